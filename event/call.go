@@ -1,0 +1,83 @@
+package event
+
+import "encoding/json"
+
+// Effect is what running a tool does to the world.
+type Effect string
+
+// The effects. An empty one means Irreversible.
+const (
+	// Read changes nothing. Neighbouring reads run side by side, and one that
+	// a crash cut short runs again.
+	Read Effect = "read"
+	// Write is local and can be repaired.
+	Write Effect = "write"
+	// Idempotent is final, but safe to repeat under the same key, as it is
+	// after a crash. It never starts over an unread steer.
+	Idempotent Effect = "idempotent"
+	// Irreversible is final. It never starts over an unread steer, and never
+	// starts twice.
+	Irreversible Effect = "irreversible"
+)
+
+// Call is a model's request to run a tool.
+type Call struct {
+	// ID is the provider's, unless that is missing or already used in the
+	// session.
+	ID   string `json:"id"`
+	Tool string `json:"tool"`
+	// Input is a JSON object. If a model gives anything else, the stored call
+	// has an empty object here and the model's text in Malformed.
+	Input     json.RawMessage `json:"input,omitempty"`
+	Malformed string          `json:"malformed,omitempty"`
+
+	Effect Effect `json:"effect,omitempty"`
+	// Approval says that a person must approve the call before it starts.
+	Approval bool `json:"approval,omitempty"`
+	// Detachable says that an urgent steer need not wait for it to end.
+	Detachable bool `json:"detachable,omitempty"`
+}
+
+// CallStatus is what became of a call.
+type CallStatus string
+
+// The statuses of a call that has its result.
+const (
+	CallCompleted   CallStatus = "completed"   // it ran to its end
+	CallFailed      CallStatus = "failed"      // it ran to its end, with an error
+	CallNotStarted  CallStatus = "not_started" // it never began
+	CallInterrupted CallStatus = "interrupted" // it began and was stopped
+	CallUnknown     CallStatus = "unknown"     // it began and no result was recorded
+	CallSkipped     CallStatus = "skipped"     // a steer or a denial kept it from starting
+	CallDenied      CallStatus = "denied"      // a person refused it
+	CallCancelled   CallStatus = "cancelled"   // a person cancelled this one call
+)
+
+// The statuses of a call in a turn that is still open.
+const (
+	CallPending CallStatus = "pending" // it waits for its place, or for a person
+	CallRunning CallStatus = "running"
+)
+
+// CallReport is a call's line in the account of a turn.
+type CallReport struct {
+	ID     string     `json:"id"`
+	Tool   string     `json:"tool"`
+	Status CallStatus `json:"status"`
+	// Check marks a call, other than a read, that began and did not run to its
+	// end: a person should look at what it left.
+	Check bool `json:"check"`
+	// Session and Calls are those of the subagent, for a delegation.
+	Session string       `json:"session,omitempty"`
+	Calls   []CallReport `json:"calls,omitempty"`
+}
+
+// Delegation is a call whose work a child session does.
+type Delegation struct {
+	// ID is that of the call.
+	ID      string `json:"id"`
+	Session string `json:"session"`
+	Label   string `json:"label"`
+	// Status is CallRunning until the call has its result.
+	Status CallStatus `json:"status"`
+}

@@ -1,0 +1,106 @@
+// Package event is the vocabulary that Steerway's runtime, server and client
+// share: the events of a session's log, the requests that cause them, and the
+// receipts and reports that come back. Its JSON is what is stored and what
+// travels over HTTP.
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+)
+
+// Event is one entry of a session's log, or a [Delta]. In JSON, the fields of
+// the body stand beside "seq", "type" and "time".
+type Event struct {
+	// Seq counts from 1, with no gaps. It is 0 for a delta.
+	Seq  int64
+	Time time.Time
+	// Commit is shared by the events that were stored together.
+	Commit string
+	Body   Body
+}
+
+// Body is a pointer to one of the types that [Bodies] lists, or to [Unknown].
+type Body interface {
+	// Type is the event's name in JSON. A name never changes its meaning.
+	Type() string
+}
+
+// Unknown is an event from a later version of Steerway. Clients ignore it.
+type Unknown struct {
+	Name string
+	JSON json.RawMessage
+}
+
+// Type implements [Body].
+func (u *Unknown) Type() string { return u.Name }
+
+type envelope struct {
+	Seq    int64     `json:"seq,omitempty"`
+	Type   string    `json:"type"`
+	Time   time.Time `json:"time,omitzero"`
+	Commit string    `json:"commit,omitempty"`
+}
+
+var bodyTypes = func() map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for _, body := range Bodies() {
+		types[body.Type()] = reflect.TypeOf(body).Elem()
+	}
+	return types
+}()
+
+// MarshalJSON writes the event as one flat object.
+func (e Event) MarshalJSON() ([]byte, error) {
+	switch body := e.Body.(type) {
+	case nil:
+		return nil, errors.New("the event has no body")
+	case *Unknown:
+		return body.JSON, nil
+	}
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	// Escaping would change raw inputs, which must replay byte for byte.
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(envelope{e.Seq, e.Body.Type(), e.Time, e.Commit}); err != nil {
+		return nil, err
+	}
+	buf.Truncate(buf.Len() - len("}\n"))
+	seam := buf.Len()
+	if err := enc.Encode(e.Body); err != nil {
+		return nil, err
+	}
+	data := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	if string(data[seam:]) == "{}" {
+		return append(data[:seam], '}'), nil
+	}
+	data[seam] = ','
+	return data, nil
+}
+
+// UnmarshalJSON reads an event. One of a type that it does not know gets an
+// [Unknown] body.
+func (e *Event) UnmarshalJSON(data []byte) error {
+	var head envelope
+	if err := json.Unmarshal(data, &head); err != nil {
+		return err
+	}
+	if head.Type == "" {
+		return errors.New("the event has no type")
+	}
+	*e = Event{Seq: head.Seq, Time: head.Time, Commit: head.Commit}
+	bodyType, known := bodyTypes[head.Type]
+	if !known {
+		e.Body = &Unknown{Name: head.Type, JSON: bytes.Clone(data)}
+		return nil
+	}
+	e.Body, _ = reflect.TypeAssert[Body](reflect.New(bodyType))
+	if err := json.Unmarshal(data, e.Body); err != nil {
+		return fmt.Errorf("%s event: %w", head.Type, err)
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package event
+
+import "strings"
+
+// Mode is the policy by which a message is delivered.
+type Mode string
+
+// The modes. Requests may spell them in any letter case, and Followup also as
+// "queue".
+const (
+	// Followup gets a turn of its own, after the present one.
+	Followup Mode = "followup"
+	// Steer reaches the model at the next boundary, and starts a turn if none
+	// is open.
+	Steer Mode = "steer"
+	// Inject reaches the model at the next boundary, and wakes nobody.
+	Inject Mode = "inject"
+	// Interrupt stops the open turn; the message is then a follow-up.
+	Interrupt Mode = "interrupt"
+)
+
+// Queue is one half of a session's inbox.
+type Queue string
+
+// The queues.
+const (
+	NextTurn Queue = "next_turn"
+	NextStep Queue = "next_step"
+)
+
+// PartType tells text from an image.
+type PartType string
+
+// The types of part.
+const (
+	TextPart  PartType = "text"
+	ImagePart PartType = "image"
+)
+
+// Part is a piece of a message.
+type Part struct {
+	Type PartType `json:"type"`
+	Text string   `json:"text,omitempty"`
+	// MediaType is image/png, image/jpeg, image/gif or image/webp.
+	MediaType string `json:"media_type,omitempty"`
+	// Data is the image itself: in a message that is sent, and for a model.
+	Data []byte `json:"data,omitempty"`
+	// Digest names the image in events and receipts: its SHA-256, in hex.
+	Digest string `json:"digest,omitempty"`
+}
+
+// Content is what a stored message says. Text is always all of its text; Parts
+// is set as well when there is more to it than one piece of text.
+type Content struct {
+	Text  string `json:"text"`
+	Parts []Part `json:"parts,omitempty"`
+}
+
+// ContentOf gives parts their stored form.
+func ContentOf(parts []Part) Content {
+	var texts []string
+	for _, part := range parts {
+		if part.Type == TextPart {
+			texts = append(texts, part.Text)
+		}
+	}
+	if len(parts) == 1 && len(texts) == 1 {
+		parts = nil
+	}
+	return Content{Text: strings.Join(texts, "\n\n"), Parts: parts}
+}
+
+// Message asks a session to accept something that a user says.
+type Message struct {
+	// ID makes the request safe to repeat. One is made up if it is empty.
+	ID string `json:"id,omitempty"`
+	// A message has either Text or Parts.
+	Text  string `json:"text,omitempty"`
+	Parts []Part `json:"parts,omitempty"`
+	// Mode is Followup by default, or Steer if the message is urgent or a
+	// question is open.
+	Mode Mode `json:"mode,omitempty"`
+	// Target and Wake, given together, stand in for Mode. NextTurn without
+	// Wake is a follow-up that is admitted as held.
+	Target Queue `json:"target,omitempty"`
+	Wake   *bool `json:"wake,omitempty"`
+	// Urgent, on a steer, brings the next boundary forward.
+	Urgent bool `json:"urgent,omitempty"`
+	// Turn, unless zero, refuses the message if that turn is not open or is
+	// stopping.
+	Turn   int    `json:"turn,omitempty"`
+	Sender string `json:"sender,omitempty"`
+	// Create, if false, refuses the message when the session does not exist.
+	Create *bool `json:"create,omitempty"`
+}
+
+// Edit changes a pending message. Nil and empty fields change nothing.
+type Edit struct {
+	// Text rewords the message. Its images stay.
+	Text *string `json:"text,omitempty"`
+	// Mode moves the message to another queue. Making it a steer or an inject
+	// also releases it.
+	Mode   Mode  `json:"mode,omitempty"`
+	Urgent *bool `json:"urgent,omitempty"`
+	// Held holds or releases it. Holding a steer or an inject makes it a held
+	// follow-up.
+	Held *bool `json:"held,omitempty"`
+	// Before moves a follow-up ahead of the one with this ID, or to the end if
+	// it points to an empty string.
+	Before *string `json:"before,omitempty"`
+}
+
+// MessageState is how far a message has come.
+type MessageState string
+
+// The states of a message.
+const (
+	MessagePending    MessageState = "pending"    // in the inbox
+	MessageDelivered  MessageState = "delivered"  // in history; its turn is open
+	MessageCompleted  MessageState = "completed"  // its turn ended completed
+	MessageUnanswered MessageState = "unanswered" // its turn ended any other way
+	MessageCancelled  MessageState = "cancelled"  // withdrawn while pending
+	MessageRejected   MessageState = "rejected"   // refused by a hook
+)
+
+// WaitingOn is what keeps a message pending.
+type WaitingOn string
+
+// What a message can wait on.
+const (
+	OnModel    WaitingOn = "model"    // the model's present reply
+	OnTool     WaitingOn = "tool"     // the calls of the present step
+	OnQuestion WaitingOn = "question" // a person's answer
+	OnTurn     WaitingOn = "turn"     // the open turn, or messages ahead
+	OnStop     WaitingOn = "stop"     // the clean-up of a stopped turn
+	OnResume   WaitingOn = "resume"   // it is held, or the session is paused
+	OnWake     WaitingOn = "wake"     // it is an inject in an idle session
+	OnWorker   WaitingOn = "worker"   // it is runnable, and not yet picked up
+)
+
+// Receipt says where a message is.
+type Receipt struct {
+	ID      string `json:"id"`
+	Session string `json:"session"`
+	// Seq is that of the event that accepted the message.
+	Seq  int64 `json:"seq"`
+	Mode Mode  `json:"mode"`
+	Content
+	Sender string       `json:"sender,omitempty"`
+	State  MessageState `json:"state"`
+
+	// While it is pending:
+	Queue     Queue     `json:"queue,omitempty"`
+	Held      bool      `json:"held"`
+	Urgent    bool      `json:"urgent,omitempty"`
+	WaitingOn WaitingOn `json:"waiting_on,omitempty"`
+
+	// Once it is delivered; Outcome once that turn has ended.
+	Turn    int     `json:"turn,omitempty"`
+	Step    int     `json:"step,omitempty"`
+	Outcome Outcome `json:"outcome,omitempty"`
+
+	// Reason is why a hook rejected it.
+	Reason string `json:"reason,omitempty"`
+
+	// Repeat is set on the reply to a send whose message was already there.
+	Repeat bool `json:"-"`
+}
+
+// Until is how far a message must have come for a wait to end. Every wait also
+// ends once the message cannot move without a person: it is held or an idle
+// inject, the session is paused, or a question is open.
+type Until string
+
+// The ends of a wait.
+const (
+	UntilDelivered Until = "delivered" // it has left the inbox
+	UntilDone      Until = "done"      // its state will not change again
+)

@@ -1,0 +1,147 @@
+package event
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Status is what a session is doing.
+type Status string
+
+// The statuses of a session.
+const (
+	Idle     Status = "idle"
+	Running  Status = "running"
+	Waiting  Status = "waiting" // on a question
+	Stopping Status = "stopping"
+	Paused   Status = "paused"
+)
+
+// Settings describe a session. In a request, empty fields change nothing and
+// Metadata is merged, where an empty value removes its key.
+type Settings struct {
+	Agent string `json:"agent,omitempty"`
+	Title string `json:"title,omitempty"`
+	// Metadata is for tools. The model never sees it.
+	Metadata map[string]string `json:"metadata,omitempty"`
+	// Instructions add to the agent's.
+	Instructions string `json:"instructions,omitempty"`
+	// Workspace is the folder that workspace tools use: absolute, or relative
+	// to their own.
+	Workspace string `json:"workspace,omitempty"`
+}
+
+// Summary is a session's line in a list.
+type Summary struct {
+	ID    string `json:"id"`
+	Agent string `json:"agent"`
+	// Title is the one that was set, or else the start of the first message.
+	Title  string `json:"title,omitempty"`
+	Status Status `json:"status"`
+	// Turn is the number of the open turn, or else of the last; 0 before any.
+	Turn int `json:"turn"`
+	// Seq is that of the latest event.
+	Seq     int64     `json:"seq"`
+	Updated time.Time `json:"updated"`
+}
+
+// Session is all of a session's present state, as of Seq.
+type Session struct {
+	Summary
+	Metadata     map[string]string `json:"metadata,omitempty"`
+	Instructions string            `json:"instructions,omitempty"`
+	Workspace    string            `json:"workspace,omitempty"`
+	// Parent is the session that delegated to this one.
+	Parent string `json:"parent,omitempty"`
+	// Closed says that its delegation has ended, so it takes no more messages.
+	Closed bool `json:"closed,omitempty"`
+	// Inbox holds the pending messages; the follow-ups in the order of their
+	// turns.
+	Inbox     []Receipt  `json:"inbox"`
+	Questions []Question `json:"questions"`
+	// Delegations are those of the open turn.
+	Delegations []Delegation `json:"delegations"`
+
+	// Created is set on the reply to the request that made the session.
+	Created bool `json:"-"`
+}
+
+// SessionQuery selects a page of root sessions, in the order of their IDs.
+type SessionQuery struct {
+	Status Status
+	Prefix string
+	// After is the Next of the page before.
+	After string
+	// Limit is 100 if zero, and at most 1,000.
+	Limit int
+}
+
+// SessionPage is one page of a list of sessions.
+type SessionPage struct {
+	Sessions []Summary `json:"sessions"`
+	// Next is empty on the last page.
+	Next string `json:"next"`
+}
+
+// Role is who speaks in an entry.
+type Role string
+
+// The roles.
+const (
+	UserRole      Role = "user"
+	AssistantRole Role = "assistant"
+	ToolRole      Role = "tool"
+	// NoticeRole is the runtime speaking to the model. A provider sends a
+	// notice in a part of its own, never joined to a user's words.
+	NoticeRole Role = "notice"
+)
+
+// Entry is one item of a conversation: of the history that a model is sent, or
+// of the transcript that a person reads.
+type Entry struct {
+	// ID is unique in the session and never changes.
+	ID   string `json:"id"`
+	Seq  int64  `json:"seq"`
+	Role Role   `json:"role"`
+	Turn int    `json:"turn"`
+	Step int    `json:"step,omitempty"`
+	Content
+
+	// For a user:
+	Message string `json:"message,omitempty"`
+	Mode    Mode   `json:"mode,omitempty"`
+	Sender  string `json:"sender,omitempty"`
+
+	// For the assistant:
+	Reasoning string          `json:"reasoning,omitempty"`
+	Calls     []Call          `json:"calls,omitempty"`
+	Raw       json.RawMessage `json:"raw,omitempty"`
+	Cut       Cut             `json:"cut,omitempty"`
+
+	// For a tool's result:
+	Call   string     `json:"call,omitempty"`
+	Tool   string     `json:"tool,omitempty"`
+	Status CallStatus `json:"status,omitempty"`
+
+	// Outcome is on the notice of a turn that did not complete.
+	Outcome Outcome `json:"outcome,omitempty"`
+}
+
+// TranscriptQuery selects a page of a transcript. The zero value selects the
+// latest.
+type TranscriptQuery struct {
+	// Before is the Next of the page that was read last.
+	Before int64
+	// Limit is 200 entries if zero, and at most 1,000. A page also ends once
+	// it holds 8 MiB.
+	Limit int
+}
+
+// Transcript is one page of a conversation, oldest entry first.
+type Transcript struct {
+	Entries []Entry `json:"entries"`
+	// Next leads to the page of earlier entries. It is 0 if there are none.
+	Next int64 `json:"next"`
+	// Seq is the last event that this page covers: follow events after it.
+	Seq int64 `json:"seq"`
+}

@@ -1,0 +1,95 @@
+package event
+
+import "encoding/json"
+
+// Outcome is how a turn ended. It is empty, and null in JSON, until then.
+type Outcome string
+
+// The outcomes of a turn.
+const (
+	Completed   Outcome = "completed"
+	Interrupted Outcome = "interrupted"
+	Blocked     Outcome = "blocked" // a hook rejected a whole batch
+	Failed      Outcome = "failed"
+	MaxTokens   Outcome = "max_tokens"
+	MaxSteps    Outcome = "max_steps"
+)
+
+// MarshalJSON writes the empty outcome as null.
+func (o Outcome) MarshalJSON() ([]byte, error) {
+	if o == "" {
+		return []byte("null"), nil
+	}
+	return json.Marshal(string(o))
+}
+
+// Cut is why a reply ended early. The calls of such a reply never run.
+type Cut string
+
+// What can cut a reply.
+const (
+	CutByStop      Cut = "stop"
+	CutByUrgent    Cut = "urgent"
+	CutByMaxTokens Cut = "max_tokens"
+	CutByError     Cut = "error" // the stream broke
+)
+
+// Usage counts tokens. Input includes Cached.
+type Usage struct {
+	Input  int `json:"input"`
+	Output int `json:"output"`
+	Cached int `json:"cached"`
+}
+
+// Reply is a model's answer to one request.
+type Reply struct {
+	Text      string `json:"text,omitempty"`
+	Reasoning string `json:"reasoning,omitempty"`
+	Calls     []Call `json:"calls,omitempty"`
+	Usage     Usage  `json:"usage,omitzero"`
+	// Raw is any JSON that the provider wants back with this reply in later
+	// requests, such as signed reasoning. A cut reply loses it.
+	Raw json.RawMessage `json:"raw,omitempty"`
+	Cut Cut             `json:"cut,omitempty"`
+}
+
+// Turn is one unit of a session's work.
+type Turn struct {
+	Turn    int     `json:"turn"`
+	Outcome Outcome `json:"outcome"`
+	// Reason says why it failed.
+	Reason string `json:"reason,omitempty"`
+	// Text is the last thing that the model said in it.
+	Text  string       `json:"text"`
+	Calls []CallReport `json:"calls"`
+	// Usage includes that of subagents.
+	Usage Usage `json:"usage"`
+}
+
+// Stop asks a session to end its open turn and to hold what is pending.
+type Stop struct {
+	// ID makes the request safe to repeat: a repeat returns the first report
+	// and stops nothing. One is made up if it is empty.
+	ID string `json:"id,omitempty"`
+	// Turn, unless zero, refuses the stop if that turn is not the open one.
+	Turn int `json:"turn,omitempty"`
+	// Clear cancels the pending messages instead of holding them.
+	Clear bool `json:"clear,omitempty"`
+	// Message is what to do instead: a follow-up that is not held. It lifts a
+	// pause.
+	Message *Message `json:"message,omitempty"`
+}
+
+// Report is what a stop found and what it left behind.
+type Report struct {
+	// Turn is nil, and Outcome empty, if no turn was open.
+	Turn    *int    `json:"turn"`
+	Outcome Outcome `json:"outcome"`
+	// Held and Cancelled are the IDs of the messages that were pending.
+	Held      []string `json:"held"`
+	Cancelled []string `json:"cancelled"`
+	// Calls covers the whole turn.
+	Calls []CallReport `json:"calls"`
+	// Message is the receipt of the message that the stop carried.
+	Message *Receipt `json:"message,omitempty"`
+}

@@ -1,0 +1,3 @@
+module github.com/steerway/steerway
+
+go 1.26.0

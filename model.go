@@ -1,0 +1,59 @@
+package steerway
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Model is a language model behind some provider. It is called for many
+// sessions at once.
+type Model interface {
+	// Generate asks for one reply, passes its pieces to emit as they come, and
+	// returns the whole. It returns promptly once ctx ends. After any error,
+	// what was emitted stays in history as a reply that was cut short.
+	Generate(ctx context.Context, req Request, emit func(Chunk)) (event.Reply, error)
+}
+
+// Request is everything that a model is told for one step. A model must not
+// change it: its slices are shared with later requests.
+type Request struct {
+	// Session is the session's ID, which makes a good cache key.
+	Session      string
+	Instructions string
+	// History repeats that of the request before and adds to it. Every call in
+	// it is followed by its result, in the model's order, and it never ends on
+	// the assistant.
+	History []event.Entry
+	Tools   []ToolSpec
+}
+
+// ToolSpec is what a model knows of a tool.
+type ToolSpec struct {
+	Name        string
+	Description string
+	// Schema is the JSON Schema of the tool's input, an object.
+	Schema json.RawMessage
+}
+
+// Chunk is a piece of a reply. An empty one only shows that the model is still
+// at work, such as on a call's input.
+type Chunk struct {
+	Text      string
+	Reasoning string
+}
+
+// RetryError marks a model's error as passing, so that the turn tries a new
+// step after a wait. Any other error fails the turn.
+type RetryError struct {
+	Err error
+	// After is the wait that the provider asked for, if it did.
+	After time.Duration
+}
+
+func (e *RetryError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the model's error.
+func (e *RetryError) Unwrap() error { return e.Err }

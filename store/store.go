@@ -1,0 +1,108 @@
+// Package store declares what Steerway needs from a database: per session, an
+// append-only log, keyed values beside it, and one row that says where the
+// session stands. A store knows no rule of steering and never looks inside an
+// event or a value.
+//
+// Package steerwaytest has the suite that every store must pass.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// ErrConflict refuses a transaction in which some [Write.Expect] was wrong.
+var ErrConflict = errors.New("the session was changed by another writer")
+
+// Store is safe for concurrent use. It gains no methods: new abilities come as
+// optional interfaces.
+type Store interface {
+	// Commit applies transactions in order and returns once they are on disk.
+	// Each is atomic and is refused alone: refused has one entry per
+	// transaction, nil or [ErrConflict]. A transaction names a session at most
+	// once. After a non-nil err, any of them may or may not have been applied.
+	Commit(ctx context.Context, txs [][]Write) (refused []error, err error)
+
+	// Heads returns the sessions that q selects.
+	Heads(ctx context.Context, q Query) ([]Head, error)
+
+	// Read returns the events of a log whose seq is above after, in order. It
+	// stops at limit events, or after the one that brings their size to
+	// maxBytes, so it returns at least one if there is any.
+	Read(ctx context.Context, log, after int64, limit, maxBytes int) ([][]byte, error)
+
+	// Get returns a keyed value of a log, or nil if there is none.
+	Get(ctx context.Context, log int64, key string) ([]byte, error)
+
+	// Renew keeps an owner alive for ttl from now, on the store's clock. A ttl
+	// of 0 ends it. A store that belongs to one process forgets its owners when
+	// it is closed, so that a restart waits for no lease.
+	Renew(ctx context.Context, owner string, ttl time.Duration) error
+
+	// Close releases the store. Closing it again does nothing.
+	Close() error
+}
+
+// Head is where one session stands. Times are kept to the microsecond.
+type Head struct {
+	ID string
+	// Log identifies the session's events and values. It is positive and is
+	// never reused, so a stale writer cannot reach a recreated session.
+	Log int64
+	// Parent is empty for a root session. A child's ID is its parent's, a "~"
+	// and a number.
+	Parent string
+	Agent  string
+	Status string
+	// Owner holds the session's lease; it is empty if nobody does.
+	Owner string
+	// Seq is the number of events in the log.
+	Seq int64
+	// Due is when the session needs a worker, or zero if it needs none.
+	Due     time.Time
+	Updated time.Time
+	// Summary is opaque; it lets a list of sessions be drawn without their logs.
+	Summary []byte
+}
+
+// Write is one session's share of a transaction. With no Events, Put or Delete
+// it only checks Expect.
+type Write struct {
+	// Head replaces the session's head if there are Events; its Seq is then
+	// Expect plus their number. Otherwise only its ID and Log are read.
+	Head Head
+	// Expect is the Seq that the session must have, under the same Log. Zero
+	// expects that there is no session with this ID.
+	Expect int64
+	// Events are appended with the seqs Expect+1, Expect+2 and so on.
+	Events [][]byte
+	// Put sets keyed values, none of them empty, of a session that exists or
+	// that this Write creates.
+	Put map[string][]byte
+	// Delete erases the session and all its descendants: heads, events and
+	// values. It is never combined with Events or Put.
+	Delete bool
+}
+
+// Query selects sessions in one of three ways: by IDs, by DueBy, or else as a
+// page of root sessions.
+type Query struct {
+	// IDs selects those of these sessions that exist, in any order.
+	IDs []string
+
+	// DueBy selects sessions that are due at or before this time, earliest
+	// first, and that either have an Owner who is not alive, or have no Owner
+	// and belong to one of Agents.
+	DueBy  time.Time
+	Agents []string
+
+	// A page holds root sessions in the byte order of their IDs. Each of these
+	// narrows it unless it is empty.
+	Status string
+	Prefix string
+	After  string
+
+	// Limit bounds a selection by DueBy or a page. Zero means no bound.
+	Limit int
+}
