@@ -1,0 +1,190 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+const (
+	maxPath  = 4096   // bytes
+	pageSize = 10_000 // entries of a folder that are sorted at a time
+)
+
+// folder is the workspace of one call.
+type folder struct {
+	root *os.Root
+	// dir is its path as given, and real the same with links resolved.
+	dir, real string
+	protected protection
+}
+
+// target is something in the workspace that a tool may reach.
+type target struct {
+	path string // relative to the workspace
+	info fs.FileInfo
+}
+
+func (t target) String() string { return printable(filepath.ToSlash(t.path)) }
+
+func realFolder(dir string) (string, error) {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return "", fmt.Errorf("the workspace cannot be opened: %w; name a folder that exists", err)
+	}
+	if !info.IsDir() {
+		return "", fmt.Errorf("the workspace %q is a file; name a folder", dir)
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+func openFolder(dir string, protect []string) (*folder, error) {
+	real, err := realFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	protected, err := identify(protect)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(real)
+	if err != nil {
+		return nil, fmt.Errorf("the workspace cannot be opened: %w", err)
+	}
+	return &folder{root: root, dir: dir, real: real, protected: protected}, nil
+}
+
+// find checks a path that a model gave, without opening it: to open a device
+// can have effects, and to close a database file drops this process's locks.
+func (f *folder) find(name string) (target, error) {
+	if len(name) > maxPath {
+		return target{}, fmt.Errorf("the path has %d bytes; the limit is %d", len(name), maxPath)
+	}
+	path, inside := f.relative(name)
+	if !inside {
+		return target{}, fmt.Errorf("%q is outside the workspace; give a path within %q", name, f.dir)
+	}
+	info, err := f.root.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return target{}, fmt.Errorf("%q does not exist in the workspace; list_files shows what does", name)
+	}
+	if err != nil {
+		return target{}, fmt.Errorf("%q cannot be reached: %w; only relative links that stay inside the workspace are followed", name, cause(err))
+	}
+	covered, err := f.protected.covers(filepath.Join(f.real, path))
+	if err != nil {
+		return target{}, fmt.Errorf("%q cannot be reached: %w", name, cause(err))
+	}
+	if covered || f.protected.has(info) {
+		return target{}, fmt.Errorf("%q is protected, so file tools cannot reach it; work with other files", name)
+	}
+	return target{path, info}, nil
+}
+
+func (f *folder) relative(name string) (path string, inside bool) {
+	if !filepath.IsAbs(name) {
+		path = filepath.Clean(name)
+		return path, filepath.IsLocal(path)
+	}
+	for _, dir := range []string{f.dir, f.real} {
+		if path, err := filepath.Rel(dir, name); err == nil && filepath.IsLocal(path) {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// open opens the very file that was checked. Should a pipe have taken its
+// place, O_NONBLOCK keeps that from hanging.
+func (f *folder) open(t target) (*os.File, error) {
+	file, err := f.root.OpenFile(t.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be opened: %w", t, cause(err))
+	}
+	if info, err := file.Stat(); err != nil || !os.SameFile(info, t.info) || info.Mode().Type() != t.info.Mode().Type() {
+		file.Close()
+		return nil, fmt.Errorf("%s was replaced while it was being opened; try again", t)
+	}
+	return file, nil
+}
+
+// walk visits the entries of dir whose names sort later than after, in order,
+// until visit returns an error. It follows no link and hides what is protected.
+func (f *folder) walk(ctx context.Context, dir target, after string, visit func(target) error) error {
+	for {
+		names, err := f.page(ctx, dir, after)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			path := filepath.Join(dir.path, name)
+			info, err := f.root.Lstat(path)
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+			if err != nil {
+				return fmt.Errorf("%s cannot be listed: %w", dir, cause(err))
+			}
+			if f.protected.has(info) {
+				continue
+			}
+			if err := visit(target{path, info}); err != nil {
+				return err
+			}
+		}
+		if len(names) < pageSize {
+			return nil
+		}
+		after = names[len(names)-1]
+	}
+}
+
+// page returns the first pageSize names that follow after, in memory that does
+// not grow with the folder.
+func (f *folder) page(ctx context.Context, dir target, after string) ([]string, error) {
+	file, err := f.open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var names []string
+	for ctx.Err() == nil {
+		batch, err := file.Readdirnames(pageSize)
+		if errors.Is(err, io.EOF) {
+			return names, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s cannot be listed: %w", dir, cause(err))
+		}
+		names = append(names, slices.DeleteFunc(batch, func(name string) bool { return name <= after })...)
+		slices.Sort(names)
+		names = names[:min(len(names), pageSize)]
+	}
+	return nil, ctx.Err()
+}
+
+// cause drops the system call and path from an error about a file.
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// printable quotes a name that would not stay one line of text.
+func printable(name string) string {
+	if quoted := fmt.Sprintf("%q", name); strings.Trim(quoted, `"`) != name {
+		return quoted
+	}
+	return name
+}

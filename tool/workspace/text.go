@@ -1,0 +1,101 @@
+package workspace
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+const (
+	maxResult = 32 << 10 // bytes of a result, before its remarks
+	maxLine   = 64 << 10 // bytes of a line that are looked at
+	sniffSize = 8 << 10  // bytes in which a zero marks a file as binary
+)
+
+var (
+	errBinary = errors.New("binary, or text in UTF-16")
+	errFull   = errors.New("the result is full")
+)
+
+// result collects the lines of a tool's output, up to maxResult.
+type result struct{ text strings.Builder }
+
+// add takes all of line, or else none of it and returns errFull.
+func (r *result) add(line string) error {
+	line = strings.ToValidUTF8(line, "\uFFFD")
+	if r.text.Len()+len(line) > maxResult {
+		return errFull
+	}
+	r.text.WriteString(line)
+	return nil
+}
+
+// remark adds the tool's own words, set apart from what it found.
+func (r *result) remark(format string, args ...any) {
+	if r.text.Len() > 0 {
+		if !strings.HasSuffix(r.text.String(), "\n") {
+			r.text.WriteByte('\n')
+		}
+		r.text.WriteByte('\n')
+	}
+	fmt.Fprintf(&r.text, "["+format+"]", args...)
+}
+
+func (r *result) String() string { return r.text.String() }
+
+// textFile reads lines in memory that does not grow with their length.
+type textFile struct {
+	*os.File
+	reader *bufio.Reader
+	// number is that of the line last read, and long says that it goes on.
+	number int
+	long   bool
+}
+
+func (f *folder) openText(t target) (*textFile, error) {
+	if !t.info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a pipe, socket or device; only regular files can be read", t)
+	}
+	file, err := f.open(t)
+	if err != nil {
+		return nil, err
+	}
+	reader := bufio.NewReaderSize(file, maxLine)
+	head, err := reader.Peek(sniffSize)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		err = fmt.Errorf("%s cannot be read: %w", t, cause(err))
+	case bytes.IndexByte(head, 0) >= 0:
+		err = fmt.Errorf("%s (%d bytes) is %w; only UTF-8 text can be read", t, t.info.Size(), errBinary)
+	default:
+		_, err = reader.Discard(len(head) - len(bytes.TrimPrefix(head, []byte("\uFEFF"))))
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return &textFile{File: file, reader: reader}, nil
+}
+
+// next returns the next line with its ending, or the start of a long one, or
+// io.EOF. The bytes last until the next call.
+func (t *textFile) next(ctx context.Context) ([]byte, error) {
+	for ctx.Err() == nil {
+		line, err := t.reader.ReadSlice('\n')
+		continued := t.long
+		t.long = errors.Is(err, bufio.ErrBufferFull)
+		if len(line) == 0 || err != nil && !t.long && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if !continued {
+			t.number++
+			return line, nil
+		}
+	}
+	return nil, ctx.Err()
+}
