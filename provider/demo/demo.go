@@ -1,0 +1,49 @@
+// Package demo is a scripted model, for trying Steerway with no key and no
+// network. It makes real read-only tool calls, reports what they gave, and
+// changes course when it is steered. It picks file names and key words out of a
+// message, and understands nothing else.
+package demo
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+const defaultPace = 90 * time.Millisecond
+
+// Options adjust the demo model.
+type Options struct {
+	// Pace is the delay before each streamed word. Zero makes a first task take
+	// 15 to 20 seconds, which leaves time to steer it. Negative is no delay.
+	Pace time.Duration
+}
+
+// New returns the demo model. Its reply depends on the request alone, so it
+// carries on after a restart. It uses no tokens and reports none.
+func New(opts Options) steerway.Model {
+	return model{pace: cmp.Or(opts.Pace, defaultPace)}
+}
+
+type model struct{ pace time.Duration }
+
+func (m model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	reply := readScene(req).reply()
+	for word := range strings.SplitAfterSeq(reply.Text, " ") {
+		if m.pace > 0 {
+			select {
+			case <-ctx.Done():
+			case <-time.After(m.pace):
+			}
+		}
+		if err := ctx.Err(); err != nil {
+			return event.Reply{}, err
+		}
+		emit(steerway.Chunk{Text: word})
+	}
+	return reply, nil
+}

@@ -1,0 +1,209 @@
+package demo_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/demo"
+	"github.com/steerway/steerway/tool/workspace"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var project = fstest.MapFS{
+	"README.md":    {Data: []byte("# Orchard\n\nCounts apples.\n")},
+	"go.mod":       {Data: []byte("module orchard\n")},
+	"db/schema.go": {Data: []byte("// TODO: write the migration\n")},
+}
+
+// chat plays the runtime's part, with the real workspace tools. Each step gets
+// a new model, as after a restart.
+type chat struct {
+	t          *testing.T
+	pace       time.Duration
+	tools      []steerway.Tool
+	history    []event.Entry
+	turn, step int
+}
+
+func newChat(t *testing.T, files fstest.MapFS) *chat {
+	dir := filepath.Join(t.TempDir(), "work")
+	if err := os.CopyFS(dir, files); err != nil {
+		t.Fatal(err)
+	}
+	tools, err := workspace.Tools(workspace.Options{Dir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &chat{t: t, pace: -1, tools: tools}
+}
+
+func (c *chat) add(entry event.Entry) {
+	entry.ID, entry.Turn, entry.Step = fmt.Sprint(len(c.history)), c.turn, c.step
+	c.history = append(c.history, entry)
+}
+
+func (c *chat) send(mode event.Mode, text string) {
+	if mode == event.Followup {
+		c.turn, c.step = c.turn+1, 1
+	}
+	c.add(event.Entry{Role: event.UserRole, Mode: mode, Content: event.Content{Text: text}})
+}
+
+// next runs one step, and returns its text and its call, if it made one.
+func (c *chat) next() (text, call string) {
+	req := steerway.Request{History: c.history}
+	for _, tool := range c.tools {
+		req.Tools = append(req.Tools, steerway.ToolSpec{Name: tool.Name})
+	}
+	reply, err := demo.New(demo.Options{Pace: c.pace}).Generate(c.t.Context(), req, func(chunk steerway.Chunk) { text += chunk.Text })
+	if err != nil || text != reply.Text || text == "" {
+		c.t.Fatalf("streamed %q, replied %q, %v", text, reply.Text, err)
+	}
+	c.add(event.Entry{Role: event.AssistantRole, Content: event.Content{Text: text}, Calls: reply.Calls})
+	for _, made := range reply.Calls {
+		tool := c.tools[slices.IndexFunc(c.tools, func(tool steerway.Tool) bool { return tool.Name == made.Tool })]
+		status := event.CallCompleted
+		out, err := tool.Run(c.t.Context(), &steerway.Call{Input: made.Input})
+		if err != nil {
+			status, out = event.CallFailed, err.Error()
+		}
+		c.add(event.Entry{Role: event.ToolRole, Call: made.ID, Tool: made.Tool, Status: status, Content: event.Content{Text: out}})
+		call = made.Tool + " " + string(made.Input)
+	}
+	c.step++
+	return text, call
+}
+
+// finish runs the turn to its end, and checks its calls and what was said.
+func (c *chat) finish(calls []string, says ...string) {
+	c.t.Helper()
+	var made, said []string
+	for range 10 {
+		text, call := c.next()
+		said = append(said, text)
+		if call == "" {
+			break
+		}
+		made = append(made, call)
+	}
+	all := strings.Join(said, "\n\n")
+	c.t.Log(all)
+	if !slices.Equal(made, calls) {
+		c.t.Errorf("called %q, want %q", made, calls)
+	}
+	for _, want := range says {
+		if !strings.Contains(all, want) {
+			c.t.Errorf("never said %q", want)
+		}
+	}
+}
+
+func list(path string) string { return fmt.Sprintf(`list_files {"path":%q}`, path) }
+func read(path string) string { return fmt.Sprintf(`read_file {"path":%q,"limit":40}`, path) }
+func search(word string) string {
+	return fmt.Sprintf(`search_files {"pattern":%q,"path":"."}`, "(?i)"+word)
+}
+
+func TestAFirstTaskLeavesTimeToSteerAndAFollowUpIsShorter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newChat(t, project)
+		c.pace = 0
+		start := time.Now()
+		c.send(event.Followup, "Review this project.")
+		c.finish([]string{list("."), read("README.md"), search("TODO")},
+			"scripted", "--model openai-compatible/NAME --base-url URL", "3 entries", "`# Orchard`", "db/schema.go:1:")
+		if took := time.Since(start); took < 15*time.Second || took > 20*time.Second {
+			t.Errorf("took %v on the fake clock", took)
+		}
+		c.send(event.Followup, "Now find apples")
+		c.finish([]string{search("apples")}, "New task", "README.md:3:Counts apples.")
+	})
+}
+
+func TestASteerChangesCourse(t *testing.T) {
+	for steer, calls := range map[string][]string{
+		"Focus on the migration.":          {search("migration")},
+		"Only TODOs, please":               {search("TODO")},
+		`look for "Counts apples"`:         {search("Counts apples")},
+		"Stop reading and look at GO.MOD.": {read("go.mod")},
+		"Skip the readme, read go.mod":     {read("go.mod")},
+		"the readme!":                      {read("README.md")},
+		"What is in db?":                   {list("db/")},
+		"read db/schema.go":                {read("db/schema.go")},
+		"read gone.txt":                    {read("gone.txt"), search(`gone\.txt`)},
+		"How does cancel work?":            {search("cancel")},
+		"???":                              {list(".")},
+		"STOP":                             nil,
+		"That's enough, wrap up.":          nil,
+	} {
+		t.Run(steer, func(t *testing.T) {
+			c := newChat(t, project)
+			c.send(event.Followup, "Look around")
+			c.next()
+			c.send(event.Steer, steer)
+			c.finish(calls, "Changing course", "`"+steer+"`")
+		})
+	}
+}
+
+func TestInjectedContextIsQuotedAsTextAndChangesNothing(t *testing.T) {
+	c := newChat(t, project)
+	c.send(event.Followup, "Look around")
+	c.next()
+	c.send(event.Inject, "`go.mod`\n\n# is\x1b fine")
+	c.finish([]string{read("README.md"), search("TODO")}, "**Noted as context:** `` `go.mod` # is fine ``")
+}
+
+func TestItCarriesOnAfterACutReplyOrAStop(t *testing.T) {
+	c := newChat(t, project)
+	c.send(event.Followup, "Look around")
+	c.next()
+	c.add(event.Entry{Role: event.AssistantRole, Cut: event.CutByError})
+	c.add(event.Entry{Role: event.NoticeRole})
+	if text, call := c.next(); call != read("README.md") || !strings.Contains(text, "cut short") {
+		t.Errorf("said %q and called %q", text, call)
+	}
+	c.history[len(c.history)-1].Status = event.CallInterrupted
+	c.send(event.Followup, "Continue.")
+	c.finish([]string{read("README.md"), search("TODO")}, "carrying on")
+}
+
+func TestItCopesWithLittle(t *testing.T) {
+	c := newChat(t, fstest.MapFS{})
+	c.send(event.Followup, "Hi")
+	c.finish([]string{list("."), search("TODO")}, "The workspace is empty", "found nothing")
+
+	c = newChat(t, fstest.MapFS{"app": {Data: []byte{0}}})
+	c.send(event.Followup, "Hi")
+	c.finish([]string{list("."), read("app"), search("TODO")}, "`failed`", "binary")
+
+	c.tools = nil
+	c.send(event.Followup, "Find apples")
+	c.finish(nil, "no tool")
+}
+
+func TestItEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	chunks := 0
+	_, err := demo.New(demo.Options{Pace: time.Nanosecond}).Generate(ctx, steerway.Request{}, func(steerway.Chunk) {
+		chunks++
+		cancel()
+	})
+	if chunks != 1 || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %d chunks and %v", chunks, err)
+	}
+}

@@ -1,0 +1,123 @@
+package demo
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// scene is where the script stands, as history tells it.
+type scene struct {
+	tools []steerway.ToolSpec
+	turn  int
+	// order is the message being worked on, and orders counts those so far.
+	order  event.Entry
+	orders int
+	// findings are the results of the calls made for order.
+	findings []finding
+	// known holds the names at the top of the workspace, once it was listed.
+	known []string
+	// unread are this turn's messages that no whole reply has followed.
+	unread []event.Entry
+	// introduced says that a whole reply was given; cut, that the last was not.
+	introduced, cut bool
+}
+
+// input covers the arguments of every tool that the script calls.
+type input struct {
+	Pattern string `json:"pattern,omitempty"`
+	Path    string `json:"path,omitempty"`
+	Limit   int    `json:"limit,omitempty"`
+}
+
+// finding is a call with its result.
+type finding struct {
+	input
+	tool   string
+	status event.CallStatus
+	// lines are its output, less the remarks in square brackets that end it.
+	lines []string
+	// partial says that such a remark told of more.
+	partial bool
+}
+
+func (f finding) ok() bool { return f.status == event.CallCompleted }
+
+func readScene(req steerway.Request) *scene {
+	s := &scene{tools: req.Tools}
+	if len(req.History) > 0 {
+		s.turn = req.History[len(req.History)-1].Turn
+	}
+	inputs := map[string]json.RawMessage{}
+	for _, entry := range req.History {
+		switch entry.Role {
+		case event.UserRole:
+			s.hear(entry)
+		case event.AssistantRole:
+			s.cut = entry.Cut != "" && entry.Turn == s.turn
+			if entry.Cut == "" {
+				s.introduced, s.unread = true, nil
+			}
+			for _, call := range entry.Calls {
+				inputs[call.ID] = call.Input
+			}
+		case event.ToolRole:
+			s.learn(entry, inputs[entry.Call])
+		}
+	}
+	return s
+}
+
+func (s *scene) hear(message event.Entry) {
+	if message.Turn == s.turn {
+		s.unread = append(s.unread, message)
+	}
+	if message.Mode != event.Inject && (s.orders == 0 || !saysContinue(message.Text)) {
+		s.order, s.findings = message, nil
+		s.orders++
+	}
+}
+
+var remark = regexp.MustCompile(`(?:^|\n\n)\[[A-Z][^\n]*\.\]$`)
+
+func (s *scene) learn(result event.Entry, arguments json.RawMessage) {
+	f := finding{tool: result.Tool, status: result.Status}
+	// A call that a stop cut short is made again if the task is taken up.
+	if result.Turn != s.turn && !f.ok() && f.status != event.CallFailed {
+		return
+	}
+	// Arguments of another shape come from another model's call.
+	if json.Unmarshal(arguments, &f.input) != nil {
+		return
+	}
+	text := result.Text
+	for remark.MatchString(text) {
+		text = remark.ReplaceAllString(text, "")
+		f.partial = text != ""
+	}
+	for line := range strings.Lines(text) {
+		f.lines = append(f.lines, strings.TrimRight(line, "\r\n"))
+	}
+	s.findings = append(s.findings, f)
+	if f.ok() && f.tool == listTool && f.Path == "." {
+		s.known = f.lines
+	}
+}
+
+func (s *scene) has(tool string) bool {
+	return slices.ContainsFunc(s.tools, func(spec steerway.ToolSpec) bool { return spec.Name == tool })
+}
+
+func (s *scene) tried(tool string) bool {
+	return slices.ContainsFunc(s.findings, func(f finding) bool { return f.tool == tool })
+}
+
+// touring says that the order is the session's first, which gets the long plan.
+func (s *scene) touring() bool { return s.orders <= 1 }
+
+// redirects says that a message is a steer that found work under way.
+func redirects(message event.Entry) bool { return message.Mode == event.Steer && message.Step > 1 }
