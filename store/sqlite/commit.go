@@ -1,0 +1,128 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/steerway/steerway/store"
+)
+
+// Commit implements [store.Store]. All of txs share one SQLite transaction and
+// so one sync of the disk, or none if they change nothing. The end of ctx stops
+// only the wait for other commits. A malformed Write fails the whole call before
+// anything is applied.
+func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
+	if err = validate(txs); err == nil {
+		err = s.use(ctx, s.writing, func(ctx context.Context) (err error) {
+			refused, err = s.writer.commitAll(ctx, txs)
+			return err
+		})
+	}
+	return refused, s.failed("write to", err)
+}
+
+// validate refuses the writes that would leave rows which no session owns.
+func validate(txs [][]store.Write) error {
+	for _, tx := range txs {
+		for i := range tx {
+			if err := validateWrite(&tx[i], tx[:i]); err != nil {
+				return fmt.Errorf("the write to session %q %w", tx[i].Head.ID, err)
+			}
+		}
+	}
+	return nil
+}
+
+func validateWrite(w *store.Write, earlier []store.Write) error {
+	switch {
+	case w.Delete && len(w.Events)+len(w.Put) > 0:
+		return errors.New("both deletes it and adds to it")
+	case w.Expect == 0 && len(w.Events) == 0 && len(w.Put) > 0:
+		return errors.New("sets values but has no event to create it")
+	case len(w.Events) > 0 && w.Head.Log <= 0:
+		return errors.New("has no positive Log")
+	}
+	for key, value := range w.Put {
+		if len(value) == 0 {
+			return fmt.Errorf("has an empty value for %q", key)
+		}
+	}
+	for i := range earlier {
+		if earlier[i].Head.ID == w.Head.ID {
+			return errors.New("is the second in its transaction")
+		}
+	}
+	return nil
+}
+
+func (w *writer) commitAll(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
+	defer func() {
+		if err != nil {
+			// This fails if SQLite has rolled back already. If it fails otherwise,
+			// so does the next BEGIN, which comes here again.
+			_, _ = w.rollback.ExecContext(ctx)
+		}
+	}()
+	if _, err = w.begin.ExecContext(ctx); err != nil {
+		return nil, err
+	}
+	refused = make([]error, len(txs))
+	for i, tx := range txs {
+		applied, err := w.applyTx(ctx, tx)
+		if err != nil {
+			return nil, err
+		}
+		if !applied {
+			refused[i] = store.ErrConflict
+		}
+	}
+	if _, err = w.commit.ExecContext(ctx); err != nil {
+		return nil, err
+	}
+	return refused, nil
+}
+
+// applyTx changes nothing until it knows that every Expect holds, so a refusal
+// needs no savepoint.
+func (w *writer) applyTx(ctx context.Context, tx []store.Write) (applied bool, err error) {
+	if len(tx) == 1 && len(tx[0].Events) > 0 {
+		// The usual case, in which writing the head is the check.
+		if ok, err := w.setHead(ctx, &tx[0]); !ok || err != nil {
+			return false, err
+		}
+		return true, w.add(ctx, &tx[0])
+	}
+	for i := range tx {
+		if ok, err := w.holds(ctx, &tx[i]); !ok || err != nil {
+			return false, err
+		}
+	}
+	for i := range tx {
+		if err := w.addChecked(ctx, &tx[i]); err != nil {
+			return false, err
+		}
+	}
+	// Last, so that they take along what tx wrote to descendants.
+	for i := range tx {
+		if tx[i].Delete {
+			if err := w.erase(ctx, tx[i].Head.ID); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+func (w *writer) addChecked(ctx context.Context, write *store.Write) error {
+	if len(write.Events) > 0 {
+		ok, err := w.setHead(ctx, write)
+		if err != nil {
+			return err
+		}
+		if !ok {
+			return fmt.Errorf("the write to session %q has another session's Log", write.Head.ID)
+		}
+	}
+	return w.add(ctx, write)
+}

@@ -1,0 +1,56 @@
+package sqlite
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Renew implements [store.Store]. Owners live in memory, so they end with the
+// process and renewing one never waits for the disk.
+func (s *Store) Renew(ctx context.Context, owner string, ttl time.Duration) error {
+	err := ctx.Err()
+	if err == nil {
+		err = s.owners.renew(owner, ttl)
+	}
+	return s.failed("renew a lease in", err)
+}
+
+type owners struct {
+	mu     sync.Mutex
+	expiry map[string]time.Time
+	closed bool
+}
+
+func (o *owners) renew(owner string, ttl time.Duration) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case o.closed:
+		return errClosed
+	case ttl <= 0:
+		delete(o.expiry, owner)
+	case o.expiry == nil:
+		o.expiry = map[string]time.Time{owner: time.Now().Add(ttl)}
+	default:
+		o.expiry[owner] = time.Now().Add(ttl)
+	}
+	return nil
+}
+
+// alive forgets the owners that have expired and returns the rest.
+func (o *owners) alive() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(o.expiry, func(_ string, expiry time.Time) bool { return !expiry.After(now) })
+	return slices.Collect(maps.Keys(o.expiry))
+}
+
+func (o *owners) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+}

@@ -1,0 +1,150 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway/store"
+)
+
+// eventsPerInsert is the most events that one statement appends.
+const eventsPerInsert = 8
+
+// writer is the one connection that writes, with its statements.
+type writer struct {
+	conn       *sql.Conn
+	statements []**sql.Stmt
+
+	begin, commit, rollback             *sql.Stmt
+	position, create, advance, replace  *sql.Stmt
+	put                                 *sql.Stmt
+	eraseEvents, eraseKeyed, eraseHeads *sql.Stmt
+	insertEvents                        [eventsPerInsert]*sql.Stmt // for one event, for two, and so on
+}
+
+func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
+	if w.conn, err = db.Conn(ctx); err != nil {
+		return err
+	}
+	const (
+		expected = " WHERE log = ? AND id = ? AND seq = ?"
+		// Descendants begin with the ID and "~", the character before 127.
+		tree = " FROM sessions WHERE id = ?1 OR (id >= ?1 || '~' AND id < ?1 || char(127))"
+	)
+	// OR FAIL spares SQLite the journal that would undo a single statement:
+	// after an error, the whole transaction is rolled back.
+	queries := map[**sql.Stmt]string{
+		&w.begin:    "BEGIN IMMEDIATE",
+		&w.commit:   "COMMIT",
+		&w.rollback: "ROLLBACK",
+		&w.position: "SELECT log, seq FROM sessions WHERE id = ?",
+		&w.create: `INSERT OR IGNORE INTO sessions (agent, owner, seq, updated, summary, log, id, status, due, parent)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		&w.advance: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?" +
+			expected + " AND status = ? AND due IS ?",
+		// An ID implies its parent, which therefore never changes.
+		&w.replace: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?, status = ?, due = ?" +
+			expected,
+		&w.put:         "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
+		&w.eraseEvents: "DELETE FROM events WHERE log IN (SELECT log" + tree + ")",
+		&w.eraseKeyed:  "DELETE FROM keyed WHERE log IN (SELECT log" + tree + ")",
+		&w.eraseHeads:  "DELETE" + tree,
+	}
+	for i := range w.insertEvents {
+		queries[&w.insertEvents[i]] = "INSERT OR FAIL INTO events VALUES (?, ?, ?)" + strings.Repeat(", (?, ?, ?)", i)
+	}
+	w.statements = slices.Collect(maps.Keys(queries))
+	return prepareAll(ctx, w.conn.PrepareContext, queries)
+}
+
+// close closes the statements too. database/sql does not track those of a
+// single connection, and SQLite keeps the file open while one is left.
+func (w *writer) close() error {
+	if w.conn == nil {
+		return nil
+	}
+	var errs []error
+	for _, stmt := range w.statements {
+		if *stmt != nil {
+			errs = append(errs, (*stmt).Close())
+		}
+	}
+	return errors.Join(append(errs, w.conn.Close())...)
+}
+
+// holds reports whether the session is where write expects it.
+func (w *writer) holds(ctx context.Context, write *store.Write) (bool, error) {
+	var log, seq int64
+	err := w.position.QueryRowContext(ctx, write.Head.ID).Scan(&log, &seq)
+	if errors.Is(err, sql.ErrNoRows) {
+		return write.Expect == 0, nil
+	}
+	return log == write.Head.Log && seq == write.Expect, err
+}
+
+// setHead stores the head of a write that has events, if its Expect holds.
+func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) {
+	h := &write.Head
+	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
+	var due any
+	if !h.Due.IsZero() {
+		due = h.Due.UnixMicro()
+	}
+	if write.Expect == 0 {
+		return changes(ctx, w.create, h.Agent, h.Owner, seq, updated, h.Summary, h.Log, h.ID, h.Status, due, h.Parent)
+	}
+	// SQLite rewrites the index of every column that is set, changed or not, so
+	// first try without the indexed ones.
+	ok, err := changes(ctx, w.advance, h.Agent, h.Owner, seq, updated, h.Summary, h.Log, h.ID, write.Expect, h.Status, due)
+	if ok || err != nil {
+		return ok, err
+	}
+	return changes(ctx, w.replace, h.Agent, h.Owner, seq, updated, h.Summary, h.Status, due, h.Log, h.ID, write.Expect)
+}
+
+// add stores the events and values of a write.
+func (w *writer) add(ctx context.Context, write *store.Write) error {
+	var log any = write.Head.Log
+	seq := write.Expect
+	args := make([]any, 0, 3*eventsPerInsert)
+	for events := range slices.Chunk(write.Events, eventsPerInsert) {
+		args = args[:0]
+		for _, body := range events {
+			seq++
+			args = append(args, log, seq, body)
+		}
+		if _, err := w.insertEvents[len(events)-1].ExecContext(ctx, args...); err != nil {
+			return err
+		}
+	}
+	for key, value := range write.Put {
+		if _, err := w.put.ExecContext(ctx, log, key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// erase deletes a session and its descendants.
+func (w *writer) erase(ctx context.Context, id string) error {
+	for _, stmt := range []*sql.Stmt{w.eraseEvents, w.eraseKeyed, w.eraseHeads} {
+		if _, err := stmt.ExecContext(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changes runs stmt and reports whether it changed a row.
+func changes(ctx context.Context, stmt *sql.Stmt, args ...any) (bool, error) {
+	result, err := stmt.ExecContext(ctx, args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}
