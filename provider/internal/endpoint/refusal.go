@@ -1,0 +1,141 @@
+package endpoint
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway"
+)
+
+// maxWait keeps an absurd wait from overflowing a duration.
+const maxWait = 24 * time.Hour
+
+// Hosts share no codes for these causes, so they are known by their words.
+var (
+	outOfCredit  = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|_spend_limit_(exceeded|reached)|organization_usage_limit_exceeded|"quotaId":\s*"[^"]*PerDay`)
+	overflow     = regexp.MustCompile(`(?i)context_length_exceeded|exceeds the context window|prompt is too long|request_too_large|input token count.*exceeds the maximum|maximum context length|exceeds the available context size`)
+	badTemplate  = regexp.MustCompile(`(?i)roles must alternate|jinja|chat template`)
+	unknownModel = regexp.MustCompile(`(?i)model_not_found|\bmodels?\b.*(not found|not exist)|(unknown|invalid|no such|not a valid) model`)
+	badKey       = regexp.MustCompile(`(?i)invalid_api_key|authentication_error|api key not valid`)
+	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|content_filter|content_policy`)
+)
+
+// complaint is what a host said about a failure.
+type complaint struct {
+	status int // 0 if it gave none
+	header http.Header
+	fields gjson.Result
+	raw    string
+	text   string
+}
+
+func readComplaint(status int, header http.Header, body []byte) complaint {
+	c := complaint{status: status, header: header, raw: string(body), text: string(body)}
+	if !json.Valid(body) {
+		return c
+	}
+	c.fields = gjson.ParseBytes(body)
+	if c.fields.IsArray() {
+		c.fields = c.fields.Get("0")
+	}
+	if inner := c.fields.Get("error"); inner.Type != gjson.Null {
+		c.fields = inner
+	}
+	c.text = cmp.Or(c.fields.Get("message").Str, c.fields.Get("detail").Str, c.fields.Str, c.text)
+	if code := int(c.fields.Get("code").Int()); status < 300 && code >= 400 && code < 600 {
+		c.status = code
+	}
+	return c
+}
+
+// Refusal returns the error for an HTTP response that is not a reply.
+func (e *Endpoint) Refusal(status int, header http.Header, body []byte) error {
+	return e.explain(readComplaint(status, header, body))
+}
+
+// StreamError returns the error for a frame that reports one inside a stream.
+func (e *Endpoint) StreamError(frame []byte) error {
+	return e.explain(readComplaint(0, nil, frame))
+}
+
+func (e *Endpoint) explain(c complaint) error {
+	cause, passing := e.diagnose(c)
+	if hint, err := strconv.ParseBool(c.header.Get("X-Should-Retry")); err == nil {
+		passing = hint
+	}
+	if c.status != 0 {
+		cause += fmt.Sprintf(" (HTTP %d)", c.status)
+	}
+	if strings.TrimSpace(c.text) != "" {
+		cause += ": " + c.text
+	}
+	err := e.Fatalf("%s", cause)
+	if passing {
+		return &steerway.RetryError{Err: err, After: c.wait()}
+	}
+	return err
+}
+
+func (e *Endpoint) diagnose(c complaint) (cause string, passing bool) {
+	switch {
+	case c.status/100 == 3:
+		return fmt.Sprintf("redirects to %q, which is not followed; if that is right, make it the base URL", c.header.Get("Location")), false
+	case c.status == http.StatusPaymentRequired, outOfCredit.MatchString(c.raw):
+		return "is out of credit or quota; check the account", c.status == http.StatusPaymentRequired && c.wait() > 0
+	case c.status == http.StatusTooManyRequests:
+		return "is limiting the rate of requests", true
+	case c.status == http.StatusUnauthorized, c.status == http.StatusForbidden, badKey.MatchString(c.raw):
+		if e.key == "" {
+			return "refused a request without an API key; set one", false
+		}
+		return "refused the API key; check it and what it may use", false
+	case c.status == http.StatusRequestEntityTooLarge, overflow.MatchString(c.raw):
+		return "cannot take a conversation this long; use a larger context window or a new session", false
+	case c.status/100 == 5 && badTemplate.MatchString(c.text):
+		return "cannot fit the conversation to its chat template; check the server's template options", false
+	case c.status/100 == 5, c.status == http.StatusRequestTimeout, c.status == http.StatusConflict:
+		return "failed", true
+	case unknownModel.MatchString(c.text + " " + c.fields.Get("code").Str):
+		return "is unknown to that host; check the model's name", false
+	case c.status == http.StatusNotFound, c.status == http.StatusMethodNotAllowed, c.status/100 == 2:
+		if !strings.Contains(e.base.Path, "/v1") {
+			return "has no streaming API there; check the base URL, which for most hosts ends in /v1", false
+		}
+		return "has no streaming API there; check the model's name, and that the base URL stops at the API's root, such as /v1", false
+	case c.status == 0 && !badRequest.MatchString(c.raw):
+		return "failed during its reply", true
+	default:
+		return "refused the request", false
+	}
+}
+
+// wait returns how long the host asked to be left alone, or 0.
+func (c complaint) wait() time.Duration {
+	after := c.header.Get("Retry-After")
+	var untilDate time.Duration
+	if date, err := http.ParseTime(after); err == nil {
+		untilDate = min(max(time.Until(date), 0), maxWait)
+	}
+	inBody := strings.TrimSuffix(c.fields.Get("details.#.retryDelay|0").Str, "s")
+	return cmp.Or(
+		duration(c.header.Get("Retry-After-Ms"), time.Millisecond),
+		duration(after, time.Second),
+		untilDate,
+		duration(inBody, time.Second),
+	)
+}
+
+func duration(number string, unit time.Duration) time.Duration {
+	if n, err := strconv.ParseFloat(number, 64); err == nil && n > 0 {
+		return time.Duration(min(n*float64(unit), float64(maxWait)))
+	}
+	return 0
+}

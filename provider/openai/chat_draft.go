@@ -1,0 +1,154 @@
+package openai
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// draft is a reply that is still arriving.
+type draft struct {
+	text, reasoning strings.Builder
+	calls           []*draftCall
+	usage           event.Usage
+	replay          replay
+	finish          string
+	size            int
+}
+
+type draftCall struct {
+	index           int64
+	id, name, extra string
+	input           []byte
+	// namedAgain says that the name came once more since the last of the input.
+	namedAgain bool
+}
+
+// add takes in one frame, and returns what a listener can be shown of it.
+func (d *draft) add(frame gjson.Result) steerway.Chunk {
+	choice := frame.Get("choices.0")
+	for _, usage := range []gjson.Result{choice.Get("usage"), frame.Get("usage")} {
+		if usage.IsObject() {
+			d.usage = event.Usage{
+				Input:  count(usage, "prompt_tokens"),
+				Output: count(usage, "completion_tokens"),
+				Cached: max(count(usage, "prompt_tokens_details.cached_tokens"), count(usage, "prompt_cache_hit_tokens"), count(usage, "cached_tokens")),
+			}
+		}
+	}
+	if finish := choice.Get("finish_reason").Str; finish != "" {
+		d.finish = finish
+	}
+
+	delta := choice.Get("delta")
+	chunk := readContent(delta.Get("content"))
+	chunk.Reasoning += d.readReasoning(delta)
+	d.text.WriteString(d.keep(chunk.Text))
+	d.reasoning.WriteString(d.keep(chunk.Reasoning))
+	for _, detail := range delta.Get("reasoning_details").Array() {
+		d.replay.ReasoningDetails = append(d.replay.ReasoningDetails, json.RawMessage(d.keep(detail.Raw)))
+	}
+	for _, fragment := range delta.Get("tool_calls").Array() {
+		if len(d.calls) > maxCalls {
+			break
+		}
+		d.addToCall(fragment)
+	}
+	return chunk
+}
+
+// keep counts text towards the reply's size, and frees it from its frame.
+func (d *draft) keep(text string) string {
+	d.size += len(text)
+	return strings.Clone(text)
+}
+
+func count(usage gjson.Result, path string) int { return max(int(usage.Get(path).Int()), 0) }
+
+// readContent takes a string, or a list of text and thinking pieces.
+func readContent(content gjson.Result) steerway.Chunk {
+	if !content.IsArray() {
+		return steerway.Chunk{Text: content.Str}
+	}
+	var text, reasoning strings.Builder
+	for _, piece := range content.Array() {
+		text.WriteString(piece.Get("text").Str)
+		for _, thought := range piece.Get("thinking.#.text").Array() {
+			reasoning.WriteString(thought.Str)
+		}
+	}
+	return steerway.Chunk{Text: text.String(), Reasoning: reasoning.String()}
+}
+
+// readReasoning takes one of the two fields, since some hosts fill both alike.
+// An empty one is remembered too: a host that sends it may demand it back.
+func (d *draft) readReasoning(delta gjson.Result) string {
+	for _, name := range []string{"reasoning_content", "reasoning"} {
+		field := delta.Get(name)
+		if field.Type == gjson.String && (d.replay.ReasoningField == "" || field.Str != "") {
+			d.replay.ReasoningField = name
+		}
+		if field.Str != "" {
+			return field.Str
+		}
+	}
+	return ""
+}
+
+func (d *draft) addToCall(fragment gjson.Result) {
+	id, name := fragment.Get("id").String(), fragment.Get("function.name").Str
+	// String gives an object as its JSON.
+	input := fragment.Get("function.arguments").String()
+	extra := given(fragment.Get("extra_content"))
+	if id == "" && name == "" && input == "" && extra == "" {
+		return
+	}
+	index := fragment.Get("index").Int()
+	if given(fragment.Get("index")) == "" && len(d.calls) > 0 {
+		index = d.calls[len(d.calls)-1].index
+	}
+	call := d.callFor(index, id, name, input)
+	if call.id == "" {
+		call.id = d.keep(id)
+	}
+	if call.name == "" {
+		call.name = d.keep(name)
+	}
+	if extra != "" {
+		call.extra = d.keep(extra)
+	}
+	if input != "" {
+		call.input, call.namedAgain = append(call.input, d.keep(input)...), false
+	}
+}
+
+// callFor finds the call that a fragment continues, or starts one. The index
+// alone does not tell: some hosts give every call the same.
+func (d *draft) callFor(index int64, id, name, input string) *draftCall {
+	for _, call := range slices.Backward(d.calls) {
+		if call.index != index || differ(call.id, id) {
+			continue
+		}
+		if differ(call.name, name) {
+			break
+		}
+		// With no ID to go by, a tool is called again if it is named again and
+		// then given a second whole input.
+		call.namedAgain = call.namedAgain || name != ""
+		if call.namedAgain && strings.HasPrefix(input, "{") && json.Valid(call.input) {
+			name = call.name
+			break
+		}
+		return call
+	}
+	call := &draftCall{index: index, name: d.keep(name)}
+	d.calls = append(d.calls, call)
+	return call
+}
+
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
