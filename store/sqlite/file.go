@@ -88,7 +88,7 @@ func unlock(l *flock.Flock) error {
 // The lock must be held: closing the file drops the locks of any connection that
 // this process has to it.
 func identify(file string) (empty bool, err error) {
-	f, err := os.OpenFile(file, os.O_RDWR|os.O_CREATE, ownerOnly) //nolint:gosec // The caller chooses the path.
+	f, err := os.OpenFile(file, os.O_RDWR|os.O_CREATE, ownerOnly)
 	if err != nil {
 		return false, err
 	}

@@ -1,0 +1,76 @@
+package sqlite_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/steerway/steerway/store"
+)
+
+var smallBody = bytes.Repeat([]byte("x"), 200)
+
+func newWrites(n int) [][]store.Write {
+	txs := make([][]store.Write, n)
+	for i := range txs {
+		head := store.Head{ID: fmt.Sprint("session-", i), Log: int64(i + 1), Agent: "main", Status: "idle", Summary: smallBody}
+		txs[i] = []store.Write{{Head: head, Events: [][]byte{smallBody, smallBody, smallBody}}}
+	}
+	return txs
+}
+
+func commit(b *testing.B, s store.Store, txs [][]store.Write) {
+	refused, err := s.Commit(b.Context(), txs)
+	must(b, errors.Join(append(refused, err)...))
+}
+
+// Each transaction has three events and a value; every other one moves Due and Status.
+func BenchmarkCommit(b *testing.B) {
+	for _, n := range []int{1, 64} {
+		b.Run(fmt.Sprint(n, "txs"), func(b *testing.B) {
+			s, txs := open(b, newPath(b)), newWrites(n)
+			for round := int64(0); b.Loop(); round++ {
+				put := map[string][]byte{fmt.Sprint("receipt/", round): smallBody}
+				for _, tx := range txs {
+					w := &tx[0]
+					w.Expect, w.Head.Seq, w.Put = 3*round, 3*round+3, put
+					w.Head.Status, w.Head.Due = []string{"running", "waiting"}[round/2%2], time.Unix(round/2, 0)
+				}
+				commit(b, s, txs)
+			}
+			b.ReportMetric(float64(n*b.N)/b.Elapsed().Seconds(), "txs/s")
+		})
+	}
+}
+
+// The database has 100,000 idle sessions, one of them with 100,000 events and values.
+func BenchmarkLargeDatabase(b *testing.B) {
+	const size = 100_000
+	path, txs := newPath(b), newWrites(size)
+	long := &txs[0][0]
+	long.Events, long.Put = slices.Repeat([][]byte{smallBody}, size), map[string][]byte{}
+	for i := range size {
+		long.Put[fmt.Sprint(i)] = smallBody
+	}
+	s := open(b, path)
+	commit(b, s, txs)
+
+	run := func(name string, f func() (any, error)) {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := f()
+				must(b, err)
+			}
+		})
+	}
+	ctx := b.Context()
+	run("due", func() (any, error) { return s.Heads(ctx, store.Query{DueBy: time.Now(), Agents: []string{"main"}}) })
+	run("status", func() (any, error) { return s.Heads(ctx, store.Query{Status: "running", Limit: 50}) })
+	run("read", func() (any, error) { return s.Read(ctx, 1, size/2, 10, 1<<20) })
+	run("get", func() (any, error) { return s.Get(ctx, 1, "50000") })
+	must(b, s.Close())
+	run("open", func() (any, error) { return nil, open(b, path).Close() })
+}

@@ -1,0 +1,71 @@
+package sqlite
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/steerway/steerway/store"
+)
+
+// These tests look inside, because settings belong to a connection.
+func openTemp(t *testing.T) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), filepath.Join(t.TempDir(), "test.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func TestWriterSyncsEveryCommit(t *testing.T) {
+	s := openTemp(t)
+	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "fullfsync": "1"} {
+		var got string
+		if err := s.writer.conn.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got); err != nil || got != want {
+			t.Errorf("%s = %q, %v; want %q", pragma, got, err, want)
+		}
+	}
+}
+
+func TestFullDatabaseFailsTheWholeBatchAndRecovers(t *testing.T) {
+	s := openTemp(t)
+	commit := func(maxPages string) ([]error, error) {
+		if _, err := s.writer.conn.ExecContext(t.Context(), "PRAGMA max_page_count = "+maxPages); err != nil {
+			t.Fatal(err)
+		}
+		return s.Commit(t.Context(), [][]store.Write{
+			{{Head: store.Head{ID: "a", Log: 1}, Events: [][]byte{{1}}}},
+			{{Head: store.Head{ID: "b", Log: 2}, Events: [][]byte{make([]byte, 1<<20)}}},
+		})
+	}
+	if _, err := commit("50"); err == nil || !strings.Contains(err.Error(), causeFull) {
+		t.Fatalf("Commit = %v, want a full disk", err)
+	}
+	if refused, err := commit("5000"); err != nil || refused[0] != nil || refused[1] != nil {
+		t.Fatalf("Commit = %v, %v; want both applied", refused, err)
+	}
+}
+
+// A scan or a sort would make a read's cost grow with the database.
+func TestReadsSearchAnIndexInOrder(t *testing.T) {
+	s := openTemp(t)
+	for _, query := range []string{headByID, headsByIDs, headsDue, rootPage, rootPageByStatus, eventsAfter, valueByKey} {
+		rows, err := s.readDB.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, make([]any, strings.Count(query, "?"))...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var plan string
+		for rows.Next() {
+			var step string
+			if err := rows.Scan(new(int), new(int), new(int), &step); err != nil {
+				t.Fatal(err)
+			}
+			plan += strings.ReplaceAll(step, "SCAN json_each", "") + "\n"
+		}
+		if rows.Err() != nil || !strings.Contains(plan, "SEARCH") || strings.Contains(plan, "SCAN") || strings.Contains(plan, "TEMP B-TREE") {
+			t.Errorf("%s\nhas the plan (%v)\n%s", query, rows.Err(), plan)
+		}
+	}
+}

@@ -1,0 +1,211 @@
+// Package storetest checks that a [store.Store] keeps the promises of its
+// interface.
+package storetest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/steerway/steerway/store"
+)
+
+// Conform runs each promise as a subtest. open must return an empty store, which
+// Conform closes.
+func Conform(t *testing.T, open func(*testing.T) store.Store) {
+	for _, c := range []struct {
+		name string
+		run  func(*suite)
+	}{
+		{"a head comes back as written", headRoundTrips},
+		{"seq has no gaps", seqHasNoGaps},
+		{"a wrong Expect changes nothing", wrongExpect},
+		{"a write without events keeps the head", headNeedsEvents},
+		{"a batch applies in order and refuses alone", batchOrder},
+		{"a transaction is atomic across sessions", atomicAcrossSessions},
+		{"a stale Log cannot reach a recreated session", staleLog},
+		{"delete erases descendants and nothing else", deleteTree},
+		{"one of many writers wins each seq", oneWriterWins},
+		{"concurrent transactions stay atomic", concurrentPairs},
+		{"bytes are opaque", opaqueBytes},
+		{"values are replaced and belong to one log", keyedValues},
+		{"read stops at its limits", readLimits},
+		{"heads by IDs", headsByIDs},
+		{"due sessions come earliest first", dueOrder},
+		{"a live owner hides a due session", dueOwners},
+		{"pages hold roots in byte order", pages},
+		{"close is final and repeatable", closeTwice},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := &suite{T: t, db: open(t)}
+			t.Cleanup(func() { s.must(s.db.Close()) })
+			c.run(s)
+		})
+	}
+}
+
+// epoch is far from any store's clock, which must play no part in Due.
+var epoch = time.Date(2001, 2, 3, 4, 5, 6, 789012000, time.UTC)
+
+// suite is one case's test and store.
+type suite struct {
+	*testing.T
+	db   store.Store
+	logs int64
+}
+
+func (s *suite) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *suite) equal(what string, got, want any) {
+	s.Helper()
+	if !reflect.DeepEqual(got, want) {
+		s.Fatalf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+// newHead returns the head of a session that is not stored yet, with a fresh Log.
+func (s *suite) newHead(id string) store.Head {
+	s.logs++
+	h := store.Head{ID: id, Log: math.MaxInt64 - s.logs, Agent: "main", Status: "idle", Updated: epoch}
+	if i := strings.LastIndex(id, "~"); i >= 0 {
+		h.Parent = id[:i]
+	}
+	return h
+}
+
+// appending returns the write that adds events to a session that stands at h.
+func appending(h store.Head, events ...string) store.Write {
+	w := store.Write{Head: h, Expect: h.Seq}
+	for _, e := range events {
+		w.Events = append(w.Events, []byte(e))
+		w.Head.Seq++
+	}
+	return w
+}
+
+func checking(h store.Head) store.Write { return appending(h) }
+
+func deleting(h store.Head) store.Write { return store.Write{Head: h, Expect: h.Seq, Delete: true} }
+
+func putting(w store.Write, key, value string) store.Write {
+	w.Put = map[string][]byte{key: []byte(value)}
+	return w
+}
+
+func at(h store.Head, seq int64) store.Head {
+	h.Seq = seq
+	return h
+}
+
+// create stores a session with the event "first" and the value "old" under "k".
+func (s *suite) create(h store.Head) store.Head {
+	s.Helper()
+	return s.accept(putting(appending(h, "first"), "k", "old"))
+}
+
+// accept commits one transaction and returns the head of its first write.
+func (s *suite) accept(tx ...store.Write) store.Head {
+	s.Helper()
+	s.commit([][]store.Write{tx}, nil)
+	return tx[0].Head
+}
+
+func (s *suite) refuse(tx ...store.Write) {
+	s.Helper()
+	s.commit([][]store.Write{tx}, store.ErrConflict)
+}
+
+func (s *suite) commit(txs [][]store.Write, want ...error) {
+	s.Helper()
+	refused, err := s.db.Commit(s.Context(), txs)
+	s.must(err)
+	if !slices.EqualFunc(refused, want, errors.Is) {
+		s.Fatalf("refused = %v, want %v", refused, want)
+	}
+}
+
+func (s *suite) heads(q store.Query) []store.Head {
+	s.Helper()
+	heads, err := s.db.Heads(s.Context(), q)
+	s.must(err)
+	return heads
+}
+
+func (s *suite) ids(q store.Query) []string {
+	s.Helper()
+	var ids []string
+	for _, h := range s.heads(q) {
+		ids = append(ids, h.ID)
+	}
+	return ids
+}
+
+func (s *suite) wantIDs(q store.Query, want ...string) {
+	s.Helper()
+	s.equal(fmt.Sprintf("sessions for %+v", q), s.ids(q), want)
+}
+
+func (s *suite) wantHead(want store.Head) {
+	s.Helper()
+	got := s.heads(store.Query{IDs: []string{want.ID}})
+	for i := range got {
+		h := &got[i]
+		h.Due, h.Updated = h.Due.UTC(), h.Updated.UTC()
+		if bytes.Equal(h.Summary, want.Summary) {
+			h.Summary = want.Summary // nil and empty are alike
+		}
+	}
+	s.equal("head", got, []store.Head{want})
+}
+
+func (s *suite) read(log, after int64, limit, maxBytes int) []string {
+	s.Helper()
+	events, err := s.db.Read(s.Context(), log, after, limit, maxBytes)
+	s.must(err)
+	var texts []string
+	for _, e := range events {
+		texts = append(texts, string(e))
+	}
+	return texts
+}
+
+func (s *suite) wantEvents(h store.Head, want ...string) {
+	s.Helper()
+	s.equal("events of "+h.ID, s.read(h.Log, 0, math.MaxInt32, math.MaxInt32), want)
+}
+
+// wantValue takes "" to mean that there is none.
+func (s *suite) wantValue(h store.Head, key, want string) {
+	s.Helper()
+	got, err := s.db.Get(s.Context(), h.Log, key)
+	s.must(err)
+	if string(got) != want || want == "" && got != nil {
+		s.Fatalf("value %q of %s = %.80q (nil: %t), want %.80q", key, h.ID, got, got == nil, want)
+	}
+}
+
+// wantUntouched checks that a session is as create left it.
+func (s *suite) wantUntouched(h store.Head) {
+	s.Helper()
+	s.wantHead(h)
+	s.wantEvents(h, "first")
+	s.wantValue(h, "k", "old")
+}
+
+func (s *suite) wantAbsent(h store.Head) {
+	s.Helper()
+	s.wantIDs(store.Query{IDs: []string{h.ID}})
+	s.wantEvents(h)
+	s.wantValue(h, "k", "")
+}
