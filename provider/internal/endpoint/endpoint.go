@@ -98,8 +98,7 @@ func (e *Endpoint) unreachable(err error) error {
 
 // withoutURL drops the address from an error, since its query may be a secret.
 func withoutURL(err error) error {
-	var failure *url.Error
-	if errors.As(err, &failure) {
+	if failure, found := errors.AsType[*url.Error](err); found {
 		return failure.Err
 	}
 	return err
