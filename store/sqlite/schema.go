@@ -22,6 +22,7 @@ var (
 	commonPragmas = []string{"synchronous(FULL)", "fullfsync(1)", "busy_timeout(5000)", "temp_store(MEMORY)"}
 	writerPragmas = []string{
 		"cache_size(-16384)",           // KiB
+		"wal_autocheckpoint(4000)",     // pages; a batch dirties hundreds, mostly the same ones as the last
 		"journal_size_limit(33554432)", // gives back the space that a large value took in the log
 	}
 	readerPragmas = []string{"query_only(1)"}

@@ -59,11 +59,11 @@ func wrongExpect(s *suite) {
 	absent := s.newHead("b")
 	for _, wrong := range []store.Head{at(h, 0), at(h, 1), at(h, 3), s.newHead("a"), at(absent, 2)} {
 		wrong.Status = "changed"
-		s.refuse(putting(appending(wrong, "lost"), "k", "new"))
+		s.refuse(putting(appending(wrong, "lost"), "new"))
 		s.refuse(checking(wrong))
 		s.refuse(deleting(wrong))
 	}
-	s.refuse(putting(checking(at(h, 1)), "k", "new"))
+	s.refuse(putting(checking(at(h, 1)), "new"))
 	s.wantHead(h)
 	s.wantEvents(h, "first", "second")
 	s.wantValue(h, "k", "old")
@@ -77,7 +77,7 @@ func headNeedsEvents(s *suite) {
 	s.wantUntouched(h)
 	s.wantAbsent(absent)
 
-	s.accept(putting(bare, "k", "new"))
+	s.accept(putting(bare, "new"))
 	s.wantHead(h)
 	s.wantValue(h, "k", "new")
 }
@@ -103,7 +103,7 @@ func batchOrder(s *suite) {
 func atomicAcrossSessions(s *suite) {
 	a, b, c := s.create(s.newHead("a")), s.create(s.newHead("a~1")), s.create(s.newHead("a~2"))
 	child := s.newHead("a~3")
-	tx := []store.Write{putting(appending(a, "second"), "k", "new"), checking(b), deleting(c), putting(appending(child, "born"), "k", "new")}
+	tx := []store.Write{putting(appending(a, "second"), "new"), checking(b), deleting(c), putting(appending(child, "born"), "new")}
 	for i := range tx {
 		tx[i].Expect++
 		s.refuse(tx...)
@@ -126,7 +126,7 @@ func staleLog(s *suite) {
 	s.accept(deleting(stale))
 	fresh := s.create(s.newHead("a"))
 	s.refuse(appending(stale, "lost"))
-	s.refuse(putting(checking(stale), "k", "lost"))
+	s.refuse(putting(checking(stale), "lost"))
 	s.refuse(checking(stale))
 	s.refuse(deleting(stale))
 	s.wantUntouched(fresh)
@@ -190,7 +190,7 @@ func (s *suite) race(tx func(racer int, name string, seq int64) []store.Write) [
 func oneWriterWins(s *suite) {
 	h := s.newHead("a")
 	winners := s.race(func(_ int, name string, seq int64) []store.Write {
-		return []store.Write{putting(appending(at(h, seq), name), "k", name)}
+		return []store.Write{putting(appending(at(h, seq), name), name)}
 	})
 	s.wantEvents(h, winners...)
 	s.wantValue(h, "k", winners[rounds-1])

@@ -13,7 +13,7 @@ func opaqueBytes(s *suite) {
 	large := strings.Repeat("\x00\xff0123456789abcd", 20<<20/16)
 	h := s.newHead("a")
 	for _, text := range []string{"\x00", "a\x00b", "\xff\xfe", `{"b": 1,  "a": "\u0000"}`, "007", "'; --", large, "after"} {
-		h = s.accept(putting(appending(h, text), "k", text))
+		h = s.accept(putting(appending(h, text), text))
 		if got := s.read(h.Log, h.Seq-1, 10, 1); !slices.Equal(got, []string{text}) {
 			s.Fatalf("event = %.80q, want %.80q", got, text)
 		}
@@ -30,7 +30,7 @@ func keyedValues(s *suite) {
 	}
 	a = s.accept(w)
 	s.wantValue(a, "k", "old")
-	s.accept(putting(checking(a), "k", "new"))
+	s.accept(putting(checking(a), "new"))
 	s.wantValue(a, "k", "new")
 	s.wantValue(a, "kk", "")
 	for key, value := range w.Put {
@@ -80,10 +80,10 @@ func headsByIDs(s *suite) {
 }
 
 // createDue stores a session that is due some microseconds after epoch.
-func (s *suite) createDue(id, agent, owner string, micros time.Duration) store.Head {
+func (s *suite) createDue(id, agent, owner string, micros int) store.Head {
 	s.Helper()
 	h := s.newHead(id)
-	h.Agent, h.Owner, h.Due = agent, owner, epoch.Add(micros*time.Microsecond)
+	h.Agent, h.Owner, h.Due = agent, owner, epoch.Add(time.Duration(micros)*time.Microsecond)
 	return s.create(h)
 }
 

@@ -98,8 +98,9 @@ func checking(h store.Head) store.Write { return appending(h) }
 
 func deleting(h store.Head) store.Write { return store.Write{Head: h, Expect: h.Seq, Delete: true} }
 
-func putting(w store.Write, key, value string) store.Write {
-	w.Put = map[string][]byte{key: []byte(value)}
+// putting makes w set the value under "k".
+func putting(w store.Write, value string) store.Write {
+	w.Put = map[string][]byte{"k": []byte(value)}
 	return w
 }
 
@@ -111,7 +112,7 @@ func at(h store.Head, seq int64) store.Head {
 // create stores a session with the event "first" and the value "old" under "k".
 func (s *suite) create(h store.Head) store.Head {
 	s.Helper()
-	return s.accept(putting(appending(h, "first"), "k", "old"))
+	return s.accept(putting(appending(h, "first"), "old"))
 }
 
 // accept commits one transaction and returns the head of its first write.
