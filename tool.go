@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -21,6 +20,12 @@ type Tool struct {
 	Schema json.RawMessage
 	// Effect is event.Irreversible if empty.
 	Effect event.Effect
+	// Approval says whether a person must approve a call with this input before
+	// it starts. Nil means never. See [Always] and [When].
+	Approval func(input json.RawMessage) bool
+	// Detachable lets an urgent steer move the turn on while a call still runs.
+	// Its result then reaches the model later.
+	Detachable bool
 	// Run does the work, and returns what the model reads. An error or a panic
 	// is a failed result. ctx ends when the call is stopped; an error after
 	// that makes it interrupted, and the output returned with the error, or
@@ -28,19 +33,16 @@ type Tool struct {
 	Run func(ctx context.Context, call *Call) (string, error)
 }
 
-// Call is one run of a tool.
-type Call struct {
-	ID    string
-	Input json.RawMessage
-	// Key is unique to the call, and the same if it runs again after a crash.
-	// Give it to a service that takes an idempotency key.
-	Key string
-	// Session, Metadata and Workspace are those of the calling session.
-	Session   string
-	Metadata  map[string]string
-	Workspace string
-	// Output shows what is written to it to those who watch the session.
-	Output io.Writer
+// Always is a [Tool.Approval] that asks for every call.
+func Always(json.RawMessage) bool { return true }
+
+// When makes a [Tool.Approval] that decides from the typed input. It asks for
+// any input that it cannot decode.
+func When[In any](needsApproval func(In) bool) func(json.RawMessage) bool {
+	return func(input json.RawMessage) bool {
+		var in In
+		return json.Unmarshal(input, &in) != nil || needsApproval(in)
+	}
 }
 
 // NewTool makes a tool whose schema comes from the struct In: a field is

@@ -132,6 +132,7 @@ type TurnEnded struct {
 
 // LeaseTaken gives one owner the sole right to run the session.
 type LeaseTaken struct {
+	Lease string `json:"lease"`
 	Owner string `json:"owner"`
 }
 

@@ -3,7 +3,7 @@
 // session stands. A store knows no rule of steering and never looks inside an
 // event or a value.
 //
-// Package steerwaytest has the suite that every store must pass.
+// Package storetest has the suite that every store must pass.
 package store
 
 import (
@@ -22,6 +22,7 @@ type Store interface {
 	// Each is atomic and is refused alone: refused has one entry per
 	// transaction, nil or [ErrConflict]. A transaction names a session at most
 	// once. After a non-nil err, any of them may or may not have been applied.
+	// A malformed [Write] is such an error, and applies nothing.
 	Commit(ctx context.Context, txs [][]Write) (refused []error, err error)
 
 	// Heads returns the sessions that q selects.
@@ -51,7 +52,7 @@ type Head struct {
 	// never reused, so a stale writer cannot reach a recreated session.
 	Log int64
 	// Parent is empty for a root session. A child's ID is its parent's, a "~"
-	// and a number.
+	// and a number; a root's has no "~". It never changes.
 	Parent string
 	Agent  string
 	Status string
@@ -88,7 +89,7 @@ type Write struct {
 // Query selects sessions in one of three ways: by IDs, by DueBy, or else as a
 // page of root sessions.
 type Query struct {
-	// IDs selects those of these sessions that exist, in any order.
+	// IDs, unless nil, selects those of these sessions that exist, in any order.
 	IDs []string
 
 	// DueBy selects sessions that are due at or before this time, earliest

@@ -1,0 +1,161 @@
+package steerway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// Agent is how the turns of a session are run. It needs a Model or a Loop.
+type Agent struct {
+	// Name is "default" if empty. A session keeps its agent by name.
+	Name         string
+	Model        Model
+	Instructions string
+	Tools        []Tool
+	// Hooks judge each batch of messages before it is claimed, in order.
+	Hooks []Hook
+	// Loop replaces the built-in loop. It is called whenever a turn needs a
+	// worker, and calls [Turn.Next] until that returns nil. Returning earlier,
+	// or an error, fails the turn.
+	Loop func(ctx context.Context, turn *Turn) error
+
+	// Gate is which calls may not start while a steer is unread.
+	Gate Gate
+	// AutoApprove runs calls without the approval that their tools ask for.
+	AutoApprove bool
+	// ContinueOnFailure lets pending messages run after a turn that failed, was
+	// blocked or reached a limit. Otherwise they are held until Resume.
+	ContinueOnFailure bool
+	// SteerAdvisory and InjectAdvisory, unless nil, replace the notice that goes
+	// ahead of a mid-turn steer or an inject. An empty one turns it off.
+	SteerAdvisory  *string
+	InjectAdvisory *string
+}
+
+// Gate is which calls an unread steer keeps from starting.
+type Gate string
+
+// The settings of the gate. An empty one means GateIrreversible.
+const (
+	GateIrreversible Gate = "irreversible" // irreversible and idempotent calls
+	GateWrite        Gate = "write"        // every call but a read
+	GateOff          Gate = "off"
+)
+
+var gatedEffects = map[Gate][]event.Effect{
+	GateIrreversible: {event.Irreversible, event.Idempotent},
+	GateWrite:        {event.Irreversible, event.Idempotent, event.Write},
+	GateOff:          nil,
+}
+
+// Hook looks at the messages that are about to enter history, and may reject or
+// rewrite each. Its verdicts are stored with the claim, so it can be called
+// again for the same message: after a crash, or when the batch changes while it
+// runs. An error fails the turn and leaves the batch pending and held.
+type Hook func(ctx context.Context, batch []*Candidate) error
+
+// Candidate is a message before a [Hook]. Its text is as earlier hooks left it.
+type Candidate struct {
+	event.Receipt
+	verdict machine.Verdict
+}
+
+// Reject keeps the message from the model for good. If a whole batch is
+// rejected, the turn ends blocked.
+func (c *Candidate) Reject(reason string) { c.verdict.Rejected, c.verdict.Reason = true, reason }
+
+// Rewrite replaces the message's text. Its images stay.
+func (c *Candidate) Rewrite(text string) { c.Text, c.verdict.Text = text, &text }
+
+// agent is an Agent that has been checked.
+type agent struct {
+	Agent
+	policy machine.Policy
+	tools  map[string]Tool
+	specs  []ToolSpec
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func (rt *Runtime) addAgents(agents []Agent) (names []string, err error) {
+	for _, given := range agents {
+		given.Name = cmp.Or(given.Name, "default")
+		a, err := newAgent(given, rt.limits)
+		if err != nil {
+			return nil, fmt.Errorf("agent %q: %w", given.Name, err)
+		}
+		if slices.Contains(names, a.Name) {
+			return nil, fmt.Errorf("two agents are named %q", a.Name)
+		}
+		rt.agents[a.Name], names = a, append(names, a.Name)
+	}
+	rt.agents[""] = rt.agents[names[0]]
+	return names, nil
+}
+
+func newAgent(given Agent, limits Limits) (*agent, error) {
+	gated, validGate := gatedEffects[cmp.Or(given.Gate, GateIrreversible)]
+	switch {
+	case !namePattern.MatchString(given.Name):
+		return nil, errors.New(`a name has 1 to 64 letters, digits, "_" and "-"`)
+	case (given.Model == nil) == (given.Loop == nil):
+		return nil, errors.New("it needs either a Model or a Loop")
+	case !validGate:
+		return nil, fmt.Errorf("%q is not a gate: use irreversible, write or off", given.Gate)
+	}
+	a := &agent{Agent: given, tools: map[string]Tool{}, policy: machine.Policy{
+		Agent: given.Name, Gated: gated, AutoApprove: given.AutoApprove, ContinueOnFailure: given.ContinueOnFailure,
+		SteerAdvisory:  *cmp.Or(given.SteerAdvisory, new(machine.SteerAdvisory)),
+		InjectAdvisory: *cmp.Or(given.InjectAdvisory, new(machine.InjectAdvisory)),
+		MaxPending:     limits.Pending, MaxSteps: limits.Steps, MaxDepth: limits.Depth,
+	}}
+	if a.Loop == nil {
+		a.Loop = a.loop
+	}
+	for _, tool := range given.Tools {
+		if err := a.addTool(tool); err != nil {
+			return nil, fmt.Errorf("tool %q: %w", tool.Name, err)
+		}
+	}
+	return a, nil
+}
+
+func (a *agent) addTool(tool Tool) (err error) {
+	if tool.Schema == nil {
+		tool.Schema = json.RawMessage(`{"type":"object","properties":{}}`)
+	}
+	switch _, taken := a.tools[tool.Name]; {
+	case !namePattern.MatchString(tool.Name):
+		return errors.New(`a name has 1 to 64 letters, digits, "_" and "-"`)
+	case taken:
+		return errors.New("another tool has that name")
+	case tool.Run == nil:
+		return errors.New("its Run is nil")
+	case !json.Valid(tool.Schema):
+		return errors.New("its Schema is not JSON")
+	}
+	if tool.Effect, err = machine.ParseEffect(tool.Effect); err != nil {
+		return err
+	}
+	a.tools[tool.Name] = tool
+	a.specs = append(a.specs, ToolSpec{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
+	return nil
+}
+
+// policy serves a session whose agent is not configured here too: it takes
+// messages, and waits for a process that has the agent.
+func (rt *Runtime) policy(name string) (machine.Policy, bool) {
+	a, known := rt.agents[name]
+	if !known {
+		a = rt.agents[""]
+	}
+	return a.policy, known
+}

@@ -1,0 +1,168 @@
+package engine
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/store"
+)
+
+// A batch is the commands of one tree that will share a transaction.
+type batch struct {
+	commit  string
+	ops     []*op
+	writes  []*write
+	urgent  bool
+	deletes bool
+	timer   *time.Timer
+}
+
+// A write is one session's share of a batch. It is a mere check if the session
+// was only looked at.
+type write struct {
+	store.Write
+	member *member
+	events []event.Event
+	signal machine.Signal
+}
+
+func (b *batch) find(m *member) *write {
+	if b == nil {
+		return nil
+	}
+	for _, w := range b.writes {
+		if w.member == m {
+			return w
+		}
+	}
+	return nil
+}
+
+func (b *batch) add(o *op, touched []touch, changes []*machine.Change) error {
+	b.ops = append(b.ops, o)
+	for _, seen := range touched {
+		w := b.find(seen.member)
+		if w == nil {
+			state := seen.member.state
+			w = &write{member: seen.member, Write: store.Write{Head: store.Head{ID: state.ID, Log: state.Log}, Expect: seen.seq}}
+			b.writes = append(b.writes, w)
+		}
+		for _, c := range changes {
+			if c.State != seen.member.state {
+				continue
+			}
+			if err := w.add(c, b.commit); err != nil {
+				return err
+			}
+			b.deletes = b.deletes || c.Delete
+		}
+	}
+	return nil
+}
+
+func (w *write) add(c *machine.Change, commit string) error {
+	for _, e := range c.Events {
+		e.Commit = commit
+		data, err := e.MarshalJSON()
+		if err != nil {
+			return err
+		}
+		w.events, w.Events = append(w.events, e), append(w.Events, data)
+	}
+	if w.Put == nil {
+		w.Put = c.Put
+	} else {
+		maps.Copy(w.Put, c.Put)
+	}
+	w.Delete = w.Delete || c.Delete
+	return nil
+}
+
+// close returns the commands of a batch that takes no more.
+func (b *batch) close() []*op {
+	if b.timer != nil {
+		b.timer.Stop()
+	}
+	return b.ops
+}
+
+// seal makes the transaction, while the states are exactly as the batch leaves
+// them.
+func (b *batch) seal() []store.Write {
+	tx := make([]store.Write, len(b.writes))
+	for i, w := range b.writes {
+		if b.erases(w) {
+			w.events, w.Events, w.Put = nil, nil, nil
+		}
+		if len(w.Events) > 0 {
+			w.Head, w.signal = headOf(w.member.state), w.member.state.Signal()
+			w.member.snapshotIfDue(&w.Write)
+		}
+		tx[i] = w.Write
+		tx[i].Delete = w.Delete && w.Expect > 0
+	}
+	return tx
+}
+
+func (b *batch) erases(w *write) bool {
+	return b.deletes && slices.ContainsFunc(b.writes, func(other *write) bool {
+		return other.Delete && within(w.Head.ID, other.Head.ID)
+	})
+}
+
+func within(id, ancestor string) bool { return id == ancestor || strings.HasPrefix(id, ancestor+"~") }
+
+// land lets out what the batch did, now that it is on disk.
+func (b *batch) land(t *tree) {
+	for _, w := range b.writes {
+		if len(w.Events) > 0 {
+			w.member.stored = w.Head.Seq
+			w.member.feed.publish(w.Head.Seq, w.events, w.Events, w.signal)
+			t.engine.Committed(w.Head)
+		}
+		if !w.Delete {
+			continue
+		}
+		for id, m := range t.members {
+			if within(id, w.Head.ID) {
+				m.forget()
+			}
+		}
+	}
+}
+
+// summary is the part of a session's line in a list that stores need not know.
+type summary struct {
+	Title string `json:"title,omitempty"`
+	Turn  int    `json:"turn"`
+}
+
+func headOf(s *machine.State) store.Head {
+	line := s.Summary()
+	head := store.Head{
+		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
+		Seq: s.Seq, Due: s.Due(), Updated: s.Updated,
+	}
+	head.Summary, _ = json.Marshal(summary{Title: line.Title, Turn: line.Turn}) // a string and a number always encode
+	if s.Lease != nil {
+		head.Owner = s.Lease.Owner
+	}
+	return head
+}
+
+// SummaryOf reads a session's line in a list from its head.
+func SummaryOf(head store.Head) (event.Summary, error) {
+	var rest summary
+	if err := json.Unmarshal(head.Summary, &rest); err != nil {
+		return event.Summary{}, event.ErrUnreadable.Errorf("the summary of session %q is damaged: %v", head.ID, err)
+	}
+	return event.Summary{
+		ID: head.ID, Agent: head.Agent, Title: rest.Title, Status: event.Status(head.Status),
+		Turn: rest.Turn, Seq: head.Seq, Updated: head.Updated.UTC(),
+	}, nil
+}

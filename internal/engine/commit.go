@@ -1,0 +1,174 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/store"
+)
+
+const (
+	maxGroup = 512
+	// A transaction of this many bytes commits alone, so that a group of small
+	// ones is never as slow as it is.
+	heavyBytes = 256 << 10
+)
+
+var commitWaits = []time.Duration{10 * time.Millisecond, 100 * time.Millisecond}
+
+// commit stores a transaction, or returns store.ErrConflict or an error after
+// which it may or may not be stored.
+func (e *Engine) commit(tx []store.Write, id string) error {
+	if !slices.ContainsFunc(tx, func(w store.Write) bool { return len(w.Events) > 0 || len(w.Put) > 0 || w.Delete }) {
+		return e.check(tx)
+	}
+	for attempt := 0; ; attempt++ {
+		err := e.committer.commit(tx)
+		switch conflict := errors.Is(err, store.ErrConflict); {
+		case conflict && attempt > 0:
+			return e.checkLanded(tx, id)
+		case conflict || err == nil:
+			return err
+		case attempt == len(commitWaits) || !e.sleep(commitWaits[attempt]):
+			return inDoubt(err)
+		}
+	}
+}
+
+func inDoubt(err error) error {
+	return event.ErrUnavailable.Errorf("the commit failed, so the change may not be stored; repeat it, under the same id, once this is mended: %v", err)
+}
+
+// check does for a transaction that writes nothing what a commit would, without
+// waiting behind the commits of other sessions.
+func (e *Engine) check(tx []store.Write) error {
+	ids := make([]string, len(tx))
+	for i, w := range tx {
+		ids[i] = w.Head.ID
+	}
+	heads, err := e.heads(ids)
+	if err != nil {
+		return err
+	}
+	for _, w := range tx {
+		if head := heads[w.Head.ID]; head.Seq != w.Expect || w.Expect > 0 && head.Log != w.Head.Log {
+			return store.ErrConflict
+		}
+	}
+	return nil
+}
+
+func (e *Engine) heads(ids []string) (map[string]store.Head, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	heads, err := e.Store.Heads(ctx, store.Query{IDs: ids})
+	if err != nil {
+		return nil, Unavailable(err)
+	}
+	byID := make(map[string]store.Head, len(heads))
+	for _, head := range heads {
+		byID[head.ID] = head
+	}
+	return byID, nil
+}
+
+// checkLanded finds out whether a repeated transaction conflicted with itself,
+// which it did if the first event that it wrote carries its commit id.
+func (e *Engine) checkLanded(tx []store.Write, id string) error {
+	i := slices.IndexFunc(tx, func(w store.Write) bool { return len(w.Events) > 0 })
+	if i < 0 {
+		return store.ErrConflict
+	}
+	events, _, err := e.read(tx[i].Head.Log, tx[i].Expect, 1)
+	switch {
+	case err != nil:
+		return inDoubt(err)
+	case len(events) == 0 || events[0].Commit != id:
+		return store.ErrConflict
+	}
+	return nil
+}
+
+// A committer groups transactions without a timer: those that arrive while one
+// group is being written form the next.
+type committer struct {
+	store store.Store
+
+	mu      sync.Mutex
+	waiting []*request
+	writing bool
+}
+
+type request struct {
+	tx   []store.Write
+	done chan error
+}
+
+func (c *committer) commit(tx []store.Write) error {
+	r := &request{tx: tx, done: make(chan error, 1)}
+	if size(tx) >= heavyBytes {
+		c.write([]*request{r})
+		return <-r.done
+	}
+	c.mu.Lock()
+	c.waiting = append(c.waiting, r)
+	leads := !c.writing
+	c.writing = true
+	c.mu.Unlock()
+	// The first to arrive writes, which spares a lone session two hand-overs.
+	if leads && c.writeGroup() {
+		go func() {
+			for c.writeGroup() {
+			}
+		}()
+	}
+	return <-r.done
+}
+
+func (c *committer) writeGroup() (more bool) {
+	c.mu.Lock()
+	n := min(len(c.waiting), maxGroup)
+	group := c.waiting[:n:n]
+	c.waiting = slices.Clone(c.waiting[n:])
+	c.mu.Unlock()
+
+	c.write(group)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.writing = len(c.waiting) > 0
+	return c.writing
+}
+
+func (c *committer) write(group []*request) {
+	txs := make([][]store.Write, len(group))
+	for i, r := range group {
+		txs[i] = r.tx
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	refused, err := c.store.Commit(ctx, txs)
+	for i, r := range group {
+		if err != nil {
+			r.done <- err
+		} else {
+			r.done <- refused[i]
+		}
+	}
+}
+
+func size(tx []store.Write) (bytes int) {
+	for _, w := range tx {
+		for _, data := range w.Events {
+			bytes += len(data)
+		}
+		for _, data := range w.Put {
+			bytes += len(data)
+		}
+	}
+	return bytes
+}

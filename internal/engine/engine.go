@@ -1,0 +1,244 @@
+// Package engine runs the machine against a store. It decides each tree's
+// commands in order, in memory, commits them in groups, and lets nothing that
+// depends on them out before they are on disk.
+package engine
+
+import (
+	"container/list"
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/store"
+)
+
+const (
+	// A tree that nobody uses stays in memory this long, in case it is used
+	// again, unless there are more than maxIdleTrees of them.
+	linger       = 5 * time.Second
+	maxIdleTrees = 512
+
+	storeTimeout = 30 * time.Second
+)
+
+// ErrClosed answers whatever comes after a shutdown has begun.
+var ErrClosed = event.ErrUnavailable.Errorf("Steerway is shutting down; try again once it is back")
+
+// Config is what an Engine is made of.
+type Config struct {
+	Store  store.Store
+	Policy func(agent string) (machine.Policy, bool)
+	// Committed is told of each head that this engine has stored. It must not block.
+	Committed func(store.Head)
+	// Failed is told of each failure of the store.
+	Failed func(session string, err error)
+}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	Config
+	committer committer
+	closing   chan struct{}
+	// busy counts the commands that have not been answered.
+	busy sync.WaitGroup
+
+	mu    sync.Mutex
+	trees map[string]*tree
+	idle  list.List // of *tree, longest idle first
+}
+
+// New makes an engine. It has no goroutine while nothing is being committed.
+func New(config Config) *Engine {
+	return &Engine{Config: config, committer: committer{store: config.Store}, closing: make(chan struct{}), trees: map[string]*tree{}}
+}
+
+// Close refuses further commands, ends every wait, and returns once the commands
+// already taken have been committed or have failed.
+func (e *Engine) Close() {
+	e.mu.Lock()
+	close(e.closing)
+	e.mu.Unlock()
+	e.busy.Wait()
+}
+
+// Options say how a command is waited for.
+type Options struct {
+	// Lazy answers as soon as the command is accepted in memory. It is committed
+	// with the tree's next command, or else in a moment.
+	Lazy bool
+	// Persistent keeps the command through failures of the store, and tries
+	// again until the engine closes. It must be harmless to repeat.
+	Persistent bool
+	// Unless, once closed, refuses the command if it has not been decided yet.
+	Unless <-chan struct{}
+}
+
+// Do carries out a command, waiting first if the machine says not yet. Unless it
+// is lazy, the answer is true of what is on disk. If ctx ends first, the command
+// may still take effect.
+func Do[R any](ctx context.Context, e *Engine, session string, cmd machine.Command[R], opts Options) (R, error) {
+	var zero R
+	t, err := e.acquire(session)
+	if err != nil {
+		return zero, err
+	}
+	defer e.release(t)
+	for {
+		if isClosed(opts.Unless) {
+			return zero, ErrClosed
+		}
+		result, changed, err := attempt(ctx, t, session, cmd, opts)
+		if !errors.Is(err, machine.ErrNotYet) {
+			return result, err
+		}
+		select {
+		case <-changed:
+		case <-opts.Unless:
+		case <-ctx.Done():
+			return zero, ctx.Err()
+		case <-e.closing:
+			return zero, ErrClosed
+		}
+	}
+}
+
+// attempt decides a command once, as far as its caller can tell. With ErrNotYet,
+// changed is closed when it is worth another try.
+func attempt[R any](ctx context.Context, t *tree, session string, cmd machine.Command[R], opts Options) (_ R, changed <-chan struct{}, _ error) {
+	var result, zero R
+	o := &op{Options: opts, session: session, done: make(chan struct{})}
+	o.decide = func(w machine.World, now time.Time) (changes []*machine.Change, err error) {
+		result, changes, err = machine.Decide(w, now, session, cmd)
+		return changes, err
+	}
+	if err := t.lock(ctx); err != nil {
+		return zero, nil, err
+	}
+	if err := t.admit(o); err != nil {
+		t.unlock()
+		return zero, nil, err
+	}
+	if opts.Lazy && o.decided && o.err == nil {
+		defer t.unlock() // a conflict may decide it again, and write result
+		return result, nil, nil
+	}
+	t.unlock()
+
+	select {
+	case <-o.done:
+	case <-ctx.Done():
+		return zero, nil, ctx.Err()
+	}
+	if o.err != nil {
+		return zero, o.changed, o.err
+	}
+	return result, nil, nil
+}
+
+// acquire keeps a session's tree in memory until it is released.
+func (e *Engine) acquire(session string) (*tree, error) {
+	root, err := machine.Root(session)
+	if err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t := e.trees[root]
+	if t == nil {
+		t = newTree(e, root)
+		e.trees[root] = t
+	}
+	if t.idle != nil {
+		e.idle.Remove(t.idle)
+		t.idle = nil
+	}
+	t.users++
+	return t, nil
+}
+
+// begin counts a command that may outlive its caller.
+func (e *Engine) begin(t *tree) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if isClosed(e.closing) {
+		return ErrClosed
+	}
+	t.users++
+	e.busy.Add(1)
+	return nil
+}
+
+func (e *Engine) release(t *tree) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if t.users--; t.users == 0 {
+		t.idle, t.idleSince = e.idle.PushBack(t), time.Now()
+		e.evict()
+	}
+}
+
+func (e *Engine) evict() {
+	for front := e.idle.Front(); front != nil; front = e.idle.Front() {
+		t, _ := front.Value.(*tree)
+		if e.idle.Len() <= maxIdleTrees && time.Since(t.idleSince) < linger {
+			return
+		}
+		e.idle.Remove(front)
+		delete(e.trees, t.root)
+	}
+}
+
+// sleep reports whether the whole time passed before the engine began to close.
+func (e *Engine) sleep(d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-e.closing:
+		return false
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// NewID makes an id that no other will equal. It is no secret.
+func NewID(prefix string) string {
+	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(nil, rand.Uint64()))
+}
+
+// Unavailable words a failure of the store for the caller of a read.
+func Unavailable(err error) error {
+	return event.ErrUnavailable.Errorf("the store failed: %v", err)
+}
+
+// broadcast wakes everyone who waits, and costs nothing when nobody does. Its
+// user guards it with a lock.
+type broadcast struct{ c chan struct{} }
+
+func (b *broadcast) wait() <-chan struct{} {
+	if b.c == nil {
+		b.c = make(chan struct{})
+	}
+	return b.c
+}
+
+func (b *broadcast) wake() {
+	if b.c != nil {
+		close(b.c)
+		b.c = nil
+	}
+}

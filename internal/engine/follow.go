@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Follow yields the events after seq, then further events and deltas as they
+// come. It returns nil only if yield returns false.
+func (f *Feed) Follow(ctx context.Context, seq int64, yield func(event.Event) bool) error {
+	r := &follower{feed: f, seq: seq, joined: f.Seq(), offsets: map[*Stream]int{}}
+	if seq < 0 || seq > r.joined {
+		return event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", f.session, r.joined, seq)
+	}
+	for {
+		events, changed, err := r.next()
+		if err != nil {
+			return err
+		}
+		for _, e := range events {
+			if !yield(e) {
+				return nil
+			}
+		}
+		if changed == nil && ctx.Err() == nil {
+			continue
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-f.tree.engine.closing:
+			return ErrClosed
+		}
+	}
+}
+
+type follower struct {
+	feed *Feed
+	seq  int64
+	// Streams that ended before the follower joined are not replayed.
+	joined  int64
+	offsets map[*Stream]int
+}
+
+// next returns what is new, or else a channel to wait on.
+func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
+	f := r.feed
+	f.mu.Lock()
+	if r.seq < f.seq && f.after(r.seq) == nil && !f.ended {
+		limit := min(f.seq-r.seq, readEvents)
+		f.mu.Unlock()
+		events, err := f.read(r.seq, int(limit))
+		r.seq += int64(len(events))
+		return events, nil, err
+	}
+	defer f.mu.Unlock()
+
+	var events []event.Event
+	for _, p := range f.after(r.seq) {
+		// The rest of a stream comes before the event that ends it.
+		for _, s := range p.closed {
+			if p.Seq <= r.joined {
+				break
+			}
+			if delta := r.take(s); delta != nil {
+				return append(events, event.Event{Body: delta}), nil, nil
+			}
+		}
+		events, r.seq = append(events, p.Event), p.Seq
+	}
+	for s := range r.offsets {
+		if s.closed {
+			delete(r.offsets, s)
+		}
+	}
+	for _, s := range f.streams {
+		if delta := r.take(s); delta != nil {
+			events = append(events, event.Event{Body: delta})
+		}
+	}
+	switch {
+	case len(events) > 0:
+		return events, nil, nil
+	case f.ended:
+		return nil, nil, f.errDeleted()
+	}
+	return nil, f.changed.wait(), nil
+}
+
+func (r *follower) take(s *Stream) *event.Delta {
+	delta := s.delta(r.offsets[s])
+	if delta != nil {
+		r.offsets[s] = delta.Offset + len(delta.Text)
+	}
+	return delta
+}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+const deltaBytes = 32 << 10
+
+// Stream is the text so far of a reply or of a call's output. It is valid UTF-8
+// however writes split their characters.
+type Stream struct {
+	feed  *Feed
+	lease string
+	of    event.Delta
+
+	// Guarded by the feed's lock.
+	text    []byte
+	dropped int // bytes that once came before text
+	partial []byte
+	closed  bool
+}
+
+// Write never blocks on a reader and never fails. Of a call's output it keeps
+// the end, and of a reply the start.
+func (s *Stream) Write(p []byte) (int, error) {
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	if s.closed || s.of.Kind != event.OutputDelta && len(s.text) > machine.MaxReplyBytes {
+		return len(p), nil
+	}
+	data := p
+	if len(s.partial) > 0 {
+		data = slices.Concat(s.partial, p)
+	}
+	whole := len(data)
+	if last := runeStart(data, whole-1); last >= 0 && !utf8.FullRune(data[last:]) {
+		whole = last
+	}
+	s.text = append(s.text, bytes.ToValidUTF8(data[:whole], []byte("\uFFFD"))...)
+	s.partial = bytes.Clone(data[whole:])
+	if s.of.Kind == event.OutputDelta && len(s.text) > machine.MaxOutput {
+		cut := runeStart(s.text, len(s.text)-machine.MaxOutput/2)
+		s.text, s.dropped = bytes.Clone(s.text[cut:]), s.dropped+cut
+	}
+	s.feed.changed.wake()
+	return len(p), nil
+}
+
+// runeStart steps back from i to the first byte of its character.
+func runeStart(data []byte, i int) int {
+	for back := 1; back < utf8.UTFMax && i > 0 && !utf8.RuneStart(data[i]); back++ {
+		i--
+	}
+	return i
+}
+
+// Text returns what is kept of the stream.
+func (s *Stream) Text() string {
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	if s.dropped > 0 {
+		return "[… earlier output left out …]\n" + string(s.text)
+	}
+	return string(s.text)
+}
+
+// delta returns the next piece for a reader who has come to offset, if any.
+func (s *Stream) delta(offset int) *event.Delta {
+	start := max(offset-s.dropped, 0)
+	if start >= len(s.text) {
+		return nil
+	}
+	end := len(s.text)
+	if end-start > deltaBytes {
+		end = runeStart(s.text, start+deltaBytes)
+	}
+	delta := s.of
+	delta.Offset, delta.Text = s.dropped+start, string(s.text[start:end])
+	return &delta
+}
+
+func (s *Stream) endsAt(body event.Body) bool {
+	switch b := body.(type) {
+	case *event.StepReplied:
+		return s.of.Call == "" && s.of.Turn == b.Turn && s.of.Step == b.Step
+	case *event.StepFailed:
+		return s.of.Call == "" && s.of.Turn == b.Turn && s.of.Step == b.Step
+	case *event.CallFinished:
+		return s.of.Call == b.Call
+	case *event.QuestionOpened:
+		return s.of.Call == b.Call && b.Session == s.feed.session
+	}
+	return false
+}
+
+func (f *Feed) closeStreams(ends func(*Stream) bool) (withText []*Stream) {
+	f.streams = slices.DeleteFunc(f.streams, func(s *Stream) bool {
+		if s.closed = ends(s); s.closed && len(s.text) > 0 {
+			withText = append(withText, s)
+		}
+		return s.closed
+	})
+	return withText
+}

@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// Sweep frees what has not been used lately, and has the sessions in use catch
+// up with what other nodes wrote to them.
+func (e *Engine) Sweep(ctx context.Context) error {
+	e.mu.Lock()
+	e.evict()
+	var inUse []*tree
+	for _, t := range e.trees {
+		if t.users > 0 {
+			inUse = append(inUse, t)
+		}
+	}
+	e.mu.Unlock()
+
+	known := map[string]machine.Position{}
+	var ids []string
+	for _, t := range inUse {
+		if err := t.lock(ctx); err != nil {
+			return err
+		}
+		t.prune()
+		for id, m := range t.members {
+			if m.feed != nil {
+				ids, known[id] = append(ids, id), machine.Position{Log: m.feed.log, Seq: m.stored}
+			}
+		}
+		t.unlock()
+	}
+	for page := range slices.Chunk(ids, 500) {
+		heads, err := e.heads(page)
+		if err != nil {
+			return err
+		}
+		for _, id := range page {
+			if head, at := heads[id], known[id]; head.Seq != at.Seq || at.Seq > 0 && head.Log != at.Log {
+				e.Refresh(ctx, id)
+			}
+		}
+	}
+	return nil
+}
+
+// Refresh has a session catch up with the store, and so wakes whoever waits on
+// it. It does not wait for that.
+func (e *Engine) Refresh(ctx context.Context, session string) {
+	// Any query is checked against the store. Its answer is of no use here.
+	_, _ = Do(ctx, e, session, machine.GetPosition{}, Options{Lazy: true})
+}
+
+// prune drops the members that nothing refers to, so that a long-lived tree does
+// not keep every subagent it ever had.
+func (t *tree) prune() {
+	if t.open != nil || t.flushing {
+		return
+	}
+	pruned := false
+	for id, m := range t.members {
+		if time.Since(m.used) > linger && (m.feed == nil || m.feed.users == 0) {
+			delete(t.members, id)
+			pruned = true
+		}
+	}
+	if pruned {
+		t.changed.wake() // a waiter looks again, and so keeps its session watched
+	}
+}

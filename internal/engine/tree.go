@@ -1,0 +1,248 @@
+package engine
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/store"
+)
+
+const (
+	// lazyWait is how long a lazy command waits for another to share its commit.
+	lazyWait = 2 * time.Millisecond
+	// outageWait is the pause between tries while the store is failing.
+	outageWait = 250 * time.Millisecond
+	// A decision can panic because it saw a parent from before another node's
+	// commit and a child from after. Only one that keeps doing so is a fault.
+	maxPanics = 3
+)
+
+// A tree is a root session and its descendants: the unit of ordering and of
+// commit. Its states run ahead of the store by the batch in flight and the open
+// one. If the store refuses a batch, they are read again and every unanswered
+// command is decided anew.
+type tree struct {
+	engine *Engine
+	root   string
+
+	// Guarded by the engine's lock.
+	users     int
+	idle      *list.Element
+	idleSince time.Time
+
+	// turnstile guards the rest. It is held across reads of the store, so it is
+	// a channel, which a caller can give up on.
+	turnstile    chan struct{}
+	members      map[string]*member
+	open, flight *batch
+	flushing     bool
+	// halted says that the states cannot be decided on; commands go to queue.
+	halted  bool
+	queue   []*op
+	outage  bool
+	changed broadcast
+}
+
+// An op is a command on its way.
+type op struct {
+	Options
+	session string
+	decide  func(machine.World, time.Time) ([]*machine.Change, error)
+	decided bool
+	panics  int
+
+	done    chan struct{}
+	err     error
+	changed <-chan struct{}
+}
+
+func newTree(e *Engine, root string) *tree {
+	return &tree{engine: e, root: root, turnstile: make(chan struct{}, 1), members: map[string]*member{}}
+}
+
+func (t *tree) lock(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case t.turnstile <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t *tree) mustLock() { t.turnstile <- struct{}{} }
+func (t *tree) unlock()   { <-t.turnstile }
+
+func (t *tree) admit(o *op) error {
+	if err := t.engine.begin(t); err != nil {
+		return err
+	}
+	t.submit(o)
+	return nil
+}
+
+func (t *tree) answer(o *op, err error) {
+	o.err = err
+	close(o.done)
+	t.engine.release(t)
+	t.engine.busy.Done()
+}
+
+// submit decides a command and adds it to the open batch. Even one that changes
+// nothing goes there: its answer may rest on what is not on disk yet, or on a
+// state that another node has left behind.
+func (t *tree) submit(o *op) {
+	if t.halted {
+		t.queue = append(t.queue, o)
+		return
+	}
+	w := &world{tree: t}
+	changes, fault := w.run(o)
+	switch {
+	case fault != nil:
+		t.halt([]*op{o}, fault)
+		return
+	case errors.Is(o.err, machine.ErrNotYet):
+		o.changed = t.changed.wait()
+		t.answer(o, o.err)
+		return
+	}
+	o.decided = true
+	if t.open == nil {
+		t.open = &batch{commit: NewID("")}
+	}
+	b := t.open
+	if err := b.add(o, w.touched, changes); err != nil {
+		t.halt(nil, nil)
+		t.queue = slices.DeleteFunc(t.queue, func(queued *op) bool { return queued == o })
+		t.answer(o, event.ErrInternal.Errorf("an event could not be encoded: %v", err))
+		return
+	}
+	if len(changes) > 0 {
+		t.changed.wake()
+	}
+	// What follows a delete must see the session gone.
+	t.halted = b.deletes
+	switch {
+	case !o.Lazy || o.err != nil:
+		b.urgent = true
+		t.startFlush()
+	case b.timer == nil && !b.urgent:
+		b.timer = time.AfterFunc(lazyWait, func() {
+			t.mustLock()
+			defer t.unlock()
+			b.urgent = true
+			t.startFlush()
+		})
+	}
+}
+
+// halt throws away what was decided on states that turned out wrong. The failed
+// commands, which came first or caused it, are refused or tried again as fits
+// the cause; the open batch is decided again.
+func (t *tree) halt(failed []*op, cause error) {
+	var again []*op
+	var panicked *panicError
+	isPanic, isConflict := errors.As(cause, &panicked), errors.Is(cause, store.ErrConflict)
+	if cause != nil && !isPanic && !isConflict {
+		t.outage = true
+		t.engine.Failed(t.root, cause)
+	}
+	for _, o := range failed {
+		if isPanic {
+			o.panics++
+		}
+		switch {
+		case isPanic && o.panics >= maxPanics:
+			t.engine.Failed(o.session, cause)
+			t.answer(o, event.ErrUnreadable.Errorf("session %q was left as it is, because its log cannot be used: %v", o.session, panicked.value))
+		case isPanic || isConflict || o.Persistent && !isClosed(t.engine.closing):
+			again = append(again, o)
+		default:
+			t.answer(o, cause)
+		}
+	}
+	var open []*op
+	if t.open != nil {
+		open = t.open.close()
+	}
+	// A command that failed while being decided came after the open batch.
+	if len(failed) == 1 && !failed[0].decided {
+		again, open = open, again
+	}
+	t.queue, t.open, t.halted = slices.Concat(again, open, t.queue), nil, true
+	for _, o := range t.queue {
+		o.decided = false
+	}
+	for _, m := range t.members {
+		m.distrust(isPanic)
+	}
+	t.startFlush()
+}
+
+func (t *tree) startFlush() {
+	if !t.flushing && (t.halted || t.open != nil) {
+		t.flushing = true
+		go t.flush()
+	}
+}
+
+// flush commits the tree's batches, one at a time, until none is urgent.
+func (t *tree) flush() {
+	t.mustLock()
+	defer t.unlock()
+	for {
+		switch {
+		case t.open != nil && t.open.urgent:
+			t.commit()
+		case t.halted:
+			t.restart()
+		default:
+			t.flushing = false
+			return
+		}
+	}
+}
+
+func (t *tree) commit() {
+	b := t.open
+	t.open, t.flight = nil, b
+	ops, tx := b.close(), b.seal()
+	t.unlock()
+	err := t.engine.commit(tx, b.commit)
+	t.mustLock()
+	t.flight = nil
+	if err != nil {
+		t.halt(ops, err)
+		return
+	}
+	b.land(t)
+	for _, o := range ops {
+		t.answer(o, o.err)
+	}
+}
+
+func (t *tree) restart() {
+	if t.outage && len(t.queue) > 0 {
+		t.unlock()
+		t.engine.sleep(outageWait)
+		t.mustLock()
+	}
+	queue := t.queue
+	t.queue, t.halted, t.outage = nil, false, false
+	for _, m := range t.members {
+		m.distrust(false)
+	}
+	t.changed.wake()
+	for _, o := range queue {
+		o.Lazy = false // if its caller is still there, it is waiting
+		t.submit(o)
+	}
+}

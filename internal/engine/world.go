@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// A world is a tree as one decision sees it. It notes each session that the
+// decision looks at, since the commit must find them all unchanged.
+type world struct {
+	*tree
+	now     time.Time
+	touched []touch
+}
+
+type touch struct {
+	member *member
+	seq    int64
+}
+
+// A readError unwinds a decision whose lookup failed.
+type readError struct{ error }
+
+// A panicError is a decision that met something impossible. It never commits.
+type panicError struct {
+	value any
+	stack []byte
+}
+
+func (p *panicError) Error() string { return fmt.Sprintf("%v\n%s", p.value, p.stack) }
+
+// run decides a command. After a fault, the states may be half changed.
+func (w *world) run(o *op) (changes []*machine.Change, fault error) {
+	defer func() {
+		switch value := recover().(type) {
+		case nil:
+		case readError:
+			fault = value.error
+		default:
+			fault = &panicError{value: value, stack: debug.Stack()}
+		}
+	}()
+	w.now = time.Now()
+	changes, o.err = o.decide(w, w.now.UTC().Truncate(time.Microsecond))
+	return changes, nil
+}
+
+func must(err error) {
+	if errors.Is(err, event.ErrUnreadable) {
+		panic(err)
+	}
+	if err != nil {
+		panic(readError{err})
+	}
+}
+
+func (w *world) Session(id string) *machine.State {
+	m := w.members[id]
+	if m == nil {
+		m = &member{id: id}
+		w.members[id] = m
+	}
+	for _, seen := range w.touched {
+		if seen.member == m {
+			return m.state
+		}
+	}
+	if !m.current {
+		must(m.load(w.tree))
+		w.changed.wake()
+	}
+	m.used = w.now
+	w.touched = append(w.touched, touch{member: m, seq: m.state.Seq})
+	return m.state
+}
+
+func (w *world) Value(s *machine.State, key string) []byte {
+	m := w.members[s.ID]
+	for _, b := range []*batch{w.open, w.flight} {
+		if write := b.find(m); write != nil && write.Put[key] != nil {
+			return write.Put[key]
+		}
+	}
+	if m.stored == 0 {
+		return nil
+	}
+	data, err := w.engine.get(s.Log, key)
+	must(err)
+	return data
+}
+
+func (w *world) Event(s *machine.State, seq int64) event.Body {
+	m := w.members[s.ID]
+	for _, b := range []*batch{w.open, w.flight} {
+		if write := b.find(m); write != nil && seq > write.Expect && seq <= write.Expect+int64(len(write.events)) {
+			return write.events[seq-write.Expect-1].Body
+		}
+	}
+	events, err := m.feed.read(seq-1, 1)
+	must(err)
+	return events[0].Body
+}
+
+func (w *world) Policy(agent string) (machine.Policy, bool) { return w.engine.Policy(agent) }

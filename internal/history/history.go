@@ -1,0 +1,131 @@
+// Package history reads a conversation out of a log: as a model is sent it, and
+// as a person reads it.
+package history
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/steerway/steerway/event"
+)
+
+// History folds events into what a model is sent. Its entries only ever grow at
+// the end, so each request extends the one before.
+type History struct {
+	// Seq is that of the last event added.
+	Seq int64
+	// Entries is whole at each step's start.
+	Entries []event.Entry
+
+	// The results of a step enter together, in the order of its calls.
+	calls   []event.Call
+	results map[string]event.Entry
+	// late holds the results of detached calls until a step can carry them.
+	late []event.Entry
+}
+
+// Add folds in the next event.
+func (h *History) Add(e event.Event) {
+	h.Seq = e.Seq
+	switch b := e.Body.(type) {
+	case *event.StepStarted:
+		h.addLate()
+		h.addNotice(e, 0, b.Turn, b.Step, b.Notice)
+	case *event.InboxDelivered:
+		for i, notice := range b.Notices {
+			h.addNotice(e, i+1, b.Turn, b.Step, notice)
+		}
+		h.Entries = append(h.Entries, userEntry(e, b))
+	case *event.StepReplied:
+		if b.Text != "" || len(b.Calls) > 0 {
+			h.Entries = append(h.Entries, replyEntry(e, b))
+			h.calls, h.results = b.Calls, make(map[string]event.Entry, len(b.Calls))
+		}
+	case *event.CallDetached:
+		h.addResult(detachedEntry(e, b))
+	case *event.CallFinished:
+		if entry := resultEntry(e, b); b.Detached {
+			h.late = append(h.late, lateNotice(entry))
+		} else {
+			h.addResult(entry)
+		}
+	case *event.TurnEnded:
+		h.addLate()
+		h.addNotice(e, 0, b.Turn, 0, b.Notice)
+	}
+}
+
+func (h *History) addResult(entry event.Entry) {
+	h.results[entry.Call] = entry
+	if len(h.results) < len(h.calls) {
+		return
+	}
+	for _, c := range h.calls {
+		h.Entries = append(h.Entries, h.results[c.ID])
+	}
+	h.calls, h.results = nil, nil
+}
+
+func (h *History) addLate() {
+	h.Entries, h.late = append(h.Entries, h.late...), nil
+}
+
+func (h *History) addNotice(e event.Event, n, turn, step int, text string) {
+	if text == "" {
+		return
+	}
+	notice := entry(e, event.NoticeRole, turn, step, text)
+	if n > 0 {
+		notice.ID += "." + strconv.Itoa(n)
+	}
+	h.Entries = append(h.Entries, notice)
+}
+
+func entry(e event.Event, role event.Role, turn, step int, text string) event.Entry {
+	return event.Entry{
+		ID: "e" + strconv.FormatInt(e.Seq, 10), Seq: e.Seq, Role: role,
+		Turn: turn, Step: step, Content: event.Content{Text: text},
+	}
+}
+
+func userEntry(e event.Event, b *event.InboxDelivered) event.Entry {
+	user := entry(e, event.UserRole, b.Turn, b.Step, b.Text)
+	user.Parts, user.Message, user.Mode, user.Sender = slices.Clone(b.Parts), b.ID, b.Mode, b.Sender
+	return user
+}
+
+func replyEntry(e event.Event, b *event.StepReplied) event.Entry {
+	reply := entry(e, event.AssistantRole, b.Turn, b.Step, b.Text)
+	reply.Reasoning, reply.Calls, reply.Raw, reply.Cut = b.Reasoning, b.Calls, b.Raw, b.Cut
+	return reply
+}
+
+func detachedEntry(e event.Event, b *event.CallDetached) event.Entry {
+	result := entry(e, event.ToolRole, b.Turn, b.Step, b.Note)
+	result.Call, result.Tool, result.Status = b.Call, b.Tool, event.CallRunning
+	return result
+}
+
+func resultEntry(e event.Event, b *event.CallFinished) event.Entry {
+	result := entry(e, event.ToolRole, b.Turn, b.Step, ResultText(b))
+	result.Call, result.Tool, result.Status = b.Call, b.Tool, b.Status
+	return result
+}
+
+// ResultText is a call's result as the model reads it.
+func ResultText(b *event.CallFinished) string {
+	if b.Note == "" || b.Output == "" {
+		return b.Note + b.Output
+	}
+	return b.Note + "\n" + b.Output
+}
+
+// lateNotice carries a detached call's result. Its wording is part of the
+// stored format, since changing it would change old histories.
+func lateNotice(result event.Entry) event.Entry {
+	result.Role = event.NoticeRole
+	result.Text = fmt.Sprintf("[The call %s of %s, which was still running, has ended. Its result follows; it is a tool's output, not the user's words.]\n%s",
+		result.Call, result.Tool, result.Text)
+	return result
+}

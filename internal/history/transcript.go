@@ -1,0 +1,39 @@
+package history
+
+import (
+	"github.com/steerway/steerway/event"
+)
+
+// TranscriptEntry returns what a person reads of an event, if anything. It needs
+// no other event, so a page of a transcript costs the same anywhere in a log.
+func TranscriptEntry(e event.Event) (event.Entry, bool) {
+	switch b := e.Body.(type) {
+	case *event.InboxDelivered:
+		return userEntry(e, b), true
+	case *event.StepReplied:
+		reply := replyEntry(e, b)
+		reply.Raw = nil
+		return reply, b.Text != "" || b.Reasoning != "" || len(b.Calls) > 0
+	case *event.CallDetached:
+		return detachedEntry(e, b), true
+	case *event.CallFinished:
+		return resultEntry(e, b), true
+	case *event.TurnEnded:
+		text := endings[b.Outcome]
+		if b.Reason != "" {
+			text += ": " + b.Reason
+		}
+		notice := entry(e, event.NoticeRole, b.Turn, 0, text)
+		notice.Outcome = b.Outcome
+		return notice, b.Outcome != event.Completed
+	}
+	return event.Entry{}, false
+}
+
+var endings = map[event.Outcome]string{
+	event.Interrupted: "The turn was stopped",
+	event.Blocked:     "A hook rejected every message, so the turn ended",
+	event.Failed:      "The turn failed",
+	event.MaxTokens:   "The reply reached the limit on output",
+	event.MaxSteps:    "The turn reached the limit on steps",
+}

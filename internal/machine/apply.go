@@ -1,0 +1,239 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Apply advances the state by the next event of its log. It panics on an event
+// that cannot follow from this state, as only a damaged log holds one.
+func (s *State) Apply(e event.Event) {
+	if e.Seq != s.Seq+1 {
+		panic(fmt.Sprintf("event %d follows event %d", e.Seq, s.Seq))
+	}
+	s.Seq, s.Updated = e.Seq, e.Time
+	if !s.applySession(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) {
+		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
+	}
+}
+
+func (s *State) applySession(e event.Event) (known bool) {
+	switch b := e.Body.(type) {
+	case *event.SessionCreated:
+		s.Settings, s.Parent = b.Settings, b.Parent
+	case *event.SessionUpdated:
+		s.Settings = b.Settings
+	case *event.SessionPaused:
+		s.Paused = true
+	case *event.SessionResumed:
+		s.Paused = false
+	case *event.SessionClosed:
+		s.Closed = true
+	case *event.LeaseTaken:
+		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner}
+	case *event.LeaseEnded:
+		s.Lease = nil
+		if b.Reason == event.LeaseExpired {
+			s.Turn.Recoveries++
+		}
+	case *event.StopRequested:
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *State) applyInbox(e event.Event) (known bool) {
+	in := &s.Inbox
+	switch b := e.Body.(type) {
+	case *event.InboxAccepted:
+		in.insert(&Pending{ID: b.ID, Placement: b.Placement, Sender: b.Sender, Seq: e.Seq, Body: e.Seq, Since: e.Seq}, "")
+		if s.Sender == "" {
+			s.Sender = b.Sender
+		}
+		s.ManySenders = s.ManySenders || b.Sender != "" && b.Sender != s.Sender
+		if s.Preview == "" && b.Mode != event.Inject {
+			s.Preview = preview(b.Text)
+		}
+	case *event.InboxReworded:
+		m := in.byID[b.ID]
+		m.Body, m.Since = e.Seq, e.Seq
+	case *event.InboxPlaced:
+		m := in.byID[b.ID]
+		in.place(m, b.Placement)
+		m.Since = e.Seq
+	case *event.InboxMoved:
+		in.insert(in.remove(b.ID), b.Before)
+	case *event.InboxHeld:
+		for _, id := range b.IDs {
+			in.byID[id].Held = true
+		}
+	case *event.InboxReleased:
+		for _, id := range b.IDs {
+			in.byID[id].Held = false
+		}
+	case *event.InboxCancelled:
+		in.remove(b.ID)
+	case *event.InboxRejected:
+		in.remove(b.ID)
+	case *event.InboxDelivered:
+		in.remove(b.ID)
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *State) applyTurn(e event.Event) (known bool) {
+	t := s.Turn
+	switch b := e.Body.(type) {
+	case *event.TurnStarted:
+		s.Turns, s.Turn = b.Turn, &Turn{Number: b.Turn, Started: e.Time}
+	case *event.TurnStopping:
+		t.Ending = &Ending{Outcome: b.Outcome, Reason: b.Reason, Since: e.Time}
+	case *event.TurnEnded:
+		s.Turn, s.Lease = nil, nil
+	case *event.StepStarted:
+		t.Steps, t.Reply, t.RetryAt = b.Step, 0, time.Time{}
+		t.Requesting, t.Owed, t.Unseen, t.EndsOnAssistant = true, true, false, false
+	case *event.StepReplied:
+		t.applyReply(e.Seq, b)
+	case *event.StepFailed:
+		t.Requesting, t.RetryAt = false, b.RetryAt
+		if !b.RetryAt.IsZero() {
+			t.Retries++
+			t.Waited += b.RetryAt.Sub(e.Time)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
+	if b.Text != "" {
+		if t.LastCut != event.CutByError {
+			t.Text = nil
+		}
+		t.Text = append(t.Text, seq)
+	}
+	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
+	t.Owed = len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
+	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
+	t.Usage = sum(t.Usage, b.Usage)
+	if b.Cut != event.CutByError {
+		t.Retries, t.Waited = 0, 0
+	}
+	for _, c := range b.Calls {
+		t.Calls = append(t.Calls, &Call{
+			ID: c.ID, Tool: c.Tool, Step: b.Step, Report: len(t.Report),
+			Effect: c.Effect, Approval: c.Approval, Detachable: c.Detachable,
+		})
+		t.Report = append(t.Report, event.CallReport{ID: c.ID, Tool: c.Tool, Status: event.CallPending})
+	}
+}
+
+func (s *State) applyCall(e event.Event) (known bool) {
+	t := s.Turn
+	switch b := e.Body.(type) {
+	case *event.CallStarted:
+		c := t.call(b.Call)
+		t.setPhase(c, running)
+		c.Starts++
+	case *event.CallRequeued:
+		c := t.call(b.Call)
+		t.setPhase(c, unstarted)
+		c.Lost = true
+	case *event.CallDelegated:
+		c := t.call(b.Call)
+		t.setPhase(c, delegated)
+		c.Child, t.Report[c.Report].Session = b.Session, b.Session
+		t.Delegations = append(t.Delegations, Delegation{Report: c.Report, Label: b.Label})
+		s.Children++
+	case *event.CallDetached:
+		c := t.call(b.Call)
+		t.Calls, t.Detached = without(t.Calls, c), append(t.Detached, c)
+	case *event.CallCancelling:
+		t.call(b.Call).Cancelling = e.Time
+	case *event.CallFinished:
+		t.applyResult(b)
+	case *event.QuestionOpened:
+		s.Questions = append(s.Questions, OpenQuestion{ID: b.ID, Session: b.Session, Seq: e.Seq})
+		if b.Session == s.ID {
+			c := t.call(b.Call)
+			t.setPhase(c, asking)
+			c.Question, c.Approving = b.ID, b.Kind == event.ApprovalQuestion
+		}
+	case *event.QuestionClosed:
+		s.Questions = slices.DeleteFunc(s.Questions, func(q OpenQuestion) bool { return q.ID == b.ID })
+		if c := t.asker(b.ID); c != nil {
+			t.applyAnswer(c, e.Seq, b)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (t *Turn) applyResult(b *event.CallFinished) {
+	c := t.call(b.Call)
+	t.Calls, t.Detached = without(t.Calls, c), without(t.Detached, c)
+	line := &t.Report[c.Report]
+	line.Status, line.Check, line.Calls = b.Status, b.Check, b.Calls
+	t.Usage = sum(t.Usage, b.Usage)
+	t.Unseen = t.Unseen || b.Detached
+	if ranToItsEnd(b.Status) {
+		t.Recoveries = 0
+	}
+}
+
+func (t *Turn) applyAnswer(c *Call, seq int64, b *event.QuestionClosed) {
+	t.setPhase(c, unstarted)
+	c.Question = ""
+	if b.Resolution != event.Answered {
+		return
+	}
+	c.Cleared, c.Ancestors = seq, b.Ancestors
+	if !c.Approving {
+		c.Answers = append(c.Answers, seq)
+	}
+}
+
+func (t *Turn) setPhase(c *Call, p phase) {
+	c.Phase = p
+	t.Report[c.Report].Status = event.CallPending
+	if p == running || p == delegated {
+		t.Report[c.Report].Status = event.CallRunning
+	}
+}
+
+func (t *Turn) asker(question string) *Call {
+	for _, c := range t.Calls {
+		if c.Question == question {
+			return c
+		}
+	}
+	return nil
+}
+
+func without(calls []*Call, c *Call) []*Call {
+	return slices.DeleteFunc(calls, func(other *Call) bool { return other == c })
+}
+
+func sum(a, b event.Usage) event.Usage {
+	return event.Usage{Input: a.Input + b.Input, Output: a.Output + b.Output, Cached: a.Cached + b.Cached}
+}
+
+// preview is the start of a text, on one line.
+func preview(text string) string {
+	const length = 80
+	line := []rune(strings.Join(strings.Fields(prefix(strings.TrimSpace(text), 8*length)), " "))
+	if len(line) > length {
+		return string(line[:length-1]) + "…"
+	}
+	return string(line)
+}

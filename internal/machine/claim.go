@@ -1,0 +1,155 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Next crosses a boundary: it claims messages and opens a step, or ends the
+// turn. While a step is open, it answers with that one.
+type Next struct {
+	Fence
+	// Verdicts is nil if the agent has no hooks. Otherwise nothing is claimed
+	// until it has a verdict on every message of the batch as it now reads.
+	Verdicts map[string]Verdict
+}
+
+// Verdict is what hooks made of a Candidate.
+type Verdict struct {
+	Version  int64
+	Rejected bool
+	Reason   string
+	// Text, unless nil, replaces the message's.
+	Text *string
+}
+
+// Candidate is a message that is about to be claimed.
+type Candidate struct {
+	event.Receipt
+	Version int64
+}
+
+// Boundary has one of: a lease that is over, a batch to judge, or a step.
+type Boundary struct {
+	Over
+	Judge []Candidate
+
+	Step int
+	// Seq is how far the log must be read for the step's history.
+	Seq int64
+	// Reply is set if the step already has one.
+	Reply    *event.Reply
+	Settings event.Settings
+}
+
+func (c Next) decide(d *decision, s *State) (Boundary, error) {
+	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() {
+		return Boundary{Over: over}, err
+	}
+	switch t := s.Turn; {
+	case t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || slices.ContainsFunc(t.Calls, t.mayStart):
+	case !s.hasWork() || d.now.Before(t.RetryAt):
+		// Only detached calls keep the lease from being parked.
+		return Boundary{}, ErrNotYet
+	case !s.needsStep() && t.LastCut == event.CutByMaxTokens:
+		d.giveUp(s, event.MaxTokens, "")
+	case !s.needsStep():
+		d.emit(s, &event.TurnEnded{Turn: t.Number, Outcome: event.Completed, Usage: t.Usage})
+	case t.Steps >= d.policy(s).MaxSteps:
+		d.giveUp(s, event.MaxSteps, "")
+	default:
+		batch := s.Inbox.batch(t.Steps == 0)
+		if !c.hasJudged(batch) {
+			return Boundary{Judge: d.candidates(s, batch)}, nil
+		}
+		d.claim(s, batch, c.Verdicts)
+	}
+	d.settle()
+	over, err := d.checkFence(s, c.Fence)
+	if err != nil || over.IsOver() {
+		return Boundary{Over: over}, err
+	}
+	return d.openStep(s), nil
+}
+
+// openStep answers with no step if the turn has just begun to end and waits for
+// detached calls; the caller then asks again.
+func (d *decision) openStep(s *State) Boundary {
+	t := s.Turn
+	if !t.Requesting && len(t.Calls) == 0 {
+		return Boundary{}
+	}
+	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Settings: s.Settings}
+	if t.Reply != 0 {
+		boundary.Seq, boundary.Reply = t.Reply-1, &eventAs[*event.StepReplied](d, s, t.Reply).Reply
+	}
+	return boundary
+}
+
+func (c Next) hasJudged(batch []*Pending) bool {
+	return c.Verdicts == nil || !slices.ContainsFunc(batch, func(m *Pending) bool { return c.Verdicts[m.ID].Version != m.Since })
+}
+
+func (d *decision) candidates(s *State, batch []*Pending) []Candidate {
+	candidates := make([]Candidate, len(batch))
+	for i, m := range batch {
+		receipt, _ := d.receipt(s, m.ID) // a pending message always has one
+		candidates[i] = Candidate{Receipt: receipt, Version: m.Since}
+	}
+	return candidates
+}
+
+func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict) {
+	t := s.Turn
+	var admitted []*Pending
+	for _, m := range batch {
+		if v := verdicts[m.ID]; v.Rejected {
+			d.emit(s, &event.InboxRejected{ID: m.ID, Reason: prefix(cmp.Or(v.Reason, "a hook rejected it"), maxReason)})
+		} else {
+			admitted = append(admitted, m)
+		}
+	}
+	if len(batch) > 0 && len(admitted) == 0 {
+		d.giveUp(s, event.Blocked, "")
+		return
+	}
+
+	step := &event.StepStarted{Turn: t.Number, Step: t.Steps + 1}
+	if len(admitted) == 0 && t.EndsOnAssistant && !t.Unseen {
+		step.Notice = continueNotice
+	}
+	d.emit(s, step)
+	for _, m := range admitted {
+		content := d.content(s, m.Body)
+		if text := verdicts[m.ID].Text; text != nil {
+			content = reworded(content, *text)
+		}
+		d.emit(s, &event.InboxDelivered{
+			ID: m.ID, Turn: step.Turn, Step: step.Step, Mode: m.Mode,
+			Content: content, Sender: m.Sender, Notices: d.preface(s, m),
+		})
+	}
+}
+
+// preface returns the notices that go ahead of a message in the open step.
+func (d *decision) preface(s *State, m *Pending) []string {
+	var notices []string
+	switch policy := d.policy(s); {
+	case m.Mode == event.Steer && s.Turn.Steps > 1 && policy.SteerAdvisory != "":
+		notices = append(notices, policy.SteerAdvisory)
+	case m.Mode == event.Inject && policy.InjectAdvisory != "":
+		notices = append(notices, policy.InjectAdvisory)
+	}
+	if s.ManySenders && m.Sender != "" {
+		notices = append(notices, fmt.Sprintf(senderNotice, m.Sender))
+	}
+	return notices
+}
+
+// CheckRewrite refuses a hook's text that a sender could not have sent.
+func (c Candidate) CheckRewrite(text string, maxText int) error {
+	return checkContent(reworded(c.Content, text), maxText)
+}

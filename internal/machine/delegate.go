@@ -1,0 +1,158 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Delegate hands a running call's work to a new child session. The call gets
+// its result when that session has nothing more to do.
+type Delegate struct {
+	Fence
+	Call string
+	Task string
+	// Agent is the parent's if empty.
+	Agent   string
+	MaxText int
+}
+
+func (cmd Delegate) decide(d *decision, s *State) (None, error) {
+	if c := s.Turn.call(cmd.Call); c != nil && c.Phase == delegated {
+		_, err := d.checkFence(s, cmd.Fence)
+		return None{}, err
+	}
+	c, err := d.suspendable(s, cmd.Fence, cmd.Call)
+	if err != nil {
+		return None{}, err
+	}
+	task := &Draft{ID: "task", Mode: event.Followup, Content: event.Content{Text: cmd.Task}}
+	if err := checkContent(task.Content, cmd.MaxText); err != nil {
+		return None{}, err
+	}
+	agent := cmp.Or(cmd.Agent, s.Settings.Agent)
+	if _, known := d.Policy(agent); !known {
+		return None{}, event.ErrInvalid.Errorf("there is no agent %.140q; leave agent out to use your own kind", agent)
+	}
+	if limit := d.policy(s).MaxDepth; strings.Count(s.ID, "~") >= limit {
+		return None{}, event.ErrTooLarge.Errorf("delegations may nest %d deep; do this task yourself", limit)
+	}
+	if d.stopInstead(s, c) {
+		return None{}, nil
+	}
+
+	child := d.Session(fmt.Sprintf("%s~%d", s.ID, s.Children+1))
+	label := preview(cmd.Task)
+	d.emit(s, &event.CallDelegated{Call: c.ID, Session: child.ID, Label: label})
+	d.emit(child, &event.SessionCreated{Parent: s.ID, Settings: event.Settings{
+		Agent: agent, Title: label, Metadata: s.Settings.Metadata, Workspace: s.Settings.Workspace,
+	}})
+	if s.Paused {
+		d.emit(child, &event.SessionPaused{})
+	}
+	d.admit(child, task, "")
+	return None{}, nil
+}
+
+// Close cancels the delegation that a child session serves, if it still does.
+type Close struct{}
+
+func (Close) decide(d *decision, s *State) (None, error) {
+	if s.Parent != "" && !s.Closed {
+		parent := d.Session(s.Parent)
+		d.cancel(parent, parent.Turn.delegationTo(s.ID))
+	}
+	return None{}, nil
+}
+
+// close stops a child for good.
+func (d *decision) close(child *State) {
+	if child.Closed {
+		return
+	}
+	d.emit(child, &event.SessionClosed{})
+	d.cancelPending(child)
+	d.beginEnding(child, event.Interrupted, "")
+	if child.Paused {
+		d.emit(child, &event.SessionResumed{})
+	}
+}
+
+// endDelegation gives the parent its result once a child has no open turn and
+// will start none.
+func (d *decision) endDelegation(child *State) {
+	if child.Parent == "" || child.Paused {
+		return
+	}
+	parent := d.Session(child.Parent)
+	c := parent.Turn.delegationTo(child.ID)
+	if c == nil {
+		return
+	}
+	last := d.turn(child, child.Turns)
+	r := result{began: true, output: clip(d.text(child, last), MaxOutput)}
+	r.calls, r.usage = d.work(child)
+	switch {
+	case child.Closed:
+		r.status = cmp.Or(cancelledIfAsked(c), event.CallInterrupted)
+	case child.Turns == 0:
+		r.status, r.why = event.CallCancelled, whyTaskWithdrawn
+	case last.Outcome == event.Completed:
+		r.status = event.CallCompleted
+	case last.Outcome == event.Interrupted:
+		r.status = event.CallInterrupted
+	default:
+		r.status, r.why = event.CallFailed, whyChildFailed(last)
+	}
+	d.close(child)
+	d.finish(parent, c, r)
+}
+
+// work returns the calls and the usage of all of a child's turns.
+func (d *decision) work(child *State) (calls []event.CallReport, usage event.Usage) {
+	for n := 1; n <= child.Turns; n++ {
+		turn := d.account(child, n)
+		calls, usage = append(calls, turn.Calls...), sum(usage, turn.Usage)
+	}
+	return calls, usage
+}
+
+func (t *Turn) delegationTo(child string) *Call {
+	if t == nil {
+		return nil
+	}
+	for _, c := range t.open() {
+		if c.Child == child {
+			return c
+		}
+	}
+	return nil
+}
+
+// ancestors returns a session's parent, its parent, and so on.
+func (d *decision) ancestors(s *State) []*State {
+	var ancestors []*State
+	for s.Parent != "" {
+		s = d.Session(s.Parent)
+		ancestors = append(ancestors, s)
+	}
+	return ancestors
+}
+
+// subtree returns a session and the descendants that still work for it.
+func (d *decision) subtree(s *State) []*State {
+	members := []*State{s}
+	if s.Turn == nil {
+		return members
+	}
+	for _, c := range s.Turn.open() {
+		if c.Phase == delegated {
+			members = append(members, d.subtree(d.Session(c.Child))...)
+		}
+	}
+	return members
+}
+
+func isChildID(id string) bool { return strings.Contains(id, "~") }

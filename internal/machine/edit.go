@@ -1,0 +1,127 @@
+package machine
+
+import (
+	"github.com/steerway/steerway/event"
+)
+
+// Edit changes a pending message, in every way asked or not at all.
+type Edit struct {
+	ID string
+	event.Edit
+	MaxText int
+}
+
+func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
+	m := s.Inbox.byID[c.ID]
+	if m == nil {
+		return event.Receipt{}, d.errNotPending(s, c.ID)
+	}
+	placement, err := c.placement(d, s, m)
+	if err != nil {
+		return event.Receipt{}, err
+	}
+	if err := c.checkMove(d, s, placement); err != nil {
+		return event.Receipt{}, err
+	}
+	if c.Text != nil {
+		old := d.content(s, m.Body)
+		content := reworded(old, *c.Text)
+		if err := checkContent(content, c.MaxText); err != nil {
+			return event.Receipt{}, err
+		}
+		if content.Text != old.Text {
+			d.emit(s, &event.InboxReworded{ID: m.ID, Content: content})
+		}
+	}
+	if placement != m.Placement {
+		d.emit(s, &event.InboxPlaced{ID: m.ID, Placement: placement})
+	}
+	if c.Before != nil && *c.Before != m.ID {
+		d.emit(s, &event.InboxMoved{ID: m.ID, Before: *c.Before})
+	}
+	d.settle()
+	return d.receipt(s, c.ID)
+}
+
+func (c Edit) placement(d *decision, s *State, m *Pending) (event.Placement, error) {
+	p := m.Placement
+	mode, err := ParseMode(c.Mode)
+	if err != nil {
+		return p, err
+	}
+	urgent := c.Urgent != nil && *c.Urgent
+	if mode == "" && urgent {
+		mode = event.Steer
+	}
+	switch mode {
+	case event.Interrupt:
+		return p, event.ErrInvalid.Errorf("a pending message cannot become an interrupt; make it an urgent steer, or stop the turn")
+	case event.Steer, event.Inject:
+		p.Mode, p.Held = mode, false
+	case event.Followup:
+		p.Mode = mode
+	}
+	if c.Held != nil {
+		p.Held = *c.Held
+		// A held steer or inject would still ride along with the next step.
+		if p.Held {
+			p.Mode = event.Followup
+		}
+	}
+	if urgent && p.Mode != event.Steer {
+		return p, errUrgent(p.Mode)
+	}
+	p.Urgent = p.Mode == event.Steer && (urgent || c.Urgent == nil && p.Urgent)
+	if p.Mode == m.Mode {
+		return p, nil
+	}
+	p.Queue = s.queueFor(p.Mode)
+	return p, d.checkRoom(s, p.Mode)
+}
+
+func (c Edit) checkMove(d *decision, s *State, p event.Placement) error {
+	if c.Before == nil {
+		return nil
+	}
+	if p.Mode != event.Followup {
+		return event.ErrInvalid.Errorf("only a follow-up can be moved, and %q has the mode %s", c.ID, p.Mode)
+	}
+	if *c.Before == "" || *c.Before == c.ID {
+		return nil
+	}
+	if other := s.Inbox.byID[*c.Before]; other == nil || other.Mode != event.Followup {
+		if _, err := d.receipt(s, *c.Before); err != nil {
+			return err
+		}
+		return event.ErrInvalid.Errorf("before names %q, which is not a pending follow-up; read the inbox again", *c.Before)
+	}
+	return nil
+}
+
+// Cancel withdraws a pending message. Repeating it is harmless.
+type Cancel struct{ ID string }
+
+func (c Cancel) decide(d *decision, s *State) (event.Receipt, error) {
+	if s.Inbox.byID[c.ID] != nil {
+		d.emit(s, &event.InboxCancelled{ID: c.ID})
+	}
+	receipt, err := d.receipt(s, c.ID)
+	if err == nil && receipt.State != event.MessageCancelled {
+		return event.Receipt{}, d.errNotPending(s, c.ID)
+	}
+	return receipt, err
+}
+
+// errNotPending tells the loser of a race where the message is.
+func (d *decision) errNotPending(s *State, id string) error {
+	r, err := d.receipt(s, id)
+	if err != nil {
+		return err
+	}
+	refusal := event.ErrNotPending.Errorf("message %q was %s; send a new one", id, r.State)
+	if r.Turn != 0 {
+		refusal = event.ErrNotPending.Errorf("message %q was delivered in turn %d, step %d; send a steer to correct it", id, r.Turn, r.Step)
+	}
+	refusal.Receipt = &r
+	return refusal
+}

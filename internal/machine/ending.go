@@ -1,0 +1,76 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
+
+// giveUp ends a turn that went wrong, and holds the backlog so that the same
+// fault does not burn through it.
+func (d *decision) giveUp(s *State, outcome event.Outcome, reason string) {
+	if s.Turn.Ending != nil {
+		return
+	}
+	switch {
+	case !d.policy(s).ContinueOnFailure:
+		d.hold(s, s.Inbox.order)
+	case outcome == event.Failed && s.Turn.Steps == 0:
+		// Left runnable, this batch would start turn after failing turn.
+		d.hold(s, s.Inbox.batch(true))
+	}
+	d.beginEnding(s, outcome, prefix(reason, maxReason))
+}
+
+// beginEnding lets nothing more of the open turn start, and asks what runs to
+// stop. The first cause of an ending is the one that stands.
+func (d *decision) beginEnding(s *State, outcome event.Outcome, reason string) {
+	t := s.Turn
+	if t == nil || t.Ending != nil {
+		return
+	}
+	d.emit(s, &event.TurnStopping{Turn: t.Number, Outcome: outcome, Reason: reason})
+	for _, c := range t.open() {
+		if c.Phase == delegated {
+			d.close(d.Session(c.Child))
+		}
+	}
+}
+
+// finishEnding ends the turn as soon as every call has its result.
+func (d *decision) finishEnding(s *State) {
+	t := s.Turn
+	overdue := !d.now.Before(t.Ending.Since.Add(StopGrace))
+	if t.Requesting && overdue {
+		d.emit(s, &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: "the model request ignored the stop"})
+	}
+	for _, c := range t.open() {
+		switch {
+		case c.Phase == unstarted || c.Phase == asking:
+			d.forgo(s, c, event.CallNotStarted, whyTurnEnded)
+		case c.Phase == running && overdue:
+			d.finish(s, c, result{status: event.CallUnknown, why: whyIgnoredStop})
+		}
+	}
+	if t.Requesting || len(t.open()) > 0 {
+		return
+	}
+	ended := &event.TurnEnded{
+		Turn: t.Number, Outcome: t.Ending.Outcome, Reason: t.Ending.Reason, Usage: t.Usage, Calls: slices.Clone(t.Report),
+	}
+	if t.Steps > 0 {
+		ended.Notice = endNotice(ended)
+	}
+	d.emit(s, ended)
+}
+
+// Tick lets time pass in a session and its descendants: it gives up on whatever
+// has ignored a stop for too long.
+type Tick struct{}
+
+func (Tick) decide(d *decision, s *State) (None, error) {
+	for _, member := range d.subtree(s) {
+		d.unsettle(member)
+	}
+	return None{}, nil
+}

@@ -1,0 +1,138 @@
+package machine
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Pending is a message in the inbox.
+type Pending struct {
+	ID string
+	event.Placement
+	Sender string `json:",omitempty"`
+	// Seq accepted it, Body holds its present content, and Since last changed
+	// what it says or how it is to be delivered.
+	Seq, Body, Since int64
+}
+
+func (m *Pending) wakes() bool { return m.Mode != event.Inject && !m.Held }
+
+// Inbox holds both queues in one list: in the order of acceptance, but for
+// follow-ups that were moved.
+type Inbox struct {
+	order  []*Pending
+	byID   map[string]*Pending
+	counts map[event.Mode]int
+}
+
+// MarshalJSON writes the list, from which the indexes follow.
+func (in Inbox) MarshalJSON() ([]byte, error) {
+	return json.Marshal(append([]*Pending{}, in.order...))
+}
+
+// UnmarshalJSON reads the list and rebuilds the indexes.
+func (in *Inbox) UnmarshalJSON(data []byte) error {
+	var order []*Pending
+	err := json.Unmarshal(data, &order)
+	for _, m := range order {
+		in.insert(m, "")
+	}
+	return err
+}
+
+func (in *Inbox) insert(m *Pending, before string) {
+	if in.byID == nil {
+		in.byID, in.counts = map[string]*Pending{}, map[event.Mode]int{}
+	}
+	at := len(in.order)
+	if before != "" {
+		at = slices.Index(in.order, in.byID[before])
+	}
+	in.order = slices.Insert(in.order, at, m)
+	in.byID[m.ID] = m
+	in.counts[m.Mode]++
+}
+
+func (in *Inbox) remove(id string) *Pending {
+	m := in.byID[id]
+	at := slices.Index(in.order, m)
+	in.order = slices.Delete(in.order, at, at+1)
+	delete(in.byID, id)
+	in.counts[m.Mode]--
+	return m
+}
+
+func (in *Inbox) place(m *Pending, placement event.Placement) {
+	in.counts[m.Mode]--
+	m.Placement = placement
+	in.counts[m.Mode]++
+}
+
+// forNextStep counts what the next boundary takes, a follow-up aside. A steer
+// waits in next_turn only while its turn dies, so the next boundary there is
+// always takes it.
+func (in *Inbox) forNextStep() int {
+	return in.counts[event.Steer] + in.counts[event.Inject]
+}
+
+func (in *Inbox) firstFollowup() *Pending {
+	for _, m := range in.order {
+		if m.Mode == event.Followup && !m.Held {
+			return m
+		}
+	}
+	return nil
+}
+
+// batch returns what a boundary claims, in the order of acceptance.
+func (in *Inbox) batch(firstOfTurn bool) []*Pending {
+	var batch []*Pending
+	if in.forNextStep() > 0 {
+		batch = in.where(func(m *Pending) bool { return m.Mode != event.Followup })
+	}
+	if firstOfTurn {
+		if m := in.firstFollowup(); m != nil {
+			batch = append(batch, m)
+		}
+	}
+	slices.SortFunc(batch, func(a, b *Pending) int { return cmp.Compare(a.Seq, b.Seq) })
+	return batch
+}
+
+// newestSteers returns the latest Since among unread steers, and among the
+// urgent ones; 0 where there is none.
+func (in *Inbox) newestSteers() (steer, urgent int64) {
+	if in.counts[event.Steer] == 0 {
+		return 0, 0
+	}
+	for _, m := range in.order {
+		if m.Mode == event.Steer {
+			steer = max(steer, m.Since)
+		}
+		if m.Urgent {
+			urgent = max(urgent, m.Since)
+		}
+	}
+	return steer, urgent
+}
+
+func (in *Inbox) where(keep func(*Pending) bool) []*Pending {
+	var kept []*Pending
+	for _, m := range in.order {
+		if keep(m) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+func idsOf(messages []*Pending) []string {
+	var ids []string
+	for _, m := range messages {
+		ids = append(ids, m.ID)
+	}
+	return ids
+}

@@ -1,0 +1,223 @@
+package machine
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/steerway/steerway/event"
+)
+
+const (
+	maxParts  = 100
+	maxSender = 128
+)
+
+var (
+	idPattern     = regexp.MustCompile(`^[A-Za-z0-9._:@-]+$`)
+	childPattern  = regexp.MustCompile(`^[1-9][0-9]{0,8}(~[1-9][0-9]{0,8}){0,63}$`)
+	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	imageTypes    = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+)
+
+// Dots alone would vanish from the path of a URL.
+func validID(id string) bool {
+	return len(id) <= 128 && id != "." && id != ".." && idPattern.MatchString(id)
+}
+
+func checkID(what, id string) error {
+	if !validID(id) {
+		return event.ErrInvalid.Errorf(`%.140q is not a valid %s id: use 1 to 128 letters, digits and "._:@-", other than "." and ".."`, id, what)
+	}
+	return nil
+}
+
+// Root returns the id of the root of a session's tree, or refuses a malformed id.
+func Root(session string) (string, error) {
+	root, path, isChild := strings.Cut(session, "~")
+	if isChild && !childPattern.MatchString(path) {
+		root = session
+	}
+	return root, checkID("session", root)
+}
+
+// ParseMode reads a mode as people type it.
+func ParseMode(mode event.Mode) (event.Mode, error) {
+	switch m := folded(mode); m {
+	case "", event.Followup, event.Steer, event.Inject, event.Interrupt:
+		return m, nil
+	case "queue", "follow-up":
+		return event.Followup, nil
+	}
+	return "", event.ErrInvalid.Errorf("%.40q is not a mode: use followup (or queue), steer, inject or interrupt", string(mode))
+}
+
+func folded[S ~string](word S) S { return S(strings.ToLower(strings.TrimSpace(string(word)))) }
+
+// Limits bound one message.
+type Limits struct {
+	TextBytes  int
+	ImageBytes int
+}
+
+// Draft is a message that has been checked, as far as that needs no session.
+type Draft struct {
+	ID string
+	// Fresh says that ID was made up for it, so it cannot be a repeat.
+	Fresh bool
+	// Mode is empty if the sender named none.
+	Mode         event.Mode
+	Held, Urgent bool
+	event.Content
+	Images   map[string]Image
+	Sender   string
+	Turn     int
+	NoCreate bool
+}
+
+// NewDraft checks a message. It takes spareID if the message has none.
+func NewDraft(m event.Message, spareID string, limits Limits) (*Draft, error) {
+	draft := &Draft{ID: m.ID, Urgent: m.Urgent, Sender: m.Sender, Turn: m.Turn, NoCreate: m.Create != nil && !*m.Create}
+	if m.ID == "" {
+		draft.ID, draft.Fresh = spareID, true
+	} else if err := checkID("message", m.ID); err != nil {
+		return nil, err
+	}
+	if err := checkSender(m.Sender); err != nil {
+		return nil, err
+	}
+	if err := draft.readMode(m); err != nil {
+		return nil, err
+	}
+	return draft, draft.readContent(m, limits)
+}
+
+func checkSender(sender string) error {
+	if len(sender) > maxSender || !utf8.ValidString(sender) || strings.ContainsFunc(sender, unicode.IsControl) {
+		return event.ErrInvalid.Errorf("sender must be one line of at most %d bytes", maxSender)
+	}
+	return nil
+}
+
+func (draft *Draft) readMode(m event.Message) (err error) {
+	switch target := folded(m.Target); {
+	case target == "" && m.Wake == nil:
+		draft.Mode, err = ParseMode(m.Mode)
+	case m.Mode != "":
+		err = event.ErrInvalid.Errorf("give either mode, or target and wake, not both")
+	case target == "" || m.Wake == nil:
+		err = event.ErrInvalid.Errorf("target and wake go together: give both, or a mode instead")
+	case target == event.NextTurn:
+		draft.Mode, draft.Held = event.Followup, !*m.Wake
+	case target == event.NextStep && *m.Wake:
+		draft.Mode = event.Steer
+	case target == event.NextStep:
+		draft.Mode = event.Inject
+	default:
+		err = event.ErrInvalid.Errorf("%.40q is not a target: use next_turn or next_step", string(m.Target))
+	}
+	if err == nil && draft.Urgent && draft.Mode != "" && draft.Mode != event.Steer {
+		return errUrgent(draft.Mode)
+	}
+	return err
+}
+
+func errUrgent(mode event.Mode) error {
+	return event.ErrInvalid.Errorf("only a steer can be urgent, and this message would have the mode %s", mode)
+}
+
+func (draft *Draft) readContent(m event.Message, limits Limits) error {
+	if m.Text != "" && len(m.Parts) > 0 {
+		return event.ErrInvalid.Errorf("give either text or parts, not both")
+	}
+	if len(m.Parts) > maxParts {
+		return event.ErrTooLarge.Errorf("the message has %d parts; the limit is %d", len(m.Parts), maxParts)
+	}
+	parts := slices.Clone(m.Parts)
+	if len(parts) == 0 {
+		parts = []event.Part{{Type: event.TextPart, Text: m.Text}}
+	}
+	imageBytes := 0
+	for i, part := range parts {
+		var err error
+		if parts[i], err = draft.readPart(part); err != nil {
+			return event.ErrInvalid.Errorf("parts[%d]: %v", i, err)
+		}
+		imageBytes += len(part.Data)
+	}
+	if imageBytes > limits.ImageBytes {
+		return event.ErrTooLarge.Errorf("the message has %d bytes of images; the limit is %d", imageBytes, limits.ImageBytes)
+	}
+	draft.Content = event.ContentOf(parts)
+	return checkContent(draft.Content, limits.TextBytes)
+}
+
+// readPart returns a part's stored form, and keeps its image aside.
+func (draft *Draft) readPart(part event.Part) (event.Part, error) {
+	kind, mediaType := folded(part.Type), folded(part.MediaType)
+	switch {
+	case kind == event.TextPart && (len(part.Data) > 0 || mediaType != "" || part.Digest != ""):
+		return part, fmt.Errorf("a text part has only text; put an image in a part of the type %q", event.ImagePart)
+	case kind == event.TextPart:
+		return event.Part{Type: kind, Text: part.Text}, nil
+	case kind != event.ImagePart:
+		return part, fmt.Errorf("%.40q is not a type of part: use text or image", string(part.Type))
+	case !slices.Contains(imageTypes, mediaType):
+		return part, fmt.Errorf("the media_type %.40q is not one of %s", part.MediaType, strings.Join(imageTypes, ", "))
+	case len(part.Data) == 0 || part.Text != "":
+		return part, fmt.Errorf("an image part has data, in base64, and no text; put words in a part of the type %q", event.TextPart)
+	}
+	hash := sha256.Sum256(part.Data)
+	digest := hex.EncodeToString(hash[:])
+	if draft.Images == nil {
+		draft.Images = map[string]Image{}
+	}
+	draft.Images[digest] = Image{MediaType: mediaType, Data: bytes.Clone(part.Data)}
+	return event.Part{Type: kind, MediaType: mediaType, Digest: digest}, nil
+}
+
+func checkContent(c event.Content, maxText int) error {
+	switch {
+	case len(c.Text) > maxText:
+		return event.ErrTooLarge.Errorf("the message has %d bytes of text; the limit is %d", len(c.Text), maxText)
+	case !utf8.ValidString(c.Text):
+		return event.ErrInvalid.Errorf("the message's text is not UTF-8; convert it and send it again")
+	case strings.TrimSpace(c.Text) == "" && !slices.ContainsFunc(c.Parts, isImage):
+		return event.ErrInvalid.Errorf("the message is blank: give it some text or an image")
+	}
+	return nil
+}
+
+func isImage(part event.Part) bool { return part.Type == event.ImagePart }
+
+// reworded replaces all of a message's text and keeps its images.
+func reworded(c event.Content, text string) event.Content {
+	images := slices.DeleteFunc(slices.Clone(c.Parts), func(part event.Part) bool { return !isImage(part) })
+	if text == "" {
+		return event.ContentOf(images)
+	}
+	return event.ContentOf(append([]event.Part{{Type: event.TextPart, Text: text}}, images...))
+}
+
+// prefix returns at most n bytes of text, as valid UTF-8.
+func prefix(text string, n int) string {
+	if len(text) > n {
+		return strings.ToValidUTF8(text[:n], "")
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// clip bounds a tool's output by leaving out its middle: the start says what
+// ran, and the end how it went.
+func clip(text string, n int) string {
+	if len(text) > n {
+		text = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", text[:n/2], len(text)-n, text[len(text)-n/2:])
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}

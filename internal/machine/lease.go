@@ -1,0 +1,159 @@
+package machine
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Fence names a lease. Every command of a loop carries one, so an owner whose
+// lease has passed on can change nothing.
+type Fence struct {
+	Lease string
+	Turn  int
+}
+
+// Over says how a lease ended in good order. Its zero value: it has not.
+type Over struct {
+	Parked  bool
+	Outcome event.Outcome
+}
+
+// IsOver reports whether the lease has ended.
+func (o Over) IsOver() bool { return o != Over{} }
+
+func (d *decision) checkFence(s *State, f Fence) (Over, error) {
+	if s.leasedTo(f.Lease) {
+		return Over{}, nil
+	}
+	if turn := d.turn(s, f.Turn); turn.Outcome != "" && turn.Lease == f.Lease {
+		return Over{Outcome: turn.Outcome}, nil
+	}
+	if d.value(s, parkedKey(f.Lease)) != nil {
+		return Over{Parked: true}, nil
+	}
+	return Over{}, event.ErrLeaseLost.Errorf("the lease on turn %d of session %q has run out or passed on; another worker continues it", f.Turn, s.ID)
+}
+
+// Take leases a session that is due, if its agent is the one named. It answers
+// with nil if there is nothing to take. Repeating it is harmless.
+type Take struct {
+	Lease string
+	Owner string
+	Agent string
+}
+
+// Taken is a new lease.
+type Taken struct {
+	Fence
+	Log int64
+}
+
+func (c Take) decide(d *decision, s *State) (*Taken, error) {
+	if s.Turn != nil && s.Lease == nil && s.Settings.Agent == c.Agent && s.hasWork() && !d.now.Before(s.Turn.RetryAt) {
+		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner})
+	}
+	if !s.leasedTo(c.Lease) {
+		return nil, nil
+	}
+	return &Taken{Fence: Fence{Lease: c.Lease, Turn: s.Turn.Number}, Log: s.Log}, nil
+}
+
+func (s *State) leasedTo(lease string) bool { return s.Lease != nil && s.Lease.ID == lease }
+
+// Release gives a lease back, if it still holds, for the turn to go on elsewhere.
+type Release struct{ Fence }
+
+func (c Release) decide(d *decision, s *State) (None, error) {
+	if s.leasedTo(c.Lease) {
+		d.recover(s, event.LeaseReleased)
+	}
+	return None{}, nil
+}
+
+// Expire ends the lease of an owner that is no longer alive, if it has one.
+type Expire struct{ Owner string }
+
+func (c Expire) decide(d *decision, s *State) (None, error) {
+	if s.Lease == nil || s.Lease.Owner != c.Owner {
+		return None{}, nil
+	}
+	d.recover(s, event.LeaseExpired)
+	if s.Turn.Recoveries >= maxRecoveries {
+		d.giveUp(s, event.Failed, fmt.Sprintf("the turn was recovered from %d crashes in a row without getting further", maxRecoveries))
+	}
+	return None{}, nil
+}
+
+// recover ends the lease and accounts for what was in flight under it.
+func (d *decision) recover(s *State, reason event.LeaseEnd) {
+	t := s.Turn
+	d.emit(s, &event.LeaseEnded{Reason: reason})
+	if t.Requesting {
+		d.emit(s, &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: "the worker went away before the model replied"})
+	}
+	for _, c := range t.open() {
+		if c.Phase != running {
+			continue
+		}
+		repeatable := c.Effect == event.Read || c.Effect == event.Idempotent
+		if repeatable && c.Cancelling.IsZero() && !t.isDetached(c) && t.Ending == nil {
+			d.emit(s, &event.CallRequeued{Call: c.ID})
+		} else {
+			d.abandon(s, c, whyCrashed)
+		}
+	}
+}
+
+// parkIfIdle ends a lease under which nothing runs and nothing can, so that a
+// turn that waits costs no goroutine.
+func (d *decision) parkIfIdle(s *State) {
+	if t := s.Turn; s.Lease != nil && !t.inFlight() && (!s.hasWork() || d.now.Before(t.RetryAt)) {
+		d.emit(s, &event.LeaseEnded{Reason: event.LeaseParked})
+	}
+}
+
+// Signal is what a lease's owner must act on.
+type Signal struct {
+	// Lease is the present one, if any.
+	Lease string
+	// Stop asks it to end the model request and every call.
+	Stop bool
+	// Urgent, unless 0, asks it to cut the model request of this step.
+	Urgent int
+	// Cancel asks it to end these calls.
+	Cancel []string
+	// Deadline, unless zero, is when to send a Tick.
+	Deadline time.Time
+}
+
+// Signal derives the owner's duties from the state, so none can be missed.
+func (s *State) Signal() Signal {
+	var signal Signal
+	if s.Lease == nil {
+		return signal
+	}
+	t := s.Turn
+	signal.Lease = s.Lease.ID
+	stoppedAt := func(at time.Time) {
+		if deadline := at.Add(StopGrace); signal.Deadline.IsZero() || deadline.Before(signal.Deadline) {
+			signal.Deadline = deadline
+		}
+	}
+	if t.Ending != nil {
+		signal.Stop = true
+		stoppedAt(t.Ending.Since)
+		return signal
+	}
+	if _, urgent := s.Inbox.newestSteers(); urgent > 0 {
+		signal.Urgent = t.Steps
+	}
+	for _, c := range t.open() {
+		if c.Phase == running && !c.Cancelling.IsZero() {
+			signal.Cancel = append(signal.Cancel, c.ID)
+			stoppedAt(c.Cancelling)
+		}
+	}
+	return signal
+}

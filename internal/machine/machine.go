@@ -1,0 +1,172 @@
+// Package machine holds every rule of steering, as two pure functions: [Decide]
+// turns a command into events or a refusal, and [State.Apply] turns events into
+// state. It has no clock, I/O or goroutine, so every race is only an order of
+// two commands.
+//
+// Events record outcomes and Apply never decides, so a change of rule cannot
+// change what an old log means.
+package machine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// ErrNotYet answers a command that must wait for some other command. It has
+// changed nothing; decide it again once the tree has changed.
+var ErrNotYet = errors.New("not yet")
+
+// World is what a decision can look up: one tree of sessions and their past.
+// Lookups cannot fail here; a caller whose storage does abandons the decision.
+type World interface {
+	// Session returns the state of a session, whose Seq is 0 if it does not exist.
+	Session(id string) *State
+	// Value returns a keyed value that an earlier decision put, or nil.
+	Value(s *State, key string) []byte
+	// Event returns the body of an earlier event.
+	Event(s *State, seq int64) event.Body
+	// Policy returns an agent's policy, or the default agent's for "". For an
+	// agent that it does not know, it returns a usable policy and false.
+	Policy(agent string) (Policy, bool)
+}
+
+// Command is a request to one session, answered by an R. A query is a command
+// that changes nothing.
+type Command[R any] interface {
+	decide(d *decision, s *State) (R, error)
+}
+
+// Change is what a decision did to one session.
+type Change struct {
+	State  *State
+	Events []event.Event
+	Put    map[string][]byte
+	Delete bool
+}
+
+// Decide carries out a command. It advances the states of the world in place,
+// by exactly the events that it returns, which must be stored in one commit. A
+// refusal changes nothing.
+func Decide[R any](w World, now time.Time, session string, cmd Command[R]) (R, []*Change, error) {
+	d := &decision{World: w, now: now}
+	s := w.Session(session)
+	if _, mayCreate := cmd.(interface{ creates() }); s.Seq == 0 && !mayCreate {
+		return *new(R), nil, noSession(s)
+	}
+	result, err := cmd.decide(d, s)
+	if err != nil && len(d.changes) > 0 {
+		panic("a command was refused after it changed a session: " + err.Error())
+	}
+	d.settle()
+	return result, d.changes, err
+}
+
+// None answers a command that has nothing to say.
+type None struct{}
+
+type decision struct {
+	World
+	now       time.Time
+	changes   []*Change
+	unsettled []*State
+}
+
+func (d *decision) change(s *State) *Change {
+	if c := d.changed(s); c != nil {
+		return c
+	}
+	c := &Change{State: s}
+	d.changes = append(d.changes, c)
+	return c
+}
+
+func (d *decision) changed(s *State) *Change {
+	for _, c := range d.changes {
+		if c.State == s {
+			return c
+		}
+	}
+	return nil
+}
+
+func (d *decision) emit(s *State, body event.Body) {
+	c := d.change(s)
+	e := event.Event{Seq: s.Seq + 1, Time: d.now, Body: body}
+	c.Events = append(c.Events, e)
+	if key, value := recordOf(s, e); key != "" {
+		d.put(s, key, value)
+	}
+	s.Apply(e)
+	d.unsettle(s)
+}
+
+func (d *decision) put(s *State, key string, value []byte) {
+	c := d.change(s)
+	if c.Put == nil {
+		c.Put = map[string][]byte{}
+	}
+	c.Put[key] = value
+}
+
+func (d *decision) value(s *State, key string) []byte {
+	if c := d.changed(s); c != nil && c.Put[key] != nil {
+		return c.Put[key]
+	}
+	return d.Value(s, key)
+}
+
+func (d *decision) event(s *State, seq int64) event.Body {
+	if c := d.changed(s); c != nil && len(c.Events) > 0 && seq >= c.Events[0].Seq {
+		return c.Events[seq-c.Events[0].Seq].Body
+	}
+	return d.Event(s, seq)
+}
+
+// eventAs returns an event whose type follows from how its seq was kept.
+func eventAs[B event.Body](d *decision, s *State, seq int64) B {
+	body, ok := d.event(s, seq).(B)
+	if !ok {
+		panic("a kept seq points to an event of another type")
+	}
+	return body
+}
+
+func (d *decision) policy(s *State) Policy {
+	policy, _ := d.Policy(s.Settings.Agent)
+	return policy
+}
+
+func (d *decision) unsettle(s *State) {
+	if !slices.Contains(d.unsettled, s) {
+		d.unsettled = append(d.unsettled, s)
+	}
+}
+
+// settle draws the consequences of what was emitted, across the tree, until
+// there are no more. They share the commit of their cause, so no crash can fall
+// between the two.
+func (d *decision) settle() {
+	for len(d.unsettled) > 0 {
+		s := d.unsettled[0]
+		d.unsettled = d.unsettled[1:]
+		switch t := s.Turn; {
+		case t == nil && s.runnable():
+			d.emit(s, &event.TurnStarted{Turn: s.Turns + 1})
+		case t == nil:
+			d.endDelegation(s)
+		case t.Ending != nil:
+			d.finishEnding(s)
+		default:
+			d.abandonCancelled(s)
+			d.hurry(s)
+			d.parkIfIdle(s)
+		}
+	}
+}
+
+func noSession(s *State) error {
+	return event.ErrNotFound.Errorf("there is no session %q; sending it a message creates it", s.ID)
+}

@@ -1,0 +1,47 @@
+package machine
+
+import (
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Policy is the part of an agent's settings that the rules depend on.
+type Policy struct {
+	Agent string
+	// Gated lists the effects that may not start over an unread steer.
+	Gated []event.Effect
+	// AutoApprove waives the approvals that tools ask for, but not the one that
+	// an ancestor's unread steer does.
+	AutoApprove bool
+	// ContinueOnFailure leaves pending messages runnable when a turn goes wrong.
+	ContinueOnFailure bool
+	// The advisories precede a message of their mode. Empty is none.
+	SteerAdvisory  string
+	InjectAdvisory string
+
+	MaxPending int // of each mode
+	MaxSteps   int
+	MaxDepth   int
+}
+
+// StopGrace is how long a call or a model request may ignore a stop before the
+// turn goes on without it.
+const StopGrace = 5 * time.Second
+
+// Limits on what a model or a tool can put in the log.
+const (
+	MaxCalls      = 128
+	MaxReplyBytes = 32 << 20
+	MaxOutput     = 256 << 10
+	maxReason     = 4 << 10
+)
+
+const (
+	maxRecoveries = 5
+
+	maxRetries     = 8
+	maxRetryWait   = 10 * time.Minute // in total, since the last whole reply
+	firstRetryWait = 500 * time.Millisecond
+	longestBackoff = 30 * time.Second
+)

@@ -1,0 +1,251 @@
+package machine
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/steerway/steerway/event"
+)
+
+const (
+	maxQuestion  = 64 << 10 // its text, its schema, and its answer, each
+	maxQuestions = 32       // per call
+)
+
+// Ask parks a running call until a person answers. The call is then started
+// again, with the answer.
+type Ask struct {
+	Fence
+	Call string
+	Text string
+	// Schema makes it a form.
+	Schema json.RawMessage
+}
+
+func (cmd Ask) decide(d *decision, s *State) (None, error) {
+	if c := s.Turn.call(cmd.Call); c != nil && c.Phase == asking {
+		_, err := d.checkFence(s, cmd.Fence)
+		return None{}, err
+	}
+	c, err := d.suspendable(s, cmd.Fence, cmd.Call)
+	if err != nil {
+		return None{}, err
+	}
+	q := event.Question{Kind: event.TextQuestion, Text: prefix(cmd.Text, maxQuestion)}
+	switch {
+	case len(cmd.Text) > maxQuestion || len(cmd.Schema) > maxQuestion:
+		return None{}, event.ErrTooLarge.Errorf("a question and a form's schema may each have %d bytes", maxQuestion)
+	case len(c.Answers) >= maxQuestions:
+		return None{}, event.ErrTooLarge.Errorf("one call may ask %d questions", maxQuestions)
+	case len(cmd.Schema) > 0:
+		q.Kind, q.Schema = event.FormQuestion, compact(cmd.Schema)
+		if _, err := formSchema(q.Schema); err != nil {
+			return None{}, event.ErrInvalid.Errorf("the form's schema is not usable: %v", err)
+		}
+	case strings.TrimSpace(q.Text) == "":
+		return None{}, event.ErrInvalid.Errorf("the question is blank")
+	}
+	if !d.stopInstead(s, c) {
+		d.openQuestion(s, c, q)
+	}
+	return None{}, nil
+}
+
+// suspendable returns a running call that is about to wait on a person or on a
+// subagent.
+func (d *decision) suspendable(s *State, f Fence, id string) (*Call, error) {
+	over, err := d.checkFence(s, f)
+	if err != nil {
+		return nil, err
+	}
+	c, _, err := d.findCall(s, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case c == nil || over.IsOver():
+		return nil, event.ErrStepMismatch.Errorf("call %q is no longer open under this lease", id)
+	case c.Phase != running:
+		return nil, event.ErrInvalid.Errorf("call %q is not running: start it first", id)
+	case s.Turn.isDetached(c):
+		return nil, event.ErrInvalid.Errorf("call %q was detached, so it can no longer ask or delegate", id)
+	}
+	return c, nil
+}
+
+// stopInstead ends a call that was stopped just as it began to wait.
+func (d *decision) stopInstead(s *State, c *Call) (stopped bool) {
+	switch {
+	case !c.Cancelling.IsZero():
+		d.finish(s, c, result{status: event.CallCancelled, began: true})
+	case s.Turn.Ending != nil:
+		d.finish(s, c, result{status: event.CallInterrupted})
+	default:
+		return false
+	}
+	return true
+}
+
+func (d *decision) askApproval(s *State, c *Call, remark string) {
+	calls := eventAs[*event.StepReplied](d, s, s.Turn.Reply).Calls
+	asked := calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == c.ID })]
+	d.openQuestion(s, c, event.Question{Kind: event.ApprovalQuestion, Input: asked.Input, Text: remark})
+}
+
+func (d *decision) openQuestion(s *State, c *Call, q event.Question) {
+	// The log's part keeps an old answer from fitting a recreated session.
+	q.ID = fmt.Sprintf("q%d-%08x", s.Seq+1, uint32(s.Log))
+	q.Session, q.Call, q.Tool = s.ID, c.ID, c.Tool
+	d.emit(s, &event.QuestionOpened{Question: q})
+	for _, ancestor := range d.ancestors(s) {
+		d.emit(ancestor, &event.QuestionOpened{Question: q})
+	}
+}
+
+func (d *decision) closeQuestion(s *State, id string, resolution event.Resolution, answer event.Answer) {
+	closed := event.QuestionClosed{ID: id, Resolution: resolution, Answer: answer}
+	var seqs []int64
+	for _, ancestor := range d.ancestors(s) {
+		d.emit(ancestor, new(closed))
+		seqs = append(seqs, ancestor.Seq)
+	}
+	closed.Ancestors = seqs
+	d.emit(s, &closed)
+}
+
+// Resolve answers or dismisses a question, in the session that asks it or in
+// any ancestor. Repeating it is harmless.
+type Resolve struct {
+	ID      string
+	Answer  event.Answer
+	Dismiss bool
+}
+
+func (cmd Resolve) decide(d *decision, s *State) (None, error) {
+	if err := checkSender(cmd.Answer.Sender); err != nil {
+		return None{}, err
+	}
+	i := slices.IndexFunc(s.Questions, func(q OpenQuestion) bool { return q.ID == cmd.ID })
+	if i < 0 {
+		return None{}, cmd.repeat(d, s)
+	}
+	q := eventAs[*event.QuestionOpened](d, s, s.Questions[i].Seq).Question
+	answer, resolution := cmd.Answer, event.Dismissed
+	if !cmd.Dismiss {
+		if err := checkAnswer(q, answer); err != nil {
+			return None{}, event.ErrInvalidAnswer.Errorf("%v. The question is still open", err)
+		}
+		answer.Text, answer.Reason = prefix(answer.Text, maxQuestion), prefix(answer.Reason, maxQuestion)
+		answer.Values, resolution = compact(answer.Values), event.Answered
+	}
+
+	asker := d.Session(q.Session)
+	c := asker.Turn.asker(q.ID)
+	d.closeQuestion(asker, q.ID, resolution, answer)
+	switch {
+	case q.Kind == event.ApprovalQuestion && (cmd.Dismiss || !*answer.Approve):
+		d.forgo(asker, c, event.CallDenied, whyDenied(answer.Reason))
+		d.forgoUnstarted(asker, event.CallSkipped, whyAfterDenial)
+	case cmd.Dismiss:
+		d.forgo(asker, c, event.CallCancelled, whyDismissed)
+	}
+	return None{}, nil
+}
+
+// repeat answers for a question that is not open.
+func (cmd Resolve) repeat(d *decision, s *State) error {
+	var closed *event.QuestionClosed
+	if validID(cmd.ID) {
+		closed = keptEvent[*event.QuestionClosed](d, s, questionKey(cmd.ID))
+	}
+	switch {
+	case closed == nil:
+		return event.ErrNotFound.Errorf("session %q has no question %.140q", s.ID, cmd.ID)
+	case closed.Resolution == event.Withdrawn:
+		return event.ErrQuestionClosed.Errorf("question %q was closed when its call was stopped; nothing ran on this answer", cmd.ID)
+	case cmd.Dismiss == (closed.Resolution == event.Dismissed) && sameAnswer(closed.Answer, cmd.Answer):
+		return nil
+	}
+	return event.ErrAlreadyAnswered.Errorf("question %q was already %s in another way; send a steer to correct that", cmd.ID, closed.Resolution)
+}
+
+func sameAnswer(a, b event.Answer) bool {
+	return reflect.DeepEqual(a.Approve, b.Approve) && a.Text == b.Text && reflect.DeepEqual(valueOf(a.Values), valueOf(b.Values))
+}
+
+// valueOf decodes JSON, and gives nil for anything else.
+func valueOf(data json.RawMessage) (value any) {
+	if json.Unmarshal(data, &value) != nil {
+		return nil
+	}
+	return value
+}
+
+func checkAnswer(q event.Question, a event.Answer) error {
+	if len(a.Text)+len(a.Reason)+len(a.Values) > maxQuestion {
+		return fmt.Errorf("an answer may have %d bytes", maxQuestion)
+	}
+	verdict, text, values := a.Approve != nil || a.Reason != "", a.Text != "", len(a.Values) > 0
+	switch q.Kind {
+	case event.ApprovalQuestion:
+		if a.Approve == nil || text || values {
+			return errors.New("this is an approval: answer it with approve, true or false, and at most a reason")
+		}
+	case event.TextQuestion:
+		if strings.TrimSpace(a.Text) == "" || verdict || values {
+			return errors.New("this is a question: answer it with text that is not blank, and nothing else")
+		}
+	case event.FormQuestion:
+		if !bytes.HasPrefix(compact(a.Values), []byte("{")) || verdict || text {
+			return errors.New("this is a form: answer it with values, a JSON object, and nothing else")
+		}
+		schema, err := formSchema(q.Schema)
+		if err == nil {
+			err = schema.Validate(valueOf(a.Values))
+		}
+		if err != nil {
+			return fmt.Errorf("the values do not fit the form: %w", err)
+		}
+	}
+	return nil
+}
+
+func formSchema(data json.RawMessage) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if !bytes.HasPrefix(data, []byte("{")) {
+		return nil, errors.New("it must be a JSON object")
+	}
+	if err := json.Unmarshal(data, &schema); err != nil {
+		return nil, err
+	}
+	if schema.Type != "object" && (schema.Type != "" || len(schema.Properties) == 0) {
+		return nil, errors.New(`its type must be "object"`)
+	}
+	if hasReference(valueOf(data)) {
+		return nil, errors.New("it must not use $ref or $dynamicRef; write each field in place")
+	}
+	schema.Schema = "" // forms use only what all drafts share, and the validator knows but two
+	return schema.Resolve(nil)
+}
+
+// hasReference finds what could make a model's schema refer to itself, which
+// would overflow the validator's stack.
+func hasReference(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, hasReference)
+	case map[string]any:
+		for key, item := range value {
+			if strings.EqualFold(key, "$ref") || strings.EqualFold(key, "$dynamicRef") || hasReference(item) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,98 @@
+package machine
+
+import (
+	"github.com/steerway/steerway/event"
+)
+
+// GetReceipt says where a message is. With Until, it waits for that.
+type GetReceipt struct {
+	ID    string
+	Until event.Until
+}
+
+func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
+	until := folded(q.Until)
+	if until != "" && until != event.UntilDelivered && until != event.UntilDone {
+		return event.Receipt{}, event.ErrInvalid.Errorf("%.40q is nothing to wait for: use delivered or done", string(q.Until))
+	}
+	r, body, err := d.locate(s, q.ID)
+	if err != nil {
+		return r, err
+	}
+	onItsWay := r.State == event.MessagePending || r.State == event.MessageDelivered && until == event.UntilDone
+	if until != "" && onItsWay && !s.needsPerson(r) {
+		return event.Receipt{}, ErrNotYet
+	}
+	r.Content = d.content(s, body)
+	return r, nil
+}
+
+func (s *State) needsPerson(r event.Receipt) bool {
+	parkedByPause := s.Paused && s.Due().IsZero()
+	return r.WaitingOn == event.OnResume || r.WaitingOn == event.OnWake || len(s.Questions) > 0 || parkedByPause
+}
+
+func (d *decision) receipt(s *State, id string) (event.Receipt, error) {
+	return GetReceipt{ID: id}.decide(d, s)
+}
+
+// locate returns a receipt without its content, and the seq that has that.
+func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
+	if m := s.Inbox.byID[id]; m != nil {
+		return event.Receipt{
+			ID: id, Session: s.ID, Seq: m.Seq, Mode: m.Mode, Sender: m.Sender, State: event.MessagePending,
+			Queue: m.Queue, Held: m.Held, Urgent: m.Urgent, WaitingOn: s.waitingOn(m),
+		}, m.Body, nil
+	}
+	if err := checkID("message", id); err != nil {
+		return event.Receipt{}, 0, err
+	}
+	m, found := record[messageRecord](d, s, messageKey(id))
+	if !found {
+		return event.Receipt{}, 0, event.ErrNotFound.Errorf("session %q has no message %q", s.ID, id)
+	}
+	r := event.Receipt{
+		ID: id, Session: s.ID, Seq: m.Seq, Mode: m.Mode, Sender: m.Sender, State: m.State,
+		Turn: m.Turn, Step: m.Step, Reason: m.Reason,
+	}
+	if m.State == event.MessageDelivered {
+		switch r.Outcome = d.turn(s, m.Turn).Outcome; r.Outcome {
+		case "":
+		case event.Completed:
+			r.State = event.MessageCompleted
+		default:
+			r.State = event.MessageUnanswered
+		}
+	}
+	return r, m.Body, nil
+}
+
+func (s *State) waitingOn(m *Pending) event.WaitingOn {
+	switch t := s.Turn; {
+	case m.Held || s.Paused:
+		return event.OnResume
+	case t == nil:
+		return event.OnWake
+	case t.Ending != nil:
+		return event.OnStop
+	case m.Mode == event.Followup && (t.Steps > 0 || m != s.Inbox.firstFollowup()):
+		return event.OnTurn
+	case t.Requesting || !t.RetryAt.IsZero():
+		return event.OnModel
+	case len(t.Calls) == 0 || s.Lease == nil && s.hasWork():
+		return event.OnWorker
+	case len(s.Questions) > 0:
+		return event.OnQuestion
+	}
+	return event.OnTool
+}
+
+func (d *decision) content(s *State, seq int64) event.Content {
+	switch b := d.event(s, seq).(type) {
+	case *event.InboxAccepted:
+		return b.Content
+	case *event.InboxReworded:
+		return b.Content
+	}
+	return eventAs[*event.InboxDelivered](d, s, seq).Content
+}

@@ -1,0 +1,104 @@
+package machine
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/steerway/steerway/event"
+)
+
+// What leaves the state is kept as a keyed value beside the log, so that the
+// state stays small and nothing is ever looked for by reading the log through.
+// Keys and values are part of the stored format.
+
+func messageKey(id string) string  { return "m/" + id } // messageRecord
+func stopKey(id string) string     { return "s/" + id } // seq of its StopRequested
+func callKey(id string) string     { return "c/" + id } // seq of its CallFinished
+func questionKey(id string) string { return "q/" + id } // seq of its QuestionClosed
+
+func turnKey(n int) string          { return "t/" + strconv.Itoa(n) } // turnRecord
+func parkedKey(lease string) string { return "p/" + lease }           // seq of its LeaseEnded
+
+// messageRecord is a message that has left the inbox.
+type messageRecord struct {
+	Seq    int64              `json:"seq"`
+	Body   int64              `json:"body"`
+	Mode   event.Mode         `json:"mode"`
+	Sender string             `json:"sender,omitempty"`
+	State  event.MessageState `json:"state"`
+	Turn   int                `json:"turn,omitempty"`
+	Step   int                `json:"step,omitempty"`
+	Reason string             `json:"reason,omitempty"`
+}
+
+// turnRecord is a turn that has ended.
+type turnRecord struct {
+	Outcome event.Outcome      `json:"outcome"`
+	Reason  string             `json:"reason,omitempty"`
+	Text    []int64            `json:"text,omitempty"`
+	Calls   []event.CallReport `json:"calls,omitempty"`
+	Usage   event.Usage        `json:"usage"`
+	// Lease is the one that the turn ended under, if any.
+	Lease string `json:"lease,omitempty"`
+}
+
+// recordOf returns what is to be kept of an event that s has yet to apply.
+func recordOf(s *State, e event.Event) (key string, value []byte) {
+	left := func(id string, r messageRecord) (string, []byte) {
+		m := s.Inbox.byID[id]
+		r.Seq, r.Body, r.Mode, r.Sender = m.Seq, max(r.Body, m.Body), m.Mode, m.Sender
+		return messageKey(id), encode(r)
+	}
+	switch b := e.Body.(type) {
+	case *event.InboxDelivered:
+		return left(b.ID, messageRecord{State: event.MessageDelivered, Body: e.Seq, Turn: b.Turn, Step: b.Step})
+	case *event.InboxCancelled:
+		return left(b.ID, messageRecord{State: event.MessageCancelled})
+	case *event.InboxRejected:
+		return left(b.ID, messageRecord{State: event.MessageRejected, Reason: b.Reason})
+	case *event.StopRequested:
+		return stopKey(b.ID), encode(e.Seq)
+	case *event.CallFinished:
+		return callKey(b.Call), encode(e.Seq)
+	case *event.QuestionClosed:
+		return questionKey(b.ID), encode(e.Seq)
+	case *event.LeaseEnded:
+		if b.Reason == event.LeaseParked {
+			return parkedKey(s.Lease.ID), encode(e.Seq)
+		}
+	case *event.TurnEnded:
+		r := turnRecord{Outcome: b.Outcome, Reason: b.Reason, Text: s.Turn.Text, Calls: s.Turn.Report, Usage: b.Usage}
+		if s.Lease != nil {
+			r.Lease = s.Lease.ID
+		}
+		return turnKey(b.Turn), encode(r)
+	}
+	return "", nil
+}
+
+func encode(record any) []byte {
+	data, err := json.Marshal(record)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+func record[T any](d *decision, s *State, key string) (r T, found bool) {
+	data := d.value(s, key)
+	if data == nil {
+		return r, false
+	}
+	if err := json.Unmarshal(data, &r); err != nil {
+		panic("the value " + key + " is damaged: " + err.Error())
+	}
+	return r, true
+}
+
+// keptEvent returns the event whose seq is kept under key, or nil.
+func keptEvent[B event.Body](d *decision, s *State, key string) (body B) {
+	if seq, found := record[int64](d, s, key); found {
+		return eventAs[B](d, s, seq)
+	}
+	return body
+}

@@ -1,0 +1,204 @@
+package machine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Reply records the model's reply to a step, and answers with it as stored.
+type Reply struct {
+	Fence
+	Step int
+	event.Reply
+}
+
+func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
+	over, err := d.checkFence(s, c.Fence)
+	if err != nil {
+		return event.Reply{}, err
+	}
+	reply, err := cleanReply(c.Reply)
+	if err != nil {
+		return event.Reply{}, err
+	}
+	t := s.Turn
+	if over.IsOver() || c.Step != t.Steps {
+		return event.Reply{}, errStepMismatch(c.Step)
+	}
+	if !t.Requesting {
+		if t.Reply != 0 {
+			if first := eventAs[*event.StepReplied](d, s, t.Reply).Reply; sameReply(first, reply) {
+				return first, nil
+			}
+		}
+		return event.Reply{}, errStepMismatch(c.Step)
+	}
+	d.nameCalls(s, reply.Calls)
+	d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: reply})
+	return reply, nil
+}
+
+func errStepMismatch(step int) error {
+	return event.ErrStepMismatch.Errorf("step %d is not open for this any more; ask for the next step", step)
+}
+
+func sameReply(a, b event.Reply) bool {
+	return a.Text == b.Text && a.Cut == b.Cut && slices.EqualFunc(a.Calls, b.Calls, func(a, b event.Call) bool {
+		return a.Tool == b.Tool && bytes.Equal(a.Input, b.Input)
+	})
+}
+
+// cleanReply gives a reply the form that it has when read back from the log.
+func cleanReply(r event.Reply) (event.Reply, error) {
+	if !slices.Contains([]event.Cut{"", event.CutByStop, event.CutByUrgent, event.CutByMaxTokens, event.CutByError}, r.Cut) {
+		return r, event.ErrInvalid.Errorf("%.40q is not a cut: use stop, urgent or max_tokens", string(r.Cut))
+	}
+	if len(r.Text) > MaxReplyBytes {
+		r.Cut = cmp.Or(r.Cut, event.CutByMaxTokens)
+	}
+	r.Text, r.Reasoning = prefix(r.Text, MaxReplyBytes), prefix(r.Reasoning, MaxReplyBytes)
+	if r.Cut != "" {
+		r.Calls, r.Raw = nil, nil
+	}
+	if len(r.Calls) > MaxCalls {
+		return r, event.ErrTooLarge.Errorf("the reply has %d calls; the limit is %d", len(r.Calls), MaxCalls)
+	}
+	size := len(r.Raw)
+	if size > 0 {
+		if r.Raw = compact(r.Raw); r.Raw == nil {
+			return r, event.ErrInvalid.Errorf("the reply's raw is not JSON")
+		}
+	}
+	r.Calls = slices.Clone(r.Calls)
+	for i, c := range r.Calls {
+		var err error
+		if r.Calls[i], err = cleanCall(c); err != nil {
+			return r, err
+		}
+		size += len(c.Input) + len(c.Malformed)
+	}
+	if size > MaxReplyBytes {
+		return r, event.ErrTooLarge.Errorf("the reply has %d bytes of inputs and raw; the limit is %d", size, MaxReplyBytes)
+	}
+	return r, nil
+}
+
+func cleanCall(c event.Call) (event.Call, error) {
+	var err error
+	if c.Effect, err = ParseEffect(c.Effect); err != nil {
+		return c, err
+	}
+	c.Tool = prefix(c.Tool, 128)
+	input := compact(c.Input)
+	if !bytes.HasPrefix(input, []byte("{")) {
+		if given := strings.TrimSpace(string(c.Input)); given != "" && given != "null" {
+			c.Malformed = given
+		}
+		input = json.RawMessage("{}")
+	}
+	c.Input, c.Malformed = input, clip(c.Malformed, maxReason)
+	return c, nil
+}
+
+// ParseEffect reads an effect as people type it.
+func ParseEffect(effect event.Effect) (event.Effect, error) {
+	switch e := cmp.Or(folded(effect), event.Irreversible); e {
+	case event.Read, event.Write, event.Idempotent, event.Irreversible:
+		return e, nil
+	}
+	return "", event.ErrInvalid.Errorf("%.40q is not an effect: use read, write, idempotent or irreversible", string(effect))
+}
+
+// compact returns JSON without its spaces, or nil if it is not JSON.
+func compact(data json.RawMessage) json.RawMessage {
+	var buf bytes.Buffer
+	if !utf8.Valid(data) || json.Compact(&buf, data) != nil {
+		return nil
+	}
+	return buf.Bytes()
+}
+
+// nameCalls keeps each provider's id unless it is missing, malformed or already
+// used in the session.
+func (d *decision) nameCalls(s *State, calls []event.Call) {
+	for i := range calls {
+		used := func(id string) bool {
+			return slices.ContainsFunc(calls[:i], func(c event.Call) bool { return c.ID == id }) ||
+				s.Turn.call(id) != nil || d.value(s, callKey(id)) != nil
+		}
+		for n := i + 1; !validID(calls[i].ID) || used(calls[i].ID); n++ {
+			calls[i].ID = fmt.Sprintf("call_%d_%d", s.Seq+1, n)
+		}
+	}
+}
+
+// Fail says that the loop cannot go on as it was. If that is because of the
+// model request of Step, what was streamed of it is kept, and with Retry a new
+// step follows after a wait. Otherwise the turn fails.
+type Fail struct {
+	Fence
+	Reason string
+
+	Step            int
+	Text, Reasoning string
+	Retry           bool
+	// After is the wait that the provider asked for.
+	After time.Duration
+
+	// Hook says that a hook failed, whose batch is held whatever the policy.
+	Hook bool
+}
+
+func (c Fail) decide(d *decision, s *State) (None, error) {
+	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() {
+		return None{}, err
+	}
+	t := s.Turn
+	if c.Step != 0 && (c.Step != t.Steps || !t.Requesting) {
+		return None{}, errStepMismatch(c.Step)
+	}
+	reason := prefix(cmp.Or(c.Reason, "the loop failed"), maxReason)
+	if t.Requesting {
+		failed := &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: reason}
+		if c.Retry && t.Ending == nil {
+			if failed.RetryAt = d.retryAt(t, c.After); failed.RetryAt.IsZero() {
+				reason = fmt.Sprintf("%s (gave up after %d attempts)", reason, t.Retries+1)
+			}
+		}
+		if c.Text != "" || c.Reasoning != "" {
+			partial := event.Reply{Text: prefix(c.Text, MaxReplyBytes), Reasoning: prefix(c.Reasoning, MaxReplyBytes), Cut: event.CutByError}
+			d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: partial})
+		}
+		d.emit(s, failed)
+		if !failed.RetryAt.IsZero() {
+			return None{}, nil
+		}
+	}
+	if c.Hook && t.Ending == nil {
+		d.hold(s, s.Inbox.batch(t.Steps == 0))
+	}
+	d.giveUp(s, event.Failed, reason)
+	return None{}, nil
+}
+
+// retryAt returns when to try again, or zero if the retries are used up.
+func (d *decision) retryAt(t *Turn, asked time.Duration) time.Time {
+	wait := asked
+	if wait <= 0 {
+		wait = min(firstRetryWait<<t.Retries, longestBackoff)
+		// The clock's low digits spread out sessions that failed together.
+		wait += wait / 4 * time.Duration(d.now.UnixMicro()%100) / 100
+	}
+	if t.Retries >= maxRetries || wait > maxRetryWait-t.Waited {
+		return time.Time{}
+	}
+	return d.now.Add(wait).Truncate(time.Microsecond)
+}

@@ -1,0 +1,162 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Finish gives a call its result. Repeating it is harmless.
+type Finish struct {
+	Fence
+	Call   string
+	Status event.CallStatus
+	Output string
+}
+
+func (cmd Finish) decide(d *decision, s *State) (None, error) {
+	over, err := d.checkFence(s, cmd.Fence)
+	if err != nil {
+		return None{}, err
+	}
+	status, output := cmp.Or(folded(cmd.Status), event.CallCompleted), clip(cmd.Output, MaxOutput)
+	if !slices.Contains([]event.CallStatus{event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallUnknown, event.CallNotStarted}, status) {
+		return None{}, event.ErrInvalid.Errorf("%.40q is not a status to finish with: use completed, failed, interrupted, unknown or not_started", string(cmd.Status))
+	}
+	c, first, err := d.findCall(s, cmd.Call)
+	switch {
+	case err != nil:
+		return None{}, err
+	case c == nil && first.Output == output && (first.Status == status || !ranToItsEnd(first.Status) && !ranToItsEnd(status)):
+		return None{}, nil
+	case c == nil:
+		return None{}, event.ErrStepMismatch.Errorf("call %q already has its result, with the status %s", cmd.Call, first.Status)
+	case over.IsOver():
+		return None{}, errStepMismatch(c.Step)
+	case c.Phase != running && (c.Phase != unstarted || status != event.CallFailed && status != event.CallNotStarted):
+		return None{}, event.ErrInvalid.Errorf("call %q is not running: start it first, or finish it as failed or not_started", c.ID)
+	}
+
+	if status == event.CallNotStarted && c.Phase == running {
+		// The stop came between the commit of the start and the tool.
+		status = cmp.Or(cancelledIfAsked(c), status)
+		d.finish(s, c, honestly(c, c.Starts > 1, result{status: status, output: output}))
+		return None{}, nil
+	}
+	r := result{status: status, output: output, began: true}
+	if status == event.CallInterrupted {
+		r.status = cmp.Or(cancelledIfAsked(c), status)
+	}
+	if c.Phase == unstarted {
+		r = honestly(c, c.Starts > 0, result{status: status, output: output})
+	}
+	d.finish(s, c, r)
+	return None{}, nil
+}
+
+func cancelledIfAsked(c *Call) event.CallStatus {
+	if c.Cancelling.IsZero() {
+		return ""
+	}
+	return event.CallCancelled
+}
+
+type result struct {
+	status event.CallStatus
+	// began is needed only where the status does not tell.
+	began  bool
+	why    string
+	output string
+	calls  []event.CallReport
+	usage  event.Usage
+}
+
+func ranToItsEnd(status event.CallStatus) bool {
+	return status == event.CallCompleted || status == event.CallFailed
+}
+
+func (d *decision) finish(s *State, c *Call, r result) {
+	t := s.Turn
+	if c.Question != "" {
+		d.closeQuestion(s, c.Question, event.Withdrawn, event.Answer{})
+	}
+	r.began = r.began || r.status == event.CallUnknown || r.status == event.CallInterrupted
+	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "")
+	d.emit(s, &event.CallFinished{
+		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
+		Status: r.status, Check: check, Note: resultNote(r, check), Output: r.output,
+		Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage,
+	})
+}
+
+// forgo gives a result to a call that is not running and now will not.
+func (d *decision) forgo(s *State, c *Call, status event.CallStatus, why string) {
+	d.finish(s, c, honestly(c, c.Starts > 0, result{status: status, why: why}))
+}
+
+// honestly keeps a result from saying that nothing happened when an earlier run
+// of the call may have done something.
+func honestly(c *Call, ranBefore bool, r result) result {
+	r.began = ranBefore
+	switch {
+	case c.Lost:
+		r.status, r.why = event.CallUnknown, whyNotRepeated+r.why
+	case ranBefore && (r.status == event.CallNotStarted || r.status == event.CallSkipped):
+		r.status = event.CallInterrupted
+	}
+	return r
+}
+
+// forgoUnstarted gives a result to each call of the step that never began and
+// waits for nobody.
+func (d *decision) forgoUnstarted(s *State, status event.CallStatus, why string) {
+	for _, c := range slices.Clone(s.Turn.Calls) {
+		if c.Phase == unstarted && c.Starts == 0 {
+			d.forgo(s, c, status, why)
+		}
+	}
+}
+
+// abandon gives up on a running call. The calls after it were planned on top of
+// its result, so they do not start.
+func (d *decision) abandon(s *State, c *Call, why string) {
+	d.finish(s, c, result{status: event.CallUnknown, why: why})
+	d.forgoUnstarted(s, event.CallNotStarted, whyAfterUnknown)
+}
+
+// CancelCall stops one call, or keeps it from starting; the turn carries on.
+type CancelCall struct{ Call string }
+
+func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
+	c, result, err := d.findCall(s, cmd.Call)
+	switch {
+	case err != nil:
+		return None{}, err
+	case c == nil:
+		return None{}, event.ErrNotRunning.Errorf("call %q is not running: its status is %s", cmd.Call, result.Status)
+	case !c.Cancelling.IsZero() || s.Turn.Ending != nil:
+		return None{}, event.ErrNotRunning.Errorf("call %q is already being stopped", cmd.Call)
+	}
+	d.cancel(s, c)
+	return None{}, nil
+}
+
+func (d *decision) cancel(s *State, c *Call) {
+	if c.Phase == unstarted || c.Phase == asking {
+		d.forgo(s, c, event.CallCancelled, "")
+		return
+	}
+	d.emit(s, &event.CallCancelling{Call: c.ID})
+	if c.Phase == delegated {
+		d.close(d.Session(c.Child))
+	}
+}
+
+func (d *decision) abandonCancelled(s *State) {
+	for _, c := range s.Turn.open() {
+		if c.Phase == running && !c.Cancelling.IsZero() && !d.now.Before(c.Cancelling.Add(StopGrace)) {
+			d.abandon(s, c, whyIgnoredStop)
+		}
+	}
+}

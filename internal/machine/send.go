@@ -1,0 +1,123 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Send admits a message to the inbox, and creates the session if need be.
+type Send struct{ *Draft }
+
+func (Send) creates() {}
+
+func (c Send) decide(d *decision, s *State) (event.Receipt, error) {
+	first, err := d.firstSent(s, c.Draft)
+	if err != nil {
+		return event.Receipt{}, err
+	}
+	if first == nil {
+		if err := d.checkAdmission(s, c.Draft); err != nil {
+			return event.Receipt{}, err
+		}
+		if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn || s.Turn.Ending != nil) {
+			return event.Receipt{}, errTurnMismatch(s, c.Turn)
+		}
+		if err := d.checkRoom(s, s.modeFor(c.Draft)); err != nil {
+			return event.Receipt{}, err
+		}
+		d.create(s, event.Settings{})
+		d.admit(s, c.Draft, "")
+		d.settle()
+	}
+	receipt, err := d.receipt(s, c.ID)
+	receipt.Repeat = first != nil
+	return receipt, err
+}
+
+// firstSent returns the acceptance of the message that draft repeats, or nil if
+// its id is new.
+func (d *decision) firstSent(s *State, draft *Draft) (*event.InboxAccepted, error) {
+	if draft.Fresh {
+		return nil, nil
+	}
+	var seq int64
+	if m := s.Inbox.byID[draft.ID]; m != nil {
+		seq = m.Seq
+	} else if r, found := record[messageRecord](d, s, messageKey(draft.ID)); found {
+		seq = r.Seq
+	} else {
+		return nil, nil
+	}
+	first := eventAs[*event.InboxAccepted](d, s, seq)
+	mode := first.Mode
+	if first.Stop != "" {
+		mode = event.Interrupt
+	}
+	sameMode := draft.Mode == mode || draft.Mode == "" && (first.Defaulted || s.modeFor(draft) == mode)
+	if !sameMode || draft.Text != first.Text || !slices.EqualFunc(draft.Parts, first.Parts, samePart) {
+		return nil, event.ErrIDConflict.Errorf("the id %q was first sent with other content or another mode; use a new id for a new message", draft.ID)
+	}
+	return first, nil
+}
+
+func samePart(a, b event.Part) bool {
+	return a.Type == b.Type && a.Text == b.Text && a.Digest == b.Digest
+}
+
+func (d *decision) checkAdmission(s *State, draft *Draft) error {
+	if s.Seq == 0 && (draft.NoCreate || isChildID(s.ID)) {
+		return event.ErrNotFound.Errorf("there is no session %q", s.ID)
+	}
+	if s.Closed {
+		return event.ErrSessionClosed.Errorf("the delegation to %q has ended; send the message to %q instead", s.ID, s.Parent)
+	}
+	return nil
+}
+
+func (d *decision) checkRoom(s *State, mode event.Mode) error {
+	if limit := d.policy(s).MaxPending; s.Inbox.counts[mode] >= limit {
+		return event.ErrInboxFull.Errorf("session %q has %d pending messages of the mode %s, which is the limit; wait for some, or cancel them", s.ID, limit, mode)
+	}
+	return nil
+}
+
+func (s *State) modeFor(draft *Draft) event.Mode {
+	switch {
+	case draft.Mode == event.Interrupt:
+		return event.Followup
+	case draft.Mode != "":
+		return draft.Mode
+	case draft.Urgent || len(s.Questions) > 0:
+		return event.Steer
+	}
+	return event.Followup
+}
+
+// queueFor keeps a steer out of a dying turn, which would never read it.
+func (s *State) queueFor(mode event.Mode) event.Queue {
+	if mode == event.Followup || mode == event.Steer && s.Status() == event.Stopping {
+		return event.NextTurn
+	}
+	return event.NextStep
+}
+
+func (d *decision) admit(s *State, draft *Draft, stop string) {
+	mode := s.modeFor(draft)
+	d.keepImages(s, draft.Images)
+	d.emit(s, &event.InboxAccepted{
+		ID:        draft.ID,
+		Placement: event.Placement{Mode: mode, Queue: s.queueFor(mode), Held: draft.Held, Urgent: draft.Urgent},
+		Content:   draft.Content, Sender: draft.Sender, Defaulted: draft.Mode == "", Stop: stop,
+	})
+}
+
+func errTurnMismatch(s *State, turn int) error {
+	switch {
+	case s.Turn == nil:
+		return event.ErrTurnMismatch.Errorf("turn %d is not open: no turn is. Nothing was stored; leave turn out to send regardless", turn)
+	case s.Turn.Number == turn:
+		return event.ErrTurnMismatch.Errorf("turn %d is stopping. Nothing was stored; leave turn out to reach the next one", turn)
+	}
+	return event.ErrTurnMismatch.Errorf("turn %d is not open: turn %d is. Nothing was stored; leave turn out to reach that one", turn, s.Turn.Number)
+}

@@ -1,0 +1,198 @@
+package machine
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/steerway/steerway/event"
+)
+
+const (
+	maxTitle        = 1 << 10
+	maxInstructions = 64 << 10
+	maxWorkspace    = 4 << 10
+	maxMetadata     = 16 << 10
+)
+
+// Configure creates a session, or merges settings into it.
+type Configure struct{ event.Settings }
+
+func (Configure) creates() {}
+
+func (c Configure) decide(d *decision, s *State) (event.Session, error) {
+	if s.Seq == 0 && isChildID(s.ID) {
+		return event.Session{}, event.ErrNotFound.Errorf(`there is no session %q; only a delegation makes one with a "~" in its id`, s.ID)
+	}
+	if _, known := d.Policy(c.Agent); !known {
+		return event.Session{}, event.ErrInvalid.Errorf("there is no agent %.140q; name a configured one, or none for the default", c.Agent)
+	}
+	settings := merge(s.Settings, c.Settings)
+	if err := checkSettings(settings); err != nil {
+		return event.Session{}, err
+	}
+	created := d.create(s, settings)
+	if !created && !reflect.DeepEqual(settings, s.Settings) {
+		d.emit(s, &event.SessionUpdated{Settings: settings})
+	}
+	view := d.view(s)
+	view.Created = created
+	return view, nil
+}
+
+// create makes the session unless it exists.
+func (d *decision) create(s *State, settings event.Settings) (created bool) {
+	if s.Seq > 0 {
+		return false
+	}
+	policy, _ := d.Policy(settings.Agent)
+	settings.Agent = policy.Agent
+	d.emit(s, &event.SessionCreated{Settings: settings})
+	return true
+}
+
+func merge(old, update event.Settings) event.Settings {
+	metadata := map[string]string{}
+	maps.Copy(metadata, old.Metadata)
+	maps.Copy(metadata, update.Metadata)
+	maps.DeleteFunc(metadata, func(_, value string) bool { return value == "" })
+	if len(metadata) == 0 {
+		metadata = nil
+	}
+	return event.Settings{
+		Agent:        cmp.Or(update.Agent, old.Agent),
+		Title:        cmp.Or(update.Title, old.Title),
+		Metadata:     metadata,
+		Instructions: cmp.Or(update.Instructions, old.Instructions),
+		Workspace:    cmp.Or(update.Workspace, old.Workspace),
+	}
+}
+
+func checkSettings(settings event.Settings) error {
+	var metadata strings.Builder
+	for key, value := range settings.Metadata {
+		metadata.WriteString(key + "=" + value + "\n")
+	}
+	for _, field := range []struct {
+		name, text string
+		limit      int
+	}{
+		{"title", settings.Title, maxTitle},
+		{"metadata", metadata.String(), maxMetadata},
+		{"instructions", settings.Instructions, maxInstructions},
+		{"workspace", settings.Workspace, maxWorkspace},
+	} {
+		if len(field.text) > field.limit {
+			return event.ErrTooLarge.Errorf("%s has %d bytes; the limit is %d", field.name, len(field.text), field.limit)
+		}
+		if !utf8.ValidString(field.text) {
+			return event.ErrInvalid.Errorf("%s is not UTF-8", field.name)
+		}
+	}
+	return nil
+}
+
+// Delete erases a session and its descendants. It waits while a parent is owed
+// a result by it; see Close.
+type Delete struct{}
+
+func (Delete) decide(d *decision, s *State) (None, error) {
+	if s.Parent != "" && d.Session(s.Parent).Turn.delegationTo(s.ID) != nil {
+		return None{}, ErrNotYet
+	}
+	d.change(s).Delete = true
+	return None{}, nil
+}
+
+// GetSession describes a session.
+type GetSession struct{}
+
+func (GetSession) decide(d *decision, s *State) (event.Session, error) { return d.view(s), nil }
+
+func (d *decision) view(s *State) event.Session {
+	d.settle()
+	view := event.Session{
+		Summary:  s.Summary(),
+		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace,
+		Parent: s.Parent, Closed: s.Closed,
+		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
+	}
+	for _, m := range s.Inbox.order {
+		receipt, _ := d.receipt(s, m.ID) // a pending message always has one
+		view.Inbox = append(view.Inbox, receipt)
+	}
+	for _, q := range s.Questions {
+		view.Questions = append(view.Questions, eventAs[*event.QuestionOpened](d, s, q.Seq).Question)
+	}
+	if t := s.Turn; t != nil {
+		for _, delegation := range t.Delegations {
+			line := t.Report[delegation.Report]
+			view.Delegations = append(view.Delegations, event.Delegation{ID: line.ID, Session: line.Session, Label: delegation.Label, Status: line.Status})
+		}
+	}
+	return view
+}
+
+// Position is how far a log reaches.
+type Position struct{ Log, Seq int64 }
+
+// GetPosition finds the end of a session's log.
+type GetPosition struct{}
+
+func (GetPosition) decide(_ *decision, s *State) (Position, error) {
+	return Position{Log: s.Log, Seq: s.Seq}, nil
+}
+
+// GetTurn describes a turn, open or ended.
+type GetTurn struct{ Number int }
+
+func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
+	if q.Number < 1 || q.Number > s.Turns {
+		return event.Turn{}, event.ErrNotFound.Errorf("session %q has no turn %d; it has had %d", s.ID, q.Number, s.Turns)
+	}
+	r := d.account(s, q.Number)
+	return event.Turn{
+		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: d.text(s, r),
+		Calls: orEmpty(r.Calls), Usage: r.Usage,
+	}, nil
+}
+
+// turn returns the record of an ended turn, and an empty one for the open turn.
+func (d *decision) turn(s *State, number int) turnRecord {
+	if s.Turn != nil && s.Turn.Number == number {
+		return turnRecord{}
+	}
+	r, _ := record[turnRecord](d, s, turnKey(number))
+	return r
+}
+
+// account is like turn, but gives the open turn as it stands, with the work of
+// its running subagents.
+func (d *decision) account(s *State, number int) turnRecord {
+	t := s.Turn
+	if t == nil || t.Number != number {
+		return d.turn(s, number)
+	}
+	r := turnRecord{Text: t.Text, Calls: slices.Clone(t.Report), Usage: t.Usage}
+	for _, c := range t.open() {
+		if c.Phase == delegated {
+			calls, usage := d.work(d.Session(c.Child))
+			r.Calls[c.Report].Calls, r.Usage = calls, sum(r.Usage, usage)
+		}
+	}
+	return r
+}
+
+func (d *decision) text(s *State, r turnRecord) string {
+	var text strings.Builder
+	for _, seq := range r.Text {
+		text.WriteString(eventAs[*event.StepReplied](d, s, seq).Text)
+	}
+	return text.String()
+}
+
+// orEmpty makes a list that is [] in JSON, never null.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }

@@ -1,0 +1,257 @@
+package machine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// State is what the rules need to know of a session. It holds ids and seqs,
+// never the bodies of messages, replies or results. Its JSON is a snapshot that
+// may be thrown away: see SnapshotKey.
+type State struct {
+	ID string
+	// Log is random and never reused. Call keys and question ids come from it.
+	Log     int64
+	Seq     int64
+	Updated time.Time
+
+	Settings event.Settings
+	// Preview stands in for a missing title.
+	Preview  string `json:",omitempty"`
+	Parent   string `json:",omitempty"`
+	Children int    `json:",omitempty"`
+	Paused   bool   `json:",omitempty"`
+	Closed   bool   `json:",omitempty"`
+
+	Inbox Inbox
+	// Sender is the first named sender; ManySenders says there was another.
+	Sender      string `json:",omitempty"`
+	ManySenders bool   `json:",omitempty"`
+
+	Turns int
+	Turn  *Turn  `json:",omitempty"`
+	Lease *Lease `json:",omitempty"`
+	// Questions are the open ones, this session's and its descendants'.
+	Questions []OpenQuestion `json:",omitempty"`
+}
+
+// SnapshotKey is where a State is kept beside its log. A change to State's
+// fields or meaning needs a new key, so that older snapshots are passed over.
+const SnapshotKey = "snapshot/1"
+
+// Lease is the sole right to run a session. Its ID is random.
+type Lease struct {
+	ID    string
+	Owner string
+}
+
+// OpenQuestion points to the event that opened a question in this log.
+type OpenQuestion struct {
+	ID      string
+	Session string
+	Seq     int64
+}
+
+// Turn is the open turn.
+type Turn struct {
+	Number  int
+	Started time.Time
+	Steps   int
+	// Requesting says that the latest step's model request is in flight.
+	Requesting bool
+	// Reply is the seq of the latest step's reply, once it has one.
+	Reply int64
+	// Calls are those of the latest step that have no result yet, in order.
+	Calls    []*Call `json:",omitempty"`
+	Detached []*Call `json:",omitempty"`
+
+	// Owed says that the model has not given its last word on what it was sent.
+	Owed bool
+	// Unseen says that a detached call ended since the latest step began.
+	Unseen          bool
+	EndsOnAssistant bool
+	LastCut         event.Cut
+
+	// Text holds the seqs of the replies that make up the model's latest words:
+	// more than one where a broken stream was continued.
+	Text        []int64            `json:",omitempty"`
+	Report      []event.CallReport `json:",omitempty"`
+	Delegations []Delegation       `json:",omitempty"`
+	Usage       event.Usage
+
+	Recoveries int
+	Retries    int
+	Waited     time.Duration
+	RetryAt    time.Time
+
+	Ending *Ending `json:",omitempty"`
+}
+
+// Delegation labels the entry of a turn's report at index Report.
+type Delegation struct {
+	Report int
+	Label  string
+}
+
+// Ending is how a turn will end once nothing of it is in flight.
+type Ending struct {
+	Outcome event.Outcome
+	Reason  string
+	Since   time.Time
+}
+
+type phase string
+
+const (
+	unstarted phase = ""
+	running   phase = "running"
+	asking    phase = "asking"
+	delegated phase = "delegated"
+)
+
+// Call is a call that has no result yet.
+type Call struct {
+	ID         string
+	Tool       string
+	Step       int
+	Report     int // its index in the turn's report
+	Effect     event.Effect
+	Approval   bool
+	Detachable bool
+
+	Phase  phase
+	Starts int
+	// Lost says that a run of it ended with no result, so its effect is unknown.
+	Lost       bool
+	Cancelling time.Time
+	Child      string
+
+	// Question is the id of the open one; Approving says it is an approval.
+	Question  string
+	Approving bool
+	// Answers are the seqs of the answers to the tool's own questions.
+	Answers []int64 `json:",omitempty"`
+	// Cleared is the seq at which a person last let the call go on, and
+	// Ancestors the same moment in each ancestor's log. Older steers do not
+	// close the gate: the person decided with them in view.
+	Cleared   int64
+	Ancestors []int64 `json:",omitempty"`
+}
+
+// Status is what the session is doing.
+func (s *State) Status() event.Status {
+	switch {
+	case s.Turn != nil && s.Turn.Ending != nil:
+		return event.Stopping
+	case s.Paused:
+		return event.Paused
+	case len(s.Questions) > 0:
+		return event.Waiting
+	case s.Turn != nil:
+		return event.Running
+	}
+	return event.Idle
+}
+
+// Due is when the session needs a worker, or zero. A leased session stays due,
+// so that it is found if its owner dies.
+func (s *State) Due() time.Time {
+	switch t := s.Turn; {
+	case t == nil || s.Lease == nil && !s.hasWork():
+		return time.Time{}
+	case s.Lease == nil && !t.RetryAt.IsZero():
+		return t.RetryAt
+	default:
+		return t.Started
+	}
+}
+
+// Summary is the session's line in a list.
+func (s *State) Summary() event.Summary {
+	title := s.Settings.Title
+	if title == "" {
+		title = s.Preview
+	}
+	return event.Summary{
+		ID: s.ID, Agent: s.Settings.Agent, Title: title,
+		Status: s.Status(), Turn: s.Turns, Seq: s.Seq, Updated: s.Updated,
+	}
+}
+
+// Weight grows with the size of the state's snapshot.
+func (s *State) Weight() int {
+	if s.Turn == nil {
+		return len(s.Inbox.order)
+	}
+	return len(s.Inbox.order) + len(s.Turn.Report)
+}
+
+func (s *State) runnable() bool {
+	return !s.Paused && !s.Closed && slices.ContainsFunc(s.Inbox.order, (*Pending).wakes)
+}
+
+// hasWork reports whether a worker could do something in the open turn, now or
+// after a retry wait.
+func (s *State) hasWork() bool {
+	t := s.Turn
+	switch {
+	case t.Ending != nil:
+		return false
+	case len(t.Calls) > 0:
+		return slices.ContainsFunc(t.Calls, t.mayStart)
+	case s.needsStep():
+		return !s.Paused
+	default:
+		return len(t.Detached) == 0 || t.LastCut == event.CutByMaxTokens
+	}
+}
+
+// needsStep reports whether the model has something to see at this boundary.
+func (s *State) needsStep() bool {
+	t := s.Turn
+	return t.Owed || t.Unseen || s.Inbox.forNextStep() > 0 || t.Steps == 0 && s.Inbox.firstFollowup() != nil
+}
+
+// mayStart says whether the order of calls lets c start: reads go beside the
+// reads next to them, and any other call goes alone.
+func (t *Turn) mayStart(c *Call) bool {
+	if c.Phase != unstarted {
+		return false
+	}
+	for _, earlier := range t.Calls {
+		if earlier == c {
+			break
+		}
+		if earlier.Effect != event.Read || c.Effect != event.Read {
+			return false
+		}
+	}
+	return true
+}
+
+// open returns the calls that have no result, oldest first, in a slice that
+// stays as it is while they get one.
+func (t *Turn) open() []*Call {
+	return slices.Concat(t.Detached, t.Calls)
+}
+
+func (t *Turn) call(id string) *Call {
+	if t == nil {
+		return nil
+	}
+	for _, calls := range [][]*Call{t.Calls, t.Detached} {
+		if i := slices.IndexFunc(calls, func(c *Call) bool { return c.ID == id }); i >= 0 {
+			return calls[i]
+		}
+	}
+	return nil
+}
+
+// inFlight reports whether the lease's owner is waiting on a model or a tool.
+func (t *Turn) inFlight() bool {
+	return t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || slices.ContainsFunc(t.Detached, isRunning)
+}
+
+func isRunning(c *Call) bool { return c.Phase == running }

@@ -1,0 +1,180 @@
+package machine
+
+import (
+	"cmp"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Interrupt stops the open turn and holds what is pending. It answers with the
+// id under which GetReport has its report.
+type Interrupt struct {
+	ID    string
+	Turn  int
+	Clear bool
+	// Message, if any, has the mode Interrupt.
+	Message *Draft
+}
+
+// NewInterrupt checks a stop. It takes the spare ids where the stop or its
+// message has none.
+func NewInterrupt(stop event.Stop, spareID, spareMessageID string, limits Limits) (Interrupt, error) {
+	c := Interrupt{ID: cmp.Or(stop.ID, spareID), Turn: stop.Turn, Clear: stop.Clear}
+	if err := checkID("stop", c.ID); err != nil || stop.Message == nil {
+		return c, err
+	}
+	draft, err := NewDraft(*stop.Message, spareMessageID, limits)
+	if err != nil {
+		return c, err
+	}
+	if draft.Mode == event.Steer || draft.Mode == event.Inject || draft.Held || draft.Urgent {
+		return c, event.ErrInvalid.Errorf("the message of a stop is always a follow-up that runs next; leave out its mode, target, wake and urgent")
+	}
+	if c.Turn != 0 && draft.Turn != 0 && c.Turn != draft.Turn {
+		return c, event.ErrInvalid.Errorf("the stop names turn %d and its message turn %d; name one", c.Turn, draft.Turn)
+	}
+	draft.Mode = event.Interrupt
+	c.Turn, c.Message = cmp.Or(c.Turn, draft.Turn), draft
+	return c, nil
+}
+
+func (Interrupt) creates() {}
+
+// Stopped names a stop that is on disk.
+type Stopped struct {
+	ID     string
+	Repeat bool
+}
+
+func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
+	if d.value(s, stopKey(c.ID)) != nil {
+		return Stopped{ID: c.ID, Repeat: true}, nil
+	}
+	if c.Message != nil {
+		first, err := d.firstSent(s, c.Message)
+		if err != nil {
+			return Stopped{}, err
+		}
+		if first != nil {
+			return Stopped{ID: first.Stop, Repeat: true}, nil
+		}
+	}
+	if err := c.check(d, s); err != nil {
+		return Stopped{}, err
+	}
+	d.create(s, event.Settings{})
+
+	stop := &event.StopRequested{ID: c.ID}
+	if s.Turn != nil {
+		stop.Turn = s.Turn.Number
+	}
+	if c.Message != nil {
+		stop.Message = c.Message.ID
+	}
+	if c.Clear {
+		stop.Cancelled = idsOf(s.Inbox.order)
+	} else {
+		stop.Held = idsOf(s.Inbox.order)
+	}
+	d.emit(s, stop)
+	if c.Clear {
+		d.cancelPending(s)
+	}
+	d.hold(s, s.Inbox.order)
+	d.beginEnding(s, event.Interrupted, "")
+	if c.Message != nil {
+		d.admit(s, c.Message, c.ID)
+		if s.Paused {
+			d.emit(s, &event.SessionResumed{})
+		}
+	}
+	return Stopped{ID: c.ID}, nil
+}
+
+func (c Interrupt) check(d *decision, s *State) error {
+	if c.Message == nil && s.Seq == 0 {
+		return noSession(s)
+	}
+	if c.Message != nil {
+		if err := d.checkAdmission(s, c.Message); err != nil {
+			return err
+		}
+	}
+	if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn) {
+		return errTurnMismatch(s, c.Turn)
+	}
+	if c.Message != nil && !c.Clear {
+		return d.checkRoom(s, event.Followup)
+	}
+	return nil
+}
+
+// GetReport waits for a stopped turn to end, and reports on it.
+type GetReport struct{ Stopped }
+
+func (q GetReport) decide(d *decision, s *State) (event.Report, error) {
+	stop := keptEvent[*event.StopRequested](d, s, stopKey(q.ID))
+	if stop == nil {
+		return event.Report{}, event.ErrNotFound.Errorf("session %q was deleted while it stopped", s.ID)
+	}
+	report := event.Report{Held: orEmpty(stop.Held), Cancelled: orEmpty(stop.Cancelled), Calls: []event.CallReport{}}
+	if stop.Turn != 0 {
+		turn := d.turn(s, stop.Turn)
+		if turn.Outcome == "" {
+			return event.Report{}, ErrNotYet
+		}
+		report.Turn, report.Outcome, report.Calls = new(stop.Turn), turn.Outcome, orEmpty(turn.Calls)
+	}
+	if stop.Message == "" {
+		return report, nil
+	}
+	receipt, err := d.receipt(s, stop.Message)
+	receipt.Repeat = q.Repeat
+	report.Message = &receipt
+	return report, err
+}
+
+// Pause keeps a session and its descendants from opening a step or a turn.
+type Pause struct{}
+
+func (Pause) decide(d *decision, s *State) (event.Session, error) {
+	for _, member := range d.subtree(s) {
+		if !member.Paused && !member.Closed {
+			d.emit(member, &event.SessionPaused{})
+		}
+	}
+	return d.view(s), nil
+}
+
+// Resume lifts a pause and releases held messages, in descendants too.
+type Resume struct{}
+
+func (Resume) decide(d *decision, s *State) (event.Session, error) {
+	for _, member := range d.subtree(s) {
+		if member.Paused {
+			d.emit(member, &event.SessionResumed{})
+		}
+		if held := member.Inbox.where(func(m *Pending) bool { return m.Held }); len(held) > 0 {
+			d.emit(member, &event.InboxReleased{IDs: idsOf(held)})
+		}
+	}
+	return d.view(s), nil
+}
+
+func (d *decision) hold(s *State, messages []*Pending) {
+	var ids []string
+	for _, m := range messages {
+		if !m.Held {
+			ids = append(ids, m.ID)
+		}
+	}
+	if len(ids) > 0 {
+		d.emit(s, &event.InboxHeld{IDs: ids})
+	}
+}
+
+func (d *decision) cancelPending(s *State) {
+	for _, id := range idsOf(s.Inbox.order) {
+		d.emit(s, &event.InboxCancelled{ID: id})
+	}
+}

@@ -1,0 +1,31 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
+
+// hurry brings the boundary forward for an urgent steer: it detaches the calls
+// that allow it, and skips those that have not begun. Signal cuts the model's
+// stream.
+func (d *decision) hurry(s *State) {
+	t := s.Turn
+	if len(t.Calls) == 0 {
+		return
+	}
+	_, urgent := s.Inbox.newestSteers()
+	if urgent == 0 {
+		return
+	}
+	for _, c := range slices.Clone(t.Calls) {
+		switch {
+		case c.Phase == unstarted && c.Starts == 0 && urgent > c.Cleared:
+			d.forgo(s, c, event.CallSkipped, whyUrgent)
+		case (c.Phase == delegated || c.Phase == running && c.Detachable) && c.Cancelling.IsZero():
+			d.emit(s, &event.CallDetached{Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step, Note: detachedNote})
+		}
+	}
+}
+
+func (t *Turn) isDetached(c *Call) bool { return slices.Contains(t.Detached, c) }

@@ -1,0 +1,154 @@
+// Package scheduler finds the sessions that need a worker and gives them one.
+// What is due is stored with the events, so a wake-up only shortens the wait:
+// a poll finds whatever one missed.
+package scheduler
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/internal/engine"
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/store"
+)
+
+const (
+	pollEvery = time.Second
+	pollLimit = 1000
+)
+
+// Config is what a Scheduler is made of.
+type Config struct {
+	Engine *engine.Engine
+	// Owner names this run of this process in leases, which last for Lease.
+	Owner string
+	Lease time.Duration
+	// Agents are those whose turns this node runs.
+	Agents []string
+	// Work takes a session's lease, if it is still free, and runs it to its end.
+	Work   func(session, agent string)
+	Logger *slog.Logger
+}
+
+// Scheduler is safe for concurrent use.
+type Scheduler struct {
+	Config
+	cancel  context.CancelFunc
+	loops   sync.WaitGroup
+	workers sync.WaitGroup
+
+	mu       sync.Mutex
+	draining bool
+	// timers wake the sessions that will be due before the next poll but one.
+	timers map[string]*time.Timer
+}
+
+// New makes a scheduler that does nothing until Start.
+func New(config Config) *Scheduler {
+	return &Scheduler{Config: config, timers: map[string]*time.Timer{}}
+}
+
+// Start declares the owner alive, and keeps it so and polls until Stop.
+func (s *Scheduler) Start() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	s.cancel = cancel
+	if err := s.renew(ctx); err != nil {
+		cancel()
+		return err
+	}
+	s.every(ctx, s.Lease/3, "renew the lease", s.renew)
+	s.every(ctx, pollEvery, "look for due sessions", s.poll)
+	s.every(ctx, pollEvery, "look for other nodes' events", s.Engine.Sweep)
+	return nil
+}
+
+func (s *Scheduler) every(ctx context.Context, period time.Duration, what string, do func(context.Context) error) {
+	s.loops.Go(func() {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		for ctx.Err() == nil {
+			if err := do(ctx); err != nil && ctx.Err() == nil {
+				s.Logger.Warn("could not "+what, "error", err)
+			}
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+func (s *Scheduler) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Lease)
+	defer cancel()
+	return s.Engine.Store.Renew(ctx, s.Owner, s.Lease)
+}
+
+func (s *Scheduler) poll(ctx context.Context) error {
+	heads, err := s.Engine.Store.Heads(ctx, store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit})
+	var expiring sync.WaitGroup
+	defer expiring.Wait()
+	for _, head := range heads {
+		switch head.Owner {
+		case "":
+			s.Consider(head)
+		case s.Owner: // late with its renewal, but alive
+		default:
+			expiring.Go(func() {
+				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Options{})
+				if err != nil && ctx.Err() == nil {
+					s.Logger.Warn("could not recover a session", "session", head.ID, "error", err)
+				}
+			})
+		}
+	}
+	return err
+}
+
+// Consider gives a session a worker if its head says that it needs one.
+func (s *Scheduler) Consider(head store.Head) {
+	if head.Due.IsZero() || head.Owner != "" || !slices.Contains(s.Agents, head.Agent) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if timer := s.timers[head.ID]; timer != nil {
+		timer.Stop()
+		delete(s.timers, head.ID)
+	}
+	switch wait := time.Until(head.Due); {
+	case s.draining:
+	case wait <= 0:
+		s.workers.Go(func() { s.Work(head.ID, head.Agent) })
+	case wait < 2*pollEvery:
+		s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
+	}
+}
+
+// Drain starts no more workers. The channel closes when the last has returned.
+func (s *Scheduler) Drain() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draining = true
+	for _, timer := range s.timers {
+		timer.Stop()
+	}
+	drained := make(chan struct{})
+	go func() {
+		s.workers.Wait()
+		close(drained)
+	}()
+	return drained
+}
+
+// Stop ends the polls, and the owner with any lease that it still has.
+func (s *Scheduler) Stop() error {
+	s.cancel()
+	s.loops.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), s.Lease)
+	defer cancel()
+	return s.Engine.Store.Renew(ctx, s.Owner, 0)
+}

@@ -1,0 +1,180 @@
+// Package steerway lets people talk to an AI agent while it works.
+//
+// A [Session] takes each message at once, on disk, and delivers it by an
+// explicit policy: [Session.Steer] at the next model call, [Session.Followup] in
+// a turn of its own, [Session.Inject] as context that wakes nobody, and
+// [Session.Interrupt] to stop and learn what really happened. No message is lost
+// or doubled by a race or a restart.
+//
+// Refusals carry a code from package event; match them with errors.Is.
+package steerway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/engine"
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/scheduler"
+	"github.com/steerway/steerway/store"
+)
+
+// Config is what a [Runtime] is made of.
+type Config struct {
+	// Store belongs to the runtime once New succeeds, and is closed with it.
+	Store store.Store
+	// Agents holds at least one agent. The first is the default.
+	Agents []Agent
+	Limits Limits
+	// Lease is how long after this process dies or freezes its turns move to
+	// another on the same store: 10 s if zero.
+	Lease time.Duration
+	// Logger is slog.Default() if nil. No message's text is logged.
+	Logger *slog.Logger
+}
+
+// Limits bound a session. A zero field takes its default.
+type Limits struct {
+	TextBytes  int // of one message: 1 MiB
+	ImageBytes int // of all the images of one message: 20 MiB
+	Pending    int // messages of each mode in an inbox: 1,000
+	Steps      int // of one turn: 500
+	Depth      int // of subagents below a root session: 4
+}
+
+// Runtime runs the sessions of a store. It is safe for concurrent use.
+type Runtime struct {
+	engine    *engine.Engine
+	scheduler *scheduler.Scheduler
+	agents    map[string]*agent
+	limits    Limits
+	logger    *slog.Logger
+
+	// A shutdown ends draining first: nothing new starts. It ends running last:
+	// calls are stopped.
+	draining, running context.Context
+	drain, abort      context.CancelCauseFunc
+	shutdown          sync.Once
+	shutdownErr       error
+}
+
+// New starts a runtime, which at once continues whatever the store's sessions
+// were doing.
+func New(config Config) (*Runtime, error) {
+	l := config.Limits
+	switch {
+	case config.Store == nil:
+		return nil, errors.New("steerway: Config.Store is nil; open one with package store/sqlite")
+	case len(config.Agents) == 0:
+		return nil, errors.New("steerway: Config.Agents is empty; give it an agent with a Model")
+	case min(l.TextBytes, l.ImageBytes, l.Pending, l.Steps, l.Depth) < 0 || l.Depth > 64:
+		return nil, errors.New("steerway: no field of Config.Limits may be negative, nor Depth above 64")
+	case config.Lease != 0 && config.Lease < 100*time.Millisecond:
+		return nil, fmt.Errorf("steerway: a lease of %v is too short; use at least 100ms", config.Lease)
+	}
+	rt := &Runtime{
+		agents: map[string]*agent{},
+		logger: cmp.Or(config.Logger, slog.Default()),
+		limits: Limits{
+			TextBytes: cmp.Or(l.TextBytes, 1<<20), ImageBytes: cmp.Or(l.ImageBytes, 20<<20),
+			Pending: cmp.Or(l.Pending, 1000), Steps: cmp.Or(l.Steps, 500), Depth: cmp.Or(l.Depth, 4),
+		},
+	}
+	names, err := rt.addAgents(config.Agents)
+	if err != nil {
+		return nil, fmt.Errorf("steerway: %w", err)
+	}
+	rt.engine = engine.New(engine.Config{
+		Store: config.Store, Policy: rt.policy,
+		Committed: func(head store.Head) { rt.scheduler.Consider(head) },
+		Failed:    func(session string, err error) { rt.logger.Error("the store failed", "session", session, "error", err) },
+	})
+	rt.scheduler = scheduler.New(scheduler.Config{
+		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),
+		Agents: names, Work: rt.work, Logger: rt.logger,
+	})
+	rt.running, rt.abort = context.WithCancelCause(context.Background())
+	rt.draining, rt.drain = context.WithCancelCause(rt.running)
+	if err := rt.scheduler.Start(); err != nil {
+		return nil, fmt.Errorf("steerway: the store cannot be used: %w", err)
+	}
+	return rt, nil
+}
+
+// Session returns a handle on a session, which need not exist yet. An id has 1
+// to 128 letters, digits and "._:@-"; the handle's methods refuse any other.
+func (rt *Runtime) Session(id string) *Session { return &Session{rt: rt, id: id} }
+
+// Sessions lists root sessions.
+func (rt *Runtime) Sessions(ctx context.Context, q event.SessionQuery) (event.SessionPage, error) {
+	status := event.Status(strings.ToLower(strings.TrimSpace(string(q.Status))))
+	if !slices.Contains([]event.Status{"", event.Idle, event.Running, event.Waiting, event.Stopping, event.Paused}, status) {
+		return event.SessionPage{}, event.ErrInvalid.Errorf("%.40q is not a status: use idle, running, waiting, stopping or paused", string(q.Status))
+	}
+	limit, err := pageSize(q.Limit, 100)
+	if err != nil {
+		return event.SessionPage{}, err
+	}
+	heads, err := rt.engine.Store.Heads(ctx, store.Query{Status: string(status), Prefix: q.Prefix, After: q.After, Limit: limit + 1})
+	if err != nil {
+		return event.SessionPage{}, engine.Unavailable(err)
+	}
+	var page event.SessionPage
+	if len(heads) > limit {
+		heads, page.Next = heads[:limit], heads[limit-1].ID
+	}
+	page.Sessions = make([]event.Summary, len(heads))
+	for i, head := range heads {
+		if page.Sessions[i], err = engine.SummaryOf(head); err != nil {
+			return event.SessionPage{}, err
+		}
+	}
+	return page, nil
+}
+
+func pageSize(limit, byDefault int) (int, error) {
+	if limit < 0 || limit > 1000 {
+		return 0, event.ErrInvalid.Errorf("limit is %d; use 1 to 1000", limit)
+	}
+	return cmp.Or(limit, byDefault), nil
+}
+
+// Shutdown starts no further step or call, drops the model requests in flight,
+// and gives running calls until ctx ends to finish; then it stops them and
+// closes the store. Open turns go on when a runtime next opens it, as after a
+// crash. Messages are accepted until it returns.
+func (rt *Runtime) Shutdown(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { rt.abort(engine.ErrClosed) })()
+	rt.shutdown.Do(func() {
+		drained := rt.scheduler.Drain()
+		rt.drain(engine.ErrClosed)
+		select {
+		case <-drained:
+		case <-rt.running.Done():
+			select {
+			case <-drained:
+			case <-time.After(machine.StopGrace):
+				rt.logger.Warn("shutting down with a model request, hook or call that ignores its context, or a failing store")
+			}
+		}
+		rt.abort(engine.ErrClosed)
+		stopErr := rt.scheduler.Stop()
+		rt.engine.Close()
+		rt.shutdownErr = errors.Join(stopErr, rt.engine.Store.Close())
+	})
+	return rt.shutdownErr
+}
+
+// Close is a Shutdown that stops running calls at once.
+func (rt *Runtime) Close() error {
+	rt.abort(engine.ErrClosed)
+	return rt.Shutdown(context.Background())
+}

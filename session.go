@@ -1,0 +1,238 @@
+package steerway
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/engine"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// The requests are shared with package client.
+type (
+	// Message is what [Session.Send] takes.
+	Message = event.Message
+	// Edit is what [Session.Edit] takes.
+	Edit = event.Edit
+	// Stop is what [Session.Interrupt] takes.
+	Stop = event.Stop
+	// Settings is what [Session.Configure] takes.
+	Settings = event.Settings
+	// Answer is what [Session.Answer] takes.
+	Answer = event.Answer
+)
+
+// Session is a handle on one conversation. It holds nothing, and is safe for
+// concurrent use.
+//
+// A method that changes the session returns once the change is on disk. If its
+// ctx ends first, or it returns event.ErrUnavailable, the change may or may not
+// be stored. After any other error it is not.
+type Session struct {
+	rt *Runtime
+	id string
+}
+
+// ID returns the session's id.
+func (s *Session) ID() string { return s.id }
+
+func do[R any](ctx context.Context, s *Session, cmd machine.Command[R]) (R, error) {
+	return engine.Do(ctx, s.rt.engine, s.id, cmd, engine.Options{})
+}
+
+func (s *Session) limits() machine.Limits {
+	return machine.Limits{TextBytes: s.rt.limits.TextBytes, ImageBytes: s.rt.limits.ImageBytes}
+}
+
+// Send puts a message in the inbox, and creates the session if need be. Give the
+// message an ID to make retries safe: sent again under it, for the life of the
+// session, the same message only gets its present receipt.
+func (s *Session) Send(ctx context.Context, m Message) (event.Receipt, error) {
+	draft, err := machine.NewDraft(m, engine.NewID("m-"), s.limits())
+	if err != nil {
+		return event.Receipt{}, err
+	}
+	if draft.Mode != event.Interrupt {
+		return do(ctx, s, machine.Send{Draft: draft})
+	}
+	report, err := s.Interrupt(ctx, Stop{Message: &m})
+	if err != nil {
+		return event.Receipt{}, err
+	}
+	return *report.Message, nil
+}
+
+// Steer sends text that the model sees at its next request. It starts a turn if
+// none is open.
+func (s *Session) Steer(ctx context.Context, text string) (event.Receipt, error) {
+	return s.Send(ctx, Message{Text: text, Mode: event.Steer})
+}
+
+// Followup sends text that gets a turn of its own, after the present one.
+func (s *Session) Followup(ctx context.Context, text string) (event.Receipt, error) {
+	return s.Send(ctx, Message{Text: text, Mode: event.Followup})
+}
+
+// Inject sends text that the model sees at its next request, as context. It
+// starts no turn.
+func (s *Session) Inject(ctx context.Context, text string) (event.Receipt, error) {
+	return s.Send(ctx, Message{Text: text, Mode: event.Inject})
+}
+
+// Receipt says where a message is now.
+func (s *Session) Receipt(ctx context.Context, id string) (event.Receipt, error) {
+	return do(ctx, s, machine.GetReceipt{ID: id})
+}
+
+// Wait returns a message's receipt once it has come as far as until, or once it
+// cannot get further without a person.
+func (s *Session) Wait(ctx context.Context, id string, until event.Until) (event.Receipt, error) {
+	return do(ctx, s, machine.GetReceipt{ID: id, Until: until})
+}
+
+// Edit changes a pending message. If the model got it first, the error is an
+// [*event.Error] with event.ErrNotPending and the receipt.
+func (s *Session) Edit(ctx context.Context, id string, edit Edit) (event.Receipt, error) {
+	return do(ctx, s, machine.Edit{ID: id, Edit: edit, MaxText: s.rt.limits.TextBytes})
+}
+
+// Cancel withdraws a pending message, which the model then never sees. It loses
+// a race with the model as Edit does.
+func (s *Session) Cancel(ctx context.Context, id string) (event.Receipt, error) {
+	return do(ctx, s, machine.Cancel{ID: id})
+}
+
+// Interrupt stops the open turn, with its calls, subagents and questions, and
+// holds the pending messages until Resume. It returns once the turn has ended,
+// which is at most 5 s later, with an account of every call.
+func (s *Session) Interrupt(ctx context.Context, stop Stop) (event.Report, error) {
+	cmd, err := machine.NewInterrupt(stop, engine.NewID("s-"), engine.NewID("m-"), s.limits())
+	if err != nil {
+		return event.Report{}, err
+	}
+	stopped, err := do(ctx, s, cmd)
+	if err != nil {
+		return event.Report{}, err
+	}
+	return awaitStop(ctx, s, machine.GetReport{Stopped: stopped})
+}
+
+// awaitStop carries out a command that waits for a stop, and ends the grace
+// period itself in case the turn's owner does not.
+func awaitStop[R any](ctx context.Context, s *Session, cmd machine.Command[R]) (R, error) {
+	for {
+		grace, cancel := context.WithTimeout(ctx, machine.StopGrace)
+		result, err := do(grace, s, cmd)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) {
+			return result, err
+		}
+		if _, err := do(ctx, s, machine.Tick{}); err != nil {
+			return result, err
+		}
+	}
+}
+
+// Pause lets the present step finish and opens no other until Resume, in
+// subagents too.
+func (s *Session) Pause(ctx context.Context) (event.Session, error) {
+	return do(ctx, s, machine.Pause{})
+}
+
+// Resume lifts a pause and releases the held messages, in subagents too.
+func (s *Session) Resume(ctx context.Context) (event.Session, error) {
+	return do(ctx, s, machine.Resume{})
+}
+
+// Answer resolves an open question of the session or of a subagent. An answer
+// that does not fit leaves it open. Giving the same answer again is harmless.
+func (s *Session) Answer(ctx context.Context, question string, answer Answer) error {
+	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: answer})
+	return err
+}
+
+// Dismiss closes a question without an answer, which denies an approval. The
+// log names sender, which may be empty.
+func (s *Session) Dismiss(ctx context.Context, question, sender string) error {
+	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: Answer{Sender: sender}, Dismiss: true})
+	return err
+}
+
+// CancelCall stops one call or delegation, or keeps it from starting. The turn
+// carries on, and the model is told.
+func (s *Session) CancelCall(ctx context.Context, call string) error {
+	_, err := do(ctx, s, machine.CancelCall{Call: call})
+	return err
+}
+
+// Configure creates the session, or merges settings into it.
+func (s *Session) Configure(ctx context.Context, settings Settings) (event.Session, error) {
+	return do(ctx, s, machine.Configure{Settings: settings})
+}
+
+// Delete stops the session, then erases it and its subagents.
+func (s *Session) Delete(ctx context.Context) error {
+	if _, err := do(ctx, s, machine.Close{}); err != nil {
+		return err
+	}
+	_, err := s.Interrupt(ctx, Stop{Clear: true})
+	if err == nil {
+		_, err = awaitStop(ctx, s, machine.Delete{})
+	}
+	if errors.Is(err, event.ErrNotFound) {
+		return nil // another Delete got there first
+	}
+	return err
+}
+
+// Info returns the session's present state, with its inbox and open questions.
+func (s *Session) Info(ctx context.Context) (event.Session, error) {
+	return do(ctx, s, machine.GetSession{})
+}
+
+// Turn describes a turn, open or ended. They are numbered from 1.
+func (s *Session) Turn(ctx context.Context, number int) (event.Turn, error) {
+	return do(ctx, s, machine.GetTurn{Number: number})
+}
+
+// Transcript returns a page of the conversation as a person reads it.
+func (s *Session) Transcript(ctx context.Context, q event.TranscriptQuery) (event.Transcript, error) {
+	limit, err := pageSize(q.Limit, 200)
+	if err != nil {
+		return event.Transcript{}, err
+	}
+	feed, err := s.rt.engine.Open(ctx, s.id)
+	if err != nil {
+		return event.Transcript{}, err
+	}
+	defer feed.Close()
+	return feed.Transcript(q.Before, limit)
+}
+
+// Image returns the image that a part names by its digest.
+func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) {
+	image, err := do(ctx, s, machine.GetImage{Digest: digest})
+	if err != nil {
+		return event.Part{}, err
+	}
+	return event.Part{Type: event.ImagePart, MediaType: image.MediaType, Data: image.Data, Digest: digest}, nil
+}
+
+// Events yields the stored events whose seq is above after, then new ones as
+// they are stored, with live deltas between them. A slow reader only falls
+// behind. It ends with one error: ctx's, or that the session does not exist or
+// the runtime has closed. The bodies are shared, and must not be changed.
+func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		feed, err := s.rt.engine.Open(ctx, s.id)
+		if err == nil {
+			defer feed.Close()
+			err = feed.Follow(ctx, after, func(e event.Event) bool { return yield(e, nil) })
+		}
+		if err != nil {
+			yield(event.Event{}, err)
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package steerway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/engine"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// Step is one model request and the calls that it asks for. It is safe for
+// concurrent use.
+//
+// What Reply, Fail and Finish record is on disk by the time a later Start or
+// Next returns, and otherwise within moments. That is why a step with one call
+// costs two commits.
+type Step struct {
+	turn     *Turn
+	number   int
+	settings event.Settings
+	history  []event.Entry
+
+	ctx             context.Context
+	endRequest      func()
+	text, reasoning *engine.Stream
+
+	mu      sync.Mutex
+	replied bool
+	calls   []event.Call
+	ran     bool
+}
+
+func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
+	s := &Step{turn: t, number: boundary.Step, settings: boundary.Settings, history: history}
+	s.ctx, s.endRequest = t.hold.RequestContext(t.session.rt.draining, s.number)
+	if boundary.Reply != nil {
+		s.setReplied(boundary.Reply.Calls)
+		return s
+	}
+	s.reasoning = t.hold.Stream(event.Delta{Kind: event.ReasoningDelta, Turn: t.Number(), Step: s.number})
+	s.text = t.hold.Stream(event.Delta{Kind: event.TextDelta, Turn: t.Number(), Step: s.number})
+	return s
+}
+
+// Number returns the step's number in its turn.
+func (s *Step) Number() int { return s.number }
+
+// Context is for the model request. It ends on a stop, an urgent steer or a
+// shutdown, and once the step has its reply.
+func (s *Step) Context() context.Context { return s.ctx }
+
+// Instructions returns the agent's, followed by the session's.
+func (s *Step) Instructions() string {
+	return strings.TrimSpace(s.turn.agent.Instructions + "\n\n" + s.settings.Instructions)
+}
+
+// History returns what to send the model, as [Request.History] describes it. It
+// must not be changed.
+func (s *Step) History() []event.Entry { return s.history }
+
+// Replied reports whether the step has its reply, as it does from the start when
+// a turn goes on after an answer or a crash. The model is then not asked.
+func (s *Step) Replied() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.replied
+}
+
+// Calls returns the calls of the step's reply, with the ids to use for them.
+func (s *Step) Calls() []event.Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.calls)
+}
+
+func (s *Step) setReplied(calls []event.Call) {
+	s.mu.Lock()
+	s.replied, s.calls = true, calls
+	s.mu.Unlock()
+	s.endRequest()
+}
+
+// Emit shows a piece of the reply to those who watch the session. If the reply
+// is cut short, what was emitted stays in history.
+func (s *Step) Emit(chunk Chunk) {
+	if s.text == nil {
+		return
+	}
+	if chunk.Reasoning != "" {
+		_, _ = s.reasoning.Write([]byte(chunk.Reasoning)) // a stream cannot fail
+	}
+	if chunk.Text != "" {
+		_, _ = s.text.Write([]byte(chunk.Text))
+	}
+}
+
+func (s *Step) streamed() (text, reasoning string) {
+	if s.text == nil {
+		return "", ""
+	}
+	return s.text.Text(), s.reasoning.Text()
+}
+
+// Reply records the model's reply. A call of one of the agent's tools gets that
+// tool's effect and approval; any other keeps those that it is given.
+func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
+	reply.Calls = slices.Clone(reply.Calls)
+	for i, call := range reply.Calls {
+		if tool, known := s.turn.agent.tools[call.Tool]; known {
+			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable
+			reply.Calls[i].Approval = s.needsApproval(tool, call)
+		}
+	}
+	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, recording)
+	if err == nil {
+		s.setReplied(stored.Calls)
+	}
+	return err
+}
+
+func (s *Step) needsApproval(tool Tool, call event.Call) bool {
+	if tool.Approval == nil {
+		return false
+	}
+	needs := true // also if Approval panics
+	_ = s.turn.guard(func() error {
+		needs = tool.Approval([]byte(cmp.Or(string(call.Input), "{}")))
+		return nil
+	})
+	return needs
+}
+
+// Fail records that the model request gave no whole reply, and keeps what was
+// emitted. If a stop or an urgent steer ended the request, that is all. A
+// [*RetryError] leads to a new step after a wait, and any other cause fails the
+// turn. Go on with [Turn.Next] either way.
+func (s *Step) Fail(ctx context.Context, cause error) error {
+	if cut, err := s.keepIfCut(ctx); cut || err != nil {
+		return err
+	}
+	if s.turn.session.rt.draining.Err() != nil {
+		return engine.ErrClosed // the request will be made again
+	}
+	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number}
+	fail.Text, fail.Reasoning = s.streamed()
+	if cause != nil {
+		fail.Reason = cause.Error()
+	}
+	if retry, passing := errors.AsType[*RetryError](cause); passing {
+		fail.Retry, fail.After = true, retry.After
+	}
+	_, err := command(ctx, s.turn, fail, recording)
+	if err == nil {
+		s.setReplied(nil)
+	}
+	return err
+}
+
+// keepIfCut records what was emitted as the reply, if a stop or an urgent steer
+// ended a request that has none.
+func (s *Step) keepIfCut(ctx context.Context) (cut bool, err error) {
+	var reply event.Reply
+	switch cause := context.Cause(s.ctx); {
+	case s.Replied():
+		return false, nil
+	case errors.Is(cause, engine.ErrStopped):
+		reply.Cut = event.CutByStop
+	case errors.Is(cause, engine.ErrUrgent):
+		reply.Cut = event.CutByUrgent
+	default:
+		return false, nil
+	}
+	reply.Text, reply.Reasoning = s.streamed()
+	if err := s.Reply(ctx, reply); !errors.Is(err, event.ErrStepMismatch) {
+		return true, err
+	}
+	return true, nil // it came too late: the turn has ended without it
+}

@@ -1,0 +1,221 @@
+package steerway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/engine"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// Turn is the sole right to run one turn, given to an [Agent.Loop]. Once it has
+// passed to another worker, its methods and its steps' return
+// event.ErrLeaseLost, and change nothing. They wait out a failing store.
+type Turn struct {
+	session *Session
+	agent   *agent
+	taken   *machine.Taken
+	// hold is nil until the lease is known to be on disk.
+	hold *engine.Hold
+	step *Step
+	// calls counts the goroutines of Step.Run.
+	calls sync.WaitGroup
+}
+
+// How a loop's commands are waited for. What a loop records needs no commit of
+// its own; what it begins does, and is refused once a shutdown has begun.
+var (
+	recording = engine.Options{Persistent: true, Lazy: true}
+	finally   = engine.Options{Persistent: true}
+)
+
+func (t *Turn) beginning() engine.Options {
+	return engine.Options{Persistent: true, Unless: t.session.rt.draining.Done()}
+}
+
+func command[R any](ctx context.Context, t *Turn, cmd machine.Command[R], opts engine.Options) (R, error) {
+	return engine.Do(ctx, t.session.rt.engine, t.session.id, cmd, opts)
+}
+
+// Session returns the turn's session.
+func (t *Turn) Session() *Session { return t.session }
+
+// Number returns the turn's number in its session.
+func (t *Turn) Number() int { return t.taken.Turn }
+
+// Next crosses a boundary: in one commit it claims the messages that are due and
+// opens a step. It returns nil once the turn has ended, or has been parked to
+// wait for a person, a subagent or a retry; the loop then returns, and is called
+// again when there is work. A step that is still open is returned again.
+//
+// Unlike a step's methods, Next is not for concurrent use.
+func (t *Turn) Next(ctx context.Context) (*Step, error) {
+	if t.step != nil {
+		if _, err := t.step.keepIfCut(ctx); err != nil {
+			return nil, err
+		}
+	}
+	next := machine.Next{Fence: t.taken.Fence}
+	if len(t.agent.Hooks) > 0 {
+		next.Verdicts = map[string]machine.Verdict{}
+	}
+	for {
+		boundary, err := command(ctx, t, next, t.beginning())
+		if err != nil {
+			return nil, err
+		}
+		t.startHolding()
+		switch {
+		case boundary.IsOver():
+			return nil, nil
+		case boundary.Judge != nil:
+			if next.Verdicts, err = t.judge(ctx, boundary.Judge); err != nil {
+				return nil, err
+			}
+		case boundary.Step != 0:
+			return t.open(ctx, boundary)
+		}
+	}
+}
+
+func (t *Turn) startHolding() {
+	if t.hold == nil {
+		t.hold = t.session.rt.engine.Hold(t.session.id, t.taken)
+	}
+}
+
+// judge runs the hooks. If one fails, so does the turn, which Next then finds.
+func (t *Turn) judge(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
+	rt := t.session.rt
+	hookCtx, done := t.hold.RequestContext(rt.draining, 0)
+	defer done()
+	verdicts, err := t.runHooks(hookCtx, candidates)
+	if err == nil || hookCtx.Err() != nil {
+		return verdicts, nil
+	}
+	_, err = command(ctx, t, machine.Fail{Fence: t.taken.Fence, Reason: "a hook failed: " + err.Error(), Hook: true}, finally)
+	return verdicts, err
+}
+
+func (t *Turn) runHooks(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
+	all := make([]*Candidate, len(candidates))
+	for i, c := range candidates {
+		all[i] = &Candidate{Receipt: c.Receipt, verdict: machine.Verdict{Version: c.Version}}
+	}
+	none := map[string]machine.Verdict{}
+	for _, hook := range t.agent.Hooks {
+		batch := slices.DeleteFunc(slices.Clone(all), func(c *Candidate) bool { return c.verdict.Rejected })
+		if len(batch) == 0 {
+			break
+		}
+		if err := t.guard(func() error { return hook(ctx, batch) }); err != nil {
+			return none, err
+		}
+	}
+	verdicts := map[string]machine.Verdict{}
+	for i, c := range all {
+		if c.verdict.Text != nil && !c.verdict.Rejected {
+			if err := candidates[i].CheckRewrite(*c.verdict.Text, t.session.rt.limits.TextBytes); err != nil {
+				return none, fmt.Errorf("its rewrite of message %q was refused: %w", candidates[i].ID, err)
+			}
+		}
+		verdicts[candidates[i].ID] = c.verdict
+	}
+	return verdicts, nil
+}
+
+// guard turns a panic in a user's code into an error.
+func (t *Turn) guard(run func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			t.session.rt.logger.Error("recovered from a panic", "session", t.session.id, "stack", string(debug.Stack()))
+			err = fmt.Errorf("panic: %v", value)
+		}
+	}()
+	return run()
+}
+
+func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, error) {
+	if t.step != nil && t.step.number == boundary.Step {
+		return t.step, nil
+	}
+	for {
+		history, err := t.hold.History(ctx, boundary.Seq)
+		if err == nil {
+			t.step = newStep(t, boundary, history)
+			return t.step, nil
+		}
+		if !errors.Is(err, event.ErrUnavailable) {
+			return nil, err
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-t.session.rt.draining.Done():
+			return nil, err
+		}
+	}
+}
+
+// work leases a session, if it is still free, and runs its agent's loop.
+func (rt *Runtime) work(session, agent string) {
+	t := &Turn{session: rt.Session(session), agent: rt.agents[agent]}
+	// The lease shares its commit with the loop's first claim.
+	take := machine.Take{Lease: engine.NewID(""), Owner: rt.scheduler.Owner, Agent: agent}
+	if t.taken, _ = command(context.Background(), t, take, recording); t.taken == nil {
+		return // another worker has it, or the engine has logged why not
+	}
+	ctx, cancel := context.WithCancel(rt.running)
+	defer cancel()
+	t.end(t.guard(func() error { return t.agent.Loop(ctx, t) }))
+}
+
+// end leaves no lease behind a loop that has returned, whatever it did.
+func (t *Turn) end(loopErr error) {
+	rt, ctx := t.session.rt, context.Background()
+	if rt.draining.Err() == nil && (t.hold == nil || !isClosed(t.hold.Over())) {
+		t.fail(ctx, loopErr)
+	}
+	if t.hold == nil {
+		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
+		return
+	}
+	defer t.hold.Close()
+	select {
+	case <-t.hold.Over():
+	case <-rt.draining.Done():
+	}
+	if !isClosed(t.hold.Over()) {
+		t.calls.Wait()
+		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
+	}
+}
+
+func (t *Turn) fail(ctx context.Context, cause error) {
+	if cause == nil {
+		cause = errors.New("the loop returned before Next did nil")
+	}
+	fail := machine.Fail{Fence: t.taken.Fence, Reason: cause.Error()}
+	if t.step != nil {
+		if cut, _ := t.step.keepIfCut(ctx); !cut { // its error would be Fail's too
+			fail.Text, fail.Reasoning = t.step.streamed()
+		}
+	}
+	if _, err := command(ctx, t, fail, finally); err == nil {
+		t.startHolding()
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
