@@ -198,7 +198,7 @@ func (t *Turn) end(loopErr error) {
 
 func (t *Turn) fail(ctx context.Context, cause error) {
 	if cause == nil {
-		cause = errors.New("the loop returned before Next did nil")
+		cause = errors.New("the loop returned while its turn was still open")
 	}
 	fail := machine.Fail{Fence: t.taken.Fence, Reason: cause.Error()}
 	if t.step != nil {

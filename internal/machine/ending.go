@@ -12,14 +12,19 @@ func (d *decision) giveUp(s *State, outcome event.Outcome, reason string) {
 	if s.Turn.Ending != nil {
 		return
 	}
-	switch {
-	case !d.policy(s).ContinueOnFailure:
+	if !d.policy(s).ContinueOnFailure {
 		d.hold(s, s.Inbox.order)
-	case outcome == event.Failed && s.Turn.Steps == 0:
-		// Left runnable, this batch would start turn after failing turn.
-		d.hold(s, s.Inbox.batch(true))
 	}
 	d.beginEnding(s, outcome, prefix(reason, maxReason))
+}
+
+// fail gives up on a turn. With holdBatch, or before its first step, it holds the
+// next batch whatever the policy, or that would start turn after failing turn.
+func (d *decision) fail(s *State, reason string, holdBatch bool) {
+	if t := s.Turn; t.Ending == nil && (holdBatch || t.Steps == 0) {
+		d.hold(s, s.Inbox.batch(t.Steps == 0))
+	}
+	d.giveUp(s, event.Failed, reason)
 }
 
 // beginEnding lets nothing more of the open turn start, and asks what runs to

@@ -81,7 +81,7 @@ func (c Expire) decide(d *decision, s *State) (None, error) {
 	}
 	d.recover(s, event.LeaseExpired)
 	if s.Turn.Recoveries >= maxRecoveries {
-		d.giveUp(s, event.Failed, fmt.Sprintf("the turn was recovered from %d crashes in a row without getting further", maxRecoveries))
+		d.fail(s, fmt.Sprintf("the turn was recovered from %d crashes in a row without getting further", maxRecoveries), false)
 	}
 	return None{}, nil
 }

@@ -182,10 +182,7 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 			return None{}, nil
 		}
 	}
-	if c.Hook && t.Ending == nil {
-		d.hold(s, s.Inbox.batch(t.Steps == 0))
-	}
-	d.giveUp(s, event.Failed, reason)
+	d.fail(s, reason, c.Hook)
 	return None{}, nil
 }
 

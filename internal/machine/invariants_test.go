@@ -1,0 +1,241 @@
+package machine_test
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+type failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// checkInvariants audits the logs with books of its own, not the machine's.
+func checkInvariants(t failer, w *world) {
+	t.Helper()
+	audits := map[string]*audit{}
+	for at, e := range w.order {
+		if audits[e.session] == nil {
+			audits[e.session] = &audit{
+				t: t, id: e.session, all: audits, policy: w.policy,
+				pending: map[string]*auditedMessage{}, seen: map[string]bool{}, calls: map[string]*auditedCall{}, askers: map[string]string{},
+			}
+		}
+		audits[e.session].add(at, e.Event)
+	}
+	for id, a := range audits {
+		a.endClaim()
+		a.compare(w, w.session(id))
+	}
+}
+
+type audit struct {
+	t      failer
+	id     string
+	all    map[string]*audit
+	policy machine.Policy
+
+	pending   map[string]*auditedMessage
+	seen      map[string]bool
+	delivered []string
+	calls     map[string]*auditedCall
+	askers    map[string]string
+
+	history          history.History
+	claiming         *event.StepStarted
+	followups        int
+	lastClaimed      int
+	paused, stopping bool
+}
+
+type auditedMessage struct {
+	event.Placement
+	accepted, changed int
+}
+
+type auditedCall struct {
+	event.Call
+	cleared      int
+	mayStart     bool
+	starts, ends int
+}
+
+func (a *audit) require(holds bool, format string, args ...any) {
+	if !holds {
+		a.t.Fatalf("session "+a.id+": "+format, args...)
+	}
+}
+
+func (a *audit) add(at int, e event.Event) {
+	if _, delivery := e.Body.(*event.InboxDelivered); !delivery {
+		a.endClaim()
+	}
+	a.history.Add(e)
+	a.addInbox(at, e.Body)
+	a.addCall(at, e.Body)
+	switch b := e.Body.(type) {
+	case *event.SessionPaused:
+		a.paused = true
+	case *event.SessionResumed:
+		a.paused = false
+	case *event.TurnStopping:
+		a.stopping = true
+	case *event.TurnStarted:
+		a.require(!a.paused, "a turn started while paused")
+		a.require(a.count(func(m *auditedMessage) bool { return m.Mode != event.Inject && !m.Held }) > 0, "a turn started with nothing to wake it")
+	case *event.StepStarted:
+		a.require(!a.paused && !a.stopping, "a step opened while paused or stopping")
+		a.claiming, a.followups, a.lastClaimed = b, 0, -1
+	case *event.TurnEnded:
+		a.stopping = false
+		a.require(b.Outcome != event.Completed || a.forNextStep() == 0, "turn %d completed over an unread steer or inject", b.Turn)
+		for id, c := range a.calls {
+			a.require(c.ends == 1, "turn %d ended and call %s has %d results", b.Turn, id, c.ends)
+		}
+	}
+}
+
+func (a *audit) addInbox(at int, body event.Body) {
+	leave := func(id string) *auditedMessage {
+		m := a.pending[id]
+		a.require(m != nil, "message %s left the inbox twice", id)
+		delete(a.pending, id)
+		return m
+	}
+	switch b := body.(type) {
+	case *event.InboxAccepted:
+		a.require(!a.seen[b.ID], "message %s was accepted twice", b.ID)
+		a.seen[b.ID], a.pending[b.ID] = true, &auditedMessage{Placement: b.Placement, accepted: at, changed: at}
+	case *event.InboxPlaced:
+		a.pending[b.ID].Placement, a.pending[b.ID].changed = b.Placement, at
+	case *event.InboxReworded:
+		a.pending[b.ID].changed = at
+	case *event.InboxHeld:
+		for _, id := range b.IDs {
+			a.pending[id].Held = true
+		}
+	case *event.InboxReleased:
+		for _, id := range b.IDs {
+			a.pending[id].Held = false
+		}
+	case *event.InboxCancelled:
+		leave(b.ID)
+	case *event.InboxRejected:
+		leave(b.ID)
+	case *event.InboxDelivered:
+		m := leave(b.ID)
+		a.require(a.claiming != nil && m.accepted > a.lastClaimed, "message %s entered history out of order", b.ID)
+		if m.Mode == event.Followup {
+			a.followups++
+			a.require(!m.Held && b.Step == 1 && a.followups == 1, "follow-up %s did not wait for its own turn", b.ID)
+		}
+		a.delivered, a.lastClaimed = append(a.delivered, b.ID), m.accepted
+	}
+}
+
+func (a *audit) addCall(at int, body event.Body) {
+	switch b := body.(type) {
+	case *event.StepReplied:
+		a.require(b.Cut == "" || len(b.Calls) == 0, "a cut reply kept its calls")
+		for _, c := range b.Calls {
+			a.require(a.calls[c.ID] == nil, "the call id %s was used twice", c.ID)
+			a.calls[c.ID] = &auditedCall{Call: c, cleared: -1, mayStart: true}
+		}
+	case *event.QuestionOpened:
+		if b.Session == a.id {
+			a.askers[b.ID] = b.Call
+			// A call that asks has given way, and is started again with the answer.
+			a.calls[b.Call].mayStart = a.calls[b.Call].mayStart || b.Kind != event.ApprovalQuestion
+		}
+	case *event.QuestionClosed:
+		if c := a.calls[a.askers[b.ID]]; c != nil && b.Resolution == event.Answered && (b.Approve == nil || *b.Approve) {
+			c.cleared = at
+		}
+	case *event.CallStarted:
+		a.checkStart(a.calls[b.Call])
+	case *event.CallFinished:
+		c := a.calls[b.Call]
+		c.ends++
+		a.require(c.ends == 1, "call %s has two results", c.ID)
+		a.require(b.Status != event.CallCompleted || c.starts > 0, "call %s completed without starting", c.ID)
+		a.require(b.Status != event.CallSkipped || c.starts == 0, "call %s began, and is called skipped", c.ID)
+	}
+}
+
+func (a *audit) checkStart(c *auditedCall) {
+	a.require(!a.stopping && c.ends == 0, "call %s started after a stop or after its result", c.ID)
+	a.require(c.mayStart || c.Effect == event.Read || c.Effect == event.Idempotent, "the %s call %s started twice", c.Effect, c.ID)
+	a.require(!c.Approval || a.policy.AutoApprove || c.cleared >= 0, "call %s started without its approval", c.ID)
+	c.mayStart = false
+	c.starts++
+	if !slices.Contains(a.policy.Gated, c.Effect) {
+		return
+	}
+	for id, other := range a.all {
+		if id == a.id || strings.HasPrefix(a.id, id+"~") {
+			unread := other.count(func(m *auditedMessage) bool { return m.Mode == event.Steer && m.changed > c.cleared })
+			a.require(unread == 0, "call %s started over an unread steer in %s", c.ID, id)
+		}
+	}
+}
+
+func (a *audit) count(which func(*auditedMessage) bool) (n int) {
+	for _, m := range a.pending {
+		if which(m) {
+			n++
+		}
+	}
+	return n
+}
+
+func (a *audit) forNextStep() int {
+	return a.count(func(m *auditedMessage) bool { return m.Mode != event.Followup })
+}
+
+// endClaim checks the request that a step has just been opened for.
+func (a *audit) endClaim() {
+	if a.claiming == nil {
+		return
+	}
+	a.claiming = nil
+	a.require(a.forNextStep() == 0, "a step left a steer or an inject behind")
+	entries := a.history.Entries
+	a.require(len(entries) > 0 && entries[len(entries)-1].Role != event.AssistantRole, "a request is empty or ends on the assistant")
+	var said []string
+	for i := 0; i < len(entries); i++ {
+		a.require(entries[i].Role != event.ToolRole, "a result follows no call")
+		if entries[i].Role == event.UserRole {
+			said = append(said, entries[i].Message)
+		}
+		for _, c := range entries[i].Calls {
+			i++
+			a.require(i < len(entries) && entries[i].Role == event.ToolRole && entries[i].Call == c.ID, "call %s is not followed by its result", c.ID)
+		}
+	}
+	a.require(slices.Equal(said, a.delivered), "history has %v, and %v were delivered", said, a.delivered)
+}
+
+// compare holds the machine's state against the audit, and against a replay
+// that passes through a snapshot half way.
+func (a *audit) compare(w *world, s *session) {
+	view, err := decide(w, a.id, machine.GetSession{})
+	a.require(err == nil && len(view.Inbox) == len(a.pending), "the inbox has %d messages, and the log %d: %v", len(view.Inbox), len(a.pending), err)
+	for id := range a.seen {
+		r, err := decide(w, a.id, machine.GetReceipt{ID: id})
+		a.require(err == nil, "message %s is lost: %v", id, err)
+		a.require((r.State == event.MessagePending) == (a.pending[id] != nil), "message %s is %s, against the log", id, r.State)
+		a.require((r.Turn != 0) == slices.Contains(a.delivered, id), "message %s is %s, against history", id, r.State)
+	}
+	replayed := &machine.State{ID: a.id, Log: s.state.Log}
+	for i, e := range s.log {
+		if i == len(s.log)/2 {
+			replayed = roundTrip(replayed)
+		}
+		replayed.Apply(e)
+	}
+	a.require(asJSON(replayed) == asJSON(s.state), "a replay gives\n%s\nand not\n%s", asJSON(replayed), asJSON(s.state))
+}

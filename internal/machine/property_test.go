@@ -1,0 +1,215 @@
+package machine_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// TestRandomCommands drives a tree with users, workers and crashes in any order.
+// The invariants hold after every command; then the faults end, and all the work
+// that can run must finish. A failure prints its seed; -rapid.checks runs more.
+func TestRandomCommands(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d := &driver{T: t, world: newWorld()}
+		d.policy.ContinueOnFailure, d.policy.AutoApprove = d.chance(3), d.chance(3)
+		d.policy.MaxSteps = pick(d, 3, 100)
+		d.hooks = d.chance(3)
+		_, _ = d.send(root, d.message())
+		for range rapid.IntRange(20, 150).Draw(t, "commands") {
+			id := pick(d, d.ids()...)
+			if d.chance(3) {
+				d.user(id)
+			} else {
+				d.worker(id)
+			}
+			checkInvariants(t, d.world)
+		}
+		d.finishAll()
+		checkInvariants(t, d.world)
+	})
+}
+
+type driver struct {
+	*rapid.T
+	*world
+	hooks    bool
+	verdicts map[string]machine.Verdict
+	messages int
+}
+
+// pick draws evenly: rapid alone favours the first choices, which starves deep states.
+func pick[T any](d *driver, choices ...T) T {
+	const scramble = 0x9E3779B97F4A7C15
+	draw := (rapid.Uint64().Draw(d.T, "choice") + uint64(len(d.order))) * scramble
+	return choices[(draw>>33)%uint64(len(choices))]
+}
+
+func (d *driver) chance(oneIn int) bool {
+	return pick(d, append(make([]bool, oneIn-1), true)...)
+}
+
+func (d *driver) message() event.Message {
+	if !d.chance(8) {
+		d.messages++ // otherwise a repeat, or a conflict
+	}
+	m := event.Message{ID: fmt.Sprint("m", d.messages), Text: "text", Mode: pick(d, "", event.Followup, event.Steer, event.Steer, event.Inject)}
+	m.Urgent = m.Mode == event.Steer && d.chance(3)
+	return m
+}
+
+func (d *driver) recentMessage() string { return fmt.Sprint("m", d.messages-pick(d, 0, 0, 1, 2, 3)) }
+
+func (d *driver) openCalls(id string) []*machine.Call {
+	if t := d.Session(id).Turn; t != nil {
+		return slices.Concat(t.Calls, t.Detached)
+	}
+	return nil
+}
+
+// Refusals are part of the game here, so the commands' errors are not looked at:
+// Decide itself panics if a refusal changed anything.
+func (d *driver) user(id string) {
+	w := d.world
+	if questions := d.Session(id).Questions; len(questions) > 0 && d.chance(2) {
+		answer := pick(d, event.Answer{Approve: new(true)}, event.Answer{Approve: new(true)}, event.Answer{Approve: new(false)}, event.Answer{Text: "this"})
+		_, _ = decide(w, id, machine.Resolve{ID: pick(d, questions...).ID, Answer: answer, Dismiss: d.chance(8)})
+		return
+	}
+	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash", "wait") {
+	case "send":
+		_, _ = d.send(id, d.message())
+	case "edit":
+		_, _ = decide(w, id, machine.Edit{ID: d.recentMessage(), MaxText: 100, Edit: event.Edit{
+			Text: pick(d, nil, new("reworded")), Mode: pick(d, "", "", event.Steer, event.Inject, event.Followup),
+			Held: pick(d, nil, nil, new(true), new(false)), Urgent: pick(d, nil, nil, nil, new(true)),
+			Before: pick(d, nil, nil, nil, new(d.recentMessage())),
+		}})
+	case "cancel":
+		_, _ = decide(w, id, machine.Cancel{ID: d.recentMessage()})
+	case "stop":
+		m := d.message()
+		m.Mode, m.Urgent = "", false
+		_, _ = d.stop(id, event.Stop{Clear: d.chance(4), Message: pick(d, nil, &m)})
+	case "pause":
+		_, _ = decide(w, id, machine.Pause{})
+	case "resume":
+		_, _ = decide(w, id, machine.Resume{})
+	case "cancel call":
+		if calls := d.openCalls(id); len(calls) > 0 {
+			_, _ = decide(w, id, machine.CancelCall{Call: pick(d, calls...).ID})
+		}
+	case "crash":
+		_, _ = decide(w, id, machine.Expire{Owner: "node"})
+	case "wait":
+		d.now = d.now.Add(pick(d, time.Second, machine.StopGrace))
+		_, _ = decide(w, id, machine.Tick{})
+	}
+}
+
+func (d *driver) worker(id string) {
+	s, calls := d.session(id), d.openCalls(id)
+	switch t := s.state.Turn; {
+	case s.state.Lease == nil && !d.chance(6): // otherwise a worker that has lost its lease
+		d.take(id)
+	case d.chance(30):
+		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Text: pick(d, "", "partial"), Retry: !d.chance(3), Hook: d.chance(4)})
+	case t != nil && t.Requesting:
+		_, _ = decide(d.world, id, machine.Reply{Fence: s.fence, Step: s.step, Reply: d.reply()})
+	case len(calls) > 0 && !d.chance(5):
+		d.call(id, pick(d, calls[0], pick(d, calls...)))
+	default:
+		d.cross(id)
+	}
+}
+
+func (d *driver) reply() event.Reply {
+	reply := event.Reply{Text: pick(d, "", "words")}
+	if d.chance(8) {
+		reply.Cut = pick(d, event.CutByStop, event.CutByUrgent, event.CutByMaxTokens)
+	}
+	for range pick(d, 0, 1, 1, 2, 3) {
+		reply.Calls = append(reply.Calls, event.Call{
+			ID: pick(d, "", "call_0"), Tool: "tool", Approval: d.chance(4), Detachable: d.chance(2),
+			Effect: pick(d, event.Read, event.Read, event.Write, event.Idempotent, event.Irreversible, event.Irreversible),
+		})
+	}
+	return reply
+}
+
+func (d *driver) call(id string, c *machine.Call) {
+	fence := d.session(id).fence
+	switch {
+	case c.Phase != "running" && !d.chance(10):
+		_, _ = decide(d.world, id, machine.Start{Fence: fence, Call: c.ID})
+	case d.chance(8):
+		_, _ = decide(d.world, id, machine.Ask{Fence: fence, Call: c.ID, Text: "Which?"})
+	case c.Effect == event.Read && d.chance(2):
+		_, _ = decide(d.world, id, machine.Delegate{Fence: fence, Call: c.ID, Task: "task", MaxText: 100})
+	default:
+		status := pick(d, event.CallCompleted, event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallNotStarted)
+		_, _ = decide(d.world, id, machine.Finish{Fence: fence, Call: c.ID, Status: status})
+	}
+}
+
+func (d *driver) cross(id string) {
+	if d.hooks && d.verdicts == nil {
+		d.verdicts = map[string]machine.Verdict{}
+	}
+	boundary, _ := d.next(id, d.verdicts)
+	for _, c := range boundary.Judge {
+		d.verdicts[c.ID] = machine.Verdict{Version: c.Version, Rejected: d.chance(6), Text: pick(d, nil, new("rewritten"))}
+	}
+}
+
+// finishAll plays people who resume and approve, and workers who go only where
+// Due sends them.
+func (d *driver) finishAll() {
+	for round := 0; ; round++ {
+		if round == 1000 {
+			d.Fatalf("the work does not end")
+		}
+		before := len(d.order)
+		d.now = d.now.Add(time.Minute)
+		_, _ = decide(d.world, root, machine.Resume{})
+		for _, q := range slices.Clone(d.Session(root).Questions) {
+			_, _ = decide(d.world, root, machine.Resolve{ID: q.ID, Answer: event.Answer{Approve: new(true)}})
+			_, _ = decide(d.world, root, machine.Resolve{ID: q.ID, Answer: event.Answer{Text: "this"}})
+		}
+		for _, id := range d.ids() {
+			if due := d.Session(id).Due(); !due.IsZero() && !due.After(d.now) {
+				d.workWell(id)
+			}
+		}
+		if len(d.order) == before {
+			break
+		}
+	}
+	for _, id := range d.ids() {
+		view, _ := decide(d.world, id, machine.GetSession{})
+		wakes := slices.ContainsFunc(view.Inbox, func(r event.Receipt) bool { return r.Mode != event.Inject })
+		if view.Status != event.Idle || wakes || !d.Session(id).Due().IsZero() || id != root && !view.Closed {
+			d.Fatalf("session %s is stuck: %s", id, asJSON(d.Session(id)))
+		}
+	}
+}
+
+func (d *driver) workWell(id string) {
+	s := d.session(id)
+	if s.state.Lease == nil && !d.take(id) {
+		d.Fatalf("session %s is due and cannot be taken", id)
+	}
+	_, _ = d.next(id, nil)
+	_, _ = decide(d.world, id, machine.Reply{Fence: s.fence, Step: s.step, Reply: event.Reply{Text: "done"}})
+	for _, c := range d.openCalls(id) {
+		if started, _ := decide(d.world, id, machine.Start{Fence: s.fence, Call: c.ID}); started.Run {
+			_, _ = decide(d.world, id, machine.Finish{Fence: s.fence, Call: c.ID})
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package machine_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+const root = "s"
+
+var limits = machine.Limits{TextBytes: 1 << 10, ImageBytes: 1 << 10}
+
+// world keeps a tree in memory, with every event passed through its stored form.
+type world struct {
+	now      time.Time
+	policy   machine.Policy
+	sessions map[string]*session
+	// order has the events of all sessions, as they were committed.
+	order  []logged
+	leases int
+}
+
+type session struct {
+	state  *machine.State
+	log    []event.Event
+	values map[string][]byte
+	// fence is that of the latest worker, and step the one that it was given.
+	fence machine.Fence
+	step  int
+}
+
+type logged struct {
+	session string
+	event.Event
+}
+
+func newWorld() *world {
+	return &world{
+		now:      time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
+		sessions: map[string]*session{},
+		policy: machine.Policy{
+			Agent: "default", Gated: []event.Effect{event.Irreversible, event.Idempotent},
+			SteerAdvisory: "[steer]", InjectAdvisory: "[context]", MaxPending: 100, MaxSteps: 100, MaxDepth: 2,
+		},
+	}
+}
+
+func (w *world) session(id string) *session {
+	if w.sessions[id] == nil {
+		w.sessions[id] = &session{state: &machine.State{ID: id, Log: int64(len(w.sessions) + 1)}, values: map[string][]byte{}}
+	}
+	return w.sessions[id]
+}
+
+func (w *world) ids() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.sessions)), func(id string) bool { return len(w.sessions[id].log) == 0 })
+}
+
+func (w *world) Session(id string) *machine.State          { return w.session(id).state }
+func (w *world) Value(s *machine.State, key string) []byte { return w.session(s.ID).values[key] }
+func (w *world) Event(s *machine.State, seq int64) event.Body {
+	return w.session(s.ID).log[seq-1].Body
+}
+
+func (w *world) Policy(agent string) (machine.Policy, bool) {
+	return w.policy, agent == "" || agent == w.policy.Agent
+}
+
+func decide[R any](w *world, id string, cmd machine.Command[R]) (R, error) {
+	result, changes, err := machine.Decide(w, w.now, id, cmd)
+	for _, c := range changes {
+		s := w.session(c.State.ID)
+		maps.Copy(s.values, c.Put)
+		for _, e := range c.Events {
+			stored := roundTrip(e)
+			s.log, w.order = append(s.log, stored), append(w.order, logged{c.State.ID, stored})
+		}
+	}
+	return result, err
+}
+
+func roundTrip[T any](value T) (back T) {
+	if err := json.Unmarshal([]byte(asJSON(value)), &back); err != nil {
+		panic(err)
+	}
+	return back
+}
+
+func asJSON(value any) string {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(data)
+}
+
+func (w *world) send(id string, m event.Message) (event.Receipt, error) {
+	draft, err := machine.NewDraft(m, "spare", limits)
+	if err != nil {
+		return event.Receipt{}, err
+	}
+	return decide(w, id, machine.Send{Draft: draft})
+}
+
+func (w *world) stop(id string, stop event.Stop) (machine.Stopped, error) {
+	cmd, err := machine.NewInterrupt(stop, fmt.Sprint("stop", len(w.order)), "spare", limits)
+	if err != nil {
+		return machine.Stopped{}, err
+	}
+	return decide(w, id, cmd)
+}
+
+func (w *world) take(id string) bool {
+	w.leases++
+	taken, _ := decide(w, id, machine.Take{Lease: fmt.Sprint("L", w.leases), Owner: "node", Agent: w.policy.Agent})
+	if taken != nil {
+		w.session(id).fence = taken.Fence
+	}
+	return taken != nil
+}
+
+func (w *world) next(id string, verdicts map[string]machine.Verdict) (machine.Boundary, error) {
+	s := w.session(id)
+	boundary, err := decide(w, id, machine.Next{Fence: s.fence, Verdicts: verdicts})
+	if boundary.Step != 0 {
+		s.step = boundary.Step
+	}
+	return boundary, err
+}
+
+func (s *session) history() []event.Entry {
+	var h history.History
+	for _, e := range s.log {
+		h.Add(e)
+	}
+	return h.Entries
+}
