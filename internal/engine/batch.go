@@ -74,6 +74,9 @@ func (w *write) add(c *machine.Change, commit string) error {
 		}
 		w.events, w.Events = append(w.events, e), append(w.Events, data)
 	}
+	for _, r := range c.Records {
+		w.member.records.add(r.Key, r.Value)
+	}
 	if w.Put == nil {
 		w.Put = c.Put
 	} else {
@@ -121,6 +124,7 @@ func within(id, ancestor string) bool { return id == ancestor || strings.HasPref
 func (b *batch) land(t *tree) {
 	for _, w := range b.writes {
 		if len(w.Events) > 0 {
+			t.landed.wake()
 			w.member.stored = w.Head.Seq
 			w.member.feed.publish(w.Head.Seq, w.events, w.Events, w.signal)
 			t.engine.Committed(w.Head)

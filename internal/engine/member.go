@@ -34,6 +34,7 @@ type member struct {
 	current bool
 	used    time.Time
 	feed    *Feed
+	records records
 
 	tail struct{ events, bytes int }
 }
@@ -87,6 +88,9 @@ func (m *member) load(t *tree) error {
 		}
 		for _, next := range page {
 			if next.Seq <= head.Seq {
+				if key, value := machine.RecordOf(m.state, next); key != "" {
+					m.records.add(key, value)
+				}
 				m.state.Apply(next)
 				events, raw = append(events, next), append(raw, rawPage[next.Seq-page[0].Seq])
 			}
@@ -110,7 +114,10 @@ func (m *member) loadSnapshot(e *Engine, head store.Head) error {
 			state = &machine.State{ID: m.id, Log: head.Log}
 		}
 	}
-	m.state, m.tail.events, m.tail.bytes = state, 0, 0
+	m.state, m.records, m.tail.events, m.tail.bytes = state, records{}, 0, 0
+	if state.Seq == 0 {
+		m.records.saved = map[uint64]struct{}{}
+	}
 	return nil
 }
 
@@ -135,6 +142,7 @@ func (m *member) snapshotIfDue(w *store.Write) {
 		w.Put = map[string][]byte{}
 	}
 	w.Put[machine.SnapshotKey] = data
+	m.records.saveInto(w.Put)
 	m.tail.events, m.tail.bytes = 0, 0
 }
 

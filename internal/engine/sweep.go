@@ -70,6 +70,6 @@ func (t *tree) prune() {
 		}
 	}
 	if pruned {
-		t.changed.wake() // a waiter looks again, and so keeps its session watched
+		t.wakeAll() // a waiter looks again, and so keeps its session watched
 	}
 }

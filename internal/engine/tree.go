@@ -42,10 +42,12 @@ type tree struct {
 	open, flight *batch
 	flushing     bool
 	// halted says that the states cannot be decided on; commands go to queue.
-	halted  bool
-	queue   []*op
-	outage  bool
-	changed broadcast
+	halted bool
+	queue  []*op
+	outage bool
+	// A loop's commands wait for what is decided, since they may share its
+	// commit. Others wait for what has landed, which happens less often.
+	decided, landed broadcast
 }
 
 // An op is a command on its way.
@@ -80,11 +82,27 @@ func (t *tree) lock(ctx context.Context) error {
 func (t *tree) mustLock() { t.turnstile <- struct{}{} }
 func (t *tree) unlock()   { <-t.turnstile }
 
+func (t *tree) wakeAll() {
+	t.decided.wake()
+	t.landed.wake()
+}
+
 func (t *tree) admit(o *op) error {
 	if err := t.engine.begin(t); err != nil {
 		return err
 	}
+	// A loop's command waits for the store in any case, so it commits its own
+	// batch, which spares a step four hand-overs between goroutines.
+	leads := o.Persistent && !o.Lazy && !t.flushing
+	t.flushing = t.flushing || leads
 	t.submit(o)
+	if leads {
+		if t.open != nil && t.open.urgent {
+			t.commit()
+		}
+		t.flushing = false
+		t.startFlush()
+	}
 	return nil
 }
 
@@ -110,7 +128,11 @@ func (t *tree) submit(o *op) {
 		t.halt([]*op{o}, fault)
 		return
 	case errors.Is(o.err, machine.ErrNotYet):
-		o.changed = t.changed.wait()
+		if o.Persistent {
+			o.changed = t.decided.wait()
+		} else {
+			o.changed = t.landed.wait()
+		}
 		t.answer(o, o.err)
 		return
 	}
@@ -126,7 +148,7 @@ func (t *tree) submit(o *op) {
 		return
 	}
 	if len(changes) > 0 {
-		t.changed.wake()
+		t.decided.wake()
 	}
 	// What follows a delete must see the session gone.
 	t.halted = b.deletes
@@ -188,7 +210,7 @@ func (t *tree) halt(failed []*op, cause error) {
 }
 
 func (t *tree) startFlush() {
-	if !t.flushing && (t.halted || t.open != nil) {
+	if !t.flushing && (t.halted || t.open != nil && t.open.urgent) {
 		t.flushing = true
 		go t.flush()
 	}
@@ -240,7 +262,7 @@ func (t *tree) restart() {
 	for _, m := range t.members {
 		m.distrust(false)
 	}
-	t.changed.wake()
+	t.wakeAll()
 	for _, o := range queue {
 		o.Lazy = false // if its caller is still there, it is waiting
 		t.submit(o)

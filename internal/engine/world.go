@@ -72,11 +72,18 @@ func (w *world) Session(id string) *machine.State {
 	}
 	if !m.current {
 		must(m.load(w.tree))
-		w.changed.wake()
+		w.wakeAll()
 	}
 	m.used = w.now
 	w.touched = append(w.touched, touch{member: m, seq: m.state.Seq})
 	return m.state
+}
+
+func (w *world) Record(s *machine.State, key string) []byte {
+	if data, known := w.members[s.ID].records.lookup(key); known {
+		return data
+	}
+	return w.Value(s, key)
 }
 
 func (w *world) Value(s *machine.State, key string) []byte {
@@ -85,9 +92,6 @@ func (w *world) Value(s *machine.State, key string) []byte {
 		if write := b.find(m); write != nil && write.Put[key] != nil {
 			return write.Put[key]
 		}
-	}
-	if m.stored == 0 {
-		return nil
 	}
 	data, err := w.engine.get(s.Log, key)
 	must(err)

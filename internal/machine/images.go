@@ -27,7 +27,7 @@ func chunkKey(digest string, n int) string { return imageKey(digest) + "/" + str
 
 func (d *decision) keepImages(s *State, images map[string]Image) {
 	for digest, image := range images {
-		if d.value(s, imageKey(digest)) != nil {
+		if d.Value(s, imageKey(digest)) != nil {
 			continue
 		}
 		n := 0
@@ -45,14 +45,14 @@ type GetImage struct{ Digest string }
 func (q GetImage) decide(d *decision, s *State) (Image, error) {
 	var r imageRecord
 	if digestPattern.MatchString(q.Digest) {
-		r, _ = record[imageRecord](d, s, imageKey(q.Digest))
+		r, _ = decode[imageRecord](q.Digest, d.Value(s, imageKey(q.Digest)))
 	}
 	if r.Chunks == 0 {
 		return Image{}, event.ErrNotFound.Errorf("session %q has no image with the digest %.80q", s.ID, q.Digest)
 	}
 	image := Image{MediaType: r.MediaType}
 	for n := range r.Chunks {
-		image.Data = append(image.Data, d.value(s, chunkKey(q.Digest, n))...)
+		image.Data = append(image.Data, d.Value(s, chunkKey(q.Digest, n))...)
 	}
 	return image, nil
 }

@@ -30,7 +30,7 @@ func (d *decision) checkFence(s *State, f Fence) (Over, error) {
 	if turn := d.turn(s, f.Turn); turn.Outcome != "" && turn.Lease == f.Lease {
 		return Over{Outcome: turn.Outcome}, nil
 	}
-	if d.value(s, parkedKey(f.Lease)) != nil {
+	if d.record(s, parkedKey(f.Lease)) != nil {
 		return Over{Parked: true}, nil
 	}
 	return Over{}, event.ErrLeaseLost.Errorf("the lease on turn %d of session %q has run out or passed on; another worker continues it", f.Turn, s.ID)

@@ -24,7 +24,9 @@ var ErrNotYet = errors.New("not yet")
 type World interface {
 	// Session returns the state of a session, whose Seq is 0 if it does not exist.
 	Session(id string) *State
-	// Value returns a keyed value that an earlier decision put, or nil.
+	// Record returns what RecordOf gave under a key for an earlier event, or nil.
+	Record(s *State, key string) []byte
+	// Value returns what an earlier decision put under a key, or nil.
 	Value(s *State, key string) []byte
 	// Event returns the body of an earlier event.
 	Event(s *State, seq int64) event.Body
@@ -43,8 +45,16 @@ type Command[R any] interface {
 type Change struct {
 	State  *State
 	Events []event.Event
-	Put    map[string][]byte
-	Delete bool
+	// Records follow from the events. Put does not, and must be stored with them.
+	Records []Record
+	Put     map[string][]byte
+	Delete  bool
+}
+
+// Record is a keyed value that RecordOf gave.
+type Record struct {
+	Key   string
+	Value []byte
 }
 
 // Decide carries out a command. It advances the states of the world in place,
@@ -96,8 +106,8 @@ func (d *decision) emit(s *State, body event.Body) {
 	c := d.change(s)
 	e := event.Event{Seq: s.Seq + 1, Time: d.now, Body: body}
 	c.Events = append(c.Events, e)
-	if key, value := recordOf(s, e); key != "" {
-		d.put(s, key, value)
+	if key, value := RecordOf(s, e); key != "" {
+		c.Records = append(c.Records, Record{key, value})
 	}
 	s.Apply(e)
 	d.unsettle(s)
@@ -111,11 +121,13 @@ func (d *decision) put(s *State, key string, value []byte) {
 	c.Put[key] = value
 }
 
-func (d *decision) value(s *State, key string) []byte {
-	if c := d.changed(s); c != nil && c.Put[key] != nil {
-		return c.Put[key]
+func (d *decision) record(s *State, key string) []byte {
+	if c := d.changed(s); c != nil {
+		if i := slices.IndexFunc(c.Records, func(r Record) bool { return r.Key == key }); i >= 0 {
+			return c.Records[i].Value
+		}
 	}
-	return d.Value(s, key)
+	return d.Record(s, key)
 }
 
 func (d *decision) event(s *State, seq int64) event.Body {

@@ -42,8 +42,8 @@ type turnRecord struct {
 	Lease string `json:"lease,omitempty"`
 }
 
-// recordOf returns what is to be kept of an event that s has yet to apply.
-func recordOf(s *State, e event.Event) (key string, value []byte) {
+// RecordOf returns what is to be kept of an event that s has yet to apply.
+func RecordOf(s *State, e event.Event) (key string, value []byte) {
 	left := func(id string, r messageRecord) (string, []byte) {
 		m := s.Inbox.byID[id]
 		r.Seq, r.Body, r.Mode, r.Sender = m.Seq, max(r.Body, m.Body), m.Mode, m.Sender
@@ -85,7 +85,10 @@ func encode(record any) []byte {
 }
 
 func record[T any](d *decision, s *State, key string) (r T, found bool) {
-	data := d.value(s, key)
+	return decode[T](key, d.record(s, key))
+}
+
+func decode[T any](key string, data []byte) (r T, found bool) {
 	if data == nil {
 		return r, false
 	}

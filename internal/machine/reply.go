@@ -132,7 +132,7 @@ func (d *decision) nameCalls(s *State, calls []event.Call) {
 	for i := range calls {
 		used := func(id string) bool {
 			return slices.ContainsFunc(calls[:i], func(c event.Call) bool { return c.ID == id }) ||
-				s.Turn.call(id) != nil || d.value(s, callKey(id)) != nil
+				s.Turn.call(id) != nil || d.record(s, callKey(id)) != nil
 		}
 		for n := i + 1; !validID(calls[i].ID) || used(calls[i].ID); n++ {
 			calls[i].ID = fmt.Sprintf("call_%d_%d", s.Seq+1, n)

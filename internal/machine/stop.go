@@ -47,7 +47,7 @@ type Stopped struct {
 }
 
 func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
-	if d.value(s, stopKey(c.ID)) != nil {
+	if d.record(s, stopKey(c.ID)) != nil {
 		return Stopped{ID: c.ID, Repeat: true}, nil
 	}
 	if c.Message != nil {

@@ -62,8 +62,9 @@ func (w *world) ids() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.sessions)), func(id string) bool { return len(w.sessions[id].log) == 0 })
 }
 
-func (w *world) Session(id string) *machine.State          { return w.session(id).state }
-func (w *world) Value(s *machine.State, key string) []byte { return w.session(s.ID).values[key] }
+func (w *world) Session(id string) *machine.State           { return w.session(id).state }
+func (w *world) Value(s *machine.State, key string) []byte  { return w.session(s.ID).values[key] }
+func (w *world) Record(s *machine.State, key string) []byte { return w.Value(s, key) }
 func (w *world) Event(s *machine.State, seq int64) event.Body {
 	return w.session(s.ID).log[seq-1].Body
 }
@@ -77,6 +78,9 @@ func decide[R any](w *world, id string, cmd machine.Command[R]) (R, error) {
 	for _, c := range changes {
 		s := w.session(c.State.ID)
 		maps.Copy(s.values, c.Put)
+		for _, r := range c.Records {
+			s.values[r.Key] = r.Value
+		}
 		for _, e := range c.Events {
 			stored := roundTrip(e)
 			s.log, w.order = append(s.log, stored), append(w.order, logged{c.State.ID, stored})
