@@ -1,0 +1,87 @@
+// Package client talks to a Steerway server. Its [Session] has the methods of
+// the library's, and its refusals are the same [*event.Error].
+//
+// A request that is safe to repeat is tried again for a few seconds when the
+// server cannot be reached or is unavailable; any other, only while no
+// connection was made. After that the error has the code event.ErrUnavailable,
+// and says whether the change may have been stored.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Client is safe for concurrent use, and needs no closing.
+type Client struct {
+	base, token string
+	// silence is how long a reply may bring nothing before its connection counts
+	// as lost. A server is never quiet for over 30 s.
+	silence time.Duration
+	// firstPause doubles with each try.
+	firstPause time.Duration
+}
+
+var httpClient = &http.Client{
+	Transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 5 * time.Second,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     30 * time.Second,
+	},
+	// Following a redirect can turn a send into a GET.
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// New makes a client, without contacting the server. The URL may have a path, and
+// is http if it has no scheme.
+func New(baseURL, token string) (*Client, error) {
+	address := strings.TrimSpace(baseURL)
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, fmt.Errorf("%q is not a server's address; give one like http://127.0.0.1:7420", baseURL)
+	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
+		return nil, fmt.Errorf("the address of %s has a user, a query or a fragment; leave that out, and give the token by itself", u.Host)
+	}
+	token = strings.TrimSpace(token)
+	if strings.ContainsFunc(token, unicode.IsControl) {
+		return nil, errors.New("the token has a line break or another control character; give it as one line")
+	}
+	return &Client{
+		base: u.Scheme + "://" + u.Host + strings.TrimRight(u.EscapedPath(), "/"), token: token,
+		silence: 45 * time.Second, firstPause: 50 * time.Millisecond,
+	}, nil
+}
+
+// Session returns a handle on a session, which need not exist yet.
+func (c *Client) Session(id string) *Session { return &Session{client: c, id: id} }
+
+// Sessions lists root sessions.
+func (c *Client) Sessions(ctx context.Context, q event.SessionQuery) (event.SessionPage, error) {
+	query := url.Values{"status": {string(q.Status)}, "prefix": {q.Prefix}, "after": {q.After}, "limit": number(q.Limit)}
+	page, _, err := call[event.SessionPage](ctx, c, request{method: http.MethodGet, query: query})
+	return page, err
+}
+
+// number leaves a zero out of a query.
+func number[N int | int64](n N) []string {
+	if n == 0 {
+		return nil
+	}
+	return []string{strconv.FormatInt(int64(n), 10)}
+}

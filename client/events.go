@@ -1,0 +1,175 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+)
+
+const maxFrame = 256 << 20
+
+// Events yields the stored events whose seq is above after, then new ones as
+// they are stored, with live deltas between them. Once it has connected, it
+// reconnects for as long as ctx lives, and no event is missed or doubled, nor
+// any text of a delta doubled. It ends with one error: ctx's, or a refusal, such
+// as that the session does not exist.
+func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event, error] {
+	return func(yield func(event.Event, error) bool) {
+		f := &follower{session: s, seq: after, yield: yield, offsets: map[source]int{}}
+		if err := f.follow(ctx); err != nil {
+			yield(event.Event{}, err)
+		}
+	}
+}
+
+type follower struct {
+	session *Session
+	yield   func(event.Event, error) bool
+	seq     int64
+	// offsets says how far each stream has been yielded, since every new
+	// connection brings the text so far again.
+	offsets map[source]int
+}
+
+type source struct {
+	kind       event.DeltaKind
+	turn, step int
+	call       string
+}
+
+// follow returns nil only if yield returns false.
+func (f *follower) follow(ctx context.Context) error {
+	c := f.session.client
+	var body io.ReadCloser
+	connect := func() (err error) {
+		body, err = f.connect(ctx)
+		return err
+	}
+	if err := c.retry(ctx, request{method: http.MethodGet}, connect); err != nil {
+		return err
+	}
+	for {
+		err := f.read(body)
+		if !mayPass(err) {
+			return err
+		}
+		for n := 0; mayPass(err); n++ {
+			if err := sleep(ctx, c.firstPause<<min(n, 5)); err != nil {
+				return err
+			}
+			err = connect()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func mayPass(err error) bool {
+	if foreign, ok := errors.AsType[*foreignStatus](err); ok {
+		return foreign.status >= 500 || foreign.status == http.StatusTooManyRequests
+	}
+	_, passing := errors.AsType[*outage](err)
+	return passing
+}
+
+func (f *follower) connect(ctx context.Context) (io.ReadCloser, error) {
+	req := f.session.request(http.MethodGet, nil, "events")
+	req.query = url.Values{"after": number(f.seq)}
+	resp, err := f.session.client.open(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if contentType := resp.Header.Get("Content-Type"); !strings.HasPrefix(contentType, "text/event-stream") {
+		resp.Body.Close()
+		return nil, f.session.client.errForeign(fmt.Sprintf("%q instead of an event stream", contentType))
+	}
+	return resp.Body, nil
+}
+
+// read yields the frames of one connection, and drops an unfinished last one.
+func (f *follower) read(body io.ReadCloser) error {
+	defer body.Close()
+	lines := bufio.NewScanner(body)
+	lines.Buffer(nil, maxFrame)
+	var name string
+	var data []byte
+	for lines.Scan() && len(data) < maxFrame {
+		field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
+		switch {
+		case string(field) == "data":
+			data = append(append(data, value...), '\n')
+		case string(field) == "event":
+			name = string(bytes.TrimSpace(value))
+		case len(lines.Bytes()) == 0:
+			if more, err := f.frame(name, data); !more {
+				return err
+			}
+			name, data = "", nil
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) || len(data) >= maxFrame {
+		return event.ErrTooLarge.Errorf("the event after %d is over %d bytes; follow from the one after it", f.seq, maxFrame)
+	}
+	return &outage{cause: io.ErrUnexpectedEOF}
+}
+
+func (f *follower) frame(name string, data []byte) (more bool, err error) {
+	if name == "problem" {
+		if problem := problemIn(data); problem != nil {
+			return false, problem
+		}
+	}
+	if name != "" || len(data) == 0 {
+		return true, nil
+	}
+	var e event.Event
+	if err := json.Unmarshal(data, &e); err != nil {
+		return false, f.session.client.errForeign(err.Error())
+	}
+	if delta, live := e.Body.(*event.Delta); live && !f.trim(delta) {
+		return true, nil
+	}
+	if e.Seq != 0 {
+		if e.Seq != f.seq+1 {
+			return false, f.session.client.errForeign(fmt.Sprintf("event %d follows event %d", e.Seq, f.seq))
+		}
+		f.seq = e.Seq
+		f.forget(e.Body)
+	}
+	return f.yield(e, nil), nil
+}
+
+// trim cuts from a delta what was already yielded, and says if any is left.
+func (f *follower) trim(d *event.Delta) bool {
+	from := source{d.Kind, d.Turn, d.Step, d.Call}
+	seen := min(max(f.offsets[from]-d.Offset, 0), len(d.Text))
+	d.Offset, d.Text = d.Offset+seen, d.Text[seen:]
+	if d.Text == "" {
+		return false
+	}
+	f.offsets[from] = d.Offset + len(d.Text)
+	return true
+}
+
+// forget drops the offsets of streams that are over. A call that runs again
+// streams from the start.
+func (f *follower) forget(body event.Body) {
+	switch b := body.(type) {
+	case *event.TurnEnded, *event.LeaseEnded:
+		clear(f.offsets)
+	case *event.CallStarted:
+		maps.DeleteFunc(f.offsets, func(s source, _ int) bool { return s.call == b.Call })
+	}
+}

@@ -1,0 +1,176 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/steerway/steerway/event"
+)
+
+// maxItems keeps a body of many tiny items from growing in memory.
+const maxItems = 1000
+
+// readBody fills the struct that into points to, whatever the content type.
+func (x *exchange) readBody(into any) error {
+	data, err := x.readBytes()
+	if err != nil {
+		return err
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	switch {
+	case len(bytes.TrimSpace(data)) == 0:
+		return nil
+	case !utf8.Valid(data):
+		return errMalformed.Errorf("the body is not UTF-8; convert it and send it again")
+	}
+	var whole json.RawMessage
+	if syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &whole)); broken {
+		return errMalformed.Errorf("the body is not valid JSON (at byte %d: %v); send one JSON object", syntax.Offset, syntax)
+	}
+	if whole[0] != '{' {
+		return errType("", "a JSON object")
+	}
+	return decode(whole, reflect.ValueOf(into).Elem(), "")
+}
+
+func (x *exchange) readBytes() ([]byte, error) {
+	limit := x.server.maxBody
+	tooLarge := func() error {
+		return event.ErrTooLarge.Errorf("the body is over the limit of %d bytes; send less at a time", limit)
+	}
+	if x.r.ContentLength > limit {
+		return nil, tooLarge()
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge()
+	}
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, errTimeout.Errorf("the body did not arrive within %v; send it again", x.server.patience.body)
+	case err != nil:
+		return nil, errMalformed.Errorf("the body was cut short (%v); send it again", err)
+	}
+	// Left in place, the deadline would end a request that waits.
+	_ = http.NewResponseController(x.w).SetReadDeadline(time.Time{})
+	return data, nil
+}
+
+// decode reads valid JSON into v. It walks objects itself because encoding/json
+// takes a field in any letter case and lets the last of two win, and either
+// could change a message's mode unnoticed.
+func decode(data json.RawMessage, v reflect.Value, at string) error {
+	t := v.Type()
+	switch {
+	case string(data) == "null":
+		return nil
+	case t.Kind() == reflect.Pointer:
+		v.Set(reflect.New(t.Elem()))
+		return decode(data, v.Elem(), at)
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return decodeObject(data, v, at)
+	case t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
+		return decodeList(data, v, at)
+	case t == reflect.TypeFor[[]byte]() && data[0] != '"', json.Unmarshal(data, v.Addr().Interface()) != nil:
+		return errType(at, scalars[t.Kind()])
+	}
+	return nil
+}
+
+var scalars = map[reflect.Kind]string{
+	reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Slice: "a string in base64",
+}
+
+func errType(at, want string) error {
+	return event.ErrInvalid.Errorf("%.100s must be %s", cmp.Or(at, "the body"), want)
+}
+
+func decodeObject(data json.RawMessage, v reflect.Value, at string) error {
+	if data[0] != '{' {
+		return errType(at, "an object")
+	}
+	if v.Kind() == reflect.Map {
+		v.Set(reflect.MakeMap(v.Type()))
+	}
+	seen := map[string]bool{}
+	return eachItem(data, at, func(key string, value json.RawMessage) error {
+		path := strings.TrimPrefix(at+"."+key, ".")
+		if seen[key] {
+			return event.ErrInvalid.Errorf("the field %.100q is given twice; keep one", path)
+		}
+		seen[key] = true
+		if v.Kind() == reflect.Map {
+			item := reflect.New(v.Type().Elem()).Elem()
+			err := decode(value, item, path)
+			v.SetMapIndex(reflect.ValueOf(key), item)
+			return err
+		}
+		names, fields := jsonFields(v.Type())
+		i := slices.Index(names, key)
+		if i < 0 {
+			return event.ErrInvalid.Errorf("%.100q is not a field of this request; %s", path, choices(names))
+		}
+		return decode(value, v.FieldByIndex(fields[i].Index), path)
+	})
+}
+
+func decodeList(data json.RawMessage, v reflect.Value, at string) error {
+	if data[0] != '[' {
+		return errType(at, "an array")
+	}
+	return eachItem(data, at, func(_ string, value json.RawMessage) error {
+		n := v.Len()
+		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
+		return decode(value, v.Index(n), fmt.Sprintf("%s[%d]", at, n))
+	})
+}
+
+// eachItem visits the members of an object, or the elements of an array.
+func eachItem(data json.RawMessage, at string, visit func(key string, value json.RawMessage) error) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	if _, err := dec.Token(); err != nil {
+		return err
+	}
+	for n := 0; dec.More(); n++ {
+		if n == maxItems {
+			return event.ErrTooLarge.Errorf("%s has over %d items; send fewer", at, maxItems)
+		}
+		var key string
+		if data[0] == '{' {
+			token, err := dec.Token()
+			if err != nil {
+				return err
+			}
+			key, _ = token.(string)
+		}
+		var value json.RawMessage
+		if err := dec.Decode(&value); err != nil {
+			return err
+		}
+		if err := visit(key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// jsonFields returns a struct's fields, and the name of each in JSON.
+func jsonFields(t reflect.Type) (names []string, fields []reflect.StructField) {
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names, fields = append(names, name), append(fields, field)
+		}
+	}
+	return names, fields
+}

@@ -1,0 +1,137 @@
+package server
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// waitHeader tells a wait that is over from one that ran out of time. The
+// receipt cannot: it does not show an open question.
+const waitHeader = "Steerway-Wait"
+
+type health struct {
+	Status string `json:"status"`
+}
+
+type dismissal struct {
+	Sender string `json:"sender,omitempty"`
+}
+
+var turnNumber = param{name: "n", about: "The turn's number, from 1.", max: math.MaxInt32}
+
+func getHealth(x *exchange) error { return x.ok(health{Status: "ok"}, nil) }
+
+func getDocument(x *exchange) error {
+	x.send(http.StatusOK, "application/json", x.server.document)
+	return nil
+}
+
+func listSessions(x *exchange) error {
+	return x.ok(x.server.rt.Sessions(x.ctx, event.SessionQuery{
+		Status: event.Status(x.words["status"]), Prefix: x.words["prefix"], After: x.words["after"], Limit: int(x.numbers["limit"]),
+	}))
+}
+
+func configure(x *exchange, settings event.Settings) error {
+	session, err := x.session.Configure(x.ctx, settings)
+	if err == nil && session.Created {
+		return x.json(http.StatusCreated, "application/json", session)
+	}
+	return x.ok(session, err)
+}
+
+func getSession(x *exchange) error { return x.ok(x.session.Info(x.ctx)) }
+
+func deleteSession(x *exchange) error {
+	// A client that leaves must not leave a session closed but not erased.
+	if err := x.session.Delete(context.WithoutCancel(x.ctx)); err != nil {
+		return err
+	}
+	x.begin(http.StatusNoContent)
+	return nil
+}
+
+func send(x *exchange, m event.Message) error {
+	receipt, err := x.session.Send(x.ctx, m)
+	if err == nil && !receipt.Repeat {
+		return x.json(http.StatusAccepted, "application/json", receipt)
+	}
+	return x.ok(receipt, err)
+}
+
+func getReceipt(x *exchange) error {
+	until := event.Until(x.words["wait"])
+	if until == "" {
+		return x.ok(x.session.Receipt(x.ctx, x.id()))
+	}
+	ctx, release := x.untilDrained()
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(x.numbers["timeout"])*time.Second)
+	defer cancel()
+
+	receipt, err := x.session.Wait(ctx, x.id(), until)
+	ending := "reached"
+	if err != nil && ctx.Err() != nil {
+		receipt, err = x.session.Receipt(x.ctx, x.id())
+		ending = "timeout"
+	}
+	if err == nil {
+		x.w.Header().Set(waitHeader, ending)
+	}
+	return x.ok(receipt, err)
+}
+
+func edit(x *exchange, e event.Edit) error { return x.ok(x.session.Edit(x.ctx, x.id(), e)) }
+
+func cancelMessage(x *exchange) error { return x.ok(x.session.Cancel(x.ctx, x.id())) }
+
+func interrupt(x *exchange, stop event.Stop) error { return x.ok(x.session.Interrupt(x.ctx, stop)) }
+
+func pause(x *exchange) error { return x.ok(x.session.Pause(x.ctx)) }
+
+func resume(x *exchange) error { return x.ok(x.session.Resume(x.ctx)) }
+
+func answer(x *exchange, a event.Answer) error {
+	return sessionAfter(x, x.session.Answer(x.ctx, x.id(), a))
+}
+
+func dismiss(x *exchange, d dismissal) error {
+	return sessionAfter(x, x.session.Dismiss(x.ctx, x.id(), d.Sender))
+}
+
+func cancelCall(x *exchange) error { return sessionAfter(x, x.session.CancelCall(x.ctx, x.id())) }
+
+func sessionAfter(x *exchange, err error) error {
+	if err != nil {
+		return err
+	}
+	return getSession(x)
+}
+
+func getTurn(x *exchange) error {
+	n, err := turnNumber.number(x.r.PathValue("n"))
+	if err != nil {
+		return err
+	}
+	return x.ok(x.session.Turn(x.ctx, int(n)))
+}
+
+func getTranscript(x *exchange) error {
+	return x.ok(x.session.Transcript(x.ctx, event.TranscriptQuery{Before: x.numbers["before"], Limit: int(x.numbers["limit"])}))
+}
+
+func getBlob(x *exchange) error {
+	image, err := x.session.Image(x.ctx, x.r.PathValue("digest"))
+	if err != nil {
+		return err
+	}
+	x.w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	// The bytes are a user's, and need not be the image that they claim to be.
+	x.w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	x.send(http.StatusOK, image.MediaType, image.Data)
+	return nil
+}

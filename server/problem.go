@@ -1,0 +1,81 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/steerway/steerway/event"
+)
+
+const problemType = "application/problem+json"
+
+// The refusals that only HTTP has.
+const (
+	errMalformed event.Code = "malformed"
+	errMethod    event.Code = "method_not_allowed"
+	errTimeout   event.Code = "request_timeout"
+)
+
+var statuses = map[event.Code]int{
+	errMalformed:             http.StatusBadRequest,
+	event.ErrUnauthorized:    http.StatusUnauthorized,
+	event.ErrNotFound:        http.StatusNotFound,
+	errMethod:                http.StatusMethodNotAllowed,
+	errTimeout:               http.StatusRequestTimeout,
+	event.ErrIDConflict:      http.StatusConflict,
+	event.ErrTurnMismatch:    http.StatusConflict,
+	event.ErrNotPending:      http.StatusConflict,
+	event.ErrSessionClosed:   http.StatusConflict,
+	event.ErrAlreadyAnswered: http.StatusConflict,
+	event.ErrQuestionClosed:  http.StatusConflict,
+	event.ErrNotRunning:      http.StatusConflict,
+	event.ErrLeaseLost:       http.StatusConflict,
+	event.ErrStepMismatch:    http.StatusConflict,
+	event.ErrTooLarge:        http.StatusRequestEntityTooLarge,
+	event.ErrInvalid:         http.StatusUnprocessableEntity,
+	event.ErrInvalidAnswer:   http.StatusUnprocessableEntity,
+	event.ErrInboxFull:       http.StatusTooManyRequests,
+	event.ErrUnreadable:      http.StatusInternalServerError,
+	event.ErrInternal:        http.StatusInternalServerError,
+	event.ErrUnavailable:     http.StatusServiceUnavailable,
+}
+
+// problem is an error as RFC 9457 shapes it.
+type problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	event.Error
+}
+
+// problemOf logs what is the server's own fault, and keeps the text of an
+// unexpected error from the client.
+func (x *exchange) problemOf(err error) problem {
+	refusal, known := errors.AsType[*event.Error](err)
+	switch {
+	case known && statuses[refusal.Code] != 0:
+	case x.ctx.Err() != nil && errors.Is(err, x.ctx.Err()):
+		refusal = event.ErrUnavailable.Errorf("the request was cut short, and a change may or may not be stored; repeat it under the same id")
+	default:
+		refusal = event.ErrInternal.Errorf("the server failed, and its log says why; a change may or may not be stored")
+	}
+	status := statuses[refusal.Code]
+	if status == http.StatusInternalServerError {
+		x.server.logger.Error("a request failed", "method", x.r.Method, "path", x.r.URL.Path, "error", err)
+	}
+	return problem{Type: "about:blank", Title: http.StatusText(status), Status: status, Error: *refusal}
+}
+
+func (x *exchange) refuse(err error) {
+	p := x.problemOf(err)
+	if x.begun {
+		return
+	}
+	switch p.Status {
+	case http.StatusUnauthorized:
+		x.w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		x.w.Header().Set("Retry-After", "1")
+	}
+	_ = x.json(p.Status, problemType, p) // a problem always encodes
+}

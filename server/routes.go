@@ -1,0 +1,146 @@
+package server
+
+import (
+	"reflect"
+
+	"github.com/steerway/steerway/event"
+)
+
+// route is all that is known of one operation. Dispatch and the OpenAPI
+// document are both made from it.
+type route struct {
+	method, path string
+	name, about  string
+	// public routes need no token.
+	public  bool
+	query   []param
+	headers []param
+	action  action
+	// replies holds, by status, a value of the body's type, a media, or nil.
+	replies map[int]any
+	// refusals are those beyond what any request can meet.
+	refusals []event.Code
+}
+
+type action struct {
+	// body is nil if the route takes none.
+	body reflect.Type
+	run  func(*exchange) error
+}
+
+// media is a reply that is not one of the API's JSON objects.
+type media struct {
+	types []string
+	about string
+}
+
+func withBody[In any](serve func(*exchange, In) error) action {
+	return action{body: reflect.TypeFor[In](), run: func(x *exchange) error {
+		var in In
+		if err := x.readBody(&in); err != nil {
+			return err
+		}
+		return serve(x, in)
+	}}
+}
+
+// withoutBody refuses every field, rather than ignore what a client meant.
+func withoutBody(serve func(*exchange) error) action {
+	return action{run: withBody(func(x *exchange, _ struct{}) error { return serve(x) }).run}
+}
+
+// maxSeq is the largest whole number that every JSON reader holds exactly.
+const maxSeq = 1<<53 - 1
+
+var lastEventID = param{name: "Last-Event-ID", about: "As after, and wins over it.", max: maxSeq}
+
+func routes() []route {
+	const s = "/v1/sessions/{session}"
+	session, receipt := map[int]any{200: event.Session{}}, map[int]any{200: event.Receipt{}}
+	admission := []event.Code{event.ErrIDConflict, event.ErrTurnMismatch, event.ErrSessionClosed, event.ErrInboxFull}
+	return []route{{
+		method: "GET", path: "/healthz", name: "getHealth", about: "Say that the server is up",
+		public: true, action: action{run: getHealth}, replies: map[int]any{200: health{}},
+	}, {
+		method: "GET", path: "/openapi.json", name: "getOpenAPI", about: "Describe the API",
+		public: true, action: action{run: getDocument},
+		replies: map[int]any{200: media{[]string{"application/json"}, "This document."}},
+	}, {
+		method: "GET", path: "/v1/sessions", name: "listSessions", about: "List root sessions, in the order of their ids",
+		query: []param{
+			{name: "status", about: "Only those that are idle, running, waiting, stopping or paused."},
+			{name: "prefix", about: "Only those whose id begins with this."},
+			{name: "after", about: "The next of the page before."},
+			{name: "limit", about: "Sessions on a page.", min: 1, max: 1000, byDefault: 100},
+		},
+		action: withoutBody(listSessions), replies: map[int]any{200: event.SessionPage{}},
+	}, {
+		method: "PUT", path: s, name: "configureSession", about: "Create a session (201), or merge settings into it (200)",
+		action: withBody(configure), replies: map[int]any{200: event.Session{}, 201: event.Session{}},
+	}, {
+		method: "GET", path: s, name: "getSession", about: "Read a session, with its inbox and open questions",
+		action: withoutBody(getSession), replies: session,
+	}, {
+		method: "DELETE", path: s, name: "deleteSession", about: "Stop a session, and erase it and its subagents",
+		action: withoutBody(deleteSession), replies: map[int]any{204: nil},
+	}, {
+		method: "POST", path: s + "/messages", name: "sendMessage", about: "Send a message (202), or repeat one under its id (200)",
+		action: withBody(send), replies: map[int]any{200: event.Receipt{}, 202: event.Receipt{}}, refusals: admission,
+	}, {
+		method: "GET", path: s + "/messages/{id}", name: "getReceipt", about: "Say where a message is",
+		query: []param{
+			{name: "wait", about: "Wait until it is delivered, or done, or needs a person. The reply's " + waitHeader + " header is then reached, or else timeout."},
+			{name: "timeout", about: "Seconds to wait at most.", min: 1, max: 300, byDefault: 30},
+		},
+		action: withoutBody(getReceipt), replies: receipt,
+	}, {
+		method: "PATCH", path: s + "/messages/{id}", name: "editMessage", about: "Change a pending message",
+		action: withBody(edit), replies: receipt, refusals: []event.Code{event.ErrNotPending, event.ErrInboxFull},
+	}, {
+		method: "DELETE", path: s + "/messages/{id}", name: "cancelMessage", about: "Withdraw a pending message",
+		action: withoutBody(cancelMessage), replies: receipt, refusals: []event.Code{event.ErrNotPending},
+	}, {
+		method: "POST", path: s + "/interrupt", name: "interrupt", about: "Stop the open turn, hold what is pending, and report",
+		action: withBody(interrupt), replies: map[int]any{200: event.Report{}}, refusals: admission,
+	}, {
+		method: "POST", path: s + "/pause", name: "pause", about: "Open no further step until resume",
+		action: withoutBody(pause), replies: session,
+	}, {
+		method: "POST", path: s + "/resume", name: "resume", about: "Lift a pause and release held messages",
+		action: withoutBody(resume), replies: session,
+	}, {
+		method: "POST", path: s + "/questions/{id}/answer", name: "answerQuestion", about: "Answer a question",
+		action: withBody(answer), replies: session,
+		refusals: []event.Code{event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed},
+	}, {
+		method: "POST", path: s + "/questions/{id}/dismiss", name: "dismissQuestion", about: "Close a question unanswered, which denies an approval",
+		action: withBody(dismiss), replies: session, refusals: []event.Code{event.ErrAlreadyAnswered, event.ErrQuestionClosed},
+	}, {
+		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call; the turn carries on",
+		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
+	}, {
+		method: "POST", path: s + "/delegations/{id}/cancel", name: "cancelDelegation", about: "Stop one subagent; the turn carries on",
+		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
+	}, {
+		method: "GET", path: s + "/turns/{n}", name: "getTurn", about: "Read a turn, open or ended",
+		action: withoutBody(getTurn), replies: map[int]any{200: event.Turn{}},
+	}, {
+		method: "GET", path: s + "/transcript", name: "getTranscript", about: "Read the conversation, latest page first",
+		query: []param{
+			{name: "before", about: "The next of the page that was read last.", max: maxSeq},
+			{name: "limit", about: "Entries on a page.", min: 1, max: 1000, byDefault: 200},
+		},
+		action: withoutBody(getTranscript), replies: map[int]any{200: event.Transcript{}},
+	}, {
+		method: "GET", path: s + "/blobs/{digest}", name: "getBlob", about: "Read an image",
+		action:  withoutBody(getBlob),
+		replies: map[int]any{200: media{[]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, "The image as it was sent."}},
+	}, {
+		method: "GET", path: s + "/events", name: "followEvents", about: "Replay the session's events, then follow them",
+		query:   []param{{name: "after", about: "The seq of the last event already seen.", max: maxSeq}},
+		headers: []param{lastEventID},
+		action:  withoutBody(followEvents),
+		replies: map[int]any{200: media{[]string{"text/event-stream"},
+			`Server-sent events. The data of each unnamed frame is an Event, and its id is the seq; a delta has neither. A last frame named "problem" holds a Problem.`}},
+	}}
+}

@@ -1,0 +1,171 @@
+// Package server serves a Steerway runtime over HTTP. It only translates: every
+// rule is the runtime's. GET /openapi.json describes the routes.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/url"
+	"path"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// Options configure a [Server].
+type Options struct {
+	// Token is the bearer token that requests must carry.
+	Token string
+	// MaxBody bounds a request's body, in bytes: 20 MiB if zero.
+	MaxBody int64
+	// Logger is slog.Default() if nil. No message's text is logged.
+	Logger *slog.Logger
+}
+
+// Server is an http.Handler. To mount it under a prefix, use http.StripPrefix.
+// It sets its own deadlines for reading a body and for each write.
+type Server struct {
+	rt       *steerway.Runtime
+	token    [sha256.Size]byte
+	maxBody  int64
+	logger   *slog.Logger
+	mux      *http.ServeMux
+	document []byte
+	patience patience
+
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+type patience struct {
+	body  time.Duration // for all of a request's body to arrive
+	write time.Duration // for a reader to take one piece of a reply
+	quiet time.Duration // between the comments of an event stream
+}
+
+// New makes a handler for rt, which stays the caller's to close.
+func New(rt *steerway.Runtime, opts Options) (*Server, error) {
+	token := strings.TrimSpace(opts.Token)
+	switch {
+	case rt == nil:
+		return nil, errors.New("server: the runtime is nil; make one with steerway.New")
+	case token == "":
+		return nil, errors.New("server: Options.Token is empty; give it a secret, such as crypto/rand.Text()")
+	case opts.MaxBody < 0:
+		return nil, errors.New("server: Options.MaxBody is negative; give a number of bytes, or 0 for 20 MiB")
+	}
+	s := &Server{
+		rt: rt, token: sha256.Sum256([]byte(token)), mux: http.NewServeMux(),
+		maxBody: cmp.Or(opts.MaxBody, 20<<20), logger: cmp.Or(opts.Logger, slog.Default()),
+		patience: patience{body: time.Minute, write: 30 * time.Second, quiet: 15 * time.Second},
+	}
+	s.draining, s.drain = context.WithCancel(context.Background())
+
+	table := routes()
+	var err error
+	if s.document, err = describe(table); err != nil {
+		return nil, fmt.Errorf("server: making the OpenAPI document: %w", err)
+	}
+	paths := map[string]map[string]route{}
+	for _, rt := range table {
+		if paths[rt.path] == nil {
+			paths[rt.path] = map[string]route{}
+		}
+		paths[rt.path][rt.method] = rt
+		if rt.method == http.MethodGet {
+			paths[rt.path][http.MethodHead] = rt
+		}
+	}
+	for pattern, methods := range paths {
+		s.mux.Handle(pattern, s.handler(func(x *exchange) error { return x.dispatch(methods) }))
+	}
+	s.mux.Handle("/", s.handler(noRoute))
+	return s, nil
+}
+
+// Drain ends event streams, and makes long-polls answer with the present
+// receipt, now and from now on. Call it before http.Server.Shutdown, which would
+// wait for them. Other requests are still served.
+func (s *Server) Drain() { s.drain() }
+
+// ServeHTTP implements http.Handler.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		// Set this early because net/http also reads the body of a refused request.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.patience.body))
+	}
+	// ServeMux would redirect an unclean path, and "DELETE …/messages/.." would
+	// then name the session.
+	escaped := strings.TrimSuffix(r.URL.EscapedPath(), "/")
+	if !strings.HasPrefix(escaped, "/") || path.Clean(escaped) != escaped {
+		s.handler(noRoute).ServeHTTP(w, r)
+		return
+	}
+	r = r.Clone(r.Context())
+	r.URL.RawPath = escaped
+	r.URL.Path, _ = url.PathUnescape(escaped) // EscapedPath is always well formed
+	s.mux.ServeHTTP(w, r)
+}
+
+// handler turns the errors and panics of serve into problems.
+func (s *Server) handler(serve func(*exchange) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		x := &exchange{server: s, ctx: r.Context(), w: w, r: r, session: s.rt.Session(r.PathValue("session"))}
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		defer func() {
+			if cause := recover(); cause != nil {
+				x.refuse(fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			}
+		}()
+		if err := serve(x); err != nil {
+			x.refuse(err)
+		}
+	})
+}
+
+func noRoute(x *exchange) error {
+	return event.ErrNotFound.Errorf("there is no route %.200q; GET /openapi.json lists them", x.r.URL.Path)
+}
+
+func (x *exchange) dispatch(methods map[string]route) error {
+	rt, found := methods[x.r.Method]
+	if !found {
+		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
+		x.w.Header().Set("Allow", allowed)
+		return errMethod.Errorf("this route does not take %.20q; use %s", x.r.Method, allowed)
+	}
+	if !rt.public {
+		if err := x.authorize(); err != nil {
+			return err
+		}
+		if err := x.readQuery(rt.query); err != nil {
+			return err
+		}
+	}
+	return rt.action.run(x)
+}
+
+func (x *exchange) authorize() error {
+	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return event.ErrUnauthorized.Errorf(`the request has no token; send the header "Authorization: Bearer TOKEN"`)
+	}
+	// Comparing digests hides the token's length too.
+	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	if subtle.ConstantTimeCompare(given[:], x.server.token[:]) != 1 {
+		return event.ErrUnauthorized.Errorf("the token is wrong; use the one that this server was started with")
+	}
+	return nil
+}
