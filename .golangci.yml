@@ -25,6 +25,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # unparam does not see that these implement a generic interface.
+      - path: internal/machine/
+        linters: [unparam]
+        text: '\.decide - '
 
 formatters:
   enable:

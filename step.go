@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
@@ -44,7 +45,27 @@ func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
 	}
 	s.reasoning = t.hold.Stream(event.Delta{Kind: event.ReasoningDelta, Turn: t.Number(), Step: s.number})
 	s.text = t.hold.Stream(event.Delta{Kind: event.TextDelta, Turn: t.Number(), Step: s.number})
+
+	answered, end := make(chan struct{}), s.endRequest
+	unwatch := context.AfterFunc(s.ctx, func() { s.outwait(answered) })
+	s.endRequest = sync.OnceFunc(func() {
+		unwatch()
+		close(answered)
+		end()
+	})
 	return s
+}
+
+// outwait keeps the text that watchers have seen if the model ignores the end of
+// its context. One that heeds it has a moment to give the whole reply instead.
+func (s *Step) outwait(answered <-chan struct{}) {
+	select {
+	case <-answered:
+	case <-s.turn.hold.Over():
+	case <-s.turn.session.rt.draining.Done():
+	case <-time.After(time.Second):
+		_, _ = s.keepIfCut(context.Background()) // the loop meets any error itself
+	}
 }
 
 // Number returns the step's number in its turn.
@@ -120,7 +141,15 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 	if err == nil {
 		s.setReplied(stored.Calls)
 	}
-	return err
+	return s.tolerateCut(err)
+}
+
+// tolerateCut lets a loop go on whose request was cut and settled without it.
+func (s *Step) tolerateCut(err error) error {
+	if cause := context.Cause(s.ctx); cause == nil || errors.Is(cause, context.Canceled) {
+		return err
+	}
+	return tolerateLate(err)
 }
 
 func (s *Step) needsApproval(tool Tool, call event.Call) bool {
@@ -158,7 +187,7 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 	if err == nil {
 		s.setReplied(nil)
 	}
-	return err
+	return s.tolerateCut(err)
 }
 
 // keepIfCut records what was emitted as the reply, if a stop or an urgent steer
@@ -176,8 +205,5 @@ func (s *Step) keepIfCut(ctx context.Context) (cut bool, err error) {
 		return false, nil
 	}
 	reply.Text, reply.Reasoning = s.streamed()
-	if err := s.Reply(ctx, reply); !errors.Is(err, event.ErrStepMismatch) {
-		return true, err
-	}
-	return true, nil // it came too late: the turn has ended without it
+	return true, s.Reply(ctx, reply)
 }

@@ -60,12 +60,7 @@ func resultNote(r result, check bool) string {
 	if r.status == event.CallCompleted {
 		return ""
 	}
-	note := "[" + string(r.status) + "]"
-	for _, sentence := range []string{statusNotes[r.status], strings.TrimSpace(r.why)} {
-		if sentence != "" {
-			note += " " + sentence
-		}
-	}
+	note := strings.TrimSpace("[" + string(r.status) + "] " + strings.TrimSpace(statusNotes[r.status]+" "+r.why))
 	if check {
 		note += " It may have had effects: check before you repeat it or build on it."
 	}

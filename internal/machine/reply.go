@@ -127,7 +127,8 @@ func compact(data json.RawMessage) json.RawMessage {
 }
 
 // nameCalls keeps each provider's id unless it is missing, malformed or already
-// used in the session.
+// used in the session. A new id must not depend on the seq: the loop has it before
+// the commit, after which a conflict may decide the reply again.
 func (d *decision) nameCalls(s *State, calls []event.Call) {
 	for i := range calls {
 		used := func(id string) bool {
@@ -135,7 +136,7 @@ func (d *decision) nameCalls(s *State, calls []event.Call) {
 				s.Turn.call(id) != nil || d.record(s, callKey(id)) != nil
 		}
 		for n := i + 1; !validID(calls[i].ID) || used(calls[i].ID); n++ {
-			calls[i].ID = fmt.Sprintf("call_%d_%d", s.Seq+1, n)
+			calls[i].ID = fmt.Sprintf("call_%d_%d_%d", s.Turn.Number, s.Turn.Steps, n)
 		}
 	}
 }
