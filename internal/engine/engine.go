@@ -70,7 +70,8 @@ func (e *Engine) Close() {
 // Options say how a command is waited for.
 type Options struct {
 	// Lazy answers as soon as the command is accepted in memory. It is committed
-	// with the tree's next command, or else in a moment.
+	// with the tree's next command, or else in a moment. If it changed nothing,
+	// it never will, even if the state that it saw turns out to be stale.
 	Lazy bool
 	// Persistent keeps the command through failures of the store, and tries
 	// again until the engine closes. It must be harmless to repeat.
@@ -126,6 +127,13 @@ func attempt[R any](ctx context.Context, t *tree, session string, cmd machine.Co
 	}
 	if opts.Lazy && o.decided && o.err == nil {
 		defer t.unlock() // a conflict may decide it again, and write result
+		if !o.wrote {
+			// Its caller goes on as if nothing was done, so nothing may be done later.
+			o.decide = func(w machine.World, _ time.Time) ([]*machine.Change, error) {
+				w.Session(session)
+				return nil, nil
+			}
+		}
 		return result, nil, nil
 	}
 	t.unlock()

@@ -56,6 +56,7 @@ type op struct {
 	session string
 	decide  func(machine.World, time.Time) ([]*machine.Change, error)
 	decided bool
+	wrote   bool
 	panics  int
 
 	done    chan struct{}
@@ -136,7 +137,7 @@ func (t *tree) submit(o *op) {
 		t.answer(o, o.err)
 		return
 	}
-	o.decided = true
+	o.decided, o.wrote = true, len(changes) > 0
 	if t.open == nil {
 		t.open = &batch{commit: NewID("")}
 	}
@@ -147,7 +148,7 @@ func (t *tree) submit(o *op) {
 		t.answer(o, event.ErrInternal.Errorf("an event could not be encoded: %v", err))
 		return
 	}
-	if len(changes) > 0 {
+	if o.wrote {
 		t.decided.wake()
 	}
 	// What follows a delete must see the session gone.

@@ -44,11 +44,14 @@ type Scheduler struct {
 	draining bool
 	// timers wake the sessions that will be due before the next poll but one.
 	timers map[string]*time.Timer
+	// working has the position at which each worker found its session. While the
+	// store takes no commits, every poll finds the same one again.
+	working map[machine.Position]bool
 }
 
 // New makes a scheduler that does nothing until Start.
 func New(config Config) *Scheduler {
-	return &Scheduler{Config: config, timers: map[string]*time.Timer{}}
+	return &Scheduler{Config: config, timers: map[string]*time.Timer{}, working: map[machine.Position]bool{}}
 }
 
 // Start declares the owner alive, and keeps it so and polls until Stop.
@@ -119,10 +122,17 @@ func (s *Scheduler) Consider(head store.Head) {
 		timer.Stop()
 		delete(s.timers, head.ID)
 	}
+	at := machine.Position{Log: head.Log, Seq: head.Seq}
 	switch wait := time.Until(head.Due); {
-	case s.draining:
+	case s.draining || s.working[at]:
 	case wait <= 0:
-		s.workers.Go(func() { s.Work(head.ID, head.Agent) })
+		s.working[at] = true
+		s.workers.Go(func() {
+			s.Work(head.ID, head.Agent)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.working, at)
+		})
 	case wait < 2*pollEvery:
 		s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
 	}

@@ -1,0 +1,192 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+	"github.com/steerway/steerway/store"
+)
+
+func TestStepWithOneCallCostsTwoCommits(t *testing.T) {
+	run(t, func(h *harness) {
+		const steps = 10
+		first, last := newHold(), newHold()
+		work := say("", call("work"))
+		h.tool("work", event.Irreversible, nil)
+		script := slices.Repeat([]steerwaytest.Answer{work}, steps)
+		script[0] = first.Before(work)
+		h.start(append(script, last.Before(say("done")))...)
+		h.send(event.Followup, "task")
+		h.reach(first)
+		before := h.store.commits.Load()
+		first.Release()
+		h.reach(last)
+		equal(h, "commits", h.store.commits.Load()-before, 2*steps)
+	})
+}
+
+func TestSessionsShareCommits(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		disk := h.holdCommit("inbox.accepted")
+		var sends []func() (event.Receipt, error)
+		for i := range 50 {
+			sends = append(sends, background(h, func() (event.Receipt, error) { return h.rt.Session(fmt.Sprint(i)).Inject(h.ctx, "note") }))
+		}
+		disk.Release()
+		for _, sent := range sends {
+			h.must(sent())
+		}
+		equal(h, "commits: the first send's, and one for the rest", h.store.commits.Load(), 2)
+	})
+}
+
+func TestNothingLeavesBeforeItsCommit(t *testing.T) {
+	for _, c := range []struct {
+		held  string
+		asked int
+		ran   []string
+	}{
+		{"inbox.accepted", 0, nil}, {"step.started", 0, nil}, {"call.started", 1, nil},
+		{"call.finished", 1, []string{"work"}}, {"turn.ended", 2, []string{"work"}},
+	} {
+		runCase(t, c.held, func(h *harness) {
+			h.tool("work", event.Irreversible, nil)
+			h.start(say("", call("work")))
+			h.must(h.s.Configure(h.ctx, steerway.Settings{}))
+			seen, disk := h.watch(h.s, 0), h.holdCommit(c.held)
+			var accepted, done atomic.Bool
+			finished := background(h, func() (event.Receipt, error) {
+				r, err := h.s.Followup(h.ctx, "task")
+				if accepted.Store(true); err != nil {
+					return r, err
+				}
+				defer done.Store(true)
+				return h.s.Wait(h.ctx, r.ID, event.UntilDone)
+			})
+			h.reach(disk)
+			equal(h, "the watcher has the event", slices.Contains(types(seen()), c.held), false)
+			equal(h, "the sender has a receipt", accepted.Load(), c.held != "inbox.accepted")
+			equal(h, "the wait has ended", done.Load(), false)
+			h.asked(c.asked)
+			h.ran(c.ran...)
+			disk.Release()
+			h.must(finished())
+			equal(h, "the watcher has the event", slices.Contains(types(seen()), c.held), true)
+		})
+	}
+}
+
+func TestFailedCommitGivesNoReceipt(t *testing.T) {
+	for _, exists := range []bool{false, true} {
+		runCase(t, fmt.Sprint("session exists: ", exists), func(h *harness) {
+			h.start()
+			if exists {
+				h.must(h.s.Configure(h.ctx, steerway.Settings{}))
+			}
+			h.store.disturb(failing)
+			r, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "task"})
+			h.refused(err, event.ErrUnavailable)
+			h.contains(err.Error(), errDisk.Error())
+			equal(h, "receipt", r, event.Receipt{})
+			settle()
+			h.asked(0)
+			_, err = h.s.Receipt(h.ctx, "task")
+			h.refused(err, event.ErrNotFound)
+			h.store.heal()
+			h.ask("task")
+			h.saw("task")
+		})
+	}
+}
+
+func TestResultOfACallOutlastsAnOutage(t *testing.T) {
+	run(t, func(h *harness) {
+		busy := newHold()
+		h.tool("work", event.Irreversible, busy.Wait)
+		h.start(say("", call("work")))
+		h.send(event.Followup, "task")
+		h.reach(busy)
+		seen := h.watch(h.s, h.info().Seq)
+		h.store.disturb(failing)
+		busy.Release()
+		time.Sleep(time.Minute)
+		_, err := h.s.Steer(h.ctx, "refused")
+		h.refused(err, event.ErrUnavailable)
+		_, err = h.s.Interrupt(h.ctx, steerway.Stop{})
+		h.refused(err, event.ErrUnavailable)
+		equal(h, "events", types(seen()), nil)
+		h.asked(1)
+		h.store.heal()
+		h.completedAt("task", 1, 1)
+		h.saw("task", ">", "= work done")
+		h.ran("work")
+	})
+}
+
+func TestReplyOutlastsASendThatFailedAheadOfIt(t *testing.T) {
+	run(t, func(h *harness) {
+		busy, disk := newHold(), newHold()
+		h.tool("work", event.Read, nil)
+		h.start(busy.Before(say("", call("work"))))
+		h.send(event.Followup, "task")
+		h.reach(busy)
+		h.store.disturb(func([][]store.Write, func() error) error {
+			_ = disk.Wait(h.ctx) // the commit fails either way
+			return errDisk
+		})
+		sent := background(h, func() (event.Receipt, error) { return h.s.Followup(h.ctx, "refused") })
+		busy.Release()
+		settle()
+		disk.Release()
+		_, err := sent()
+		h.refused(err, event.ErrUnavailable)
+		h.store.heal()
+		h.completedAt("task", 1, 1)
+		h.saw("task", ">", "= work done")
+	})
+}
+
+// The store applies one commit and reports a failure. It then answers again at
+// once, or only after the engine has given up on that commit.
+func TestAmbiguousCommitLeavesEverythingOnce(t *testing.T) {
+	for _, at := range []string{"inbox.accepted", "lease.taken", "call.started", "call.finished", "turn.ended"} {
+		for _, outage := range []time.Duration{0, 2 * time.Second} {
+			runCase(t, fmt.Sprint(at, "/", outage), func(h *harness) {
+				h.tool("work", event.Irreversible, nil)
+				h.start(say("", call("work")))
+				var lostAt atomic.Pointer[time.Time]
+				h.store.disturb(func(txs [][]store.Write, apply func() error) error {
+					if lost := lostAt.Load(); lost != nil && time.Since(*lost) < outage {
+						return errDisk
+					}
+					err := apply()
+					if carries(txs, at) && lostAt.CompareAndSwap(nil, new(time.Now())) {
+						return errDisk
+					}
+					return err
+				})
+				if _, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "task", Mode: event.Followup}); err != nil {
+					h.refused(err, event.ErrUnavailable)
+				}
+				settle()
+				settle()
+				equal(h, "repeat", h.send(event.Followup, "task").Repeat, true)
+				h.completedAt("task", 1, 1)
+				equal(h, "a reply was lost", lostAt.Load() != nil, true)
+				equal(h, "log", types(h.log()), []string{
+					"session.created", "inbox.accepted", "turn.started", "lease.taken", "step.started", "inbox.delivered",
+					"step.replied", "call.started", "call.finished", "step.started", "step.replied", "turn.ended",
+				})
+				h.ran("work")
+				h.asked(2)
+			})
+		}
+	}
+}

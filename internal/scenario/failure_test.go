@@ -1,0 +1,125 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+)
+
+func TestTurnThatGoesWrongHoldsTheBacklogUnlessToldToContinue(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer  steerwaytest.Answer
+		outcome event.Outcome
+		reason  string
+		ran     []string
+	}{
+		"step limit":  {answer: say("", call("work")), outcome: event.MaxSteps, ran: []string{"work"}},
+		"token limit": {answer: reply(event.Reply{Text: "Half", Calls: []event.Call{call("work")}, Cut: event.CutByMaxTokens}), outcome: event.MaxTokens},
+		"model error": {answer: breakOff("Half", errors.New("no quota")), outcome: event.Failed, reason: "no quota"},
+		"model panic": {outcome: event.Failed, reason: "oops", answer: func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error) {
+			panic("oops")
+		}},
+		"too many calls": {answer: say("", slices.Repeat([]event.Call{call("work")}, 129)...), outcome: event.Failed, reason: "129 calls"},
+	} {
+		for _, goesOn := range []bool{false, true} {
+			runCase(t, fmt.Sprint(name, "/continue=", goesOn), func(h *harness) {
+				busy := newHold()
+				h.agent.ContinueOnFailure, h.limits.Steps = goesOn, 1
+				h.tool("work", event.Read, nil)
+				h.start(busy.Before(c.answer))
+				h.send(event.Followup, "task", "backlog")
+				busy.Release()
+				h.contains(h.ended(1, c.outcome).Reason, c.reason)
+				equal(h, "outcome", h.wait("task", event.MessageUnanswered).Outcome, c.outcome)
+				if !goesOn {
+					h.holds("backlog")
+					h.must(h.s.Resume(h.ctx))
+				}
+				h.completedAt("backlog", 2, 1)
+				h.ran(c.ran...)
+			})
+		}
+	}
+}
+
+func overloaded(after time.Duration) error {
+	return &steerway.RetryError{Err: errors.New("overloaded"), After: after}
+}
+
+func TestPassingModelErrors(t *testing.T) {
+	runCase(t, "the retry waits, and keeps the text", func(h *harness) {
+		h.start(breakOff("Half", overloaded(time.Minute)), say(" and the rest"))
+		began := time.Now()
+		h.send(event.Followup, "task")
+		h.completedAt("task", 1, 1)
+		equal(h, "wait", time.Since(began).Round(time.Second), time.Minute)
+		h.saw("task", "> Half", "!")
+		equal(h, "text", h.ended(1, event.Completed).Text, "Half and the rest")
+	})
+	runCase(t, "the retry outlasts a crash, and takes a steer", func(h *harness) {
+		h.start(breakOff("", overloaded(time.Minute)))
+		h.send(event.Followup, "task")
+		settle()
+		h.send(event.Steer, "steer")
+		h.crash()
+		h.completedAt("steer", 1, 2)
+		h.saw("task", "!", "steer")
+	})
+	runCase(t, "a stop ends the wait", func(h *harness) {
+		h.start(breakOff("", overloaded(time.Minute)))
+		h.send(event.Followup, "task")
+		settle()
+		equal(h, "outcome", h.stop(steerway.Stop{}).Outcome, event.Interrupted)
+		time.Sleep(time.Minute)
+		h.asked(1)
+	})
+	runCase(t, "retries are bounded", func(h *harness) {
+		h.start(slices.Repeat([]steerwaytest.Answer{breakOff("", overloaded(0))}, 20)...)
+		h.send(event.Followup, "task")
+		h.wait("task", event.MessageUnanswered)
+		h.contains(h.ended(1, event.Failed).Reason, "overloaded")
+		h.asked(9)
+	})
+	runCase(t, "the wait is bounded", func(h *harness) {
+		h.start(breakOff("", overloaded(time.Hour)))
+		h.send(event.Followup, "task")
+		h.ended(1, event.Failed)
+	})
+	runCase(t, "a silent model is asked again", func(h *harness) {
+		began := time.Now()
+		h.startBusy()
+		h.completedAt("task", 1, 1)
+		equal(h, "wait", time.Since(began).Round(time.Minute), 5*time.Minute)
+		h.asked(2)
+	})
+}
+
+func TestBadCallFailsAndTheTurnGoesOn(t *testing.T) {
+	type input struct {
+		Count int `json:"count"`
+	}
+	for told, bad := range map[string]event.Call{
+		"There is no tool": call("missing"),
+		"JSON object":      {Tool: "typed", Input: []byte(`{"count": `)},
+		"does not fit":     steerwaytest.Call("typed", map[string]string{"count": "many"}),
+		"panic: oops":      steerwaytest.Call("typed", input{Count: 1}),
+	} {
+		runCase(t, told, func(h *harness) {
+			h.agent.Tools = []steerway.Tool{steerway.NewTool("typed", "", event.Write, func(context.Context, *steerway.Call, input) (string, error) {
+				panic("oops")
+			})}
+			h.tool("work", event.Write, nil)
+			h.start(say("", call("work"), bad, call("work")))
+			h.ask("task")
+			h.saw("task", ">", "= work done", "= failed", "= work done")
+			h.contains(h.lastRequest()[3].Text, told)
+		})
+	}
+}

@@ -1,0 +1,331 @@
+package scenario
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+	"github.com/steerway/steerway/store"
+)
+
+// holdCommit keeps commits with an event of this type from the disk.
+func (h *harness) holdCommit(eventType string) *steerwaytest.Hold {
+	hold := newHold()
+	h.store.disturb(func(txs [][]store.Write, apply func() error) error {
+		if carries(txs, eventType) {
+			if err := hold.Wait(h.ctx); err != nil {
+				return err
+			}
+		}
+		return apply()
+	})
+	return hold
+}
+
+func TestSteerAtTheEndOfATurnEntersHistoryOnce(t *testing.T) {
+	runCase(t, "before the ending", func(h *harness) {
+		final := newHold()
+		h.start(final.After(say("done")))
+		h.send(event.Followup, "task")
+		h.reach(final)
+		equal(h, "waiting on", h.send(event.Steer, "late").WaitingOn, event.OnModel)
+		final.Release()
+		h.completedAt("late", 1, 2)
+		h.saw("task", "> done", "!", "late")
+	})
+	runCase(t, "while the ending commits", func(h *harness) {
+		h.start(say("done"))
+		ending := h.holdCommit("turn.ended")
+		h.send(event.Followup, "task")
+		h.reach(ending)
+		sent := background(h, func() (event.Receipt, error) {
+			return h.s.Send(h.ctx, steerway.Message{ID: "late", Text: "late", Mode: event.Steer})
+		})
+		ending.Release()
+		h.must(sent())
+		h.completedAt("late", 2, 1)
+		h.saw("task", "> done", "late")
+	})
+}
+
+func TestRepeatedSendOnlyGetsItsReceipt(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		h.ask("task")
+		for range 2 {
+			r := h.send(event.Followup, "task")
+			equal(h, "repeat", r.Repeat, true)
+			equal(h, "state", r.State, event.MessageCompleted)
+			_, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "other"})
+			h.refused(err, event.ErrIDConflict)
+			h.holds()
+			h.asked(1)
+			h.restart()
+		}
+	})
+}
+
+func TestSteerFollowsTheResultsOfRunningCallsVerbatim(t *testing.T) {
+	run(t, func(h *harness) {
+		const words = "  <b>No</b>, \"this\"\r\n& that  "
+		slow, quick := newHold(), newHold()
+		h.tool("slow", event.Read, slow.Wait)
+		h.tool("quick", event.Read, quick.Wait)
+		h.start(say("", call("slow"), call("quick")))
+		h.send(event.Followup, "task")
+		h.reach(slow)
+		h.reach(quick)
+		r, err := h.s.Steer(h.ctx, words)
+		h.ok(err)
+		equal(h, "waiting on", r.WaitingOn, event.OnTool)
+		quick.Release()
+		settle()
+		slow.Release()
+		h.completedAt(r.ID, 1, 2)
+		h.saw("task", ">", "= slow done", "= quick done", "!", words)
+	})
+}
+
+func TestEditedFollowupsRunAsTheyWereLeft(t *testing.T) {
+	run(t, func(h *harness) {
+		busy := newHold()
+		h.start(busy.Before(say("done")))
+		h.send(event.Followup, "task")
+		h.reach(busy)
+		h.send(event.Followup, "a", "b", "c")
+		h.must(h.s.Edit(h.ctx, "a", steerway.Edit{Text: new("new a")}))
+		h.must(h.s.Cancel(h.ctx, "b"))
+		h.must(h.s.Edit(h.ctx, "c", steerway.Edit{Before: new("a")}))
+		busy.Release()
+		h.completedAt("a", 3, 1)
+		h.holds()
+		h.saw("task", "> done", "c", "> ok", "new a")
+	})
+}
+
+func text(s string) event.Part { return event.Part{Type: event.TextPart, Text: s} }
+
+// picture is large enough to be stored in several pieces.
+func picture(fill byte) event.Part {
+	data := append([]byte("\x89PNG\r\n\x1a\n"), bytes.Repeat([]byte{fill, 0, 1}, 100_000)...)
+	return event.Part{Type: event.ImagePart, MediaType: "image/png", Data: data}
+}
+
+func (h *harness) sawParts(message string, want ...event.Part) {
+	h.Helper()
+	for _, e := range h.lastRequest() {
+		if e.Message != message {
+			continue
+		}
+		equal(h, "number of parts", len(e.Parts), len(want))
+		for i, got := range e.Parts {
+			if got.Text != want[i].Text || got.MediaType != want[i].MediaType || !bytes.Equal(got.Data, want[i].Data) {
+				h.Fatalf("part %d of %s is %q with %d bytes of %q", i, message, got.Text, len(got.Data), got.MediaType)
+			}
+		}
+		return
+	}
+	h.Fatalf("the model never saw %s", message)
+}
+
+func TestEveryPartOfAPendingMessageSurvivesARestart(t *testing.T) {
+	for name, end := range endings {
+		runCase(t, name, func(h *harness) {
+			busy := newHold()
+			h.start(busy.Before(say("never")))
+			h.send(event.Followup, "task")
+			h.reach(busy)
+			next, steer := []event.Part{text("one"), text("two")}, []event.Part{text("three"), picture(1), text("four")}
+			h.must(h.s.Send(h.ctx, steerway.Message{ID: "next", Parts: next}))
+			h.must(h.s.Send(h.ctx, steerway.Message{ID: "steer", Parts: steer, Mode: event.Steer}))
+			end(h)
+			h.completedAt("next", 2, 1)
+			h.sawParts("next", next...)
+			h.sawParts("steer", steer...)
+		})
+	}
+}
+
+func TestImageStaysThroughARewordAndARestart(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		r, err := h.s.Send(h.ctx, steerway.Message{ID: "shot", Parts: []event.Part{text("old"), picture(2)}, Mode: event.Inject})
+		h.ok(err)
+		equal(h, "image bytes in a receipt", len(r.Parts[1].Data), 0)
+		h.must(h.s.Edit(h.ctx, "shot", steerway.Edit{Text: new("new")}))
+		for _, task := range []string{"first", "second"} {
+			h.ask(task)
+			h.sawParts("shot", text("new"), picture(2))
+			h.restart()
+		}
+		image, err := h.s.Image(h.ctx, r.Parts[1].Digest)
+		h.ok(err)
+		equal(h, "the image is whole", bytes.Equal(image.Data, picture(2).Data), true)
+	})
+}
+
+func TestSessionsDoNotShareMessageIDs(t *testing.T) {
+	run(t, func(h *harness) {
+		busy := newHold()
+		h.start(busy.Before(say("done")))
+		h.send(event.Followup, "task")
+		h.reach(busy)
+		other := h.rt.Session("other")
+		h.must(h.s.Send(h.ctx, steerway.Message{ID: "same", Text: "for the busy one"}))
+		h.must(other.Send(h.ctx, steerway.Message{ID: "same", Text: "for the idle one"}))
+		h.must(other.Wait(h.ctx, "same", event.UntilDone))
+		busy.Release()
+		h.completedAt("same", 2, 1)
+		h.saw("task", "> done", "for the busy one")
+		h.s = other
+		h.saw("for the idle one")
+	})
+}
+
+func TestFollowupsGetATurnEach(t *testing.T) {
+	run(t, func(h *harness) {
+		busy := newHold()
+		h.tool("work", event.Irreversible, busy.Wait)
+		h.start(say("", call("work")), say("", call("work")))
+		h.send(event.Followup, "task")
+		h.reach(busy)
+		equal(h, "waiting on", h.send(event.Followup, "a", "b", "c").WaitingOn, event.OnTurn)
+		busy.Release()
+		for i, id := range []string{"a", "b", "c"} {
+			h.completedAt(id, i+2, 1)
+		}
+		h.saw("task", ">", "= work done", ">", "= work done", "> ok", "a", "> ok", "b", "> ok", "c")
+	})
+}
+
+func TestInjectWakesNobodyAndPrecedesTheNextMessage(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		h.send(event.Inject, "context")
+		settle()
+		equal(h, "waiting on", h.wait("context", event.MessagePending).WaitingOn, event.OnWake)
+		h.asked(0)
+		h.ask("task")
+		h.completedAt("context", 1, 1)
+		h.saw("!", "context", "task")
+	})
+}
+
+func TestCancelRacingTheClaimHasOneWinner(t *testing.T) {
+	// The steer is pending behind a reply that is about to end.
+	prepare := func(h *harness) *steerwaytest.Hold {
+		busy := newHold()
+		h.start(busy.Before(say("done")))
+		h.send(event.Followup, "task")
+		h.reach(busy)
+		h.send(event.Steer, "steer")
+		return busy
+	}
+	race := func(h *harness) func() (event.Receipt, error) {
+		return background(h, func() (event.Receipt, error) { return h.s.Cancel(h.ctx, "steer") })
+	}
+	runCase(t, "the cancel", func(h *harness) {
+		busy := prepare(h)
+		commit := h.holdCommit("inbox.cancelled")
+		cancelled := race(h)
+		busy.Release()
+		settle()
+		commit.Release()
+		h.must(cancelled())
+		h.wait("steer", event.MessageCancelled)
+		h.holds()
+		h.saw("task")
+	})
+	runCase(t, "the claim", func(h *harness) {
+		busy := prepare(h)
+		commit := h.holdCommit("inbox.delivered")
+		busy.Release()
+		h.reach(commit)
+		cancelled := race(h)
+		commit.Release()
+		_, err := cancelled()
+		h.refused(err, event.ErrNotPending)
+		refusal, _ := errors.AsType[*event.Error](err)
+		equal(h, "turn and step", []int{refusal.Receipt.Turn, refusal.Receipt.Step}, []int{1, 2})
+		h.holds()
+		h.saw("task", "> done", "!", "steer")
+	})
+}
+
+func TestRequestForAnEarlierTurnIsRefused(t *testing.T) {
+	run(t, func(h *harness) {
+		busy := newHold()
+		h.start(say("one"), busy.Before(say("two")))
+		h.send(event.Followup, "a", "b")
+		h.reach(busy)
+		before := h.info().Seq
+		_, err := h.s.Send(h.ctx, steerway.Message{Text: "stale", Mode: event.Steer, Turn: 1})
+		h.refused(err, event.ErrTurnMismatch)
+		_, err = h.s.Interrupt(h.ctx, steerway.Stop{Turn: 1})
+		h.refused(err, event.ErrTurnMismatch)
+		equal(h, "seq", h.info().Seq, before)
+		busy.Release()
+		h.completedAt("b", 2, 1)
+	})
+}
+
+func TestInboxFullOfInjectsStillTakesASteer(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		var sends []func() (event.Receipt, error)
+		commit := h.holdCommit("inbox.accepted")
+		for i := range 1000 {
+			sends = append(sends, background(h, func() (event.Receipt, error) { return h.s.Inject(h.ctx, fmt.Sprint(i)) }))
+		}
+		commit.Release()
+		for _, sent := range sends {
+			h.must(sent())
+		}
+		_, err := h.s.Inject(h.ctx, "one too many")
+		h.refused(err, event.ErrInboxFull)
+		h.send(event.Steer, "steer")
+		h.completedAt("steer", 1, 1)
+		equal(h, "entries, with an advisory for each inject", len(h.lastRequest()), 2001)
+	})
+}
+
+func TestSendersAreNamedOnceThereAreTwo(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		for i, sender := range []string{"ana", "ben", "ana"} {
+			id := fmt.Sprint(i)
+			h.must(h.s.Send(h.ctx, steerway.Message{ID: id, Text: id, Sender: sender}))
+			h.wait(id, event.MessageCompleted)
+		}
+		h.saw("0", "> ok", "!", "1", "> ok", "!", "2")
+		h.contains(h.lastRequest()[2].Text, "ben")
+		h.contains(h.lastRequest()[5].Text, "ana")
+	})
+}
+
+func TestAdvisoriesCanBeRewordedOrTurnedOff(t *testing.T) {
+	converse := func(h *harness, steer, inject string) {
+		busy := newHold()
+		h.agent.SteerAdvisory, h.agent.InjectAdvisory = &steer, &inject
+		h.start(busy.Before(say("done")))
+		h.send(event.Steer, "task")
+		h.reach(busy)
+		h.send(event.Inject, "context")
+		h.send(event.Steer, "steer")
+		busy.Release()
+		h.completedAt("steer", 1, 2)
+	}
+	runCase(t, "reworded", func(h *harness) {
+		converse(h, "Listen.", "Note.")
+		h.saw("task", "> done", "!", "context", "!", "steer")
+		equal(h, "advisories", []string{h.lastRequest()[2].Text, h.lastRequest()[4].Text}, []string{"Note.", "Listen."})
+	})
+	runCase(t, "off", func(h *harness) {
+		converse(h, "", "")
+		h.saw("task", "> done", "context", "steer")
+	})
+}
