@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/internal/host"
+)
+
+// commonFlags are those of every command.
+type commonFlags struct {
+	Data string `type:"path" placeholder:"DIR" help:"The data folder (default: $XDG_STATE_HOME/steerway, or ~/.local/state/steerway)."`
+}
+
+// hint spells out a command that reaches the same data folder.
+func (f commonFlags) hint(command, rest string) string {
+	if f.Data != "" {
+		command += " --data " + shellWord(f.Data)
+	}
+	return strings.TrimSpace("steerway " + command + " " + rest)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// serverFlags are those of a command that may run a server.
+type serverFlags struct {
+	commonFlags
+	Addr      string         `placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:7420). Port 0 takes a free one."`
+	Config    string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits. None is read unless named."`
+	Model     string         `placeholder:"PROVIDER/NAME" help:"The default agent's model: openai-compatible/NAME, or demo (the default), which is scripted."`
+	BaseURL   string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1. Its key, if any, is read from STEERWAY_API_KEY."`
+	Workspace string         `type:"path" placeholder:"DIR" help:"The folder that the agent's tools work in (default: this one)."`
+	Lease     time.Duration  `placeholder:"DURATION" help:"How long a silent server keeps its turns (default: 10s)."`
+	Grace     *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
+}
+
+const defaultGrace = 10 * time.Second
+
+func (f serverFlags) options(level slog.Level) (host.Options, error) {
+	if f.Grace != nil && *f.Grace < 0 {
+		return host.Options{}, exitWith(exitUsage, "--grace cannot be negative; use 0s for none")
+	}
+	folder, err := host.FolderAt(f.Data)
+	return host.Options{
+		Folder: folder, Addr: f.Addr, Lease: f.Lease,
+		Config: f.Config, Model: f.Model, BaseURL: f.BaseURL, Workspace: f.Workspace,
+		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
+	}, err
+}
+
+// shutDown gives running calls the grace time, or until hurry ends.
+func (f serverFlags) shutDown(hurry context.Context, h *host.Host) error {
+	grace := defaultGrace
+	if f.Grace != nil {
+		grace = *f.Grace
+	}
+	ctx, cancel := context.WithTimeout(hurry, grace)
+	defer cancel()
+	return h.Shutdown(ctx)
+}
+
+// warnOfIgnored names the given flags that a server started elsewhere does not
+// follow.
+func (f serverFlags) warnOfIgnored(owner host.Owner) {
+	var ignored []string
+	for _, flag := range []struct {
+		name  string
+		given bool
+	}{
+		{"--model", f.Model != ""}, {"--base-url", f.BaseURL != ""}, {"--config", f.Config != ""},
+		{"--addr", f.Addr != ""}, {"--lease", f.Lease != 0}, {"--grace", f.Grace != nil},
+	} {
+		if flag.given {
+			ignored = append(ignored, flag.name)
+		}
+	}
+	if len(ignored) > 0 {
+		notef("ignoring %s: the server at %s owns the data folder, and its model is %s; give another --data to run your own",
+			strings.Join(ignored, ", "), owner.URL, owner.Model)
+	}
+}
+
+// clientFlags are those of a command that talks to a running server.
+type clientFlags struct {
+	commonFlags
+	URL  string `env:"STEERWAY_URL" placeholder:"URL" help:"The server, if it is not the data folder's. Its token is read from STEERWAY_TOKEN"`
+	JSON bool   `help:"Print JSON."`
+}
+
+func (f clientFlags) connect() (*host.Conn, error) {
+	folder, err := host.FolderAt(f.Data)
+	if err != nil {
+		return nil, err
+	}
+	return host.Connect(folder, f.URL)
+}
+
+func (f clientFlags) hint(command, rest string) string {
+	if f.URL != "" {
+		command += " --url " + shellWord(f.URL)
+	}
+	return f.commonFlags.hint(command, rest)
+}
+
+// print writes a command's result: value under --json, and otherwise words.
+func (f clientFlags) print(value any, words string) error {
+	if f.JSON {
+		return printJSON(value)
+	}
+	_, err := fmt.Println(words)
+	return err
+}
+
+// sessionFlags are those of a command about one session.
+type sessionFlags struct {
+	Session string `arg:"" help:"The session's id: letters, digits and ._:@-"`
+	clientFlags
+}
+
+func (f sessionFlags) use(ctx context.Context, do func(context.Context, *client.Session) error) error {
+	conn, err := f.connect()
+	if err != nil {
+		return err
+	}
+	return conn.Use(ctx, func(ctx context.Context) error { return do(ctx, conn.Session(f.Session)) })
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+type inboxCommand struct {
+	sessionFlags
+	Cancel *string `xor:"action" placeholder:"ID" help:"Withdraw this message."`
+	Edit   *string `xor:"action" placeholder:"ID" help:"Change this message."`
+
+	Text    *string `group:"With --edit:" placeholder:"TEXT" help:"Reword it. With -, the text is read from standard input."`
+	Mode    string  `group:"With --edit:" placeholder:"MODE" help:"Make it a followup, a steer or an inject."`
+	Urgent  *bool   `group:"With --edit:" help:"Make a steer urgent."`
+	Hold    bool    `group:"With --edit:" xor:"held" help:"Keep it from starting work."`
+	Release bool    `group:"With --edit:" xor:"held" help:"Let it start work again."`
+	Before  *string `group:"With --edit:" placeholder:"ID" help:"Move a follow-up ahead of this one, or to the end with \"\"."`
+}
+
+func (inboxCommand) Help() string {
+	return `A message can be changed until the model gets it.
+
+Examples:
+
+    steerway inbox pr-42
+    steerway inbox pr-42 --cancel m2
+    steerway inbox pr-42 --edit m3 --mode steer --text "Skip the tests"`
+}
+
+func (c inboxCommand) Run(sig signals) error {
+	edit, err := c.edit(sig.first)
+	if err != nil {
+		return err
+	}
+	return c.use(sig.first, func(ctx context.Context, session *client.Session) (err error) {
+		var receipt event.Receipt
+		switch {
+		case c.Cancel != nil:
+			receipt, err = session.Cancel(ctx, *c.Cancel)
+		case c.Edit != nil:
+			receipt, err = session.Edit(ctx, *c.Edit, edit)
+		default:
+			return c.list(ctx, session)
+		}
+		if refusal, refused := errors.AsType[*event.Error](err); refused && refusal.Receipt != nil {
+			return exitWith(exitFailure, "too late: %s", render.Receipt(*refusal.Receipt))
+		} else if err != nil {
+			return err
+		}
+		return c.print(receipt, "Done: "+render.Receipt(receipt)+".")
+	})
+}
+
+func (c inboxCommand) edit(ctx context.Context) (event.Edit, error) {
+	edit := event.Edit{Text: c.Text, Mode: event.Mode(c.Mode), Urgent: c.Urgent, Before: c.Before}
+	if c.Hold || c.Release {
+		edit.Held = &c.Hold
+	}
+	if changes := edit != (event.Edit{}); changes != (c.Edit != nil) {
+		return edit, exitWith(exitUsage, "--edit ID goes together with --text, --mode, --urgent, --hold, --release or --before")
+	}
+	if c.Text == nil {
+		return edit, nil
+	}
+	text, err := messageText(ctx, []string{*c.Text})
+	edit.Text = &text
+	return edit, err
+}
+
+func (c inboxCommand) list(ctx context.Context, session *client.Session) error {
+	info, err := session.Info(ctx)
+	if err != nil {
+		return err
+	}
+	words := render.Status(info)
+	if len(info.Inbox) > 0 {
+		words += "\n" + render.Inbox(info.Inbox)
+	}
+	return c.print(info.Inbox, words)
+}

@@ -1,0 +1,99 @@
+// Steerway runs AI agents that can be steered while they work, and talks to
+// them. See "steerway --help".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/steerway/steerway/internal/render"
+)
+
+const description = `Talk to an AI agent while it works: steer it, queue more work, or stop it. No message is lost to a race or a restart.
+
+Try it with no key. Start a server:
+
+    steerway serve
+
+Then, in another terminal:
+
+    steerway send demo "Look around this project"
+    steerway send demo --mode steer "Only the README, please"
+    steerway watch demo`
+
+type commands struct {
+	Serve    serveCommand    `cmd:"" help:"Run the server."`
+	Run      runCommand      `cmd:"" help:"Run one turn in this folder and print the answer."`
+	Send     sendCommand     `cmd:"" help:"Send a follow-up, a steer or context to a session."`
+	Stop     stopCommand     `cmd:"" help:"Stop a session's turn and report what it left behind."`
+	Pause    pauseCommand    `cmd:"" help:"Let the present step finish, and start no other."`
+	Resume   resumeCommand   `cmd:"" help:"Lift a pause and release the held messages."`
+	Sessions sessionsCommand `cmd:"" help:"List the sessions."`
+	Inbox    inboxCommand    `cmd:"" help:"List, cancel or edit a session's pending messages."`
+	Watch    watchCommand    `cmd:"" help:"Replay a session, then follow it."`
+}
+
+// signals holds the contexts that the first and the second SIGINT or SIGTERM end.
+type signals struct {
+	first, second context.Context
+}
+
+func main() {
+	parser := kong.Must(&commands{}, kong.Name("steerway"), kong.Description(description),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}))
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		help := "steerway"
+		if parse, is := errors.AsType[*kong.ParseError](err); is && parse.Context.Selected() != nil {
+			help = parse.Context.Selected().FullPath()
+		}
+		exit(exitWith(exitUsage, "%v\nSee `%s --help`.", err, help))
+	}
+	sig := catchSignals()
+	err = command.Run(sig)
+	if errors.Is(err, context.Canceled) && sig.first.Err() != nil {
+		err = exitWith(exitSignal, "interrupted; what the server had accepted goes on")
+	}
+	exit(err)
+}
+
+func catchSignals() signals {
+	caught := make(chan os.Signal, 2)
+	signal.Notify(caught, os.Interrupt, syscall.SIGTERM)
+	first, endFirst := context.WithCancel(context.Background())
+	second, endSecond := context.WithCancel(context.Background())
+	go func() {
+		<-caught
+		endFirst()
+		<-caught
+		endSecond()
+		signal.Stop(caught) // a third kills
+	}()
+	return signals{first, second}
+}
+
+func exit(err error) {
+	if err == nil {
+		os.Exit(0)
+	}
+	notef("%v", err)
+	if e, has := errors.AsType[*exitError](err); has {
+		os.Exit(e.status)
+	}
+	os.Exit(exitFailure)
+}
+
+// notef tells the person something that is not the command's result.
+func notef(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "steerway:", render.Text(fmt.Sprintf(format, args...)))
+}

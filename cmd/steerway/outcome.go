@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+// The exit statuses, which docs/configuration.md lists.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitTurnFailed  = 3
+	exitBlocked     = 4
+	exitLimit       = 5
+	exitInterrupted = 6
+	exitWaiting     = 7
+	exitSignal      = 130
+)
+
+const exitHelp = `Exit status: 0 the turn completed; 1 an error; 2 bad usage; 3 the turn failed; 4 blocked; 5 it reached a limit; 6 stopped or cancelled by someone else; 7 it waits for a person; 130 Ctrl-C.`
+
+var exitStatuses = map[event.Outcome]int{
+	event.Blocked:     exitBlocked,
+	event.MaxTokens:   exitLimit,
+	event.MaxSteps:    exitLimit,
+	event.Interrupted: exitInterrupted,
+}
+
+type exitError struct {
+	status int
+	text   string
+}
+
+func (e *exitError) Error() string { return e.text }
+
+func exitWith(status int, format string, args ...any) error {
+	return &exitError{status, fmt.Sprintf(format, args...)}
+}
+
+// result is what became of a message that was waited for.
+type result struct {
+	Receipt event.Receipt `json:"receipt"`
+	// Turn is nil unless the message reached the model.
+	Turn *event.Turn `json:"turn"`
+	// Report is set if the command itself stopped the turn.
+	Report *event.Report `json:"report,omitempty"`
+}
+
+func await(ctx context.Context, session *client.Session, id string) (result, error) {
+	receipt, err := session.Wait(ctx, id, event.UntilDone)
+	if err != nil || receipt.Turn == 0 {
+		return result{Receipt: receipt}, err
+	}
+	turn, err := session.Turn(ctx, receipt.Turn)
+	return result{Receipt: receipt, Turn: &turn}, err
+}
+
+// print writes the answer: verbatim for a program, inert for a terminal.
+func (r result) print(asJSON bool) error {
+	if asJSON {
+		return printJSON(r)
+	}
+	if r.Turn == nil || r.Turn.Text == "" {
+		return nil
+	}
+	answer := r.Turn.Text
+	if isTerminal(os.Stdout) {
+		answer = render.Text(answer)
+	}
+	_, err := fmt.Println(strings.TrimSuffix(answer, "\n"))
+	return err
+}
+
+// verdict is nil if the message was answered, and otherwise sets the exit status.
+func (r result) verdict() error {
+	status := exitWaiting
+	switch r.Receipt.State {
+	case event.MessageCompleted:
+		return nil
+	case event.MessageUnanswered:
+		status, known := exitStatuses[r.Turn.Outcome]
+		if !known {
+			status = exitTurnFailed
+		}
+		return exitWith(status, "%s", render.Ending(r.Turn.Turn, r.Turn.Outcome, r.Turn.Reason))
+	case event.MessageDelivered:
+		return exitWith(status, "turn %d of session %s waits for a resume or an answer", r.Receipt.Turn, r.Receipt.Session)
+	case event.MessageCancelled:
+		status = exitInterrupted
+	case event.MessageRejected:
+		status = exitBlocked
+	}
+	return exitWith(status, "in session %s, %s", r.Receipt.Session, render.Receipt(r.Receipt))
+}

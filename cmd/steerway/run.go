@@ -1,0 +1,175 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/host"
+	"github.com/steerway/steerway/internal/render"
+)
+
+type runCommand struct {
+	Prompt  []string `arg:"" optional:"" help:"The task. With - or nothing, it is read from standard input."`
+	Session string   `placeholder:"ID" help:"The session to continue or create (default: a new one)."`
+	JSON    bool     `help:"Print the receipt and the turn as JSON."`
+	serverFlags
+}
+
+func (runCommand) Help() string {
+	return `The answer goes to standard output, and progress to standard error if that is a terminal. Ctrl-C stops the turn and reports what it left behind.
+
+If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one until the turn ends, and other commands can reach it.
+
+` + exitHelp + `
+
+Examples:
+
+    steerway run "Summarise the README"
+    git diff | steerway run --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1
+    steerway run --session notes --json "What did we decide?"`
+}
+
+// job is one prompt on its way to an answer. It can move to another server.
+type job struct {
+	session   string
+	workspace string
+	message   event.Message
+	// progress is nil unless a person is watching.
+	progress *progress
+}
+
+func (c runCommand) Run(sig signals) error {
+	opts, err := c.options(slog.LevelWarn)
+	if err != nil {
+		return err
+	}
+	j, err := c.newJob(sig.first)
+	if err != nil {
+		return err
+	}
+	for {
+		conn, err := host.ConnectOrStart(sig.first, opts)
+		if err != nil {
+			return err
+		}
+		if conn.Host == nil {
+			c.warnOfIgnored(conn.Owner)
+		}
+		var res result
+		err = conn.Use(sig.second, func(ctx context.Context) (err error) {
+			res, err = j.run(ctx, sig.first, conn.Session(j.session))
+			return err
+		})
+		if err == nil {
+			err = c.finish(j, res, sig.first.Err() != nil)
+		}
+		if conn.Host != nil {
+			return errors.Join(err, c.shutDown(sig.second, conn.Host))
+		}
+		// A temporary server ends with its own command's turn; this one takes over.
+		if !errors.Is(err, host.ErrGone) || !conn.Owner.Temporary {
+			return err
+		}
+	}
+}
+
+func (c runCommand) newJob(ctx context.Context) (*job, error) {
+	words := c.Prompt
+	if len(words) == 0 && !isTerminal(os.Stdin) {
+		words = []string{"-"}
+	}
+	prompt, err := messageText(ctx, words)
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return nil, exitWith(exitUsage, `there is no prompt; give one, as in: steerway run "Summarise the README"`)
+	}
+	workspace, err := filepath.Abs(c.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(workspace); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("--workspace: %s is not a folder", workspace)
+	}
+	j := &job{
+		session:   cmp.Or(c.Session, time.Now().Format("run-20060102-150405-")+randomWord(6)),
+		workspace: workspace,
+		message:   event.Message{ID: newMessageID(), Text: prompt, Mode: event.Followup},
+	}
+	if isTerminal(os.Stderr) {
+		j.progress = &progress{timeline: render.NewTimeline(os.Stderr), message: j.message.ID}
+	}
+	return j, nil
+}
+
+// run is safe to repeat. The end of interrupt stops the work.
+func (j *job) run(ctx, interrupt context.Context, session *client.Session) (res result, err error) {
+	info, err := session.Configure(ctx, event.Settings{Workspace: j.workspace})
+	if err != nil {
+		return res, err
+	}
+	if _, err := session.Send(ctx, j.message); err != nil {
+		return res, err
+	}
+	if j.progress != nil {
+		stop := j.progress.follow(ctx, session, info.Seq)
+		defer func() { stop(res.Turn != nil && res.Turn.Outcome != "") }()
+	}
+	waiting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(interrupt, cancel)()
+	if res, err = await(waiting, session, j.message.ID); err == nil || interrupt.Err() == nil {
+		return res, err
+	}
+	report, err := j.withdraw(ctx, session)
+	if err != nil {
+		return res, err
+	}
+	res, err = await(ctx, session, j.message.ID)
+	res.Report = report
+	return res, err
+}
+
+// withdraw cancels the prompt, or stops the turn that took it and no other.
+func (j *job) withdraw(ctx context.Context, session *client.Session) (*event.Report, error) {
+	_, err := session.Cancel(ctx, j.message.ID)
+	refusal, refused := errors.AsType[*event.Error](err)
+	if !refused || refusal.Receipt == nil {
+		return nil, err
+	}
+	if refusal.Receipt.State != event.MessageDelivered {
+		return nil, nil
+	}
+	report, err := session.Interrupt(ctx, event.Stop{Turn: refusal.Receipt.Turn})
+	if errors.Is(err, event.ErrTurnMismatch) {
+		return nil, nil // it has just ended
+	}
+	return &report, err
+}
+
+func (c runCommand) finish(j *job, res result, interrupted bool) error {
+	onScreen := j.progress != nil && j.progress.complete && isTerminal(os.Stdout)
+	if c.JSON || !onScreen {
+		if err := res.print(c.JSON); err != nil {
+			return err
+		}
+	}
+	if res.Report != nil && !c.JSON {
+		fmt.Fprintln(os.Stderr, render.Report(*res.Report, c.hint("resume", j.session)))
+	}
+	err := res.verdict()
+	if err != nil && interrupted {
+		return exitWith(exitSignal, "stopped; to go on: %s", c.hint("run", "--session "+j.session+" PROMPT"))
+	}
+	return err
+}

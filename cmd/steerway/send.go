@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+type sendCommand struct {
+	sessionFlags
+	Text   []string `arg:"" optional:"" help:"The message. With -, it is read from standard input."`
+	Mode   string   `placeholder:"MODE" help:"followup (the default), steer, inject or interrupt."`
+	ID     string   `placeholder:"ID" help:"The message's id. Sent again under it, the message is stored once."`
+	Urgent bool     `help:"Steer now: cut the model's reply short instead of waiting for it."`
+	Turn   int      `placeholder:"N" help:"Refuse the message unless this turn is the open one."`
+	Sender string   `placeholder:"NAME" help:"Who is speaking."`
+	Image  []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
+	Wait   bool     `help:"Wait for the turn to end, and print its answer. The exit status is as for run."`
+}
+
+func (sendCommand) Help() string {
+	return `The session is created if need be. Once this command succeeds, the message is on disk. Its mode says when the model sees it:
+
+    followup   in a turn of its own, after the present one
+    steer      at the next step of the present turn, or in a new one
+    inject     at the next step, as context; it starts no turn
+    interrupt  in a new turn, once the present one is stopped
+
+Examples:
+
+    steerway send pr-42 "Review this branch"
+    steerway send pr-42 --mode steer "Focus on the migration"
+    go test ./... | steerway send pr-42 --mode inject -`
+}
+
+func (c sendCommand) Run(sig signals) error {
+	message, err := c.message(sig.first)
+	if err != nil {
+		return err
+	}
+	return c.use(sig.first, func(ctx context.Context, session *client.Session) error {
+		receipt, err := session.Send(ctx, message)
+		if errors.Is(err, context.Canceled) {
+			notef("the message may have been stored; repeating it with --id %s is safe", message.ID)
+		}
+		if err != nil {
+			return err
+		}
+		if !c.Wait {
+			lead := "Accepted: "
+			if receipt.Repeat && c.ID != "" {
+				lead = "Already accepted: "
+			}
+			return c.print(receipt, lead+render.Receipt(receipt)+".")
+		}
+		res, err := await(ctx, session, receipt.ID)
+		if err != nil {
+			return err
+		}
+		if res.Turn != nil && !c.JSON {
+			res.Turn.Text = render.Text(res.Turn.Text)
+		}
+		if err := res.print(c.JSON); err != nil {
+			return err
+		}
+		return res.verdict()
+	})
+}
+
+func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {
+	if len(c.Text) == 0 && len(c.Image) == 0 {
+		return m, exitWith(exitUsage, "there is no message; give the session and then the text, as in: steerway send demo Hello")
+	}
+	m = event.Message{ID: cmp.Or(c.ID, newMessageID()), Mode: event.Mode(c.Mode), Urgent: c.Urgent, Turn: c.Turn, Sender: c.Sender}
+	if m.Text, err = messageText(ctx, c.Text); err != nil || len(c.Image) == 0 {
+		return m, err
+	}
+	if m.Text != "" {
+		m.Text, m.Parts = "", []event.Part{{Type: event.TextPart, Text: m.Text}}
+	}
+	for _, path := range c.Image {
+		image, err := readImage(ctx, path)
+		if err != nil {
+			return m, fmt.Errorf("--image: %w", err)
+		}
+		m.Parts = append(m.Parts, image)
+	}
+	return m, nil
+}
+
+// newMessageID is short enough to type, and need be unique in one session only.
+func newMessageID() string { return "m-" + randomWord(12) }
+
+func randomWord(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+func readImage(ctx context.Context, path string) (event.Part, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return event.Part{}, err
+	}
+	defer f.Close()
+	data, err := readAll(ctx, f)
+	if err != nil {
+		return event.Part{}, err
+	}
+	mediaType := http.DetectContentType(data)
+	if !strings.HasPrefix(mediaType, "image/") {
+		return event.Part{}, fmt.Errorf("%s is not an image; attach a PNG, JPEG, GIF or WebP file", path)
+	}
+	return event.Part{Type: event.ImagePart, MediaType: mediaType, Data: data}, nil
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/steerway/steerway/internal/host"
+	"github.com/steerway/steerway/internal/render"
+)
+
+type serveCommand struct {
+	serverFlags
+}
+
+func (serveCommand) Help() string {
+	return `The server keeps its sessions in the data folder, and goes on with their work when it starts again. Its token is STEERWAY_TOKEN, or else one that it makes and keeps in that folder. Ctrl-C shuts it down; a second one stops the running tools too.
+
+Examples:
+
+    steerway serve
+    steerway serve --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1
+    steerway serve --config steerway.yaml --data /var/lib/steerway`
+}
+
+func (c serveCommand) Run(sig signals) error {
+	opts, err := c.options(slog.LevelInfo)
+	if err != nil {
+		return err
+	}
+	h, err := host.Start(sig.first, opts)
+	if err != nil {
+		return err
+	}
+	fmt.Println(render.Text(c.banner(h, opts.Folder)))
+	if !h.Addr.IP.IsLoopback() {
+		notef("other machines can reach %s, and plain HTTP shows them the token; put a TLS proxy in front", h.Addr)
+	}
+	select {
+	case err = <-h.Failed:
+	case <-sig.first.Done():
+		notef("shutting down; open turns go on at the next start")
+	}
+	return errors.Join(err, c.shutDown(sig.second, h))
+}
+
+func (c serveCommand) banner(h *host.Host, folder host.Folder) string {
+	model := h.Owner.Model
+	if model == host.DemoModel {
+		model += " (scripted; --model names a real one)"
+	}
+	return strings.Join([]string{
+		"Steerway is listening on " + h.Owner.URL,
+		"  model  " + model,
+		"  data   " + string(folder),
+		"  token  in " + h.TokenSource,
+		"",
+		"Try, in another terminal:",
+		"  " + c.hint("send", `demo "Look around this project"`),
+		"  " + c.hint("send", `demo --mode steer "Only the README, please"`),
+		"  " + c.hint("watch", "demo"),
+	}, "\n")
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mattn/go-isatty"
+)
+
+// maxInput bounds what is read for one message. The server sets the real limit.
+const maxInput = 256 << 20
+
+func isTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
+
+// printJSON writes one line.
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// messageText joins the words of a command line. A lone "-" is standard input.
+func messageText(ctx context.Context, words []string) (string, error) {
+	text := strings.Join(words, " ")
+	if text == "-" {
+		data, err := readAll(ctx, os.Stdin)
+		if err != nil {
+			return "", fmt.Errorf("cannot read standard input: %w", err)
+		}
+		text = strings.TrimPrefix(string(data), "\ufeff")
+	}
+	// JSON would replace the stray bytes without a word.
+	if !utf8.ValidString(text) {
+		return "", errors.New("the message is not UTF-8 text; convert it, with iconv for example")
+	}
+	return text, nil
+}
+
+// readAll gives up when ctx ends, since a signal does not end a read.
+func readAll(ctx context.Context, r io.Reader) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if data, err = io.ReadAll(io.LimitReader(r, maxInput+1)); len(data) > maxInput {
+			err = errors.New("it is larger than 256 MiB")
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, exitWith(exitSignal, "nothing was sent")
+	}
+}

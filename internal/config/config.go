@@ -1,0 +1,157 @@
+// Package config reads the YAML file that describes a server's agents and
+// limits. It checks the file's shape. Each name keeps its line, so that whoever
+// finds it unknown can say where it is.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	maxFileBytes = 1 << 20
+	maxDepth     = 64
+)
+
+// File is a whole configuration.
+type File struct {
+	// Agents are in the file's order. The first is the default.
+	Agents []Agent
+	Limits Limits
+}
+
+// Agent is one entry under "agents".
+type Agent struct {
+	Name                      string
+	Model, BaseURL, APIKeyEnv Value
+	Instructions              string
+	// Tools is nil if the key is omitted, which means all of them.
+	Tools                         []Value
+	ContinueOnFailure             bool
+	SteerAdvisory, InjectAdvisory *string
+}
+
+// Limits are zero where the file sets none.
+type Limits struct {
+	TextBytes, BodyBytes, Pending, Steps, Depth int
+}
+
+// Value is a setting with where it was given: "file:line", or a flag.
+type Value struct {
+	Text, Origin string
+}
+
+// Errorf returns an error that begins with the value's origin.
+func (v Value) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %s", v.Origin, fmt.Sprintf(format, args...))
+}
+
+// Load reads a file of at most 1 MiB. An error in it names the line.
+func Load(path string) (File, error) {
+	data, err := read(path)
+	if err != nil {
+		return File{}, fmt.Errorf("cannot read the config file; check --config: %w", err)
+	}
+	var document, another yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return File{}, nil
+	} else if err != nil {
+		return File{}, syntaxError(path, data, err)
+	}
+	for {
+		if err := decoder.Decode(&another); errors.Is(err, io.EOF) {
+			return parseFile(node{document.Content[0], path, "the file"})
+		} else if err != nil {
+			return File{}, syntaxError(path, data, err)
+		}
+		if another.Content[0].Tag != nullTag {
+			return File{}, node{&another, path, ""}.errorf("a second document begins here; remove the --- line")
+		}
+	}
+}
+
+func read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
+	}
+	return data, err
+}
+
+var (
+	syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	tabIndent  = regexp.MustCompile(`(?m)^ *\t`)
+	agentName  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+)
+
+func syntaxError(path string, data []byte, err error) error {
+	problem := syntaxLine.ReplaceAllString(err.Error(), "")
+	aboutTabs := strings.Contains(problem, "tab character") || strings.Contains(problem, "cannot start any token")
+	if tab := tabIndent.FindIndex(data); tab != nil && aboutTabs {
+		return fmt.Errorf("%s:%d: this line is indented with a tab; YAML needs spaces", path, 1+bytes.Count(data[:tab[0]], []byte("\n")))
+	}
+	if strings.Contains(problem, "UTF-8") {
+		return fmt.Errorf("%s: %s; save the file as UTF-8", path, problem)
+	}
+	if line := syntaxLine.FindStringSubmatch(err.Error()); line != nil && line[1] != "" {
+		path += ":" + line[1]
+	}
+	return fmt.Errorf("%s: not valid YAML: %s; check the indentation, and put quotes around text that has a colon", path, problem)
+}
+
+func parseFile(root node) (file File, err error) {
+	err = root.fields(fields{
+		"agents": func(n node) error {
+			return n.each(func(name, body node) error {
+				agent, err := parseAgent(name, body)
+				file.Agents = append(file.Agents, agent)
+				return err
+			})
+		},
+		"limits": func(n node) error {
+			return n.fields(fields{
+				"text_bytes": number(&file.Limits.TextBytes, math.MaxInt32),
+				"body_bytes": number(&file.Limits.BodyBytes, math.MaxInt32),
+				"pending":    number(&file.Limits.Pending, math.MaxInt32),
+				"steps":      number(&file.Limits.Steps, math.MaxInt32),
+				"depth":      number(&file.Limits.Depth, maxDepth),
+			})
+		},
+	})
+	return file, err
+}
+
+func parseAgent(name, body node) (a Agent, err error) {
+	a.Name = name.Value
+	if !agentName.MatchString(a.Name) {
+		return a, name.errorf(`%q cannot name an agent; use 1 to 64 letters, digits, "_" and "-"`, a.Name)
+	}
+	body.what = fmt.Sprintf("agent %q", a.Name)
+	var onFailure string
+	err = body.fields(fields{
+		"model":           value(&a.Model),
+		"base_url":        value(&a.BaseURL),
+		"api_key_env":     value(&a.APIKeyEnv),
+		"instructions":    text(&a.Instructions),
+		"tools":           names(&a.Tools),
+		"on_failure":      choice(&onFailure, "hold", "continue"),
+		"steer_advisory":  optionalText(&a.SteerAdvisory),
+		"inject_advisory": optionalText(&a.InjectAdvisory),
+	})
+	a.ContinueOnFailure = onFailure == "continue"
+	return a, err
+}

@@ -1,0 +1,159 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const nullTag = "!!null"
+
+// node is a piece of the file, with the words that errors use for it.
+type node struct {
+	*yaml.Node
+	path, what string
+}
+
+// A reader stores one key's value, or refuses it.
+type (
+	reader func(node) error
+	fields map[string]reader
+)
+
+func (n node) origin() string { return fmt.Sprintf("%s:%d", n.path, n.Line) }
+
+func (n node) errorf(format string, args ...any) error {
+	return Value{Origin: n.origin()}.Errorf(format, args...)
+}
+
+func (n node) child(i int, what string) node {
+	child := n.Content[i]
+	if child.Kind == yaml.AliasNode {
+		child = child.Alias
+	}
+	return node{child, n.path, what}
+}
+
+// each visits the entries of a mapping in order. One left empty has none.
+func (n node) each(visit func(key, value node) error) error {
+	if n.Tag == nullTag {
+		return nil
+	}
+	if n.Kind != yaml.MappingNode {
+		return n.errorf(`%s must be made of "key: value" lines`, n.what)
+	}
+	lines := map[string]int{}
+	for i := 0; i < len(n.Content); i += 2 {
+		key := n.child(i, "a key")
+		folded := strings.ToLower(key.Value)
+		if first, twice := lines[folded]; twice {
+			return key.errorf("%q is already on line %d; keep one of them", key.Value, first)
+		}
+		lines[folded] = key.Line
+		if err := visit(key, n.child(i+1, folded)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n node) fields(known fields) error {
+	return n.each(func(key, value node) error {
+		read, found := known[value.what]
+		if !found {
+			return key.errorf("unknown key %q in %s; use %s", key.Value, n.what, OneOf(slices.Sorted(maps.Keys(known))))
+		}
+		return read(value)
+	})
+}
+
+// OneOf words a list of choices for an error.
+func OneOf(choices []string) string {
+	last := len(choices) - 1
+	if last < 1 {
+		return strings.Join(choices, "")
+	}
+	return strings.Join(choices[:last], ", ") + " or " + choices[last]
+}
+
+func text(into *string) reader {
+	return func(n node) error {
+		if n.Kind != yaml.ScalarNode {
+			return n.errorf("%s must be text; put quotes around it if it has a colon or brackets", n.what)
+		}
+		if n.Tag != nullTag {
+			*into = n.Value
+		}
+		return nil
+	}
+}
+
+func optionalText(into **string) reader {
+	return func(n node) error {
+		// Taken as text, these would go to the model as its advisory.
+		if n.Style == 0 && slices.Contains([]string{"true", "false", "on", "off", "yes", "no"}, strings.ToLower(n.Value)) {
+			return n.errorf(`%s must be text; write "" to turn it off, or leave the key out for the usual words`, n.what)
+		}
+		*into = new(string)
+		return text(*into)(n)
+	}
+}
+
+func value(into *Value) reader {
+	return func(n node) error {
+		if err := text(&into.Text)(n); err != nil {
+			return err
+		}
+		into.Text, into.Origin = strings.TrimSpace(into.Text), n.origin()
+		if into.Text == "" {
+			return n.errorf("%s is empty; give it a value or remove it", n.what)
+		}
+		return nil
+	}
+}
+
+func choice(into *string, choices ...string) reader {
+	return func(n node) error {
+		*into = strings.ToLower(strings.TrimSpace(n.Value))
+		if !slices.Contains(choices, *into) {
+			return n.errorf("%s must be %s", n.what, OneOf(choices))
+		}
+		return nil
+	}
+}
+
+func number(into *int, most int) reader {
+	return func(n node) (err error) {
+		*into, err = strconv.Atoi(strings.ReplaceAll(strings.TrimSpace(n.Value), "_", ""))
+		if err != nil || *into < 1 || *into > most {
+			return n.errorf("%s must be a whole number from 1 to %d, with no unit", n.what, most)
+		}
+		return nil
+	}
+}
+
+func names(into *[]Value) reader {
+	return func(n node) error {
+		if n.Kind != yaml.SequenceNode {
+			return n.errorf("%s must be a list, such as [a, b]; write [] for none", n.what)
+		}
+		*into = make([]Value, len(n.Content))
+		seen := map[string]bool{}
+		for i := range n.Content {
+			name := &(*into)[i]
+			if err := value(name)(n.child(i, "an entry of "+n.what)); err != nil {
+				return err
+			}
+			folded := strings.ToLower(name.Text)
+			if seen[folded] {
+				return name.Errorf("%q is in %s twice; keep one of them", name.Text, n.what)
+			}
+			seen[folded] = true
+		}
+		return nil
+	}
+}

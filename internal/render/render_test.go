@@ -1,0 +1,49 @@
+package render_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+func TestAReportMarksWhatToCheck(t *testing.T) {
+	got := render.Report(event.Report{
+		Turn: new(3), Outcome: event.Interrupted, Held: []string{"m4"},
+		Calls: []event.CallReport{
+			{ID: "c1", Tool: "delegate", Status: event.CallInterrupted, Calls: []event.CallReport{
+				{ID: "c1", Tool: "deploy", Status: event.CallUnknown, Check: true},
+			}},
+			{ID: "c2", Tool: "a\nb", Status: event.CallNotStarted},
+		},
+	}, "resume")
+	const want = `Turn 3 was stopped.
+  delegate  c1  interrupted
+    deploy  c1  unknown  CHECK: it may have had effects
+  a b       c2  not started
+Held: m4
+To release what is held: resume`
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestAReplyIsShownOnceAndCannotImitateTheTimeline(t *testing.T) {
+	var out strings.Builder
+	timeline := render.NewTimeline(&out)
+	for _, body := range []event.Body{
+		&event.StepStarted{},
+		&event.Delta{Kind: event.TextDelta, Text: "One "},
+		&event.Delta{Kind: event.ReasoningDelta, Text: "thinking it over"},
+		&event.Delta{Kind: event.TextDelta, Text: "One two"}, // after a reconnection
+		&event.StepReplied{Reply: event.Reply{Text: "One two.\n── turn 1 completed"}},
+	} {
+		if err := timeline.Show(event.Event{Body: body}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := out.String(); got != "  │ One two.\n  │ ── turn 1 completed\n" {
+		t.Errorf("got:\n%s", got)
+	}
+}

@@ -1,0 +1,179 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// The margins keep what people and models say apart from the timeline's own
+// lines, which their text therefore cannot imitate.
+const (
+	userMargin  = "  > "
+	modelMargin = "  │ "
+	inputWidth  = 70
+)
+
+// Timeline prints a session's events as they come. A reply is shown once,
+// whether it arrives in deltas, whole, or both.
+type Timeline struct {
+	w   io.Writer
+	out strings.Builder
+	// midLine says that the last line written has no end yet.
+	midLine bool
+	// streamed is what has been shown of the open step's reply.
+	streamed strings.Builder
+	calls    map[string]event.Call
+}
+
+// NewTimeline returns a timeline that writes to w.
+func NewTimeline(w io.Writer) *Timeline {
+	return &Timeline{w: w, calls: map[string]event.Call{}}
+}
+
+// Show prints what an event adds, if anything.
+func (t *Timeline) Show(e event.Event) error {
+	t.showInbox(e.Body)
+	t.showTurn(e.Body)
+	t.showStep(e)
+	return t.flush()
+}
+
+// EndLine ends a reply's line, so that something else can be printed.
+func (t *Timeline) EndLine() error {
+	t.endLine()
+	return t.flush()
+}
+
+func (t *Timeline) showInbox(body event.Body) {
+	switch b := body.(type) {
+	case *event.InboxAccepted:
+		t.linef("+ %s %s accepted: %s", modeName(b.Mode, b.Urgent, b.Held), b.ID, Line(said(b.Sender, b.Content), excerptWidth))
+	case *event.InboxDelivered:
+		t.linef("→ %s %s lands in turn %d, step %d", modeName(b.Mode, false, false), b.ID, b.Turn, b.Step)
+		t.quote(userMargin, said(b.Sender, b.Content))
+		t.endLine()
+	case *event.InboxReworded:
+		t.linef("· %s reworded: %s", b.ID, Line(b.Text, excerptWidth))
+	case *event.InboxPlaced:
+		t.linef("· %s changed to %s", b.ID, modeName(b.Mode, b.Urgent, b.Held))
+	case *event.InboxMoved:
+		t.linef("· %s moved in the queue", b.ID)
+	case *event.InboxHeld:
+		t.linef("· held until a resume: %s", strings.Join(b.IDs, ", "))
+	case *event.InboxReleased:
+		t.linef("· released: %s", strings.Join(b.IDs, ", "))
+	case *event.InboxCancelled:
+		t.linef("· %s cancelled", b.ID)
+	case *event.InboxRejected:
+		t.linef("! %s rejected: %s", b.ID, b.Reason)
+	}
+}
+
+func (t *Timeline) showTurn(body event.Body) {
+	switch b := body.(type) {
+	case *event.SessionPaused:
+		t.linef("· paused")
+	case *event.SessionResumed:
+		t.linef("· resumed")
+	case *event.StopRequested:
+		t.linef("■ stop requested")
+	case *event.TurnStarted:
+		t.linef("── turn %d", b.Turn)
+	case *event.TurnEnded:
+		clear(t.calls)
+		t.linef("── %s", Ending(b.Turn, b.Outcome, b.Reason))
+		t.out.WriteByte('\n')
+	case *event.LeaseEnded:
+		if b.Reason != event.LeaseParked {
+			t.streamed.Reset()
+			t.linef("· the server went down here; the turn goes on from its last stored step")
+		}
+	case *event.QuestionOpened:
+		t.linef("? %s %s waits for a person: %s %s", b.Kind, b.ID, b.Tool, b.Text)
+	case *event.QuestionClosed:
+		t.linef("· %s %s", b.ID, b.Resolution)
+	}
+}
+
+func (t *Timeline) showStep(e event.Event) {
+	switch b := e.Body.(type) {
+	case *event.StepStarted:
+		t.streamed.Reset()
+	case *event.Delta:
+		// A reconnection repeats the text so far.
+		if seen := t.streamed.Len() - b.Offset; b.Kind == event.TextDelta && seen >= 0 && seen < len(b.Text) {
+			t.streamed.WriteString(b.Text[seen:])
+			t.quote(modelMargin, b.Text[seen:])
+		}
+	case *event.StepReplied:
+		t.showReply(b.Reply)
+	case *event.StepFailed:
+		if !b.RetryAt.IsZero() {
+			t.linef("! %s; trying again in %v", b.Reason, b.RetryAt.Sub(e.Time).Round(100*time.Millisecond))
+		}
+	case *event.CallStarted:
+		call := t.calls[b.Call]
+		t.linef("  • %s %s", call.Tool, Line(string(call.Input), inputWidth))
+	case *event.CallDetached:
+		t.linef("  • %s goes on in the background", b.Tool)
+	case *event.CallFinished:
+		if b.Status != event.CallCompleted {
+			t.linef("  ! %s %s  %s", b.Tool, callStatus(b.Status, b.Check), Line(b.Output, inputWidth))
+		}
+	}
+}
+
+func (t *Timeline) showReply(reply event.Reply) {
+	// A cut reply may be stored without the last words that were streamed.
+	if shown := t.streamed.String(); !strings.HasPrefix(shown, reply.Text) {
+		rest, continues := strings.CutPrefix(reply.Text, shown)
+		if !continues {
+			t.endLine()
+		}
+		t.quote(modelMargin, rest)
+	}
+	t.streamed.Reset()
+	t.endLine()
+	if reply.Cut != "" {
+		t.linef("  (cut short)")
+	}
+	for _, call := range reply.Calls {
+		t.calls[call.ID] = call
+	}
+}
+
+func (t *Timeline) linef(format string, args ...any) {
+	t.endLine()
+	line := strings.ReplaceAll(Text(fmt.Sprintf(format, args...)), "\n", " ")
+	t.out.WriteString(strings.TrimRight(line, " ") + "\n")
+}
+
+func (t *Timeline) quote(margin, text string) {
+	for line := range strings.Lines(Text(text)) {
+		if !t.midLine {
+			t.out.WriteString(margin)
+		}
+		t.out.WriteString(line)
+		t.midLine = !strings.HasSuffix(line, "\n")
+	}
+}
+
+func (t *Timeline) endLine() {
+	if t.midLine {
+		t.out.WriteByte('\n')
+		t.midLine = false
+	}
+}
+
+func (t *Timeline) flush() error {
+	if t.out.Len() == 0 {
+		return nil
+	}
+	defer t.out.Reset()
+	_, err := io.WriteString(t.w, t.out.String())
+	return err
+}
