@@ -77,7 +77,9 @@ func getReceipt(x *exchange) error {
 	ending := "reached"
 	if err != nil && ctx.Err() != nil {
 		receipt, err = x.session.Receipt(x.ctx, x.id())
-		ending = "timeout"
+		if receipt.State == event.MessagePending || receipt.State == event.MessageDelivered {
+			ending = "timeout"
+		}
 	}
 	if err == nil {
 		x.w.Header().Set(waitHeader, ending)

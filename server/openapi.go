@@ -93,6 +93,11 @@ func response(types schemas, status int, body any) *huma.Response {
 		for _, contentType := range body.types {
 			r.Content[contentType] = &huma.MediaType{}
 		}
+		// OpenAPI 3.1 has no word for a stream's frames, and huma leaves out a
+		// schema that nothing refers to.
+		if stream := r.Content["text/event-stream"]; stream != nil {
+			stream.Extensions = map[string]any{"x-data-schema": &huma.Schema{Ref: schemaPrefix + "Event"}}
+		}
 	default:
 		r.Content["application/json"] = &huma.MediaType{Schema: types.replies.Schema(reflect.TypeOf(body), true, "")}
 	}

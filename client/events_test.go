@@ -1,0 +1,126 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+)
+
+func TestEventsSurviveARestart(t *testing.T) {
+	speaking := steerwaytest.NewHold()
+	x, s := serve(t, steerway.Agent{Model: steerwaytest.NewModel(speaking.After(steerwaytest.Say("Before.")), ok)})
+	must(s.Followup(t.Context(), "Go."))
+	var got []event.Event
+	restarted := false
+	for e, err := range s.Events(t.Context(), 0) {
+		equal(t, err, nil)
+		if e.Seq != 0 {
+			got = append(got, e)
+		} else if !restarted {
+			restarted = true
+			x.stop()
+			for range 10 { // more than any other request would sit out
+				x.faults <- badGateway
+			}
+			x.start()
+		}
+		if e.Body.Type() == "turn.ended" {
+			break
+		}
+	}
+	for e := range x.rt.Session("s").Events(t.Context(), 0) {
+		equal(t, got[e.Seq-1], e)
+		if e.Body.Type() == "turn.ended" {
+			equal(t, int64(len(got)), e.Seq)
+			break
+		}
+	}
+}
+
+func TestAReconnectDoublesNoText(t *testing.T) {
+	first, second := steerwaytest.NewHold(), steerwaytest.NewHold()
+	x, s := serve(t, steerway.Agent{Model: steerwaytest.Answer(func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+		emit(steerway.Chunk{Text: "Café "})
+		_ = first.Wait(ctx)
+		emit(steerway.Chunk{Text: "crème"})
+		return event.Reply{Text: "Café crème"}, second.Wait(ctx)
+	})})
+	must(s.Followup(t.Context(), "Go."))
+	var text string
+	for e, err := range s.Events(t.Context(), 0) {
+		equal(t, err, nil)
+		if delta, live := e.Body.(*event.Delta); live {
+			equal(t, delta.Offset, len(text))
+			text += delta.Text
+			x.http.CloseClientConnections()
+			first.Release()
+			<-second.Reached()
+		}
+		if strings.HasSuffix(text, "crème") {
+			break
+		}
+	}
+	equal(t, text, "Café crème")
+}
+
+func TestASilentConnectionIsReplacedAndItsHalfFrameDropped(t *testing.T) {
+	x, s := serve(t, steerway.Agent{Model: ok})
+	must(s.Configure(t.Context(), event.Settings{}))
+	x.client.SetPatience(200*time.Millisecond, time.Millisecond)
+	x.faults <- func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, "id: 1\ndata: {\"seq\":1,\"type\":\"session.paused\"}\n")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}
+	for e, err := range s.Events(t.Context(), 0) {
+		equal(t, err, nil)
+		equal(t, e.Body.Type(), "session.created")
+		break
+	}
+}
+
+func TestAFrameOfManyMegabytes(t *testing.T) {
+	x, s := serve(t, steerway.Agent{Model: ok})
+	text := strings.Repeat("\x01", 1<<20) // each takes six bytes of JSON
+	must(x.rt.Session("s").Inject(t.Context(), text))
+	for e, err := range s.Events(t.Context(), 1) {
+		equal(t, err, nil)
+		equal(t, e.Body.(*event.InboxAccepted).Text == text, true)
+		break
+	}
+}
+
+func TestEventsEndWithOneError(t *testing.T) {
+	x, s := serve(t, steerway.Agent{Model: ok})
+	ending := func(ctx context.Context, s *client.Session, after int64, each func()) (last error) {
+		for _, err := range s.Events(ctx, after) {
+			if last != nil {
+				return fmt.Errorf("the stream went on after: %s", last.Error())
+			}
+			if last = err; err == nil {
+				each()
+			}
+		}
+		return last
+	}
+	refused(t, ending(t.Context(), s, 0, nil), event.ErrNotFound)
+	must(s.Configure(t.Context(), event.Settings{}))
+	refused(t, ending(t.Context(), s, 9, nil), event.ErrInvalid)
+	refused(t, ending(t.Context(), must(client.New(x.address+"/agent", "wrong")).Session("s"), 0, nil), event.ErrUnauthorized)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	equal(t, errors.Is(ending(ctx, s, 0, cancel), context.Canceled), true)
+	refused(t, ending(t.Context(), s, 0, func() { _ = s.Delete(t.Context()) }), event.ErrNotFound, "deleted")
+}

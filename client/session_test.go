@@ -1,0 +1,129 @@
+package client_test
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+)
+
+func TestSessionHasTheLibrarysMethods(t *testing.T) {
+	local, remote := reflect.ValueOf(&steerway.Session{}), reflect.ValueOf(&client.Session{})
+	for method := range local.Type().Methods() {
+		if twin := remote.MethodByName(method.Name); !twin.IsValid() || twin.Type() != local.Method(method.Index).Type() {
+			t.Errorf("%s is missing or has another signature", method.Name)
+		}
+	}
+}
+
+func TestAConversationReadsAsItDoesInTheLibrary(t *testing.T) {
+	ctx, building := t.Context(), steerwaytest.NewHold()
+	build := steerway.Tool{Name: "build", Approval: steerway.Always, Run: func(ctx context.Context, _ *steerway.Call) (string, error) { return "", building.Wait(ctx) }}
+	ask := steerwaytest.Say("May I?", event.Call{ID: "odd/id?", Tool: "build"})
+	x, s := serve(t, steerway.Agent{Tools: []steerway.Tool{build}, Model: steerwaytest.NewModel(ask, ask, ok)})
+	local := x.rt.Session(s.ID())
+
+	equal(t, must(s.Configure(ctx, event.Settings{Title: "Build"})).Created, true)
+	equal(t, must(s.Pause(ctx)).Status, event.Paused)
+	image := event.Message{ID: "m", Parts: []event.Part{{Type: event.ImagePart, MediaType: "image/png", Data: []byte{0, 255}}}}
+	m := must(s.Send(ctx, image))
+	equal(t, []bool{m.Repeat, must(s.Send(ctx, image)).Repeat}, []bool{false, true})
+	equal(t, must(s.Image(ctx, m.Parts[0].Digest)), must(local.Image(ctx, m.Parts[0].Digest)))
+	equal(t, must(s.Edit(ctx, "m", event.Edit{Text: new("Build <this>.")})).Text, "Build <this>.")
+	equal(t, must(s.Inject(ctx, "CI is green.")).Mode, event.Inject)
+	equal(t, must(s.Cancel(ctx, must(s.Steer(ctx, "Wait.")).ID)).State, event.MessageCancelled)
+	must(s.Resume(ctx))
+
+	question := func() event.Question {
+		equal(t, must(s.Wait(ctx, "m", event.UntilDone)).State, event.MessageDelivered)
+		return must(s.Info(ctx)).Questions[0]
+	}
+	q := question()
+	equal(t, s.Answer(ctx, q.ID, event.Answer{Approve: new(true)}), nil)
+	<-building.Reached()
+	equal(t, s.CancelCall(ctx, q.Call), nil)
+	equal(t, s.Dismiss(ctx, question().ID, "ana"), nil)
+	equal(t, must(s.Wait(ctx, "m", event.UntilDone)).State, event.MessageCompleted)
+
+	equal(t, *refused(t, errOf(s.Cancel(ctx, "m")), event.ErrNotPending).Receipt, must(s.Receipt(ctx, "m")))
+	equal(t, must(s.Info(ctx)), must(local.Info(ctx)))
+	equal(t, must(s.Turn(ctx, 1)), must(local.Turn(ctx, 1)))
+	page := event.TranscriptQuery{Before: 25, Limit: 2}
+	equal(t, must(s.Transcript(ctx, page)), must(local.Transcript(ctx, page)))
+	query := event.SessionQuery{Status: event.Idle, Prefix: "s", Limit: 5}
+	equal(t, must(x.client.Sessions(ctx, query)), must(x.rt.Sessions(ctx, query)))
+	equal(t, s.Delete(ctx), nil)
+	refused(t, errOf(s.Info(ctx)), event.ErrNotFound)
+}
+
+func TestALostReplyDoublesNoMessageAndNoStop(t *testing.T) {
+	x, s := serve(t, steerway.Agent{Model: ok})
+	x.faults <- loseReply
+	x.faults <- badGateway
+	m := must(s.Inject(t.Context(), "Once."))
+	equal(t, x.requests.Load(), 3)
+	equal(t, must(s.Info(t.Context())).Inbox, []event.Receipt{m})
+
+	x.faults <- loseReply
+	equal(t, must(s.Interrupt(t.Context(), event.Stop{Clear: true})).Cancelled, []string{m.ID})
+}
+
+func TestAChangeThatIsUnsafeToRepeatIsNotRepeated(t *testing.T) {
+	x, s := serve(t, steerway.Agent{Model: ok})
+	must(s.Configure(t.Context(), event.Settings{}))
+	x.faults <- loseReply
+	refused(t, errOf(s.Resume(t.Context())), event.ErrUnavailable, "may have been stored")
+	equal(t, x.requests.Load(), 2)
+}
+
+func TestTheLastErrorSaysWhereAndWhatMayBeStored(t *testing.T) {
+	x, s := serve(t, steerway.Agent{Model: ok})
+	for range cap(x.faults) {
+		x.faults <- badGateway
+	}
+	refused(t, errOf(s.Send(t.Context(), event.Message{ID: "m", Text: "Hi."})), event.ErrUnavailable, x.address, "502", `may have been stored: repeat it under the id "m"`)
+	x.stop()
+	unconnected := errOf(s.Info(t.Context())) // which also uses up the idle connection
+	refused(t, unconnected, event.ErrUnavailable, x.address, "is running")
+	refused(t, errOf(s.Followup(t.Context(), "Hi.")), event.ErrUnavailable, x.address, "Nothing was stored")
+}
+
+func TestWaitPollsAgainUntilItIsOver(t *testing.T) {
+	working := steerwaytest.NewHold()
+	x, s := serve(t, steerway.Agent{Model: working.Before(ok)})
+	m := must(s.Followup(t.Context(), "Go."))
+	x.faults <- func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		r.URL.RawQuery = "wait=done&timeout=1"
+		server.ServeHTTP(w, r)
+		working.Release()
+	}
+	equal(t, must(s.Wait(t.Context(), m.ID, event.UntilDone)).State, event.MessageCompleted)
+}
+
+func TestWhatWouldChangeOnTheWayIsRefused(t *testing.T) {
+	x, s := serve(t, steerway.Agent{Model: ok})
+	for _, id := range []string{"", ".", ".."} {
+		refused(t, errOf(s.Cancel(t.Context(), id)), event.ErrInvalid)
+		refused(t, errOf(x.client.Session(id).Info(t.Context())), event.ErrInvalid)
+	}
+	refused(t, errOf(s.Steer(t.Context(), "caf\xe9")), event.ErrInvalid, "UTF-8")
+	equal(t, x.requests.Load(), 0)
+	refused(t, errOf(x.client.Session("a/b?c").Info(t.Context())), event.ErrInvalid, `"a/b?c"`)
+}
+
+func TestAddressesAsPeopleTypeThem(t *testing.T) {
+	x, _ := serve(t, steerway.Agent{Model: ok})
+	for _, address := range []string{"http://" + x.address + "/agent", " HTTP://" + x.address + "/agent//\n"} {
+		equal(t, errOf(must(client.New(address, token+"\r\n")).Sessions(t.Context(), event.SessionQuery{})), nil)
+	}
+	for _, address := range []string{"", "ftp://" + x.address, x.address + "/#token=x", "http://a b"} {
+		if _, err := client.New(address, token); err == nil {
+			t.Errorf("%q was taken", address)
+		}
+	}
+}

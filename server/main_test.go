@@ -1,0 +1,225 @@
+package server_test
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/server"
+	"github.com/steerway/steerway/store/sqlite"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const (
+	secret = "open-sesame"
+	s      = "/v1/sessions/s"
+)
+
+// site is a server on a real database. It holds every reply and event that a
+// test reads against the OpenAPI document.
+type site struct {
+	t       *testing.T
+	agent   steerway.Agent
+	file    string
+	adjust  []func(*server.Server)
+	rt      *steerway.Runtime
+	handler *server.Server
+	http    *httptest.Server
+	// finished gets the URL of each request whose handler has returned.
+	finished chan string
+}
+
+func serve(t *testing.T, agent steerway.Agent, adjust ...func(*server.Server)) *site {
+	t.Helper()
+	x := &site{t: t, agent: agent, file: filepath.Join(t.TempDir(), "steerway.db"), adjust: adjust, finished: make(chan string, 4096)}
+	x.start()
+	t.Cleanup(x.stop)
+	return x
+}
+
+func (x *site) start() {
+	quiet := slog.New(slog.DiscardHandler)
+	db := must(sqlite.Open(context.Background(), x.file))
+	x.rt = must(steerway.New(steerway.Config{Store: db, Agents: []steerway.Agent{x.agent}, Logger: quiet}))
+	x.handler = must(server.New(x.rt, server.Options{Token: secret, MaxBody: 2 << 20, Logger: quiet}))
+	for _, adjust := range x.adjust {
+		adjust(x.handler)
+	}
+	x.http = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		x.handler.ServeHTTP(w, r)
+		x.finished <- r.URL.String()
+	}))
+}
+
+func (x *site) stop() {
+	x.handler.Drain()
+	x.http.Close()
+	if err := x.rt.Close(); err != nil {
+		x.t.Error(err)
+	}
+}
+
+func (x *site) awaitFinished(url string) {
+	for <-x.finished != url {
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("(-want +got):\n%s", diff)
+	}
+}
+
+type reply struct {
+	header http.Header
+	body   []byte
+}
+
+func as[T any](r reply) T { return decoded[T](r.body) }
+
+func decoded[T any](data []byte) T {
+	var value T
+	err := json.Unmarshal(data, &value)
+	return must(value, err)
+}
+
+// request is such as curl makes. line is a method and a path, and headers are
+// names and values in turn.
+func (x *site) request(line, body string, headers ...string) *http.Request {
+	method, path, _ := strings.Cut(line, " ")
+	req := must(http.NewRequestWithContext(x.t.Context(), method, x.http.URL+path, strings.NewReader(body)))
+	req.Header.Set("Authorization", "Bearer "+secret)
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for i := 0; i < len(headers); i += 2 {
+		req.Header.Set(headers[i], headers[i+1])
+	}
+	return req
+}
+
+func (x *site) do(req *http.Request) (int, reply) {
+	x.t.Helper()
+	resp, err := x.http.Client().Transport.RoundTrip(req)
+	if err != nil {
+		x.t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	r := reply{resp.Header, must(io.ReadAll(resp.Body))}
+	checkReply(x.t, req, resp.StatusCode, r)
+	return resp.StatusCode, r
+}
+
+func (x *site) want(status int, line, body string, headers ...string) reply {
+	x.t.Helper()
+	got, r := x.do(x.request(line, body, headers...))
+	if got != status {
+		x.t.Fatalf("%s: got %d %.500s, want %d", line, got, r.body, status)
+	}
+	return r
+}
+
+func (x *site) refused(status int, code event.Code, line, body string, headers ...string) event.Error {
+	x.t.Helper()
+	problem := as[event.Error](x.want(status, line, body, headers...))
+	equal(x.t, problem.Code, code)
+	return problem
+}
+
+func (x *site) send(body string) event.Receipt {
+	x.t.Helper()
+	return as[event.Receipt](x.want(202, "POST "+s+"/messages", body))
+}
+
+func (x *site) done(id string) event.Receipt {
+	x.t.Helper()
+	return as[event.Receipt](x.want(200, "GET "+s+"/messages/"+id+"?wait=done", ""))
+}
+
+func (x *site) info() event.Session {
+	x.t.Helper()
+	return as[event.Session](x.want(200, "GET "+s, ""))
+}
+
+type listener struct {
+	t *testing.T
+	io.Closer
+	lines *bufio.Reader
+}
+
+func (x *site) listen(query string, headers ...string) *listener {
+	x.t.Helper()
+	resp := must(x.http.Client().Do(x.request("GET "+s+"/events"+query, "", headers...))) //nolint:bodyclose // the clean-up closes it
+	x.t.Cleanup(func() { resp.Body.Close() })
+	equal(x.t, []string{resp.Status, resp.Header.Get("Content-Type"), resp.Header.Get("X-Accel-Buffering")}, []string{"200 OK", "text/event-stream", "no"})
+	return &listener{x.t, resp.Body, bufio.NewReader(resp.Body)}
+}
+
+// frame returns the fields of the next frame, or nil at the end of the stream.
+func (l *listener) frame() map[string]string {
+	fields := map[string]string{}
+	for {
+		line, err := l.lines.ReadString('\n')
+		if err != nil {
+			return nil
+		}
+		if line == "\n" {
+			return fields
+		}
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
+		fields[name] = value
+	}
+}
+
+// until returns the events up to the first of this type.
+func (l *listener) until(kind string) (events []event.Event) {
+	l.t.Helper()
+	for {
+		frame := l.frame()
+		if frame == nil {
+			l.t.Fatalf("the stream ended before any %s", kind)
+		}
+		if _, comment := frame[""]; comment {
+			continue
+		}
+		checkSchema(l.t, "Event", []byte(frame["data"]))
+		e := decoded[event.Event]([]byte(frame["data"]))
+		want := map[string]string{"data": frame["data"]}
+		if e.Seq != 0 {
+			want["id"] = string(must(json.Marshal(e.Seq)))
+		}
+		equal(l.t, frame, want)
+		if events = append(events, e); e.Body.Type() == kind {
+			return events
+		}
+	}
+}
+
+// said returns the users' words in a request.
+func said(req steerway.Request) (texts []string) {
+	for _, entry := range req.History {
+		if entry.Role == event.UserRole {
+			texts = append(texts, entry.Text)
+		}
+	}
+	return texts
+}
