@@ -50,7 +50,7 @@ func TestCrashDuringAStopLeavesItStopped(t *testing.T) {
 		h.crash()
 		_, err := finish()
 		h.refused(err, event.ErrUnavailable)
-		h.ended(1, event.Interrupted)
+		h.firstTurnEnded(event.Interrupted)
 		h.holds("backlog")
 		equal(h, "calls", statuses(h.stop(steerway.Stop{ID: "stop"}).Calls), []string{"unknown, check"})
 		h.asked(1)
@@ -70,7 +70,7 @@ func TestOnlyCrashesWithoutProgressFailATurn(t *testing.T) {
 	}
 	runCase(t, "crashes", func(h *harness) {
 		dieFiveTimes(h, (*harness).crash)
-		h.contains(h.ended(1, event.Failed).Reason, "crashes")
+		h.contains(h.firstTurnEnded(event.Failed).Reason, "crashes")
 		h.holds("backlog")
 		h.asked(5)
 	})

@@ -36,7 +36,7 @@ func TestTurnThatGoesWrongHoldsTheBacklogUnlessToldToContinue(t *testing.T) {
 				h.start(busy.Before(c.answer))
 				h.send(event.Followup, "task", "backlog")
 				busy.Release()
-				h.contains(h.ended(1, c.outcome).Reason, c.reason)
+				h.contains(h.firstTurnEnded(c.outcome).Reason, c.reason)
 				equal(h, "outcome", h.wait("task", event.MessageUnanswered).Outcome, c.outcome)
 				if !goesOn {
 					h.holds("backlog")
@@ -61,7 +61,7 @@ func TestPassingModelErrors(t *testing.T) {
 		h.completedAt("task", 1, 1)
 		equal(h, "wait", time.Since(began).Round(time.Second), time.Minute)
 		h.saw("task", "> Half", "!")
-		equal(h, "text", h.ended(1, event.Completed).Text, "Half and the rest")
+		equal(h, "text", h.firstTurnEnded(event.Completed).Text, "Half and the rest")
 	})
 	runCase(t, "the retry outlasts a crash, and takes a steer", func(h *harness) {
 		h.start(breakOff("", overloaded(time.Minute)))
@@ -84,13 +84,13 @@ func TestPassingModelErrors(t *testing.T) {
 		h.start(slices.Repeat([]steerwaytest.Answer{breakOff("", overloaded(0))}, 20)...)
 		h.send(event.Followup, "task")
 		h.wait("task", event.MessageUnanswered)
-		h.contains(h.ended(1, event.Failed).Reason, "overloaded")
+		h.contains(h.firstTurnEnded(event.Failed).Reason, "overloaded")
 		h.asked(9)
 	})
 	runCase(t, "the wait is bounded", func(h *harness) {
 		h.start(breakOff("", overloaded(time.Hour)))
 		h.send(event.Followup, "task")
-		h.ended(1, event.Failed)
+		h.firstTurnEnded(event.Failed)
 	})
 	runCase(t, "a silent model is asked again", func(h *harness) {
 		began := time.Now()

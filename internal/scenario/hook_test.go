@@ -41,7 +41,7 @@ func TestHookRejectingTheWholeBatchBlocksTheTurn(t *testing.T) {
 		h.send(event.Inject, "bad-context")
 		h.send(event.Followup, "bad-task")
 		equal(h, "reason", h.wait("bad-task", event.MessageRejected).Reason, "not allowed")
-		h.ended(1, event.Blocked)
+		h.firstTurnEnded(event.Blocked)
 		h.asked(0)
 		h.restart()
 		h.must(h.s.Resume(h.ctx))
@@ -71,7 +71,7 @@ func TestChangesDuringAHookAreJudged(t *testing.T) {
 		hook := h.startJudging()
 		h.must(h.s.Cancel(h.ctx, "task"))
 		hook.Release()
-		h.ended(1, event.Completed)
+		h.firstTurnEnded(event.Completed)
 		h.asked(0)
 	})
 }
@@ -112,7 +112,7 @@ func TestFailingHookHoldsItsBatch(t *testing.T) {
 			h.agent.Hooks, h.agent.ContinueOnFailure = []steerway.Hook{hook}, true
 			h.start()
 			h.send(event.Followup, "task")
-			h.contains(h.ended(1, event.Failed).Reason, reason)
+			h.contains(h.firstTurnEnded(event.Failed).Reason, reason)
 			h.holds("task")
 			h.asked(0)
 		})

@@ -96,7 +96,7 @@ func TestLoopThatReturnsEarlyFailsItsTurn(t *testing.T) {
 			h.start()
 			h.send(event.Followup, "task")
 			h.must(h.s.Wait(h.ctx, "task", event.UntilDone))
-			turn := h.ended(1, event.Failed)
+			turn := h.firstTurnEnded(event.Failed)
 			h.contains(turn.Reason, c.reason)
 			equal(h, "calls", statuses(turn.Calls), c.calls)
 			h.holds(c.held...)

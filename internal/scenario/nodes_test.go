@@ -92,12 +92,17 @@ func TestLeaseOnATurnThatWasReplacedMeanwhile(t *testing.T) {
 			lease := h.holdCommit("lease.taken")
 			h.send(event.Followup, "old")
 			h.reach(lease)
-			// The second node stores messages, and never gets to take a lease.
-			second := &tappedStore{Store: borrowedStore{h.store.Store}}
-			second.disturb(refuseLeases)
-			first, rt := h.s, h.runtime(second)
-			h.s = rt.Session("s")
+			// No other node gets the turn: one lacks the agent, and one can store no lease.
+			first, shared := h.s, borrowedStore{h.store.Store}
+			h.agent.Name = "other"
+			h.s = h.runtime(shared).Session("s")
 			replace(h)
+			h.agent.Name = ""
+			leaseless := &tappedStore{Store: shared}
+			leaseless.disturb(refuseLeases)
+			rt := h.runtime(leaseless)
+			settle()
+			h.s = rt.Session("s")
 			h.send(event.Followup, "new")
 			h.ok(rt.Close())
 			h.s = first

@@ -99,11 +99,11 @@ func (h *harness) info() event.Session {
 	return info
 }
 
-// ended checks how a turn has ended once everything has settled.
-func (h *harness) ended(number int, want event.Outcome) event.Turn {
+// firstTurnEnded checks how turn 1 has ended once everything has settled.
+func (h *harness) firstTurnEnded(want event.Outcome) event.Turn {
 	h.Helper()
 	settle()
-	turn, err := h.s.Turn(h.ctx, number)
+	turn, err := h.s.Turn(h.ctx, 1)
 	h.ok(err)
 	if turn.Outcome != want {
 		h.Fatalf("want the outcome %q, got %+v", want, turn)
