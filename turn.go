@@ -12,6 +12,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/store"
 )
 
 // Turn is the sole right to run one turn, given to an [Agent.Loop]. Once it has
@@ -20,7 +21,7 @@ import (
 type Turn struct {
 	session *Session
 	agent   *agent
-	taken   *machine.Taken
+	taken   machine.Take
 	// hold is nil until the lease is known to be on disk.
 	hold *engine.Hold
 	step *Step
@@ -163,11 +164,18 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 }
 
 // work leases a session, if it is still free, and runs its agent's loop.
-func (rt *Runtime) work(session, agent string) {
-	t := &Turn{session: rt.Session(session), agent: rt.agents[agent]}
+func (rt *Runtime) work(head store.Head) {
+	summary, err := engine.SummaryOf(head)
+	if err != nil {
+		rt.logger.Error("could not run a session", "session", head.ID, "error", err)
+		return
+	}
+	t := &Turn{session: rt.Session(head.ID), agent: rt.agents[head.Agent], taken: machine.Take{
+		Fence: machine.Fence{Lease: engine.NewID(""), Turn: summary.Turn},
+		Log:   head.Log, Agent: head.Agent, Owner: rt.scheduler.Owner,
+	}}
 	// The lease shares its commit with the loop's first claim.
-	take := machine.Take{Lease: engine.NewID(""), Owner: rt.scheduler.Owner, Agent: agent}
-	if t.taken, _ = command(context.Background(), t, take, recording); t.taken == nil {
+	if taken, _ := command(context.Background(), t, t.taken, recording); !taken {
 		return // another worker has it, or the engine has logged why not
 	}
 	ctx, cancel := context.WithCancel(rt.running)

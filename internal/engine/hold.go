@@ -36,7 +36,7 @@ type scope struct {
 }
 
 // Hold follows a lease that is known to have been on disk. Close it after use.
-func (e *Engine) Hold(session string, taken *machine.Taken) *Hold {
+func (e *Engine) Hold(session string, taken machine.Take) *Hold {
 	h := &Hold{lease: taken.Lease, over: make(chan struct{})}
 	t, _ := e.acquire(session) // a session that was leased has a valid id
 	if h.Feed = t.use(session, taken.Log); h.Feed == nil {

@@ -36,28 +36,21 @@ func (d *decision) checkFence(s *State, f Fence) (Over, error) {
 	return Over{}, event.ErrLeaseLost.Errorf("the lease on turn %d of session %q has run out or passed on; another worker continues it", f.Turn, s.ID)
 }
 
-// Take leases a session that is due, if its agent is the one named. It answers
-// with nil if there is nothing to take. Repeating it is harmless.
+// Take leases a turn if it is due, and says whether it holds the lease. It names
+// all that its taker relies on, so that deciding it again after a conflict cannot
+// lease some other turn. Repeating it is harmless.
 type Take struct {
-	Lease string
-	Owner string
-	Agent string
-}
-
-// Taken is a new lease.
-type Taken struct {
 	Fence
-	Log int64
+	Log          int64
+	Agent, Owner string
 }
 
-func (c Take) decide(d *decision, s *State) (*Taken, error) {
-	if s.Turn != nil && s.Lease == nil && s.Settings.Agent == c.Agent && s.hasWork() && !d.now.Before(s.Turn.RetryAt) {
+func (c Take) decide(d *decision, s *State) (bool, error) {
+	meant := s.Log == c.Log && s.Settings.Agent == c.Agent && s.Turn != nil && s.Turn.Number == c.Turn
+	if meant && s.Lease == nil && s.hasWork() && !d.now.Before(s.Turn.RetryAt) {
 		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner})
 	}
-	if !s.leasedTo(c.Lease) {
-		return nil, nil
-	}
-	return &Taken{Fence: Fence{Lease: c.Lease, Turn: s.Turn.Number}, Log: s.Log}, nil
+	return s.leasedTo(c.Lease), nil
 }
 
 func (s *State) leasedTo(lease string) bool { return s.Lease != nil && s.Lease.ID == lease }

@@ -122,11 +122,13 @@ func (w *world) stop(id string, stop event.Stop) (machine.Stopped, error) {
 
 func (w *world) take(id string) bool {
 	w.leases++
-	taken, _ := decide(w, id, machine.Take{Lease: fmt.Sprint("L", w.leases), Owner: "node", Agent: w.policy.Agent})
-	if taken != nil {
-		w.session(id).fence = taken.Fence
+	s := w.session(id)
+	fence := machine.Fence{Lease: fmt.Sprint("L", w.leases), Turn: s.state.Turns}
+	taken, _ := decide(w, id, machine.Take{Fence: fence, Log: s.state.Log, Owner: "node", Agent: w.policy.Agent})
+	if taken {
+		s.fence = fence
 	}
-	return taken != nil
+	return taken
 }
 
 func (w *world) next(id string, verdicts map[string]machine.Verdict) (machine.Boundary, error) {

@@ -29,7 +29,7 @@ type Config struct {
 	// Agents are those whose turns this node runs.
 	Agents []string
 	// Work takes a session's lease, if it is still free, and runs it to its end.
-	Work   func(session, agent string)
+	Work   func(store.Head)
 	Logger *slog.Logger
 }
 
@@ -128,7 +128,7 @@ func (s *Scheduler) Consider(head store.Head) {
 	case wait <= 0:
 		s.working[at] = true
 		s.workers.Go(func() {
-			s.Work(head.ID, head.Agent)
+			s.Work(head)
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.working, at)
