@@ -38,7 +38,8 @@ func TestEventsSurviveARestart(t *testing.T) {
 			break
 		}
 	}
-	for e := range x.rt.Session("s").Events(t.Context(), 0) {
+	for e, err := range x.rt.Session("s").Events(t.Context(), 0) {
+		equal(t, err, nil)
 		equal(t, got[e.Seq-1], e)
 		if e.Body.Type() == "turn.ended" {
 			equal(t, int64(len(got)), e.Seq)

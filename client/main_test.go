@@ -104,7 +104,7 @@ func equal[T any](t *testing.T, got, want T) {
 	}
 }
 
-func refused(t *testing.T, err error, code event.Code, words ...string) *event.Error {
+func refused(t *testing.T, err error, code event.Code, words ...string) event.Error {
 	t.Helper()
 	refusal, found := errors.AsType[*event.Error](err)
 	if !found || !errors.Is(err, code) {
@@ -115,5 +115,5 @@ func refused(t *testing.T, err error, code event.Code, words ...string) *event.E
 			t.Errorf("%q does not say %q", err, word)
 		}
 	}
-	return refusal
+	return *refusal
 }

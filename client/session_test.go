@@ -116,6 +116,12 @@ func TestWhatWouldChangeOnTheWayIsRefused(t *testing.T) {
 	refused(t, errOf(x.client.Session("a/b?c").Info(t.Context())), event.ErrInvalid, `"a/b?c"`)
 }
 
+func TestAnOversizedBodyIsARefusalAndNoOutage(t *testing.T) {
+	_, s := serve(t, steerway.Agent{Model: ok})
+	image := event.Part{Type: event.ImagePart, MediaType: "image/png", Data: make([]byte, 16<<20)}
+	refused(t, errOf(s.Send(t.Context(), event.Message{Parts: []event.Part{image}})), event.ErrTooLarge, "the body")
+}
+
 func TestAddressesAsPeopleTypeThem(t *testing.T) {
 	x, _ := serve(t, steerway.Agent{Model: ok})
 	for _, address := range []string{"http://" + x.address + "/agent", " HTTP://" + x.address + "/agent//\n"} {
