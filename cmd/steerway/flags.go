@@ -96,7 +96,7 @@ func (f serverFlags) warnOfIgnored(owner host.Owner) {
 // clientFlags are those of a command that talks to a running server.
 type clientFlags struct {
 	commonFlags
-	URL  string `env:"STEERWAY_URL" placeholder:"URL" help:"The server, if it is not the data folder's. Its token is read from STEERWAY_TOKEN"`
+	URL  string `env:"STEERWAY_URL" placeholder:"URL" help:"A server other than the data folder's. Set STEERWAY_TOKEN to its token. Default: $$${env}."`
 	JSON bool   `help:"Print JSON."`
 }
 

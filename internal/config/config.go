@@ -109,6 +109,8 @@ func syntaxError(path string, data []byte, err error) error {
 	}
 	if line := syntaxLine.FindStringSubmatch(err.Error()); line != nil && line[1] != "" {
 		path += ":" + line[1]
+	} else if !strings.Contains(problem, "anchor") && !strings.Contains(problem, "control characters") {
+		path += ":1" // the parser numbers every line but the first; those two have none
 	}
 	return fmt.Errorf("%s: not valid YAML: %s; check the indentation, and put quotes around text that has a colon", path, problem)
 }

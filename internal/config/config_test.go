@@ -67,6 +67,7 @@ limits:
 
 func TestAnErrorNamesTheLineAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
+		"```yaml\nagents:\n":                       "c.yaml:1: not valid YAML",
 		"agent:\n":                                 `c.yaml:1: unknown key "agent" in the file; use agents or limits`,
 		"agents:\n  a:\n    tool: []\n":            `c.yaml:3: unknown key "tool" in agent "a"; use api_key_env, base_url,`,
 		"agents:\n  a:\n  b:\n  a:\n":              `c.yaml:4: "a" is already on line 2`,

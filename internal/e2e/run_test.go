@@ -1,0 +1,123 @@
+//go:build unix
+
+package e2e
+
+import (
+	"net"
+	"syscall"
+	"testing"
+
+	"github.com/steerway/steerway/event"
+)
+
+type result struct {
+	Receipt event.Receipt
+	Turn    *event.Turn
+	Report  *event.Report
+}
+
+func (m *model) run(args ...string) []string {
+	return m.flags(append([]string{"run", "--addr", "127.0.0.1:0"}, args...)...)
+}
+
+func TestRunPrintsOnlyTheAnswerAndContinuesASession(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, echo)
+	p := u.start(m.run("--session", "s", "hello", "there")...).exits(0)
+	equal(t, []string{p.stdout.String(), p.stderr.String()}, []string{"You said: hello there\n", ""})
+	equal(t, u.piping("piped\n").ok(m.run()...), "You said: piped\n")
+	got := asJSON[result](u.piping("again"), m.run("--session", "s", "-")...)
+	equal(t, []any{got.Turn.Turn, got.Turn.Text, got.Receipt.State}, []any{2, "You said: again", event.MessageCompleted})
+	contains(t, u.fails(2, m.run()...), "there is no prompt")
+	contains(t, u.fails(1, "sessions"), "no server is running")
+}
+
+func TestRunPutsTheOutcomeInItsExitStatus(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	p := u.start(m.run("go")...)
+	m.next().refuse("no such model")
+	contains(t, p.exits(3).stderr.String(), "turn 1 failed", "no such model")
+
+	p = u.start(m.run("go")...)
+	r := m.next()
+	r.say("Once upon")
+	r.end("length")
+	equal(t, p.exits(5).stdout.String(), "Once upon\n")
+
+	u.serve(m.flags()...)
+	p = u.start("run", "--session", "s", "go")
+	m.next()
+	u.ok("stop", "s")
+	p.exits(6)
+	u.ok("pause", "s")
+	contains(t, u.fails(7, "run", "--session", "s", "go"), "waits for a resume")
+}
+
+func TestCtrlCStopsARunAndReports(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	p := u.start(m.run("--session", "s", "go")...)
+	m.next().call("list_files", `{"path":"."}`)
+	m.next()
+	u.ok("send", "s", "--id", "later", "later")
+	contains(t, p.signal(syscall.SIGINT).exits(130).stderr.String(), "Turn 1 was stopped.", "list_files", "Held: later")
+	u.serve(m.flags()...)
+	contains(t, u.ok("inbox", "s"), "s is idle, with 1 message pending")
+}
+
+func TestCtrlCOnAQueuedRunLeavesTheOpenTurnAlone(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	u.serve(m.flags()...)
+	u.ok("send", "s", "someone else's")
+	m.next()
+	p := u.start("run", "--session", "s", "mine")
+	u.start("watch", "s").prints("accepted: mine")
+	p.signal(syscall.SIGINT).exits(130)
+	contains(t, u.ok("inbox", "s"), "running turn 1, with nothing pending")
+}
+
+func TestRunUsesTheRunningServerInItsOwnFolder(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	u.serve(m.flags()...)
+	u.dir = t.TempDir()
+	u.write("only-here.txt", "")
+	p := u.start("run", "--model", "demo", "look")
+	m.next().call("list_files", `{"path":"."}`)
+	r := m.next()
+	contains(t, r.texts("tool")[0], "only-here.txt")
+	r.answer("Seen.")
+	contains(t, p.exits(0).stderr.String(), "ignoring --model", "openai-compatible/org/scripted")
+}
+
+func TestRunTakesAFreePortIfTheUsualOneIsTaken(t *testing.T) {
+	u := newUser(t)
+	// If this fails, the port is taken already.
+	if usual, err := net.Listen("tcp", "127.0.0.1:7420"); err == nil {
+		defer usual.Close()
+	}
+	m := newModel(t, nil)
+	p := u.start(m.flags("run", "--session", "s", "go")...)
+	r := m.next()
+	u.ok("send", "s", "--mode", "steer", "left")
+	r.answer("Going.")
+	echo(m.next())
+	equal(t, p.exits(0).stdout.String(), "You said: left\n")
+}
+
+func TestARunOutlivesTheRunWhoseServerItUsed(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	first := u.start(m.run("first")...)
+	held := m.next()
+	second := u.start(m.run("second")...)
+	m.next()
+	echo(held)
+	equal(t, first.exits(0).stdout.String(), "You said: first\n")
+	r := m.next()
+	equal(t, r.said(), []string{"second"})
+	echo(r)
+	equal(t, second.exits(0).stdout.String(), "You said: second\n")
+}
