@@ -19,7 +19,10 @@ type Agent struct {
 	Name         string
 	Model        Model
 	Instructions string
-	Tools        []Tool
+	// MoreInstructions, unless nil, adds to them for one session. It is called
+	// whenever a worker takes up a turn, and an error fails that turn.
+	MoreInstructions func(ctx context.Context, session Settings) (string, error)
+	Tools            []Tool
 	// Hooks judge each batch of messages before it is claimed, in order.
 	Hooks []Hook
 	// Loop replaces the built-in loop. It is called whenever a turn needs a

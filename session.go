@@ -172,7 +172,8 @@ func (s *Session) Configure(ctx context.Context, settings Settings) (event.Sessi
 	return do(ctx, s, machine.Configure{Settings: settings})
 }
 
-// Delete stops the session, then erases it and its subagents.
+// Delete stops the session, then erases it and its subagents. After an error it
+// may be stopped and not erased: delete it again.
 func (s *Session) Delete(ctx context.Context) error {
 	if _, err := do(ctx, s, machine.Close{}); err != nil {
 		return err

@@ -77,7 +77,8 @@ func (s *Step) Context() context.Context { return s.ctx }
 
 // Instructions returns the agent's, followed by the session's.
 func (s *Step) Instructions() string {
-	return strings.TrimSpace(s.turn.agent.Instructions + "\n\n" + s.settings.Instructions)
+	all := []string{s.turn.agent.Instructions, s.turn.moreInstructions, s.settings.Instructions}
+	return strings.Join(slices.DeleteFunc(all, func(text string) bool { return text == "" }), "\n\n")
 }
 
 // History returns what to send the model, as [Request.History] describes it. It

@@ -25,6 +25,8 @@ type Turn struct {
 	// hold is nil until the lease is known to be on disk.
 	hold *engine.Hold
 	step *Step
+	// moreInstructions is set before the first step.
+	moreInstructions string
 	// calls counts the goroutines of Step.Run.
 	calls sync.WaitGroup
 }
@@ -145,6 +147,12 @@ func (t *Turn) guard(run func() error) (err error) {
 func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, error) {
 	if t.step != nil && t.step.number == boundary.Step {
 		return t.step, nil
+	}
+	if more := t.agent.MoreInstructions; more != nil && t.step == nil {
+		var err error
+		if t.moreInstructions, err = more(ctx, boundary.Settings); err != nil {
+			return nil, fmt.Errorf("reading the agent's instructions: %w", err)
+		}
 	}
 	for {
 		history, err := t.hold.History(ctx, boundary.Seq)
