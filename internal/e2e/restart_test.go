@@ -124,6 +124,9 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 				for n := 0; sending.Err() == nil; n++ {
 					text := fmt.Sprintf("%s %s-%d", session, mode, n)
 					message := event.Message{ID: strings.ReplaceAll(text, " ", "."), Text: text, Mode: mode, Urgent: mode == event.Steer && n%4 == 0}
+					if mode == event.Interrupt && n%8 != 0 {
+						message.Mode = "" // with stops alone, few turns would reach the model
+					}
 					if !sendUntilAcknowledged(t, api.Session(session), message) {
 						return
 					}
@@ -148,7 +151,7 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 	var acknowledged []string
 	for kill := range kills {
 		// The counts vary, so that the kills fall at different points of a step.
-		enoughAcks, enoughRequests := len(acknowledged)+acksPerLife+kill, book.requests.Load()+int64(6+kill)
+		enoughAcks, enoughRequests := len(acknowledged)+acksPerLife+kill, book.requests.Load()+int64(3+kill%4)
 		for len(acknowledged) < enoughAcks || book.requests.Load() < enoughRequests {
 			text, open := <-acks
 			if !open {

@@ -77,14 +77,14 @@ func TestAFailedStartNamesItsCauseAndChangesNothing(t *testing.T) {
 
 	taken := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer taken.Close()
-	u.write("key.yaml", "agents:\n  a:\n    modle: demo\n")
+	u.write("key.yaml", "agents:\n  a:\n    engine: demo\n")
 	u.write("tool.yaml", "agents:\n  a:\n    tools:\n      - read_file\n      - rm\n")
 	u.write("provider.yaml", "agents:\n  a: {}\n  b:\n    model: acme/x\n")
 	u.write("unset.yaml", "agents:\n  a:\n    api_key_env: NOT_SET\n")
 	for want, args := range map[string][]string{
 		"is already in use; stop the program":                     m.flags("--addr", taken.Addr().String()),
 		"give --addr as HOST:PORT":                                m.flags("--addr", "7420"),
-		`key.yaml:3: unknown key "modle"`:                         m.flags("--config", "key.yaml"),
+		`key.yaml:3: unknown key "engine"`:                        m.flags("--config", "key.yaml"),
 		`tool.yaml:5: unknown tool "rm"; use list_files`:          m.flags("--config", "tool.yaml"),
 		`provider.yaml:4: unknown provider "acme"`:                m.flags("--config", "provider.yaml"),
 		"unset.yaml:3: the environment variable":                  m.flags("--config", "unset.yaml"),
