@@ -22,12 +22,15 @@ func TestRandomCommands(t *testing.T) {
 		d.policy.MaxSteps = pick(d, 3, 100)
 		d.hooks = d.chance(3)
 		_, _ = d.send(root, d.message())
+		// Chance alone seldom gets a tree to grow before something stops it.
+		for id := root; d.chance(2) && d.delegate(id); {
+			id += "~1"
+		}
 		for range rapid.IntRange(20, 150).Draw(t, "commands") {
-			id := pick(d, d.ids()...)
 			if d.chance(3) {
-				d.user(id)
+				d.user(pick(d, d.ids()...))
 			} else {
-				d.worker(id)
+				d.worker(pick(d, d.busiest()...))
 			}
 			checkInvariants(t, d.world)
 		}
@@ -62,6 +65,14 @@ func (d *driver) message() event.Message {
 	m := event.Message{ID: fmt.Sprint("m", d.messages), Text: "text", Mode: pick(d, "", event.Followup, event.Steer, event.Steer, event.Inject)}
 	m.Urgent = m.Mode == event.Steer && d.chance(3)
 	return m
+}
+
+// busiest returns the sessions that are due, or all if none is.
+func (d *driver) busiest() []string {
+	if due := slices.DeleteFunc(d.ids(), func(id string) bool { return d.Session(id).Due().IsZero() }); len(due) > 0 {
+		return due
+	}
+	return d.ids()
 }
 
 func (d *driver) recentMessage() string { return fmt.Sprint("m", d.messages-pick(d, 0, 0, 1, 2, 3)) }
@@ -127,6 +138,17 @@ func (d *driver) worker(id string) {
 	default:
 		d.cross(id)
 	}
+}
+
+// delegate has a session's first step hand a call to a child.
+func (d *driver) delegate(id string) (done bool) {
+	d.take(id)
+	_, _ = d.next(id, nil)
+	fence := d.session(id).fence
+	_, _ = decide(d.world, id, machine.Reply{Fence: fence, Step: 1, Reply: event.Reply{Calls: []event.Call{{ID: "lead", Effect: event.Read}}}})
+	_, _ = decide(d.world, id, machine.Start{Fence: fence, Call: "lead"})
+	_, err := decide(d.world, id, machine.Delegate{Fence: fence, Call: "lead", Task: "task", MaxText: 100})
+	return err == nil
 }
 
 func (d *driver) reply() event.Reply {
