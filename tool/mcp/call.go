@@ -1,0 +1,113 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/steerway/steerway"
+)
+
+const uncertain = "The call may have had effects, and was not repeated: check before you call again"
+
+func (s *Server) run(ctx context.Context, tool string, call *steerway.Call) (string, error) {
+	open, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+
+	l, err := s.liveLink(open)
+	switch {
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case s.life.Err() != nil:
+		return "", s.errorf("has been closed, so the call was not sent")
+	case err != nil:
+		return "", s.errorf("is down, so the call was not sent: %w", err)
+	}
+
+	params := &sdk.CallToolParams{Name: tool}
+	if len(call.Input) > 0 {
+		params.Arguments = call.Input
+	}
+	token, forget := s.progress.watch(call.Output)
+	defer forget()
+	params.SetProgressToken(token)
+	limited, stop := context.WithTimeout(open, s.opts.Timeout)
+	defer stop()
+	result, err := await(limited, func() (*sdk.CallToolResult, error) { return l.session.CallTool(limited, params) })
+	switch {
+	case err == nil:
+		return s.outcome(result)
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	case s.life.Err() != nil:
+		return "", s.errorf("was closed during the call. %s", uncertain)
+	case limited.Err() != nil:
+		return "", s.errorf("gave no result within %v, and was told to cancel. %s", s.opts.Timeout, uncertain)
+	case answerIn(err) != nil:
+		return "", s.errorf("answered with an error: %s", clip(s.opts.redact(answerIn(err).Message), maxRemark))
+	}
+	defer l.retire()
+	return "", s.errorf("was lost during the call. %s. The cause: %w", uncertain, l.explain(err))
+}
+
+func (s *Server) outcome(result *sdk.CallToolResult) (string, error) {
+	switch {
+	case result.NeedsInput():
+		return "", s.errorf("asked for more input, which Steerway cannot give it, so the call did not finish. %s", uncertain)
+	case result.IsError:
+		text := cmp.Or(resultText(result), "the tool failed, and gave no reason")
+		return "", errors.New(clip(s.opts.redact(text), maxResult))
+	}
+	return clip(resultText(result), maxResult), nil
+}
+
+func (s *Server) errorf(format string, args ...any) error {
+	return fmt.Errorf("the MCP server %q %w", s.opts.Name, fmt.Errorf(format, args...))
+}
+
+// progress passes a server's reports to the output of the calls in flight.
+type progress struct {
+	mu      sync.Mutex
+	outputs map[string]io.Writer
+}
+
+// watch returns a progress token. Nothing is written once forget has returned.
+func (p *progress) watch(output io.Writer) (token string, forget func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.outputs == nil {
+		p.outputs = map[string]io.Writer{}
+	}
+	token = rand.Text()
+	p.outputs[token] = output
+	return token, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.outputs, token)
+	}
+}
+
+func (p *progress) report(_ context.Context, req *sdk.ProgressNotificationClientRequest) {
+	if req.Params == nil {
+		return
+	}
+	line := fmt.Sprintf("%.12g", req.Params.Progress)
+	if req.Params.Total > 0 {
+		line += fmt.Sprintf("/%.12g", req.Params.Total)
+	}
+	line = strings.TrimSpace(line + " " + clip(req.Params.Message, maxRemark))
+	token, _ := req.Params.ProgressToken.(string)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if output := p.outputs[token]; output != nil {
+		fmt.Fprintln(output, line)
+	}
+}

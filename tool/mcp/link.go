@@ -1,0 +1,145 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// A carrier is what messages travel by: a process or an HTTP client.
+type carrier interface {
+	transport() sdk.Transport
+	// close ends the session, which is nil if none began, and the carrier.
+	close(*sdk.ClientSession)
+	// explain returns err with what the carrier knows, and without its secrets.
+	explain(err error) error
+}
+
+// A link is one session with the server.
+type link struct {
+	carrier
+	session *sdk.ClientSession
+	tools   map[string]*sdk.Tool
+	life    context.Context // ends when the link is to take no more calls
+	retire  context.CancelFunc
+}
+
+func (s *Server) dial(ctx context.Context) (_ *link, err error) {
+	l := &link{}
+	if s.opts.URL != "" {
+		l.carrier, err = newEndpoint(s.opts)
+	} else {
+		l.carrier, err = startCommand(s.opts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	client := sdk.NewClient(&sdk.Implementation{Name: "steerway", Version: "1"}, &sdk.ClientOptions{
+		Capabilities:                &sdk.ClientCapabilities{},
+		MultiRoundTrip:              &sdk.MultiRoundTripOptions{Disabled: true},
+		ProgressNotificationHandler: s.progress.report,
+		Logger:                      s.opts.Logger,
+	})
+	limited, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	// Every link lists the tools: the SDK takes some headers from their schemas.
+	if l.session, err = client.Connect(limited, l.transport(), nil); err == nil {
+		l.tools, err = listTools(limited, l.session)
+	}
+	l.life, l.retire = context.WithCancel(s.life)
+	s.links.Go(func() {
+		<-l.life.Done()
+		l.close(l.session)
+	})
+	if err == nil {
+		s.links.Go(func() {
+			_ = l.session.Wait()
+			l.retire()
+		})
+		return l, nil
+	}
+	defer l.retire()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	if limited.Err() != nil {
+		err = fmt.Errorf("no answer within %v", connectTimeout)
+	}
+	return nil, fmt.Errorf("could not connect: %w", l.explain(err))
+}
+
+// liveLink returns a link that has just shown itself to work, or a new one.
+func (s *Server) liveLink(ctx context.Context) (*link, error) {
+	select {
+	case s.linkLock <- struct{}{}:
+		defer func() { <-s.linkLock }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if s.link.alive(ctx) {
+		return s.link, nil
+	}
+	if err := errors.Join(ctx.Err(), s.life.Err()); err != nil {
+		return nil, err
+	}
+	s.link.retire()
+	s.opts.Logger.Warn("reconnecting to an MCP server", "server", s.opts.Name)
+	l, err := s.dial(ctx)
+	if err == nil {
+		s.link = l
+	}
+	return l, err
+}
+
+// alive asks the server before a call, because once a call has been sent it is
+// too late to learn that the server was gone: it cannot be sent again.
+func (l *link) alive(ctx context.Context) bool {
+	if l.life.Err() != nil {
+		return false
+	}
+	_, overHTTP := l.carrier.(*endpoint)
+	if overHTTP && l.session.ID() == "" {
+		return true // the server keeps nothing that a restart could lose
+	}
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	_, err := await(ctx, func() (any, error) { return nil, l.session.Ping(ctx, nil) })
+	if err == nil || ctx.Err() != nil {
+		return true // a busy server is not a dead one
+	}
+	// Over HTTP, an error is also how a server says that it lost the session.
+	answer := answerIn(err)
+	return answer != nil && (!overHTTP || answer.Code == jsonrpc.CodeMethodNotFound)
+}
+
+// codeUndelivered is how the SDK marks a failure of its own transport.
+const codeUndelivered = -32005
+
+// answerIn returns the error that the server itself sent, if err is one.
+func answerIn(err error) *jsonrpc.Error {
+	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok && answer.Code != codeUndelivered {
+		return answer
+	}
+	return nil
+}
+
+// await returns when ctx ends even if request does not: the SDK's write to a
+// process that has stopped reading lasts until the link closes.
+func await[T any](ctx context.Context, request func() (T, error)) (T, error) {
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = request()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return *new(T), ctx.Err()
+	}
+}

@@ -1,0 +1,149 @@
+// Package mcp gives an agent the tools of a Model Context Protocol server, over
+// standard input and output or streamable HTTP.
+//
+// Only tools are used. A server is told that it cannot ask for input
+// (elicitation), sampling or roots, and is refused if it asks all the same.
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+const (
+	defaultTimeout = 10 * time.Minute
+	connectTimeout = time.Minute
+	pingTimeout    = 2 * time.Second
+
+	maxTools       = 512
+	maxDescription = 8 << 10  // bytes; the rest is cut
+	maxSchema      = 64 << 10 // bytes of one tool's schema
+	maxResult      = 32 << 10 // bytes; the rest is cut
+	maxMessage     = 16 << 20 // bytes of one line, or one HTTP response
+	maxRemark      = 2 << 10  // bytes of an error, a progress report or standard error
+)
+
+// Options say which server to use. They need either a Command or a URL.
+type Options struct {
+	// Name goes before the name of each tool: "tracker" makes "tracker_search".
+	Name string
+
+	// Command is a program and its arguments. No shell reads them.
+	Command []string
+	// Env is added to the command's environment. That is otherwise this
+	// process's, without STEERWAY_*, well-known model keys and HideEnv.
+	Env map[string]string
+	// Dir is where the command runs: the current folder if empty.
+	Dir string
+
+	// URL is a streamable HTTP endpoint. A redirect to another host is refused.
+	URL string
+	// Headers go with each request to URL. No error shows their values.
+	Headers map[string]string
+
+	// HideEnv names more variables to keep from the command, unless Env has them.
+	HideEnv []string
+	// Timeout limits one call: 10 minutes if zero. Connecting may take a minute.
+	Timeout time.Duration
+	// Tools has rules by the server's own name for a tool. The rule "*" is for
+	// every tool that has none of its own.
+	Tools map[string]Rule
+	// Logger is told of reconnections. Nil discards.
+	Logger *slog.Logger
+}
+
+// Rule says how far a tool is trusted. What a server says of its own tools
+// counts for nothing.
+type Rule struct {
+	// Effect is event.Irreversible if empty.
+	Effect event.Effect
+	// Approval says whether a person must approve each call. Nil means true,
+	// whatever the effect.
+	Approval *bool
+}
+
+// Server is a connection to an MCP server. It is safe for concurrent use.
+//
+// If the server dies, a call in flight fails and is never repeated. The next
+// call makes one attempt to connect again.
+type Server struct {
+	opts  Options
+	tools []steerway.Tool
+
+	life     context.Context // ends at Close
+	end      context.CancelFunc
+	links    sync.WaitGroup
+	linkLock chan struct{} // guards link; a wait for it can be cancelled
+	link     *link
+
+	progress progress
+}
+
+// Connect starts or reaches a server and lists its tools, of which there may be
+// 512. ctx bounds only that. A failure leaves nothing running.
+func Connect(ctx context.Context, opts Options) (*Server, error) {
+	opts.Name, opts.URL = strings.TrimSpace(opts.Name), strings.TrimSpace(opts.URL)
+	if err := opts.check(); err != nil {
+		return nil, fmt.Errorf("MCP server %q: %w", opts.Name, err)
+	}
+	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{opts: opts, linkLock: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancel(context.Background())
+	var err error
+	if s.link, err = s.dial(ctx); err == nil {
+		s.tools, err = s.adapt(s.link.tools)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, fmt.Errorf("MCP server %q: %w", opts.Name, err)
+	}
+	return s, nil
+}
+
+func (o Options) check() error {
+	switch {
+	case o.Name == "":
+		return errors.New("it needs a name")
+	case (len(o.Command) == 0) == (o.URL == ""):
+		return errors.New("it needs either a command or a URL")
+	case o.URL == "" && len(o.Headers) > 0:
+		return errors.New("headers go with a URL, not with a command")
+	case o.URL != "" && (len(o.Env) > 0 || o.Dir != ""):
+		return errors.New("env and dir go with a command, not with a URL")
+	case o.Timeout < 0:
+		return errors.New("its timeout is negative")
+	}
+	for name, rule := range o.Tools {
+		if _, err := machine.ParseEffect(rule.Effect); err != nil {
+			return fmt.Errorf("the rule for %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// Tools returns the tools that the server had at [Connect], sorted by its names
+// for them. A character that models refuse in a name becomes "_", and a name
+// that is then too long, or not unique, ends in a hash.
+func (s *Server) Tools() []steerway.Tool { return slices.Clone(s.tools) }
+
+// Close fails the calls in flight, and returns once the command and the
+// processes that it started have ended. Closing again does nothing.
+func (s *Server) Close() error {
+	s.end()
+	s.linkLock <- struct{}{}
+	defer func() { <-s.linkLock }()
+	s.links.Wait()
+	return nil
+}
