@@ -23,6 +23,8 @@ type folder struct {
 	root *os.Root
 	// dir is its path as given, and real the same with links resolved.
 	dir, real string
+	// protect holds the paths, and protected what is at them now.
+	protect   []string
 	protected protection
 }
 
@@ -58,34 +60,52 @@ func openFolder(dir string, protect []string) (*folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the workspace cannot be opened: %w", err)
 	}
-	return &folder{root: root, dir: dir, real: real, protected: protected}, nil
+	return &folder{root: root, dir: dir, real: real, protect: protect, protected: protected}, nil
 }
 
 // find checks a path that a model gave, without opening it: to open a device
 // can have effects, and to close a database file drops this process's locks.
 func (f *folder) find(name string) (target, error) {
-	if len(name) > maxPath {
-		return target{}, fmt.Errorf("the path has %d bytes; the limit is %d", len(name), maxPath)
-	}
-	path, inside := f.relative(name)
-	if !inside {
-		return target{}, fmt.Errorf("%q is outside the workspace; give a path within %q", name, f.dir)
-	}
-	info, err := f.root.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return target{}, fmt.Errorf("%q does not exist in the workspace; list_files shows what does", name)
-	}
+	path, info, err := f.stat(name)
 	if err != nil {
-		return target{}, fmt.Errorf("%q cannot be reached: %w; only relative links that stay inside the workspace are followed", name, cause(err))
+		return target{}, err
+	}
+	if info == nil {
+		return target{}, fmt.Errorf("%q does not exist in the workspace; list_files shows what does", name)
 	}
 	covered, err := f.protected.covers(filepath.Join(f.real, path))
 	if err != nil {
 		return target{}, fmt.Errorf("%q cannot be reached: %w", name, cause(err))
 	}
 	if covered || f.protected.has(info) {
-		return target{}, fmt.Errorf("%q is protected, so file tools cannot reach it; work with other files", name)
+		return target{}, protectedError(name)
 	}
 	return target{path, info}, nil
+}
+
+// stat confines name to the workspace. info is nil if nothing is there.
+func (f *folder) stat(name string) (path string, info fs.FileInfo, err error) {
+	if len(name) > maxPath {
+		return "", nil, fmt.Errorf("the path has %d bytes; the limit is %d", len(name), maxPath)
+	}
+	path, inside := f.relative(name)
+	if !inside {
+		return "", nil, fmt.Errorf("%q is outside the workspace; give a path within %q", name, f.dir)
+	}
+	info, err = f.root.Stat(path)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		return path, info, nil
+	}
+	// os.Root refuses a link with an error of its own, not the system's.
+	if _, isSystem := errors.AsType[syscall.Errno](err); isSystem {
+		return "", nil, fmt.Errorf("%q cannot be reached: %w", name, cause(err))
+	}
+	if at, err := locate(filepath.Join(f.real, path)); err == nil {
+		if direct, inside := f.relative(at.path()); inside {
+			return "", nil, fmt.Errorf("%q leads through a link whose target is an absolute path, or climbs out of the workspace and back; such a link is not followed, so use %q", name, filepath.ToSlash(direct))
+		}
+	}
+	return "", nil, fmt.Errorf("%q cannot be reached: %w; only relative links that stay inside the workspace are followed", name, cause(err))
 }
 
 func (f *folder) relative(name string) (path string, inside bool) {

@@ -78,3 +78,28 @@ func (p protection) covers(path string) (bool, error) {
 	}
 	return false, nil
 }
+
+// reserves reports whether at is protected, or would be if it existed.
+func (f *folder) reserves(at location) (bool, error) {
+	info, err := os.Stat(at.existing)
+	if err != nil {
+		return false, err
+	}
+	if covered, err := f.protected.covers(at.existing); err != nil || covered || f.protected.has(info) {
+		return true, err
+	}
+	for _, path := range f.protect {
+		other, err := locate(path)
+		if err != nil {
+			return false, err
+		}
+		if collides, err := at.collides(other); err != nil || collides {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+func protectedError(name string) error {
+	return fmt.Errorf("%q is protected, so file tools cannot reach it; work with other files", name)
+}

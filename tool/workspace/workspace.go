@@ -1,14 +1,24 @@
-// Package workspace gives an agent tools for the files of one folder.
+// Package workspace gives an agent tools for the files of one folder, and for
+// commands that start there.
 //
-// The tools cannot leave that folder, by ".." or by a link. A result holds
-// about 32 KiB at most, and ends with a remark in square brackets if anything
-// was left out.
+// The file tools cannot leave that folder, by ".." or by a link. They write and
+// edit files of up to 8 MiB atomically, and within one process one change to a
+// file at a time. A result holds about 32 KiB at most, and has a remark in
+// square brackets if anything was left out.
+//
+// Commands are approved, not confined: they can do whatever this process can.
+// They run in /bin/sh, and their process group ends with the shell, with the
+// call, or with this process. On Windows they run in cmd.exe, always need
+// approval, and are ended only while their shell still runs.
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
@@ -24,10 +34,20 @@ type Options struct {
 	// 10,000 entries; with more, or with one that cannot be examined, every
 	// call is refused.
 	Protect []string
+	// Allow waives the approval of a command that begins with the words of an
+	// entry, such as "go test", if it is one simple command with no expansion,
+	// redirection, assignment or comment. Every further argument is trusted.
+	Allow []string
+	// CommandTimeout is how long a command may run: 10 minutes if zero.
+	CommandTimeout time.Duration
+	// HideEnv names variables to keep out of a command's environment, besides
+	// STEERWAY_* and the keys of the well-known model providers.
+	HideEnv []string
 }
 
-// Tools returns list_files, read_file and search_files. It fails if Dir is not
-// a folder. Relative paths in opts are taken from the current folder, now.
+// Tools returns list_files, read_file, search_files, write_file, edit_file and
+// run_command. It fails if Dir is not a folder, or an entry of Allow is not
+// plain words. Relative paths in opts are taken from the current folder, now.
 func Tools(opts Options) ([]steerway.Tool, error) {
 	opts, err := opts.absolute()
 	if err != nil {
@@ -36,10 +56,22 @@ func Tools(opts Options) ([]steerway.Tool, error) {
 	if _, err := realFolder(opts.Dir); err != nil {
 		return nil, err
 	}
+	if opts.CommandTimeout < 0 {
+		return nil, fmt.Errorf("the time limit for commands is %v; give a positive one", opts.CommandTimeout)
+	}
+	opts.CommandTimeout = cmp.Or(opts.CommandTimeout, 10*time.Minute)
+	opts.HideEnv = slices.Clone(opts.HideEnv)
+	command, err := commandTool(opts)
+	if err != nil {
+		return nil, err
+	}
 	return []steerway.Tool{
 		fileTool(opts, "list_files", listDescription, event.Read, listFiles),
 		fileTool(opts, "read_file", readDescription, event.Read, readFile),
 		fileTool(opts, "search_files", searchDescription, event.Read, searchFiles),
+		fileTool(opts, "write_file", writeDescription, event.Write, writeFile),
+		fileTool(opts, "edit_file", editDescription, event.Write, editFile),
+		command,
 	}, nil
 }
 
@@ -57,17 +89,22 @@ func (o Options) absolute() (Options, error) {
 		}
 		abs = append(abs, path)
 	}
-	return Options{Dir: abs[0], Protect: abs[1:]}, nil
+	o.Dir, o.Protect = abs[0], abs[1:]
+	return o, nil
+}
+
+// dirOf returns the folder of a session with that workspace setting.
+func (o Options) dirOf(workspace string) string {
+	if filepath.IsAbs(workspace) {
+		return workspace
+	}
+	return filepath.Join(o.Dir, workspace)
 }
 
 // fileTool makes a tool that runs in the folder of the calling session.
 func fileTool[In any](opts Options, name, description string, effect event.Effect, run func(context.Context, *folder, In) (string, error)) steerway.Tool {
 	return steerway.NewTool(name, description, effect, func(ctx context.Context, call *steerway.Call, in In) (string, error) {
-		dir := call.Workspace
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(opts.Dir, dir)
-		}
-		f, err := openFolder(dir, opts.Protect)
+		f, err := openFolder(opts.dirOf(call.Workspace), opts.Protect)
 		if err != nil {
 			return "", err
 		}

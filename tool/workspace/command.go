@@ -1,0 +1,129 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/tool/internal/process"
+)
+
+const commandDescription = "Run a command with " + process.Shell + " in the workspace, and get its output. " +
+	"It has no input and no terminal, and may take %v. Whatever it leaves running in the background is ended. " +
+	"Of long output you get the first and last 16 KiB."
+
+const maxCommand = 64 << 10 // bytes
+
+var modelKeys = []string{
+	"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "GOOGLE_API_KEY",
+	"DEEPSEEK_API_KEY", "OPENROUTER_API_KEY", "MISTRAL_API_KEY",
+}
+
+type commandInput struct {
+	Command string `json:"command" jsonschema:"The command line."`
+}
+
+func commandTool(opts Options) (steerway.Tool, error) {
+	allowed, err := parseAllowList(opts.Allow)
+	if err != nil {
+		return steerway.Tool{}, err
+	}
+	tool := steerway.NewTool("run_command", fmt.Sprintf(commandDescription, opts.CommandTimeout), event.Irreversible, opts.runCommand)
+	tool.Detachable = true
+	tool.Approval = steerway.When(func(in commandInput) bool { return !process.POSIX || !allowed.waives(in.Command) })
+	return tool, nil
+}
+
+func (o Options) runCommand(ctx context.Context, call *steerway.Call, in commandInput) (string, error) {
+	switch {
+	case strings.TrimSpace(in.Command) == "":
+		return "", errors.New("the command is blank; give a command line")
+	case len(in.Command) > maxCommand:
+		return "", fmt.Errorf("the command has %d bytes and the limit is %d; put it in a script with write_file, and run that", len(in.Command), maxCommand)
+	case strings.ContainsRune(in.Command, 0):
+		return "", errors.New("the command holds a zero byte, which no shell takes; leave it out")
+	case ctx.Err() != nil:
+		return "", ctx.Err()
+	}
+	dir := o.dirOf(call.Workspace)
+	if _, err := realFolder(dir); err != nil {
+		return "", err
+	}
+	var kept headAndTail
+	command := process.Command{Line: in.Command, Dir: dir, Env: append(o.environment(), "PWD="+dir), Output: &kept}
+	if call.Output != nil {
+		command.Output = io.MultiWriter(&kept, call.Output)
+	}
+	limited, cancel := context.WithTimeout(ctx, o.CommandTimeout)
+	defer cancel()
+	ending, err := command.Run(limited)
+	if err != nil {
+		return kept.String(), fmt.Errorf("run the command: %w", err)
+	}
+
+	var out result
+	out.text.WriteString(kept.String())
+	if out.String() == "" {
+		out.remark("No output.")
+	}
+	if ending.Leftovers {
+		out.remark("The command left processes in the background, and they were ended.")
+	}
+	if ending.Escaped {
+		out.remark("A process that the command started could not be ended with it, and may still be running. Its further output is lost.")
+	}
+	switch {
+	case ending.Stopped && ctx.Err() != nil:
+		err = ctx.Err()
+	case ending.Stopped:
+		err = fmt.Errorf("the command was ended at its time limit of %v, and may have had effects; do the work in smaller parts", o.CommandTimeout)
+	case !ending.State.Success():
+		err = fmt.Errorf("the command failed with %v", ending.State)
+	}
+	return out.String(), err
+}
+
+// environment is this process's without its secrets. Names match in any letter
+// case, as they do on Windows.
+func (o Options) environment() []string {
+	hidden := slices.Concat(modelKeys, o.HideEnv)
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return strings.HasPrefix(strings.ToUpper(name), "STEERWAY_") ||
+			slices.ContainsFunc(hidden, func(secret string) bool { return strings.EqualFold(name, secret) })
+	})
+}
+
+// headAndTail keeps both ends of a stream, in memory that does not grow with it.
+type headAndTail struct {
+	head, tail []byte
+	total      int64
+}
+
+const endSize = maxResult / 2
+
+func (h *headAndTail) Write(p []byte) (int, error) {
+	h.total += int64(len(p))
+	toHead := min(len(p), endSize-len(h.head))
+	h.head = append(h.head, p[:toHead]...)
+	h.tail = append(h.tail, p[toHead:]...)
+	if extra := len(h.tail) - endSize; extra > 0 {
+		h.tail = slices.Delete(h.tail, 0, extra)
+	}
+	return len(p), nil
+}
+
+func (h *headAndTail) String() string {
+	var gap string
+	if lost := h.total - int64(len(h.head)+len(h.tail)); lost > 0 {
+		gap = fmt.Sprintf("\n\n[%d bytes of output were left out here.]\n\n", lost)
+	}
+	// A mark of one byte keeps binary output from growing past the limit.
+	return strings.ReplaceAll(strings.ToValidUTF8(string(h.head)+gap+string(h.tail), "?"), "\x00", "?")
+}
