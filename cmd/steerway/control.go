@@ -10,6 +10,7 @@ import (
 
 type stopCommand struct {
 	sessionFlags
+	Call    *string `placeholder:"ID" help:"Cancel only this call or delegation, and let the turn go on."`
 	Clear   bool    `help:"Cancel the pending messages instead of holding them."`
 	Message *string `placeholder:"TEXT" help:"What to do instead, in a new turn. With -, it is read from standard input."`
 	Turn    int     `placeholder:"N" help:"Stop nothing unless this turn is the open one."`
@@ -22,11 +23,18 @@ func (stopCommand) Help() string {
 Examples:
 
     steerway stop pr-42
-    steerway stop pr-42 --clear --message "Just list the changed files"`
+    steerway stop pr-42 --clear --message "Just list the changed files"
+    steerway stop pr-42 --call call_7`
 }
 
 func (c stopCommand) Run(sig signals) error {
 	stop := event.Stop{ID: c.ID, Turn: c.Turn, Clear: c.Clear}
+	if c.Call != nil {
+		if *c.Call == "" || c.Message != nil || stop != (event.Stop{}) {
+			return exitWith(exitUsage, "--call takes a call's id, and does not go with --clear, --message, --turn or --id")
+		}
+		return c.use(sig.first, c.cancelCall)
+	}
 	if c.Message != nil {
 		text, err := messageText(sig.first, []string{*c.Message})
 		if err != nil {
@@ -41,6 +49,13 @@ func (c stopCommand) Run(sig signals) error {
 		}
 		return c.print(report, render.Report(report, c.hint("resume", c.Session)))
 	})
+}
+
+func (c stopCommand) cancelCall(ctx context.Context, session *client.Session) error {
+	if err := session.CancelCall(ctx, *c.Call); err != nil {
+		return err
+	}
+	return c.print(map[string]string{"call": *c.Call}, render.Text("Cancelling "+*c.Call+". The turn goes on, and the model is told."))
 }
 
 type pauseCommand struct {

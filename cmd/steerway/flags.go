@@ -38,13 +38,14 @@ func shellWord(word string) string {
 // serverFlags are those of a command that may run a server.
 type serverFlags struct {
 	commonFlags
-	Addr      string         `placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:7420). Port 0 takes a free one."`
-	Config    string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits. None is read unless named."`
-	Model     string         `placeholder:"PROVIDER/NAME" help:"The default agent's model: openai-compatible/NAME, or demo (the default), which is scripted."`
-	BaseURL   string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1. Its key, if any, is read from STEERWAY_API_KEY."`
-	Workspace string         `type:"path" placeholder:"DIR" help:"The folder that the agent's tools work in (default: this one)."`
-	Lease     time.Duration  `placeholder:"DURATION" help:"How long a silent server keeps its turns (default: 10s)."`
-	Grace     *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
+	Addr        string         `placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:7420). Port 0 takes a free one."`
+	Config      string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits. None is read unless named."`
+	Model       string         `placeholder:"PROVIDER/NAME" help:"The default agent's model: openai-compatible/NAME, or demo (the default), which is scripted."`
+	BaseURL     string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1. Its key, if any, is read from STEERWAY_API_KEY."`
+	Workspace   string         `type:"path" placeholder:"DIR" help:"The folder that the agent's tools work in (default: this one)."`
+	AutoApprove bool           `help:"Run commands and other calls without asking. They are not sandboxed."`
+	Lease       time.Duration  `placeholder:"DURATION" help:"How long a silent server keeps its turns (default: 10s)."`
+	Grace       *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
 }
 
 const defaultGrace = 10 * time.Second
@@ -56,7 +57,7 @@ func (f serverFlags) options(level slog.Level) (host.Options, error) {
 	folder, err := host.FolderAt(f.Data)
 	return host.Options{
 		Folder: folder, Addr: f.Addr, Lease: f.Lease,
-		Config: f.Config, Model: f.Model, BaseURL: f.BaseURL, Workspace: f.Workspace,
+		Config: f.Config, Model: f.Model, BaseURL: f.BaseURL, Workspace: f.Workspace, AutoApprove: f.AutoApprove,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
 	}, err
 }
@@ -72,6 +73,17 @@ func (f serverFlags) shutDown(hurry context.Context, h *host.Host) error {
 	return h.Shutdown(ctx)
 }
 
+// serveHint spells out a server with the same agents.
+func (f serverFlags) serveHint() string {
+	var flags []string
+	for _, flag := range [][2]string{{"--config", f.Config}, {"--model", f.Model}, {"--base-url", f.BaseURL}} {
+		if flag[1] != "" {
+			flags = append(flags, flag[0], shellWord(flag[1]))
+		}
+	}
+	return f.hint("serve", strings.Join(flags, " "))
+}
+
 // warnOfIgnored names the given flags that a server started elsewhere does not
 // follow.
 func (f serverFlags) warnOfIgnored(owner host.Owner) {
@@ -82,10 +94,14 @@ func (f serverFlags) warnOfIgnored(owner host.Owner) {
 	}{
 		{"--model", f.Model != ""}, {"--base-url", f.BaseURL != ""}, {"--config", f.Config != ""},
 		{"--addr", f.Addr != ""}, {"--lease", f.Lease != 0}, {"--grace", f.Grace != nil},
+		{"--auto-approve", f.AutoApprove && !owner.AutoApprove},
 	} {
 		if flag.given {
 			ignored = append(ignored, flag.name)
 		}
+	}
+	if owner.AutoApprove && !f.AutoApprove {
+		notef("the server at %s runs calls without approval; give another --data to run your own", owner.URL)
 	}
 	if len(ignored) > 0 {
 		notef("ignoring %s: the server at %s owns the data folder, and its model is %s; give another --data to run your own",

@@ -81,5 +81,11 @@ func (c inboxCommand) list(ctx context.Context, session *client.Session) error {
 	if len(info.Inbox) > 0 {
 		words += "\n" + render.Inbox(info.Inbox)
 	}
+	if len(info.Delegations) > 0 {
+		words += "\n\n" + render.Delegations(info.Delegations)
+	}
+	if len(info.Questions) > 0 {
+		words += "\n\n" + showQuestions(c.hint, c.Session, info.Questions...)
+	}
 	return c.print(info.Inbox, words)
 }

@@ -31,6 +31,7 @@ type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the server."`
 	Run      runCommand      `cmd:"" help:"Run one turn in this folder and print the answer."`
 	Send     sendCommand     `cmd:"" help:"Send a follow-up, a steer or context to a session."`
+	Answer   answerCommand   `cmd:"" help:"List or answer a session's approvals, questions and forms."`
 	Stop     stopCommand     `cmd:"" help:"Stop a session's turn and report what it left behind."`
 	Pause    pauseCommand    `cmd:"" help:"Let the present step finish, and start no other."`
 	Resume   resumeCommand   `cmd:"" help:"Lift a pause and release the held messages."`

@@ -50,15 +50,48 @@ type result struct {
 	Turn *event.Turn `json:"turn"`
 	// Report is set if the command itself stopped the turn.
 	Report *event.Report `json:"report,omitempty"`
+	// Questions are those that keep the message from getting further, as of seq.
+	Questions []event.Question `json:"questions,omitempty"`
+	seq       int64
 }
 
-func await(ctx context.Context, session *client.Session, id string) (result, error) {
-	receipt, err := session.Wait(ctx, id, event.UntilDone)
-	if err != nil || receipt.Turn == 0 {
-		return result{Receipt: receipt}, err
+func await(ctx context.Context, session *client.Session, id string) (r result, err error) {
+	for {
+		if r.Receipt, err = session.Wait(ctx, id, event.UntilDone); err != nil {
+			return r, err
+		}
+		if r.Receipt.State != event.MessagePending && r.Receipt.State != event.MessageDelivered {
+			break
+		}
+		info, err := session.Info(ctx)
+		if err != nil {
+			return r, err
+		}
+		r.Questions, r.seq = info.Questions, info.Seq
+		// Otherwise the question that ended the wait has just been answered.
+		if len(r.Questions) > 0 || info.Status == event.Paused || r.Receipt.WaitingOn == event.OnResume || r.Receipt.WaitingOn == event.OnWake {
+			break
+		}
 	}
-	turn, err := session.Turn(ctx, receipt.Turn)
-	return result{Receipt: receipt, Turn: &turn}, err
+	if r.Receipt.Turn == 0 {
+		return r, nil
+	}
+	turn, err := session.Turn(ctx, r.Receipt.Turn)
+	r.Turn = &turn
+	return r, err
+}
+
+// explain tells a person what the answer does not: the open questions and, unless
+// they watched, the calls that were held back.
+func (r result) explain(hint hinter, watched bool) {
+	if r.Turn != nil && r.Report == nil && !watched {
+		if setbacks := render.Setbacks(r.Turn.Calls); setbacks != "" {
+			fmt.Fprintln(os.Stderr, setbacks)
+		}
+	}
+	if len(r.Questions) > 0 {
+		fmt.Fprintln(os.Stderr, showQuestions(hint, r.Receipt.Session, r.Questions...))
+	}
 }
 
 // print writes the answer: verbatim for a program, inert for a terminal.
@@ -66,7 +99,7 @@ func (r result) print(asJSON bool) error {
 	if asJSON {
 		return printJSON(r)
 	}
-	if r.Turn == nil || r.Turn.Text == "" {
+	if r.Turn == nil || r.Turn.Text == "" || len(r.Questions) > 0 {
 		return nil
 	}
 	answer := r.Turn.Text
@@ -90,7 +123,11 @@ func (r result) verdict() error {
 		}
 		return exitWith(status, "%s", render.Ending(r.Turn.Turn, r.Turn.Outcome, r.Turn.Reason))
 	case event.MessageDelivered:
-		return exitWith(status, "turn %d of session %s waits for a resume or an answer", r.Receipt.Turn, r.Receipt.Session)
+		awaited := "a resume"
+		if len(r.Questions) > 0 {
+			awaited = "an answer"
+		}
+		return exitWith(status, "turn %d of session %s waits for %s", r.Receipt.Turn, r.Receipt.Session, awaited)
 	case event.MessageCancelled:
 		status = exitInterrupted
 	case event.MessageRejected:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/steerway/steerway/client"
@@ -22,6 +23,37 @@ type progress struct {
 	// complete says that all of that turn, and so its answer, was shown.
 	complete bool
 }
+
+// newProgress returns nil unless a person is watching.
+func newProgress(session, message string) *progress {
+	if !isTerminal(os.Stderr) {
+		return nil
+	}
+	return &progress{timeline: render.NewTimeline(os.Stderr, session), message: message}
+}
+
+// await calls wait, and meanwhile shows what follows seq.
+func (p *progress) await(ctx context.Context, session *client.Session, seq int64, wait func() (result, error)) (result, error) {
+	if p == nil {
+		return wait()
+	}
+	stop := p.follow(ctx, session, seq)
+	res, err := wait()
+	stop(res.Turn != nil && res.Turn.Outcome != "")
+	if len(res.Questions) > 0 && p.seq < res.seq {
+		// What led to a question comes before it.
+		for e, err := range session.Events(ctx, p.seq) {
+			if err != nil || p.show(e) != nil || p.seq >= res.seq {
+				break
+			}
+		}
+		_ = p.timeline.EndLine()
+	}
+	return res, err
+}
+
+// hasShownAnswer says that printing the answer would repeat it on the screen.
+func (p *progress) hasShownAnswer() bool { return p != nil && p.complete && isTerminal(os.Stdout) }
 
 // follow shows events in the background, from where it left off or else after
 // seq. stop waits for the turn's last event if it is told that there is one.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -26,6 +27,8 @@ type runCommand struct {
 
 func (runCommand) Help() string {
 	return `The answer goes to standard output, and progress to standard error if that is a terminal. Ctrl-C stops the turn and reports what it left behind.
+
+On a terminal it puts approvals, questions and forms to you. Without one it prints them, with how to answer, and exits with 7; --auto-approve waives the approvals.
 
 If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one until the turn ends, and other commands can reach it.
 
@@ -70,7 +73,7 @@ func (c runCommand) Run(sig signals) error {
 			return err
 		})
 		if err == nil {
-			err = c.finish(j, res, sig.first.Err() != nil)
+			err = c.finish(j, res, sig.first.Err() != nil, conn.Host != nil)
 		}
 		if conn.Host != nil {
 			return errors.Join(err, c.shutDown(sig.second, conn.Host))
@@ -106,9 +109,7 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 		workspace: workspace,
 		message:   event.Message{ID: newMessageID(), Text: prompt, Mode: event.Followup},
 	}
-	if isTerminal(os.Stderr) {
-		j.progress = &progress{timeline: render.NewTimeline(os.Stderr), message: j.message.ID}
-	}
+	j.progress = newProgress(j.session, j.message.ID)
 	return j, nil
 }
 
@@ -121,23 +122,36 @@ func (j *job) run(ctx, interrupt context.Context, session *client.Session) (res 
 	if _, err := session.Send(ctx, j.message); err != nil {
 		return res, err
 	}
-	if j.progress != nil {
-		stop := j.progress.follow(ctx, session, info.Seq)
-		defer func() { stop(res.Turn != nil && res.Turn.Outcome != "") }()
-	}
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(interrupt, cancel)()
-	if res, err = await(waiting, session, j.message.ID); err == nil || interrupt.Err() == nil {
+	if res, err = j.attend(waiting, session, info.Seq); err == nil || interrupt.Err() == nil {
 		return res, err
 	}
-	report, err := j.withdraw(ctx, session)
-	if err != nil {
+	return j.progress.await(ctx, session, info.Seq, func() (result, error) {
+		report, err := j.withdraw(ctx, session)
+		if err != nil {
+			return result{}, err
+		}
+		res, err := await(ctx, session, j.message.ID)
+		res.Report = report
 		return res, err
+	})
+}
+
+// attend waits for the result, and puts questions to the person if there is one.
+func (j *job) attend(ctx context.Context, session *client.Session, seq int64) (result, error) {
+	for {
+		res, err := j.progress.await(ctx, session, seq, func() (result, error) { return await(ctx, session, j.message.ID) })
+		if err != nil || len(res.Questions) == 0 || j.progress == nil || !isTerminal(os.Stdin) {
+			return res, err
+		}
+		if err := askOnTerminal(ctx, session, res.Questions[0], res.seq); errors.Is(err, io.EOF) {
+			return res, nil
+		} else if err != nil {
+			return res, err
+		}
 	}
-	res, err = await(ctx, session, j.message.ID)
-	res.Report = report
-	return res, err
 }
 
 // withdraw cancels the prompt, or stops the turn that took it and no other.
@@ -157,15 +171,20 @@ func (j *job) withdraw(ctx context.Context, session *client.Session) (*event.Rep
 	return &report, err
 }
 
-func (c runCommand) finish(j *job, res result, interrupted bool) error {
-	onScreen := j.progress != nil && j.progress.complete && isTerminal(os.Stdout)
-	if c.JSON || !onScreen {
+func (c runCommand) finish(j *job, res result, interrupted, ownServer bool) error {
+	if c.JSON || !j.progress.hasShownAnswer() {
 		if err := res.print(c.JSON); err != nil {
 			return err
 		}
 	}
 	if res.Report != nil && !c.JSON {
 		fmt.Fprintln(os.Stderr, render.Report(*res.Report, c.hint("resume", j.session)))
+	}
+	if !c.JSON {
+		res.explain(c.hint, j.progress != nil)
+		if len(res.Questions) > 0 && ownServer {
+			notef("the question is stored; to answer it, first start a server: %s", c.serveHint())
+		}
 	}
 	err := res.verdict()
 	if err != nil && interrupted {

@@ -62,15 +62,24 @@ func (c sendCommand) Run(sig signals) error {
 			}
 			return c.print(receipt, lead+render.Receipt(receipt)+".")
 		}
-		res, err := await(ctx, session, receipt.ID)
+		var shown *progress
+		if !receipt.Repeat && !c.JSON {
+			shown = newProgress(c.Session, receipt.ID)
+		}
+		res, err := shown.await(ctx, session, receipt.Seq, func() (result, error) { return await(ctx, session, receipt.ID) })
 		if err != nil {
 			return err
 		}
 		if res.Turn != nil && !c.JSON {
 			res.Turn.Text = render.Text(res.Turn.Text)
 		}
-		if err := res.print(c.JSON); err != nil {
-			return err
+		if !shown.hasShownAnswer() {
+			if err := res.print(c.JSON); err != nil {
+				return err
+			}
+		}
+		if !c.JSON {
+			res.explain(c.hint, shown != nil)
 		}
 		return res.verdict()
 	})

@@ -34,6 +34,9 @@ func (c serveCommand) Run(sig signals) error {
 		return err
 	}
 	fmt.Println(render.Text(c.banner(h, opts.Folder)))
+	if c.AutoApprove {
+		notef("--auto-approve: whoever has the token, and the model, can run any command as you")
+	}
 	if !h.Addr.IP.IsLoopback() {
 		notef("other machines can reach %s, and plain HTTP shows them the token; put a TLS proxy in front", h.Addr)
 	}

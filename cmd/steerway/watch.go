@@ -29,7 +29,8 @@ func (c watchCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
-	timeline := render.NewTimeline(os.Stdout)
+	timeline := render.NewTimeline(os.Stdout, c.Session)
+	timeline.Ask = func(q event.Question) string { return showQuestions(c.hint, c.Session, q) }
 	show := timeline.Show
 	if c.JSON {
 		show = func(e event.Event) error { return printJSON(e) }

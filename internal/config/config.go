@@ -12,6 +12,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -37,6 +38,13 @@ type Agent struct {
 	Tools                         []Value
 	ContinueOnFailure             bool
 	SteerAdvisory, InjectAdvisory *string
+
+	Allow          []Value
+	Gate           string
+	CommandTimeout time.Duration
+	// AgentsMD is nil if the key is omitted.
+	AgentsMD *bool
+	MCP      []MCPServer
 }
 
 // Limits are zero where the file sets none.
@@ -150,6 +158,11 @@ func parseAgent(name, body node) (a Agent, err error) {
 		"api_key_env":     value(&a.APIKeyEnv),
 		"instructions":    text(&a.Instructions),
 		"tools":           names(&a.Tools),
+		"allow":           names(&a.Allow),
+		"gate":            choice(&a.Gate, "irreversible", "write", "off"),
+		"command_timeout": duration(&a.CommandTimeout),
+		"agents_md":       boolean(&a.AgentsMD),
+		"mcp":             mcpServers(&a.MCP),
 		"on_failure":      choice(&onFailure, "hold", "continue"),
 		"steer_advisory":  optionalText(&a.SteerAdvisory),
 		"inject_advisory": optionalText(&a.InjectAdvisory),

@@ -66,10 +66,11 @@ limits:
 }
 
 func TestAnErrorNamesTheLineAndTheFix(t *testing.T) {
+	const server = "agents:\n  a:\n    mcp:\n      s:\n        "
 	for text, want := range map[string]string{
 		"```yaml\nagents:\n":                       "c.yaml:1: not valid YAML",
 		"agent:\n":                                 `c.yaml:1: unknown key "agent" in the file; use agents or limits`,
-		"agents:\n  a:\n    tool: []\n":            `c.yaml:3: unknown key "tool" in agent "a"; use api_key_env, base_url,`,
+		"agents:\n  a:\n    tool: []\n":            `c.yaml:3: unknown key "tool" in agent "a"; use agents_md, allow, api_key_env,`,
 		"agents:\n  a:\n  b:\n  a:\n":              `c.yaml:4: "a" is already on line 2`,
 		"agents:\n  - a\n":                         `c.yaml:2: agents must be made of "key: value" lines`,
 		"agents:\n  my agent:\n":                   `c.yaml:2: "my agent" cannot name an agent`,
@@ -83,6 +84,14 @@ func TestAnErrorNamesTheLineAndTheFix(t *testing.T) {
 		"agents:\n  a:\n    steer_advisory: off\n": `c.yaml:3: steer_advisory must be text; write ""`,
 		"agents:\n  a:\n    instructions: a: b\n":  "c.yaml:3: not valid YAML",
 		"limits:\n  text_bytes: 1MB\n":             "c.yaml:2: text_bytes must be a whole number",
+		"agents:\n  a:\n    gate: on\n":            "c.yaml:3: gate must be irreversible, write or off",
+		"agents:\n  a:\n    command_timeout: 30\n": "c.yaml:3: command_timeout must be a time",
+		"agents:\n  a:\n    agents_md: x\n":        "c.yaml:3: agents_md must be true or false",
+		server + "timeout: 1s":                     `c.yaml:4: MCP server "s" needs either`,
+		server + "command: a b":                    "c.yaml:5: command must be a list",
+		server + "url: host/mcp":                   "c.yaml:5: url must start with",
+		server + "headers: {A: Bearer $KEY}":       "c.yaml:5: $ reads no variable in A",
+		server + "tools: {x: {effect: safe}}":      "c.yaml:5: effect must be read,",
 		"limits:\n  depth: 65\n":                   "c.yaml:2: depth must be a whole number from 1 to 64",
 		"limits:\n---\nagents:\n":                  "c.yaml:2: a second document",
 		"# caf\xe9 au lait\n":                      "save the file as UTF-8",

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -132,6 +133,29 @@ func number(into *int, most int) reader {
 		if err != nil || *into < 1 || *into > most {
 			return n.errorf("%s must be a whole number from 1 to %d, with no unit", n.what, most)
 		}
+		return nil
+	}
+}
+
+func duration(into *time.Duration) reader {
+	return func(n node) (err error) {
+		*into, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(n.Value, " ", "")))
+		if err != nil || *into <= 0 {
+			return n.errorf("%s must be a time above zero with its unit, such as 90s, 10m or 1h", n.what)
+		}
+		return nil
+	}
+}
+
+var truths = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
+func boolean(into **bool) reader {
+	return func(n node) error {
+		truth, known := truths[strings.ToLower(strings.TrimSpace(n.Value))]
+		if !known {
+			return n.errorf("%s must be true or false", n.what)
+		}
+		*into = &truth
 		return nil
 	}
 }

@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/steerway/steerway"
@@ -21,7 +20,7 @@ type plan struct {
 	agents []steerway.Agent
 	// models holds each agent's PROVIDER/NAME.
 	models []string
-	limits config.Limits
+	file   config.File
 }
 
 // newPlan touches nothing but the config file.
@@ -34,8 +33,8 @@ func newPlan(opts Options) (p plan, err error) {
 		}
 		protect = append(protect, opts.Config)
 	}
-	tools, err := workspace.Tools(workspace.Options{Dir: opts.Workspace, Protect: protect})
-	if err != nil {
+	place := workspace.Options{Dir: opts.Workspace, Protect: protect, HideEnv: secretVariables(file)}
+	if _, err := workspace.Tools(place); err != nil {
 		return p, fmt.Errorf("--workspace: %w", err)
 	}
 	if len(file.Agents) == 0 {
@@ -55,40 +54,32 @@ func newPlan(opts Options) (p plan, err error) {
 		agent := steerway.Agent{
 			Name: given.Name, Instructions: given.Instructions, ContinueOnFailure: given.ContinueOnFailure,
 			SteerAdvisory: given.SteerAdvisory, InjectAdvisory: given.InjectAdvisory,
+			Gate: steerway.Gate(given.Gate), AutoApprove: opts.AutoApprove,
 		}
 		var label string
 		if agent.Model, label, err = newModel(given); err != nil {
 			return p, err
 		}
-		if agent.Tools, err = pickTools(tools, given.Tools); err != nil {
+		if err := equip(&agent, given, place, otherAgents(file, given.Name)); err != nil {
 			return p, err
 		}
 		p.agents, p.models = append(p.agents, agent), append(p.models, label)
 	}
-	p.limits = file.Limits
+	p.file = file
 	return p, nil
+}
+
+func otherAgents(file config.File, name string) (others []string) {
+	for _, agent := range file.Agents {
+		if agent.Name != name {
+			others = append(others, agent.Name)
+		}
+	}
+	return others
 }
 
 func override(setting *config.Value, flag, given string) {
 	if given = strings.TrimSpace(given); given != "" {
 		*setting = config.Value{Text: given, Origin: flag}
 	}
-}
-
-func pickTools(all []steerway.Tool, wanted []config.Value) (picked []steerway.Tool, err error) {
-	if wanted == nil {
-		return all, nil
-	}
-	var names []string
-	for _, tool := range all {
-		names = append(names, tool.Name)
-	}
-	for _, name := range wanted {
-		i := slices.Index(names, strings.ToLower(name.Text))
-		if i < 0 {
-			return nil, name.Errorf("unknown tool %q; use %s", name.Text, config.OneOf(names))
-		}
-		picked = append(picked, all[i])
-	}
-	return picked, nil
 }

@@ -36,6 +36,8 @@ type Owner struct {
 	PID int    `json:"pid"`
 	// Model is the default agent's.
 	Model string `json:"model"`
+	// AutoApprove says that its calls run without approval.
+	AutoApprove bool `json:"auto_approve,omitempty"`
 	// Temporary says that the server ends with the command that started it.
 	Temporary bool `json:"temporary,omitempty"`
 }

@@ -36,6 +36,7 @@ type Options struct {
 	Addr                              string
 	Config, Model, BaseURL, Workspace string
 	Lease                             time.Duration
+	AutoApprove                       bool
 	// Temporary marks a server that ends with the command that needed it. It
 	// takes a free port if Addr is empty and the usual one is taken.
 	Temporary bool
@@ -56,6 +57,7 @@ type Host struct {
 	handler  *server.Server
 	http     *http.Server
 	withdraw func()
+	mcp      mcpServers
 }
 
 // Start opens the data folder, creating it if need be, and serves it. The
@@ -88,13 +90,18 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 		return nil, err
 	}
 	defer undo(listener.Close)
+	servers, err := plan.connect(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer undo(servers.close)
 	db, err := openStore(ctx, opts.Folder)
 	if err != nil {
 		return nil, err
 	}
 	defer undo(db.Close)
 
-	h = &Host{TokenSource: tokenVariable}
+	h = &Host{TokenSource: tokenVariable, mcp: servers}
 	if token == "" {
 		h.TokenSource = opts.Folder.file(tokenFile)
 		if token, err = opts.Folder.tokenOrNew(); err != nil {
@@ -102,7 +109,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 		}
 	}
 	h.Addr, _ = listener.Addr().(*net.TCPAddr)
-	h.Owner = Owner{URL: localURL(*h.Addr), PID: os.Getpid(), Model: plan.models[0], Temporary: opts.Temporary}
+	h.Owner = Owner{URL: localURL(*h.Addr), PID: os.Getpid(), Model: plan.models[0], AutoApprove: opts.AutoApprove, Temporary: opts.Temporary}
 	withdraw, err := opts.Folder.announce(h.Owner)
 	if err != nil {
 		return nil, err
@@ -110,7 +117,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	h.withdraw = withdraw
 	defer undo(func() error { withdraw(); return nil })
 
-	limits := plan.limits
+	limits := plan.file.Limits
 	h.runtime, err = steerway.New(steerway.Config{
 		Store: db, Agents: plan.agents, Lease: opts.Lease, Logger: opts.Logger,
 		Limits: steerway.Limits{
@@ -197,5 +204,5 @@ func (h *Host) Shutdown(ctx context.Context) error {
 	if <-answered != nil {
 		_ = h.http.Close() // whoever is cut off repeats the request under its id
 	}
-	return err
+	return errors.Join(err, h.mcp.close())
 }

@@ -29,9 +29,33 @@ To release what is held: resume`
 	}
 }
 
+func TestACommandsOutputIsShownOnceAndInert(t *testing.T) {
+	var out strings.Builder
+	timeline := render.NewTimeline(&out, "s")
+	for _, body := range []event.Body{
+		&event.Delta{Kind: event.OutputDelta, Call: "c", Text: "one\n"},
+		&event.Delta{Kind: event.OutputDelta, Call: "c", Text: "one\ntwo"}, // after a reconnection
+		&event.CallDetached{Call: "c", Tool: "run_command"},
+		&event.CallFinished{Call: "c", Tool: "run_command", Status: event.CallCompleted, Detached: true, Output: "one\ntwo\x1b[2J\n"},
+	} {
+		if err := timeline.Show(event.Event{Body: body}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const want = `    ┆ one
+    ┆ two
+  • run_command is still running, in the background  [c]
+    ┆ \x1b[2J
+  • run_command completed  [c]
+`
+	if got := out.String(); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestAReplyIsShownOnceAndCannotImitateTheTimeline(t *testing.T) {
 	var out strings.Builder
-	timeline := render.NewTimeline(&out)
+	timeline := render.NewTimeline(&out, "s")
 	for _, body := range []event.Body{
 		&event.StepStarted{},
 		&event.Delta{Kind: event.TextDelta, Text: "One "},

@@ -76,6 +76,9 @@ func Status(s event.Session) string {
 	if s.Status == event.Running {
 		line += fmt.Sprintf(" turn %d", s.Turn)
 	}
+	if len(s.Questions) > 0 && s.Status == event.Waiting {
+		line += " on " + Count(len(s.Questions), "question")
+	}
 	if len(s.Inbox) == 0 {
 		return Text(line + ", with nothing pending.")
 	}
@@ -129,6 +132,9 @@ func Report(r event.Report, resume string) string {
 func callRows(calls []event.CallReport, indent string) (rows []string) {
 	for _, c := range calls {
 		row := fmt.Sprintf("%s%s\t%s\t%s", indent, Line(c.Tool, excerptWidth), Line(c.ID, excerptWidth), callStatus(c.Status, c.Check))
+		if c.Session != "" {
+			row += "  (subagent " + c.Session + ")"
+		}
 		rows = append(append(rows, row), callRows(c.Calls, indent+"  ")...)
 	}
 	return rows

@@ -20,18 +20,26 @@ const (
 // Timeline prints a session's events as they come. A reply is shown once,
 // whether it arrives in deltas, whole, or both.
 type Timeline struct {
-	w   io.Writer
-	out strings.Builder
+	// Ask words a question as it opens. If it is nil, questions are not shown.
+	Ask func(event.Question) string
+
+	session string
+	w       io.Writer
+	out     strings.Builder
 	// midLine says that the last line written has no end yet.
 	midLine bool
+	margin  string
 	// streamed is what has been shown of the open step's reply.
 	streamed strings.Builder
 	calls    map[string]event.Call
+	outputs  map[string]output
+	// asked holds the calls that have put a question or a form.
+	asked map[string]bool
 }
 
-// NewTimeline returns a timeline that writes to w.
-func NewTimeline(w io.Writer) *Timeline {
-	return &Timeline{w: w, calls: map[string]event.Call{}}
+// NewTimeline returns a timeline of a session that writes to w.
+func NewTimeline(w io.Writer, session string) *Timeline {
+	return &Timeline{w: w, session: session, calls: map[string]event.Call{}, outputs: map[string]output{}, asked: map[string]bool{}}
 }
 
 // Show prints what an event adds, if anything.
@@ -39,6 +47,7 @@ func (t *Timeline) Show(e event.Event) error {
 	t.showInbox(e.Body)
 	t.showTurn(e.Body)
 	t.showStep(e)
+	t.showCall(e.Body)
 	return t.flush()
 }
 
@@ -85,6 +94,7 @@ func (t *Timeline) showTurn(body event.Body) {
 		t.linef("── turn %d", b.Turn)
 	case *event.TurnEnded:
 		clear(t.calls)
+		clear(t.asked)
 		t.linef("── %s", Ending(b.Turn, b.Outcome, b.Reason))
 		t.out.WriteByte('\n')
 	case *event.LeaseEnded:
@@ -92,10 +102,6 @@ func (t *Timeline) showTurn(body event.Body) {
 			t.streamed.Reset()
 			t.linef("· the server went down here; the turn goes on from its last stored step")
 		}
-	case *event.QuestionOpened:
-		t.linef("? %s %s waits for a person: %s %s", b.Kind, b.ID, b.Tool, b.Text)
-	case *event.QuestionClosed:
-		t.linef("· %s %s", b.ID, b.Resolution)
 	}
 }
 
@@ -114,15 +120,6 @@ func (t *Timeline) showStep(e event.Event) {
 	case *event.StepFailed:
 		if !b.RetryAt.IsZero() {
 			t.linef("! %s; trying again in %v", b.Reason, b.RetryAt.Sub(e.Time).Round(100*time.Millisecond))
-		}
-	case *event.CallStarted:
-		call := t.calls[b.Call]
-		t.linef("  • %s %s", call.Tool, Line(string(call.Input), inputWidth))
-	case *event.CallDetached:
-		t.linef("  • %s goes on in the background", b.Tool)
-	case *event.CallFinished:
-		if b.Status != event.CallCompleted {
-			t.linef("  ! %s %s  %s", b.Tool, callStatus(b.Status, b.Check), Line(b.Output, inputWidth))
 		}
 	}
 }
@@ -153,6 +150,10 @@ func (t *Timeline) linef(format string, args ...any) {
 }
 
 func (t *Timeline) quote(margin, text string) {
+	if margin != t.margin {
+		t.endLine()
+		t.margin = margin
+	}
 	for line := range strings.Lines(Text(text)) {
 		if !t.midLine {
 			t.out.WriteString(margin)

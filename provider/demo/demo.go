@@ -1,7 +1,8 @@
 // Package demo is a scripted model, for trying Steerway with no key and no
 // network. It makes real read-only tool calls, reports what they gave, and
-// changes course when it is steered. It picks file names and key words out of a
-// message, and understands nothing else.
+// changes course when it is steered. If a message asks for them, it also shows a
+// subagent, a form and a harmless command. It picks file names and key words out
+// of a message, and understands nothing else.
 package demo
 
 import (

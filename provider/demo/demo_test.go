@@ -1,6 +1,7 @@
 package demo_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,8 @@ var project = fstest.MapFS{
 type chat struct {
 	t          *testing.T
 	pace       time.Duration
+	session    string
+	status     event.CallStatus
 	tools      []steerway.Tool
 	history    []event.Entry
 	turn, step int
@@ -65,7 +68,7 @@ func (c *chat) send(mode event.Mode, text string) {
 
 // next runs one step, and returns its text and its call, if it made one.
 func (c *chat) next() (text, call string) {
-	req := steerway.Request{History: c.history}
+	req := steerway.Request{Session: c.session, History: c.history}
 	for _, tool := range c.tools {
 		req.Tools = append(req.Tools, steerway.ToolSpec{Name: tool.Name})
 	}
@@ -76,7 +79,7 @@ func (c *chat) next() (text, call string) {
 	c.add(event.Entry{Role: event.AssistantRole, Content: event.Content{Text: text}, Calls: reply.Calls})
 	for _, made := range reply.Calls {
 		tool := c.tools[slices.IndexFunc(c.tools, func(tool steerway.Tool) bool { return tool.Name == made.Tool })]
-		status := event.CallCompleted
+		status := cmp.Or(c.status, event.CallCompleted)
 		out, err := tool.Run(c.t.Context(), &steerway.Call{Input: made.Input})
 		if err != nil {
 			status, out = event.CallFailed, err.Error()
@@ -125,7 +128,7 @@ func TestAFirstTaskLeavesTimeToSteerAndAFollowUpIsShorter(t *testing.T) {
 		start := time.Now()
 		c.send(event.Followup, "Review this project.")
 		c.finish([]string{list("."), read("README.md"), search("TODO")},
-			"scripted", "--model openai-compatible/NAME --base-url URL", "3 entries", "`# Orchard`", "db/schema.go:1:")
+			"scripted", "--model openai-compatible/NAME --base-url URL", "3 entries", "`# Orchard`", "db/schema.go:1:", "`tour`")
 		if took := time.Since(start); took < 15*time.Second || took > 20*time.Second {
 			t.Errorf("took %v on the fake clock", took)
 		}
@@ -147,6 +150,7 @@ func TestASteerChangesCourse(t *testing.T) {
 		"read gone.txt":                    {read("gone.txt"), search(`gone\.txt`)},
 		"How does cancel work?":            {search("cancel")},
 		"???":                              {list(".")},
+		"No, don't!":                       nil,
 		"STOP":                             nil,
 		"That's enough, wrap up.":          nil,
 	} {
@@ -194,6 +198,60 @@ func TestItCopesWithLittle(t *testing.T) {
 	c.tools = nil
 	c.send(event.Followup, "Find apples")
 	c.finish(nil, "no tool")
+}
+
+// ending gives the agent the tools of the shows, whose calls end with a status.
+func (c *chat) ending(status event.CallStatus) {
+	c.status = status
+	for _, name := range []string{"delegate", "request_user_input", "run_command"} {
+		c.tools = append(c.tools, steerway.Tool{Name: name, Run: func(context.Context, *steerway.Call) (string, error) { return "its result", nil }})
+	}
+}
+
+func TestTheShowsPlayOnlyOnRequest(t *testing.T) {
+	for message, want := range map[string]string{
+		"Tour, please":            "delegate request_user_input run_command",
+		"Use a Subagent":          "delegate",
+		"show me a form.":         "request_user_input",
+		"run a command":           "run_command",
+		"What about the format?":  "list_files read_file search_files",
+		"Look, but don't run any": "list_files read_file search_files",
+	} {
+		c := newChat(t, project)
+		c.ending(event.CallCompleted)
+		c.send(event.Followup, message)
+		var tools []string
+		for _, call := c.next(); call != ""; _, call = c.next() {
+			tools = append(tools, strings.Fields(call)[0])
+		}
+		if got := strings.Join(tools, " "); got != want {
+			t.Errorf("%q called %s, want %s", message, got, want)
+		}
+	}
+
+	c := newChat(t, project)
+	c.ending(event.CallCompleted)
+	c.session = "s~1"
+	c.send(event.Followup, "tour")
+	c.finish([]string{list("."), read("README.md"), search("TODO")}, "I am a subagent")
+}
+
+func TestItReactsToWhatPeopleDoToItsCalls(t *testing.T) {
+	for status, want := range map[event.CallStatus]string{
+		event.CallSkipped: "**Skipped.**", event.CallDenied: "**Denied.**",
+		event.CallCancelled: "**Dismissed.**", event.CallRunning: "**Still running.**",
+	} {
+		c := newChat(t, project)
+		c.ending(status)
+		c.send(event.Followup, "form")
+		c.next()
+		c.send(event.Steer, "don't")
+		c.finish(nil, want)
+		if status == event.CallRunning {
+			c.add(event.Entry{Role: event.NoticeRole, Call: "c", Content: event.Content{Text: "[It ended.]\nlate words"}})
+			c.finish(nil, "has ended**, with `late words`")
+		}
+	}
 }
 
 func TestItEndsWithItsContext(t *testing.T) {

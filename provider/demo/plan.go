@@ -35,6 +35,8 @@ func (s *scene) plan() []stage {
 	switch {
 	case saysStop(s.order.Text, s.known):
 		return nil
+	case len(s.requested()) > 0:
+		return s.requested()
 	case s.touring():
 		return tour
 	}
@@ -43,6 +45,9 @@ func (s *scene) plan() []stage {
 
 func (s *scene) reply() event.Reply {
 	paragraphs := s.opening()
+	if s.concluded && len(s.late) > 0 {
+		return event.Reply{Text: strings.Join(paragraphs, "\n\n")}
+	}
 	for _, stage := range s.plan() {
 		if !s.has(stage.tool) || s.tried(stage.tool) {
 			continue
@@ -51,7 +56,7 @@ func (s *scene) reply() event.Reply {
 		if say == "" {
 			continue
 		}
-		if n := len(s.findings); n > 0 {
+		if n := len(s.findings); n > 0 && s.findings[n-1].setback() == "" {
 			paragraphs = append(paragraphs, s.findings[n-1].describe())
 		}
 		encoded, err := json.Marshal(arguments)
@@ -66,7 +71,10 @@ func (s *scene) reply() event.Reply {
 	return event.Reply{Text: strings.Join(append(paragraphs, s.summary()...), "\n\n")}
 }
 
-func lookAround(*scene) (string, any) {
+func lookAround(s *scene) (string, any) {
+	if s.child {
+		return "I am a subagent, and I only read. First, let me see what is here.", input{Path: "."}
+	}
 	return "My plan is to list the workspace, read a file, search, and sum up. " +
 		"**Steer me while I work**: name a file, give me a word to find, or tell me to stop.\n\n" +
 		"First, let me see what is here.", input{Path: "."}

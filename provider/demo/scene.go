@@ -25,6 +25,16 @@ type scene struct {
 	unread []event.Entry
 	// introduced says that a whole reply was given; cut, that the last was not.
 	introduced, cut bool
+	// setbacks word what people did to the calls of the last whole reply.
+	setbacks []string
+	// detached counts this turn's calls that went on in the background, and late
+	// holds the results of such calls that no whole reply has followed.
+	detached int
+	late     []string
+	// concluded says that the order got its closing words.
+	concluded bool
+	// child says that the session is a subagent's.
+	child bool
 }
 
 // input covers the arguments of every tool that the script calls.
@@ -32,6 +42,11 @@ type input struct {
 	Pattern string `json:"pattern,omitempty"`
 	Path    string `json:"path,omitempty"`
 	Limit   int    `json:"limit,omitempty"`
+
+	Task    string          `json:"task,omitempty"`
+	Title   string          `json:"title,omitempty"`
+	Schema  json.RawMessage `json:"schema,omitempty"`
+	Command string          `json:"command,omitempty"`
 }
 
 // finding is a call with its result.
@@ -48,7 +63,7 @@ type finding struct {
 func (f finding) ok() bool { return f.status == event.CallCompleted }
 
 func readScene(req steerway.Request) *scene {
-	s := &scene{tools: req.Tools}
+	s := &scene{tools: req.Tools, child: strings.Contains(req.Session, "~")}
 	if len(req.History) > 0 {
 		s.turn = req.History[len(req.History)-1].Turn
 	}
@@ -60,19 +75,25 @@ func readScene(req steerway.Request) *scene {
 		case event.AssistantRole:
 			s.cut = entry.Cut != "" && entry.Turn == s.turn
 			if entry.Cut == "" {
-				s.introduced, s.unread = true, nil
+				s.introduced, s.unread, s.setbacks, s.late = true, nil, nil, nil
+				s.concluded = len(entry.Calls) == 0
 			}
 			for _, call := range entry.Calls {
 				inputs[call.ID] = call.Input
 			}
 		case event.ToolRole:
 			s.learn(entry, inputs[entry.Call])
+		case event.NoticeRole:
+			if s.detached > 0 && entry.Turn == s.turn && entry.Call != "" {
+				s.late = append(s.late, entry.Text)
+			}
 		}
 	}
 	return s
 }
 
 func (s *scene) hear(message event.Entry) {
+	s.concluded = false
 	if message.Turn == s.turn {
 		s.unread = append(s.unread, message)
 	}
@@ -89,6 +110,12 @@ func (s *scene) learn(result event.Entry, arguments json.RawMessage) {
 	// A call that a stop cut short is made again if the task is taken up.
 	if result.Turn != s.turn && !f.ok() && f.status != event.CallFailed {
 		return
+	}
+	if words := f.setback(); words != "" {
+		s.setbacks = append(s.setbacks, words)
+	}
+	if f.status == event.CallRunning {
+		s.detached++
 	}
 	// Arguments of another shape come from another model's call.
 	if json.Unmarshal(arguments, &f.input) != nil {

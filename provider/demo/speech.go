@@ -22,11 +22,16 @@ const (
 // opening takes up whatever has happened since the last whole reply.
 func (s *scene) opening() []string {
 	var paragraphs []string
-	if !s.introduced {
+	if !s.introduced && !s.child {
 		paragraphs = append(paragraphs, introduction)
 	}
 	if s.cut {
 		paragraphs = append(paragraphs, "My last reply was cut short, so I am picking up from there.")
+	}
+	paragraphs = append(paragraphs, s.setbacks...)
+	for _, result := range s.late {
+		_, output, _ := strings.Cut(result, "\n")
+		paragraphs = append(paragraphs, "**The call in the background has ended**, with "+code(output)+".")
 	}
 	earlier := max(0, len(s.unread)-maxAddressed)
 	if earlier > 0 {
@@ -67,18 +72,21 @@ func (s *scene) summary() []string {
 	case stopped:
 		return []string{"Stopping here, as you asked, with no more tool calls. Send a follow-up when you want more."}
 	case len(points) == 0:
-		return []string{"This agent has no tool that my script can use for that, so there is nothing to report. " +
-			"I work with `list_files`, `read_file` and `search_files`."}
-	case !s.touring():
+		return []string{"This agent has no tool that my script can use for that, so there is nothing to report."}
+	case s.child:
+		return []string{s.findings[len(s.findings)-1].describe()}
+	case !s.touring() || len(s.requested()) > 0:
 		return []string{"### Result", strings.Join(points, "\n")}
 	}
 	return []string{"### What I found", strings.Join(points, "\n"),
-		"That is the end of my script. Send a follow-up for a shorter task."}
+		"That is the end of my script. Send a follow-up for a shorter task. " + invitation}
 }
 
 // describe says in a sentence or two what a call really gave.
 func (f finding) describe() string {
 	switch {
+	case f.setback() != "":
+		return fmt.Sprintf("My %s call was %s.", code(f.tool), f.status)
 	case !f.ok():
 		return fmt.Sprintf("My %s call ended as %s: %s", code(f.tool), code(string(f.status)), code(strings.Join(f.lines, " ")))
 	case f.tool == listTool:
@@ -88,7 +96,7 @@ func (f finding) describe() string {
 	case f.tool == searchTool:
 		return f.describeMatches()
 	}
-	return fmt.Sprintf("%s gave %s.", code(f.tool), code(strings.Join(f.lines, " ")))
+	return f.describeShow()
 }
 
 func (f finding) describeList() string {

@@ -35,7 +35,15 @@ var (
 func saysContinue(message string) bool { return carryOn.MatchString(message) }
 
 func saysStop(message string, known []string) bool {
+	// A message that only forbids, such as "don't", leaves nothing to do.
+	if negation.MatchString(clip(message, maxMessage)) && !slices.ContainsFunc(tokens(wanted(message)), asks) {
+		return true
+	}
 	return stop.MatchString(clip(message, maxMessage)) && !cue.MatchString(wanted(message)) && namedPath(message, known) == ""
+}
+
+func asks(word string) bool {
+	return !isFiller(word) || cue.MatchString(word) || strings.EqualFold(word, "tour")
 }
 
 // wanted is a message without the clauses that say what to leave alone.

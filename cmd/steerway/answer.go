@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+type answerCommand struct {
+	sessionFlags
+	Question string  `arg:"" optional:"" help:"The question's id, from the list."`
+	Approve  bool    `xor:"verdict" help:"Let the call run."`
+	Deny     bool    `xor:"verdict" help:"Refuse the call."`
+	Reason   string  `placeholder:"TEXT" help:"With --deny: why, for the model to read."`
+	Text     *string `xor:"verdict" placeholder:"TEXT" help:"Answer a question. With -, the text is read from standard input."`
+	Values   *string `xor:"verdict" placeholder:"JSON" help:"Fill in a form, with a JSON object. With -, it is read from standard input."`
+	Dismiss  bool    `xor:"verdict" help:"Close it with no answer, which denies an approval."`
+	Sender   string  `placeholder:"NAME" help:"Who is answering, for the log."`
+}
+
+func (answerCommand) Help() string {
+	return `With no answer, it lists the open questions of the session and its subagents. An answer names its question, so it cannot reach one that you have not seen. Repeating it is harmless.
+
+Examples:
+
+    steerway answer pr-42
+    steerway answer pr-42 q12-5f3a9c01 --approve
+    steerway answer pr-42 q12-5f3a9c01 --deny --reason "Not on main"
+    steerway answer pr-42 q20-5f3a9c01 --values '{"region": "eu"}'`
+}
+
+func (c answerCommand) Run(sig signals) error {
+	answers := c.Approve || c.Deny || c.Dismiss || c.Text != nil || c.Values != nil
+	switch {
+	case c.Reason != "" && !c.Deny:
+		return exitWith(exitUsage, "--reason goes with --deny")
+	case !answers:
+		return c.use(sig.first, c.list)
+	case c.Question == "":
+		return exitWith(exitUsage, "an answer must name its question; to see the open ones: %s", c.hint("answer", c.Session))
+	}
+	answer, err := c.answer(sig.first)
+	if err != nil {
+		return err
+	}
+	return c.use(sig.first, func(ctx context.Context, session *client.Session) (err error) {
+		closed := &event.QuestionClosed{ID: c.Question, Resolution: event.Answered, Answer: answer}
+		if c.Dismiss {
+			closed.Resolution, err = event.Dismissed, session.Dismiss(ctx, c.Question, c.Sender)
+		} else {
+			err = session.Answer(ctx, c.Question, answer)
+		}
+		if err != nil {
+			return err
+		}
+		return c.print(closed, "Done: "+render.Resolution(closed))
+	})
+}
+
+func (c answerCommand) answer(ctx context.Context) (answer event.Answer, err error) {
+	answer = event.Answer{Reason: c.Reason, Sender: c.Sender}
+	switch {
+	case c.Approve || c.Deny:
+		answer.Approve = &c.Approve
+	case c.Text != nil:
+		answer.Text, err = messageText(ctx, []string{*c.Text})
+	case c.Values != nil:
+		values, err := messageText(ctx, []string{*c.Values})
+		if err != nil {
+			return answer, err
+		}
+		if err := json.Unmarshal([]byte(values), &answer.Values); err != nil {
+			return answer, exitWith(exitUsage, `--values is not JSON: %v; write an object in single quotes, as in '{"name": "Ana"}'`, err)
+		}
+	}
+	return answer, err
+}
+
+func (c answerCommand) list(ctx context.Context, session *client.Session) error {
+	info, err := session.Info(ctx)
+	if err != nil {
+		return err
+	}
+	open := slices.DeleteFunc(info.Questions, func(q event.Question) bool { return c.Question != "" && q.ID != c.Question })
+	switch {
+	case len(open) > 0:
+		return c.print(open, showQuestions(c.hint, c.Session, open...))
+	case c.Question != "":
+		return exitWith(exitFailure, "%s has no open question %q; to see the open ones: %s", c.Session, c.Question, c.hint("answer", c.Session))
+	}
+	return c.print(open, "No open questions.")
+}
+
+// A hinter spells out a command that reaches the same server.
+type hinter func(command, rest string) string
+
+var verdicts = map[event.QuestionKind][]string{
+	event.ApprovalQuestion: {"--approve", "--deny"},
+	event.TextQuestion:     {"--text TEXT", "--dismiss"},
+	event.FormQuestion:     {`--values '{"FIELD": VALUE}'`, "--dismiss"},
+}
+
+// showQuestions shows each question with the commands that answer it.
+func showQuestions(hint hinter, session string, questions ...event.Question) string {
+	var shown []string
+	for _, q := range questions {
+		words := render.Question(q, session)
+		for _, verdict := range verdicts[q.Kind] {
+			words += "\n  " + render.Text(hint("answer", session+" "+q.ID+" "+verdict))
+		}
+		shown = append(shown, words)
+	}
+	return strings.Join(shown, "\n\n")
+}

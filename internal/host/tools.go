@@ -1,0 +1,77 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/internal/config"
+	"github.com/steerway/steerway/tool/handoff"
+	"github.com/steerway/steerway/tool/workspace"
+)
+
+// equip gives an agent its built-in tools and its AGENTS.md. Others are the
+// agents that it may delegate to.
+func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, others []string) error {
+	for _, entry := range given.Allow {
+		// Each is tried alone, so that a refusal can name its line.
+		if _, err := workspace.Tools(workspace.Options{Dir: opts.Dir, Allow: []string{entry.Text}}); err != nil {
+			return entry.Errorf("%v", err)
+		}
+		opts.Allow = append(opts.Allow, entry.Text)
+	}
+	opts.CommandTimeout = given.CommandTimeout
+	local, err := workspace.Tools(opts)
+	if err != nil {
+		return fmt.Errorf("agent %q: %w", given.Name, err)
+	}
+	all := slices.Concat(local, []steerway.Tool{handoff.AskHuman(), handoff.RequestUserInput(), handoff.Delegate(others...)})
+	if agent.Tools, err = pickTools(all, given.Tools); err != nil {
+		return err
+	}
+	readsAgentsMD := slices.ContainsFunc(toolNames(agent.Tools), func(name string) bool { return slices.Contains(toolNames(local), name) })
+	if given.AgentsMD != nil {
+		readsAgentsMD = *given.AgentsMD
+	}
+	if readsAgentsMD {
+		agent.MoreInstructions = workspace.Instructions(opts)
+	}
+	return nil
+}
+
+func toolNames(tools []steerway.Tool) (names []string) {
+	for _, tool := range tools {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
+func pickTools(all []steerway.Tool, wanted []config.Value) (picked []steerway.Tool, err error) {
+	if wanted == nil {
+		return all, nil
+	}
+	names := toolNames(all)
+	for _, name := range wanted {
+		i := slices.Index(names, strings.ToLower(name.Text))
+		if i < 0 {
+			return nil, name.Errorf("unknown tool %q; use %s", name.Text, config.OneOf(names))
+		}
+		picked = append(picked, all[i])
+	}
+	return picked, nil
+}
+
+// secretVariables names every variable that the file reads a value from, so that
+// no agent's commands see another's key.
+func secretVariables(file config.File) (names []string) {
+	for _, agent := range file.Agents {
+		names = append(names, agent.APIKeyEnv.Text)
+		for _, server := range agent.MCP {
+			for _, setting := range slices.Concat(server.Env, server.Headers) {
+				names = append(names, setting.Env.Text)
+			}
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}

@@ -1,0 +1,136 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/steerway/steerway/event"
+)
+
+const (
+	commandTool    = "run_command"
+	questionMargin = "  ? "
+)
+
+// Question shows all of a question, with nothing cut: what a person approves is
+// what they saw. Session is the one that it was found in.
+func Question(q event.Question, session string) string {
+	head := fmt.Sprintf("? %s %s", q.Kind, q.ID)
+	if q.Session != session {
+		head += ", from subagent " + q.Session
+	}
+	var body []string
+	if q.Text != "" {
+		body = append(body, Text(q.Text))
+	}
+	switch q.Kind {
+	case event.ApprovalQuestion:
+		head += ": allow this " + Line(q.Tool, excerptWidth) + " call?"
+		body = append(body, exact(approvedInput(q)))
+	case event.FormQuestion:
+		for _, field := range Fields(q.Schema) {
+			body = append(body, "- "+field.String())
+		}
+	}
+	return Text(head) + "\n" + questionMargin + strings.ReplaceAll(strings.Join(body, "\n"), "\n", "\n"+questionMargin)
+}
+
+// commandOf returns the command of a call whose input has nothing else.
+func commandOf(tool string, input json.RawMessage) (command string, is bool) {
+	var fields map[string]string
+	if tool != commandTool || json.Unmarshal(input, &fields) != nil || len(fields) != 1 {
+		return "", false
+	}
+	command, is = fields["command"]
+	return command, is
+}
+
+func approvedInput(q event.Question) string {
+	if command, is := commandOf(q.Tool, q.Input); is {
+		return "$ " + command
+	}
+	var indented bytes.Buffer
+	if json.Indent(&indented, q.Input, "", "  ") != nil {
+		return string(q.Input)
+	}
+	return indented.String()
+}
+
+// exact is a [Text] that drops nothing and spells out all that is invisible.
+func exact(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' || r == '\t' || unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// Field is one property of a form.
+type Field struct {
+	Name     string
+	Required bool
+	// Type is empty unless the schema names exactly one.
+	Type    string
+	Choices []json.RawMessage
+	about   string
+}
+
+// Fields returns the properties of a form's schema, in the order written.
+func Fields(schema json.RawMessage) (fields []Field) {
+	var form struct {
+		Properties json.RawMessage
+		Required   []string
+	}
+	// The server has checked the schema; a part of another shape is only not shown.
+	_ = json.Unmarshal(schema, &form)
+	properties := json.NewDecoder(bytes.NewReader(form.Properties))
+	if _, err := properties.Token(); err != nil {
+		return nil
+	}
+	for properties.More() {
+		key, err := properties.Token()
+		name, isName := key.(string)
+		if err != nil || !isName {
+			break
+		}
+		var property struct {
+			Type, Title, Description string
+			Enum                     []json.RawMessage
+		}
+		_ = properties.Decode(&property)
+		fields = append(fields, Field{
+			Name: name, Required: slices.Contains(form.Required, name), Type: property.Type, Choices: property.Enum,
+			about: strings.Trim(property.Title+". "+property.Description, ". "),
+		})
+	}
+	return fields
+}
+
+// String describes the field on one line.
+func (f Field) String() string {
+	kind := cmp.Or(f.Type, "JSON")
+	if len(f.Choices) > 0 {
+		kind = "one of " + string(bytes.Join(rawBytes(f.Choices), []byte(", ")))
+	}
+	if f.Required {
+		kind += "; required"
+	}
+	return Text(strings.Join(strings.Fields(fmt.Sprintf("%s (%s) %s", f.Name, kind, f.about)), " "))
+}
+
+func rawBytes(values []json.RawMessage) (all [][]byte) {
+	for _, value := range values {
+		all = append(all, value)
+	}
+	return all
+}
