@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/steerway/steerway/event"
 )
 
@@ -214,38 +212,4 @@ func checkAnswer(q event.Question, a event.Answer) error {
 		}
 	}
 	return nil
-}
-
-func formSchema(data json.RawMessage) (*jsonschema.Resolved, error) {
-	var schema jsonschema.Schema
-	if !bytes.HasPrefix(data, []byte("{")) {
-		return nil, errors.New("it must be a JSON object")
-	}
-	if err := json.Unmarshal(data, &schema); err != nil {
-		return nil, err
-	}
-	if schema.Type != "object" && (schema.Type != "" || len(schema.Properties) == 0) {
-		return nil, errors.New(`its type must be "object"`)
-	}
-	if hasReference(valueOf(data)) {
-		return nil, errors.New("it must not use $ref or $dynamicRef; write each field in place")
-	}
-	schema.Schema = "" // forms use only what all drafts share, and the validator knows but two
-	return schema.Resolve(nil)
-}
-
-// hasReference finds what could make a model's schema refer to itself, which
-// would overflow the validator's stack.
-func hasReference(value any) bool {
-	switch value := value.(type) {
-	case []any:
-		return slices.ContainsFunc(value, hasReference)
-	case map[string]any:
-		for key, item := range value {
-			if strings.EqualFold(key, "$ref") || strings.EqualFold(key, "$dynamicRef") || hasReference(item) {
-				return true
-			}
-		}
-	}
-	return false
 }
