@@ -157,10 +157,15 @@ func (p *process) exits(status int) *process {
 // prints waits until the standard output matches pattern, and returns the groups.
 func (p *process) prints(pattern string) []string {
 	p.t.Helper()
+	return p.says(&p.stdout, pattern)
+}
+
+func (p *process) says(out *output, pattern string) []string {
+	p.t.Helper()
 	re := regexp.MustCompile(pattern)
 	for ended := false; ; {
-		grown := p.stdout.grown()
-		if match := re.FindStringSubmatch(p.stdout.String()); match != nil {
+		grown := out.grown()
+		if match := re.FindStringSubmatch(out.String()); match != nil {
 			return match
 		}
 		if ended {

@@ -4,12 +4,14 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
 
 	// The test cache knows of the binary's packages only through these.
@@ -22,6 +24,10 @@ const commandSource = "../../cmd/steerway"
 var binary string
 
 func TestMain(m *testing.M) {
+	if word := os.Getenv(mcpVariable); word != "" {
+		_ = mcpServer(word).Run(context.Background(), &mcp.StdioTransport{}) // it ends with its input
+		return
+	}
 	dir, err := os.MkdirTemp("", "steerway-e2e-")
 	if err != nil {
 		panic(err)

@@ -87,6 +87,9 @@ const closingWord = "closing"
 
 func (l *ledger) script(t *testing.T) func(*request) {
 	return func(r *request) {
+		if playJob(r) {
+			return
+		}
 		said := r.said()
 		if distinct := slices.Compact(slices.Sorted(slices.Values(said))); len(distinct) != len(said) {
 			t.Errorf("a request holds a message twice: %q", said)
@@ -96,9 +99,12 @@ func (l *ledger) script(t *testing.T) func(*request) {
 			l.final[session] = said
 			l.mu.Unlock()
 		}
-		if l.requests.Add(1)%3 == 0 {
+		switch n := l.requests.Add(1); n % 6 {
+		case 0:
 			r.call("list_files", `{"path":"."}`)
-		} else {
+		case 3:
+			r.command(fmt.Sprintf("echo %d >> ran", n))
+		default:
 			r.answer("noted")
 		}
 	}
@@ -112,7 +118,7 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 	u := newUser(t)
 	book := &ledger{final: map[string][]string{}}
 	m := newModel(t, book.script(t))
-	running := u.serve(m.flags()...)
+	running := u.serve(m.flags("--auto-approve")...)
 	api := u.client(running)
 
 	sending, stopSending := context.WithCancel(t.Context())
@@ -150,6 +156,7 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 
 	var acknowledged []string
 	for kill := range kills {
+		u.startJobs(api, kill)
 		// The counts vary, so that the kills fall at different points of a step.
 		enoughAcks, enoughRequests := len(acknowledged)+acksPerLife+kill, book.requests.Load()+int64(3+kill%4)
 		for len(acknowledged) < enoughAcks || book.requests.Load() < enoughRequests {
@@ -161,7 +168,7 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 		}
 		running.kill()
 		// On the same address, which the senders keep trying.
-		running = u.serve(m.flags("--addr", strings.TrimPrefix(running.url, "http://"))...)
+		running = u.serve(m.flags("--auto-approve", "--addr", strings.TrimPrefix(running.url, "http://"))...)
 	}
 	stopSending()
 	for text := range acks {
@@ -179,6 +186,7 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 		book.mu.Unlock()
 		acknowledged = append(acknowledged, id+" "+closingWord)
 	}
+	u.finishJobs(api, kills)
 	equal(t, slices.Sorted(slices.Values(received)), slices.Sorted(slices.Values(acknowledged)))
 	t.Logf("%d kills, %d messages, %d model requests", kills, len(acknowledged), book.requests.Load())
 }

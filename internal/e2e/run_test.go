@@ -11,9 +11,10 @@ import (
 )
 
 type result struct {
-	Receipt event.Receipt
-	Turn    *event.Turn
-	Report  *event.Report
+	Receipt   event.Receipt
+	Turn      *event.Turn
+	Report    *event.Report
+	Questions []event.Question
 }
 
 func (m *model) run(args ...string) []string {
