@@ -41,7 +41,7 @@ func (s *Server) run(ctx context.Context, tool string, call *steerway.Call) (str
 	params.SetProgressToken(token)
 	limited, stop := context.WithTimeout(open, s.opts.Timeout)
 	defer stop()
-	result, err := await(limited, func() (*sdk.CallToolResult, error) { return l.session.CallTool(limited, params) })
+	result, err := l.call(limited, params)
 	switch {
 	case err == nil:
 		return s.outcome(result)

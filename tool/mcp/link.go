@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -25,6 +27,8 @@ type link struct {
 	tools   map[string]*sdk.Tool
 	life    context.Context // ends when the link is to take no more calls
 	retire  context.CancelFunc
+	// unsettled counts calls in flight, and those cancelled within cancelGrace.
+	unsettled atomic.Int32
 }
 
 func (s *Server) dial(ctx context.Context) (_ *link, err error) {
@@ -52,6 +56,9 @@ func (s *Server) dial(ctx context.Context) (_ *link, err error) {
 	l.life, l.retire = context.WithCancel(s.life)
 	s.links.Go(func() {
 		<-l.life.Done()
+		if l.unsettled.Load() > 0 {
+			time.Sleep(cancelGrace)
+		}
 		l.close(l.session)
 	})
 	if err == nil {
@@ -113,6 +120,21 @@ func (l *link) alive(ctx context.Context) bool {
 	// Over HTTP, an error is also how a server says that it lost the session.
 	answer := answerIn(err)
 	return answer != nil && (!overHTTP || answer.Code == jsonrpc.CodeMethodNotFound)
+}
+
+// cancelGrace lets a cancellation leave before its link closes. The SDK sends it
+// in the background, and gives no sign of having done so.
+const cancelGrace = 500 * time.Millisecond
+
+func (l *link) call(ctx context.Context, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
+	l.unsettled.Add(1)
+	result, err := await(ctx, func() (*sdk.CallToolResult, error) { return l.session.CallTool(ctx, params) })
+	if ctx.Err() == nil {
+		l.unsettled.Add(-1)
+	} else {
+		time.AfterFunc(cancelGrace, func() { l.unsettled.Add(-1) })
+	}
+	return result, err
 }
 
 // codeUndelivered is how the SDK marks a failure of its own transport.

@@ -138,8 +138,9 @@ func (o Options) check() error {
 // that is then too long, or not unique, ends in a hash.
 func (s *Server) Tools() []steerway.Tool { return slices.Clone(s.tools) }
 
-// Close fails the calls in flight, and returns once the command and the
-// processes that it started have ended. Closing again does nothing.
+// Close cancels the calls in flight, and returns once the command has ended and
+// its process group has been killed. On Windows, a process that outlives the
+// command runs on. Closing again does nothing.
 func (s *Server) Close() error {
 	s.end()
 	s.linkLock <- struct{}{}

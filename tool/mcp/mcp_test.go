@@ -1,7 +1,6 @@
 package mcp_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -152,14 +151,17 @@ func TestASlowCallEndsAtTheTimeout(t *testing.T) {
 	wantError(t, err, "no result within 20ms", "may have had effects")
 }
 
-func TestCloseFailsCalls(t *testing.T) {
+func TestCloseCancelsCalls(t *testing.T) {
 	eachTransport(t, func(t *testing.T, r rig) {
 		s := connect(t, r.opts)
 		var closing sync.WaitGroup
-		_, err := call(context.WithoutCancel(t.Context()), s, "fx_wait", "{}", onWrite(func() { closing.Go(func() { s.Close() }) }))
+		_, err := call(t.Context(), s, "fx_wait", "{}", onWrite(func() { closing.Go(func() { s.Close() }) }))
 		closing.Wait()
 		wantError(t, err, "closed during the call", "may have had effects")
 		_, err = call(t.Context(), s, "fx_echo", "{}", io.Discard)
 		wantError(t, err, "not sent")
+		if r.opts.URL != "" {
+			wantOutput(t, connect(t, r.opts), "fx_await_cancel", "{}", "cancelled")
+		}
 	})
 }
