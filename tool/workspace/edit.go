@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -57,22 +58,24 @@ func (f *folder) readWhole(t target) (string, error) {
 	if t.info == nil {
 		return "", fmt.Errorf("%s does not exist in the workspace; use write_file to make it", t)
 	}
+	if t.info.Size() > maxFile {
+		return "", fmt.Errorf("%s has %d bytes and the limit is %d; change it with a command", t, t.info.Size(), maxFile)
+	}
 	file, err := f.open(t)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	var content strings.Builder
-	content.Grow(int(min(t.info.Size(), maxFile+1)))
-	switch size, err := io.Copy(&content, io.LimitReader(file, maxFile+1)); {
+	content, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	switch {
 	case err != nil:
 		return "", fmt.Errorf("read %s: %w", t, cause(err))
-	case size > maxFile:
-		return "", fmt.Errorf("%s has %d bytes and the limit is %d; change it with a command", t, t.info.Size(), maxFile)
-	case strings.Contains(content.String()[:min(size, sniffSize)], "\x00"):
+	case int64(len(content)) != t.info.Size():
+		return "", fmt.Errorf("%s changed while it was being read; try again", t)
+	case bytes.IndexByte(content[:min(len(content), sniffSize)], 0) >= 0:
 		return "", fmt.Errorf("%s is %w; only UTF-8 text can be edited", t, errBinary)
 	}
-	return content.String(), nil
+	return string(content), nil
 }
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }

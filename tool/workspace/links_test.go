@@ -6,6 +6,9 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/tool/workspace"
 )
 
 func TestLinksStayInside(t *testing.T) {
@@ -46,4 +49,59 @@ func TestAPipeDoesNotHang(t *testing.T) {
 	s.refuses("read_file", args{"path": "pipe"}, "only regular files")
 	s.refuses("search_files", args{"path": "pipe", "pattern": "."}, "only regular files")
 	s.refuses("list_files", args{"path": "pipe"}, "not a folder")
+}
+
+func TestWritesFollowLinksInsideAndKeepTheMode(t *testing.T) {
+	s := newSession(t, map[string]string{"secret": "hidden", "in/a": "open"})
+	for link, to := range map[string]string{
+		"near": "a", "dangling": "new/b", "up": "../secret", "AGENTS.md": "../secret", "void": "../made", "loop": "loop", "absolute": s.path("in/a"),
+	} {
+		must(t, os.Symlink(to, s.path("in/"+link)))
+	}
+	must(t, os.Chmod(s.path("in/a"), 0o775))
+	must(t, syscall.Mkfifo(s.path("in/pipe"), 0o600))
+	s.workspace = "in"
+	s.run("write_file", args{"path": "near", "content": "one"})
+	s.run("edit_file", args{"path": "near", "old": "one", "new": "two"})
+	s.run("write_file", args{"path": "dangling", "content": "three"})
+	for path, why := range map[string]string{
+		"up": "inside the workspace", "void": "inside the workspace", "loop": "symbolic links",
+		"absolute": `so use "a"`, "pipe": "only regular files", "a/b": "not a directory",
+	} {
+		s.refuses("write_file", args{"path": path, "content": "x"}, why)
+		s.refuses("read_file", args{"path": path}, why)
+	}
+	s.holds("in/a", "two")
+	s.holds("in/new/b", "three")
+	s.holds("secret", "hidden")
+	s.lacks("made")
+	if info, err := os.Stat(s.path("in/a")); err != nil || info.Mode() != 0o775 {
+		t.Errorf("the file is now %v, %v", info, err)
+	}
+	if text, err := workspace.Instructions(s.opts)(t.Context(), steerway.Settings{Workspace: "in"}); text != "" || err == nil {
+		t.Errorf("instructions from outside the workspace gave %q, %v", text, err)
+	}
+}
+
+func TestNothingIsWrittenAtAProtectedPath(t *testing.T) {
+	s := newSession(t, map[string]string{"data/token": "hidden", "config": "hidden"})
+	s.opts.Protect = []string{s.path("data"), s.path("config"), s.path("later/state"), s.path("pointer")}
+	for link, to := range map[string]string{"soft": "data", "into": "data/new", "ahead": "later/state", "pointer": "pointee"} {
+		must(t, os.Symlink(to, s.path(link)))
+	}
+	must(t, os.Link(s.path("config"), s.path("twin")))
+	for _, path := range []string{
+		"data/token", "data/new", "data/new/deep", "config", "twin", "soft/new", "into",
+		"later", "later/state", "later/STATE/x", "ahead/x", "pointer", "pointee",
+	} {
+		s.refuses("write_file", args{"path": path, "content": "x"}, "protected")
+		s.refuses("edit_file", args{"path": path, "old": "hidden", "new": "x"}, "protected")
+	}
+	s.holds("data/token", "hidden")
+	s.holds("config", "hidden")
+	s.lacks("data/new")
+	s.lacks("later")
+	s.run("write_file", args{"path": "later/statement", "content": "x"})
+	s.workspace = "data"
+	s.refuses("write_file", args{"path": "new", "content": "x"}, "protected")
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -27,6 +28,7 @@ type session struct {
 	t         *testing.T
 	opts      workspace.Options
 	workspace string
+	output    io.Writer
 }
 
 func newSession(t *testing.T, files map[string]string) session {
@@ -55,7 +57,7 @@ func (s session) call(ctx context.Context, name string, in args) (string, error)
 	must(s.t, err)
 	for _, tool := range tools {
 		if tool.Name == name {
-			return tool.Run(ctx, &steerway.Call{Input: input, Workspace: s.workspace})
+			return tool.Run(ctx, &steerway.Call{Input: input, Workspace: s.workspace, Output: s.output})
 		}
 	}
 	return "", fmt.Errorf("no tool %s", name)
@@ -158,12 +160,14 @@ func TestFollowingTheRemarksGivesEverything(t *testing.T) {
 	}
 }
 
-func TestAGibibyteLineTakesLittleMemory(t *testing.T) {
+// The file is sparse. Its first line is several times the memory allowed, and
+// the matches after it fill the result, so that no tool has to read it all.
+func TestAGibibyteFileTakesLittleMemory(t *testing.T) {
 	s := newSession(t, map[string]string{"huge": strings.Repeat("€", 9000) + "needle"})
 	file, err := os.OpenFile(s.path("huge"), os.O_WRONLY, 0)
 	must(t, err)
-	_, err = file.WriteAt([]byte("\nlast needle\n"), 1<<30)
-	must(t, errors.Join(err, file.Close()))
+	_, err = file.WriteAt([]byte("\n"+strings.Repeat("next needle\n", 3000)), 64<<20)
+	must(t, errors.Join(err, file.Truncate(1<<30), file.Close()))
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
@@ -171,11 +175,12 @@ func TestAGibibyteLineTakesLittleMemory(t *testing.T) {
 		t.Error("a cut line does not say how to go on")
 	}
 	out := s.run("search_files", args{"pattern": "needle"})
-	for _, want := range []string{"huge:1:…€", "€needle", "huge:2:last needle\n", "only the first 64 KiB of line 1"} {
+	for _, want := range []string{"huge:1:…€", "€needle", "huge:2:next needle\n", "matches were cut", "only the first 64 KiB of line 1"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("the search lacks %q: %q", want, out)
 		}
 	}
+	s.refuses("edit_file", args{"path": "huge", "old": "needle", "new": "pin"}, "the limit is")
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; used > 16<<20 {
 		t.Errorf("allocated %d bytes", used)
@@ -186,9 +191,13 @@ func TestToolsEndWithTheirContext(t *testing.T) {
 	s := newSession(t, map[string]string{"a": "x"})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	for tool, in := range map[string]args{"list_files": {}, "read_file": {"path": "a"}, "search_files": {"pattern": "x"}} {
+	for tool, in := range map[string]args{
+		"list_files": {}, "read_file": {"path": "a"}, "search_files": {"pattern": "x"},
+		"write_file": {"path": "a", "content": "y"}, "edit_file": {"path": "a", "old": "x", "new": "y"}, "run_command": {"command": "echo y >a"},
+	} {
 		if _, err := s.call(ctx, tool, in); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: %v", tool, err)
 		}
 	}
+	s.holds("a", "x")
 }
