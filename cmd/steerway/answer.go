@@ -109,11 +109,11 @@ var verdicts = map[event.QuestionKind][]string{
 func showQuestions(hint hinter, session string, questions ...event.Question) string {
 	var shown []string
 	for _, q := range questions {
-		words := render.Question(q, session)
+		lines := []string{render.Question(q, session)}
 		for _, verdict := range verdicts[q.Kind] {
-			words += "\n  " + render.Text(hint("answer", session+" "+q.ID+" "+verdict))
+			lines = append(lines, "  "+render.Text(hint("answer", session+" "+q.ID+" "+verdict)))
 		}
-		shown = append(shown, words)
+		shown = append(shown, strings.Join(lines, "\n"))
 	}
 	return strings.Join(shown, "\n\n")
 }

@@ -46,7 +46,10 @@ func askOnTerminal(ctx context.Context, session *client.Session, q event.Questio
 	open, closed := context.WithCancel(ctx)
 	defer closed()
 	go func() {
-		for e := range session.Events(open, seq) {
+		for e, err := range session.Events(open, seq) {
+			if err != nil {
+				return // the answer itself will find the question closed
+			}
 			if body, is := e.Body.(*event.QuestionClosed); is && body.ID == q.ID {
 				closed()
 			}

@@ -23,10 +23,11 @@ func (r *request) result() string {
 	return results[len(results)-1]
 }
 
-// question waits until a session that is at work has one open, and returns its id.
-func (u user) question(session, message string) string {
+// question waits until session s, at work on its message "first", has one open,
+// and returns its id.
+func (u user) question() string {
 	u.t.Helper()
-	res := decode[result](u.t, u.start("send", session, "--id", "first", "--wait", "--json", message).exits(7).stdout.String())
+	res := decode[result](u.t, u.start("send", "s", "--id", "first", "--wait", "--json", "go").exits(7).stdout.String())
 	return res.Questions[0].ID
 }
 
@@ -41,7 +42,7 @@ func TestAnswerTakesEachKindOnceAndOnlyInItsOwnWay(t *testing.T) {
 	u.serve(m.flags()...)
 	u.ok("send", "s", "--id", "first", "go")
 	m.next().command("echo ran >> log # \x1b[2K\r\u200b")
-	id := u.question("s", "go")
+	id := u.question()
 	for _, list := range []string{"answer", "inbox"} {
 		contains(t, u.ok(list, "s"), `$ echo ran >> log # \x1b[2K\r\u200b`, "steerway answer s "+id+" --approve")
 	}
@@ -55,13 +56,13 @@ func TestAnswerTakesEachKindOnceAndOnlyInItsOwnWay(t *testing.T) {
 	contains(t, u.fails(1, "answer", "s", id, "--deny"), "already answered")
 
 	m.next().command("echo again >> log")
-	u.ok("answer", "s", u.question("s", "go"), "--deny", "--reason", "once is enough")
+	u.ok("answer", "s", u.question(), "--deny", "--reason", "once is enough")
 	r := m.next()
 	contains(t, r.result(), "[denied]", "once is enough")
 	equal(t, u.read("log"), "ran\n")
 
 	r.call("ask_human", `{"question":"Which branch?"}`)
-	id = u.question("s", "go")
+	id = u.question()
 	equal(t, asJSON[[]event.Question](u, "answer", "s")[0].Text, "Which branch?")
 	contains(t, u.fails(1, "answer", "s", id, "--approve"), "this is a question")
 	u.ok("answer", "s", id, "--text", "main")
@@ -71,7 +72,7 @@ func TestAnswerTakesEachKindOnceAndOnlyInItsOwnWay(t *testing.T) {
 	const form = `{"title":"Deploy","schema":{"type":"object","required":["zone"],
 		"properties":{"zone":{"enum":["eu","us"]},"count":{"type":"integer","title":"How many"}}}}`
 	r.call("request_user_input", form)
-	id = u.question("s", "go")
+	id = u.question()
 	contains(t, u.ok("answer", "s", id), "- zone (one of \"eu\", \"us\"; required)\n  ? - count (integer) How many")
 	contains(t, u.fails(2, "answer", "s", id, "--values", "zone=eu"), "not JSON")
 	contains(t, u.fails(1, "answer", "s", id, "--values", `{"zone":"mars"}`), "still open")
@@ -80,7 +81,7 @@ func TestAnswerTakesEachKindOnceAndOnlyInItsOwnWay(t *testing.T) {
 	equal(t, r.result(), `{"zone":"eu"}`)
 
 	r.call("request_user_input", form)
-	u.ok("answer", "s", u.question("s", "go"), "--dismiss")
+	u.ok("answer", "s", u.question(), "--dismiss")
 	r = m.next()
 	contains(t, r.result(), "dismissed")
 	r.answer("Done.")
@@ -94,12 +95,12 @@ func TestAQuestionSurvivesAKillWithASteerBehindIt(t *testing.T) {
 	first := u.serve(m.flags()...)
 	u.ok("send", "s", "--id", "first", "go")
 	m.next().call("ask_human", `{"question":"Which branch?"}`)
-	id := u.question("s", "go")
+	id := u.question()
 	contains(t, u.ok("send", "s", "and be quick"), "steer", "waits for an answer")
 	first.kill()
 
 	u.serve(m.flags()...)
-	equal(t, u.question("s", "go"), id)
+	equal(t, u.question(), id)
 	u.ok("answer", "s", id, "--text", "main")
 	// A request made before the answer would come first, and lack it.
 	r := m.next()
@@ -136,7 +137,7 @@ func TestASubagentIsShownAnsweredAtItsRootAndCancelled(t *testing.T) {
 	r := m.next()
 	equal(t, r.texts("system"), []string{"You help."})
 	r.command("echo tidy")
-	id := u.question("s", "go")
+	id := u.question()
 	contains(t, u.ok("inbox", "s"), "s~1", "tidy up", id+", from subagent s~1")
 	u.ok("answer", "s", id, "--approve")
 	m.next()

@@ -71,7 +71,7 @@ agents:
 	r = m.next()
 	contains(t, r.result(), "2s")
 	r.command("env > log")
-	u.question("s", "go")
+	u.question()
 	equal(t, u.read("log"), "")
 	u.start("watch", "s").prints("! write_file skipped +The call was not run")
 }
@@ -128,7 +128,7 @@ func TestMCPServersFromTheConfigFile(t *testing.T) {
 	word, pid, _ := strings.Cut(r.result(), " ")
 	equal(t, word, "k1")
 	r.call("near_touch", "{}")
-	u.question("s", "go")
+	u.question()
 	equal(t, asJSON[[]event.Question](u, "answer", "s")[0].Tool, "near_touch")
 
 	s.signal(syscall.SIGTERM).exits(0)

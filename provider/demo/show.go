@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -42,11 +43,8 @@ func (s *scene) requested() (stages []stage) {
 	}
 	words := tokens(wanted(s.order.Text))
 	for _, show := range shows {
-		for _, word := range words {
-			if show.request.MatchString(word) {
-				stages = append(stages, show.stage)
-				break
-			}
+		if slices.ContainsFunc(words, show.request.MatchString) {
+			stages = append(stages, show.stage)
 		}
 	}
 	return stages
@@ -91,5 +89,5 @@ func (f finding) describeShow() string {
 	if lead == "" {
 		lead = code(f.tool) + " gave"
 	}
-	return lead + " " + code(strings.Join(f.lines, " ")) + "."
+	return lead + " " + code(strings.ReplaceAll(strings.Join(f.lines, " "), "`", "")) + "."
 }
