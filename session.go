@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
@@ -173,19 +174,20 @@ func (s *Session) Configure(ctx context.Context, settings Settings) (event.Sessi
 }
 
 // Delete stops the session, then erases it and its subagents. After an error it
-// may be stopped and not erased: delete it again.
+// may be closed to messages and not yet erased: delete it again.
 func (s *Session) Delete(ctx context.Context) error {
-	if _, err := do(ctx, s, machine.Close{}); err != nil {
+	_, err := do(ctx, s, machine.Close{})
+	if errors.Is(err, event.ErrUnreadable) && !strings.Contains(s.id, "~") {
+		return s.rt.engine.Erase(ctx, s.id)
+	}
+	if err != nil {
 		return err
 	}
-	_, err := s.Interrupt(ctx, Stop{Clear: true})
-	if err == nil {
-		_, err = awaitStop(ctx, s, machine.Delete{})
+	// Not finding it now means that another Delete got there first.
+	if _, err := awaitStop(ctx, s, machine.Delete{}); !errors.Is(err, event.ErrNotFound) {
+		return err
 	}
-	if errors.Is(err, event.ErrNotFound) {
-		return nil // another Delete got there first
-	}
-	return err
+	return nil
 }
 
 // Info returns the session's present state, with its inbox and open questions.

@@ -24,7 +24,8 @@ type Tool struct {
 	// it starts. Nil means never. See [Always] and [When].
 	Approval func(input json.RawMessage) bool
 	// Detachable lets an urgent steer move the turn on while a call still runs.
-	// Its result then reaches the model later.
+	// Its result then reaches the model later. A detached call cannot ask or
+	// delegate, and after a crash it is unknown whatever its effect.
 	Detachable bool
 	// Run does the work, and returns what the model reads. An error or a panic
 	// is a failed result. ctx ends when the call is stopped; an error after

@@ -81,9 +81,22 @@ func (t *Turn) Next(ctx context.Context) (*Step, error) {
 			if next.Verdicts, err = t.judge(ctx, boundary.Judge); err != nil {
 				return nil, err
 			}
+		case !boundary.RetryAt.IsZero():
+			t.waitUntil(ctx, boundary.RetryAt)
 		case boundary.Step != 0:
 			return t.open(ctx, boundary)
 		}
+	}
+}
+
+// waitUntil returns early on a stop or a shutdown.
+func (t *Turn) waitUntil(ctx context.Context, at time.Time) {
+	wait, done := t.hold.RequestContext(t.session.rt.draining, 0)
+	defer done()
+	select {
+	case <-time.After(time.Until(at)):
+	case <-wait.Done():
+	case <-ctx.Done():
 	}
 }
 

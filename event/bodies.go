@@ -20,7 +20,8 @@ type SessionPaused struct{}
 // SessionResumed lifts a pause.
 type SessionResumed struct{}
 
-// SessionClosed says that a subagent's session takes no more messages.
+// SessionClosed says that the session takes no more messages: its delegation has
+// ended, or it is being deleted.
 type SessionClosed struct{}
 
 // Placement is where a pending message stands in the inbox.

@@ -53,7 +53,8 @@ type Session struct {
 	Workspace    string            `json:"workspace,omitempty"`
 	// Parent is the session that delegated to this one.
 	Parent string `json:"parent,omitempty"`
-	// Closed says that its delegation has ended, so it takes no more messages.
+	// Closed says that it takes no more messages: its delegation has ended, or it
+	// is being deleted.
 	Closed bool `json:"closed,omitempty"`
 	// Inbox holds the pending messages; the follow-ups in the order of their
 	// turns.

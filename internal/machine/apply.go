@@ -147,6 +147,7 @@ func (s *State) applyCall(e event.Event) (known bool) {
 		c := t.call(b.Call)
 		t.setPhase(c, running)
 		c.Starts++
+		c.Lost = c.Lost && c.Effect != event.Read
 	case *event.CallRequeued:
 		c := t.call(b.Call)
 		t.setPhase(c, unstarted)
@@ -197,11 +198,11 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 func (t *Turn) applyAnswer(c *Call, seq int64, b *event.QuestionClosed) {
 	t.setPhase(c, unstarted)
 	c.Question = ""
-	if b.Resolution != event.Answered {
-		return
-	}
-	c.Cleared, c.Ancestors = seq, b.Ancestors
-	if !c.Approving {
+	switch {
+	case b.Resolution != event.Answered:
+	case c.Approving:
+		c.Cleared, c.Ancestors = seq, b.Ancestors
+	default:
 		c.Answers = append(c.Answers, seq)
 	}
 }

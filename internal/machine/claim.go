@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/steerway/steerway/event"
 )
@@ -32,10 +33,12 @@ type Candidate struct {
 	Version int64
 }
 
-// Boundary has one of: a lease that is over, a batch to judge, or a step.
+// Boundary has one of: a lease that is over, a batch to judge, a time to ask
+// again, or a step.
 type Boundary struct {
 	Over
-	Judge []Candidate
+	Judge   []Candidate
+	RetryAt time.Time
 
 	Step int
 	// Seq is how far the log must be read for the step's history.
@@ -51,9 +54,11 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 	}
 	switch t := s.Turn; {
 	case t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || slices.ContainsFunc(t.Calls, t.mayStart):
-	case !s.hasWork() || d.now.Before(t.RetryAt):
-		// Only detached calls keep the lease from being parked.
+	// In the next two, only detached calls keep the lease from being parked.
+	case !s.hasWork():
 		return Boundary{}, ErrNotYet
+	case d.now.Before(t.RetryAt):
+		return Boundary{RetryAt: t.RetryAt}, nil
 	case !s.needsStep() && t.LastCut == event.CutByMaxTokens:
 		d.giveUp(s, event.MaxTokens, "")
 	case !s.needsStep():

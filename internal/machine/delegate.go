@@ -56,30 +56,6 @@ func (cmd Delegate) decide(d *decision, s *State) (None, error) {
 	return None{}, nil
 }
 
-// Close cancels the delegation that a child session serves, if it still does.
-type Close struct{}
-
-func (Close) decide(d *decision, s *State) (None, error) {
-	if s.Parent != "" && !s.Closed {
-		parent := d.Session(s.Parent)
-		d.cancel(parent, parent.Turn.delegationTo(s.ID))
-	}
-	return None{}, nil
-}
-
-// close stops a child for good.
-func (d *decision) close(child *State) {
-	if child.Closed {
-		return
-	}
-	d.emit(child, &event.SessionClosed{})
-	d.cancelPending(child)
-	d.beginEnding(child, event.Interrupted, "")
-	if child.Paused {
-		d.emit(child, &event.SessionResumed{})
-	}
-}
-
 // endDelegation gives the parent its result once a child has no open turn and
 // will start none.
 func (d *decision) endDelegation(child *State) {

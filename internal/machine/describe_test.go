@@ -106,7 +106,7 @@ func describeBoundary(b machine.Boundary) string {
 	for _, c := range b.Judge {
 		judge = append(judge, c.Text)
 	}
-	return line(when(b.Parked, "parked"), when(judge != nil, "judge"), judge, when(b.Reply != nil, "step %d has its reply", b.Step))
+	return line(when(b.Parked, "parked"), when(!b.RetryAt.IsZero(), "ask again later"), when(judge != nil, "judge"), judge, when(b.Reply != nil, "step %d has its reply", b.Step))
 }
 
 func describeStart(s machine.Started) string {

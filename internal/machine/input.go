@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,8 +16,9 @@ import (
 )
 
 const (
-	maxParts  = 100
-	maxSender = 128
+	maxParts   = 100
+	maxSender  = 128
+	maxNesting = 100
 )
 
 var (
@@ -203,6 +205,35 @@ func reworded(c event.Content, text string) event.Content {
 		return event.ContentOf(images)
 	}
 	return event.ContentOf(append([]event.Part{{Type: event.TextPart, Text: text}}, images...))
+}
+
+// compact returns JSON without its spaces, or nil if it is not JSON or nests too
+// deep to be read back from inside an event.
+func compact(data json.RawMessage) json.RawMessage {
+	var buf bytes.Buffer
+	if !utf8.Valid(data) || json.Compact(&buf, data) != nil || nestsTooDeep(data) {
+		return nil
+	}
+	return buf.Bytes()
+}
+
+func nestsTooDeep(data json.RawMessage) bool {
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= maxNesting {
+		return false
+	}
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	tokens.UseNumber()
+	for depth := 0; depth <= maxNesting; {
+		switch token, err := tokens.Token(); {
+		case err != nil:
+			return false
+		case token == json.Delim('{') || token == json.Delim('['):
+			depth++
+		case token == json.Delim('}') || token == json.Delim(']'):
+			depth--
+		}
+	}
+	return true
 }
 
 // prefix returns at most n bytes of text, as valid UTF-8.

@@ -152,7 +152,7 @@ func (a *audit) addCall(at int, body event.Body) {
 			a.calls[b.Call].mayStart = a.calls[b.Call].mayStart || b.Kind != event.ApprovalQuestion
 		}
 	case *event.QuestionClosed:
-		if c := a.calls[a.askers[b.ID]]; c != nil && b.Resolution == event.Answered && (b.Approve == nil || *b.Approve) {
+		if c := a.calls[a.askers[b.ID]]; c != nil && b.Resolution == event.Answered && b.Approve != nil && *b.Approve {
 			c.cleared = at
 		}
 	case *event.CallStarted:

@@ -28,7 +28,7 @@ const (
 	whyTurnEnded     = "The turn was stopped."
 	whyIgnoredStop   = "It was asked to stop and did not answer; it may still be running."
 	whyCrashed       = "The process that ran it went away."
-	whyNotRepeated   = "The process that ran it went away, and it was not run again. "
+	whyRunLost       = "A crash cut a run of it short. "
 	whyAfterUnknown  = "The result of a call before it is unknown."
 	whyAfterDenial   = "A call before it was denied."
 	whyDismissed     = "The user dismissed the question without answering it."
@@ -40,6 +40,15 @@ func whyDenied(reason string) string {
 		return ""
 	}
 	return fmt.Sprintf("The reason given: %q.", reason)
+}
+
+// whatWasAnswered keeps a person's answers from being lost with the call that asked.
+func whatWasAnswered(answers []event.Answer) string {
+	var said strings.Builder
+	for _, answer := range answers {
+		fmt.Fprintf(&said, " It had asked a question, and was answered %q.", answer.Text+string(answer.Values))
+	}
+	return said.String()
 }
 
 func whyChildFailed(last turnRecord) string {

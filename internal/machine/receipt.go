@@ -18,7 +18,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 		return event.Receipt{}, event.ErrInvalid.Errorf("%.40q is nothing to wait for: use delivered or done", string(q.Until))
 	}
 	// A waiter asks after every commit of a turn, so spare it the lookup.
-	if t := s.Turn; until == event.UntilDone && t != nil && slices.Contains(t.Delivered, q.ID) && !s.needsPerson(event.Receipt{}) {
+	if t := s.Turn; until == event.UntilDone && t != nil && slices.Contains(t.Delivered, q.ID) && !d.needsPerson(s) {
 		return event.Receipt{}, ErrNotYet
 	}
 	r, body, err := d.locate(s, q.ID)
@@ -26,16 +26,23 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 		return r, err
 	}
 	onItsWay := r.State == event.MessagePending || r.State == event.MessageDelivered && until == event.UntilDone
-	if until != "" && onItsWay && !s.needsPerson(r) {
+	stuck := r.WaitingOn == event.OnResume || r.WaitingOn == event.OnWake
+	if until != "" && onItsWay && !stuck && !d.needsPerson(s) {
 		return event.Receipt{}, ErrNotYet
 	}
 	r.Content = d.content(s, body)
 	return r, nil
 }
 
-func (s *State) needsPerson(r event.Receipt) bool {
-	parkedByPause := s.Paused && s.Due().IsZero()
-	return r.WaitingOn == event.OnResume || r.WaitingOn == event.OnWake || len(s.Questions) > 0 || parkedByPause
+// needsPerson reports whether a question is open, or a pause has brought the
+// session and its subagents to rest.
+func (d *decision) needsPerson(s *State) bool {
+	if len(s.Questions) > 0 || !s.Due().IsZero() {
+		return len(s.Questions) > 0
+	}
+	members := d.subtree(s)
+	return slices.ContainsFunc(members, func(member *State) bool { return member.Paused }) &&
+		!slices.ContainsFunc(members, func(member *State) bool { return !member.Due().IsZero() })
 }
 
 func (d *decision) receipt(s *State, id string) (event.Receipt, error) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/steerway/steerway/event"
 )
@@ -74,7 +73,7 @@ func cleanReply(r event.Reply) (event.Reply, error) {
 	size := len(r.Raw)
 	if size > 0 {
 		if r.Raw = compact(r.Raw); r.Raw == nil {
-			return r, event.ErrInvalid.Errorf("the reply's raw is not JSON")
+			return r, event.ErrInvalid.Errorf("the reply's raw is not JSON, or nests more than %d deep", maxNesting)
 		}
 	}
 	r.Calls = slices.Clone(r.Calls)
@@ -115,15 +114,6 @@ func ParseEffect(effect event.Effect) (event.Effect, error) {
 		return e, nil
 	}
 	return "", event.ErrInvalid.Errorf("%.40q is not an effect: use read, write, idempotent or irreversible", string(effect))
-}
-
-// compact returns JSON without its spaces, or nil if it is not JSON.
-func compact(data json.RawMessage) json.RawMessage {
-	var buf bytes.Buffer
-	if !utf8.Valid(data) || json.Compact(&buf, data) != nil {
-		return nil
-	}
-	return buf.Bytes()
 }
 
 // nameCalls keeps each provider's id unless it is missing, malformed or already

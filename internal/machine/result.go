@@ -101,7 +101,7 @@ func honestly(c *Call, ranBefore bool, r result) result {
 	r.began = ranBefore
 	switch {
 	case c.Lost:
-		r.status, r.why = event.CallUnknown, whyNotRepeated+r.why
+		r.status, r.why = event.CallUnknown, whyRunLost+r.why
 	case ranBefore && (r.status == event.CallNotStarted || r.status == event.CallSkipped):
 		r.status = event.CallInterrupted
 	}

@@ -69,6 +69,9 @@ func (d *decision) checkAdmission(s *State, draft *Draft) error {
 	if s.Seq == 0 && (draft.NoCreate || isChildID(s.ID)) {
 		return event.ErrNotFound.Errorf("there is no session %q", s.ID)
 	}
+	if s.Closed && s.Parent == "" {
+		return event.ErrSessionClosed.Errorf("session %q is being deleted; if that was cut short, delete it again", s.ID)
+	}
 	if s.Closed {
 		return event.ErrSessionClosed.Errorf("the delegation to %q has ended; send the message to %q instead", s.ID, s.Parent)
 	}

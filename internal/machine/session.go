@@ -31,6 +31,10 @@ func (c Configure) decide(d *decision, s *State) (event.Session, error) {
 		return event.Session{}, event.ErrInvalid.Errorf("there is no agent %.140q; name a configured one, or none for the default", c.Agent)
 	}
 	settings := merge(s.Settings, c.Settings)
+	// The calls of one agent must not run under the gate and approvals of another.
+	if s.Turn != nil && settings.Agent != s.Settings.Agent {
+		return event.Session{}, event.ErrInvalid.Errorf("the agent cannot change while turn %d is open; wait for it, or stop it", s.Turn.Number)
+	}
 	if err := checkSettings(settings); err != nil {
 		return event.Session{}, err
 	}
@@ -95,12 +99,40 @@ func checkSettings(settings event.Settings) error {
 	return nil
 }
 
-// Delete erases a session and its descendants. It waits while a parent is owed
-// a result by it; see Close.
+// Close stops a session for good, ahead of its Delete. For a child that cancels
+// the delegation that it serves.
+type Close struct{}
+
+func (Close) decide(d *decision, s *State) (None, error) {
+	if s.Parent != "" && !s.Closed {
+		parent := d.Session(s.Parent)
+		d.cancel(parent, parent.Turn.delegationTo(s.ID))
+	}
+	d.close(s)
+	return None{}, nil
+}
+
+func (d *decision) close(s *State) {
+	if s.Closed {
+		return
+	}
+	d.emit(s, &event.SessionClosed{})
+	d.cancelPending(s)
+	d.beginEnding(s, event.Interrupted, "")
+	if s.Paused {
+		d.emit(s, &event.SessionResumed{})
+	}
+}
+
+// Delete erases a session and its descendants. It waits for a Close to have
+// ended their work.
 type Delete struct{}
 
 func (Delete) decide(d *decision, s *State) (None, error) {
-	if s.Parent != "" && d.Session(s.Parent).Turn.delegationTo(s.ID) != nil {
+	if !s.Closed {
+		return None{}, event.ErrNotFound.Errorf("session %q was deleted, and another has its id", s.ID)
+	}
+	if s.Turn != nil {
 		return None{}, ErrNotYet
 	}
 	d.change(s).Delete = true

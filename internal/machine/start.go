@@ -51,7 +51,7 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 	steer, _ := s.Inbox.newestSteers()
 	switch {
 	case gated && steer > c.Cleared:
-		d.forgo(s, c, event.CallSkipped, whyGate)
+		d.forgo(s, c, event.CallSkipped, whyGate+whatWasAnswered(d.answers(s, c)))
 		d.forgoUnstarted(s, event.CallSkipped, whyGate)
 		return cmd.decide(d, s)
 	case gated && d.ancestorSteered(s, c):
@@ -66,15 +66,18 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 }
 
 func (d *decision) run(s *State, c *Call) Started {
-	started := Started{Run: true, Key: fmt.Sprintf("%016x-%d-%d", s.Log, s.Turn.Number, c.Report+1)}
+	return Started{Run: true, Key: fmt.Sprintf("%016x-%d-%d", s.Log, s.Turn.Number, c.Report+1), Answers: d.answers(s, c)}
+}
+
+func (d *decision) answers(s *State, c *Call) (answers []event.Answer) {
 	for _, seq := range c.Answers {
-		started.Answers = append(started.Answers, eventAs[*event.QuestionClosed](d, s, seq).Answer)
+		answers = append(answers, eventAs[*event.QuestionClosed](d, s, seq).Answer)
 	}
-	return started
+	return answers
 }
 
 // ancestorSteered reports whether some ancestor has an unread steer that came
-// after a person last let c go on. Looking makes their seqs part of the commit.
+// after a person last approved c. Looking makes their seqs part of the commit.
 func (d *decision) ancestorSteered(s *State, c *Call) bool {
 	for i, ancestor := range d.ancestors(s) {
 		if steer, _ := ancestor.Inbox.newestSteers(); steer > 0 && (i >= len(c.Ancestors) || steer > c.Ancestors[i]) {

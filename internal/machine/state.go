@@ -135,7 +135,7 @@ type Call struct {
 	Approving bool
 	// Answers are the seqs of the answers to the tool's own questions.
 	Answers []int64 `json:",omitempty"`
-	// Cleared is the seq at which a person last let the call go on, and
+	// Cleared is the seq at which a person last approved the call, and
 	// Ancestors the same moment in each ancestor's log. Older steers do not
 	// close the gate: the person decided with them in view.
 	Cleared   int64

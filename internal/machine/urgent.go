@@ -22,6 +22,8 @@ func (d *decision) hurry(s *State) {
 		switch {
 		case c.Phase == unstarted && c.Starts == 0 && urgent > c.Cleared:
 			d.forgo(s, c, event.CallSkipped, whyUrgent)
+		case c.Phase == running && len(c.Answers) > 0 && slices.Max(c.Answers) > urgent:
+			// The person has chosen to go on with it, and it may have more to ask.
 		case (c.Phase == delegated || c.Phase == running && c.Detachable) && c.Cancelling.IsZero():
 			d.emit(s, &event.CallDetached{Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step, Note: detachedNote})
 		}

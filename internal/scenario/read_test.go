@@ -212,5 +212,7 @@ func TestLogFromALaterVersionIsLeftAlone(t *testing.T) {
 			equal(h, "seq", head().Seq, w.Head.Seq)
 			h.restart()
 		}
+		h.ok(h.s.Delete(h.ctx))
+		h.ask("anew")
 	})
 }
