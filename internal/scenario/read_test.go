@@ -213,6 +213,6 @@ func TestLogFromALaterVersionIsLeftAlone(t *testing.T) {
 			h.restart()
 		}
 		h.ok(h.s.Delete(h.ctx))
-		h.ask("anew")
+		h.must(h.s.Inject(h.ctx, "anew"))
 	})
 }
