@@ -166,7 +166,7 @@ func TestAGibibyteFileTakesLittleMemory(t *testing.T) {
 	s := newSession(t, map[string]string{"huge": strings.Repeat("€", 9000) + "needle"})
 	file, err := os.OpenFile(s.path("huge"), os.O_WRONLY, 0)
 	must(t, err)
-	_, err = file.WriteAt([]byte("\n"+strings.Repeat("next needle\n", 3000)), 64<<20)
+	_, err = file.WriteAt([]byte("\n"+strings.Repeat(strings.Repeat("next ", 40)+"needle\n", 200)), 64<<20)
 	must(t, errors.Join(err, file.Truncate(1<<30), file.Close()))
 
 	var before, after runtime.MemStats
@@ -175,7 +175,7 @@ func TestAGibibyteFileTakesLittleMemory(t *testing.T) {
 		t.Error("a cut line does not say how to go on")
 	}
 	out := s.run("search_files", args{"pattern": "needle"})
-	for _, want := range []string{"huge:1:…€", "€needle", "huge:2:next needle\n", "matches were cut", "only the first 64 KiB of line 1"} {
+	for _, want := range []string{"huge:1:…€", "€needle", "huge:2:next next", "matches were cut", "only the first 64 KiB of line 1"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("the search lacks %q: %q", want, out)
 		}
