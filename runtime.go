@@ -15,12 +15,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/scheduler"
@@ -112,40 +109,6 @@ func New(config Config) (*Runtime, error) {
 // Session returns a handle on a session, which need not exist yet. An id has 1
 // to 128 letters, digits and "._:@-"; the handle's methods refuse any other.
 func (rt *Runtime) Session(id string) *Session { return &Session{rt: rt, id: id} }
-
-// Sessions lists root sessions.
-func (rt *Runtime) Sessions(ctx context.Context, q event.SessionQuery) (event.SessionPage, error) {
-	status := event.Status(strings.ToLower(strings.TrimSpace(string(q.Status))))
-	if !slices.Contains([]event.Status{"", event.Idle, event.Running, event.Waiting, event.Stopping, event.Paused}, status) {
-		return event.SessionPage{}, event.ErrInvalid.Errorf("%.40q is not a status: use idle, running, waiting, stopping or paused", string(q.Status))
-	}
-	limit, err := pageSize(q.Limit, 100)
-	if err != nil {
-		return event.SessionPage{}, err
-	}
-	heads, err := rt.engine.Store.Heads(ctx, store.Query{Status: string(status), Prefix: q.Prefix, After: q.After, Limit: limit + 1})
-	if err != nil {
-		return event.SessionPage{}, engine.Unavailable(err)
-	}
-	var page event.SessionPage
-	if len(heads) > limit {
-		heads, page.Next = heads[:limit], heads[limit-1].ID
-	}
-	page.Sessions = make([]event.Summary, len(heads))
-	for i, head := range heads {
-		if page.Sessions[i], err = engine.SummaryOf(head); err != nil {
-			return event.SessionPage{}, err
-		}
-	}
-	return page, nil
-}
-
-func pageSize(limit, byDefault int) (int, error) {
-	if limit < 0 || limit > 1000 {
-		return 0, event.ErrInvalid.Errorf("limit is %d; use 1 to 1000", limit)
-	}
-	return cmp.Or(limit, byDefault), nil
-}
 
 // Shutdown starts no further step or call, drops the model requests in flight,
 // and gives running calls until ctx ends to finish; then it stops them and

@@ -67,8 +67,19 @@ type Session struct {
 	Created bool `json:"-"`
 }
 
-// SessionQuery selects a page of root sessions, in the order of their IDs.
+// Order is that of a list of sessions.
+type Order string
+
+// The orders. An empty one means ByID.
+const (
+	ByID Order = "id"
+	// ByRecency puts the latest change first. Such a list has only one page.
+	ByRecency Order = "recent"
+)
+
+// SessionQuery selects a page of root sessions.
 type SessionQuery struct {
+	Order  Order
 	Status Status
 	Prefix string
 	// After is the Next of the page before.

@@ -32,7 +32,8 @@ func getDocument(x *exchange) error {
 
 func listSessions(x *exchange) error {
 	return x.ok(x.server.rt.Sessions(x.ctx, event.SessionQuery{
-		Status: event.Status(x.words["status"]), Prefix: x.words["prefix"], After: x.words["after"], Limit: int(x.numbers["limit"]),
+		Order: event.Order(x.words["order"]), Status: event.Status(x.words["status"]),
+		Prefix: x.words["prefix"], After: x.words["after"], Limit: int(x.numbers["limit"]),
 	}))
 }
 

@@ -152,7 +152,7 @@ func TestEnumsHaveEveryConstant(t *testing.T) {
 			}
 			kind, typed := spec.Type.(*ast.Ident)
 			literal, constant := spec.Values[0].(*ast.BasicLit)
-			if typed && constant && kind.Name != "Code" && kind.Name != "Until" && !slices.Contains(values, any(strings.Trim(literal.Value, `"`))) {
+			if typed && constant && !slices.Contains([]string{"Code", "Until", "Order"}, kind.Name) && !slices.Contains(values, any(strings.Trim(literal.Value, `"`))) {
 				t.Errorf("no enum has the %s %s", kind.Name, literal.Value)
 			}
 		}

@@ -66,8 +66,9 @@ func routes() []route {
 		public: true, action: action{run: getDocument},
 		replies: map[int]any{200: media{[]string{"application/json"}, "This document."}},
 	}, {
-		method: "GET", path: "/v1/sessions", name: "listSessions", about: "List root sessions, in the order of their ids",
+		method: "GET", path: "/v1/sessions", name: "listSessions", about: "List root sessions",
 		query: []param{
+			{name: "order", about: "id, the default; or recent, for one page with the latest change first."},
 			{name: "status", about: "Only those that are idle, running, waiting, stopping or paused."},
 			{name: "prefix", about: "Only those whose id begins with this."},
 			{name: "after", about: "The next of the page before."},

@@ -103,6 +103,9 @@ type Query struct {
 	Status string
 	Prefix string
 	After  string
+	// Recent orders a page by Updated instead, latest first. It may cost a look
+	// at every root session, so that commits need keep no index for it.
+	Recent bool
 
 	// Limit bounds a selection by DueBy or a page. Zero means no bound.
 	Limit int

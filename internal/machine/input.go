@@ -51,7 +51,7 @@ func Root(session string) (string, error) {
 
 // ParseMode reads a mode as people type it.
 func ParseMode(mode event.Mode) (event.Mode, error) {
-	switch m := folded(mode); m {
+	switch m := Folded(mode); m {
 	case "", event.Followup, event.Steer, event.Inject, event.Interrupt:
 		return m, nil
 	case "queue", "follow-up":
@@ -60,7 +60,8 @@ func ParseMode(mode event.Mode) (event.Mode, error) {
 	return "", event.ErrInvalid.Errorf("%.40q is not a mode: use followup (or queue), steer, inject or interrupt", string(mode))
 }
 
-func folded[S ~string](word S) S { return S(strings.ToLower(strings.TrimSpace(string(word)))) }
+// Folded is a word of the API as it is meant, however it was typed.
+func Folded[S ~string](word S) S { return S(strings.ToLower(strings.TrimSpace(string(word)))) }
 
 // Limits bound one message.
 type Limits struct {
@@ -108,7 +109,7 @@ func checkSender(sender string) error {
 }
 
 func (draft *Draft) readMode(m event.Message) (err error) {
-	switch target := folded(m.Target); {
+	switch target := Folded(m.Target); {
 	case target == "" && m.Wake == nil:
 		draft.Mode, err = ParseMode(m.Mode)
 	case m.Mode != "":
@@ -162,7 +163,7 @@ func (draft *Draft) readContent(m event.Message, limits Limits) error {
 
 // readPart returns a part's stored form, and keeps its image aside.
 func (draft *Draft) readPart(part event.Part) (event.Part, error) {
-	kind, mediaType := folded(part.Type), folded(part.MediaType)
+	kind, mediaType := Folded(part.Type), Folded(part.MediaType)
 	switch {
 	case kind == event.TextPart && (len(part.Data) > 0 || mediaType != "" || part.Digest != ""):
 		return part, fmt.Errorf("a text part has only text; put an image in a part of the type %q", event.ImagePart)

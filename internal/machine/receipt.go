@@ -13,7 +13,7 @@ type GetReceipt struct {
 }
 
 func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
-	until := folded(q.Until)
+	until := Folded(q.Until)
 	if until != "" && until != event.UntilDelivered && until != event.UntilDone {
 		return event.Receipt{}, event.ErrInvalid.Errorf("%.40q is nothing to wait for: use delivered or done", string(q.Until))
 	}

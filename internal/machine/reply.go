@@ -109,7 +109,7 @@ func cleanCall(c event.Call) (event.Call, error) {
 
 // ParseEffect reads an effect as people type it.
 func ParseEffect(effect event.Effect) (event.Effect, error) {
-	switch e := cmp.Or(folded(effect), event.Irreversible); e {
+	switch e := cmp.Or(Folded(effect), event.Irreversible); e {
 	case event.Read, event.Write, event.Idempotent, event.Irreversible:
 		return e, nil
 	}

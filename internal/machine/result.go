@@ -20,7 +20,7 @@ func (cmd Finish) decide(d *decision, s *State) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	status, output := cmp.Or(folded(cmd.Status), event.CallCompleted), clip(cmd.Output, MaxOutput)
+	status, output := cmp.Or(Folded(cmd.Status), event.CallCompleted), clip(cmd.Output, MaxOutput)
 	if !slices.Contains([]event.CallStatus{event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallUnknown, event.CallNotStarted}, status) {
 		return None{}, event.ErrInvalid.Errorf("%.40q is not a status to finish with: use completed, failed, interrupted, unknown or not_started", string(cmd.Status))
 	}

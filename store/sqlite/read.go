@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -22,13 +23,15 @@ const (
 		ELSE owner NOT IN (SELECT value FROM json_each(?)) END ORDER BY due`
 	rootPage         = selectHeads + "INDEXED BY roots WHERE parent = '' AND id >= ? AND id < ? ORDER BY id"
 	rootPageByStatus = selectHeads + "INDEXED BY roots_by_status WHERE parent = '' AND status = ? AND id >= ? AND id < ? ORDER BY id"
+	// The exception, which must sort.
+	recentRoots = selectHeads + "WHERE parent = '' AND ?1 IN ('', status) AND id >= ?2 AND id < ?3 ORDER BY updated DESC, id LIMIT ?4"
 
 	eventsAfter = "SELECT body FROM events WHERE log = ? AND seq > ? ORDER BY seq"
 	valueByKey  = "SELECT value FROM keyed WHERE log = ? AND key = ?"
 )
 
 type reader struct {
-	byID, byIDs, due, page, pageByStatus, events, value *sql.Stmt
+	byID, byIDs, due, page, pageByStatus, recent, events, value *sql.Stmt
 }
 
 func (r *reader) prepare(ctx context.Context, db *sql.DB) error {
@@ -38,6 +41,7 @@ func (r *reader) prepare(ctx context.Context, db *sql.DB) error {
 		&r.due:          headsDue,
 		&r.page:         rootPage,
 		&r.pageByStatus: rootPageByStatus,
+		&r.recent:       recentRoots,
 		&r.events:       eventsAfter,
 		&r.value:        valueByKey,
 	})
@@ -72,6 +76,9 @@ func (s *Store) selection(q store.Query) (stmt *sql.Stmt, args []any) {
 	from, to := q.Prefix, q.Prefix+"\xff" // a byte that UTF-8 never uses
 	if q.After != "" {
 		from = max(from, q.After+"\x00") // the first text that follows After
+	}
+	if q.Recent {
+		return s.reader.recent, []any{q.Status, from, to, cmp.Or(q.Limit, -1)}
 	}
 	if q.Status != "" {
 		return s.reader.pageByStatus, []any{q.Status, from, to}

@@ -176,3 +176,18 @@ func pages(s *suite) {
 	s.wantIDs(store.Query{Status: "running", Prefix: "a", After: "a_"}, "ab")
 	s.wantIDs(store.Query{Status: "idle", Prefix: "a_"}, "a_b")
 }
+
+func recentPage(s *suite) {
+	for i, id := range []string{"b", "a", "c", "c~1", "ab"} {
+		head := s.newHead(id)
+		head.Updated, head.Status = time.UnixMicro(int64(i+1)), []string{"idle", "running"}[i%2]
+		if id == "c~1" {
+			head.Parent = "c"
+		}
+		s.create(head)
+	}
+	s.wantIDs(store.Query{Recent: true}, "ab", "c", "a", "b")
+	s.wantIDs(store.Query{Recent: true, Limit: 2}, "ab", "c")
+	s.wantIDs(store.Query{Recent: true, Status: "idle"}, "ab", "c", "b")
+	s.wantIDs(store.Query{Recent: true, Prefix: "a"}, "ab", "a")
+}
