@@ -208,7 +208,7 @@ func checkAnswer(q event.Question, a event.Answer) error {
 			err = schema.Validate(valueOf(a.Values))
 		}
 		if err != nil {
-			return fmt.Errorf("the values do not fit the form: %w", err)
+			return fmt.Errorf("the values do not fit the form: %s", validatorsPath.Replace(err.Error()))
 		}
 	}
 	return nil

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/steerway/steerway/tool/internal/process"
 )
 
 // exitGrace is how long a command has for each step of its ending.
@@ -40,31 +41,22 @@ func startCommand(opts Options) (*command, error) {
 	c.stdin, c.stdout = stdin, stdout
 	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = theirStdin, theirStdout, &c.stderr
 	c.cmd.Dir, c.cmd.WaitDelay = opts.Dir, exitGrace/4
-	c.cmd.Env = withoutSecrets(c.cmd.Environ(), opts.HideEnv)
+	c.cmd.Env = process.WithoutSecrets(c.cmd.Environ(), opts.HideEnv)
 	for name, value := range opts.Env {
 		c.cmd.Env = append(c.cmd.Env, name+"="+value)
 	}
-	ownGroup(c.cmd)
+	process.Lead(c.cmd)
 	if err := c.cmd.Start(); err != nil {
 		return nil, errors.Join(fmt.Errorf("could not start: %w", err), stdin.Close(), stdout.Close())
 	}
 	go func() {
 		defer close(c.exited)
 		_ = c.cmd.Wait() // explain reads the state
-		killGroup(c.cmd.Process)
+		process.Kill(c.cmd.Process)
 		// A process that left the group may still hold the pipe open.
 		_ = stdout.SetReadDeadline(time.Now().Add(exitGrace))
 	}()
 	return c, nil
-}
-
-func withoutSecrets(env, more []string) []string {
-	hidden := append([]string{"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY",
-		"GOOGLE_API_KEY", "DEEPSEEK_API_KEY", "OPENROUTER_API_KEY", "MISTRAL_API_KEY"}, more...)
-	return slices.DeleteFunc(env, func(entry string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		return strings.HasPrefix(name, "STEERWAY_") || slices.ContainsFunc(hidden, func(h string) bool { return strings.EqualFold(h, name) })
-	})
 }
 
 func (c *command) transport() sdk.Transport {
@@ -75,9 +67,9 @@ func (c *command) transport() sdk.Transport {
 func (c *command) close(session *sdk.ClientSession) {
 	c.stdin.Close()
 	if !c.exitsSoon() {
-		terminateGroup(c.cmd.Process)
+		process.Terminate(c.cmd.Process)
 		if !c.exitsSoon() {
-			killGroup(c.cmd.Process)
+			process.Kill(c.cmd.Process)
 			<-c.exited
 		}
 	}

@@ -20,11 +20,6 @@ const commandDescription = "Run a command with " + process.Shell + " in the work
 
 const maxCommand = 64 << 10 // bytes
 
-var modelKeys = []string{
-	"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "GOOGLE_API_KEY",
-	"DEEPSEEK_API_KEY", "OPENROUTER_API_KEY", "MISTRAL_API_KEY",
-}
-
 type commandInput struct {
 	Command string `json:"command" jsonschema:"The command line."`
 }
@@ -56,7 +51,7 @@ func (o Options) runCommand(ctx context.Context, call *steerway.Call, in command
 		return "", err
 	}
 	var kept headAndTail
-	command := process.Command{Line: in.Command, Dir: dir, Env: append(o.environment(), "PWD="+dir), Output: &kept}
+	command := process.Command{Line: in.Command, Dir: dir, Env: append(process.WithoutSecrets(os.Environ(), o.HideEnv), "PWD="+dir), Output: &kept}
 	if call.Output != nil {
 		command.Output = io.MultiWriter(&kept, call.Output)
 	}
@@ -87,17 +82,6 @@ func (o Options) runCommand(ctx context.Context, call *steerway.Call, in command
 		err = fmt.Errorf("the command failed with %v", ending.State)
 	}
 	return out.String(), err
-}
-
-// environment is this process's without its secrets. Names match in any letter
-// case, as they do on Windows.
-func (o Options) environment() []string {
-	hidden := slices.Concat(modelKeys, o.HideEnv)
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return strings.HasPrefix(strings.ToUpper(name), "STEERWAY_") ||
-			slices.ContainsFunc(hidden, func(secret string) bool { return strings.EqualFold(name, secret) })
-	})
 }
 
 // headAndTail keeps both ends of a stream, in memory that does not grow with it.

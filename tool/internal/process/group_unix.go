@@ -36,11 +36,19 @@ type group struct {
 	watchdog *exec.Cmd
 }
 
-// shellFor gives the shell a session of its own, which is a new process group
-// with no controlling terminal.
+// Lead gives cmd a session of its own, which is a new process group with no
+// controlling terminal.
+func Lead(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+
+// Terminate asks a leader's group to end.
+func Terminate(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGTERM) }
+
+// Kill ends a leader's group.
+func Kill(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGKILL) }
+
 func shellFor(line string) *exec.Cmd {
 	shell := exec.Command(Shell, "-c", "--", line)
-	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	Lead(shell)
 	return shell
 }
 
