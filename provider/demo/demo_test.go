@@ -210,12 +210,17 @@ func (c *chat) ending(status event.CallStatus) {
 
 func TestTheShowsPlayOnlyOnRequest(t *testing.T) {
 	for message, want := range map[string]string{
-		"Tour, please":            "delegate request_user_input run_command",
-		"Use a Subagent":          "delegate",
-		"show me a form.":         "request_user_input",
-		"run a command":           "run_command",
-		"What about the format?":  "list_files read_file search_files",
-		"Look, but don't run any": "list_files read_file search_files",
+		"Tour, please":             "delegate request_user_input run_command",
+		"Use a Subagent":           "delegate",
+		"show me a form.":          "request_user_input",
+		"run a command":            "run_command",
+		"A form, then a command":   "request_user_input run_command",
+		"Give me the tour":         "delegate request_user_input run_command",
+		"run the tests":            "list_files read_file search_files",
+		"Fix the login form":       "list_files read_file search_files",
+		"Explain the command line": "list_files read_file search_files",
+		"What about the format?":   "list_files read_file search_files",
+		"Look, but don't run any":  "list_files read_file search_files",
 	} {
 		c := newChat(t, project)
 		c.ending(event.CallCompleted)

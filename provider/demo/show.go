@@ -28,24 +28,34 @@ const (
 
 // shows play only on request, since two of them wait for a person.
 var shows = []struct {
-	request *regexp.Regexp
+	name *regexp.Regexp
 	stage
 }{
 	{regexp.MustCompile(`(?i)^(tour|sub-?agents?|delegat(e|ion))$`), stage{delegateTool, showSubagent}},
 	{regexp.MustCompile(`(?i)^(tour|forms?)$`), stage{formTool, showForm}},
-	{regexp.MustCompile(`(?i)^(tour|commands?|run)$`), stage{commandTool, showCommand}},
+	{regexp.MustCompile(`(?i)^(tour|commands?)$`), stage{commandTool, showCommand}},
 }
 
-// requested returns the shows that the order asks for. A subagent plays none.
+// asking matches the words that may stand around the names of shows.
+var asking = regexp.MustCompile(`(?i)^(a|an|the|one|another|and|then|also|too|now|again|instead|please|ok|okay|` +
+	`i|me|us|you|can|could|want|to|let['’]?s|do|give|run|see|show|start|take|try|use|harmless|gated)?$`)
+
+// requested returns the shows that the order asks for. An order with any other
+// subject, such as "fix the login form", asks for none. A subagent plays none.
 func (s *scene) requested() (stages []stage) {
 	if s.child {
 		return nil
 	}
-	words := tokens(wanted(s.order.Text))
+	words := slices.DeleteFunc(tokens(wanted(s.order.Text)), asking.MatchString)
+	others := slices.Clone(words)
 	for _, show := range shows {
-		if slices.ContainsFunc(words, show.request.MatchString) {
+		if slices.ContainsFunc(words, show.name.MatchString) {
 			stages = append(stages, show.stage)
+			others = slices.DeleteFunc(others, show.name.MatchString)
 		}
+	}
+	if len(others) > 0 {
+		return nil
 	}
 	return stages
 }
