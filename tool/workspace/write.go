@@ -88,6 +88,9 @@ func (f *folder) writable(name, path string, at location) (target, error) {
 		return target{}, fmt.Errorf("%q is a folder; give the path of a file", name)
 	case !info.Mode().IsRegular():
 		return target{}, fmt.Errorf("%q is a pipe, socket or device; only regular files can be written", name)
+	case info.Mode().Perm()&0o222 == 0:
+		// A rename would replace it all the same.
+		return target{}, fmt.Errorf("%q is read-only; ask the user before you make it writable", name)
 	}
 	return target{path, info}, nil
 }

@@ -59,6 +59,14 @@ func TestWrite(t *testing.T) {
 	s.lacks("new")
 }
 
+func TestAReadOnlyFileIsLeftAlone(t *testing.T) {
+	s := newSession(t, map[string]string{"locked": "one"})
+	must(t, os.Chmod(s.path("locked"), 0o444))
+	s.refuses("write_file", args{"path": "locked", "content": "two"}, "read-only")
+	s.refuses("edit_file", args{"path": "locked", "old": "one", "new": "two"}, "read-only")
+	s.holds("locked", "one")
+}
+
 func TestEditChangesOnlyTheMatch(t *testing.T) {
 	for _, c := range []struct{ file, old, new, want string }{
 		{"a\nb\n", "b\n", "", "a\n"},
