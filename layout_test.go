@@ -14,6 +14,7 @@ const module = "github.com/steerway/steerway"
 var layers = [][]string{
 	{"cmd", "examples", "internal"},
 	{"server"},
+	{"internal/console"},
 	{"provider", "tool", "steerwaytest"},
 	{"."},
 	{"client"},

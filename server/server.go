@@ -1,5 +1,6 @@
 // Package server serves a Steerway runtime over HTTP. It only translates: every
-// rule is the runtime's. GET /openapi.json describes the routes.
+// rule is the runtime's. GET /openapi.json describes the routes, and GET / is
+// the web console.
 package server
 
 import (
@@ -90,6 +91,9 @@ func New(rt *steerway.Runtime, opts Options) (*Server, error) {
 	for pattern, methods := range paths {
 		s.mux.Handle(pattern, s.handler(func(x *exchange) error { return x.dispatch(methods) }))
 	}
+	if err := s.serveConsole(); err != nil {
+		return nil, fmt.Errorf("server: loading the console: %w", err)
+	}
 	s.mux.Handle("/", s.handler(noRoute))
 	return s, nil
 }
@@ -107,7 +111,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// ServeMux would redirect an unclean path, and "DELETE …/messages/.." would
 	// then name the session.
-	escaped := strings.TrimSuffix(r.URL.EscapedPath(), "/")
+	escaped := r.URL.EscapedPath()
+	if len(escaped) > len("//") {
+		escaped = strings.TrimSuffix(escaped, "/")
+	}
 	if !strings.HasPrefix(escaped, "/") || path.Clean(escaped) != escaped {
 		s.handler(noRoute).ServeHTTP(w, r)
 		return
@@ -142,9 +149,7 @@ func noRoute(x *exchange) error {
 func (x *exchange) dispatch(methods map[string]route) error {
 	rt, found := methods[x.r.Method]
 	if !found {
-		allowed := strings.Join(slices.Sorted(maps.Keys(methods)), ", ")
-		x.w.Header().Set("Allow", allowed)
-		return errMethod.Errorf("this route does not take %.20q; use %s", x.r.Method, allowed)
+		return x.wrongMethod(strings.Join(slices.Sorted(maps.Keys(methods)), ", "))
 	}
 	if !rt.public {
 		if err := x.authorize(); err != nil {
@@ -155,6 +160,11 @@ func (x *exchange) dispatch(methods map[string]route) error {
 		}
 	}
 	return rt.action.run(x)
+}
+
+func (x *exchange) wrongMethod(allowed string) error {
+	x.w.Header().Set("Allow", allowed)
+	return errMethod.Errorf("this route does not take %.20q; use %s", x.r.Method, allowed)
 }
 
 func (x *exchange) authorize() error {

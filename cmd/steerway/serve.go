@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"strings"
 
 	"github.com/steerway/steerway/internal/host"
@@ -59,7 +60,10 @@ func (c serveCommand) banner(h *host.Host, folder host.Folder) string {
 		"  data   " + string(folder),
 		"  token  in " + h.TokenSource,
 		"",
-		"Try, in another terminal:",
+		"Open the console:",
+		"  " + h.Owner.URL + "/#token=" + url.QueryEscape(h.Token),
+		"",
+		"Or try, in another terminal:",
 		"  " + c.hint("send", `demo "Look around this project"`),
 		"  " + c.hint("send", `demo --mode steer "Only the README, please"`),
 		"  " + c.hint("watch", "demo"),

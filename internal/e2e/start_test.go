@@ -23,8 +23,9 @@ func TestServeMakesAPrivateFolderAndKeepsItsToken(t *testing.T) {
 	equal(t, must(os.Stat(filepath.Join(u.data, "token"))).Mode().Perm(), 0o600)
 	token := u.token()
 	first.signal(syscall.SIGINT).exits(0)
-	if strings.Contains(first.String(), token) {
-		t.Errorf("the token was printed: %v", first)
+	contains(t, first.String(), first.url+"/#token="+token+"\n")
+	if strings.Count(first.String(), token) != 1 {
+		t.Errorf("the token was printed outside the console's link: %v", first)
 	}
 
 	// As an editor on Windows would save it.

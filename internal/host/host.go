@@ -48,8 +48,8 @@ type Host struct {
 	Owner Owner
 	// Addr is where it listens.
 	Addr *net.TCPAddr
-	// TokenSource is the variable or the file that holds its token.
-	TokenSource string
+	// TokenSource is the variable or the file that holds Token.
+	Token, TokenSource string
 	// Failed gets the error if it stops listening by itself.
 	Failed <-chan error
 
@@ -108,6 +108,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 			return nil, err
 		}
 	}
+	h.Token = token
 	h.Addr, _ = listener.Addr().(*net.TCPAddr)
 	h.Owner = Owner{URL: localURL(*h.Addr), PID: os.Getpid(), Model: plan.models[0], AutoApprove: opts.AutoApprove, Temporary: opts.Temporary}
 	withdraw, err := opts.Folder.announce(h.Owner)
