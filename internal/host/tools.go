@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,7 +36,14 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 		readsAgentsMD = *given.AgentsMD
 	}
 	if readsAgentsMD {
-		agent.MoreInstructions = workspace.Instructions(opts)
+		read := workspace.Instructions(opts)
+		agent.MoreInstructions = func(ctx context.Context, session steerway.Settings) (string, error) {
+			text, err := read(ctx, session)
+			if err != nil {
+				err = fmt.Errorf("%w (mend AGENTS.md, copy it if it is a link, or set agents_md: false for this agent)", err)
+			}
+			return text, err
+		}
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ type command struct {
 	stdin, stdout *os.File
 	stderr        tail
 	exited        chan struct{}
+	endGroup      func()
 }
 
 func startCommand(opts Options) (*command, error) {
@@ -45,14 +46,13 @@ func startCommand(opts Options) (*command, error) {
 	for name, value := range opts.Env {
 		c.cmd.Env = append(c.cmd.Env, name+"="+value)
 	}
-	process.Lead(c.cmd)
-	if err := c.cmd.Start(); err != nil {
+	if c.endGroup, err = process.Start(c.cmd); err != nil {
 		return nil, errors.Join(fmt.Errorf("could not start: %w", err), stdin.Close(), stdout.Close())
 	}
 	go func() {
 		defer close(c.exited)
 		_ = c.cmd.Wait() // explain reads the state
-		process.Kill(c.cmd.Process)
+		c.endGroup()
 		// A process that left the group may still hold the pipe open.
 		_ = stdout.SetReadDeadline(time.Now().Add(exitGrace))
 	}()
@@ -67,11 +67,8 @@ func (c *command) transport() sdk.Transport {
 func (c *command) close(session *sdk.ClientSession) {
 	c.stdin.Close()
 	if !c.exitsSoon() {
-		process.Terminate(c.cmd.Process)
-		if !c.exitsSoon() {
-			process.Kill(c.cmd.Process)
-			<-c.exited
-		}
+		c.endGroup()
+		<-c.exited
 	}
 	c.stdout.Close()
 	if session != nil {

@@ -30,6 +30,10 @@ func TestMain(m *testing.M) {
 	case "broken":
 		fmt.Fprint(os.Stderr, strings.Repeat("noise\n", 1e5), "no database")
 		os.Exit(3)
+	case "killed owner":
+		env := map[string]string{"FIXTURE": "stubborn"}
+		must(mcp.Connect(context.Background(), mcp.Options{Name: "fx", Command: []string{must(os.Executable())}, Env: env}))
+		_ = must(os.FindProcess(os.Getpid())).Kill()
 	case "child":
 		time.Sleep(time.Minute)
 	case "stubborn":

@@ -5,6 +5,7 @@ package mcp_test
 import (
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -14,6 +15,25 @@ import (
 // The server ignores the end of its input. It and its child hold a pipe open,
 // which ends only when both have gone.
 func TestCloseLeavesNoProcess(t *testing.T) {
+	leavesNoProcess(t, func(pipe string) {
+		opts := overStdio(t).opts
+		opts.Env["FIXTURE"], opts.Env["PIPE"] = "stubborn", pipe
+		connect(t, opts).Close()
+	})
+}
+
+// Otherwise a call could still act after a restart has found it unknown.
+func TestAKilledOwnerLeavesNoProcess(t *testing.T) {
+	leavesNoProcess(t, func(pipe string) {
+		owner := exec.Command(must(os.Executable()))
+		owner.Env = append(os.Environ(), "FIXTURE=killed owner", "PIPE="+pipe)
+		if err := owner.Run(); err == nil || err.Error() != "signal: killed" {
+			t.Fatalf("the owner ended with %v", err)
+		}
+	})
+}
+
+func leavesNoProcess(t *testing.T, run func(pipe string)) {
 	path := filepath.Join(t.TempDir(), "pipe")
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
@@ -25,12 +45,10 @@ func TestCloseLeavesNoProcess(t *testing.T) {
 		defer pipe.Close()
 		must(io.ReadAll(pipe))
 	}()
-	opts := overStdio(t).opts
-	opts.Env["FIXTURE"], opts.Env["PIPE"] = "stubborn", path
-	connect(t, opts).Close()
+	run(path)
 	select {
 	case <-ended:
 	case <-time.After(20 * time.Second):
-		t.Fatal("a process outlived Close")
+		t.Fatal("a process lived on")
 	}
 }

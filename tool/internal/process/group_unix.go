@@ -36,25 +36,14 @@ type group struct {
 	watchdog *exec.Cmd
 }
 
-// Lead gives cmd a session of its own, which is a new process group with no
-// controlling terminal.
-func Lead(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+func shellFor(line string) *exec.Cmd { return exec.Command(Shell, "-c", "--", line) }
 
-// Terminate asks a leader's group to end.
-func Terminate(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGTERM) }
-
-// Kill ends a leader's group.
-func Kill(leader *os.Process) { _ = syscall.Kill(-leader.Pid, syscall.SIGKILL) }
-
-func shellFor(line string) *exec.Cmd {
-	shell := exec.Command(Shell, "-c", "--", line)
-	Lead(shell)
-	return shell
-}
-
+// startGroup gives a process, and its watchdog, a session of its own: a new
+// process group with no controlling terminal.
 func startGroup(shell *exec.Cmd) (*group, error) {
 	g := &group{watchdog: shellFor(watch)}
 	g.watchdog.Env = []string{}
+	shell.SysProcAttr, g.watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}, &syscall.SysProcAttr{Setsid: true}
 	lifeline, err := g.watchdog.StdinPipe()
 	if err != nil {
 		return nil, err

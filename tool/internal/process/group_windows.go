@@ -33,21 +33,10 @@ func startGroup(shell *exec.Cmd) (*group, error) {
 
 // end reports no leftovers, since it cannot see them.
 func (g *group) end() bool {
-	Terminate(g.shell)
-	Kill(g.shell)
+	// Holding the handle keeps the id from passing to another process.
+	_ = g.shell.WithHandle(func(uintptr) {
+		_ = exec.Command("taskkill", "/t", "/f", "/pid", strconv.Itoa(g.shell.Pid)).Run()
+	})
+	_ = g.shell.Kill()
 	return false
 }
-
-// Lead does nothing: a tree of processes needs no preparing.
-func Lead(*exec.Cmd) {}
-
-// Terminate ends the tree of processes, which only a live leader has.
-func Terminate(leader *os.Process) {
-	// Holding the handle keeps the id from passing to another process.
-	_ = leader.WithHandle(func(uintptr) {
-		_ = exec.Command("taskkill", "/t", "/f", "/pid", strconv.Itoa(leader.Pid)).Run()
-	})
-}
-
-// Kill ends the leader.
-func Kill(leader *os.Process) { _ = leader.Kill() }
