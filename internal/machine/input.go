@@ -16,13 +16,14 @@ import (
 )
 
 const (
+	idCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:@-"
+
 	maxParts   = 100
 	maxSender  = 128
 	maxNesting = 100
 )
 
 var (
-	idPattern     = regexp.MustCompile(`^[A-Za-z0-9._:@-]+$`)
 	childPattern  = regexp.MustCompile(`^[1-9][0-9]{0,8}(~[1-9][0-9]{0,8}){0,63}$`)
 	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 	imageTypes    = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
@@ -30,7 +31,7 @@ var (
 
 // Dots alone would vanish from the path of a URL.
 func validID(id string) bool {
-	return len(id) <= 128 && id != "." && id != ".." && idPattern.MatchString(id)
+	return id != "" && len(id) <= 128 && id != "." && id != ".." && strings.Trim(id, idCharacters) == ""
 }
 
 func checkID(what, id string) error {

@@ -6,12 +6,10 @@ import (
 	"path/filepath"
 	"strconv"
 	"testing"
-
-	"github.com/steerway/steerway/store/sqlite"
 )
 
-// A floor is the least that a durable log can cost: group commits of one
-// compare-and-set and one row each, on the store's own tables and settings.
+// A floor is a bare durable log: group commits of one compare-and-set and one
+// indexed row each, with the store's own settings.
 type floor struct {
 	requests                         chan request
 	seqs                             []int64
@@ -25,15 +23,15 @@ type request struct {
 
 func newFloor(b *testing.B, sessions int) *floor {
 	path := filepath.Join(b.TempDir(), "floor.db")
-	tables, err := sqlite.Open(b.Context(), path)
-	check(b, err)
-	check(b, tables.Close())
 	db, err := sql.Open("sqlite", path+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)"+
 		"&_pragma=cache_size(-16384)&_pragma=wal_autocheckpoint(4000)")
 	check(b, err)
 	db.SetMaxOpenConns(1)
+	_, err = db.Exec(`CREATE TABLE sessions (log INTEGER PRIMARY KEY, id TEXT UNIQUE, seq INTEGER);
+		CREATE TABLE events (log INTEGER, seq INTEGER, body BLOB, UNIQUE (log, seq))`)
+	check(b, err)
 	for session := range sessions {
-		_, err := db.Exec(`INSERT INTO sessions VALUES (?, ?, '', 'default', 'idle', '', 0, NULL, 0, NULL)`, session, strconv.Itoa(session))
+		_, err := db.Exec(`INSERT INTO sessions VALUES (?, ?, 0)`, session, strconv.Itoa(session))
 		check(b, err)
 	}
 	prepare := func(query string) *sql.Stmt {

@@ -26,8 +26,7 @@ const (
 	// The exception, which must sort.
 	recentRoots = selectHeads + "WHERE parent = '' AND ?1 IN ('', status) AND id >= ?2 AND id < ?3 ORDER BY updated DESC, id LIMIT ?4"
 
-	eventsAfter = "SELECT body FROM events WHERE log = ? AND seq > ? ORDER BY seq"
-	valueByKey  = "SELECT value FROM keyed WHERE log = ? AND key = ?"
+	valueByKey = "SELECT value FROM keyed WHERE log = ? AND key = ?"
 )
 
 type reader struct {
@@ -84,25 +83,6 @@ func (s *Store) selection(q store.Query) (stmt *sql.Stmt, args []any) {
 		return s.reader.pageByStatus, []any{q.Status, from, to}
 	}
 	return s.reader.page, []any{from, to}
-}
-
-// Read implements [store.Store].
-func (s *Store) Read(ctx context.Context, log, after int64, limit, maxBytes int) ([][]byte, error) {
-	var events [][]byte
-	size := 0
-	err := s.use(ctx, s.reading, func(ctx context.Context) error {
-		return eachRow(ctx, s.reader.events, []any{log, after}, func(rows *sql.Rows) (bool, error) {
-			var body []byte
-			err := rows.Scan(&body)
-			events = append(events, body)
-			size += len(body)
-			return len(events) < limit && size < maxBytes, err
-		})
-	})
-	if err != nil {
-		return nil, s.failed("read", err)
-	}
-	return events, nil
 }
 
 // Get implements [store.Store].

@@ -1,7 +1,9 @@
 package sqlite
 
 import (
+	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,10 +64,31 @@ func TestReadsSearchAnIndexInOrder(t *testing.T) {
 			if err := rows.Scan(new(int), new(int), new(int), &step); err != nil {
 				t.Fatal(err)
 			}
-			plan += strings.ReplaceAll(step, "SCAN json_each", "") + "\n"
+			plan += strings.NewReplacer("SCAN json_each", "", "SCAN chain", "").Replace(step) + "\n"
 		}
 		if rows.Err() != nil || !strings.Contains(plan, "SEARCH") || strings.Contains(plan, "SCAN") || strings.Contains(plan, "TEMP B-TREE") {
 			t.Errorf("%s\nhas the plan (%v)\n%s", query, rows.Err(), plan)
+		}
+	}
+}
+
+// No read could find what a delete left of a chain, so only a count shows it.
+func TestDeleteLeavesNoRow(t *testing.T) {
+	s := openTemp(t)
+	events := slices.Repeat([][]byte{[]byte("event")}, 100)
+	root, child := store.Head{ID: "a", Log: 1}, store.Head{ID: "a~1", Log: 2, Parent: "a"}
+	refused, err := s.Commit(t.Context(), [][]store.Write{
+		{{Head: root, Events: events, Put: map[string][]byte{"key": {1}}}, {Head: child, Events: events}},
+		{{Head: root, Expect: 100, Events: events}},
+		{{Head: root, Expect: 200, Delete: true}},
+	})
+	if err := errors.Join(append(refused, err)...); err != nil {
+		t.Fatal(err)
+	}
+	for _, table := range []string{"sessions", "appends", "marks", "keyed"} {
+		var rows int
+		if err := s.readDB.QueryRowContext(t.Context(), "SELECT count(*) FROM "+table).Scan(&rows); err != nil || rows != 0 {
+			t.Errorf("%s has %d rows (%v)", table, rows, err)
 		}
 	}
 }

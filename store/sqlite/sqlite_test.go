@@ -195,18 +195,21 @@ func TestMissingFolder(t *testing.T) {
 func TestDamageFoundAfterOpenIsNamed(t *testing.T) {
 	path := newPath(t)
 	s := open(t, path)
-	must(t, appendEvent(t.Context(), s, 0, "needle"))
+	// Long enough to fill a page of its own, which opening has no need to read.
+	must(t, appendEvent(t.Context(), s, 0, "needle"+strings.Repeat(".", 3000)))
+	must(t, appendEvent(t.Context(), s, 1, strings.Repeat(".", 3000)))
 	must(t, s.Close())
 	data, err := os.ReadFile(path)
 	must(t, err)
 	const pageSize = 4096
-	clear(data[bytes.Index(data, []byte("needle"))/pageSize*pageSize:][:pageSize])
+	clear(data[bytes.LastIndex(data, []byte("needle"))/pageSize*pageSize:][:pageSize])
 	must(t, os.WriteFile(path, data, 0o600))
 
 	s = open(t, path)
 	_, err = s.Read(t.Context(), 1, 0, 10, 100)
 	wantError(t, err, path, "damaged")
-	wantError(t, appendEvent(t.Context(), s, 1, "more"), path, "damaged")
+	_, err = s.Commit(t.Context(), [][]store.Write{{{Head: store.Head{ID: "a", Log: 1}, Expect: 2, Delete: true}}})
+	wantError(t, err, path, "damaged")
 }
 
 func TestChecksAndRefusalsWriteNothing(t *testing.T) {

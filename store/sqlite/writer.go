@@ -6,13 +6,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/steerway/steerway/store"
 )
-
-// eventsPerInsert is the most events that one statement appends.
-const eventsPerInsert = 8
 
 // writer is the one connection that writes, with its statements.
 type writer struct {
@@ -23,7 +19,11 @@ type writer struct {
 	position, create, advance, replace  *sql.Stmt
 	put                                 *sql.Stmt
 	eraseEvents, eraseKeyed, eraseHeads *sql.Stmt
-	insertEvents                        [eventsPerInsert]*sql.Stmt // for one event, for two, and so on
+	insertAppend, mark, eraseMarks      *sql.Stmt
+
+	// lastAppend is at least the id of every row of appends.
+	lastAppend int64
+	packed     []byte
 }
 
 func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
@@ -42,20 +42,24 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.commit:   "COMMIT",
 		&w.rollback: "ROLLBACK",
 		&w.position: "SELECT log, seq FROM sessions WHERE id = ?",
-		&w.create: `INSERT OR IGNORE INTO sessions (agent, owner, seq, updated, summary, log, id, status, due, parent)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		&w.advance: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?" +
+		&w.create: `INSERT OR IGNORE INTO sessions (agent, owner, seq, updated, summary, tail, log, id, status, due, parent, prior)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)`,
+		&w.advance: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?, tail = ?, prior = tail" +
 			expected + " AND status = ? AND due IS ?",
 		// An ID implies its parent, which therefore never changes.
-		&w.replace: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?, status = ?, due = ?" +
+		&w.replace: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?, tail = ?, prior = tail, status = ?, due = ?" +
 			expected,
-		&w.put:         "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
-		&w.eraseEvents: "DELETE FROM events WHERE log IN (SELECT log" + tree + ")",
-		&w.eraseKeyed:  "DELETE FROM keyed WHERE log IN (SELECT log" + tree + ")",
-		&w.eraseHeads:  "DELETE" + tree,
+		&w.put: "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
+		&w.eraseEvents: `WITH RECURSIVE chain (id) AS (SELECT tail` + tree + ` UNION ALL SELECT previous FROM chain JOIN appends USING (id))
+			DELETE FROM appends WHERE id IN chain`,
+		&w.eraseMarks:   "DELETE FROM marks WHERE log IN (SELECT log" + tree + ")",
+		&w.insertAppend: "INSERT OR FAIL INTO appends VALUES (?, coalesce(?, (SELECT prior FROM sessions WHERE log = ?)), ?, ?)",
+		&w.mark:         "INSERT OR FAIL INTO marks VALUES (?, ?, ?)",
+		&w.eraseKeyed:   "DELETE FROM keyed WHERE log IN (SELECT log" + tree + ")",
+		&w.eraseHeads:   "DELETE" + tree,
 	}
-	for i := range w.insertEvents {
-		queries[&w.insertEvents[i]] = "INSERT OR FAIL INTO events VALUES (?, ?, ?)" + strings.Repeat(", (?, ?, ?)", i)
+	if err := w.conn.QueryRowContext(ctx, "SELECT coalesce(max(id), 0) FROM appends").Scan(&w.lastAppend); err != nil {
+		return err
 	}
 	w.statements = slices.Collect(maps.Keys(queries))
 	return prepareAll(ctx, w.conn.PrepareContext, queries)
@@ -90,36 +94,28 @@ func (w *writer) holds(ctx context.Context, write *store.Write) (bool, error) {
 func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) {
 	h := &write.Head
 	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
+	tail := w.lastAppend + int64(len(split(write.Events)))
 	var due any
 	if !h.Due.IsZero() {
 		due = h.Due.UnixMicro()
 	}
 	if write.Expect == 0 {
-		return changes(ctx, w.create, h.Agent, h.Owner, seq, updated, h.Summary, h.Log, h.ID, h.Status, due, h.Parent)
+		return changes(ctx, w.create, h.Agent, h.Owner, seq, updated, h.Summary, tail, h.Log, h.ID, h.Status, due, h.Parent)
 	}
 	// SQLite rewrites the index of every column that is set, changed or not, so
 	// first try without the indexed ones.
-	ok, err := changes(ctx, w.advance, h.Agent, h.Owner, seq, updated, h.Summary, h.Log, h.ID, write.Expect, h.Status, due)
+	ok, err := changes(ctx, w.advance, h.Agent, h.Owner, seq, updated, h.Summary, tail, h.Log, h.ID, write.Expect, h.Status, due)
 	if ok || err != nil {
 		return ok, err
 	}
-	return changes(ctx, w.replace, h.Agent, h.Owner, seq, updated, h.Summary, h.Status, due, h.Log, h.ID, write.Expect)
+	return changes(ctx, w.replace, h.Agent, h.Owner, seq, updated, h.Summary, tail, h.Status, due, h.Log, h.ID, write.Expect)
 }
 
 // add stores the events and values of a write.
 func (w *writer) add(ctx context.Context, write *store.Write) error {
 	var log any = write.Head.Log
-	seq := write.Expect
-	args := make([]any, 0, 3*eventsPerInsert)
-	for events := range slices.Chunk(write.Events, eventsPerInsert) {
-		args = args[:0]
-		for _, body := range events {
-			seq++
-			args = append(args, log, seq, body)
-		}
-		if _, err := w.insertEvents[len(events)-1].ExecContext(ctx, args...); err != nil {
-			return err
-		}
+	if err := w.appendEvents(ctx, write); err != nil {
+		return err
 	}
 	for key, value := range write.Put {
 		if _, err := w.put.ExecContext(ctx, log, key, value); err != nil {
@@ -131,7 +127,7 @@ func (w *writer) add(ctx context.Context, write *store.Write) error {
 
 // erase deletes a session and its descendants.
 func (w *writer) erase(ctx context.Context, id string) error {
-	for _, stmt := range []*sql.Stmt{w.eraseEvents, w.eraseKeyed, w.eraseHeads} {
+	for _, stmt := range []*sql.Stmt{w.eraseEvents, w.eraseMarks, w.eraseKeyed, w.eraseHeads} {
 		if _, err := stmt.ExecContext(ctx, id); err != nil {
 			return err
 		}

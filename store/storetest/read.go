@@ -3,6 +3,7 @@ package storetest
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -190,4 +191,23 @@ func recentPage(s *suite) {
 	s.wantIDs(store.Query{Recent: true, Limit: 2}, "ab", "c")
 	s.wantIDs(store.Query{Recent: true, Status: "idle"}, "ab", "c", "b")
 	s.wantIDs(store.Query{Recent: true, Prefix: "a"}, "ab", "a")
+}
+
+// Commits of every size, between those of another log, can be read from any seq.
+func readFromAnywhere(s *suite) {
+	head, other := s.create(s.newHead("a")), s.create(s.newHead("b"))
+	all := s.read(head.Log, 0, 1000, 1<<30)
+	for _, size := range []int{1, 1, 30, 2, 70, 1, 33, 3} {
+		var events []string
+		for range size {
+			n := len(all) + len(events)
+			events = append(events, strconv.Itoa(n)+strings.Repeat(".", n%50/49*40_000))
+		}
+		head, other = s.accept(appending(head, events...)), s.accept(appending(other, "other"))
+		all = append(all, events...)
+	}
+	for after := range all {
+		s.equal("one event", s.read(head.Log, int64(after), 1, 1<<30), all[after:after+1])
+		s.equal("the rest", s.read(head.Log, int64(after), 1000, 1<<30), all[after:])
+	}
 }

@@ -40,6 +40,7 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 		{"due sessions come earliest first", dueOrder},
 		{"a live owner hides a due session", dueOwners},
 		{"pages hold roots in byte order", pages},
+		{"a log reads from anywhere", readFromAnywhere},
 		{"a recent page has the latest first", recentPage},
 		{"close is final and repeatable", closeTwice},
 	} {
