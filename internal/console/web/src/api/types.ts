@@ -1,0 +1,130 @@
+// The JSON of package event, as far as the console reads it.
+
+export type Mode = "followup" | "steer" | "inject";
+export type Status = "idle" | "running" | "waiting" | "stopping" | "paused";
+export type Fields = Record<string, unknown>;
+
+export interface Content {
+  text?: string;
+  parts?: { type: string; digest?: string }[];
+}
+
+export interface Receipt extends Content {
+  id: string;
+  seq: number;
+  mode: Mode;
+  state: string;
+  sender?: string;
+  held?: boolean;
+  urgent?: boolean;
+  waiting_on?: string;
+}
+
+export interface Schema {
+  type?: string | string[];
+  title?: string;
+  description?: string;
+  default?: unknown;
+  enum?: unknown[];
+  const?: unknown;
+  oneOf?: Schema[];
+  items?: Schema;
+  properties?: Record<string, Schema>;
+  required?: string[];
+}
+
+export interface Question {
+  id: string;
+  kind: string;
+  session: string;
+  call: string;
+  tool: string;
+  input?: Fields;
+  text?: string;
+  schema?: Schema;
+}
+
+export interface Summary {
+  id: string;
+  agent: string;
+  title?: string;
+  status: Status;
+  turn: number;
+  seq: number;
+  updated: string;
+}
+
+export interface Session extends Summary {
+  parent?: string;
+  closed?: boolean;
+  inbox?: Receipt[];
+  questions?: Question[];
+  delegations?: { id: string; session: string; label: string; status: string }[];
+}
+
+export interface Usage {
+  input: number;
+  output: number;
+  cached: number;
+}
+
+export interface Call {
+  id: string;
+  tool: string;
+  input?: Fields;
+  malformed?: string;
+}
+
+export interface CallReport {
+  id: string;
+  tool: string;
+  status: string;
+  check?: boolean;
+  calls?: CallReport[];
+}
+
+export interface Place {
+  turn: number;
+  step: number;
+}
+
+export interface Delta extends Place {
+  type: "delta";
+  kind: string;
+  call?: string;
+  offset: number;
+  text?: string;
+}
+
+export interface Ending {
+  turn: number;
+  outcome: string;
+  reason?: string;
+  usage?: Usage;
+  calls?: CallReport[];
+}
+
+export interface Result {
+  status: string;
+  check?: boolean;
+  note?: string;
+  output?: string;
+}
+
+export type Stored = { seq: number } & (
+  | { type: "session.created" }
+  | ({ type: "inbox.accepted" | "inbox.reworded"; id: string } & Content)
+  | { type: "inbox.cancelled"; id: string }
+  | { type: "inbox.rejected"; id: string; reason: string }
+  | ({ type: "inbox.delivered"; id: string; mode: Mode; sender?: string } & Place & Content)
+  | { type: "stop.requested"; turn?: number; held?: string[]; cancelled?: string[] }
+  | { type: "turn.started"; turn: number }
+  | ({ type: "turn.ended" } & Ending)
+  | ({ type: "step.started" } & Place)
+  | ({ type: "step.replied"; text?: string; reasoning?: string; calls?: Call[]; cut?: string } & Place)
+  | ({ type: "step.failed"; reason: string; retry_at?: string } & Place)
+  | { type: "call.started" | "call.requeued" | "call.cancelling"; call: string }
+  | { type: "call.delegated"; call: string; session: string; label: string }
+  | { type: "call.detached"; call: string; tool: string }
+  | ({ type: "call.finished"; call: string; tool: string } & Result)
+);

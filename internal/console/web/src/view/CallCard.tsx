@@ -1,0 +1,72 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Session } from "../api/types";
+import { outputKey } from "../state/deltas";
+import type { Live } from "../state/live";
+import { linkTo } from "../state/route";
+import type { CallItem } from "../state/thread";
+import { CallInput, Exact } from "./CallInput";
+import { Icon } from "./Icon";
+import { callStatusName, gistOf } from "./words";
+
+const drawnInputs = ["run_command", "edit_file", "write_file"];
+
+export function CallCard({ live, item, session }: { live: Live; item: CallItem; session?: Session }) {
+  const [chosen, choose] = useState<boolean>();
+  const running = item.status === "running";
+  const output = running ? live.deltas.read(outputKey(item.id)) : item.output;
+  const asking = session?.questions?.some((q) => q.call === item.id && q.session === session.id);
+  const child = item.child ?? session?.delegations?.find((d) => d.id === item.id)?.session;
+  const drawn = drawnInputs.includes(item.tool);
+  const worthALook = drawn ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
+  const open = chosen ?? worthALook;
+  const cancel = () => live.act("cancel it", "POST", [child ? "delegations" : "calls", item.id, "cancel"]);
+  return (
+    <article class="call" data-call={item.id}>
+      <div class="head">
+        <button type="button" class="toggle" aria-expanded={open} onClick={() => choose(!open)}>
+          <Icon name="chevron" />
+          <b>{item.tool || "Earlier call"}</b>{" "}
+          <span class="gist clip">
+            <Exact text={(gistOf(item.input) || (item.label ?? "")).slice(0, 200)} />
+          </span>
+        </button>
+        <span class="state" data-status={asking ? "waiting" : item.status}>
+          {asking ? "waiting for you" : statusOf(item)}
+        </span>
+        {child && <a href={linkTo(child)}>Open subagent</a>}
+        {running && !asking && (
+          <button type="button" class="quiet" onClick={cancel}>
+            {child ? "Cancel subagent" : "Cancel call"}
+          </button>
+        )}
+      </div>
+      {open && <CallInput tool={item.tool} input={item.input} />}
+      {open && item.malformed && <Output text={item.malformed} />}
+      {output && <Output text={output} follow={running} hidden={!open} />}
+      {item.note && <p class="note">{item.note}</p>}
+      {item.check && <p class="note warning">It began and did not finish. Check what it left.</p>}
+    </article>
+  );
+}
+
+function statusOf({ status, cancelling, detached }: CallItem): string {
+  if (status !== "running") return callStatusName(status);
+  if (cancelling) return "cancelling";
+  return detached ? "running in the background" : "running";
+}
+
+function Output({ text, follow, hidden }: { text: string; follow?: boolean; hidden?: boolean }) {
+  const box = useRef<HTMLPreElement>(null);
+  const atEnd = useRef(true);
+  useLayoutEffect(() => {
+    if (follow && atEnd.current) box.current?.scrollTo({ top: box.current.scrollHeight });
+  });
+  const scrolled = ({ currentTarget: pre }: { currentTarget: HTMLElement }) => {
+    atEnd.current = pre.scrollHeight - pre.scrollTop - pre.clientHeight < 24;
+  };
+  return (
+    <pre class="code output" ref={box} tabIndex={0} hidden={hidden} aria-live="off" onScroll={scrolled}>
+      {text}
+    </pre>
+  );
+}

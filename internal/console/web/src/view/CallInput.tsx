@@ -1,0 +1,59 @@
+import { diffLines } from "diff";
+import { useMemo } from "preact/hooks";
+import type { Fields } from "../api/types";
+
+const unseen = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
+const mostLines = 2000;
+
+/** Spells out the characters that could hide or reorder part of what a person approves. */
+export function Exact({ text }: { text: string }) {
+  const code = (c: string) => `U+${c.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
+  return <>{text.split(unseen).map((piece, i) => (i % 2 ? <mark key={i}>{code(piece)}</mark> : piece))}</>;
+}
+
+export function CallInput({ tool, input }: { tool: string; input?: Fields }) {
+  if (!input || Object.keys(input).length === 0) return null;
+  const { command, path, content, old, new: replacement } = input;
+  const fields = Object.keys(input).sort().join();
+  // Any other shape is shown whole, so that no field goes unseen.
+  if (tool === "run_command" && fields === "command" && typeof command === "string") return <Code text={command} kind="command" />;
+  if (tool === "edit_file" && fields === "new,old,path") return <Diff path={String(path)} before={String(old)} after={String(replacement)} />;
+  if (tool === "write_file" && fields === "content,path") return <Diff path={String(path)} before="" after={String(content)} />;
+  return <Code text={JSON.stringify(input, null, 2)} kind="input" />;
+}
+
+function Code({ text, kind }: { text: string; kind: string }) {
+  return (
+    <pre class={`code ${kind}`} tabIndex={0}>
+      <Exact text={text} />
+    </pre>
+  );
+}
+
+function Diff({ path, before, after }: { path: string; before: string; after: string }) {
+  const lines = useMemo(() => {
+    const whole = [
+      { value: before, added: false, removed: true },
+      { value: after, added: true, removed: false },
+    ];
+    const changes = diffLines(before, after, { maxEditLength: mostLines }) ?? whole.filter((side) => side.value);
+    return changes.flatMap(({ value, added, removed }) => {
+      const Line = added ? "ins" : removed ? "del" : "span";
+      // Beyond the limit a run of lines shares one element, and so one sign.
+      const texts = value.replace(/\n$/, "").split("\n");
+      return (texts.length > mostLines ? [value] : texts).map((text) => ({ Line, text }) as const);
+    });
+  }, [before, after]);
+  return (
+    <pre class="code diff" tabIndex={0}>
+      <b>
+        <Exact text={path} />
+      </b>
+      {lines.map(({ Line, text }, i) => (
+        <Line key={i}>
+          <Exact text={text} />
+        </Line>
+      ))}
+    </pre>
+  );
+}

@@ -1,0 +1,122 @@
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { explain } from "../api/http";
+import type { Desk } from "../state/desk";
+import type { Live, View } from "../state/live";
+import type { Item } from "../state/thread";
+import { CallCard } from "./CallCard";
+import { Ending } from "./Ending";
+import { Icon } from "./Icon";
+import { Failure, Rejected, Reply, UserMessage } from "./Messages";
+import { Pending } from "./Pending";
+import { QuestionCard } from "./Questions";
+import { useFollow } from "./useFollow";
+import { Welcome } from "./Welcome";
+
+const pageItems = 150;
+const mostItems = 600;
+
+export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; isNew: boolean }) {
+  const view = live.view.value;
+  const { items } = view.thread;
+  const questions = view.session?.questions ?? [];
+  // The seq of the first item on show, while the reader is away from the end.
+  const [from, setFrom] = useState<number>();
+  const start = from === undefined ? Math.max(0, items.length - pageItems) : items.filter((i) => i.seq < from).length;
+  const shown = items.slice(start, start + mostItems);
+  const later = items[start + mostItems];
+  const scroller = useFollow(from === undefined, (atEnd) => {
+    if (!atEnd) setFrom(shown[0]?.seq ?? 0);
+    else if (!later) setFrom(undefined);
+  });
+
+  const sending = desk.outgoing.value.at(-1)?.id;
+  useEffect(() => {
+    if (sending) setFrom(undefined);
+  }, [sending]);
+
+  const anchor = useRef<{ element: Element; top: number } | undefined>(undefined);
+  const keepPlace = (selector: string) => {
+    const element = scroller.current?.querySelector(selector);
+    if (element) anchor.current = { element, top: element.getBoundingClientRect().top };
+  };
+  useLayoutEffect(() => {
+    const kept = anchor.current;
+    if (kept?.element.isConnected) scroller.current?.scrollBy(0, kept.element.getBoundingClientRect().top - kept.top);
+    anchor.current = undefined;
+  });
+
+  const loading = useRef(false);
+  const loadEarlier = async () => {
+    if (loading.current) return;
+    loading.current = true;
+    const first = shown[0]?.seq ?? Infinity;
+    try {
+      if (start < pageItems && live.hasEarlier) await live.loadEarlier();
+      keepPlace(".log > :nth-child(2)");
+      const earlier = live.view.value.thread.items.filter((i) => i.seq < first);
+      setFrom(earlier.at(-pageItems)?.seq ?? 0);
+    } catch (error) {
+      live.problem.value = `Could not load earlier messages: ${explain(error)}`;
+    }
+    loading.current = false;
+  };
+  const loadLater = () => {
+    keepPlace(".log > :last-child");
+    setFrom(items[start + pageItems]?.seq);
+  };
+
+  const empty = (isNew || view.session) && items.length + view.inbox.length === 0 && !sending && !live.hasEarlier;
+  return (
+    <div class="conversation">
+      <div class="scroller" ref={scroller}>
+        <div class="column">
+          {(start > 0 || (view.session && live.hasEarlier)) && (
+            <button type="button" class="more" onClick={loadEarlier}>
+              Load earlier
+            </button>
+          )}
+          <div class="log" role="log" aria-label="Conversation" tabIndex={0}>
+            {shown.map((item) => draw(item, live, view))}
+          </div>
+          {later && (
+            <button type="button" class="more" onClick={loadLater}>
+              Load later
+            </button>
+          )}
+          {empty && <Welcome desk={desk} />}
+          <div class="open-matters">
+            <div class="questions" aria-live="polite">
+              {questions.map((question) => (
+                <QuestionCard key={question.id} live={live} question={question} />
+              ))}
+            </div>
+            <Pending live={live} desk={desk} />
+          </div>
+        </div>
+      </div>
+      {from !== undefined && (
+        <button type="button" class="jump" onClick={() => setFrom(undefined)}>
+          <Icon name="down" /> {questions.length > 0 ? "The agent needs you" : "Jump to latest"}
+        </button>
+      )}
+    </div>
+  );
+}
+
+// The thread changes its items in place, so those that can change are copied for their component to notice.
+function draw(item: Item, live: Live, view: View) {
+  switch (item.kind) {
+    case "user":
+      return <UserMessage key={item.key} live={live} item={item} />;
+    case "reply":
+      return <Reply key={item.key} live={live} item={{ ...item }} />;
+    case "call":
+      return <CallCard key={item.key} live={live} item={{ ...item }} session={view.session} />;
+    case "failure":
+      return <Failure key={item.key} item={item} latest={item === view.thread.items.at(-1)} />;
+    case "rejected":
+      return <Rejected key={item.key} item={item} />;
+    case "end":
+      return <Ending key={item.key} live={live} item={item} view={view} />;
+  }
+}

@@ -1,0 +1,106 @@
+import type { CallReport, Usage } from "../api/types";
+import type { Live, View } from "../state/live";
+import type { EndItem } from "../state/thread";
+import { Icon } from "./Icon";
+import { callStatusName, count, gistOf, outcomeName } from "./words";
+
+export const canResume = (view: View) => view.session?.status === "paused" || view.inbox.some((m) => m.held);
+
+/** The report that still describes the session: no turn has started since. */
+export function currentReport({ thread }: View): EndItem | undefined {
+  return thread.ending?.outcome === "completed" ? undefined : thread.ending;
+}
+
+export function Resume({ live }: { live: Live }) {
+  return (
+    <button type="button" class="primary" onClick={() => live.act("resume", "POST", ["resume"])}>
+      <Icon name="play" /> Resume
+    </button>
+  );
+}
+
+function usageOf(usage?: Usage): string {
+  if (!usage?.input && !usage?.output) return "no tokens reported";
+  const cached = usage.cached ? ` (${usage.cached.toLocaleString("en")} cached)` : "";
+  return `${count(usage.input, "token")} in${cached}, ${usage.output.toLocaleString("en")} out`;
+}
+
+const flatten = (calls: CallReport[] = []): CallReport[] => calls.flatMap((call) => [call, ...flatten(call.calls)]);
+
+export function Ending({ live, item, view }: { live: Live; item: EndItem; view: View }) {
+  const title = item.outcome ? `Turn ${item.turn} ${outcomeName(item.outcome)}` : "Stopped between turns";
+  if (item.outcome === "completed") {
+    return (
+      <p class="rule">
+        {title} · {usageOf(item.usage)}
+      </p>
+    );
+  }
+  const current = item === currentReport(view);
+  const label = item.stop || item.outcome === "interrupted" ? "Stop report" : "Turn report";
+  const held = current ? view.inbox.filter((m) => m.held) : [];
+  const wereHeld = item.stop?.held?.length ?? 0;
+  const cancelled = item.stop?.cancelled?.length ?? 0;
+  return (
+    <section class="card report" data-outcome={item.outcome} aria-label={current ? label : undefined}>
+      <h2>
+        <Icon name="stop" /> {title} {item.outcome && <span class="meta">{usageOf(item.usage)}</span>}
+      </h2>
+      {item.reason && <p class="words">{item.reason}</p>}
+      <dl>
+        {item.outcome && <Account item={item} view={view} />}
+        <dt>Held</dt>
+        <dd>
+          {held.map((m) => (
+            <span key={m.id} class="chip" data-mode={m.mode}>
+              <Icon name={m.mode} />
+              <bdi class="clip">{m.text?.slice(0, 200) || "Image"}</bdi>
+            </span>
+          ))}
+          {held.length === 0 && (wereHeld ? `${count(wereHeld, "message")} at the time` : "Nothing")}
+        </dd>
+        {cancelled > 0 && (
+          <>
+            <dt>Cancelled</dt>
+            <dd>{count(cancelled, "message")}</dd>
+          </>
+        )}
+      </dl>
+      {current && (
+        <div class="actions">
+          {canResume(view) && <Resume live={live} />}
+          <span class="meta">{canResume(view) ? "Lets what is waiting go ahead." : "Send a message to carry on."}</span>
+        </div>
+      )}
+    </section>
+  );
+}
+
+function Account({ item, view: { thread } }: { item: EndItem; view: View }) {
+  const calls = flatten(item.calls);
+  const ran = (call: CallReport) => call.status === "completed" || call.status === "failed";
+  const replyCut = thread.items.some((i) => i.kind === "reply" && i.turn === item.turn && i.cut === "stop");
+  const list = (some: CallReport[], otherwise: string) =>
+    some.length === 0
+      ? otherwise
+      : some.map((call, i) => (
+          <span class="line" key={i}>
+            <b>{call.tool}</b> <bdi class="gist clip">{item.calls?.includes(call) ? gistOf(thread.calls.get(call.id)?.input) : "in a subagent"}</bdi>{" "}
+            <span class="state" data-status={call.status}>
+              {callStatusName(call.status)}
+            </span>
+          </span>
+        ));
+  const cut = calls.filter((call) => !ran(call));
+  const doubtful = calls.filter((call) => call.check);
+  return (
+    <>
+      <dt>Finished</dt>
+      <dd>{list(calls.filter(ran), "No calls")}</dd>
+      <dt>Cut</dt>
+      <dd>{list(cut, replyCut ? "The reply; its text so far is kept" : "No calls")}</dd>
+      <dt class={doubtful.length > 0 ? "warning" : undefined}>To check</dt>
+      <dd>{list(doubtful, "Nothing was left half done")}</dd>
+    </>
+  );
+}

@@ -1,0 +1,23 @@
+const paths = {
+  steer: "M2 12h1.5c4 0 3-6.5 7-6.5H14M11.5 3 14 5.5 11.5 8",
+  followup: "M2.5 4h11M2.5 8h11M2.5 12h5M11.5 10.5v3M10 12h3",
+  inject: "M3 2.5h10v7l-4 4H3zM13 9.5H9v4M5.5 6h5",
+  stop: "M4 4h8v8H4z",
+  pause: "M5.5 3.5v9M10.5 3.5v9",
+  play: "M5 3.5v9L12.5 8z",
+  plus: "M8 3v10M3 8h10",
+  close: "m4 4 8 8M12 4l-8 8",
+  up: "M8 13V3M4 7l4-4 4 4",
+  down: "M8 3v10M4 9l4 4 4-4",
+  menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
+  image: "M2.5 3h11v10h-11zM2.5 11l3.5-3.5 3 3 1.5-1.5 3 3M10.5 6h.01",
+  chevron: "m6 4 4 4-4 4",
+};
+
+export function Icon({ name }: { name: keyof typeof paths }) {
+  return (
+    <svg class="icon" viewBox="0 0 16 16" aria-hidden="true">
+      <path d={paths[name]} />
+    </svg>
+  );
+}

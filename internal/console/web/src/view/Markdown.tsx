@@ -1,0 +1,52 @@
+import DOMPurify from "dompurify";
+import { Marked, type Token } from "marked";
+import { useLayoutEffect, useRef } from "preact/hooks";
+
+const marked = new Marked({
+  // With no tokenizer for HTML, it is text like any other.
+  tokenizer: { html: () => undefined, tag: () => undefined },
+  renderer: {
+    image(image) {
+      const text = `[image: ${image.text || image.href}]`;
+      return this.link({ ...image, type: "link", tokens: [{ type: "text", raw: text, text }] });
+    },
+    checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
+  },
+});
+
+const tags = "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul";
+
+function nodesOf(block: Token): Node[] {
+  const fragment = DOMPurify.sanitize(marked.parser([block]), {
+    ALLOWED_TAGS: tags.split(" "),
+    ALLOWED_ATTR: ["href", "start", "align"],
+    ADD_URI_SAFE_ATTR: ["start", "align"],
+    ALLOWED_URI_REGEXP: /^(?:https?:\/\/|mailto:)/i,
+    RETURN_DOM_FRAGMENT: true,
+  });
+  if (!fragment) return [];
+  for (const link of fragment.querySelectorAll("a")) {
+    if (link.hasAttribute("href")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
+    else link.replaceWith(...link.childNodes);
+  }
+  for (const wide of fragment.querySelectorAll<HTMLElement>("pre, table")) wide.tabIndex = 0;
+  return [...fragment.childNodes];
+}
+
+/** Draws again only from the first block that changed, so streaming stays cheap and keeps a selection. */
+export function Markdown({ text }: { text: string }) {
+  const root = useRef<HTMLDivElement>(null);
+  const drawn = useRef<{ raw: string; nodes: Node[] }[]>([]);
+  useLayoutEffect(() => {
+    const blocks = marked.lexer(text);
+    const changed = drawn.current.findIndex((old, i) => old.raw !== blocks[i]?.raw);
+    const stale = changed < 0 ? [] : drawn.current.splice(changed);
+    for (const node of stale.flatMap((old) => old.nodes)) root.current?.removeChild(node);
+    for (const block of blocks.slice(drawn.current.length)) {
+      const nodes = nodesOf(block);
+      drawn.current.push({ raw: block.raw, nodes });
+      root.current?.append(...nodes);
+    }
+  }, [text]);
+  return <div class="markdown" ref={root} />;
+}

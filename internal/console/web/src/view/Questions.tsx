@@ -1,0 +1,77 @@
+import { useState } from "preact/hooks";
+import { explain, pathOf, request } from "../api/http";
+import type { Question } from "../api/types";
+import type { Live } from "../state/live";
+import { linkTo } from "../state/route";
+import { CallInput, Exact } from "./CallInput";
+import { composing } from "./keys";
+import { FormFields, valuesOf } from "./SchemaForm";
+
+const labels: Record<string, string> = { approval: "Approval", question: "Question", form: "Form" };
+
+export function QuestionCard({ live, question }: { live: Live; question: Question }) {
+  const [problem, setProblem] = useState("");
+  const [text, setText] = useState("");
+  const { kind, schema = {} } = question;
+  const post = async (action: string, body: () => object) => {
+    setProblem("");
+    try {
+      await request("POST", pathOf(live.id, "questions", question.id, action), body());
+    } catch (error) {
+      setProblem(`Not accepted: ${error instanceof SyntaxError ? error.message : explain(error)}`);
+    }
+  };
+  const decide = (approve: boolean) => post("answer", () => ({ approve, reason: text }));
+  const submit = (event: Event & { currentTarget: HTMLFormElement }) => {
+    event.preventDefault();
+    const form = event.currentTarget;
+    if (kind === "form") void post("answer", () => ({ values: valuesOf(schema, new FormData(form)) }));
+    if (kind === "question") void post("answer", () => ({ text }));
+  };
+  const press = (event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }) => {
+    if (event.key !== "Enter" || event.shiftKey || composing(event)) return;
+    event.preventDefault();
+    event.currentTarget.form?.requestSubmit();
+  };
+  return (
+    <section class="card question" aria-label={labels[kind] ?? "Question"}>
+      <form onSubmit={submit} noValidate>
+        <h2>
+          {kind === "approval" ? `Allow ${question.tool}?` : "The agent needs your answer"}
+          {question.session !== live.id && <a href={linkTo(question.session)}>asked by a subagent</a>}
+        </h2>
+        {question.text && <p class="words">{kind === "approval" ? <Exact text={question.text} /> : question.text}</p>}
+        {kind === "approval" && <CallInput tool={question.tool} input={question.input} />}
+        {kind === "form" && <FormFields schema={schema} />}
+        {kind === "question" && (
+          <textarea aria-label="Answer" placeholder="Your answer" value={text} onInput={(e) => setText(e.currentTarget.value)} onKeyDown={press} />
+        )}
+        {problem && (
+          <p class="alert" role="alert">
+            {problem}
+          </p>
+        )}
+        {kind === "approval" ? (
+          <div class="actions">
+            <button type="button" class="primary" onClick={() => decide(true)}>
+              Approve
+            </button>
+            <button type="button" onClick={() => decide(false)}>
+              Deny
+            </button>
+            <input aria-label="Reason" placeholder="Reason, if you deny it" value={text} onInput={(e) => setText(e.currentTarget.value)} />
+          </div>
+        ) : (
+          <div class="actions">
+            <button type="submit" class="primary">
+              {kind === "form" ? "Submit" : "Send answer"}
+            </button>
+            <button type="button" onClick={() => post("dismiss", () => ({}))}>
+              Dismiss
+            </button>
+          </div>
+        )}
+      </form>
+    </section>
+  );
+}

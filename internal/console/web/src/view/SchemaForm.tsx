@@ -1,0 +1,126 @@
+import { useId, useState } from "preact/hooks";
+import type { Schema } from "../api/types";
+
+// The controls only collect values. The server judges whether they fit the schema.
+
+const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
+
+function choicesOf(schema: Schema = {}) {
+  if (schema.enum) return schema.enum.map((value) => ({ value, label: text(value) }));
+  if (!schema.oneOf?.every((one) => one.const !== undefined)) return [];
+  return schema.oneOf.map((one) => ({ value: one.const, label: one.title ?? text(one.const) }));
+}
+
+function controlOf(schema: Schema) {
+  const type = [schema.type].flat().find((name) => name !== "null");
+  if (choicesOf(schema).length > 0) return "choice";
+  if (schema.properties) return "group";
+  if (type === "array" && choicesOf(schema.items).length > 0) return "choices";
+  if (type === "array" && schema.items?.type === "string") return "lines";
+  if (type === "integer" || type === "number") return "number";
+  return type === "string" || type === "boolean" ? type : "json";
+}
+
+/** Reads a form's values. An empty control is left out, and one with broken JSON throws a SyntaxError. */
+export function valuesOf(schema: Schema, data: FormData, path = "values", required = true): unknown {
+  const entries = data.getAll(path).map(String);
+  const entry = entries[0] ?? "";
+  const unlessEmpty = <T extends object>(value: T) => (required || Object.keys(value).length > 0 ? value : undefined);
+  switch (controlOf(schema)) {
+    case "group": {
+      const members = Object.entries(schema.properties ?? {}).map(([name, member], i) => [
+        name,
+        valuesOf(member, data, `${path}.${i}`, schema.required?.includes(name) ?? false),
+      ]);
+      return unlessEmpty(Object.fromEntries(members.filter(([, value]) => value !== undefined)));
+    }
+    case "choice":
+      return choicesOf(schema).find((c) => entries.includes(text(c.value)))?.value;
+    case "choices":
+      return unlessEmpty(choicesOf(schema.items).flatMap((c) => (entries.includes(text(c.value)) ? [c.value] : [])));
+    case "lines":
+      return unlessEmpty(entry.split(/\r?\n/).filter((line) => line.trim()));
+    case "boolean":
+      return entries.length > 0;
+    case "number":
+      return entry ? Number(entry) : undefined;
+    case "string":
+      return entry || undefined;
+    case "json":
+      return entry.trim() ? JSON.parse(entry) : undefined;
+  }
+}
+
+export function FormFields({ schema, path = "values" }: { schema: Schema; path?: string }) {
+  if (!schema.properties) return <Field name="Values" schema={schema} path={path} required />;
+  return (
+    <div class="fields">
+      {Object.entries(schema.properties).map(([name, member], i) => (
+        <Field key={name} name={name} schema={member} path={`${path}.${i}`} required={schema.required?.includes(name)} />
+      ))}
+    </div>
+  );
+}
+
+function Field({ name, schema, path, required }: { name: string; schema: Schema; path: string; required?: boolean }) {
+  const id = useId();
+  const [chosen, choose] = useState(text(schema.default ?? ""));
+  const control = controlOf(schema);
+  const title = schema.title ?? name;
+  const format = control === "lines" ? "One per line." : control === "json" ? "As JSON." : "";
+  const help = [schema.description, format].filter(Boolean).join(" ");
+  const hint = help && (
+    <p class="meta" id={`${id}-hint`}>
+      {help}
+    </p>
+  );
+  const shared = { id, name: path, "aria-describedby": help ? `${id}-hint` : undefined };
+  const defaults: unknown[] = schema.default === undefined ? [] : [schema.default].flat();
+
+  if (control === "group" || control === "choices") {
+    return (
+      <fieldset>
+        <legend>{title}</legend>
+        {hint}
+        {control === "group" && <FormFields schema={schema} path={path} />}
+        {choicesOf(schema.items).map(({ value, label }) => (
+          <label key={label} class="check">
+            <input type="checkbox" name={path} value={text(value)} defaultChecked={defaults.includes(value)} /> {label}
+          </label>
+        ))}
+      </fieldset>
+    );
+  }
+  if (control === "boolean") {
+    return (
+      <div class="field wide">
+        <label class="check">
+          <input type="checkbox" {...shared} defaultChecked={schema.default === true} /> {title}
+        </label>
+        {hint}
+      </div>
+    );
+  }
+  const initial = control === "json" ? JSON.stringify(schema.default) : defaults.map(text).join("\n");
+  return (
+    <div class="field">
+      <div>
+        <label for={id}>{title}</label> {required && <span class="meta">required</span>}
+      </div>
+      {control === "choice" && (
+        <select {...shared} required={required} value={chosen} onChange={(e) => choose(e.currentTarget.value)}>
+          <option value="">Choose…</option>
+          {choicesOf(schema).map(({ value, label }) => (
+            <option key={label} value={text(value)}>
+              {label}
+            </option>
+          ))}
+        </select>
+      )}
+      {control === "string" && <input {...shared} required={required} defaultValue={initial} />}
+      {control === "number" && <input {...shared} required={required} defaultValue={initial} type="number" step="any" />}
+      {format && <textarea {...shared} required={required} defaultValue={initial} />}
+      {hint}
+    </div>
+  );
+}

@@ -1,0 +1,75 @@
+import { useEffect, useMemo } from "preact/hooks";
+import { deskOf } from "../state/desk";
+import { Live } from "../state/live";
+import { linkTo } from "../state/route";
+import { listUnreachable, sessions } from "../state/sessions";
+import { Composer } from "./Composer";
+import { Conversation } from "./Conversation";
+import { canResume, currentReport, Resume } from "./Ending";
+import { Icon } from "./Icon";
+import { TurnPicture } from "./TurnPicture";
+import { statusNames } from "./words";
+
+interface Props {
+  id: string;
+  named: boolean;
+  covered: boolean;
+  openDrawer: () => void;
+}
+
+export function SessionPage({ id, named, covered, openDrawer }: Props) {
+  const live = useMemo(() => new Live(id), [id]);
+  const desk = deskOf(id);
+  useEffect(() => (named ? live.start() : undefined), [live, named]);
+
+  const view = live.view.value;
+  const { session } = view;
+  useEffect(() => desk.forget((m) => (m.accepted ?? Infinity) <= (session?.seq ?? 0)));
+
+  const title = session?.title || (named ? id : "New session");
+  const lost = named ? live.link.value === "lost" : listUnreachable.value;
+  return (
+    <main class="page" inert={covered}>
+      <TabTitle title={title} />
+      <header class="bar">
+        <button type="button" class="quiet menu" aria-label="Show sessions" onClick={openDrawer}>
+          <Icon name="menu" />
+        </button>
+        {session?.parent && (
+          <a class="parent" href={linkTo(session.parent)}>
+            Parent session <Icon name="chevron" />
+          </a>
+        )}
+        <h1 class="clip">{title}</h1>
+        {session && (
+          <>
+            <span class="state" data-status={session.status}>
+              {session.closed ? "Closed" : statusNames[session.status]}
+            </span>
+            <span class="identity clip">
+              {session.agent} · {id}
+            </span>
+          </>
+        )}
+        {session && !session.closed && session.status !== "paused" && (
+          <button type="button" title="Finish this step, then wait" onClick={() => live.act("pause", "POST", ["pause"])}>
+            <Icon name="pause" /> Pause
+          </button>
+        )}
+        {canResume(view) && !currentReport(view) && <Resume live={live} />}
+      </header>
+      <div role="status">{lost && <p class="lost">Reconnecting… You will miss nothing.</p>}</div>
+      <TurnPicture key={`turn ${id}`} live={live} />
+      <Conversation key={id} live={live} desk={desk} isNew={!named || live.link.value === "missing"} />
+      <Composer live={live} desk={desk} covered={covered} />
+    </main>
+  );
+}
+
+function TabTitle({ title }: { title: string }) {
+  const waiting = sessions.value.filter((s) => s.status === "waiting").length;
+  useEffect(() => {
+    document.title = `${waiting ? `(${waiting}) ` : ""}${title} · Steerway`;
+  }, [title, waiting]);
+  return null;
+}

@@ -1,0 +1,67 @@
+import { useEffect, useRef } from "preact/hooks";
+import type { Summary } from "../api/types";
+import { linkTo, route } from "../state/route";
+import { listProblem, sessions } from "../state/sessions";
+import { Icon } from "./Icon";
+import { ago, statusNames } from "./words";
+
+export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
+  const first = useRef<HTMLButtonElement>(null);
+  useEffect(() => {
+    if (!open) return;
+    const listening = new AbortController();
+    addEventListener("keydown", (e) => e.key === "Escape" && close(), { signal: listening.signal });
+    matchMedia("(max-width: 860px)").addEventListener("change", close, { signal: listening.signal });
+    first.current?.focus();
+    return () => listening.abort();
+  }, [open, close]);
+
+  const startNew = () => {
+    location.hash = "";
+    close();
+    document.getElementById("message")?.focus();
+  };
+  const waiting = sessions.value.filter((s) => s.status === "waiting");
+  const others = sessions.value.filter((s) => s.status !== "waiting");
+  return (
+    <nav class="sidebar" aria-label="Sessions" data-open={open}>
+      <button type="button" class="scrim" aria-label="Close sessions" onClick={close} />
+      <div class="panel">
+        <p class="brand">
+          <Icon name="steer" /> Steerway
+        </p>
+        <button type="button" class="new" ref={first} onClick={startNew}>
+          <Icon name="plus" /> New session
+        </button>
+        <div class="groups">
+          <Group title="Needs you" members={waiting} close={close} />
+          <Group title="Recent" members={others} close={close} />
+          {sessions.value.length === 0 && <p class="none">{listProblem.value || "No sessions yet."}</p>}
+        </div>
+      </div>
+    </nav>
+  );
+}
+
+function Group({ title, members, close }: { title: string; members: Summary[]; close: () => void }) {
+  if (members.length === 0) return null;
+  const root = route.value.session.split("~")[0];
+  return (
+    <>
+      <h2>{title}</h2>
+      <ul>
+        {members.map((s) => (
+          <li key={s.id}>
+            <a href={linkTo(s.id)} aria-current={s.id === root ? "page" : undefined} onClick={close}>
+              <bdi class="title clip">{s.title || s.id}</bdi>{" "}
+              <span class="state" data-status={s.status}>
+                {statusNames[s.status]}
+              </span>{" "}
+              <time dateTime={s.updated}>{ago(s.updated)}</time>
+            </a>
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}

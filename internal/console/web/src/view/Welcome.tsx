@@ -1,0 +1,40 @@
+import type { Desk } from "../state/desk";
+import { Icon } from "./Icon";
+
+const starters = ["Look around this project", "Give me the tour"];
+
+const lessons = [
+  { mode: "steer", name: "Steer", text: "Redirect the work. The agent reads it at its next step." },
+  { mode: "followup", name: "Queue", text: "Line up another task. It gets a turn of its own, afterwards." },
+  { mode: "inject", name: "Add context", text: "Pass on a fact. It joins the next step and starts nothing." },
+] as const;
+
+export function Welcome({ desk }: { desk: Desk }) {
+  const start = (text: string) => {
+    desk.send({ text, images: [] }, "followup");
+    document.getElementById("message")?.focus();
+  };
+  return (
+    <div class="welcome">
+      <h2>Talk to the agent while it works</h2>
+      <p>Give it a task, then keep typing. You will see where each message is, and when the agent has read it.</p>
+      <div class="starters">
+        {starters.map((text) => (
+          <button type="button" key={text} onClick={() => start(text)}>
+            <Icon name="play" /> {text}
+          </button>
+        ))}
+      </div>
+      <dl>
+        {lessons.map(({ mode, name, text }) => (
+          <div key={mode} data-mode={mode}>
+            <dt class="mode">
+              <Icon name={mode} /> {name}
+            </dt>
+            <dd>{text}</dd>
+          </div>
+        ))}
+      </dl>
+    </div>
+  );
+}

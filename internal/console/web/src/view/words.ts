@@ -1,0 +1,51 @@
+import type { Fields, Mode, Receipt, Status } from "../api/types";
+
+export const modeNames: Record<Mode, string> = { steer: "Steer", followup: "Follow-up", inject: "Context" };
+
+export const statusNames: Record<Status, string> = {
+  idle: "Idle",
+  running: "Running",
+  waiting: "Waiting for you",
+  stopping: "Stopping",
+  paused: "Paused",
+};
+
+const outcomes: Record<string, string> = {
+  interrupted: "stopped",
+  blocked: "blocked by a hook",
+  max_tokens: "reached the token limit",
+  max_steps: "reached the step limit",
+};
+
+export const outcomeName = (outcome: string) => outcomes[outcome] ?? outcome;
+export const callStatusName = (status: string) => status.replaceAll("_", " ");
+export const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
+const waits: Record<string, string> = {
+  model: "Waiting for the model to finish its reply",
+  tool: "Waiting for the running tool to finish",
+  question: "Waiting for your answer to the open question",
+  turn: "Waiting for its own turn, after the work ahead of it",
+  stop: "Waiting for the stopped turn to clean up",
+  resume: "Waiting for you to resume the session",
+  wake: "Waiting for the next turn; it starts nothing by itself",
+  worker: "Waiting to be picked up",
+};
+
+export function waitOf(message: Receipt): string {
+  if (message.waiting_on === "resume" && message.held) return "Held until you resume or release it";
+  return waits[message.waiting_on ?? ""] ?? "Waiting";
+}
+
+/** The one input that says most about a call. */
+export function gistOf(input: Fields = {}): string {
+  const telling = ["command", "pattern", "path", "task", "question", "title"].map((name) => input[name]);
+  return [...telling, ...Object.values(input)].find((value) => typeof value === "string") ?? "";
+}
+
+export function ago(time: string): string {
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000);
+  if (minutes < 1) return "now";
+  if (minutes < 60) return `${minutes}m`;
+  return minutes < 1440 ? `${Math.floor(minutes / 60)}h` : `${Math.floor(minutes / 1440)}d`;
+}
