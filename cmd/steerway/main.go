@@ -29,6 +29,7 @@ Then, in another terminal:
 
 type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the server."`
+	Chat     chatCommand     `cmd:"" help:"Talk to the agent in this folder, and steer it while it works."`
 	Run      runCommand      `cmd:"" help:"Run one turn in this folder and print the answer."`
 	Send     sendCommand     `cmd:"" help:"Send a follow-up, a steer or context to a session."`
 	Answer   answerCommand   `cmd:"" help:"List or answer a session's approvals, questions and forms."`

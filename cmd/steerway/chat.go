@@ -1,0 +1,162 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/host"
+	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/tui"
+)
+
+type chatCommand struct {
+	Session string `xor:"session" placeholder:"ID" help:"The session to open or create (default: this folder's latest)."`
+	New     bool   `xor:"session" help:"Start another session in this folder."`
+	serverFlags
+}
+
+func (chatCommand) Help() string {
+	return `Type while the agent works: Enter steers it, Tab queues a follow-up and Esc stops it. /help lists the other keys. Quit with Ctrl-C twice; the next chat in this folder continues the session.
+
+If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one until you quit, and other commands can reach it.
+
+Examples:
+
+    steerway chat
+    steerway chat --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1
+    steerway chat --session pr-42`
+}
+
+func (c chatCommand) Run(sig signals) (err error) {
+	if !isTerminal(os.Stdin) || !isTerminal(os.Stdout) {
+		return exitWith(exitUsage, "chat needs a terminal; in a script or a pipe, use: %s", c.hint("run", "PROMPT"))
+	}
+	opts, err := c.options(slog.LevelWarn)
+	if err != nil {
+		return err
+	}
+	workspace, err := filepath.Abs(c.Workspace)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(workspace); err != nil || !info.IsDir() {
+		return fmt.Errorf("--workspace: %s is not a folder", workspace)
+	}
+	if workspace, err = filepath.EvalSymlinks(workspace); err != nil {
+		return err
+	}
+	log := &tui.Log{}
+	opts.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	link, err := tui.Connect(sig.first, opts)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if conn, _ := link.Conn(); conn.Host != nil {
+			// Ctrl-C was a key until now, so the first signal hurries, unless it ended the chat.
+			hurry := sig.first
+			if hurry.Err() != nil {
+				hurry = sig.second
+			}
+			err = errors.Join(err, c.shutDown(hurry, conn.Host))
+		}
+	}()
+	conn, _ := link.Conn()
+	if conn.Host == nil {
+		c.warnOfIgnored(conn.Owner)
+	}
+	var session event.Session
+	if err := conn.Use(sig.first, func(ctx context.Context) (err error) {
+		session, err = c.open(ctx, conn.Client, workspace)
+		return err
+	}); err != nil {
+		return err
+	}
+	session, err = tui.Run(sig.first, tui.Options{
+		Link: link, Session: session, Log: log,
+		NewID: func() string { return newChatID(workspace) },
+		Console: func(owner host.Owner, session string) (string, error) {
+			return consoleLink(opts.Folder, owner, session)
+		},
+	})
+	if err == nil {
+		fmt.Println(render.Text(c.farewell(link, session, workspace)))
+	}
+	return err
+}
+
+var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
+
+// chatID is the id of a folder's first session, and the start of its others.
+func chatID(workspace string) string {
+	name := strings.Trim(notInID.ReplaceAllString(filepath.Base(workspace), "-"), "-")
+	sum := sha256.Sum256([]byte(workspace))
+	return strings.TrimPrefix(fmt.Sprintf("%.24s-%x", name, sum[:4]), "-")
+}
+
+func newChatID(workspace string) string { return chatID(workspace) + "." + randomWord(6) }
+
+func (c chatCommand) open(ctx context.Context, server *client.Client, workspace string) (event.Session, error) {
+	id := c.Session
+	switch {
+	case c.New:
+		id = newChatID(workspace)
+	case id == "":
+		id = chatID(workspace)
+		latest, err := server.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: id, Limit: 1})
+		if err != nil {
+			return event.Session{}, err
+		}
+		if len(latest.Sessions) > 0 {
+			id = latest.Sessions[0].ID
+		}
+	case c.Workspace == "":
+		// Looking in on a session must not move its tools to another folder.
+		if info, err := server.Session(id).Info(ctx); !errors.Is(err, event.ErrNotFound) {
+			return info, err
+		}
+	}
+	return server.Session(id).Configure(ctx, event.Settings{Workspace: workspace})
+}
+
+func consoleLink(folder host.Folder, owner host.Owner, session string) (string, error) {
+	token := strings.TrimSpace(os.Getenv("STEERWAY_TOKEN"))
+	if token == "" {
+		stored, err := os.ReadFile(filepath.Join(string(folder), "token"))
+		if err != nil {
+			return "", fmt.Errorf("cannot read the server's token: %w", err)
+		}
+		token = strings.TrimSpace(string(stored))
+	}
+	return owner.URL + "/#token=" + url.QueryEscape(strings.TrimPrefix(token, "\ufeff")) + "&session=" + url.QueryEscape(session), nil
+}
+
+// farewell says what goes on, or waits, once the chat has ended.
+func (c chatCommand) farewell(link *tui.Link, session event.Session, workspace string) string {
+	lines := []string{render.Status(session)}
+	switch conn, lost := link.Conn(); {
+	case session.Status == event.Idle && len(session.Inbox) == 0:
+	case conn.Host != nil || lost:
+		lines = append(lines, "Its work is stored, and waits for the next chat or server.")
+	case session.Status == event.Running || session.Status == event.Stopping:
+		lines = append(lines, "Its work goes on in the server at "+conn.Owner.URL+".")
+	default:
+		lines = append(lines, "It waits for you in the server at "+conn.Owner.URL+".")
+	}
+	rest := ""
+	if c.Session != "" || c.Workspace != "" || !strings.HasPrefix(session.ID, chatID(workspace)) {
+		rest = "--session " + shellWord(session.ID)
+	}
+	back := strings.Replace(c.serveHint(), "steerway serve", "steerway chat", 1)
+	return strings.Join(append(lines, strings.TrimSpace("To come back: "+back+" "+rest)), "\n")
+}

@@ -1,0 +1,66 @@
+package render
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Mode names a message's mode, as in "urgent steer".
+func Mode(mode event.Mode, urgent, held bool) string { return Text(modeName(mode, urgent, held)) }
+
+// WaitsFor names what keeps a message pending, as in "a resume".
+func WaitsFor(r event.Receipt) string { return Text(waitsFor(r)) }
+
+// Said is a message's text, after its sender and the number of its images.
+func Said(sender string, content event.Content) string { return Text(said(sender, content)) }
+
+// Result says on one line what became of a call that did not complete.
+func Result(result *event.CallFinished) string {
+	note, _, _ := strings.Cut(strings.TrimPrefix(result.Note, "["+string(result.Status)+"]"), "\n")
+	return Text(callStatus(result.Status, result.Check)) + "  " + Line(note, noteWidth)
+}
+
+// Call names a call on one line: its tool, and the gist of its input.
+func Call(call event.Call, width int) string {
+	var input struct{ Command, Pattern, Path, Task, Question, Title string }
+	_ = json.Unmarshal(call.Input, &input) // input of another shape is shown as it is
+	gist := cmp.Or(input.Command, input.Pattern, input.Path, input.Task, input.Question, input.Title, call.Malformed, string(call.Input))
+	return Line(call.Tool+" "+gist, width)
+}
+
+// YesOrNo reads a typed answer, and says whether it was either.
+func YesOrNo(typed string) (yes, clear bool) {
+	switch strings.ToLower(strings.TrimSpace(typed)) {
+	case "y", "yes", "true":
+		return true, true
+	case "n", "no", "false":
+		return false, true
+	}
+	return false, false
+}
+
+// Value gives typed text the field's type. The server refuses a misfit.
+func (f Field) Value(typed string) any {
+	for _, choice := range f.Choices {
+		var word string
+		if json.Unmarshal(choice, &word) == nil && word == typed {
+			return word
+		}
+	}
+	for _, choice := range f.Choices {
+		var word string
+		if json.Unmarshal(choice, &word) == nil && strings.EqualFold(word, typed) {
+			return word
+		}
+	}
+	if yes, clear := YesOrNo(typed); clear && f.Type == "boolean" {
+		return yes
+	}
+	if f.Type != "string" && json.Valid([]byte(typed)) {
+		return json.RawMessage(typed)
+	}
+	return typed
+}

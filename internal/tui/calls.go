@@ -1,0 +1,136 @@
+package tui
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+const (
+	tailBytes   = 2048
+	tailRows    = 3
+	resultLines = 6
+	diffLines   = 40
+	callMargin  = "    "
+)
+
+// running is a call that has started and has no result yet.
+type running struct {
+	id, subagent string
+	// state is empty unless it is detached or being cancelled.
+	state  string
+	tail   string
+	length int
+}
+
+func (t *thread) run(id string) *running {
+	i := slices.IndexFunc(t.running, func(r *running) bool { return r.id == id })
+	if i < 0 {
+		i, t.running = len(t.running), append(t.running, &running{id: id})
+	}
+	return t.running[i]
+}
+
+func (t *thread) showCall(body event.Body) {
+	switch b := body.(type) {
+	case *event.CallStarted:
+		*t.run(b.Call) = running{id: b.Call}
+	case *event.CallDelegated:
+		t.run(b.Call).subagent = b.Session
+	case *event.CallDetached:
+		t.run(b.Call).state = "in the background"
+	case *event.CallCancelling:
+		t.run(b.Call).state = "cancelling"
+	case *event.Delta:
+		for _, r := range t.running {
+			if known := r.length - b.Offset; b.Kind == event.OutputDelta && r.id == b.Call && known < len(b.Text) {
+				r.tail += b.Text[max(known, 0):]
+				r.tail, r.length = r.tail[max(len(r.tail)-tailBytes, 0):], b.Offset+len(b.Text)
+			}
+		}
+	case *event.CallFinished:
+		t.running = slices.DeleteFunc(t.running, func(r *running) bool { return r.id == b.Call })
+		t.showResult(b)
+	}
+}
+
+// title names a call, whose request may be older than the page.
+func (t *thread) title(id, fallback string) string {
+	call, known := t.calls[id]
+	if !known {
+		call.Tool = fallback
+	}
+	tool, gist, _ := strings.Cut(render.Call(call, lineLimit), " ")
+	return bold.Render(tool) + " " + gist
+}
+
+func (t *thread) showResult(result *event.CallFinished) {
+	if !t.inCalls {
+		t.page.gap()
+	}
+	t.inCalls = true
+	mark := good.Render("  ✓ ")
+	if result.Status != event.CallCompleted {
+		mark = warning.Render("  ✗ ")
+	}
+	t.page.add(clip(mark+t.title(result.Call, result.Tool), t.page.width))
+	call := t.calls[result.Call]
+	switch {
+	case result.Status != event.CallCompleted:
+		t.page.add(paragraphs(callMargin, warning, strings.TrimSpace(render.Result(result)), t.page.width)...)
+		t.showOutput(result.Output)
+	case call.Tool == "edit_file" || call.Tool == "write_file":
+		t.showDiff(call.Input)
+	case call.Effect != event.Read || len(result.Calls) > 0:
+		t.showOutput(result.Output)
+	}
+}
+
+func lines(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+}
+
+func (t *thread) showOutput(output string) {
+	all := lines(output)
+	if earlier := len(all) - resultLines; earlier > 0 {
+		t.page.print(callMargin, faint.Render("… "+render.Count(earlier, "earlier line")))
+		all = all[earlier:]
+	}
+	for _, line := range all {
+		t.page.add(clip(callMargin+faint.Render("┆ "+inert(line)), t.page.width))
+	}
+}
+
+func (t *thread) showDiff(input json.RawMessage) {
+	var edit struct{ Old, New, Content string }
+	_ = json.Unmarshal(input, &edit) // another tool of this name has no diff
+	before, after := lines(edit.Old), lines(cmp.Or(edit.New, edit.Content))
+	head, foot := 0, 0
+	for head < min(len(before), len(after)) && before[head] == after[head] {
+		head++
+	}
+	for head+foot < min(len(before), len(after)) && before[len(before)-1-foot] == after[len(after)-1-foot] {
+		foot++
+	}
+	part := func(sign string, style lipgloss.Style, lines []string) {
+		for _, line := range lines[:min(len(lines), diffLines)] {
+			t.page.add(clip(callMargin+style.Render(sign+inert(line)), t.page.width))
+		}
+		if more := len(lines) - diffLines; more > 0 {
+			t.page.print(callMargin, faint.Render("… "+render.Count(more, "more line")))
+		}
+	}
+	part("  ", faint, before[max(head-2, 0):head])
+	part("- ", warning, before[head:len(before)-foot])
+	part("+ ", good, after[head:len(after)-foot])
+	part("  ", faint, after[len(after)-foot:][:min(foot, 2)])
+}

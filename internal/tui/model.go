@@ -1,0 +1,232 @@
+package tui
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+)
+
+const tickEvery = 120 * time.Millisecond
+
+// focus is where the keys go. Only a key moves it away from the composer.
+type focus int
+
+const (
+	onComposer focus = iota
+	onList
+	onRewording
+	onQuestion
+)
+
+// model is changed only by the event loop. Other goroutines post it a
+// func() tea.Cmd to run.
+type model struct {
+	Options
+	work, session context.Context
+	closeSession  context.CancelFunc
+	post          func(tea.Msg)
+	followers     sync.WaitGroup
+	profile       colorprofile.Profile
+
+	page     page
+	height   int
+	printing bool
+	ticking  bool
+	frame    int
+
+	thread          *thread
+	info            event.Session
+	stale, fetching bool
+	lost            bool
+	// progress is what each subagent was last seen to do.
+	progress map[string]string
+
+	focus               focus
+	composer, rewording *editor
+	drafts              drafts
+	selected            item
+	// sheets holds what was typed for each open question, and asking names the
+	// one in focus.
+	sheets map[string]*sheet
+	asking string
+	notice string
+
+	// lastRequest is closed once every request so far has ended.
+	lastRequest chan struct{}
+	requests    int
+	quitArmed   bool
+	quitting    bool
+	fatal       error
+}
+
+func newModel(work context.Context, opts Options, profile colorprofile.Profile) *model {
+	m := &model{
+		Options: opts, work: work, closeSession: func() {}, profile: profile, page: page{width: 80, spaced: true},
+		composer: newEditor(), rewording: newEditor(), lastRequest: make(chan struct{}), info: opts.Session,
+	}
+	m.drafts.doubtful = map[string]event.Message{}
+	close(m.lastRequest)
+	return m
+}
+
+func (m *model) Init() tea.Cmd { return nil }
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	// Nothing can be laid out before the size is known.
+	if size, is := msg.(tea.WindowSizeMsg); is {
+		m.page.width, m.height = max(size.Width-1, 8), max(size.Height, 3)
+		if m.thread == nil {
+			m.open(m.Session)
+		}
+	}
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case func() tea.Cmd:
+		cmd = msg()
+	case logged:
+		m.page.note(faint, string(msg))
+	case tea.PasteMsg:
+		if e := m.editor(); e != nil {
+			e.insert(msg.Content)
+		}
+	case tea.KeyPressMsg:
+		if m.thread != nil && !m.quitting {
+			cmd = m.press(msg)
+		} else if m.thread == nil {
+			cmd = m.composer.press(msg)
+		}
+	}
+	if m.thread == nil {
+		return m, cmd
+	}
+	m.syncQuestions()
+	m.restoreDraft()
+	m.watchSubagents()
+	if e := m.editor(); e != nil {
+		e.resize(m.page.width-2, min(max(m.height/3, 1), 10))
+	}
+	return m, tea.Batch(cmd, m.refresh(), m.tick(), m.flush())
+}
+
+// editor returns the one that has the keys, if any does.
+func (m *model) editor() *editor {
+	switch m.focus {
+	case onComposer:
+		return m.composer
+	case onRewording:
+		return m.rewording
+	case onQuestion:
+		return m.sheets[m.asking].editor
+	}
+	return nil
+}
+
+func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
+	armed := m.quitArmed
+	m.notice, m.quitArmed = "", false
+	switch key.String() {
+	case "ctrl+c":
+		if armed {
+			return m.quit()
+		}
+		if e := m.editor(); e != nil {
+			e.set("")
+		}
+		m.focus, m.quitArmed = onComposer, true
+		return nil
+	case "ctrl+o":
+		return m.openQuestion()
+	case "ctrl+p":
+		return m.pause()
+	case "ctrl+r":
+		return m.resume()
+	}
+	switch m.focus {
+	case onList:
+		return m.pressInList(key)
+	case onRewording:
+		return m.pressInRewording(key)
+	case onQuestion:
+		return m.pressInQuestion(key)
+	}
+	return m.pressInComposer(key)
+}
+
+// flush prints the finished rows. Commands run side by side, so only one batch
+// is under way at a time, and the program ends after the last.
+func (m *model) flush() tea.Cmd {
+	if m.printing {
+		return nil
+	}
+	if len(m.page.rows) == 0 {
+		if m.quitting && m.requests == 0 && !m.fetching {
+			return tea.Quit
+		}
+		return nil
+	}
+	// Printed rows bypass the renderer, and with it the terminal's colour profile.
+	var text strings.Builder
+	_, _ = (&colorprofile.Writer{Forward: &text, Profile: m.profile}).WriteString(strings.Join(m.page.rows, "\n"))
+	if text.Len() == 0 {
+		text.WriteByte(' ') // an empty string would print no row
+	}
+	m.page.rows, m.printing = nil, true
+	return tea.Sequence(tea.Println(text.String()), func() tea.Msg {
+		return func() tea.Cmd { m.printing = false; return nil }
+	})
+}
+
+func (m *model) tick() tea.Cmd {
+	if m.ticking || m.info.Status != event.Running && m.info.Status != event.Stopping {
+		return nil
+	}
+	m.ticking = true
+	return tea.Tick(tickEvery, func(time.Time) tea.Msg {
+		return func() tea.Cmd { m.ticking = false; m.frame++; return nil }
+	})
+}
+
+// request runs do after the requests before it, so that they reach the server in
+// the order of their keys. The event loop then runs done, if there is one.
+func (m *model) request(do func(context.Context, *client.Session) error, done func(error)) tea.Cmd {
+	return m.requestOf(m.info.ID, do, done)
+}
+
+func (m *model) requestOf(session string, do func(context.Context, *client.Session) error, done func(error)) tea.Cmd {
+	before, ended := m.lastRequest, make(chan struct{})
+	m.lastRequest = ended
+	m.requests++
+	return func() tea.Msg {
+		<-before
+		defer close(ended)
+		err := m.Link.use(m.work, session, do)
+		m.post(func() tea.Cmd {
+			m.requests--
+			if done != nil {
+				done(err)
+			} else if err != nil {
+				m.notice = err.Error()
+			}
+			return nil
+		})
+		return nil
+	}
+}
+
+// quit ends the program once requests have ended and every row is printed.
+func (m *model) quit() tea.Cmd {
+	if m.thread == nil {
+		return tea.Quit
+	}
+	m.closeSession()
+	m.thread.endReply()
+	m.quitting, m.stale = true, false
+	return nil
+}

@@ -1,0 +1,231 @@
+package tui
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+// sheet is an open question, and what has been typed for it.
+type sheet struct {
+	event.Question
+	editor *editor
+	// words is the question in full. Printed says that it is in the scrollback,
+	// because the live area is too small for it.
+	words   string
+	printed bool
+	denying bool
+
+	fields []render.Field
+	values []string
+	field  int
+}
+
+// syncQuestions keeps a sheet for each open question. When the one in focus
+// closes, the keys go back to the composer, and never on to the next.
+func (m *model) syncQuestions() {
+	for id := range m.sheets {
+		if !slices.ContainsFunc(m.info.Questions, func(q event.Question) bool { return q.ID == id }) {
+			delete(m.sheets, id)
+		}
+	}
+	if m.focus == onQuestion && m.sheets[m.asking] == nil {
+		m.focus = onComposer
+	}
+	for _, q := range m.info.Questions {
+		if m.sheets[q.ID] == nil {
+			s := &sheet{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
+			q.Schema = nil // the fields are drawn with their values
+			s.words, s.values = render.Question(q, m.info.ID), make([]string, len(s.fields))
+			m.sheets[q.ID] = s
+		}
+	}
+	// Wait for the thread to catch up, so that the question is printed at its end.
+	if s := m.shownSheet(); s != nil && !s.printed && m.thread.seq >= m.info.Seq && m.layout().questionCut {
+		s.printed = true
+		m.page.gap()
+		m.page.add(s.wording(m.page.width)...)
+	}
+}
+
+func (m *model) shownSheet() *sheet {
+	if m.focus == onQuestion {
+		return m.sheets[m.asking]
+	}
+	if len(m.info.Questions) == 0 {
+		return nil
+	}
+	return m.sheets[m.info.Questions[0].ID]
+}
+
+// openQuestion moves to the first question, or from one to the next.
+func (m *model) openQuestion() tea.Cmd {
+	questions := m.info.Questions
+	if len(questions) == 0 {
+		m.notice = "No question is open."
+		return nil
+	}
+	at := slices.IndexFunc(questions, func(q event.Question) bool { return m.focus == onQuestion && q.ID == m.asking })
+	m.focus, m.asking = onQuestion, questions[(at+1)%len(questions)].ID
+	return nil
+}
+
+func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
+	s, name := m.sheets[m.asking], key.String()
+	switch {
+	case name == "esc":
+		if m.focus = onComposer; s.Kind == event.ApprovalQuestion {
+			s.denying = false
+			s.editor.set("")
+		}
+		return nil
+	case name == "ctrl+x":
+		return m.request(func(ctx context.Context, session *client.Session) error { return session.Dismiss(ctx, s.ID, "") }, nil)
+	case len(s.fields) > 0 && s.navigate(name):
+		return nil
+	case name != "enter":
+		return s.editor.press(key)
+	}
+	answer, problem := s.answer()
+	if m.notice = problem; answer == nil {
+		return nil
+	}
+	return m.request(func(ctx context.Context, session *client.Session) error { return session.Answer(ctx, s.ID, *answer) }, nil)
+}
+
+// navigate moves among a form's fields or a field's choices, if key does that.
+func (s *sheet) navigate(key string) bool {
+	step, choices := 1, s.choices()
+	if key == "up" || key == "shift+tab" || key == "left" {
+		step = -1
+	}
+	switch {
+	case key == "up", key == "down", key == "tab", key == "shift+tab", key == "enter" && s.field < len(s.fields)-1:
+		s.values[s.field] = s.editor.text()
+		s.field = (s.field + step + len(s.fields)) % len(s.fields)
+		s.editor.set(s.values[s.field])
+	case (key == "left" || key == "right") && len(choices) > 0:
+		at := slices.Index(choices, s.editor.text())
+		if at < 0 && step < 0 {
+			at = 0
+		}
+		s.editor.set(choices[(at+step+len(choices))%len(choices)])
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *sheet) choices() (choices []string) {
+	field := s.fields[s.field]
+	for _, choice := range field.Choices {
+		word := string(choice)
+		_ = json.Unmarshal(choice, &word) // anything but a string is typed as JSON
+		choices = append(choices, word)
+	}
+	if choices == nil && field.Type == "boolean" {
+		return []string{"yes", "no"}
+	}
+	return choices
+}
+
+// answer returns what Enter sends, or else what is missing.
+func (s *sheet) answer() (answer *event.Answer, problem string) {
+	typed := s.editor.text()
+	switch {
+	case s.denying:
+		return &event.Answer{Approve: new(false), Reason: strings.TrimSpace(typed)}, ""
+	case s.Kind == event.ApprovalQuestion:
+		yes, clear := render.YesOrNo(typed)
+		if !clear {
+			return nil, "Type y or n, then press enter."
+		} else if yes {
+			return &event.Answer{Approve: &yes}, ""
+		}
+		s.denying = true
+		s.editor.set("")
+		return nil, ""
+	case s.Kind != event.FormQuestion:
+		if strings.TrimSpace(typed) == "" {
+			return nil, "Type an answer, or press ctrl+x to dismiss the question."
+		}
+		return &event.Answer{Text: typed}, ""
+	case len(s.fields) == 0:
+		if !json.Valid([]byte(typed)) {
+			return nil, "This form takes JSON, such as {}."
+		}
+		return &event.Answer{Values: json.RawMessage(typed)}, ""
+	}
+	s.values[s.field] = typed
+	values := map[string]any{}
+	for i, field := range s.fields {
+		if value := strings.TrimSpace(s.values[i]); value != "" {
+			values[field.Name] = field.Value(value)
+		}
+	}
+	encoded, err := json.Marshal(values)
+	if err != nil {
+		return nil, err.Error()
+	}
+	return &event.Answer{Values: encoded}, ""
+}
+
+var questionBar = plain.Foreground(lipgloss.Yellow).Render("┃ ")
+
+func (s *sheet) wording(width int) []string {
+	head, body, _ := strings.Cut(strings.ReplaceAll(s.words, "\n  ? ", "\n"), "\n")
+	rows := paragraphs(questionBar, bold, head, width)
+	if s.Kind == event.ApprovalQuestion {
+		return append(rows, verbatim(questionBar, plain, body, width)...)
+	}
+	return append(rows, paragraphs(questionBar, plain, body, width)...)
+}
+
+// fieldRows has one row for each field of a form.
+func (s *sheet) fieldRows(focused bool) (rows []string) {
+	for i, field := range s.fields {
+		mark, value := "  ", s.values[i]
+		if i == s.field {
+			if value = s.editor.text(); focused {
+				mark = bold.Render("▸ ")
+			}
+		}
+		row := faint.Render(field.String())
+		if value != "" {
+			row = render.Line(field.Name, excerptWidth) + ": " + bold.Render(render.Line(value, lineLimit))
+		}
+		rows = append(rows, questionBar+mark+row)
+	}
+	return rows
+}
+
+// prompt returns what to type, and the keys that apply.
+func (s *sheet) prompt() (label, keys string) {
+	const leave = " · ctrl+x dismiss · esc back"
+	switch {
+	case s.denying:
+		return "Why not? (optional)", "enter deny · esc back"
+	case s.Kind == event.ApprovalQuestion:
+		return "Allow it? Type y or n.", "y enter approve · n enter deny, with a reason · esc back"
+	case s.Kind != event.FormQuestion:
+		return "Your answer", "enter answer" + leave
+	case len(s.fields) == 0:
+		return "JSON that fits " + render.Line(string(s.Schema), lineLimit), "enter submit" + leave
+	}
+	keys = "enter next"
+	if s.field == len(s.fields)-1 {
+		keys = "enter submit"
+	}
+	if len(s.choices()) > 0 {
+		keys += " · ←→ choose"
+	}
+	return s.fields[s.field].String(), keys + " · ↑↓ field" + leave
+}

@@ -1,0 +1,173 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
+)
+
+const excerptWidth = 40
+
+// thread turns a session's events into rows, and keeps what is still in flight.
+type thread struct {
+	page            *page
+	text, reasoning stream
+	// timeline words the events that need nothing more than a line, into lines.
+	timeline *render.Timeline
+	lines    strings.Builder
+
+	seq        int64
+	open       bool
+	turn, step int
+	retryAt    time.Time
+	calls      map[string]event.Call
+	running    []*running
+	stop       *event.StopRequested
+	// excerpts names each pending message by how it begins.
+	excerpts map[string]string
+	// inCalls says that the last rows printed were a call's.
+	inCalls bool
+}
+
+func newThread(p *page, session string) *thread {
+	t := &thread{page: p, calls: map[string]event.Call{}, excerpts: map[string]string{}}
+	t.text.page, t.reasoning.page, t.reasoning.reasoning = p, p, true
+	t.timeline = render.NewTimeline(&t.lines, session)
+	return t
+}
+
+func (t *thread) show(e event.Event) {
+	t.seq = max(t.seq, e.Seq)
+	t.showInbox(e.Body)
+	t.showTurn(e.Body)
+	t.showCall(e.Body)
+	switch e.Body.(type) {
+	case *event.SessionPaused, *event.SessionResumed, *event.LeaseEnded, *event.StepFailed,
+		*event.InboxRejected, *event.CallDetached, *event.QuestionClosed:
+		t.lines.Reset()
+		_ = t.timeline.Show(e) // a Builder cannot fail
+		if line := strings.TrimSpace(t.lines.String()); line != "" {
+			t.page.add(paragraphs("  ", faint, line, t.page.width)...)
+		}
+	}
+}
+
+func (t *thread) showInbox(body event.Body) {
+	switch b := body.(type) {
+	case *event.InboxAccepted:
+		t.excerpts[b.ID] = excerpt(b.Content)
+	case *event.InboxReworded:
+		t.excerpts[b.ID] = excerpt(b.Content)
+	case *event.InboxCancelled:
+		t.page.add(paragraphs("  ", faint, "· cancelled "+t.names([]string{b.ID})[0], t.page.width)...)
+	case *event.InboxDelivered:
+		delete(t.excerpts, b.ID)
+		t.open, t.turn, t.step, t.inCalls = true, b.Turn, b.Step, false
+		style := modeStyles[b.Mode]
+		bar := style.Render("┃ ")
+		t.page.gap()
+		t.page.print(bar, style.Render(render.Mode(b.Mode, false, false))+faint.Render(fmt.Sprintf(" · turn %d, step %d", b.Turn, b.Step)))
+		t.page.add(paragraphs(bar, plain, render.Said(b.Sender, b.Content), t.page.width)...)
+	}
+}
+
+func excerpt(content event.Content) string {
+	return "“" + render.Line(render.Said("", content), excerptWidth) + "”"
+}
+
+func (t *thread) names(ids []string) (names []string) {
+	for _, id := range ids {
+		names = append(names, cmp.Or(t.excerpts[id], id))
+	}
+	return names
+}
+
+func (t *thread) showTurn(body event.Body) {
+	switch b := body.(type) {
+	case *event.TurnStarted:
+		t.open, t.turn, t.step = true, b.Turn, 0
+	case *event.StepStarted:
+		t.endReply()
+		t.open, t.turn, t.step, t.retryAt = true, b.Turn, b.Step, time.Time{}
+	case *event.Delta:
+		switch b.Kind {
+		case event.ReasoningDelta:
+			t.reasoning.write(b.Offset, b.Text)
+		case event.TextDelta:
+			t.reasoning.flush()
+			t.text.write(b.Offset, b.Text)
+		}
+	case *event.StepReplied:
+		t.reasoning.finish(b.Reasoning)
+		t.text.finish(b.Text)
+		if b.Cut != "" {
+			t.page.print("  ", faint.Render("(cut short)"))
+		}
+		t.inCalls = t.inCalls && b.Text == "" && b.Reasoning == ""
+		for _, call := range b.Calls {
+			t.calls[call.ID] = call
+		}
+	case *event.StepFailed:
+		t.endReply()
+		t.retryAt = b.RetryAt
+	case *event.LeaseEnded:
+		t.endReply()
+	case *event.StopRequested:
+		if t.stop = b; b.Turn == 0 {
+			t.report(event.Report{})
+		}
+	case *event.TurnEnded:
+		t.endTurn(b)
+	}
+}
+
+func (t *thread) endReply() {
+	t.reasoning.reset()
+	t.text.reset()
+}
+
+func (t *thread) endTurn(end *event.TurnEnded) {
+	t.endReply()
+	t.open, t.running, t.retryAt = false, nil, time.Time{}
+	clear(t.calls)
+	t.page.gap()
+	ending := render.Ending(end.Turn, end.Outcome, end.Reason)
+	switch end.Outcome {
+	case event.Completed:
+		t.page.note(faint, "── "+ending+usage(end.Usage))
+	case event.Interrupted:
+		t.report(event.Report{Turn: &end.Turn, Outcome: end.Outcome, Calls: end.Calls})
+		t.page.note(faint, "── turn "+strconv.Itoa(end.Turn)+usage(end.Usage))
+	default:
+		t.page.note(warning, "── "+ending+usage(end.Usage))
+		if setbacks := render.Setbacks(end.Calls); setbacks != "" {
+			t.page.note(plain, setbacks)
+		}
+	}
+	t.stop = nil
+}
+
+func (t *thread) report(r event.Report) {
+	if t.stop != nil {
+		r.Held, r.Cancelled = t.names(t.stop.Held), t.names(t.stop.Cancelled)
+		t.stop = nil
+	}
+	t.page.gap()
+	t.page.add(paragraphs(warning.Render("┃ "), plain, render.Report(r, "ctrl+r, or /resume"), t.page.width)...)
+}
+
+func usage(u event.Usage) string {
+	if u == (event.Usage{}) {
+		return ""
+	}
+	words := fmt.Sprintf(" · %d tokens in", u.Input)
+	if u.Cached > 0 {
+		words += fmt.Sprintf(" (%d cached)", u.Cached)
+	}
+	return words + fmt.Sprintf(", %d out", u.Output)
+}
