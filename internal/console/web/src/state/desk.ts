@@ -33,6 +33,8 @@ export class Desk {
   readonly draft = signal(blank);
   readonly outgoing = signal<Outgoing[]>([]);
   readonly problem = signal("");
+  /** False once the page has seen the session: a message must not bring back one that was deleted. */
+  mayCreate = true;
 
   private readonly session: string;
   private readonly key: string;
@@ -95,7 +97,7 @@ export class Desk {
       ...images.map(({ media_type, data }) => ({ type: "image", media_type, data })),
     ];
     try {
-      const body = { id, mode, urgent, ...(images.length > 0 ? { parts } : { text }) };
+      const body = { id, mode, urgent, create: this.mayCreate, ...(images.length > 0 ? { parts } : { text }) };
       const receipt = await request<Receipt>("POST", pathOf(this.session, "messages"), body);
       this.update(id, { accepted: receipt.seq });
     } catch (error) {

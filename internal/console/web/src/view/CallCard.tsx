@@ -43,7 +43,7 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
       {open && <CallInput tool={item.tool} input={item.input} />}
       {open && item.malformed && <Output text={item.malformed} />}
       {output && <Output text={output} follow={running} hidden={!open} />}
-      {item.note && <p class="note">{item.note}</p>}
+      {item.note && (open || !item.check) && <p class="note">{item.note.replace(`[${item.status}] `, "")}</p>}
       {item.check && <p class="note warning">It began and did not finish. Check what it left.</p>}
     </article>
   );
@@ -65,6 +65,7 @@ function Output({ text, follow, hidden }: { text: string; follow?: boolean; hidd
     atEnd.current = pre.scrollHeight - pre.scrollTop - pre.clientHeight < 24;
   };
   return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll.
     <pre class="code output" ref={box} tabIndex={0} hidden={hidden} aria-live="off" onScroll={scrolled}>
       {text}
     </pre>

@@ -24,6 +24,7 @@ export function CallInput({ tool, input }: { tool: string; input?: Fields }) {
 
 function Code({ text, kind }: { text: string; kind: string }) {
   return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll.
     <pre class={`code ${kind}`} tabIndex={0}>
       <Exact text={text} />
     </pre>
@@ -45,6 +46,7 @@ function Diff({ path, before, after }: { path: string; before: string; after: st
     });
   }, [before, after]);
   return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll.
     <pre class="code diff" tabIndex={0}>
       <b>
         <Exact text={path} />

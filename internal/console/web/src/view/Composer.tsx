@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { newID } from "../api/http";
-import type { Mode } from "../api/types";
+import type { Mode, Session } from "../api/types";
 import type { Desk } from "../state/desk";
 import type { Live } from "../state/live";
 import { route } from "../state/route";
@@ -66,10 +66,11 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
     >
       <Icon name={mode} />
       {name}
-      <kbd aria-hidden="true">{mode === usual ? "↵" : keys}</kbd>
+      <span class="keys" aria-hidden="true">
+        {mode === usual ? "↵" : keys}
+      </span>
     </button>
   );
-  const placeholder = working ? "Steer the agent while it works…" : "Give the agent a task…";
   return (
     <div class="dock">
       {[live.problem, desk.problem].map((problem, i) => problem.value && <Alert key={i} text={problem.value} clear={() => (problem.value = "")} />)}
@@ -92,7 +93,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
           rows={2}
           aria-label="Message"
           enterkeyhint="send"
-          placeholder={session?.closed ? "This session is closed and takes no more messages." : placeholder}
+          placeholder={invitation(session, working)}
           value={text}
           onInput={(e) => desk.edit({ text: e.currentTarget.value })}
           onKeyDown={press}
@@ -109,7 +110,9 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
           <button type="button" class="stop" data-armed={working} aria-keyshortcuts="Escape" onClick={stop}>
             <Icon name="stop" />
             Stop
-            <kbd aria-hidden="true">Esc</kbd>
+            <span class="keys" aria-hidden="true">
+              Esc
+            </span>
           </button>
         </div>
       </div>
@@ -126,6 +129,13 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
       </p>
     </div>
   );
+}
+
+function invitation(session: Session | undefined, working: boolean): string {
+  if (session?.closed) return "This session is closed and takes no more messages.";
+  if (session?.status === "waiting") return "A message here waits behind the question…";
+  if (session?.status === "paused") return "A message here waits until you resume…";
+  return working ? "Steer the agent while it works…" : "Give the agent a task…";
 }
 
 function Alert({ text, clear }: { text: string; clear: () => void }) {

@@ -75,6 +75,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
               Load earlier
             </button>
           )}
+          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll. */}
           <div class="log" role="log" aria-label="Conversation" tabIndex={0}>
             {shown.map((item) => draw(item, live, view))}
           </div>

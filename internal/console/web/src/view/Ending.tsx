@@ -4,6 +4,8 @@ import type { EndItem } from "../state/thread";
 import { Icon } from "./Icon";
 import { callStatusName, count, gistOf, outcomeName } from "./words";
 
+const mostUnfolded = 6;
+
 export const canResume = (view: View) => view.session?.status === "paused" || view.inbox.some((m) => m.held);
 
 /** The report that still describes the session: no turn has started since. */
@@ -91,12 +93,22 @@ function Account({ item, view: { thread } }: { item: EndItem; view: View }) {
             </span>
           </span>
         ));
+  const finished = calls.filter(ran);
   const cut = calls.filter((call) => !ran(call));
   const doubtful = calls.filter((call) => call.check);
   return (
     <>
       <dt>Finished</dt>
-      <dd>{list(calls.filter(ran), "No calls")}</dd>
+      <dd>
+        {finished.length > mostUnfolded ? (
+          <details>
+            <summary>{count(finished.length, "call")}</summary>
+            {list(finished, "")}
+          </details>
+        ) : (
+          list(finished, "No calls")
+        )}
+      </dd>
       <dt>Cut</dt>
       <dd>{list(cut, replyCut ? "The reply; its text so far is kept" : "No calls")}</dd>
       <dt class={doubtful.length > 0 ? "warning" : undefined}>To check</dt>

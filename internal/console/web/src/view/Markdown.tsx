@@ -1,6 +1,6 @@
 import DOMPurify from "dompurify";
 import { Marked, type Token } from "marked";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 
 const marked = new Marked({
   // With no tokenizer for HTML, it is text like any other.
@@ -26,25 +26,33 @@ function nodesOf(block: Token): Node[] {
   });
   if (!fragment) return [];
   for (const link of fragment.querySelectorAll("a")) {
-    if (link.hasAttribute("href")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
+    if (URL.canParse(link.href)) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
     else link.replaceWith(...link.childNodes);
   }
   for (const wide of fragment.querySelectorAll<HTMLElement>("pre, table")) wide.tabIndex = 0;
   return [...fragment.childNodes];
 }
 
-/** Draws again only from the first block that changed, so streaming stays cheap and keeps a selection. */
 export function Markdown({ text }: { text: string }) {
+  // Nesting can be deep enough to overflow the parser's stack.
+  const [unparsed] = useErrorBoundary();
+  return unparsed ? <p class="words">{text}</p> : <Blocks text={text} />;
+}
+
+/** Draws again only from the first block that changed, so streaming stays cheap and keeps a selection. */
+function Blocks({ text }: { text: string }) {
   const root = useRef<HTMLDivElement>(null);
-  const drawn = useRef<{ raw: string; nodes: Node[] }[]>([]);
+  const drawn = useRef<{ raw: string; links: string; nodes: Node[] }[]>([]);
   useLayoutEffect(() => {
     const blocks = marked.lexer(text);
-    const changed = drawn.current.findIndex((old, i) => old.raw !== blocks[i]?.raw);
+    // A link's definition changes the blocks that came before it.
+    const links = JSON.stringify(blocks.links);
+    const changed = drawn.current.findIndex((old, i) => old.raw !== blocks[i]?.raw || old.links !== links);
     const stale = changed < 0 ? [] : drawn.current.splice(changed);
     for (const node of stale.flatMap((old) => old.nodes)) root.current?.removeChild(node);
     for (const block of blocks.slice(drawn.current.length)) {
       const nodes = nodesOf(block);
-      drawn.current.push({ raw: block.raw, nodes });
+      drawn.current.push({ raw: block.raw, links, nodes });
       root.current?.append(...nodes);
     }
   }, [text]);

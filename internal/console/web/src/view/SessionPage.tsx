@@ -24,7 +24,10 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
 
   const view = live.view.value;
   const { session } = view;
-  useEffect(() => desk.forget((m) => (m.accepted ?? Infinity) <= (session?.seq ?? 0)));
+  useEffect(() => {
+    desk.mayCreate = !session;
+    desk.forget((m) => (m.accepted ?? Infinity) <= (session?.seq ?? 0));
+  }, [desk, session, desk.outgoing.value]);
 
   const title = session?.title || (named ? id : "New session");
   const lost = named ? live.link.value === "lost" : listUnreachable.value;

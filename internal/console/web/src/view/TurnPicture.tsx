@@ -78,7 +78,7 @@ function headline({ thread, session }: View): string {
 
 function activity(step: Step, now: boolean): string {
   if (step.failure) return now && step.failure.retryAt ? "will retry" : "failed";
-  if (step.reply.open) return "thinking…";
+  if (step.reply.open) return "replying…";
   if (step.reply.cut) return "cut short";
   const call = step.calls.find((c) => c.status === "running") ?? step.calls[0];
   return call ? call.tool + (step.calls.length > 1 ? ` +${step.calls.length - 1}` : "") : "reply";
@@ -99,10 +99,10 @@ function Chips({ messages }: { messages: (Content & { id: string; mode: Mode } &
   );
 }
 
-/** After each render, slides every chip from where it last stood. */
+/** Slides a chip from where it last stood, when another step or queue takes it or its queue moves up. */
 function useTravel() {
   const root = useRef<HTMLElement>(null);
-  const places = useRef(new Map<string | undefined, { x: number; y: number }>());
+  const places = useRef(new Map<string | undefined, { chip: Element; width: number; x: number; y: number }>());
   useLayoutEffect(() => {
     const before = places.current;
     places.current = new Map();
@@ -111,12 +111,12 @@ function useTravel() {
       // Unlike the chip's own box, these leave out a slide that is under way.
       const box = chip.offsetParent?.getBoundingClientRect();
       if (!box) continue;
-      const to = { x: box.x + chip.offsetLeft, y: box.y + chip.offsetTop };
+      const to = { chip, width: innerWidth, x: box.x + chip.offsetLeft, y: box.y + chip.offsetTop };
       const from = before.get(chip.dataset.chip);
       places.current.set(chip.dataset.chip, to);
-      if (still || !from || (from.x === to.x && from.y === to.y)) continue;
+      if (still || from?.width !== to.width || (from.chip === chip && from.y === to.y)) continue;
       const translate = [`${from.x - to.x}px ${from.y - to.y}px`, "0 0"];
-      chip.animate({ translate }, { duration: 650, easing: "cubic-bezier(.3, 0, .1, 1)" });
+      chip.animate({ translate }, { duration: 700, easing: "cubic-bezier(.4, 0, .1, 1)" });
     }
   });
   return root;
