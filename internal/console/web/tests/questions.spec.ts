@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { button, expect, releaseForm, test, textbox } from "./support/fixtures";
+
+test("an approval shows the exact command, which runs only if approved", async ({ ui, model, server, step }) => {
+  const approval = ui.region("Approval");
+  const command = "touch  'denied.txt'\necho **done**";
+  step.call(["run_command", { command }]);
+  await expect.poll(() => approval.innerText()).toContain(command);
+  await expect(ui.sessions.getByRole("link")).toContainText([/needs|waiting/i]);
+  await textbox(approval, "Reason").fill("Not that file");
+  await button(approval, "Deny").click();
+
+  const second = await model.next();
+  expect(second.result).toContain("Not that file");
+  await expect(ui.calls).toContainText(/denied/i);
+  second.call(["run_command", { command: "touch approved.txt" }]);
+  await expect(approval).toContainText("touch approved.txt");
+  await expect(textbox(approval, "Reason")).toHaveValue("");
+  await button(approval, "Approve").click();
+  await model.next();
+  await expect(approval).toHaveCount(0);
+  expect(["denied.txt", "approved.txt"].map((name) => existsSync(join(server.workspace, name)))).toEqual([false, true]);
+});
+
+test("a question leaves the draft and the focus alone", async ({ page, ui, model, step }) => {
+  const question = ui.region("Question");
+  await ui.composer.pressSequentially("Half a");
+  step.call(["ask_human", { question: "Which branch?" }]);
+  await expect(question).toContainText("Which branch?");
+  await page.keyboard.type(" thought");
+  await expect(ui.composer).toHaveValue("Half a thought");
+
+  await textbox(question, "Answer").fill("The release branch");
+  await button(question, "Send answer").click();
+  const second = await model.next();
+  expect(second.result).toContain("The release branch");
+  second.call(["ask_human", { question: "Are you sure?" }]);
+  await expect(question).toContainText("Are you sure?");
+  await button(question, "Dismiss").click();
+  expect((await model.next()).result).toMatch(/cancelled/);
+  await expect(ui.composer).toHaveValue("Half a thought");
+});
+
+test("messages wait behind a form until it has an answer that fits", async ({ ui, model, step }) => {
+  const form = ui.region("Form");
+  step.call(releaseForm);
+  await expect(form).toContainText("Plan the release");
+  await ui.send("Skip the changelog");
+  await ui.sendWith("Add context", "Friday is frozen");
+  await expect(ui.pending).toContainText([/answer|form/i, /answer|form/i]);
+
+  await form.getByLabel("Version").fill("soon");
+  await form.getByLabel("replicas").fill("3");
+  await form.getByLabel("Tell the team").check();
+  await button(form, "Submit").click();
+  await expect(form.getByRole("alert")).toContainText(/version/i);
+  await expect(ui.pending).toHaveCount(2);
+
+  await form.getByLabel("Version").fill("v2");
+  await button(form, "Submit").click();
+  const second = await model.next();
+  expect(JSON.parse(second.result?.match(/\{.*\}/s)?.[0] ?? "")).toEqual({ version: "v2", replicas: 3, notify: true });
+  expect(second.said).toEqual(["Review the project", "Skip the changelog", "Friday is frozen"]);
+  await expect(ui.pending).toHaveCount(0);
+  await expect(form).toHaveCount(0);
+});

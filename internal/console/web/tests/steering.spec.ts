@@ -1,0 +1,152 @@
+import { button, endless, expect, readNotes, test, textbox } from "./support/fixtures";
+
+test("Enter steers, and the bubble settles at the step that takes it", async ({ ui, model, step }) => {
+  step.think("Where to begin?");
+  step.say("Reading **everything**");
+  await expect(ui.conversation.locator("strong", { hasText: "everything" })).toBeVisible();
+  await ui.send("Only the notes");
+  await expect(ui.bubble("Only the notes")).toContainText(/waiting for the model/i);
+  await expect(ui.message("Only the notes")).toHaveCount(0);
+  await expect(ui.region("Turn")).toBeVisible();
+
+  step.call(readNotes);
+  const second = await model.next();
+  expect(second.said).toEqual(["Review the project", "Only the notes"]);
+  await expect(ui.message("Only the notes")).toContainText(/steer.*turn 1, step 2/is);
+  await expect(ui.pending).toHaveCount(0);
+  second.answer("They are about apples.");
+  await expect(ui.conversation.getByRole("article")).toContainText([/Review/, /Reading/, /notes\.txt/, /Only the notes/, /about apples/]);
+
+  await expect(ui.conversation.getByText("Where to begin?")).toBeHidden();
+  await ui.conversation.getByText("Reasoning", { exact: true }).click();
+  await expect(ui.conversation.getByText("Where to begin?")).toBeVisible();
+  await expect(ui.sessions.getByRole("link")).toContainText([/Review the project.*idle/is]);
+});
+
+test("each button and shortcut sends its own mode", async ({ ui, server, step }) => {
+  step.say("Working");
+  await ui.sendWith("Steer", "clicked steer");
+  await ui.sendWith("Queue", "clicked queue");
+  await ui.sendWith("Add context", "clicked context");
+  await ui.send("typed queue", "Alt+Enter");
+  await ui.send("typed context", "Alt+Shift+Enter");
+  const { inbox } = await server.api("GET", `${ui.session}`);
+  expect(Object.fromEntries(inbox.map((receipt: { text: string; mode: string }) => [receipt.text, receipt.mode]))).toEqual({
+    "clicked steer": "steer",
+    "clicked queue": "followup",
+    "clicked context": "inject",
+    "typed queue": "followup",
+    "typed context": "inject",
+  });
+});
+
+test("a cancelled message never reaches the model", async ({ ui, model, step }) => {
+  await ui.send("Never mind this");
+  await button(ui.bubble("Never mind this"), "Cancel message").click();
+  await expect(ui.pending).toHaveCount(0);
+  step.call(readNotes);
+  expect((await model.next()).said).toEqual(["Review the project"]);
+});
+
+test("a cancel that loses the race settles, and says so", async ({ page, ui, model, step }) => {
+  await ui.send("Use the old schema");
+  await page.route("**/messages/*", async (route) => {
+    if (route.request().method() === "DELETE") {
+      step.call(readNotes);
+      expect((await model.next()).said).toContain("Use the old schema");
+    }
+    await route.continue();
+  });
+  await button(ui.bubble("Use the old schema"), "Cancel message").click();
+  await expect(ui.message("Use the old schema")).toContainText("Too late to cancel");
+  await expect(ui.message("Use the old schema")).toContainText(/turn 1, step 2/i);
+  await expect(ui.pending).toHaveCount(0);
+});
+
+test("follow-ups run as they were edited, held and ordered", async ({ ui, model, step }) => {
+  for (const text of ["Task alpha", "Task beta", "Task gamma"]) await ui.sendWith("Queue", text);
+  await button(ui.bubble("gamma"), "Move up").click();
+  await expect(ui.pending).toContainText(["alpha", "gamma", "beta"]);
+  await button(ui.bubble("alpha"), "Move down").click();
+  await expect(ui.pending).toContainText(["gamma", "alpha", "beta"]);
+
+  await button(ui.bubble("beta"), "Edit").click();
+  await textbox(ui.page, "Edit message").fill("Task dropped");
+  await ui.button("Discard").click();
+  await button(ui.bubble("beta"), "Edit").click();
+  await expect(textbox(ui.page, "Edit message")).toHaveValue("Task beta");
+  await textbox(ui.page, "Edit message").fill("Task delta");
+  await ui.button("Save").click();
+  await expect(textbox(ui.page, "Edit message")).toHaveCount(0);
+  await button(ui.bubble("alpha"), "Hold").click();
+  await expect(ui.bubble("alpha")).toContainText(/held/i);
+
+  step.answer("Reviewed.");
+  for (const text of ["Task gamma", "Task delta"]) {
+    const next = await model.next();
+    expect(next.said.at(-1)).toBe(text);
+    next.answer("Done.");
+  }
+  await button(ui.bubble("alpha"), "Release").click();
+  expect((await model.next()).said.at(-1)).toBe("Task alpha");
+  await expect(ui.message("Task alpha")).toContainText(/turn 4, step 1/i);
+});
+
+test("an urgent steer cuts the reply and keeps its text", async ({ ui, model, step }) => {
+  step.say("A long preamble");
+  await expect(ui.conversation).toContainText("A long preamble");
+  await ui.send("Get to the point", "Control+Enter");
+  expect((await model.next()).said.at(-1)).toBe("Get to the point");
+
+  await ui.sendWith("Queue", "And be brief");
+  await button(ui.bubble("And be brief"), "Steer now").click();
+  expect((await model.next()).said.at(-1)).toBe("And be brief");
+  await expect(ui.message("And be brief")).toContainText(/turn 1, step 3/i);
+  await expect(ui.conversation.getByText("A long preamble")).toHaveCount(1);
+});
+
+test("a stop reports what was cut and what is held, and Resume goes on", async ({ ui, model, step }) => {
+  step.call(readNotes, endless);
+  await button(ui.region("Approval"), "Approve").click();
+  await expect(ui.calls.last()).toContainText("started");
+  await ui.sendWith("Queue", "Then write it up");
+  await ui.button("Stop").click();
+
+  const report = ui.region("Stop report");
+  await expect(report).toContainText(/read_file|notes\.txt/);
+  await expect(report).toContainText(/run_command|tail -f/);
+  await expect(report).toContainText(/held/i);
+  await expect(ui.bubble("Then write it up")).toContainText(/held/i);
+  await ui.button("Resume").click();
+  expect((await model.next()).said.at(-1)).toBe("Then write it up");
+  await expect(ui.pending).toHaveCount(0);
+  await expect(ui.button("Resume")).toHaveCount(0);
+});
+
+test("a running call shows its output, and can be cancelled alone", async ({ ui, model, step }) => {
+  step.call(endless);
+  await button(ui.region("Approval"), "Approve").click();
+  await expect(ui.calls).toContainText("started");
+  await button(ui.calls, "Cancel call").click();
+  expect((await model.next()).result).toMatch(/cancelled/);
+  await expect(ui.calls).toContainText(/cancelled/i);
+});
+
+test("a subagent opens as a session, and can be steered and cancelled", async ({ page, ui, model, step }) => {
+  step.call(["delegate", { task: "Count the pears" }]);
+  const child = await model.next();
+  child.say("Counting so far");
+  await page.getByRole("link", { name: "Open subagent" }).click();
+  await expect(ui.conversation).toContainText("Counting so far");
+  await ui.send("Ripe ones only");
+  child.call(readNotes);
+  expect((await model.next()).said.at(-1)).toBe("Ripe ones only");
+
+  await page.getByRole("link", { name: "Parent session" }).click();
+  await ui.button("Cancel subagent").click();
+  const lead = await model.next();
+  expect(lead.result).toMatch(/cancelled/);
+  expect(lead.said).toEqual(["Review the project"]);
+  await expect(ui.calls).toContainText(/cancelled/i);
+  await expect(ui.button("Cancel subagent")).toHaveCount(0);
+});

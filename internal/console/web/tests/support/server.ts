@@ -1,0 +1,81 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+
+// It has the characters that the printed link must encode.
+const token = "open+sesame&more=#%";
+
+/** The real command, with a data folder and a workspace of its own. */
+export class Server {
+  /** The console's link, as the command printed it. */
+  link = "";
+  readonly token = token;
+  private readonly folder = mkdtempSync(join(tmpdir(), "steerway-"));
+  readonly workspace = join(this.folder, "work");
+  private process?: ChildProcess;
+
+  constructor(private readonly flags: string[]) {
+    mkdirSync(this.workspace);
+  }
+
+  get origin() {
+    return new URL(this.link).origin;
+  }
+
+  write(name: string, content: string) {
+    const path = join(this.workspace, name);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content);
+  }
+
+  /** Starts it, at the address that it had before, if any. */
+  async start() {
+    const addr = this.link ? new URL(this.link).host : "127.0.0.1:0";
+    const args = ["serve", "--addr", addr, "--data", join(this.folder, "data"), ...this.flags];
+    const child = spawn(process.env.STEERWAY_BINARY as string, args, {
+      cwd: this.workspace,
+      env: { PATH: process.env.PATH, STEERWAY_TOKEN: token },
+    });
+    this.process = child;
+    this.link = await new Promise((resolve, reject) => {
+      let printed = "";
+      child.stderr.on("data", (data) => {
+        printed += data;
+      });
+      child.stdout.on("data", (data) => {
+        printed += data;
+        const link = printed.match(/(http:\S+#token=\S+)\n/);
+        if (link) resolve(link[1]);
+      });
+      child.on("error", reject).on("close", () => reject(new Error(`the server ended: ${printed}`)));
+    });
+  }
+
+  /** Holds the process still while work runs. */
+  async frozen(work: () => Promise<void>) {
+    this.process?.kill("SIGSTOP");
+    await work().finally(() => this.process?.kill("SIGCONT"));
+  }
+
+  async kill(signal: NodeJS.Signals) {
+    if (this.process?.kill(signal)) await once(this.process, "exit");
+  }
+
+  async remove() {
+    await this.kill("SIGTERM");
+    rmSync(this.folder, { recursive: true });
+  }
+
+  /** Makes a request under /v1/sessions/, as another client would. */
+  async api(method: string, path: string, body?: object) {
+    const response = await fetch(`${this.origin}/v1/sessions/${path}`, {
+      method,
+      headers: { Authorization: `Bearer ${token}` },
+      body: JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
+    return response.json();
+  }
+}
