@@ -33,7 +33,7 @@ func (u user) chat(args ...string) *terminal {
 		}
 		u.t.Skip("install tmux to test the terminal")
 	}
-	dir := must(os.MkdirTemp("", "tmux")) //nolint:usetesting // a socket's path must be short
+	dir := must(os.MkdirTemp("", "tmux")) // a socket's path must be short
 	term := &terminal{t: u.t, u: u, socket: filepath.Join(dir, "socket")}
 	const script = `echo from the shell; "$@"; echo "exit status $?"; exec cat`
 	pane := term.tmux(append([]string{"new-session", "-d", "-P", "-F", "#{pane_pid}", "-x", "100", "-y", "30", "-c", u.dir,

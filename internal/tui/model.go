@@ -93,9 +93,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case logged:
 		m.page.note(faint, string(msg))
 	case tea.PasteMsg:
-		if e := m.editor(); e != nil {
-			e.insert(msg.Content)
+		if m.focus == onList {
+			m.focus = onComposer
 		}
+		m.editor().insert(msg.Content)
 	case tea.KeyPressMsg:
 		if m.thread != nil && !m.quitting {
 			cmd = m.press(msg)
@@ -227,6 +228,10 @@ func (m *model) quit() tea.Cmd {
 	}
 	m.closeSession()
 	m.thread.endReply()
+	for _, text := range m.drafts.unsent {
+		m.page.note(warning, "This draft's send had failed:\n"+text)
+	}
+	m.drafts.unsent = nil
 	m.quitting, m.stale = true, false
 	return nil
 }
