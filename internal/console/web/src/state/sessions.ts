@@ -10,12 +10,26 @@ export const listUnreachable = signal(false);
 
 const page = (query: string) => request<{ sessions: Summary[] }>("GET", `v1/sessions?${query}`);
 
+const isNewer = (a: Summary, b: Summary) => a.seq > b.seq && Date.parse(a.updated) >= Date.parse(b.updated);
+
+/** Of two summaries of one session, the later in the list is shown. */
+function show(summaries: Summary[]) {
+  const byID = new Map(summaries.map((s) => [s.id, s]));
+  sessions.value = [...byID.values()].sort((a, b) => Date.parse(b.updated) - Date.parse(a.updated));
+}
+
+/** Lets the list agree with the open session without waiting for the next poll. */
+export function noteSession(summary: Summary) {
+  const known = sessions.peek().find((s) => s.id === summary.id);
+  if (!known || (isNewer(summary, known) && summary.status !== known.status)) show([...sessions.peek(), summary]);
+}
+
 async function refresh() {
   try {
     // A session that has long been waiting may be missing from the recent ones.
     const [waiting, recent] = await Promise.all([page("status=waiting"), page("order=recent")]);
-    const all = new Map([...waiting.sessions, ...recent.sessions].map((s) => [s.id, s]));
-    sessions.value = [...all.values()].sort((a, b) => Date.parse(b.updated) - Date.parse(a.updated));
+    const listed = [...waiting.sessions, ...recent.sessions];
+    show([...listed, ...sessions.value.filter((known) => listed.some((s) => s.id === known.id && isNewer(known, s)))]);
     listProblem.value = "";
     listUnreachable.value = false;
   } catch (error) {

@@ -27,7 +27,7 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
           <Icon name="chevron" />
           <b>{item.tool || "Earlier call"}</b>{" "}
           <span class="gist clip">
-            <Exact text={(gistOf(item.input) || (item.label ?? "")).slice(0, 200)} />
+            <Exact text={gistOf(item.input) || (item.label ?? "")} />
           </span>
         </button>
         <span class="state" data-status={asking ? "waiting" : item.status}>

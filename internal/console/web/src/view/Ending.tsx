@@ -1,6 +1,8 @@
 import type { CallReport, Usage } from "../api/types";
 import type { Live, View } from "../state/live";
 import type { EndItem } from "../state/thread";
+import { Exact } from "./CallInput";
+import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 import { callStatusName, count, gistOf, outcomeName } from "./words";
 
@@ -14,8 +16,12 @@ export function currentReport({ thread }: View): EndItem | undefined {
 }
 
 export function Resume({ live }: { live: Live }) {
+  const resume = () => {
+    focusComposer();
+    void live.act("resume", "POST", ["resume"]);
+  };
   return (
-    <button type="button" class="primary" onClick={() => live.act("resume", "POST", ["resume"])}>
+    <button type="button" class="primary" onClick={resume}>
       <Icon name="play" /> Resume
     </button>
   );
@@ -87,7 +93,10 @@ function Account({ item, view: { thread } }: { item: EndItem; view: View }) {
       ? otherwise
       : some.map((call, i) => (
           <span class="line" key={i}>
-            <b>{call.tool}</b> <bdi class="gist clip">{item.calls?.includes(call) ? gistOf(thread.calls.get(call.id)?.input) : "in a subagent"}</bdi>{" "}
+            <b>{call.tool}</b>{" "}
+            <span class="gist clip">
+              <Exact text={item.calls?.includes(call) ? gistOf(thread.calls.get(call.id)?.input) : "in a subagent"} />
+            </span>{" "}
             <span class="state" data-status={call.status}>
               {callStatusName(call.status)}
             </span>

@@ -3,6 +3,7 @@ import { explain, pathOf, request } from "../api/http";
 import type { Receipt } from "../api/types";
 import type { Desk, Outgoing } from "../state/desk";
 import type { Live } from "../state/live";
+import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 import { StoredImages } from "./Images";
 import { composing } from "./keys";
@@ -13,8 +14,6 @@ interface Props {
   live: Live;
   desk: Desk;
 }
-
-const focusComposer = () => document.getElementById("message")?.focus();
 
 export function Pending({ live, desk }: Props) {
   const { inbox, thread } = live.view.value;

@@ -1,9 +1,10 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { explain, pathOf, request } from "../api/http";
 import type { Question } from "../api/types";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import { CallInput, Exact } from "./CallInput";
+import { focusComposer } from "./focus";
 import { composing } from "./keys";
 import { FormFields, valuesOf } from "./SchemaForm";
 
@@ -12,11 +13,13 @@ const labels: Record<string, string> = { approval: "Approval", question: "Questi
 export function QuestionCard({ live, question }: { live: Live; question: Question }) {
   const [problem, setProblem] = useState("");
   const [text, setText] = useState("");
+  const card = useRef<HTMLElement>(null);
   const { kind, schema = {} } = question;
   const post = async (action: string, body: () => object) => {
     setProblem("");
     try {
       await request("POST", pathOf(live.id, "questions", question.id, action), body());
+      if (document.activeElement === document.body || card.current?.contains(document.activeElement)) focusComposer();
     } catch (error) {
       setProblem(`Not accepted: ${error instanceof SyntaxError ? error.message : explain(error)}`);
     }
@@ -34,7 +37,7 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
     event.currentTarget.form?.requestSubmit();
   };
   return (
-    <section class="card question" aria-label={labels[kind] ?? "Question"}>
+    <section ref={card} class="card question" aria-label={labels[kind] ?? "Question"}>
       <form onSubmit={submit} noValidate>
         <h2>
           {kind === "approval" ? `Allow ${question.tool}?` : "The agent needs your answer"}

@@ -2,7 +2,7 @@ import { useEffect, useMemo } from "preact/hooks";
 import { deskOf } from "../state/desk";
 import { Live } from "../state/live";
 import { linkTo } from "../state/route";
-import { listUnreachable, sessions } from "../state/sessions";
+import { listUnreachable, noteSession, sessions } from "../state/sessions";
 import { Composer } from "./Composer";
 import { Conversation } from "./Conversation";
 import { canResume, currentReport, Resume } from "./Ending";
@@ -25,6 +25,7 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
   const view = live.view.value;
   const { session } = view;
   useEffect(() => {
+    if (session && !session.parent) noteSession(session);
     desk.mayCreate = !session;
     desk.forget((m) => (m.accepted ?? Infinity) <= (session?.seq ?? 0));
   }, [desk, session, desk.outgoing.value]);

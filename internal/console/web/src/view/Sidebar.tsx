@@ -2,6 +2,7 @@ import { useEffect, useRef } from "preact/hooks";
 import type { Summary } from "../api/types";
 import { linkTo, route } from "../state/route";
 import { listProblem, sessions } from "../state/sessions";
+import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 import { ago, statusNames } from "./words";
 
@@ -19,7 +20,7 @@ export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
   const startNew = () => {
     location.hash = "";
     close();
-    document.getElementById("message")?.focus();
+    focusComposer();
   };
   const waiting = sessions.value.filter((s) => s.status === "waiting");
   const others = sessions.value.filter((s) => s.status !== "waiting");

@@ -1,4 +1,5 @@
 import type { Desk } from "../state/desk";
+import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 
 const starters = ["Look around this project", "Give me the tour"];
@@ -12,7 +13,7 @@ const lessons = [
 export function Welcome({ desk }: { desk: Desk }) {
   const start = (text: string) => {
     desk.send({ text, images: [] }, "followup");
-    document.getElementById("message")?.focus();
+    focusComposer();
   };
   return (
     <div class="welcome">

@@ -40,7 +40,7 @@ export function waitOf(message: Receipt): string {
 /** The one input that says most about a call. */
 export function gistOf(input: Fields = {}): string {
   const telling = ["command", "pattern", "path", "task", "question", "title"].map((name) => input[name]);
-  return [...telling, ...Object.values(input)].find((value) => typeof value === "string") ?? "";
+  return [...telling, ...Object.values(input)].find((value) => typeof value === "string")?.slice(0, 200) ?? "";
 }
 
 export function ago(time: string): string {
