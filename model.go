@@ -3,6 +3,7 @@ package steerway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -23,11 +24,14 @@ type Request struct {
 	// Session is the session's ID, which makes a good cache key.
 	Session      string
 	Instructions string
-	// History repeats that of the request before and adds to it. Every call in
-	// it is followed by its result, in the model's order, and it never ends on
-	// the assistant.
+	// History repeats that of the request before and adds to it, unless there
+	// was a compaction or a redaction between them. Every call in it is followed
+	// by its result, in the model's order, and it never ends on the assistant.
 	History []event.Entry
 	Tools   []ToolSpec
+	// Compaction marks a request for a summary, which is no step: its History
+	// is one entry that holds the conversation as text, and it has no Tools.
+	Compaction bool
 }
 
 // ToolSpec is what a model knows of a tool.
@@ -44,6 +48,10 @@ type Chunk struct {
 	Text      string
 	Reasoning string
 }
+
+// ErrOverflow is what a model's error wraps when the request does not fit its
+// context window. History is then compacted, and the model asked again.
+var ErrOverflow = errors.New("the request does not fit the model's context window")
 
 // RetryError marks a model's error as passing, so that the turn tries a new
 // step after a wait. Any other error fails the turn.
