@@ -26,7 +26,7 @@ type Options struct {
 // another is worth making. It also reports options that are not valid. A reply
 // may hold 8 MiB and 1,024 calls, in a stream of at most 128 MiB.
 func Compatible(name string, opts Options) steerway.Model {
-	host, err := endpoint.New(opts.BaseURL, name, opts.APIKey)
+	host, err := endpoint.New(endpoint.Vendor{}, opts.BaseURL, name, opts.APIKey)
 	return &chatModel{name: name, host: host, invalid: err}
 }
 

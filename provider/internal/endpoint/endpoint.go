@@ -4,6 +4,7 @@ package endpoint
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"unicode"
 
@@ -24,33 +26,63 @@ const (
 	maxErrorText = 1000 // bytes
 )
 
+// Vendor is what differs between the companies that host models. The zero value
+// suits a host that only the user knows.
+type Vendor struct {
+	// BaseURL is the vendor's own, which takes no request without a key if
+	// there is a KeyVariable.
+	BaseURL string
+	// KeyVariable names the environment variable that stands in for an empty key.
+	KeyVariable string
+	// KeyHeader carries the bare key. If it is empty, the key is a bearer token.
+	KeyHeader string
+	// Headers go with every request.
+	Headers map[string]string
+}
+
 // Endpoint is one model at one host. Its errors never contain the key.
 type Endpoint struct {
-	base  *url.URL
-	model string
-	key   string
+	vendor Vendor
+	base   *url.URL
+	model  string
+	key    string
 }
 
-// New checks a provider's settings. The key may be empty.
-func New(baseURL, model, key string) (*Endpoint, error) {
+// New checks a provider's settings. An empty base URL or key is the vendor's.
+func New(vendor Vendor, baseURL, model, key string) (*Endpoint, error) {
 	// The URL is not quoted: one that is malformed may be a misplaced key.
-	base, err := url.Parse(strings.TrimSpace(baseURL))
+	base, err := url.Parse(cmp.Or(strings.TrimSpace(baseURL), vendor.BaseURL))
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		return nil, errors.New("the model's base URL must start with http:// or https:// and a host, as in http://127.0.0.1:8080/v1")
+		return nil, mend(settingBaseURL, errors.New("the model's base URL must start with http:// or https:// and a host, as in http://127.0.0.1:8080/v1"))
 	}
 	if strings.TrimSpace(model) == "" {
-		return nil, errors.New("the model has no name: give the one that its host knows it by")
+		return nil, mend(settingModel, errors.New("the model has no name: give the one that its host knows it by"))
 	}
 	key = strings.TrimSpace(key)
+	if key == "" && vendor.KeyVariable != "" {
+		key = strings.TrimSpace(os.Getenv(vendor.KeyVariable))
+	}
 	if strings.ContainsFunc(key, unicode.IsControl) {
-		return nil, errors.New("the API key has a line break or another control character in it: copy it again")
+		return nil, mend(settingKey, errors.New("the API key has a line break or another control character in it: copy it again"))
 	}
 	base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), ""
-	return &Endpoint{base: base, model: model, key: key}, nil
+	e := &Endpoint{vendor: vendor, base: base, model: model, key: key}
+	if key == "" && vendor.KeyVariable != "" && e.atVendor() {
+		return nil, mend(settingKey, e.Fatalf("needs an API key; set %s", vendor.KeyVariable))
+	}
+	return e, nil
 }
 
-// Stream posts JSON to a path under the base URL, once, with the key as a
-// bearer token. The caller closes the event stream that it returns.
+func (e *Endpoint) atVendor() bool {
+	own, err := url.Parse(e.vendor.BaseURL)
+	return err == nil && strings.EqualFold(own.Hostname(), e.base.Hostname())
+}
+
+// BasePath returns the path of the base URL, with no slash at its end.
+func (e *Endpoint) BasePath() string { return e.base.Path }
+
+// Stream posts JSON to a path under the base URL, once. The caller closes the
+// event stream that it returns.
 func (e *Endpoint) Stream(ctx context.Context, path string, body []byte) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.base.JoinPath(path).String(), bytes.NewReader(body))
 	if err != nil {
@@ -58,7 +90,12 @@ func (e *Endpoint) Stream(ctx context.Context, path string, body []byte) (io.Rea
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "text/event-stream")
-	if e.key != "" {
+	for name, value := range e.vendor.Headers {
+		req.Header.Set(name, value)
+	}
+	if e.key != "" && e.vendor.KeyHeader != "" {
+		req.Header.Set(e.vendor.KeyHeader, e.key)
+	} else if e.key != "" {
 		req.Header.Set("Authorization", "Bearer "+e.key)
 	}
 	client := http.Client{CheckRedirect: stayOnHost}
@@ -91,9 +128,10 @@ func (e *Endpoint) unreachable(err error) error {
 	err = withoutURL(err)
 	var untrusted *tls.CertificateVerificationError
 	if errors.As(err, &untrusted) || errors.Is(err, http.ErrSchemeMismatch) {
-		return e.Fatalf("has no secure connection; check the base URL and the host's certificate: %v", err)
+		return mend(settingBaseURL, e.Fatalf("has no secure connection; check the base URL and the host's certificate: %v", err))
 	}
-	return e.Passingf("cannot be reached; check the base URL and that the server is running: %v", err)
+	err = e.Fatalf("cannot be reached; check the base URL and that the server is running: %v", err)
+	return &steerway.RetryError{Err: mend(settingBaseURL, err)}
 }
 
 // withoutURL drops the address from an error, since its query may be a secret.

@@ -18,14 +18,21 @@ import (
 // maxWait keeps an absurd wait from overflowing a duration.
 const maxWait = 24 * time.Hour
 
+const (
+	tooLong = "cannot take a conversation this long; use a larger context window or a new session"
+	badFit  = "cannot fit the conversation to its chat template; check the server's template options"
+)
+
 // Hosts share no codes for these causes, so they are known by their words.
 var (
-	outOfCredit  = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|_spend_limit_(exceeded|reached)|organization_usage_limit_exceeded|"quotaId":\s*"[^"]*PerDay`)
-	overflow     = regexp.MustCompile(`(?i)context_length_exceeded|exceeds the context window|prompt is too long|request_too_large|input token count.*exceeds the maximum|maximum context length|exceeds the available context size`)
-	badTemplate  = regexp.MustCompile(`(?i)roles must alternate|jinja|chat template`)
-	unknownModel = regexp.MustCompile(`(?i)model_not_found|\bmodels?\b.*(not found|not exist)|(unknown|invalid|no such|not a valid) model`)
+	outOfCredit  = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|credit balance is too low|billing_error|_spend_limit_(exceeded|reached)|organization_usage_limit_exceeded|"quotaId":\s*"[^"]*PerDay`)
+	overflow     = regexp.MustCompile(`(?i)context_length_exceeded|exceeds the context window|prompt is too long|request_too_large|input token count.*exceeds the maximum|maximum context length|exceeds the available context size|exceed_context_size_error|context size has been exceeded|exceed context limit`)
+	rateLimit    = regexp.MustCompile(`(?i)rate.limit|too many requests|tokens per min`)
+	roleOrder    = regexp.MustCompile(`(?i)roles must alternate|unexpected role`)
+	badTemplate  = regexp.MustCompile(`(?i)jinja|chat template`)
+	unknownModel = regexp.MustCompile(`(?i)model_not_found|\bmodels?\b.*(not found|not exist)|(unknown|invalid|no such|not a valid) model|^model: .*not_found_error`)
 	badKey       = regexp.MustCompile(`(?i)invalid_api_key|authentication_error|api key not valid`)
-	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|content_filter|content_policy`)
+	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|not_found_error|content_filter|_policy|invalid_prompt|"[a-z_0-9]*image_[a-z_]+"|invalid_image`)
 )
 
 // complaint is what a host said about a failure.
@@ -67,54 +74,77 @@ func (e *Endpoint) StreamError(frame []byte) error {
 }
 
 func (e *Endpoint) explain(c complaint) error {
-	cause, passing := e.diagnose(c)
-	if hint, err := strconv.ParseBool(c.header.Get("X-Should-Retry")); err == nil {
-		passing = hint
+	found := e.diagnose(c)
+	// The same request can never fit, whatever the host advises.
+	if hint, err := strconv.ParseBool(c.header.Get("X-Should-Retry")); err == nil && found.kind == nil {
+		found.passing = hint
 	}
 	if c.status != 0 {
-		cause += fmt.Sprintf(" (HTTP %d)", c.status)
+		found.cause += fmt.Sprintf(" (HTTP %d)", c.status)
 	}
 	if strings.TrimSpace(c.text) != "" {
-		cause += ": " + c.text
+		found.cause += ": " + c.text
 	}
-	err := e.Fatalf("%s", cause)
-	if passing {
+	err := e.Fatalf("%s", found.cause)
+	if found.kind != nil {
+		err = &kindError{error: err, kind: found.kind}
+	}
+	if found.setting != "" {
+		err = mend(found.setting, err)
+	}
+	if found.passing {
 		return &steerway.RetryError{Err: err, After: c.wait()}
 	}
 	return err
 }
 
-func (e *Endpoint) diagnose(c complaint) (cause string, passing bool) {
+type diagnosis struct {
+	cause   string
+	passing bool
+	setting string
+	kind    error
+}
+
+func (e *Endpoint) diagnose(c complaint) diagnosis {
 	switch {
 	case c.status/100 == 3:
-		return fmt.Sprintf("redirects to %q, which is not followed; if that is right, make it the base URL", c.header.Get("Location")), false
+		return diagnosis{setting: settingBaseURL, cause: fmt.Sprintf("redirects to %q, which is not followed; if that is right, make it the base URL", c.header.Get("Location"))}
 	case c.status == http.StatusPaymentRequired, outOfCredit.MatchString(c.raw):
-		return "is out of credit or quota; check the account", c.status == http.StatusPaymentRequired && c.wait() > 0
-	case c.status == http.StatusTooManyRequests:
-		return "is limiting the rate of requests", true
+		return diagnosis{cause: "is out of credit or quota; check the account", passing: c.status == http.StatusPaymentRequired && c.wait() > 0}
+	case c.limitsRate():
+		return diagnosis{cause: "is limiting the rate of requests", passing: true}
 	case c.status == http.StatusUnauthorized, c.status == http.StatusForbidden, badKey.MatchString(c.raw):
 		if e.key == "" {
-			return "refused a request without an API key; set one", false
+			return diagnosis{setting: settingKey, cause: "refused a request without an API key; set " + cmp.Or(e.vendor.KeyVariable, "one")}
 		}
-		return "refused the API key; check it and what it may use", false
+		return diagnosis{setting: settingKey, cause: "refused the API key; check it and what it may use"}
 	case c.status == http.StatusRequestEntityTooLarge, overflow.MatchString(c.raw):
-		return "cannot take a conversation this long; use a larger context window or a new session", false
+		return diagnosis{kind: steerway.ErrOverflow, cause: tooLong}
+	case roleOrder.MatchString(c.text):
+		return diagnosis{kind: ErrRoleOrder, cause: badFit}
 	case c.status/100 == 5 && badTemplate.MatchString(c.text):
-		return "cannot fit the conversation to its chat template; check the server's template options", false
+		return diagnosis{cause: badFit}
 	case c.status/100 == 5, c.status == http.StatusRequestTimeout, c.status == http.StatusConflict:
-		return "failed", true
-	case unknownModel.MatchString(c.text + " " + c.fields.Get("code").Str):
-		return "is unknown to that host; check the model's name", false
+		return diagnosis{cause: "failed", passing: true}
+	case unknownModel.MatchString(c.text + " " + c.fields.Get("code").Str + " " + c.fields.Get("type").Str):
+		return diagnosis{setting: settingModel, cause: "is unknown to that host; check the model's name"}
 	case c.status == http.StatusNotFound, c.status == http.StatusMethodNotAllowed, c.status/100 == 2:
 		if !strings.Contains(e.base.Path, "/v1") {
-			return "has no streaming API there; check the base URL, which for most hosts ends in /v1", false
+			return diagnosis{setting: settingBaseURL, cause: "has no streaming API there; check the base URL, which for most hosts ends in /v1"}
 		}
-		return "has no streaming API there; check the model's name, and that the base URL stops at the API's root, such as /v1", false
+		return diagnosis{setting: settingBaseURL, cause: "has no streaming API there; check the model's name, and that the base URL stops at the API's root, such as /v1"}
 	case c.status == 0 && !badRequest.MatchString(c.raw):
-		return "failed during its reply", true
+		return diagnosis{cause: "failed during its reply", passing: true}
 	default:
-		return "refused the request", false
+		return diagnosis{cause: "refused the request"}
 	}
+}
+
+// limitsRate goes by the words where the status could also mean an overflow:
+// some hosts answer 413 to too many tokens in a minute.
+func (c complaint) limitsRate() bool {
+	return c.status == http.StatusTooManyRequests ||
+		(c.status == 0 || c.status == http.StatusRequestEntityTooLarge) && rateLimit.MatchString(c.raw)
 }
 
 // wait returns how long the host asked to be left alone, or 0.
