@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/internal/machine"
 )
 
@@ -25,10 +26,15 @@ type Agent struct {
 	Tools            []Tool
 	// Hooks judge each batch of messages before it is claimed, in order.
 	Hooks []Hook
-	// Loop replaces the built-in loop. It is called whenever a turn needs a
-	// worker, and calls [Turn.Next] until that returns nil. Returning earlier,
-	// or an error, fails the turn.
+	// Loop replaces the built-in loop; a Model is then only used to compact.
+	// It is called whenever a turn needs a worker, and calls [Turn.Next] until
+	// that returns nil. Returning earlier, or an error, fails the turn.
 	Loop func(ctx context.Context, turn *Turn) error
+
+	// ContextWindow is the model's, in tokens: 128,000 if zero. History is
+	// compacted when it fills three quarters of that, or the model says that it
+	// overflows.
+	ContextWindow int
 
 	// Gate is which calls may not start while a steer is unread.
 	Gate Gate
@@ -109,8 +115,10 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 	switch {
 	case !namePattern.MatchString(given.Name):
 		return nil, errors.New(`a name has 1 to 64 letters, digits, "_" and "-"`)
-	case (given.Model == nil) == (given.Loop == nil):
-		return nil, errors.New("it needs either a Model or a Loop")
+	case given.Model == nil && given.Loop == nil:
+		return nil, errors.New("it needs a Model or a Loop")
+	case given.ContextWindow != 0 && given.ContextWindow < 1000:
+		return nil, fmt.Errorf("a context window of %d tokens is too small; give at least 1000", given.ContextWindow)
 	case !validGate:
 		return nil, fmt.Errorf("%q is not a gate: use irreversible, write or off", given.Gate)
 	}
@@ -120,6 +128,9 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		InjectAdvisory: *cmp.Or(given.InjectAdvisory, new(machine.InjectAdvisory)),
 		MaxPending:     limits.Pending, MaxSteps: limits.Steps, MaxDepth: limits.Depth,
 	}}
+	if a.Model != nil {
+		a.policy.Window, a.policy.Prompt = cmp.Or(a.ContextWindow, 128_000), history.Tokens(a.Instructions)
+	}
 	if a.Loop == nil {
 		a.Loop = a.loop
 	}
@@ -149,6 +160,7 @@ func (a *agent) addTool(tool Tool) (err error) {
 		return err
 	}
 	a.tools[tool.Name] = tool
+	a.policy.Prompt += history.Tokens(tool.Name + tool.Description + string(tool.Schema))
 	a.specs = append(a.specs, ToolSpec{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
 	return nil
 }

@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"."},
 	{"client"},
 	{"internal/scheduler"},
-	{"internal/engine"},
+	{"internal/engine", "internal/compaction"},
 	{"store"},
 	{"internal/machine", "internal/history"},
 	{"event"},

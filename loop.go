@@ -23,7 +23,8 @@ func (a *agent) loop(ctx context.Context, turn *Turn) error {
 			return err
 		}
 		if !step.Replied() {
-			reply, err := a.generate(turn, step)
+			request := Request{Session: turn.Session().ID(), Instructions: step.Instructions(), History: step.History(), Tools: a.specs}
+			reply, err := a.generate(step.Context(), request, step.Emit)
 			if err != nil {
 				err = step.Fail(ctx, err)
 			} else {
@@ -39,16 +40,15 @@ func (a *agent) loop(ctx context.Context, turn *Turn) error {
 	}
 }
 
-func (a *agent) generate(turn *Turn, step *Step) (event.Reply, error) {
-	ctx, cancel := context.WithCancelCause(step.Context())
+func (a *agent) generate(ctx context.Context, request Request, emit func(Chunk)) (event.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := time.AfterFunc(stallAfter, func() { cancel(errStalled) })
 	defer stall.Stop()
 
-	request := Request{Session: turn.Session().ID(), Instructions: step.Instructions(), History: step.History(), Tools: a.specs}
 	reply, err := a.Model.Generate(ctx, request, func(chunk Chunk) {
 		stall.Reset(stallAfter)
-		step.Emit(chunk)
+		emit(chunk)
 	})
 	if err != nil && errors.Is(context.Cause(ctx), errStalled) {
 		err = &RetryError{Err: errStalled}

@@ -168,6 +168,20 @@ func (s *Session) CancelCall(ctx context.Context, call string) error {
 	return err
 }
 
+// Compact has the oldest part of history summarised for the model: at the next
+// boundary, or at once if no turn is open. It returns once the request is
+// stored. The log and the transcript keep everything.
+func (s *Session) Compact(ctx context.Context) (event.Session, error) {
+	return do(ctx, s, machine.RequestCompaction{})
+}
+
+// Redact puts a placeholder for a delivered message in later requests, such as
+// for one that the provider refuses. It erases nothing: the log, the transcript
+// and any summary that was made of the message keep it.
+func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) {
+	return do(ctx, s, machine.Redact{ID: id})
+}
+
 // Configure creates the session, or merges settings into it.
 func (s *Session) Configure(ctx context.Context, settings Settings) (event.Session, error) {
 	return do(ctx, s, machine.Configure{Settings: settings})

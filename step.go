@@ -167,8 +167,8 @@ func (s *Step) needsApproval(tool Tool, call event.Call) bool {
 
 // Fail records that the model request gave no whole reply, and keeps what was
 // emitted. If a stop or an urgent steer ended the request, that is all. A
-// [*RetryError] leads to a new step after a wait, and any other cause fails the
-// turn. Go on with [Turn.Next] either way.
+// [*RetryError] leads to a new step after a wait, [ErrOverflow] to one after a
+// compaction, and any other cause fails the turn. Go on with [Turn.Next] either way.
 func (s *Step) Fail(ctx context.Context, cause error) error {
 	if cut, err := s.keepIfCut(ctx); cut || err != nil {
 		return err
@@ -176,7 +176,7 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 	if s.turn.session.rt.draining.Err() != nil {
 		return engine.ErrClosed // the request will be made again
 	}
-	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number}
+	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number, Overflow: errors.Is(cause, ErrOverflow)}
 	fail.Text, fail.Reasoning = s.streamed()
 	if cause != nil {
 		fail.Reason = cause.Error()

@@ -12,7 +12,6 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
-	"github.com/steerway/steerway/store"
 )
 
 // Turn is the sole right to run one turn, given to an [Agent.Loop]. Once it has
@@ -77,6 +76,10 @@ func (t *Turn) Next(ctx context.Context) (*Step, error) {
 		switch {
 		case boundary.IsOver():
 			return nil, nil
+		case boundary.Compact != nil:
+			if next.Compacted, err = t.compact(ctx, *boundary.Compact); err != nil {
+				return nil, err
+			}
 		case boundary.Judge != nil:
 			if next.Verdicts, err = t.judge(ctx, boundary.Judge); err != nil {
 				return nil, err
@@ -167,84 +170,25 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 			return nil, fmt.Errorf("reading the agent's instructions: %w", err)
 		}
 	}
+	past, err := t.history(ctx, boundary.Through, boundary.Seq)
+	if err != nil {
+		return nil, err
+	}
+	t.step = newStep(t, boundary, past.Entries)
+	return t.step, nil
+}
+
+// history waits out a failing store, as a loop's commands do.
+func (t *Turn) history(ctx context.Context, through, seq int64) (engine.Past, error) {
 	for {
-		history, err := t.hold.History(ctx, boundary.Seq)
-		if err == nil {
-			t.step = newStep(t, boundary, history)
-			return t.step, nil
-		}
+		past, err := t.hold.History(ctx, through, seq)
 		if !errors.Is(err, event.ErrUnavailable) {
-			return nil, err
+			return past, err
 		}
 		select {
 		case <-time.After(time.Second):
 		case <-t.session.rt.draining.Done():
-			return nil, err
+			return past, err
 		}
-	}
-}
-
-// work leases a session, if it is still free, and runs its agent's loop.
-func (rt *Runtime) work(head store.Head) {
-	summary, err := engine.SummaryOf(head)
-	if err != nil {
-		rt.logger.Error("could not run a session", "session", head.ID, "error", err)
-		return
-	}
-	t := &Turn{session: rt.Session(head.ID), agent: rt.agents[head.Agent], taken: machine.Take{
-		Fence: machine.Fence{Lease: engine.NewID(""), Turn: summary.Turn},
-		Log:   head.Log, Agent: head.Agent, Owner: rt.scheduler.Owner,
-	}}
-	// The lease shares its commit with the loop's first claim.
-	if taken, _ := command(context.Background(), t, t.taken, recording); !taken {
-		return // another worker has it, or the engine has logged why not
-	}
-	ctx, cancel := context.WithCancel(rt.running)
-	defer cancel()
-	t.end(t.guard(func() error { return t.agent.Loop(ctx, t) }))
-}
-
-// end leaves no lease behind a loop that has returned, whatever it did.
-func (t *Turn) end(loopErr error) {
-	rt, ctx := t.session.rt, context.Background()
-	if rt.draining.Err() == nil && (t.hold == nil || !isClosed(t.hold.Over())) {
-		t.fail(ctx, loopErr)
-	}
-	if t.hold == nil {
-		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
-		return
-	}
-	defer t.hold.Close()
-	select {
-	case <-t.hold.Over():
-	case <-rt.draining.Done():
-	}
-	if !isClosed(t.hold.Over()) {
-		t.calls.Wait()
-		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
-	}
-}
-
-func (t *Turn) fail(ctx context.Context, cause error) {
-	if cause == nil {
-		cause = errors.New("the loop returned while its turn was still open")
-	}
-	fail := machine.Fail{Fence: t.taken.Fence, Reason: cause.Error()}
-	if t.step != nil {
-		if cut, _ := t.step.keepIfCut(ctx); !cut { // its error would be Fail's too
-			fail.Text, fail.Reasoning = t.step.streamed()
-		}
-	}
-	if _, err := command(ctx, t, fail, finally); err == nil {
-		t.startHolding()
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

@@ -174,6 +174,8 @@ type StepFailed struct {
 	Reason string `json:"reason"`
 	// RetryAt is set if the next step waits until then.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Overflow says that the request did not fit the model's context window.
+	Overflow bool `json:"overflow,omitempty"`
 }
 
 // CallStarted lets a call run: its tool is called once this is on disk.
@@ -220,6 +222,9 @@ type CallFinished struct {
 	// it ahead of Output.
 	Note   string `json:"note,omitempty"`
 	Output string `json:"output,omitempty"`
+	// Shown, unless 0, is how many bytes of Output the model gets: half from its
+	// start and half from its end.
+	Shown int `json:"shown,omitempty"`
 	// Detached says that the call was detached before.
 	Detached bool `json:"detached,omitempty"`
 	// Calls and Usage are those of the subagent, for a delegation.
@@ -241,6 +246,47 @@ type QuestionClosed struct {
 	// Ancestors holds the seq of each ancestor at this moment, the parent's
 	// first. It tells which of their steers are older than the answer.
 	Ancestors []int64 `json:"ancestors,omitempty"`
+}
+
+// CompactionRequested asks for a compaction at the next boundary, or at once if
+// no turn is open.
+type CompactionRequested struct{}
+
+// CompactionStarted says that a model is being asked for a summary.
+type CompactionStarted struct{}
+
+// CompactionFinished replaces, for the model alone, the entries of history whose
+// seq is at most Through.
+type CompactionFinished struct {
+	Through int64 `json:"through"`
+	// Kept are messages from that part which the model still gets word for word,
+	// ahead of Summary.
+	Kept    []Quote `json:"kept,omitempty"`
+	Summary string  `json:"summary"`
+	// Tokens is an estimate of the size of history afterwards.
+	Tokens int   `json:"tokens"`
+	Usage  Usage `json:"usage"`
+}
+
+// Quote is the text of an earlier message.
+type Quote struct {
+	Message string `json:"message"`
+	Text    string `json:"text"`
+}
+
+// CompactionFailed ends a compaction that has changed nothing.
+type CompactionFailed struct {
+	Reason string `json:"reason"`
+	// Again says that it will be tried again; not before RetryAt, if that is set.
+	Again   bool      `json:"again,omitempty"`
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	Usage   Usage     `json:"usage,omitzero"`
+}
+
+// HistoryRedacted puts Text in place of a delivered message in later requests.
+type HistoryRedacted struct {
+	ID   string `json:"id"`
+	Text string `json:"text"`
 }
 
 // DeltaKind is what a delta adds to.

@@ -160,6 +160,9 @@ type Receipt struct {
 	Step    int     `json:"step,omitempty"`
 	Outcome Outcome `json:"outcome,omitempty"`
 
+	// Redacted says that later requests have a placeholder for it.
+	Redacted bool `json:"redacted,omitempty"`
+
 	// Reason is why a hook rejected it.
 	Reason string `json:"reason,omitempty"`
 

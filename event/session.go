@@ -56,6 +56,8 @@ type Session struct {
 	// Closed says that it takes no more messages: its delegation has ended, or it
 	// is being deleted.
 	Closed bool `json:"closed,omitempty"`
+	// Compacting says that a compaction is running or has been asked for.
+	Compacting bool `json:"compacting,omitempty"`
 	// Inbox holds the pending messages; the follow-ups in the order of their
 	// turns.
 	Inbox     []Receipt  `json:"inbox"`

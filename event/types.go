@@ -13,6 +13,8 @@ func Bodies() []Body {
 		&CallStarted{}, &CallRequeued{}, &CallDelegated{}, &CallDetached{}, &CallCancelling{},
 		&CallFinished{},
 		&QuestionOpened{}, &QuestionClosed{},
+		&CompactionRequested{}, &CompactionStarted{}, &CompactionFinished{}, &CompactionFailed{},
+		&HistoryRedacted{},
 		&Delta{},
 	}
 }
@@ -109,6 +111,21 @@ func (*QuestionOpened) Type() string { return "question.opened" }
 
 // Type implements [Body].
 func (*QuestionClosed) Type() string { return "question.closed" }
+
+// Type implements [Body].
+func (*CompactionRequested) Type() string { return "compaction.requested" }
+
+// Type implements [Body].
+func (*CompactionStarted) Type() string { return "compaction.started" }
+
+// Type implements [Body].
+func (*CompactionFinished) Type() string { return "compaction.finished" }
+
+// Type implements [Body].
+func (*CompactionFailed) Type() string { return "compaction.failed" }
+
+// Type implements [Body].
+func (*HistoryRedacted) Type() string { return "history.redacted" }
 
 // Type implements [Body].
 func (*Delta) Type() string { return "delta" }

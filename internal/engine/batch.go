@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -138,35 +137,4 @@ func (b *batch) land(t *tree) {
 			}
 		}
 	}
-}
-
-// summary is the part of a session's line in a list that stores need not know.
-type summary struct {
-	Title string `json:"title,omitempty"`
-	Turn  int    `json:"turn"`
-}
-
-func headOf(s *machine.State) store.Head {
-	line := s.Summary()
-	head := store.Head{
-		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Due: s.Due(), Updated: s.Updated,
-	}
-	head.Summary, _ = json.Marshal(summary{Title: line.Title, Turn: line.Turn}) // a string and a number always encode
-	if s.Lease != nil {
-		head.Owner = s.Lease.Owner
-	}
-	return head
-}
-
-// SummaryOf reads a session's line in a list from its head.
-func SummaryOf(head store.Head) (event.Summary, error) {
-	var rest summary
-	if err := json.Unmarshal(head.Summary, &rest); err != nil {
-		return event.Summary{}, event.ErrUnreadable.Errorf("the summary of session %q is damaged: %v", head.ID, err)
-	}
-	return event.Summary{
-		ID: head.ID, Agent: head.Agent, Title: rest.Title, Status: event.Status(head.Status),
-		Turn: rest.Turn, Seq: head.Seq, Updated: head.Updated.UTC(),
-	}, nil
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/steerway/steerway/event"
@@ -165,45 +164,4 @@ func (f *Feed) read(seq int64, limit int) ([]event.Event, error) {
 
 func (f *Feed) errDeleted() error {
 	return event.ErrNotFound.Errorf("session %q was deleted", f.session)
-}
-
-// History returns what a model is sent for the step that was open at seq. It is
-// built once and then added to, for as long as the session stays in memory.
-func (f *Feed) History(ctx context.Context, seq int64) ([]event.Entry, error) {
-	f.historyMu.Lock()
-	defer f.historyMu.Unlock()
-	h := &f.history
-	for h.Seq < seq {
-		events, err := f.read(h.Seq, int(min(seq-h.Seq, readEvents)))
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range events {
-			h.Add(e)
-		}
-	}
-	for ; f.withImages < len(h.Entries); f.withImages++ {
-		if err := f.readImages(ctx, h.Entries[f.withImages].Parts); err != nil {
-			return nil, err
-		}
-	}
-	n := len(h.Entries)
-	for n > 0 && h.Entries[n-1].Seq > seq {
-		n--
-	}
-	return slices.Clip(h.Entries[:n]), nil
-}
-
-func (f *Feed) readImages(ctx context.Context, parts []event.Part) error {
-	for i, part := range parts {
-		if part.Digest == "" {
-			continue
-		}
-		image, err := Do(ctx, f.tree.engine, f.session, machine.GetImage{Digest: part.Digest}, Options{})
-		if err != nil {
-			return err
-		}
-		parts[i].Data = image.Data
-	}
-	return nil
 }

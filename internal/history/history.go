@@ -10,13 +10,16 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// History folds events into what a model is sent. Its entries only ever grow at
-// the end, so each request extends the one before.
+// History folds events into what a model is sent. Its entries grow at the end, so
+// each request extends the one before. A compaction or a redaction makes a new
+// slice, and leaves those that were handed out as they are.
 type History struct {
 	// Seq is that of the last event added.
 	Seq int64
 	// Entries is whole at each step's start.
 	Entries []event.Entry
+	// Rewrites counts the compactions and redactions.
+	Rewrites int
 
 	// The results of a step enter together, in the order of its calls.
 	calls   []event.Call
@@ -45,7 +48,11 @@ func (h *History) Add(e event.Event) {
 	case *event.CallDetached:
 		h.addResult(detachedEntry(e, b))
 	case *event.CallFinished:
-		if entry := resultEntry(e, b); b.Detached {
+		entry := resultEntry(e, b)
+		if b.Shown > 0 {
+			entry.Text = b.Note + Clip(entry.Text[len(b.Note):], b.Shown)
+		}
+		if b.Detached {
 			h.late = append(h.late, lateNotice(entry))
 		} else {
 			h.addResult(entry)
@@ -53,7 +60,46 @@ func (h *History) Add(e event.Event) {
 	case *event.TurnEnded:
 		h.addLate()
 		h.addNotice(e, 0, b.Turn, 0, b.Notice)
+	case *event.CompactionFinished:
+		rest := slices.DeleteFunc(slices.Clone(h.Entries), func(entry event.Entry) bool { return entry.Seq <= b.Through })
+		h.Entries = append(Summarised(e.Seq, b), rest...)
+		h.Rewrites++
+	case *event.HistoryRedacted:
+		h.Entries = slices.Clone(h.Entries)
+		for i := range h.Entries {
+			if h.Entries[i].Message == b.ID {
+				h.Entries[i].Content = event.Content{Text: b.Text}
+			}
+		}
+		h.Rewrites++
 	}
+}
+
+// Summarised returns the entries that a compaction at seq puts first. Their
+// wording is part of the stored format.
+func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
+	var entries []event.Entry
+	add := func(role event.Role, message, text string) {
+		entries = append(entries, event.Entry{
+			ID: fmt.Sprintf("e%d.%d", seq, len(entries)+1), Seq: b.Through, Role: role, Message: message, Content: event.Content{Text: text},
+		})
+	}
+	if len(b.Kept) > 0 {
+		add(event.NoticeRole, "", "[These are messages that the user sent earlier, oldest first. None is new, and each has been answered; what they require or forbid still holds unless a later one changed it.]")
+	}
+	for _, quote := range b.Kept {
+		add(event.UserRole, quote.Message, quote.Text)
+	}
+	add(event.NoticeRole, "", "[The earlier conversation was replaced by this summary of it. Go on from where it ends, or from what follows.]\n"+b.Summary)
+	return entries
+}
+
+// Late returns the seq of the oldest result that has yet to enter Entries, or 0.
+func (h *History) Late() int64 {
+	if len(h.late) == 0 {
+		return 0
+	}
+	return h.late[0].Seq
 }
 
 func (h *History) addResult(entry event.Entry) {
@@ -108,13 +154,13 @@ func detachedEntry(e event.Event, b *event.CallDetached) event.Entry {
 }
 
 func resultEntry(e event.Event, b *event.CallFinished) event.Entry {
-	result := entry(e, event.ToolRole, b.Turn, b.Step, ResultText(b))
+	result := entry(e, event.ToolRole, b.Turn, b.Step, resultText(b))
 	result.Call, result.Tool, result.Status = b.Call, b.Tool, b.Status
 	return result
 }
 
-// ResultText is a call's result as the model reads it.
-func ResultText(b *event.CallFinished) string {
+// resultText is a call's result as the model reads it.
+func resultText(b *event.CallFinished) string {
 	if b.Note == "" || b.Output == "" {
 		return b.Note + b.Output
 	}

@@ -18,6 +18,12 @@ func TranscriptEntry(e event.Event) (event.Entry, bool) {
 		return detachedEntry(e, b), true
 	case *event.CallFinished:
 		return resultEntry(e, b), true
+	case *event.CompactionFinished:
+		return entry(e, event.NoticeRole, 0, 0, "For the model, the oldest part of the conversation was replaced by this summary:\n"+b.Summary), true
+	case *event.HistoryRedacted:
+		notice := entry(e, event.NoticeRole, 0, 0, "The model no longer sees message "+b.ID)
+		notice.Message = b.ID
+		return notice, true
 	case *event.TurnEnded:
 		text := endings[b.Outcome]
 		if b.Reason != "" {

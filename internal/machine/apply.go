@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // Apply advances the state by the next event of its log. It panics on an event
@@ -16,7 +17,8 @@ func (s *State) Apply(e event.Event) {
 		panic(fmt.Sprintf("event %d follows event %d", e.Seq, s.Seq))
 	}
 	s.Seq, s.Updated = e.Seq, e.Time
-	if !s.applySession(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) {
+	s.Context.measure(e)
+	if !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
 }
@@ -34,12 +36,14 @@ func (s *State) applySession(e event.Event) (known bool) {
 	case *event.SessionClosed:
 		s.Closed = true
 	case *event.LeaseTaken:
-		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner}
+		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner, Turnless: s.Turn == nil}
 	case *event.LeaseEnded:
 		s.Lease = nil
-		if b.Reason == event.LeaseExpired {
+		if b.Reason == event.LeaseExpired && s.Turn != nil {
 			s.Turn.Recoveries++
 		}
+	case *event.HistoryRedacted:
+		s.Redacted = e.Seq
 	case *event.StopRequested:
 	default:
 		return false
@@ -51,7 +55,7 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 	in := &s.Inbox
 	switch b := e.Body.(type) {
 	case *event.InboxAccepted:
-		in.insert(&Pending{ID: b.ID, Placement: b.Placement, Sender: b.Sender, Seq: e.Seq, Body: e.Seq, Since: e.Seq}, "")
+		in.insert(&Pending{ID: b.ID, Placement: b.Placement, Sender: b.Sender, Seq: e.Seq, Body: e.Seq, Since: e.Seq, Tokens: history.ContentTokens(b.Content)}, "")
 		if s.Sender == "" {
 			s.Sender = b.Sender
 		}
@@ -61,7 +65,7 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		}
 	case *event.InboxReworded:
 		m := in.byID[b.ID]
-		m.Body, m.Since = e.Seq, e.Seq
+		m.Body, m.Since, m.Tokens = e.Seq, e.Seq, history.ContentTokens(b.Content)
 	case *event.InboxPlaced:
 		m := in.byID[b.ID]
 		in.place(m, b.Placement)
@@ -101,20 +105,27 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	case *event.TurnEnded:
 		s.Turn, s.Lease = nil, nil
 	case *event.StepStarted:
-		t.Steps, t.Reply, t.RetryAt = b.Step, 0, time.Time{}
+		t.Steps, t.Reply, t.RetryAt, t.Overflowed = b.Step, 0, time.Time{}, false
 		t.Requesting, t.Owed, t.Unseen, t.EndsOnAssistant = true, true, false, false
 	case *event.StepReplied:
 		t.applyReply(e.Seq, b)
 	case *event.StepFailed:
-		t.Requesting, t.RetryAt = false, b.RetryAt
-		if !b.RetryAt.IsZero() {
-			t.Retries++
-			t.Waited += b.RetryAt.Sub(e.Time)
+		t.Requesting, t.Overflowed = false, b.Overflow
+		t.applyRetry(e.Time, b.RetryAt)
+		if b.Overflow {
+			t.Overflows++
 		}
 	default:
 		return false
 	}
 	return true
+}
+
+func (t *Turn) applyRetry(now, at time.Time) {
+	if t.RetryAt = at; !at.IsZero() {
+		t.Retries++
+		t.Waited += at.Sub(now)
+	}
 }
 
 func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
@@ -127,9 +138,9 @@ func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
 	t.Owed = len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
 	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
-	t.Usage = sum(t.Usage, b.Usage)
+	t.Usage = Sum(t.Usage, b.Usage)
 	if b.Cut != event.CutByError {
-		t.Retries, t.Waited = 0, 0
+		t.Retries, t.Waited, t.Overflows = 0, 0, 0
 	}
 	for _, c := range b.Calls {
 		t.Calls = append(t.Calls, &Call{
@@ -188,7 +199,7 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 	t.Calls, t.Detached = without(t.Calls, c), without(t.Detached, c)
 	line := &t.Report[c.Report]
 	line.Status, line.Check, line.Calls = b.Status, b.Check, b.Calls
-	t.Usage = sum(t.Usage, b.Usage)
+	t.Usage = Sum(t.Usage, b.Usage)
 	t.Unseen = t.Unseen || b.Detached
 	if ranToItsEnd(b.Status) {
 		t.Recoveries = 0
@@ -228,7 +239,8 @@ func without(calls []*Call, c *Call) []*Call {
 	return slices.DeleteFunc(calls, func(other *Call) bool { return other == c })
 }
 
-func sum(a, b event.Usage) event.Usage {
+// Sum adds two usages.
+func Sum(a, b event.Usage) event.Usage {
 	return event.Usage{Input: a.Input + b.Input, Output: a.Output + b.Output, Cached: a.Cached + b.Cached}
 }
 

@@ -16,6 +16,8 @@ type Next struct {
 	// Verdicts is nil if the agent has no hooks. Otherwise nothing is claimed
 	// until it has a verdict on every message of the batch as it now reads.
 	Verdicts map[string]Verdict
+	// Compacted says that this boundary has had its try at a compaction.
+	Compacted bool
 }
 
 // Verdict is what hooks made of a Candidate.
@@ -33,16 +35,19 @@ type Candidate struct {
 	Version int64
 }
 
-// Boundary has one of: a lease that is over, a batch to judge, a time to ask
-// again, or a step.
+// Boundary has one of: a lease that is over, a compaction to try, a batch to
+// judge, a time to ask again, or a step.
 type Boundary struct {
 	Over
+	Compact *CompactionJob
 	Judge   []Candidate
 	RetryAt time.Time
 
 	Step int
 	// Seq is how far the log must be read for the step's history.
 	Seq int64
+	// Through is where it can begin: the latest compaction has replaced the rest.
+	Through int64
 	// Reply is set if the step already has one.
 	Reply    *event.Reply
 	Settings event.Settings
@@ -53,6 +58,8 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 		return Boundary{Over: over}, err
 	}
 	switch t := s.Turn; {
+	case s.Lease.Turnless || s.Context.Compacting:
+		return Boundary{Compact: d.compactionJob(s)}, nil
 	case t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || slices.ContainsFunc(t.Calls, t.mayStart):
 	// In the next two, only detached calls keep the lease from being parked.
 	case !s.hasWork():
@@ -65,6 +72,8 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 		d.emit(s, &event.TurnEnded{Turn: t.Number, Outcome: event.Completed, Usage: t.Usage})
 	case t.Steps >= d.policy(s).MaxSteps:
 		d.giveUp(s, event.MaxSteps, "")
+	case !c.Compacted && d.needsCompaction(s):
+		return Boundary{Compact: d.compactionJob(s)}, nil
 	default:
 		batch := s.Inbox.batch(t.Steps == 0)
 		if !c.hasJudged(batch) {
@@ -87,7 +96,7 @@ func (d *decision) openStep(s *State) Boundary {
 	if !t.Requesting && len(t.Calls) == 0 {
 		return Boundary{}
 	}
-	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Settings: s.Settings}
+	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Through: s.Context.Through, Settings: s.Settings}
 	if t.Reply != 0 {
 		boundary.Seq, boundary.Reply = t.Reply-1, &eventAs[*event.StepReplied](d, s, t.Reply).Reply
 	}

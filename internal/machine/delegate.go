@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // Delegate hands a running call's work to a new child session. The call gets
@@ -68,7 +69,7 @@ func (d *decision) endDelegation(child *State) {
 		return
 	}
 	last := d.turn(child, child.Turns)
-	r := result{began: true, output: clip(d.text(child, last), MaxOutput)}
+	r := result{began: true, output: history.Clip(d.text(child, last), MaxOutput)}
 	r.calls, r.usage = d.work(child)
 	switch {
 	case child.Closed:
@@ -90,7 +91,7 @@ func (d *decision) endDelegation(child *State) {
 func (d *decision) work(child *State) (calls []event.CallReport, usage event.Usage) {
 	for n := 1; n <= child.Turns; n++ {
 		turn := d.account(child, n)
-		calls, usage = append(calls, turn.Calls...), sum(usage, turn.Usage)
+		calls, usage = append(calls, turn.Calls...), Sum(usage, turn.Usage)
 	}
 	return calls, usage
 }

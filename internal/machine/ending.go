@@ -30,6 +30,7 @@ func (d *decision) fail(s *State, reason string, holdBatch bool) {
 // beginEnding lets nothing more of the open turn start, and asks what runs to
 // stop. The first cause of an ending is the one that stands.
 func (d *decision) beginEnding(s *State, outcome event.Outcome, reason string) {
+	d.dropCompaction(s, "it was stopped")
 	t := s.Turn
 	if t == nil || t.Ending != nil {
 		return

@@ -16,6 +16,7 @@ type Pending struct {
 	// Seq accepted it, Body holds its present content, and Since last changed
 	// what it says or how it is to be delivered.
 	Seq, Body, Since int64
+	Tokens           int
 }
 
 func (m *Pending) wakes() bool { return m.Mode != event.Inject && !m.Held }

@@ -245,12 +245,3 @@ func prefix(text string, n int) string {
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
-
-// clip bounds a tool's output by leaving out its middle: the start says what
-// ran, and the end how it went.
-func clip(text string, n int) string {
-	if len(text) > n {
-		text = fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", text[:n/2], len(text)-n, text[len(text)-n/2:])
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
-}

@@ -36,7 +36,8 @@ func (d *decision) checkFence(s *State, f Fence) (Over, error) {
 	return Over{}, event.ErrLeaseLost.Errorf("the lease on turn %d of session %q has run out or passed on; another worker continues it", f.Turn, s.ID)
 }
 
-// Take leases a turn if it is due, and says whether it holds the lease. It names
+// Take leases a turn if it is due, or with Turn 0 an idle session that is to be
+// compacted, and says whether it holds the lease. It names
 // all that its taker relies on, so that deciding it again after a conflict cannot
 // lease some other turn. Repeating it is harmless.
 type Take struct {
@@ -46,8 +47,8 @@ type Take struct {
 }
 
 func (c Take) decide(d *decision, s *State) (bool, error) {
-	meant := s.Log == c.Log && s.Settings.Agent == c.Agent && s.Turn != nil && s.Turn.Number == c.Turn
-	if meant && s.Lease == nil && s.hasWork() && !d.now.Before(s.Turn.RetryAt) {
+	meant := s.Log == c.Log && s.Settings.Agent == c.Agent && s.OpenTurn() == c.Turn
+	if meant && s.Lease == nil && !s.Due().IsZero() && (s.Turn == nil || !d.now.Before(s.Turn.RetryAt)) {
 		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner})
 	}
 	return s.leasedTo(c.Lease), nil
@@ -73,7 +74,7 @@ func (c Expire) decide(d *decision, s *State) (None, error) {
 		return None{}, nil
 	}
 	d.recover(s, event.LeaseExpired)
-	if s.Turn.Recoveries >= maxRecoveries {
+	if s.Turn != nil && s.Turn.Recoveries >= maxRecoveries {
 		d.fail(s, fmt.Sprintf("the turn was recovered from %d crashes in a row without getting further", maxRecoveries), false)
 	}
 	return None{}, nil
@@ -83,6 +84,12 @@ func (c Expire) decide(d *decision, s *State) (None, error) {
 func (d *decision) recover(s *State, reason event.LeaseEnd) {
 	t := s.Turn
 	d.emit(s, &event.LeaseEnded{Reason: reason})
+	if s.Context.Compacting {
+		d.emit(s, &event.CompactionFailed{Reason: "the worker went away before the model replied", Again: true})
+	}
+	if t == nil {
+		return
+	}
 	if t.Requesting {
 		d.emit(s, &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: "the worker went away before the model replied"})
 	}
@@ -102,7 +109,7 @@ func (d *decision) recover(s *State, reason event.LeaseEnd) {
 // parkIfIdle ends a lease under which nothing runs and nothing can, so that a
 // turn that waits costs no goroutine.
 func (d *decision) parkIfIdle(s *State) {
-	if t := s.Turn; s.Lease != nil && !t.inFlight() && (!s.hasWork() || d.now.Before(t.RetryAt)) {
+	if t := s.Turn; s.Lease != nil && !t.inFlight() && !s.Context.Compacting && (!s.hasWork() || d.now.Before(t.RetryAt)) {
 		d.emit(s, &event.LeaseEnded{Reason: event.LeaseParked})
 	}
 }
@@ -128,7 +135,9 @@ func (s *State) Signal() Signal {
 		return signal
 	}
 	t := s.Turn
-	signal.Lease = s.Lease.ID
+	if signal.Lease = s.Lease.ID; t == nil {
+		return signal
+	}
 	stoppedAt := func(at time.Time) {
 		if deadline := at.Add(StopGrace); signal.Deadline.IsZero() || deadline.Before(signal.Deadline) {
 			signal.Deadline = deadline

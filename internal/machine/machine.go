@@ -165,6 +165,8 @@ func (d *decision) settle() {
 		s := d.unsettled[0]
 		d.unsettled = d.unsettled[1:]
 		switch t := s.Turn; {
+		case s.Lease != nil && s.Lease.Turnless:
+			d.settleTurnless(s)
 		case t == nil && s.runnable():
 			d.emit(s, &event.TurnStarted{Turn: s.Turns + 1})
 		case t == nil:

@@ -21,6 +21,8 @@ const (
 	continueNotice = "[Your last reply was cut short. Continue from where it ended, without repeating it.]"
 	detachedNote   = "[still running] The call goes on in the background, because the user sent an urgent message. You will be told its result when it ends; do not run it again."
 
+	redactedText = "[This message was removed.]"
+
 	ancestorRemark = "A session above this subagent has a steer that its model has not read yet."
 
 	whyGate          = "The user sent a message before it could start. Read that, then decide again."

@@ -20,6 +20,10 @@ type Policy struct {
 	SteerAdvisory  string
 	InjectAdvisory string
 
+	// Window is the model's context window in tokens, or 0 if the agent has no
+	// model to compact with. Prompt is how much instructions and tools take of it.
+	Window, Prompt int
+
 	MaxPending int // of each mode
 	MaxSteps   int
 	MaxDepth   int

@@ -30,7 +30,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	if until != "" && onItsWay && !stuck && !d.needsPerson(s) {
 		return event.Receipt{}, ErrNotYet
 	}
-	r.Content = d.content(s, body)
+	r.Content, r.Redacted = d.content(s, body), r.Turn != 0 && d.record(s, redactionKey(r.ID)) != nil
 	return r, nil
 }
 
@@ -90,7 +90,7 @@ func (s *State) waitingOn(m *Pending) event.WaitingOn {
 		return event.OnStop
 	case m.Mode == event.Followup && (t.Steps > 0 || m != s.Inbox.firstFollowup()):
 		return event.OnTurn
-	case t.Requesting || !t.RetryAt.IsZero():
+	case t.Requesting || !t.RetryAt.IsZero() || s.Context.Compacting:
 		return event.OnModel
 	case len(t.Calls) == 0 || s.Lease == nil && s.hasWork():
 		return event.OnWorker

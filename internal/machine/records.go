@@ -16,6 +16,8 @@ func stopKey(id string) string     { return "s/" + id } // seq of its StopReques
 func callKey(id string) string     { return "c/" + id } // seq of its CallFinished
 func questionKey(id string) string { return "q/" + id } // seq of its QuestionClosed
 
+func redactionKey(id string) string { return "r/" + id } // seq of its HistoryRedacted
+
 func turnKey(n int) string          { return "t/" + strconv.Itoa(n) } // turnRecord
 func parkedKey(lease string) string { return "p/" + lease }           // seq of its LeaseEnded
 
@@ -56,6 +58,8 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		return left(b.ID, messageRecord{State: event.MessageCancelled})
 	case *event.InboxRejected:
 		return left(b.ID, messageRecord{State: event.MessageRejected, Reason: b.Reason})
+	case *event.HistoryRedacted:
+		return redactionKey(b.ID), encode(e.Seq)
 	case *event.StopRequested:
 		return stopKey(b.ID), encode(e.Seq)
 	case *event.CallFinished:
@@ -68,7 +72,7 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		}
 	case *event.TurnEnded:
 		r := turnRecord{Outcome: b.Outcome, Reason: b.Reason, Text: s.Turn.Text, Calls: s.Turn.Report, Usage: b.Usage}
-		if s.Lease != nil {
+		if s.Lease != nil && !s.Lease.Turnless {
 			r.Lease = s.Lease.ID
 		}
 		return turnKey(b.Turn), encode(r)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // Reply records the model's reply to a step, and answers with it as stored.
@@ -29,7 +30,7 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 		return event.Reply{}, err
 	}
 	t := s.Turn
-	if over.IsOver() || c.Step != t.Steps {
+	if over.IsOver() || t == nil || c.Step != t.Steps {
 		return event.Reply{}, errStepMismatch(c.Step)
 	}
 	if !t.Requesting {
@@ -103,7 +104,7 @@ func cleanCall(c event.Call) (event.Call, error) {
 		}
 		input = json.RawMessage("{}")
 	}
-	c.Input, c.Malformed = input, clip(c.Malformed, maxReason)
+	c.Input, c.Malformed = input, history.Clip(c.Malformed, maxReason)
 	return c, nil
 }
 
@@ -143,6 +144,8 @@ type Fail struct {
 	Retry           bool
 	// After is the wait that the provider asked for.
 	After time.Duration
+	// Overflow says that the request was too large, which a compaction may mend.
+	Overflow bool
 
 	// Hook says that a hook failed, whose batch is held whatever the policy.
 	Hook bool
@@ -153,12 +156,16 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 		return None{}, err
 	}
 	t := s.Turn
+	if s.Lease.Turnless {
+		d.dropCompaction(s, prefix(c.Reason, maxReason))
+		return None{}, nil
+	}
 	if c.Step != 0 && (c.Step != t.Steps || !t.Requesting) {
 		return None{}, errStepMismatch(c.Step)
 	}
 	reason := prefix(cmp.Or(c.Reason, "the loop failed"), maxReason)
 	if t.Requesting {
-		failed := &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: reason}
+		failed := &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: reason, Overflow: c.Overflow}
 		if c.Retry && t.Ending == nil {
 			if failed.RetryAt = d.retryAt(t, c.After); failed.RetryAt.IsZero() {
 				reason = fmt.Sprintf("%s (gave up after %d attempts)", reason, t.Retries+1)
@@ -169,7 +176,7 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 			d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: partial})
 		}
 		d.emit(s, failed)
-		if !failed.RetryAt.IsZero() {
+		if !failed.RetryAt.IsZero() || c.Overflow && d.policy(s).Window > 0 && t.Overflows <= maxOverflows {
 			return None{}, nil
 		}
 	}

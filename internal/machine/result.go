@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // Finish gives a call its result. Repeating it is harmless.
@@ -20,7 +21,7 @@ func (cmd Finish) decide(d *decision, s *State) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	status, output := cmp.Or(Folded(cmd.Status), event.CallCompleted), clip(cmd.Output, MaxOutput)
+	status, output := cmp.Or(Folded(cmd.Status), event.CallCompleted), history.Clip(cmd.Output, MaxOutput)
 	if !slices.Contains([]event.CallStatus{event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallUnknown, event.CallNotStarted}, status) {
 		return None{}, event.ErrInvalid.Errorf("%.40q is not a status to finish with: use completed, failed, interrupted, unknown or not_started", string(cmd.Status))
 	}
@@ -85,7 +86,7 @@ func (d *decision) finish(s *State, c *Call, r result) {
 	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "")
 	d.emit(s, &event.CallFinished{
 		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
-		Status: r.status, Check: check, Note: resultNote(r, check), Output: r.output,
+		Status: r.status, Check: check, Note: resultNote(r, check), Output: r.output, Shown: d.shown(s, r.output),
 		Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage,
 	})
 }

@@ -149,7 +149,7 @@ func (d *decision) view(s *State) event.Session {
 	view := event.Session{
 		Summary:  s.Summary(),
 		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace,
-		Parent: s.Parent, Closed: s.Closed,
+		Parent: s.Parent, Closed: s.Closed, Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	for _, m := range s.Inbox.order {
@@ -212,7 +212,7 @@ func (d *decision) account(s *State, number int) turnRecord {
 	for _, c := range t.open() {
 		if c.Phase == delegated {
 			calls, usage := d.work(d.Session(c.Child))
-			r.Calls[c.Report].Calls, r.Usage = calls, sum(r.Usage, usage)
+			r.Calls[c.Report].Calls, r.Usage = calls, Sum(r.Usage, usage)
 		}
 	}
 	return r

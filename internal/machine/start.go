@@ -104,7 +104,7 @@ func (d *decision) findCall(s *State, id string) (*Call, *event.CallFinished, er
 type AwaitCalls struct{ Fence }
 
 func (q AwaitCalls) decide(_ *decision, s *State) (None, error) {
-	if s.leasedTo(q.Lease) && len(s.Turn.Calls) > 0 {
+	if s.leasedTo(q.Lease) && s.Turn != nil && len(s.Turn.Calls) > 0 {
 		return None{}, ErrNotYet
 	}
 	return None{}, nil

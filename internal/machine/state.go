@@ -30,6 +30,10 @@ type State struct {
 	Sender      string `json:",omitempty"`
 	ManySenders bool   `json:",omitempty"`
 
+	Context Context
+	// Redacted is the seq of the latest redaction.
+	Redacted int64 `json:",omitempty"`
+
 	Turns int
 	Turn  *Turn  `json:",omitempty"`
 	Lease *Lease `json:",omitempty"`
@@ -45,6 +49,8 @@ const SnapshotKey = "snapshot/1"
 type Lease struct {
 	ID    string
 	Owner string
+	// Turnless says that it was taken to compact an idle session, and for no more.
+	Turnless bool
 }
 
 // OpenQuestion points to the event that opened a question in this log.
@@ -82,6 +88,11 @@ type Turn struct {
 	Report      []event.CallReport `json:",omitempty"`
 	Delegations []Delegation       `json:",omitempty"`
 	Usage       event.Usage
+
+	// Overflowed says that the latest step's request was too large. Overflows
+	// counts those since the last reply.
+	Overflowed bool
+	Overflows  int
 
 	Recoveries int
 	Retries    int
@@ -161,7 +172,9 @@ func (s *State) Status() event.Status {
 // so that it is found if its owner dies.
 func (s *State) Due() time.Time {
 	switch t := s.Turn; {
-	case t == nil || s.Lease == nil && !s.hasWork():
+	case t == nil:
+		return s.Context.Requested
+	case s.Lease == nil && !s.hasWork():
 		return time.Time{}
 	case s.Lease == nil && !t.RetryAt.IsZero():
 		return t.RetryAt
@@ -180,6 +193,14 @@ func (s *State) Summary() event.Summary {
 		ID: s.ID, Agent: s.Settings.Agent, Title: title,
 		Status: s.Status(), Turn: s.Turns, Seq: s.Seq, Updated: s.Updated,
 	}
+}
+
+// OpenTurn is the number of the open turn, or 0.
+func (s *State) OpenTurn() int {
+	if s.Turn == nil {
+		return 0
+	}
+	return s.Turn.Number
 }
 
 // Weight grows with the size of the state's snapshot.

@@ -64,10 +64,7 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	}
 	d.create(s, event.Settings{})
 
-	stop := &event.StopRequested{ID: c.ID}
-	if s.Turn != nil {
-		stop.Turn = s.Turn.Number
-	}
+	stop := &event.StopRequested{ID: c.ID, Turn: s.OpenTurn()}
 	if c.Message != nil {
 		stop.Message = c.Message.ID
 	}

@@ -118,6 +118,9 @@ func (h *harness) open() {
 
 func (h *harness) runtime(s store.Store) *steerway.Runtime {
 	h.Helper()
+	if h.agent.ContextWindow == 0 {
+		h.agent.ContextWindow = 1 << 30 // so that only the tests of compaction meet one
+	}
 	rt, err := steerway.New(steerway.Config{Store: s, Agents: []steerway.Agent{h.agent}, Limits: h.limits, Logger: slog.New(slog.DiscardHandler)})
 	h.ok(err)
 	h.Cleanup(func() { h.ok(rt.Close()) })

@@ -1,0 +1,61 @@
+package steerway
+
+import (
+	"context"
+	"errors"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/compaction"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// compact tries a compaction at a boundary, and reports whether that was this
+// boundary's try or it is to be made again.
+func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bool, err error) {
+	past, err := t.history(ctx, job.Through, job.Seq)
+	if err != nil {
+		return false, err
+	}
+	plan := compaction.NewPlan(job, past.Entries, past.Late)
+	if plan == nil && !job.Owed {
+		return true, nil
+	}
+	if started, err := command(ctx, t, machine.StartCompaction{Fence: t.taken.Fence}, t.beginning()); !started {
+		return true, err
+	}
+
+	finish := machine.FinishCompaction{Fence: t.taken.Fence, Seq: job.Seq, Reason: "there is nothing old enough to summarise"}
+	if plan != nil {
+		asking, done := t.hold.RequestContext(t.session.rt.draining, 0)
+		defer done()
+		err := t.guard(func() (err error) {
+			finish.Result, err = plan.Summarise(t.summariser(asking, &finish.Usage))
+			return err
+		})
+		if err != nil && asking.Err() != nil {
+			return true, nil // Next finds the stop or the shutdown
+		}
+		if err != nil {
+			finish.Reason = err.Error()
+		}
+		if retry, passing := errors.AsType[*RetryError](err); passing {
+			finish.Retry, finish.After = true, retry.After
+		}
+	}
+	again, err := command(ctx, t, finish, finally)
+	return !again, err
+}
+
+func (t *Turn) summariser(ctx context.Context, usage *event.Usage) compaction.Ask {
+	return func(prompt string) (string, bool, error) {
+		if t.agent.Model == nil {
+			return "", false, errors.New("the agent has no model")
+		}
+		reply, err := t.agent.generate(ctx, Request{
+			Session: t.session.id, Instructions: compaction.Instructions, Compaction: true,
+			History: []event.Entry{{Role: event.UserRole, Content: event.Content{Text: prompt}}},
+		}, func(Chunk) {})
+		*usage = machine.Sum(*usage, reply.Usage)
+		return reply.Text, errors.Is(err, ErrOverflow), err
+	}
+}

@@ -1,0 +1,125 @@
+// Package compaction chooses the part of a history to summarise, and gets the
+// summary from a model. When that happens, and what it may change, is the
+// machine's to say.
+package compaction
+
+import (
+	"math"
+	"slices"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// Plan is a history cut in two.
+type Plan struct {
+	old, recent []event.Entry
+	through     int64
+	// room is how many tokens a request is taken to hold: the window, or less if
+	// a request of this history has overflowed.
+	room int
+}
+
+// NewPlan returns nil if nothing can be summarised, or too little to be worth
+// it. Late is the seq of the oldest result that has yet to enter entries, or 0.
+func NewPlan(job machine.CompactionJob, entries []event.Entry, late int64) *Plan {
+	total := tokens(entries...)
+	p := &Plan{room: job.Window}
+	if job.Overflows > 0 {
+		p.room = min(job.Window, total) >> (job.Overflows - 1)
+	}
+	keep, rest := min(p.room, total)/4, total
+	counted := 0
+	for _, cut := range cuts(entries, job.Through, late) {
+		rest -= tokens(entries[counted:cut.index]...)
+		counted, p.through = cut.index, cut.through
+		if rest <= keep {
+			break
+		}
+	}
+	p.old, p.recent = entries[:counted], entries[counted:]
+	// A summary and the messages kept with it may take a quarter of the room.
+	if counted == 0 || !job.Owed && total-rest < p.room/3 {
+		return nil
+	}
+	return p
+}
+
+type cut struct {
+	index   int
+	through int64
+}
+
+// cuts lists the places where entries can be cut, in order. Everything before
+// such a place has a seq of at most through and everything after it a higher
+// one, so that history can be rebuilt from through alone.
+func cuts(entries []event.Entry, compacted, late int64) []cut {
+	lowestFrom := make([]int64, len(entries)+1)
+	lowestFrom[len(entries)] = math.MaxInt64
+	if late > 0 {
+		lowestFrom[len(entries)] = late
+	}
+	for i, e := range slices.Backward(entries) {
+		lowestFrom[i] = min(e.Seq, lowestFrom[i+1])
+	}
+	var found []cut
+	var through int64
+	for i := range firstUnanswered(entries) {
+		through = max(through, entries[i].Seq)
+		splitsCall := i+1 < len(entries) && entries[i+1].Role == event.ToolRole
+		if through > compacted && through < lowestFrom[i+1] && !splitsCall {
+			found = append(found, cut{index: i + 1, through: through})
+		}
+	}
+	return found
+}
+
+// firstUnanswered returns the index of the first message that no whole reply
+// follows, or the number of entries. A message kept by a compaction has no turn,
+// and was answered before.
+func firstUnanswered(entries []event.Entry) int {
+	first := len(entries)
+	for i, e := range slices.Backward(entries) {
+		if e.Role == event.AssistantRole && (e.Cut == "" || e.Cut == event.CutByMaxTokens) {
+			break
+		}
+		if e.Role == event.UserRole && e.Turn != 0 {
+			first = i
+		}
+	}
+	return first
+}
+
+// quotes returns the user's messages that stay word for word, so that what they
+// asked for does not depend on the summary alone. Where they do not all fit, the
+// first message comes first, and then the latest.
+func (p *Plan) quotes() []event.Quote {
+	var said []event.Entry
+	for _, e := range p.old {
+		if e.Role == event.UserRole && e.Text != "" {
+			said = append(said, e)
+		}
+	}
+	room, kept := p.room/8, make([]bool, len(said))
+	for n := range said {
+		i := (len(said) - n) % len(said)
+		if size := history.Tokens(said[i].Text); size <= room {
+			room, kept[i] = room-size, true
+		}
+	}
+	var quotes []event.Quote
+	for i, e := range said {
+		if kept[i] {
+			quotes = append(quotes, event.Quote{Message: e.Message, Text: e.Text})
+		}
+	}
+	return quotes
+}
+
+func tokens(entries ...event.Entry) (total int) {
+	for _, e := range entries {
+		total += history.ContentTokens(e.Content) + history.CallTokens(e.Calls)
+	}
+	return total
+}

@@ -1,0 +1,223 @@
+package machine
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+)
+
+// Each overflow in a row keeps half as much of history. After this many, what
+// does not fit is not history.
+const maxOverflows = 4
+
+// Context is how full the model's context window is, and what is done about it.
+type Context struct {
+	// Tokens is the size of history. If Measured, it rests on the provider's last
+	// count, which includes instructions and tools.
+	Tokens   int
+	Measured bool
+	// Through is how far the latest compaction reaches.
+	Through int64
+	// Requested is when a person asked for a compaction that is still owed.
+	Requested  time.Time
+	Compacting bool
+}
+
+func (c *Context) measure(e event.Event) {
+	switch b := e.Body.(type) {
+	case *event.InboxDelivered:
+		c.Tokens += history.ContentTokens(b.Content)
+		for _, notice := range b.Notices {
+			c.Tokens += history.Tokens(notice)
+		}
+	case *event.StepReplied:
+		c.Tokens += history.Tokens(b.Text) + history.CallTokens(b.Calls)
+		if b.Usage.Input > 0 {
+			c.Tokens, c.Measured = b.Usage.Input+b.Usage.Output, true
+		}
+	case *event.CallFinished:
+		shown := b.Output
+		if b.Shown > 0 {
+			shown = shown[:b.Shown]
+		}
+		c.Tokens += history.Tokens(shown) + len(b.Note)/history.BytesPerToken
+	case *event.TurnEnded:
+		c.Tokens += len(b.Notice) / history.BytesPerToken
+	}
+}
+
+func (s *State) applyCompaction(e event.Event) (known bool) {
+	c, t := &s.Context, s.Turn
+	if t == nil {
+		t = &Turn{} // no turn pays for it
+	}
+	switch b := e.Body.(type) {
+	case *event.CompactionRequested:
+		c.Requested = e.Time
+	case *event.CompactionStarted:
+		c.Compacting = true
+	case *event.CompactionFinished:
+		*c = Context{Tokens: b.Tokens, Through: b.Through}
+		t.Usage, t.Overflowed, t.Recoveries = Sum(t.Usage, b.Usage), false, 0
+	case *event.CompactionFailed:
+		c.Compacting, t.Usage = false, Sum(t.Usage, b.Usage)
+		if !b.RetryAt.IsZero() {
+			t.applyRetry(e.Time, b.RetryAt)
+		}
+		if !b.Again {
+			c.Requested = time.Time{}
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// shown keeps one result to a quarter of the window, so that it cannot wedge the
+// session.
+func (d *decision) shown(s *State, output string) int {
+	if limit := d.policy(s).Window / 4 * history.BytesPerToken; limit > 0 && len(output) > limit {
+		return limit
+	}
+	return 0
+}
+
+// needsCompaction reports whether to try one before the step that is about to
+// open. A quarter of the window is left for the reply, and for a bad estimate.
+func (d *decision) needsCompaction(s *State) bool {
+	policy, tokens := d.policy(s), s.Context.Tokens
+	if !s.Context.Measured {
+		tokens += policy.Prompt
+	}
+	for _, m := range s.Inbox.batch(s.Turn.Steps == 0) {
+		tokens += m.Tokens
+	}
+	return policy.Window > 0 && (tokens > policy.Window/4*3 || s.Turn.Overflowed || !s.Context.Requested.IsZero())
+}
+
+// CompactionJob describes a compaction to try, of history as of Seq.
+type CompactionJob struct {
+	Seq, Through int64
+	Window       int
+	// Overflows counts the requests in a row that did not fit.
+	Overflows int
+	// Owed says that it must end in an event even if there is little to gain: a
+	// person asked for it, or the turn cannot go on without it.
+	Owed bool
+}
+
+func (d *decision) compactionJob(s *State) *CompactionJob {
+	job := &CompactionJob{Seq: s.Seq, Through: s.Context.Through, Window: d.policy(s).Window, Owed: s.Context.Compacting || !s.Context.Requested.IsZero()}
+	if t := s.Turn; t != nil && t.Overflowed {
+		job.Overflows, job.Owed = t.Overflows, true
+	}
+	return job
+}
+
+// RequestCompaction asks for one at the next boundary, or at once when idle.
+type RequestCompaction struct{}
+
+func (RequestCompaction) decide(d *decision, s *State) (event.Session, error) {
+	if policy, known := d.Policy(s.Settings.Agent); known && policy.Window == 0 {
+		return event.Session{}, event.ErrInvalid.Errorf("agent %q has no model to write a summary with; its own loop must shorten its history", policy.Agent)
+	}
+	if s.Closed {
+		return event.Session{}, event.ErrSessionClosed.Errorf("session %q makes no more requests, so there is nothing to compact for", s.ID)
+	}
+	if s.Context.Requested.IsZero() {
+		d.emit(s, &event.CompactionRequested{})
+	}
+	return d.view(s), nil
+}
+
+// StartCompaction says that the model is about to be asked for a summary. It
+// answers whether to go ahead.
+type StartCompaction struct{ Fence }
+
+func (c StartCompaction) decide(d *decision, s *State) (bool, error) {
+	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() || s.Status() == event.Stopping {
+		return false, err
+	}
+	if !s.Context.Compacting {
+		d.emit(s, &event.CompactionStarted{})
+	}
+	return true, nil
+}
+
+// FinishCompaction ends a compaction with its summary, or else with the reason
+// why there is none. It answers whether the summary was out of date, so that
+// the compaction must be made again.
+type FinishCompaction struct {
+	Fence
+	// Seq is that of the job.
+	Seq    int64
+	Result *event.CompactionFinished
+
+	Reason string
+	Usage  event.Usage
+	Retry  bool
+	After  time.Duration
+}
+
+func (c FinishCompaction) decide(d *decision, s *State) (again bool, err error) {
+	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() || !s.Context.Compacting {
+		return false, err
+	}
+	failed := &event.CompactionFailed{Reason: prefix(c.Reason, maxReason), Usage: c.Usage}
+	switch t := s.Turn; {
+	case c.Result != nil && s.Redacted > c.Seq:
+		failed.Reason, failed.Again, again = "a message was redacted meanwhile", true, true
+	case c.Result != nil:
+		c.Result.Usage = c.Usage
+		d.emit(s, c.Result)
+		return false, nil
+	case c.Retry && t != nil && t.Overflowed:
+		// Only a turn that cannot go on without it waits for another try.
+		failed.RetryAt = d.retryAt(t, c.After)
+		failed.Again, again = !failed.RetryAt.IsZero(), !failed.RetryAt.IsZero()
+	}
+	d.emit(s, failed)
+	if t := s.Turn; t != nil && t.Overflowed && !again {
+		d.fail(s, fmt.Sprintf("the request does not fit the model's context window, and history could not be compacted: %s. "+
+			"Redact a large message, or use a model with a larger window", failed.Reason), false)
+	}
+	return again, nil
+}
+
+// dropCompaction ends one that is running, and forgets one that was asked for.
+func (d *decision) dropCompaction(s *State, reason string) {
+	if s.Context.Compacting || !s.Context.Requested.IsZero() {
+		d.emit(s, &event.CompactionFailed{Reason: reason})
+	}
+}
+
+// settleTurnless gives up a lease that was for a compaction once that is over. A
+// message that comes meanwhile starts its turn, which waits for the lease.
+func (d *decision) settleTurnless(s *State) {
+	switch {
+	case s.Context.Requested.IsZero():
+		d.emit(s, &event.LeaseEnded{Reason: event.LeaseParked})
+	case s.Turn == nil && s.runnable():
+		d.emit(s, &event.TurnStarted{Turn: s.Turns + 1})
+	}
+}
+
+// Redact hides a delivered message from later requests. Repeating it is harmless.
+type Redact struct{ ID string }
+
+func (c Redact) decide(d *decision, s *State) (event.Receipt, error) {
+	r, err := d.receipt(s, c.ID)
+	switch {
+	case err != nil || r.Redacted:
+		return r, err
+	case r.State == event.MessagePending:
+		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is not in history yet; cancel or reword it instead", c.ID)
+	case r.Turn == 0:
+		return event.Receipt{}, event.ErrInvalid.Errorf("message %q was %s, so the model never saw it", c.ID, r.State)
+	}
+	d.emit(s, &event.HistoryRedacted{ID: c.ID, Text: redactedText})
+	r.Redacted = true
+	return r, nil
+}
