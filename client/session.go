@@ -186,6 +186,18 @@ func (s *Session) CancelCall(ctx context.Context, call string) error {
 	return err
 }
 
+// Compact has the oldest part of history summarised for the model: at the next
+// boundary, or at once if no turn is open. It returns once the request is stored.
+func (s *Session) Compact(ctx context.Context) (event.Session, error) {
+	return do[event.Session](ctx, s, s.requestOnce(http.MethodPost, nil, "compact"))
+}
+
+// Redact puts a placeholder for a delivered message in later requests. It erases
+// nothing: the log, the transcript and any summary made of the message keep it.
+func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) {
+	return do[event.Receipt](ctx, s, s.request(http.MethodPost, nil, "messages", id, "redact"))
+}
+
 // Configure creates the session, or merges settings into it.
 func (s *Session) Configure(ctx context.Context, settings event.Settings) (event.Session, error) {
 	texts := []string{settings.Title, settings.Instructions, settings.Workspace}

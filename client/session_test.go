@@ -57,6 +57,8 @@ func TestAConversationReadsAsItDoesInTheLibrary(t *testing.T) {
 	equal(t, must(s.Transcript(ctx, page)), must(local.Transcript(ctx, page)))
 	query := event.SessionQuery{Status: event.Idle, Prefix: "s", Limit: 5}
 	equal(t, must(x.client.Sessions(ctx, query)), must(x.rt.Sessions(ctx, query)))
+	equal(t, must(s.Redact(ctx, "m")).Redacted, true)
+	equal(t, must(s.Compact(ctx)).Compacting, true)
 	equal(t, s.Delete(ctx), nil)
 	refused(t, errOf(s.Info(ctx)), event.ErrNotFound)
 }

@@ -92,6 +92,16 @@ func edit(x *exchange, e event.Edit) error { return x.ok(x.session.Edit(x.ctx, x
 
 func cancelMessage(x *exchange) error { return x.ok(x.session.Cancel(x.ctx, x.id())) }
 
+func redact(x *exchange) error { return x.ok(x.session.Redact(x.ctx, x.id())) }
+
+func compact(x *exchange) error {
+	session, err := x.session.Compact(x.ctx)
+	if err != nil {
+		return err
+	}
+	return x.json(http.StatusAccepted, "application/json", session)
+}
+
 func interrupt(x *exchange, stop event.Stop) error { return x.ok(x.session.Interrupt(x.ctx, stop)) }
 
 func pause(x *exchange) error { return x.ok(x.session.Pause(x.ctx)) }

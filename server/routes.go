@@ -101,6 +101,12 @@ func routes() []route {
 		method: "DELETE", path: s + "/messages/{id}", name: "cancelMessage", about: "Withdraw a pending message",
 		action: withoutBody(cancelMessage), replies: receipt, refusals: []event.Code{event.ErrNotPending},
 	}, {
+		method: "POST", path: s + "/messages/{id}/redact", name: "redactMessage", about: "Put a placeholder for a delivered message in later requests",
+		action: withoutBody(redact), replies: receipt,
+	}, {
+		method: "POST", path: s + "/compact", name: "compact", about: "Have the oldest part of history summarised, at the next boundary or at once when idle",
+		action: withoutBody(compact), replies: map[int]any{202: event.Session{}}, refusals: []event.Code{event.ErrSessionClosed},
+	}, {
 		method: "POST", path: s + "/interrupt", name: "interrupt", about: "Stop the open turn, hold what is pending, and report",
 		action: withBody(interrupt), replies: map[int]any{200: event.Report{}}, refusals: admission,
 	}, {
