@@ -19,15 +19,19 @@ type Plan struct {
 	// room is how many tokens a request is taken to hold: the window, or less if
 	// a request of this history has overflowed.
 	room int
+	// quoteRoom is how many of them may go to messages kept word for word.
+	quoteRoom int
 }
 
 // NewPlan returns nil if nothing can be summarised, or too little to be worth
 // it. Late is the seq of the oldest result that has yet to enter entries, or 0.
 func NewPlan(job machine.CompactionJob, entries []event.Entry, late int64) *Plan {
 	total := tokens(entries...)
-	p := &Plan{room: job.Window}
+	p := &Plan{room: job.Window, quoteRoom: job.Window / 8}
 	if job.Overflows > 0 {
+		const fewSentences = 256
 		p.room = min(job.Window, total) >> (job.Overflows - 1)
+		p.quoteRoom = max(p.room/8, min(p.quoteRoom, fewSentences)>>(job.Overflows-1))
 	}
 	keep, rest := min(p.room, total)/4, total
 	counted := 0
@@ -101,7 +105,7 @@ func (p *Plan) quotes() []event.Quote {
 			said = append(said, e)
 		}
 	}
-	room, kept := p.room/8, make([]bool, len(said))
+	room, kept := p.quoteRoom, make([]bool, len(said))
 	for n := range said {
 		i := (len(said) - n) % len(said)
 		if size := history.Tokens(said[i].Text); size <= room {

@@ -77,6 +77,8 @@ func describeWork(body event.Body) string {
 		return line(b.Text, calls, when(b.Cut != "", "cut by %s", b.Cut))
 	case *event.StepFailed:
 		return when(!b.RetryAt.IsZero(), "will retry")
+	case *event.CompactionFailed:
+		return line(b.Reason, when(b.Again, "(again)"))
 	case *event.CallStarted:
 		return b.Call
 	case *event.CallRequeued:
@@ -106,7 +108,7 @@ func describeBoundary(b machine.Boundary) string {
 	for _, c := range b.Judge {
 		judge = append(judge, c.Text)
 	}
-	return line(when(b.Parked, "parked"), when(!b.RetryAt.IsZero(), "ask again later"), when(judge != nil, "judge"), judge, when(b.Reply != nil, "step %d has its reply", b.Step))
+	return line(when(b.Parked, "parked"), when(b.Compact != nil, "compact"), when(!b.RetryAt.IsZero(), "ask again later"), when(judge != nil, "judge"), judge, when(b.Reply != nil, "step %d has its reply", b.Step))
 }
 
 func describeStart(s machine.Started) string {

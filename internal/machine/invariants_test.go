@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,7 +23,8 @@ func checkInvariants(t failer, w *world) {
 		if audits[e.session] == nil {
 			audits[e.session] = &audit{
 				t: t, id: e.session, all: audits, policy: w.policy,
-				pending: map[string]*auditedMessage{}, seen: map[string]bool{}, calls: map[string]*auditedCall{}, askers: map[string]string{},
+				pending: map[string]*auditedMessage{}, seen: map[string]bool{}, unsummarised: map[string]int64{},
+				calls: map[string]*auditedCall{}, askers: map[string]string{},
 			}
 		}
 		audits[e.session].add(at, e.Event)
@@ -42,8 +44,11 @@ type audit struct {
 	pending   map[string]*auditedMessage
 	seen      map[string]bool
 	delivered []string
-	calls     map[string]*auditedCall
-	askers    map[string]string
+	// unsummarised maps the messages that history must still hold to their seqs.
+	unsummarised map[string]int64
+	unanswered   []string
+	calls        map[string]*auditedCall
+	askers       map[string]string
 
 	history          history.History
 	claiming         *event.StepStarted
@@ -78,6 +83,17 @@ func (a *audit) add(at int, e event.Event) {
 	a.addInbox(at, e.Body)
 	a.addCall(at, e.Body)
 	switch b := e.Body.(type) {
+	case *event.InboxDelivered:
+		a.unsummarised[b.ID], a.unanswered = e.Seq, append(a.unanswered, b.ID)
+	case *event.StepReplied:
+		if b.Cut == "" || b.Cut == event.CutByMaxTokens {
+			a.unanswered = nil
+		}
+	case *event.CompactionFinished:
+		maps.DeleteFunc(a.unsummarised, func(id string, seq int64) bool {
+			a.require(seq > b.Through || !slices.Contains(a.unanswered, id), "message %s was summarised before it was answered", id)
+			return seq <= b.Through
+		})
 	case *event.SessionPaused:
 		a.paused = true
 	case *event.SessionResumed:
@@ -208,7 +224,7 @@ func (a *audit) endClaim() {
 	var said []string
 	for i := 0; i < len(entries); i++ {
 		a.require(entries[i].Role != event.ToolRole, "a result follows no call")
-		if entries[i].Role == event.UserRole {
+		if entries[i].Role == event.UserRole && entries[i].Turn != 0 {
 			said = append(said, entries[i].Message)
 		}
 		for _, c := range entries[i].Calls {
@@ -216,7 +232,8 @@ func (a *audit) endClaim() {
 			a.require(i < len(entries) && entries[i].Role == event.ToolRole && entries[i].Call == c.ID, "call %s is not followed by its result", c.ID)
 		}
 	}
-	a.require(slices.Equal(said, a.delivered), "history has %v, and %v were delivered", said, a.delivered)
+	want := slices.DeleteFunc(slices.Clone(a.delivered), func(id string) bool { return a.unsummarised[id] == 0 })
+	a.require(slices.Equal(said, want), "history has %v, and should have %v", said, want)
 }
 
 // compare holds the machine's state against the audit, and against a replay
@@ -230,6 +247,8 @@ func (a *audit) compare(w *world, s *session) {
 		a.require((r.State == event.MessagePending) == (a.pending[id] != nil), "message %s is %s, against the log", id, r.State)
 		a.require((r.Turn != 0) == slices.Contains(a.delivered, id), "message %s is %s, against history", id, r.State)
 	}
+	rebuilt := fold(s.log, s.state.Context.Through).Entries
+	a.require(asJSON(rebuilt) == asJSON(a.history.Entries), "history rebuilt from the last compaction is\n%s\nand not\n%s", asJSON(rebuilt), asJSON(a.history.Entries))
 	replayed := &machine.State{ID: a.id, Log: s.state.Log}
 	for i, e := range s.log {
 		if i == len(s.log)/2 {

@@ -20,6 +20,7 @@ func TestRandomCommands(t *testing.T) {
 		d := &driver{T: t, world: newWorld()}
 		d.policy.ContinueOnFailure, d.policy.AutoApprove = d.chance(3), d.chance(3)
 		d.policy.MaxSteps = pick(d, 3, 100)
+		d.policy.Window = pick(d, 150, 100_000)
 		d.hooks = d.chance(3)
 		_, _ = d.send(root, d.message())
 		// Chance alone seldom gets a tree to grow before something stops it.
@@ -93,7 +94,7 @@ func (d *driver) user(id string) {
 		_, _ = decide(w, id, machine.Resolve{ID: pick(d, questions...).ID, Answer: answer, Dismiss: d.chance(8)})
 		return
 	}
-	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash", "wait") {
+	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash", "wait", "compact", "redact") {
 	case "send":
 		_, _ = d.send(id, d.message())
 	case "edit":
@@ -116,6 +117,10 @@ func (d *driver) user(id string) {
 		if calls := d.openCalls(id); len(calls) > 0 {
 			_, _ = decide(w, id, machine.CancelCall{Call: pick(d, calls...).ID})
 		}
+	case "compact":
+		_, _ = decide(w, id, machine.RequestCompaction{})
+	case "redact":
+		_, _ = decide(w, id, machine.Redact{ID: d.recentMessage()})
 	case "crash":
 		_, _ = decide(w, id, machine.Expire{Owner: "node"})
 	case "wait":
@@ -131,6 +136,10 @@ func (d *driver) worker(id string) {
 		d.take(id)
 	case d.chance(30):
 		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Text: pick(d, "", "partial"), Retry: !d.chance(3), Hook: d.chance(4)})
+	case t != nil && t.Requesting && d.chance(10):
+		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Step: s.step, Overflow: true})
+	case s.job != nil && s.state.Context.Compacting:
+		_, _ = d.endCompaction(id, pick(d, "", "summary", "summary"), d.chance(2))
 	case t != nil && t.Requesting:
 		_, _ = decide(d.world, id, machine.Reply{Fence: s.fence, Step: s.step, Reply: d.reply()})
 	case len(calls) > 0 && !d.chance(5):
@@ -185,6 +194,9 @@ func (d *driver) cross(id string) {
 		d.verdicts = map[string]machine.Verdict{}
 	}
 	boundary, _ := d.next(id, d.verdicts)
+	if boundary.Compact != nil {
+		_, _ = decide(d.world, id, machine.StartCompaction{Fence: d.session(id).fence})
+	}
 	for _, c := range boundary.Judge {
 		d.verdicts[c.ID] = machine.Verdict{Version: c.Version, Rejected: d.chance(6), Text: pick(d, nil, new("rewritten"))}
 	}
@@ -227,7 +239,11 @@ func (d *driver) workWell(id string) {
 	if s.state.Lease == nil && !d.take(id) {
 		d.Fatalf("session %s is due and cannot be taken", id)
 	}
-	_, _ = d.next(id, nil)
+	if boundary, _ := d.next(id, nil); boundary.Compact != nil {
+		_, _ = decide(d.world, id, machine.StartCompaction{Fence: s.fence})
+		_, _ = d.endCompaction(id, "summary", false)
+		_, _ = d.next(id, nil)
+	}
 	_, _ = decide(d.world, id, machine.Reply{Fence: s.fence, Step: s.step, Reply: event.Reply{Text: "done"}})
 	for _, c := range d.openCalls(id) {
 		if started, _ := decide(d.world, id, machine.Start{Fence: s.fence, Call: c.ID}); started.Run {

@@ -182,6 +182,10 @@ func (p *player) do(w words) (string, error) {
 		return silent(decide(p.world, id, machine.Resume{}))
 	case "answer":
 		return silent(decide(p.world, id, p.resolve(w)))
+	case "compact":
+		return silent(decide(p.world, id, machine.RequestCompaction{}))
+	case "redact":
+		return receipt(decide(p.world, id, machine.Redact{ID: w.arg(1)}))
 	case "cancel-call":
 		return silent(decide(p.world, id, machine.CancelCall{Call: w.arg(1)}))
 	case "crash":
@@ -246,7 +250,11 @@ func (p *player) work(w words, s *session) (string, error) {
 		}
 		return silent(decide(p.world, id, machine.Reply{Fence: s.fence, Step: cmp.Or(w.number("step"), s.step), Reply: reply}))
 	case "fail":
-		return silent(decide(p.world, id, machine.Fail{Fence: s.fence, Reason: "boom", Text: w.options["text"], Retry: w.arg(1) == "retry", Hook: w.arg(1) == "hook"}))
+		return silent(decide(p.world, id, machine.Fail{Fence: s.fence, Reason: "boom", Text: w.options["text"], Retry: w.arg(1) == "retry", Hook: w.arg(1) == "hook", Overflow: w.arg(1) == "overflow"}))
+	case "summarise":
+		return silent(decide(p.world, id, machine.StartCompaction{Fence: s.fence}))
+	case "summary":
+		return silent(p.endCompaction(id, w.options["text"], w.arg(1) == "retry"))
 	case "start":
 		started, err := decide(p.world, id, machine.Start{Fence: s.fence, Call: w.arg(1)})
 		return describeStart(started), err

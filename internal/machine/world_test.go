@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/compaction"
 	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/internal/machine"
 )
@@ -31,8 +32,10 @@ type session struct {
 	log    []event.Event
 	values map[string][]byte
 	// fence is that of the latest worker, and step the one that it was given.
-	fence machine.Fence
-	step  int
+	fence     machine.Fence
+	step      int
+	job       *machine.CompactionJob
+	compacted bool
 }
 
 type logged struct {
@@ -46,7 +49,7 @@ func newWorld() *world {
 		sessions: map[string]*session{},
 		policy: machine.Policy{
 			Agent: "default", Gated: []event.Effect{event.Irreversible, event.Idempotent},
-			SteerAdvisory: "[steer]", InjectAdvisory: "[context]", MaxPending: 100, MaxSteps: 100, MaxDepth: 2,
+			SteerAdvisory: "[steer]", InjectAdvisory: "[context]", MaxPending: 100, MaxSteps: 100, MaxDepth: 2, Window: 100_000,
 		},
 	}
 }
@@ -123,7 +126,7 @@ func (w *world) stop(id string, stop event.Stop) (machine.Stopped, error) {
 func (w *world) take(id string) bool {
 	w.leases++
 	s := w.session(id)
-	fence := machine.Fence{Lease: fmt.Sprint("L", w.leases), Turn: s.state.Turns}
+	fence := machine.Fence{Lease: fmt.Sprint("L", w.leases), Turn: s.state.OpenTurn()}
 	taken, _ := decide(w, id, machine.Take{Fence: fence, Log: s.state.Log, Owner: "node", Agent: w.policy.Agent})
 	if taken {
 		s.fence = fence
@@ -133,17 +136,34 @@ func (w *world) take(id string) bool {
 
 func (w *world) next(id string, verdicts map[string]machine.Verdict) (machine.Boundary, error) {
 	s := w.session(id)
-	boundary, err := decide(w, id, machine.Next{Fence: s.fence, Verdicts: verdicts})
+	boundary, err := decide(w, id, machine.Next{Fence: s.fence, Verdicts: verdicts, Compacted: s.compacted})
+	s.job, s.compacted = boundary.Compact, s.compacted && boundary.Judge != nil
 	if boundary.Step != 0 {
 		s.step = boundary.Step
 	}
 	return boundary, err
 }
 
-func (s *session) history() []event.Entry {
+// endCompaction plays a worker whose model gives this summary, or fails if it is
+// empty.
+func (w *world) endCompaction(id, summary string, retry bool) (again bool, err error) {
+	s := w.session(id)
+	finish := machine.FinishCompaction{Fence: s.fence, Seq: s.job.Seq, Reason: "no summary", Retry: retry}
+	h := fold(s.log[:s.job.Seq], 0)
+	if plan := compaction.NewPlan(*s.job, h.Entries, h.Late()); plan != nil {
+		finish.Result, _ = plan.Summarise(func(string) (string, bool, error) { return summary, false, nil })
+	}
+	again, err = decide(w, id, finish)
+	s.job, s.compacted = nil, !again && s.fence.Turn != 0
+	return again, err
+}
+
+func (s *session) history() []event.Entry { return fold(s.log, 0).Entries }
+
+func fold(log []event.Event, after int64) *history.History {
 	var h history.History
-	for _, e := range s.log {
+	for _, e := range log[after:] {
 		h.Add(e)
 	}
-	return h.Entries
+	return &h
 }

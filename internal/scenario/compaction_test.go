@@ -1,0 +1,192 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+)
+
+// narrowModel refuses a request of more than limit bytes, as a real one would,
+// and knows nothing of what it was not sent.
+type narrowModel struct {
+	limit     int
+	step      func(req steerway.Request) event.Reply
+	summarise func(ctx context.Context) error
+
+	summaries, overflows int
+	last                 []event.Entry
+}
+
+func (m *narrowModel) Generate(ctx context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+	size := len(req.Instructions)
+	for _, e := range req.History {
+		size += len(e.Text) + 20*len(e.Calls)
+	}
+	if size > m.limit {
+		m.overflows++
+		return event.Reply{}, fmt.Errorf("%d bytes: %w", size, steerway.ErrOverflow)
+	}
+	if !req.Compaction {
+		m.last = req.History
+		return m.step(req), nil
+	}
+	m.summaries++
+	var err error
+	if m.summarise != nil {
+		err = m.summarise(ctx)
+	}
+	return event.Reply{Text: "A summary that forgets everything.", Usage: event.Usage{Input: 1000}}, err
+}
+
+func (m *narrowModel) sent(text string) bool {
+	return slices.ContainsFunc(m.last, func(e event.Entry) bool { return e.Text == text })
+}
+
+// startNarrow runs an agent whose tool "dump" gives so many bytes, and whose
+// model calls it for so many steps.
+func (h *harness) startNarrow(window, limit, bytes, steps int) *narrowModel {
+	m := &narrowModel{limit: limit, step: func(steerway.Request) event.Reply {
+		if steps--; steps < 0 {
+			return event.Reply{Text: "done"}
+		}
+		return event.Reply{Calls: []event.Call{call("dump")}}
+	}}
+	dump := func(context.Context, *steerway.Call) (string, error) { return strings.Repeat("x", bytes), nil }
+	h.agent = steerway.Agent{Model: m, ContextWindow: window, Tools: []steerway.Tool{{Name: "dump", Effect: event.Read, Run: dump}}}
+	h.limits.Steps = 10_000
+	h.open()
+	return m
+}
+
+func TestLongTurnOnASmallWindowLosesNoSteer(t *testing.T) {
+	run(t, func(h *harness) {
+		const window, task = 4000, "Migrate it all. Never touch production."
+		m := h.startNarrow(window, 4*window, 300, 2000)
+		var steers []string
+		m.summarise = func(ctx context.Context) error {
+			steer := fmt.Sprint("steer-", len(steers))
+			steers = append(steers, steer)
+			_, err := h.s.Send(ctx, steerway.Message{ID: steer, Text: steer, Mode: event.Steer})
+			return err
+		}
+		step, answered := m.step, 0
+		m.step = func(req steerway.Request) event.Reply {
+			// Each steer is new exactly once: in the first request after its summary.
+			var fresh []string
+			for _, e := range slices.Backward(req.History) {
+				if e.Role == event.AssistantRole {
+					break
+				}
+				if e.Mode == event.Steer {
+					fresh = slices.Insert(fresh, 0, e.Text)
+				}
+			}
+			if !slices.Equal(fresh, steers[answered:]) || !m.sent(task) {
+				h.Errorf("a request has the new steers %v, want %v; it has the task: %v", fresh, steers[answered:], m.sent(task))
+			}
+			answered = len(steers)
+			return step(req)
+		}
+		h.must(h.s.Send(h.ctx, steerway.Message{ID: "task", Text: task}))
+		h.wait("task", event.MessageCompleted)
+
+		turn := h.firstTurnEnded(event.Completed)
+		equal(h, "calls", len(turn.Calls), 2000)
+		equal(h, "overflows", m.overflows, 0)
+		equal(h, "usage of the summaries", turn.Usage.Input, 1000*m.summaries)
+		equal(h, "there were many summaries, and not one a step", m.summaries > 50 && m.summaries < 200, true)
+		for _, steer := range steers {
+			h.wait(steer, event.MessageCompleted)
+		}
+
+		// A restart rebuilds the same history, and from the last compaction alone.
+		before := m.last
+		m.step, m.summarise, m.limit, h.agent.ContextWindow = step, nil, 1<<30, 1<<30
+		h.restart()
+		h.ask("more")
+		equal(h, "history after a restart", lines(m.last[:len(before)]), lines(before))
+		equal(h, "only the tail was read", h.store.eventsRead.Load() < 3000, true)
+	})
+}
+
+func TestOverflowCompactsInSmallerPartsUntilItFits(t *testing.T) {
+	run(t, func(h *harness) {
+		m := h.startNarrow(1<<20, 1<<20, 2000, 40)
+		h.ask("first")
+		m.limit = 9000 // a change to a much smaller model, whose window nobody set
+		h.ask("second")
+		equal(h, "the summary overflowed too", m.overflows > 1, true)
+		equal(h, "both messages were sent", m.sent("first") && m.sent("second"), true)
+	})
+}
+
+func TestHugeResultCannotWedgeASession(t *testing.T) {
+	for name, window := range map[string]int{"with the window set": 2000, "with it set too large": 1 << 20} {
+		runCase(t, name, func(h *harness) {
+			h.startNarrow(window, 8000, 10<<20, 3)
+			h.ask("task")
+			page, err := h.s.Transcript(h.ctx, event.TranscriptQuery{})
+			h.ok(err)
+			equal(h, "the transcript has all that was stored", len(withRole(page.Entries, event.ToolRole)[0].Text) > 256<<10, true)
+		})
+	}
+}
+
+func TestMessageTooLargeForTheWindowFailsUntilRedacted(t *testing.T) {
+	run(t, func(h *harness) {
+		m := h.startNarrow(2000, 8000, 0, 0)
+		h.must(h.s.Send(h.ctx, steerway.Message{ID: "huge", Text: strings.Repeat("y", 9000)}))
+		h.wait("huge", event.MessageUnanswered)
+		h.contains(h.firstTurnEnded(event.Failed).Reason, "Redact")
+
+		r, err := h.s.Redact(h.ctx, "huge")
+		h.ok(err)
+		equal(h, "redacted", r.Redacted, true)
+		h.restart()
+		h.ask("next")
+		equal(h, "the placeholder was sent", m.sent("[This message was removed.]"), true)
+	})
+}
+
+func TestCompactionThatDoesNotFinishChangesNothing(t *testing.T) {
+	endings := map[string]func(h *harness, summarising *steerwaytest.Hold){
+		"failed":  func(_ *harness, summarising *steerwaytest.Hold) { summarising.Release() },
+		"stopped": func(h *harness, _ *steerwaytest.Hold) { h.stop(steerway.Stop{}) },
+	}
+	for name, end := range endings {
+		runCase(t, name, func(h *harness) {
+			m, summarising := h.startNarrow(0, 1<<20, 10, 1), newHold()
+			m.summarise = func(ctx context.Context) error { return errors.Join(summarising.Wait(ctx), errors.New("refused")) }
+			h.ask("first")
+			h.must(h.s.Compact(h.ctx))
+			h.reach(summarising)
+			equal(h, "compacting", h.info().Compacting, true)
+			end(h, summarising)
+			settle()
+			equal(h, "compacting", h.info().Compacting, false)
+			h.ask("second")
+			equal(h, "history", lines(m.last), []string{"first", ">", "= xxxxxxxxxx", "> done", "second"})
+		})
+	}
+}
+
+func TestRequestedCompactionSurvivesACrash(t *testing.T) {
+	run(t, func(h *harness) {
+		m, summarising := h.startNarrow(0, 1<<20, 1000, 1), newHold()
+		m.summarise = summarising.Wait
+		h.ask("first")
+		h.must(h.s.Compact(h.ctx))
+		h.reach(summarising)
+		h.crash()
+		summarising.Release()
+		h.ask("second")
+		equal(h, "history", lines(m.last), []string{"!", "first", "!", "> done", "second"})
+	})
+}
