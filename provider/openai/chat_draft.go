@@ -13,12 +13,12 @@ import (
 
 // draft is a reply that is still arriving.
 type draft struct {
+	tally
 	text, reasoning strings.Builder
 	calls           []*draftCall
 	usage           event.Usage
 	replay          replay
 	finish          string
-	size            int
 }
 
 type draftCall struct {
@@ -61,14 +61,6 @@ func (d *draft) add(frame gjson.Result) steerway.Chunk {
 	}
 	return chunk
 }
-
-// keep counts text towards the reply's size, and frees it from its frame.
-func (d *draft) keep(text string) string {
-	d.size += len(text)
-	return strings.Clone(text)
-}
-
-func count(usage gjson.Result, path string) int { return max(int(usage.Get(path).Int()), 0) }
 
 // readContent takes a string, or a list of text and thinking pieces.
 func readContent(content gjson.Result) steerway.Chunk {

@@ -1,9 +1,9 @@
 package openai
 
 import (
-	"encoding/base64"
 	"encoding/json"
-	"strings"
+	"regexp"
+	"slices"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
@@ -11,142 +11,209 @@ import (
 )
 
 const (
-	chatProvider = "openai-compatible"
-	maxCallID    = 40
-	emptyResult  = "(no output)"
-	// Some hosts refuse an object that lists no properties.
-	anyObject = `{"type":"object","properties":{}}`
+	maxChatCallID = 40
+	// bridge is the assistant's turn between a result and a user's words, for
+	// hosts that allow no such pair. It never varies, or caches would miss.
+	bridge = "I have the results."
+	// unsignedCall is the signature that Gemini takes for calls it did not make.
+	unsignedCall = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 )
 
-// object is a JSON object. Its keys are written in order, so equal histories
-// give equal bytes, which a host's cache needs.
-type object = map[string]any
+var (
+	// The hosts and templates that want strict turns are mostly Mistral's.
+	mistralCallID = regexp.MustCompile(`^[a-zA-Z0-9]{9}$`)
+	claudeCallID  = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
+)
 
-// replay is a reply's Raw: what only the model that gave it wants back.
-type replay struct {
-	Provider string `json:"provider"`
-	Model    string `json:"model"`
-	// ReasoningField is the name under which the reasoning came.
-	ReasoningField   string            `json:"reasoning_field,omitempty"`
-	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
-	// CallExtras holds each call's extra_content by its position, since its ID
-	// may be replaced.
-	CallExtras map[int]json.RawMessage `json:"call_extras,omitempty"`
+// chatMessage is a message before its neighbours are known.
+type chatMessage struct {
+	role  string
+	parts []event.Part // a user's
+	text  string       // any other role's
+	call  string       // what a result answers
+	calls []object
+	// reasoning goes under the name reasoningField.
+	reasoning, reasoningField string
+	details                   []json.RawMessage
 }
 
-func newChatRequest(model string, req steerway.Request) object {
-	body := object{
-		"model":          model,
-		"messages":       chatMessages(model, req),
-		"stream":         true,
-		"stream_options": object{"include_usage": true},
+func (m *chatModel) request(form shape, req steerway.Request) object {
+	var messages []object
+	if !blank(req.Instructions) {
+		messages = append(messages, object{"role": "system", "content": req.Instructions})
 	}
+	history := m.messages(form, req.History)
+	if form.alternating {
+		history = alternate(history)
+	}
+	for _, message := range history {
+		messages = append(messages, m.encode(message))
+	}
+	body := object{"model": m.name, "messages": messages, "stream": true, "stream_options": object{"include_usage": true}}
 	var tools []object
 	for _, tool := range req.Tools {
-		if len(tool.Schema) == 0 {
-			tool.Schema = json.RawMessage(anyObject)
-		}
-		tools = append(tools, object{"type": "function", "function": object{
-			"name": tool.Name, "description": tool.Description, "parameters": tool.Schema,
-		}})
+		tools = append(tools, object{"type": "function", "function": function(tool)})
 	}
 	if len(tools) > 0 {
 		body["tools"] = tools
 	}
+	if m.maxOutput > 0 {
+		// Ollama and Mistral do not read max_completion_tokens.
+		body["max_tokens"] = m.maxOutput
+	}
+	if m.effort != "" {
+		body["reasoning_effort"] = m.effort
+	}
+	if m.dialect.adjust != nil {
+		m.dialect.adjust(body, m.client, req)
+	}
 	return body
 }
 
-func chatMessages(model string, req steerway.Request) []object {
-	var messages, parts []object
-	if !blank(req.Instructions) {
-		messages = append(messages, object{"role": "system", "content": req.Instructions})
-	}
-	endUserMessage := func() {
-		if len(parts) > 0 {
-			messages, parts = append(messages, userMessage(parts)), nil
-		}
-	}
-	ids := callid.NewMap(func(id string) bool { return len(id) <= maxCallID })
-	for _, entry := range req.History {
+// messages gives each entry its own message, and empty ones none, since hosts
+// refuse those.
+func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
+	ids := callid.NewMap(m.callIDRule(form))
+	replays := m.replays(form, history)
+	var messages []chatMessage
+	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
-			parts = append(parts, userParts(entry.Content)...)
+			if parts := filledParts(entry.Content); len(parts) > 0 {
+				messages = append(messages, chatMessage{role: "user", parts: parts})
+			}
 		case event.AssistantRole:
-			// Hosts refuse an empty message. Its neighbours become one.
 			if !blank(entry.Text) || len(entry.Calls) > 0 {
-				endUserMessage()
-				messages = append(messages, assistantMessage(model, entry, ids))
+				messages = append(messages, m.assistantMessage(entry, replays[i], ids))
 			}
 		case event.ToolRole:
-			if blank(entry.Text) {
-				entry.Text = emptyResult
-			}
-			messages = append(messages, object{"role": "tool", "tool_call_id": ids.Result(entry.Call), "content": entry.Text})
+			messages = append(messages, chatMessage{role: "tool", call: ids.Result(entry.Call), text: resultText(entry)})
 		}
 	}
-	endUserMessage()
 	return messages
 }
 
-// userMessage sends a lone text as a string, the form that every host reads.
-func userMessage(parts []object) object {
-	if text, isText := parts[0]["text"]; isText && len(parts) == 1 {
-		return object{"role": "user", "content": text}
+func (m *chatModel) callIDRule(form shape) func(id string) bool {
+	switch {
+	case form.alternating:
+		return mistralCallID.MatchString
+	case isClaude(m.name):
+		return claudeCallID.MatchString
+	default:
+		return func(id string) bool { return len(id) <= maxChatCallID }
 	}
-	return object{"role": "user", "content": parts}
 }
 
-func userParts(content event.Content) []object {
-	given := content.Parts
-	if len(given) == 0 {
-		given = []event.Part{{Type: event.TextPart, Text: content.Text}}
+// replays returns what this model is to get back with each entry.
+func (m *chatModel) replays(form shape, history []event.Entry) []replay {
+	replays := make([]replay, len(history))
+	if form.fresh {
+		return replays
 	}
-	var parts []object
-	for _, part := range given {
-		if part.Type == event.ImagePart {
-			url := "data:" + part.MediaType + ";base64," + base64.StdEncoding.EncodeToString(part.Data)
-			parts = append(parts, object{"type": "image_url", "image_url": object{"url": url}})
-		} else if !blank(part.Text) {
-			parts = append(parts, object{"type": "text", "text": part.Text})
+	for i, entry := range slices.Backward(history) {
+		var own replay
+		if len(entry.Raw) > 0 && json.Unmarshal(entry.Raw, &own) == nil && own.origin == m.origin() {
+			replays[i] = own
+			if own.Fresh {
+				break
+			}
 		}
 	}
-	return parts
+	return replays
 }
 
-func assistantMessage(model string, entry event.Entry, ids *callid.Map) object {
-	var own replay
-	if json.Unmarshal(entry.Raw, &own) != nil || own.Provider != chatProvider || own.Model != model {
-		own = replay{}
+func (m *chatModel) assistantMessage(entry event.Entry, own replay, ids *callid.Map) chatMessage {
+	message := chatMessage{role: "assistant", details: own.ReasoningDetails}
+	if !blank(entry.Text) {
+		message.text = entry.Text
 	}
-	message := object{"role": "assistant", "content": entry.Text}
 	if own.ReasoningField != "" {
-		message[own.ReasoningField] = entry.Reasoning
+		message.reasoningField, message.reasoning = own.ReasoningField, entry.Reasoning
 	}
-	if len(own.ReasoningDetails) > 0 {
-		message["reasoning_details"] = own.ReasoningDetails
-	}
-	var calls []object
 	for i, call := range entry.Calls {
 		sent := object{"id": ids.Call(call.ID), "type": "function", "function": object{
 			"name": call.Tool, "arguments": objectOrEmpty(call.Input),
 		}}
 		if extra, found := own.CallExtras[i]; found {
 			sent["extra_content"] = extra
+		} else if m.dialect.signedCalls && own.CallExtras[0] == nil {
+			// Of its own calls in one reply, Gemini signs only the first.
+			sent["extra_content"] = json.RawMessage(unsignedCall)
 		}
-		calls = append(calls, sent)
-	}
-	if len(calls) > 0 {
-		message["tool_calls"] = calls
+		message.calls = append(message.calls, sent)
 	}
 	return message
 }
 
-// objectOrEmpty keeps one broken call from getting every later request refused.
-func objectOrEmpty(input json.RawMessage) string {
-	if text := strings.TrimSpace(string(input)); strings.HasPrefix(text, "{") && json.Valid(input) {
-		return text
+// alternate joins neighbours of one role, and has the assistant speak between a
+// result and the user.
+func alternate(messages []chatMessage) []chatMessage {
+	var turns []chatMessage
+	for _, next := range messages {
+		last := &chatMessage{}
+		if len(turns) > 0 {
+			last = &turns[len(turns)-1]
+		}
+		switch {
+		case last.role == "tool" && next.role == "user":
+			turns = append(turns, chatMessage{role: "assistant", text: bridge}, next)
+		case last.role == next.role && next.role != "tool":
+			last.parts = append(last.parts, next.parts...)
+			last.text = paragraphs(last.text, next.text)
+			last.calls = append(last.calls, next.calls...)
+			last.details = append(last.details, next.details...)
+			if next.reasoningField != "" {
+				last.reasoningField, last.reasoning = next.reasoningField, paragraphs(last.reasoning, next.reasoning)
+			}
+		default:
+			turns = append(turns, next)
+		}
 	}
-	return "{}"
+	return turns
 }
 
-func blank(text string) bool { return strings.TrimSpace(text) == "" }
+func paragraphs(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + paragraphBreak + second
+}
+
+func (m *chatModel) encode(message chatMessage) object {
+	sent := object{"role": message.role, "content": message.text}
+	switch message.role {
+	case "user":
+		sent["content"] = chatContent(message.parts)
+	case "tool":
+		sent["tool_call_id"] = message.call
+	case "assistant":
+		if m.dialect.alwaysReasoning {
+			sent["reasoning_content"] = message.reasoning
+		} else if message.reasoningField != "" {
+			sent[message.reasoningField] = message.reasoning
+		}
+		if len(message.details) > 0 {
+			sent["reasoning_details"] = message.details
+		}
+		if len(message.calls) > 0 {
+			sent["tool_calls"] = message.calls
+		}
+	}
+	return sent
+}
+
+// chatContent sends a lone text as a string, the form that every host reads.
+func chatContent(parts []event.Part) any {
+	if len(parts) == 1 && parts[0].Type != event.ImagePart {
+		return parts[0].Text
+	}
+	var content []object
+	for _, part := range parts {
+		if part.Type == event.ImagePart {
+			content = append(content, object{"type": "image_url", "image_url": object{"url": dataURL(part)}})
+		} else {
+			content = append(content, object{"type": "text", "text": part.Text})
+		}
+	}
+	return content
+}

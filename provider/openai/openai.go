@@ -1,42 +1,71 @@
-// Package openai connects Steerway to models that speak OpenAI's protocols.
+// Package openai connects Steerway to models that speak OpenAI's protocols:
+// Responses with [New], and Chat Completions with [Compatible] and [Preset].
+//
+// A model's Generate returns a [*steerway.RetryError] if another attempt is
+// worth making, and also reports options that are not valid. A reply may hold
+// 8 MiB and 1,024 calls, in a stream of at most 128 MiB.
 package openai
 
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
-// Options say where a model is. No field is filled in from the environment.
+// Options say where a model is and how it replies.
 type Options struct {
-	// BaseURL is the root of the API, such as http://127.0.0.1:8080/v1.
+	// BaseURL is the root of the API, such as http://127.0.0.1:8080/v1. If it is
+	// empty, the vendor's own is used; [Compatible] has none.
 	BaseURL string
-	// APIKey may be empty. It goes to the host of BaseURL only, whatever that
-	// redirects to, and appears in no error.
+	// APIKey goes to the host of BaseURL only, whatever that redirects to, and
+	// appears in no error. If it is empty, [New] and [Preset] read the vendor's
+	// variable. A host other than the vendor's may need no key.
 	APIKey string
+	// MaxOutput limits the tokens of one reply. Zero leaves that to the host.
+	MaxOutput int
+	// Effort is how hard the model reasons: none, minimal, low, medium, high,
+	// xhigh or max, of which a model may know only some. Empty leaves that to
+	// the host.
+	Effort string
+}
+
+var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+
+// New returns the named model of OpenAI, or of another host that speaks the
+// Responses API. The key defaults to OPENAI_API_KEY. The host is asked to store
+// nothing, so each request holds the whole conversation.
+//
+// If the host refuses to summarize or to encrypt the model's reasoning, the
+// request is repeated without asking for that, and so are all later ones.
+func New(name string, opts Options) steerway.Model {
+	vendor := endpoint.Vendor{BaseURL: "https://api.openai.com/v1", KeyVariable: "OPENAI_API_KEY"}
+	c, err := newClient(vendor, name, opts)
+	return model{ask: (&responsesModel{client: c}).ask, invalid: err}
 }
 
 // Compatible returns the named model of a host that speaks the Chat Completions
-// API, such as llama.cpp, Ollama or vLLM.
+// API, such as llama.cpp or vLLM. It reads nothing from the environment.
 //
-// Each Generate makes one attempt, and returns a [*steerway.RetryError] if
-// another is worth making. It also reports options that are not valid. A reply
-// may hold 8 MiB and 1,024 calls, in a stream of at most 128 MiB.
+// If the host answers that roles must alternate, the request is repeated in a
+// shape where they do, and all later ones have that shape.
 func Compatible(name string, opts Options) steerway.Model {
-	host, err := endpoint.New(endpoint.Vendor{}, opts.BaseURL, name, opts.APIKey)
-	return &chatModel{name: name, host: host, invalid: err}
+	return newChatModel(dialect{name: "openai-compatible"}, name, opts)
 }
 
-type chatModel struct {
-	name    string
-	host    *endpoint.Endpoint
+// model is what both protocols do around a request.
+type model struct {
+	ask     func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
 	invalid error
 }
 
-func (m *chatModel) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+func (m model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	if m.invalid != nil {
 		return event.Reply{}, m.invalid
 	}
@@ -47,15 +76,33 @@ func (m *chatModel) Generate(ctx context.Context, req steerway.Request, emit fun
 	return reply, err
 }
 
-func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	body, err := json.Marshal(newChatRequest(m.name, req))
-	if err != nil {
-		return event.Reply{}, m.host.Fatalf("cannot be sent this request; check that each tool's schema is JSON: %v", err)
+// client holds a model's checked options.
+type client struct {
+	host      *endpoint.Endpoint
+	name      string
+	effort    string
+	maxOutput int
+}
+
+func newClient(vendor endpoint.Vendor, name string, opts Options) (client, error) {
+	c := client{name: strings.TrimSpace(name), effort: strings.ToLower(strings.TrimSpace(opts.Effort)), maxOutput: opts.MaxOutput}
+	var err error
+	if c.host, err = endpoint.New(vendor, opts.BaseURL, c.name, opts.APIKey); err != nil {
+		return client{}, err
 	}
-	stream, err := m.host.Stream(ctx, "chat/completions", body)
-	if err != nil {
-		return event.Reply{}, err
+	if c.effort != "" && !slices.Contains(efforts, c.effort) {
+		return client{}, fmt.Errorf("model %q has the unknown effort %q: use one of %s", c.name, c.effort, strings.Join(efforts, ", "))
 	}
-	defer func() { _ = stream.Close() }()
-	return m.read(stream, emit)
+	if c.maxOutput < 0 {
+		return client{}, fmt.Errorf("model %q has the output limit %d: give a number of tokens, or 0 for the host's own", c.name, c.maxOutput)
+	}
+	return c, nil
+}
+
+func (c client) post(ctx context.Context, path string, body object) (io.ReadCloser, error) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, c.host.Fatalf("cannot be sent this request; check that each tool's schema is JSON: %v", err)
+	}
+	return c.host.Stream(ctx, path, encoded)
 }

@@ -63,8 +63,9 @@ func TestSteeredHistoryBecomesValidMessages(t *testing.T) {
 			{"id":"b","type":"function","function":{"name":"ls","arguments":"{}"}}]},
 		{"role":"tool","tool_call_id":"a","content":"text"},
 		{"role":"tool","tool_call_id":"b","content":"(no output)"},
-		{"role":"user","content":[
-			{"type":"text","text":"A steer follows."},{"type":"text","text":" <stop>\r\n"},{"type":"text","text":"see"},
+		{"role":"user","content":"A steer follows."},
+		{"role":"user","content":" <stop>\r\n"},
+		{"role":"user","content":[{"type":"text","text":"see"},
 			{"type":"image_url","image_url":{"url":"data:image/png;base64,cG5n"}}]},
 		{"role":"assistant","content":"I s"},
 		{"role":"user","content":"Continue."}]}`, got)

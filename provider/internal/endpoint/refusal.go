@@ -28,11 +28,11 @@ var (
 	outOfCredit  = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|credit balance is too low|billing_error|_spend_limit_(exceeded|reached)|organization_usage_limit_exceeded|"quotaId":\s*"[^"]*PerDay`)
 	overflow     = regexp.MustCompile(`(?i)context_length_exceeded|exceeds the context window|prompt is too long|request_too_large|input token count.*exceeds the maximum|maximum context length|exceeds the available context size|exceed_context_size_error|context size has been exceeded|exceed context limit`)
 	rateLimit    = regexp.MustCompile(`(?i)rate.limit|too many requests|tokens per min`)
-	roleOrder    = regexp.MustCompile(`(?i)roles must alternate|unexpected role`)
+	roleOrder    = regexp.MustCompile(`(?i)roles must alternate|unexpected role|successive user or assistant|tool call ids? .*length (of )?9`)
 	badTemplate  = regexp.MustCompile(`(?i)jinja|chat template`)
 	unknownModel = regexp.MustCompile(`(?i)model_not_found|\bmodels?\b.*(not found|not exist)|(unknown|invalid|no such|not a valid) model|^model: .*not_found_error`)
 	badKey       = regexp.MustCompile(`(?i)invalid_api_key|authentication_error|api key not valid`)
-	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|not_found_error|content_filter|_policy|invalid_prompt|"[a-z_0-9]*image_[a-z_]+"|invalid_image`)
+	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|not_found_error|content_filter|_policy|invalid_prompt|data_residency|"[a-z_0-9]*image_[a-z_]+"|invalid_image`)
 )
 
 // complaint is what a host said about a failure.
@@ -57,6 +57,10 @@ func readComplaint(status int, header http.Header, body []byte) complaint {
 		c.fields = inner
 	}
 	c.text = cmp.Or(c.fields.Get("message").Str, c.fields.Get("detail").Str, c.fields.Str, c.text)
+	// OpenRouter's own message says only that the host behind it failed.
+	if quoted := c.fields.Get("metadata.raw").Str; quoted != "" {
+		c.text += ": " + quoted
+	}
 	if code := int(c.fields.Get("code").Int()); status < 300 && code >= 400 && code < 600 {
 		c.status = code
 	}

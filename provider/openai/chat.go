@@ -1,0 +1,131 @@
+package openai
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"sync/atomic"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/endpoint"
+)
+
+// chatModel speaks Chat Completions.
+type chatModel struct {
+	client
+	dialect dialect
+	// alternating is set for good once the host is known to want it.
+	alternating atomic.Bool
+}
+
+// replay is a reply's Raw: what only the model that gave it wants back.
+type replay struct {
+	origin
+	// ReasoningField is the name under which the reasoning came.
+	ReasoningField   string            `json:"reasoning_field,omitempty"`
+	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
+	// CallExtras holds each call's extra_content by its position, since its ID
+	// may be replaced.
+	CallExtras map[int]json.RawMessage `json:"call_extras,omitempty"`
+	// Fresh says that the model was sent no earlier reasoning for this reply,
+	// and so must never be again.
+	Fresh bool `json:"fresh,omitempty"`
+}
+
+// shape is how a history is put to the host.
+type shape struct {
+	// alternating has the user and the assistant take strict turns.
+	alternating bool
+	// fresh leaves out all reasoning so far.
+	fresh bool
+}
+
+func newChatModel(d dialect, name string, opts Options) steerway.Model {
+	c, err := newClient(d.vendor, name, opts)
+	m := &chatModel{client: c, dialect: d}
+	m.alternating.Store(d.alternating)
+	return model{ask: m.ask, invalid: err}
+}
+
+func (m *chatModel) origin() origin { return origin{Provider: m.dialect.name, Model: m.name} }
+
+func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	form := shape{alternating: m.alternating.Load()}
+	for {
+		spoke := false
+		reply, err := m.askIn(ctx, form, req, func(chunk steerway.Chunk) {
+			spoke = spoke || chunk != steerway.Chunk{}
+			emit(chunk)
+		})
+		switch {
+		case err == nil || spoke:
+			return reply, err
+		case !form.alternating && errors.Is(err, endpoint.ErrRoleOrder):
+			form.alternating = true
+			m.alternating.Store(true)
+		// Claude ties its reasoning to all that came before, which a compaction,
+		// a redaction or a new list of tools changes.
+		case !form.fresh && strings.Contains(err.Error(), "bound to a different conversation"):
+			form.fresh = true
+		default:
+			return reply, err
+		}
+	}
+}
+
+func (m *chatModel) askIn(ctx context.Context, form shape, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	stream, err := m.post(ctx, "chat/completions", m.request(form, req))
+	if err != nil {
+		return event.Reply{}, err
+	}
+	defer func() { _ = stream.Close() }()
+	return m.read(stream, form, emit)
+}
+
+func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Chunk)) (event.Reply, error) {
+	d := draft{replay: replay{origin: m.origin(), Fresh: form.fresh}}
+	frames := m.frames(stream, emit)
+	for frames.next() {
+		chunk := d.add(frames.frame)
+		if err := m.checkSize(d.size, len(d.calls)); err != nil {
+			return event.Reply{}, err
+		}
+		if chunk != (steerway.Chunk{}) {
+			emit(chunk)
+		}
+	}
+	if frames.err != nil {
+		return event.Reply{}, frames.err
+	}
+	if !frames.done && d.finish == "" {
+		return event.Reply{}, frames.brokeOff()
+	}
+	return m.conclude(&d)
+}
+
+func (m *chatModel) conclude(d *draft) (event.Reply, error) {
+	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Usage: d.usage}
+	switch d.finish {
+	case "length", "model_length":
+		reply.Cut = event.CutByMaxTokens
+	case "content_filter":
+		return event.Reply{}, m.filtered()
+	case "error", "insufficient_system_resource":
+		return event.Reply{}, m.host.Passingf("gave up on its reply: %s", d.finish)
+	}
+	own := d.replay
+	own.CallExtras = map[int]json.RawMessage{}
+	for i, call := range d.calls {
+		reply.Calls = append(reply.Calls, newCall(call.id, call.name, call.input))
+		if call.extra != "" {
+			own.CallExtras[i] = json.RawMessage(call.extra)
+		}
+	}
+	if own.ReasoningField == "" && len(own.ReasoningDetails) == 0 && len(own.CallExtras) == 0 && !own.Fresh {
+		return reply, nil
+	}
+	return m.withRaw(reply, own)
+}

@@ -1,0 +1,89 @@
+package openai
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/provider/internal/endpoint"
+)
+
+// dialect is one host's version of Chat Completions.
+type dialect struct {
+	name   string
+	vendor endpoint.Vendor
+	// alternating says that the host needs the strict shape from the start.
+	alternating bool
+	// alwaysReasoning puts reasoning_content on every assistant message.
+	alwaysReasoning bool
+	// signedCalls says that the host refuses calls with no thought signature.
+	signedCalls bool
+	// adjust changes the top-level fields of a request.
+	adjust func(body object, c client, req steerway.Request)
+}
+
+var presets = []dialect{
+	{
+		name:            "deepseek",
+		vendor:          endpoint.Vendor{BaseURL: "https://api.deepseek.com/v1", KeyVariable: "DEEPSEEK_API_KEY"},
+		alwaysReasoning: true,
+		adjust: func(body object, c client, _ steerway.Request) {
+			if c.effort == "none" {
+				delete(body, "reasoning_effort")
+				body["thinking"] = object{"type": "disabled"}
+			}
+		},
+	},
+	{
+		name:        "gemini",
+		vendor:      endpoint.Vendor{BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyVariable: "GEMINI_API_KEY"},
+		signedCalls: true,
+	},
+	{
+		name:        "mistral",
+		vendor:      endpoint.Vendor{BaseURL: "https://api.mistral.ai/v1", KeyVariable: "MISTRAL_API_KEY"},
+		alternating: true,
+		// It refuses fields that it does not know, and reports usage unasked.
+		adjust: func(body object, _ client, _ steerway.Request) { delete(body, "stream_options") },
+	},
+	{
+		name:   "ollama",
+		vendor: endpoint.Vendor{BaseURL: "http://127.0.0.1:11434/v1"},
+	},
+	{
+		name:   "openrouter",
+		vendor: endpoint.Vendor{BaseURL: "https://openrouter.ai/api/v1", KeyVariable: "OPENROUTER_API_KEY"},
+		adjust: func(body object, c client, req steerway.Request) {
+			if c.effort != "" {
+				delete(body, "reasoning_effort")
+				body["reasoning"] = object{"effort": c.effort}
+			}
+			if isClaude(c.name) && !req.Compaction {
+				body["cache_control"] = object{"type": "ephemeral"}
+			}
+		},
+	},
+}
+
+func isClaude(model string) bool { return strings.Contains(strings.ToLower(model), "claude") }
+
+// Preset is [Compatible] for one of the hosts in [Presets], whose address and
+// rules it knows. The key defaults to the host's name in capitals followed by
+// _API_KEY, except that ollama has none. Only an unknown host is an error here.
+func Preset(host, name string, opts Options) (steerway.Model, error) {
+	i := slices.IndexFunc(presets, func(d dialect) bool { return strings.EqualFold(d.name, strings.TrimSpace(host)) })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no preset for the host %q: use one of %s", host, strings.Join(Presets(), ", "))
+	}
+	return newChatModel(presets[i], name, opts), nil
+}
+
+// Presets returns the hosts that [Preset] knows, in alphabetical order.
+func Presets() []string {
+	names := make([]string, len(presets))
+	for i, d := range presets {
+		names[i] = d.name
+	}
+	return names
+}

@@ -1,0 +1,134 @@
+package openai
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// Nothing but a refusal tells whether a model reasons, or whether an account
+// may read summaries of that.
+var (
+	summaryRefused    = regexp.MustCompile(`(?i)reasoning[. ]summar|unsupported parameter: 'reasoning`)
+	encryptionRefused = regexp.MustCompile(`(?i)encrypted content is not supported`)
+)
+
+// responsesModel speaks the Responses API.
+type responsesModel struct {
+	client
+	noSummary, noEncryption atomic.Bool
+}
+
+// output is a reply's Raw: its items in the order in which they came.
+type output struct {
+	origin
+	Items []item `json:"items"`
+}
+
+// item is one of a reply's reasoning items, messages or calls. The nth call is
+// described by the reply's nth.
+type item struct {
+	Type      string          `json:"type"`
+	ID        string          `json:"id,omitempty"`
+	Phase     string          `json:"phase,omitempty"`
+	Text      string          `json:"text,omitempty"`
+	Reasoning json.RawMessage `json:"reasoning,omitempty"`
+}
+
+const (
+	reasoningItem = "reasoning"
+	messageItem   = "message"
+	callItem      = "function_call"
+)
+
+// extras are what a request asks for beyond the reply itself.
+type extras struct{ summary, encryption bool }
+
+func (m *responsesModel) origin() origin { return origin{Provider: "openai", Model: m.name} }
+
+func (m *responsesModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	for {
+		asked := extras{summary: !m.noSummary.Load() && m.effort != "none", encryption: !m.noEncryption.Load()}
+		stream, err := m.post(ctx, "responses", m.request(asked, req))
+		switch {
+		case err == nil:
+			return m.read(stream, emit)
+		case asked.summary && summaryRefused.MatchString(err.Error()):
+			m.noSummary.Store(true)
+		case asked.encryption && encryptionRefused.MatchString(err.Error()):
+			m.noEncryption.Store(true)
+		default:
+			return event.Reply{}, err
+		}
+	}
+}
+
+func (m *responsesModel) read(stream io.ReadCloser, emit func(steerway.Chunk)) (event.Reply, error) {
+	defer func() { _ = stream.Close() }()
+	d := responseDraft{emit: emit}
+	frames := m.frames(stream, emit)
+	for frames.next() {
+		frame := frames.frame
+		kind := cmp.Or(frame.Get("type").Str, frames.decoder.Event().Type)
+		switch kind {
+		case "error":
+			return event.Reply{}, m.host.StreamError([]byte(frame.Raw))
+		case "response.completed", "response.incomplete", "response.failed":
+			return m.conclude(&d, kind, frame.Get("response"))
+		}
+		d.add(kind, frame)
+		if err := m.checkSize(d.size, len(d.calls)); err != nil {
+			return event.Reply{}, err
+		}
+	}
+	return event.Reply{}, cmp.Or(frames.err, frames.brokeOff())
+}
+
+func (m *responsesModel) conclude(d *responseDraft, kind string, response gjson.Result) (event.Reply, error) {
+	status, reason := response.Get("status").Str, response.Get("incomplete_details.reason").Str
+	if kind == "response.failed" || status == "failed" {
+		return event.Reply{}, m.host.StreamError([]byte(given(response.Get("error"))))
+	}
+	if kind == "response.incomplete" || status == "incomplete" {
+		switch reason {
+		case "max_output_tokens", "":
+			d.cut = true
+		case "content_filter":
+			return event.Reply{}, m.filtered()
+		default:
+			return event.Reply{}, m.host.Fatalf("left its reply unfinished; send the request again or reword it: %s", reason)
+		}
+	}
+	// Some hosts list their items only at the end.
+	if len(d.items) == 0 {
+		for _, finished := range response.Get("output").Array() {
+			d.addItem(finished)
+		}
+	}
+	if err := m.checkSize(d.size, len(d.calls)); err != nil {
+		return event.Reply{}, err
+	}
+	usage := response.Get("usage")
+	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Calls: d.calls, Usage: event.Usage{
+		Input:  count(usage, "input_tokens"),
+		Output: count(usage, "output_tokens"),
+		Cached: count(usage, "input_tokens_details.cached_tokens"),
+	}}
+	// llama.cpp calls a reply complete even if the limit ended it.
+	if d.cut || m.maxOutput > 0 && reply.Usage.Output == m.maxOutput {
+		reply.Cut = event.CutByMaxTokens
+		return reply, nil
+	}
+	if len(d.items) == 0 {
+		return reply, nil
+	}
+	return m.withRaw(reply, output{origin: m.origin(), Items: d.items})
+}

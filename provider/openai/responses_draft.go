@@ -1,0 +1,110 @@
+package openai
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// itemOverhead is about what an item takes in Raw if it holds nothing.
+const itemOverhead = 32
+
+// responseDraft is a response that is still arriving. It goes by the order of
+// events, since llama.cpp numbers neither them nor its items.
+type responseDraft struct {
+	tally
+	emit            func(steerway.Chunk)
+	text, reasoning prose
+	summaryIndex    int64
+	items           []item
+	calls           []event.Call
+	cut             bool
+}
+
+// prose is the text of several items, each in a paragraph of its own.
+type prose struct {
+	strings.Builder
+	// open says that the present item has text here already.
+	open bool
+}
+
+// write returns what it added.
+func (p *prose) write(text string) string {
+	if text == "" {
+		return ""
+	}
+	if !p.open && p.Len() > 0 {
+		text = paragraphBreak + text
+	}
+	p.open = true
+	p.WriteString(text)
+	return text
+}
+
+func (d *responseDraft) add(kind string, frame gjson.Result) {
+	switch kind {
+	case "response.output_text.delta", "response.refusal.delta":
+		d.say(frame.Get("delta").Str)
+	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
+		if index := frame.Get("summary_index").Int(); index != d.summaryIndex {
+			d.summaryIndex, d.reasoning.open = index, false
+		}
+		d.think(frame.Get("delta").Str)
+	case "response.output_item.done":
+		d.addItem(frame.Get("item"))
+	}
+}
+
+func (d *responseDraft) say(text string) {
+	if text != "" {
+		d.emit(steerway.Chunk{Text: d.text.write(d.keep(text))})
+	}
+}
+
+func (d *responseDraft) think(text string) {
+	if text != "" {
+		d.emit(steerway.Chunk{Reasoning: d.reasoning.write(d.keep(text))})
+	}
+}
+
+// addItem takes in a finished item, and shows its text if no delta has.
+func (d *responseDraft) addItem(finished gjson.Result) {
+	kept := item{Type: d.keep(finished.Get("type").Str), ID: d.keep(finished.Get("id").Str)}
+	switch kept.Type {
+	case reasoningItem:
+		kept.Reasoning = json.RawMessage(d.keep(finished.Raw))
+		if !d.reasoning.open {
+			d.think(paragraphs(textOf(finished.Get("summary"), paragraphBreak), textOf(finished.Get("content"), "")))
+		}
+		d.reasoning.open = false
+	case messageItem:
+		kept.Text, kept.Phase = d.keep(textOf(finished.Get("content"), "")), d.keep(finished.Get("phase").Str)
+		if !d.text.open {
+			d.say(kept.Text)
+		}
+		d.text.open = false
+	case callItem:
+		// String gives an object as its JSON.
+		input := []byte(d.keep(finished.Get("arguments").String()))
+		d.calls = append(d.calls, newCall(d.keep(finished.Get("call_id").Str), d.keep(finished.Get("name").Str), input))
+		d.cut = d.cut || finished.Get("status").Str == "incomplete"
+	default:
+		return
+	}
+	d.size += itemOverhead
+	d.items = append(d.items, kept)
+}
+
+func textOf(parts gjson.Result, separator string) string {
+	var texts []string
+	for _, part := range parts.Array() {
+		if text := part.Get("text").Str + part.Get("refusal").Str; text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return strings.Join(texts, separator)
+}

@@ -1,0 +1,173 @@
+package openai
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/callid"
+)
+
+const maxCacheKey = 64
+
+var responsesCallID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+
+func (m *responsesModel) request(asked extras, req steerway.Request) object {
+	body := object{"model": m.name, "input": m.input(req.History), "stream": true, "store": false}
+	if !blank(req.Instructions) {
+		body["instructions"] = req.Instructions
+	}
+	var tools []object
+	for _, tool := range req.Tools {
+		flat := function(tool)
+		flat["type"], flat["strict"] = "function", false
+		tools = append(tools, flat)
+	}
+	if len(tools) > 0 {
+		body["tools"], body["parallel_tool_calls"] = tools, true
+	}
+	if req.Session != "" && !req.Compaction {
+		body["prompt_cache_key"] = cacheKey(req.Session)
+	}
+	if m.maxOutput > 0 {
+		body["max_output_tokens"] = m.maxOutput
+	}
+	if asked.encryption {
+		body["include"] = []string{"reasoning.encrypted_content"}
+	}
+	reasoning := object{}
+	if m.effort != "" {
+		reasoning["effort"] = m.effort
+	}
+	if asked.summary {
+		reasoning["summary"] = "auto"
+	}
+	if len(reasoning) > 0 {
+		body["reasoning"] = reasoning
+	}
+	return body
+}
+
+func cacheKey(session string) string {
+	if len(session) <= maxCacheKey {
+		return session
+	}
+	sum := sha256.Sum256([]byte(session))
+	return hex.EncodeToString(sum[:])
+}
+
+func (m *responsesModel) input(history []event.Entry) []any {
+	ids := callid.NewMap(responsesCallID.MatchString)
+	var input []any
+	for _, entry := range history {
+		switch entry.Role {
+		case event.UserRole, event.NoticeRole:
+			if content := inputContent(entry.Content); len(content) > 0 {
+				input = append(input, object{"type": messageItem, "role": "user", "content": content})
+			}
+		case event.AssistantRole:
+			input = append(input, encodeItems(sendable(m.itemsOf(entry)), entry.Calls, ids)...)
+		case event.ToolRole:
+			input = append(input, object{"type": "function_call_output", "call_id": ids.Result(entry.Call), "output": resultText(entry)})
+		}
+	}
+	return input
+}
+
+func inputContent(content event.Content) []object {
+	var parts []object
+	for _, part := range filledParts(content) {
+		if part.Type == event.ImagePart {
+			parts = append(parts, object{"type": "input_image", "image_url": dataURL(part), "detail": "auto"})
+		} else {
+			parts = append(parts, object{"type": "input_text", "text": part.Text})
+		}
+	}
+	return parts
+}
+
+// itemsOf returns the items that this model gave for an entry, or else bare
+// ones that say the same.
+func (m *responsesModel) itemsOf(entry event.Entry) []item {
+	var own output
+	if json.Unmarshal(entry.Raw, &own) == nil && own.origin == m.origin() && describes(own.Items, entry) {
+		return own.Items
+	}
+	return append([]item{{Type: messageItem, Text: entry.Text}}, slices.Repeat([]item{{Type: callItem}}, len(entry.Calls))...)
+}
+
+func describes(items []item, entry event.Entry) bool {
+	var text prose
+	calls := 0
+	for _, it := range items {
+		text.open = false
+		text.write(it.Text)
+		if it.Type == callItem {
+			calls++
+		}
+	}
+	return text.String() == entry.Text && calls == len(entry.Calls)
+}
+
+// sendable leaves out blank messages, and keeps the host's two rules: reasoning
+// needs the item that followed it, and an item's ID needs the reasoning before
+// it. If one piece of reasoning in the middle has to go, all of it and all IDs do.
+func sendable(items []item) []item {
+	isBlank := func(it item) bool { return it.Type == messageItem && blank(it.Text) }
+	for len(items) > 0 && (items[len(items)-1].Type == reasoningItem || isBlank(items[len(items)-1])) {
+		items = items[:len(items)-1]
+	}
+	whole := true
+	for i, it := range items {
+		if it.Type == reasoningItem && (!selfContained(it.Reasoning) || isBlank(items[i+1])) {
+			whole = false
+		}
+	}
+	var kept []item
+	for _, it := range items {
+		if !whole {
+			it.ID = ""
+		}
+		if !isBlank(it) && (whole || it.Type != reasoningItem) {
+			kept = append(kept, it)
+		}
+	}
+	return kept
+}
+
+// selfContained says whether a host that stores nothing can read the reasoning.
+// OpenAI's is encrypted, and llama.cpp's is plain.
+func selfContained(reasoning json.RawMessage) bool {
+	return gjson.GetBytes(reasoning, "encrypted_content").Str != "" || gjson.GetBytes(reasoning, "content.0.text").Str != ""
+}
+
+func encodeItems(items []item, calls []event.Call, ids *callid.Map) []any {
+	var input []any
+	for _, it := range items {
+		sent := object{"type": it.Type}
+		if it.ID != "" {
+			sent["id"] = it.ID
+		}
+		switch it.Type {
+		case reasoningItem:
+			input = append(input, it.Reasoning)
+		case messageItem:
+			sent["role"], sent["status"] = "assistant", "completed"
+			sent["content"] = []object{{"type": "output_text", "text": it.Text, "annotations": []object{}}}
+			if it.Phase != "" {
+				sent["phase"] = it.Phase
+			}
+			input = append(input, sent)
+		case callItem:
+			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), calls[0].Tool, objectOrEmpty(calls[0].Input)
+			input, calls = append(input, sent), calls[1:]
+		}
+	}
+	return input
+}
