@@ -1,0 +1,113 @@
+// Package anthropic connects Steerway to models that speak Anthropic's Messages
+// API.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/endpoint"
+)
+
+// defaultMaxOutput is the most that every model from Claude 4 on accepts.
+const defaultMaxOutput = 32000
+
+var vendor = endpoint.Vendor{
+	BaseURL:     "https://api.anthropic.com/v1",
+	KeyVariable: "ANTHROPIC_API_KEY",
+	KeyHeader:   "X-Api-Key",
+	Headers:     map[string]string{"Anthropic-Version": "2023-06-01"},
+}
+
+// refusedThinking is how the host refuses thinking that it was sent back.
+var refusedThinking = regexp.MustCompile("(?i)bound to a different|invalid `?(signature|data)`? in `?(redacted_)?thinking|thinking`? blocks .* cannot be modified")
+
+// Options say where a model is and how it answers. All are optional.
+type Options struct {
+	// BaseURL is the root of the API, with or without /v1. It is Anthropic's own
+	// if empty.
+	BaseURL string
+	// APIKey is ANTHROPIC_API_KEY if empty. It goes to the host of BaseURL only,
+	// whatever that redirects to, and appears in no error.
+	APIKey string
+	// MaxOutput limits a reply and its thinking, in tokens. It is 32,000 if zero.
+	MaxOutput int
+	// Effort is how hard the model thinks: none, minimal, low, medium, high, xhigh
+	// or max. Empty leaves that to the model. Some models refuse none.
+	Effort string
+}
+
+// New returns the named model, with prompt caching on. A reply's thinking is
+// sent back to the same model for as long as nothing before it has changed.
+//
+// Each Generate makes one attempt, and returns a [*steerway.RetryError] if
+// another is worth making. But if the host refuses earlier thinking, as it may
+// after a change of account, Generate asks again at once and the session goes on
+// without that thinking. Generate also reports options that are not valid. A
+// reply may hold 8 MiB and 4,096 blocks, in a stream of at most 128 MiB.
+func New(name string, opts Options) steerway.Model {
+	m := &model{name: strings.TrimSpace(name), maxOutput: cmp.Or(opts.MaxOutput, defaultMaxOutput)}
+	m.invalid = m.configure(opts)
+	return m
+}
+
+type model struct {
+	name      string
+	maxOutput int
+	thinking  thinking
+	host      *endpoint.Endpoint
+	path      string
+	invalid   error
+}
+
+func (m *model) configure(opts Options) (err error) {
+	if m.host, err = endpoint.New(vendor, opts.BaseURL, m.name, opts.APIKey); err != nil {
+		return err
+	}
+	m.path = "v1/messages"
+	if strings.HasSuffix(m.host.BasePath(), "/v1") {
+		m.path = "messages"
+	}
+	if m.maxOutput < 0 {
+		return fmt.Errorf("the output limit is %d: give a number of tokens above zero", m.maxOutput)
+	}
+	m.thinking, err = newThinking(m.name, opts.Effort, m.maxOutput)
+	return err
+}
+
+func (m *model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	if m.invalid != nil {
+		return event.Reply{}, m.invalid
+	}
+	reply, err := m.ask(ctx, req, false, emit)
+	if err != nil && ctx.Err() != nil {
+		return event.Reply{}, ctx.Err()
+	}
+	return reply, err
+}
+
+func (m *model) ask(ctx context.Context, req steerway.Request, afresh bool, emit func(steerway.Chunk)) (event.Reply, error) {
+	sent, err := m.newRequest(req, afresh)
+	if err != nil {
+		return event.Reply{}, m.host.Fatalf("cannot be sent this request; check that each tool's schema is JSON: %v", err)
+	}
+	stream, err := m.host.Stream(ctx, m.path, sent.body)
+	if err != nil {
+		// Otherwise every later request of the session would be refused alike.
+		if sent.replays && refusedThinking.MatchString(err.Error()) {
+			return m.ask(ctx, req, true, emit)
+		}
+		return event.Reply{}, err
+	}
+	defer func() { _ = stream.Close() }()
+	whole, err := m.read(stream, emit)
+	if err != nil {
+		return event.Reply{}, err
+	}
+	return m.conclude(whole, sent.binding)
+}

@@ -1,0 +1,170 @@
+package anthropic
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"hash"
+	"regexp"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/callid"
+)
+
+const (
+	emptyResult  = "(no output)"
+	emptyMessage = "(empty message)"
+	unnamedTool  = "unnamed"
+	maxToolName  = 128
+)
+
+var (
+	fittingID   = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+	unfitInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+)
+
+type message struct {
+	Role    event.Role        `json:"role"`
+	Content []json.RawMessage `json:"content"`
+}
+
+// conversation turns a history into messages, in one pass. What an entry becomes
+// depends only on those before it, so a longer history extends a shorter one.
+type conversation struct {
+	model    string
+	ids      *callid.Map
+	messages []message
+	err      error
+	// sent digests all that was added, replayed thinking included. So leaving out
+	// one reply's thinking also leaves out any that was built on it: no gap opens.
+	sent    hash.Hash
+	replays bool
+
+	inLoop bool // the latest reply made calls
+	// loopLacksThinking says that the run of calls that is still open began with
+	// a reply that has no thinking to show.
+	loopLacksThinking bool
+}
+
+func newConversation(model string) *conversation {
+	return &conversation{model: model, ids: callid.NewMap(fittingID.MatchString), sent: sha256.New()}
+}
+
+// prefix names everything so far.
+func (c *conversation) prefix() string { return hex.EncodeToString(c.sent.Sum(nil)[:16]) }
+
+// bind counts a value into the prefix, and returns its JSON.
+func (c *conversation) bind(value any) json.RawMessage {
+	data, err := json.Marshal(value)
+	c.err = cmp.Or(c.err, err)
+	c.sent.Write(data)
+	return data
+}
+
+func (c *conversation) add(role event.Role, blocks ...object) {
+	for _, block := range blocks {
+		if len(c.messages) == 0 || c.messages[len(c.messages)-1].Role != role {
+			c.bind(role)
+			c.messages = append(c.messages, message{Role: role})
+		}
+		last := &c.messages[len(c.messages)-1]
+		last.Content = append(last.Content, c.bind(block))
+	}
+}
+
+func (c *conversation) addHistory(history []event.Entry, afresh bool) {
+	replays := make([]replay, len(history))
+	if !afresh {
+		replays = ownReplays(history, c.model)
+	}
+	for i, entry := range history {
+		switch entry.Role {
+		case event.UserRole, event.NoticeRole:
+			c.add(event.UserRole, userBlocks(entry.Content)...)
+		case event.AssistantRole:
+			c.addReply(entry, replays[i])
+		case event.ToolRole:
+			c.add(event.UserRole, resultBlock(c.ids.Result(entry.Call), entry))
+		}
+	}
+}
+
+func (c *conversation) addReply(entry event.Entry, own replay) {
+	var calls []object
+	for _, call := range entry.Calls {
+		calls = append(calls, callBlock(c.ids.Call(call.ID), call))
+	}
+	var blocks []object
+	if own.Prefix == c.prefix() {
+		blocks = own.restore(entry.Text, calls)
+	}
+	c.replays = c.replays || len(blocks) > 0
+	if len(blocks) == 0 {
+		blocks = append(textBlocks(entry.Text), calls...)
+	}
+	if len(blocks) == 0 {
+		return
+	}
+	if len(calls) == 0 || !c.inLoop {
+		c.loopLacksThinking = len(calls) > 0 && !isThinking(blocks[0])
+	}
+	c.inLoop = len(calls) > 0
+	c.add(event.AssistantRole, blocks...)
+}
+
+// userBlocks never returns none, which could end a request on the assistant.
+func userBlocks(content event.Content) []object {
+	var blocks []object
+	if len(content.Parts) == 0 {
+		blocks = textBlocks(content.Text)
+	}
+	for _, part := range content.Parts {
+		if part.Type == event.ImagePart {
+			blocks = append(blocks, object{"type": "image", "source": object{
+				"type": "base64", "media_type": part.MediaType, "data": part.Data,
+			}})
+		} else {
+			blocks = append(blocks, textBlocks(part.Text)...)
+		}
+	}
+	if len(blocks) == 0 {
+		return textBlocks(emptyMessage)
+	}
+	return blocks
+}
+
+// textBlocks returns one block, or none for blank text, which is refused.
+func textBlocks(text string) []object {
+	if blank(text) {
+		return nil
+	}
+	return []object{{"type": "text", "text": text}}
+}
+
+// callBlock mends what another model got wrong, since one such call would get
+// every later request refused.
+func callBlock(id string, call event.Call) object {
+	input := json.RawMessage(bytes.TrimSpace(call.Input))
+	if !bytes.HasPrefix(input, []byte("{")) || !json.Valid(input) {
+		input = json.RawMessage("{}")
+	}
+	name := cmp.Or(unfitInName.ReplaceAllString(call.Tool, "_"), unnamedTool)
+	return object{"type": "tool_use", "id": id, "name": name[:min(len(name), maxToolName)], "input": input}
+}
+
+func resultBlock(id string, entry event.Entry) object {
+	block := object{"type": "tool_result", "tool_use_id": id, "content": entry.Text}
+	if blank(entry.Text) {
+		block["content"] = emptyResult
+	}
+	// A detached call is still running, which is no failure.
+	if entry.Status != event.CallCompleted && entry.Status != event.CallRunning {
+		block["is_error"] = true
+	}
+	return block
+}
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }

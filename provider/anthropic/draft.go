@@ -1,0 +1,140 @@
+package anthropic
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// draft is a reply that is still arriving.
+type draft struct {
+	blocks []*draftBlock
+	// open finds the blocks by the host's index.
+	open map[int64]*draftBlock
+	size int
+
+	uncached, cacheRead, cacheWritten, output int
+	stop, explanation                         string
+}
+
+type draftBlock struct {
+	kind, id, name string
+	// given is a call's input as it came with the start of the block.
+	given string
+	// content is the text, the thinking, the redacted data or the call's input.
+	content, signature []byte
+}
+
+// start opens a block, and returns what a listener can be shown of it.
+func (d *draft) start(index int64, fields gjson.Result) steerway.Chunk {
+	block := &draftBlock{
+		kind: d.keep(fields.Get("type").Str), id: d.keep(fields.Get("id").Str),
+		name: d.keep(fields.Get("name").Str), given: d.keep(fields.Get("input").Raw),
+	}
+	d.blocks, d.open[index] = append(d.blocks, block), block
+	return d.extend(block, fields)
+}
+
+// extend takes in a delta, whose fields are named as those of a block's start.
+// A block of an unknown type is passed over.
+func (d *draft) extend(block *draftBlock, fields gjson.Result) (chunk steerway.Chunk) {
+	var piece string
+	switch block.kind {
+	case textType:
+		piece = fields.Get("text").Str
+		chunk.Text = piece
+	case thinkingType:
+		piece = fields.Get("thinking").Str
+		chunk.Reasoning = piece
+		block.signature = append(block.signature, d.keep(fields.Get("signature").Str)...)
+	case redactedType:
+		piece = fields.Get("data").Str
+	case callType:
+		piece = fields.Get("partial_json").Str
+	}
+	block.content = append(block.content, d.keep(piece)...)
+	return chunk
+}
+
+// keep counts text towards the reply's size, and frees it from its frame.
+func (d *draft) keep(text string) string {
+	d.size += len(text)
+	return strings.Clone(text)
+}
+
+// count takes in running totals, of which a frame may give only some.
+func (d *draft) count(usage gjson.Result) {
+	for name, total := range map[string]*int{
+		"input_tokens": &d.uncached, "cache_read_input_tokens": &d.cacheRead,
+		"cache_creation_input_tokens": &d.cacheWritten, "output_tokens": &d.output,
+	} {
+		if n := int(usage.Get(name).Int()); n > 0 {
+			*total = n
+		}
+	}
+}
+
+func (d *draft) reply() event.Reply {
+	reply := event.Reply{Usage: event.Usage{Input: d.uncached + d.cacheRead + d.cacheWritten, Output: d.output, Cached: d.cacheRead}}
+	var text, reasoning strings.Builder
+	for _, block := range d.blocks {
+		switch block.kind {
+		case textType:
+			text.Write(block.content)
+		case thinkingType:
+			reasoning.Write(block.content)
+		case callType:
+			reply.Calls = append(reply.Calls, event.Call{ID: block.id, Tool: block.name, Input: block.input()})
+		}
+	}
+	reply.Text, reply.Reasoning = text.String(), reasoning.String()
+	return reply
+}
+
+func (b *draftBlock) input() json.RawMessage {
+	switch {
+	case len(bytes.TrimSpace(b.content)) > 0:
+		return b.content
+	case b.given != "":
+		return json.RawMessage(b.given)
+	default:
+		return json.RawMessage("{}")
+	}
+}
+
+// kept returns the reply's layout if it has thinking, all of it signed. Some
+// compatible hosts sign none.
+func (d *draft) kept() []keptBlock {
+	var blocks []keptBlock
+	thought := false
+	for _, block := range d.blocks {
+		kept := keptBlock{Type: block.kind}
+		switch block.kind {
+		case textType:
+			kept.Length = len(block.content)
+		case thinkingType, redactedType:
+			if block.kind == thinkingType {
+				kept.Thinking, kept.Signature = string(block.content), string(block.signature)
+			} else {
+				kept.Data = string(block.content)
+			}
+			if kept.Signature == "" && kept.Data == "" {
+				return nil
+			}
+			thought = true
+		case callType:
+		default:
+			continue
+		}
+		blocks = append(blocks, kept)
+	}
+	if !thought {
+		return nil
+	}
+	return blocks
+}

@@ -1,0 +1,71 @@
+package anthropic
+
+import (
+	"encoding/json"
+
+	"github.com/steerway/steerway"
+)
+
+const anyObject = `{"type":"object","properties":{}}`
+
+// object is a JSON object. Its keys are written in order, so equal histories
+// give equal bytes, which the cache and the check on thinking both need.
+type object = map[string]any
+
+// request is a body to send, and what its reply will be bound to.
+type request struct {
+	body    []byte
+	binding binding
+	// replays says that the body has thinking in it.
+	replays bool
+}
+
+// newRequest leaves out the thinking of every earlier reply if afresh is set.
+func (m *model) newRequest(req steerway.Request, afresh bool) (request, error) {
+	body := object{"model": m.name, "max_tokens": m.maxOutput, "stream": true}
+	system := object{"type": "text", "text": req.Instructions}
+	if !blank(req.Instructions) {
+		body["system"] = []object{system}
+	}
+	if len(req.Tools) > 0 {
+		body["tools"] = toolList(req.Tools)
+	}
+
+	talk := newConversation(m.name)
+	talk.bind([]any{body["system"], body["tools"]})
+	talk.addHistory(req.History, afresh)
+	if talk.err != nil {
+		return request{}, talk.err
+	}
+	body["messages"] = talk.messages
+
+	if !req.Compaction {
+		// The host moves the first mark along the conversation by itself. The
+		// second lets other sessions, and this one once compacted, share the start.
+		cache := object{"type": "ephemeral"}
+		body["cache_control"], system["cache_control"] = cache, cache
+	}
+	m.thinking.addTo(body, talk.loopLacksThinking)
+
+	data, err := json.Marshal(body)
+	return request{
+		body:    data,
+		binding: binding{Provider: provider, Model: m.name, Prefix: talk.prefix(), Afresh: afresh},
+		replays: talk.replays,
+	}, err
+}
+
+func toolList(specs []steerway.ToolSpec) []object {
+	var tools []object
+	for _, spec := range specs {
+		tool := object{"name": spec.Name, "input_schema": spec.Schema}
+		if len(spec.Schema) == 0 {
+			tool["input_schema"] = json.RawMessage(anyObject)
+		}
+		if !blank(spec.Description) {
+			tool["description"] = spec.Description
+		}
+		tools = append(tools, tool)
+	}
+	return tools
+}
