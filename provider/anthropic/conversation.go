@@ -43,9 +43,10 @@ type conversation struct {
 	sent    hash.Hash
 	replays bool
 
-	inLoop bool // the latest reply made calls
-	// loopLacksThinking says that the run of calls that is still open began with
-	// a reply that has no thinking to show.
+	// resultsOnly says that nothing but results has followed the latest reply.
+	resultsOnly bool
+	// loopLacksThinking says that in the run of calls that is still open, a reply
+	// to the user's words or to a notice has no thinking to show.
 	loopLacksThinking bool
 }
 
@@ -84,6 +85,7 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
 			c.add(event.UserRole, userBlocks(entry.Content)...)
+			c.resultsOnly = false
 		case event.AssistantRole:
 			c.addReply(entry, replays[i])
 		case event.ToolRole:
@@ -108,10 +110,8 @@ func (c *conversation) addReply(entry event.Entry, own replay) {
 	if len(blocks) == 0 {
 		return
 	}
-	if len(calls) == 0 || !c.inLoop {
-		c.loopLacksThinking = len(calls) > 0 && !isThinking(blocks[0])
-	}
-	c.inLoop = len(calls) > 0
+	c.loopLacksThinking = len(calls) > 0 && (c.loopLacksThinking || !c.resultsOnly && !isThinking(blocks[0]))
+	c.resultsOnly = true
 	c.add(event.AssistantRole, blocks...)
 }
 

@@ -113,5 +113,9 @@ func TestAnOlderModelFinishesARunOfCallsWithoutThinkingOnceThatIsGone(t *testing
 	thinks(use(0, "d"), false)
 	thinks(text(0, "done"), false)
 	thinks(signed("e"), true)
-	thinks(text(0, "done"), true)
+
+	s.History = append(s.History, says(event.UserRole, "a steer"))
+	thinks(signed("f"), true)
+	s.History[len(s.History)-3].Text = "[removed]"
+	thinks(text(0, "done"), false)
 }
