@@ -126,12 +126,10 @@ func readAnswer(ctx context.Context, q event.Question) (*event.Answer, error) {
 	return answer, err
 }
 
-var yesOrNo = map[string]bool{"y": true, "yes": true, "true": true, "n": false, "no": false, "false": false}
-
 func readYes(ctx context.Context, prompt string) (bool, error) {
 	for {
 		line, err := readLine(ctx, prompt)
-		if yes, clear := yesOrNo[strings.ToLower(line)]; clear || err != nil {
+		if yes, clear := render.YesOrNo(line); clear || err != nil {
 			return yes, err
 		}
 	}
@@ -148,26 +146,9 @@ func readForm(ctx context.Context, q event.Question) (*event.Answer, error) {
 			return nil, err
 		}
 		if line != "" {
-			values[field.Name] = fieldValue(field, line)
+			values[field.Name] = field.Value(line)
 		}
 	}
 	encoded, err := json.Marshal(values)
 	return &event.Answer{Values: encoded}, err
-}
-
-// fieldValue gives typed text its field's type. The server refuses a misfit.
-func fieldValue(field render.Field, line string) any {
-	for _, choice := range field.Choices {
-		var word string
-		if json.Unmarshal(choice, &word) == nil && strings.EqualFold(word, line) {
-			return word
-		}
-	}
-	if yes, clear := yesOrNo[strings.ToLower(line)]; clear && field.Type == "boolean" {
-		return yes
-	}
-	if field.Type != "string" && json.Valid([]byte(line)) {
-		return json.RawMessage(line)
-	}
-	return line
 }

@@ -79,6 +79,9 @@ func Status(s event.Session) string {
 	if len(s.Questions) > 0 && s.Status == event.Waiting {
 		line += " on " + Count(len(s.Questions), "question")
 	}
+	if s.Compacting {
+		line += " and compacting"
+	}
 	if len(s.Inbox) == 0 {
 		return Text(line + ", with nothing pending.")
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/steerway/steerway/event"
 )
@@ -48,6 +47,7 @@ func (t *Timeline) Show(e event.Event) error {
 	t.showTurn(e.Body)
 	t.showStep(e)
 	t.showCall(e.Body)
+	t.showHistory(e)
 	return t.flush()
 }
 
@@ -100,7 +100,7 @@ func (t *Timeline) showTurn(body event.Body) {
 	case *event.LeaseEnded:
 		if b.Reason != event.LeaseParked {
 			t.streamed.Reset()
-			t.linef("· the server went down here; the turn goes on from its last stored step")
+			t.linef("· the server went down here; the work goes on from what was last stored")
 		}
 	}
 }
@@ -118,8 +118,10 @@ func (t *Timeline) showStep(e event.Event) {
 	case *event.StepReplied:
 		t.showReply(b.Reply)
 	case *event.StepFailed:
-		if !b.RetryAt.IsZero() {
-			t.linef("! %s; trying again in %v", b.Reason, b.RetryAt.Sub(e.Time).Round(100*time.Millisecond))
+		if b.Overflow {
+			t.linef("· the conversation has outgrown the model's context window")
+		} else if !b.RetryAt.IsZero() {
+			t.linef("! %s; trying again in %v", b.Reason, untilRetry(e, b.RetryAt))
 		}
 	}
 }

@@ -29,6 +29,8 @@ func commands() []command {
 		{name: "resume", key: "ctrl+r", help: "lift a pause, and release what is held", run: (*model).resume},
 		{name: "select", key: "ctrl+l", help: "change a pending message, or cancel a call", run: (*model).openList},
 		{name: "answer", key: "ctrl+o", help: "go to the open question", run: (*model).openQuestion},
+		{name: "compact", help: "have the oldest part summarised for the model", run: (*model).compact},
+		{name: "redact", help: "choose a message to hide from the model", run: (*model).openRedaction},
 		{name: "new", help: "start another session in this folder", run: (*model).newSession},
 		{name: "console", help: "show this session's link in the web console", run: (*model).console},
 		{name: "help", help: "list the keys and commands", run: (*model).help},
@@ -80,7 +82,7 @@ func (m *model) help() tea.Cmd {
 }
 
 func (m *model) stop() tea.Cmd {
-	if !m.turnIsOpen() && m.requests == 0 && !m.stale && !m.fetching {
+	if !m.turnIsOpen() && !m.info.Compacting && m.requests == 0 && !m.stale && !m.fetching {
 		return nil
 	}
 	return m.request(func(ctx context.Context, s *client.Session) error {

@@ -23,6 +23,7 @@ const (
 	onList
 	onRewording
 	onQuestion
+	onRedaction
 )
 
 // model is changed only by the event loop. Other goroutines post it a
@@ -52,6 +53,7 @@ type model struct {
 	composer, rewording *editor
 	drafts              drafts
 	selected            item
+	redacting           delivered
 	// sheets holds what was typed for each open question, and asking names the
 	// one in focus.
 	sheets map[string]*sheet
@@ -93,7 +95,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case logged:
 		m.page.note(faint, string(msg))
 	case tea.PasteMsg:
-		if m.focus == onList {
+		if m.editor() == nil {
 			m.focus = onComposer
 		}
 		m.editor().insert(msg.Content)
@@ -156,6 +158,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return m.pressInRewording(key)
 	case onQuestion:
 		return m.pressInQuestion(key)
+	case onRedaction:
+		return m.pressInRedaction(key)
 	}
 	return m.pressInComposer(key)
 }
@@ -185,7 +189,7 @@ func (m *model) flush() tea.Cmd {
 }
 
 func (m *model) tick() tea.Cmd {
-	if m.ticking || m.info.Status != event.Running && m.info.Status != event.Stopping {
+	if m.ticking || m.info.Status != event.Running && m.info.Status != event.Stopping && !m.info.Compacting {
 		return nil
 	}
 	m.ticking = true

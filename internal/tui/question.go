@@ -169,6 +169,10 @@ func (s *sheet) answer() (answer *event.Answer, problem string) {
 	for i, field := range s.fields {
 		if value := strings.TrimSpace(s.values[i]); value != "" {
 			values[field.Name] = field.Value(value)
+		} else if field.Required {
+			s.field = i
+			s.editor.set("")
+			return nil, "Fill in " + field.Name + ": it is required."
 		}
 	}
 	encoded, err := json.Marshal(values)

@@ -30,6 +30,9 @@ type thread struct {
 	stop       *event.StopRequested
 	// excerpts names each pending message by how it begins.
 	excerpts map[string]string
+	// redactable holds the delivered messages that the model still sees.
+	redactable []delivered
+	compacting bool
 	// inCalls says that the last rows printed were a call's.
 	inCalls bool
 }
@@ -46,9 +49,11 @@ func (t *thread) show(e event.Event) {
 	t.showInbox(e.Body)
 	t.showTurn(e.Body)
 	t.showCall(e.Body)
+	t.showHistory(e.Body)
 	switch e.Body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.LeaseEnded, *event.StepFailed,
-		*event.InboxRejected, *event.CallDetached, *event.QuestionClosed:
+		*event.InboxRejected, *event.CallDetached, *event.QuestionClosed,
+		*event.CompactionRequested, *event.CompactionStarted, *event.CompactionFinished, *event.CompactionFailed:
 		t.lines.Reset()
 		_ = t.timeline.Show(e) // a Builder cannot fail
 		if line := strings.TrimSpace(t.lines.String()); line != "" {

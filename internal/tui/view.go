@@ -63,7 +63,7 @@ func (m *model) layout() (l layout) {
 		notice = take(paragraphs("  ", warning, m.notice, m.page.width), 0, 4)
 	}
 	if label != "" {
-		heading = take(paragraphs("  ", bold, label, m.page.width), 0, 3)
+		heading = take(paragraphs("  ", bold, label, m.page.width), 0, 6)
 	}
 	if s := m.shownSheet(); s != nil {
 		question = s.wording(m.page.width)
@@ -116,13 +116,18 @@ func (m *model) status() string {
 		return warning.Render("! connection lost") + faint.Render(" · waiting for the server to come back")
 	case m.info.Status == event.Stopping:
 		return spin + "stopping " + faint.Render(where)
+	case t.compacting:
+		return spin + "compacting" + faint.Render(" · esc stops")
 	case m.info.Status == event.Paused:
 		return bold.Render("‖ paused") + faint.Render(" · ctrl+r resumes")
 	case m.info.Status == event.Waiting:
 		return bold.Render("? waiting for you") + faint.Render(" · "+where+" · "+render.Count(len(m.info.Questions), "question"))
 	case time.Until(t.retryAt) > 0:
-		return spin + warning.Render(fmt.Sprintf("trying again in %v", time.Until(t.retryAt).Truncate(time.Second)+time.Second)) + faint.Render(" · "+where)
+		return spin + warning.Render(fmt.Sprintf("trying again in %v", time.Until(t.retryAt).Truncate(time.Second)+time.Second)) + faint.Render(" · "+where+" · esc stops")
 	case t.open:
+		if m.info.Compacting {
+			where += " · compacts before the next"
+		}
 		return spin + "working" + faint.Render(" · "+where+" · esc stops")
 	case slices.ContainsFunc(m.info.Inbox, func(r event.Receipt) bool { return r.Held }):
 		return faint.Render("○ idle · ctrl+r releases what is held")
@@ -146,7 +151,7 @@ func (m *model) pendingRows() (rows []string, at int) {
 		}
 		said := render.Line(render.Said(r.Sender, r.Content), lineLimit)
 		head := mark + modeStyles[r.Mode].Render(render.Mode(r.Mode, r.Urgent, r.Held)) + " "
-		wait := faint.Render(" · waits for " + render.WaitsFor(r))
+		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))
 		if room := m.page.width - ansi.StringWidth(head+wait); room >= min(ansi.StringWidth(said), 20) {
 			rows = append(rows, head+clip(said, room)+wait)
 		} else {
@@ -154,6 +159,17 @@ func (m *model) pendingRows() (rows []string, at int) {
 		}
 	}
 	return rows, at
+}
+
+// waitsFor says what the model is busy with, where that is not a reply.
+func (t *thread) waitsFor(r event.Receipt) string {
+	switch {
+	case r.WaitingOn == event.OnModel && t.compacting:
+		return "the compaction to finish"
+	case r.WaitingOn == event.OnModel && !t.retryAt.IsZero():
+		return "the next attempt"
+	}
+	return render.WaitsFor(r)
 }
 
 // callRows also returns the row of the selection.
@@ -190,6 +206,8 @@ func (m *model) prompt() (label, keys string) {
 		return "", "ctrl+c again quits"
 	case m.focus == onQuestion:
 		return m.sheets[m.asking].prompt()
+	case m.focus == onRedaction:
+		return m.redacting.confirmation(), "y redact · ↑↓ another message · esc back"
 	case m.focus == onRewording:
 		return "Edit the message", "enter save · ctrl+j new line · esc back"
 	case m.focus == onList && !slices.Contains(m.items(), m.selected):
