@@ -33,7 +33,12 @@ func New(opts Options) steerway.Model {
 type model struct{ pace time.Duration }
 
 func (m model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	reply := readScene(req).reply()
+	var reply event.Reply
+	if req.Compaction {
+		reply = summarise(req.History[0].Text)
+	} else {
+		reply = readScene(req).reply()
+	}
 	for word := range strings.SplitAfterSeq(reply.Text, " ") {
 		if m.pace > 0 {
 			select {

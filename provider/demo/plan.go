@@ -119,14 +119,14 @@ func listNamed(s *scene) (string, any) {
 
 func searchKeyWord(s *scene) (string, any) {
 	word := cmp.Or(namedPath(s.order.Text, s.known), keyWord(s.order.Text))
-	if word == "" || slices.ContainsFunc(s.findings, finding.ok) {
+	if word == "" || len(s.forgotten) > 0 || slices.ContainsFunc(s.findings, finding.ok) {
 		return "", nil
 	}
 	return fmt.Sprintf("I will search the workspace for %s.", code(word)), searchFor(word)
 }
 
 func lookAgain(s *scene) (string, any) {
-	if len(s.findings) > 0 {
+	if len(s.findings)+len(s.forgotten) > 0 {
 		return "", nil
 	}
 	return "I have nothing there to read or to search for, so I will list the workspace.", input{Path: "."}

@@ -19,6 +19,8 @@ type scene struct {
 	orders int
 	// findings are the results of the calls made for order.
 	findings []finding
+	// forgotten are the tools used for order whose results a compaction took.
+	forgotten []string
 	// known holds the names at the top of the workspace, once it was listed.
 	known []string
 	// unread are this turn's messages that no whole reply has followed.
@@ -84,7 +86,9 @@ func readScene(req steerway.Request) *scene {
 		case event.ToolRole:
 			s.learn(entry, inputs[entry.Call])
 		case event.NoticeRole:
-			if s.detached > 0 && entry.Turn == s.turn && entry.Call != "" {
+			if entry.Turn == 0 {
+				s.introduced, s.forgotten = true, toolsUsed(entry.Text)
+			} else if s.detached > 0 && entry.Turn == s.turn && entry.Call != "" {
 				s.late = append(s.late, entry.Text)
 			}
 		}
@@ -94,11 +98,12 @@ func readScene(req steerway.Request) *scene {
 
 func (s *scene) hear(message event.Entry) {
 	s.concluded = false
-	if message.Turn == s.turn {
+	// One that a compaction kept has no turn, and was answered before.
+	if message.Turn != 0 && message.Turn == s.turn {
 		s.unread = append(s.unread, message)
 	}
 	if message.Mode != event.Inject && (s.orders == 0 || !saysContinue(message.Text)) {
-		s.order, s.findings = message, nil
+		s.order, s.findings, s.forgotten = message, nil, nil
 		s.orders++
 	}
 }
@@ -140,7 +145,7 @@ func (s *scene) has(tool string) bool {
 }
 
 func (s *scene) tried(tool string) bool {
-	return slices.ContainsFunc(s.findings, func(f finding) bool { return f.tool == tool })
+	return slices.Contains(s.forgotten, tool) || slices.ContainsFunc(s.findings, func(f finding) bool { return f.tool == tool })
 }
 
 // touring says that the order is the session's first, which gets the long plan.

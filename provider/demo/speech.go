@@ -65,6 +65,9 @@ func (s *scene) acknowledge(message event.Entry) string {
 func (s *scene) summary() []string {
 	stopped := saysStop(s.order.Text, s.known)
 	var points []string
+	for _, tool := range s.forgotten {
+		points = append(points, "- I used "+code(tool)+", but its result went in a compaction.")
+	}
 	for _, f := range s.findings {
 		points = append(points, "- "+f.describe())
 	}
@@ -73,7 +76,7 @@ func (s *scene) summary() []string {
 		return []string{"Stopping here, as you asked, with no more tool calls. Send a follow-up when you want more."}
 	case len(points) == 0:
 		return []string{"This agent has no tool that my script can use for that, so there is nothing to report."}
-	case s.child:
+	case s.child && len(s.findings) > 0:
 		return []string{s.findings[len(s.findings)-1].describe()}
 	case !s.touring() || len(s.requested()) > 0:
 		return []string{"### Result", strings.Join(points, "\n")}
