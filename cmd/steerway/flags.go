@@ -38,14 +38,17 @@ func shellWord(word string) string {
 // serverFlags are those of a command that may run a server.
 type serverFlags struct {
 	commonFlags
-	Addr        string         `placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:7420). Port 0 takes a free one."`
-	Config      string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits. None is read unless named."`
-	Model       string         `placeholder:"PROVIDER/NAME" help:"The default agent's model: openai-compatible/NAME, or demo (the default), which is scripted."`
-	BaseURL     string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1. Its key, if any, is read from STEERWAY_API_KEY."`
-	Workspace   string         `type:"path" placeholder:"DIR" help:"The folder that the agent's tools work in (default: this one)."`
-	AutoApprove bool           `help:"Run commands and other calls without asking. They are not sandboxed."`
-	Lease       time.Duration  `placeholder:"DURATION" help:"How long a silent server keeps its turns (default: 10s)."`
-	Grace       *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
+	Addr          string         `placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:7420). Port 0 takes a free one."`
+	Config        string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits. None is read unless named."`
+	Model         string         `placeholder:"PROVIDER/NAME" help:"The default agent's model. PROVIDER is anthropic, openai, gemini, deepseek, openrouter or mistral, whose key is read from a variable such as ANTHROPIC_API_KEY; ollama; or openai-compatible. The default is demo, which is scripted."`
+	BaseURL       string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1, in place of the provider's own. For openai-compatible it is needed, and the key, if any, is read from STEERWAY_API_KEY."`
+	ContextWindow string         `placeholder:"TOKENS" help:"The model's context window (default: 128000). History is summarised before it fills."`
+	MaxOutput     string         `placeholder:"TOKENS" help:"The most that one reply may take, with its reasoning."`
+	Effort        string         `placeholder:"LEVEL" help:"How hard the model reasons: none, minimal, low, medium, high, xhigh or max, as far as it has that level."`
+	Workspace     string         `type:"path" placeholder:"DIR" help:"The folder that the agent's tools work in (default: this one)."`
+	AutoApprove   bool           `help:"Run commands and other calls without asking. They are not sandboxed."`
+	Lease         time.Duration  `placeholder:"DURATION" help:"How long a silent server keeps its turns (default: 10s)."`
+	Grace         *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
 }
 
 const defaultGrace = 10 * time.Second
@@ -58,6 +61,7 @@ func (f serverFlags) options(level slog.Level) (host.Options, error) {
 	return host.Options{
 		Folder: folder, Addr: f.Addr, Lease: f.Lease,
 		Config: f.Config, Model: f.Model, BaseURL: f.BaseURL, Workspace: f.Workspace, AutoApprove: f.AutoApprove,
+		ContextWindow: f.ContextWindow, MaxOutput: f.MaxOutput, Effort: f.Effort,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
 	}, err
 }
@@ -76,7 +80,10 @@ func (f serverFlags) shutDown(hurry context.Context, h *host.Host) error {
 // serveHint spells out a server with the same agents.
 func (f serverFlags) serveHint() string {
 	var flags []string
-	for _, flag := range [][2]string{{"--config", f.Config}, {"--model", f.Model}, {"--base-url", f.BaseURL}} {
+	for _, flag := range [][2]string{
+		{"--config", f.Config}, {"--model", f.Model}, {"--base-url", f.BaseURL},
+		{"--context-window", f.ContextWindow}, {"--max-output", f.MaxOutput}, {"--effort", f.Effort},
+	} {
 		if flag[1] != "" {
 			flags = append(flags, flag[0], shellWord(flag[1]))
 		}
@@ -93,6 +100,7 @@ func (f serverFlags) warnOfIgnored(owner host.Owner) {
 		given bool
 	}{
 		{"--model", f.Model != ""}, {"--base-url", f.BaseURL != ""}, {"--config", f.Config != ""},
+		{"--context-window", f.ContextWindow != ""}, {"--max-output", f.MaxOutput != ""}, {"--effort", f.Effort != ""},
 		{"--addr", f.Addr != ""}, {"--lease", f.Lease != 0}, {"--grace", f.Grace != nil},
 		{"--auto-approve", f.AutoApprove && !owner.AutoApprove},
 	} {

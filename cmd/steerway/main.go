@@ -17,7 +17,11 @@ import (
 
 const description = `Talk to an AI agent while it works: steer it, queue more work, or stop it. No message is lost to a race or a restart.
 
-Try it with no key. Start a server:
+Try it with no key. Talk to it in this terminal:
+
+    steerway chat
+
+Or start a server:
 
     steerway serve
 
@@ -36,6 +40,8 @@ type commands struct {
 	Stop     stopCommand     `cmd:"" help:"Stop a session's turn and report what it left behind."`
 	Pause    pauseCommand    `cmd:"" help:"Let the present step finish, and start no other."`
 	Resume   resumeCommand   `cmd:"" help:"Lift a pause and release the held messages."`
+	Compact  compactCommand  `cmd:"" help:"Have the oldest part of a session's history summarised for the model."`
+	Redact   redactCommand   `cmd:"" help:"Keep a delivered message out of later model requests."`
 	Sessions sessionsCommand `cmd:"" help:"List the sessions."`
 	Inbox    inboxCommand    `cmd:"" help:"List, cancel or edit a session's pending messages."`
 	Watch    watchCommand    `cmd:"" help:"Replay a session, then follow it."`

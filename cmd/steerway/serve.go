@@ -16,11 +16,12 @@ type serveCommand struct {
 }
 
 func (serveCommand) Help() string {
-	return `The server keeps its sessions in the data folder, and goes on with their work when it starts again. Its token is STEERWAY_TOKEN, or else one that it makes and keeps in that folder. Ctrl-C shuts it down; a second one stops the running tools too.
+	return `The server keeps its sessions in the data folder, and goes on with their work when it starts again. Its token is STEERWAY_TOKEN, or else one that it makes and keeps in that folder. The console's link, which it prints, holds that token, so keep the output out of shared logs. Ctrl-C shuts it down; a second one stops the running tools too.
 
 Examples:
 
     steerway serve
+    steerway serve --model anthropic/claude-sonnet-4-5
     steerway serve --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1
     steerway serve --config steerway.yaml --data /var/lib/steerway`
 }

@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,9 +32,10 @@ type File struct {
 
 // Agent is one entry under "agents".
 type Agent struct {
-	Name                      string
-	Model, BaseURL, APIKeyEnv Value
-	Instructions              string
+	Name                             string
+	Model, BaseURL, APIKeyEnv        Value
+	ContextWindow, MaxOutput, Effort Value
+	Instructions                     string
 	// Tools is nil if the key is omitted, which means all of them.
 	Tools                         []Value
 	ContinueOnFailure             bool
@@ -60,6 +62,19 @@ type Value struct {
 // Errorf returns an error that begins with the value's origin.
 func (v Value) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %s", v.Origin, fmt.Sprintf(format, args...))
+}
+
+// Number reads the value as a whole number, which is 0 if it was not given. What
+// is its name in an error.
+func (v Value) Number(what string, least, most int) (int, error) {
+	if v == (Value{}) {
+		return 0, nil
+	}
+	n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSpace(v.Text), "_", ""))
+	if err != nil || n < least || n > most {
+		return 0, v.Errorf("%s must be a whole number from %d to %d, with no unit", what, least, most)
+	}
+	return n, nil
 }
 
 // Load reads a file of at most 1 MiB. An error in it names the line.
@@ -156,6 +171,9 @@ func parseAgent(name, body node) (a Agent, err error) {
 		"model":           value(&a.Model),
 		"base_url":        value(&a.BaseURL),
 		"api_key_env":     value(&a.APIKeyEnv),
+		"context_window":  value(&a.ContextWindow),
+		"max_output":      value(&a.MaxOutput),
+		"effort":          value(&a.Effort),
 		"instructions":    text(&a.Instructions),
 		"tools":           names(&a.Tools),
 		"allow":           names(&a.Allow),

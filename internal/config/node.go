@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -129,11 +128,8 @@ func choice(into *string, choices ...string) reader {
 
 func number(into *int, most int) reader {
 	return func(n node) (err error) {
-		*into, err = strconv.Atoi(strings.ReplaceAll(strings.TrimSpace(n.Value), "_", ""))
-		if err != nil || *into < 1 || *into > most {
-			return n.errorf("%s must be a whole number from 1 to %d, with no unit", n.what, most)
-		}
-		return nil
+		*into, err = Value{Text: n.Value, Origin: n.origin()}.Number(n.what, 1, most)
+		return err
 	}
 }
 

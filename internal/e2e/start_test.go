@@ -95,7 +95,10 @@ func TestAFailedStartNamesItsCauseAndChangesNothing(t *testing.T) {
 		"--model: openai-compatible needs its host's address":     {"--model", "openai-compatible/x"},
 		"--base-url: the base URL must start with http://":        {"--model", "openai-compatible/x", "--base-url", "localhost:1"},
 		"--base-url: the demo model has no use for this":          {"--base-url", m.url},
-		"PROVIDER/NAME, where PROVIDER is demo or openai-compati": {"--model", "qwen3"},
+		"PROVIDER/NAME, where PROVIDER is anthropic, deepseek, d": {"--model", "qwen3"},
+		"--context-window: the context window must be a whole":    m.flags("--context-window", "32k"),
+		"--max-output: the limit on output must be a whole":       m.flags("--max-output", "0"),
+		"--effort: the effort must be none, minimal":              m.flags("--effort", "hard"),
 	} {
 		contains(t, u.fails(1, append([]string{"serve", "--addr", "127.0.0.1:0"}, args...)...), want)
 	}

@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/steerway/steerway"
@@ -13,6 +14,7 @@ import (
 const (
 	modelFlag   = "--model"
 	baseURLFlag = "--base-url"
+	leastWindow = 1000
 )
 
 // plan is what the flags and the config file ask for, once checked.
@@ -41,8 +43,9 @@ func newPlan(opts Options) (p plan, err error) {
 		file.Agents = []config.Agent{{Name: "default"}}
 	}
 	first := &file.Agents[0]
-	override(&first.Model, modelFlag, opts.Model)
-	override(&first.BaseURL, baseURLFlag, opts.BaseURL)
+	if err := applyFlags(first, opts); err != nil {
+		return p, err
+	}
 
 	for _, given := range file.Agents {
 		if given.Model.Text == "" && given.Name != first.Name {
@@ -50,11 +53,16 @@ func newPlan(opts Options) (p plan, err error) {
 				return p, stray.Errorf("agent %q names no model for this to apply to; add its model", given.Name)
 			}
 			given.Model, given.BaseURL, given.APIKeyEnv = first.Model, first.BaseURL, first.APIKeyEnv
+			given.ContextWindow = cmp.Or(given.ContextWindow, first.ContextWindow)
+			given.MaxOutput, given.Effort = cmp.Or(given.MaxOutput, first.MaxOutput), cmp.Or(given.Effort, first.Effort)
 		}
 		agent := steerway.Agent{
 			Name: given.Name, Instructions: given.Instructions, ContinueOnFailure: given.ContinueOnFailure,
 			SteerAdvisory: given.SteerAdvisory, InjectAdvisory: given.InjectAdvisory,
 			Gate: steerway.Gate(given.Gate), AutoApprove: opts.AutoApprove,
+		}
+		if agent.ContextWindow, err = given.ContextWindow.Number("the context window", leastWindow, math.MaxInt32); err != nil {
+			return p, err
 		}
 		var label string
 		if agent.Model, label, err = newModel(given); err != nil {
@@ -76,6 +84,32 @@ func otherAgents(file config.File, name string) (others []string) {
 		}
 	}
 	return others
+}
+
+// applyFlags lets the flags replace the first agent's keys. A host and a key
+// that were not named for the provider of --model are never used with it.
+func applyFlags(agent *config.Agent, opts Options) error {
+	inFile := agent.Model.Text
+	override(&agent.Model, modelFlag, opts.Model)
+	was, _ := splitModel(inFile)
+	kind, _ := splitModel(agent.Model.Text)
+	if inFile != "" && kind != was {
+		agent.BaseURL, agent.APIKeyEnv = config.Value{}, config.Value{}
+	}
+	override(&agent.BaseURL, baseURLFlag, opts.BaseURL)
+	override(&agent.ContextWindow, "--context-window", opts.ContextWindow)
+	override(&agent.MaxOutput, "--max-output", opts.MaxOutput)
+	override(&agent.Effort, "--effort", opts.Effort)
+
+	if _, known := providers()[kind]; inFile != "" || !known || kind == compatible {
+		return nil
+	}
+	for _, setting := range []config.Value{agent.BaseURL, agent.APIKeyEnv} {
+		if setting.Text != "" && setting.Origin != baseURLFlag {
+			return setting.Errorf("the file does not say which provider this is for; add model: %s to the agent, or remove this line", agent.Model.Text)
+		}
+	}
+	return nil
 }
 
 func override(setting *config.Value, flag, given string) {

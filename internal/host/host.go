@@ -35,6 +35,7 @@ type Options struct {
 	Folder                            Folder
 	Addr                              string
 	Config, Model, BaseURL, Workspace string
+	ContextWindow, MaxOutput, Effort  string
 	Lease                             time.Duration
 	AutoApprove                       bool
 	// Temporary marks a server that ends with the command that needed it. It
