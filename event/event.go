@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"time"
 )
 
@@ -62,19 +63,26 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	case *Unknown:
 		return body.JSON, nil
 	}
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
+	// The envelope is written by hand, as this is on the path of every commit.
+	data := append(make([]byte, 0, 256), '{')
+	if e.Seq != 0 {
+		data = append(strconv.AppendInt(append(data, `"seq":`...), e.Seq, 10), ',')
+	}
+	data = append(append(append(data, `"type":"`...), e.Body.Type()...), '"')
+	if !e.Time.IsZero() {
+		data = append(e.Time.AppendFormat(append(data, `,"time":"`...), time.RFC3339Nano), '"')
+	}
+	if e.Commit != "" {
+		data = strconv.AppendQuote(append(data, `,"commit":`...), e.Commit)
+	}
+	seam, buf := len(data), bytes.NewBuffer(data)
+	enc := json.NewEncoder(buf)
 	// Escaping would change raw inputs, which must replay byte for byte.
 	enc.SetEscapeHTML(false)
-	if err := enc.Encode(envelope{e.Seq, e.Body.Type(), e.Time, e.Commit}); err != nil {
-		return nil, err
-	}
-	buf.Truncate(buf.Len() - len("}\n"))
-	seam := buf.Len()
 	if err := enc.Encode(e.Body); err != nil {
 		return nil, err
 	}
-	data := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	data = bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 	if string(data[seam:]) == "{}" {
 		return append(data[:seam], '}'), nil
 	}

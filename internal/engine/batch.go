@@ -102,7 +102,7 @@ func (b *batch) seal() []store.Write {
 			w.events, w.Events, w.Put = nil, nil, nil
 		}
 		if len(w.Events) > 0 {
-			w.Head, w.signal = headOf(w.member.state), w.member.state.Signal()
+			w.Head, w.signal = w.member.head(), w.member.state.Signal()
 			w.member.snapshotIfDue(&w.Write)
 		}
 		tx[i] = w.Write
@@ -123,7 +123,9 @@ func within(id, ancestor string) bool { return id == ancestor || strings.HasPref
 func (b *batch) land(t *tree) {
 	for _, w := range b.writes {
 		if len(w.Events) > 0 {
-			t.landed.wake()
+			if slices.ContainsFunc(w.events, machine.WakesOthers) {
+				t.landed.wake()
+			}
 			w.member.stored = w.Head.Seq
 			w.member.feed.publish(w.Head.Seq, w.events, w.Events, w.signal)
 			t.engine.Committed(w.Head)

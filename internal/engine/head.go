@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/store"
 )
 
@@ -15,13 +14,17 @@ type summary struct {
 	Open  int    `json:"open,omitempty"`
 }
 
-func headOf(s *machine.State) store.Head {
+func (m *member) head() store.Head {
+	s := m.state
 	line := s.Summary()
+	if now := (summary{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn()}); now != m.summary || m.encodedSummary == nil {
+		m.summary = now
+		m.encodedSummary, _ = json.Marshal(now) // strings and numbers always encode
+	}
 	head := store.Head{
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Due: s.Due(), Updated: s.Updated,
+		Seq: s.Seq, Due: s.Due(), Updated: s.Updated, Summary: m.encodedSummary,
 	}
-	head.Summary, _ = json.Marshal(summary{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn()}) // strings and numbers always encode
 	if s.Lease != nil {
 		head.Owner = s.Lease.Owner
 	}

@@ -36,6 +36,9 @@ type member struct {
 	feed    *Feed
 	records records
 
+	summary        summary
+	encodedSummary []byte
+
 	tail struct{ events, bytes int }
 }
 

@@ -148,7 +148,7 @@ func (t *tree) submit(o *op) {
 		t.answer(o, event.ErrInternal.Errorf("an event could not be encoded: %v", err))
 		return
 	}
-	if o.wrote {
+	if slices.ContainsFunc(changes, wakesLoops) {
 		t.decided.wake()
 	}
 	// What follows a delete must see the session gone.
@@ -166,6 +166,8 @@ func (t *tree) submit(o *op) {
 		})
 	}
 }
+
+func wakesLoops(c *machine.Change) bool { return slices.ContainsFunc(c.Events, machine.WakesLoops) }
 
 // halt throws away what was decided on states that turned out wrong. The failed
 // commands, which came first or caused it, are refused or tried again as fits

@@ -23,7 +23,7 @@ type History struct {
 
 	// The results of a step enter together, in the order of its calls.
 	calls   []event.Call
-	results map[string]event.Entry
+	results []event.Entry
 	// late holds the results of detached calls until a step can carry them.
 	late []event.Entry
 }
@@ -43,7 +43,7 @@ func (h *History) Add(e event.Event) {
 	case *event.StepReplied:
 		if b.Text != "" || len(b.Calls) > 0 {
 			h.Entries = append(h.Entries, replyEntry(e, b))
-			h.calls, h.results = b.Calls, make(map[string]event.Entry, len(b.Calls))
+			h.calls, h.results = b.Calls, h.results[:0]
 		}
 	case *event.CallDetached:
 		h.addResult(detachedEntry(e, b))
@@ -103,14 +103,13 @@ func (h *History) Late() int64 {
 }
 
 func (h *History) addResult(entry event.Entry) {
-	h.results[entry.Call] = entry
-	if len(h.results) < len(h.calls) {
+	if h.results = append(h.results, entry); len(h.results) < len(h.calls) {
 		return
 	}
 	for _, c := range h.calls {
-		h.Entries = append(h.Entries, h.results[c.ID])
+		h.Entries = append(h.Entries, h.results[slices.IndexFunc(h.results, func(r event.Entry) bool { return r.Call == c.ID })])
 	}
-	h.calls, h.results = nil, nil
+	h.calls = nil
 }
 
 func (h *History) addLate() {

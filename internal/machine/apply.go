@@ -86,9 +86,6 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		in.remove(b.ID)
 	case *event.InboxDelivered:
 		in.remove(b.ID)
-		if len(s.Turn.Delivered) < 16 {
-			s.Turn.Delivered = append(s.Turn.Delivered, b.ID)
-		}
 	default:
 		return false
 	}

@@ -19,6 +19,22 @@ import (
 // changed nothing; decide it again once the tree has changed.
 var ErrNotYet = errors.New("not yet")
 
+// WakesLoops reports whether an event can end the wait of a loop's command.
+func WakesLoops(e event.Event) bool {
+	switch e.Body.(type) {
+	case *event.StepStarted, *event.StepReplied, *event.CallStarted:
+		return false
+	}
+	return true
+}
+
+// WakesOthers reports whether an event can end the wait of any other command.
+// Those of an ordinary step cannot.
+func WakesOthers(e event.Event) bool {
+	_, isResult := e.Body.(*event.CallFinished)
+	return WakesLoops(e) && !isResult
+}
+
 // World is what a decision can look up: one tree of sessions and their past.
 // Lookups cannot fail here; a caller whose storage does abandons the decision.
 type World interface {

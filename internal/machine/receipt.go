@@ -17,10 +17,6 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	if until != "" && until != event.UntilDelivered && until != event.UntilDone {
 		return event.Receipt{}, event.ErrInvalid.Errorf("%.40q is nothing to wait for: use delivered or done", string(q.Until))
 	}
-	// A waiter asks after every commit of a turn, so spare it the lookup.
-	if t := s.Turn; until == event.UntilDone && t != nil && slices.Contains(t.Delivered, q.ID) && !d.needsPerson(s) {
-		return event.Receipt{}, ErrNotYet
-	}
 	r, body, err := d.locate(s, q.ID)
 	if err != nil {
 		return r, err

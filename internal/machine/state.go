@@ -65,8 +65,6 @@ type Turn struct {
 	Number  int
 	Started time.Time
 	Steps   int
-	// Delivered holds the ids of the turn's first few messages.
-	Delivered []string `json:",omitempty"`
 	// Requesting says that the latest step's model request is in flight.
 	Requesting bool
 	// Reply is the seq of the latest step's reply, once it has one.
