@@ -132,7 +132,7 @@ func (m *chatModel) assistantMessage(entry event.Entry, own replay, ids *callid.
 	}
 	for i, call := range entry.Calls {
 		sent := object{"id": ids.Call(call.ID), "type": "function", "function": object{
-			"name": call.Tool, "arguments": objectOrEmpty(call.Input),
+			"name": callName(call), "arguments": objectOrEmpty(call.Input),
 		}}
 		if extra, found := own.CallExtras[i]; found {
 			sent["extra_content"] = extra

@@ -1,15 +1,22 @@
 package openai
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 )
 
-const paragraphBreak = "\n\n"
+const (
+	paragraphBreak = "\n\n"
+	maxToolName    = 64
+)
+
+var notInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
 // object is a JSON object. Its keys are written in order, so equal histories
 // give equal bytes, which a host's cache needs.
@@ -53,6 +60,13 @@ func function(tool steerway.ToolSpec) object {
 		tool.Schema = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
 	return object{"name": tool.Name, "description": tool.Description, "parameters": tool.Schema}
+}
+
+// callName keeps a name that a model made up from getting every later request
+// refused.
+func callName(call event.Call) string {
+	name := notInName.ReplaceAllString(cmp.Or(call.Tool, "unknown"), "_")
+	return name[:min(len(name), maxToolName)]
 }
 
 // objectOrEmpty keeps one broken call from getting every later request refused.

@@ -68,7 +68,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"no /v1":          {404, "", "404 page not found", "ends in /v1", fatal, 0},
 		"a web page":      {200, "Content-Type: text/html", "<html>", "ends in /v1", fatal, 0},
 		"overflow":        {400, "", `{"error":{"code":"context_length_exceeded"}}`, "context window", fatal, 0},
-		"template":        {500, "", `{"error":{"message":"roles must alternate"}}`, "chat template", fatal, 0},
+		"template":        {500, "", `{"error":{"message":"Jinja: no tools"}}`, "chat template", fatal, 0},
 		"no quota":        {429, "", `{"error":{"type":"insufficient_quota"}}`, "quota", fatal, 0},
 		"daily quota":     {429, "", `[{"error":{"details":[{"violations":[{"quotaId":"RequestsPerDay"}]}]}}]`, "quota", fatal, 0},
 		"no credit":       {402, "", "", "credit", fatal, 0},
@@ -111,6 +111,8 @@ func TestBadOptionsSendNothing(t *testing.T) {
 		"base URL":   modelAt(""),
 		"http://":    modelAt(strings.TrimPrefix(url, "http://")),
 		"no name":    openai.Compatible("", openai.Options{BaseURL: url}),
+		"xhigh":      openai.New("tiny", openai.Options{BaseURL: url, Effort: "lots"}),
+		"limit -1":   openai.New("tiny", openai.Options{BaseURL: url, MaxOutput: -1}),
 		"line break": openai.Compatible("tiny", openai.Options{BaseURL: url, APIKey: key + "\nmore"}),
 	} {
 		_, err := greet(t, model)

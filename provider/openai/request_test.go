@@ -139,3 +139,13 @@ func TestRedirectIsFollowedOnlyOnTheSameHost(t *testing.T) {
 	_, err := greet(t, modelAt(url+"/away"))
 	wantFailure(t, err, other, fatal)
 }
+
+func TestMadeUpToolNamesAreReplayedInAValidForm(t *testing.T) {
+	made := event.Entry{Role: event.AssistantRole, Calls: []event.Call{call("a", "tools.ls", "{}"), call("b", "", "{}"), call("c", strings.Repeat("é", 65), "{}")}}
+	want := `["tools_ls","unknown","` + strings.Repeat("_", 64) + `"]`
+	host := record(t, completed+done, nil)
+	step(t, modelAt(host.url), made)
+	sameJSON(t, want, host.last("messages.0.tool_calls.#.function.name"))
+	step(t, responsesAt(host.url, "tiny"), made)
+	sameJSON(t, want, host.last("input.#.name"))
+}

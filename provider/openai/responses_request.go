@@ -165,7 +165,7 @@ func encodeItems(items []item, calls []event.Call, ids *callid.Map) []any {
 			}
 			input = append(input, sent)
 		case callItem:
-			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), calls[0].Tool, objectOrEmpty(calls[0].Input)
+			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), callName(calls[0]), objectOrEmpty(calls[0].Input)
 			input, calls = append(input, sent), calls[1:]
 		}
 	}

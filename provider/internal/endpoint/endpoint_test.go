@@ -1,0 +1,97 @@
+package endpoint_test
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/provider/internal/endpoint"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// verdict is what a caller can tell from an error without reading it.
+func verdict(err error) string {
+	var found []string
+	if errors.Is(err, steerway.ErrOverflow) {
+		found = append(found, "overflow")
+	}
+	var retry *steerway.RetryError
+	if errors.As(err, &retry) {
+		found = append(found, "retry")
+	}
+	var mendable interface{ Setting() string }
+	if errors.As(err, &mendable) {
+		found = append(found, mendable.Setting())
+	}
+	return strings.Join(found, " ")
+}
+
+func TestVerdictOnRefusals(t *testing.T) {
+	host, err := endpoint.New(endpoint.Vendor{}, "http://host.invalid/v1", "tiny", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct {
+		status     int
+		body, want string
+	}{
+		{400, `{"error":{"code":"context_length_exceeded"}}`, "overflow"},
+		{0, `{"message":"Your input exceeds the context window"}`, "overflow"},
+		{400, `{"error":{"message":"prompt is too long"}}`, "overflow"},
+		{413, `{"error":{"type":"request_too_large"}}`, "overflow"},
+		{400, `[{"error":{"message":"The input token count (9) exceeds the maximum"}}]`, "overflow"},
+		{400, `{"message":"This model's maximum context length is 8"}`, "overflow"},
+		{500, "request exceeds the available context size", "overflow"},
+		{429, "prompt is too long for this minute", "retry"},
+		{413, `{"error":{"code":"rate_limit_exceeded"}}`, "retry"},
+		{0, `{"error":{"type":"rate_limit_error","message":"maximum context length per minute"}}`, "retry"},
+		{529, `{"error":{"type":"overloaded_error"}}`, "retry"},
+		{429, `{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}`, ""},
+		{429, `{"error":{"code":"project_spend_limit_exceeded"}}`, ""},
+		{401, "", "api_key"},
+		{404, `{"error":{"type":"not_found_error","message":"model: tiny"}}`, "model"},
+		{404, `{"error":{"code":"model_not_found"}}`, "model"},
+		{404, "no such page", "base_url"},
+	} {
+		if got := verdict(host.Refusal(test.status, nil, []byte(test.body))); got != test.want {
+			t.Errorf("%d %s: got %q, want %q", test.status, test.body, got, test.want)
+		}
+	}
+}
+
+func TestOnlyTheVendorsOwnHostDemandsAKey(t *testing.T) {
+	t.Setenv("ACME_API_KEY", " ")
+	vendor := endpoint.Vendor{BaseURL: "https://acme.invalid/v1", KeyVariable: "ACME_API_KEY"}
+	for _, base := range []string{"", "https://ACME.invalid/"} {
+		if _, err := endpoint.New(vendor, base, "tiny", ""); verdict(err) != "api_key" || !strings.Contains(err.Error(), "ACME_API_KEY") {
+			t.Errorf("at %q: %v", base, err)
+		}
+	}
+	if _, err := endpoint.New(vendor, "http://own.invalid", "tiny", ""); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestVendorChoosesTheHeaders(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Key") != "secret" || r.Header.Get("X-Version") != "1" || r.Header.Get("Authorization") != "" {
+			t.Errorf("got %v", r.Header)
+		}
+	}))
+	defer server.Close()
+	host, err := endpoint.New(endpoint.Vendor{KeyHeader: "x-key", Headers: map[string]string{"x-version": "1"}}, server.URL, "tiny", "secret")
+	if err != nil {
+		t.Fatal(err)
+	}
+	stream, err := host.Stream(t.Context(), "messages", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = stream.Close()
+}
