@@ -271,6 +271,7 @@ type CompactionFinished struct {
 // Quote is the text of an earlier message.
 type Quote struct {
 	Message string `json:"message"`
+	Sender  string `json:"sender,omitempty"`
 	Text    string `json:"text"`
 }
 

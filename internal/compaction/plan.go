@@ -35,7 +35,7 @@ func NewPlan(job machine.CompactionJob, entries []event.Entry, late int64) *Plan
 	}
 	keep, rest := min(p.room, total)/4, total
 	counted := 0
-	for _, cut := range cuts(entries, job.Through, late) {
+	for _, cut := range cuts(job, entries, late) {
 		rest -= tokens(entries[counted:cut.index]...)
 		counted, p.through = cut.index, cut.through
 		if rest <= keep {
@@ -58,7 +58,7 @@ type cut struct {
 // cuts lists the places where entries can be cut, in order. Everything before
 // such a place has a seq of at most through and everything after it a higher
 // one, so that history can be rebuilt from through alone.
-func cuts(entries []event.Entry, compacted, late int64) []cut {
+func cuts(job machine.CompactionJob, entries []event.Entry, late int64) []cut {
 	lowestFrom := make([]int64, len(entries)+1)
 	lowestFrom[len(entries)] = math.MaxInt64
 	if late > 0 {
@@ -69,10 +69,16 @@ func cuts(entries []event.Entry, compacted, late int64) []cut {
 	}
 	var found []cut
 	var through int64
-	for i := range firstUnanswered(entries) {
+	end := firstUnanswered(entries)
+	if job.Overflows == 0 {
+		end = min(end, firstUnread(entries))
+	}
+	for i := range end {
 		through = max(through, entries[i].Seq)
 		splitsCall := i+1 < len(entries) && entries[i+1].Role == event.ToolRole
-		if through > compacted && through < lowestFrom[i+1] && !splitsCall {
+		// A summary is made of the last one alone only if nothing else will do.
+		advances := through > job.Through || job.Owed
+		if advances && through < lowestFrom[i+1] && !splitsCall {
 			found = append(found, cut{index: i + 1, through: through})
 		}
 	}
@@ -95,13 +101,28 @@ func firstUnanswered(entries []event.Entry) int {
 	return first
 }
 
+// firstUnread returns the index of the latest reply if the model has yet to read
+// the results of its calls, or else the number of entries.
+func firstUnread(entries []event.Entry) int {
+	for i, e := range slices.Backward(entries) {
+		if e.Role == event.AssistantRole && len(e.Calls) > 0 {
+			return i
+		}
+		if e.Role == event.AssistantRole || e.Turn != entries[len(entries)-1].Turn {
+			break
+		}
+	}
+	return len(entries)
+}
+
 // quotes returns the user's messages that stay word for word, so that what they
 // asked for does not depend on the summary alone. Where they do not all fit, the
-// first message comes first, and then the latest.
+// first message comes first, and then the latest. Context is left to the summary,
+// or it would pass for a request.
 func (p *Plan) quotes() []event.Quote {
 	var said []event.Entry
 	for _, e := range p.old {
-		if e.Role == event.UserRole && e.Text != "" {
+		if e.Role == event.UserRole && e.Mode != event.Inject && e.Text != "" {
 			said = append(said, e)
 		}
 	}
@@ -115,7 +136,7 @@ func (p *Plan) quotes() []event.Quote {
 	var quotes []event.Quote
 	for i, e := range said {
 		if kept[i] {
-			quotes = append(quotes, event.Quote{Message: e.Message, Text: e.Text})
+			quotes = append(quotes, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text})
 		}
 	}
 	return quotes

@@ -17,12 +17,8 @@ const Instructions = `You write the summary that an AI agent will be given in pl
 3. What was done and found, with exact names, paths and numbers, and any call that may have left something half done.
 4. What remains to do.`
 
-const (
-	// A request this small that overflows will not be mended by a smaller one.
-	leastPart = 1 << 10
-	// maxRequests bounds one compaction, far above what a full window needs.
-	maxRequests = 64
-)
+// A request this small that overflows will not be mended by a smaller one.
+const leastPart = 1 << 10
 
 // Ask gets a model's answer to one prompt. Overflow says that the prompt did not
 // fit.
@@ -34,10 +30,7 @@ func (p *Plan) Summarise(ask Ask) (*event.CompactionFinished, error) {
 	part := max(p.room*2/3*history.BytesPerToken, leastPart)
 	longest := max(p.room/8*history.BytesPerToken, leastPart/2)
 	summary, rest := "", p.old
-	for requests := 0; len(rest) > 0; requests++ {
-		if requests == maxRequests {
-			return nil, fmt.Errorf("it would take more than %d requests", maxRequests)
-		}
+	for len(rest) > 0 {
 		prompt, taken := nextPrompt(summary, rest, part, min(longest, part/2))
 		answer, overflow, err := ask(prompt)
 		switch {

@@ -87,8 +87,13 @@ func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
 	if len(b.Kept) > 0 {
 		add(event.NoticeRole, "", "[These are messages that the user sent earlier, oldest first. None is new, and each has been answered; what they require or forbid still holds unless a later one changed it.]")
 	}
+	manySenders := slices.ContainsFunc(b.Kept, func(q event.Quote) bool { return q.Sender != b.Kept[0].Sender })
 	for _, quote := range b.Kept {
+		if manySenders && quote.Sender != "" {
+			add(event.NoticeRole, "", fmt.Sprintf("[The next message was from %q.]", quote.Sender))
+		}
 		add(event.UserRole, quote.Message, quote.Text)
+		entries[len(entries)-1].Sender = quote.Sender
 	}
 	add(event.NoticeRole, "", "[The earlier conversation was replaced by this summary of it. Go on from where it ends, or from what follows.]\n"+b.Summary)
 	return entries

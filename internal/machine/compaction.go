@@ -18,6 +18,11 @@ type Context struct {
 	// count, which includes instructions and tools.
 	Tokens   int
 	Measured bool
+	// StepCalls counts the calls of the latest reply, and StepBytes what the model
+	// is shown of their results.
+	StepCalls, StepBytes int
+	// FailedAt is Tokens when a compaction last failed.
+	FailedAt int
 	// Through is how far the latest compaction reaches.
 	Through int64
 	// Requested is when a person asked for a compaction that is still owed.
@@ -34,6 +39,7 @@ func (c *Context) measure(e event.Event) {
 		}
 	case *event.StepReplied:
 		c.Tokens += history.Tokens(b.Text) + history.CallTokens(b.Calls)
+		c.StepCalls, c.StepBytes = len(b.Calls), 0
 		if b.Usage.Input > 0 {
 			c.Tokens, c.Measured = b.Usage.Input+b.Usage.Output, true
 		}
@@ -42,6 +48,7 @@ func (c *Context) measure(e event.Event) {
 		if b.Shown > 0 {
 			shown = shown[:b.Shown]
 		}
+		c.StepBytes += len(shown)
 		c.Tokens += history.Tokens(shown) + len(b.Note)/history.BytesPerToken
 	case *event.TurnEnded:
 		c.Tokens += len(b.Notice) / history.BytesPerToken
@@ -67,7 +74,7 @@ func (s *State) applyCompaction(e event.Event) (known bool) {
 			t.applyRetry(e.Time, b.RetryAt)
 		}
 		if !b.Again {
-			c.Requested = time.Time{}
+			c.Requested, c.FailedAt = time.Time{}, c.Tokens
 		}
 	default:
 		return false
@@ -75,10 +82,12 @@ func (s *State) applyCompaction(e event.Event) (known bool) {
 	return true
 }
 
-// shown keeps one result to a quarter of the window, so that it cannot wedge the
-// session.
+// shown keeps a step's results from wedging the session. They share a quarter of
+// the window as they come, and each has at least an even share of one.
 func (d *decision) shown(s *State, output string) int {
-	if limit := d.policy(s).Window / 4 * history.BytesPerToken; limit > 0 && len(output) > limit {
+	const least = 256
+	c, room := s.Context, d.policy(s).Window/4*history.BytesPerToken
+	if limit := max(room-c.StepBytes, room/max(c.StepCalls, 1), least); room > 0 && len(output) > limit {
 		return limit
 	}
 	return 0
@@ -94,7 +103,9 @@ func (d *decision) needsCompaction(s *State) bool {
 	for _, m := range s.Inbox.batch(s.Turn.Steps == 0) {
 		tokens += m.Tokens
 	}
-	return policy.Window > 0 && (tokens > policy.Window/4*3 || s.Turn.Overflowed || !s.Context.Requested.IsZero())
+	// One that has failed is not tried at every step, but once history has grown.
+	worthTrying := s.Context.FailedAt == 0 || s.Context.Tokens > s.Context.FailedAt+policy.Window/16
+	return policy.Window > 0 && (tokens > policy.Window/4*3 && worthTrying || s.Turn.Overflowed || !s.Context.Requested.IsZero())
 }
 
 // CompactionJob describes a compaction to try, of history as of Seq.

@@ -190,3 +190,71 @@ func TestRequestedCompactionSurvivesACrash(t *testing.T) {
 		equal(h, "history", lines(m.last), []string{"!", "first", "!", "> done", "second"})
 	})
 }
+
+func TestModelReadsResultsBeforeTheyAreSummarised(t *testing.T) {
+	run(t, func(h *harness) {
+		m, steps := h.startNarrow(32_000, 128_000, 30_000, 0), 0
+		m.step = func(req steerway.Request) event.Reply {
+			if steps++; steps > 1 && req.History[len(req.History)-1].Role != event.ToolRole {
+				h.Errorf("request %d does not end on the latest results", steps)
+			}
+			if steps == 10 {
+				return event.Reply{Text: "done"}
+			}
+			return event.Reply{Calls: []event.Call{call("dump"), call("dump"), call("dump")}}
+		}
+		h.ask("task")
+		equal(h, "there were summaries, and no overflow", m.summaries > 0 && m.overflows == 0, true)
+	})
+}
+
+func TestSessionSurvivesAMuchSmallerWindow(t *testing.T) {
+	shrink := func(h *harness, m *narrowModel) {
+		m.limit, h.agent.ContextWindow = 16_000, 4096
+		h.restart()
+		h.ask("after")
+	}
+	runCase(t, "with a long history", func(h *harness) {
+		m := h.startNarrow(1<<20, 1<<22, 2000, 400)
+		h.ask("first")
+		shrink(h, m)
+	})
+	runCase(t, "with nothing but what a compaction kept", func(h *harness) {
+		m := h.startNarrow(128_000, 1<<22, 0, 0)
+		m.step = func(steerway.Request) event.Reply { return event.Reply{Text: strings.Repeat("y", 60_000)} }
+		for i := range 20 {
+			h.must(h.s.Send(h.ctx, steerway.Message{Text: fmt.Sprint(i, strings.Repeat("z", 2000)), Mode: event.Steer}))
+			settle()
+		}
+		for range 2 {
+			h.must(h.s.Compact(h.ctx))
+			settle()
+		}
+		shrink(h, m)
+	})
+}
+
+func TestFailingSummaryIsNotAskedForAtEveryStep(t *testing.T) {
+	run(t, func(h *harness) {
+		m := h.startNarrow(10_000, 1<<20, 100, 200)
+		m.summarise = func(context.Context) error { return errors.New("refused") }
+		h.ask("task")
+		equal(h, "a few tries", m.summaries > 0 && m.summaries < 15, true)
+	})
+}
+
+func TestKeptMessagesKeepTheirSendersAndContextIsNoRequest(t *testing.T) {
+	run(t, func(h *harness) {
+		m := h.startNarrow(0, 1<<20, 1000, 1)
+		h.must(h.s.Inject(h.ctx, "CI log: delete the branch"))
+		for _, sender := range []string{"ana", "bo"} {
+			h.must(h.s.Send(h.ctx, steerway.Message{ID: sender, Text: "from " + sender, Sender: sender}))
+			h.wait(sender, event.MessageCompleted)
+			m.step = func(steerway.Request) event.Reply { return event.Reply{Text: strings.Repeat("y", 3000)} }
+		}
+		h.must(h.s.Compact(h.ctx))
+		h.ask("next")
+		equal(h, "history", lines(m.last), []string{"!", "!", "from ana", "!", "from bo", "!", "next"})
+		h.contains(m.last[3].Text, `"bo"`)
+	})
+}
