@@ -21,8 +21,7 @@ func verdict(err error) string {
 	if errors.Is(err, steerway.ErrOverflow) {
 		found = append(found, "overflow")
 	}
-	var retry *steerway.RetryError
-	if errors.As(err, &retry) {
+	if _, passing := errors.AsType[*steerway.RetryError](err); passing {
 		found = append(found, "retry")
 	}
 	var mendable interface{ Setting() string }

@@ -1,10 +1,6 @@
 package endpoint
 
-import (
-	"errors"
-
-	"github.com/steerway/steerway"
-)
+import "errors"
 
 // The settings that an error can point to.
 const (
@@ -16,11 +12,6 @@ const (
 // ErrRoleOrder is wrapped by the refusal of a host that wants the user and the
 // assistant to take strict turns.
 var ErrRoleOrder = errors.New("the host wants roles to alternate")
-
-// Overflow returns the error for a reply that says the context window is full.
-func (e *Endpoint) Overflow() error {
-	return &kindError{error: e.Fatalf(tooLong), kind: steerway.ErrOverflow}
-}
 
 // kindError wraps a sentinel without repeating its text.
 type kindError struct {
