@@ -1,0 +1,152 @@
+package strict
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/steerway/steerway/event"
+)
+
+// This many reach every interesting case.
+const enoughSeeds = 40
+
+var (
+	seeds     = flag.Int("seeds", enoughSeeds, "how many random histories to try")
+	firstSeed = flag.Int("seed", 0, "the seed of the first")
+)
+
+// Whatever people and models do to a session, no server refuses its requests, and
+// each repeats the last one to that server unless history or settings changed.
+func TestEveryReachableHistoryIsAccepted(t *testing.T) {
+	var mu sync.Mutex
+	reached, finished := map[string]int{}, 0
+	var names []string
+	for n := range *seeds {
+		names = append(names, fmt.Sprint(*firstSeed+n))
+	}
+	together(t, names, func(t *testing.T, i int) {
+		p := newPlay(t, *firstSeed+i)
+		defer func() {
+			if t.Failed() {
+				t.Logf("repeat with -seed %s -seeds 1; the play so far:\n%s", names[i], strings.Join(p.script, ", "))
+			}
+		}()
+		p.run()
+		p.countEvents()
+		mu.Lock()
+		defer mu.Unlock()
+		finished++
+		for what, n := range p.reached {
+			reached[what] += n
+		}
+	})
+	for _, what := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%5d %s", reached[what], what)
+	}
+	if finished < enoughSeeds {
+		return // too few were asked for to reach everything, or one has failed
+	}
+	for _, what := range interesting() {
+		if reached[what] == 0 {
+			t.Errorf("no history reached %q", what)
+		}
+	}
+}
+
+func interesting() []string {
+	cases := []string{
+		"cut by stop", "cut by urgent", "cut by error", "cut by max_tokens", "empty reply", "blank reply", "malformed call", "renamed call",
+		"call completed", "call failed", "call interrupted", "call not_started", "call skipped", "call denied", "call cancelled",
+		"call.detached", "late result", "question.closed", "compaction.finished", "compaction.failed", "history.redacted", "overflow",
+		"delivered steer", "delivered inject", "delivered followup", "delivered image", "restart", "restart mid-request", "instructions", "template learned",
+	}
+	for _, host := range hosts {
+		cases = append(cases, host+" extended", host+" after a rewrite", host+" took over")
+		if host != "mistral" {
+			cases = append(cases, host+" got its reasoning back")
+		}
+	}
+	return cases
+}
+
+// inspect checks a request, and reports whether it waits for an answer.
+func (p *play) inspect(x *exchange) bool {
+	host := p.hostOf(x)
+	if !p.admitted(x) {
+		if p.learned {
+			p.t.Fatalf("the template refused a second request:\n%s", x.raw)
+		}
+		p.learned = true
+		p.note("template learned")
+		delete(p.last, host)
+		return false
+	}
+	if !x.body.has("tools") {
+		return true // a summary's request stands alone
+	}
+	last, known := p.last[host]
+	switch {
+	case !known:
+	case last.rewrites != p.rewrites:
+		p.reached[host+" after a rewrite"]++
+	case strings.HasPrefix(x.prompt, last.prompt):
+		p.reached[host+" extended"]++
+	default:
+		same := 0
+		for same < len(x.prompt) && x.prompt[same] == last.prompt[same] {
+			same++
+		}
+		same = max(same-200, 0)
+		p.t.Fatalf("a request to %s does not extend the last.\nbefore: …%.600s\nnow:    …%.600s", host, last.prompt[same:], x.prompt[same:])
+	}
+	if p.speaker != "" && p.speaker != host {
+		p.reached[host+" took over"]++
+	}
+	p.reached[host+" got its reasoning back"] += min(x.replayed, 1)
+	p.last[host], p.speaker = sent{x.prompt, p.rewrites}, host
+	return true
+}
+
+func (p *play) hostOf(x *exchange) string {
+	return p.hosts[slices.IndexFunc(p.hosts, func(host string) bool { return p.servers[host] == x.server })]
+}
+
+// countEvents takes what was reached from the log, not from what the play meant.
+func (p *play) countEvents() {
+	count := func(what string, happened bool) {
+		if happened {
+			p.reached[what]++
+		}
+	}
+	for _, e := range p.history() {
+		switch b := e.Body.(type) {
+		case *event.StepReplied:
+			count("cut by "+string(b.Cut), b.Cut != "" && b.Text != "")
+			count("empty reply", b.Cut == "" && b.Text == "" && len(b.Calls) == 0)
+			count("blank reply", b.Text != "" && blank(b.Text))
+			for _, c := range b.Calls {
+				count("malformed call", c.Malformed != "")
+				count("renamed call", strings.HasPrefix(c.ID, fmt.Sprintf("call_%d_%d_", b.Turn, b.Step)))
+			}
+		case *event.StepFailed:
+			count("overflow", b.Overflow)
+		case *event.CallFinished:
+			count("call "+string(b.Status), true)
+			count("late result", b.Detached)
+		case *event.InboxDelivered:
+			count("delivered "+string(b.Mode), true)
+			count("delivered image", slices.ContainsFunc(b.Parts, func(part event.Part) bool { return part.Type == event.ImagePart }))
+		case *event.TurnEnded:
+			if b.Outcome == event.Failed && !strings.Contains(b.Reason, scripted) && !strings.Contains(b.Reason, "context window") {
+				p.t.Errorf("turn %d failed: %s", b.Turn, b.Reason)
+			}
+		case *event.CallDetached, *event.QuestionClosed, *event.CompactionFinished, *event.CompactionFailed, *event.HistoryRedacted:
+			count(b.Type(), true)
+		}
+	}
+}
