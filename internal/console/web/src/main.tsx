@@ -4,6 +4,7 @@ import "./style/base.css";
 import "./style/layout.css";
 import "./style/picture.css";
 import "./style/thread.css";
+import "./style/history.css";
 import "./style/cards.css";
 import "./style/composer.css";
 

@@ -28,11 +28,18 @@ async function tour(ui: Console, model: Model, check: (scene: string) => Promise
   await button(ui.region("Question"), "Dismiss").click();
   (await model.next()).call(releaseForm);
   await expect(ui.region("Form")).toBeVisible();
+  await button(ui.region("Form"), "Submit").click();
   await check("a form");
 
   await ui.button("Stop").click();
   await expect(ui.region("Stop report")).toBeVisible();
   await check("a stop report");
+
+  await ui.button("Compact").click();
+  (await model.nextSummary()).answer(`It read ${long}`);
+  await ui.conversation.getByText("Summary", { exact: true }).click();
+  await button(ui.message("Steer unbroken"), "Redact").click();
+  await check("a summary, and a redaction to confirm");
 }
 
 for (const colorScheme of ["light", "dark"] as const) {
@@ -54,6 +61,8 @@ test("nothing overflows a phone's width", async ({ page, ui, model }) => {
       expect.soft(await part.evaluate((element) => element.scrollWidth - element.clientWidth), scene).toBe(0);
     }
     for (const name of ["Steer", "Queue", "Add context", "Stop"]) await expect.soft(ui.button(name), scene).toBeInViewport({ ratio: 0.99 });
+    const spill = await ui.region("Turn").evaluate((picture) => picture.scrollHeight - picture.clientHeight);
+    expect.soft(spill, scene).toBe(0);
   });
 });
 

@@ -65,3 +65,30 @@ test("messages wait behind a form until it has an answer that fits", async ({ ui
   await expect(ui.pending).toHaveCount(0);
   await expect(form).toHaveCount(0);
 });
+
+test("a form says by each field what is missing, and gives nested values and lists", async ({ ui, model, step }) => {
+  const form = ui.region("Form");
+  const text = { type: "string" };
+  const properties = {
+    owner: { type: "object", required: ["name"], properties: { name: text } },
+    proxy: { type: "object", required: ["host"], properties: { host: text, secure: { type: "boolean" } } },
+    regions: { type: "array", items: { enum: ["east", "west"] } },
+    tags: { type: "array", items: text },
+    ports: { type: "array", items: { type: "integer" } },
+  };
+  step.call(["request_user_input", { title: "Deploy", schema: { type: "object", required: ["owner"], properties } }]);
+  await form.getByLabel("west").check();
+  await form.getByLabel("tags").fill("a\n\nb\n");
+  await form.getByLabel("ports").fill("[80,");
+  await button(form, "Submit").click();
+  await expect(form.getByRole("alert")).toHaveCount(2);
+  await expect(form.getByLabel("name")).toBeFocused();
+  await expect(form.getByLabel("name")).toHaveAccessibleDescription("Fill this in: it is required.");
+  await expect(form.getByLabel("ports")).toHaveAccessibleDescription(/not valid JSON/);
+
+  await form.getByLabel("name").fill("ops");
+  await form.getByLabel("ports").fill("[80, 443]");
+  await button(form, "Submit").click();
+  const values = JSON.parse((await model.next()).result?.match(/\{.*\}/s)?.[0] ?? "");
+  expect(values).toEqual({ owner: { name: "ops" }, regions: ["west"], tags: ["a", "b"], ports: [80, 443] });
+});

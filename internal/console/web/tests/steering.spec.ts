@@ -150,3 +150,28 @@ test("a subagent opens as a session, and can be steered and cancelled", async ({
   await expect(ui.calls).toContainText(/cancelled/i);
   await expect(ui.button("Cancel subagent")).toHaveCount(0);
 });
+
+test("an urgent steer leaves a command running in the background", async ({ ui, model, step }) => {
+  step.call(endless);
+  await button(ui.region("Approval"), "Approve").click();
+  await expect(ui.calls).toContainText("started");
+  await ui.send("Look at the pears meanwhile", "Control+Enter");
+  (await model.next()).answer("Looked.");
+  await expect(ui.conversation).toContainText("Looked.");
+  await expect(ui.calls).toHaveText([/running in the background.*started/s]);
+  await expect(ui.region("Turn")).toContainText("waits for a call in the background");
+  await button(ui.calls, "Cancel call").click();
+  (await model.next()).answer("It has ended.");
+  await expect(ui.calls).toHaveText([/cancelled/]);
+  await expect(ui.conversation).toContainText("Turn 1 completed");
+});
+
+test("the conversation stays at its end through a burst of follow-ups", async ({ ui, model, server, step }) => {
+  const tasks = 40;
+  for (let task = 1; task <= tasks; task++) await server.api("POST", `${ui.session}/messages`, { mode: "followup", text: `Task ${task}.` });
+  await expect(ui.pending).toHaveCount(tasks);
+  model.script = (next) => next.answer(`Done with ${next.said.at(-1)}`);
+  step.answer("Reviewed.");
+  await expect(ui.conversation.getByText(`Turn ${tasks + 1} completed`)).toBeInViewport();
+  await expect(ui.button("Jump to latest")).toHaveCount(0);
+});

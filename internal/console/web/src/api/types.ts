@@ -57,6 +57,7 @@ export interface Summary {
 export interface Session extends Summary {
   parent?: string;
   closed?: boolean;
+  compacting?: boolean;
   inbox?: Receipt[];
   questions?: Question[];
   delegations?: { id: string; session: string; label: string; status: string }[];
@@ -122,9 +123,13 @@ export type Stored = { seq: number } & (
   | ({ type: "turn.ended" } & Ending)
   | ({ type: "step.started" } & Place)
   | ({ type: "step.replied"; text?: string; reasoning?: string; calls?: Call[]; cut?: string } & Place)
-  | ({ type: "step.failed"; reason: string; retry_at?: string } & Place)
+  | ({ type: "step.failed"; reason: string; retry_at?: string; overflow?: boolean } & Place)
   | { type: "call.started" | "call.requeued" | "call.cancelling"; call: string }
   | { type: "call.delegated"; call: string; session: string; label: string }
   | { type: "call.detached"; call: string; tool: string }
   | ({ type: "call.finished"; call: string; tool: string } & Result)
+  | { type: "compaction.requested" | "compaction.started" }
+  | { type: "compaction.finished"; summary: string; tokens: number; kept?: unknown[] }
+  | { type: "compaction.failed"; reason: string; again?: boolean; retry_at?: string }
+  | { type: "history.redacted"; id: string }
 );

@@ -5,17 +5,19 @@ interface Placed {
   seq: number;
 }
 
-export type UserItem = Placed & Place & Content & { kind: "user"; id: string; mode: Mode; sender?: string };
+export type UserItem = Placed & Place & Content & { kind: "user"; id: string; mode: Mode; sender?: string; redacted?: boolean };
 export type ReplyItem = Placed & Place & { kind: "reply"; open: boolean; text?: string; reasoning?: string; cut?: string };
 export type CallItem = Placed &
   Call &
   Result & { kind: "call"; child?: string; label?: string; detached?: boolean; cancelling?: boolean };
-export type FailureItem = Placed & Place & { kind: "failure"; reason: string; retryAt?: string };
+export type FailureItem = Placed & Place & { kind: "failure"; reason: string; retryAt?: string; overflow?: boolean };
 export type RejectedItem = Placed & { kind: "rejected"; id: string; text?: string; reason: string };
+export type CompactionItem = Placed & { kind: "compaction" } & Extract<Stored, { type: `compaction.${string}` }>;
+export type RedactionItem = Placed & { kind: "redaction"; message?: UserItem };
 export type Stop = { held?: string[]; cancelled?: string[] };
 /** The end of a turn, a stop that found no turn, or both. */
 export type EndItem = Placed & Partial<Ending> & { kind: "end"; stop?: Stop };
-export type Item = UserItem | ReplyItem | CallItem | FailureItem | RejectedItem | EndItem;
+export type Item = UserItem | ReplyItem | CallItem | FailureItem | RejectedItem | CompactionItem | RedactionItem | EndItem;
 
 export interface Step {
   step: number;
@@ -41,6 +43,10 @@ export class Thread {
   turn?: Turn;
   /** The latest ending, until another turn starts. */
   ending?: EndItem;
+  /** The failure whose next attempt the turn is waiting for. */
+  retry?: FailureItem | CompactionItem;
+  /** The compaction that is asked for or running. */
+  compaction?: CompactionItem;
 
   private readonly texts = new Map<string, string | undefined>();
   private stop?: Stop;
@@ -79,11 +85,13 @@ export class Thread {
         this.ending = undefined;
         break;
       case "turn.ended":
+        this.retry = undefined;
         this.closeReply();
         this.turn = { turn: e.turn, steps: this.turn?.steps ?? [], outcome: e.outcome };
         this.end({ ...e, kind: "end", key, stop: this.stop });
         break;
       case "step.started":
+        this.retry = undefined;
         this.step(e);
         break;
       case "step.replied": {
@@ -97,6 +105,7 @@ export class Thread {
         step.reply.open = false;
         step.failure = { ...e, kind: "failure", key, retryAt: e.retry_at };
         this.items.push(step.failure);
+        if (e.retry_at) this.retry = step.failure;
         break;
       }
       case "call.started":
@@ -117,7 +126,34 @@ export class Thread {
       case "call.finished":
         this.call(e.call, seq, { tool: e.tool, status: e.status, check: e.check, note: e.note, output: e.output });
         break;
+      case "compaction.requested":
+        if (!this.compaction) this.compact({ ...e, kind: "compaction", key });
+        break;
+      case "compaction.started":
+      case "compaction.finished":
+      case "compaction.failed":
+        this.compact({ ...e, kind: "compaction", key });
+        break;
+      case "history.redacted": {
+        const message = this.items.find((i): i is UserItem => i.kind === "user" && i.id === e.id);
+        if (message) message.redacted = true;
+        this.items.push({ kind: "redaction", key, seq, message });
+        break;
+      }
     }
+  }
+
+  get compacting() {
+    return this.compaction?.type === "compaction.started";
+  }
+
+  /** Each stage of a compaction takes the place of the one before. */
+  private compact(item: CompactionItem) {
+    if (this.compaction) this.items.splice(this.items.lastIndexOf(this.compaction), 1);
+    this.items.push(item);
+    this.compaction = item.type === "compaction.requested" || item.type === "compaction.started" ? item : undefined;
+    if (item.type === "compaction.started") this.retry = undefined;
+    if (item.type === "compaction.failed" && item.retry_at) this.retry = item;
   }
 
   private end(item: EndItem) {

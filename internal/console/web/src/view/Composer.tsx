@@ -36,7 +36,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
   };
   const press = (event: KeyboardEvent) => {
     if (composing(event)) return;
-    if (event.key === "Escape" && !event.repeat && (working || inbox.some((m) => !m.held))) stop();
+    if (event.key === "Escape" && !event.repeat && (working || session?.compacting || inbox.some((m) => !m.held))) stop();
     if (event.key !== "Enter" || (event.shiftKey && !event.altKey)) return;
     event.preventDefault();
     if (event.altKey) send(event.shiftKey ? "inject" : "followup");
@@ -107,7 +107,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
             <Icon name="image" />
           </button>
           <input type="file" ref={picker} hidden multiple accept={imageTypes.join()} onChange={picked} />
-          <button type="button" class="stop" data-armed={working} aria-keyshortcuts="Escape" onClick={stop}>
+          <button type="button" class="stop" data-armed={working || session?.compacting} aria-keyshortcuts="Escape" onClick={stop}>
             <Icon name="stop" />
             Stop
             <span class="keys" aria-hidden="true">

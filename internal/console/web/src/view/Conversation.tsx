@@ -5,6 +5,7 @@ import type { Live, View } from "../state/live";
 import type { Item } from "../state/thread";
 import { CallCard } from "./CallCard";
 import { Ending } from "./Ending";
+import { Compaction, Redaction } from "./History";
 import { Icon } from "./Icon";
 import { Failure, Rejected, Reply, UserMessage } from "./Messages";
 import { Pending } from "./Pending";
@@ -108,13 +109,17 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
 function draw(item: Item, live: Live, view: View) {
   switch (item.kind) {
     case "user":
-      return <UserMessage key={item.key} live={live} item={item} />;
+      return <UserMessage key={item.key} live={live} item={{ ...item }} />;
     case "reply":
       return <Reply key={item.key} live={live} item={{ ...item }} />;
     case "call":
       return <CallCard key={item.key} live={live} item={{ ...item }} session={view.session} />;
     case "failure":
-      return <Failure key={item.key} item={item} latest={item === view.thread.items.at(-1)} />;
+      return <Failure key={item.key} item={item} waiting={item === view.thread.retry} />;
+    case "compaction":
+      return <Compaction key={item.key} item={item} waiting={item === view.thread.retry} />;
+    case "redaction":
+      return <Redaction key={item.key} item={item} />;
     case "rejected":
       return <Rejected key={item.key} item={item} />;
     case "end":

@@ -1,8 +1,9 @@
-import { useEffect, useState } from "preact/hooks";
 import type { Mode } from "../api/types";
 import { replyKey } from "../state/deltas";
 import type { Live } from "../state/live";
 import type { FailureItem, RejectedItem, ReplyItem, UserItem } from "../state/thread";
+import { Countdown } from "./Countdown";
+import { Redact } from "./History";
 import { Icon } from "./Icon";
 import { StoredImages } from "./Images";
 import { Markdown } from "./Markdown";
@@ -26,7 +27,7 @@ export function ModeLabel({ mode, urgent }: { mode: Mode; urgent?: boolean }) {
 
 export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
   return (
-    <article class="bubble" data-message={item.id} data-mode={item.mode}>
+    <article class="bubble" data-message={item.id} data-mode={item.mode} data-redacted={item.redacted}>
       <p class="meta">
         <ModeLabel mode={item.mode} /> {item.sender && <bdi>from {item.sender} </bdi>}
         <span>
@@ -38,6 +39,7 @@ export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
       </p>
       <StoredImages session={live.id} content={item} />
       {live.tooLate.value.has(item.id) && <p class="warning">Too late to cancel: the agent had already read it. Steer to correct it.</p>}
+      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : <Redact live={live} id={item.id} />}
     </article>
   );
 }
@@ -60,22 +62,13 @@ export function Reply({ live, item }: { live: Live; item: ReplyItem }) {
   );
 }
 
-export function Failure({ item, latest }: { item: FailureItem; latest: boolean }) {
+export function Failure({ item, waiting }: { item: FailureItem; waiting: boolean }) {
+  if (item.overflow) return <p class="aside calm">The conversation has outgrown the model’s context window.</p>;
   return (
     <p class="aside">
-      <b>Step {item.step} got no reply.</b> <bdi>{item.reason}</bdi> {latest && item.retryAt && <Countdown until={item.retryAt} />}
+      <b>Step {item.step} got no reply.</b> <bdi>{item.reason}</bdi> {waiting && item.retryAt && <Countdown until={item.retryAt} />}
     </p>
   );
-}
-
-function Countdown({ until }: { until: string }) {
-  const [now, setNow] = useState(Date.now);
-  useEffect(() => {
-    const timer = setInterval(() => setNow(Date.now()), 500);
-    return () => clearInterval(timer);
-  }, []);
-  const seconds = Math.ceil((Date.parse(until) - now) / 1000);
-  return <b role="timer">{seconds > 0 ? `Retrying in ${seconds} s.` : "Ready to retry."}</b>;
 }
 
 export function Rejected({ item }: { item: RejectedItem }) {

@@ -51,7 +51,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
     <li class="bubble unread" data-message={message.id} data-mode={message.mode}>
       <p class="meta">
         <ModeLabel mode={message.mode} urgent={message.urgent} /> {message.sender && <bdi>from {message.sender} </bdi>}
-        <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message)}</span>
+        <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value.thread)}</span>
       </p>
       {editing ? (
         <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} />

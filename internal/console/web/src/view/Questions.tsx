@@ -6,30 +6,37 @@ import { linkTo } from "../state/route";
 import { CallInput, Exact } from "./CallInput";
 import { focusComposer } from "./focus";
 import { composing } from "./keys";
-import { FormFields, valuesOf } from "./SchemaForm";
+import { FormFields, type Problems, readForm } from "./SchemaForm";
 
 const labels: Record<string, string> = { approval: "Approval", question: "Question", form: "Form" };
 
 export function QuestionCard({ live, question }: { live: Live; question: Question }) {
   const [problem, setProblem] = useState("");
+  const [problems, setProblems] = useState<Problems>({});
   const [text, setText] = useState("");
   const card = useRef<HTMLElement>(null);
   const { kind, schema = {} } = question;
-  const post = async (action: string, body: () => object) => {
+  const post = async (action: string, body: object) => {
     setProblem("");
     try {
-      await request("POST", pathOf(live.id, "questions", question.id, action), body());
+      await request("POST", pathOf(live.id, "questions", question.id, action), body);
       if (document.activeElement === document.body || card.current?.contains(document.activeElement)) focusComposer();
     } catch (error) {
-      setProblem(`Not accepted: ${error instanceof SyntaxError ? error.message : explain(error)}`);
+      setProblem(`Not accepted: ${explain(error)}`);
     }
   };
-  const decide = (approve: boolean) => post("answer", () => ({ approve, reason: text }));
+  const decide = (approve: boolean) => post("answer", { approve, reason: text });
   const submit = (event: Event & { currentTarget: HTMLFormElement }) => {
     event.preventDefault();
     const form = event.currentTarget;
-    if (kind === "form") void post("answer", () => ({ values: valuesOf(schema, new FormData(form)) }));
-    if (kind === "question") void post("answer", () => ({ text }));
+    if (kind === "question") void post("answer", { text });
+    if (kind !== "form") return;
+    const found = readForm(schema, form);
+    const [first] = Object.keys(found.problems);
+    setProblem("");
+    setProblems(found.problems);
+    if (first) (form.elements.namedItem(first) as HTMLElement).focus();
+    else void post("answer", { values: found.values });
   };
   const press = (event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }) => {
     if (event.key !== "Enter" || event.shiftKey || composing(event)) return;
@@ -45,7 +52,7 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
         </h2>
         {question.text && <p class="words">{kind === "approval" ? <Exact text={question.text} /> : question.text}</p>}
         {kind === "approval" && <CallInput tool={question.tool} input={question.input} />}
-        {kind === "form" && <FormFields schema={schema} />}
+        {kind === "form" && <FormFields schema={schema} problems={problems} />}
         {kind === "question" && (
           <textarea aria-label="Answer" placeholder="Your answer" value={text} onInput={(e) => setText(e.currentTarget.value)} onKeyDown={press} />
         )}
@@ -69,7 +76,7 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
             <button type="submit" class="primary">
               {kind === "form" ? "Submit" : "Send answer"}
             </button>
-            <button type="button" onClick={() => post("dismiss", () => ({}))}>
+            <button type="button" onClick={() => post("dismiss", {})}>
               Dismiss
             </button>
           </div>

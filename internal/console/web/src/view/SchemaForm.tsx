@@ -21,48 +21,70 @@ function controlOf(schema: Schema) {
   return type === "string" || type === "boolean" ? type : "json";
 }
 
-/** Reads a form's values. An empty control is left out, and one with broken JSON throws a SyntaxError. */
-export function valuesOf(schema: Schema, data: FormData, path = "values", required = true): unknown {
-  const entries = data.getAll(path).map(String);
-  const entry = entries[0] ?? "";
-  const unlessEmpty = <T extends object>(value: T) => (required || Object.keys(value).length > 0 ? value : undefined);
-  switch (controlOf(schema)) {
-    case "group": {
-      const members = Object.entries(schema.properties ?? {}).map(([name, member], i) => [
-        name,
-        valuesOf(member, data, `${path}.${i}`, schema.required?.includes(name) ?? false),
-      ]);
-      return unlessEmpty(Object.fromEntries(members.filter(([, value]) => value !== undefined)));
-    }
-    case "choice":
-      return choicesOf(schema).find((c) => entries.includes(text(c.value)))?.value;
-    case "choices":
-      return unlessEmpty(choicesOf(schema.items).flatMap((c) => (entries.includes(text(c.value)) ? [c.value] : [])));
-    case "lines":
-      return unlessEmpty(entry.split(/\r?\n/).filter((line) => line.trim()));
-    case "boolean":
-      return entries.length > 0;
-    case "number":
-      return entry ? Number(entry) : undefined;
-    case "string":
-      return entry || undefined;
-    case "json":
-      return entry.trim() ? JSON.parse(entry) : undefined;
+/** What is wrong with a control, by its name. */
+export type Problems = Record<string, string>;
+
+/** Reads a form's values, leaving out empty controls, and finds those that give no value and must. */
+export function readForm(root: Schema, form: HTMLFormElement): { values: unknown; problems: Problems } {
+  const data = new FormData(form);
+  const problems: Problems = {};
+  const filled = (group: string) => [...data].some(([name, entry]) => name.startsWith(`${group}.`) && entry);
+
+  function read(schema: Schema, path: string, required: boolean): unknown {
+    const value = convert(schema, path, required);
+    if (required && value === undefined) problems[path] ??= controlOf(schema) === "choice" ? "Choose one: it is required." : "Fill this in: it is required.";
+    return value;
   }
+
+  function convert(schema: Schema, path: string, required: boolean): unknown {
+    const entries = data.getAll(path).map(String);
+    const entry = entries[0] ?? "";
+    const unlessEmpty = (list: unknown[]) => (required || list.length > 0 ? list : undefined);
+    switch (controlOf(schema)) {
+      case "group": {
+        if (!required && !filled(path)) return undefined;
+        const members = Object.entries(schema.properties ?? {});
+        return Object.fromEntries(members.map(([name, member], i) => [name, read(member, `${path}.${i}`, schema.required?.includes(name) ?? false)]));
+      }
+      case "choice":
+        return choicesOf(schema).find((c) => entries.includes(text(c.value)))?.value;
+      case "choices":
+        return unlessEmpty(choicesOf(schema.items).flatMap((c) => (entries.includes(text(c.value)) ? [c.value] : [])));
+      case "lines":
+        return unlessEmpty(entry.split(/\r?\n/).filter((line) => line.trim()));
+      case "boolean":
+        return entries.length > 0;
+      case "number":
+        // The browser gives what is not a number as empty.
+        if ((form.elements.namedItem(path) as HTMLInputElement).validity.badInput) problems[path] = "This must be a number.";
+        return entry ? Number(entry) : undefined;
+      case "string":
+        return entry || undefined;
+      case "json":
+        try {
+          return entry.trim() ? JSON.parse(entry) : undefined;
+        } catch {
+          problems[path] = "This is not valid JSON.";
+          return undefined;
+        }
+    }
+  }
+
+  return { values: read(root, "values", true), problems };
 }
 
-export function FormFields({ schema, path = "values" }: { schema: Schema; path?: string }) {
-  if (!schema.properties) return <Field name="Values" schema={schema} path={path} required />;
+export function FormFields({ schema, problems, path = "values" }: { schema: Schema; problems: Problems; path?: string }) {
+  if (!schema.properties) return <Field name="Values" schema={schema} path={path} problems={problems} required />;
   return (
     <div class="fields">
       {Object.entries(schema.properties).map(([name, member], i) => (
-        <Field key={name} name={name} schema={member} path={`${path}.${i}`} required={schema.required?.includes(name)} />
+        <Field key={name} name={name} schema={member} path={`${path}.${i}`} problems={problems} required={schema.required?.includes(name)} />
       ))}
     </div>
   );
 }
 
-function Field({ name, schema, path, required }: { name: string; schema: Schema; path: string; required?: boolean }) {
+function Field({ name, schema, path, problems, required }: { name: string; schema: Schema; path: string; problems: Problems; required?: boolean }) {
   const id = useId();
   const [chosen, choose] = useState(text(schema.default ?? ""));
   const control = controlOf(schema);
@@ -74,7 +96,9 @@ function Field({ name, schema, path, required }: { name: string; schema: Schema;
       {help}
     </p>
   );
-  const shared = { id, name: path, "aria-describedby": help ? `${id}-hint` : undefined };
+  const problem = problems[path];
+  const described = [problem && `${id}-problem`, help && `${id}-hint`].filter(Boolean).join(" ");
+  const shared = { id, name: path, "aria-invalid": Boolean(problem), "aria-describedby": described || undefined };
   const defaults: unknown[] = schema.default === undefined ? [] : [schema.default].flat();
 
   if (control === "group" || control === "choices") {
@@ -82,7 +106,7 @@ function Field({ name, schema, path, required }: { name: string; schema: Schema;
       <fieldset>
         <legend>{title}</legend>
         {hint}
-        {control === "group" && <FormFields schema={schema} path={path} />}
+        {control === "group" && <FormFields schema={schema} path={path} problems={problems} />}
         {choicesOf(schema.items).map(({ value, label }) => (
           <label key={label} class="check">
             <input type="checkbox" name={path} value={text(value)} defaultChecked={defaults.includes(value)} /> {label}
@@ -120,6 +144,11 @@ function Field({ name, schema, path, required }: { name: string; schema: Schema;
       {control === "string" && <input {...shared} required={required} defaultValue={initial} />}
       {control === "number" && <input {...shared} required={required} defaultValue={initial} type="number" step="any" />}
       {format && <textarea {...shared} required={required} defaultValue={initial} />}
+      {problem && (
+        <p class="problem" id={`${id}-problem`} role="alert">
+          {problem}
+        </p>
+      )}
       {hint}
     </div>
   );

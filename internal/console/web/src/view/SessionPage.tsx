@@ -6,6 +6,7 @@ import { listUnreachable, noteSession, sessions } from "../state/sessions";
 import { Composer } from "./Composer";
 import { Conversation } from "./Conversation";
 import { canResume, currentReport, Resume } from "./Ending";
+import { Compact } from "./History";
 import { Icon } from "./Icon";
 import { TurnPicture } from "./TurnPicture";
 import { statusNames } from "./words";
@@ -31,6 +32,7 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
   }, [desk, session, desk.outgoing.value]);
 
   const title = session?.title || (named ? id : "New session");
+  const compacting = view.thread.compacting || (session?.compacting && session.status === "idle");
   const lost = named ? live.link.value === "lost" : listUnreachable.value;
   return (
     <main class="page" inert={covered}>
@@ -47,17 +49,18 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
         <h1 class="clip">{title}</h1>
         {session && (
           <>
-            <span class="state" data-status={session.status}>
-              {session.closed ? "Closed" : statusNames[session.status]}
+            <span class="state" data-status={compacting ? "running" : session.status}>
+              {session.closed ? "Closed" : compacting ? "Compacting" : statusNames[session.status]}
             </span>
             <span class="identity clip">
               {session.agent} · {id}
             </span>
           </>
         )}
+        {session && !session.closed && session.turn > 0 && <Compact live={live} busy={session.compacting} />}
         {session && !session.closed && session.status !== "paused" && (
-          <button type="button" title="Finish this step, then wait" onClick={() => live.act("pause", "POST", ["pause"])}>
-            <Icon name="pause" /> Pause
+          <button type="button" aria-label="Pause" title="Finish this step, then wait" onClick={() => live.act("pause", "POST", ["pause"])}>
+            <Icon name="pause" /> <span class="roomy">Pause</span>
           </button>
         )}
         {canResume(view) && !currentReport(view) && <Resume live={live} />}

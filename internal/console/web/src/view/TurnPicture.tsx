@@ -47,7 +47,7 @@ export function TurnPicture({ live }: { live: Live }) {
         <h2>Next step {nextStep.length > 0 && <span>{nextStep.length} unread</span>}</h2>
         <div class="slot">
           <p class="caption">
-            <b data-mode="steer">Steer</b> changes course here.
+            <b data-mode="steer">Steer</b> changes course.
           </p>
           <p class="caption">
             <b data-mode="inject">Context</b> only informs.
@@ -72,11 +72,18 @@ export function TurnPicture({ live }: { live: Live }) {
 
 function headline({ thread, session }: View): string {
   if (thread.turn?.outcome) return outcomeName(thread.turn.outcome);
+  if (thread.compacting) return "waits for a compaction";
+  if (thread.retry) return "waits to retry";
   if (session?.status === "waiting") return "waits for your answer";
-  return session?.status === "stopping" || session?.status === "paused" ? `is ${session.status}` : "is under way";
+  if (session?.status === "stopping" || session?.status === "paused") return `is ${session.status}`;
+  const last = thread.turn?.steps.at(-1);
+  const answered = last && !last.reply.open && last.calls.length === 0;
+  const detached = answered && [...thread.calls.values()].some((call) => call.detached && call.status === "running");
+  return detached ? "waits for a call in the background" : "is under way";
 }
 
 function activity(step: Step, now: boolean): string {
+  if (step.failure?.overflow) return "did not fit";
   if (step.failure) return now && step.failure.retryAt ? "will retry" : "failed";
   if (step.reply.open) return "replying…";
   if (step.reply.cut) return "cut short";

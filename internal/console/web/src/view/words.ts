@@ -1,4 +1,5 @@
 import type { Fields, Mode, Receipt, Status } from "../api/types";
+import type { Thread } from "../state/thread";
 
 export const modeNames: Record<Mode, string> = { steer: "Steer", followup: "Follow-up", inject: "Context" };
 
@@ -32,7 +33,9 @@ const waits: Record<string, string> = {
   worker: "Waiting to be picked up",
 };
 
-export function waitOf(message: Receipt): string {
+export function waitOf(message: Receipt, thread: Thread): string {
+  if (message.waiting_on === "model" && thread.compacting) return "Waiting for the compaction to finish";
+  if (message.waiting_on === "model" && thread.retry) return "Waiting for the next attempt";
   if (message.waiting_on === "resume" && message.held) return "Held until you resume or release it";
   return waits[message.waiting_on ?? ""] ?? "Waiting";
 }

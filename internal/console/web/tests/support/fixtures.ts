@@ -7,6 +7,8 @@ export { button, Console, textbox } from "./console";
 export { expect };
 
 type Fixtures = {
+  /** The program that serves: the command, or the one in testdata. */
+  command: "steerway" | "mounted";
   model: Model;
   server: Server;
   /** The console, opened by the link that the server printed. */
@@ -16,6 +18,8 @@ type Fixtures = {
 };
 
 export const test = base.extend<Fixtures>({
+  command: ["steerway", { option: true }],
+
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern.
   model: async ({}, use) => {
     const model = new Model();
@@ -25,8 +29,8 @@ export const test = base.extend<Fixtures>({
     host.close();
   },
 
-  server: async ({ model }, use) => {
-    const server = new Server(["--model", "openai-compatible/scripted", "--base-url", model.url, "--grace", "100ms"]);
+  server: async ({ model, command }, use) => {
+    const server = new Server(["--model", "openai-compatible/scripted", "--grace", "100ms", "--base-url", model.url], command);
     server.write("notes.txt", "Count the apples.\n");
     await server.start();
     await use(server);

@@ -59,6 +59,10 @@ export class Step {
     this.end("stop");
   }
 
+  refuse(status: number, message: string, headers = {}) {
+    this.response.writeHead(status, { "Content-Type": "application/json", ...headers }).end(JSON.stringify({ error: { message } }));
+  }
+
   call(...calls: Call[]) {
     const tool_calls = calls.map(([name, input], index) => ({
       index,
@@ -98,5 +102,11 @@ export class Model {
   async next(): Promise<Step> {
     await expect.poll(() => this.waiting.length, { message: "the model is asked", intervals: [10] }).toBeGreaterThan(0);
     return this.waiting.shift() as Step;
+  }
+
+  async nextSummary(): Promise<Step> {
+    const step = await this.next();
+    expect(step.texts("user")).toEqual([expect.stringContaining("Write the summary now")]);
+    return step;
   }
 }

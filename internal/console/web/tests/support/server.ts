@@ -16,7 +16,10 @@ export class Server {
   readonly workspace = join(this.folder, "work");
   private process?: ChildProcess;
 
-  constructor(private readonly flags: string[]) {
+  constructor(
+    private readonly flags: string[],
+    private readonly command = "steerway",
+  ) {
     mkdirSync(this.workspace);
   }
 
@@ -34,7 +37,7 @@ export class Server {
   async start() {
     const addr = this.link ? new URL(this.link).host : "127.0.0.1:0";
     const args = ["serve", "--addr", addr, "--data", join(this.folder, "data"), ...this.flags];
-    const child = spawn(process.env.STEERWAY_BINARY as string, args, {
+    const child = spawn(join(process.env.STEERWAY_BINARIES as string, this.command), args, {
       cwd: this.workspace,
       env: { PATH: process.env.PATH, STEERWAY_TOKEN: token },
     });
