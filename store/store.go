@@ -45,6 +45,23 @@ type Store interface {
 	Close() error
 }
 
+// Bus is what a [Store] that several processes share may also be. It only makes
+// them quicker: they poll for whatever it loses.
+type Bus interface {
+	// Publish sends a message to every listener, in this process too, or drops
+	// it. It never blocks, and does not keep the slice. Messages from one process
+	// that arrive do so in order.
+	Publish(message []byte)
+
+	// Listen passes on messages, one at a time, until ctx ends. It reconnects by
+	// itself, and passes nil whenever it has begun to listen, as messages may have
+	// been missed before that.
+	Listen(ctx context.Context, receive func(message []byte))
+}
+
+// MaxMessage is the size of the largest message that a [Bus] must carry.
+const MaxMessage = 4 << 10
+
 // Head is where one session stands. Times are kept to the microsecond.
 type Head struct {
 	ID string
