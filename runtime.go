@@ -38,13 +38,16 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Limits bound a session. A zero field takes its default.
+// Limits bound a session, or the runtime. A zero field takes its default.
 type Limits struct {
 	TextBytes  int // of one message: 1 MiB
 	ImageBytes int // of all the images of one message: 20 MiB
 	Pending    int // messages of each mode in an inbox: 1,000
 	Steps      int // of one turn: 500
 	Depth      int // of subagents below a root session: 4
+	// Turns bounds those that this runtime runs at once: 10,000. The others wait
+	// for a worker, oldest first; a parked turn does not count.
+	Turns int
 }
 
 // Runtime runs the sessions of a store. It is safe for concurrent use.
@@ -72,7 +75,7 @@ func New(config Config) (*Runtime, error) {
 		return nil, errors.New("steerway: Config.Store is nil; open one with package store/sqlite")
 	case len(config.Agents) == 0:
 		return nil, errors.New("steerway: Config.Agents is empty; give it an agent with a Model")
-	case min(l.TextBytes, l.ImageBytes, l.Pending, l.Steps, l.Depth) < 0 || l.Depth > 64:
+	case min(l.TextBytes, l.ImageBytes, l.Pending, l.Steps, l.Depth, l.Turns) < 0 || l.Depth > 64:
 		return nil, errors.New("steerway: no field of Config.Limits may be negative, nor Depth above 64")
 	case config.Lease != 0 && config.Lease < 100*time.Millisecond:
 		return nil, fmt.Errorf("steerway: a lease of %v is too short; use at least 100ms", config.Lease)
@@ -96,7 +99,7 @@ func New(config Config) (*Runtime, error) {
 	})
 	rt.scheduler = scheduler.New(scheduler.Config{
 		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),
-		Agents: names, Work: rt.work, Logger: rt.logger,
+		MaxWorkers: cmp.Or(l.Turns, 10_000), Agents: names, Work: rt.work, Logger: rt.logger,
 	})
 	rt.running, rt.abort = context.WithCancelCause(context.Background())
 	rt.draining, rt.drain = context.WithCancelCause(rt.running)

@@ -130,6 +130,9 @@ func (b *batch) land(t *tree) {
 			w.member.feed.publish(w.Head.Seq, w.events, w.Events, w.signal)
 			t.engine.Committed(w.Head)
 		}
+		if len(w.Events) > 0 || w.Delete {
+			t.engine.link.send(note{Kind: changedNote, Session: w.Head.ID})
+		}
 		if !w.Delete {
 			continue
 		}

@@ -44,18 +44,24 @@ type Config struct {
 type Engine struct {
 	Config
 	committer committer
+	link      *link
 	closing   chan struct{}
 	// busy counts the commands that have not been answered.
 	busy sync.WaitGroup
 
 	mu    sync.Mutex
 	trees map[string]*tree
+	// feeds has those that are in use, so that the bus waits for no tree's lock.
+	feeds map[string]*Feed
 	idle  list.List // of *tree, longest idle first
 }
 
 // New makes an engine. It has no goroutine while nothing is being committed.
 func New(config Config) *Engine {
-	return &Engine{Config: config, committer: committer{store: config.Store}, closing: make(chan struct{}), trees: map[string]*tree{}}
+	return &Engine{
+		Config: config, committer: committer{store: config.Store}, link: newLink(config.Store),
+		closing: make(chan struct{}), trees: map[string]*tree{}, feeds: map[string]*Feed{},
+	}
 }
 
 // Close refuses further commands, ends every wait, and returns once the commands

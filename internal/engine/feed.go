@@ -24,15 +24,18 @@ type Feed struct {
 	log     int64
 	users   int // guarded by the tree's lock
 
-	mu      sync.Mutex
-	seq     int64
-	recent  []published
-	bytes   int
-	streams []*Stream
-	signal  machine.Signal
-	holds   []*Hold
-	ended   bool
-	changed broadcast
+	mu        sync.Mutex
+	seq       int64
+	recent    []published
+	bytes     int
+	streams   []*Stream
+	signal    machine.Signal
+	holds     []*Hold
+	ended     bool
+	changed   broadcast
+	followers int
+	// missedText says that a copy of another node's stream lacks a piece.
+	missedText bool
 
 	historyMu sync.Mutex
 	history   history.History
@@ -74,15 +77,23 @@ func (t *tree) use(session string, log int64) *Feed {
 		return nil
 	}
 	m.feed.users++
+	t.engine.mu.Lock()
+	defer t.engine.mu.Unlock()
+	t.engine.feeds[session] = m.feed
 	return m.feed
 }
 
 // Close lets the session leave memory.
 func (f *Feed) Close() {
+	e := f.tree.engine
 	f.tree.mustLock()
-	f.users--
+	e.mu.Lock()
+	if f.users--; f.users == 0 && e.feeds[f.session] == f {
+		delete(e.feeds, f.session)
+	}
+	e.mu.Unlock()
 	f.tree.unlock()
-	f.tree.engine.release(f.tree)
+	e.release(f.tree)
 }
 
 // Seq is that of the latest stored event.
@@ -101,12 +112,15 @@ func (f *Feed) publish(seq int64, events []event.Event, raw [][]byte, signal mac
 	}
 	if len(events) == 0 || events[0].Seq > f.seq+1 {
 		f.recent, f.bytes = nil, 0
+		// What was skipped may have ended them. Those still open are sent again.
+		f.closeStreams(func(s *Stream) bool { return s.remote })
+		f.missedText = true
 	}
 	for i, e := range events {
 		if e.Seq <= f.seq {
 			continue
 		}
-		p := published{Event: e, size: len(raw[i]), closed: f.closeStreams(func(s *Stream) bool { return s.endsAt(e.Body) })}
+		p := published{Event: e, size: len(raw[i]), closed: f.closeStreams(func(s *Stream) bool { return e.Seq > s.openAt && s.endsAt(e.Body) })}
 		f.recent, f.bytes = append(f.recent, p), f.bytes+p.size
 	}
 	for len(f.recent) > recentEvents || f.bytes > recentBytes && len(f.recent) > len(events) {
@@ -128,7 +142,7 @@ func (f *Feed) end() {
 
 func (f *Feed) tell(signal machine.Signal) {
 	f.signal = signal
-	f.closeStreams(func(s *Stream) bool { return s.lease != signal.Lease })
+	f.closeStreams(func(s *Stream) bool { return f.seq >= s.openAt && s.lease != signal.Lease })
 	for _, h := range f.holds {
 		h.obey(signal)
 	}

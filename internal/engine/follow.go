@@ -13,6 +13,7 @@ func (f *Feed) Follow(ctx context.Context, seq int64, yield func(event.Event) bo
 	if seq < 0 || seq > r.joined {
 		return event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", f.session, r.joined, seq)
 	}
+	defer f.follow()()
 	for {
 		events, changed, err := r.next()
 		if err != nil {
@@ -76,6 +77,9 @@ func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
 		}
 	}
 	for _, s := range f.streams {
+		if s.openAt > r.seq {
+			continue // another node's, which has come ahead of its step
+		}
 		if delta := r.take(s); delta != nil {
 			events = append(events, event.Event{Body: delta})
 		}
@@ -90,7 +94,7 @@ func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
 }
 
 func (r *follower) take(s *Stream) *event.Delta {
-	delta := s.delta(r.offsets[s])
+	delta := s.delta(r.offsets[s], deltaBytes)
 	if delta != nil {
 		r.offsets[s] = delta.Offset + len(delta.Text)
 	}

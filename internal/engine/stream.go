@@ -17,12 +17,18 @@ type Stream struct {
 	feed  *Feed
 	lease string
 	of    event.Delta
+	// A remote stream is a copy of another node's, which was open at seq openAt.
+	remote bool
+	openAt int64
 
 	// Guarded by the feed's lock.
 	text    []byte
 	dropped int // bytes that once came before text
 	partial []byte
 	closed  bool
+	// relayed is the offset up to which other nodes have been sent it.
+	relayed  int
+	relaying bool
 }
 
 // Write never blocks on a reader and never fails. Of a call's output it keeps
@@ -41,14 +47,21 @@ func (s *Stream) Write(p []byte) (int, error) {
 	if last := runeStart(data, whole-1); last >= 0 && !utf8.FullRune(data[last:]) {
 		whole = last
 	}
-	s.text = append(s.text, bytes.ToValidUTF8(data[:whole], []byte("\uFFFD"))...)
 	s.partial = bytes.Clone(data[whole:])
+	s.add(bytes.ToValidUTF8(data[:whole], []byte("\uFFFD")))
+	s.relaySoon()
+	return len(p), nil
+}
+
+func (s *Stream) end() int { return s.dropped + len(s.text) }
+
+func (s *Stream) add(text []byte) {
+	s.text = append(s.text, text...)
 	if s.of.Kind == event.OutputDelta && len(s.text) > machine.MaxOutput {
 		cut := runeStart(s.text, len(s.text)-machine.MaxOutput/2)
 		s.text, s.dropped = bytes.Clone(s.text[cut:]), s.dropped+cut
 	}
 	s.feed.changed.wake()
-	return len(p), nil
 }
 
 // runeStart steps back from i to the first byte of its character.
@@ -70,14 +83,14 @@ func (s *Stream) Text() string {
 }
 
 // delta returns the next piece for a reader who has come to offset, if any.
-func (s *Stream) delta(offset int) *event.Delta {
+func (s *Stream) delta(offset, size int) *event.Delta {
 	start := max(offset-s.dropped, 0)
 	if start >= len(s.text) {
 		return nil
 	}
 	end := len(s.text)
-	if end-start > deltaBytes {
-		end = runeStart(s.text, start+deltaBytes)
+	if end-start > size {
+		end = runeStart(s.text, start+size)
 	}
 	delta := s.of
 	delta.Offset, delta.Text = s.dropped+start, string(s.text[start:end])

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/steerway/steerway/internal/machine"
@@ -11,8 +13,10 @@ import (
 // Sweep frees what has not been used lately, and has the sessions in use catch
 // up with what other nodes wrote to them.
 func (e *Engine) Sweep(ctx context.Context) error {
+	e.link.forgetOldWatches()
 	e.mu.Lock()
 	e.evict()
+	feeds := slices.Collect(maps.Values(e.feeds))
 	var inUse []*tree
 	for _, t := range e.trees {
 		if t.users > 0 {
@@ -20,6 +24,10 @@ func (e *Engine) Sweep(ctx context.Context) error {
 		}
 	}
 	e.mu.Unlock()
+
+	for _, f := range feeds {
+		f.askForDeltas()
+	}
 
 	known := map[string]machine.Position{}
 	var ids []string
@@ -54,6 +62,46 @@ func (e *Engine) Sweep(ctx context.Context) error {
 func (e *Engine) Refresh(ctx context.Context, session string) {
 	// Any query is checked against the store. Its answer is of no use here.
 	_, _ = Do(ctx, e, session, machine.GetPosition{}, Options{Lazy: true})
+}
+
+// treeToCatchUp notes that another node has written to a session, and returns its
+// tree if that is in memory and nobody is yet on the way to it.
+func (e *Engine) treeToCatchUp(session string) *tree {
+	root, _, _ := strings.Cut(session, "~")
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t := e.trees[root]
+	if t == nil || slices.Contains(t.behind, session) {
+		return nil
+	}
+	if t.behind = append(t.behind, session); len(t.behind) > 1 {
+		return nil
+	}
+	return t
+}
+
+// catchUp reads what other nodes wrote: at once if the tree is in use, and else
+// with its next command, which is then spared a conflict.
+func (t *tree) catchUp(ctx context.Context) {
+	e := t.engine
+	t.mustLock()
+	e.mu.Lock()
+	behind, inUse := t.behind, t.users > 0
+	t.behind = nil
+	e.mu.Unlock()
+	behind = slices.DeleteFunc(behind, func(id string) bool { return t.members[id] == nil })
+	if t.open == nil && t.flight == nil { // otherwise the commit finds it
+		for _, id := range behind {
+			t.members[id].distrust(false)
+		}
+	}
+	t.unlock()
+	if !inUse {
+		return
+	}
+	for _, id := range behind {
+		e.Refresh(ctx, id)
+	}
 }
 
 // prune drops the members that nothing refers to, so that a long-lived tree does

@@ -34,6 +34,8 @@ type tree struct {
 	users     int
 	idle      *list.Element
 	idleSince time.Time
+	// behind has the sessions that other nodes have written to, until catchUp.
+	behind []string
 
 	// turnstile guards the rest. It is held across reads of the store, so it is
 	// a channel, which a caller can give up on.

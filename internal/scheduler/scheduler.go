@@ -26,6 +26,8 @@ type Config struct {
 	// Owner names this run of this process in leases, which last for Lease.
 	Owner string
 	Lease time.Duration
+	// MaxWorkers bounds the sessions that this node runs at once.
+	MaxWorkers int
 	// Agents are those whose turns this node runs.
 	Agents []string
 	// Work takes a session's lease, if it is still free, and runs it to its end.
@@ -47,6 +49,7 @@ type Scheduler struct {
 	// working has the position at which each worker found its session. While the
 	// store takes no commits, every poll finds the same one again.
 	working map[machine.Position]bool
+	waiting queue
 }
 
 // New makes a scheduler that does nothing until Start.
@@ -65,6 +68,7 @@ func (s *Scheduler) Start() error {
 	s.every(ctx, s.Lease/3, "renew the lease", s.renew)
 	s.every(ctx, pollEvery, "look for due sessions", s.poll)
 	s.every(ctx, pollEvery, "look for other nodes' events", s.Engine.Sweep)
+	s.loops.Go(func() { s.Engine.Listen(ctx) })
 	return nil
 }
 
@@ -126,15 +130,29 @@ func (s *Scheduler) Consider(head store.Head) {
 	switch wait := time.Until(head.Due); {
 	case s.draining || s.working[at]:
 	case wait <= 0:
+		s.waiting.add(head)
+		s.dispatch()
+	case wait < 2*pollEvery:
+		s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
+	}
+}
+
+// dispatch gives the free workers to the sessions that have been due longest.
+func (s *Scheduler) dispatch() {
+	for len(s.working) < s.MaxWorkers && !s.draining {
+		head, found := s.waiting.pop()
+		if !found {
+			return
+		}
+		at := machine.Position{Log: head.Log, Seq: head.Seq}
 		s.working[at] = true
 		s.workers.Go(func() {
 			s.Work(head)
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.working, at)
+			s.dispatch()
 		})
-	case wait < 2*pollEvery:
-		s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
 	}
 }
 

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/store"
+)
+
+// A node that has watchers says so at every sweep, so this outlasts two lost notes.
+const watchedFor = 3500 * time.Millisecond
+
+// A note is a message on the bus: one line of JSON, then a delta's text. Nodes
+// ignore kinds that they do not know.
+type note struct {
+	Kind    string `json:"k"`
+	Node    string `json:"n"`
+	Session string `json:"s"`
+	Log     int64  `json:"l,omitempty"`
+	Seq     int64  `json:"q,omitempty"`
+
+	Lease string       `json:"e,omitempty"`
+	Delta *event.Delta `json:"d,omitempty"`
+}
+
+const (
+	changedNote = "changed" // the session's log has grown, or is gone
+	watchNote   = "watch"   // somebody watches the session: send its deltas
+	joinNote    = "join"    // the same, and send the text so far too
+	deltaNote   = "delta"   // of a stream that was open at Seq
+)
+
+// A link is this node's end of the bus. A nil one sends nothing.
+type link struct {
+	bus  store.Bus
+	node string
+
+	mu sync.Mutex
+	// watched says until when other nodes want each session's deltas.
+	watched map[string]time.Time
+}
+
+func newLink(s store.Store) *link {
+	bus, shared := s.(store.Bus)
+	if !shared {
+		return nil
+	}
+	return &link{bus: bus, node: NewID(""), watched: map[string]time.Time{}}
+}
+
+func (l *link) send(n note) {
+	if l == nil {
+		return
+	}
+	var text string
+	if n.Node = l.node; n.Delta != nil {
+		text, n.Delta.Text = n.Delta.Text, ""
+	}
+	line, _ := json.Marshal(n) // strings and numbers always encode
+	l.bus.Publish(append(append(line, '\n'), text...))
+}
+
+func (l *link) isWatched(session string) bool {
+	if l == nil {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Now().Before(l.watched[session])
+}
+
+func (l *link) watch(session string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.watched[session] = time.Now().Add(watchedFor)
+}
+
+func (l *link) forgetOldWatches() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(l.watched, func(_ string, until time.Time) bool { return now.After(until) })
+}
+
+// Listen acts on other nodes' notes until ctx ends. With no bus it returns at once.
+func (e *Engine) Listen(ctx context.Context) {
+	if e.link == nil {
+		return
+	}
+	var catchingUp sync.WaitGroup
+	defer catchingUp.Wait()
+	e.link.bus.Listen(ctx, func(message []byte) {
+		line, text, _ := bytes.Cut(message, []byte("\n"))
+		var n note
+		if json.Unmarshal(line, &n) != nil || n.Node == e.link.node {
+			return // also the nil after a gap, which the next sweep covers
+		}
+		if n.Kind == watchNote || n.Kind == joinNote {
+			e.link.watch(n.Session)
+		}
+		f := e.feedInUse(n.Session)
+		switch {
+		case n.Kind == changedNote:
+			if t := e.treeToCatchUp(n.Session); t != nil {
+				catchingUp.Go(func() { t.catchUp(ctx) })
+			}
+		case f == nil:
+		case n.Kind == watchNote || n.Kind == joinNote:
+			f.relay(n.Kind == joinNote)
+		case n.Kind == deltaNote && n.Delta != nil && n.Log == f.log:
+			n.Delta.Text = string(text)
+			f.receive(n)
+		}
+	})
+}
+
+func (e *Engine) feedInUse(session string) *Feed {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.feeds[session]
+}
