@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/scheduler"
@@ -34,6 +35,14 @@ type Config struct {
 	// Lease is how long after this process dies or freezes its turns move to
 	// another on the same store: 10 s if zero.
 	Lease time.Duration
+	// EraseIdleAfter, unless zero, erases a session once it has been idle for so
+	// long, with its subagents and any held messages. A session that is paused or
+	// waits on a question is not idle.
+	EraseIdleAfter time.Duration
+	// Observe, unless nil, is told of each event that this runtime has stored, for
+	// metrics and traces. It may miss those of a commit that was in doubt. It must
+	// return at once, and must not call the runtime or change the event.
+	Observe func(session, agent string, e event.Event)
 	// Logger is slog.Default() if nil. No message's text is logged.
 	Logger *slog.Logger
 }
@@ -77,6 +86,8 @@ func New(config Config) (*Runtime, error) {
 		return nil, errors.New("steerway: Config.Agents is empty; give it an agent with a Model")
 	case min(l.TextBytes, l.ImageBytes, l.Pending, l.Steps, l.Depth, l.Turns) < 0 || l.Depth > 64:
 		return nil, errors.New("steerway: no field of Config.Limits may be negative, nor Depth above 64")
+	case config.EraseIdleAfter < 0:
+		return nil, errors.New("steerway: Config.EraseIdleAfter is negative; use 0 to keep sessions")
 	case config.Lease != 0 && config.Lease < 100*time.Millisecond:
 		return nil, fmt.Errorf("steerway: a lease of %v is too short; use at least 100ms", config.Lease)
 	}
@@ -94,12 +105,21 @@ func New(config Config) (*Runtime, error) {
 	}
 	rt.engine = engine.New(engine.Config{
 		Store: config.Store, Policy: rt.policy,
-		Committed: func(head store.Head) { rt.scheduler.Consider(head) },
-		Failed:    func(session string, err error) { rt.logger.Error("the store failed", "session", session, "error", err) },
+		Committed: func(head store.Head, events []event.Event) {
+			rt.scheduler.Consider(head)
+			if config.Observe == nil {
+				return
+			}
+			for _, e := range events {
+				config.Observe(head.ID, head.Agent, e)
+			}
+		},
+		Failed: func(session string, err error) { rt.logger.Error("the store failed", "session", session, "error", err) },
 	})
 	rt.scheduler = scheduler.New(scheduler.Config{
 		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),
 		MaxWorkers: cmp.Or(l.Turns, 10_000), Agents: names, Work: rt.work, Logger: rt.logger,
+		EraseIdleAfter: config.EraseIdleAfter,
 	})
 	rt.running, rt.abort = context.WithCancelCause(context.Background())
 	rt.draining, rt.drain = context.WithCancelCause(rt.running)
@@ -112,6 +132,18 @@ func New(config Config) (*Runtime, error) {
 // Session returns a handle on a session, which need not exist yet. An id has 1
 // to 128 letters, digits and "._:@-"; the handle's methods refuse any other.
 func (rt *Runtime) Session(id string) *Session { return &Session{rt: rt, id: id} }
+
+// Ready returns nil if the store answers and no shutdown has begun, and otherwise
+// an event.ErrUnavailable.
+func (rt *Runtime) Ready(ctx context.Context) error {
+	if rt.draining.Err() != nil {
+		return engine.ErrClosed
+	}
+	if _, err := rt.engine.Store.Heads(ctx, store.Query{Limit: 1}); err != nil {
+		return engine.Unavailable(err)
+	}
+	return nil
+}
 
 // Shutdown starts no further step or call, drops the model requests in flight,
 // and gives running calls until ctx ends to finish; then it stops them and

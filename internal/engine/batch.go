@@ -128,7 +128,7 @@ func (b *batch) land(t *tree) {
 			}
 			w.member.stored = w.Head.Seq
 			w.member.feed.publish(w.Head.Seq, w.events, w.Events, w.signal)
-			t.engine.Committed(w.Head)
+			t.engine.Committed(w.Head, w.events)
 		}
 		if len(w.Events) > 0 || w.Delete {
 			t.engine.link.send(note{Kind: changedNote, Session: w.Head.ID})

@@ -39,20 +39,6 @@ func (e *Engine) commit(tx []store.Write, id string) error {
 	}
 }
 
-// Erase deletes a tree without reading it, for one whose log cannot be used.
-func (e *Engine) Erase(ctx context.Context, root string) error {
-	heads, err := e.heads([]string{root})
-	head, exists := heads[root]
-	if !exists {
-		return err
-	}
-	if err := e.committer.commit([]store.Write{{Head: head, Expect: head.Seq, Delete: true}}); err != nil {
-		return inDoubt(err)
-	}
-	e.Refresh(ctx, root)
-	return nil
-}
-
 func inDoubt(err error) error {
 	return event.ErrUnavailable.Errorf("the commit failed, so the change may not be stored; repeat it, under the same id, once this is mended: %v", err)
 }

@@ -34,8 +34,8 @@ var ErrClosed = event.ErrUnavailable.Errorf("Steerway is shutting down; try agai
 type Config struct {
 	Store  store.Store
 	Policy func(agent string) (machine.Policy, bool)
-	// Committed is told of each head that this engine has stored. It must not block.
-	Committed func(store.Head)
+	// Committed is told of what this engine has stored. It must not block.
+	Committed func(store.Head, []event.Event)
 	// Failed is told of each failure of the store.
 	Failed func(session string, err error)
 }

@@ -55,7 +55,10 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 	in := &s.Inbox
 	switch b := e.Body.(type) {
 	case *event.InboxAccepted:
-		in.insert(&Pending{ID: b.ID, Placement: b.Placement, Sender: b.Sender, Seq: e.Seq, Body: e.Seq, Since: e.Seq, Tokens: history.ContentTokens(b.Content)}, "")
+		in.insert(&Pending{
+			ID: b.ID, Placement: b.Placement, Sender: b.Sender, Seq: e.Seq, Body: e.Seq, Since: e.Seq,
+			Tokens: history.ContentTokens(b.Content), Accepted: e.Time,
+		}, "")
 		if s.Sender == "" {
 			s.Sender = b.Sender
 		}

@@ -143,7 +143,7 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 		}
 		d.emit(s, &event.InboxDelivered{
 			ID: m.ID, Turn: step.Turn, Step: step.Step, Mode: m.Mode,
-			Content: content, Sender: m.Sender, Notices: d.preface(s, m),
+			Content: content, Sender: m.Sender, Accepted: m.Accepted, Notices: d.preface(s, m),
 		})
 	}
 }

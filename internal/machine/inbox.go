@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/steerway/steerway/event"
 )
@@ -17,6 +18,7 @@ type Pending struct {
 	// what it says or how it is to be delivered.
 	Seq, Body, Since int64
 	Tokens           int
+	Accepted         time.Time
 }
 
 func (m *Pending) wakes() bool { return m.Mode != event.Inject && !m.Held }

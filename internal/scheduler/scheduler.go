@@ -26,6 +26,8 @@ type Config struct {
 	// Owner names this run of this process in leases, which last for Lease.
 	Owner string
 	Lease time.Duration
+	// EraseIdleAfter, unless zero, is how long an idle session is kept.
+	EraseIdleAfter time.Duration
 	// MaxWorkers bounds the sessions that this node runs at once.
 	MaxWorkers int
 	// Agents are those whose turns this node runs.
@@ -68,6 +70,9 @@ func (s *Scheduler) Start() error {
 	s.every(ctx, s.Lease/3, "renew the lease", s.renew)
 	s.every(ctx, pollEvery, "look for due sessions", s.poll)
 	s.every(ctx, pollEvery, "look for other nodes' events", s.Engine.Sweep)
+	if s.EraseIdleAfter > 0 {
+		s.every(ctx, min(max(s.EraseIdleAfter/10, pollEvery), time.Hour), "erase idle sessions", s.eraseIdle)
+	}
 	s.loops.Go(func() { s.Engine.Listen(ctx) })
 	return nil
 }
@@ -92,6 +97,14 @@ func (s *Scheduler) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Lease)
 	defer cancel()
 	return s.Engine.Store.Renew(ctx, s.Owner, s.Lease)
+}
+
+func (s *Scheduler) eraseIdle(ctx context.Context) error {
+	erased, err := s.Engine.EraseIdle(ctx, time.Now().Add(-s.EraseIdleAfter))
+	if erased > 0 {
+		s.Logger.Info("erased idle sessions", "count", erased)
+	}
+	return err
 }
 
 func (s *Scheduler) poll(ctx context.Context) error {

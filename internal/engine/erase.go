@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/store"
+)
+
+// Erase deletes a tree without reading it, for one whose log cannot be used.
+func (e *Engine) Erase(ctx context.Context, root string) error {
+	heads, err := e.heads([]string{root})
+	if head, exists := heads[root]; exists {
+		if err := e.erase(ctx, head); err != nil {
+			return inDoubt(err)
+		}
+	}
+	return err
+}
+
+// erase deletes a tree whose root is still at head, or returns store.ErrConflict.
+func (e *Engine) erase(ctx context.Context, head store.Head) error {
+	if err := e.committer.commit([]store.Write{{Head: head, Expect: head.Seq, Delete: true}}); err != nil {
+		return err
+	}
+	e.link.send(note{Kind: changedNote, Session: head.ID})
+	if t := e.treeToCatchUp(head.ID); t != nil {
+		t.catchUp(ctx)
+	}
+	return nil
+}
+
+// EraseIdle deletes the root sessions that have been idle since before a time,
+// with their descendants. One that gets a message meanwhile stays.
+func (e *Engine) EraseIdle(ctx context.Context, before time.Time) (erased int, err error) {
+	q := store.Query{Status: string(event.Idle), Limit: 1000}
+	for {
+		heads, err := e.Store.Heads(ctx, q)
+		if err != nil || len(heads) == 0 {
+			return erased, err
+		}
+		for _, head := range heads {
+			if !head.Updated.Before(before) || !head.Due.IsZero() || ctx.Err() != nil {
+				continue
+			}
+			if err := e.erase(ctx, head); err == nil {
+				erased++
+			} else if !errors.Is(err, store.ErrConflict) {
+				return erased, err
+			}
+		}
+		q.After = heads[len(heads)-1].ID
+	}
+}
