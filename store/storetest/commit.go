@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/steerway/steerway/store"
@@ -208,6 +209,47 @@ func concurrentPairs(s *suite) {
 	})
 	s.wantEvents(pair[0], winners...)
 	s.wantEvents(pair[1], winners...)
+}
+
+// Each racer writes one session if the other stands still, so only one may win.
+func checksExclude(s *suite) {
+	for round := range 2 * rounds {
+		pair := []store.Head{s.newHead(fmt.Sprint("a", round)), s.newHead(fmt.Sprint("b", round))}
+		if round%2 == 0 {
+			pair = []store.Head{s.create(pair[0]), s.create(pair[1])}
+		}
+		var group sync.WaitGroup
+		var winners atomic.Int64
+		for i := range pair {
+			group.Go(func() {
+				refused, err := s.db.Commit(s.Context(), [][]store.Write{{appending(pair[i], "won"), checking(pair[1-i])}})
+				if err != nil {
+					s.Error(err)
+				} else if refused[0] == nil {
+					winners.Add(1)
+				}
+			})
+		}
+		group.Wait()
+		s.equal("winners", winners.Load(), int64(1))
+	}
+}
+
+func malformedWrites(s *suite) {
+	h, fine := s.create(s.newHead("a")), s.newHead("b")
+	for name, tx := range map[string][]store.Write{
+		"a delete that adds":     {putting(deleting(h), "new")},
+		"a value without a head": {putting(checking(s.newHead("c")), "new")},
+		"an empty value":         {putting(checking(h), "")},
+		"no Log":                 {appending(store.Head{ID: "c"}, "first")},
+		"a session twice":        {appending(h, "second"), checking(h)},
+	} {
+		if _, err := s.db.Commit(s.Context(), [][]store.Write{{appending(fine, "first")}, tx}); err == nil {
+			s.Errorf("Commit took %s", name)
+		}
+		s.wantUntouched(h)
+		s.wantAbsent(fine)
+	}
 }
 
 func closeTwice(s *suite) {

@@ -41,6 +41,26 @@ func keyedValues(s *suite) {
 	s.wantUntouched(b)
 }
 
+// Keys hold ids that a model chose, and queries hold what a user typed.
+func oddText(s *suite) {
+	h := s.create(s.newHead("a"))
+	s.create(s.newHead("b"))
+	var long []byte
+	for i := range 3000 {
+		long = strconv.AppendInt(long, int64(i*i*i), 36)
+	}
+	for _, odd := range []string{"a\x00b", "a\xff", "a" + string(long)} {
+		w := checking(h)
+		w.Put = map[string][]byte{odd: []byte("old")}
+		s.commit([][]store.Write{{w}, {{Head: h, Expect: h.Seq, Put: map[string][]byte{odd: []byte("new")}}}}, nil, nil)
+		s.wantValue(h, odd, "new")
+		s.wantIDs(store.Query{IDs: []string{odd, "b"}}, "b")
+		s.wantIDs(store.Query{Prefix: odd})
+		s.wantIDs(store.Query{Status: odd})
+		s.wantIDs(store.Query{After: odd}, "b")
+	}
+}
+
 func readLimits(s *suite) {
 	all := []string{"aaa", "bbb", "ccc", "ddd"}
 	s.create(s.newHead("before"))

@@ -17,7 +17,7 @@ import (
 )
 
 // Conform runs each promise as a subtest. open must return an empty store, which
-// Conform closes.
+// Conform closes. The promises of [store.Bus] are run if the store is one.
 func Conform(t *testing.T, open func(*testing.T) store.Store) {
 	for _, c := range []struct {
 		name string
@@ -33,6 +33,9 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 		{"delete erases descendants and nothing else", deleteTree},
 		{"one of many writers wins each seq", oneWriterWins},
 		{"concurrent transactions stay atomic", concurrentPairs},
+		{"a check excludes a concurrent writer", checksExclude},
+		{"a malformed write applies nothing", malformedWrites},
+		{"odd keys and queries are no error", oddText},
 		{"bytes are opaque", opaqueBytes},
 		{"values are replaced and belong to one log", keyedValues},
 		{"read stops at its limits", readLimits},
@@ -50,6 +53,14 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 			c.run(s)
 		})
 	}
+	t.Run("bus", func(t *testing.T) {
+		s := &suite{T: t, db: open(t)}
+		t.Cleanup(func() { s.must(s.db.Close()) })
+		if _, ok := s.db.(store.Bus); ok {
+			t.Run("carries any bytes to every listener", func(t *testing.T) { busCarries(&suite{T: t, db: s.db}) })
+			t.Run("keeps order and never blocks in a flood", func(t *testing.T) { busFlood(&suite{T: t, db: s.db}) })
+		}
+	})
 }
 
 // epoch is far from any store's clock, which must play no part in Due.

@@ -1,0 +1,156 @@
+// Package postgres keeps sessions in a PostgreSQL database, which any number of
+// processes may share.
+//
+// Its tables are named steerway_* and go in the first schema of the connection's
+// search_path. Connect directly or through a pooler in session mode.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/steerway/steerway/store"
+)
+
+const (
+	// answerWithin bounds a connection attempt or a ping, unless the URL does.
+	answerWithin = 5 * time.Second
+	ownerConns   = 2
+)
+
+// Store is a [store.Store] and a [store.Bus] in a PostgreSQL database. It
+// reconnects by itself: calls fail only while the database is out of reach. One
+// commit may have up to a billion bytes.
+type Store struct {
+	// name is for errors, and has no password.
+	name string
+	// Owners have their own pool, so that no lease is lost behind slow queries.
+	pool, owners *pgxpool.Pool
+	bus          bus
+
+	// open ends with Close.
+	open  context.Context
+	close context.CancelFunc
+}
+
+var (
+	_ store.Store = (*Store)(nil)
+	_ store.Bus   = (*Store)(nil)
+)
+
+// Open connects to the database at url, such as postgres://user:password@host/name,
+// and creates its tables or brings them up to date. Several processes may do so at
+// once. Tables from a newer version are refused and left as they were.
+//
+// The URL takes libpq's usual parameters, and PG* variables fill in what it
+// leaves out. Its pool_max_conns bounds the connections for reads and commits (by
+// default the number of cores, and at least 4); leases and the bus use up to 4 more.
+// No error holds the password.
+func Open(ctx context.Context, url string) (*Store, error) {
+	config, err := parse(url)
+	if err != nil {
+		return nil, err
+	}
+	conn := config.ConnConfig
+	s := &Store{name: fmt.Sprintf("%q at %s:%d", cmp.Or(conn.Database, conn.User), conn.Host, conn.Port)}
+	s.open, s.close = context.WithCancel(context.Background())
+	s.bus.config = conn
+
+	forOwners := config.Copy()
+	forOwners.MaxConns, forOwners.MinConns, forOwners.MinIdleConns = ownerConns, 0, 0
+	if s.pool, err = pgxpool.NewWithConfig(s.open, config); err != nil {
+		s.close()
+		return nil, s.failed("open", err)
+	}
+	if s.owners, err = pgxpool.NewWithConfig(s.open, forOwners); err != nil {
+		s.close()
+		s.pool.Close()
+		return nil, s.failed("open", err)
+	}
+	if err = s.migrate(ctx); err != nil {
+		return nil, errors.Join(s.failed("open", err), s.Close())
+	}
+	return s, nil
+}
+
+func parse(url string) (*pgxpool.Config, error) {
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(url), "://")
+	if scheme = strings.ToLower(scheme); scheme != "postgres" && scheme != "postgresql" {
+		return nil, errURL
+	}
+	config, err := pgxpool.ParseConfig(scheme + "://" + rest)
+	if err != nil {
+		return nil, unparsed(err)
+	}
+	conn := config.ConnConfig
+	// That is the end of a password, which later errors would repeat.
+	if strings.Contains(conn.Host+conn.Database, "@") {
+		return nil, errURL
+	}
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, answerWithin)
+	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "steerway")
+	config.PingTimeout = cmp.Or(config.PingTimeout, answerWithin)
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		// A commit must see what was written while it waited for its locks.
+		_, err := conn.Exec(ctx, "SET default_transaction_isolation = 'read committed'")
+		return err
+	}
+	return config, nil
+}
+
+// Close waits for the calls in progress, ends Listen and disconnects. Later calls
+// fail, except Close, which does nothing. Owners live on until their ttl ends.
+func (s *Store) Close() error {
+	s.close()
+	s.bus.wait()
+	s.pool.Close()
+	s.owners.Close()
+	return nil
+}
+
+// use runs f on a connection of pool.
+func (s *Store) use(ctx context.Context, pool *pgxpool.Pool, f func(*pgx.Conn) error) error {
+	if s.open.Err() != nil {
+		return errClosed
+	}
+	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		err := f(conn.Conn())
+		if conn.Conn().IsClosed() && ctx.Err() == nil {
+			// What broke this one has broken the rest, and each would fail a call.
+			s.pool.Reset()
+			s.owners.Reset()
+		}
+		return err
+	})
+}
+
+// Renew implements [store.Store]. It also forgets the owners that have died.
+// After a restart of the database, each remaining owner has its ttl once more.
+func (s *Store) Renew(ctx context.Context, owner string, ttl time.Duration) error {
+	const (
+		release = "DELETE FROM steerway_owners WHERE owner = $1"
+		renew   = `INSERT INTO steerway_owners VALUES ($1, now(), $2)
+			ON CONFLICT (owner) DO UPDATE SET renewed = excluded.renewed, ttl = excluded.ttl`
+		// Locking rechecks a row that was renewed meanwhile, and never waits.
+		prune = `DELETE FROM steerway_owners WHERE owner IN (
+			SELECT owner FROM steerway_owners WHERE greatest(renewed, pg_postmaster_start_time()) + ttl <= now()
+			FOR UPDATE SKIP LOCKED)`
+	)
+	var batch pgx.Batch
+	if ttl > 0 {
+		batch.Queue(renew, owner, ttl)
+	} else {
+		batch.Queue(release, owner)
+	}
+	batch.Queue(prune)
+	return s.failed("renew a lease in", s.use(ctx, s.owners, func(conn *pgx.Conn) error {
+		return conn.SendBatch(ctx, &batch).Close()
+	}))
+}
