@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +26,8 @@ const (
 
 type request struct {
 	method string
-	// path holds the segments after /v1/sessions.
+	// root is /v1/sessions if empty, and path holds the segments after it.
+	root  string
 	path  []string
 	query url.Values
 	body  any
@@ -116,7 +118,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 func (c *Client) errUnavailable(req request, cause error, reached bool) error {
 	advice := "Check that it is running, and at that address"
 	switch {
-	case req.method == http.MethodGet:
+	case req.method == http.MethodGet, req.root != "": // only sessions are stored
 	case !reached:
 		advice = "Nothing was stored. " + advice
 	case req.id != "":
@@ -167,7 +169,7 @@ func (c *Client) open(ctx context.Context, req request) (*http.Response, error) 
 
 func (c *Client) build(ctx context.Context, req request) (*http.Request, error) {
 	var target strings.Builder
-	target.WriteString(c.base + "/v1/sessions")
+	target.WriteString(c.base + cmp.Or(req.root, "/v1/sessions"))
 	for _, segment := range req.path {
 		// Any of these would make the path name something else.
 		if segment == "" || segment == "." || segment == ".." {

@@ -14,6 +14,7 @@ const (
 	ErrTooLarge        Code = "too_large"
 	ErrNotFound        Code = "not_found"
 	ErrUnauthorized    Code = "unauthorized"
+	ErrForbidden       Code = "forbidden"
 	ErrIDConflict      Code = "id_conflict"
 	ErrTurnMismatch    Code = "turn_mismatch"
 	ErrInboxFull       Code = "inbox_full"

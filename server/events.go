@@ -42,6 +42,7 @@ func followEvents(x *exchange) error {
 		x.allowWriting(lastWrite) // frees a write that is stuck
 	})
 
+	view := x.view()
 	for e, err := range x.session.Events(ctx, after) {
 		switch {
 		case ctx.Err() != nil, errors.Is(err, event.ErrUnavailable):
@@ -50,6 +51,10 @@ func followEvents(x *exchange) error {
 			// Unless told, it would reconnect to a damaged log for ever, or to
 			// a new session under the id of a deleted one.
 			return s.frame("event: problem\n", x.problemOf(err))
+		}
+		e, shown := view.event(e)
+		if !shown {
+			continue
 		}
 		var id string
 		if e.Seq != 0 {

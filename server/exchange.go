@@ -20,6 +20,7 @@ type exchange struct {
 	ctx    context.Context
 	w      http.ResponseWriter
 	r      *http.Request
+	caller caller
 	// session is the one that the path names.
 	session *steerway.Session
 	// words and numbers are the query's values, defaults included.
@@ -40,7 +41,12 @@ func (x *exchange) ok(value any, err error) error {
 	return x.json(http.StatusOK, "application/json", value)
 }
 
+// json replies with as much of value as the caller may see.
 func (x *exchange) json(status int, contentType string, value any) error {
+	value, err := x.view().reply(value)
+	if err != nil {
+		return err
+	}
 	var body bytes.Buffer
 	if err := encode(&body, value); err != nil {
 		return err
@@ -90,9 +96,16 @@ func (x *exchange) allowWriting(d time.Duration) {
 	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(d))
 }
 
-// untilDrained returns a context that ends with the request or at Drain.
+// untilDrained returns a context that ends with the request, at Drain, or when
+// the caller's grant does.
 func (x *exchange) untilDrained() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(x.ctx)
+	var ctx context.Context
+	var cancel context.CancelFunc
+	if x.caller.Expires.IsZero() {
+		ctx, cancel = context.WithCancel(x.ctx)
+	} else {
+		ctx, cancel = context.WithDeadline(x.ctx, x.caller.Expires)
+	}
 	stop := context.AfterFunc(x.server.draining, cancel)
 	return ctx, func() { stop(); cancel() }
 }

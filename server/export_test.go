@@ -1,6 +1,10 @@
 package server
 
-import "time"
+import (
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
 
 // SetPatience shortens the server's waits. A zero keeps its default.
 func (s *Server) SetPatience(body, write, quiet time.Duration) {
@@ -9,4 +13,11 @@ func (s *Server) SetPatience(body, write, quiet time.Duration) {
 			*to = d
 		}
 	}
+}
+
+// ShownToAReader returns what a token with only the scope read gets of a stored
+// event of a root session.
+func ShownToAReader(e event.Event) event.Event {
+	e, _ = view{caller: caller{Grant: Grant{Scopes: []event.Scope{event.ScopeRead}}}}.event(e)
+	return e
 }

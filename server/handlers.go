@@ -4,9 +4,12 @@ import (
 	"context"
 	"math"
 	"net/http"
+	"reflect"
+	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 )
 
 // waitHeader tells a wait that is over from one that ran out of time. The
@@ -31,13 +34,26 @@ func getDocument(x *exchange) error {
 }
 
 func listSessions(x *exchange) error {
+	prefix, reach := x.words["prefix"], x.caller.Prefix
+	switch {
+	case strings.HasPrefix(reach, prefix):
+		prefix = reach
+	case !strings.HasPrefix(prefix, reach):
+		return x.ok(event.SessionPage{Sessions: []event.Summary{}}, nil)
+	}
 	return x.ok(x.server.rt.Sessions(x.ctx, event.SessionQuery{
 		Order: event.Order(x.words["order"]), Status: event.Status(x.words["status"]),
-		Prefix: x.words["prefix"], After: x.words["after"], Limit: int(x.numbers["limit"]),
+		Prefix: prefix, After: x.words["after"], Limit: int(x.numbers["limit"]),
 	}))
 }
 
 func configure(x *exchange, settings event.Settings) error {
+	if len(settings.Metadata) == 0 {
+		settings.Metadata = nil
+	}
+	if !x.caller.owner && !reflect.DeepEqual(settings, event.Settings{Title: settings.Title}) {
+		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions or workspace; leave them out")
+	}
 	session, err := x.session.Configure(x.ctx, settings)
 	if err == nil && session.Created {
 		return x.json(http.StatusCreated, "application/json", session)
@@ -57,6 +73,12 @@ func deleteSession(x *exchange) error {
 }
 
 func send(x *exchange, m event.Message) error {
+	if mode, _ := machine.ParseMode(m.Mode); mode == event.Interrupt {
+		if err := x.caller.need("the mode interrupt", event.ScopeControl); err != nil {
+			return err
+		}
+	}
+	m.Sender = x.caller.sender(m.Sender)
 	receipt, err := x.session.Send(x.ctx, m)
 	if err == nil && !receipt.Repeat {
 		return x.json(http.StatusAccepted, "application/json", receipt)
@@ -65,6 +87,9 @@ func send(x *exchange, m event.Message) error {
 }
 
 func getReceipt(x *exchange) error {
+	if err := x.needForMessage(event.ScopeRead); err != nil {
+		return err
+	}
 	until := event.Until(x.words["wait"])
 	if until == "" {
 		return x.ok(x.session.Receipt(x.ctx, x.id()))
@@ -75,6 +100,9 @@ func getReceipt(x *exchange) error {
 	defer cancel()
 
 	receipt, err := x.session.Wait(ctx, x.id(), until)
+	if x.caller.expired() {
+		return errExpired(x.caller.Expires)
+	}
 	ending := "reached"
 	if err != nil && ctx.Err() != nil {
 		receipt, err = x.session.Receipt(x.ctx, x.id())
@@ -88,9 +116,19 @@ func getReceipt(x *exchange) error {
 	return x.ok(receipt, err)
 }
 
-func edit(x *exchange, e event.Edit) error { return x.ok(x.session.Edit(x.ctx, x.id(), e)) }
+func edit(x *exchange, e event.Edit) error {
+	if err := x.needForMessage(event.ScopeControl); err != nil {
+		return err
+	}
+	return x.ok(x.session.Edit(x.ctx, x.id(), e))
+}
 
-func cancelMessage(x *exchange) error { return x.ok(x.session.Cancel(x.ctx, x.id())) }
+func cancelMessage(x *exchange) error {
+	if err := x.needForMessage(event.ScopeControl); err != nil {
+		return err
+	}
+	return x.ok(x.session.Cancel(x.ctx, x.id()))
+}
 
 func redact(x *exchange) error { return x.ok(x.session.Redact(x.ctx, x.id())) }
 
@@ -102,18 +140,33 @@ func compact(x *exchange) error {
 	return x.json(http.StatusAccepted, "application/json", session)
 }
 
-func interrupt(x *exchange, stop event.Stop) error { return x.ok(x.session.Interrupt(x.ctx, stop)) }
+func interrupt(x *exchange, stop event.Stop) error {
+	if stop.Message != nil {
+		if err := x.caller.need("a stop with a message", event.ScopeSend); err != nil {
+			return err
+		}
+		stop.Message.Sender = x.caller.sender(stop.Message.Sender)
+	}
+	return x.ok(x.session.Interrupt(x.ctx, stop))
+}
 
 func pause(x *exchange) error { return x.ok(x.session.Pause(x.ctx)) }
 
 func resume(x *exchange) error { return x.ok(x.session.Resume(x.ctx)) }
 
 func answer(x *exchange, a event.Answer) error {
+	if err := x.needForQuestion(a); err != nil {
+		return err
+	}
+	a.Sender = x.caller.sender(a.Sender)
 	return sessionAfter(x, x.session.Answer(x.ctx, x.id(), a))
 }
 
 func dismiss(x *exchange, d dismissal) error {
-	return sessionAfter(x, x.session.Dismiss(x.ctx, x.id(), d.Sender))
+	if err := x.needForQuestion(event.Answer{}); err != nil {
+		return err
+	}
+	return sessionAfter(x, x.session.Dismiss(x.ctx, x.id(), x.caller.sender(d.Sender)))
 }
 
 func cancelCall(x *exchange) error { return sessionAfter(x, x.session.CancelCall(x.ctx, x.id())) }

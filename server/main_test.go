@@ -168,7 +168,12 @@ type listener struct {
 
 func (x *site) listen(query string, headers ...string) *listener {
 	x.t.Helper()
-	resp := must(x.http.Client().Do(x.request("GET "+s+"/events"+query, "", headers...))) //nolint:bodyclose // the clean-up closes it
+	return x.listenTo(s, query, headers...)
+}
+
+func (x *site) listenTo(session, query string, headers ...string) *listener {
+	x.t.Helper()
+	resp := must(x.http.Client().Do(x.request("GET "+session+"/events"+query, "", headers...))) //nolint:bodyclose // the clean-up closes it
 	x.t.Cleanup(func() { resp.Body.Close() })
 	equal(x.t, []string{resp.Status, resp.Header.Get("Content-Type"), resp.Header.Get("X-Accel-Buffering")}, []string{"200 OK", "text/event-stream", "no"})
 	return &listener{x.t, resp.Body, bufio.NewReader(resp.Body)}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -18,7 +19,7 @@ var pathParams = regexp.MustCompile(`\{(\w+)\}`)
 
 // anyRefusal is what a request to any route that needs a token can meet.
 var anyRefusal = []event.Code{
-	errMalformed, event.ErrUnauthorized, event.ErrNotFound, errTimeout, event.ErrTooLarge,
+	errMalformed, event.ErrUnauthorized, event.ErrForbidden, event.ErrNotFound, errTimeout, event.ErrTooLarge,
 	event.ErrInvalid, event.ErrUnreadable, event.ErrInternal, event.ErrUnavailable,
 }
 
@@ -59,7 +60,7 @@ func (rt route) operation(types schemas) *huma.Operation {
 	}
 	if body := rt.action.body; body != nil {
 		op.RequestBody = &huma.RequestBody{
-			Required: body == reflect.TypeFor[event.Message]() || body == reflect.TypeFor[event.Answer](),
+			Required: body == reflect.TypeFor[event.Message]() || body == reflect.TypeFor[event.Answer]() || body == reflect.TypeFor[event.TokenRequest](),
 			Content:  map[string]*huma.MediaType{"application/json": {Schema: types.requests.Schema(body, true, "")}},
 		}
 	}
@@ -67,10 +68,27 @@ func (rt route) operation(types schemas) *huma.Operation {
 		op.Responses[strconv.Itoa(status)] = response(types, status, body)
 	}
 	if !rt.public {
-		op.Security = []map[string][]string{{"bearer": {}}}
+		op.Security, op.Description = rt.security()
 		maps.Copy(op.Responses, refusals(types, slices.Concat(anyRefusal, rt.refusals)))
 	}
 	return op
+}
+
+// security lists the scopes that each open the route, and says the same in words.
+func (rt route) security() (choices []map[string][]string, words string) {
+	for _, scope := range rt.scopes {
+		choices = append(choices, map[string][]string{"bearer": {string(scope)}})
+		if scope == event.ScopeRead {
+			choices = append(choices, map[string][]string{"bearer": {string(event.ScopeInspect)}})
+		}
+	}
+	switch {
+	case rt.anyToken:
+		return []map[string][]string{{"bearer": {}}}, "Needs no scope."
+	case len(choices) == 0:
+		return []map[string][]string{{"bearer": {}}}, "Needs the server's own token."
+	}
+	return choices, strings.TrimSpace("Needs the scope " + joined(rt.scopes, " or ") + ". " + rt.proviso)
 }
 
 func (p param) in(place string) *huma.Param {

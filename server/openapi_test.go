@@ -138,10 +138,13 @@ func TestEveryEventTypeIsDescribed(t *testing.T) {
 func TestEnumsHaveEveryConstant(t *testing.T) {
 	var values []any
 	for _, schema := range decoded[map[string]struct {
-		Properties map[string]struct{ Enum, Examples []any }
+		Properties map[string]struct {
+			Enum, Examples []any
+			Items          struct{ Enum []any }
+		}
 	}](document().Components.Schemas) {
 		for _, property := range schema.Properties {
-			values = slices.Concat(values, property.Enum, property.Examples)
+			values = slices.Concat(values, property.Enum, property.Examples, property.Items.Enum)
 		}
 	}
 	for _, file := range must(filepath.Glob("../event/*.go")) {

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 )
@@ -19,6 +20,7 @@ const (
 var statuses = map[event.Code]int{
 	errMalformed:             http.StatusBadRequest,
 	event.ErrUnauthorized:    http.StatusUnauthorized,
+	event.ErrForbidden:       http.StatusForbidden,
 	event.ErrNotFound:        http.StatusNotFound,
 	errMethod:                http.StatusMethodNotAllowed,
 	errTimeout:               http.StatusRequestTimeout,
@@ -53,6 +55,8 @@ type problem struct {
 func (x *exchange) problemOf(err error) problem {
 	refusal, known := errors.AsType[*event.Error](err)
 	switch {
+	case known && x.caller.Prefix != "" && strings.HasPrefix(refusal.Detail, noSession):
+		refusal = x.errNoSession()
 	case known && statuses[refusal.Code] != 0:
 	case x.ctx.Err() != nil && errors.Is(err, x.ctx.Err()):
 		refusal = event.ErrUnavailable.Errorf("the request was cut short, and a change may or may not be stored; repeat it under the same id")

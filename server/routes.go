@@ -11,8 +11,12 @@ import (
 type route struct {
 	method, path string
 	name, about  string
-	// public routes need no token.
-	public  bool
+	// public routes need no token, and anyToken routes no scope.
+	public, anyToken bool
+	// scopes each open the route. With none, only the server's own token does.
+	scopes []event.Scope
+	// proviso describes what the handler asks for beyond scopes.
+	proviso string
 	query   []param
 	headers []param
 	action  action
@@ -58,6 +62,8 @@ func routes() []route {
 	const s = "/v1/sessions/{session}"
 	session, receipt := map[int]any{200: event.Session{}}, map[int]any{200: event.Receipt{}}
 	admission := []event.Code{event.ErrIDConflict, event.ErrTurnMismatch, event.ErrSessionClosed, event.ErrInboxFull}
+	readers, senders, controllers := []event.Scope{event.ScopeRead}, []event.Scope{event.ScopeSend}, []event.Scope{event.ScopeControl}
+	editors, resolvers := []event.Scope{event.ScopeSend, event.ScopeControl}, []event.Scope{event.ScopeAnswer, event.ScopeApprove}
 	return []route{{
 		method: "GET", path: "/healthz", name: "getHealth", about: "Say that the server is up",
 		public: true, action: action{run: getHealth}, replies: map[int]any{200: health{}},
@@ -66,7 +72,14 @@ func routes() []route {
 		public: true, action: action{run: getDocument},
 		replies: map[int]any{200: media{[]string{"application/json"}, "This document."}},
 	}, {
+		method: "POST", path: "/v1/tokens", name: "createToken", about: "Make a token with a name, a prefix and scopes",
+		action: withBody(createToken), replies: map[int]any{201: event.Token{}},
+	}, {
+		method: "GET", path: "/v1/tokens/self", name: "getGrant", about: "Say what the caller may do",
+		anyToken: true, action: withoutBody(getGrant), replies: map[int]any{200: event.Grant{}},
+	}, {
 		method: "GET", path: "/v1/sessions", name: "listSessions", about: "List root sessions",
+		scopes: readers,
 		query: []param{
 			{name: "order", about: "id, the default; or recent, for one page with the latest change first."},
 			{name: "status", about: "Only those that are idle, running, waiting, stopping or paused."},
@@ -77,18 +90,23 @@ func routes() []route {
 		action: withoutBody(listSessions), replies: map[int]any{200: event.SessionPage{}},
 	}, {
 		method: "PUT", path: s, name: "configureSession", about: "Create a session (201), or merge settings into it (200)",
+		scopes: senders, proviso: "Only the server's own token sets anything but title.",
 		action: withBody(configure), replies: map[int]any{200: event.Session{}, 201: event.Session{}},
 	}, {
 		method: "GET", path: s, name: "getSession", about: "Read a session, with its inbox and open questions",
+		scopes: readers,
 		action: withoutBody(getSession), replies: session,
 	}, {
 		method: "DELETE", path: s, name: "deleteSession", about: "Stop a session, and erase it and its subagents",
+		scopes: controllers,
 		action: withoutBody(deleteSession), replies: map[int]any{204: nil},
 	}, {
 		method: "POST", path: s + "/messages", name: "sendMessage", about: "Send a message (202), or repeat one under its id (200)",
+		scopes: senders, proviso: "The mode interrupt also needs control.",
 		action: withBody(send), replies: map[int]any{200: event.Receipt{}, 202: event.Receipt{}}, refusals: admission,
 	}, {
 		method: "GET", path: s + "/messages/{id}", name: "getReceipt", about: "Say where a message is",
+		scopes: []event.Scope{event.ScopeRead, event.ScopeSend}, proviso: "With send, only its own messages.",
 		query: []param{
 			{name: "wait", about: "Wait until it is delivered, or done, or needs a person. The reply's " + waitHeader + " header is then reached, or else timeout."},
 			{name: "timeout", about: "Seconds to wait at most.", min: 1, max: 300, byDefault: 30},
@@ -96,43 +114,56 @@ func routes() []route {
 		action: withoutBody(getReceipt), replies: receipt,
 	}, {
 		method: "PATCH", path: s + "/messages/{id}", name: "editMessage", about: "Change a pending message",
+		scopes: editors, proviso: "With send, only its own messages.",
 		action: withBody(edit), replies: receipt, refusals: []event.Code{event.ErrNotPending, event.ErrInboxFull},
 	}, {
 		method: "DELETE", path: s + "/messages/{id}", name: "cancelMessage", about: "Withdraw a pending message",
+		scopes: editors, proviso: "With send, only its own messages.",
 		action: withoutBody(cancelMessage), replies: receipt, refusals: []event.Code{event.ErrNotPending},
 	}, {
 		method: "POST", path: s + "/messages/{id}/redact", name: "redactMessage", about: "Put a placeholder for a delivered message in later requests",
+		scopes: controllers,
 		action: withoutBody(redact), replies: receipt,
 	}, {
 		method: "POST", path: s + "/compact", name: "compact", about: "Have the oldest part of history summarised, at the next boundary or at once when idle",
+		scopes: controllers,
 		action: withoutBody(compact), replies: map[int]any{202: event.Session{}}, refusals: []event.Code{event.ErrSessionClosed},
 	}, {
 		method: "POST", path: s + "/interrupt", name: "interrupt", about: "Stop the open turn, hold what is pending, and report",
+		scopes: controllers, proviso: "A message also needs send.",
 		action: withBody(interrupt), replies: map[int]any{200: event.Report{}}, refusals: admission,
 	}, {
 		method: "POST", path: s + "/pause", name: "pause", about: "Open no further step until resume",
+		scopes: controllers,
 		action: withoutBody(pause), replies: session,
 	}, {
 		method: "POST", path: s + "/resume", name: "resume", about: "Lift a pause and release held messages",
+		scopes: controllers,
 		action: withoutBody(resume), replies: session,
 	}, {
 		method: "POST", path: s + "/questions/{id}/answer", name: "answerQuestion", about: "Answer a question",
+		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer.",
 		action: withBody(answer), replies: session,
 		refusals: []event.Code{event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed},
 	}, {
 		method: "POST", path: s + "/questions/{id}/dismiss", name: "dismissQuestion", about: "Close a question unanswered, which denies an approval",
+		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer.",
 		action: withBody(dismiss), replies: session, refusals: []event.Code{event.ErrAlreadyAnswered, event.ErrQuestionClosed},
 	}, {
 		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call; the turn carries on",
+		scopes: controllers,
 		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
 	}, {
 		method: "POST", path: s + "/delegations/{id}/cancel", name: "cancelDelegation", about: "Stop one subagent; the turn carries on",
+		scopes: controllers,
 		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
 	}, {
 		method: "GET", path: s + "/turns/{n}", name: "getTurn", about: "Read a turn, open or ended",
+		scopes: readers,
 		action: withoutBody(getTurn), replies: map[int]any{200: event.Turn{}},
 	}, {
 		method: "GET", path: s + "/transcript", name: "getTranscript", about: "Read the conversation, latest page first",
+		scopes: readers,
 		query: []param{
 			{name: "before", about: "The next of the page that was read last.", max: maxSeq},
 			{name: "limit", about: "Entries on a page.", min: 1, max: 1000, byDefault: 200},
@@ -140,10 +171,12 @@ func routes() []route {
 		action: withoutBody(getTranscript), replies: map[int]any{200: event.Transcript{}},
 	}, {
 		method: "GET", path: s + "/blobs/{digest}", name: "getBlob", about: "Read an image",
+		scopes:  readers,
 		action:  withoutBody(getBlob),
 		replies: map[int]any{200: media{[]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, "The image as it was sent."}},
 	}, {
 		method: "GET", path: s + "/events", name: "followEvents", about: "Replay the session's events, then follow them",
+		scopes:  readers,
 		query:   []param{{name: "after", about: "The seq of the last event already seen.", max: maxSeq}},
 		headers: []param{lastEventID},
 		action:  withoutBody(followEvents),

@@ -32,6 +32,7 @@ var enums = enumsOf(
 	[]any{event.Answered, event.Dismissed, event.Withdrawn},
 	[]any{event.LeaseParked, event.LeaseReleased, event.LeaseExpired},
 	[]any{event.TextDelta, event.ReasoningDelta, event.OutputDelta},
+	[]any{event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeAnswer, event.ScopeApprove, event.ScopeWork},
 )
 
 func enumsOf(lists ...[]any) map[reflect.Type][]any {
@@ -78,7 +79,7 @@ func refineReply(schema *huma.Schema, t reflect.Type) {
 		property := schema.Properties[name]
 		property.Enum = enums[fields[i].Type]
 		if property.Type == huma.TypeArray {
-			property.Nullable = false
+			property.Nullable, property.Items.Enum = false, enums[fields[i].Type.Elem()]
 		}
 		if name == "outcome" && (t == reflect.TypeFor[event.Turn]() || t == reflect.TypeFor[event.Report]()) {
 			property.Nullable, property.Enum = true, append(slices.Clone(property.Enum), nil)

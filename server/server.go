@@ -1,13 +1,11 @@
-// Package server serves a Steerway runtime over HTTP. It only translates: every
-// rule is the runtime's. GET /openapi.json describes the routes, and GET / is
-// the web console.
+// Package server serves a Steerway runtime over HTTP. It decides who may do and
+// see what; every other rule is the runtime's. GET /openapi.json describes the
+// routes, and GET / is the web console.
 package server
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -26,8 +24,18 @@ import (
 
 // Options configure a [Server].
 type Options struct {
-	// Token is the bearer token that requests must carry.
+	// Token is the bearer token that may do everything, and from which scoped
+	// tokens are made. It may be empty if Authorize is set.
 	Token string
+	// Authorize, if set, judges each request that carries neither Token nor a
+	// token made from it. It is called concurrently, and must not read the body.
+	// An error refuses the request: an [*event.Error] is sent as it is, and any
+	// other gives 401 and is not shown. A browser's request for a change is
+	// refused first, unless it is from the server's origin or from CORSOrigins.
+	Authorize func(*http.Request) (Grant, error)
+	// CORSOrigins are those whose pages may call the server, such as
+	// "https://app.example.com". There are no wildcards.
+	CORSOrigins []string
 	// MaxBody bounds a request's body, in bytes: 20 MiB if zero.
 	MaxBody int64
 	// Logger is slog.Default() if nil. No message's text is logged.
@@ -37,13 +45,15 @@ type Options struct {
 // Server is an http.Handler. To mount it under a prefix, use http.StripPrefix.
 // It sets its own deadlines for reading a body and for each write.
 type Server struct {
-	rt       *steerway.Runtime
-	token    [sha256.Size]byte
-	maxBody  int64
-	logger   *slog.Logger
-	mux      *http.ServeMux
-	document []byte
-	patience patience
+	rt        *steerway.Runtime
+	keys      *keys // nil without a token
+	authorize func(*http.Request) (Grant, error)
+	origins   map[string]bool
+	maxBody   int64
+	logger    *slog.Logger
+	mux       *http.ServeMux
+	document  []byte
+	patience  patience
 
 	draining context.Context
 	drain    context.CancelFunc
@@ -61,20 +71,26 @@ func New(rt *steerway.Runtime, opts Options) (*Server, error) {
 	switch {
 	case rt == nil:
 		return nil, errors.New("server: the runtime is nil; make one with steerway.New")
-	case token == "":
-		return nil, errors.New("server: Options.Token is empty; give it a secret, such as crypto/rand.Text()")
+	case token == "" && opts.Authorize == nil:
+		return nil, errors.New("server: Options.Token is empty; give it a secret, such as crypto/rand.Text(), or set Options.Authorize")
 	case opts.MaxBody < 0:
 		return nil, errors.New("server: Options.MaxBody is negative; give a number of bytes, or 0 for 20 MiB")
 	}
+	origins, err := originsOf(opts.CORSOrigins)
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{
-		rt: rt, token: sha256.Sum256([]byte(token)), mux: http.NewServeMux(),
+		rt: rt, authorize: opts.Authorize, origins: origins, mux: http.NewServeMux(),
 		maxBody: cmp.Or(opts.MaxBody, 20<<20), logger: cmp.Or(opts.Logger, slog.Default()),
 		patience: patience{body: time.Minute, write: 30 * time.Second, quiet: 15 * time.Second},
+	}
+	if token != "" {
+		s.keys = keysOf(token)
 	}
 	s.draining, s.drain = context.WithCancel(context.Background())
 
 	table := routes()
-	var err error
 	if s.document, err = describe(table); err != nil {
 		return nil, fmt.Errorf("server: making the OpenAPI document: %w", err)
 	}
@@ -108,6 +124,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		// Set this early because net/http also reads the body of a refused request.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.patience.body))
+	}
+	s.share(w.Header(), r)
+	if isPreflight(r) {
+		s.handler(preflight).ServeHTTP(w, r)
+		return
 	}
 	// ServeMux would redirect an unclean path, and "DELETE …/messages/.." would
 	// then name the session.
@@ -152,7 +173,7 @@ func (x *exchange) dispatch(methods map[string]route) error {
 		return x.wrongMethod(strings.Join(slices.Sorted(maps.Keys(methods)), ", "))
 	}
 	if !rt.public {
-		if err := x.authorize(); err != nil {
+		if err := x.admit(rt); err != nil {
 			return err
 		}
 		if err := x.readQuery(rt.query); err != nil {
@@ -165,17 +186,4 @@ func (x *exchange) dispatch(methods map[string]route) error {
 func (x *exchange) wrongMethod(allowed string) error {
 	x.w.Header().Set("Allow", allowed)
 	return errMethod.Errorf("this route does not take %.20q; use %s", x.r.Method, allowed)
-}
-
-func (x *exchange) authorize() error {
-	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return event.ErrUnauthorized.Errorf(`the request has no token; send the header "Authorization: Bearer TOKEN"`)
-	}
-	// Comparing digests hides the token's length too.
-	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
-	if subtle.ConstantTimeCompare(given[:], x.server.token[:]) != 1 {
-		return event.ErrUnauthorized.Errorf("the token is wrong; use the one that this server was started with")
-	}
-	return nil
 }

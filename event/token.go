@@ -1,0 +1,56 @@
+package event
+
+import "time"
+
+// Scope is a right that a token carries. Requests may spell it in any letter
+// case.
+type Scope string
+
+// The scopes.
+const (
+	// ScopeRead shows the conversation, and of calls only tool and status.
+	ScopeRead Scope = "read"
+	// ScopeInspect is ScopeRead with nothing left out.
+	ScopeInspect Scope = "inspect"
+	// ScopeSend creates sessions, sends, and reads and edits its own messages.
+	ScopeSend Scope = "send"
+	// ScopeControl stops, pauses, resumes, cancels, compacts, redacts and
+	// deletes, and edits any message.
+	ScopeControl Scope = "control"
+	// ScopeAnswer shows in full, and resolves, questions and forms.
+	ScopeAnswer Scope = "answer"
+	// ScopeApprove shows in full, and resolves, approvals.
+	ScopeApprove Scope = "approve"
+	// ScopeWork is for workers that run turns.
+	ScopeWork Scope = "work"
+)
+
+// Grant is what a caller may do.
+type Grant struct {
+	// Name is the sender of what it sends and answers. Only the server's own
+	// token has none.
+	Name string `json:"name"`
+	// Prefix begins the id of every session that it reaches. An empty one
+	// reaches all.
+	Prefix string  `json:"prefix"`
+	Scopes []Scope `json:"scopes"`
+	// Expires, unless zero, is when it ends, with its streams and long-polls.
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// TokenRequest asks for a token that carries a [Grant].
+type TokenRequest struct {
+	// Name is one line of 1 to 128 bytes.
+	Name string `json:"name"`
+	// Prefix has at most 128 letters, digits and "._:@-".
+	Prefix string  `json:"prefix,omitempty"`
+	Scopes []Scope `json:"scopes"`
+	// TTL is the token's life in seconds: a day if nil, and at most 365 days.
+	TTL *int `json:"ttl,omitempty"`
+}
+
+// Token is a bearer token that was made from the server's own.
+type Token struct {
+	Token   string    `json:"token"`
+	Expires time.Time `json:"expires"`
+}

@@ -1,0 +1,168 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Grant is what [Options].Authorize allows a request. It means what it would in
+// a token, and its Name must not be empty.
+type Grant = event.Grant
+
+// caller is who makes a request. The zero value may do nothing.
+type caller struct {
+	Grant
+	// owner holds the server's own token.
+	owner bool
+}
+
+// has reports whether the caller has any of the scopes.
+func (c caller) has(scopes ...event.Scope) bool {
+	return slices.ContainsFunc(c.Scopes, func(held event.Scope) bool {
+		return slices.Contains(scopes, held) || held == event.ScopeInspect && slices.Contains(scopes, event.ScopeRead)
+	})
+}
+
+func (c caller) need(what string, scopes ...event.Scope) error {
+	if c.has(scopes...) {
+		return nil
+	}
+	return event.ErrForbidden.Errorf("%s needs the scope %s; get a token that has it", what, joined(scopes, " or "))
+}
+
+func (c caller) sent(r event.Receipt) bool {
+	return c.has(event.ScopeSend) && c.Name != "" && r.Sender == c.Name
+}
+
+// sender lets only the server's token speak for someone else.
+func (c caller) sender(claimed string) string {
+	if c.owner {
+		return claimed
+	}
+	return c.Name
+}
+
+func (c caller) expired() bool { return !c.Expires.IsZero() && !time.Now().Before(c.Expires) }
+
+// admit finds out who calls, and refuses what the route table rules out.
+func (x *exchange) admit(rt route) (err error) {
+	if x.caller, err = x.identify(); err != nil {
+		return err
+	}
+	// Nothing is looked up, so the reply cannot depend on what is there.
+	if id := x.session.ID(); id != "" && !strings.HasPrefix(id, x.caller.Prefix) {
+		return x.errNoSession()
+	}
+	switch {
+	case x.caller.owner, rt.anyToken:
+		return nil
+	case len(rt.scopes) == 0:
+		return event.ErrForbidden.Errorf("this request needs the server's own token")
+	}
+	return x.caller.need("this request", rt.scopes...)
+}
+
+const noSession = "there is no session "
+
+// errNoSession is the one reply for a session that is absent or out of reach.
+func (x *exchange) errNoSession() *event.Error {
+	return event.ErrNotFound.Errorf(noSession+"%.200q; this token reaches only ids that begin with %q", x.session.ID(), x.caller.Prefix)
+}
+
+func (x *exchange) identify() (caller, error) {
+	var refusal error = event.ErrUnauthorized.Errorf(`the request has no token; send the header "Authorization: Bearer TOKEN"`)
+	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+	if x.server.keys != nil && strings.EqualFold(scheme, "Bearer") {
+		c, err := x.server.keys.identify(strings.TrimSpace(token))
+		if !errors.Is(err, errWrongToken) {
+			return c, err
+		}
+		refusal = err
+	}
+	if x.server.authorize == nil {
+		return caller{}, refusal
+	}
+	return x.askHook()
+}
+
+func (x *exchange) askHook() (caller, error) {
+	// A hook may trust a cookie, which a browser also sends for another site's
+	// form, and a body is read whatever its content type.
+	if !x.server.origins[x.r.Header.Get("Origin")] && sameOrigin.Check(x.r) != nil {
+		return caller{}, errOrigin(x.r)
+	}
+	g, err := x.server.authorize(x.r)
+	if refusal, worded := errors.AsType[*event.Error](err); worded {
+		return caller{}, refusal
+	} else if err != nil {
+		code, has := errors.AsType[event.Code](err)
+		if !has {
+			code = event.ErrUnauthorized
+		}
+		return caller{}, code.Errorf("the request was not authorised; check its credentials")
+	}
+	if g, err = checked(g); err != nil {
+		// Not wrapped: the fault is the server's, whatever its code.
+		return caller{}, fmt.Errorf("the grant from Options.Authorize is not usable: %s", err.Error())
+	}
+	c := caller{Grant: g}
+	if c.expired() {
+		return caller{}, errExpired(c.Expires)
+	}
+	return c, nil
+}
+
+// needForMessage lets a sender at its own message, and anyone else by scope.
+func (x *exchange) needForMessage(scope event.Scope) error {
+	if x.caller.has(scope) {
+		return nil
+	}
+	receipt, err := x.session.Receipt(x.ctx, x.id())
+	if err != nil || x.caller.sent(receipt) {
+		return err
+	}
+	return x.caller.need("a message from another sender", scope)
+}
+
+func scopeFor(kind event.QuestionKind) event.Scope {
+	if kind == event.TextQuestion || kind == event.FormQuestion {
+		return event.ScopeAnswer
+	}
+	return event.ScopeApprove
+}
+
+// needForQuestion asks for the scope that the question's kind needs. a is empty
+// for a dismissal.
+func (x *exchange) needForQuestion(a event.Answer) error {
+	if x.caller.has(event.ScopeAnswer) && x.caller.has(event.ScopeApprove) {
+		return nil
+	}
+	// An empty answer fits no question, and only shows that this one was asked.
+	// So if it is not listed below it is closed, and cannot open unchecked.
+	err := x.session.Answer(x.ctx, x.id(), event.Answer{})
+	if !errors.Is(err, event.ErrInvalidAnswer) && !errors.Is(err, event.ErrAlreadyAnswered) && !errors.Is(err, event.ErrQuestionClosed) {
+		return err
+	}
+	session, err := x.session.Info(x.ctx)
+	if err != nil {
+		return err
+	}
+	for _, q := range session.Questions {
+		if q.ID == x.id() {
+			return x.caller.need("this "+string(q.Kind), scopeFor(q.Kind))
+		}
+	}
+	// The reply to a repeat tells whether it matches the first answer.
+	switch {
+	case a.Approve != nil:
+		return x.caller.need("an approval", event.ScopeApprove)
+	case a.Text != "" || len(a.Values) > 0:
+		return x.caller.need("an answer", event.ScopeAnswer)
+	}
+	return nil
+}

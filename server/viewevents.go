@@ -1,0 +1,101 @@
+package server
+
+import (
+	"encoding/json"
+
+	"github.com/steerway/steerway/event"
+)
+
+// event returns what the caller may see of an event. Only a delta is ever left
+// out, so no seq is skipped.
+func (v view) event(e event.Event) (_ event.Event, shown bool) {
+	if v.has(event.ScopeInspect) {
+		return e, true
+	}
+	if e.Seq == 0 {
+		d, is := e.Body.(*event.Delta)
+		return e, is && !v.child && (d.Kind == event.TextDelta || d.Kind == event.ReasoningDelta)
+	}
+	kind := e.Body.Type()
+	if e.Body = v.body(e.Body); e.Body == nil {
+		bare, _ := json.Marshal(map[string]any{"seq": e.Seq, "type": kind, "time": e.Time, "commit": e.Commit}) // these were read from JSON
+		e.Body = &event.Unknown{Name: kind, JSON: bare}
+	}
+	return e, true
+}
+
+// body returns nil for a type that has no rule. Bodies are shared among
+// listeners, so it changes none.
+func (v view) body(body event.Body) event.Body {
+	switch b := body.(type) {
+	case *event.SessionPaused, *event.SessionResumed, *event.SessionClosed,
+		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled,
+		*event.StopRequested, *event.TurnStarted, *event.LeaseEnded,
+		*event.CallStarted, *event.CallRequeued, *event.CallCancelling,
+		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted:
+		return body
+	case *event.SessionCreated:
+		return &event.SessionCreated{Settings: v.settings(b.Settings), Parent: b.Parent}
+	case *event.SessionUpdated:
+		return &event.SessionUpdated{Settings: v.settings(b.Settings)}
+	case *event.InboxAccepted:
+		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: v.content(b.ID, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop}
+	case *event.InboxReworded:
+		return &event.InboxReworded{ID: b.ID, Content: v.content(b.ID, b.Content)}
+	case *event.InboxRejected:
+		if v.isTask(b.ID) {
+			return &event.InboxRejected{ID: b.ID, Reason: hiddenReason}
+		}
+		return &event.InboxRejected{ID: b.ID, Reason: b.Reason}
+	case *event.InboxDelivered:
+		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: v.content(b.ID, b.Content), Sender: b.Sender}
+	case *event.TurnStopping:
+		return &event.TurnStopping{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason)}
+	case *event.TurnEnded:
+		return &event.TurnEnded{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason), Usage: b.Usage, Calls: b.Calls}
+	case *event.LeaseTaken:
+		return &event.LeaseTaken{}
+	case *event.StepStarted:
+		return &event.StepStarted{Turn: b.Turn, Step: b.Step}
+	case *event.StepReplied:
+		return &event.StepReplied{Turn: b.Turn, Step: b.Step, Reply: event.Reply{
+			Text: v.said(b.Text), Reasoning: v.said(b.Reasoning), Calls: each(b.Calls, bareCall), Usage: b.Usage, Cut: b.Cut,
+		}}
+	case *event.StepFailed:
+		return &event.StepFailed{Turn: b.Turn, Step: b.Step, Reason: reason(b.Reason), RetryAt: b.RetryAt, Overflow: b.Overflow}
+	case *event.CallDelegated:
+		return &event.CallDelegated{Call: b.Call, Session: b.Session}
+	case *event.CallDetached:
+		return &event.CallDetached{Call: b.Call, Tool: b.Tool, Turn: b.Turn, Step: b.Step}
+	case *event.CallFinished:
+		return &event.CallFinished{
+			Call: b.Call, Tool: b.Tool, Turn: b.Turn, Step: b.Step, Status: b.Status, Check: b.Check,
+			Detached: b.Detached, Calls: b.Calls, Usage: b.Usage,
+		}
+	case *event.QuestionOpened:
+		return &event.QuestionOpened{Question: v.question(b.Question)}
+	case *event.QuestionClosed:
+		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Answer: v.answer(b.Answer)}
+	case *event.CompactionFinished:
+		return &event.CompactionFinished{Through: b.Through, Tokens: b.Tokens, Usage: b.Usage}
+	case *event.CompactionFailed:
+		return &event.CompactionFailed{Reason: reason(b.Reason), Again: b.Again, RetryAt: b.RetryAt, Usage: b.Usage}
+	}
+	return nil
+}
+
+func (v view) settings(s event.Settings) event.Settings {
+	return event.Settings{Agent: s.Agent, Title: v.said(s.Title)}
+}
+
+// answer keeps the verdict, which the call's status tells anyway.
+func (v view) answer(a event.Answer) event.Answer {
+	shown := event.Answer{Approve: a.Approve, Sender: a.Sender}
+	if v.has(event.ScopeApprove) {
+		shown.Reason = a.Reason
+	}
+	if v.has(event.ScopeAnswer) {
+		shown.Text, shown.Values = a.Text, a.Values
+	}
+	return shown
+}
