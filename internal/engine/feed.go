@@ -37,8 +37,10 @@ type Feed struct {
 	// missedText says that a copy of another node's stream lacks a piece.
 	missedText bool
 
-	historyMu sync.Mutex
-	history   history.History
+	// building guards history. It is held across reads of the store, so it is a
+	// channel, which a caller can give up on.
+	building chan struct{}
+	history  history.History
 	// withImages counts the entries of history whose images have been read.
 	withImages int
 }
@@ -48,6 +50,10 @@ type published struct {
 	size int
 	// closed are the streams that this event ended.
 	closed []*Stream
+}
+
+func newFeed(t *tree, session string, log int64) *Feed {
+	return &Feed{tree: t, session: session, log: log, building: make(chan struct{}, 1)}
 }
 
 // Open returns a session's feed, brought up to date. Close it after use.

@@ -20,8 +20,12 @@ type Past struct {
 // compaction reaches. It is built once, from there, and then added to for as
 // long as the session stays in memory.
 func (f *Feed) History(ctx context.Context, through, seq int64) (Past, error) {
-	f.historyMu.Lock()
-	defer f.historyMu.Unlock()
+	select {
+	case f.building <- struct{}{}:
+		defer func() { <-f.building }()
+	case <-ctx.Done():
+		return Past{}, ctx.Err()
+	}
 	h := &f.history
 	if h.Seq < through || h.Seq > seq {
 		*h, f.withImages = history.History{Seq: through}, 0

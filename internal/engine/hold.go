@@ -40,7 +40,8 @@ func (e *Engine) Hold(session string, taken machine.Take) *Hold {
 	h := &Hold{lease: taken.Lease, over: make(chan struct{})}
 	t, _ := e.acquire(session) // a session that was leased has a valid id
 	if h.Feed = t.use(session, taken.Log); h.Feed == nil {
-		h.Feed = &Feed{tree: t, session: session, log: taken.Log, ended: true}
+		h.Feed = newFeed(t, session, taken.Log)
+		h.ended = true
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -72,7 +72,7 @@ func (m *member) load(t *tree) error {
 	}
 	if m.feed == nil || m.feed.log != head.Log {
 		m.forget()
-		m.feed = &Feed{tree: t, session: m.id, log: head.Log}
+		m.feed = newFeed(t, m.id, head.Log)
 	}
 	if m.state == nil {
 		if err := m.loadSnapshot(e, head); err != nil {
