@@ -1,0 +1,227 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// patience is how long a client waits before it tries another node.
+const patience = 2 * time.Second
+
+// request tries random nodes until one gives a final answer. That is either one of
+// the refusals, or goes to told.
+func request[R any](w *world, b *book, label string, do func(context.Context, *steerway.Session) (R, error), told func(R), refusals ...error) {
+	label += " in " + b.id
+	w.requests++
+	var try func()
+	try = func() {
+		n := pick(w, w.nodes[:]...)
+		rt := n.rt
+		if rt == nil || n.life.Err() != nil {
+			w.after(w.upTo(200*time.Millisecond), nil, "retry "+label, try)
+			return
+		}
+		w.note(n, "  "+label)
+		w.routines.Go(func() {
+			ctx, cancel := context.WithTimeout(n.life, patience)
+			defer cancel()
+			result, err := do(ctx, rt.Session(b.id))
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			switch {
+			case errors.Is(err, event.ErrUnavailable) || err != nil && errors.Is(err, ctx.Err()):
+				w.post(nil, "retry "+label, 200*time.Millisecond, try)
+				return
+			case err == nil:
+				told(result)
+			default:
+				w.require(slices.ContainsFunc(refusals, func(r error) bool { return errors.Is(err, r) }), "%s was refused: %v", label, err)
+				if refusal, ok := errors.AsType[*event.Error](err); ok && refusal.Receipt != nil {
+					w.checkReceipt(b, *refusal.Receipt)
+				}
+			}
+			w.requests--
+		})
+	}
+	try()
+}
+
+// act has a client do one thing to a session, which may be a subagent's.
+func (w *world) act() {
+	b := w.book(pick(w, w.roots...))
+	if w.chance(0.2) {
+		b = w.books[pick(w, slices.Sorted(maps.Keys(w.books))...)]
+	}
+	switch n := w.dice.IntN(100); {
+	case len(b.questions) > 0 && w.chance(0.5):
+		w.answer(b, pick(w, b.questions...))
+	case b.paused && w.chance(0.5):
+		w.control(b, "resume", (*steerway.Session).Resume)
+	case n < 60 || len(b.accepted) == 0:
+		w.send(b, pick(w, "", event.Followup, event.Followup, event.Steer, event.Steer, event.Steer, event.Inject, event.Interrupt))
+	case n < 70:
+		w.edit(b)
+	case n < 78:
+		w.cancel(b)
+	case n < 85:
+		w.stop(b)
+	case n < 89:
+		w.control(b, "pause", (*steerway.Session).Pause)
+	case n < 95:
+		w.control(b, "resume", (*steerway.Session).Resume)
+	default:
+		w.control(b, "compact", (*steerway.Session).Compact)
+	}
+}
+
+// ifChild returns the refusal that only a subagent's session may give.
+func (b *book) ifChild() error {
+	if b.head.Parent == "" {
+		return nil
+	}
+	return event.ErrSessionClosed
+}
+
+func (w *world) checkReceipt(b *book, r event.Receipt) {
+	m := b.messages[r.ID]
+	if !w.require(m != nil && m.seq == r.Seq, "%s: message %s was acknowledged at %d, where it is not stored", b.id, r.ID, r.Seq) {
+		return
+	}
+	state := r.State
+	if r.Turn != 0 {
+		state = event.MessageDelivered
+	}
+	w.require(state == event.MessagePending || state == m.state, "%s: message %s was said to be %s, and is %s", b.id, r.ID, r.State, m.state)
+	w.require(slices.Contains(m.wordings, r.Text), "%s: message %s was said to read %q, which is not stored", b.id, r.ID, r.Text)
+	w.require(r.Outcome == "" || r.Turn <= b.ended, "%s: turn %d was said to have ended before that was stored", b.id, r.Turn)
+}
+
+func (w *world) send(b *book, mode event.Mode) {
+	id := w.newID("m")
+	m := steerway.Message{ID: id, Text: "text of " + id, Mode: mode, Urgent: mode == event.Steer && w.chance(0.3)}
+	request(w, b, "send "+string(mode)+" "+id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
+		return s.Send(ctx, m)
+	}, func(r event.Receipt) {
+		w.require(r.ID == id, "%s: message %s got the receipt of %s", b.id, id, r.ID)
+		w.checkReceipt(b, r)
+		if r.Repeat {
+			w.reached["a repeated send"]++
+		}
+	}, b.ifChild())
+}
+
+// recent is likely to be pending still, or just no longer.
+func (w *world) recent(b *book) *message {
+	return pick(w, b.accepted[max(0, len(b.accepted)-2):]...)
+}
+
+func (w *world) edit(b *book) {
+	m := w.recent(b)
+	edit := pick(w,
+		steerway.Edit{Text: new(w.newID("wording "))}, steerway.Edit{Held: new(w.chance(0.5))},
+		steerway.Edit{Mode: pick(w, event.Steer, event.Followup, event.Inject)}, steerway.Edit{Urgent: new(true)})
+	request(w, b, "edit "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
+		return s.Edit(ctx, m.id, edit)
+	}, func(r event.Receipt) {
+		w.checkReceipt(b, r)
+		w.require(edit.Text == nil || *edit.Text == r.Text, "%s: message %s was not reworded", b.id, m.id)
+	}, event.ErrNotPending)
+}
+
+func (w *world) cancel(b *book) {
+	m := w.recent(b)
+	request(w, b, "cancel "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
+		return s.Cancel(ctx, m.id)
+	}, func(event.Receipt) { w.withdrawn(b, m) }, event.ErrNotPending)
+}
+
+func (w *world) withdrawn(b *book, m *message) {
+	if w.require(m != nil && m.state == event.MessageCancelled, "%s: a cancellation was acknowledged that is not stored", b.id) {
+		m.withdrawn = true
+	}
+}
+
+func (w *world) stop(b *book) {
+	stop := steerway.Stop{ID: w.newID("stop"), Clear: w.chance(0.3)}
+	request(w, b, stop.ID, func(ctx context.Context, s *steerway.Session) (event.Report, error) {
+		return s.Interrupt(ctx, stop)
+	}, func(r event.Report) {
+		w.require(b.stops[stop.ID] && (r.Turn == nil || *r.Turn <= b.ended), "%s: %s was reported before it was stored", b.id, stop.ID)
+		for _, id := range r.Cancelled {
+			w.withdrawn(b, b.messages[id])
+		}
+	})
+}
+
+func (w *world) control(b *book, label string, do func(*steerway.Session, context.Context) (event.Session, error)) {
+	since := b.head.Seq
+	request(w, b, label, func(ctx context.Context, s *steerway.Session) (event.Session, error) {
+		return do(s, ctx)
+	}, func(view event.Session) {
+		w.require(since <= view.Seq && view.Seq <= b.head.Seq, "%s: %s was answered as of event %d, not between %d and %d", b.id, label, view.Seq, since, b.head.Seq)
+	}, b.ifChild())
+}
+
+func (w *world) answer(b *book, q event.Question) {
+	answer, resolution := steerway.Answer{Text: "That one."}, pick(w, event.Answered, event.Answered, event.Answered, event.Dismissed)
+	if q.Kind == event.ApprovalQuestion {
+		answer = steerway.Answer{Approve: new(w.chance(0.8))}
+	}
+	request(w, b, "answer for "+q.Call, func(ctx context.Context, s *steerway.Session) (any, error) {
+		if resolution == event.Dismissed {
+			return nil, s.Dismiss(ctx, q.ID, "")
+		}
+		return nil, s.Answer(ctx, q.ID, answer)
+	}, func(any) {
+		w.require(b.resolved[q.ID] == resolution, "%s: an answer for call %s was acknowledged that is not stored", b.id, q.Call)
+	}, event.ErrAlreadyAnswered, event.ErrQuestionClosed)
+}
+
+// A watcher follows a session on one node, and on those that replace it.
+type watcher struct {
+	book  *book
+	place int
+	seq   int64
+}
+
+func (w *world) watch(v *watcher) {
+	n, label, after := w.nodes[v.place], "watch "+v.book.id+" on "+string(rune('A'+v.place)), v.seq
+	rt, again := n.rt, func() { w.watch(v) }
+	if rt == nil || n.leaving || v.book.head.Seq == 0 {
+		w.after(w.upTo(time.Second), nil, label, again)
+		return
+	}
+	w.routines.Go(func() {
+		for e, err := range rt.Session(v.book.id).Events(n.life, after) {
+			w.locked(func() {
+				if err == nil {
+					w.checkShown(v, e)
+					return
+				}
+				w.require(errors.Is(err, event.ErrUnavailable) || errors.Is(err, context.Canceled), "%s ended: %v", label, err)
+				w.post(nil, label, 500*time.Millisecond, again)
+			})
+		}
+	})
+}
+
+func (w *world) checkShown(v *watcher, e event.Event) {
+	b := v.book
+	if delta, live := e.Body.(*event.Delta); live {
+		w.require(b.steps[[2]int{delta.Turn, delta.Step}], "%s: a watcher was shown text of a step that is not stored", b.id)
+		w.reached["a delta"]++
+		return
+	}
+	v.seq++
+	if w.require(e.Seq == v.seq, "%s: a watcher got event %d instead of %d", b.id, e.Seq, v.seq) {
+		data, err := e.MarshalJSON()
+		w.require(err == nil && e.Seq <= b.head.Seq && bytes.Equal(data, b.events[e.Seq-1]), "%s: a watcher was shown %s, which is not stored", b.id, data)
+	}
+}

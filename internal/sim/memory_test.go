@@ -1,0 +1,181 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/storetest"
+)
+
+func TestMemoryConforms(t *testing.T) {
+	storetest.Conform(t, func(*testing.T) store.Store { return newMemory() })
+}
+
+var errClosed = errors.New("the store is closed")
+
+// memory is a store without faults, which a [node] adds.
+type memory struct {
+	mu     sync.Mutex
+	closed bool
+	heads  map[string]store.Head
+	events map[int64][][]byte
+	values map[int64]map[string][]byte
+	alive  map[string]time.Time
+}
+
+func newMemory() *memory {
+	return &memory{
+		heads: map[string]store.Head{}, events: map[int64][][]byte{},
+		values: map[int64]map[string][]byte{}, alive: map[string]time.Time{},
+	}
+}
+
+func using[T any](m *memory, do func() T) (result T, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return result, errClosed
+	}
+	return do(), nil
+}
+
+func (m *memory) Commit(_ context.Context, txs [][]store.Write) ([]error, error) {
+	if slices.ContainsFunc(txs, malformed) {
+		return nil, errors.New("a write is malformed")
+	}
+	return using(m, func() []error {
+		refused := make([]error, len(txs))
+		for i, tx := range txs {
+			if slices.ContainsFunc(tx, m.conflicts) {
+				refused[i] = store.ErrConflict
+				continue
+			}
+			for _, w := range tx {
+				m.apply(w)
+			}
+		}
+		return refused
+	})
+}
+
+func malformed(tx []store.Write) bool {
+	named := map[string]bool{}
+	for _, w := range tx {
+		switch adds, puts := len(w.Events) > 0, len(w.Put) > 0; {
+		case named[w.Head.ID], w.Delete && (adds || puts), adds && w.Head.Log <= 0, puts && !adds && w.Expect == 0:
+			return true
+		}
+		for _, value := range w.Put {
+			if len(value) == 0 {
+				return true
+			}
+		}
+		named[w.Head.ID] = true
+	}
+	return false
+}
+
+func (m *memory) conflicts(w store.Write) bool {
+	head := m.heads[w.Head.ID]
+	return head.Seq != w.Expect || w.Expect > 0 && head.Log != w.Head.Log
+}
+
+func (m *memory) apply(w store.Write) {
+	h := w.Head
+	if len(w.Events) > 0 {
+		h.Due, h.Updated = h.Due.Truncate(time.Microsecond), h.Updated.Truncate(time.Microsecond)
+		m.heads[h.ID], m.events[h.Log] = h, append(m.events[h.Log], w.Events...)
+	}
+	if len(w.Put) > 0 {
+		if m.values[h.Log] == nil {
+			m.values[h.Log] = map[string][]byte{}
+		}
+		maps.Copy(m.values[h.Log], w.Put)
+	}
+	if !w.Delete {
+		return
+	}
+	for id, gone := range m.heads {
+		if id == h.ID || strings.HasPrefix(id, h.ID+"~") {
+			delete(m.heads, id)
+			delete(m.events, gone.Log)
+			delete(m.values, gone.Log)
+		}
+	}
+}
+
+func (m *memory) Heads(_ context.Context, q store.Query) ([]store.Head, error) {
+	return using(m, func() (heads []store.Head) {
+		for _, h := range m.heads {
+			if m.selects(q, h) {
+				heads = append(heads, h)
+			}
+		}
+		slices.SortFunc(heads, func(a, b store.Head) (order int) {
+			if q.Recent {
+				order = b.Updated.Compare(a.Updated)
+			} else if !q.DueBy.IsZero() {
+				order = a.Due.Compare(b.Due)
+			}
+			return cmp.Or(order, strings.Compare(a.ID, b.ID))
+		})
+		if q.IDs == nil && q.Limit > 0 {
+			heads = heads[:min(len(heads), q.Limit)]
+		}
+		return heads
+	})
+}
+
+func (m *memory) selects(q store.Query, h store.Head) bool {
+	switch {
+	case q.IDs != nil:
+		return slices.Contains(q.IDs, h.ID)
+	case q.DueBy.IsZero():
+		return h.Parent == "" && h.ID > q.After && strings.HasPrefix(h.ID, q.Prefix) && (q.Status == "" || h.Status == q.Status)
+	case h.Due.IsZero() || h.Due.After(q.DueBy):
+		return false
+	case h.Owner == "":
+		return slices.Contains(q.Agents, h.Agent)
+	}
+	return !time.Now().Before(m.alive[h.Owner])
+}
+
+func (m *memory) Read(_ context.Context, log, after int64, limit, maxBytes int) ([][]byte, error) {
+	return using(m, func() (page [][]byte) {
+		all := m.events[log]
+		for _, data := range all[min(after, int64(len(all))):] {
+			page = append(page, data)
+			if maxBytes -= len(data); len(page) == limit || maxBytes <= 0 {
+				break
+			}
+		}
+		return page
+	})
+}
+
+func (m *memory) Get(_ context.Context, log int64, key string) ([]byte, error) {
+	return using(m, func() []byte { return m.values[log][key] })
+}
+
+func (m *memory) Renew(_ context.Context, owner string, ttl time.Duration) error {
+	_, err := using(m, func() any {
+		m.alive[owner] = time.Now().Add(ttl)
+		return nil
+	})
+	return err
+}
+
+func (m *memory) Close() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closed = true
+	return nil
+}
