@@ -54,7 +54,8 @@ func flood() steerway.Agent {
 	long := strings.Repeat("word ", 1<<18)
 	more := steerwaytest.Say(long, steerwaytest.Call("look", struct{}{}))
 	look := steerway.Tool{Name: "look", Effect: event.Read, Run: func(context.Context, *steerway.Call) (string, error) { return "", nil }}
-	return steerway.Agent{Tools: []steerway.Tool{look}, Model: steerwaytest.NewModel(more, more, more, more, more, more, ok)}
+	// The window holds it all, so that no summary takes an answer from the script.
+	return steerway.Agent{ContextWindow: 1 << 30, Tools: []steerway.Tool{look}, Model: steerwaytest.NewModel(more, more, more, more, more, more, ok)}
 }
 
 func TestAListenerThatNeverReadsSlowsNobodyNorADrain(t *testing.T) {
