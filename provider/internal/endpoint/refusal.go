@@ -19,7 +19,7 @@ import (
 const maxWait = 24 * time.Hour
 
 const (
-	tooLong = "cannot take a conversation this long; use a larger context window or a new session"
+	tooLong = "cannot take a request this long"
 	badFit  = "cannot fit the conversation to its chat template; check the server's template options"
 )
 
