@@ -39,6 +39,7 @@ func shellWord(word string) string {
 type serverFlags struct {
 	commonFlags
 	Addr          string         `placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:7420). Port 0 takes a free one."`
+	CORSOrigins   []string       `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages from this origin, such as https://app.example.com, call the server. Repeat it for more."`
 	Config        string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits. None is read unless named."`
 	Model         string         `placeholder:"PROVIDER/NAME" help:"The default agent's model. PROVIDER is anthropic, openai, gemini, deepseek, openrouter or mistral, whose key is read from a variable such as ANTHROPIC_API_KEY; ollama; or openai-compatible. The default is demo, which is scripted."`
 	BaseURL       string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1, in place of the provider's own. For openai-compatible it is needed, and the key, if any, is read from STEERWAY_API_KEY."`
@@ -60,7 +61,8 @@ func (f serverFlags) options(level slog.Level) (host.Options, error) {
 	folder, err := host.FolderAt(f.Data)
 	return host.Options{
 		Folder: folder, Addr: f.Addr, Lease: f.Lease,
-		Config: f.Config, Model: f.Model, BaseURL: f.BaseURL, Workspace: f.Workspace, AutoApprove: f.AutoApprove,
+		CORSOrigins: f.CORSOrigins,
+		Config:      f.Config, Model: f.Model, BaseURL: f.BaseURL, Workspace: f.Workspace, AutoApprove: f.AutoApprove,
 		ContextWindow: f.ContextWindow, MaxOutput: f.MaxOutput, Effort: f.Effort,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
 	}, err
@@ -102,6 +104,7 @@ func (f serverFlags) warnOfIgnored(owner host.Owner) {
 		{"--model", f.Model != ""}, {"--base-url", f.BaseURL != ""}, {"--config", f.Config != ""},
 		{"--context-window", f.ContextWindow != ""}, {"--max-output", f.MaxOutput != ""}, {"--effort", f.Effort != ""},
 		{"--addr", f.Addr != ""}, {"--lease", f.Lease != 0}, {"--grace", f.Grace != nil},
+		{"--cors-origin", len(f.CORSOrigins) > 0},
 		{"--auto-approve", f.AutoApprove && !owner.AutoApprove},
 	} {
 		if flag.given {

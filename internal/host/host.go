@@ -38,6 +38,7 @@ type Options struct {
 	ContextWindow, MaxOutput, Effort  string
 	Lease                             time.Duration
 	AutoApprove                       bool
+	CORSOrigins                       []string
 	// Temporary marks a server that ends with the command that needed it. It
 	// takes a free port if Addr is empty and the usual one is taken.
 	Temporary bool
@@ -66,6 +67,9 @@ type Host struct {
 func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	if opts.Lease != 0 && opts.Lease < shortestLease {
 		return nil, fmt.Errorf("--lease: %v is too short; use at least %v", opts.Lease, shortestLease)
+	}
+	if err := checkOrigins(opts.CORSOrigins); err != nil {
+		return nil, err
 	}
 	token, err := tokenFromEnvironment()
 	if err != nil {
@@ -131,12 +135,24 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 		return nil, err
 	}
 	defer undo(h.runtime.Close)
-	h.handler, err = server.New(h.runtime, server.Options{Token: token, MaxBody: int64(limits.BodyBytes), Logger: opts.Logger})
+	h.handler, err = server.New(h.runtime, server.Options{Token: token, CORSOrigins: opts.CORSOrigins, MaxBody: int64(limits.BodyBytes), Logger: opts.Logger})
 	if err != nil {
 		return nil, err
 	}
 	h.serve(listener, opts.Logger)
 	return h, nil
+}
+
+// checkOrigins tries them on a handler that is never served, since the real one
+// is made only once turns are running.
+func checkOrigins(origins []string) error {
+	if len(origins) == 0 {
+		return nil
+	}
+	if _, err := server.New(&steerway.Runtime{}, server.Options{Token: "unused", CORSOrigins: origins}); err != nil {
+		return fmt.Errorf("--cors-origin: %w", err)
+	}
+	return nil
 }
 
 func listen(opts Options) (net.Listener, error) {

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+type tokenCommand struct {
+	clientFlags
+	Name   string        `required:"" placeholder:"NAME" help:"Who holds it: the sender of what it sends and answers."`
+	Prefix string        `required:"" placeholder:"TEXT" help:"It reaches only sessions whose id begins with this. Give '' for all."`
+	Scopes []event.Scope `required:"" aliases:"scope" placeholder:"SCOPE" help:"What it may do: read, inspect, send, control, answer, approve or work."`
+	TTL    time.Duration `default:"24h" placeholder:"DURATION" help:"How long it holds, from 1s to 8760h (default: 24h)."`
+}
+
+func (tokenCommand) Help() string {
+	return `It needs the server's own token. A token cannot be withdrawn: it holds until it expires, or the server's token changes.
+
+Examples:
+
+    steerway token --name ana --prefix acme: --scopes read,send
+    steerway token --name audit --prefix '' --scopes inspect --ttl 1h --json`
+}
+
+func (c tokenCommand) Run(sig signals) error {
+	if c.TTL < time.Second {
+		return exitWith(exitUsage, "--ttl is %v; use at least 1s", c.TTL)
+	}
+	conn, err := c.connect()
+	if err != nil {
+		return err
+	}
+	return conn.Use(sig.first, func(ctx context.Context) error {
+		token, err := conn.NewToken(ctx, event.TokenRequest{Name: c.Name, Prefix: c.Prefix, Scopes: c.Scopes, TTL: new(int(c.TTL / time.Second))})
+		if err != nil {
+			return err
+		}
+		return c.print(token, token.Token)
+	})
+}

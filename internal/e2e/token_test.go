@@ -1,0 +1,47 @@
+//go:build unix
+
+package e2e
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+)
+
+func TestAScopedTokenWorksInTheCommandsAndTheClient(t *testing.T) {
+	u := newUser(t)
+	s := u.serve()
+	contains(t, u.fails(2, "token", "--name", "ana", "--scopes", "read"), "--prefix")
+	contains(t, u.fails(1, "token", "--name", "ana", "--prefix", "", "--scopes", "raed"), `"raed"`)
+	token := strings.TrimSpace(u.ok("token", "--name", "ana", "--prefix", "acme:", "--scopes", "read,send", "--ttl", "1h"))
+	grant := must(must(client.New(s.url, token)).Grant(t.Context()))
+	equal(t, grant, event.Grant{Name: "ana", Prefix: "acme:", Scopes: []event.Scope{"read", "send"}, Expires: grant.Expires})
+
+	ana := u.with("STEERWAY_TOKEN=" + token)
+	u.ok("send", "other", "--mode", "inject", "Not hers.")
+	equal(t, asJSON[event.Receipt](ana, "send", "acme:1", "--mode", "inject", "Hers.").Sender, "ana")
+	equal(t, len(asJSON[[]event.Summary](ana, "sessions")), 1)
+	contains(t, ana.fails(1, "inbox", "other"), "no session")
+	contains(t, ana.fails(1, "stop", "acme:1"), "scope control")
+	contains(t, ana.fails(1, "token", "--name", "ana", "--prefix", "", "--scopes", "inspect"), "server's own token")
+}
+
+func TestCORSOriginIsRepeatable(t *testing.T) {
+	u := newUser(t)
+	contains(t, u.fails(1, "serve", "--addr", "127.0.0.1:0", "--cors-origin", "app.example"), "--cors-origin", "not an origin")
+	s := u.serve("--cors-origin", "https://One.example/", "--cors-origin", "http://localhost:5173")
+	for origin, allowed := range map[string]bool{"https://one.example": true, "http://localhost:5173": true, "https://two.example": false} {
+		req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/healthz", nil))
+		req.Header.Set("Origin", origin)
+		req.Close = true
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		resp.Body.Close()
+		equal(t, resp.Header.Get("Access-Control-Allow-Origin") == origin, allowed)
+	}
+}
