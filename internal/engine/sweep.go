@@ -29,6 +29,8 @@ func (e *Engine) Sweep(ctx context.Context) error {
 		f.askForDeltas()
 	}
 
+	// A fixed order of reads lets a simulated run be repeated.
+	slices.SortFunc(inUse, func(a, b *tree) int { return strings.Compare(a.root, b.root) })
 	known := map[string]machine.Position{}
 	var ids []string
 	for _, t := range inUse {
@@ -43,6 +45,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 		}
 		t.unlock()
 	}
+	slices.Sort(ids)
 	for page := range slices.Chunk(ids, 500) {
 		heads, err := e.heads(page)
 		if err != nil {

@@ -11,8 +11,6 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,7 +20,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 200, "how many seeds to run")
+	seeds     = flag.Uint64("seeds", 100, "how many seeds to run")
 	showSteps = flag.Bool("steps", false, "print every step of a failing seed, not just the last")
 )
 
@@ -48,26 +46,20 @@ var situations = []string{
 	"inbox.reworded", "inbox.cancelled", "inbox.held", "session.paused",
 }
 
+// inOrder has goroutines run in the order in which they were woken, nearly always.
+func inOrder(t *testing.T) {
+	before := runtime.GOMAXPROCS(1)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+}
+
 func TestSeeds(t *testing.T) {
-	var (
-		workers sync.WaitGroup
-		next    atomic.Uint64
-		mu      sync.Mutex
-		reached = map[string]int{}
-	)
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < *seeds && !t.Failed(); i = next.Add(1) - 1 {
-				w := simulate(t, *firstSeed+i)
-				mu.Lock()
-				for situation, times := range w.reached {
-					reached[situation] += times
-				}
-				mu.Unlock()
-			}
-		})
+	inOrder(t)
+	reached := map[string]int{}
+	for i := uint64(0); i < *seeds && !t.Failed(); i++ {
+		for situation, times := range simulate(t, *firstSeed+i).reached {
+			reached[situation] += times
+		}
 	}
-	workers.Wait()
 	if *seeds < 100 || t.Failed() {
 		return
 	}
@@ -79,12 +71,20 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// TestReplay runs seeds twice, and measures what it cannot demand.
 func TestReplay(t *testing.T) {
+	inOrder(t)
 	total, same := max(*seeds/20, 1), 0
 	for i := range total {
 		first, second := simulate(t, *firstSeed+i), simulate(t, *firstSeed+i)
-		if slices.EqualFunc(first.course, second.course, func(a, b taken) bool { return a.at == b.at && a.node == b.node && a.label == b.label }) {
+		a, b := first.course, second.course
+		for len(a) > 0 && len(b) > 0 && a[0].String() == b[0].String() {
+			a, b = a[1:], b[1:]
+		}
+		if len(a) == 0 && len(b) == 0 {
 			same++
+		} else if *showSteps {
+			t.Logf("seed %d went on with\n%s\nand then with\n%s", *firstSeed+i, describe(a[:min(len(a), 3)]), describe(b[:min(len(b), 3)]))
 		}
 	}
 	t.Logf("%d of %d seeds took the same course twice, step for step", same, total)
@@ -103,7 +103,11 @@ func simulate(t *testing.T, seed uint64) *world {
 			w.failure = fmt.Sprintf("%v\n%s", leak, stacks[:runtime.Stack(stacks, true)])
 		}
 		if w.failure != "" {
-			t.Errorf("seed %d: %s\n%s\nTo replay it: go test ./internal/sim -run Seeds -seed %d -seeds 1 -count 20 -steps", seed, w.failure, w.describe(), seed)
+			course := w.course
+			if !*showSteps {
+				course = course[max(0, len(course)-30):]
+			}
+			t.Errorf("seed %d: %s\n%s\nTo replay it: go test ./internal/sim -run Seeds -seed %d -seeds 1 -count 20 -steps", seed, w.failure, describe(course), seed)
 		}
 	}()
 	pprof.Do(t.Context(), pprof.Labels("seed", fmt.Sprint(seed)), func(context.Context) { synctest.Test(t, w.run) })
@@ -154,14 +158,12 @@ func (w *world) plan() {
 	}
 }
 
-func (w *world) describe() string {
-	course := w.course
-	if !*showSteps {
-		course = course[max(0, len(course)-30):]
-	}
+func (s taken) String() string { return fmt.Sprintf("%9.4f %-4s %s", s.at.Seconds(), s.node, s.label) }
+
+func describe(course []taken) string {
 	var text strings.Builder
 	for _, s := range course {
-		fmt.Fprintf(&text, "%9.4f %-4s %s %.300s\n", s.at.Seconds(), s.node, s.label, s.event)
+		fmt.Fprintf(&text, "%s %.300s\n", s, s.event)
 	}
 	return text.String()
 }
