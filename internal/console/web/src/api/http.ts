@@ -1,15 +1,18 @@
-import { signal } from "@preact/signals";
+import { batch, signal } from "@preact/signals";
 
 const tokenKey = "steerway.token";
 const patience = 60_000;
 
 export const token = signal(localStorage.getItem(tokenKey) ?? "");
-export const tokenRefused = signal(false);
+/** Why the server refused the token, once it has. */
+export const tokenRefusal = signal("");
 
 export function setToken(value: string) {
   localStorage.setItem(tokenKey, value.trim());
-  tokenRefused.value = false;
-  token.value = value.trim();
+  batch(() => {
+    tokenRefusal.value = "";
+    token.value = value.trim();
+  });
 }
 
 /** The server's own answer, as opposed to a request that got none. */
@@ -37,9 +40,10 @@ export async function open(path: string, init: RequestInit = {}): Promise<Respon
   const used = token.peek();
   const response = await fetch(path, { ...init, cache: "no-store", headers: { Authorization: `Bearer ${used}` } });
   if (response.ok) return response;
-  if (response.status === 401 && used === token.peek()) tokenRefused.value = true;
   const isProblem = response.headers.get("Content-Type")?.includes("json");
-  throw new Refusal({ ...(isProblem ? await response.json() : {}), status: response.status });
+  const refusal = new Refusal({ ...(isProblem ? await response.json() : {}), status: response.status });
+  if (response.status === 401 && used === token.peek()) tokenRefusal.value = refusal.message;
+  throw refusal;
 }
 
 export async function request<T>(method: string, path: string, body?: object): Promise<T> {

@@ -4,6 +4,16 @@ export type Mode = "followup" | "steer" | "inject";
 export type Status = "idle" | "running" | "waiting" | "stopping" | "paused";
 export type Fields = Record<string, unknown>;
 
+export type Scope = "read" | "inspect" | "send" | "control" | "answer" | "approve" | "work";
+
+export interface Grant {
+  /** Empty for the server's own token. */
+  name: string;
+  prefix: string;
+  scopes: Scope[];
+  expires?: string;
+}
+
 export interface Content {
   text?: string;
   parts?: { type: string; digest?: string }[];
@@ -129,7 +139,7 @@ export type Stored = { seq: number } & (
   | { type: "call.detached"; call: string; tool: string }
   | ({ type: "call.finished"; call: string; tool: string } & Result)
   | { type: "compaction.requested" | "compaction.started" }
-  | { type: "compaction.finished"; summary: string; tokens: number; kept?: unknown[] }
+  | { type: "compaction.finished"; summary?: string; tokens: number; kept?: unknown[] }
   | { type: "compaction.failed"; reason: string; again?: boolean; retry_at?: string }
   | { type: "history.redacted"; id: string }
 );

@@ -3,6 +3,7 @@ import { explain, pathOf, Refusal, refused, request } from "../api/http";
 import { readEvents, readRange } from "../api/stream";
 import type { Receipt, Session, Stored } from "../api/types";
 import { Deltas, outputKey, replyKey } from "./deltas";
+import { reaches } from "./grant";
 import { Thread } from "./thread";
 
 const pageEvents = 400;
@@ -129,7 +130,7 @@ export class Live {
     } else {
       this.link.value = "lost";
     }
-    return this.link.value !== "ended";
+    return this.link.value !== "ended" && reaches(this.id);
   }
 
   private async findLatestPage(signal: AbortSignal) {

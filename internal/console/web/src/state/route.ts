@@ -1,7 +1,10 @@
 import { signal } from "@preact/signals";
 import { newID, setToken } from "../api/http";
+import { grant } from "./grant";
 
-const unusedKey = "steerway.unused";
+const longestID = 128;
+const prefix = () => grant.peek()?.prefix ?? "";
+const unusedKey = () => `steerway.unused.${prefix()}`;
 
 /** A route that is not `named` stands for the session that its first message will create. */
 export const route = signal({ session: "", named: false });
@@ -21,18 +24,19 @@ function readFragment() {
 
 // The id outlives a reload, so that a first message that is sent again meets the same session.
 function unusedID(): string {
-  const id = sessionStorage.getItem(unusedKey) ?? `web-${newID(5)}`;
-  sessionStorage.setItem(unusedKey, id);
+  const id = sessionStorage.getItem(unusedKey()) ?? `${prefix()}web-${newID(5)}`.slice(0, longestID);
+  sessionStorage.setItem(unusedKey(), id);
   return id;
 }
 
 /** Notes that a session exists, and names it in the address if it is on show. */
 export function sessionExists(session: string) {
-  if (sessionStorage.getItem(unusedKey) !== session) return;
-  sessionStorage.removeItem(unusedKey);
+  if (sessionStorage.getItem(unusedKey()) !== session) return;
+  sessionStorage.removeItem(unusedKey());
   if (route.peek().session === session) history.replaceState(null, "", linkTo(session));
   readFragment();
 }
 
 addEventListener("hashchange", readFragment);
-readFragment();
+// It runs at once, and again when the prefix is known.
+grant.subscribe(readFragment);

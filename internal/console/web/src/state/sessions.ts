@@ -24,32 +24,40 @@ export function noteSession(summary: Summary) {
   if (!known || (isNewer(summary, known) && summary.status !== known.status)) show([...sessions.peek(), summary]);
 }
 
-async function refresh() {
+async function refresh(stopped: AbortSignal) {
   try {
     // A session that has long been waiting may be missing from the recent ones.
     const [waiting, recent] = await Promise.all([page("status=waiting"), page("order=recent")]);
+    if (stopped.aborted) return;
     const listed = [...waiting.sessions, ...recent.sessions];
     show([...listed, ...sessions.value.filter((known) => listed.some((s) => s.id === known.id && isNewer(known, s)))]);
     listProblem.value = "";
     listUnreachable.value = false;
   } catch (error) {
+    if (stopped.aborted) return;
     const lasting = error instanceof Refusal && error.status < 500;
     listProblem.value = lasting ? explain(error) : "";
     listUnreachable.value = !lasting;
   }
 }
 
-/** Keeps the list fresh until the returned function is called. */
+/** Keeps the list fresh until the returned function is called, which empties it: the next token may reach other sessions. */
 export function pollSessions(): () => void {
+  const polling = new AbortController();
   let busy = false;
   let ticks = 0;
   const tick = async () => {
     if (busy || (document.hidden && ticks++ % 8 !== 0)) return;
     busy = true;
-    await refresh();
+    await refresh(polling.signal);
     busy = false;
   };
   const timer = setInterval(tick, interval);
   void tick();
-  return () => clearInterval(timer);
+  return () => {
+    clearInterval(timer);
+    polling.abort();
+    sessions.value = [];
+    listProblem.value = "";
+  };
 }

@@ -1,5 +1,6 @@
-import { useEffect, useState } from "preact/hooks";
-import { setToken, token, tokenRefused } from "../api/http";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { setToken, token, tokenRefusal } from "../api/http";
+import { grant, grantProblem, learnGrant, may } from "../state/grant";
 import { route } from "../state/route";
 import { pollSessions } from "../state/sessions";
 import { Icon } from "./Icon";
@@ -7,12 +8,19 @@ import { SessionPage } from "./SessionPage";
 import { Sidebar } from "./Sidebar";
 
 export function App() {
-  return token.value && !tokenRefused.value ? <Console key={token.value} /> : <SignIn />;
+  if (tokenRefusal.value) return <SignIn problem={`The server did not accept that token. It says: ${tokenRefusal.value}`} />;
+  return token.value ? <Admission key={token.value} /> : <SignIn />;
+}
+
+function Admission() {
+  useLayoutEffect(learnGrant, []);
+  if (!grant.value) return grantProblem.value ? <SignIn problem={grantProblem.value} /> : null;
+  return may("read") ? <Console /> : <SignIn problem="That token cannot read sessions. The console needs one with the scope read." />;
 }
 
 function Console() {
   const [drawer, setDrawer] = useState(false);
-  useEffect(pollSessions, []);
+  useLayoutEffect(pollSessions, []);
   return (
     <div class="console">
       <Sidebar open={drawer} close={() => setDrawer(false)} />
@@ -21,7 +29,7 @@ function Console() {
   );
 }
 
-function SignIn() {
+function SignIn({ problem }: { problem?: string }) {
   const [value, setValue] = useState("");
   const connect = (event: Event) => {
     event.preventDefault();
@@ -34,15 +42,15 @@ function SignIn() {
           <Icon name="steer" /> Steerway
         </h1>
         <p>
-          Open the link that <code>steerway serve</code> printed, or paste its token here.
+          Open the link that <code>steerway serve</code> printed, or paste a token here.
         </p>
         <label class="field">
           Token
           <input required autocomplete="off" spellcheck={false} value={value} onInput={(e) => setValue(e.currentTarget.value)} />
         </label>
-        {tokenRefused.value && (
+        {problem && (
           <p class="alert" role="alert">
-            The server did not accept that token.
+            {problem}
           </p>
         )}
         <button class="primary" type="submit">

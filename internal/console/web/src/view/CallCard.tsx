@@ -1,6 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { outputKey } from "../state/deltas";
+import { may, scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import type { CallItem } from "../state/thread";
@@ -14,27 +15,33 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
   const [chosen, choose] = useState<boolean>();
   const running = item.status === "running";
   const output = running ? live.deltas.read(outputKey(item.id)) : item.output;
-  const asking = session?.questions?.some((q) => q.call === item.id && q.session === session.id);
+  const asking = session?.questions?.find((q) => q.call === item.id && q.session === session.id);
   const child = item.child ?? session?.delegations?.find((d) => d.id === item.id)?.session;
   const drawn = drawnInputs.includes(item.tool);
   const worthALook = drawn ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
-  const open = chosen ?? worthALook;
+  const open = may("inspect") && (chosen ?? worthALook);
   const cancel = () => live.act("cancel it", "POST", [child ? "delegations" : "calls", item.id, "cancel"]);
   return (
     <article class="call" data-call={item.id}>
       <div class="head">
-        <button type="button" class="toggle" aria-expanded={open} onClick={() => choose(!open)}>
-          <Icon name="chevron" />
-          <b>{item.tool || "Earlier call"}</b>{" "}
-          <span class="gist clip">
-            <Exact text={gistOf(item.input) || (item.label ?? "")} />
-          </span>
-        </button>
+        {may("inspect") ? (
+          <button type="button" class="toggle" aria-expanded={open} onClick={() => choose(!open)}>
+            <Icon name="chevron" />
+            <b>{item.tool || "Earlier call"}</b>{" "}
+            <span class="gist clip">
+              <Exact text={gistOf(item.input) || (item.label ?? "")} />
+            </span>
+          </button>
+        ) : (
+          <p class="sealed" title="Inputs and outputs are shown only with the scope inspect">
+            <b>{item.tool || "Earlier call"}</b> <span class="meta clip">details hidden</span>
+          </p>
+        )}
         <span class="state" data-status={asking ? "waiting" : item.status}>
-          {asking ? "waiting for you" : statusOf(item)}
+          {asking ? `waiting for ${may(scopeFor(asking)) ? "you" : "someone"}` : statusOf(item)}
         </span>
         {child && <a href={linkTo(child)}>Open subagent</a>}
-        {running && !asking && (
+        {running && !asking && may("control") && (
           <button type="button" class="quiet" onClick={cancel}>
             {child ? "Cancel subagent" : "Cancel call"}
           </button>

@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { newID } from "../api/http";
 import type { Mode, Session } from "../api/types";
 import type { Desk } from "../state/desk";
+import { may } from "../state/grant";
 import type { Live } from "../state/live";
 import { route } from "../state/route";
 import { Icon } from "./Icon";
@@ -36,7 +37,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
   };
   const press = (event: KeyboardEvent) => {
     if (composing(event)) return;
-    if (event.key === "Escape" && !event.repeat && (working || session?.compacting || inbox.some((m) => !m.held))) stop();
+    if (event.key === "Escape" && may("control") && !event.repeat && (working || session?.compacting || inbox.some((m) => !m.held))) stop();
     if (event.key !== "Enter" || (event.shiftKey && !event.altKey)) return;
     event.preventDefault();
     if (event.altKey) send(event.shiftKey ? "inject" : "followup");
@@ -107,13 +108,15 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
             <Icon name="image" />
           </button>
           <input type="file" ref={picker} hidden multiple accept={imageTypes.join()} onChange={picked} />
-          <button type="button" class="stop" data-armed={working || session?.compacting} aria-keyshortcuts="Escape" onClick={stop}>
-            <Icon name="stop" />
-            Stop
-            <span class="keys" aria-hidden="true">
-              Esc
-            </span>
-          </button>
+          {may("control") && (
+            <button type="button" class="stop" data-armed={working || session?.compacting} aria-keyshortcuts="Escape" onClick={stop}>
+              <Icon name="stop" />
+              Stop
+              <span class="keys" aria-hidden="true">
+                Esc
+              </span>
+            </button>
+          )}
         </div>
       </div>
       <p class="hint">
@@ -131,10 +134,27 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
   );
 }
 
+/** Takes the composer's place for a token that may not send. */
+export function Onlooker({ live }: { live: Live }) {
+  return (
+    <div class="dock">
+      {live.problem.value && <Alert text={live.problem.value} clear={() => (live.problem.value = "")} />}
+      <div class="onlooker">
+        <p>This token cannot send messages: it lacks the scope send.</p>
+        {may("control") && (
+          <button type="button" onClick={() => live.act("stop", "POST", ["interrupt"], { id: newID() })}>
+            <Icon name="stop" /> Stop
+          </button>
+        )}
+      </div>
+    </div>
+  );
+}
+
 function invitation(session: Session | undefined, working: boolean): string {
   if (session?.closed) return "This session is closed and takes no more messages.";
   if (session?.status === "waiting") return "A message here waits behind the question…";
-  if (session?.status === "paused") return "A message here waits until you resume…";
+  if (session?.status === "paused") return `A message here waits until ${may("control") ? "you resume" : "the session is resumed"}…`;
   return working ? "Steer the agent while it works…" : "Give the agent a task…";
 }
 

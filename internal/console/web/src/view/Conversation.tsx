@@ -1,6 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { explain } from "../api/http";
 import type { Desk } from "../state/desk";
+import { may, scopeFor } from "../state/grant";
 import type { Live, View } from "../state/live";
 import type { Item } from "../state/thread";
 import { CallCard } from "./CallCard";
@@ -9,7 +10,7 @@ import { Compaction, Redaction } from "./History";
 import { Icon } from "./Icon";
 import { Failure, Rejected, Reply, UserMessage } from "./Messages";
 import { Pending } from "./Pending";
-import { QuestionCard } from "./Questions";
+import { QuestionCard, WithheldQuestion } from "./Questions";
 import { useFollow } from "./useFollow";
 import { Welcome } from "./Welcome";
 
@@ -71,6 +72,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
     <div class="conversation">
       <div class="scroller" ref={scroller}>
         <div class="column">
+          {view.session?.parent && !may("inspect") && <p class="aside calm">A subagent’s replies are shown only with the scope inspect.</p>}
           {(start > 0 || (view.session && live.hasEarlier)) && (
             <button type="button" class="more" onClick={loadEarlier}>
               Load earlier
@@ -85,12 +87,13 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
               Load later
             </button>
           )}
-          {empty && <Welcome desk={desk} />}
+          {empty && may("send") && <Welcome desk={desk} />}
           <div class="open-matters">
             <div class="questions" aria-live="polite">
-              {questions.map((question) => (
-                <QuestionCard key={question.id} live={live} question={question} />
-              ))}
+              {questions.map((question) => {
+                const Card = may(scopeFor(question)) ? QuestionCard : WithheldQuestion;
+                return <Card key={question.id} live={live} question={question} />;
+              })}
             </div>
             <Pending live={live} desk={desk} />
           </div>
@@ -98,7 +101,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
       </div>
       {from !== undefined && (
         <button type="button" class="jump" onClick={() => setFrom(undefined)}>
-          <Icon name="down" /> {questions.length > 0 ? "The agent needs you" : "Jump to latest"}
+          <Icon name="down" /> {questions.some((q) => may(scopeFor(q))) ? "The agent needs you" : "Jump to latest"}
         </button>
       )}
     </div>

@@ -1,14 +1,15 @@
 import type { CallReport, Usage } from "../api/types";
+import { may } from "../state/grant";
 import type { Live, View } from "../state/live";
 import type { EndItem } from "../state/thread";
 import { Exact } from "./CallInput";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
-import { callStatusName, count, gistOf, outcomeName } from "./words";
+import { callStatusName, count, gistOf, labelOf, outcomeName } from "./words";
 
 const mostUnfolded = 6;
 
-export const canResume = (view: View) => view.session?.status === "paused" || view.inbox.some((m) => m.held);
+export const canResume = (view: View) => may("control") && (view.session?.status === "paused" || view.inbox.some((m) => m.held));
 
 /** The report that still describes the session: no turn has started since. */
 export function currentReport({ thread }: View): EndItem | undefined {
@@ -62,7 +63,7 @@ export function Ending({ live, item, view }: { live: Live; item: EndItem; view: 
           {held.map((m) => (
             <span key={m.id} class="chip" data-mode={m.mode}>
               <Icon name={m.mode} />
-              <bdi class="clip">{m.text?.slice(0, 200) || "Image"}</bdi>
+              <bdi class="clip">{labelOf(m)}</bdi>
             </span>
           ))}
           {held.length === 0 && (wereHeld ? `${count(wereHeld, "message")} at the time` : "Nothing")}
@@ -74,7 +75,7 @@ export function Ending({ live, item, view }: { live: Live; item: EndItem; view: 
           </>
         )}
       </dl>
-      {current && (
+      {current && (canResume(view) || may("send")) && (
         <div class="actions">
           {canResume(view) && <Resume live={live} />}
           <span class="meta">{canResume(view) ? "Lets what is waiting go ahead." : "Send a message to carry on."}</span>

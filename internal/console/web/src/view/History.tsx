@@ -41,10 +41,14 @@ export function Compaction({ item, waiting }: { item: CompactionItem; waiting: b
         <div class="aside calm">
           <b>Compacted to about {count(item.tokens, "token")}.</b> The model now has a summary in place of the oldest part
           {item.kept?.length ? `, and ${count(item.kept.length, "message")} from it word for word` : ""}.
-          <details>
-            <summary>Summary</summary>
-            <Markdown text={item.summary} />
-          </details>
+          {item.summary ? (
+            <details>
+              <summary>Summary</summary>
+              <Markdown text={item.summary} />
+            </details>
+          ) : (
+            " The summary is shown only with the scope inspect."
+          )}
         </div>
       );
   }

@@ -1,5 +1,6 @@
 import type { Mode } from "../api/types";
 import { replyKey } from "../state/deltas";
+import { may } from "../state/grant";
 import type { Live } from "../state/live";
 import type { FailureItem, RejectedItem, ReplyItem, UserItem } from "../state/thread";
 import { Countdown } from "./Countdown";
@@ -37,9 +38,10 @@ export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
       <p class="words" dir="auto">
         {item.text}
       </p>
+      {!item.text && !item.parts?.length && <p class="meta">A subagent’s task is shown only with the scope inspect.</p>}
       <StoredImages session={live.id} content={item} />
       {live.tooLate.value.has(item.id) && <p class="warning">Too late to cancel: the agent had already read it. Steer to correct it.</p>}
-      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : <Redact live={live} id={item.id} />}
+      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : may("control") && <Redact live={live} id={item.id} />}
     </article>
   );
 }

@@ -2,6 +2,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { explain, pathOf, request } from "../api/http";
 import type { Receipt } from "../api/types";
 import type { Desk, Outgoing } from "../state/desk";
+import { mayEdit } from "../state/grant";
 import type { Live } from "../state/live";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
@@ -61,7 +62,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
         </p>
       )}
       <StoredImages session={live.id} content={message} />
-      <div class="actions" hidden={editing}>
+      <div class="actions" hidden={editing || !mayEdit(message)}>
         <button type="button" class="quiet" title="Cut in without waiting" onClick={() => change({ mode: "steer", urgent: true })}>
           Steer now
         </button>

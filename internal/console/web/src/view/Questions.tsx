@@ -1,6 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import { explain, pathOf, request } from "../api/http";
 import type { Question } from "../api/types";
+import { scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import { CallInput, Exact } from "./CallInput";
@@ -9,6 +10,22 @@ import { composing } from "./keys";
 import { FormFields, type Problems, readForm } from "./SchemaForm";
 
 const labels: Record<string, string> = { approval: "Approval", question: "Question", form: "Form" };
+
+/** A question that the token may not resolve. Only with the scope inspect does it say what it asks. */
+export function WithheldQuestion({ live, question }: { live: Live; question: Question }) {
+  const approval = question.kind === "approval";
+  return (
+    <section class="card question withheld" aria-label={labels[question.kind] ?? "Question"}>
+      <h2>
+        {approval ? `Waiting for someone to allow ${question.tool}` : "Waiting for someone to answer the agent"}
+        {question.session !== live.id && <a href={linkTo(question.session)}>asked by a subagent</a>}
+      </h2>
+      {question.text && <p class="words">{approval ? <Exact text={question.text} /> : question.text}</p>}
+      {approval && <CallInput tool={question.tool} input={question.input} />}
+      <p class="meta">That takes a token with the scope {scopeFor(question)}.</p>
+    </section>
+  );
+}
 
 export function QuestionCard({ live, question }: { live: Live; question: Question }) {
   const [problem, setProblem] = useState("");

@@ -1,15 +1,16 @@
 import { useEffect, useMemo } from "preact/hooks";
 import { deskOf } from "../state/desk";
+import { may, reaches } from "../state/grant";
 import { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import { listUnreachable, noteSession, sessions } from "../state/sessions";
-import { Composer } from "./Composer";
+import { Composer, Onlooker } from "./Composer";
 import { Conversation } from "./Conversation";
 import { canResume, currentReport, Resume } from "./Ending";
 import { Compact } from "./History";
 import { Icon } from "./Icon";
 import { TurnPicture } from "./TurnPicture";
-import { statusNames } from "./words";
+import { statusName } from "./words";
 
 interface Props {
   id: string;
@@ -31,7 +32,9 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
     desk.forget((m) => (m.accepted ?? Infinity) <= (session?.seq ?? 0));
   }, [desk, session, desk.outgoing.value]);
 
-  const title = session?.title || (named ? id : "New session");
+  const title = session?.title || (named ? id : may("send") ? "New session" : "Sessions");
+  const controls = session && !session.closed && may("control");
+  const isNew = !named || live.link.value === "missing";
   const compacting = view.thread.compacting || (session?.compacting && session.status === "idle");
   const lost = named ? live.link.value === "lost" : listUnreachable.value;
   return (
@@ -50,15 +53,15 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
         {session && (
           <>
             <span class="state" data-status={compacting ? "running" : session.status}>
-              {session.closed ? "Closed" : compacting ? "Compacting" : statusNames[session.status]}
+              {session.closed ? "Closed" : compacting ? "Compacting" : statusName(session.status)}
             </span>
             <span class="identity clip">
               {session.agent} · {id}
             </span>
           </>
         )}
-        {session && !session.closed && session.turn > 0 && <Compact live={live} busy={session.compacting} />}
-        {session && !session.closed && session.status !== "paused" && (
+        {controls && session.turn > 0 && <Compact live={live} busy={session.compacting} />}
+        {controls && session.status !== "paused" && (
           <button type="button" aria-label="Pause" title="Finish this step, then wait" onClick={() => live.act("pause", "POST", ["pause"])}>
             <Icon name="pause" /> <span class="roomy">Pause</span>
           </button>
@@ -66,9 +69,15 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
         {canResume(view) && !currentReport(view) && <Resume live={live} />}
       </header>
       <div role="status">{lost && <p class="lost">Reconnecting… You will miss nothing.</p>}</div>
-      <TurnPicture key={`turn ${id}`} live={live} />
-      <Conversation key={id} live={live} desk={desk} isNew={!named || live.link.value === "missing"} />
-      <Composer live={live} desk={desk} covered={covered} />
+      {!reaches(id) || (isNew && !may("send")) ? (
+        <p class="vacant">{named ? "Session not found. It does not exist, or this token does not reach it." : "Choose a session from the list."}</p>
+      ) : (
+        <>
+          <TurnPicture key={`turn ${id}`} live={live} />
+          <Conversation key={id} live={live} desk={desk} isNew={isNew} />
+          {may("send") ? <Composer live={live} desk={desk} covered={covered} /> : <Onlooker live={live} />}
+        </>
+      )}
     </main>
   );
 }

@@ -1,19 +1,21 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { Summary } from "../api/types";
+import { may, resolvesQuestions } from "../state/grant";
 import { linkTo, route } from "../state/route";
 import { listProblem, sessions } from "../state/sessions";
 import { focusComposer } from "./focus";
+import { Holder } from "./Holder";
 import { Icon } from "./Icon";
-import { ago, statusNames } from "./words";
+import { ago, statusName } from "./words";
 
 export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
-  const first = useRef<HTMLButtonElement>(null);
+  const panel = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (!open) return;
     const listening = new AbortController();
     addEventListener("keydown", (e) => e.key === "Escape" && close(), { signal: listening.signal });
     matchMedia("(max-width: 860px)").addEventListener("change", close, { signal: listening.signal });
-    first.current?.focus();
+    panel.current?.querySelector<HTMLElement>("a, button")?.focus();
     return () => listening.abort();
   }, [open, close]);
 
@@ -27,18 +29,21 @@ export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
   return (
     <nav class="sidebar" aria-label="Sessions" data-open={open}>
       <button type="button" class="scrim" aria-label="Close sessions" onClick={close} />
-      <div class="panel">
+      <div class="panel" ref={panel}>
         <p class="brand">
           <Icon name="steer" /> Steerway
         </p>
-        <button type="button" class="new" ref={first} onClick={startNew}>
-          <Icon name="plus" /> New session
-        </button>
+        {may("send") && (
+          <button type="button" class="new" onClick={startNew}>
+            <Icon name="plus" /> New session
+          </button>
+        )}
         <div class="groups">
-          <Group title="Needs you" members={waiting} close={close} />
+          <Group title={resolvesQuestions() ? "Needs you" : "Waiting"} members={waiting} close={close} />
           <Group title="Recent" members={others} close={close} />
           {sessions.value.length === 0 && <p class="none">{listProblem.value || "No sessions yet."}</p>}
         </div>
+        <Holder />
       </div>
     </nav>
   );
@@ -56,7 +61,7 @@ function Group({ title, members, close }: { title: string; members: Summary[]; c
             <a href={linkTo(s.id)} aria-current={s.id === root ? "page" : undefined} onClick={close}>
               <bdi class="title clip">{s.title || s.id}</bdi>{" "}
               <span class="state" data-status={s.status}>
-                {statusNames[s.status]}
+                {statusName(s.status)}
               </span>{" "}
               <time dateTime={s.updated}>{ago(s.updated)}</time>
             </a>

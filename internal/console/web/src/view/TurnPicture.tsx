@@ -1,9 +1,10 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Content, Mode, Receipt } from "../api/types";
+import { resolvesQuestions } from "../state/grant";
 import type { Live, View } from "../state/live";
 import type { Step } from "../state/thread";
 import { Icon } from "./Icon";
-import { outcomeName } from "./words";
+import { labelOf, outcomeName } from "./words";
 
 const stepsShown = 5;
 const chipsShown = 2;
@@ -74,7 +75,7 @@ function headline({ thread, session }: View): string {
   if (thread.turn?.outcome) return outcomeName(thread.turn.outcome);
   if (thread.compacting) return "waits for a compaction";
   if (thread.retry) return "waits to retry";
-  if (session?.status === "waiting") return "waits for your answer";
+  if (session?.status === "waiting") return `waits for ${resolvesQuestions() ? "your" : "an"} answer`;
   if (session?.status === "stopping" || session?.status === "paused") return `is ${session.status}`;
   const last = thread.turn?.steps.at(-1);
   const answered = last && !last.reply.open && last.calls.length === 0;
@@ -98,7 +99,7 @@ function Chips({ messages }: { messages: (Content & { id: string; mode: Mode } &
       {shown.map((m) => (
         <span key={m.id} class="chip" data-chip={m.id} data-mode={m.mode} data-held={m.held}>
           <Icon name={m.held ? "pause" : m.mode} />
-          <bdi class="clip">{m.text?.slice(0, 80) || "Image"}</bdi>
+          <bdi class="clip">{labelOf(m, 80)}</bdi>
           {m === shown.at(-1) && messages.length > chipsShown && <b>+{messages.length - chipsShown}</b>}
         </span>
       ))}

@@ -1,15 +1,21 @@
-import type { Fields, Mode, Receipt, Status } from "../api/types";
+import type { Content, Fields, Mode, Receipt, Status } from "../api/types";
+import { may, resolvesQuestions } from "../state/grant";
 import type { Thread } from "../state/thread";
 
 export const modeNames: Record<Mode, string> = { steer: "Steer", followup: "Follow-up", inject: "Context" };
 
-export const statusNames: Record<Status, string> = {
+const statusNames: Record<Status, string> = {
   idle: "Idle",
   running: "Running",
   waiting: "Waiting for you",
   stopping: "Stopping",
   paused: "Paused",
 };
+
+export const statusName = (status: Status) => (status === "waiting" && !resolvesQuestions() ? "Waiting" : statusNames[status]);
+
+/** A message with neither text nor parts is a subagent's task that the token may not see. */
+export const labelOf = ({ text, parts }: Content, length = 200) => text?.slice(0, length) || (parts?.length ? "Image" : "Hidden task");
 
 const outcomes: Record<string, string> = {
   interrupted: "stopped",
@@ -36,6 +42,8 @@ const waits: Record<string, string> = {
 export function waitOf(message: Receipt, thread: Thread): string {
   if (message.waiting_on === "model" && thread.compacting) return "Waiting for the compaction to finish";
   if (message.waiting_on === "model" && thread.retry) return "Waiting for the next attempt";
+  if (message.waiting_on === "question" && !resolvesQuestions()) return "Waiting for someone to answer the open question";
+  if (message.waiting_on === "resume" && !may("control")) return message.held ? "Held until it is released" : "Waiting for the session to be resumed";
   if (message.waiting_on === "resume" && message.held) return "Held until you resume or release it";
   return waits[message.waiting_on ?? ""] ?? "Waiting";
 }

@@ -72,8 +72,17 @@ export class Server {
   }
 
   /** Makes a request under /v1/sessions/, as another client would. */
-  async api(method: string, path: string, body?: object) {
-    const response = await fetch(`${this.origin}/v1/sessions/${path}`, {
+  api(method: string, path: string, body?: object) {
+    return this.request(method, `sessions/${path}`, body);
+  }
+
+  /** Makes a token that reaches the sessions of the tenant acme. */
+  async tokenFor(name: string, scopes: string[], ttl = 3600): Promise<string> {
+    return (await this.request("POST", "tokens", { name, prefix: "acme:", scopes, ttl })).token;
+  }
+
+  private async request(method: string, path: string, body?: object) {
+    const response = await fetch(`${this.origin}/v1/${path}`, {
       method,
       headers: { Authorization: `Bearer ${token}` },
       body: JSON.stringify(body),

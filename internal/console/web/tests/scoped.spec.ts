@@ -1,0 +1,105 @@
+import type { Page } from "@playwright/test";
+import { button, Console, expect, readNotes, test, textbox } from "./support/fixtures";
+import type { Server } from "./support/server";
+
+async function openAs(page: Page, server: Server, token: string, session = "") {
+  await page.goto(`${server.origin}/#${new URLSearchParams({ token, session })}`);
+  return new Console(page);
+}
+
+test("a scoped tenant steers a turn, and sees no input, output or other tenant", async ({ page, server, model }) => {
+  await server.api("PUT", "globex:plans", { title: "Another tenant's plans" });
+  const ui = await openAs(page, server, await server.tokenFor("ana", ["read", "send"]));
+  await expect(ui.region("Your token")).toContainText("ana");
+  await ui.send("Review the project");
+  const step = await model.next();
+  await expect.poll(() => ui.session).toMatch(/^acme:/);
+  await ui.send("Mind the tests");
+  await server.api("POST", `${ui.session}/messages`, { text: "Then lint", mode: "followup", sender: "ben" });
+  await expect(button(ui.bubble("Mind the tests"), "Edit")).toBeVisible();
+  await expect(ui.bubble("Then lint")).toContainText("from ben");
+  await expect(ui.bubble("Then lint").getByRole("button")).toHaveCount(0);
+
+  step.call(readNotes);
+  const second = await model.next();
+  expect(second.said).toEqual(["Review the project", "Mind the tests"]);
+  expect(second.result).toContain("apples");
+  second.call(["run_command", { command: "touch secret.txt" }]);
+  await expect(ui.region("Approval")).toContainText("Waiting for someone to allow run_command");
+  await expect(ui.message("Mind the tests")).toContainText("from ana");
+  await expect(ui.calls).toContainText([/read_file.*details hidden.*completed/, /waiting for someone/]);
+  for (const name of ["Approve", "Stop", "Pause", "Compact", "Redact"]) await expect(ui.button(name)).toHaveCount(0);
+  await expect(page.locator("body")).not.toContainText(/notes\.txt|apples|secret|globex|Another tenant|undefined/);
+
+  await page.goto(`${server.origin}/#session=globex:plans`);
+  await expect(page.getByText("Session not found")).toBeVisible();
+  await expect(ui.composer).toHaveCount(0);
+});
+
+test("a scoped approver sees and allows a command, but cannot answer a question", async ({ page, server, model }) => {
+  await server.api("POST", "acme:job/messages", { text: "Tidy up" });
+  (await model.next()).call(["run_command", { command: "touch approved.txt" }]);
+  const ui = await openAs(page, server, await server.tokenFor("ops", ["read", "approve"]), "acme:job");
+  await expect(ui.region("Approval")).toContainText("touch approved.txt");
+  await button(ui.region("Approval"), "Approve").click();
+  (await model.next()).call(["ask_human", { question: "Which branch?" }]);
+  await expect(ui.calls.first()).toContainText("completed");
+  await expect(ui.region("Question")).toContainText("the scope answer");
+  await expect(ui.region("Question").getByRole("button")).toHaveCount(0);
+  await expect(page.locator("body")).not.toContainText("Which branch?");
+});
+
+test("a scoped reader follows a session, and has no controls", async ({ page, server, model }) => {
+  await server.api("POST", "acme:job/messages", { text: "Tidy up" });
+  const step = await model.next();
+  await server.api("POST", "acme:job/messages", { text: "Then lint", mode: "followup" });
+  const ui = await openAs(page, server, await server.tokenFor("eve", ["read"]));
+  await expect(page.getByText("Choose a session")).toBeVisible();
+  await ui.sessions.getByRole("link").click();
+  step.say("Looking around");
+  await expect(ui.conversation).toContainText("Looking around");
+  await server.api("POST", "acme:job/interrupt");
+  await expect(ui.region("Stop report")).toContainText("Then lint");
+  await expect(page.getByText("This token cannot send messages")).toBeVisible();
+  await expect(page.getByRole("button")).toHaveText(["Change token"]);
+
+  await ui.button("Change token").click();
+  await textbox(page, "Token").fill(await server.tokenFor("bot", ["send"]));
+  await ui.button("Connect").click();
+  await expect(page.getByRole("alert")).toContainText("cannot read sessions");
+});
+
+test("a scoped token's expiry leads to the prompt, keeps the draft and ends the requests", async ({ page, server }) => {
+  await page.clock.install();
+  await server.api("PUT", "acme:job", {});
+  const ui = await openAs(page, server, await server.tokenFor("ana", ["read", "send"], 10), "acme:job");
+  await ui.composer.fill("Half a thought");
+  await expect(page.getByRole("alert")).toContainText("expired", { timeout: 20_000 });
+
+  const asked: string[] = [];
+  page.on("request", (request) => asked.push(request.url()));
+  await page.clock.runFor(60_000);
+  await textbox(page, "Token").fill(await server.tokenFor("ana", ["read", "send"]));
+  expect(asked).toEqual([]);
+  await ui.button("Connect").click();
+  await expect(ui.composer).toHaveValue("Half a thought");
+  await ui.accepted(() => ui.composer.press("Enter"));
+  await expect(ui.message("Half a thought")).toBeVisible();
+});
+
+test("a scoped reader is told that a summary and a subagent's words are hidden", async ({ page, server, model }) => {
+  await server.api("POST", "acme:job/messages", { text: "Tidy up" });
+  const ui = await openAs(page, server, await server.tokenFor("eve", ["read"]), "acme:job");
+  (await model.next()).call(["delegate", { task: "Count the pears" }]);
+  (await model.next()).answer("Seven pears");
+  (await model.next()).answer("Tidied.");
+  await expect(ui.conversation).toContainText("Turn 1 completed");
+  await server.api("POST", "acme:job/compact");
+  (await model.nextSummary()).answer("The pears were counted.");
+  await expect(ui.conversation).toContainText("The summary is shown only with the scope inspect");
+
+  await page.getByRole("link", { name: "Open subagent" }).click();
+  await expect(ui.delivered).toContainText("task is shown only with the scope inspect");
+  await expect(ui.conversation).toContainText("Turn 1 completed");
+  await expect(page.locator("body")).not.toContainText("pears");
+});
