@@ -13,6 +13,7 @@ import (
 
 type serveCommand struct {
 	serverFlags
+	DB string `env:"STEERWAY_DB" placeholder:"URL" help:"A PostgreSQL database, as postgres://USER:PASSWORD@HOST/NAME, to keep sessions in and share with other servers. Default: $$${env}."`
 }
 
 func (serveCommand) Help() string {
@@ -31,6 +32,7 @@ func (c serveCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
+	opts.DB = c.DB
 	h, err := host.Start(sig.first, opts)
 	if err != nil {
 		return err

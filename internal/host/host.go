@@ -39,6 +39,8 @@ type Options struct {
 	Lease                             time.Duration
 	AutoApprove                       bool
 	CORSOrigins                       []string
+	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
+	DB string
 	// Temporary marks a server that ends with the command that needed it. It
 	// takes a free port if Addr is empty and the usual one is taken.
 	Temporary bool
@@ -100,7 +102,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 		return nil, err
 	}
 	defer undo(servers.close)
-	db, err := openStore(ctx, opts.Folder)
+	db, err := openDatabase(ctx, opts)
 	if err != nil {
 		return nil, err
 	}

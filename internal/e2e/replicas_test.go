@@ -1,0 +1,181 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/pgtest"
+)
+
+const (
+	replicaLease = 2 * time.Second
+	replicaToken = "one-token-for-every-replica-of-the-cluster"
+)
+
+// cluster is a database, and a model and a workspace that its replicas share.
+type cluster struct {
+	user
+	ctx      context.Context
+	model    *model
+	database *pgtest.Server
+}
+
+func newCluster(t *testing.T) cluster {
+	c := cluster{user: newUser(t), model: newModel(t, nil), database: pgtest.New(t)}
+	c.user = c.with("STEERWAY_TOKEN=" + replicaToken).with("STEERWAY_DB=" + c.database.URL(t))
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	t.Cleanup(cancel)
+	c.ctx = ctx
+	return c
+}
+
+// replica is a server, and the session "s" as its clients have it.
+type replica struct {
+	server
+	*client.Session
+}
+
+func (c cluster) join() replica {
+	s := c.serve(c.model.flags("--data", c.t.TempDir(), "--lease", replicaLease.String(), "--grace", patience.String(), "--auto-approve")...)
+	return replica{s, must(client.New(s.url, replicaToken)).Session("s")}
+}
+
+// busy starts a turn on one replica before there is another, so it runs there.
+func (c cluster) busy() (running, other replica, r *request) {
+	running = c.join()
+	must(running.Send(c.ctx, event.Message{ID: "task", Text: "task"}))
+	r = c.model.next()
+	return running, c.join(), r
+}
+
+// commanding returns once the turn is in a command that lasts until it is released.
+func (c cluster) commanding() (running, other replica) {
+	running, other, r := c.busy()
+	r.command("echo once >> ran; echo began; " + untilReleased + "; echo released")
+	c.awaitCall(must(client.New(running.url, replicaToken)), "s")
+	return running, other
+}
+
+// finish ends the turn, whose command must have run once, with this result.
+func (c cluster) finish(on replica, status event.CallStatus, result string) {
+	c.t.Helper()
+	r := c.model.next()
+	contains(c.t, strings.Join(r.texts("tool"), "\n"), result)
+	r.answer("Done.")
+	equal(c.t, must(on.Wait(c.ctx, "task", event.UntilDone)).State, event.MessageCompleted)
+	calls := must(on.Turn(c.ctx, 1)).Calls
+	if len(calls) != 1 || calls[0].Status != status {
+		c.t.Errorf("the calls are %+v, want one that is %s", calls, status)
+	}
+	equal(c.t, c.read("ran"), "once\n")
+	equal(c.t, len(c.model.requests), 0)
+}
+
+func TestACommandOutlastsSeveralLeasesAndRunsOnce(t *testing.T) {
+	c := newCluster(t)
+	_, other := c.commanding()
+	time.Sleep(3 * replicaLease) // the passing of time is what is tested
+	must(other.Steer(c.ctx, "a steer"))
+	c.write("release", "")
+	c.finish(other, event.CallCompleted, "released")
+}
+
+func TestTheCommandOfALostReplicaIsUnknownAndNotRunAgain(t *testing.T) {
+	for name, sig := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			running, other := c.commanding()
+			running.signal(sig)
+			c.finish(other, event.CallUnknown, "[unknown]")
+			c.write("release", "")
+		})
+	}
+}
+
+func TestAStopAtOneReplicaEndsTheTurnOnAnother(t *testing.T) {
+	c := newCluster(t)
+	running, other, r := c.busy()
+	logs := make(chan []event.Event)
+	for _, node := range []replica{running, other} {
+		go func() {
+			var log []event.Event
+			for e, err := range node.Events(c.ctx, 0) {
+				if err == nil && e.Seq > 0 {
+					log = append(log, e)
+				}
+				if _, ended := e.Body.(*event.TurnEnded); ended {
+					break
+				}
+			}
+			logs <- log
+		}()
+	}
+	r.say("So far")
+	equal(t, must(other.Interrupt(c.ctx, event.Stop{})).Outcome, event.Interrupted)
+
+	// Nothing reads the frames of a stream that was closed, so they pile up.
+	for full := false; !full; {
+		select {
+		case r.frames <- object{"delta": object{}}:
+		case <-time.After(time.Second):
+			full = true
+		}
+		if c.ctx.Err() != nil {
+			t.Error("the model's stream is still open")
+			break
+		}
+	}
+	here, there := <-logs, <-logs
+	equal(t, here, there)
+	equal(t, here[len(here)-1].Body.Type(), "turn.ended")
+	equal(t, here[len(here)-1].Seq, int64(len(here)))
+}
+
+func TestSIGTERMHandsATurnOverWithNoUnknownCall(t *testing.T) {
+	c := newCluster(t)
+	running, other := c.commanding()
+	running.signal(syscall.SIGTERM).says(&running.stderr, "shutting down")
+	time.Sleep(2 * replicaLease) // a replica that drains must keep its lease
+	c.write("release", "")
+	running.exits(0)
+	c.finish(other, event.CallCompleted, "released")
+}
+
+func TestReplicasAnswer503WhileTheDatabaseIsDownAndHeal(t *testing.T) {
+	c := newCluster(t)
+	running, other := c.commanding()
+	send := func(to replica) int {
+		req := must(http.NewRequestWithContext(c.ctx, http.MethodPost, to.url+"/v1/sessions/s/messages",
+			strings.NewReader(`{"id":"note","text":"a note","mode":"inject"}`)))
+		req.Header = http.Header{"Authorization": {"Bearer " + replicaToken}, "Content-Type": {"application/json"}}
+		resp, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		return resp.StatusCode
+	}
+	c.database.Crash(t)
+	equal(t, []int{send(running), send(other)}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
+	time.Sleep(replicaLease) // an outage that outlasts the lease costs no call
+	c.database.Start(t)
+	equal(t, []int{send(other), send(running)}, []int{http.StatusAccepted, http.StatusOK})
+	c.write("release", "")
+	c.finish(other, event.CallCompleted, "released")
+}
+
+func TestServeRefusesADatabaseThatItCannotUse(t *testing.T) {
+	u := newUser(t)
+	complaint := u.fails(1, "serve", "--addr", "127.0.0.1:0", "--db", "postgres://u:hush@/db?host="+t.TempDir())
+	contains(t, complaint, "--db", "check that PostgreSQL is running")
+	equal(t, strings.Contains(complaint, "hush"), false)
+	equal(t, len(u.files()), 0)
+}
