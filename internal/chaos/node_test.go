@@ -1,0 +1,151 @@
+//go:build unix
+
+package chaos
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	random "math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/server"
+	"github.com/steerway/steerway/store/postgres"
+)
+
+const (
+	// databaseVariable makes the test binary a node.
+	databaseVariable = "STEERWAY_CHAOS_DB"
+	token            = "one-token-for-every-node-of-the-cluster"
+	lease            = time.Second
+
+	baitText   = "bait"   // asks for a call that never ends by itself
+	reciteText = "recite" // asks for the text of every message in the request
+)
+
+// A record is a line of the journal, a file that all nodes append to. It is what
+// the outside world saw, whatever the database says.
+type record struct {
+	PID     int
+	Owner   string `json:",omitempty"` // the process takes leases under this name
+	Session string `json:",omitempty"`
+	Call    string `json:",omitempty"` // the tool ran
+	Key     string `json:",omitempty"`
+	Doubled string `json:",omitempty"` // a model request held this message twice
+}
+
+// order is the tool's input.
+type order struct {
+	// Read is how many messages the model had when it asked for the call.
+	Read int  `json:"read"`
+	Bait bool `json:"bait"`
+}
+
+// world is the model and the tool of a node.
+type world struct{ journal *os.File }
+
+// serve is a node. It inherits its listener and the journal, and ends with its input.
+func serve(database string) error {
+	listener, err := net.FileListener(os.NewFile(3, "listener"))
+	if err != nil {
+		return err
+	}
+	w := world{journal: os.NewFile(4, "journal")}
+	db, err := postgres.Open(context.Background(), database)
+	if err != nil {
+		return err
+	}
+	var named sync.Once
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	rt, err := steerway.New(steerway.Config{
+		Store: db, Lease: lease, Logger: logger,
+		Agents: []steerway.Agent{{
+			Model: w, ContextWindow: 1 << 30, // a summary would hide messages from the audit
+			Tools: []steerway.Tool{steerway.NewTool("pay", "Pays, for good.", event.Irreversible, w.pay)},
+		}},
+		Observe: func(_, _ string, e event.Event) {
+			if taken, ok := e.Body.(*event.LeaseTaken); ok {
+				named.Do(func() { w.note(record{Owner: taken.Owner}) })
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	handler, err := server.New(rt, server.Options{Token: token, Logger: logger})
+	if err != nil {
+		return err
+	}
+	go func() { panic(http.Serve(listener, handler)) }()
+	fmt.Println("ready")
+	_, err = io.Copy(io.Discard, os.Stdin)
+	return errors.Join(err, rt.Close())
+}
+
+// note makes one write, so that no kill and no other node can split the line.
+func (w world) note(r record) {
+	r.PID = os.Getpid()
+	if err := json.NewEncoder(w.journal).Encode(r); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// Generate answers a message with a call half of the time, and a result with words.
+func (w world) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	var texts []string
+	seen := make(map[string]bool, len(req.History))
+	for _, entry := range req.History {
+		if entry.Role != event.UserRole {
+			continue
+		}
+		if seen[entry.Text] {
+			w.note(record{Session: req.Session, Doubled: entry.Text})
+		}
+		seen[entry.Text], texts = true, append(texts, entry.Text)
+	}
+	last := req.History[len(req.History)-1]
+	if seen[reciteText] {
+		return event.Reply{Text: strings.Join(texts, " ")}, nil
+	}
+	reply := event.Reply{Text: "Working."}
+	emit(steerway.Chunk{Text: reply.Text})
+	if bait := last.Text == baitText; bait || last.Role == event.UserRole && random.N(2) == 0 {
+		input, err := json.Marshal(order{Read: len(texts), Bait: bait})
+		if err != nil {
+			return event.Reply{}, err
+		}
+		reply.Calls = []event.Call{{ID: rand.Text(), Tool: "pay", Input: input}}
+	}
+	return reply, pause(ctx, random.N(400*time.Millisecond))
+}
+
+// pay has its effect first, then stays in flight for faults to hit.
+func (w world) pay(ctx context.Context, call *steerway.Call, in order) (string, error) {
+	w.note(record{Session: call.Session, Call: call.ID, Key: call.Key})
+	if in.Bait {
+		<-ctx.Done()
+		return "", ctx.Err()
+	}
+	return "paid", pause(ctx, random.N(400*time.Millisecond))
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
