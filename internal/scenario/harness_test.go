@@ -22,7 +22,7 @@ import (
 	"github.com/steerway/steerway/store"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(withPostgres{m}) }
 
 // A harness is one database, the runtime on it, and its session "s".
 type harness struct {
@@ -47,10 +47,24 @@ type harness struct {
 func run(t *testing.T, test func(h *harness)) {
 	t.Helper()
 	t.Parallel()
+	for _, database := range databases {
+		t.Run(database.name, func(t *testing.T) { runOn(t, database.create(t), test) })
+	}
+}
+
+func runOn(t *testing.T, open opener, test func(h *harness)) {
 	synctest.Test(t, func(t *testing.T) {
+		openStore := func() store.Store {
+			t.Helper()
+			s, err := open(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			return s
+		}
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Minute)
 		defer cancel()
-		test(&harness{T: t, ctx: ctx, openStore: newDatabase(t), requests: map[string][][]event.Entry{}})
+		test(&harness{T: t, ctx: ctx, openStore: openStore, requests: map[string][][]event.Entry{}})
 	})
 }
 

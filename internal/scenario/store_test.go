@@ -4,28 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"path/filepath"
 	"sync/atomic"
-	"testing"
 
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/store"
-	"github.com/steerway/steerway/store/sqlite"
 )
-
-// newDatabase makes an empty database, and returns the way to open it. It is the
-// only place that knows which kind of store the tests run on.
-func newDatabase(t *testing.T) (openStore func() store.Store) {
-	path := filepath.Join(t.TempDir(), "steerway.db")
-	return func() store.Store {
-		t.Helper()
-		s, err := sqlite.Open(t.Context(), path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return s
-	}
-}
 
 var errDisk = errors.New("the disk is full")
 
