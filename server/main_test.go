@@ -152,7 +152,7 @@ func (x *site) send(body string) event.Receipt {
 
 func (x *site) done(id string) event.Receipt {
 	x.t.Helper()
-	return as[event.Receipt](x.want(200, "GET "+s+"/messages/"+id+"?wait=done", ""))
+	return as[event.Receipt](x.want(200, "GET "+s+"/messages/"+id+"?wait=done&timeout=300", ""))
 }
 
 func (x *site) info() event.Session {

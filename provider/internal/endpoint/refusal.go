@@ -19,7 +19,7 @@ import (
 const maxWait = 24 * time.Hour
 
 const (
-	tooLong = "cannot take a request this long"
+	tooLong = "cannot fit the request in its context window"
 	badFit  = "cannot fit the conversation to its chat template; check the server's template options"
 )
 

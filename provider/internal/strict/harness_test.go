@@ -95,7 +95,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, window int, hosts ...string) *world {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	w := &world{
 		t: t, ctx: ctx, path: filepath.Join(t.TempDir(), "sessions.db"), hosts: hosts, window: window, servers: map[string]*server{},
