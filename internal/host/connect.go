@@ -118,7 +118,7 @@ func (c *Conn) Use(ctx context.Context, f func(context.Context) error) error {
 	err := f(ctx)
 	switch {
 	case errors.Is(err, event.ErrUnauthorized):
-		return fmt.Errorf("the server at %s refused the token from %s; set %s to the one that it was started with", c.url, c.tokenSource, tokenVariable)
+		return fmt.Errorf("the server at %s refused the token from %s (%w); set %s to one that it takes", c.url, c.tokenSource, err, tokenVariable)
 	case err != nil && c.gone():
 		return fmt.Errorf("%w; start it again, and it goes on with all that it had accepted", ErrGone)
 	}
