@@ -3,14 +3,12 @@ package postgres
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/internal/writes"
 )
 
 const commitBatch = "SELECT steerway_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)"
@@ -20,11 +18,12 @@ const commitBatch = "SELECT steerway_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, 
 // between taking their locks and applying them. It commits with synchronous_commit
 // at least on, whatever the database's default.
 func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
+	if err := writes.Validate(txs); err != nil {
+		return nil, s.failed("write to", err)
+	}
 	b := batch{txEnds: make([]int, 0, len(txs))}
 	for _, tx := range txs {
-		if err := b.add(tx); err != nil {
-			return nil, s.failed("write to", err)
-		}
+		b.add(tx)
 	}
 	var applied []bool
 	err = s.use(ctx, s.pool, func(conn *pgx.Conn) error {
@@ -66,13 +65,10 @@ type batch struct {
 	}
 }
 
-func (b *batch) add(tx []store.Write) error {
-	number, start := len(b.txEnds)+1, len(b.id)
+func (b *batch) add(tx []store.Write) {
+	number := len(b.txEnds) + 1
 	for _, w := range tx {
 		h, e, v := &w.Head, &b.event, &b.value
-		if err := malformed(&w, b.id[start:]); err != nil {
-			return fmt.Errorf("the write to session %q %w", h.ID, err)
-		}
 		b.id, b.log, b.expect = append(b.id, h.ID), append(b.log, h.Log), append(b.expect, w.Expect)
 		b.events, b.delete = append(b.events, len(w.Events)), append(b.delete, w.Delete)
 		b.parent, b.agent = append(b.parent, h.Parent), append(b.agent, h.Agent)
@@ -87,27 +83,6 @@ func (b *batch) add(tx []store.Write) error {
 		}
 	}
 	b.txEnds = append(b.txEnds, len(b.id))
-	return nil
-}
-
-// malformed refuses a write that would leave rows which no session owns.
-func malformed(w *store.Write, earlier []string) error {
-	switch {
-	case w.Delete && len(w.Events)+len(w.Put) > 0:
-		return errors.New("both deletes it and adds to it")
-	case w.Expect == 0 && len(w.Events) == 0 && len(w.Put) > 0:
-		return errors.New("sets values but has no event to create it")
-	case len(w.Events) > 0 && w.Head.Log <= 0:
-		return errors.New("has no positive Log")
-	case slices.Contains(earlier, w.Head.ID):
-		return errors.New("is the second in its transaction")
-	}
-	for key, value := range w.Put {
-		if len(value) == 0 {
-			return fmt.Errorf("has an empty value for %q", key)
-		}
-	}
-	return nil
 }
 
 func digest(key string) []byte {
