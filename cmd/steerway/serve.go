@@ -13,6 +13,7 @@ import (
 
 type serveCommand struct {
 	serverFlags
+	operationFlags
 	DB string `env:"STEERWAY_DB" placeholder:"URL" help:"A PostgreSQL database, as postgres://USER:PASSWORD@HOST/NAME, to keep sessions in and share with other servers. Default: $$${env}."`
 }
 
@@ -33,6 +34,9 @@ func (c serveCommand) Run(sig signals) error {
 		return err
 	}
 	opts.DB = c.DB
+	if err := c.apply(&opts); err != nil {
+		return err
+	}
 	h, err := host.Start(sig.first, opts)
 	if err != nil {
 		return err

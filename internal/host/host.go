@@ -17,6 +17,7 @@ import (
 	driver "modernc.org/sqlite"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/internal/telemetry"
 	"github.com/steerway/steerway/server"
 	"github.com/steerway/steerway/store/sqlite"
 )
@@ -39,6 +40,8 @@ type Options struct {
 	Lease                             time.Duration
 	AutoApprove                       bool
 	CORSOrigins                       []string
+	MaxTurns                          int
+	EraseIdleAfter                    time.Duration
 	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
 	DB string
 	// Temporary marks a server that ends with the command that needed it. It
@@ -59,6 +62,7 @@ type Host struct {
 
 	runtime  *steerway.Runtime
 	handler  *server.Server
+	observer *telemetry.Observer
 	http     *http.Server
 	withdraw func()
 	mcp      mcpServers
@@ -108,7 +112,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	}
 	defer undo(db.Close)
 
-	h = &Host{TokenSource: tokenVariable, mcp: servers}
+	h = &Host{TokenSource: tokenVariable, mcp: servers, observer: telemetry.New(opts.Logger)}
 	if token == "" {
 		h.TokenSource = opts.Folder.file(tokenFile)
 		if token, err = opts.Folder.tokenOrNew(); err != nil {
@@ -128,9 +132,10 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	limits := plan.file.Limits
 	h.runtime, err = steerway.New(steerway.Config{
 		Store: db, Agents: plan.agents, Lease: opts.Lease, Logger: opts.Logger,
+		Observe: h.observer.Observe, EraseIdleAfter: opts.EraseIdleAfter,
 		Limits: steerway.Limits{
 			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes,
-			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth,
+			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Turns: opts.MaxTurns,
 		},
 	})
 	if err != nil {
@@ -196,7 +201,7 @@ func openStore(ctx context.Context, folder Folder) (*sqlite.Store, error) {
 
 func (h *Host) serve(listener net.Listener, logger *slog.Logger) {
 	h.http = &http.Server{
-		Handler: h.handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: http.HandlerFunc(h.route), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)

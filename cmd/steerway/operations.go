@@ -1,0 +1,41 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/internal/host"
+)
+
+// operationFlags are those of a server that stays.
+type operationFlags struct {
+	LogLevel       slog.Level `default:"info" placeholder:"LEVEL" help:"The least that is logged: debug, info (the default), warn or error."`
+	LogFormat      string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"How logs are written: text (the default) or json."`
+	MaxTurns       int        `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
+	EraseIdleAfter string     `placeholder:"AGE" help:"Erase a session that has been idle for so long, such as 30d or 12h (default: never)."`
+}
+
+func (f operationFlags) apply(opts *host.Options) (err error) {
+	if f.MaxTurns < 0 {
+		return exitWith(exitUsage, "--max-turns cannot be negative; give a number such as 100")
+	}
+	opts.MaxTurns = f.MaxTurns
+	if f.EraseIdleAfter != "" {
+		age := strings.ToLower(f.EraseIdleAfter)
+		if days, err := strconv.ParseUint(strings.TrimSuffix(age, "d"), 10, 32); err == nil && strings.HasSuffix(age, "d") {
+			age = strconv.FormatUint(days*24, 10) + "h"
+		}
+		if opts.EraseIdleAfter, err = time.ParseDuration(age); err != nil || opts.EraseIdleAfter < 0 {
+			return exitWith(exitUsage, "--erase-idle-after: %q is not an age; give one such as 30d or 12h", f.EraseIdleAfter)
+		}
+	}
+	level := &slog.HandlerOptions{Level: f.LogLevel}
+	opts.Logger = slog.New(slog.NewTextHandler(os.Stderr, level))
+	if f.LogFormat == "json" {
+		opts.Logger = slog.New(slog.NewJSONHandler(os.Stderr, level))
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+//go:build unix
+
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestLogsAndMetricsTellOfTurnsWithoutTheirText(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	s := u.serve(m.flags("--log-format", "json", "--max-turns", "1", "--erase-idle-after", "30d")...)
+	get := func(path, token string, status int) string {
+		r := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+path, nil))
+		r.Close = true
+		r.Header.Set("Authorization", "Bearer "+token)
+		reply, err := http.DefaultClient.Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer reply.Body.Close()
+		equal(t, reply.StatusCode, status)
+		return string(must(io.ReadAll(reply.Body)))
+	}
+	u.ok("send", "s", "MARKER")
+	m.next().call("MARKER", `{"x":"MARKER"}`)
+	m.next().answer("MARKER")
+	s.says(&s.stderr, `"msg":"turn ended","session":"s".*"outcome":"completed"`)
+	get("/readyz", "", http.StatusOK)
+	get("/metrics", "wrong", http.StatusUnauthorized)
+	metrics := get("/metrics", u.token(), http.StatusOK)
+	contains(t, metrics, `steerway_delivery_seconds_count{mode="followup"} 1`, `steerway_turns_total{outcome="completed"} 1`, "steerway_calls_total{")
+	for _, secret := range []string{"MARKER", u.token()} {
+		equal(t, strings.Contains(metrics+s.stderr.String(), secret), false)
+	}
+	contains(t, u.fails(2, "serve", "--addr", "127.0.0.1:0", "--erase-idle-after", "30"), "such as 30d")
+}
+
+func TestABackupOfARunningServerContinuesItsSession(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	first := u.serve(m.flags()...)
+	u.ok("send", "s", "one")
+	m.next()
+	u.ok("send", "s", "--mode", "steer", "two")
+	u.ok("backup", "steerway.db")
+	contains(t, u.fails(1, "backup", "steerway.db"), "exists already")
+	equal(t, must(os.Stat(filepath.Join(u.dir, "steerway.db"))).Mode().Perm(), 0o600)
+	first.kill()
+	u.ok("backup", "offline.db")
+	u.serve(m.flags("--data", u.dir, "--workspace", t.TempDir())...)
+	equal(t, m.next().said(), []string{"one", "two"})
+}

@@ -1,0 +1,50 @@
+package host
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/store/sqlite"
+)
+
+const readyTimeout = 2 * time.Second
+
+// Backup copies the folder's database to a new file, whether or not a server runs.
+func (f Folder) Backup(ctx context.Context, target string) error {
+	return sqlite.Backup(ctx, f.file(databaseFile), target)
+}
+
+// route answers an operator's requests, and leaves the rest to the API.
+func (h *Host) route(w http.ResponseWriter, r *http.Request) {
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	switch {
+	case reads && r.URL.Path == "/readyz":
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+		defer cancel()
+		if h.runtime.Ready(ctx) != nil {
+			refuse(w, http.StatusServiceUnavailable, event.ErrUnavailable, "this server is not ready; try another, or again later")
+		}
+	case reads && r.URL.Path == "/metrics":
+		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(h.Token)) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, event.ErrUnauthorized, `metrics need the server's own token; send the header "Authorization: Bearer TOKEN"`)
+			return
+		}
+		h.observer.Metrics.ServeHTTP(w, r)
+	default:
+		h.handler.ServeHTTP(w, r)
+	}
+}
+
+func refuse(w http.ResponseWriter, status int, code event.Code, detail string) {
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(status)
+	problem := map[string]any{"type": "about:blank", "title": http.StatusText(status), "status": status, "code": code, "detail": detail}
+	_ = json.NewEncoder(w).Encode(problem) // the client has gone
+}
