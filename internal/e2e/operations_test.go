@@ -5,18 +5,26 @@ package e2e
 import (
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
-func TestLogsAndMetricsTellOfTurnsWithoutTheirText(t *testing.T) {
+func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 	u := newUser(t)
 	m := newModel(t, nil)
-	s := u.serve(m.flags("--log-format", "json", "--max-turns", "1", "--erase-idle-after", "30d")...)
-	get := func(path, token string, status int) string {
-		r := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+path, nil))
+	var spans output
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		equal(t, r.URL.Path, "/v1/traces")
+		must(io.Copy(&spans, r.Body))
+	}))
+	defer collector.Close()
+	s := u.serve(m.flags("--otlp-endpoint", collector.URL, "--metrics-addr", "127.0.0.1:0", "--log-format", "json", "--max-turns", "1", "--erase-idle-after", "30d")...)
+	get := func(address, token string, status int) string {
+		r := must(http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil))
 		r.Close = true
 		r.Header.Set("Authorization", "Bearer "+token)
 		reply, err := http.DefaultClient.Do(r)
@@ -31,12 +39,17 @@ func TestLogsAndMetricsTellOfTurnsWithoutTheirText(t *testing.T) {
 	m.next().call("MARKER", `{"x":"MARKER"}`)
 	m.next().answer("MARKER")
 	s.says(&s.stderr, `"msg":"turn ended","session":"s".*"outcome":"completed"`)
-	get("/readyz", "", http.StatusOK)
-	get("/metrics", "wrong", http.StatusUnauthorized)
-	metrics := get("/metrics", u.token(), http.StatusOK)
+	get(s.url+"/readyz", "", http.StatusOK)
+	get(s.url+"/metrics", "wrong", http.StatusUnauthorized)
+	metrics := get(s.url+"/metrics", u.token(), http.StatusOK)
 	contains(t, metrics, `steerway_delivery_seconds_count{mode="followup"} 1`, `steerway_turns_total{outcome="completed"} 1`, "steerway_calls_total{")
+	get("http://"+s.says(&s.stderr, `"addr":"(.*?)"`)[1]+"/metrics", "", http.StatusOK)
+	s.signal(syscall.SIGTERM).exits(0)
+	for name, count := range map[string]int{"turn": 1, "step": 2, "call": 1} {
+		equal(t, strings.Count(spans.String(), `"name":"`+name+`"`), count)
+	}
 	for _, secret := range []string{"MARKER", u.token()} {
-		equal(t, strings.Contains(metrics+s.stderr.String(), secret), false)
+		equal(t, strings.Contains(metrics+spans.String()+s.stderr.String(), secret), false)
 	}
 	contains(t, u.fails(2, "serve", "--addr", "127.0.0.1:0", "--erase-idle-after", "30"), "such as 30d")
 }

@@ -42,6 +42,7 @@ type Options struct {
 	CORSOrigins                       []string
 	MaxTurns                          int
 	EraseIdleAfter                    time.Duration
+	MetricsAddr, OTLPEndpoint         string
 	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
 	DB string
 	// Temporary marks a server that ends with the command that needed it. It
@@ -63,6 +64,8 @@ type Host struct {
 	runtime  *steerway.Runtime
 	handler  *server.Server
 	observer *telemetry.Observer
+	tracer   *telemetry.Tracer
+	metrics  *http.Server
 	http     *http.Server
 	withdraw func()
 	mcp      mcpServers
@@ -113,6 +116,10 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	defer undo(db.Close)
 
 	h = &Host{TokenSource: tokenVariable, mcp: servers, observer: telemetry.New(opts.Logger)}
+	defer undo(h.stopExports)
+	if err := h.export(opts); err != nil {
+		return nil, err
+	}
 	if token == "" {
 		h.TokenSource = opts.Folder.file(tokenFile)
 		if token, err = opts.Folder.tokenOrNew(); err != nil {
@@ -132,7 +139,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	limits := plan.file.Limits
 	h.runtime, err = steerway.New(steerway.Config{
 		Store: db, Agents: plan.agents, Lease: opts.Lease, Logger: opts.Logger,
-		Observe: h.observer.Observe, EraseIdleAfter: opts.EraseIdleAfter,
+		Observe: h.observe, EraseIdleAfter: opts.EraseIdleAfter,
 		Limits: steerway.Limits{
 			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes,
 			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Turns: opts.MaxTurns,
@@ -229,5 +236,5 @@ func (h *Host) Shutdown(ctx context.Context) error {
 	if <-answered != nil {
 		_ = h.http.Close() // whoever is cut off repeats the request under its id
 	}
-	return errors.Join(err, h.mcp.close())
+	return errors.Join(err, h.stopExports(), h.mcp.close())
 }

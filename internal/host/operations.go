@@ -4,11 +4,15 @@ import (
 	"context"
 	"crypto/subtle"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/telemetry"
 	"github.com/steerway/steerway/store/sqlite"
 )
 
@@ -47,4 +51,49 @@ func refuse(w http.ResponseWriter, status int, code event.Code, detail string) {
 	w.WriteHeader(status)
 	problem := map[string]any{"type": "about:blank", "title": http.StatusText(status), "status": status, "code": code, "detail": detail}
 	_ = json.NewEncoder(w).Encode(problem) // the client has gone
+}
+
+// export starts the traces and the metrics' own listener, if they are asked
+// for. Call stopExports afterwards, even if it fails.
+func (h *Host) export(opts Options) (err error) {
+	if opts.OTLPEndpoint != "" {
+		if h.tracer, err = telemetry.NewTracer(opts.OTLPEndpoint, opts.Logger); err != nil {
+			return err
+		}
+	}
+	if opts.MetricsAddr == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", opts.MetricsAddr)
+	if err != nil {
+		return fmt.Errorf("cannot listen on %q; give --metrics-addr as a free HOST:PORT: %w", opts.MetricsAddr, err)
+	}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", h.observer.Metrics)
+	metrics := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	h.metrics = metrics
+	opts.Logger.Info("serving metrics", "addr", listener.Addr().String())
+	go func() {
+		if err := metrics.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			opts.Logger.Error("stopped serving metrics", "error", err)
+		}
+	}()
+	return nil
+}
+
+func (h *Host) stopExports() error {
+	if h.tracer != nil {
+		h.tracer.Close()
+	}
+	if h.metrics != nil {
+		return h.metrics.Close()
+	}
+	return nil
+}
+
+func (h *Host) observe(session, agent string, e event.Event) {
+	h.observer.Observe(session, agent, e)
+	if h.tracer != nil {
+		h.tracer.Observe(session, e)
+	}
 }
