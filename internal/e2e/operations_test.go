@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/steerway/steerway/event"
 )
 
 func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
@@ -68,4 +70,19 @@ func TestABackupOfARunningServerContinuesItsSession(t *testing.T) {
 	u.ok("backup", "offline.db")
 	u.serve(m.flags("--data", u.dir, "--workspace", t.TempDir())...)
 	equal(t, m.next().said(), []string{"one", "two"})
+}
+
+func TestAServerBoundsItsTurnsAndErasesIdleSessions(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	s := u.serve(m.flags("--max-turns", "1", "--erase-idle-after", "1s")...)
+	u.ok("send", "first", "one")
+	held := m.next()
+	u.ok("send", "second", "two")
+	equal(t, asJSON[[]event.Receipt](u, "inbox", "second")[0].WaitingOn, event.OnWorker)
+
+	held.answer("done")
+	equal(t, m.next().last(), "two")
+	s.says(&s.stderr, "erased idle sessions")
+	contains(t, u.fails(1, "inbox", "first"), "no session")
+	u.ok("inbox", "second")
 }

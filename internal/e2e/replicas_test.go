@@ -163,11 +163,21 @@ func TestReplicasAnswer503WhileTheDatabaseIsDownAndHeal(t *testing.T) {
 		defer resp.Body.Close()
 		return resp.StatusCode
 	}
+	readiness := func() int {
+		resp, err := http.Get(other.url + "/readyz")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer resp.Body.Close()
+		return resp.StatusCode
+	}
 	c.database.Crash(t)
+	equal(t, readiness(), http.StatusServiceUnavailable)
 	equal(t, []int{send(running), send(other)}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
 	time.Sleep(replicaLease) // an outage that outlasts the lease costs no call
 	c.database.Start(t)
 	equal(t, []int{send(other), send(running)}, []int{http.StatusAccepted, http.StatusOK})
+	equal(t, readiness(), http.StatusOK)
 	c.write("release", "")
 	c.finish(other, event.CallCompleted, "released")
 }
