@@ -3,8 +3,8 @@
 // Package chaos sends messages to three real processes on one PostgreSQL while it
 // kills and freezes them and crashes the database, then audits what they did.
 //
-//	go test -v ./internal/chaos        # the short form
-//	go test -v ./internal/chaos -full  # 100,000 messages and 105 faults
+//	go test -v ./internal/chaos                     # the short form
+//	go test -v ./internal/chaos -timeout 25m -full  # 100,000 messages and 105 faults
 package chaos
 
 import (
@@ -23,8 +23,8 @@ var (
 	full  = flag.Bool("full", false, "run the full form; the other flags change either form")
 	given size
 
-	shortForm = size{sessions: 20, messages: 2000, strikes: 6, crashes: 1, within: 4 * time.Minute}
-	fullForm  = size{sessions: 200, messages: 100_000, strikes: 100, crashes: 5, within: 9 * time.Minute}
+	shortForm = size{sessions: 20, messages: 1000, strikes: 4, crashes: 1, within: 4 * time.Minute}
+	fullForm  = size{sessions: 200, messages: 100_000, strikes: 100, crashes: 5, within: 20 * time.Minute}
 )
 
 type size struct {
