@@ -33,6 +33,8 @@ type Call struct {
 	end     func()
 	output  *engine.Stream
 	answers []event.Answer
+	// asked counts those that Ask has returned.
+	asked int
 }
 
 // Context ends when the call is stopped. A [Tool] is given it as its ctx.
@@ -68,12 +70,11 @@ func (c *Call) AskForm(title string, schema json.RawMessage) (json.RawMessage, e
 }
 
 func (c *Call) ask(ask machine.Ask) (event.Answer, error) {
-	if len(c.answers) == 0 {
+	if ask.Answered = len(c.answers); c.asked == ask.Answered {
 		return event.Answer{}, &suspension{ask: &ask}
 	}
-	answer := c.answers[0]
-	c.answers = c.answers[1:]
-	return answer, nil
+	c.asked++
+	return c.answers[c.asked-1], nil
 }
 
 // Delegate returns an error, which the tool must return, that hands the call to

@@ -180,7 +180,7 @@ func (d *driver) call(id string, c *machine.Call) {
 	case c.Phase != "running" && !d.chance(10):
 		_, _ = decide(d.world, id, machine.Start{Fence: fence, Call: c.ID})
 	case d.chance(8):
-		_, _ = decide(d.world, id, machine.Ask{Fence: fence, Call: c.ID, Text: "Which?"})
+		_, _ = decide(d.world, id, machine.Ask{Fence: fence, Call: c.ID, Answered: len(c.Answers), Text: "Which?"})
 	case c.Effect == event.Read && d.chance(2):
 		_, _ = decide(d.world, id, machine.Delegate{Fence: fence, Call: c.ID, Task: "task", MaxText: 100})
 	default:

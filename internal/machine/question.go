@@ -18,17 +18,19 @@ const (
 )
 
 // Ask parks a running call until a person answers. The call is then started
-// again, with the answer.
+// again, with the answer. Repeating it is harmless, even after that answer.
 type Ask struct {
 	Fence
 	Call string
-	Text string
+	// Answered counts the answers that this run of the call was started with.
+	Answered int
+	Text     string
 	// Schema makes it a form.
 	Schema json.RawMessage
 }
 
 func (cmd Ask) decide(d *decision, s *State) (None, error) {
-	if c := s.Turn.call(cmd.Call); c != nil && c.Phase == asking {
+	if c := s.Turn.call(cmd.Call); c != nil && (c.Phase == asking || len(c.Answers) > cmd.Answered) {
 		_, err := d.checkFence(s, cmd.Fence)
 		return None{}, err
 	}

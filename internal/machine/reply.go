@@ -160,7 +160,10 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 		d.dropCompaction(s, prefix(c.Reason, maxReason))
 		return None{}, nil
 	}
-	if c.Step != 0 && (c.Step != t.Steps || !t.Requesting) {
+	if c.Step != 0 && c.Step == t.Steps && !t.Requesting {
+		return None{}, nil // a repeat, or the step was settled without the loop
+	}
+	if c.Step != 0 && c.Step != t.Steps {
 		return None{}, errStepMismatch(c.Step)
 	}
 	reason := prefix(cmp.Or(c.Reason, "the loop failed"), maxReason)

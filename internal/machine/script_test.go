@@ -250,7 +250,7 @@ func (p *player) work(w words, s *session) (string, error) {
 		}
 		return silent(decide(p.world, id, machine.Reply{Fence: s.fence, Step: cmp.Or(w.number("step"), s.step), Reply: reply}))
 	case "fail":
-		return silent(decide(p.world, id, machine.Fail{Fence: s.fence, Reason: "boom", Text: w.options["text"], Retry: w.arg(1) == "retry", Hook: w.arg(1) == "hook", Overflow: w.arg(1) == "overflow"}))
+		return silent(decide(p.world, id, machine.Fail{Fence: s.fence, Step: w.number("step"), Reason: "boom", Text: w.options["text"], Retry: w.arg(1) == "retry", Hook: w.arg(1) == "hook", Overflow: w.arg(1) == "overflow"}))
 	case "summarise":
 		return silent(decide(p.world, id, machine.StartCompaction{Fence: s.fence}))
 	case "summary":
@@ -261,7 +261,7 @@ func (p *player) work(w words, s *session) (string, error) {
 	case "finish":
 		return silent(decide(p.world, id, machine.Finish{Fence: s.fence, Call: w.arg(1), Status: event.CallStatus(w.arg(2)), Output: w.options["output"]}))
 	case "ask":
-		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Call: w.arg(1), Text: "Which?", Schema: json.RawMessage(w.options["schema"])}))
+		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Call: w.arg(1), Answered: w.number("answered"), Text: "Which?", Schema: json.RawMessage(w.options["schema"])}))
 	case "delegate":
 		return silent(decide(p.world, id, machine.Delegate{Fence: s.fence, Call: w.arg(1), Task: "task", MaxText: 100}))
 	}

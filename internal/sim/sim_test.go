@@ -20,7 +20,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 100, "how many seeds to run")
+	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
 	showSteps = flag.Bool("steps", false, "print every step of a failing seed, not just the last")
 )
 

@@ -1,0 +1,6 @@
+//go:build race
+
+package sim
+
+// A seed takes seven times as long under the race detector.
+const defaultSeeds = 20
