@@ -18,14 +18,15 @@ type serveCommand struct {
 }
 
 func (serveCommand) Help() string {
-	return `The server keeps its sessions in the data folder, and goes on with their work when it starts again. Its token is STEERWAY_TOKEN, or else one that it makes and keeps in that folder. The console's link, which it prints, holds that token, so keep the output out of shared logs. Ctrl-C shuts it down; a second one stops the running tools too.
+	return `The server keeps its sessions in the data folder, and goes on with their work when it starts again. With --db it keeps them in PostgreSQL, where several servers can share them. Its token is STEERWAY_TOKEN, which it never prints; or else one that it makes, keeps in the data folder and prints in the console's link. Ctrl-C shuts it down; a second one stops the running tools too.
 
 Examples:
 
     steerway serve
     steerway serve --model anthropic/claude-sonnet-4-5
     steerway serve --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1
-    steerway serve --config steerway.yaml --data /var/lib/steerway`
+    steerway serve --config steerway.yaml --data /var/lib/steerway
+    steerway serve --db postgres://steerway@127.0.0.1/steerway`
 }
 
 func (c serveCommand) Run(sig signals) error {
@@ -45,13 +46,20 @@ func (c serveCommand) Run(sig signals) error {
 	if c.AutoApprove {
 		notef("--auto-approve: whoever has the token, and the model, can run any command as you")
 	}
+	if h.Database != "" && !h.TokenIsGiven() {
+		notef("servers that share a database need the same token; set STEERWAY_TOKEN on each")
+	}
 	if !h.Addr.IP.IsLoopback() {
 		notef("other machines can reach %s, and plain HTTP shows them the token; put a TLS proxy in front", h.Addr)
 	}
 	select {
 	case err = <-h.Failed:
 	case <-sig.first.Done():
-		notef("shutting down; open turns go on at the next start")
+		where := "at the next start"
+		if h.Database != "" {
+			where = "at another server, or " + where
+		}
+		notef("shutting down; open turns go on %s", where)
 	}
 	return errors.Join(err, c.shutDown(sig.second, h))
 }
@@ -61,14 +69,24 @@ func (c serveCommand) banner(h *host.Host, folder host.Folder) string {
 	if model == host.DemoModel {
 		model += " (scripted; --model names a real one)"
 	}
+	db := "SQLite, in the data folder (--db names a shared PostgreSQL)"
+	if h.Database != "" {
+		db = "PostgreSQL " + h.Database
+	}
+	// A token that an operator gives is a secret, and this output is often logged.
+	link := h.Owner.URL + "/"
+	if !h.TokenIsGiven() {
+		link += "#token=" + url.QueryEscape(h.Token)
+	}
 	return strings.Join([]string{
 		"Steerway is listening on " + h.Owner.URL,
 		"  model  " + model,
 		"  data   " + string(folder),
+		"  db     " + db,
 		"  token  in " + h.TokenSource,
 		"",
 		"Open the console:",
-		"  " + h.Owner.URL + "/#token=" + url.QueryEscape(h.Token),
+		"  " + link,
 		"",
 		"Or try, in another terminal:",
 		"  " + c.hint("send", `demo "Look around this project"`),

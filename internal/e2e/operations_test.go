@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -42,6 +43,7 @@ func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 	m.next().answer("MARKER")
 	s.says(&s.stderr, `"msg":"turn ended","session":"s".*"outcome":"completed"`)
 	get(s.url+"/readyz", "", http.StatusOK)
+	get(s.url+"/readyz/", "", http.StatusOK)
 	get(s.url+"/metrics", "wrong", http.StatusUnauthorized)
 	metrics := get(s.url+"/metrics", u.token(), http.StatusOK)
 	contains(t, metrics, `steerway_delivery_seconds_count{mode="followup"} 1`, `steerway_turns_total{outcome="completed"} 1`, "steerway_calls_total{")
@@ -54,6 +56,89 @@ func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 		equal(t, strings.Contains(metrics+spans.String()+s.stderr.String(), secret), false)
 	}
 	contains(t, u.fails(2, "serve", "--addr", "127.0.0.1:0", "--erase-idle-after", "30"), "such as 30d")
+}
+
+type span struct {
+	TraceID, SpanID, ParentSpanID, Name string
+	Start                               int64 `json:"startTimeUnixNano,string"`
+	End                                 int64 `json:"endTimeUnixNano,string"`
+}
+
+// spansIn reads the bodies of a collector's requests.
+func spansIn(t *testing.T, bodies string) (spans []span) {
+	for requests := json.NewDecoder(strings.NewReader(bodies)); requests.More(); {
+		var request struct {
+			ResourceSpans []struct{ ScopeSpans []struct{ Spans []span } }
+		}
+		if err := requests.Decode(&request); err != nil {
+			t.Fatal(err)
+		}
+		spans = append(spans, request.ResourceSpans[0].ScopeSpans[0].Spans...)
+	}
+	return spans
+}
+
+func TestARecoveredTurnIsOneTraceAndIsCounted(t *testing.T) {
+	c := newCluster(t)
+	var bodies output
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		must(bodies.Write(must(io.ReadAll(r.Body))))
+	}))
+	defer collector.Close()
+	c.flags = []string{"--otlp-endpoint", collector.URL}
+	running, other := c.commanding()
+	running.says(&bodies, `"name":"step"`)
+	running.kill()
+	c.finish(other, event.CallUnknown, "[unknown]")
+	c.write("release", "")
+
+	other.says(&other.stderr, `(?s)session recovered.*turn ended`)
+	_, metrics := c.ask(other, http.MethodGet, "/metrics", "")
+	contains(t, metrics, "steerway_recoveries_total 1\n", `steerway_calls_total{status="unknown"} 1`)
+	other.signal(syscall.SIGTERM).exits(0)
+
+	spans := spansIn(t, bodies.String())
+	turn, names, ids := spans[len(spans)-1], []string{}, map[string]bool{}
+	for _, s := range spans {
+		names, ids[s.SpanID] = append(names, s.Name), true
+		if s.TraceID != turn.TraceID || s != turn && s.ParentSpanID != turn.SpanID || s.Start > s.End {
+			t.Errorf("%+v is not a sound span of %+v", s, turn)
+		}
+	}
+	equal(t, names, []string{"step", "call", "step", "turn"})
+	equal(t, len(ids), len(spans))
+}
+
+func TestCompactionsAreCountedByOutcome(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	s := u.serve(m.flags("--metrics-addr", "127.0.0.1:0")...)
+	metrics := "http://" + s.says(&s.stderr, `addr=(\S+)\n`)[1] + "/metrics"
+	session := u.client(s).Session("s")
+	for _, id := range []string{"one", "two", "three"} {
+		must(session.Send(t.Context(), event.Message{ID: id, Text: strings.Repeat(id+" ", 1000)}))
+		m.next().answer("Noted.")
+		must(session.Wait(t.Context(), id, event.UntilDone))
+	}
+	compact := func(reply func(*request), ending string) {
+		before := must(session.Compact(t.Context())).Seq
+		reply(m.next())
+		for e, err := range session.Events(t.Context(), before) {
+			if must(e, err).Body.Type() == ending {
+				break
+			}
+		}
+		must(session.Info(t.Context())) // which waits until that commit has been counted
+	}
+	compact(func(r *request) { r.refuse("over quota") }, "compaction.failed")
+	compact(func(r *request) { r.answer("A summary.") }, "compaction.finished")
+
+	reply, err := http.Get(metrics)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	contains(t, string(must(io.ReadAll(reply.Body))),
+		`steerway_compactions_total{outcome="failed"} 1`, `steerway_compactions_total{outcome="completed"} 1`, "steerway_recoveries_total 0\n")
 }
 
 func TestABackupOfARunningServerContinuesItsSession(t *testing.T) {

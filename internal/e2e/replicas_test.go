@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"context"
+	"io"
+	"iter"
 	"net/http"
 	"strings"
 	"syscall"
@@ -26,6 +28,8 @@ type cluster struct {
 	ctx      context.Context
 	model    *model
 	database *pgtest.Server
+	// flags are given to each replica.
+	flags []string
 }
 
 func newCluster(t *testing.T) cluster {
@@ -44,8 +48,33 @@ type replica struct {
 }
 
 func (c cluster) join() replica {
-	s := c.serve(c.model.flags("--data", c.t.TempDir(), "--lease", replicaLease.String(), "--grace", patience.String(), "--auto-approve")...)
+	flags := c.model.flags("--data", c.t.TempDir(), "--lease", replicaLease.String(), "--grace", patience.String(), "--auto-approve")
+	s := c.serve(append(flags, c.flags...)...)
 	return replica{s, must(client.New(s.url, replicaToken)).Session("s")}
+}
+
+// ask makes one request, which the client would repeat after a 503.
+func (c cluster) ask(of replica, method, path, body string) (status int, reply string) {
+	c.t.Helper()
+	req := must(http.NewRequestWithContext(c.ctx, method, of.url+path, strings.NewReader(body)))
+	req.Header.Set("Authorization", "Bearer "+replicaToken)
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode, string(must(io.ReadAll(resp.Body)))
+}
+
+func (c cluster) readiness(of replica) int {
+	status, _ := c.ask(of, http.MethodGet, "/readyz", "")
+	return status
+}
+
+func (c cluster) sendNote(to replica) int {
+	status, _ := c.ask(to, http.MethodPost, "/v1/sessions/s/messages", `{"id":"note","text":"a note","mode":"inject"}`)
+	return status
 }
 
 // busy starts a turn on one replica before there is another, so it runs there.
@@ -139,10 +168,50 @@ func TestAStopAtOneReplicaEndsTheTurnOnAnother(t *testing.T) {
 	equal(t, here[len(here)-1].Seq, int64(len(here)))
 }
 
+func TestDeltasReachAWatcherOnAnotherReplica(t *testing.T) {
+	c := newCluster(t)
+	running, other, r := c.busy()
+	watch := func(on replica) (sees func(event.DeltaKind, string)) {
+		next, stop := iter.Pull2(on.Events(c.ctx, 0))
+		t.Cleanup(stop)
+		seen := map[event.DeltaKind]string{}
+		return func(kind event.DeltaKind, want string) {
+			t.Helper()
+			for len(seen[kind]) < len(want) {
+				e, err, more := next()
+				if err != nil || !more {
+					t.Fatalf("the stream ended with %v after %d bytes of %s", err, len(seen[kind]), kind)
+				}
+				if delta, is := e.Body.(*event.Delta); is {
+					equal(t, delta.Offset, len(seen[delta.Kind]))
+					seen[delta.Kind] += delta.Text
+				}
+			}
+			equal(t, seen[kind], want)
+		}
+	}
+	r.say("Before it joined. ")
+	watch(running)(event.TextDelta, "Before it joined. ")
+	sees := watch(other)
+	sees(event.TextDelta, "Before it joined. ")
+
+	long := strings.Repeat("€\n", 20_000) // many notifications, cut between characters
+	r.say(long)
+	sees(event.TextDelta, "Before it joined. "+long)
+	r.command("echo once >> ran; echo began; " + untilReleased + "; echo released")
+	sees(event.OutputDelta, "began\n")
+	c.write("release", "")
+	c.finish(other, event.CallCompleted, "released")
+}
+
 func TestSIGTERMHandsATurnOverWithNoUnknownCall(t *testing.T) {
 	c := newCluster(t)
 	running, other := c.commanding()
 	running.signal(syscall.SIGTERM).says(&running.stderr, "shutting down")
+	for c.readiness(running) != http.StatusServiceUnavailable { // the notice comes just before
+	}
+	equal(t, c.readiness(other), http.StatusOK)
+	equal(t, []int{c.sendNote(running), c.sendNote(other)}, []int{http.StatusAccepted, http.StatusOK})
 	time.Sleep(2 * replicaLease) // a replica that drains must keep its lease
 	c.write("release", "")
 	running.exits(0)
@@ -152,34 +221,25 @@ func TestSIGTERMHandsATurnOverWithNoUnknownCall(t *testing.T) {
 func TestReplicasAnswer503WhileTheDatabaseIsDownAndHeal(t *testing.T) {
 	c := newCluster(t)
 	running, other := c.commanding()
-	send := func(to replica) int {
-		req := must(http.NewRequestWithContext(c.ctx, http.MethodPost, to.url+"/v1/sessions/s/messages",
-			strings.NewReader(`{"id":"note","text":"a note","mode":"inject"}`)))
-		req.Header = http.Header{"Authorization": {"Bearer " + replicaToken}, "Content-Type": {"application/json"}}
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer resp.Body.Close()
-		return resp.StatusCode
-	}
-	readiness := func() int {
-		resp, err := http.Get(other.url + "/readyz")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer resp.Body.Close()
-		return resp.StatusCode
-	}
 	c.database.Crash(t)
-	equal(t, readiness(), http.StatusServiceUnavailable)
-	equal(t, []int{send(running), send(other)}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
+	equal(t, c.readiness(other), http.StatusServiceUnavailable)
+	equal(t, []int{c.sendNote(running), c.sendNote(other)}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
 	time.Sleep(replicaLease) // an outage that outlasts the lease costs no call
 	c.database.Start(t)
-	equal(t, []int{send(other), send(running)}, []int{http.StatusAccepted, http.StatusOK})
-	equal(t, readiness(), http.StatusOK)
+	equal(t, []int{c.sendNote(other), c.sendNote(running)}, []int{http.StatusAccepted, http.StatusOK})
+	equal(t, c.readiness(other), http.StatusOK)
 	c.write("release", "")
 	c.finish(other, event.CallCompleted, "released")
+}
+
+func TestTheBannerNamesTheDatabaseWithoutItsPassword(t *testing.T) {
+	c := newCluster(t)
+	url := strings.Replace(c.database.URL(t), "postgres@", "postgres:hush@", 1) + "&password=hush"
+	s := c.with("STEERWAY_DB=" + url).with("STEERWAY_TOKEN=").serve()
+	s.says(&s.stderr, "need the same token")
+	said := s.signal(syscall.SIGTERM).exits(0).String()
+	contains(t, said, `PostgreSQL "postgres" at `)
+	equal(t, strings.Contains(said, "hush"), false)
 }
 
 func TestServeRefusesADatabaseThatItCannotUse(t *testing.T) {

@@ -38,11 +38,13 @@ func TestServeMakesAPrivateFolderAndKeepsItsToken(t *testing.T) {
 func TestATokenFromTheEnvironmentIsNotWrittenDown(t *testing.T) {
 	u := newUser(t)
 	owner := u.with("STEERWAY_TOKEN=sesame")
-	owner.serve()
+	s := owner.serve()
+	contains(t, s.prints(`(?s).*steerway watch demo`)[0], "in STEERWAY_TOKEN", s.url+"/\n")
 	owner.ok("sessions")
 	contains(t, u.fails(1, "sessions"), "set STEERWAY_TOKEN")
 	contains(t, u.with("STEERWAY_TOKEN=wrong").fails(1, "send", "s", "hello"), "refused the token from STEERWAY_TOKEN")
 	equal(t, asJSON[[]event.Summary](owner, "sessions"), []event.Summary{})
+	equal(t, strings.Contains(s.signal(syscall.SIGTERM).exits(0).String(), "sesame"), false)
 }
 
 func TestTheFoldersTokenGoesOnlyToItsOwnServer(t *testing.T) {

@@ -58,6 +58,8 @@ type Host struct {
 	Addr *net.TCPAddr
 	// TokenSource is the variable or the file that holds Token.
 	Token, TokenSource string
+	// Database names the PostgreSQL database, if any, without its password.
+	Database string
 	// Failed gets the error if it stops listening by itself.
 	Failed <-chan error
 
@@ -116,6 +118,9 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	defer undo(db.Close)
 
 	h = &Host{TokenSource: tokenVariable, mcp: servers, observer: telemetry.New(opts.Logger)}
+	if shared, is := db.(replicaStore); is {
+		h.Database = shared.String()
+	}
 	defer undo(h.stopExports)
 	if err := h.export(opts); err != nil {
 		return nil, err
@@ -220,20 +225,23 @@ func (h *Host) serve(listener net.Listener, logger *slog.Logger) {
 	}()
 }
 
-// Shutdown stops listening, ends streams, and gives running calls until ctx
-// ends to finish. Open turns go on when a server next opens the folder.
+// TokenIsGiven reports whether Token came from the environment, and not from
+// the data folder.
+func (h *Host) TokenIsGiven() bool { return h.TokenSource == tokenVariable }
+
+// Shutdown ends streams, and gives running calls until ctx ends to finish.
+// Meanwhile it is not ready, but still takes messages, since a load balancer
+// needs time to notice. Open turns go on at the next server that has the store.
 func (h *Host) Shutdown(ctx context.Context) error {
 	// The record goes first: once the port is free, another program may take it.
 	h.withdraw()
 	h.handler.Drain()
-	requests, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	answered := make(chan error, 1)
-	go func() { answered <- h.http.Shutdown(requests) }()
-
+	h.http.SetKeepAlivesEnabled(false) // so that a client's next request may go elsewhere
 	err := h.runtime.Shutdown(ctx)
-	defer time.AfterFunc(lastReplies, giveUp).Stop()
-	if <-answered != nil {
+
+	requests, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastReplies)
+	defer cancel()
+	if h.http.Shutdown(requests) != nil {
 		_ = h.http.Close() // whoever is cut off repeats the request under its id
 	}
 	return errors.Join(err, h.stopExports(), h.mcp.close())

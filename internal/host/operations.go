@@ -26,14 +26,14 @@ func (f Folder) Backup(ctx context.Context, target string) error {
 // route answers an operator's requests, and leaves the rest to the API.
 func (h *Host) route(w http.ResponseWriter, r *http.Request) {
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	switch {
-	case reads && r.URL.Path == "/readyz":
+	switch path := strings.TrimSuffix(r.URL.Path, "/"); {
+	case reads && path == "/readyz":
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
 		if h.runtime.Ready(ctx) != nil {
 			refuse(w, http.StatusServiceUnavailable, event.ErrUnavailable, "this server is not ready; try another, or again later")
 		}
-	case reads && r.URL.Path == "/metrics":
+	case reads && path == "/metrics":
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(h.Token)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")

@@ -29,7 +29,6 @@ const (
 // reconnects by itself: calls fail only while the database is out of reach. One
 // commit may have up to a billion bytes.
 type Store struct {
-	// name is for errors, and has no password.
 	name string
 	// Owners have their own pool, so that no lease is lost behind slow queries.
 	pool, owners *pgxpool.Pool
@@ -104,6 +103,9 @@ func parse(url string) (*pgxpool.Config, error) {
 	}
 	return config, nil
 }
+
+// String names the database and its host, without the password.
+func (s *Store) String() string { return s.name }
 
 // Close waits for the calls in progress, ends Listen and disconnects. Later calls
 // fail, except Close, which does nothing. Owners live on until their ttl ends.
