@@ -1,0 +1,76 @@
+package a2a
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/steerway/steerway/event"
+)
+
+// answer resolves the question that m names, or else the task's oldest open one.
+// It reports false if m is not meant as an answer.
+func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, error) {
+	// An approval's reason records the message that gave it, so that a repeat
+	// of that message cannot approve the next call too.
+	mark := "approved by A2A message " + m.ID
+	if t.find(func(q *question) bool { return q.answer.Reason == mark }) != nil {
+		return true, nil
+	}
+	q := t.asking()
+	name, named := m.Metadata["question"]
+	if named {
+		id, _ := name.(string)
+		if q = t.question(id); q == nil {
+			return false, event.ErrInvalid.Errorf("metadata.question names no question of this task; use the id from its status message")
+		}
+	}
+	if q == nil {
+		return false, nil
+	}
+	answer, err := readAnswer(q.Kind, m.Parts)
+	if errors.Is(err, errNoVerdict) && !named {
+		return false, nil
+	}
+	if err := h.Caller.Need("this "+string(q.Kind), ScopeFor(q.Kind)); err != nil {
+		return false, err
+	}
+	if err != nil {
+		return false, err
+	}
+	if answer.Sender = h.Sender; answer.Approve != nil && *answer.Approve {
+		answer.Reason = mark
+	}
+	return true, h.Runtime.Session(t.session).Answer(ctx, q.ID, answer)
+}
+
+func readAnswer(kind event.QuestionKind, parts a2a.ContentParts) (event.Answer, error) {
+	// Words beside a verdict may qualify it, so it stands alone.
+	if fields, _ := parts[0].Data().(map[string]any); kind == event.ApprovalQuestion && len(parts) == 1 && fields["approve"] != nil {
+		return readVerdict(fields)
+	}
+	var texts []string
+	for _, part := range parts {
+		read, _ := readPart(part)
+		switch {
+		case read.Type == event.TextPart:
+			texts = append(texts, read.Text)
+		case kind == event.ApprovalQuestion:
+			return event.Answer{}, errNoVerdict
+		default:
+			return event.Answer{}, event.ErrInvalidAnswer.Errorf("an answer cannot hold a file; send text or data. The question is still open")
+		}
+	}
+	return AnswerIn(kind, strings.Join(texts, "\n\n"))
+}
+
+func readVerdict(fields map[string]any) (event.Answer, error) {
+	approve, isVerdict := fields["approve"].(bool)
+	reason, hasReason := fields["reason"].(string)
+	if isVerdict && (len(fields) == 1 || len(fields) == 2 && hasReason && !approve) {
+		return event.Answer{Approve: &approve, Reason: reason}, nil
+	}
+	return event.Answer{}, event.ErrInvalidAnswer.Errorf(`a verdict is {"approve": true}, or {"approve": false} with at most a reason. The question is still open`)
+}

@@ -1,0 +1,36 @@
+package a2a
+
+import (
+	"context"
+	"slices"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+)
+
+// CardPath is where clients look for the agent card.
+const CardPath = a2asrv.WellKnownAgentCardPath
+
+// Card returns an agent card that both versions read. It is public, so it says
+// nothing of how the agent is configured.
+func Card(ctx context.Context, endpoint string) ([]byte, error) {
+	card := &a2a.AgentCard{
+		Name: "Steerway", Version: "1",
+		Description: "An AI agent that you can talk to while it works.",
+		SupportedInterfaces: []*a2a.AgentInterface{
+			{URL: endpoint, ProtocolBinding: a2a.TransportProtocolJSONRPC, ProtocolVersion: a2a.Version},
+			{URL: endpoint, ProtocolBinding: a2a.TransportProtocolJSONRPC, ProtocolVersion: a2av0.Version},
+		},
+		Capabilities:         a2a.AgentCapabilities{Streaming: true},
+		DefaultInputModes:    slices.Concat([]string{"text/plain", "application/json"}, imageTypes),
+		DefaultOutputModes:   []string{"text/plain", "application/json"},
+		SecuritySchemes:      a2a.NamedSecuritySchemes{"bearer": a2a.HTTPAuthSecurityScheme{Scheme: "Bearer"}},
+		SecurityRequirements: a2a.SecurityRequirementsOptions{{"bearer": {}}},
+		Skills: []a2a.AgentSkill{{
+			ID: "work", Name: "Work on a task", Tags: []string{"steering"},
+			Description: "A message to a working task steers it, and one to a task that needs input answers it.",
+		}},
+	}
+	return a2av0.NewStaticAgentCardProducer(card).(a2asrv.AgentCardJSONProducer).CardJSON(ctx)
+}

@@ -1,0 +1,211 @@
+package a2a
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/steerway/steerway/event"
+)
+
+func (h handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
+	config := cmp.Or(req.Config, &a2a.SendMessageConfig{})
+	t, err := h.send(ctx, req.Message, config)
+	if err != nil {
+		return nil, h.refusal(err)
+	}
+	if config.ReturnImmediately {
+		return h.show(t, config.HistoryLength), nil
+	}
+	// A client that meant to answer and left out taskId would wait for itself.
+	if t.state() == a2a.TaskStateSubmitted {
+		now, err := h.Runtime.Session(t.session).Info(ctx)
+		if err != nil {
+			return nil, h.refusal(err)
+		}
+		if len(now.Questions) > 0 && slices.ContainsFunc(now.Inbox, t.isFor) {
+			shown := h.show(t, config.HistoryLength)
+			shown.Status.Message = t.notice("This task waits for an earlier one, which needs input. To answer that one, send a message with its taskId.")
+			return shown, nil
+		}
+	}
+	if err := h.watch(t, func(a2a.Event) bool { return true }); err != nil {
+		return nil, h.refusal(err)
+	}
+	return h.show(t, config.HistoryLength), nil
+}
+
+func (h handler) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
+	config := cmp.Or(req.Config, &a2a.SendMessageConfig{})
+	return h.stream(config.HistoryLength, func() (*task, error) { return h.send(ctx, req.Message, config) })
+}
+
+func (t *task) isFor(r event.Receipt) bool { return r.ID == t.message }
+
+// send stores a message, and returns its task as it is afterwards.
+func (h handler) send(ctx context.Context, m *a2a.Message, config *a2a.SendMessageConfig) (*task, error) {
+	switch {
+	case m == nil || m.ID == "" || len(m.Parts) == 0 || slices.Contains(m.Parts, nil):
+		return nil, event.ErrInvalid.Errorf("give a message with a messageId and at least one part")
+	case m.Role != a2a.MessageRoleUser:
+		return nil, event.ErrInvalid.Errorf("a message's role must be ROLE_USER, or user in A2A 0.3")
+	case config.PushConfig != nil:
+		return nil, errNoPush()
+	}
+	if err := checkHistoryLength(config.HistoryLength); err != nil {
+		return nil, err
+	}
+	if m.TaskID == "" {
+		return h.begin(ctx, m)
+	}
+	if err := h.Caller.Need("a message to a task", event.ScopeSend, event.ScopeAnswer, event.ScopeApprove, event.ScopeControl); err != nil {
+		return nil, err
+	}
+	t, err := h.load(ctx, m.TaskID)
+	if err != nil {
+		return nil, err
+	}
+	if m.ContextID != "" && m.ContextID != t.session {
+		return nil, event.ErrInvalid.Errorf("task %q is not in the context %.200q; leave contextId out, or give the task's", m.TaskID, m.ContextID)
+	}
+	if err := h.tell(ctx, t, m); err != nil {
+		return nil, err
+	}
+	return h.load(ctx, m.TaskID)
+}
+
+// begin makes a message a task of its own.
+func (h handler) begin(ctx context.Context, m *a2a.Message) (*task, error) {
+	session := m.ContextID
+	if session == "" {
+		// Derived, so that a repeat of the message finds the same session.
+		hash := sha256.Sum256([]byte(h.Sender + "\n" + m.ID))
+		session = fmt.Sprintf("%sa2a-%x", h.Prefix, hash[:12])
+	}
+	if !h.reaches(session) {
+		return nil, event.ErrInvalid.Errorf("this token reaches only contexts whose id begins with %q; give such a contextId, or none", h.Prefix)
+	}
+	if err := h.store(ctx, session, m, event.Message{Mode: event.Followup}); err != nil {
+		return nil, err
+	}
+	t, err := h.load(ctx, taskID(session, m.ID))
+	if err != nil {
+		return nil, err
+	}
+	// The message may repeat another sender's.
+	return t, h.needForTask(t, event.ScopeRead)
+}
+
+// tell gives a message to a task: as an answer if it is one, or else as a steer.
+func (h handler) tell(ctx context.Context, t *task, m *a2a.Message) error {
+	session := h.Runtime.Session(t.session)
+	// A repeated steer must not answer a question that has opened since.
+	if _, err := session.Receipt(ctx, m.ID); err == nil {
+		return h.steer(ctx, t, m, t.turn)
+	} else if !errors.Is(err, event.ErrNotFound) {
+		return err
+	}
+	if answered, err := h.answer(ctx, t, m); answered || err != nil {
+		return err
+	}
+	switch {
+	case t.ended != "":
+		return errEnded()
+	case t.turn != 0:
+		return h.steer(ctx, t, m, t.turn)
+	case t.held && len(m.Parts) == 1 && isWord(m.Parts[0].Text(), resumeWord):
+		if err := h.needForTask(t, event.ScopeControl); err != nil {
+			return err
+		}
+		_, err := session.Edit(ctx, t.message, event.Edit{Held: new(false)})
+		return err
+	case t.held:
+		return a2a.NewError(a2a.ErrUnsupportedOperation, heldNotice+" This message was not stored.")
+	}
+	turn, err := h.turnFor(ctx, t)
+	if err != nil {
+		return err
+	}
+	return h.steer(ctx, t, m, turn)
+}
+
+// turnFor returns the turn that is about to take a submitted task, or just has.
+func (h handler) turnFor(ctx context.Context, t *task) (int, error) {
+	session := h.Runtime.Session(t.session)
+	now, err := session.Info(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if i := slices.IndexFunc(now.Inbox, t.isFor); i >= 0 {
+		if on := now.Inbox[i].WaitingOn; on == event.OnWorker || on == event.OnModel {
+			return now.Turn, nil
+		}
+		return 0, a2a.NewError(a2a.ErrUnsupportedOperation, "the task has not begun, so it cannot be steered and this message was not stored; send it once the task is working, or cancel the task and send a new one")
+	}
+	receipt, err := session.Receipt(ctx, t.message)
+	if err == nil && receipt.Turn == 0 {
+		err = errEnded()
+	}
+	return receipt.Turn, err
+}
+
+func (h handler) steer(ctx context.Context, t *task, m *a2a.Message, turn int) error {
+	err := h.store(ctx, t.session, m, event.Message{Mode: event.Steer, Turn: turn, Create: new(false)})
+	if errors.Is(err, event.ErrTurnMismatch) {
+		return errEnded()
+	}
+	return err
+}
+
+func errEnded() error {
+	return a2a.NewError(a2a.ErrUnsupportedOperation, "the task has ended, and this message was not stored; send it with the contextId and no taskId to begin another")
+}
+
+// store sends what m says, in the way that as does.
+func (h handler) store(ctx context.Context, session string, m *a2a.Message, as event.Message) error {
+	if err := h.Caller.Need("sending a message", event.ScopeSend); err != nil {
+		return err
+	}
+	as.ID, as.Sender = m.ID, h.Sender
+	for i, part := range m.Parts {
+		read, ok := readPart(part)
+		if !ok {
+			return a2a.NewError(a2a.ErrUnsupportedContentType, fmt.Sprintf(
+				"parts[%d] cannot be read: send text, data, or the bytes of a file whose media type is one of %s; a URL is never fetched", i, strings.Join(imageTypes, ", ")))
+		}
+		as.Parts = append(as.Parts, read)
+	}
+	_, err := h.Runtime.Session(session).Send(ctx, as)
+	return err
+}
+
+var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+
+func readPart(part *a2a.Part) (_ event.Part, ok bool) {
+	switch content := part.Content.(type) {
+	case a2a.Text:
+		return event.Part{Type: event.TextPart, Text: string(content)}, true
+	case a2a.Data:
+		return event.Part{Type: event.TextPart, Text: jsonText(content.Value)}, true
+	case a2a.Raw:
+		isImage := slices.ContainsFunc(imageTypes, func(mediaType string) bool { return isWord(part.MediaType, mediaType) })
+		return event.Part{Type: event.ImagePart, MediaType: part.MediaType, Data: content}, isImage
+	}
+	return event.Part{}, false
+}
+
+func jsonText(value any) string {
+	var text strings.Builder
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(value) // it was read from JSON
+	return strings.TrimSpace(text.String())
+}
