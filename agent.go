@@ -14,7 +14,8 @@ import (
 	"github.com/steerway/steerway/internal/machine"
 )
 
-// Agent is how the turns of a session are run. It needs a Model or a Loop.
+// Agent is how the turns of a session are run. It needs a Model or a Loop, or is
+// External.
 type Agent struct {
 	// Name is "default" if empty. A session keeps its agent by name.
 	Name         string
@@ -30,6 +31,10 @@ type Agent struct {
 	// It is called whenever a turn needs a worker, and calls [Turn.Next] until
 	// that returns nil. Returning earlier, or an error, fails the turn.
 	Loop func(ctx context.Context, turn *Turn) error
+	// External leaves the turns to workers outside the runtime: see [Runtime.Take].
+	// They bring the tools, and a Model is only used to compact. An external agent
+	// named "external" always exists.
+	External bool
 
 	// ContextWindow is the model's, in tokens: 128,000 if zero. History is
 	// compacted when it fills three quarters of that, or the model says that it
@@ -94,20 +99,30 @@ type agent struct {
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
-func (rt *Runtime) addAgents(agents []Agent) (names []string, err error) {
+// externalAgent is the name of the one that always exists.
+const externalAgent = "external"
+
+// addAgents returns the names of the agents that run here, and of the others.
+func (rt *Runtime) addAgents(agents []Agent) (own, external []string, err error) {
+	if !slices.ContainsFunc(agents, func(a Agent) bool { return a.Name == externalAgent }) {
+		agents = append(slices.Clip(agents), Agent{Name: externalAgent, External: true})
+	}
 	for _, given := range agents {
 		given.Name = cmp.Or(given.Name, "default")
 		a, err := newAgent(given, rt.limits)
-		if err != nil {
-			return nil, fmt.Errorf("agent %q: %w", given.Name, err)
+		switch {
+		case err != nil:
+			return nil, nil, fmt.Errorf("agent %q: %w", given.Name, err)
+		case rt.agents[a.Name] != nil:
+			return nil, nil, fmt.Errorf("two agents are named %q", a.Name)
+		case a.External:
+			external = append(external, a.Name)
+		default:
+			own = append(own, a.Name)
 		}
-		if slices.Contains(names, a.Name) {
-			return nil, fmt.Errorf("two agents are named %q", a.Name)
-		}
-		rt.agents[a.Name], names = a, append(names, a.Name)
+		rt.agents[a.Name], rt.agents[""] = a, cmp.Or(rt.agents[""], a)
 	}
-	rt.agents[""] = rt.agents[names[0]]
-	return names, nil
+	return own, external, nil
 }
 
 func newAgent(given Agent, limits Limits) (*agent, error) {
@@ -115,7 +130,11 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 	switch {
 	case !namePattern.MatchString(given.Name):
 		return nil, errors.New(`a name has 1 to 64 letters, digits, "_" and "-"`)
-	case given.Model == nil && given.Loop == nil:
+	case given.Name == externalAgent && !given.External:
+		return nil, errors.New("that name is kept for an external agent; choose another")
+	case given.External && (given.Loop != nil || given.Tools != nil || given.MoreInstructions != nil):
+		return nil, errors.New("an external agent has no Loop, Tools or MoreInstructions: its workers bring those")
+	case given.Model == nil && given.Loop == nil && !given.External:
 		return nil, errors.New("it needs a Model or a Loop")
 	case given.ContextWindow != 0 && given.ContextWindow < 1000:
 		return nil, fmt.Errorf("a context window of %d tokens is too small; give at least 1000", given.ContextWindow)

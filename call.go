@@ -154,7 +154,7 @@ func (s *Step) runCall(ctx context.Context, asked event.Call) error {
 func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 	t := s.turn
 	for {
-		started, err := command(ctx, t, machine.Start{Fence: t.taken.Fence, Call: id}, t.beginning())
+		started, err := command(ctx, t, machine.Start{Fence: t.taken.Fence, Step: s.number, Call: id}, t.beginning())
 		if err != nil {
 			return nil, err
 		}
@@ -223,18 +223,18 @@ func (s *Step) suspend(ctx context.Context, id string, suspended *suspension) (e
 	t := s.turn
 	if suspended.ask != nil {
 		ask := *suspended.ask
-		ask.Fence, ask.Call = t.taken.Fence, id
+		ask.Fence, ask.Step, ask.Call = t.taken.Fence, s.number, id
 		_, err = command(ctx, t, ask, finally)
 		return err
 	}
 	delegate := *suspended.delegate
-	delegate.Fence, delegate.Call, delegate.MaxText = t.taken.Fence, id, t.session.rt.limits.TextBytes
+	delegate.Fence, delegate.Step, delegate.Call, delegate.MaxText = t.taken.Fence, s.number, id, t.session.rt.limits.TextBytes
 	_, err = command(ctx, t, delegate, finally)
 	return err
 }
 
 func (s *Step) finish(ctx context.Context, id string, status event.CallStatus, output string) error {
-	_, err := command(ctx, s.turn, machine.Finish{Fence: s.turn.taken.Fence, Call: id, Status: status, Output: output}, recording)
+	_, err := command(ctx, s.turn, machine.Finish{Fence: s.turn.taken.Fence, Step: s.number, Call: id, Status: status, Output: output}, recording)
 	return tolerateLate(err)
 }
 

@@ -32,8 +32,8 @@ type Config struct {
 	// Agents holds at least one agent. The first is the default.
 	Agents []Agent
 	Limits Limits
-	// Lease is how long after this process dies or freezes its turns move to
-	// another on the same store: 10 s if zero.
+	// Lease is how long after this process, or an external agent's worker, dies or
+	// freezes its turns move to another: 10 s if zero.
 	Lease time.Duration
 	// EraseIdleAfter, unless zero, erases a session once it has been idle for so
 	// long, with its subagents and any held messages. A session that is paused or
@@ -66,6 +66,7 @@ type Runtime struct {
 	agents    map[string]*agent
 	limits    Limits
 	logger    *slog.Logger
+	guests    guests
 
 	// A shutdown ends draining first: nothing new starts. It ends running last:
 	// calls are stopped.
@@ -92,14 +93,14 @@ func New(config Config) (*Runtime, error) {
 		return nil, fmt.Errorf("steerway: a lease of %v is too short; use at least 100ms", config.Lease)
 	}
 	rt := &Runtime{
-		agents: map[string]*agent{},
+		agents: map[string]*agent{}, guests: guests{byLease: map[Lease]*guest{}},
 		logger: cmp.Or(config.Logger, slog.Default()),
 		limits: Limits{
 			TextBytes: cmp.Or(l.TextBytes, 1<<20), ImageBytes: cmp.Or(l.ImageBytes, 20<<20),
 			Pending: cmp.Or(l.Pending, 1000), Steps: cmp.Or(l.Steps, 500), Depth: cmp.Or(l.Depth, 4),
 		},
 	}
-	names, err := rt.addAgents(config.Agents)
+	own, external, err := rt.addAgents(config.Agents)
 	if err != nil {
 		return nil, fmt.Errorf("steerway: %w", err)
 	}
@@ -114,11 +115,12 @@ func New(config Config) (*Runtime, error) {
 				config.Observe(head.ID, head.Agent, e)
 			}
 		},
+		Due:    func(agent string) { rt.scheduler.Offer(agent) },
 		Failed: func(session string, err error) { rt.logger.Error("the store failed", "session", session, "error", err) },
 	})
 	rt.scheduler = scheduler.New(scheduler.Config{
 		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),
-		MaxWorkers: cmp.Or(l.Turns, 10_000), Agents: names, Work: rt.work, Logger: rt.logger,
+		MaxWorkers: cmp.Or(l.Turns, 10_000), Agents: own, External: external, Work: rt.work, Logger: rt.logger,
 		EraseIdleAfter: config.EraseIdleAfter,
 	})
 	rt.running, rt.abort = context.WithCancelCause(context.Background())

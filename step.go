@@ -77,7 +77,10 @@ func (s *Step) Context() context.Context { return s.ctx }
 
 // Instructions returns the agent's, followed by the session's.
 func (s *Step) Instructions() string {
-	all := []string{s.turn.agent.Instructions, s.turn.moreInstructions, s.settings.Instructions}
+	return paragraphs(s.turn.agent.Instructions, s.turn.moreInstructions, s.settings.Instructions)
+}
+
+func paragraphs(all ...string) string {
 	return strings.Join(slices.DeleteFunc(all, func(text string) bool { return text == "" }), "\n\n")
 }
 
@@ -176,19 +179,25 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 	if s.turn.session.rt.draining.Err() != nil {
 		return engine.ErrClosed // the request will be made again
 	}
-	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number, Overflow: errors.Is(cause, ErrOverflow)}
+	fail := failure(s.turn.taken.Fence, cause)
+	fail.Step = s.number
 	fail.Text, fail.Reasoning = s.streamed()
+	_, err := command(ctx, s.turn, fail, recording)
+	if err == nil {
+		s.setReplied(nil)
+	}
+	return s.tolerateCut(err)
+}
+
+func failure(fence machine.Fence, cause error) machine.Fail {
+	fail := machine.Fail{Fence: fence, Overflow: errors.Is(cause, ErrOverflow)}
 	if cause != nil {
 		fail.Reason = cause.Error()
 	}
 	if retry, passing := errors.AsType[*RetryError](cause); passing {
 		fail.Retry, fail.After = true, retry.After
 	}
-	_, err := command(ctx, s.turn, fail, recording)
-	if err == nil {
-		s.setReplied(nil)
-	}
-	return s.tolerateCut(err)
+	return fail
 }
 
 // keepIfCut records what was emitted as the reply, if a stop or an urgent steer

@@ -38,7 +38,8 @@ var (
 )
 
 func (t *Turn) beginning() engine.Options {
-	return engine.Options{Persistent: true, Unless: t.session.rt.draining.Done()}
+	external := machine.IsWorker(t.taken.Lease)
+	return engine.Options{Persistent: !external, OfWorker: external, Unless: t.session.rt.draining.Done()}
 }
 
 func command[R any](ctx context.Context, t *Turn, cmd machine.Command[R], opts engine.Options) (R, error) {
@@ -63,6 +64,15 @@ func (t *Turn) Next(ctx context.Context) (*Step, error) {
 			return nil, err
 		}
 	}
+	boundary, err := t.cross(ctx)
+	if err != nil || boundary.IsOver() {
+		return nil, err
+	}
+	return t.open(ctx, boundary)
+}
+
+// cross does what a boundary asks for, until it has a step or the lease is over.
+func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 	next := machine.Next{Fence: t.taken.Fence}
 	if len(t.agent.Hooks) > 0 {
 		next.Verdicts = map[string]machine.Verdict{}
@@ -70,24 +80,21 @@ func (t *Turn) Next(ctx context.Context) (*Step, error) {
 	for {
 		boundary, err := command(ctx, t, next, t.beginning())
 		if err != nil {
-			return nil, err
+			return boundary, err
 		}
 		t.startHolding()
 		switch {
-		case boundary.IsOver():
-			return nil, nil
+		case boundary.IsOver() || boundary.Step != 0:
+			return boundary, nil
 		case boundary.Compact != nil:
-			if next.Compacted, err = t.compact(ctx, *boundary.Compact); err != nil {
-				return nil, err
-			}
+			next.Compacted, err = t.compact(ctx, *boundary.Compact)
 		case boundary.Judge != nil:
-			if next.Verdicts, err = t.judge(ctx, boundary.Judge); err != nil {
-				return nil, err
-			}
+			next.Verdicts, err = t.judge(ctx, boundary.Judge)
 		case !boundary.RetryAt.IsZero():
 			t.waitUntil(ctx, boundary.RetryAt)
-		case boundary.Step != 0:
-			return t.open(ctx, boundary)
+		}
+		if err != nil {
+			return boundary, err
 		}
 	}
 }
@@ -188,6 +195,8 @@ func (t *Turn) history(ctx context.Context, through, seq int64) (engine.Past, er
 		select {
 		case <-time.After(time.Second):
 		case <-t.session.rt.draining.Done():
+			return past, err
+		case <-ctx.Done():
 			return past, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 )
 
@@ -54,9 +55,10 @@ func (x *exchange) admit(rt route) (err error) {
 	if x.caller, err = x.identify(); err != nil {
 		return err
 	}
-	// Nothing is looked up, so the reply cannot depend on what is there.
-	if id := x.session.ID(); id != "" && !strings.HasPrefix(id, x.caller.Prefix) {
-		return x.errNoSession()
+	if x.session.ID() != "" {
+		if err := x.reach(x.session); err != nil {
+			return err
+		}
 	}
 	switch {
 	case x.caller.owner, rt.anyToken:
@@ -65,6 +67,15 @@ func (x *exchange) admit(rt route) (err error) {
 		return event.ErrForbidden.Errorf("this request needs the server's own token")
 	}
 	return x.caller.need("this request", rt.scopes...)
+}
+
+// reach makes session the one that the request is about, if the caller may touch
+// it. Nothing is looked up, so the reply cannot depend on what is there.
+func (x *exchange) reach(session *steerway.Session) error {
+	if x.session = session; !strings.HasPrefix(session.ID(), x.caller.Prefix) {
+		return x.errNoSession()
+	}
+	return nil
 }
 
 const noSession = "there is no session "

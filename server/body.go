@@ -89,7 +89,8 @@ func decode(data json.RawMessage, v reflect.Value, at string) error {
 }
 
 var scalars = map[reflect.Kind]string{
-	reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Slice: "a string in base64",
+	reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Int64: "a whole number",
+	reflect.Float64: "a number", reflect.Slice: "a string in base64",
 }
 
 func errType(at, want string) error {

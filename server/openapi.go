@@ -17,6 +17,8 @@ import (
 
 var pathParams = regexp.MustCompile(`\{(\w+)\}`)
 
+var pathNumbers = map[string]param{turnNumber.name: turnNumber, stepNumber.name: stepNumber}
+
 // anyRefusal is what a request to any route that needs a token can meet.
 var anyRefusal = []event.Code{
 	errMalformed, event.ErrUnauthorized, event.ErrForbidden, event.ErrNotFound, errTimeout, event.ErrTooLarge,
@@ -47,8 +49,8 @@ func (rt route) operation(types schemas) *huma.Operation {
 	}
 	for _, match := range pathParams.FindAllStringSubmatch(rt.path, -1) {
 		p := param{name: match[1]}
-		if p.name == turnNumber.name {
-			p = turnNumber
+		if number, is := pathNumbers[p.name]; is {
+			p = number
 		}
 		op.Parameters = append(op.Parameters, p.in("path"))
 	}
@@ -60,7 +62,7 @@ func (rt route) operation(types schemas) *huma.Operation {
 	}
 	if body := rt.action.body; body != nil {
 		op.RequestBody = &huma.RequestBody{
-			Required: body == reflect.TypeFor[event.Message]() || body == reflect.TypeFor[event.Answer]() || body == reflect.TypeFor[event.TokenRequest](),
+			Required: rt.action.needsBody,
 			Content:  map[string]*huma.MediaType{"application/json": {Schema: types.requests.Schema(body, true, "")}},
 		}
 	}

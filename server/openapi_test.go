@@ -3,6 +3,7 @@ package server_test
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -43,12 +44,29 @@ type openAPI struct {
 	Components struct{ Schemas json.RawMessage }
 }
 
-var document = sync.OnceValue(func() openAPI {
+func served() []byte {
 	w := httptest.NewRecorder()
 	handler := must(server.New(&steerway.Runtime{}, server.Options{Token: secret}))
 	handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/openapi.json", nil))
-	return decoded[openAPI](w.Body.Bytes())
-})
+	return w.Body.Bytes()
+}
+
+var document = sync.OnceValue(func() openAPI { return decoded[openAPI](served()) })
+
+var update = flag.Bool("update", false, "rewrite docs/openapi.json")
+
+// The TypeScript client's types are made from the copy.
+func TestTheCopyOfTheDocumentIsCurrent(t *testing.T) {
+	const file = "../docs/openapi.json"
+	var current bytes.Buffer
+	equal(t, json.Indent(&current, served(), "", " "), nil)
+	if current.WriteString("\n"); *update {
+		equal(t, os.WriteFile(file, current.Bytes(), 0o600), nil)
+	}
+	if !bytes.Equal(must(os.ReadFile(file)), current.Bytes()) {
+		t.Error("docs/openapi.json is stale; run: go test ./server -run Copy -update")
+	}
+}
 
 var resolved = map[string]*jsonschema.Resolved{}
 

@@ -2,6 +2,7 @@ package server
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/steerway/steerway/event"
 )
@@ -29,7 +30,9 @@ type route struct {
 type action struct {
 	// body is nil if the route takes none.
 	body reflect.Type
-	run  func(*exchange) error
+	// needsBody says that an empty one is refused.
+	needsBody bool
+	run       func(*exchange) error
 }
 
 // media is a reply that is not one of the API's JSON objects.
@@ -38,19 +41,31 @@ type media struct {
 	about string
 }
 
+// withBody makes the action of a route whose body is an In, or of one without a
+// body if that is struct{}.
 func withBody[In any](serve func(*exchange, In) error) action {
-	return action{body: reflect.TypeFor[In](), run: func(x *exchange) error {
+	a := action{run: func(x *exchange) error {
 		var in In
 		if err := x.readBody(&in); err != nil {
 			return err
 		}
 		return serve(x, in)
 	}}
+	if body := reflect.TypeFor[In](); body.NumField() > 0 {
+		a.body = body
+	}
+	return a
+}
+
+func needingBody[In any](serve func(*exchange, In) error) action {
+	a := withBody(serve)
+	a.needsBody = true
+	return a
 }
 
 // withoutBody refuses every field, rather than ignore what a client meant.
 func withoutBody(serve func(*exchange) error) action {
-	return action{run: withBody(func(x *exchange, _ struct{}) error { return serve(x) }).run}
+	return withBody(func(x *exchange, _ struct{}) error { return serve(x) })
 }
 
 // maxSeq is the largest whole number that every JSON reader holds exactly.
@@ -58,7 +73,9 @@ const maxSeq = 1<<53 - 1
 
 var lastEventID = param{name: "Last-Event-ID", about: "As after, and wins over it.", max: maxSeq}
 
-func routes() []route {
+func routes() []route { return slices.Concat(sessionRoutes(), workerRoutes()) }
+
+func sessionRoutes() []route {
 	const s = "/v1/sessions/{session}"
 	session, receipt := map[int]any{200: event.Session{}}, map[int]any{200: event.Receipt{}}
 	admission := []event.Code{event.ErrIDConflict, event.ErrTurnMismatch, event.ErrSessionClosed, event.ErrInboxFull}
@@ -73,7 +90,7 @@ func routes() []route {
 		replies: map[int]any{200: media{[]string{"application/json"}, "This document."}},
 	}, {
 		method: "POST", path: "/v1/tokens", name: "createToken", about: "Make a token with a name, a prefix and scopes",
-		action: withBody(createToken), replies: map[int]any{201: event.Token{}},
+		action: needingBody(createToken), replies: map[int]any{201: event.Token{}},
 	}, {
 		method: "GET", path: "/v1/tokens/self", name: "getGrant", about: "Say what the caller may do",
 		anyToken: true, action: withoutBody(getGrant), replies: map[int]any{200: event.Grant{}},
@@ -103,7 +120,7 @@ func routes() []route {
 	}, {
 		method: "POST", path: s + "/messages", name: "sendMessage", about: "Send a message (202), or repeat one under its id (200)",
 		scopes: senders, proviso: "The mode interrupt also needs control.",
-		action: withBody(send), replies: map[int]any{200: event.Receipt{}, 202: event.Receipt{}}, refusals: admission,
+		action: needingBody(send), replies: map[int]any{200: event.Receipt{}, 202: event.Receipt{}}, refusals: admission,
 	}, {
 		method: "GET", path: s + "/messages/{id}", name: "getReceipt", about: "Say where a message is",
 		scopes: []event.Scope{event.ScopeRead, event.ScopeSend}, proviso: "With send, only its own messages.",
@@ -143,7 +160,7 @@ func routes() []route {
 	}, {
 		method: "POST", path: s + "/questions/{id}/answer", name: "answerQuestion", about: "Answer a question",
 		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer.",
-		action: withBody(answer), replies: session,
+		action: needingBody(answer), replies: session,
 		refusals: []event.Code{event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed},
 	}, {
 		method: "POST", path: s + "/questions/{id}/dismiss", name: "dismissQuestion", about: "Close a question unanswered, which denies an approval",

@@ -78,6 +78,9 @@ func refineReply(schema *huma.Schema, t reflect.Type) {
 	for i, name := range names {
 		property := schema.Properties[name]
 		property.Enum = enums[fields[i].Type]
+		if name == "signal" {
+			property.Enum = []any{event.CutByStop, event.CutByUrgent, nil}
+		}
 		if property.Type == huma.TypeArray {
 			property.Nullable, property.Items.Enum = false, enums[fields[i].Type.Elem()]
 		}
@@ -89,6 +92,12 @@ func refineReply(schema *huma.Schema, t reflect.Type) {
 
 func refineRequest(schema *huma.Schema, t reflect.Type) {
 	names, fields := jsonFields(t)
+	switch t { // what is always stored need not always be sent
+	case reflect.TypeFor[event.Call]():
+		schema.Required = []string{"tool"}
+	case reflect.TypeFor[event.Usage]():
+		schema.Required = nil
+	}
 	for i, name := range names {
 		property := schema.Properties[name]
 		property.Examples = enums[fields[i].Type]

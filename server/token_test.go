@@ -38,6 +38,8 @@ func (x *site) options(opts server.Options) { x.handler = must(server.New(x.rt, 
 func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 	const (
 		session = "/v1/sessions/{session}"
+		lease   = "/v1/leases/{lease}"
+		call    = lease + "/steps/{step}/calls/{id}"
 		reads   = "read inspect"
 		public  = "public"
 		owner   = ""
@@ -74,6 +76,18 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"GET " + session + "/transcript":               {reads, 200, ""},
 		"GET " + session + "/blobs/{digest}":           {reads, 404, ""},
 		"GET " + session + "/events":                   {reads, 422, ""},
+
+		"POST /v1/work":                         {"work", 204, `{"agents":["external"]}`},
+		"DELETE " + lease:                       {"work", 204, ""},
+		"POST " + lease + "/next":               {"work", 409, ""},
+		"POST " + lease + "/fail":               {"work", 409, ""},
+		"POST " + lease + "/heartbeat":          {"work", 409, ""},
+		"POST " + lease + "/steps/{step}/reply": {"work", 409, ""},
+		"POST " + lease + "/steps/{step}/delta": {"work", 409, `{"text":"Hi."}`},
+		"POST " + call + "/start":               {"work", 409, ""},
+		"POST " + call + "/finish":              {"work", 409, ""},
+		"POST " + call + "/ask":                 {"work", 409, `{"text":"Sure?"}`},
+		"POST " + call + "/detach":              {"work", 409, ""},
 	}
 	x := serve(t, steerway.Agent{Model: ok})
 	x.want(201, "PUT "+s, "")
@@ -91,14 +105,14 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 				continue
 			}
 			id := fmt.Sprint("acme-", len(described))
-			line := strings.NewReplacer("{session}", id, "{id}", "m", "{n}", "1", "{digest}", "none", "/events", "/events?after=99").Replace(route)
+			line := strings.NewReplacer("{session}", id, "{id}", "m", "{lease}", "worker-0.1."+id, "{step}", "1", "{n}", "1", "{digest}", "none", "/events", "/events?after=99").Replace(route)
 			if row.opens == public {
 				x.want(row.status, line, "", "Authorization", "")
 				continue
 			}
 			x.refused(401, event.ErrUnauthorized, line, row.body, "Authorization", "")
 			x.refused(401, event.ErrUnauthorized, line, row.body, expired...)
-			hasSession := strings.HasPrefix(pattern, session)
+			hasSession := strings.Contains(line, id)
 			var absent reply
 			if hasSession {
 				absent = x.want(404, line, row.body, foreign...)

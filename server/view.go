@@ -36,6 +36,8 @@ func (v view) reply(body any) (any, error) {
 	switch b := body.(type) {
 	case health, event.Grant, event.SessionPage:
 		return body, nil
+	case event.Work, event.Boundary, event.Start, event.Signal, replied, parked, done:
+		return body, nil // a worker runs the model, so it sees what the model does
 	case problem:
 		b.Receipt = v.receiptAt(b.Receipt)
 		return b, nil

@@ -111,7 +111,7 @@ type Query struct {
 
 	// DueBy selects sessions that are due at or before this time, earliest
 	// first, and that either have an Owner who is not alive, or have no Owner
-	// and belong to one of Agents.
+	// and belong to one of Agents. Prefix narrows this selection too.
 	DueBy  time.Time
 	Agents []string
 

@@ -23,6 +23,9 @@ const (
 	maxDepth     = 64
 )
 
+// ExternalAgent is the name of the one that always exists.
+const ExternalAgent = "external"
+
 // File is a whole configuration.
 type File struct {
 	// Agents are in the file's order. The first is the default.
@@ -36,6 +39,8 @@ type Agent struct {
 	Model, BaseURL, APIKeyEnv        Value
 	ContextWindow, MaxOutput, Effort Value
 	Instructions                     string
+	// External says that workers run its turns.
+	External bool
 	// Tools is nil if the key is omitted, which means all of them.
 	Tools                         []Value
 	ContinueOnFailure             bool
@@ -166,8 +171,9 @@ func parseAgent(name, body node) (a Agent, err error) {
 		return a, name.errorf(`%q cannot name an agent; use 1 to 64 letters, digits, "_" and "-"`, a.Name)
 	}
 	body.what = fmt.Sprintf("agent %q", a.Name)
-	var onFailure string
+	var loop, onFailure string
 	err = body.fields(fields{
+		"loop":            choice(&loop, "builtin", "external"),
 		"model":           value(&a.Model),
 		"base_url":        value(&a.BaseURL),
 		"api_key_env":     value(&a.APIKeyEnv),
@@ -185,6 +191,13 @@ func parseAgent(name, body node) (a Agent, err error) {
 		"steer_advisory":  optionalText(&a.SteerAdvisory),
 		"inject_advisory": optionalText(&a.InjectAdvisory),
 	})
-	a.ContinueOnFailure = onFailure == "continue"
+	a.External, a.ContinueOnFailure = loop == "external" || loop == "" && a.Name == ExternalAgent, onFailure == "continue"
+	switch {
+	case err != nil:
+	case a.Name == ExternalAgent && !a.External:
+		err = name.errorf("the name %s is kept for an agent with loop: external; choose another", a.Name)
+	case a.External && (a.Tools != nil || a.Allow != nil || a.MCP != nil || a.CommandTimeout != 0 || a.AgentsMD != nil):
+		err = name.errorf("agent %q has loop: external, so its workers bring the tools; remove tools, allow, mcp, command_timeout and agents_md", a.Name)
+	}
 	return a, err
 }

@@ -131,7 +131,7 @@ func (b *batch) land(t *tree) {
 			t.engine.Committed(w.Head, w.events)
 		}
 		if len(w.Events) > 0 || w.Delete {
-			t.engine.link.send(note{Kind: changedNote, Session: w.Head.ID})
+			t.engine.link.changed(w.Head)
 		}
 		if !w.Delete {
 			continue

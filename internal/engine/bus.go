@@ -23,6 +23,8 @@ type note struct {
 	Session string `json:"s"`
 	Log     int64  `json:"l,omitempty"`
 	Seq     int64  `json:"q,omitempty"`
+	// Due is the agent of a changed session that needs a worker.
+	Due string `json:"a,omitempty"`
 
 	Lease string       `json:"e,omitempty"`
 	Delta *event.Delta `json:"d,omitempty"`
@@ -63,6 +65,14 @@ func (l *link) send(n note) {
 	}
 	line, _ := json.Marshal(n) // strings and numbers always encode
 	l.bus.Publish(append(append(line, '\n'), text...))
+}
+
+func (l *link) changed(head store.Head) {
+	n := note{Kind: changedNote, Session: head.ID}
+	if !head.Due.IsZero() && head.Owner == "" {
+		n.Due = head.Agent
+	}
+	l.send(n)
 }
 
 func (l *link) isWatched(session string) bool {
@@ -111,6 +121,9 @@ func (e *Engine) Listen(ctx context.Context) {
 		case n.Kind == changedNote:
 			if t := e.treeToCatchUp(n.Session); t != nil {
 				catchingUp.Go(func() { t.catchUp(ctx) })
+			}
+			if n.Due != "" {
+				e.Due(n.Due)
 			}
 		case f == nil:
 		case n.Kind == watchNote || n.Kind == joinNote:

@@ -36,6 +36,8 @@ type Config struct {
 	Policy func(agent string) (machine.Policy, bool)
 	// Committed is told of what this engine has stored. It must not block.
 	Committed func(store.Head, []event.Event)
+	// Due is told of each agent for which another node has left a turn to run.
+	Due func(agent string)
 	// Failed is told of each failure of the store.
 	Failed func(session string, err error)
 }
@@ -82,6 +84,9 @@ type Options struct {
 	// Persistent keeps the command through failures of the store, and tries
 	// again until the engine closes. It must be harmless to repeat.
 	Persistent bool
+	// OfWorker marks the command of a loop outside the process. It is not
+	// persistent, since the worker repeats it, but waits for what a loop does.
+	OfWorker bool
 	// Unless, once closed, refuses the command if it has not been decided yet.
 	Unless <-chan struct{}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -14,6 +15,8 @@ const (
 	relayWait   = 20 * time.Millisecond
 	relayPieces = 8
 	relayBytes  = store.MaxMessage / 2 // the rest is for the note's ids
+
+	maxAhead = 1024 // pieces of one stream
 )
 
 // relay sends what other nodes have not been sent of this node's streams, or
@@ -24,6 +27,9 @@ func (f *Feed) relay(fromStart bool) {
 	for _, s := range f.streams {
 		if fromStart {
 			s.relayed = 0
+			for offset, text := range s.ahead {
+				s.relayPiece(offset, text)
+			}
 		}
 		s.relaySoon()
 	}
@@ -31,7 +37,7 @@ func (f *Feed) relay(fromStart bool) {
 
 func (s *Stream) relaySoon() {
 	f := s.feed
-	if s.remote || s.relaying || s.relayed >= s.end() || !f.tree.engine.link.isWatched(f.session) {
+	if s.remote && !s.shown || s.relaying || s.relayed >= s.end() || !f.tree.engine.link.isWatched(f.session) {
 		return
 	}
 	s.relaying = true
@@ -47,10 +53,17 @@ func (s *Stream) relaySoon() {
 				return
 			}
 			s.relayed = delta.Offset + len(delta.Text)
-			f.tree.engine.link.send(note{Kind: deltaNote, Session: f.session, Log: f.log, Seq: f.seq, Lease: s.lease, Delta: delta})
+			s.relayPiece(delta.Offset, delta.Text)
 		}
 		s.relaySoon()
 	})
+}
+
+func (s *Stream) relayPiece(offset int, text string) {
+	f, delta := s.feed, s.of
+	if delta.Offset, delta.Text = offset, text; len(text) <= relayBytes {
+		f.tree.engine.link.send(note{Kind: deltaNote, Session: f.session, Log: f.log, Seq: f.seq, Lease: s.lease, Delta: &delta})
+	}
 }
 
 // receive adds another node's delta to this node's copy of its stream. The delta
@@ -58,27 +71,80 @@ func (s *Stream) relaySoon() {
 func (f *Feed) receive(n note) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	of := *n.Delta
+	if s := f.copyOf(n.Lease, *n.Delta, n.Seq); s != nil && s.remote {
+		s.insert(n.Delta.Offset, n.Delta.Text)
+	}
+}
+
+// copyOf returns the stream that a delta belongs to, or nil if that has ended.
+func (f *Feed) copyOf(lease string, of event.Delta, openAt int64) *Stream {
 	of.Offset, of.Text = 0, ""
-	i := slices.IndexFunc(f.streams, func(s *Stream) bool { return s.lease == n.Lease && s.of == of })
-	if i < 0 {
-		s := &Stream{feed: f, lease: n.Lease, of: of, remote: true, openAt: n.Seq}
-		if f.mayHaveEnded(s) {
-			return
-		}
-		i, f.streams = len(f.streams), append(f.streams, s)
+	if i := slices.IndexFunc(f.streams, func(s *Stream) bool { return s.lease == lease && s.of == of }); i >= 0 {
+		return f.streams[i]
 	}
-	s := f.streams[i]
-	switch known := s.end() - n.Delta.Offset; {
-	case !s.remote || known >= len(n.Delta.Text):
+	s := &Stream{feed: f, lease: lease, of: of, remote: true, openAt: openAt}
+	if f.mayHaveEnded(s) {
+		return nil
+	}
+	f.streams = append(f.streams, s)
+	return s
+}
+
+// insert takes a piece that may be a repeat, or come before its turn.
+func (s *Stream) insert(offset int, text string) {
+	switch known := s.end() - offset; {
+	case known >= len(text) || s.isFull():
 	case known >= 0:
-		s.add([]byte(n.Delta.Text[known:]))
-	case of.Kind == event.OutputDelta: // of which only the end is kept anyway
-		s.text, s.dropped = nil, n.Delta.Offset
-		s.add([]byte(n.Delta.Text))
+		s.add([]byte(strings.ToValidUTF8(text[known:], "\uFFFD")))
+	case s.of.Kind == event.OutputDelta: // of which only the end is kept anyway
+		s.text, s.dropped = nil, offset
+		s.add([]byte(text))
 	default:
-		f.missedText = true
+		s.feed.missedText = true
+		if len(s.ahead) < maxAhead && len(text) <= relayBytes {
+			if s.ahead == nil {
+				s.ahead = map[int]string{}
+			}
+			s.ahead[offset] = text
+		}
 	}
+	end := s.end()
+	if next, arrived := s.ahead[end]; arrived {
+		delete(s.ahead, end)
+		s.insert(end, next)
+	}
+}
+
+// Show takes a piece that the lease's worker has sent to this node, of a stream
+// that was open at seq openAt. A negative offset puts it at the end.
+func (h *Hold) Show(delta event.Delta, openAt int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.copyOf(h.lease, delta, openAt)
+	if s == nil {
+		return
+	}
+	if s.shown = true; delta.Offset < 0 {
+		delta.Offset = s.end()
+	}
+	s.insert(delta.Offset, delta.Text)
+	s.relaySoon()
+	if s.end() < delta.Offset && h.tree.engine.link.isWatched(h.session) {
+		s.relayPiece(delta.Offset, delta.Text)
+	}
+}
+
+// Shown returns the step whose reply the lease's worker is streaming, or 0, and
+// what this node has of its text.
+func (h *Hold) Shown() (step int, text string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, s := range h.streams {
+		if s.lease == h.lease && s.of.Kind == event.TextDelta {
+			return s.of.Step, s.kept()
+		}
+	}
+	return 0, ""
 }
 
 func (f *Feed) mayHaveEnded(s *Stream) bool {

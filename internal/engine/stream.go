@@ -17,7 +17,8 @@ type Stream struct {
 	feed  *Feed
 	lease string
 	of    event.Delta
-	// A remote stream is a copy of another node's, which was open at seq openAt.
+	// A remote stream is a copy of another node's or a worker's, which was open at
+	// seq openAt.
 	remote bool
 	openAt int64
 
@@ -29,6 +30,10 @@ type Stream struct {
 	// relayed is the offset up to which other nodes have been sent it.
 	relayed  int
 	relaying bool
+	// shown says that a worker has sent this node some of it. Each piece may go to
+	// another node, so ahead keeps those that follow a gap, by offset.
+	shown bool
+	ahead map[int]string
 }
 
 // Write never blocks on a reader and never fails. Of a call's output it keeps
@@ -36,7 +41,7 @@ type Stream struct {
 func (s *Stream) Write(p []byte) (int, error) {
 	s.feed.mu.Lock()
 	defer s.feed.mu.Unlock()
-	if s.closed || s.of.Kind != event.OutputDelta && len(s.text) > machine.MaxReplyBytes {
+	if s.closed || s.isFull() {
 		return len(p), nil
 	}
 	data := p
@@ -51,6 +56,10 @@ func (s *Stream) Write(p []byte) (int, error) {
 	s.add(bytes.ToValidUTF8(data[:whole], []byte("\uFFFD")))
 	s.relaySoon()
 	return len(p), nil
+}
+
+func (s *Stream) isFull() bool {
+	return s.of.Kind != event.OutputDelta && len(s.text) > machine.MaxReplyBytes
 }
 
 func (s *Stream) end() int { return s.dropped + len(s.text) }
@@ -76,6 +85,10 @@ func runeStart(data []byte, i int) int {
 func (s *Stream) Text() string {
 	s.feed.mu.Lock()
 	defer s.feed.mu.Unlock()
+	return s.kept()
+}
+
+func (s *Stream) kept() string {
 	if s.dropped > 0 {
 		return "[… earlier output left out …]\n" + string(s.text)
 	}

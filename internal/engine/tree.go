@@ -131,7 +131,7 @@ func (t *tree) submit(o *op) {
 		t.halt([]*op{o}, fault)
 		return
 	case errors.Is(o.err, machine.ErrNotYet):
-		if o.Persistent {
+		if o.Persistent || o.OfWorker {
 			o.changed = t.decided.wait()
 		} else {
 			o.changed = t.landed.wait()

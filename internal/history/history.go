@@ -49,9 +49,7 @@ func (h *History) Add(e event.Event) {
 		h.addResult(detachedEntry(e, b))
 	case *event.CallFinished:
 		entry := resultEntry(e, b)
-		if b.Shown > 0 {
-			entry.Text = b.Note + Clip(entry.Text[len(b.Note):], b.Shown)
-		}
+		entry.Text = ShownResult(b)
 		if b.Detached {
 			h.late = append(h.late, lateNotice(entry))
 		} else {
@@ -163,7 +161,15 @@ func resultEntry(e event.Event, b *event.CallFinished) event.Entry {
 	return result
 }
 
-// resultText is a call's result as the model reads it.
+// ShownResult is a call's result as the model reads it.
+func ShownResult(b *event.CallFinished) string {
+	text := resultText(b)
+	if b.Shown > 0 {
+		return b.Note + Clip(text[len(b.Note):], b.Shown)
+	}
+	return text
+}
+
 func resultText(b *event.CallFinished) string {
 	if b.Note == "" || b.Output == "" {
 		return b.Note + b.Output

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway"
@@ -42,13 +43,16 @@ func newPlan(opts Options) (p plan, err error) {
 	if len(file.Agents) == 0 {
 		file.Agents = []config.Agent{{Name: "default"}}
 	}
+	if !slices.ContainsFunc(file.Agents, func(a config.Agent) bool { return a.Name == config.ExternalAgent }) {
+		file.Agents = append(file.Agents, config.Agent{Name: config.ExternalAgent, External: true})
+	}
 	first := &file.Agents[0]
 	if err := applyFlags(first, opts); err != nil {
 		return p, err
 	}
 
 	for _, given := range file.Agents {
-		if given.Model.Text == "" && given.Name != first.Name {
+		if given.Model.Text == "" && given.Name != first.Name && !given.External {
 			if stray := cmp.Or(given.BaseURL, given.APIKeyEnv); stray.Text != "" {
 				return p, stray.Errorf("agent %q names no model for this to apply to; add its model", given.Name)
 			}
@@ -59,16 +63,20 @@ func newPlan(opts Options) (p plan, err error) {
 		agent := steerway.Agent{
 			Name: given.Name, Instructions: given.Instructions, ContinueOnFailure: given.ContinueOnFailure,
 			SteerAdvisory: given.SteerAdvisory, InjectAdvisory: given.InjectAdvisory,
-			Gate: steerway.Gate(given.Gate), AutoApprove: opts.AutoApprove,
+			Gate: steerway.Gate(given.Gate), AutoApprove: opts.AutoApprove, External: given.External,
 		}
 		if agent.ContextWindow, err = given.ContextWindow.Number("the context window", leastWindow, math.MaxInt32); err != nil {
 			return p, err
 		}
-		var label string
-		if agent.Model, label, err = newModel(given); err != nil {
-			return p, err
+		label := "external"
+		// The demo model must not summarise a real agent's conversation.
+		if !given.External || given.Model.Text != "" {
+			agent.Model, label, err = newModel(given)
 		}
-		if err := equip(&agent, given, place, otherAgents(file, given.Name)); err != nil {
+		if err == nil && !given.External {
+			err = equip(&agent, given, place, otherAgents(file, given.Name))
+		}
+		if err != nil {
 			return p, err
 		}
 		p.agents, p.models = append(p.agents, agent), append(p.models, label)
@@ -79,7 +87,7 @@ func newPlan(opts Options) (p plan, err error) {
 
 func otherAgents(file config.File, name string) (others []string) {
 	for _, agent := range file.Agents {
-		if agent.Name != name {
+		if agent.Name != name && agent.Name != config.ExternalAgent {
 			others = append(others, agent.Name)
 		}
 	}

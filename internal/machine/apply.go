@@ -43,7 +43,7 @@ func (s *State) applySession(e event.Event) (known bool) {
 			s.Turn.Recoveries++
 		}
 	case *event.HistoryRedacted:
-		s.Redacted = e.Seq
+		s.Redacted, s.Rewritten = e.Seq, e.Seq
 	case *event.StopRequested:
 	default:
 		return false

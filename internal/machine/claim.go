@@ -41,6 +41,7 @@ type Boundary struct {
 	Over
 	Compact *CompactionJob
 	Judge   []Candidate
+	// RetryAt also goes with a lease that was parked to wait for it.
 	RetryAt time.Time
 
 	Step int
@@ -48,6 +49,8 @@ type Boundary struct {
 	Seq int64
 	// Through is where it can begin: the latest compaction has replaced the rest.
 	Through int64
+	// Rewritten is the seq of the latest compaction or redaction.
+	Rewritten int64
 	// Reply is set if the step already has one.
 	Reply    *event.Reply
 	Settings event.Settings
@@ -55,7 +58,7 @@ type Boundary struct {
 
 func (c Next) decide(d *decision, s *State) (Boundary, error) {
 	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() {
-		return Boundary{Over: over}, err
+		return c.ended(s, over), err
 	}
 	switch t := s.Turn; {
 	case s.Lease.Turnless || s.Context.Compacting:
@@ -84,9 +87,16 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 	d.settle()
 	over, err := d.checkFence(s, c.Fence)
 	if err != nil || over.IsOver() {
-		return Boundary{Over: over}, err
+		return c.ended(s, over), err
 	}
 	return d.openStep(s), nil
+}
+
+func (c Next) ended(s *State, over Over) Boundary {
+	if over.Parked && s.Turn != nil && s.Turn.Number == c.Turn && !s.Paused {
+		return Boundary{Over: over, RetryAt: s.Turn.RetryAt}
+	}
+	return Boundary{Over: over}
 }
 
 // openStep answers with no step if the turn has just begun to end and waits for
@@ -96,7 +106,7 @@ func (d *decision) openStep(s *State) Boundary {
 	if !t.Requesting && len(t.Calls) == 0 {
 		return Boundary{}
 	}
-	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Through: s.Context.Through, Settings: s.Settings}
+	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Through: s.Context.Through, Rewritten: s.Rewritten, Settings: s.Settings}
 	if t.Reply != 0 {
 		boundary.Seq, boundary.Reply = t.Reply-1, &eventAs[*event.StepReplied](d, s, t.Reply).Reply
 	}

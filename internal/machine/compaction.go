@@ -66,7 +66,7 @@ func (s *State) applyCompaction(e event.Event) (known bool) {
 	case *event.CompactionStarted:
 		c.Compacting = true
 	case *event.CompactionFinished:
-		*c = Context{Tokens: b.Tokens, Through: b.Through}
+		*c, s.Rewritten = Context{Tokens: b.Tokens, Through: b.Through}, e.Seq
 		t.Usage, t.Overflowed, t.Recoveries = Sum(t.Usage, b.Usage), false, 0
 	case *event.CompactionFailed:
 		c.Compacting, t.Usage = false, Sum(t.Usage, b.Usage)

@@ -13,6 +13,7 @@ import (
 // its result when that session has nothing more to do.
 type Delegate struct {
 	Fence
+	Step int
 	Call string
 	Task string
 	// Agent is the parent's if empty.
@@ -25,7 +26,7 @@ func (cmd Delegate) decide(d *decision, s *State) (None, error) {
 		_, err := d.checkFence(s, cmd.Fence)
 		return None{}, err
 	}
-	c, err := d.suspendable(s, cmd.Fence, cmd.Call)
+	c, err := d.suspendable(s, cmd.Fence, cmd.Step, cmd.Call)
 	if err != nil {
 		return None{}, err
 	}

@@ -155,8 +155,8 @@ func (d *driver) delegate(id string) (done bool) {
 	_, _ = d.next(id, nil)
 	fence := d.session(id).fence
 	_, _ = decide(d.world, id, machine.Reply{Fence: fence, Step: 1, Reply: event.Reply{Calls: []event.Call{{ID: "lead", Effect: event.Read}}}})
-	_, _ = decide(d.world, id, machine.Start{Fence: fence, Call: "lead"})
-	_, err := decide(d.world, id, machine.Delegate{Fence: fence, Call: "lead", Task: "task", MaxText: 100})
+	_, _ = decide(d.world, id, machine.Start{Fence: fence, Step: 1, Call: "lead"})
+	_, err := decide(d.world, id, machine.Delegate{Fence: fence, Step: 1, Call: "lead", Task: "task", MaxText: 100})
 	return err == nil
 }
 
@@ -178,14 +178,14 @@ func (d *driver) call(id string, c *machine.Call) {
 	fence := d.session(id).fence
 	switch {
 	case c.Phase != "running" && !d.chance(10):
-		_, _ = decide(d.world, id, machine.Start{Fence: fence, Call: c.ID})
+		_, _ = decide(d.world, id, machine.Start{Fence: fence, Step: c.Step, Call: c.ID})
 	case d.chance(8):
-		_, _ = decide(d.world, id, machine.Ask{Fence: fence, Call: c.ID, Answered: len(c.Answers), Text: "Which?"})
+		_, _ = decide(d.world, id, machine.Ask{Fence: fence, Step: c.Step, Call: c.ID, Answered: len(c.Answers), Text: "Which?"})
 	case c.Effect == event.Read && d.chance(2):
-		_, _ = decide(d.world, id, machine.Delegate{Fence: fence, Call: c.ID, Task: "task", MaxText: 100})
+		_, _ = decide(d.world, id, machine.Delegate{Fence: fence, Step: c.Step, Call: c.ID, Task: "task", MaxText: 100})
 	default:
 		status := pick(d, event.CallCompleted, event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallNotStarted)
-		_, _ = decide(d.world, id, machine.Finish{Fence: fence, Call: c.ID, Status: status})
+		_, _ = decide(d.world, id, machine.Finish{Fence: fence, Step: c.Step, Call: c.ID, Status: status})
 	}
 }
 
@@ -246,8 +246,8 @@ func (d *driver) workWell(id string) {
 	}
 	_, _ = decide(d.world, id, machine.Reply{Fence: s.fence, Step: s.step, Reply: event.Reply{Text: "done"}})
 	for _, c := range d.openCalls(id) {
-		if started, _ := decide(d.world, id, machine.Start{Fence: s.fence, Call: c.ID}); started.Run {
-			_, _ = decide(d.world, id, machine.Finish{Fence: s.fence, Call: c.ID})
+		if started, _ := decide(d.world, id, machine.Start{Fence: s.fence, Step: c.Step, Call: c.ID}); started.Run {
+			_, _ = decide(d.world, id, machine.Finish{Fence: s.fence, Step: c.Step, Call: c.ID})
 		}
 	}
 }

@@ -21,8 +21,10 @@ const (
 // again, with the answer. Repeating it is harmless, even after that answer.
 type Ask struct {
 	Fence
+	Step int
 	Call string
-	// Answered counts the answers that this run of the call was started with.
+	// Answered counts the answers that this run of the call was started with. A
+	// loop that cannot tell gives the largest int.
 	Answered int
 	Text     string
 	// Schema makes it a form.
@@ -30,11 +32,11 @@ type Ask struct {
 }
 
 func (cmd Ask) decide(d *decision, s *State) (None, error) {
-	if c := s.Turn.call(cmd.Call); c != nil && (c.Phase == asking || len(c.Answers) > cmd.Answered) {
+	if c := s.Turn.call(cmd.Call); c != nil && cmd.repeats(c) {
 		_, err := d.checkFence(s, cmd.Fence)
 		return None{}, err
 	}
-	c, err := d.suspendable(s, cmd.Fence, cmd.Call)
+	c, err := d.suspendable(s, cmd.Fence, cmd.Step, cmd.Call)
 	if err != nil {
 		return None{}, err
 	}
@@ -58,21 +60,29 @@ func (cmd Ask) decide(d *decision, s *State) (None, error) {
 	return None{}, nil
 }
 
+func (cmd Ask) repeats(c *Call) bool {
+	return c.Phase == asking && !c.Approving || len(c.Answers) > cmd.Answered || c.Phase == unstarted && len(c.Answers) > 0
+}
+
+func errNotStarted(c *Call) error {
+	return event.ErrInvalid.Errorf("call %q is not running: start it first", c.ID)
+}
+
 // suspendable returns a running call that is about to wait on a person or on a
 // subagent.
-func (d *decision) suspendable(s *State, f Fence, id string) (*Call, error) {
+func (d *decision) suspendable(s *State, f Fence, step int, id string) (*Call, error) {
 	over, err := d.checkFence(s, f)
 	if err != nil {
 		return nil, err
 	}
-	c, _, err := d.findCall(s, id)
+	c, _, err := d.findCallOf(s, step, id)
 	switch {
 	case err != nil:
 		return nil, err
 	case c == nil || over.IsOver():
 		return nil, event.ErrStepMismatch.Errorf("call %q is no longer open under this lease", id)
 	case c.Phase != running:
-		return nil, event.ErrInvalid.Errorf("call %q is not running: start it first", id)
+		return nil, errNotStarted(c)
 	case s.Turn.isDetached(c):
 		return nil, event.ErrInvalid.Errorf("call %q was detached, so it can no longer ask or delegate", id)
 	}

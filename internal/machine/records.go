@@ -21,6 +21,10 @@ func redactionKey(id string) string { return "r/" + id } // seq of its HistoryRe
 func turnKey(n int) string          { return "t/" + strconv.Itoa(n) } // turnRecord
 func parkedKey(lease string) string { return "p/" + lease }           // seq of its LeaseEnded
 
+// replyKey holds the seq of a StepReplied. It is kept only for a worker outside,
+// whose reply may arrive again at any time.
+func replyKey(turn, step int) string { return "a/" + strconv.Itoa(turn) + "/" + strconv.Itoa(step) }
+
 // messageRecord is a message that has left the inbox.
 type messageRecord struct {
 	Seq    int64              `json:"seq"`
@@ -62,6 +66,10 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		return redactionKey(b.ID), encode(e.Seq)
 	case *event.StopRequested:
 		return stopKey(b.ID), encode(e.Seq)
+	case *event.StepReplied:
+		if s.Lease != nil && IsWorker(s.Lease.ID) {
+			return replyKey(b.Turn, b.Step), encode(e.Seq)
+		}
 	case *event.CallFinished:
 		return callKey(b.Call), encode(e.Seq)
 	case *event.QuestionClosed:

@@ -18,6 +18,8 @@ type Reply struct {
 	Fence
 	Step int
 	event.Reply
+	// Streamed stands in for the text of a cut reply that has none.
+	Streamed string
 }
 
 func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
@@ -30,34 +32,43 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 		return event.Reply{}, err
 	}
 	t := s.Turn
-	if over.IsOver() || t == nil || c.Step != t.Steps {
-		return event.Reply{}, errStepMismatch(c.Step)
-	}
-	if !t.Requesting {
-		if t.Reply != 0 {
-			if first := eventAs[*event.StepReplied](d, s, t.Reply).Reply; sameReply(first, reply) {
-				return first, nil
-			}
+	if over.IsOver() || t == nil || c.Step != t.Steps || !t.Requesting {
+		if first := c.first(d, s); first != nil && sameReply(first.Reply, reply) {
+			return first.Reply, nil
 		}
 		return event.Reply{}, errStepMismatch(c.Step)
+	}
+	if reply.Cut != "" && reply.Text == "" {
+		reply.Text = prefix(c.Streamed, MaxReplyBytes)
 	}
 	d.nameCalls(s, reply.Calls)
 	d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: reply})
 	return reply, nil
 }
 
+// first returns the reply that the step already has, if that is known.
+func (c Reply) first(d *decision, s *State) *event.StepReplied {
+	if t := s.Turn; s.leasedTo(c.Lease) && t != nil && t.Steps == c.Step && t.Reply != 0 {
+		return eventAs[*event.StepReplied](d, s, t.Reply)
+	}
+	return keptEvent[*event.StepReplied](d, s, replyKey(c.Turn, c.Step))
+}
+
 func errStepMismatch(step int) error {
 	return event.ErrStepMismatch.Errorf("step %d is not open for this any more; ask for the next step", step)
 }
 
-func sameReply(a, b event.Reply) bool {
-	return a.Text == b.Text && a.Cut == b.Cut && slices.EqualFunc(a.Calls, b.Calls, func(a, b event.Call) bool {
+func sameReply(first, again event.Reply) bool {
+	sameText := first.Text == again.Text || again.Cut != "" && again.Text == ""
+	return sameText && first.Cut == again.Cut && slices.EqualFunc(first.Calls, again.Calls, func(a, b event.Call) bool {
 		return a.Tool == b.Tool && bytes.Equal(a.Input, b.Input)
 	})
 }
 
 // cleanReply gives a reply the form that it has when read back from the log.
 func cleanReply(r event.Reply) (event.Reply, error) {
+	r.Cut = Folded(r.Cut)
+	r.Usage = event.Usage{Input: tokenCount(r.Usage.Input), Output: tokenCount(r.Usage.Output), Cached: tokenCount(r.Usage.Cached)}
 	if !slices.Contains([]event.Cut{"", event.CutByStop, event.CutByUrgent, event.CutByMaxTokens, event.CutByError}, r.Cut) {
 		return r, event.ErrInvalid.Errorf("%.40q is not a cut: use stop, urgent or max_tokens", string(r.Cut))
 	}
@@ -90,6 +101,9 @@ func cleanReply(r event.Reply) (event.Reply, error) {
 	}
 	return r, nil
 }
+
+// tokenCount bounds a count, so that no sum of them overflows.
+func tokenCount(n int) int { return min(max(n, 0), 1<<30) }
 
 func cleanCall(c event.Call) (event.Call, error) {
 	var err error
@@ -160,7 +174,7 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 		d.dropCompaction(s, prefix(c.Reason, maxReason))
 		return None{}, nil
 	}
-	if c.Step != 0 && c.Step == t.Steps && !t.Requesting {
+	if !t.Requesting && (c.Step != 0 && c.Step == t.Steps || c.Retry && !t.RetryAt.IsZero() || c.Overflow && t.Overflowed) {
 		return None{}, nil // a repeat, or the step was settled without the loop
 	}
 	if c.Step != 0 && c.Step != t.Steps {

@@ -11,6 +11,7 @@ import (
 // Finish gives a call its result. Repeating it is harmless.
 type Finish struct {
 	Fence
+	Step   int
 	Call   string
 	Status event.CallStatus
 	Output string
@@ -25,7 +26,7 @@ func (cmd Finish) decide(d *decision, s *State) (None, error) {
 	if !slices.Contains([]event.CallStatus{event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallUnknown, event.CallNotStarted}, status) {
 		return None{}, event.ErrInvalid.Errorf("%.40q is not a status to finish with: use completed, failed, interrupted, unknown or not_started", string(cmd.Status))
 	}
-	c, first, err := d.findCall(s, cmd.Call)
+	c, first, err := d.findCallOf(s, cmd.Step, cmd.Call)
 	switch {
 	case err != nil:
 		return None{}, err

@@ -256,14 +256,14 @@ func (p *player) work(w words, s *session) (string, error) {
 	case "summary":
 		return silent(p.endCompaction(id, w.options["text"], w.arg(1) == "retry"))
 	case "start":
-		started, err := decide(p.world, id, machine.Start{Fence: s.fence, Call: w.arg(1)})
+		started, err := decide(p.world, id, machine.Start{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1)})
 		return describeStart(started), err
 	case "finish":
-		return silent(decide(p.world, id, machine.Finish{Fence: s.fence, Call: w.arg(1), Status: event.CallStatus(w.arg(2)), Output: w.options["output"]}))
+		return silent(decide(p.world, id, machine.Finish{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Status: event.CallStatus(w.arg(2)), Output: w.options["output"]}))
 	case "ask":
-		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Call: w.arg(1), Answered: w.number("answered"), Text: "Which?", Schema: json.RawMessage(w.options["schema"])}))
+		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Answered: w.number("answered"), Text: "Which?", Schema: json.RawMessage(w.options["schema"])}))
 	case "delegate":
-		return silent(decide(p.world, id, machine.Delegate{Fence: s.fence, Call: w.arg(1), Task: "task", MaxText: 100}))
+		return silent(decide(p.world, id, machine.Delegate{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Task: "task", MaxText: 100}))
 	}
 	p.t.Fatalf("%q is not a command", w.arg(0))
 	return "", nil

@@ -12,6 +12,7 @@ import (
 // it for a running call gives the same answer.
 type Start struct {
 	Fence
+	Step int
 	Call string
 }
 
@@ -34,7 +35,7 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 	if err != nil {
 		return Started{}, err
 	}
-	c, result, err := d.findCall(s, cmd.Call)
+	c, result, err := d.findCallOf(s, cmd.Step, cmd.Call)
 	switch {
 	case c == nil:
 		return Started{Result: result}, err
@@ -42,6 +43,8 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 		return Started{Parked: over.Parked}, nil
 	case c.Phase == running:
 		return d.run(s, c), nil
+	case !s.Turn.mayStart(c) && IsWorker(cmd.Lease) && s.Turn.waitsOnPerson(c):
+		return Started{Parked: true}, nil // a worker may have no thread to spare for the wait
 	case !s.Turn.mayStart(c):
 		return Started{}, ErrNotYet
 	}
@@ -98,6 +101,15 @@ func (d *decision) findCall(s *State, id string) (*Call, *event.CallFinished, er
 		}
 	}
 	return nil, nil, event.ErrNotFound.Errorf("session %q has no call %.140q", s.ID, id)
+}
+
+// findCallOf is findCall for a loop, which says what step it means.
+func (d *decision) findCallOf(s *State, step int, id string) (*Call, *event.CallFinished, error) {
+	c, result, err := d.findCall(s, id)
+	if c != nil && c.Step != step || err != nil && (s.Turn == nil || s.Turn.Steps != step) {
+		return nil, nil, errStepMismatch(step)
+	}
+	return c, result, err
 }
 
 // AwaitCalls waits until no call of the latest step needs the lease's owner.

@@ -31,8 +31,10 @@ type State struct {
 	ManySenders bool   `json:",omitempty"`
 
 	Context Context
-	// Redacted is the seq of the latest redaction.
-	Redacted int64 `json:",omitempty"`
+	// Redacted is the seq of the latest redaction, and Rewritten that of the
+	// latest redaction or compaction.
+	Redacted  int64 `json:",omitempty"`
+	Rewritten int64 `json:",omitempty"`
 
 	Turns int
 	Turn  *Turn  `json:",omitempty"`

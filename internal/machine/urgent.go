@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -25,9 +26,17 @@ func (d *decision) hurry(s *State) {
 		case c.Phase == running && len(c.Answers) > 0 && slices.Max(c.Answers) > urgent:
 			// The person has chosen to go on with it, and it may have more to ask.
 		case (c.Phase == delegated || c.Phase == running && c.Detachable) && c.Cancelling.IsZero():
-			d.emit(s, &event.CallDetached{Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step, Note: detachedNote})
+			d.detach(s, c)
 		}
 	}
+}
+
+func (d *decision) detach(s *State, c *Call) {
+	why := ""
+	if _, urgent := s.Inbox.newestSteers(); urgent > 0 {
+		why = whyDetached
+	}
+	d.emit(s, &event.CallDetached{Call: c.ID, Tool: c.Tool, Turn: s.Turn.Number, Step: c.Step, Note: fmt.Sprintf(detachedNote, why)})
 }
 
 func (t *Turn) isDetached(c *Call) bool { return slices.Contains(t.Detached, c) }

@@ -167,3 +167,17 @@ func fold(log []event.Event, after int64) *history.History {
 	}
 	return &h
 }
+
+// stepOf returns the step of a call that is detached, and otherwise the latest.
+func (w *world) stepOf(id, call string) int {
+	t := w.Session(id).Turn
+	if t == nil {
+		return 0
+	}
+	for _, c := range t.Detached {
+		if c.ID == call {
+			return c.Step
+		}
+	}
+	return t.Steps
+}

@@ -30,8 +30,9 @@ type Config struct {
 	EraseIdleAfter time.Duration
 	// MaxWorkers bounds the sessions that this node runs at once.
 	MaxWorkers int
-	// Agents are those whose turns this node runs.
-	Agents []string
+	// Agents are those whose turns this node runs, and External those whose turns
+	// workers take.
+	Agents, External []string
 	// Work takes a session's lease, if it is still free, and runs it to its end.
 	Work   func(store.Head)
 	Logger *slog.Logger
@@ -43,6 +44,8 @@ type Scheduler struct {
 	cancel  context.CancelFunc
 	loops   sync.WaitGroup
 	workers sync.WaitGroup
+	started time.Time
+	pollNow chan struct{}
 
 	mu       sync.Mutex
 	draining bool
@@ -52,11 +55,16 @@ type Scheduler struct {
 	// store takes no commits, every poll finds the same one again.
 	working map[machine.Position]bool
 	waiting queue
+	// offers has a channel for each external agent that a worker waits for.
+	offers map[string][]chan<- struct{}
 }
 
 // New makes a scheduler that does nothing until Start.
 func New(config Config) *Scheduler {
-	return &Scheduler{Config: config, timers: map[string]*time.Timer{}, working: map[machine.Position]bool{}}
+	return &Scheduler{
+		Config: config, started: time.Now(), pollNow: make(chan struct{}, 1),
+		timers: map[string]*time.Timer{}, working: map[machine.Position]bool{}, offers: map[string][]chan<- struct{}{},
+	}
 }
 
 // Start declares the owner alive, and keeps it so and polls until Stop.
@@ -67,17 +75,17 @@ func (s *Scheduler) Start() error {
 		cancel()
 		return err
 	}
-	s.every(ctx, s.Lease/3, "renew the lease", s.renew)
-	s.every(ctx, pollEvery, "look for due sessions", s.poll)
-	s.every(ctx, pollEvery, "look for other nodes' events", s.Engine.Sweep)
+	s.every(ctx, s.Lease/3, nil, "renew the lease", s.renew)
+	s.every(ctx, pollEvery, s.pollNow, "look for due sessions", s.poll)
+	s.every(ctx, pollEvery, nil, "look for other nodes' events", s.Engine.Sweep)
 	if s.EraseIdleAfter > 0 {
-		s.every(ctx, min(max(s.EraseIdleAfter/10, pollEvery), time.Hour), "erase idle sessions", s.eraseIdle)
+		s.every(ctx, min(max(s.EraseIdleAfter/10, pollEvery), time.Hour), nil, "erase idle sessions", s.eraseIdle)
 	}
 	s.loops.Go(func() { s.Engine.Listen(ctx) })
 	return nil
 }
 
-func (s *Scheduler) every(ctx context.Context, period time.Duration, what string, do func(context.Context) error) {
+func (s *Scheduler) every(ctx context.Context, period time.Duration, sooner <-chan struct{}, what string, do func(context.Context) error) {
 	s.loops.Go(func() {
 		ticker := time.NewTicker(period)
 		defer ticker.Stop()
@@ -87,6 +95,7 @@ func (s *Scheduler) every(ctx context.Context, period time.Duration, what string
 			}
 			select {
 			case <-ticker.C:
+			case <-sooner:
 			case <-ctx.Done():
 			}
 		}
@@ -112,10 +121,12 @@ func (s *Scheduler) poll(ctx context.Context) error {
 	var expiring sync.WaitGroup
 	defer expiring.Wait()
 	for _, head := range heads {
-		switch head.Owner {
-		case "":
+		switch {
+		case head.Owner == "":
 			s.Consider(head)
-		case s.Owner: // late with its renewal, but alive
+		case head.Owner == s.Owner: // late with its renewal, but alive
+		case machine.IsWorker(head.Owner) && time.Since(s.started) < s.Lease:
+			// It may have had no node to renew with, and its calls may still be running.
 		default:
 			expiring.Go(func() {
 				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Options{})
@@ -130,7 +141,11 @@ func (s *Scheduler) poll(ctx context.Context) error {
 
 // Consider gives a session a worker if its head says that it needs one.
 func (s *Scheduler) Consider(head store.Head) {
-	if head.Due.IsZero() || head.Owner != "" || !slices.Contains(s.Agents, head.Agent) {
+	if head.Due.IsZero() || head.Owner != "" {
+		return
+	}
+	if !slices.Contains(s.Agents, head.Agent) && !s.isExternalCompaction(head) {
+		s.Offer(head.Agent)
 		return
 	}
 	s.mu.Lock()

@@ -140,7 +140,7 @@ func (m *memory) selects(q store.Query, h store.Head) bool {
 		return slices.Contains(q.IDs, h.ID)
 	case q.DueBy.IsZero():
 		return h.Parent == "" && h.ID > q.After && strings.HasPrefix(h.ID, q.Prefix) && (q.Status == "" || h.Status == q.Status)
-	case h.Due.IsZero() || h.Due.After(q.DueBy):
+	case h.Due.IsZero() || h.Due.After(q.DueBy) || !strings.HasPrefix(h.ID, q.Prefix):
 		return false
 	case h.Owner == "":
 		return slices.Contains(q.Agents, h.Agent)

@@ -18,7 +18,7 @@ const (
 	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, summary FROM steerway_sessions "
 
 	headsByIDs = selectHeads + "WHERE id = ANY ($1)"
-	headsDue   = selectHeads + `WHERE due <= $1 AND CASE owner
+	headsDue   = selectHeads + `WHERE due <= $1 AND starts_with(id, $4) AND CASE owner
 		WHEN '' THEN agent = ANY ($2)
 		ELSE owner NOT IN (SELECT owner FROM steerway_live_owners) END ORDER BY due LIMIT $3`
 	roots = selectHeads + "WHERE parent = '' AND id > $2 AND id >= $3 AND id < $4 "
@@ -37,10 +37,10 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 	switch {
 	case q.IDs != nil:
 		return query(ctx, s, scanHead, headsByIDs, slices.DeleteFunc(slices.Clone(q.IDs), notText))
-	case !q.DueBy.IsZero():
-		return query(ctx, s, scanHead, headsDue, q.DueBy, q.Agents, limit)
 	case notText(q.Prefix) || notText(q.Status):
 		return nil, nil
+	case !q.DueBy.IsZero():
+		return query(ctx, s, scanHead, headsDue, q.DueBy, q.Agents, limit, q.Prefix)
 	}
 	after, _, _ := strings.Cut(strings.ToValidUTF8(q.After, string(utf8.MaxRune)), "\x00")
 	sql, args := roots, []any{limit, after, q.Prefix, q.Prefix + string(utf8.MaxRune)}

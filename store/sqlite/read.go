@@ -18,7 +18,7 @@ const (
 
 	headByID   = selectHeads + "WHERE id = ?"
 	headsByIDs = selectHeads + "WHERE id IN (SELECT value FROM json_each(?))"
-	headsDue   = selectHeads + `INDEXED BY sessions_due WHERE due <= ? AND CASE owner
+	headsDue   = selectHeads + `INDEXED BY sessions_due WHERE due <= ? AND id >= ? AND id < ? AND CASE owner
 		WHEN '' THEN agent IN (SELECT value FROM json_each(?))
 		ELSE owner NOT IN (SELECT value FROM json_each(?)) END ORDER BY due`
 	rootPage         = selectHeads + "INDEXED BY roots WHERE parent = '' AND id >= ? AND id < ? ORDER BY id"
@@ -64,15 +64,15 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 }
 
 func (s *Store) selection(q store.Query) (stmt *sql.Stmt, args []any) {
+	from, to := q.Prefix, q.Prefix+"\xff" // a byte that UTF-8 never uses
 	switch {
 	case len(q.IDs) == 1:
 		return s.reader.byID, []any{q.IDs[0]}
 	case q.IDs != nil:
 		return s.reader.byIDs, []any{jsonArray(q.IDs)}
 	case !q.DueBy.IsZero():
-		return s.reader.due, []any{q.DueBy.UnixMicro(), jsonArray(q.Agents), jsonArray(s.owners.alive())}
+		return s.reader.due, []any{q.DueBy.UnixMicro(), from, to, jsonArray(q.Agents), jsonArray(s.owners.alive())}
 	}
-	from, to := q.Prefix, q.Prefix+"\xff" // a byte that UTF-8 never uses
 	if q.After != "" {
 		from = max(from, q.After+"\x00") // the first text that follows After
 	}

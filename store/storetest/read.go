@@ -120,6 +120,7 @@ func dueOrder(s *suite) {
 	s.wantIDs(store.Query{DueBy: epoch, Agents: agents}, "a~1", "b", "a")
 	s.wantIDs(store.Query{DueBy: epoch, Agents: agents, Limit: 2}, "a~1", "b")
 	s.wantIDs(store.Query{DueBy: epoch, Agents: []string{"third"}}, "c")
+	s.wantIDs(store.Query{DueBy: epoch, Agents: agents, Prefix: "a"}, "a~1", "a")
 	s.wantIDs(store.Query{DueBy: epoch})
 
 	child.Due = time.Time{}

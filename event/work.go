@@ -1,0 +1,81 @@
+package event
+
+import "time"
+
+// WorkQuery asks for a turn of an external agent. It needs Agents or Session.
+type WorkQuery struct {
+	Agents  []string
+	Session string
+	// Prefix, unless empty, leaves out the sessions whose id does not begin with it.
+	Prefix string
+	// Wait is how long to wait if there is no such turn yet.
+	Wait time.Duration
+}
+
+// Work is a turn that a worker has taken.
+type Work struct {
+	// Lease is the sole right to run the turn, on any node.
+	Lease    string            `json:"lease"`
+	Session  string            `json:"session"`
+	Agent    string            `json:"agent"`
+	Turn     int               `json:"turn"`
+	Metadata map[string]string `json:"metadata"`
+	// Instructions are the agent's, followed by the session's.
+	Instructions string `json:"instructions,omitempty"`
+	Workspace    string `json:"workspace,omitempty"`
+	// TTL is how many seconds the lease outlasts the worker's latest request.
+	TTL float64 `json:"ttl"`
+}
+
+// Boundary tells a worker what comes next. It has one of Step, Outcome and Parked.
+type Boundary struct {
+	Step int `json:"step,omitempty"`
+	// History holds the entries that the worker lacks, and Seq is how far they
+	// reach. With Reset they replace all that it has.
+	Seq     int64   `json:"seq,omitempty"`
+	History []Entry `json:"history,omitzero"`
+	Reset   bool    `json:"reset,omitempty"`
+	// Reply is set if the step already has one. The model is then not asked.
+	Reply *Reply `json:"reply,omitempty"`
+
+	// Outcome, Reason and Text are those of the turn, which has ended.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Reason  string  `json:"reason,omitempty"`
+	Text    string  `json:"text,omitempty"`
+
+	// Parked says that the lease is over and the turn is not. It is offered again
+	// once a person has acted, or with Retry after a wait.
+	Parked bool `json:"parked,omitempty"`
+	Retry  bool `json:"retry,omitempty"`
+}
+
+// Start tells a worker what to do about a call. It has one of Run, Status and Parked.
+type Start struct {
+	// Run says to run the call, once for each Key and number of Answers.
+	Run bool   `json:"run"`
+	Key string `json:"key,omitempty"`
+	// Answers are those to the questions that the call has asked, in order.
+	Answers []Answer `json:"answers,omitempty"`
+
+	// Status and Output are the call's result, as the model reads it.
+	Status CallStatus `json:"status,omitempty"`
+	Output *string    `json:"output,omitempty"`
+
+	// Parked says that the call, or one ahead of it, waits on a person.
+	Parked bool `json:"parked,omitempty"`
+}
+
+// Signal is what a worker must act on. It stays so until the worker has.
+type Signal struct {
+	// Signal is CutByStop for the model request and every call, CutByUrgent for
+	// the model request of Step, or nil.
+	Signal *Cut `json:"signal"`
+	Step   int  `json:"step,omitempty"`
+	// Cancel lists the calls that a person has cancelled.
+	Cancel []string `json:"cancel,omitempty"`
+	// Seq is how far the session's log reached.
+	Seq int64 `json:"seq"`
+	// Outcome or Parked says that the lease is over.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Parked  bool    `json:"parked,omitempty"`
+}

@@ -1,0 +1,253 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+const maxWorkerWait = time.Minute
+
+var stepNumber = param{name: "step", about: "The step's number in its turn.", min: 1, max: math.MaxInt32}
+
+func workerRoutes() []route {
+	const l, p = "/v1/leases/{lease}", "/v1/leases/{lease}/steps/{step}"
+	table := []route{{
+		method: "POST", path: "/v1/work", name: "takeWork", about: "Take a turn of an external agent (200), if there is one (204)",
+		action: needingBody(takeWork), replies: map[int]any{200: event.Work{}, 204: nil},
+	}, {
+		method: "POST", path: l + "/next", name: "nextStep", about: "Claim messages and open a step, or learn that the lease is over",
+		action: withBody(leased(nextStep)), replies: map[int]any{200: event.Boundary{}},
+	}, {
+		method: "POST", path: p + "/reply", name: "replyToStep", about: "Record the model's reply",
+		action: withBody(leased(replyToStep)), replies: map[int]any{200: replied{}},
+	}, {
+		method: "POST", path: p + "/delta", name: "emitDelta", about: "Show watchers a piece of the reply, or of a call's output",
+		action: needingBody(leased(emitDelta)), replies: map[int]any{200: done{}},
+	}, {
+		method: "POST", path: p + "/calls/{id}/start", name: "startCall", about: "Wait for a call's place in the order, and pass the gate",
+		action: withBody(leased(startCall)), replies: map[int]any{200: event.Start{}},
+	}, {
+		method: "POST", path: p + "/calls/{id}/finish", name: "finishCall", about: "Give a call its result",
+		action: withBody(leased(finishCall)), replies: map[int]any{200: done{}},
+	}, {
+		method: "POST", path: p + "/calls/{id}/ask", name: "askFromCall", about: "Hand a running call to a person; its next start brings the answer",
+		action: needingBody(leased(askFromCall)), replies: map[int]any{200: parked{}},
+	}, {
+		method: "POST", path: p + "/calls/{id}/detach", name: "detachCall", about: "Let the turn go on beside a running call",
+		action: withBody(leased(detachCall)), replies: map[int]any{200: done{}},
+	}, {
+		method: "POST", path: l + "/fail", name: "failTurn", about: "Fail the turn, or have its model request tried again",
+		action: withBody(leased(failTurn)), replies: map[int]any{200: done{}},
+	}, {
+		method: "POST", path: l + "/heartbeat", name: "heartbeat", about: "Keep the lease, and wait for a stop or an urgent steer",
+		action: withBody(leased(heartbeat)), replies: map[int]any{200: event.Signal{}},
+	}, {
+		method: "DELETE", path: l, name: "releaseLease", about: "Give the turn back at once, to go on as after a crash",
+		action: withBody(leased(releaseLease)), replies: map[int]any{204: nil},
+	}}
+	for i := range table {
+		table[i].scopes = []event.Scope{event.ScopeWork}
+		if strings.HasPrefix(table[i].path, l) {
+			table[i].refusals = []event.Code{event.ErrLeaseLost, event.ErrStepMismatch}
+		}
+	}
+	return table
+}
+
+// The requests of a worker.
+type (
+	work struct {
+		Agents  []string `json:"agents,omitempty"`
+		Session string   `json:"session,omitempty"`
+		Wait    float64  `json:"wait,omitempty" minimum:"0" maximum:"60" doc:"Seconds."`
+	}
+	next struct {
+		After int64 `json:"after,omitempty" doc:"The seq of the last step's history."`
+	}
+	piece struct {
+		Text   string          `json:"text"`
+		Call   string          `json:"call,omitempty"`
+		Kind   event.DeltaKind `json:"kind,omitempty"`
+		Offset *int            `json:"offset,omitempty" minimum:"0" maximum:"2147483647" doc:"Bytes of UTF-8 that came before. It makes a repeat harmless, and lets each piece reach another node."`
+	}
+	result struct {
+		Output string           `json:"output,omitempty"`
+		Status event.CallStatus `json:"status,omitempty"`
+	}
+	question struct {
+		Kind   event.QuestionKind `json:"kind,omitempty" doc:"question, or form if there is a schema."`
+		Text   string             `json:"text"`
+		Schema json.RawMessage    `json:"schema,omitempty"`
+	}
+	failure struct {
+		Reason   string `json:"reason,omitempty"`
+		Retry    bool   `json:"retry,omitempty"`
+		Overflow bool   `json:"overflow,omitempty" doc:"The request did not fit the model's context window."`
+	}
+	beat struct {
+		Wait  float64 `json:"wait,omitempty" minimum:"0" maximum:"60" doc:"Seconds."`
+		After int64   `json:"after,omitempty" doc:"The seq of the last signal, which does not end the wait again."`
+	}
+)
+
+// The replies that package event has no type for.
+type (
+	replied struct {
+		Calls []string `json:"calls"`
+	}
+	parked struct {
+		Parked bool `json:"parked"`
+	}
+	done struct{}
+)
+
+func seconds(wait float64) (time.Duration, error) {
+	if wait < 0 || wait > maxWorkerWait.Seconds() {
+		return 0, event.ErrInvalid.Errorf("wait is %v; give 0 to %v seconds", wait, maxWorkerWait.Seconds())
+	}
+	return time.Duration(wait * float64(time.Second)), nil
+}
+
+func takeWork(x *exchange, w work) error {
+	wait, err := seconds(w.Wait)
+	if err != nil {
+		return err
+	}
+	if w.Session != "" {
+		if err := x.reach(x.server.rt.Session(w.Session)); err != nil {
+			return err
+		}
+	}
+	ctx, release := x.untilDrained()
+	defer release()
+	taken, err := x.server.rt.Take(ctx, event.WorkQuery{Agents: w.Agents, Session: w.Session, Prefix: x.caller.Prefix, Wait: wait})
+	if taken != nil {
+		return x.ok(*taken, nil)
+	}
+	if err != nil {
+		return x.cutShort(ctx, err)
+	}
+	x.begin(http.StatusNoContent)
+	return nil
+}
+
+// A visit is a request under a lease.
+type visit struct {
+	*exchange
+	lease *steerway.Lease
+	step  int
+}
+
+func leased[In any](serve func(visit, In) error) func(*exchange, In) error {
+	return func(x *exchange, in In) error {
+		lease, err := x.server.rt.Lease(x.r.PathValue("lease"))
+		if err != nil {
+			return err
+		}
+		var step int64
+		if err = x.reach(lease.Session()); err == nil && x.r.PathValue(stepNumber.name) != "" {
+			step, err = stepNumber.number(x.r.PathValue(stepNumber.name))
+		}
+		if err != nil {
+			return err
+		}
+		return serve(visit{exchange: x, lease: lease, step: int(step)}, in)
+	}
+}
+
+// waiting replies with what a wait brings, unless the server drains first.
+func waiting[Out any](v visit, wait func(context.Context) (Out, error)) error {
+	ctx, release := v.untilDrained()
+	defer release()
+	out, err := wait(ctx)
+	return v.ok(out, v.cutShort(ctx, err))
+}
+
+// cutShort words the error of a wait that untilDrained has ended.
+func (x *exchange) cutShort(ctx context.Context, err error) error {
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return err
+	case x.caller.expired():
+		return errExpired(x.caller.Expires)
+	}
+	return event.ErrUnavailable.Errorf("this server is shutting down; repeat the request")
+}
+
+func nextStep(v visit, n next) error {
+	return waiting(v, func(ctx context.Context) (event.Boundary, error) { return v.lease.Next(ctx, n.After) })
+}
+
+func replyToStep(v visit, reply event.Reply) error {
+	ids, err := v.lease.Reply(v.ctx, v.step, reply)
+	return v.ok(replied{Calls: ids}, err)
+}
+
+func emitDelta(v visit, p piece) error {
+	if p.Offset != nil && (*p.Offset < 0 || *p.Offset > math.MaxInt32) {
+		return event.ErrInvalid.Errorf("offset is %d; give the number of bytes that came before", *p.Offset)
+	}
+	return v.ok(done{}, v.lease.Emit(v.ctx, event.Delta{Kind: p.Kind, Step: v.step, Call: p.Call, Offset: *cmp.Or(p.Offset, new(-1)), Text: p.Text}))
+}
+
+func startCall(v visit, _ struct{}) error {
+	return waiting(v, func(ctx context.Context) (event.Start, error) { return v.lease.Start(ctx, v.step, v.id()) })
+}
+
+func finishCall(v visit, r result) error {
+	return v.ok(done{}, v.lease.Finish(v.ctx, v.step, v.id(), r.Status, r.Output))
+}
+
+func askFromCall(v visit, q question) error {
+	kind := event.TextQuestion
+	if len(q.Schema) > 0 {
+		kind = event.FormQuestion
+	}
+	if cmp.Or(machine.Folded(q.Kind), kind) != kind {
+		return event.ErrInvalid.Errorf("this is a %s, not a %.40q: a form has a schema, a question has none, and an approval is asked for in the reply", kind, string(q.Kind))
+	}
+	return v.ok(parked{Parked: true}, v.lease.Ask(v.ctx, v.step, v.id(), q.Text, q.Schema))
+}
+
+func detachCall(v visit, _ struct{}) error {
+	return v.ok(done{}, v.lease.Detach(v.ctx, v.step, v.id()))
+}
+
+func (f failure) Error() string { return f.Reason }
+
+func failTurn(v visit, f failure) error {
+	var cause error = f
+	if f.Overflow {
+		cause = fmt.Errorf("%w: %w", steerway.ErrOverflow, cause)
+	}
+	if f.Retry {
+		cause = &steerway.RetryError{Err: cause}
+	}
+	return v.ok(done{}, v.lease.Fail(v.ctx, cause))
+}
+
+func heartbeat(v visit, b beat) error {
+	wait, err := seconds(b.Wait)
+	if err != nil {
+		return err
+	}
+	return waiting(v, func(ctx context.Context) (event.Signal, error) { return v.lease.Heartbeat(ctx, b.After, wait) })
+}
+
+func releaseLease(v visit, _ struct{}) error {
+	if err := v.lease.Release(v.ctx); err != nil {
+		return err
+	}
+	v.begin(http.StatusNoContent)
+	return nil
+}
