@@ -57,6 +57,9 @@ func (x *exchange) problemOf(err error) problem {
 	switch {
 	case known && x.caller.Prefix != "" && strings.HasPrefix(refusal.Detail, noSession):
 		refusal = x.errNoSession()
+	case known && refusal.Code == event.ErrUnavailable && !x.caller.owner && x.caller.Name != "":
+		// The store's error names its host and its user.
+		refusal = event.ErrUnavailable.Errorf("the server or its database is unavailable, and a change may or may not be stored; repeat it under the same id")
 	case known && statuses[refusal.Code] != 0:
 	case x.ctx.Err() != nil && errors.Is(err, x.ctx.Err()):
 		refusal = event.ErrUnavailable.Errorf("the request was cut short, and a change may or may not be stored; repeat it under the same id")

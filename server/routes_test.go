@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -259,6 +260,8 @@ func TestALongPollEndsWithThePresentReceipt(t *testing.T) {
 
 func TestAClosedRuntimeIsUnavailable(t *testing.T) {
 	x := serve(t, steerway.Agent{Model: ok})
+	reader := x.token("ana", "", "read")
 	equal(t, x.rt.Close(), nil)
 	equal(t, x.want(503, "POST "+s+"/messages", `{"text":"Hi."}`).header.Get("Retry-After"), "1")
+	equal(t, strings.Contains(x.refused(503, event.ErrUnavailable, "GET /v1/sessions", "", reader...).Detail, x.file), false)
 }

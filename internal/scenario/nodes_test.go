@@ -2,8 +2,10 @@ package scenario
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -188,6 +190,48 @@ func TestOutageDoesNotPileUpWorkers(t *testing.T) {
 		h.store.heal()
 		h.completedAt("task", 1, 1)
 		h.asked(1)
+	})
+}
+
+// cutOff is a node's way to a store, which can lose its renewals and polls.
+type cutOff struct {
+	borrowedStore
+	cut *atomic.Bool
+}
+
+func (c cutOff) Renew(ctx context.Context, owner string, ttl time.Duration) error {
+	if c.cut.Load() {
+		return errDisk
+	}
+	return c.Store.Renew(ctx, owner, ttl)
+}
+
+func (c cutOff) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
+	if c.cut.Load() {
+		return nil, errDisk
+	}
+	return c.Store.Heads(ctx, q)
+}
+
+func TestAnOutageOfEveryNodeEndsNoLease(t *testing.T) {
+	runOn(t, newSQLite(t), func(h *harness) {
+		db, hold := h.openStore(), steerwaytest.NewHold()
+		h.Cleanup(func() { h.ok(db.Close()) })
+		way := cutOff{borrowedStore{db}, new(atomic.Bool)}
+		h.openStore = func() store.Store { return way }
+		h.tool("pay", event.Irreversible, h.deaf(hold))
+		h.start(say("", call("pay")))
+		h.send(event.Followup, "task")
+		h.reach(hold)
+		h.runtime(way)
+
+		way.cut.Store(true)
+		time.Sleep(30*time.Second + 500*time.Millisecond) // so that a poll comes before the next renewal
+		way.cut.Store(false)
+		time.Sleep(time.Minute)
+		hold.Release()
+		h.wait("task", event.MessageCompleted)
+		equal(h, "the calls", statuses(h.firstTurnEnded(event.Completed).Calls), []string{"completed"})
 	})
 }
 

@@ -49,6 +49,8 @@ type Scheduler struct {
 
 	mu       sync.Mutex
 	draining bool
+	// renewed is when this node last did, and back when that last ended a gap.
+	renewed, back time.Time
 	// timers wake the sessions that will be due before the next poll but one.
 	timers map[string]*time.Timer
 	// working has the position at which each worker found its session. While the
@@ -105,7 +107,27 @@ func (s *Scheduler) every(ctx context.Context, period time.Duration, sooner <-ch
 func (s *Scheduler) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Lease)
 	defer cancel()
-	return s.Engine.Store.Renew(ctx, s.Owner, s.Lease)
+	if err := s.Engine.Store.Renew(ctx, s.Owner, s.Lease); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.renewed.IsZero() && s.missedRenewal() {
+		s.back = time.Now()
+	}
+	s.renewed = time.Now()
+	return nil
+}
+
+func (s *Scheduler) missedRenewal() bool { return time.Since(s.renewed) > s.Lease*3/5 }
+
+// excuses reports whether an owner that seems dead may only have been unable to
+// renew, as this node was. Ending its lease would make its running calls unknown.
+func (s *Scheduler) excuses(owner string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	hadNoNode := machine.IsWorker(owner) && time.Since(s.started) < s.Lease
+	return hadNoNode || s.missedRenewal() || time.Since(s.back) < s.Lease/2
 }
 
 func (s *Scheduler) eraseIdle(ctx context.Context) error {
@@ -117,16 +139,16 @@ func (s *Scheduler) eraseIdle(ctx context.Context) error {
 }
 
 func (s *Scheduler) poll(ctx context.Context) error {
-	heads, err := s.Engine.Store.Heads(ctx, store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit})
+	asking, cancel := context.WithTimeout(ctx, max(s.Lease, 5*time.Second))
+	defer cancel()
+	heads, err := s.Engine.Store.Heads(asking, store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit})
 	var expiring sync.WaitGroup
 	defer expiring.Wait()
 	for _, head := range heads {
 		switch {
 		case head.Owner == "":
 			s.Consider(head)
-		case head.Owner == s.Owner: // late with its renewal, but alive
-		case machine.IsWorker(head.Owner) && time.Since(s.started) < s.Lease:
-			// It may have had no node to renew with, and its calls may still be running.
+		case head.Owner == s.Owner || s.excuses(head.Owner):
 		default:
 			expiring.Go(func() {
 				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Options{})

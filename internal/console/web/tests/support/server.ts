@@ -49,8 +49,9 @@ export class Server {
       });
       child.stdout.on("data", (data) => {
         printed += data;
-        const link = printed.match(/(http:\S+#token=\S+)\n/);
-        if (link) resolve(link[1]);
+        // The link on a line of its own, which need not hold the token.
+        const link = printed.match(/^ *(http:[^\s#]+)\S*\n/m);
+        if (link) resolve(`${link[1]}#token=${encodeURIComponent(token)}`);
       });
       child.on("error", reject).on("close", () => reject(new Error(`the server ended: ${printed}`)));
     });
