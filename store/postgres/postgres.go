@@ -22,17 +22,21 @@ import (
 const (
 	// answerWithin bounds a connection attempt or a ping, unless the URL does.
 	answerWithin = 5 * time.Second
-	ownerConns   = 2
+	// callWithin bounds a query or a commit, and outlasts the commit's wait for a lock.
+	callWithin = 15 * time.Second
+	ownerConns = 2
 )
 
 // Store is a [store.Store] and a [store.Bus] in a PostgreSQL database. It
 // reconnects by itself: calls fail only while the database is out of reach. One
-// commit may have up to a billion bytes.
+// commit may have up to a billion bytes. A query or a commit that has no answer
+// after 15 seconds fails, and such a commit may have been applied.
 type Store struct {
 	name string
 	// Owners have their own pool, so that no lease is lost behind slow queries.
 	pool, owners *pgxpool.Pool
 	bus          bus
+	callWithin   time.Duration
 
 	// open ends with Close.
 	open  context.Context
@@ -58,7 +62,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, err
 	}
 	conn := config.ConnConfig
-	s := &Store{name: fmt.Sprintf("%q at %s:%d", cmp.Or(conn.Database, conn.User), conn.Host, conn.Port)}
+	s := &Store{name: fmt.Sprintf("%q at %s:%d", cmp.Or(conn.Database, conn.User), conn.Host, conn.Port), callWithin: callWithin}
 	s.open, s.close = context.WithCancel(context.Background())
 	s.bus.config = conn
 
@@ -123,7 +127,16 @@ func (s *Store) use(ctx context.Context, pool *pgxpool.Pool, f func(*pgx.Conn) e
 		return errClosed
 	}
 	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		// After a failover a connection may stay silent for as long as TCP retries.
+		socket := conn.Conn().PgConn().Conn()
+		patience := time.AfterFunc(s.callWithin, func() { _ = socket.Close() })
 		err := f(conn.Conn())
+		if !patience.Stop() {
+			hangUp(conn.Conn())
+			if err != nil {
+				err = fmt.Errorf("it gave no answer in %v; check its load and the network", s.callWithin)
+			}
+		}
 		if conn.Conn().IsClosed() && ctx.Err() == nil {
 			// What broke this one has broken the rest, and each would fail a call.
 			s.pool.Reset()

@@ -160,6 +160,19 @@ func TestRenewPassesABusyPool(t *testing.T) {
 	ok(t, <-read)
 }
 
+func TestACallWithNoDeadlineGivesUpOnASilentDatabase(t *testing.T) {
+	url := pgtest.URL(t)
+	s, conn := open(t, url), admin(t, url)
+	must(conn.Exec(t.Context(), "BEGIN; LOCK steerway_sessions"))
+	s.GiveUpAfter(50 * time.Millisecond)
+	if _, err := s.Heads(t.Context(), store.Query{DueBy: time.Now()}); err == nil || !strings.Contains(err.Error(), "no answer") {
+		t.Errorf("a poll that got no answer gave %v", err)
+	}
+	s.GiveUpAfter(time.Minute)
+	must(conn.Exec(t.Context(), "COMMIT"))
+	commit(t, s, appending(0, 0))
+}
+
 func TestStoreAndBusHealAfterACrashOfTheDatabase(t *testing.T) {
 	server := pgtest.New(t)
 	url := server.URL(t)
