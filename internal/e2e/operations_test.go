@@ -60,6 +60,7 @@ func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 
 type span struct {
 	TraceID, SpanID, ParentSpanID, Name string
+	Status                              struct{ Code int }
 	Start                               int64 `json:"startTimeUnixNano,string"`
 	End                                 int64 `json:"endTimeUnixNano,string"`
 }
@@ -107,6 +108,7 @@ func TestARecoveredTurnIsOneTraceAndIsCounted(t *testing.T) {
 	}
 	equal(t, names, []string{"step", "call", "step", "turn"})
 	equal(t, len(ids), len(spans))
+	equal(t, []int{spans[1].Status.Code, turn.Status.Code}, []int{2, 0}) // the unknown call is an error
 }
 
 func TestCompactionsAreCountedByOutcome(t *testing.T) {

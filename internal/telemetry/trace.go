@@ -59,7 +59,7 @@ func (t *Tracer) Observe(session string, e event.Event) {
 		if key != root {
 			span["parentSpanId"] = root.id(8)
 		}
-		if outcome == "failed" {
+		if outcome == "failed" || outcome == string(event.CallUnknown) {
 			span["status"] = object{"code": 2}
 		}
 		if len(t.ended) < maxEnded {
