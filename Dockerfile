@@ -3,13 +3,13 @@ WORKDIR /src
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -o /steerway ./cmd/steerway
 
-# Alpine has the shell that an agent's commands need.
+# An agent's commands need a shell, and an init to reap what they leave behind.
 FROM alpine:3
-RUN adduser -D -u 10001 steerway && install -d -o steerway -m 700 /data /workspace
+RUN apk add --no-cache tini && adduser -D -u 10001 steerway && install -d -o steerway -m 700 /data /workspace
 COPY --from=build /steerway /usr/local/bin/
 USER 10001
 ENV XDG_STATE_HOME=/data
 WORKDIR /workspace
 EXPOSE 7420
-ENTRYPOINT ["steerway"]
+ENTRYPOINT ["/sbin/tini", "--", "steerway"]
 CMD ["serve", "--addr", "0.0.0.0:7420", "--log-format", "json"]
