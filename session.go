@@ -1,10 +1,10 @@
 package steerway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
-	"strings"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
@@ -56,6 +56,9 @@ func (s *Session) Send(ctx context.Context, m Message) (event.Receipt, error) {
 		return event.Receipt{}, err
 	}
 	if draft.Mode != event.Interrupt {
+		if err := s.stage(ctx, draft); err != nil {
+			return event.Receipt{}, err
+		}
 		return do(ctx, s, machine.Send{Draft: draft})
 	}
 	report, err := s.Interrupt(ctx, Stop{Message: &m})
@@ -63,6 +66,20 @@ func (s *Session) Send(ctx context.Context, m Message) (event.Receipt, error) {
 		return event.Receipt{}, err
 	}
 	return *report.Message, nil
+}
+
+// stage stores large images a piece at a time, so that no other session waits for
+// the whole of them.
+func (s *Session) stage(ctx context.Context, draft *machine.Draft) error {
+	var first int64
+	for _, stage := range draft.Stages() {
+		log, err := do(ctx, s, stage)
+		if first = cmp.Or(first, log); err != nil || log == 0 || log != first {
+			return err
+		}
+	}
+	draft.StagedIn = first
+	return nil
 }
 
 // Steer sends text that the model sees at its next request. It starts a turn if
@@ -191,7 +208,7 @@ func (s *Session) Configure(ctx context.Context, settings Settings) (event.Sessi
 // may be closed to messages and not yet erased: delete it again.
 func (s *Session) Delete(ctx context.Context) error {
 	_, err := do(ctx, s, machine.Close{})
-	if errors.Is(err, event.ErrUnreadable) && !strings.Contains(s.id, "~") {
+	if errors.Is(err, event.ErrUnreadable) && !machine.IsChildID(s.id) {
 		return s.rt.engine.Erase(ctx, s.id)
 	}
 	if err != nil {

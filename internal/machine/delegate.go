@@ -133,4 +133,5 @@ func (d *decision) subtree(s *State) []*State {
 	return members
 }
 
-func isChildID(id string) bool { return strings.Contains(id, "~") }
+// IsChildID reports whether id is that of a subagent's session.
+func IsChildID(id string) bool { return strings.Contains(id, "~") }

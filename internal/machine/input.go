@@ -79,7 +79,9 @@ type Draft struct {
 	Mode         event.Mode
 	Held, Urgent bool
 	event.Content
-	Images   map[string]Image
+	Images map[string]Image
+	// StagedIn is the log that has the chunks of Images already, if one does.
+	StagedIn int64
 	Sender   string
 	Turn     int
 	NoCreate bool

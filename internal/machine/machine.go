@@ -198,7 +198,7 @@ func (d *decision) settle() {
 }
 
 func noSession(s *State) error {
-	if isChildID(s.ID) {
+	if IsChildID(s.ID) {
 		return event.ErrNotFound.Errorf("there is no session %q; its parent lists its delegations", s.ID)
 	}
 	return event.ErrNotFound.Errorf("there is no session %q; sending it a message creates it", s.ID)

@@ -17,13 +17,7 @@ func (c Send) decide(d *decision, s *State) (event.Receipt, error) {
 		return event.Receipt{}, err
 	}
 	if first == nil {
-		if err := d.checkAdmission(s, c.Draft); err != nil {
-			return event.Receipt{}, err
-		}
-		if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn || s.Turn.Ending != nil) {
-			return event.Receipt{}, errTurnMismatch(s, c.Turn)
-		}
-		if err := d.checkRoom(s, s.modeFor(c.Draft)); err != nil {
+		if err := c.check(d, s); err != nil {
 			return event.Receipt{}, err
 		}
 		d.create(s, event.Settings{})
@@ -33,6 +27,16 @@ func (c Send) decide(d *decision, s *State) (event.Receipt, error) {
 	receipt, err := d.receipt(s, c.ID)
 	receipt.Repeat = first != nil
 	return receipt, err
+}
+
+func (c Send) check(d *decision, s *State) error {
+	if err := d.checkAdmission(s, c.Draft); err != nil {
+		return err
+	}
+	if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn || s.Turn.Ending != nil) {
+		return errTurnMismatch(s, c.Turn)
+	}
+	return d.checkRoom(s, s.modeFor(c.Draft))
 }
 
 // firstSent returns the acceptance of the message that draft repeats, or nil if
@@ -66,7 +70,7 @@ func samePart(a, b event.Part) bool {
 }
 
 func (d *decision) checkAdmission(s *State, draft *Draft) error {
-	if s.Seq == 0 && (draft.NoCreate || isChildID(s.ID)) {
+	if s.Seq == 0 && (draft.NoCreate || IsChildID(s.ID)) {
 		return event.ErrNotFound.Errorf("there is no session %q", s.ID)
 	}
 	if s.Closed && s.Parent == "" {
@@ -107,7 +111,7 @@ func (s *State) queueFor(mode event.Mode) event.Queue {
 
 func (d *decision) admit(s *State, draft *Draft, stop string) {
 	mode := s.modeFor(draft)
-	d.keepImages(s, draft.Images)
+	d.keepImages(s, draft)
 	d.emit(s, &event.InboxAccepted{
 		ID:        draft.ID,
 		Placement: event.Placement{Mode: mode, Queue: s.queueFor(mode), Held: draft.Held, Urgent: draft.Urgent},

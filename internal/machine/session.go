@@ -24,7 +24,7 @@ type Configure struct{ event.Settings }
 func (Configure) creates() {}
 
 func (c Configure) decide(d *decision, s *State) (event.Session, error) {
-	if s.Seq == 0 && isChildID(s.ID) {
+	if s.Seq == 0 && IsChildID(s.ID) {
 		return event.Session{}, event.ErrNotFound.Errorf(`there is no session %q; only a delegation makes one with a "~" in its id`, s.ID)
 	}
 	if _, known := d.Policy(c.Agent); !known {

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -44,6 +45,36 @@ func TestSessionsShareCommits(t *testing.T) {
 			h.must(sent())
 		}
 		equal(h, "commits: the first send's, and one for the rest", h.store.commits.Load(), 2)
+	})
+}
+
+func TestALargeImageHoldsUpNoCommitForLong(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		var largest atomic.Int64
+		h.store.disturb(func(txs [][]store.Write, apply func() error) error {
+			size := 0
+			for _, w := range slices.Concat(txs...) {
+				for _, value := range w.Put {
+					size += len(value)
+				}
+			}
+			largest.Store(max(largest.Load(), int64(size)))
+			return apply()
+		})
+		data := bytes.Repeat([]byte("0123456"), 300_000)
+		m := steerway.Message{ID: "m", Mode: event.Inject, Turn: 1, Parts: []event.Part{{Type: event.ImagePart, MediaType: "image/png", Data: data}}}
+		_, err := h.s.Send(h.ctx, m)
+		h.refused(err, event.ErrTurnMismatch)
+		equal(h, "commits for a message that is refused", h.store.commits.Load(), 0)
+
+		m.Turn = 0
+		receipt, err := h.s.Send(h.ctx, m)
+		h.ok(err)
+		equal(h, "the most that one commit held", largest.Load(), 256<<10)
+		image, err := h.s.Image(h.ctx, receipt.Parts[0].Digest)
+		h.ok(err)
+		equal(h, "whether the image is whole", bytes.Equal(image.Data, data), true)
 	})
 }
 
