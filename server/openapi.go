@@ -71,8 +71,9 @@ func (rt route) operation(types schemas) *huma.Operation {
 	}
 	if !rt.public {
 		op.Security, op.Description = rt.security()
-		maps.Copy(op.Responses, refusals(types, slices.Concat(anyRefusal, rt.refusals)))
+		rt.refusals = slices.Concat(anyRefusal, rt.refusals)
 	}
+	maps.Copy(op.Responses, refusals(types, rt.refusals))
 	return op
 }
 
@@ -115,7 +116,7 @@ func response(types schemas, status int, body any) *huma.Response {
 		}
 		// OpenAPI 3.1 has no word for a stream's frames, and huma leaves out a
 		// schema that nothing refers to.
-		if stream := r.Content["text/event-stream"]; stream != nil {
+		if stream := r.Content["text/event-stream"]; stream != nil && len(body.types) == 1 {
 			stream.Extensions = map[string]any{"x-data-schema": &huma.Schema{Ref: schemaPrefix + "Event"}}
 		}
 	default:

@@ -112,7 +112,7 @@ func checkReply(t *testing.T, req *http.Request, status int, r reply) {
 	}
 }
 
-func TestEveryRouteButTwoNeedsTheToken(t *testing.T) {
+func TestEveryRouteButThreeNeedsTheToken(t *testing.T) {
 	x := serve(t, steerway.Agent{Model: steerwaytest.NewModel()})
 	equal(t, document().OpenAPI, "3.1.0")
 	var public []string
@@ -131,7 +131,7 @@ func TestEveryRouteButTwoNeedsTheToken(t *testing.T) {
 		}
 	}
 	slices.Sort(public)
-	equal(t, public, []string{"GET /healthz", "GET /openapi.json"})
+	equal(t, public, []string{"GET /.well-known/agent-card.json", "GET /healthz", "GET /openapi.json"})
 	page := as[event.SessionPage](x.want(200, "GET /v1/sessions", "", "Authorization", "bEARER  "+secret))
 	equal(t, len(page.Sessions), 0)
 }

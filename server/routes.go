@@ -73,7 +73,9 @@ const maxSeq = 1<<53 - 1
 
 var lastEventID = param{name: "Last-Event-ID", about: "As after, and wins over it.", max: maxSeq}
 
-func routes() []route { return slices.Concat(sessionRoutes(), workerRoutes()) }
+func routes() []route {
+	return slices.Concat(sessionRoutes(), workerRoutes(), chatRoutes(), a2aRoutes())
+}
 
 func sessionRoutes() []route {
 	const s = "/v1/sessions/{session}"

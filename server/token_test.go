@@ -40,6 +40,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		session = "/v1/sessions/{session}"
 		lease   = "/v1/leases/{lease}"
 		call    = lease + "/steps/{step}/calls/{id}"
+		chat    = "/api/chat/sessions/{session}"
 		reads   = "read inspect"
 		public  = "public"
 		owner   = ""
@@ -88,6 +89,16 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST " + call + "/finish":              {"work", 409, ""},
 		"POST " + call + "/ask":                 {"work", 409, `{"text":"Sure?"}`},
 		"POST " + call + "/detach":              {"work", 409, ""},
+
+		"POST /api/chat":                            {"send answer approve", 400, `{"message":""}`},
+		"POST " + chat + "/steer":                   {"send", 200, `{"text":"Hi."}`},
+		"GET " + chat + "/steer":                    {reads, 200, ""},
+		"DELETE " + chat + "/steer/{id}":            {"send control", 200, ""},
+		"GET " + chat + "/delegations":              {reads, 200, ""},
+		"POST " + chat + "/delegations/{id}/cancel": {"control", 200, ""},
+
+		"GET /.well-known/agent-card.json": {public, 200, ""},
+		"POST /a2a":                        {reads + " send control answer approve", 200, rpcBody("tasks/get", named("s/m"))},
 	}
 	x := serve(t, steerway.Agent{Model: ok})
 	x.want(201, "PUT "+s, "")

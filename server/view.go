@@ -24,9 +24,11 @@ type view struct {
 	child bool
 }
 
-func (x *exchange) view() view {
-	return view{caller: x.caller, child: strings.Contains(x.session.ID(), "~")}
+func viewOf(c caller, session string) view {
+	return view{caller: c, child: strings.Contains(session, "~")}
 }
+
+func (x *exchange) view() view { return viewOf(x.caller, x.session.ID()) }
 
 // reply returns the part of a reply's body that the caller may see.
 func (v view) reply(body any) (any, error) {
@@ -38,6 +40,8 @@ func (v view) reply(body any) (any, error) {
 		return body, nil
 	case event.Work, event.Boundary, event.Start, event.Signal, replied, parked, done:
 		return body, nil // a worker runs the model, so it sees what the model does
+	case chatResponse, chatSteered, chatSteers, chatRemoved, chatDelegations, chatCancelled:
+		return body, nil // these are made from what the caller may see
 	case problem:
 		b.Receipt = v.receiptAt(b.Receipt)
 		return b, nil

@@ -15,8 +15,8 @@ import (
 func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, error) {
 	// An approval's reason records the message that gave it, so that a repeat
 	// of that message cannot approve the next call too.
-	mark := "approved by A2A message " + m.ID
-	if t.find(func(q *question) bool { return q.answer.Reason == mark }) != nil {
+	mark := "(A2A message " + m.ID + ")"
+	if t.find(func(q *question) bool { return strings.HasSuffix(q.answer.Reason, mark) }) != nil {
 		return true, nil
 	}
 	q := t.asking()
@@ -41,7 +41,7 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 		return false, err
 	}
 	if answer.Sender = h.Sender; answer.Approve != nil && *answer.Approve {
-		answer.Reason = mark
+		answer.Reason = strings.TrimSpace(answer.Reason + " " + mark)
 	}
 	return true, h.Runtime.Session(t.session).Answer(ctx, q.ID, answer)
 }
@@ -69,8 +69,8 @@ func readAnswer(kind event.QuestionKind, parts a2a.ContentParts) (event.Answer, 
 func readVerdict(fields map[string]any) (event.Answer, error) {
 	approve, isVerdict := fields["approve"].(bool)
 	reason, hasReason := fields["reason"].(string)
-	if isVerdict && (len(fields) == 1 || len(fields) == 2 && hasReason && !approve) {
+	if isVerdict && (len(fields) == 1 || len(fields) == 2 && hasReason) {
 		return event.Answer{Approve: &approve, Reason: reason}, nil
 	}
-	return event.Answer{}, event.ErrInvalidAnswer.Errorf(`a verdict is {"approve": true}, or {"approve": false} with at most a reason. The question is still open`)
+	return event.Answer{}, event.ErrInvalidAnswer.Errorf(`a verdict is {"approve": true} or {"approve": false}, with at most a reason. The question is still open`)
 }

@@ -1,0 +1,141 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/a2a"
+)
+
+// A chat message has no id, so an error after it is stored would invite a second.
+const chatUnfinished = "The message is stored, and its turn has not ended. There is no need to send it again."
+
+func chat(x *exchange, req chatRequest) error {
+	if err := checkNotBlank("message", req.Message); err != nil {
+		return err
+	}
+	id := cmp.Or(req.Session, x.caller.Prefix+"chat-"+strings.ToLower(rand.Text()))
+	if err := x.reach(x.server.rt.Session(id)); err != nil {
+		return err
+	}
+	waiting, release := x.untilDrained()
+	defer release()
+	respond := chatMessage
+	if req.Resume {
+		respond = chatAnswer
+	}
+	response, err := respond(waiting, x, req.Message)
+	return x.ok(chatResponse{Response: response, Session: id}, err)
+}
+
+func chatMessage(waiting context.Context, x *exchange, text string) (string, error) {
+	if err := x.caller.need("a message", event.ScopeSend); err != nil {
+		return "", err
+	}
+	receipt, err := x.session.Send(x.ctx, event.Message{Text: text, Sender: x.caller.Name})
+	if err != nil {
+		return "", err
+	}
+	receipt, err = x.session.Wait(waiting, receipt.ID, event.UntilDone)
+	switch {
+	case waiting.Err() != nil:
+		return chatUnfinished, nil
+	case err != nil:
+		return "", err
+	case receipt.State == event.MessageRejected:
+		return a2a.Rejection(receipt.Reason), nil
+	case receipt.State == event.MessageCancelled:
+		return "The message was withdrawn before the model saw it.", nil
+	case receipt.Held:
+		return "The message is held, as happens when the turn before it is stopped or fails. It runs once the session is resumed.", nil
+	}
+	return chatOutcome(x, receipt.Turn)
+}
+
+func chatAnswer(waiting context.Context, x *exchange, text string) (string, error) {
+	if err := x.caller.need("hitl_resume", event.ScopeAnswer, event.ScopeApprove); err != nil {
+		return "", err
+	}
+	session, err := chatSession(x)
+	if err != nil {
+		return "", err
+	}
+	if len(session.Questions) == 0 {
+		return "", event.ErrQuestionClosed.Errorf("no question is open, so nothing was stored; leave out hitl_resume to send a message")
+	}
+	q := session.Questions[0]
+	if err := x.caller.need("this "+string(q.Kind), scopeFor(q.Kind)); err != nil {
+		return "", err
+	}
+	answer, err := a2a.AnswerIn(q.Kind, text)
+	if err != nil {
+		return "", err
+	}
+	answer.Sender = x.caller.Name
+	if err := x.session.Answer(x.ctx, q.ID, answer); err != nil {
+		return "", err
+	}
+	err = awaitRest(waiting, x, session.Turn)
+	if waiting.Err() != nil {
+		return chatUnfinished, nil
+	} else if err != nil {
+		return "", err
+	}
+	return chatOutcome(x, session.Turn)
+}
+
+// awaitRest waits until a turn has ended, a question is open or the session is
+// paused.
+func awaitRest(ctx context.Context, x *exchange, turn int) error {
+	now, err := x.session.Info(ctx)
+	if err != nil || now.Turn != turn || now.Status == event.Idle || now.Status == event.Paused || len(now.Questions) > 0 {
+		return err
+	}
+	for e, err := range x.session.Events(ctx, now.Seq) {
+		if err != nil {
+			return err
+		}
+		switch e.Body.(type) {
+		case *event.TurnEnded, *event.QuestionOpened, *event.SessionPaused:
+			return nil
+		}
+	}
+	return nil
+}
+
+// chatOutcome words how a turn ended, or else what it waits for. The turn is 0
+// for a message that is still pending.
+func chatOutcome(x *exchange, number int) (string, error) {
+	if number != 0 {
+		turn, err := x.session.Turn(x.ctx, number)
+		if err == nil {
+			turn, err = visible(x, turn)
+		}
+		if err != nil {
+			return "", err
+		}
+		if !x.caller.has(event.ScopeRead) {
+			turn.Text = ""
+		}
+		switch turn.Outcome {
+		case "":
+		case event.Completed:
+			return turn.Text, nil
+		default:
+			return strings.TrimSpace(turn.Text + "\n\n" + a2a.Ending(turn.Outcome, turn.Reason)), nil
+		}
+	}
+	session, err := x.session.Info(x.ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case len(session.Questions) > 0:
+		return a2a.Prompt(x.view().question(session.Questions[0])), nil
+	case session.Status == event.Paused:
+		return "The session is paused. It goes on once it is resumed.", nil
+	}
+	return chatUnfinished, nil
+}
