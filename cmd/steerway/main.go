@@ -35,6 +35,7 @@ type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Run the server."`
 	Chat     chatCommand     `cmd:"" help:"Talk to the agent in this folder, and steer it while it works."`
 	Run      runCommand      `cmd:"" help:"Run one turn in this folder and print the answer."`
+	ACP      acpCommand      `cmd:"" name:"acp" help:"Speak the Agent Client Protocol on standard input and output, for an editor."`
 	Send     sendCommand     `cmd:"" help:"Send a follow-up, a steer or context to a session."`
 	Answer   answerCommand   `cmd:"" help:"List or answer a session's approvals, questions and forms."`
 	Stop     stopCommand     `cmd:"" help:"Stop a session's turn and report what it left behind."`

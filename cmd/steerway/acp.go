@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/steerway/steerway/internal/acp"
+	"github.com/steerway/steerway/internal/host"
+)
+
+type acpCommand struct {
+	serverFlags
+}
+
+func (acpCommand) Help() string {
+	return `An editor starts this command, and speaks to it on standard input and output. Each session works in the folder that the editor names. The editor's MCP servers are ignored; name them in the --config file instead.
+
+If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one until its input ends, and other commands can reach it.
+
+Examples, as an editor's agent command:
+
+    steerway acp
+    steerway acp --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1`
+}
+
+func (c acpCommand) Run(sig signals) error {
+	opts, err := c.options(slog.LevelWarn)
+	if err != nil {
+		return err
+	}
+	if isTerminal(os.Stdin) {
+		notef("this waits for an editor's JSON-RPC; to talk to the agent here, use: %s", c.hint("chat", ""))
+	}
+	// A write to an editor that has quit would kill the server before its shutdown.
+	// Unlike an ignored signal, a caught one is not passed on to the agent's commands.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	own, err := acp.Serve(sig.first, acp.Options{
+		In: os.Stdin, Out: os.Stdout, Server: opts, Warn: notef, Hint: c.hint,
+		Connected: func(conn *host.Conn) {
+			if conn.Host == nil {
+				c.warnOfIgnored(conn.Owner)
+			}
+		},
+	})
+	if own == nil {
+		return err
+	}
+	// An editor that tires of waiting sends a signal, so the first one hurries,
+	// unless it was what ended the connection.
+	hurry := sig.first
+	if hurry.Err() != nil {
+		hurry = sig.second
+	}
+	return errors.Join(err, c.shutDown(hurry, own))
+}
