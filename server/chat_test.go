@@ -82,7 +82,7 @@ func TestChatSaysWhyThereIsNoAnswer(t *testing.T) {
 		response := make(chan string, 1)
 		req := x.request("POST /api/chat", chatBody(message, false))
 		go func() {
-			resp := must(x.http.Client().Do(req))
+			resp := must(x.http.Client().Do(req)) //nolint:bodyclose // the next line does
 			defer resp.Body.Close()
 			response <- decoded[chatReply](must(io.ReadAll(resp.Body))).Response
 		}()
