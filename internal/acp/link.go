@@ -3,6 +3,7 @@ package acp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/steerway/steerway/client"
@@ -58,7 +59,9 @@ func (l *link) current(ctx context.Context) (next *host.Conn, err error) {
 	default:
 		next, err = host.Connect(l.opts.Folder, "")
 	}
-	if err == nil {
+	if errors.Is(err, host.ErrNoServer) {
+		return nil, fmt.Errorf("%w on the data folder %s any more; start it again, then try again", host.ErrNoServer, l.opts.Folder)
+	} else if err == nil {
 		l.conn = next
 		l.connected(next)
 	}

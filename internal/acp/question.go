@@ -74,7 +74,10 @@ func (s *session) openDialog(q *question, ask func(context.Context, event.Questi
 		}
 		q.withdraw, q.inThread = nil, q.Kind != event.ApprovalQuestion
 		if !errors.Is(err, errPutAside) {
-			s.thread.note("Still open, as `%s` shows: %v", s.agent.Hint("answer", string(s.id)), err)
+			s.thread.note("No answer was taken: %v", err)
+		}
+		if !q.inThread && !slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.cancelled }) {
+			s.thread.note("The call still waits for approval. Send a message to be asked again, or use `%s`.", s.agent.Hint("answer", string(s.id)))
 		}
 		s.askInThread()
 	}()

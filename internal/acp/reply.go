@@ -57,6 +57,8 @@ func (s *session) reply(p *prompt, q event.Question, parts []event.Part) {
 		s.respond(p, sdk.StopReasonEndTurn, nil)
 	case err != nil:
 		s.respond(p, "", err)
+	default:
+		s.forget(q.ID) // the next prompt may come before the log says so
 	}
 }
 
