@@ -1,0 +1,80 @@
+import type { ModelMessage, PrepareStepFunction, StopCondition, ToolSet } from "ai";
+import type { Turn } from "../turn.js";
+import type { Effect } from "../types.js";
+import { messagesOf } from "./messages.js";
+import { type Context, steeredModel } from "./model.js";
+import { gated } from "./tools.js";
+
+export { callOf } from "./tools.js";
+
+export interface SteeredOptions<Tools extends ToolSet> {
+  /** Each tool's own `needsApproval` says whether a person must approve a call. */
+  tools?: Tools;
+  /** What running each tool does to the world. One that is not named is `irreversible`. */
+  effects?: { [Name in keyof NoInfer<Tools>]?: Effect };
+  /** The tools that an urgent steer need not wait for. */
+  detachable?: (keyof NoInfer<Tools> & string)[];
+  /** Your own. It may change anything but `messages`, which come from the log. */
+  prepareStep?: PrepareStepFunction<NoInfer<Tools>>;
+}
+
+export interface SteeredSettings<Tools extends ToolSet> {
+  tools: Tools;
+  prompt: string;
+  prepareStep: PrepareStepFunction<Tools>;
+  stopWhen: StopCondition<Tools>;
+  maxRetries: number;
+}
+
+/**
+ * Returns the settings that make one `generateText`, `streamText` or `ToolLoopAgent` run this turn.
+ * Spread them last into your own.
+ */
+export function steered<Tools extends ToolSet = Record<never, never>>(turn: Turn, options: SteeredOptions<Tools> = {}): SteeredSettings<Tools> {
+  const { tools = {} as Tools, effects = {}, detachable = [], prepareStep } = options;
+  for (const name of [...Object.keys(effects), ...detachable]) {
+    if (!Object.hasOwn(tools, name)) throw new TypeError(`effects or detachable names "${name}", but the tools are: ${Object.keys(tools).join(", ")}`);
+  }
+  const steps = turn[Symbol.asyncIterator]();
+  const context: Context = {
+    tools,
+    effects,
+    instructions: turn.instructions,
+    usersContext: undefined,
+    async advance() {
+      context.step = (await steps.next()).value ?? undefined;
+      return context.step;
+    },
+  };
+  const openStep = () => {
+    if (!context.step) throw new Error("the turn has no open step");
+    return context.step;
+  };
+  let continued = 0;
+
+  return {
+    tools: gated(tools, openStep, detachable),
+    prompt: "",
+    maxRetries: 0,
+    async stopWhen() {
+      continued++;
+      return !(await context.advance());
+    },
+    async prepareStep(given) {
+      if (given.stepNumber === 0) {
+        if (given.messages[0]?.content !== "") throw new TypeError("the prompt comes from the session: send it, or give it to run() as message");
+        await context.advance();
+      } else if (given.stepNumber !== continued) {
+        throw new TypeError("stopWhen was replaced: spread steered() last, and limit steps with the agent's max_steps");
+      }
+      const own = await prepareStep?.({ ...given, messages: messagesOf(context.step?.history ?? []) as ModelMessage[] });
+      const model = own?.model ?? given.model;
+      if (own?.messages) throw new TypeError("prepareStep cannot replace the messages, which come from the log; change them in a middleware of the model");
+      if (typeof model === "string" || model.specificationVersion !== "v3") throw new TypeError("a model from prepareStep must be a provider's model object for AI SDK 6");
+      context.usersContext = own?.experimental_context ?? given.experimental_context;
+      // The model is not asked, so the framework must not judge its reply by this step's choice of tools.
+      const settled = !context.step || context.step.calls.length > 0;
+      return { ...own, ...(settled && { activeTools: Object.keys(tools), toolChoice: "auto" }), model: steeredModel(model, context) };
+    },
+  };
+}

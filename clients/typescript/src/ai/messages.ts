@@ -1,0 +1,75 @@
+import type { Entry } from "../types.js";
+import type { AssistantPart, Content, PromptMessage } from "./model-types.js";
+
+/** A reply's parts as the provider wants them back. Own calls are only placeholders, since the log has them. */
+interface Raw {
+  aiSdk: AssistantPart[];
+}
+
+export function messagesOf(history: readonly Entry[]): PromptMessage[] {
+  const messages: PromptMessage[] = [];
+  for (const entry of history) {
+    const last = messages.at(-1);
+    if (entry.role === "assistant") {
+      messages.push({ role: "assistant", content: assistantParts(entry) });
+    } else if (entry.role === "tool") {
+      const type = entry.status === "completed" || entry.status === "running" ? "text" : "error-text";
+      const result = { type: "tool-result", toolCallId: entry.call ?? "", toolName: entry.tool ?? "", output: { type, value: entry.text } } as const;
+      if (last?.role === "tool") last.content.push(result);
+      else messages.push({ role: "tool", content: [result] });
+    } else {
+      const parts = entry.parts ?? [{ type: "text", text: entry.text }];
+      messages.push({
+        role: "user",
+        content: parts.map((part) =>
+          part.type === "image" ? { type: "file", data: part.data ?? "", mediaType: part.media_type ?? "" } : { type: "text", text: part.text ?? "" },
+        ),
+      });
+    }
+  }
+  return messages;
+}
+
+function assistantParts(entry: Entry): AssistantPart[] {
+  const calls = (entry.calls ?? []).map((call) => ({ type: "tool-call", toolCallId: call.id, toolName: call.tool, input: call.input ?? {} }) as const);
+  const raw = (entry.raw as Partial<Raw> | undefined)?.aiSdk;
+  if (!raw) return [...(entry.text ? [{ type: "text", text: entry.text } as const] : []), ...calls];
+  return raw.map((part) => (part.type === "tool-call" && !part.providerExecuted ? { ...part, ...calls.shift() } : part));
+}
+
+/** Returns undefined if the reply's text and calls say it all. */
+export function rawOf(content: Content[]): Raw | undefined {
+  const parts = content.flatMap((part): AssistantPart | [] => {
+    const providerOptions = part.providerMetadata;
+    switch (part.type) {
+      case "text":
+        return part.text ? { type: "text", text: part.text, providerOptions } : [];
+      case "reasoning":
+        return { type: "reasoning", text: part.text, providerOptions };
+      case "tool-call": {
+        const { toolCallId, toolName, providerExecuted } = part;
+        return { type: "tool-call", toolCallId, toolName, input: providerExecuted ? inputOf(part.input) : {}, providerExecuted, providerOptions };
+      }
+      case "tool-result": {
+        const output = { type: part.isError ? "error-json" : "json", value: part.result } as const;
+        return part.preliminary ? [] : { type: "tool-result", toolCallId: part.toolCallId, toolName: part.toolName, output, providerOptions };
+      }
+      default:
+        return [];
+    }
+  });
+  const isPlain = (part: AssistantPart) => !part.providerOptions && (part.type === "text" || (part.type === "tool-call" && !part.providerExecuted));
+  return parts.every(isPlain) ? undefined : { aiSdk: parts };
+}
+
+/** Returns the text itself if the framework would not take it as JSON. */
+export function inputOf(text: string): unknown {
+  try {
+    return JSON.parse(text.trim() || "{}", (key, value) => {
+      if (key === "__proto__" || (key === "constructor" && Object.hasOwn(value ?? {}, "prototype"))) throw new SyntaxError("a forbidden key");
+      return value;
+    });
+  } catch {
+    return text;
+  }
+}

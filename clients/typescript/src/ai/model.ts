@@ -1,0 +1,162 @@
+import type { ModelMessage, ToolSet } from "ai";
+import { messageOf, OverflowError, RetryError } from "../errors.js";
+import { following } from "../signals.js";
+import type { ModelRequest, Reply, Step } from "../step.js";
+import type { Effect, ToolCall } from "../types.js";
+import { inputOf, messagesOf, rawOf } from "./messages.js";
+import { type CallOptions, type Content, type Generated, isOwnCall, type Model, type ModelCall, type Streamed, type StreamPart } from "./model-types.js";
+import { BrokenStream, endingOf, readReply } from "./stream.js";
+import { validate } from "./tools.js";
+
+/** What the model of one framework step needs of its turn. */
+export interface Context {
+  step?: Step;
+  advance(): Promise<Step | undefined>;
+  instructions?: string;
+  tools: ToolSet;
+  effects: Partial<Record<string, Effect>>;
+  usersContext: unknown;
+}
+
+type Ask = (options: CallOptions, request: ModelRequest) => PromiseLike<Generated>;
+
+/** Providers share no code for a request that does not fit the context window. */
+const overflow = /context_length_exceeded|exceeds? (the )?(available )?context|prompt is too long|request_too_large|input token count.*exceeds|maximum context length/i;
+
+export function steeredModel(model: Model, context: Context): Model {
+  return {
+    specificationVersion: "v3",
+    provider: model.provider,
+    modelId: model.modelId,
+    supportedUrls: model.supportedUrls,
+    doGenerate: (options) => answer(context, options, (options) => model.doGenerate(options)),
+    doStream: (options) =>
+      new Promise<Streamed>((resolve, reject) => {
+        const { readable: stream, writable } = new TransformStream<StreamPart, StreamPart>();
+        const writer = writable.getWriter();
+        // The turn does not wait for the stream's reader, who may also have left.
+        const forward = (part: StreamPart) => void writer.write(part).catch(() => {});
+        const ask: Ask = async (options, request) => {
+          const streamed = await model.doStream(options);
+          resolve({ ...streamed, stream });
+          return readReply(streamed.stream, request, forward);
+        };
+        answer(context, options, ask)
+          .then((generated) => {
+            resolve({ stream });
+            for (const part of endingOf(generated)) forward(part);
+          })
+          .catch((error) => {
+            reject(error);
+            forward({ type: "error", error });
+          })
+          .finally(() => writer.close().catch(() => {}));
+      }),
+  };
+}
+
+/**
+ * Takes steps until one has calls or the turn has no more. The framework ends its run at the first reply
+ * with no calls, so the step that a late or an urgent steer opens must happen inside the same request.
+ */
+async function answer(context: Context, options: CallOptions, ask: Ask): Promise<Generated> {
+  const offered = options.toolChoice?.type === "none" ? [] : (options.tools ?? []);
+  const active = Object.fromEntries(Object.entries(context.tools).filter(([name]) => offered.some((tool) => tool.name === name)));
+  let last = unfinished("");
+  let usage = last.usage;
+
+  for (let step = context.step; step; step = await context.advance()) {
+    let generated: Generated | undefined;
+    let text = "";
+    await step.request(async (request) => {
+      const emit: ModelRequest["emit"] = (piece, kind) => {
+        if (kind === "text") text += piece;
+        request.emit(piece, kind);
+      };
+      const abortSignal = following(request.signal, options.abortSignal).signal;
+      const prompt: CallOptions["prompt"] = options.prompt.filter((message) => message.role === "system");
+      if (context.instructions) prompt.push({ role: "system", content: context.instructions });
+      prompt.push(...messagesOf(request.history));
+      try {
+        generated = await ask({ ...options, prompt, abortSignal }, { ...request, emit });
+      } catch (error) {
+        options.abortSignal?.throwIfAborted();
+        throw classified(error);
+      }
+      return replyOf(generated, active, context, step);
+    });
+    last = generated ?? unfinished(text);
+    usage = sum(usage, last.usage);
+    if (step.calls.length > 0) {
+      for (const call of step.calls) {
+        const verdict = await validate(active, call);
+        if ("refusal" in verdict) await step.refuse(call.id, verdict.refusal);
+      }
+      return { ...last, usage, content: withCalls(last.content, step.calls), finishReason: { ...last.finishReason, unified: "tool-calls" } };
+    }
+  }
+  return { ...last, usage, content: withCalls(last.content, []) };
+}
+
+/** The framework's own retries would hide from the log, and could not be stopped or steered. */
+function classified(error: unknown): unknown {
+  const broken = error instanceof BrokenStream;
+  const cause = (broken && error.cause) || error;
+  const { isRetryable = broken, responseBody } = Object(cause) as { isRetryable?: boolean; responseBody?: string };
+  if (overflow.test(`${messageOf(cause)} ${responseBody}`)) return new OverflowError(messageOf(cause), { cause });
+  return isRetryable ? new RetryError(messageOf(cause), { cause }) : cause;
+}
+
+async function replyOf({ content, finishReason, usage }: Generated, active: ToolSet, context: Context, step: Step): Promise<Reply> {
+  const calls = content.filter(isOwnCall);
+  const { unified, raw = unified } = finishReason;
+  if (unified === "content-filter") throw new Error(`the provider's content filter ended the reply (${raw})`);
+  if (unified === "error" || (unified === "other" && calls.length > 0)) throw new RetryError(`the model's reply is not whole (${raw})`);
+
+  const declare = async ({ toolCallId: id, toolName: tool, input }: ModelCall): Promise<ToolCall> => {
+    const call = { id, tool, input: inputOf(input) };
+    const verdict = await validate(active, call);
+    // It is about to be refused. Should a crash come first, it must not run unseen.
+    if ("refusal" in verdict) return { ...call, approval: true };
+    const needs = verdict.tool.needsApproval;
+    const asked = { toolCallId: id, messages: messagesOf(step.history) as ModelMessage[], experimental_context: context.usersContext };
+    return { ...call, effect: context.effects[tool], approval: Boolean(typeof needs === "function" ? await needs(verdict.input, asked) : needs) };
+  };
+  const joined = (type: "text" | "reasoning") => content.map((part) => (part.type === type ? part.text : "")).join("");
+  return {
+    text: joined("text"),
+    reasoning: joined("reasoning"),
+    calls: await Promise.all(calls.map(declare)),
+    usage: { input: usage.inputTokens.total ?? 0, output: usage.outputTokens.total ?? 0, cached: usage.inputTokens.cacheRead ?? 0 },
+    raw: rawOf(content),
+    cut: unified === "length" ? "max_tokens" : undefined,
+  };
+}
+
+/** Replaces the model's own calls with those in the log. */
+function withCalls(content: Content[], calls: readonly ToolCall[]): Content[] {
+  const asked = content.filter(isOwnCall);
+  const logged = calls.map(
+    (call, i): ModelCall => ({ type: "tool-call", toolName: call.tool, ...asked[i], toolCallId: call.id, input: call.malformed ?? JSON.stringify(call.input ?? {}) }),
+  );
+  return [...content.filter((part) => !isOwnCall(part)), ...logged];
+}
+
+/** Stands for a reply that was cut, or that this process did not ask for. */
+function unfinished(text: string): Generated {
+  return {
+    content: text ? [{ type: "text", text }] : [],
+    finishReason: { unified: "other", raw: undefined },
+    usage: {
+      inputTokens: { total: undefined, noCache: undefined, cacheRead: undefined, cacheWrite: undefined },
+      outputTokens: { total: undefined, text: undefined, reasoning: undefined },
+    },
+    warnings: [],
+  };
+}
+
+function sum(a: Generated["usage"], b: Generated["usage"]): Generated["usage"] {
+  const add = <Counts extends Record<string, number | undefined>>(a: Counts, b: Counts) =>
+    Object.fromEntries(Object.entries(a).map(([name, n]) => [name, n === undefined ? b[name] : n + (b[name] ?? 0)])) as Counts;
+  return { ...b, inputTokens: add(a.inputTokens, b.inputTokens), outputTokens: add(a.outputTokens, b.outputTokens) };
+}

@@ -1,0 +1,83 @@
+import { onAbort } from "../signals.js";
+import type { ModelRequest } from "../step.js";
+import { type Content, type Generated, isOwnCall, type StreamPart } from "./model-types.js";
+
+type Block = Extract<Content, { type: "text" | "reasoning" }>;
+
+/** A stream that ended before its reply did. */
+export class BrokenStream extends Error {}
+
+/**
+ * Reads one reply, and forwards it as it comes, but for its end and its own calls: those must wait
+ * until the reply is whole and in the log.
+ */
+export async function readReply(stream: ReadableStream<StreamPart>, { signal, emit }: ModelRequest, forward: (part: StreamPart) => void): Promise<Generated> {
+  const reader = stream.getReader();
+  const content: Content[] = [];
+  const open = new Map<string, { id: string; block: Block }>();
+  const providersInputs = new Set<string>();
+  let finish: Extract<StreamPart, { type: "finish" }> | undefined;
+  // The signal is also aborted once the request is over, so no block stays open.
+  onAbort(signal, () => {
+    for (const { id, block } of open.values()) forward({ type: `${block.type}-end`, id });
+    reader.cancel().catch(() => {}); // it has already failed
+  });
+
+  for (;;) {
+    const { value: part } = await reader.read().catch((cause) => {
+      throw new BrokenStream("the model's stream broke", { cause });
+    });
+    if (!part || signal.aborted) break;
+    switch (part.type) {
+      case "error":
+        throw new BrokenStream("the model's stream failed", { cause: part.error });
+      case "finish":
+        finish = part;
+        continue;
+      case "text-start":
+      case "text-delta":
+      case "text-end":
+      case "reasoning-start":
+      case "reasoning-delta":
+      case "reasoning-end": {
+        const type = part.type.startsWith("text") ? "text" : "reasoning";
+        const key = `${type} ${part.id}`;
+        const block: Block = open.get(key)?.block ?? { type, text: "" };
+        if (!open.has(key)) content.push(block);
+        open.set(key, { id: part.id, block });
+        block.providerMetadata = part.providerMetadata ?? block.providerMetadata;
+        if ("delta" in part) {
+          block.text += part.delta;
+          emit(part.delta, type);
+        }
+        if (part.type.endsWith("-end")) open.delete(key);
+        break;
+      }
+      case "tool-input-start":
+      case "tool-input-delta":
+      case "tool-input-end":
+        if (part.type === "tool-input-start" && part.providerExecuted) providersInputs.add(part.id);
+        if (!providersInputs.has(part.id)) continue;
+        break;
+      case "tool-call":
+      case "tool-result":
+        content.push(part);
+        if (isOwnCall(part)) continue;
+    }
+    forward(part);
+  }
+  if (!finish) throw new BrokenStream("the model's stream ended before its reply did");
+  return { content, finishReason: finish.finishReason, usage: finish.usage, providerMetadata: finish.providerMetadata, warnings: [] };
+}
+
+/** The parts that `readReply` held back. */
+export function* endingOf({ content, finishReason, usage, providerMetadata }: Generated): Generator<StreamPart> {
+  for (const call of content.filter(isOwnCall)) {
+    const id = call.toolCallId;
+    yield { type: "tool-input-start", id, toolName: call.toolName };
+    yield { type: "tool-input-delta", id, delta: call.input };
+    yield { type: "tool-input-end", id };
+    yield call;
+  }
+  yield { type: "finish", finishReason, usage, providerMetadata };
+}

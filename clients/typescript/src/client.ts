@@ -1,0 +1,41 @@
+import { Http, type SteerwayOptions } from "./http.js";
+import { Session } from "./session.js";
+import type { Grant, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
+import { type Loop, type ServeOptions, serveTurns } from "./worker.js";
+
+/** A client of one server. Making one sends nothing, and it needs no closing. */
+export class Steerway {
+  readonly #http: Http;
+
+  constructor(options: SteerwayOptions) {
+    this.#http = new Http(options);
+  }
+
+  /** Names a session, which need not exist yet. */
+  session(id: string): Session {
+    return new Session(this.#http, id);
+  }
+
+  /** One page of root sessions. Pass its `next` as `after` for the following one. */
+  sessions(query: SessionQuery = {}): Promise<SessionPage> {
+    return this.#http.json({ method: "GET", path: ["sessions"], query });
+  }
+
+  /** Makes a narrower token from the server's own, as for a page. */
+  createToken(request: TokenRequest): Promise<Token> {
+    return this.#http.json({ method: "POST", path: ["tokens"], body: request });
+  }
+
+  /** What this client's token may do. */
+  grant(): Promise<Grant> {
+    return this.#http.json({ method: "GET", path: ["tokens", "self"] });
+  }
+
+  /**
+   * Runs `loop` for each turn of these agents, whoever started it, until `signal` is aborted. It
+   * outlasts a loop that throws and a server that is down, and rejects if the server refuses it.
+   */
+  serve(loop: Loop, options: ServeOptions = {}): Promise<void> {
+    return serveTurns(this.#http, loop, options);
+  }
+}

@@ -1,0 +1,156 @@
+import { followEvents } from "./events.js";
+import { type Http, longPoll, type Request } from "./http.js";
+import type { Answer, Edit, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
+import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
+
+/** One conversation. Get it from `Steerway.session`. */
+export class Session {
+  readonly id: string;
+  readonly #http: Http;
+
+  /** @internal */
+  constructor(http: Http, id: string) {
+    this.#http = http;
+    this.id = id;
+  }
+
+  /**
+   * Resolves once the message is on disk, and creates the session if need be. A message with no `id`
+   * is given one here, so that it is stored once however often it is tried.
+   */
+  send(message: string | Message): Promise<Receipt> {
+    const body = typeof message === "string" ? { text: message } : message;
+    const id = body.id || newId();
+    return this.#request("POST", ["messages"], { body: { ...body, id }, id });
+  }
+
+  /** The model sees it at the next boundary. */
+  steer(text: string): Promise<Receipt> {
+    return this.send({ text, mode: "steer" });
+  }
+
+  /** It gets a turn of its own, after the present one. */
+  followup(text: string): Promise<Receipt> {
+    return this.send({ text, mode: "followup" });
+  }
+
+  /** Like a steer, but it starts no turn. */
+  inject(text: string): Promise<Receipt> {
+    return this.send({ text, mode: "inject" });
+  }
+
+  receipt(id: string): Promise<Receipt> {
+    return this.#request("GET", ["messages", id]);
+  }
+
+  /** Resolves once the message is that far, or needs a person: it is held, the session is paused or a question is open. */
+  async wait(id: string, { until = "done", signal }: { until?: "delivered" | "done"; signal?: AbortSignal } = {}): Promise<Receipt> {
+    const request: Request = { method: "GET", path: ["sessions", this.id, "messages", id], query: { wait: until, timeout: longPoll }, signal };
+    for (;;) {
+      const { value, headers } = await this.#http.jsonAndHeaders<Receipt>(request);
+      if (headers.get("Steerway-Wait") !== "timeout") return value;
+    }
+  }
+
+  /** Changes a pending message. If it is too late, the error is `not_pending` and has the receipt. */
+  edit(id: string, edit: Edit): Promise<Receipt> {
+    return this.#request("PATCH", ["messages", id], { body: edit, once: true });
+  }
+
+  /** Withdraws a pending message. */
+  cancel(id: string): Promise<Receipt> {
+    return this.#request("DELETE", ["messages", id]);
+  }
+
+  /** Gives the model a placeholder for a message from now on. */
+  redact(id: string): Promise<Receipt> {
+    return this.#request("POST", ["messages", id, "redact"]);
+  }
+
+  /** Stops the open turn, and resolves once it has ended. A retry never stops a later turn. */
+  interrupt(stop: Stop = {}): Promise<Report> {
+    const id = stop.id || newId();
+    return this.#request("POST", ["interrupt"], { body: { ...stop, id }, id });
+  }
+
+  pause(): Promise<SessionInfo> {
+    return this.#request("POST", ["pause"]);
+  }
+
+  /** Lifts a pause and releases held messages. */
+  resume(): Promise<SessionInfo> {
+    return this.#request("POST", ["resume"], { once: true });
+  }
+
+  answer(question: string, answer: Answer): Promise<SessionInfo> {
+    return this.#request("POST", ["questions", question, "answer"], { body: answer });
+  }
+
+  dismiss(question: string, { sender }: { sender?: string } = {}): Promise<SessionInfo> {
+    return this.#request("POST", ["questions", question, "dismiss"], { body: { sender } });
+  }
+
+  /** Stops one call or delegation; the turn carries on. */
+  cancelCall(call: string): Promise<SessionInfo> {
+    return this.#request("POST", ["calls", call, "cancel"], { once: true });
+  }
+
+  compact(): Promise<SessionInfo> {
+    return this.#request("POST", ["compact"], { once: true });
+  }
+
+  /** Creates the session, or merges these settings into its own. */
+  configure(settings: Settings): Promise<SessionInfo> {
+    return this.#request("PUT", [], { body: settings });
+  }
+
+  delete(): Promise<void> {
+    return this.#request("DELETE", [], { once: true });
+  }
+
+  /** Its status, inbox and open questions. */
+  info(): Promise<SessionInfo> {
+    return this.#request("GET", []);
+  }
+
+  turn(number: number): Promise<TurnInfo> {
+    return this.#request("GET", ["turns", number]);
+  }
+
+  /** The latest page, or the one `before` a page's `next`. */
+  transcript(query: { limit?: number; before?: number } = {}): Promise<Transcript> {
+    return this.#request("GET", ["transcript"], { query });
+  }
+
+  async image(digest: string): Promise<Blob> {
+    const { response, body } = await this.#http.whole({ method: "GET", path: ["sessions", this.id, "blobs", digest] });
+    return new Blob([body], { type: response.headers.get("Content-Type") ?? "" });
+  }
+
+  /**
+   * Yields the stored events later than `after`, then new ones, with deltas between them. Once
+   * connected it reconnects for as long as it takes, and no event is missed, nor any text doubled.
+   * It ends on `break` or `signal`, and throws a refusal, as when the session is deleted.
+   */
+  events({ after = 0, signal }: { after?: number; signal?: AbortSignal } = {}): AsyncGenerator<SessionEvent, void> {
+    return followEvents(this.#http, this.id, after, signal);
+  }
+
+  /**
+   * Sends `message`, if there is one, and runs the session's turns here, with `loop`. Resolves once
+   * the message's turn has ended, or the session is idle, paused or waiting on a person. While
+   * another worker has the turn, it waits. If `loop` throws, the turn fails and so does this.
+   */
+  run<T>(loop: Loop<T>, options: RunOptions = {}): Promise<Run<T>> {
+    return runSession(this.#http, this, loop, options);
+  }
+
+  #request<T>(method: Request["method"], path: Request["path"], more?: Partial<Request>): Promise<T> {
+    return this.#http.json({ method, path: ["sessions", this.id, ...path], ...more });
+  }
+}
+
+/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
+function newId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+}

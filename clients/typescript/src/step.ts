@@ -1,0 +1,105 @@
+import { type CallResult, type RunCallOptions, runCall, type Tool } from "./call.js";
+import { Deltas } from "./deltas.js";
+import { messageOf, OverflowError, RetryError } from "./errors.js";
+import type { BodyOf, Lease, ReplyOf } from "./lease.js";
+import { following, until } from "./signals.js";
+import type { Entry, ToolCall } from "./types.js";
+
+type ReplyBody = BodyOf<"/v1/leases/{lease}/steps/{step}/reply">;
+
+/** A model's answer. A call's `effect` is `irreversible` unless given. */
+export type Reply = Omit<ReplyBody, "calls" | "cut"> & {
+  calls?: (Pick<ToolCall, "tool" | "input" | "effect" | "approval"> & { id?: string })[];
+  cut?: "max_tokens";
+};
+
+export interface ModelRequest {
+  /** What to send the model. Send a `notice` as a user's message of its own. */
+  history: readonly Entry[];
+  /** Aborted by a stop, an urgent steer or a shutdown. */
+  signal: AbortSignal;
+  /** Shows a piece of the reply to the session's watchers. If the reply is cut, what was emitted stays in history. */
+  emit(text: string, kind?: "text" | "reasoning"): void;
+}
+
+/** One model request and the calls that it asks for. */
+export class Step {
+  readonly number: number;
+  readonly history: readonly Entry[];
+  readonly #lease: Lease;
+  #calls?: readonly ToolCall[];
+
+  /** @internal */
+  constructor(lease: Lease, number: number, history: readonly Entry[], calls?: readonly ToolCall[]) {
+    this.#lease = lease;
+    this.number = number;
+    this.history = history;
+    this.#calls = calls;
+  }
+
+  /** The calls of the reply, with the ids to use, which may differ from the model's. */
+  get calls(): readonly ToolCall[] {
+    return this.#calls ?? [];
+  }
+
+  /**
+   * Asks `model` and records its reply, unless the log already has one, as after an approval or a
+   * crash. What `model` throws fails the turn and is thrown on, unless it is a `RetryError` or an
+   * `OverflowError`.
+   */
+  async request(model: (request: ModelRequest) => Reply | Promise<Reply>): Promise<void> {
+    if (this.#calls) return;
+    this.#calls = [];
+    const lease = this.#lease;
+    const request = following(lease.closing);
+    const { signal } = request;
+    let cut: "stop" | "urgent" | undefined;
+    lease.watch(signal, (latest) => {
+      if (latest.signal === "stop" || (latest.signal === "urgent" && latest.step === this.number)) {
+        cut = latest.signal;
+        request.abort();
+      }
+    });
+    const streams = { text: new Deltas(lease, this.number, { kind: "text" }), reasoning: new Deltas(lease, this.number, { kind: "reasoning" }) };
+    const emit: ModelRequest["emit"] = (text, kind = "text") => streams[kind].write(text);
+    const ask = async () => (signal.aborted ? undefined : ((await model({ history: this.history, signal, emit })) ?? {}));
+
+    try {
+      const reply = await until(signal, ask()).finally(() => {
+        request.abort();
+        return Promise.all([streams.text.close(), streams.reasoning.close()]);
+      });
+      if (reply) await this.#record(reply);
+      else if (cut) await this.#record({ text: streams.text.text, reasoning: streams.reasoning.text, cut });
+    } catch (error) {
+      const [retry, overflow] = [error instanceof RetryError, error instanceof OverflowError];
+      if (!retry && !overflow) {
+        await lease.fail(error);
+        throw error;
+      }
+      await lease.post(["fail"], { reason: messageOf(error), retry, overflow });
+    }
+  }
+
+  /** Runs the reply's calls with `tool`: in order, reads side by side, each through the gate and its approval. */
+  async run(tool: Tool, options?: RunCallOptions): Promise<void> {
+    await Promise.all(this.calls.map((call) => this.runCall(call.id, tool, options)));
+  }
+
+  /** For a framework that starts each call itself. Later calls wait for earlier ones, so run or refuse every one. */
+  runCall(id: string, tool: Tool, options: RunCallOptions = {}): Promise<CallResult> {
+    const call = this.calls.find((call) => call.id === id);
+    if (!call) throw new RangeError(`step ${this.number} has no call "${id}"; use the ids in step.calls`);
+    return runCall(this.#lease, this.number, call, tool, options);
+  }
+
+  /** Fails a call without starting it, as for an unknown tool. The model reads `reason`. */
+  async refuse(id: string, reason: string): Promise<void> {
+    await this.#lease.post(["steps", this.number, "calls", id, "finish"], { status: "failed", output: reason });
+  }
+
+  async #record(reply: Omit<Reply, "cut"> & Pick<ReplyBody, "cut">): Promise<void> {
+    const stored = await this.#lease.post<ReplyOf<"/v1/leases/{lease}/steps/{step}/reply">>(["steps", this.number, "reply"], reply);
+    this.#calls = (reply.calls ?? []).flatMap((call, i) => (stored?.calls[i] ? { ...call, id: stored.calls[i] } : []));
+  }
+}

@@ -1,0 +1,349 @@
+import assert from "node:assert/strict";
+import { after, before, describe, test } from "node:test";
+import { fileURLToPath } from "node:url";
+import { APICallError, generateText, Output, stepCountIs, streamText, tool } from "ai";
+import { callOf, steered } from "steerway/ai";
+import { z } from "zod";
+import { frameworks } from "./support/frameworks.js";
+import { aborted, hold } from "./support/hold.js";
+import { call, scripted } from "./support/model.js";
+import { eventOf, startServer, statuses } from "./support/server.js";
+
+let server;
+before(async () => {
+  server = await startServer();
+});
+after(() => server.close());
+
+const simple = (execute, more) => tool({ inputSchema: z.object({}), execute, ...more });
+const never = () => new Promise(() => {});
+
+for (const [name, framework] of Object.entries(frameworks)) {
+  const agent = (model, options) => (turn) => framework({ model, system: "Be brief.", ...steered(turn, options) });
+  const streams = name === "streamText";
+
+  describe(name, () => {
+    test("a steer reaches the model after the running call's result", async () => {
+      const session = server.session();
+      const reading = hold();
+      const model = scripted(["Looking.", call("read", { path: "a.sql" })], ["The migration is fine."]);
+      const read = tool({ inputSchema: z.object({ path: z.string() }), execute: ({ path }) => reading.here().then(() => ({ path, lines: 3 })) });
+      const running = session.run(agent(model, { tools: { read }, effects: { read: "read" } }), { message: "Review it." });
+      await reading.reached;
+      const steer = await session.steer("Focus on the migration.");
+      reading.release();
+
+      const run = await running;
+      assert.deepEqual(model.saw(1), [
+        "system: Be brief.",
+        "user: Review it.",
+        "assistant: Looking.",
+        'call: read {"path":"a.sql"}',
+        'read: {"path":"a.sql","lines":3}',
+        "notice",
+        "user: Focus on the migration.",
+      ]);
+      assert.deepEqual([run.outcome, run.text, run.result.text], ["completed", "The migration is fine.", "The migration is fine."]);
+      assert.deepEqual(run.result.steps[0].toolResults[0].output, { path: "a.sql", lines: 3 });
+      assert.deepEqual(run.usage, { input: 20, output: 6, cached: 8 });
+      assert.equal((await session.receipt(steer.id)).state, "completed");
+    });
+
+    test("a steer during the final answer gets another step in the same run", async () => {
+      const session = server.session();
+      const answering = hold();
+      const model = scripted(["Done.", answering.here], [" Fertig."]);
+      const running = session.run(agent(model), { message: "Do it." });
+      await answering.reached;
+      await session.steer("In German.");
+      answering.release();
+
+      const run = await running;
+      assert.deepEqual(model.saw(1).slice(1), ["user: Do it.", "assistant: Done.", "notice", "user: In German."]);
+      assert.deepEqual([run.turn, run.outcome, run.text], [1, "completed", " Fertig."]);
+      assert.equal(run.result.text, streams ? "Done. Fertig." : " Fertig.");
+      assert.equal(run.result.totalUsage.inputTokens, 20);
+    });
+
+    test("reads run side by side, and the gate keeps the call after them from starting", async () => {
+      const session = server.session();
+      const [first, second] = [hold(), hold()];
+      let deployed = 0;
+      const tools = { logs: simple(first.here), diff: simple(second.here), deploy: simple(() => deployed++) };
+      const model = scripted([call("logs"), call("diff"), call("deploy")], ["Not deploying."]);
+      const running = session.run(agent(model, { tools, effects: { logs: "read", diff: "read" } }), { message: "Ship it." });
+      await Promise.all([first.reached, second.reached]);
+      await session.steer("Not on a Friday.");
+      first.release("quiet");
+      second.release("small");
+
+      assert.deepEqual(statuses(await running), ["logs completed", "diff completed", "deploy skipped"]);
+      assert.equal(deployed, 0);
+      assert.match(model.saw(1).at(-3), /^deploy: .*skipped/);
+      assert.equal(model.saw(1).at(-1), "user: Not on a Friday.");
+    });
+
+    test("an approval parks the turn, and a new run goes on from the log", async () => {
+      const session = server.session();
+      const ran = [];
+      const tools = {
+        build: simple(() => `build ${ran.push("build")}`),
+        deploy: tool({
+          inputSchema: z.object({ to: z.string().default("production") }),
+          needsApproval: ({ to }) => to === "production",
+          execute: ({ to }) => `deploy ${ran.push(to)}`,
+        }),
+      };
+      const model = scripted([call("build"), call("deploy", { to: "staging" }), call("deploy")]);
+      const parked = await session.run(agent(model, { tools }), { message: "Ship it." });
+      assert.deepEqual([parked.outcome, parked.questions[0].kind, ran], [null, "approval", ["build", "staging"]]);
+
+      await session.answer(parked.questions[0].id, { approve: true });
+      const later = scripted(["Shipped."]);
+      const run = await server.client().session(session.id).run(agent(later, { tools }));
+      assert.deepEqual([run.outcome, run.result.text, ran], ["completed", "Shipped.", ["build", "staging", "production"]]);
+      assert.deepEqual(later.saw(0).slice(-3), ["build: build 1", "deploy: deploy 2", "deploy: deploy 3"]);
+    });
+
+    test("a stop cuts the model's request, keeps its text and runs none of its calls", async () => {
+      const session = server.session();
+      const asked = hold();
+      let deployed = 0;
+      const model = scripted(["I will ", "deploy", call("deploy"), asked.here]);
+      const running = session.run(agent(model, { tools: { deploy: simple(() => deployed++) } }), { message: "Ship it." });
+      const { abortSignal } = await asked.reached;
+      if (streams) await eventOf(session, { type: "delta" });
+
+      const report = await session.interrupt();
+      const run = await running;
+      assert.deepEqual([report.outcome, report.calls, abortSignal.aborted, deployed], ["interrupted", [], true, 0]);
+      assert.equal(run.text, streams ? "I will deploy" : "");
+      assert.equal(run.result.text, run.text);
+    });
+
+    test("a stop aborts the running call, and reports each call as it ended", async () => {
+      const session = server.session();
+      const started = hold();
+      const migrate = simple((_, options) => {
+        callOf(options).emit("2 of 5 tables");
+        started.here();
+        return aborted(options.abortSignal);
+      });
+      const tools = { backup: simple(() => "saved"), migrate, deploy: simple(assert.fail) };
+      const running = session.run(agent(scripted([call("backup"), call("migrate"), call("deploy")]), { tools }), { message: "Go." });
+      await started.reached;
+
+      const report = await session.interrupt();
+      assert.deepEqual(statuses(report), ["backup completed", "migrate interrupted", "deploy not_started"]);
+      assert.equal((await running).outcome, "interrupted");
+
+      const model = scripted(["It stopped half way."]);
+      await session.run(agent(model, { tools }), { message: "What happened?" });
+      assert.match(model.saw(0).find((line) => line.startsWith("migrate:")), /interrupted.*2 of 5 tables/s);
+    });
+
+    test("an urgent steer cuts the request, and the same run answers it", async () => {
+      const session = server.session();
+      const asked = hold();
+      const model = scripted(["Once upon", asked.here], ["Short."]);
+      const running = session.run(agent(model), { message: "Tell a story." });
+      await asked.reached;
+      if (streams) await eventOf(session, { type: "delta" });
+      await session.send({ text: "Shorter!", mode: "steer", urgent: true });
+
+      const run = await running;
+      assert.deepEqual([run.outcome, run.text], ["completed", "Short."]);
+      assert.equal(model.saw(1).includes("assistant: Once upon"), streams);
+      assert.equal(model.saw(1).at(-1), "user: Shorter!");
+      if (streams) assert.deepEqual(run.result.parts.map((part) => part.type).join(" ").match(/text-\w+/g).join(" "), "text-start text-delta text-end text-start text-delta text-end");
+    });
+
+    test("an urgent steer does not wait for a detachable call", async () => {
+      const session = server.session();
+      const building = hold();
+      const model = scripted([call("build")], ["Still building.", () => building.release("built")], ["It is built."]);
+      const running = session.run(agent(model, { tools: { build: simple(building.here) }, detachable: ["build"] }), { message: "Build." });
+      await building.reached;
+      await session.send({ text: "How far?", mode: "steer", urgent: true });
+
+      const run = await running;
+      assert.deepEqual([run.text, statuses(run)], ["It is built.", ["build completed"]]);
+      assert.equal(model.saw(1).at(-1), "user: How far?");
+      assert.match(JSON.stringify(model.requests[2].prompt.at(-1)), /built/);
+    });
+
+    test("bad calls fail without holding up the good one after them", async () => {
+      const session = server.session();
+      const read = tool({ inputSchema: z.object({ path: z.string() }), execute: ({ path }) => (path === "gone" ? assert.fail("no such file") : path) });
+      const same = { toolCallId: "not a valid id" };
+      const bad = [call("nope"), call("read", { path: 1 }), call("read", '{"path": '), call("read", '{"path": "a", "__proto__": {}}'), call("read", "[]")];
+      const model = scripted([...bad, call("read", { path: "gone" }, same), call("read", { path: "half \ud83d" }, same)], ["Done."]);
+      const run = await session.run(agent(model, { tools: { read } }), { message: "Read." });
+
+      assert.deepEqual(statuses(run), ["nope failed", ...Array(5).fill("read failed"), "read completed"]);
+      const results = model.saw(1).slice(-7);
+      for (const [i, words] of [/unavailable tool/, /expected string/, /JSON object/, /JSON object/, /JSON object/, /no such file/, /half \ufffd/].entries()) {
+        assert.match(results[i], words);
+      }
+    });
+
+    test("a provider's signed reasoning and metadata come back to it from the log", async () => {
+      const session = server.session();
+      const signed = { acme: { signature: "abc" } };
+      const tools = { read: simple(() => ({ secret: 1 }), { toModelOutput: () => ({ type: "text", value: "for the model" }) }) };
+      const asked = call("read", {}, { toolCallId: "", providerMetadata: signed });
+      await session.run(agent(scripted([{ type: "reasoning", text: "Hm.", providerMetadata: signed }, asked], ["Done."]), { tools }), { message: "Read." });
+
+      const model = scripted(["Again."]);
+      await session.run(agent(model, { tools }), { message: "Again." });
+      const [, , { content: [reasoning, logged] }, { content: [result] }] = model.requests[0].prompt;
+      assert.deepEqual([reasoning.text, reasoning.providerOptions, logged.providerOptions], ["Hm.", signed, signed]);
+      assert.deepEqual([result.toolCallId, result.output.value], [logged.toolCallId, "for the model"]);
+      assert.notEqual(logged.toolCallId, "");
+    });
+
+    test("a tool that the provider runs stays in the reply, and is no call of Steerway's", async () => {
+      const tools = { search: { type: "provider", id: "acme.search", args: {}, inputSchema: z.object({ q: z.string() }) }, read: simple(() => "read") };
+      const search = call("search", { q: "news" }, { providerExecuted: true });
+      const model = scripted([search, { type: "tool-result", toolCallId: search.toolCallId, toolName: "search", result: "found" }, call("read")], ["Done."]);
+      const run = await server.session().run(agent(model, { tools }), { message: "Search." });
+      assert.deepEqual(statuses(run), ["read completed"]);
+      assert.deepEqual(model.saw(1).slice(2), ['call: search {"q":"news"}', "search: found", "call: read {}", "read: read"]);
+    });
+
+    test("a passing model error is retried by Steerway, and any other fails the turn", async () => {
+      const session = server.session();
+      const failure = (statusCode) => new APICallError({ message: `HTTP ${statusCode}`, url: "", requestBodyValues: {}, statusCode });
+      const model = scripted([failure(529)], ["Hello."], [failure(401)]);
+      const run = await session.run(agent(model), { message: "Hi." });
+      assert.deepEqual([run.outcome, run.result.text], ["completed", "Hello."]);
+      assert.equal((await eventOf(session, { type: "step.failed" })).reason, "HTTP 529");
+
+      await assert.rejects(session.run(agent(model), { message: "Again." }), { statusCode: 401 });
+      const { outcome, reason } = await session.turn(2);
+      assert.deepEqual([outcome, reason, model.requests.length], ["failed", "HTTP 401", 3]);
+    });
+
+    test("a reply that reaches the token limit runs none of its calls", async () => {
+      const model = scripted(["Deploying", call("deploy"), { finish: "length" }]);
+      const run = await server.session().run(agent(model, { tools: { deploy: simple(assert.fail) } }), { message: "Go." });
+      assert.deepEqual([run.outcome, run.text, run.calls, run.result.steps[0].toolCalls], ["max_tokens", "Deploying", [], []]);
+    });
+  });
+}
+
+test("watchers see the text as it streams, even if a character is split", async () => {
+  const session = server.session();
+  await session.configure({ agent: "external" });
+  const [middle, end] = [hold(), hold()];
+  const model = scripted(["Grüße \ud83d", middle.here, "\ude00!", end.here]);
+  const running = session.run((turn) => streamText({ model, ...steered(turn) }).text, { message: "Greet." });
+  let seen = "";
+  for await (const event of session.events()) {
+    if (event.type === "delta") seen += event.text;
+    if (seen === "Grüße ") middle.release();
+    if (seen.endsWith("!")) break;
+  }
+  end.release();
+  assert.deepEqual([seen, (await running).result], ["Grüße 😀!", "Grüße 😀!"]);
+});
+
+test("serve runs the turns that people start: follow-ups, a denial and a question", async (t) => {
+  const own = await startServer();
+  t.after(own.close);
+  const session = own.session();
+  await session.configure({ agent: "external", instructions: "Call her Ana." });
+  const tools = {
+    deploy: simple(assert.fail, { needsApproval: true }),
+    choose: simple((_, options) => `colour ${callOf(options).ask("Which colour?").text}`),
+  };
+  const model = scripted([call("deploy")], [call("choose")], ["Blue it is."], ["A dot."]);
+  const shutdown = new AbortController();
+  const serving = own.client().serve((turn) => generateText({ model, ...steered(turn, { tools }) }), { signal: shutdown.signal, onError: assert.ifError });
+  t.after(() => shutdown.abort());
+
+  await session.followup("Paint it.");
+  const second = await session.send({ parts: [{ type: "text", text: "And this?" }, { type: "image", media_type: "image/gif", data: "R0lGODlhAQABAAAAACw=" }], mode: "followup" });
+  await session.answer((await eventOf(session, { type: "question.opened", kind: "approval" })).id, { approve: false, reason: "Not today." });
+  await session.answer((await eventOf(session, { type: "question.opened", kind: "question" })).id, { text: "blue" });
+  assert.equal((await session.wait(second.id)).turn, 2);
+  shutdown.abort();
+  await serving;
+
+  assert.match(model.saw(1).at(-1), /Not today/);
+  assert.deepEqual(model.saw(3).slice(-4), ["choose: colour blue", "assistant: Blue it is.", "user: And this?", "user: image/gif R0lGODlhAQABAAAAACw="]);
+  assert.equal(model.saw(3)[0], "system: Call her Ana.");
+});
+
+test("a stream that breaks is asked for again, and one that is refused ends the run with its reason", async () => {
+  const session = server.session();
+  const refusal = new APICallError({ message: "no credit", url: "", requestBodyValues: {}, statusCode: 402 });
+  const model = scripted(["Half", call("deploy"), new Error("terminated")], [{ type: "error", error: refusal }]);
+  const errors = [];
+  const loop = (turn) => streamText({ model, onError: ({ error }) => errors.push(error), ...steered(turn, { tools: { deploy: simple(assert.fail) } }) }).consumeStream();
+  const run = await session.run(loop, { message: "Go." });
+  assert.deepEqual([run.outcome, run.reason, run.calls, errors], ["failed", "no credit", [], [refusal]]);
+  assert.deepEqual(model.saw(1), ["user: Go.", "assistant: Half", "notice"]);
+});
+
+test("a request that does not fit is made again after a compaction", async (t) => {
+  const own = await startServer("--config", fileURLToPath(new URL("support/steerway.yaml", import.meta.url)));
+  t.after(own.close);
+  const session = own.session();
+  const tooLong = new APICallError({ message: "prompt is too long: 210000 tokens", url: "", requestBodyValues: {}, statusCode: 400 });
+  const model = scripted(["word ".repeat(20_000)], [tooLong], ["It fits."]);
+  const loop = (turn) => generateText({ model, ...steered(turn) });
+  await session.run(loop, { agent: "writer", message: "Write a lot." });
+  assert.equal((await session.run(loop, { message: "More." })).text, "It fits.");
+  assert.deepEqual(model.saw(2).slice(-2), ["notice", "user: More."]);
+});
+
+test("the caller's prepareStep can change the model and the tools", async () => {
+  const [first, second] = [scripted([call("deploy"), call("read")]), scripted(["Done."])];
+  const tools = { read: simple(() => "read"), deploy: simple(assert.fail) };
+  const prepareStep = ({ stepNumber }) => (stepNumber === 0 ? { activeTools: ["read"] } : { model: second });
+  const run = await server.session().run((turn) => generateText({ model: first, ...steered(turn, { tools, prepareStep }) }), { message: "Go." });
+  assert.deepEqual([run.text, statuses(run)], ["Done.", ["deploy failed", "read completed"]]);
+});
+
+test("a structured output is that of the reply after a late steer", async () => {
+  const session = server.session();
+  const model = scripted(['{"to": "production"}', () => session.steer("Staging.")], ['{"to": "staging"}']);
+  const output = Output.object({ schema: z.object({ to: z.string() }) });
+  const { result } = await session.run((turn) => generateText({ model, output, ...steered(turn) }), { message: "Where?" });
+  assert.deepEqual(result.output, { to: "staging" });
+});
+
+test("a shutdown drops the model's request, and the next worker asks again", async () => {
+  const session = server.session();
+  const shutdown = new AbortController();
+  const model = scripted([() => shutdown.abort(new Error("shutting down")), never], ["Hello."]);
+  const loop = (turn) => streamText({ model, ...steered(turn) }).text;
+  await assert.rejects(session.run(loop, { message: "Hi.", signal: shutdown.signal }), /shutting down/);
+  const run = await session.run(loop);
+  assert.deepEqual([run.turn, run.outcome, run.result], [1, "completed", "Hello."]);
+});
+
+test("the caller's abortSignal fails the turn, and is not retried", async () => {
+  const session = server.session();
+  const caller = new AbortController();
+  const model = scripted([() => caller.abort(new Error("the caller left")), ({ abortSignal }) => aborted(abortSignal)]);
+  await assert.rejects(session.run((turn) => generateText({ model, abortSignal: caller.signal, ...steered(turn) }), { message: "Go." }), /the caller left/);
+  assert.equal((await session.turn(1)).outcome, "failed");
+});
+
+const tools = { read: simple(() => "read") };
+for (const [mistake, loop, words] of [
+  ["a prompt of its own", (model, turn) => generateText({ model, ...steered(turn), prompt: "Hi." }), /prompt comes from the session/],
+  ["a stopWhen of its own", (model, turn) => generateText({ model, ...steered(turn, { tools }), stopWhen: stepCountIs(5) }), /stopWhen was replaced/],
+  ["a misspelt tool", (model, turn) => generateText({ model, ...steered(turn, { tools, effects: { raed: "read" } }) }), /"raed"/],
+  ["a misspelt effect", (model, turn) => generateText({ model, ...steered(turn, { tools, effects: { read: "raed" } }) }), /not an effect/],
+  ["a tool with no execute", (model, turn) => generateText({ model, ...steered(turn, { tools: { read: simple() } }) }), /has no execute/],
+  ["a stream that is not read", (_, turn) => streamText({ model: scripted([never]), ...steered(turn) }), /read a stream to its end/],
+]) {
+  test(`${mistake} fails the turn, and says why`, async () => {
+    const session = server.session();
+    await assert.rejects(session.run((turn) => loop(scripted([call("read")], ["Done."]), turn), { message: "Go." }), words);
+    assert.match((await eventOf(session, { type: "turn.ended" })).reason, words);
+  });
+}

@@ -1,0 +1,54 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Steerway } from "steerway";
+
+export const token = "a-token-for-the-typescript-tests";
+
+/** Runs the real binary, on a free port and an empty data folder. */
+export async function startServer(...flags) {
+  if (!process.env.STEERWAY_BIN) throw new Error('STEERWAY_BIN is not set; run "npm test", which builds the server');
+  const folder = mkdtempSync(join(tmpdir(), "steerway-"));
+  let child;
+  let sessions = 0;
+  const server = {
+    url: "http://127.0.0.1:0",
+    client: (options) => new Steerway({ url: server.url, token, ...options }),
+    session: (options) => server.client(options).session(`s${++sessions}`),
+    async start() {
+      const args = ["serve", "--addr", new URL(server.url).host, "--data", join(folder, "data"), "--grace", "1s", ...flags];
+      child = spawn(process.env.STEERWAY_BIN, args, { cwd: folder, env: { STEERWAY_TOKEN: token } });
+      server.url = await new Promise((resolve, reject) => {
+        let output = "";
+        for (const stream of [child.stdout, child.stderr]) {
+          stream.on("data", (chunk) => {
+            output += chunk;
+            const address = output.match(/(http:\/\/127\.0\.0\.1:\d+)\D/);
+            if (address) resolve(address[1]);
+          });
+        }
+        child.on("error", reject).on("exit", () => reject(new Error(`the server ended:\n${output}`)));
+      });
+    },
+    async kill() {
+      if (child.kill("SIGKILL")) await once(child, "exit");
+    },
+    async close() {
+      await server.kill();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+  await server.start();
+  return server;
+}
+
+/** Resolves with the session's first event that has all these fields. */
+export async function eventOf(session, fields) {
+  for await (const event of session.events()) {
+    if (Object.entries(fields).every(([name, value]) => event[name] === value)) return event;
+  }
+}
+
+export const statuses = (turn) => turn.calls.map((call) => `${call.tool} ${call.status}`);

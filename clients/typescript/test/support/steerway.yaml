@@ -1,0 +1,4 @@
+agents:
+  writer:
+    loop: external
+    model: demo

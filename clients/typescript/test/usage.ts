@@ -1,0 +1,33 @@
+// Only compiled: the package's types must fit the AI SDK's call sites, and keep their inference.
+import { generateText, type LanguageModel, streamText, ToolLoopAgent, tool } from "ai";
+import { Steerway, type Turn } from "steerway";
+import { callOf, steered } from "steerway/ai";
+import { z } from "zod";
+
+declare const model: LanguageModel;
+const steerway = new Steerway({ token: "" });
+const session = steerway.session("a");
+const tools = {
+  pay: tool({ inputSchema: z.object({ cents: z.number() }), execute: ({ cents }, options) => ({ cents, key: callOf(options).key }) }),
+};
+
+const agent = (turn: Turn) => generateText({ model, ...steered(turn, { tools, effects: { pay: "idempotent" } }) });
+const { result } = await session.run(agent, { message: "Pay." });
+result?.staticToolResults[0]?.output.cents satisfies number | undefined;
+
+await steerway.serve((turn) => streamText({ model, ...steered(turn) }).consumeStream());
+await steerway.serve((turn) => new ToolLoopAgent({ model, ...steered(turn, { tools }) }).generate({ prompt: "" }));
+await steerway.serve(async (turn) => {
+  // @ts-expect-error: there is no such tool
+  steered(turn, { tools, effects: { pya: "read" } });
+  for await (const step of turn) {
+    await step.request(({ history }) => ({ text: history[0]?.text, calls: [{ id: "c1", tool: "pay", input: { cents: 1 }, effect: "read" }] }));
+    await step.run((call) => call.input);
+  }
+});
+
+for await (const event of session.events()) {
+  if (event.type === "turn.ended") event.outcome satisfies string;
+}
+// @ts-expect-error: there is no such mode
+await session.send({ text: "Hi.", mode: "stear" });
