@@ -34,9 +34,9 @@ func (w worker) next(after int64) event.Boundary {
 	return decoded[event.Boundary]([]byte(w.post("next", fmt.Sprintf(`{"after":%d}`, after))))
 }
 
-func (w worker) start(step int, call string) event.Start {
+func (w worker) start(call string) event.Start {
 	w.t.Helper()
-	return decoded[event.Start]([]byte(w.post(fmt.Sprintf("steps/%d/calls/%s/start", step, call), "")))
+	return decoded[event.Start]([]byte(w.post("steps/1/calls/"+call+"/start", "")))
 }
 
 func (w worker) heartbeat(body string) event.Signal {
@@ -96,9 +96,9 @@ func TestAWorkersRepeatsFromAnEarlierStepChangeNothing(t *testing.T) {
 	w, _ := begin(t)
 	const reply = `{"calls":[{"id":"c","tool":"refund","input":{"cents":5}}]}`
 	equal(t, w.post("steps/1/reply", reply), `{"calls":["c"]}`)
-	started := w.start(1, "c")
+	started := w.start("c")
 	equal(t, started.Run, true)
-	equal(t, w.start(1, "c"), started)
+	equal(t, w.start("c"), started)
 	w.post("steps/1/calls/c/finish", `{"output":"Paid."}`)
 	equal(t, w.next(0).Step, 2)
 	before := w.info().Seq
@@ -121,12 +121,12 @@ func TestAWorkersRepeatsFromAnEarlierStepChangeNothing(t *testing.T) {
 func TestTheGateHoldsForAWorker(t *testing.T) {
 	w, first := begin(t)
 	w.post("steps/1/reply", `{"calls":[{"id":"look","tool":"t","effect":"Read"},{"id":"pay","tool":"t"},{"id":"bad","tool":"?"}]}`)
-	equal(t, w.start(1, "look").Run, true)
+	equal(t, w.start("look").Run, true)
 	w.refused(422, event.ErrInvalid, w.line("steps/1/calls/pay/finish"), `{"output":"Paid."}`)
 	w.post("steps/1/calls/bad/finish", `{"status":"failed","output":"No such tool."}`)
 	w.send(`{"text":"Don't.","mode":"steer"}`)
 	w.post("steps/1/calls/look/finish", `{"output":"Seen."}`)
-	pay := w.start(1, "pay")
+	pay := w.start("pay")
 	equal(t, []any{pay.Run, pay.Status}, []any{false, event.CallSkipped})
 	second := w.next(first.Seq)
 	equal(t, entries(second), []string{"assistant", "tool completed Seen.", "tool skipped [skipped]", "tool failed [failed]\nN", "user  Don't."})
@@ -137,7 +137,7 @@ func TestAWorkersQuestionsParkTheTurn(t *testing.T) {
 	w, _ := begin(t)
 	w.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t","approval":true},{"id":"after","tool":"t"}]}`)
 	for _, call := range []string{"pay", "pay", "after"} {
-		equal(t, w.start(1, call), event.Start{Parked: true})
+		equal(t, w.start(call), event.Start{Parked: true})
 	}
 	equal(t, w.post("next", ""), `{"parked":true}`)
 	w.want(200, "POST "+s+"/questions/"+w.info().Questions[0].ID+"/answer", `{"approve":true}`)
@@ -145,14 +145,14 @@ func TestAWorkersQuestionsParkTheTurn(t *testing.T) {
 
 	w = w.take()
 	equal(t, len(w.next(0).Reply.Calls), 2)
-	key := w.start(1, "pay").Key
+	key := w.start("pay").Key
 	w.refused(422, event.ErrInvalid, w.line("steps/1/calls/pay/ask"), `{"kind":"approval","text":"Sure?"}`)
 	for range 2 {
 		equal(t, w.post("steps/1/calls/pay/ask", `{"text":"Which card?"}`), `{"parked":true}`)
 	}
 	w.want(200, "POST "+s+"/questions/"+w.info().Questions[0].ID+"/answer", `{"text":"The red one."}`)
 	w.post("steps/1/calls/pay/ask", `{"text":"Which card?"}`)
-	equal(t, w.take().start(1, "pay"), event.Start{Run: true, Key: key, Answers: []event.Answer{{Text: "The red one."}}})
+	equal(t, w.take().start("pay"), event.Start{Run: true, Key: key, Answers: []event.Answer{{Text: "The red one."}}})
 }
 
 func TestAStopReachesAWorkerAndKeepsWhatItStreamed(t *testing.T) {
@@ -181,7 +181,7 @@ func TestAWorkerDetachesACallForAnUrgentSteer(t *testing.T) {
 	w, first := begin(t)
 	w.post("steps/1/reply", `{"calls":[{"id":"build","tool":"t"}]}`)
 	w.refused(422, event.ErrInvalid, w.line("steps/1/calls/build/detach"), "")
-	w.start(1, "build")
+	w.start("build")
 	w.send(`{"text":"Now.","urgent":true}`)
 	signal := w.heartbeat(`{"wait":60}`)
 	equal(t, []any{*signal.Signal, signal.Step}, []any{event.CutByUrgent, 1})
@@ -226,7 +226,7 @@ func TestAWorkersFailure(t *testing.T) {
 func TestALeaseThatPassedOnChangesNothing(t *testing.T) {
 	old, _ := begin(t)
 	old.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t"}]}`)
-	old.start(1, "pay")
+	old.start("pay")
 	old.want(204, "DELETE /v1/leases/"+old.Lease, "")
 	w := old.take()
 	equal(t, entries(w.next(0))[2], "tool unknown [unknown]")
@@ -241,7 +241,7 @@ func TestALeaseThatPassedOnChangesNothing(t *testing.T) {
 func TestAWorkerOutlivesARestartOfTheServer(t *testing.T) {
 	w, _ := begin(t)
 	w.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t"}]}`)
-	w.start(1, "pay")
+	w.start("pay")
 	w.stop()
 	w.site.start()
 	w.post("steps/1/calls/pay/finish", `{"output":"Paid."}`)

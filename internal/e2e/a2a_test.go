@@ -33,13 +33,8 @@ func (u user) a2aClient(s server, version, part string) *process {
 }
 
 func TestA2AWithTheJavaScriptClient(t *testing.T) {
-	if _, err := os.Stat("testdata/a2a/node_modules/@a2a-js/sdk"); err != nil {
-		const remedy = "install Node.js, and run: npm ci --prefix internal/e2e/testdata/a2a"
-		if os.Getenv("CI") == "true" {
-			t.Fatal(remedy)
-		}
-		t.Skip(remedy)
-	}
+	_, err := os.Stat("testdata/a2a/node_modules/@a2a-js/sdk")
+	requires(t, err, "install Node.js, and run: npm ci --prefix internal/e2e/testdata/a2a")
 	t.Parallel()
 	for _, version := range []string{"1.0", "0.3"} {
 		t.Run(version, func(t *testing.T) {

@@ -43,13 +43,8 @@ type editorReport struct {
 
 func (u user) editor(capabilities object, flags ...string) *editor {
 	u.t.Helper()
-	if _, err := os.Stat("testdata/acp/node_modules/@agentclientprotocol/sdk"); err != nil {
-		const remedy = "install Node.js, and run: npm ci --prefix internal/e2e/testdata/acp"
-		if os.Getenv("CI") == "true" {
-			u.t.Fatal(remedy)
-		}
-		u.t.Skip(remedy)
-	}
+	_, err := os.Stat("testdata/acp/node_modules/@agentclientprotocol/sdk")
+	requires(u.t, err, "install Node.js, and run: npm ci --prefix internal/e2e/testdata/acp")
 	script := must(filepath.Abs("testdata/acp/editor.js"))
 	must(os.Stat(script)) // for the test cache
 	args := append([]string{script, binary, "acp", "--addr", "127.0.0.1:0"}, flags...)

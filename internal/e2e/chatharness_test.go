@@ -27,12 +27,8 @@ type terminal struct {
 // chat opens the chat in a terminal of 100 by 30, below a line from the shell.
 func (u user) chat(args ...string) *terminal {
 	u.t.Helper()
-	if _, err := exec.LookPath("tmux"); err != nil {
-		if os.Getenv("CI") == "true" {
-			u.t.Fatal("tmux is not installed")
-		}
-		u.t.Skip("install tmux to test the terminal")
-	}
+	_, err := exec.LookPath("tmux")
+	requires(u.t, err, "install tmux to test the terminal")
 	dir := must(os.MkdirTemp("", "tmux")) // a socket's path must be short
 	term := &terminal{t: u.t, u: u, socket: filepath.Join(dir, "socket")}
 	const script = `echo from the shell; "$@"; echo "exit status $?"; exec cat`

@@ -250,3 +250,14 @@ func equal[T any](t *testing.T, got, want T) {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
+
+// requires skips a test whose program is missing, which err says. CI must have it.
+func requires(t *testing.T, err error, remedy string) {
+	t.Helper()
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(remedy)
+	}
+	if err != nil {
+		t.Skip(remedy)
+	}
+}

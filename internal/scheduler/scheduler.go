@@ -155,6 +155,9 @@ func (s *Scheduler) poll(ctx context.Context) error {
 				if err != nil && ctx.Err() == nil {
 					s.Logger.Warn("could not recover a session", "session", head.ID, "error", err)
 				}
+				if err == nil && len(heads) == pollLimit {
+					s.PollNow() // a dead node may have left more
+				}
 			})
 		}
 	}

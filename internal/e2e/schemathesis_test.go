@@ -1,0 +1,33 @@
+//go:build unix
+
+package e2e
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+var examples = flag.String("examples", "8", "how many random requests Schemathesis makes of each route")
+
+func TestSchemathesisFindsNoFaultAndNoReplyOutsideTheDocument(t *testing.T) {
+	program, err := exec.LookPath("schemathesis")
+	requires(t, err, "run: pip install schemathesis")
+	u := newUser(t)
+	u.write("steerway.yaml", "agents:\n  default: {model: demo, tools: [read_file, ask_human]}\n")
+	s := u.serve("--config", "steerway.yaml")
+
+	cmd := exec.CommandContext(t.Context(), program, "run", s.url+"/openapi.json", "--header", "Authorization: Bearer "+u.token(),
+		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
+		"--phases", "fuzzing", "--max-examples", *examples, "--no-color",
+		"--exclude-operation-id", "followEvents") // it never ends; server's tests hold each event to the document
+	cmd.Dir = u.dir
+	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1", "STEERWAY_URL="+s.url, "STEERWAY_TOKEN="+u.token(),
+		"SCHEMATHESIS_HOOKS="+must(filepath.Abs("testdata/schemathesis/hooks.py")))
+	out, err := cmd.CombinedOutput()
+	if t.Logf("%s", out); err != nil {
+		t.Errorf("%v\n%v", err, s)
+	}
+}
