@@ -1,0 +1,503 @@
+package main
+
+// This file is the whole adapter: copy it into your program.
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cloudwego/eino/adk"
+	"github.com/cloudwego/eino/components/model"
+	"github.com/cloudwego/eino/components/tool"
+	"github.com/cloudwego/eino/compose"
+	"github.com/cloudwego/eino/schema"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// Options are what Steerway must know, and an Eino agent does not say.
+type Options struct {
+	// Tools has an entry for every tool, by name, also for those that handlers
+	// add. A misspelt name is thus an error, and not a lost approval.
+	Tools map[string]Policy
+	// ModelError, unless nil, may turn a model's error into a
+	// [*steerway.RetryError] or [steerway.ErrOverflow]. Any other fails the turn.
+	ModelError func(error) error
+}
+
+// Policy has the fields of the same names in [steerway.Tool].
+type Policy struct {
+	Effect   event.Effect
+	Approval func(input json.RawMessage) bool
+}
+
+// Adapt makes a Steerway agent whose turns an Eino ChatModelAgent runs. Eino
+// keeps its loop, handlers and callbacks; its messages come from Steerway's log
+// before every model request, so it needs no checkpoints.
+func Adapt(ctx context.Context, config *adk.ChatModelAgentConfig, opts Options) (steerway.Agent, error) {
+	if err := checkSupported(config); err != nil {
+		return steerway.Agent{}, err
+	}
+	if err := opts.checkDeclared(ctx, config.ToolsConfig.Tools); err != nil {
+		return steerway.Agent{}, err
+	}
+	if opts.ModelError == nil {
+		opts.ModelError = func(err error) error { return err }
+	}
+	a := &adapter{config: *config, opts: opts}
+	return steerway.Agent{Name: config.Name, Loop: a.loop, Model: a}, nil
+}
+
+func checkSupported(config *adk.ChatModelAgentConfig) error {
+	switch tools := config.ToolsConfig; {
+	case config.Model == nil:
+		return errors.New("the Eino agent has no Model")
+	case config.ModelRetryConfig != nil || config.ModelFailoverConfig != nil:
+		return errors.New("retries are left to Steerway: replace ModelRetryConfig and ModelFailoverConfig with Options.ModelError")
+	case len(config.Middlewares) > 0: //nolint:staticcheck // read only to refuse it
+		return errors.New("the deprecated Middlewares would run outside Steerway's steps: move them to Handlers")
+	case len(tools.ToolAliases) > 0 || tools.ToolArgumentsHandler != nil:
+		return errors.New("ToolAliases and ToolArgumentsHandler would change a call after its approval: use a handler's AfterModelRewriteState")
+	case config.Exit != nil:
+		return errors.New("a turn has no Exit: list the tool in ReturnDirectly instead")
+	}
+	return nil
+}
+
+func (o Options) checkDeclared(ctx context.Context, tools []tool.BaseTool) error {
+	for _, t := range tools {
+		info, err := t.Info(ctx)
+		if err != nil {
+			return err
+		}
+		if _, declared := o.Tools[info.Name]; !declared {
+			return fmt.Errorf("the tool %q has no effect declared: add it to Options.Tools", info.Name)
+		}
+	}
+	return nil
+}
+
+type callKey struct{}
+
+// CallFrom gives a tool its Steerway call: its key, the session's metadata, and
+// Ask. It returns nil outside a call.
+func CallFrom(ctx context.Context) *steerway.Call {
+	call, _ := ctx.Value(callKey{}).(*steerway.Call)
+	return call
+}
+
+type adapter struct {
+	config adk.ChatModelAgentConfig
+	opts   Options
+}
+
+// loop starts Eino again for as long as the turn has a step. That is how a steer
+// is answered that arrives during what Eino takes for the last reply.
+func (a *adapter) loop(ctx context.Context, turn *steerway.Turn) error {
+	for {
+		step, err := turn.Next(ctx)
+		if step == nil {
+			return err
+		}
+		r := &einoRun{adapter: a, turn: turn, step: step}
+		if err := r.toEnd(ctx); err != nil && !errors.Is(err, errLeave) {
+			return err
+		}
+		if r.step == nil {
+			return nil
+		}
+	}
+}
+
+// Generate is the [steerway.Model] that writes the summaries for compaction.
+func (a *adapter) Generate(ctx context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+	message, err := a.config.Model.Generate(ctx, toMessages(nil, req.Instructions, req.History))
+	if err != nil {
+		return event.Reply{}, a.opts.ModelError(err)
+	}
+	return a.toReply(message)
+}
+
+// errLeave ends a run of Eino whose step has failed, or whose turn has ended or
+// parked. The log already says which.
+var errLeave = errors.New("the run was ended by Steerway")
+
+// einoRun is one run of the Eino agent.
+type einoRun struct {
+	*adapter
+	turn *steerway.Turn
+	// step is nil once the turn has ended or parked.
+	step *steerway.Step
+	// preamble is what Eino puts ahead of the conversation; nil before it has.
+	preamble []*schema.Message
+}
+
+func (r *einoRun) toEnd(ctx context.Context) error {
+	config := r.config
+	config.Handlers = slices.Concat([]adk.ChatModelAgentMiddleware{&first{einoRun: r}}, config.Handlers, []adk.ChatModelAgentMiddleware{&last{einoRun: r}})
+	tools := &config.ToolsConfig
+	tools.ToolCallMiddlewares = slices.Concat([]compose.ToolMiddleware{r.gate()}, tools.ToolCallMiddlewares)
+	tools.UnknownToolsHandler = r.unknownTool
+	tools.ReturnDirectly = nil // see directAnswer
+	agent, err := adk.NewChatModelAgent(ctx, &config)
+	if err != nil {
+		return err
+	}
+	events := adk.NewRunner(ctx, adk.RunnerConfig{Agent: agent, EnableStreaming: true}).Run(ctx, nil)
+	for e, more := events.Next(); more; e, more = events.Next() {
+		err = cmp.Or(err, e.Err)
+		if e.Output != nil && e.Output.MessageOutput != nil && e.Output.MessageOutput.IsStreaming {
+			e.Output.MessageOutput.MessageStream.Close()
+		}
+	}
+	return err
+}
+
+// first goes ahead of the user's handlers, so that they see the claimed messages.
+type first struct {
+	adk.BaseChatModelAgentMiddleware
+	*einoRun
+}
+
+func (h *first) BeforeModelRewriteState(ctx context.Context, state *adk.ChatModelAgentState, _ *adk.ModelContext) (context.Context, *adk.ChatModelAgentState, error) {
+	var err error
+	if h.step, err = h.turn.Next(ctx); h.step == nil {
+		return ctx, nil, cmp.Or(err, errLeave)
+	}
+	if h.preamble == nil {
+		h.preamble = append([]*schema.Message{}, state.Messages...)
+	}
+	state.Messages = toMessages(h.preamble, h.step.Instructions(), h.step.History())
+	return ctx, state, nil
+}
+
+func (h *first) WrapModel(_ context.Context, inner model.BaseChatModel, _ *adk.ModelContext) (model.BaseChatModel, error) {
+	return &stepModel{BaseChatModel: inner, run: h.einoRun}, nil
+}
+
+// last goes after the user's handlers, so that the log has the reply as they left it.
+type last struct {
+	adk.BaseChatModelAgentMiddleware
+	*einoRun
+}
+
+func (h *last) BeforeAgent(ctx context.Context, agent *adk.ChatModelAgentContext) (context.Context, *adk.ChatModelAgentContext, error) {
+	return ctx, agent, h.opts.checkDeclared(ctx, agent.Tools)
+}
+
+func (h *last) AfterModelRewriteState(ctx context.Context, state *adk.ChatModelAgentState, _ *adk.ModelContext) (context.Context, *adk.ChatModelAgentState, error) {
+	end := len(state.Messages) - 1
+	message := *state.Messages[end]
+	if !h.step.Replied() {
+		reply, err := h.toReply(&message)
+		if err != nil {
+			return ctx, nil, err
+		}
+		if err := h.step.Reply(ctx, reply); err != nil {
+			return ctx, nil, err
+		}
+	}
+	// Eino must run the log's calls: their ids may differ, and a cut reply has none.
+	message.ToolCalls = toToolCalls(h.step.Calls())
+	state.Messages[end] = &message
+	return ctx, state, nil
+}
+
+// stepModel shows a reply as it comes, and ends its request on a stop or an
+// urgent steer. Eino uses only Stream, as the runner enables streaming.
+type stepModel struct {
+	model.BaseChatModel
+	run *einoRun
+}
+
+func (m *stepModel) Stream(ctx context.Context, input []*schema.Message, opts ...model.Option) (*schema.StreamReader[*schema.Message], error) {
+	step := m.run.step
+	if step.Replied() { // after an approval or a crash
+		return streamOf(schema.AssistantMessage("", toToolCalls(step.Calls()))), nil
+	}
+	if text, direct := m.run.directAnswer(); direct {
+		return streamOf(schema.AssistantMessage(text, nil)), nil
+	}
+	message, err := m.ask(ctx, input, opts)
+	if err != nil {
+		return nil, cmp.Or(step.Fail(ctx, m.run.opts.ModelError(err)), errLeave)
+	}
+	return streamOf(message), nil
+}
+
+func (m *stepModel) ask(ctx context.Context, input []*schema.Message, opts []model.Option) (*schema.Message, error) {
+	step := m.run.step
+	ctx, release := endingWith(ctx, step.Context())
+	defer release()
+	stream, err := m.BaseChatModel.Stream(ctx, input, opts...)
+	if err != nil {
+		return nil, err
+	}
+	chunks := []*schema.Message{{Role: schema.Assistant}}
+	err = each(stream, func(chunk *schema.Message) {
+		chunks = append(chunks, chunk)
+		step.Emit(steerway.Chunk{Text: chunk.Content, Reasoning: chunk.ReasoningContent})
+	})
+	// A stream that was cut may end as if it were whole.
+	if err := cmp.Or(err, step.Context().Err()); err != nil {
+		return nil, err
+	}
+	return schema.ConcatMessages(chunks)
+}
+
+// directAnswer is Eino's ReturnDirectly, read from the log so that it survives a
+// crash. It gives way to a message that has been claimed since the call.
+func (r *einoRun) directAnswer() (text string, direct bool) {
+	for _, entry := range slices.Backward(r.step.History()) {
+		if entry.Role != event.ToolRole {
+			break
+		}
+		if entry.Status == event.CallCompleted && r.config.ToolsConfig.ReturnDirectly[entry.Tool] {
+			return entry.Text, true
+		}
+	}
+	return "", false
+}
+
+// call runs one tool if Steerway starts it. Eino begins all the calls of a reply
+// at once; Start puts them in order, and applies the gate and the approval.
+//
+// The model learns each result from the log, so what Eino is given is unused, and
+// a tool's error is a failed result instead of the end of the run.
+func (r *einoRun) call(ctx context.Context, id string, runTool func(context.Context, io.Writer) error) error {
+	for {
+		call, err := r.step.Start(ctx, id)
+		if call == nil {
+			return err
+		}
+		var output strings.Builder
+		callErr := r.attempt(ctx, call, io.MultiWriter(&output, call.Output), runTool)
+		if err := r.step.Finish(context.WithoutCancel(ctx), call, output.String(), callErr); err != nil || callErr == nil {
+			return err
+		}
+		// The error may be that of Ask. The answer can come before the turn parks,
+		// and the calls behind this one wait until it has been started again.
+	}
+}
+
+func (r *einoRun) attempt(ctx context.Context, call *steerway.Call, output io.Writer, runTool func(context.Context, io.Writer) error) (err error) {
+	for _, asked := range r.step.Calls() {
+		if asked.ID == call.ID && asked.Malformed != "" {
+			return errors.New("the input must be a JSON object, and this is not one: " + asked.Malformed)
+		}
+	}
+	// A call left without a result would keep those behind it waiting.
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v", value)
+		}
+	}()
+	ctx, release := endingWith(context.WithValue(ctx, callKey{}, call), call.Context())
+	defer release()
+	return runTool(ctx, output)
+}
+
+// gate covers Eino's four kinds of tool.
+func (r *einoRun) gate() compose.ToolMiddleware {
+	unused := &schema.ToolResult{Parts: []schema.ToolOutputPart{{Type: schema.ToolPartTypeText}}}
+	return compose.ToolMiddleware{
+		Invokable: func(next compose.InvokableToolEndpoint) compose.InvokableToolEndpoint {
+			return gated(r, next, func(w io.Writer, out *compose.ToolOutput) error {
+				_, err := io.WriteString(w, out.Result)
+				return err
+			}, func() *compose.ToolOutput { return &compose.ToolOutput{} })
+		},
+		Streamable: func(next compose.StreamableToolEndpoint) compose.StreamableToolEndpoint {
+			return gated(r, next, func(w io.Writer, out *compose.StreamToolOutput) error {
+				return each(out.Result, func(text string) { fmt.Fprint(w, text) })
+			}, func() *compose.StreamToolOutput { return &compose.StreamToolOutput{Result: streamOf("")} })
+		},
+		EnhancedInvokable: func(next compose.EnhancedInvokableToolEndpoint) compose.EnhancedInvokableToolEndpoint {
+			return gated(r, next, func(w io.Writer, out *compose.EnhancedInvokableToolOutput) error {
+				_, err := io.WriteString(w, textOf(out.Result))
+				return err
+			}, func() *compose.EnhancedInvokableToolOutput {
+				return &compose.EnhancedInvokableToolOutput{Result: unused}
+			})
+		},
+		EnhancedStreamable: func(next compose.EnhancedStreamableToolEndpoint) compose.EnhancedStreamableToolEndpoint {
+			return gated(r, next, func(w io.Writer, out *compose.EnhancedStreamableToolOutput) error {
+				return each(out.Result, func(result *schema.ToolResult) { fmt.Fprint(w, textOf(result)) })
+			}, func() *compose.EnhancedStreamableToolOutput {
+				return &compose.EnhancedStreamableToolOutput{Result: streamOf(unused)}
+			})
+		},
+	}
+}
+
+func gated[Out any, Endpoint ~func(context.Context, *compose.ToolInput) (Out, error)](r *einoRun, next Endpoint, write func(io.Writer, Out) error, blank func() Out) Endpoint {
+	return func(ctx context.Context, input *compose.ToolInput) (Out, error) {
+		return blank(), r.call(ctx, input.CallID, func(ctx context.Context, w io.Writer) error {
+			out, err := next(ctx, input)
+			if err != nil {
+				return err
+			}
+			return write(w, out)
+		})
+	}
+}
+
+// unknownTool is gated by itself, as Eino gives it no middleware.
+func (r *einoRun) unknownTool(ctx context.Context, name, input string) (string, error) {
+	return "", r.call(ctx, compose.GetToolCallID(ctx), func(ctx context.Context, w io.Writer) error {
+		handle := r.config.ToolsConfig.UnknownToolsHandler
+		if handle == nil {
+			return fmt.Errorf("there is no tool %q", name)
+		}
+		output, err := handle(ctx, name, input)
+		fmt.Fprint(w, output)
+		return err
+	})
+}
+
+// raw is what a provider wants back with its reply, such as signed reasoning.
+type raw struct {
+	Extra map[string]any             `json:"extra,omitempty"`
+	Parts []schema.MessageOutputPart `json:"parts,omitempty"`
+	Calls []map[string]any           `json:"calls,omitempty"`
+}
+
+func (a *adapter) toReply(message *schema.Message) (reply event.Reply, err error) {
+	reply = event.Reply{Text: message.Content, Reasoning: message.ReasoningContent}
+	kept := raw{Extra: message.Extra, Parts: message.AssistantGenMultiContent}
+	for _, call := range message.ToolCalls {
+		reply.Calls, kept.Calls = append(reply.Calls, a.toCall(call)), append(kept.Calls, call.Extra)
+	}
+	if meta := message.ResponseMeta; meta != nil {
+		if usage := meta.Usage; usage != nil {
+			reply.Usage = event.Usage{Input: usage.PromptTokens, Output: usage.CompletionTokens, Cached: usage.PromptTokenDetails.CachedTokens}
+		}
+		if reason := strings.ToLower(meta.FinishReason); reason == "length" || reason == "max_tokens" {
+			reply.Cut = event.CutByMaxTokens
+		}
+	}
+	reply.Raw, err = json.Marshal(kept)
+	return reply, err
+}
+
+func (a *adapter) toCall(asked schema.ToolCall) event.Call {
+	call := event.Call{ID: asked.ID, Tool: asked.Function.Name}
+	input := json.RawMessage(cmp.Or(strings.TrimSpace(asked.Function.Arguments), "{}"))
+	if json.Unmarshal(input, new(map[string]json.RawMessage)) != nil {
+		// It will fail without running, so nobody is asked to approve it.
+		call.Malformed, call.Effect = string(input), event.Read
+		return call
+	}
+	policy := a.opts.Tools[call.Tool]
+	call.Input, call.Effect, call.Approval = input, policy.Effect, policy.Approval != nil && policy.Approval(input)
+	return call
+}
+
+// toMessages copies the preamble, as handlers may change messages in place.
+func toMessages(preamble []*schema.Message, instructions string, history []event.Entry) []*schema.Message {
+	var messages []*schema.Message
+	for _, message := range preamble {
+		messages = append(messages, new(*message))
+	}
+	switch {
+	case instructions == "":
+	case len(messages) > 0 && messages[0].Role == schema.System: // some models take only one
+		messages[0].Content += "\n\n" + instructions
+	default:
+		messages = slices.Insert(messages, 0, schema.SystemMessage(instructions))
+	}
+	for _, entry := range history {
+		switch entry.Role {
+		case event.AssistantRole:
+			messages = append(messages, toAssistantMessage(entry))
+		case event.ToolRole:
+			messages = append(messages, schema.ToolMessage(entry.Text, entry.Call, schema.WithToolName(entry.Tool)))
+		case event.UserRole, event.NoticeRole:
+			messages = append(messages, toUserMessage(entry.Content))
+		}
+	}
+	return messages
+}
+
+func toAssistantMessage(entry event.Entry) *schema.Message {
+	var kept raw
+	_ = json.Unmarshal(entry.Raw, &kept) // a cut reply has none
+	message := schema.AssistantMessage(entry.Text, toToolCalls(entry.Calls))
+	message.ReasoningContent, message.Extra, message.AssistantGenMultiContent = entry.Reasoning, kept.Extra, kept.Parts
+	for i := range min(len(kept.Calls), len(entry.Calls)) {
+		message.ToolCalls[i].Extra = kept.Calls[i]
+	}
+	return message
+}
+
+func toUserMessage(content event.Content) *schema.Message {
+	if len(content.Parts) == 0 {
+		return schema.UserMessage(content.Text)
+	}
+	message := &schema.Message{Role: schema.User}
+	for _, part := range content.Parts {
+		converted := schema.MessageInputPart{Type: schema.ChatMessagePartTypeText, Text: part.Text}
+		if part.Type == event.ImagePart {
+			image := schema.MessagePartCommon{MIMEType: part.MediaType, Base64Data: new(base64.StdEncoding.EncodeToString(part.Data))}
+			converted = schema.MessageInputPart{Type: schema.ChatMessagePartTypeImageURL, Image: &schema.MessageInputImage{MessagePartCommon: image}}
+		}
+		message.UserInputMultiContent = append(message.UserInputMultiContent, converted)
+	}
+	return message
+}
+
+func toToolCalls(calls []event.Call) (converted []schema.ToolCall) {
+	for _, call := range calls {
+		converted = append(converted, schema.ToolCall{ID: call.ID, Type: "function", Function: schema.FunctionCall{Name: call.Tool, Arguments: string(call.Input)}})
+	}
+	return converted
+}
+
+func textOf(result *schema.ToolResult) string {
+	if result == nil {
+		return ""
+	}
+	var text strings.Builder
+	for _, part := range result.Parts {
+		if part.Type == schema.ToolPartTypeText {
+			text.WriteString(part.Text)
+		} else {
+			fmt.Fprintf(&text, "[%s left out: a result is text]", part.Type)
+		}
+	}
+	return text.String()
+}
+
+// endingWith keeps the values of Eino's context, and ends with Steerway's too.
+func endingWith(eino, steerway context.Context) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancel(eino)
+	unwatch := context.AfterFunc(steerway, cancel)
+	return ctx, func() {
+		unwatch()
+		cancel()
+	}
+}
+
+func streamOf[T any](item T) *schema.StreamReader[T] { return schema.StreamReaderFromArray([]T{item}) }
+
+func each[T any](stream *schema.StreamReader[T], use func(T)) error {
+	defer stream.Close()
+	for {
+		item, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		use(item)
+	}
+}
