@@ -1,0 +1,45 @@
+"""Refusals, by HTTP status. Match `code` for the exact one, and show `detail`."""
+
+from .types import Receipt
+
+
+class SteerwayError(Exception):
+    """A request that failed. After any but `UnavailableError`, nothing was stored."""
+
+    def __init__(self, code: str, detail: str, receipt: Receipt | None = None) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+        self.receipt = receipt
+        """Where the message is, with the code `not_pending`."""
+
+    def __str__(self) -> str:
+        return f"{self.detail} ({self.code})"
+
+
+class InvalidError(SteerwayError):
+    """`malformed`, `invalid`, `invalid_answer` or `too_large`."""
+
+
+class UnauthorizedError(SteerwayError):
+    """The token is missing, wrong or expired."""
+
+
+class ForbiddenError(SteerwayError):
+    """The token lacks a scope."""
+
+
+class NotFoundError(SteerwayError):
+    """There is no such session, message, question or call."""
+
+
+class ConflictError(SteerwayError):
+    """The session has moved on: `id_conflict`, `turn_mismatch`, `not_pending`, `already_answered` and others."""
+
+
+class InboxFullError(SteerwayError):
+    """The session has too many pending messages."""
+
+
+class UnavailableError(SteerwayError):
+    """Retries did not reach a working server. A change may have been stored: `detail` has the id to repeat it under."""

@@ -1,0 +1,103 @@
+"""A lease on a turn: its requests, its heartbeat and the signals that this brings."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from ._errors import ConflictError, NotFoundError, SteerwayError, UnavailableError
+from ._threads import may_abandon
+from ._transport import Transport, segment
+
+T = TypeVar("T")
+log = logging.getLogger("steerway")
+
+_RELEASE_WAIT = 2.0
+
+
+class LostError(Exception):
+    """The lease has passed on, or cannot be renewed. Whoever takes the turn next goes on as after a crash."""
+
+
+class Lease:
+    def __init__(self, transport: Transport, id: str, ttl: float) -> None:
+        self._transport = transport
+        self._path = f"/v1/leases/{segment(id)}"
+        self._tasks: set[asyncio.Future[Any]] = set()
+        self._changed = asyncio.Event()
+        self.stop = False
+        self.urgent_step = 0
+        self.cancelled_calls: set[str] = set()
+        self.over = False
+        self.lost = False
+        self.closed = asyncio.Event()
+        self.spawn(self._beat(min(ttl / 3, 30)))
+
+    async def post(self, path: str, body: Mapping[str, Any] | None = None, *, wait: float | None = 0) -> Any:
+        if self.lost:
+            raise LostError
+        try:
+            return await self._transport.json("POST", f"{self._path}/{path}", body, wait=wait)
+        except (ConflictError, NotFoundError, UnavailableError) as error:
+            if error.code == "step_mismatch":
+                raise
+            self._lose(error)
+            raise LostError from error
+
+    async def record(self, path: str, body: Mapping[str, Any] | None = None, *, wait: float | None = 0) -> Any:
+        """Posts something that the server may have settled without this worker, and then returns None."""
+        with suppress(ConflictError):
+            return await self.post(path, body, wait=wait)
+        return None
+
+    def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
+        """Starts work that must not outlive the lease."""
+        task = may_abandon(asyncio.ensure_future(work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def until(self, work: asyncio.Future[Any], signalled: Callable[[], bool]) -> None:
+        """Waits for work to end, for a signal, or for the end of the lease."""
+        work.add_done_callback(lambda _: self._notify())
+        while not (work.done() or self.over or signalled()):
+            await self._changed.wait()
+
+    async def close(self) -> None:
+        """Ends all work. If the turn is still open, another worker can take it at once."""
+        held, self.over, self.lost = not self.over, True, True
+        self._notify()
+        for task in self._tasks:
+            task.cancel()
+        try:
+            if held:
+                with suppress(SteerwayError, asyncio.TimeoutError):  # it then runs out by itself
+                    await asyncio.wait_for(self._transport.request("DELETE", self._path), _RELEASE_WAIT)
+        finally:
+            self.closed.set()
+
+    async def _beat(self, wait: float) -> None:
+        after = None
+        try:
+            while not self.over:
+                beat = await self.post("heartbeat", {"wait": wait, "after": after}, wait=wait)
+                after = beat.get("seq")
+                self.stop |= beat["signal"] == "stop"
+                if beat["signal"] == "urgent":
+                    self.urgent_step = beat.get("step", 0)
+                self.cancelled_calls.update(beat.get("cancel") or ())
+                self.over |= bool(beat.get("outcome") or beat.get("parked"))
+                self._notify()
+        except (LostError, SteerwayError) as error:
+            self._lose(error)
+
+    def _lose(self, cause: Exception) -> None:
+        if not self.lost:
+            log.warning("lost a lease: %s", cause)
+        self.over = self.lost = True
+        self._notify()
+
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,209 @@
+"""The routes of one session."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from typing import Any, Literal, cast
+
+from ._events import follow
+from ._transport import Transport, given, segment
+from ._turn import AsyncLoop, AsyncTurn, drive, take
+from .types import Event, Mode, Part, Receipt, SessionState, StopReport, Transcript, TurnReport
+
+_LONG_POLL = 25
+
+
+class AsyncSession:
+    """One conversation. A method that changes it returns once the change is on the server's disk."""
+
+    def __init__(self, transport: Transport, id: str) -> None:
+        self.id = id
+        self._transport = transport
+        self._path = f"/v1/sessions/{segment(id)}"
+
+    async def get(self) -> SessionState:
+        """Returns the session, with its inbox and its open questions."""
+        return await self._state("GET", "")
+
+    async def configure(
+        self,
+        *,
+        agent: str | None = None,
+        title: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+        instructions: str | None = None,
+        workspace: str | None = None,
+    ) -> SessionState:
+        """Creates the session, or merges these settings into it."""
+        settings = {"agent": agent, "title": title, "instructions": instructions, "workspace": workspace}
+        return await self._state("PUT", "", {**settings, "metadata": dict(metadata) if metadata else None})
+
+    async def delete(self) -> None:
+        """Stops and erases the session. It is not retried, since a repeat could erase a new one."""
+        await self._transport.request("DELETE", self._path, repeatable=False)
+
+    async def send(
+        self,
+        content: str | Sequence[Part],
+        *,
+        mode: Mode | None = None,
+        id: str | None = None,
+        urgent: bool | None = None,
+        turn: int | None = None,
+        sender: str | None = None,
+        create: bool | None = None,
+    ) -> Receipt:
+        """Stores a message exactly once, however often the request is retried.
+
+        With no `mode` it is a follow-up, or a steer if it is urgent or a question is open. `turn` refuses it unless
+        that turn is open. Give an `id` to make your own repeats safe too.
+        """
+        options = {"mode": mode, "urgent": urgent, "turn": turn, "sender": sender, "create": create}
+        return await self._receipt("POST", "/messages", {"id": id or _new_id(), **_content(content), **options})
+
+    async def receipt(self, message: str) -> Receipt:
+        """Says where a message is."""
+        return await self._receipt("GET", f"/messages/{segment(message)}")
+
+    async def wait(self, message: str, until: Literal["delivered", "done"] = "done") -> Receipt:
+        """Waits until a message has come this far, or cannot move without a person."""
+        path, query = f"{self._path}/messages/{segment(message)}", {"wait": until, "timeout": _LONG_POLL}
+        while True:
+            response = await self._transport.request("GET", path, query=query, wait=_LONG_POLL)
+            if response.headers.get("Steerway-Wait") != "timeout":
+                return cast(Receipt, self._transport.parse(response.content))
+            await asyncio.sleep(0.1)  # a server that is shutting down answers at once
+
+    async def edit(
+        self,
+        message: str,
+        *,
+        text: str | None = None,
+        mode: Mode | None = None,
+        urgent: bool | None = None,
+        held: bool | None = None,
+        before: str | None = None,
+    ) -> Receipt:
+        """Changes a pending message. If the model got it first, the error is `not_pending` and has the receipt."""
+        edit = {"text": text, "mode": mode, "urgent": urgent, "held": held, "before": before}
+        return await self._receipt("PATCH", f"/messages/{segment(message)}", edit)
+
+    async def cancel(self, message: str) -> Receipt:
+        """Withdraws a pending message."""
+        return await self._receipt("DELETE", f"/messages/{segment(message)}")
+
+    async def redact(self, message: str) -> Receipt:
+        """Gives the model a placeholder for a delivered message from now on."""
+        return await self._receipt("POST", f"/messages/{segment(message)}/redact")
+
+    async def interrupt(
+        self,
+        *,
+        id: str | None = None,
+        turn: int | None = None,
+        clear: bool | None = None,
+        message: str | Sequence[Part] | None = None,
+    ) -> StopReport:
+        """Stops the open turn, once, and returns when it has ended.
+
+        Pending messages are held, or with `clear` cancelled. `message` is what to do instead.
+        """
+        instead = None if message is None else _content(message)
+        stop = {"id": id or _new_id(), "turn": turn, "clear": clear, "message": instead}
+        return cast(StopReport, await self._transport.json("POST", f"{self._path}/interrupt", stop))
+
+    async def pause(self) -> SessionState:
+        """Lets the present step finish, and opens no other until `resume`."""
+        return await self._state("POST", "/pause")
+
+    async def resume(self) -> SessionState:
+        """Lifts a pause, and releases held messages."""
+        return await self._state("POST", "/resume")
+
+    async def compact(self) -> SessionState:
+        """Asks for the oldest part of history to be summarised."""
+        return await self._state("POST", "/compact")
+
+    async def answer(
+        self,
+        question: str,
+        *,
+        approve: bool | None = None,
+        reason: str | None = None,
+        text: str | None = None,
+        values: Mapping[str, Any] | None = None,
+        sender: str | None = None,
+    ) -> SessionState:
+        """Resolves an approval with `approve`, a question with `text`, or a form with `values`."""
+        form = None if values is None else dict(values)
+        answer = {"approve": approve, "reason": reason, "text": text, "values": form, "sender": sender}
+        return await self._state("POST", f"/questions/{segment(question)}/answer", answer)
+
+    async def dismiss(self, question: str, *, sender: str | None = None) -> SessionState:
+        """Closes a question without an answer, which denies an approval."""
+        return await self._state("POST", f"/questions/{segment(question)}/dismiss", {"sender": sender})
+
+    async def cancel_call(self, call: str) -> SessionState:
+        """Stops one call or delegation. The turn carries on."""
+        return await self._state("POST", f"/calls/{segment(call)}/cancel")
+
+    async def turn(self, number: int) -> TurnReport:
+        """Returns a turn's outcome, last text, calls and usage."""
+        return cast(TurnReport, await self._transport.json("GET", f"{self._path}/turns/{number:d}"))
+
+    async def transcript(self, *, before: int | None = None, limit: int | None = None) -> Transcript:
+        """Returns the latest page of the conversation, or the one `before` a page's `next`."""
+        query = {"before": before, "limit": limit}
+        return cast(Transcript, await self._transport.json("GET", f"{self._path}/transcript", query=query))
+
+    async def blob(self, digest: str) -> bytes:
+        """Returns an image."""
+        return (await self._transport.request("GET", f"{self._path}/blobs/{segment(digest)}")).content
+
+    def events(self, after: int = 0) -> AsyncGenerator[Event, None]:
+        """Yields the stored events whose `seq` is above `after`, then live ones, with deltas between them.
+
+        Once connected it reconnects for ever, missing no event and doubling no event or text. A refusal ends it.
+        """
+        return follow(self._transport, f"{self._path}/events", after)
+
+    async def run(self, loop: AsyncLoop) -> TurnReport | None:
+        """Runs the open turn with `loop(turn)` until it ends or waits on a person; `outcome` is then None.
+
+        If another worker has the turn, this waits, and takes over if that one dies. It returns None if the session
+        has never had a turn. An exception in the loop fails the turn, and is raised.
+        """
+        number = (await self.get())["turn"]
+        while turn := await self._take(number):
+            number = turn.number
+            await drive(turn, loop)
+            if turn._at_rest:
+                break
+        return await self.turn(number) if number else None
+
+    async def _take(self, number: int = 0, message: str | None = None) -> AsyncTurn | None:
+        """Returns None once this turn, or else this message, needs no worker."""
+        wait = 0
+        while True:
+            if message and (await self.receipt(message))["state"] not in ("pending", "delivered"):
+                return None
+            if turn := await take(self._transport, wait, session=self.id):
+                return turn
+            state = await self.get()
+            if state["status"] not in ("running", "stopping") or (not message and state["turn"] > number):
+                return None
+            wait = 1
+
+    async def _state(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> SessionState:
+        return cast(SessionState, await self._transport.json(method, self._path + path, body))
+
+    async def _receipt(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Receipt:
+        return cast(Receipt, await self._transport.json(method, self._path + path, body))
+
+
+def _new_id() -> str:
+    return uuid.uuid4().hex
+
+
+def _content(content: str | Sequence[Part]) -> dict[str, Any]:
+    return {"text": content} if isinstance(content, str) else {"parts": [given(part) for part in content]}

@@ -1,0 +1,149 @@
+"""A step: one model request and the calls that it asks for."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
+
+from ._call import DETACHED, Call, Cancelled, Result, Runner, Tool
+from ._lease import LostError
+from ._output import Output, sendable
+from .types import Entry, Reply, ToolCall
+
+if TYPE_CHECKING:
+    from ._turn import AsyncTurn
+
+
+class RetryError(Exception):
+    """Raise this from a model request that is worth making again. The server waits, and bounds the retries."""
+
+
+class ContextOverflowError(Exception):
+    """Raise this from a model request that was too long for the model."""
+
+
+class AsyncStep:
+    """Ask the model, then run the calls."""
+
+    def __init__(self, turn: "AsyncTurn", number: int, history: list[Entry], reply: Reply | None) -> None:
+        self.number = number
+        self.history = history
+        """What to send the model."""
+        self.reply = reply
+        """The model's reply, with the call ids to use. After an answer or a crash it is there from the start."""
+        self._turn, self._lease = turn, turn._lease
+        self._text = Output(self._lease, number, kind="text")
+        self._reasoning = Output(self._lease, number, kind="reasoning")
+        self._runs: dict[str, asyncio.Future[Result | None]] = {}
+
+    def emit(self, text: str = "", *, reasoning: str = "") -> None:
+        """Shows a piece of the reply to watchers. Raises `Cancelled` once the request has been cut."""
+        if self.reply is not None or self._lease.over or self._is_cut():
+            raise Cancelled
+        self._reasoning.write(reasoning)
+        self._text.write(text)
+
+    async def ask(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> None:
+        """Records the reply of `model(step)`, unless the step has one.
+
+        A stop or an urgent steer cancels the request, and what it emitted becomes the reply.
+        """
+        if self.reply is not None:
+            return
+        request = self._lease.spawn(self._request(model))
+        try:
+            await self._lease.until(request, self._is_cut)
+            answered = request.done() and not request.cancelled()
+        finally:
+            request.cancel()
+        streamed: Reply = {"text": await self._text.close(), "reasoning": await self._reasoning.close()}
+        self.reply = streamed
+        end = request.result() if answered else None
+        with suppress(LostError):
+            if isinstance(end, dict):
+                await self._record(end)
+            elif end is None or self._is_cut():
+                await self._record({**streamed, "cut": "stop" if self._lease.stop else "urgent"})
+            elif isinstance(end, RetryError | ContextOverflowError):
+                kind = "retry" if isinstance(end, RetryError) else "overflow"
+                await self._lease.record("fail", {"reason": sendable(str(end)), kind: True})
+            else:
+                raise end
+
+    async def run(self, tool: Callable[[Call], Awaitable[str]], *, detachable: Collection[str] = ()) -> None:
+        """Runs `tool(call)` for each call that the server lets start, in its order, and records the results.
+
+        An exception is a failed result, and a stop cancels the task. After an urgent steer the turn goes on beside
+        the running calls of the tools named in `detachable`.
+        """
+        await self._run_all(tool, detachable, interruptible=True)
+
+    @property
+    def _calls(self) -> list[ToolCall]:
+        return (self.reply or {}).get("calls") or []
+
+    async def _request(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> Reply | Exception | None:
+        if self._lease.over or self._is_cut():
+            return None
+        try:
+            reply: object = await model(self)
+        except Cancelled:
+            return None
+        except Exception as error:
+            return error
+        if not isinstance(reply, dict):
+            return TypeError(f'the model function must return a reply such as {{"text": ...}}, not {reply!r:.80}')
+        return cast(Reply, reply)
+
+    def _is_cut(self) -> bool:
+        return self._lease.stop or self._lease.urgent_step == self.number
+
+    async def _record(self, reply: Reply) -> None:
+        body: dict[str, Any] = dict(reply)
+        for name in ("text", "reasoning"):
+            body[name] = sendable(body.get(name) or "")
+        stored = await self._lease.record(f"steps/{self.number}/reply", body)
+        if stored is not None:
+            ids = stored.get("calls") or []  # none, if the reply was cut
+            calls = [_as_logged(call, id) for call, id in zip(reply.get("calls") or [], ids, strict=False)]
+            self.reply = {**reply, "calls": calls}
+
+    async def _run_all(self, tool: Tool, detachable: Collection[str], *, interruptible: bool) -> None:
+        await asyncio.gather(
+            *(
+                self._run(call, tool, interruptible=interruptible, detachable=call["tool"] in detachable)
+                for call in self._calls
+            )
+        )
+
+    async def _run(self, call: ToolCall, tool: Tool, *, interruptible: bool, detachable: bool) -> Result | None:
+        # The server lets a running call start again, so that a lost reply can be asked for twice.
+        if call["id"] in self._turn._detached:
+            return DETACHED
+        runner = self._runner(call)
+        result = await self._once(call, lambda: runner.run(tool, interruptible=interruptible, detachable=detachable))
+        if result is DETACHED:
+            self._turn._detached.add(call["id"])
+        return result
+
+    async def _forgo(self, call: ToolCall, result: Result) -> Result | None:
+        if call["id"] in self._turn._detached:
+            return DETACHED
+        return await self._once(call, lambda: self._runner(call).finish(result))
+
+    async def _once(self, call: ToolCall, settle: Callable[[], Awaitable[Result | None]]) -> Result | None:
+        if call["id"] not in self._runs:
+            self._runs[call["id"]] = self._lease.spawn(settle())
+        run = self._runs[call["id"]]
+        await asyncio.wait([run])
+        return None if run.cancelled() else run.result()
+
+    def _runner(self, call: ToolCall) -> Runner:
+        return Runner(self._lease, self.number, call, self._turn.session, self._turn.metadata)
+
+
+def _as_logged(call: ToolCall, id: str) -> ToolCall:
+    input = call.get("input")
+    if input is None or isinstance(input, dict):
+        return {**call, "id": id, "input": input or {}}
+    return {**call, "id": id, "input": {}, "malformed": repr(input)[:2000]}

@@ -1,0 +1,142 @@
+"""Requests, their retries, and the errors that they end in."""
+
+import asyncio
+import json
+import os
+import random
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from . import _errors as errors
+
+_SILENCE = 45.0  # three missed comments of an event stream
+_ERRORS: dict[int, type[errors.SteerwayError]] = {
+    400: errors.InvalidError,
+    401: errors.UnauthorizedError,
+    403: errors.ForbiddenError,
+    404: errors.NotFoundError,
+    409: errors.ConflictError,
+    413: errors.InvalidError,
+    422: errors.InvalidError,
+    429: errors.InboxFullError,
+    503: errors.UnavailableError,
+}
+
+
+def segment(id: str) -> str:
+    """Makes an id one segment of a path."""
+    if id in ("", ".", ".."):
+        raise errors.InvalidError("invalid", f'{id!r} is not a valid id: use 1 to 128 letters, digits and "._:@-"')
+    return quote(id, safe="")
+
+
+def given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def pause(attempt: int) -> float:
+    return random.uniform(0.5, 1) * min(0.05 * (1 << min(attempt, 6)), 2)
+
+
+class Transport:
+    def __init__(self, url: str | None, token: str | None, retry_for: float) -> None:
+        url = (url or os.environ.get("STEERWAY_URL", "")).strip() or "http://127.0.0.1:7420"
+        token = (token or os.environ.get("STEERWAY_TOKEN", "")).strip()
+        if not url.lower().startswith(("http://", "https://")):
+            raise ValueError(f"the server's URL must begin with http:// or https://, but is {url!r}")
+        if not token:
+            raise ValueError("no token: set STEERWAY_TOKEN to the one that `steerway serve` prints, or pass token=")
+        if not (token.isascii() and token.isprintable()):
+            raise ValueError("the token has a line break or a character that is not ASCII: copy it again")
+        self._url = url.rstrip("/")
+        self._retry_for = retry_for
+        self._http = httpx.AsyncClient(
+            base_url=self._url,
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            # With a cap, long-polls could keep a heartbeat or a call's result from being sent.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+        )
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def json(self, method: str, path: str, body: Mapping[str, Any] | None = None, **options: Any) -> Any:
+        """Returns the reply's JSON, or None if it has no content."""
+        response = await self.request(method, path, body, **options)
+        return None if response.status_code == 204 else self.parse(response.content)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        wait: float | None = 0,
+        repeatable: bool = True,
+        stream: bool = False,
+    ) -> httpx.Response:
+        """Returns a successful response. `wait` is how long the server may hold it back, or None for any time."""
+        request = self._http.build_request(
+            method,
+            path,
+            params=given(query or {}),
+            content=None if body is None else _encode(body),
+            timeout=httpx.Timeout(_SILENCE, connect=10, read=(wait or 0) + _SILENCE),
+        )
+        deadline, attempt = None, 0
+        while True:
+            reached = True
+            try:
+                response = await self._http.send(request, stream=stream)
+                if response.is_success:
+                    return response
+                await response.aread()
+                refusal = self.refusal(response.content, response.status_code)
+                if response.status_code not in (408, 502, 503, 504):
+                    raise refusal
+                cause = refusal.detail
+            except httpx.TransportError as error:
+                if wait is None and isinstance(error, httpx.ReadTimeout):
+                    deadline = None  # only asking again tells a long wait from a dead connection
+                    continue
+                cause = str(error) or type(error).__name__
+                reached = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            deadline = deadline or time.monotonic() + self._retry_for
+            if time.monotonic() >= deadline or (reached and not repeatable):
+                advice = "Check that it is running at that address"
+                if body and "id" in body:
+                    advice += f", then repeat the request with id={body['id']!r}"
+                raise errors.UnavailableError(
+                    "unavailable", f"the server at {self._url} is unavailable ({cause}). {advice}"
+                )
+            await asyncio.sleep(pause(attempt))
+            attempt += 1
+
+    def parse(self, content: bytes) -> Any:
+        try:
+            return json.loads(content)
+        except ValueError:
+            raise self.foreign("it is not JSON") from None
+
+    def refusal(self, content: bytes, status: int | None = None) -> errors.SteerwayError:
+        try:
+            problem = json.loads(content)
+            kind = _ERRORS.get(status or problem["status"], errors.SteerwayError)
+            return kind(problem["code"], problem["detail"], problem.get("receipt"))
+        except (ValueError, KeyError, TypeError):
+            return self.foreign(f"HTTP {status}")
+
+    def foreign(self, what: str) -> errors.SteerwayError:
+        return errors.SteerwayError("foreign", f"the reply from {self._url} is not Steerway's: {what}; check the URL")
+
+
+def _encode(body: Mapping[str, Any]) -> bytes:
+    try:
+        return json.dumps(given(body), ensure_ascii=False, allow_nan=False).encode()
+    except (TypeError, ValueError) as error:
+        raise errors.InvalidError("malformed", f"the request cannot be written as JSON in UTF-8: {error}") from error

@@ -1,0 +1,7 @@
+"""Steering for LangChain's `create_agent`. It needs the extra `langchain`."""
+
+from ._middleware import SteerwayMiddleware
+from ._policy import Policy
+from ._state import Report
+
+__all__ = ["Policy", "Report", "SteerwayMiddleware"]

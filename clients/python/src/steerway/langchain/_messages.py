@@ -1,0 +1,174 @@
+"""Translation between LangChain's messages and the entries of Steerway's log."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
+from pydantic_core import to_jsonable_python
+
+from .._call import Result
+from ..types import Entry, Part, Reply, ToolCall
+from ._policy import Policy, needs_approval
+
+TAG = "steerway"
+"""The key in `response_metadata` that has a message's entry id and role."""
+
+
+def merge(entries: Sequence[Entry], cache: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """Returns the entries as messages. The cache adds only what the log cannot hold, such as a tool's artifact."""
+    cached = {message.id: message for message in cache}
+    messages: dict[str | None, AnyMessage] = {}
+    for entry in entries:
+        message: AnyMessage
+        if entry["role"] == "assistant":
+            message = assistant_message(entry["id"], entry)
+        elif entry["role"] == "tool":
+            result = Result(entry["status"], entry["text"])
+            message = tool_message(entry["call"], entry["tool"], result, cached.get(result_id(entry["call"])))
+        else:
+            message = HumanMessage(_user_content(entry), id=entry.get("message") or entry["id"])
+        if message.id in messages and entry["role"] != "tool":
+            message.id = entry["id"]
+        message.response_metadata = {**message.response_metadata, TAG: {"entry": entry["id"], "role": entry["role"]}}
+        messages[message.id] = message
+    return list(messages.values())
+
+
+def preface(cache: Sequence[AnyMessage], entries: Sequence[Entry]) -> list[AnyMessage]:
+    """Returns the messages from before the session began, which the log does not have."""
+    first = next((entry["text"] for entry in entries if entry["role"] == "user"), None)
+    unsent = new_input(cache)
+    for i, message in enumerate(cache):
+        logged = TAG in message.response_metadata or (isinstance(message, HumanMessage) and message.text == first)
+        summary = message.additional_kwargs.get("lc_source") == "summarization"
+        if logged or summary or (unsent and message is unsent[0]):
+            return list(cache[:i])
+    return list(cache)
+
+
+def new_input(messages: Sequence[AnyMessage]) -> list[HumanMessage]:
+    """Returns the user's messages at the end that did not come from the log."""
+    found: list[HumanMessage] = []
+    for message in reversed(messages):
+        if isinstance(message, HumanMessage) and TAG not in message.response_metadata:
+            found.insert(0, message)
+        elif not isinstance(message, SystemMessage):
+            break
+    return found
+
+
+def message_id(message: HumanMessage) -> str:
+    id = str(message.id)
+    return id if re.fullmatch(r"\w[\w.:@-]{0,127}", id, re.ASCII) else hashlib.sha256(id.encode()).hexdigest()
+
+
+def parts_of(messages: Sequence[HumanMessage]) -> list[Part]:
+    parts: list[Part] = []
+    for message in messages:
+        for block in message.content_blocks:
+            if block["type"] == "text":
+                parts.append({"type": "text", "text": block["text"]})
+            elif block["type"] == "image" and "base64" in block:
+                parts.append({"type": "image", "media_type": block.get("mime_type", ""), "data": block["base64"]})
+            else:
+                raise ValueError(f"Steerway takes text and base64 images, not this {block['type']!r} block")
+    return parts
+
+
+def reply_of(messages: Sequence[BaseMessage], policies: Mapping[str, Policy]) -> Reply:
+    """Translates what a model call returned: a reply, and the results of any calls for structured output."""
+    message = next(message for message in messages if isinstance(message, AIMessage))
+    answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
+    calls: list[ToolCall] = []
+    for call in message.tool_calls:
+        policy = Policy("read") if call["id"] in answered else policies.get(call["name"], Policy())
+        approval = needs_approval(policy, call["args"])
+        calls.append(
+            ToolCall(
+                id=call["id"] or "", tool=call["name"], input=call["args"], effect=policy.effect, approval=approval
+            )
+        )
+    for bad in message.invalid_tool_calls:
+        calls.append(
+            ToolCall(id=bad["id"] or "", tool=bad["name"] or "unknown", input=bad["args"] or "?", effect="read")
+        )
+    # The framework never starts a call that has its result, so no other may wait behind one.
+    calls.sort(key=lambda call: call["id"] in answered)
+
+    fields = message.model_dump(include={"id", "name", "additional_kwargs", "response_metadata", "usage_metadata"})
+    fields["additional_kwargs"].pop("tool_calls", None)
+    fields["response_metadata"].pop("logprobs", None)
+    if not isinstance(message.content, str):
+        fields["content"] = message.content
+    raw = {"langchain": fields, "calls": [call["id"] for call in calls]}
+    reply: Reply = {
+        "text": str(message.text),
+        "reasoning": reasoning_of(message),
+        "calls": calls,
+        "raw": to_jsonable_python(raw, bytes_mode="base64", inf_nan_mode="null", fallback=str),
+    }
+    if usage := message.usage_metadata:
+        cached = usage.get("input_token_details", {}).get("cache_read") or 0
+        reply["usage"] = {"input": usage["input_tokens"], "output": usage["output_tokens"], "cached": cached}
+    if _hit_token_limit(message.response_metadata):
+        reply["cut"] = "max_tokens"
+    return reply
+
+
+def reasoning_of(message: BaseMessage) -> str:
+    return "".join(block.get("reasoning") or "" for block in message.content_blocks if block["type"] == "reasoning")
+
+
+def assistant_message(id: str | None, reply: Reply | Entry) -> AIMessage:
+    """Restores a reply, with the call ids that the log has."""
+    raw = reply.get("raw")
+    raw = raw if isinstance(raw, dict) and "langchain" in raw and not reply.get("cut") else {}
+    calls = reply.get("calls") or []
+    fields = {"content": reply.get("text", ""), **raw.get("langchain", {})}
+    if isinstance(fields["content"], list):
+        renamed = {old: call["id"] for old, call in zip(raw["calls"], calls, strict=False)}
+        fields["content"] = [_with_call_ids(block, renamed) for block in fields["content"]]
+    fields["id"] = fields.get("id") or id
+    return AIMessage(
+        **fields, tool_calls=[{"id": c["id"], "name": c["tool"], "args": c.get("input") or {}} for c in calls]
+    )
+
+
+def result_id(call: str) -> str:
+    return f"result:{call}"
+
+
+def tool_message(call: str, tool: str, result: Result, original: BaseMessage | None = None) -> ToolMessage:
+    message = ToolMessage(result.output, tool_call_id=call, name=tool, id=result_id(call))
+    message.status = "success" if result.status in ("completed", "running") else "error"
+    if isinstance(original, ToolMessage):
+        message.artifact = original.artifact
+        if original.text == result.output:
+            message.content = original.content
+    return message
+
+
+def _user_content(entry: Entry) -> str | list[str | dict[str, Any]]:
+    # A transcript has only an image's digest.
+    blocks: list[str | dict[str, Any]] = [
+        {"type": "image", "base64": part["data"], "mime_type": part["media_type"]}
+        if part["type"] == "image"
+        else {"type": "text", "text": part.get("text", "")}
+        for part in entry.get("parts") or []
+        if part["type"] == "text" or "data" in part
+    ]
+    return blocks or entry["text"]
+
+
+def _with_call_ids(block: Any, renamed: Mapping[str, str]) -> Any:
+    if not isinstance(block, dict):
+        return block
+    return {**block, **{key: renamed[block[key]] for key in ("id", "call_id") if block.get(key) in renamed}}
+
+
+def _hit_token_limit(metadata: Mapping[str, Any]) -> bool:
+    reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason")]
+    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
+    return any(str(reason).lower() in ("length", "max_tokens", "max_output_tokens") for reason in reasons)

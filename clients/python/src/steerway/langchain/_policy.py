@@ -1,0 +1,34 @@
+"""What the user declares about a tool."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from .._lease import log
+from ..types import Effect
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How Steerway treats the calls of one tool."""
+
+    effect: Effect = "irreversible"
+    """`idempotent` and `irreversible` calls never start over an unread steer. After a crash, `read` and `idempotent`
+    calls run again."""
+    approval: bool | Callable[[dict[str, Any]], bool] = False
+    """Whether a person must approve a call, or a quick function that decides from its arguments."""
+    detachable: bool = False
+    """Whether the turn may go on beside a running call after an urgent steer."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "effect", self.effect.strip().lower())
+        if self.effect not in get_args(Effect):
+            raise ValueError(f"{self.effect!r} is not an effect: use read, write, idempotent or irreversible")
+
+
+def needs_approval(policy: Policy, arguments: dict[str, Any]) -> bool:
+    try:
+        return bool(policy.approval(arguments) if callable(policy.approval) else policy.approval)
+    except Exception:  # the model's arguments have not been validated yet
+        log.warning("an approval function failed, so a person is asked", exc_info=True)
+        return True

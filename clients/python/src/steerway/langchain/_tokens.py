@@ -1,0 +1,48 @@
+"""Passes a model's tokens to a step, and ends its stream when the step is cut."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, TypeVar
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.outputs import ChatGenerationChunk
+from langchain_core.runnables.config import get_callback_manager_for_config, var_child_runnable_config
+from langgraph.config import get_config
+
+from .._step import AsyncStep
+from ._messages import reasoning_of
+
+T = TypeVar("T")
+
+
+class Tokens(BaseCallbackHandler):
+    run_inline = True
+
+    def __init__(self, step: AsyncStep) -> None:
+        self._step = step
+        self._hidden: set[UUID] = set()
+        self.message_id: str | None = None
+
+    def listen(self) -> None:
+        """Joins the callbacks of the model calls that are made in this context."""
+        config = get_config()
+        callbacks = get_callback_manager_for_config(config).copy()
+        callbacks.add_handler(self)
+        var_child_runnable_config.set({**config, "callbacks": callbacks})
+
+    def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
+        self._step.emit()  # keeps other middleware from retrying a request that was cut
+        if "nostream" in (run.get("tags") or ()) or "lc_internal_call" in (run.get("metadata") or ()):
+            self._hidden.add(run_id)
+
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
+        if isinstance(chunk, ChatGenerationChunk) and run_id not in self._hidden:
+            self.message_id = self.message_id or chunk.message.id
+            self._step.emit(str(chunk.message.text), reasoning=reasoning_of(chunk.message))
+
+    # A model streams under `invoke` only if some handler has these two methods.
+    def tap_output_iter(self, run_id: UUID, output: Iterator[T]) -> Iterator[T]:
+        return output
+
+    def tap_output_aiter(self, run_id: UUID, output: AsyncIterator[T]) -> AsyncIterator[T]:
+        return output

@@ -1,0 +1,210 @@
+"""The JSON of the HTTP API. Values are plain dictionaries, and a later server may add keys."""
+
+from typing import Any, Literal
+
+from typing_extensions import NotRequired, TypedDict
+
+Mode = Literal["followup", "steer", "inject", "interrupt"]
+Effect = Literal["read", "write", "idempotent", "irreversible"]
+Outcome = Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]
+Status = Literal["idle", "running", "waiting", "stopping", "paused"]
+Scope = Literal["read", "inspect", "send", "control", "answer", "approve", "work"]
+
+Event = dict[str, Any]
+"""`{seq, type, time, ...}`. A `delta` has no `seq`."""
+
+
+class Part(TypedDict):
+    """Text, or an image: `data` is base64, and receipts and events have `digest` in its place."""
+
+    type: Literal["text", "image"]
+    text: NotRequired[str]
+    media_type: NotRequired[str]
+    data: NotRequired[str]
+    digest: NotRequired[str]
+
+
+class Receipt(TypedDict):
+    """Where a message is."""
+
+    id: str
+    session: str
+    seq: int
+    mode: Mode
+    text: str
+    state: Literal["pending", "delivered", "completed", "unanswered", "cancelled", "rejected"]
+    held: bool
+    parts: NotRequired[list[Part]]
+    sender: NotRequired[str]
+    queue: NotRequired[Literal["next_turn", "next_step"]]
+    urgent: NotRequired[bool]
+    waiting_on: NotRequired[str]
+    turn: NotRequired[int]
+    step: NotRequired[int]
+    outcome: NotRequired[Outcome]
+    redacted: NotRequired[bool]
+    reason: NotRequired[str]
+
+
+class Question(TypedDict):
+    """An open request to a person."""
+
+    id: str
+    kind: Literal["approval", "question", "form"]
+    session: str
+    call: str
+    tool: str
+    input: NotRequired[dict[str, Any]]
+    text: NotRequired[str]
+    schema: NotRequired[dict[str, Any]]
+
+
+class Answer(TypedDict, total=False):
+    """`text` answers a question, and `values` a form."""
+
+    text: str
+    values: dict[str, Any]
+    sender: str
+
+
+class Delegation(TypedDict):
+    id: str
+    session: str
+    label: str
+    status: str
+
+
+class Summary(TypedDict):
+    """A session's line in a list."""
+
+    id: str
+    agent: str
+    status: Status
+    turn: int
+    seq: int
+    updated: str
+    title: NotRequired[str]
+
+
+class SessionState(Summary):
+    inbox: list[Receipt]
+    questions: list[Question]
+    delegations: list[Delegation]
+    metadata: NotRequired[dict[str, str]]
+    instructions: NotRequired[str]
+    workspace: NotRequired[str]
+    parent: NotRequired[str]
+    closed: NotRequired[bool]
+    compacting: NotRequired[bool]
+
+
+class SessionPage(TypedDict):
+    sessions: list[Summary]
+    next: str
+
+
+class CallReport(TypedDict):
+    """`check` marks a call that began and did not run to its end: a person should look."""
+
+    id: str
+    tool: str
+    status: str
+    check: bool
+    session: NotRequired[str]
+    calls: NotRequired[list["CallReport"]]
+
+
+class Usage(TypedDict):
+    """Tokens. `input` includes `cached`."""
+
+    input: int
+    output: int
+    cached: int
+
+
+class TurnReport(TypedDict):
+    """`outcome` is None while the turn is open."""
+
+    turn: int
+    outcome: Outcome | None
+    text: str
+    calls: list[CallReport]
+    usage: Usage
+    reason: NotRequired[str]
+
+
+class StopReport(TypedDict):
+    """What a stop found. `turn` and `outcome` are None if no turn was open."""
+
+    turn: int | None
+    outcome: Outcome | None
+    held: list[str]
+    cancelled: list[str]
+    calls: list[CallReport]
+    message: NotRequired[Receipt]
+
+
+class ToolCall(TypedDict):
+    """A model's request to run a tool. `effect` is `irreversible` unless given."""
+
+    id: str
+    tool: str
+    input: Any
+    """An object. Anything else is logged as `malformed`, and the call fails without running."""
+    effect: NotRequired[Effect]
+    approval: NotRequired[bool]
+    malformed: NotRequired[str]
+
+
+class Reply(TypedDict, total=False):
+    """A model's answer. `raw` is any JSON, which comes back in history: use it for signed reasoning."""
+
+    text: str
+    reasoning: str
+    calls: list[ToolCall]
+    usage: Usage
+    raw: Any
+    cut: Literal["stop", "urgent", "max_tokens"]
+
+
+class Entry(TypedDict):
+    """One item of a conversation. Give a model a `notice` as a user message of its own."""
+
+    id: str
+    seq: int
+    role: Literal["user", "assistant", "tool", "notice"]
+    turn: int
+    text: str
+    step: NotRequired[int]
+    parts: NotRequired[list[Part]]
+    message: NotRequired[str]
+    mode: NotRequired[Mode]
+    sender: NotRequired[str]
+    reasoning: NotRequired[str]
+    calls: NotRequired[list[ToolCall]]
+    raw: NotRequired[Any]
+    cut: NotRequired[str]
+    call: NotRequired[str]
+    tool: NotRequired[str]
+    status: NotRequired[str]
+    outcome: NotRequired[Outcome]
+
+
+class Transcript(TypedDict):
+    """One page, oldest entry first. `next` leads to earlier entries, and is 0 if there are none."""
+
+    entries: list[Entry]
+    next: int
+    seq: int
+
+
+class Token(TypedDict):
+    token: str
+    expires: str
+
+
+class Grant(TypedDict):
+    name: str
+    prefix: str
+    scopes: list[Scope]
+    expires: NotRequired[str]

@@ -1,0 +1,94 @@
+"""The real server, and ways to hold a test at a known point."""
+
+import os
+import re
+import subprocess
+import threading
+from concurrent.futures import Future
+
+TOKEN = "a-token-for-these-tests-only"
+PATIENCE = 30
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+class Server:
+    def __init__(self, binary, folder):
+        self._command = [binary, "serve", "--data", folder / "data", "--workspace", folder, "--lease", "3s"]
+        self.url = "http://127.0.0.1:0"
+
+    def start(self):
+        self._process = subprocess.Popen(
+            [*self._command, "--addr", self.url.removeprefix("http://")],
+            env={"STEERWAY_TOKEN": TOKEN, "HOME": os.environ.get("HOME", "")},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        said = ""
+        while not (found := re.search(r"listening on (http://\S+)", said)):
+            line = self._process.stdout.readline()
+            assert line, f"the server did not start:\n{said}"
+            said += line
+        self.url = found[1]
+        self._log = in_thread(self._process.stdout.read)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+        self._log.result(PATIENCE)
+        self._process.stdout.close()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+def in_thread(work, *args, **kwargs):
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(work(*args, **kwargs))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+class Hold:
+    """A point at which a model or a tool waits for the test."""
+
+    def __init__(self):
+        self._reached, self._released = threading.Event(), threading.Event()
+
+    def __call__(self):
+        self._reached.set()
+        assert self._released.wait(PATIENCE)
+
+    def arrive(self):
+        self._reached.set()
+
+    def reached(self):
+        assert self._reached.wait(PATIENCE)
+
+    def release(self):
+        self._released.set()
+
+    @property
+    def released(self):
+        return self._released.is_set()
+
+
+def await_event(session, type, **fields):
+    for event in session.events():
+        if event["type"] == type and fields.items() <= event.items():
+            return event
+    raise AssertionError("the events ended")
+
+
+def statuses(report):
+    return [(call["tool"], call["status"]) for call in report["calls"]]

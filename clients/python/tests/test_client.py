@@ -1,0 +1,203 @@
+import asyncio
+import base64
+import http.server
+import pickle
+import threading
+import uuid
+from itertools import takewhile
+
+import httpx
+import pytest
+from support import PATIENCE, PNG, TOKEN, Hold, await_event, in_thread
+
+import steerway
+
+
+def answer_with(text):
+    def loop(turn):
+        for step in turn:
+            step.ask(lambda _: {"text": text})
+
+    return loop
+
+
+def test_a_message_from_sending_to_redaction(client, session):
+    session.configure(title="Refunds", metadata={"tenant": "acme"})
+    first = session.send("Refund it.", sender="ana")
+    second = session.send("Then tell them.")
+    assert session.edit(second["id"], text="Then write.", held=True)["held"]
+    assert [receipt["text"] for receipt in session.get()["inbox"]] == ["Refund it.", "Then write."]
+    assert session.cancel(second["id"])["state"] == "cancelled"
+    assert (session.pause()["status"], session.resume()["status"]) == ("paused", "running")
+
+    waiting = in_thread(session.wait, first["id"])
+    session.run(answer_with("Done."))
+    assert waiting.result(PATIENCE)["state"] == "completed"
+    assert session.turn(1)["text"] == "Done."
+    assert [entry["text"] for entry in session.transcript()["entries"]] == ["Refund it.", "Done."]
+    assert session.redact(first["id"])["redacted"]
+    assert [summary["title"] for summary in client.sessions(prefix=session.id)["sessions"]] == ["Refunds"]
+
+    session.delete()
+    with pytest.raises(steerway.NotFoundError):
+        session.get()
+
+
+def test_an_image(session):
+    receipt = session.send([{"type": "image", "media_type": "image/png", "data": PNG}])
+    assert session.blob(receipt["parts"][0]["digest"]) == base64.b64decode(PNG)
+
+
+def test_the_async_client_follows_a_turn_of_the_built_in_loop(server):
+    async def main():
+        async with steerway.AsyncClient(server.url, TOKEN) as client:
+            session = client.session(uuid.uuid4().hex)
+            receipt = await session.send("Hello", mode="inject")
+            assert (await session.wait(receipt["id"]))["waiting_on"] == "wake"
+            await session.send("Hello again")
+            async for event in session.events():
+                if event["type"] == "step.started":
+                    return await session.interrupt()
+            return None
+
+    assert asyncio.run(main())["outcome"] == "interrupted"
+
+
+def test_refusals_are_typed(server, client, session):
+    def refusal(kind, request, *args, **kwargs):
+        with pytest.raises(kind) as caught:
+            request(*args, **kwargs)
+        return caught.value
+
+    session.send("One.", id="m")
+    assert refusal(steerway.ConflictError, session.send, "Two.", id="m").code == "id_conflict"
+    assert "stear" in refusal(steerway.InvalidError, session.send, "Two.", mode="stear").detail
+    assert refusal(steerway.InvalidError, session.send, "\ud800").code == "malformed"
+    for id in ["", "..", "a/b", "a?b"]:
+        refusal(steerway.InvalidError, lambda id: client.session(id).send("One."), id)
+    session.run(answer_with("Done."))
+    late = refusal(steerway.ConflictError, session.cancel, "m")
+    assert (late.code, late.receipt["state"]) == ("not_pending", "completed")
+    assert pickle.loads(pickle.dumps(late)).receipt == late.receipt
+
+    with steerway.Client(server.url, "wrong") as stranger:
+        refusal(steerway.UnauthorizedError, stranger.sessions)
+    with steerway.Client(server.url, client.create_token("ana", ["read"])["token"]) as reader:
+        assert reader.grant()["scopes"] == ["read"]
+        assert refusal(steerway.ForbiddenError, reader.session(session.id).pause).code == "forbidden"
+
+
+def test_settings_come_from_the_environment_as_people_paste_them(server, monkeypatch):
+    monkeypatch.setenv("STEERWAY_URL", f" {server.url}/\r\n")
+    monkeypatch.setenv("STEERWAY_TOKEN", f"{TOKEN}\r\n")
+    with steerway.Client() as client:
+        assert client.grant()["name"] == ""
+    with pytest.raises(ValueError, match="http://"):
+        steerway.Client(server.url.removeprefix("http://"))
+    monkeypatch.delenv("STEERWAY_TOKEN")
+    with pytest.raises(ValueError, match="STEERWAY_TOKEN"):
+        steerway.Client()
+
+
+@pytest.fixture
+def lossy(server):
+    """A client whose every other request is carried out, but gets no reply."""
+    between = []
+
+    class Relay(http.server.BaseHTTPRequestHandler):
+        seen = 0
+
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            reply = httpx.post(server.url + self.path, content=body, headers={"Authorization": f"Bearer {TOKEN}"})
+            Relay.seen += 1
+            if Relay.seen % 2:
+                for action in between:
+                    action()
+                return
+            self.send_response(reply.status_code)
+            self.end_headers()
+            self.wfile.write(reply.content)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
+        with steerway.Client(f"http://127.0.0.1:{relay.server_port}", TOKEN) as client:
+            yield client, between
+        relay.shutdown()
+
+
+def test_a_lost_reply_doubles_neither_a_message_nor_a_stop(lossy, session):
+    client, between = lossy
+    sent = client.session(session.id).send("Once.")
+    assert [receipt["id"] for receipt in session.get()["inbox"]] == [sent["id"]]
+
+    between.append(lambda: session.send("After the stop.", id="after"))
+    assert client.session(session.id).interrupt()["held"] == [sent["id"]]
+    assert not session.receipt("after")["held"]
+
+
+def test_sends_and_events_outlast_a_restart(own_server, own_client):
+    session = own_client.session("s")
+    session.configure(agent="external")
+    session.send("Before\u0085\u2028.", mode="inject")
+    events = session.events()
+    seen = list(takewhile(lambda event: event["type"] != "inbox.accepted", events))
+
+    own_server.kill()
+    impatient = steerway.Client(own_server.url, TOKEN, retry_for=0)
+    with impatient, pytest.raises(steerway.UnavailableError, match="id='mine'"):
+        impatient.session("s").send("Lost.", id="mine")
+    sending = in_thread(session.send, "During.", mode="inject")
+    following = in_thread(next, events)
+    own_server.start()
+
+    assert sending.result(PATIENCE)["state"] == "pending"
+    event = following.result(PATIENCE)
+    assert (event["seq"], event["text"]) == (seen[-1]["seq"] + 2, "During.")
+    assert [receipt["text"] for receipt in session.get()["inbox"]] == ["Before\u0085\u2028.", "During."]
+
+    session.delete()
+    with pytest.raises(steerway.NotFoundError):
+        list(events)
+
+
+def test_a_reconnect_doubles_no_streamed_text(server, session):
+    class Relay(http.server.BaseHTTPRequestHandler):
+        """Hangs up after each piece of text that is new."""
+
+        sent = b""
+
+        def do_GET(self):
+            with httpx.stream("GET", server.url + self.path, headers={"Authorization": f"Bearer {TOKEN}"}) as reply:
+                self.send_response(200)
+                self.send_header("Content-Type", "text/event-stream")
+                self.end_headers()
+                for chunk in reply.iter_bytes():
+                    self.wfile.write(chunk.replace(b"\n", b"\r\n"))
+                    if b'"delta"' in chunk and chunk != Relay.sent:
+                        Relay.sent = chunk
+                        return
+
+    first, second = Hold(), Hold()
+
+    def model(step):
+        step.emit("Café ")
+        first()
+        step.emit("au lait")
+        second()
+        return {"text": "Café au lait"}
+
+    session.send("Order.")
+    running = in_thread(session.run, lambda turn: [step.ask(model) for step in turn])
+    await_event(session, "delta")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
+        with steerway.Client(f"http://127.0.0.1:{relay.server_port}", TOKEN) as client:
+            texts = (event["text"] for event in client.session(session.id).events() if event["type"] == "delta")
+            assert next(texts) == "Café "
+            first.release()
+            assert next(texts) == "au lait"
+            texts.close()
+        relay.shutdown()
+    second.release()
+    assert running.result(PATIENCE)["text"] == "Café au lait"
