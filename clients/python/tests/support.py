@@ -12,8 +12,8 @@ PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAW
 
 
 class Server:
-    def __init__(self, binary, folder):
-        self._command = [binary, "serve", "--data", folder / "data", "--workspace", folder, "--lease", "3s"]
+    def __init__(self, binary, folder, *flags):
+        self._command = [binary, "serve", "--data", folder / "data", "--workspace", folder, "--lease", "3s", *flags]
         self.url = "http://127.0.0.1:0"
 
     def start(self):

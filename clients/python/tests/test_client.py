@@ -3,7 +3,7 @@ import base64
 import http.server
 import pickle
 import threading
-import uuid
+from contextlib import aclosing
 from itertools import takewhile
 
 import httpx
@@ -48,19 +48,17 @@ def test_an_image(session):
     assert session.blob(receipt["parts"][0]["digest"]) == base64.b64decode(PNG)
 
 
-def test_the_async_client_follows_a_turn_of_the_built_in_loop(server):
+def test_the_async_client_sends_waits_and_follows(server, session):
     async def main():
         async with steerway.AsyncClient(server.url, TOKEN) as client:
-            session = client.session(uuid.uuid4().hex)
-            receipt = await session.send("Hello", mode="inject")
-            assert (await session.wait(receipt["id"]))["waiting_on"] == "wake"
-            await session.send("Hello again")
-            async for event in session.events():
-                if event["type"] == "step.started":
-                    return await session.interrupt()
-            return None
+            twin = client.session(session.id)
+            receipt = await twin.send("CI is green.", mode="inject")
+            assert (await twin.wait(receipt["id"]))["waiting_on"] == "wake"
+            async with aclosing(twin.events(after=receipt["seq"])) as events:
+                await twin.pause()
+                return await anext(events)
 
-    assert asyncio.run(main())["outcome"] == "interrupted"
+    assert asyncio.run(main())["type"] == "session.paused"
 
 
 def test_refusals_are_typed(server, client, session):

@@ -13,7 +13,7 @@ from langgraph.errors import GraphRecursionError
 from langgraph.types import Command
 from pydantic import BaseModel
 from scripted import Scripted, call, lines
-from support import PATIENCE, PNG, Hold, await_event, in_thread, statuses
+from support import PATIENCE, PNG, TOKEN, Hold, Server, await_event, in_thread, statuses
 
 import steerway
 from steerway.langchain import Policy, SteerwayMiddleware
@@ -457,6 +457,21 @@ def test_cancelling_ainvoke_gives_the_turn_back(client, session):
     asyncio.run(main())
     assert await_event(session, "lease.ended")["reason"] == "released"
     assert lines(rig.invoke()["messages"]) == ["human: Go.", "ai: Second try."]
+
+
+def test_a_scoped_token_with_a_configured_agent(binary, tmp_path):
+    config = tmp_path / "steerway.yaml"
+    config.write_text("agents:\n  billing:\n    loop: external\n")
+    with Server(binary, tmp_path, "--config", config) as server, steerway.Client(server.url, TOKEN) as owner:
+        token = owner.create_token("worker", ["work", "inspect", "send"])["token"]
+        with steerway.Client(server.url, token) as client:
+            steering = SteerwayMiddleware(agent="billing", client=client)
+            agent = create_agent(Scripted(["Invoked."], ["Served."]), middleware=[steering])
+            assert agent.invoke({"messages": ["Hi."]})["messages"][-1].text == "Invoked."
+            serving = in_thread(steering.serve, agent)
+            new = owner.session("new")
+            assert new.turn(new.wait(new.send("Hi.")["id"])["turn"])["text"] == "Served."
+        serving.result(PATIENCE)
 
 
 def test_mistakes_in_setting_up_are_named(client):
