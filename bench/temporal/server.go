@@ -19,6 +19,9 @@ var dynamicConfig = []string{
 	"history.rps=1000000",
 	"history.persistenceMaxQPS=1000000",
 	"history.maximumSignalsPerExecution=1000000",
+	// By default tasks are looked for 20 times a second, so each would wait up to 50 ms.
+	"history.transferProcessorMaxPollRPS=1000000",
+	"history.transferProcessorMaxPollHostRPS=1000000",
 	"matching.rps=1000000",
 	"matching.persistenceMaxQPS=1000000",
 	// One worker needs one partition, and more would forward its tasks between them.
