@@ -26,7 +26,7 @@ type postgresServer struct {
 func startPostgres() (*postgresServer, error) {
 	// Debian keeps the server's programs off the PATH.
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if onPath, err := exec.LookPath("initdb"); err == nil {
+	if onPath, err := exec.LookPath("initdb"); err == nil && len(found) == 0 {
 		found = append(found, onPath)
 	}
 	if len(found) == 0 {
@@ -57,7 +57,7 @@ func (s *postgresServer) watch() (err error) {
 			return fmt.Errorf("PostgreSQL refuses root, and its own account cannot be used: %w", err)
 		}
 	}
-	s.watchdog = s.command("/bin/sh", "-c", `read -r _; "$0/pg_ctl" stop --mode=immediate; rm -rf "$1"`, s.bin, s.dir)
+	s.watchdog = s.command("/bin/sh", "-c", `read -r _; "$0/pg_ctl" stop --mode=immediate; rm -rf "$1"; true`, s.bin, s.dir)
 	if s.leash, err = s.watchdog.StdinPipe(); err != nil {
 		return err
 	}
@@ -78,7 +78,10 @@ func (s *postgresServer) leaveRoot() error {
 	return os.Chown(s.dir, uid, gid)
 }
 
-func (s *postgresServer) remove() error { return errors.Join(s.leash.Close(), s.watchdog.Wait()) }
+// remove finishes what the watchdog, under PostgreSQL's account, may not be allowed to.
+func (s *postgresServer) remove() error {
+	return errors.Join(s.leash.Close(), s.watchdog.Wait(), os.RemoveAll(s.dir))
+}
 
 func (s *postgresServer) run(program string, args ...string) error {
 	if out, err := s.command(filepath.Join(s.bin, program), args...).CombinedOutput(); err != nil {
