@@ -30,7 +30,7 @@ type Call struct {
 	Output io.Writer
 
 	ctx     context.Context
-	end     func()
+	end     context.CancelCauseFunc
 	output  *engine.Stream
 	answers []event.Answer
 	// asked counts those that Ask has returned.
@@ -51,7 +51,12 @@ func (*suspension) Error() string {
 	return "the call must wait: return this error from the tool"
 }
 
-// Ask puts a question to a person. The first time it returns an error, which the
+func (s *suspension) Is(target error) bool { return target == ErrAsked && s.ask != nil }
+
+// ErrAsked matches the error of a [Call.Ask] that has no answer yet.
+var ErrAsked = errors.New("the call has asked a question")
+
+// Ask puts a question to a person. The first time it returns [ErrAsked], which the
 // tool must return: the turn is then parked, also across restarts. Once there is
 // an answer the tool runs again from its start, and this Ask returns the answer.
 // So ask before you act, and in the same order every time.
@@ -89,7 +94,7 @@ func (c *Call) Delegate(task, agent string) error {
 // result or has been detached, or the turn is parked.
 func (s *Step) Run(ctx context.Context) error {
 	s.mu.Lock()
-	calls, first := s.calls, !s.ran
+	calls, first := s.reply.Calls, !s.ran
 	s.ran = s.replied
 	s.mu.Unlock()
 	if len(calls) == 0 {
@@ -120,12 +125,9 @@ func (s *Step) Run(ctx context.Context) error {
 
 func (s *Step) runCall(ctx context.Context, asked event.Call) error {
 	tool, known := s.turn.agent.tools[asked.Tool]
-	switch {
-	case !known:
+	if !known {
 		names := slices.Sorted(maps.Keys(s.turn.agent.tools))
-		return s.finish(ctx, asked.ID, event.CallFailed, fmt.Sprintf("There is no tool %q. The tools are: %s.", asked.Tool, strings.Join(names, ", ")))
-	case asked.Malformed != "":
-		return s.finish(ctx, asked.ID, event.CallFailed, "The input must be a JSON object, and this is not one: "+asked.Malformed)
+		return s.Refuse(ctx, asked.ID, fmt.Sprintf("There is no tool %q. The tools are: %s.", asked.Tool, strings.Join(names, ", ")))
 	}
 	for {
 		call, err := s.Start(ctx, asked.ID)
@@ -140,7 +142,7 @@ func (s *Step) runCall(ctx context.Context, asked event.Call) error {
 		if err := s.Finish(ctx, call, output, err); err != nil {
 			return err
 		}
-		if suspended, ok := errors.AsType[*suspension](err); !ok || suspended.ask == nil {
+		if !errors.Is(err, ErrAsked) {
 			return nil
 		}
 	}
@@ -168,7 +170,7 @@ func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 		if call.ctx.Err() == nil {
 			return call, nil
 		}
-		call.end()
+		call.end(nil)
 		return nil, s.finish(ctx, id, event.CallNotStarted, "")
 	}
 }
@@ -184,16 +186,17 @@ func (s *Step) newCall(id string, started machine.Started) *Call {
 	call.ctx, call.end = t.hold.CallContext(t.session.rt.running, id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.calls, func(c event.Call) bool { return c.ID == id }); i >= 0 {
-		call.Input = slices.Clone(s.calls[i].Input)
+	if i := slices.IndexFunc(s.reply.Calls, func(c event.Call) bool { return c.ID == id }); i >= 0 {
+		call.Input = slices.Clone(s.reply.Calls[i].Input)
 	}
 	return call
 }
 
 // Finish records how a call that Start returned has ended. Output and callErr
-// mean what they do when [Tool.Run] returns them.
+// mean what they do when [Tool.Run] returns them. If callErr is [ErrAsked], Start
+// the call again: the answer may come before the turn parks.
 func (s *Step) Finish(ctx context.Context, call *Call, output string, callErr error) error {
-	defer call.end()
+	defer call.end(nil)
 	if suspended, ok := errors.AsType[*suspension](callErr); ok {
 		callErr = s.suspend(ctx, call.ID, suspended)
 		if !errors.Is(callErr, event.ErrInvalid) && !errors.Is(callErr, event.ErrTooLarge) {
@@ -217,6 +220,12 @@ func (s *Step) Finish(ctx context.Context, call *Call, output string, callErr er
 		output = strings.TrimPrefix(strings.TrimSuffix(output, "\n")+"\n"+callErr.Error(), "\n")
 	}
 	return s.finish(ctx, call.ID, status, output)
+}
+
+// Refuse fails a call in place of starting it, such as one of a tool that does not
+// exist. The model reads reason.
+func (s *Step) Refuse(ctx context.Context, id, reason string) error {
+	return s.finish(ctx, id, event.CallFailed, reason)
 }
 
 func (s *Step) suspend(ctx context.Context, id string, suspended *suspension) (err error) {

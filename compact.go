@@ -27,9 +27,9 @@ func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bo
 	finish := machine.FinishCompaction{Fence: t.taken.Fence, Seq: job.Seq, Reason: "there is nothing old enough to summarise"}
 	if plan != nil {
 		asking, done := t.hold.RequestContext(t.session.rt.draining, 0)
-		defer done()
+		defer done(nil)
 		err := t.guard(func() (err error) {
-			finish.Result, err = plan.Summarise(t.summariser(asking, &finish.Usage))
+			finish.Result, err = plan.Summarise(t.summariser(&finish.Usage))
 			return err
 		})
 		if err != nil && asking.Err() != nil {
@@ -42,20 +42,23 @@ func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bo
 			finish.Retry, finish.After = true, retry.After
 		}
 	}
-	again, err := command(ctx, t, finish, finally)
+	// A summary is paid for, so it is kept even if its caller has stopped waiting.
+	again, err := command(context.WithoutCancel(ctx), t, finish, finally)
 	return !again, err
 }
 
-func (t *Turn) summariser(ctx context.Context, usage *event.Usage) compaction.Ask {
+func (t *Turn) summariser(usage *event.Usage) compaction.Ask {
 	return func(prompt string) (string, bool, error) {
 		if t.agent.Model == nil {
 			return "", false, errors.New("the agent has no model")
 		}
-		reply, err := t.agent.generate(ctx, Request{
+		r := t.newRequest(0)
+		defer r.end()
+		reply, err := t.agent.Model.Generate(r.ctx, Request{
 			Session: t.session.id, Instructions: compaction.Instructions, Compaction: true,
 			History: []event.Entry{{Role: event.UserRole, Content: event.Content{Text: prompt}}},
-		}, func(Chunk) {})
+		}, func(Chunk) { r.heard() })
 		*usage = machine.Sum(*usage, reply.Usage)
-		return reply.Text, errors.Is(err, ErrOverflow), err
+		return reply.Text, errors.Is(err, ErrOverflow), r.explain(err)
 	}
 }

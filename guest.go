@@ -77,7 +77,8 @@ func (l *Lease) enter(ctx context.Context) (*guest, error) {
 			made.hold.Close()
 		}
 	}
-	if err := g.renew(ctx); err != nil {
+	// Also for a request that a shutdown is about to turn away.
+	if err := g.renew(context.WithoutCancel(ctx)); err != nil {
 		g.leave()
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package steerway
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -139,12 +138,15 @@ func (l *Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 				next.History = append(next.History, entry)
 			}
 		}
+		if b.Rewritten <= b.Seq && (past.Late == 0 || past.Late > b.Rewritten) {
+			next.Seq = max(next.Seq, b.Rewritten) // so that the next is no reset
+		}
 		return next, err
 	})
 }
 
 // Reply records the model's reply, and returns the ids to use for its calls. A
-// cut reply without text keeps what was emitted.
+// cut reply without text keeps what was emitted through this node.
 func (l *Lease) Reply(ctx context.Context, step int, reply event.Reply) ([]string, error) {
 	return visit(ctx, l, func(g *guest) ([]string, error) {
 		cmd := machine.Reply{Fence: l.fence, Step: step, Reply: reply}
@@ -180,8 +182,16 @@ func (l *Lease) Finish(ctx context.Context, step int, call string, status event.
 
 // Ask hands a running call to a person, with a question or, given a schema, a
 // form. The call's next Start brings the answer.
-func (l *Lease) Ask(ctx context.Context, step int, call, text string, schema json.RawMessage) error {
-	return l.do(ctx, machine.Ask{Fence: l.fence, Step: step, Call: call, Answered: math.MaxInt, Text: text, Schema: schema})
+func (l *Lease) Ask(ctx context.Context, step int, call string, ask event.Ask) error {
+	kind := event.TextQuestion
+	if len(ask.Schema) > 0 {
+		kind = event.FormQuestion
+	}
+	if cmp.Or(machine.Folded(ask.Kind), kind) != kind {
+		return event.ErrInvalid.Errorf("this is a %s, not a %.40q: a form has a schema, a question has none, and an approval is asked for in the reply", kind, string(ask.Kind))
+	}
+	answered := max(*cmp.Or(ask.Answered, new(math.MaxInt)), 0)
+	return l.do(ctx, machine.Ask{Fence: l.fence, Step: step, Call: call, Answered: answered, Text: ask.Text, Schema: ask.Schema})
 }
 
 // Detach lets the turn go on beside a running call, as an urgent steer asks for.
@@ -212,10 +222,12 @@ func (l *Lease) Emit(ctx context.Context, delta event.Delta) error {
 	return err
 }
 
-// Fail is [Step.Fail] while a model request is open, and otherwise fails the turn.
-func (l *Lease) Fail(ctx context.Context, cause error) error {
+// Fail is [Step.Fail] for a step's model request. With step 0 it is that for any
+// request that is open, and otherwise fails the turn.
+func (l *Lease) Fail(ctx context.Context, step int, cause error) error {
 	_, err := visit(ctx, l, func(g *guest) (machine.None, error) {
 		fail := failure(l.fence, cause)
+		fail.Step = step
 		_, fail.Text = g.hold.Shown()
 		return do(ctx, &l.session, fail)
 	})

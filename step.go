@@ -26,41 +26,33 @@ type Step struct {
 	settings event.Settings
 	history  []event.Entry
 
-	ctx             context.Context
-	endRequest      func()
+	request         *request
+	unwatch         func() bool
 	text, reasoning *engine.Stream
 
 	mu      sync.Mutex
 	replied bool
-	calls   []event.Call
+	reply   event.Reply
 	ran     bool
 }
 
 func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
 	s := &Step{turn: t, number: boundary.Step, settings: boundary.Settings, history: history}
-	s.ctx, s.endRequest = t.hold.RequestContext(t.session.rt.draining, s.number)
+	s.request = t.newRequest(s.number)
 	if boundary.Reply != nil {
-		s.setReplied(boundary.Reply.Calls)
+		s.setReplied(*boundary.Reply)
 		return s
 	}
 	s.reasoning = t.hold.Stream(event.Delta{Kind: event.ReasoningDelta, Turn: t.Number(), Step: s.number})
 	s.text = t.hold.Stream(event.Delta{Kind: event.TextDelta, Turn: t.Number(), Step: s.number})
-
-	answered, end := make(chan struct{}), s.endRequest
-	unwatch := context.AfterFunc(s.ctx, func() { s.outwait(answered) })
-	s.endRequest = sync.OnceFunc(func() {
-		unwatch()
-		close(answered)
-		end()
-	})
+	s.unwatch = context.AfterFunc(s.request.ctx, s.outwait)
 	return s
 }
 
 // outwait keeps the text that watchers have seen if the model ignores the end of
 // its context. One that heeds it has a moment to give the whole reply instead.
-func (s *Step) outwait(answered <-chan struct{}) {
+func (s *Step) outwait() {
 	select {
-	case <-answered:
 	case <-s.turn.hold.Over():
 	case <-s.turn.session.rt.draining.Done():
 	case <-time.After(time.Second):
@@ -72,8 +64,8 @@ func (s *Step) outwait(answered <-chan struct{}) {
 func (s *Step) Number() int { return s.number }
 
 // Context is for the model request. It ends on a stop, an urgent steer or a
-// shutdown, and once the step has its reply.
-func (s *Step) Context() context.Context { return s.ctx }
+// shutdown, after five minutes without an Emit, and once the step has its reply.
+func (s *Step) Context() context.Context { return s.request.ctx }
 
 // Instructions returns the agent's, followed by the session's.
 func (s *Step) Instructions() string {
@@ -96,18 +88,22 @@ func (s *Step) Replied() bool {
 	return s.replied
 }
 
-// Calls returns the calls of the step's reply, with the ids to use for them.
-func (s *Step) Calls() []event.Call {
+// Recorded returns the step's reply as the log has it, with the ids to use for its
+// calls. It must not be changed.
+func (s *Step) Recorded() event.Reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.calls)
+	return s.reply
 }
 
-func (s *Step) setReplied(calls []event.Call) {
+func (s *Step) setReplied(reply event.Reply) {
 	s.mu.Lock()
-	s.replied, s.calls = true, calls
+	s.replied, s.reply = true, reply
 	s.mu.Unlock()
-	s.endRequest()
+	if s.unwatch != nil {
+		s.unwatch()
+	}
+	s.request.end()
 }
 
 // Emit shows a piece of the reply to those who watch the session. If the reply
@@ -116,6 +112,7 @@ func (s *Step) Emit(chunk Chunk) {
 	if s.text == nil {
 		return
 	}
+	s.request.heard()
 	if chunk.Reasoning != "" {
 		_, _ = s.reasoning.Write([]byte(chunk.Reasoning)) // a stream cannot fail
 	}
@@ -143,14 +140,14 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 	}
 	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, recording)
 	if err == nil {
-		s.setReplied(stored.Calls)
+		s.setReplied(stored)
 	}
 	return s.tolerateCut(err)
 }
 
 // tolerateCut lets a loop go on whose request was cut and settled without it.
 func (s *Step) tolerateCut(err error) error {
-	if cause := context.Cause(s.ctx); cause == nil || errors.Is(cause, context.Canceled) {
+	if cause := context.Cause(s.request.ctx); cause == nil || errors.Is(cause, context.Canceled) {
 		return err
 	}
 	return tolerateLate(err)
@@ -179,12 +176,12 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 	if s.turn.session.rt.draining.Err() != nil {
 		return engine.ErrClosed // the request will be made again
 	}
-	fail := failure(s.turn.taken.Fence, cause)
+	fail := failure(s.turn.taken.Fence, s.request.explain(cause))
 	fail.Step = s.number
 	fail.Text, fail.Reasoning = s.streamed()
 	_, err := command(ctx, s.turn, fail, recording)
 	if err == nil {
-		s.setReplied(nil)
+		s.setReplied(event.Reply{})
 	}
 	return s.tolerateCut(err)
 }
@@ -204,7 +201,7 @@ func failure(fence machine.Fence, cause error) machine.Fail {
 // ended a request that has none.
 func (s *Step) keepIfCut(ctx context.Context) (cut bool, err error) {
 	var reply event.Reply
-	switch cause := context.Cause(s.ctx); {
+	switch cause := context.Cause(s.request.ctx); {
 	case s.Replied():
 		return false, nil
 	case errors.Is(cause, engine.ErrStopped):

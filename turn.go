@@ -102,7 +102,7 @@ func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 // waitUntil returns early on a stop or a shutdown.
 func (t *Turn) waitUntil(ctx context.Context, at time.Time) {
 	wait, done := t.hold.RequestContext(t.session.rt.draining, 0)
-	defer done()
+	defer done(nil)
 	select {
 	case <-time.After(time.Until(at)):
 	case <-wait.Done():
@@ -120,12 +120,12 @@ func (t *Turn) startHolding() {
 func (t *Turn) judge(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
 	rt := t.session.rt
 	hookCtx, done := t.hold.RequestContext(rt.draining, 0)
-	defer done()
+	defer done(nil)
 	verdicts, err := t.runHooks(hookCtx, candidates)
 	if err == nil || hookCtx.Err() != nil {
 		return verdicts, nil
 	}
-	_, err = command(ctx, t, machine.Fail{Fence: t.taken.Fence, Reason: "a hook failed: " + err.Error(), Hook: true}, finally)
+	_, err = command(context.WithoutCancel(ctx), t, machine.Fail{Fence: t.taken.Fence, Reason: "a hook failed: " + err.Error(), Hook: true}, finally)
 	return verdicts, err
 }
 

@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // WorkQuery asks for a turn of an external agent. It needs Agents or Session.
 type WorkQuery struct {
@@ -63,6 +66,17 @@ type Start struct {
 
 	// Parked says that the call, or one ahead of it, waits on a person.
 	Parked bool `json:"parked,omitempty"`
+}
+
+// Ask is a question from a worker's running call.
+type Ask struct {
+	// Kind may be left out: it is a form if there is a Schema.
+	Kind   QuestionKind    `json:"kind,omitempty"`
+	Text   string          `json:"text"`
+	Schema json.RawMessage `json:"schema,omitempty"`
+	// Answered counts the answers that the call was started with. It tells a late
+	// repeat from a new question.
+	Answered *int `json:"answered,omitempty"`
 }
 
 // Signal is what a worker must act on. It stays so until the worker has.

@@ -107,10 +107,12 @@ func visibleChatSession(x *exchange) (event.Session, error) {
 	return visible(x, session)
 }
 
+// pendingSteers leaves out those that wait for a later turn: a console would take
+// them for lost, and send them again.
 func pendingSteers(session event.Session) []chatSteer {
 	steers := []chatSteer{}
 	for _, r := range session.Inbox {
-		if r.Mode == event.Steer {
+		if r.Mode == event.Steer && r.Queue == event.NextStep && !r.Held {
 			steers = append(steers, chatSteer{ID: r.ID, Text: r.Text})
 		}
 	}
@@ -157,7 +159,7 @@ func removeChatSteer(x *exchange) error {
 		return err
 	}
 	var removed bool
-	if slices.ContainsFunc(pendingSteers(session), func(steer chatSteer) bool { return steer.ID == x.id() }) {
+	if slices.ContainsFunc(session.Inbox, func(r event.Receipt) bool { return r.Mode == event.Steer && r.ID == x.id() }) {
 		if err := x.needForMessage(event.ScopeControl); err != nil {
 			return err
 		}

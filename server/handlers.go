@@ -79,7 +79,8 @@ func send(x *exchange, m event.Message) error {
 		}
 	}
 	m.Sender = x.caller.sender(m.Sender)
-	receipt, err := x.session.Send(x.ctx, m)
+	// A client that leaves must not leave half of a large message behind.
+	receipt, err := x.session.Send(context.WithoutCancel(x.ctx), m)
 	if err == nil && !receipt.Repeat {
 		return x.json(http.StatusAccepted, "application/json", receipt)
 	}

@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/machine"
 )
 
 const maxWorkerWait = time.Minute
@@ -69,7 +67,7 @@ type (
 	work struct {
 		Agents  []string `json:"agents,omitempty"`
 		Session string   `json:"session,omitempty"`
-		Wait    float64  `json:"wait,omitempty" minimum:"0" maximum:"60" doc:"Seconds."`
+		Wait    float64  `json:"wait,omitempty" minimum:"0" doc:"Seconds; more than 60 count as 60."`
 	}
 	next struct {
 		After int64 `json:"after,omitempty" doc:"The seq of the last step's history."`
@@ -84,18 +82,14 @@ type (
 		Output string           `json:"output,omitempty"`
 		Status event.CallStatus `json:"status,omitempty"`
 	}
-	question struct {
-		Kind   event.QuestionKind `json:"kind,omitempty" doc:"question, or form if there is a schema."`
-		Text   string             `json:"text"`
-		Schema json.RawMessage    `json:"schema,omitempty"`
-	}
 	failure struct {
 		Reason   string `json:"reason,omitempty"`
+		Step     int    `json:"step,omitempty" doc:"That of the model request that failed. It makes a late repeat harmless."`
 		Retry    bool   `json:"retry,omitempty"`
 		Overflow bool   `json:"overflow,omitempty" doc:"The request did not fit the model's context window."`
 	}
 	beat struct {
-		Wait  float64 `json:"wait,omitempty" minimum:"0" maximum:"60" doc:"Seconds."`
+		Wait  float64 `json:"wait,omitempty" minimum:"0" doc:"Seconds; more than 60 count as 60."`
 		After int64   `json:"after,omitempty" doc:"The seq of the last signal, which does not end the wait again."`
 	}
 )
@@ -112,10 +106,10 @@ type (
 )
 
 func seconds(wait float64) (time.Duration, error) {
-	if wait < 0 || wait > maxWorkerWait.Seconds() {
-		return 0, event.ErrInvalid.Errorf("wait is %v; give 0 to %v seconds", wait, maxWorkerWait.Seconds())
+	if wait < 0 {
+		return 0, event.ErrInvalid.Errorf("wait is %v; give a number of seconds", wait)
 	}
-	return time.Duration(wait * float64(time.Second)), nil
+	return time.Duration(min(wait, maxWorkerWait.Seconds()) * float64(time.Second)), nil
 }
 
 func takeWork(x *exchange, w work) error {
@@ -208,15 +202,8 @@ func finishCall(v visit, r result) error {
 	return v.ok(done{}, v.lease.Finish(v.ctx, v.step, v.id(), r.Status, r.Output))
 }
 
-func askFromCall(v visit, q question) error {
-	kind := event.TextQuestion
-	if len(q.Schema) > 0 {
-		kind = event.FormQuestion
-	}
-	if cmp.Or(machine.Folded(q.Kind), kind) != kind {
-		return event.ErrInvalid.Errorf("this is a %s, not a %.40q: a form has a schema, a question has none, and an approval is asked for in the reply", kind, string(q.Kind))
-	}
-	return v.ok(parked{Parked: true}, v.lease.Ask(v.ctx, v.step, v.id(), q.Text, q.Schema))
+func askFromCall(v visit, ask event.Ask) error {
+	return v.ok(parked{Parked: true}, v.lease.Ask(v.ctx, v.step, v.id(), ask))
 }
 
 func detachCall(v visit, _ struct{}) error {
@@ -233,7 +220,7 @@ func failTurn(v visit, f failure) error {
 	if f.Retry {
 		cause = &steerway.RetryError{Err: cause}
 	}
-	return v.ok(done{}, v.lease.Fail(v.ctx, cause))
+	return v.ok(done{}, v.lease.Fail(v.ctx, f.Step, cause))
 }
 
 func heartbeat(v visit, b beat) error {

@@ -255,7 +255,7 @@ func TestAWorkerTakesOnlyWhatItMay(t *testing.T) {
 		x.want(202, "POST /v1/sessions/"+id+"/messages", `{"text":"Hi."}`)
 	}
 	x.done(x.send(`{"text":"Hi."}`).ID)
-	for _, body := range []string{`{}`, `{"agents":["default"]}`, `{"session":"s"}`, `{"session":"no good"}`, `{"agents":["external"],"wait":61}`} {
+	for _, body := range []string{`{}`, `{"agents":["default"]}`, `{"session":"s"}`, `{"session":"no good"}`, `{"agents":["external"],"wait":-1}`} {
 		x.refused(422, event.ErrInvalid, "POST /v1/work", body)
 	}
 	acme := x.token("w", "acme-", "work")
@@ -268,4 +268,64 @@ func TestAWorkerTakesOnlyWhatItMay(t *testing.T) {
 			x.want(404, "POST /v1/leases/"+own.Lease+".1.s/next", "")
 		}
 	}
+}
+
+func TestAWorkerThatStopsAtAQuestionLeavesNoLease(t *testing.T) {
+	w, _ := begin(t)
+	w.post("steps/1/reply", `{"calls":[{"id":"a","tool":"t","effect":"read","approval":true},{"id":"b","tool":"t","effect":"read"}]}`)
+	equal(t, w.start("a").Parked, true)
+	equal(t, w.post("next", ""), `{"parked":true}`)
+	w.want(204, "POST /v1/work", `{"session":"s"}`)
+	w.want(200, "POST "+s+"/questions/"+w.info().Questions[0].ID+"/answer", `{"approve":true}`)
+	w = w.take()
+	equal(t, []bool{w.start("a").Run, w.start("b").Run}, []bool{true, true})
+
+	for range 2 {
+		w.post("steps/1/calls/a/ask", `{"text":"Which?","answered":0}`)
+		if open := w.info().Questions; len(open) > 0 {
+			w.want(200, "POST "+s+"/questions/"+open[0].ID+"/answer", `{"text":"That."}`)
+		}
+		equal(t, len(w.start("a").Answers), 1)
+	}
+}
+
+func TestAWorkersCallWithoutAnObjectIsNeitherApprovedNorRun(t *testing.T) {
+	w, _ := begin(t)
+	w.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t","approval":true,"input":"{\"eur\":900}"}]}`)
+	equal(t, w.start("pay").Status, event.CallFailed)
+	equal(t, len(w.info().Questions), 0)
+	w.refused(409, event.ErrStepMismatch, w.line("steps/1/reply"), `{"calls":[{"id":"pay","tool":"t"}]}`)
+	w.refused(409, event.ErrStepMismatch, w.line("steps/2/calls/pay/start"), "")
+
+	equal(t, w.next(0).Step, 2)
+	w.post("fail", `{"step":1,"retry":true}`)
+	w.post("steps/2/reply", `{"text":"Still open."}`)
+}
+
+func TestACrowdOfWorkersFindsAllTheWork(t *testing.T) {
+	x := serve(t, external)
+	const turns = 100
+	for i := range turns {
+		must(x.rt.Session(fmt.Sprint(i)).Followup(t.Context(), "Hi."))
+	}
+	taken := make(chan *event.Work)
+	for range turns {
+		go func() { taken <- must(x.rt.Take(t.Context(), event.WorkQuery{Agents: []string{"billing"}})) }()
+	}
+	sessions := map[string]bool{}
+	for range turns {
+		if work := <-taken; work != nil {
+			sessions[work.Session] = true
+		}
+	}
+	equal(t, len(sessions), turns)
+}
+
+func TestAConsoleIsNotShownASteerThatAStopKept(t *testing.T) {
+	x := serve(t, external)
+	const steer = "/api/chat/sessions/s/steer"
+	x.want(200, "POST "+steer, `{"id":"m","text":"Hi."}`)
+	x.want(200, "POST "+s+"/interrupt", "")
+	equal(t, strings.TrimSpace(string(x.want(200, "GET "+steer, "").body)), `{"pending":[]}`)
+	equal(t, strings.TrimSpace(string(x.want(200, "DELETE "+steer+"/m", "").body)), `{"removed":true,"pending":0}`)
 }

@@ -206,7 +206,7 @@ func (h *last) AfterModelRewriteState(ctx context.Context, state *adk.ChatModelA
 		}
 	}
 	// Eino must run the log's calls: their ids may differ, and a cut reply has none.
-	message.ToolCalls = toToolCalls(h.step.Calls())
+	message.ToolCalls = toToolCalls(h.step.Recorded().Calls)
 	state.Messages[end] = &message
 	return ctx, state, nil
 }
@@ -221,7 +221,7 @@ type stepModel struct {
 func (m *stepModel) Stream(ctx context.Context, input []*schema.Message, opts ...model.Option) (*schema.StreamReader[*schema.Message], error) {
 	step := m.run.step
 	if step.Replied() { // after an approval or a crash
-		return streamOf(schema.AssistantMessage("", toToolCalls(step.Calls()))), nil
+		return streamOf(schema.AssistantMessage(step.Recorded().Text, toToolCalls(step.Recorded().Calls))), nil
 	}
 	if text, direct := m.run.directAnswer(); direct {
 		return streamOf(schema.AssistantMessage(text, nil)), nil
@@ -280,20 +280,13 @@ func (r *einoRun) call(ctx context.Context, id string, runTool func(context.Cont
 		}
 		var output strings.Builder
 		callErr := r.attempt(ctx, call, io.MultiWriter(&output, call.Output), runTool)
-		if err := r.step.Finish(context.WithoutCancel(ctx), call, output.String(), callErr); err != nil || callErr == nil {
+		if err := r.step.Finish(context.WithoutCancel(ctx), call, output.String(), callErr); err != nil || !errors.Is(callErr, steerway.ErrAsked) {
 			return err
 		}
-		// The error may be that of Ask. The answer can come before the turn parks,
-		// and the calls behind this one wait until it has been started again.
 	}
 }
 
 func (r *einoRun) attempt(ctx context.Context, call *steerway.Call, output io.Writer, runTool func(context.Context, io.Writer) error) (err error) {
-	for _, asked := range r.step.Calls() {
-		if asked.ID == call.ID && asked.Malformed != "" {
-			return errors.New("the input must be a JSON object, and this is not one: " + asked.Malformed)
-		}
-	}
 	// A call left without a result would keep those behind it waiting.
 	defer func() {
 		if value := recover(); value != nil {
@@ -392,8 +385,7 @@ func (a *adapter) toCall(asked schema.ToolCall) event.Call {
 	call := event.Call{ID: asked.ID, Tool: asked.Function.Name}
 	input := json.RawMessage(cmp.Or(strings.TrimSpace(asked.Function.Arguments), "{}"))
 	if json.Unmarshal(input, new(map[string]json.RawMessage)) != nil {
-		// It will fail without running, so nobody is asked to approve it.
-		call.Malformed, call.Effect = string(input), event.Read
+		call.Malformed = string(input)
 		return call
 	}
 	policy := a.opts.Tools[call.Tool]

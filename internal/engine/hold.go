@@ -102,7 +102,7 @@ func (h *Hold) ends(signal machine.Signal) func(*scope) bool {
 
 // RequestContext ends when the model request of a step must. Step 0 is for a
 // hook, which only a stop ends.
-func (h *Hold) RequestContext(parent context.Context, step int) (context.Context, func()) {
+func (h *Hold) RequestContext(parent context.Context, step int) (context.Context, context.CancelCauseFunc) {
 	return h.scope(parent, func(signal machine.Signal) error {
 		if step != 0 && signal.Urgent == step {
 			return ErrUrgent
@@ -112,7 +112,7 @@ func (h *Hold) RequestContext(parent context.Context, step int) (context.Context
 }
 
 // CallContext ends when a call must.
-func (h *Hold) CallContext(parent context.Context, call string) (context.Context, func()) {
+func (h *Hold) CallContext(parent context.Context, call string) (context.Context, context.CancelCauseFunc) {
 	return h.scope(parent, func(signal machine.Signal) error {
 		if slices.Contains(signal.Cancel, call) {
 			return ErrStopped
@@ -121,7 +121,7 @@ func (h *Hold) CallContext(parent context.Context, call string) (context.Context
 	})
 }
 
-func (h *Hold) scope(parent context.Context, cause func(machine.Signal) error) (context.Context, func()) {
+func (h *Hold) scope(parent context.Context, cause func(machine.Signal) error) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	s := &scope{cause: cause, cancel: cancel}
 	h.mu.Lock()
@@ -129,8 +129,8 @@ func (h *Hold) scope(parent context.Context, cause func(machine.Signal) error) (
 	if !h.ends(h.signal)(s) {
 		h.scopes = append(h.scopes, s)
 	}
-	return ctx, func() {
-		cancel(nil)
+	return ctx, func(cause error) {
+		cancel(cause)
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.scopes = slices.DeleteFunc(h.scopes, func(other *scope) bool { return other == s })

@@ -43,6 +43,7 @@ func newPlan(opts Options) (p plan, err error) {
 	if len(file.Agents) == 0 {
 		file.Agents = []config.Agent{{Name: "default"}}
 	}
+	named := file
 	if !slices.ContainsFunc(file.Agents, func(a config.Agent) bool { return a.Name == config.ExternalAgent }) {
 		file.Agents = append(file.Agents, config.Agent{Name: config.ExternalAgent, External: true})
 	}
@@ -74,7 +75,7 @@ func newPlan(opts Options) (p plan, err error) {
 			agent.Model, label, err = newModel(given)
 		}
 		if err == nil && !given.External {
-			err = equip(&agent, given, place, otherAgents(file, given.Name))
+			err = equip(&agent, given, place, otherAgents(named, given.Name))
 		}
 		if err != nil {
 			return p, err
@@ -87,7 +88,7 @@ func newPlan(opts Options) (p plan, err error) {
 
 func otherAgents(file config.File, name string) (others []string) {
 	for _, agent := range file.Agents {
-		if agent.Name != name && agent.Name != config.ExternalAgent {
+		if agent.Name != name {
 			others = append(others, agent.Name)
 		}
 	}

@@ -37,6 +37,9 @@ func (s *State) applySession(e event.Event) (known bool) {
 		s.Closed = true
 	case *event.LeaseTaken:
 		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner, Turnless: s.Turn == nil}
+		if s.Turn != nil {
+			s.Turn.External = IsWorker(b.Lease)
+		}
 	case *event.LeaseEnded:
 		s.Lease = nil
 		if b.Reason == event.LeaseExpired && s.Turn != nil {
@@ -145,7 +148,7 @@ func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 	for _, c := range b.Calls {
 		t.Calls = append(t.Calls, &Call{
 			ID: c.ID, Tool: c.Tool, Step: b.Step, Report: len(t.Report),
-			Effect: c.Effect, Approval: c.Approval, Detachable: c.Detachable,
+			Effect: c.Effect, Approval: c.Approval, Detachable: c.Detachable, Malformed: c.Malformed != "",
 		})
 		t.Report = append(t.Report, event.CallReport{ID: c.ID, Tool: c.Tool, Status: event.CallPending})
 	}

@@ -63,7 +63,7 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 	switch t := s.Turn; {
 	case s.Lease.Turnless || s.Context.Compacting:
 		return Boundary{Compact: d.compactionJob(s)}, nil
-	case t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || slices.ContainsFunc(t.Calls, t.mayStart):
+	case t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || len(t.Calls) > 0 && s.hasWork():
 	// In the next two, only detached calls keep the lease from being parked.
 	case !s.hasWork():
 		return Boundary{}, ErrNotYet

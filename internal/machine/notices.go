@@ -19,8 +19,10 @@ const (
 const (
 	senderNotice   = "[The next message is from %q.]"
 	continueNotice = "[Your last reply was cut short. Continue from where it ended, without repeating it.]"
-	detachedNote   = "[still running] The call goes on in the background%s. You will be told its result when it ends; do not run it again."
-	whyDetached    = ", because the user sent an urgent message"
+	whyMalformed   = "The input must be a JSON object, and this is not one: "
+
+	detachedNote = "[still running] The call goes on in the background%s. You will be told its result when it ends; do not run it again."
+	whyDetached  = ", because the user sent an urgent message"
 
 	redactedText = "[This message was removed.]"
 

@@ -102,10 +102,14 @@ func (d *decision) stopInstead(s *State, c *Call) (stopped bool) {
 	return true
 }
 
-func (d *decision) askApproval(s *State, c *Call, remark string) {
+// asked returns a call of the latest step as the model made it.
+func (d *decision) asked(s *State, c *Call) event.Call {
 	calls := eventAs[*event.StepReplied](d, s, s.Turn.Reply).Calls
-	asked := calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == c.ID })]
-	d.openQuestion(s, c, event.Question{Kind: event.ApprovalQuestion, Input: asked.Input, Text: remark})
+	return calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == c.ID })]
+}
+
+func (d *decision) askApproval(s *State, c *Call, remark string) {
+	d.openQuestion(s, c, event.Question{Kind: event.ApprovalQuestion, Input: d.asked(s, c).Input, Text: remark})
 }
 
 func (d *decision) openQuestion(s *State, c *Call, q event.Question) {

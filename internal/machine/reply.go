@@ -61,7 +61,7 @@ func errStepMismatch(step int) error {
 func sameReply(first, again event.Reply) bool {
 	sameText := first.Text == again.Text || again.Cut != "" && again.Text == ""
 	return sameText && first.Cut == again.Cut && slices.EqualFunc(first.Calls, again.Calls, func(a, b event.Call) bool {
-		return a.Tool == b.Tool && bytes.Equal(a.Input, b.Input)
+		return a.Tool == b.Tool && a.Effect == b.Effect && a.Approval == b.Approval && bytes.Equal(a.Input, b.Input)
 	})
 }
 
@@ -173,6 +173,9 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 	if s.Lease.Turnless {
 		d.dropCompaction(s, prefix(c.Reason, maxReason))
 		return None{}, nil
+	}
+	if c.Step != 0 && c.Step < t.Steps && IsWorker(c.Lease) {
+		return None{}, nil // a repeat that came late
 	}
 	if !t.Requesting && (c.Step != 0 && c.Step == t.Steps || c.Retry && !t.RetryAt.IsZero() || c.Overflow && t.Overflowed) {
 		return None{}, nil // a repeat, or the step was settled without the loop

@@ -23,6 +23,9 @@ func (cmd Finish) decide(d *decision, s *State) (None, error) {
 		return None{}, err
 	}
 	status, output := cmp.Or(Folded(cmd.Status), event.CallCompleted), history.Clip(cmd.Output, MaxOutput)
+	if status == event.CallCancelled {
+		status = event.CallInterrupted // which becomes cancelled if a person asked for that
+	}
 	if !slices.Contains([]event.CallStatus{event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallUnknown, event.CallNotStarted}, status) {
 		return None{}, event.ErrInvalid.Errorf("%.40q is not a status to finish with: use completed, failed, interrupted, unknown or not_started", string(cmd.Status))
 	}

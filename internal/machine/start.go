@@ -35,12 +35,15 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 	if err != nil {
 		return Started{}, err
 	}
-	c, result, err := d.findCallOf(s, cmd.Step, cmd.Call)
+	c, finished, err := d.findCallOf(s, cmd.Step, cmd.Call)
 	switch {
 	case c == nil:
-		return Started{Result: result}, err
+		return Started{Result: finished}, err
 	case over.IsOver() || c.Phase == delegated:
 		return Started{Parked: over.Parked}, nil
+	case c.Malformed:
+		d.finish(s, c, result{status: event.CallFailed, output: whyMalformed + d.asked(s, c).Malformed})
+		return cmd.decide(d, s)
 	case c.Phase == running:
 		return d.run(s, c), nil
 	case !s.Turn.mayStart(c) && IsWorker(cmd.Lease) && s.Turn.waitsOnPerson(c):
@@ -106,7 +109,7 @@ func (d *decision) findCall(s *State, id string) (*Call, *event.CallFinished, er
 // findCallOf is findCall for a loop, which says what step it means.
 func (d *decision) findCallOf(s *State, step int, id string) (*Call, *event.CallFinished, error) {
 	c, result, err := d.findCall(s, id)
-	if c != nil && c.Step != step || err != nil && (s.Turn == nil || s.Turn.Steps != step) {
+	if c != nil && c.Step != step || result != nil && result.Step != step || err != nil && (s.Turn == nil || s.Turn.Steps != step) {
 		return nil, nil, errStepMismatch(step)
 	}
 	return c, result, err

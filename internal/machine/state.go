@@ -67,6 +67,8 @@ type Turn struct {
 	Number  int
 	Started time.Time
 	Steps   int
+	// External says that workers outside the runtime run it.
+	External bool `json:",omitempty"`
 	// Requesting says that the latest step's model request is in flight.
 	Requesting bool
 	// Reply is the seq of the latest step's reply, once it has one.
@@ -133,6 +135,7 @@ type Call struct {
 	Effect     event.Effect
 	Approval   bool
 	Detachable bool
+	Malformed  bool `json:",omitempty"`
 
 	Phase  phase
 	Starts int
@@ -222,6 +225,8 @@ func (s *State) hasWork() bool {
 	switch {
 	case t.Ending != nil:
 		return false
+	case len(t.Calls) > 0 && t.External && t.Calls[0].Phase == asking:
+		return false // a worker that takes calls one at a time stops at this one
 	case len(t.Calls) > 0:
 		return slices.ContainsFunc(t.Calls, t.mayStart)
 	case s.needsStep():

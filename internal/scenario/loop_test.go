@@ -27,7 +27,7 @@ func ownLoop(h *harness, work func(context.Context) error) func(context.Context,
 			if err := step.Reply(ctx, answer); err != nil {
 				return err
 			}
-			for _, asked := range step.Calls() {
+			for _, asked := range step.Recorded().Calls {
 				c, err := step.Start(ctx, asked.ID)
 				if c != nil {
 					err = step.Finish(ctx, c, asked.Tool, work(c.Context()))
@@ -86,7 +86,7 @@ func TestLoopThatReturnsEarlyFailsItsTurn(t *testing.T) {
 				err = step.Reply(ctx, event.Reply{Calls: []event.Call{call("work")}})
 			}
 			if err == nil {
-				_, err = step.Start(ctx, step.Calls()[0].ID)
+				_, err = step.Start(ctx, step.Recorded().Calls[0].ID)
 			}
 			return err
 		}},

@@ -1,11 +1,14 @@
 package scenario
 
 import (
+	"context"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
 )
 
 // take has a worker wait for the session's turn on a node.
@@ -124,5 +127,34 @@ func TestAnExternalAgentsIdleSessionIsCompactedWithoutAWorker(t *testing.T) {
 		h.must(h.s.Compact(h.ctx))
 		settle()
 		equal(h, "whether it is still owed", h.info().Compacting, false)
+	})
+}
+
+func TestASummaryOutlastsTheRequestOfItsWorker(t *testing.T) {
+	run(t, func(h *harness) {
+		hold, summaries := newHold(), 0
+		h.agent.External = true
+		h.agent.Model = steerwaytest.Answer(func(ctx context.Context, _ steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+			summaries++
+			return event.Reply{Text: "in short"}, hold.Wait(ctx)
+		})
+		h.open()
+		h.send(event.Followup, "task")
+		l := h.lease(h.rt, h.take(h.rt))
+		first := h.next(l)
+		h.must(l.Reply(h.ctx, 1, event.Reply{Text: strings.Repeat("long ", 2000)}))
+		h.send(event.Steer, "more")
+		h.must(h.s.Compact(h.ctx))
+
+		impatient, leave := context.WithCancel(h.ctx)
+		left := background(h, func() (event.Boundary, error) { return l.Next(impatient, first.Seq) })
+		h.reach(hold)
+		leave()
+		hold.Release()
+		_, err := left()
+		h.refused(err, context.Canceled)
+		second, err := l.Next(h.ctx, first.Seq)
+		h.ok(err)
+		equal(h, "reset, and summaries", []any{second.Reset, summaries}, []any{true, 1})
 	})
 }

@@ -10,9 +10,13 @@ import (
 	"github.com/steerway/steerway/store"
 )
 
-// candidates is how many due turns a worker looks at in one go. Other workers
-// are after the same ones.
-const candidates = 32
+const (
+	// spare is how many due turns a worker looks at, beyond one for each other
+	// worker on this node.
+	spare = 16
+	// A worker that lost its races looks again at once, so many times in a row.
+	maxLosses = 8
+)
 
 // isExternalCompaction reports whether head is that of an external agent's idle
 // session that is to be compacted. That is no work for a worker.
@@ -48,12 +52,12 @@ func nudge(c chan<- struct{}) {
 func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head store.Head, turn int) (bool, error)) error {
 	offered, leave := s.awaitOffers(q.Agents)
 	defer leave()
-	for deadline := time.Now().Add(q.Wait); ; {
+	for deadline, losses := time.Now().Add(q.Wait), 0; ; {
 		heads, err := s.due(ctx, q)
 		if err != nil {
 			return err
 		}
-		wait := min(time.Until(deadline), pollEvery)
+		wait, lost := min(time.Until(deadline), pollEvery), false
 		for _, head := range heads {
 			turn, err := engine.OpenTurnOf(head)
 			switch {
@@ -62,13 +66,18 @@ func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head 
 				s.Consider(head)
 			case time.Until(head.Due) > 0:
 				wait = min(wait, time.Until(head.Due))
-			default:
-				if taken, err := take(head, turn); taken || err != nil {
+			case s.reserve(head.ID, true):
+				taken, err := take(head, turn)
+				if s.reserve(head.ID, false); taken || err != nil {
 					return err
 				}
+				lost = true
 			}
 		}
-		if !time.Now().Before(deadline) {
+		if losses++; lost && losses <= maxLosses {
+			continue
+		}
+		if losses = 0; !time.Now().Before(deadline) {
 			return nil
 		}
 		select {
@@ -80,8 +89,25 @@ func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head 
 	}
 }
 
+// reserve reports whether it changed that.
+func (s *Scheduler) reserve(session string, taking bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	was := s.taking[session]
+	if delete(s.taking, session); taking {
+		s.taking[session] = true
+	}
+	return was != taking
+}
+
 func (s *Scheduler) due(ctx context.Context, q event.WorkQuery) ([]store.Head, error) {
-	selection := store.Query{DueBy: time.Now().Add(pollEvery), Agents: q.Agents, Prefix: q.Prefix, Limit: candidates}
+	limit := spare
+	s.mu.Lock()
+	for _, agent := range q.Agents {
+		limit += len(s.offers[agent])
+	}
+	s.mu.Unlock()
+	selection := store.Query{DueBy: time.Now().Add(pollEvery), Agents: q.Agents, Prefix: q.Prefix, Limit: min(limit, pollLimit)}
 	if q.Session != "" {
 		selection = store.Query{IDs: []string{q.Session}}
 	}

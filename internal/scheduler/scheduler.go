@@ -59,13 +59,16 @@ type Scheduler struct {
 	waiting queue
 	// offers has a channel for each external agent that a worker waits for.
 	offers map[string][]chan<- struct{}
+	// taking has the sessions that some worker on this node is about to take.
+	taking map[string]bool
 }
 
 // New makes a scheduler that does nothing until Start.
 func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, started: time.Now(), pollNow: make(chan struct{}, 1),
-		timers: map[string]*time.Timer{}, working: map[machine.Position]bool{}, offers: map[string][]chan<- struct{}{},
+		timers: map[string]*time.Timer{}, working: map[machine.Position]bool{},
+		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{},
 	}
 }
 
@@ -126,7 +129,7 @@ func (s *Scheduler) missedRenewal() bool { return time.Since(s.renewed) > s.Leas
 func (s *Scheduler) excuses(owner string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	hadNoNode := machine.IsWorker(owner) && time.Since(s.started) < s.Lease
+	hadNoNode := machine.IsWorker(owner) && (s.draining || time.Since(s.started) < s.Lease)
 	return hadNoNode || s.missedRenewal() || time.Since(s.back) < s.Lease/2
 }
 

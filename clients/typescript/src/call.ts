@@ -75,7 +75,7 @@ export async function runCall(lease: Lease, step: number, asked: ToolCall, tool:
     ended.abort();
     await output.close();
     if ("status" in ending) return finish(ending);
-    return lease.post([...path, "ask"], ending.question).then(
+    return lease.post([...path, "ask"], { ...ending.question, answered: started.answers?.length ?? 0 }).then(
       () => pending,
       (error) => finish({ status: "failed", output: messageOf(error) }),
     );

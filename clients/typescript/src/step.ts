@@ -77,7 +77,7 @@ export class Step {
         await lease.fail(error);
         throw error;
       }
-      await lease.post(["fail"], { reason: messageOf(error), retry, overflow });
+      await lease.post(["fail"], { reason: messageOf(error), step: this.number, retry, overflow });
     }
   }
 

@@ -121,7 +121,8 @@ class Runner:
             return await self.finish(Result("not_started", ""))
         id, name, input = self.call["id"], self.call["tool"], self.call.get("input") or {}
         output = Output(self.lease, self.step, call=id)
-        call = Call(id, name, input, started["key"], self.session, self.metadata, started.get("answers") or [], output)
+        answers = started.get("answers") or []
+        call = Call(id, name, input, started["key"], self.session, self.metadata, list(answers), output)
         running_call.set(call)
         work = self.lease.spawn(_attempt(tool, call))
         try:
@@ -138,7 +139,7 @@ class Runner:
             return await self.finish(Result("unknown", so_far))
         end = None if work.cancelled() else work.result()
         if isinstance(end, _Asked):
-            await self.lease.record(self._path("ask"), end.question)
+            await self.lease.record(self._path("ask"), {**end.question, "answered": len(answers)})
             return None
         return await self.finish(end or Result("interrupted", so_far))
 

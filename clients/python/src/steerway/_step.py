@@ -66,7 +66,7 @@ class AsyncStep:
                 await self._record({**streamed, "cut": "stop" if self._lease.stop else "urgent"})
             elif isinstance(end, RetryError | ContextOverflowError):
                 kind = "retry" if isinstance(end, RetryError) else "overflow"
-                await self._lease.record("fail", {"reason": sendable(str(end)), kind: True})
+                await self._lease.record("fail", {"reason": sendable(str(end)), "step": self.number, kind: True})
             else:
                 raise end
 

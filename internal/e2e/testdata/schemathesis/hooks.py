@@ -35,7 +35,7 @@ def running_turn(replied: bool) -> dict[str, Any]:
 @schemathesis.hook
 def before_call(_context: Any, case: Any, **_: Any) -> None:
     body = case.body if isinstance(case.body, dict) else {}
-    if isinstance(body.get("wait"), int | float) and 0 < body["wait"] <= 60:
+    if isinstance(body.get("wait"), int | float) and body["wait"] > 0:
         body["wait"] = 0
     if case.query and "wait" in case.query:
         case.query["timeout"] = 1
