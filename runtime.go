@@ -115,8 +115,9 @@ func New(config Config) (*Runtime, error) {
 				config.Observe(head.ID, head.Agent, e)
 			}
 		},
-		Due:    func(agent string) { rt.scheduler.Offer(agent) },
-		Failed: func(session string, err error) { rt.logger.Error("the store failed", "session", session, "error", err) },
+		Runnable: func(head store.Head) bool { return rt.scheduler.StartNow(head) },
+		Due:      func(agent string) { rt.scheduler.Offer(agent) },
+		Failed:   func(session string, err error) { rt.logger.Error("the store failed", "session", session, "error", err) },
 	})
 	rt.scheduler = scheduler.New(scheduler.Config{
 		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 
 	"github.com/jackc/pgx/v5"
@@ -10,12 +11,12 @@ import (
 // A commit is one prepared statement, and so one round trip.
 const (
 	appendOne = `WITH moved AS (UPDATE steerway_sessions SET seq = seq + 1 WHERE log = $1 AND seq = $2 RETURNING log, seq)
-		INSERT INTO steerway_events (log, seq, data) SELECT log, seq, $3 FROM moved`
+		INSERT INTO steerway_events SELECT log, seq - 1, $3 FROM moved`
 	appendMany = `WITH moved AS (
 			UPDATE steerway_sessions s SET seq = s.seq + 1
 			FROM unnest($1::bigint[], $2::bigint[], $3::bytea[]) a (log, seq, data)
-			WHERE s.log = a.log AND s.seq = a.seq RETURNING s.log, s.seq, a.data)
-		INSERT INTO steerway_events (log, seq, data) SELECT * FROM moved`
+			WHERE s.log = a.log AND s.seq = a.seq RETURNING s.log, a.seq, a.data)
+		INSERT INTO steerway_events SELECT * FROM moved`
 	// These keep one plan, which looks each session up in the index.
 	floorPlanner = `SET plan_cache_mode = force_generic_plan; SET jit = off;
 		SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off`
@@ -47,7 +48,7 @@ func (w *postgresFloor) create(ctx context.Context, id string, log int64) error 
 func (w *postgresFloor) commit(appends []floorAppend) error {
 	w.logs, w.seqs, w.events = w.logs[:0], w.seqs[:0], w.events[:0]
 	for _, a := range appends {
-		w.logs, w.seqs, w.events = append(w.logs, a.session.log), append(w.seqs, a.session.seq), append(w.events, a.event)
+		w.logs, w.seqs, w.events = append(w.logs, a.session.log), append(w.seqs, a.session.seq), append(w.events, append(binary.AppendUvarint(nil, uint64(len(a.event))), a.event...))
 	}
 	query, args := appendMany, []any{w.logs, w.seqs, w.events}
 	if len(appends) == 1 {

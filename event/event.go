@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -63,8 +64,10 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	case *Unknown:
 		return body.JSON, nil
 	}
+	w, _ := encoders.Get().(*encoder)
+	defer w.release()
 	// The envelope is written by hand, as this is on the path of every commit.
-	data := append(make([]byte, 0, 256), '{')
+	data := append(w.AvailableBuffer(), '{')
 	if e.Seq != 0 {
 		data = append(strconv.AppendInt(append(data, `"seq":`...), e.Seq, 10), ',')
 	}
@@ -75,19 +78,35 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	if e.Commit != "" {
 		data = strconv.AppendQuote(append(data, `,"commit":`...), e.Commit)
 	}
-	seam, buf := len(data), bytes.NewBuffer(data)
-	enc := json.NewEncoder(buf)
-	// Escaping would change raw inputs, which must replay byte for byte.
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(e.Body); err != nil {
+	seam, _ := w.Write(data)
+	if err := w.json.Encode(e.Body); err != nil {
 		return nil, err
 	}
-	data = bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	data = bytes.Clone(bytes.TrimSuffix(w.Bytes(), []byte("\n")))
 	if string(data[seam:]) == "{}" {
 		return append(data[:seam], '}'), nil
 	}
 	data[seam] = ','
 	return data, nil
+}
+
+type encoder struct {
+	bytes.Buffer
+	json *json.Encoder
+}
+
+var encoders = sync.Pool{New: func() any {
+	w := &encoder{}
+	w.json = json.NewEncoder(&w.Buffer)
+	// Escaping would change raw inputs, which must replay byte for byte.
+	w.json.SetEscapeHTML(false)
+	return w
+}}
+
+func (w *encoder) release() {
+	if w.Reset(); w.Cap() <= 64<<10 {
+		encoders.Put(w)
+	}
 }
 
 // UnmarshalJSON reads an event. One of a type that it does not know gets an

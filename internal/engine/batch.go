@@ -19,6 +19,33 @@ type batch struct {
 	urgent  bool
 	deletes bool
 	timer   *time.Timer
+	// room spares allocations in the usual batch: a step's half, in one session.
+	room struct {
+		ops    [4]*op
+		writes [1]*write
+		write  write
+		events [2]event.Event
+		raw    [2][]byte
+		tx     [1]store.Write
+	}
+}
+
+func newBatch() *batch {
+	b := &batch{commit: NewID("")}
+	b.ops, b.writes = b.room.ops[:0], b.room.writes[:0]
+	return b
+}
+
+func (b *batch) newWrite(seen touch) *write {
+	w := &b.room.write
+	if len(b.writes) == 0 {
+		w.events, w.Events = b.room.events[:0], b.room.raw[:0]
+	} else {
+		w = &write{}
+	}
+	w.member, w.Expect, w.Head.ID, w.Head.Log = seen.member, seen.seq, seen.member.id, seen.member.state.Log
+	b.writes = append(b.writes, w)
+	return w
 }
 
 // A write is one session's share of a batch. It is a mere check if the session
@@ -47,9 +74,7 @@ func (b *batch) add(o *op, touched []touch, changes []*machine.Change) error {
 	for _, seen := range touched {
 		w := b.find(seen.member)
 		if w == nil {
-			state := seen.member.state
-			w = &write{member: seen.member, Write: store.Write{Head: store.Head{ID: state.ID, Log: state.Log}, Expect: seen.seq}}
-			b.writes = append(b.writes, w)
+			w = b.newWrite(seen)
 		}
 		for _, c := range changes {
 			if c.State != seen.member.state {
@@ -96,7 +121,7 @@ func (b *batch) close() []*op {
 // seal makes the transaction, while the states are exactly as the batch leaves
 // them.
 func (b *batch) seal() []store.Write {
-	tx := make([]store.Write, len(b.writes))
+	tx := slices.Grow(b.room.tx[:0], len(b.writes))[:len(b.writes)]
 	for i, w := range b.writes {
 		if b.erases(w) {
 			w.events, w.Events, w.Put = nil, nil, nil

@@ -6,21 +6,25 @@ import (
 	"encoding/json"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/store"
 )
 
-// A node that has watchers says so at every sweep, so this outlasts two lost notes.
+// A node says at every sweep that it is there, and if it has watchers, so this outlasts two lost notes.
 const watchedFor = 3500 * time.Millisecond
+
+// companyFor is long, as a node that is wrongly thought gone waits for its polls.
+const companyFor = time.Minute
 
 // A note is a message on the bus: one line of JSON, then a delta's text. Nodes
 // ignore kinds that they do not know.
 type note struct {
 	Kind    string `json:"k"`
 	Node    string `json:"n"`
-	Session string `json:"s"`
+	Session string `json:"s,omitempty"`
 	Log     int64  `json:"l,omitempty"`
 	Seq     int64  `json:"q,omitempty"`
 	// Due is the agent of a changed session that needs a worker.
@@ -31,6 +35,7 @@ type note struct {
 }
 
 const (
+	hereNote    = "here"    // another node listens
 	changedNote = "changed" // the session's log has grown, or is gone
 	watchNote   = "watch"   // somebody watches the session: send its deltas
 	joinNote    = "join"    // the same, and send the text so far too
@@ -41,6 +46,8 @@ const (
 type link struct {
 	bus  store.Bus
 	node string
+	// company is until when, in Unix nanoseconds, some other node is known to listen.
+	company atomic.Int64
 
 	mu sync.Mutex
 	// watched says until when other nodes want each session's deltas.
@@ -52,7 +59,9 @@ func newLink(s store.Store) *link {
 	if !shared {
 		return nil
 	}
-	return &link{bus: bus, node: NewID(""), watched: map[string]time.Time{}}
+	l := &link{bus: bus, node: NewID(""), watched: map[string]time.Time{}}
+	l.company.Store(time.Now().Add(1500 * time.Millisecond).UnixNano()) // until every other has swept
+	return l
 }
 
 func (l *link) send(n note) {
@@ -67,7 +76,12 @@ func (l *link) send(n note) {
 	l.bus.Publish(append(append(line, '\n'), text...))
 }
 
+// changed says nothing while the node is alone: a note costs PostgreSQL nearly as
+// much as the commit did.
 func (l *link) changed(head store.Head) {
+	if l == nil || time.Now().UnixNano() > l.company.Load() {
+		return
+	}
 	n := note{Kind: changedNote, Session: head.ID}
 	if !head.Due.IsZero() && head.Owner == "" {
 		n.Due = head.Agent
@@ -90,10 +104,11 @@ func (l *link) watch(session string) {
 	l.watched[session] = time.Now().Add(watchedFor)
 }
 
-func (l *link) forgetOldWatches() {
+func (l *link) sweep() {
 	if l == nil {
 		return
 	}
+	l.send(note{Kind: hereNote})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -110,9 +125,13 @@ func (e *Engine) Listen(ctx context.Context) {
 	e.link.bus.Listen(ctx, func(message []byte) {
 		line, text, _ := bytes.Cut(message, []byte("\n"))
 		var n note
-		if json.Unmarshal(line, &n) != nil || n.Node == e.link.node {
-			return // also the nil after a gap, which the next sweep covers
+		if message == nil {
+			e.link.send(note{Kind: hereNote}) // the next sweep covers what was missed
 		}
+		if json.Unmarshal(line, &n) != nil || n.Node == e.link.node {
+			return
+		}
+		e.link.company.Store(time.Now().Add(companyFor).UnixNano())
 		if n.Kind == watchNote || n.Kind == joinNote {
 			e.link.watch(n.Session)
 		}

@@ -36,6 +36,9 @@ type Config struct {
 	Policy func(agent string) (machine.Policy, bool)
 	// Committed is told of what this engine has stored. It must not block.
 	Committed func(store.Head, []event.Event)
+	// Runnable is offered a head that is not stored yet, and reports whether it has
+	// started a worker for it. It must not block.
+	Runnable func(store.Head) bool
 	// Due is told of each agent for which another node has left a turn to run.
 	Due func(agent string)
 	// Failed is told of each failure of the store.
@@ -120,44 +123,51 @@ func Do[R any](ctx context.Context, e *Engine, session string, cmd machine.Comma
 	}
 }
 
+// A typedOp is an op with its result.
+type typedOp[R any] struct {
+	op
+	cmd    machine.Command[R]
+	result R
+}
+
+func (o *typedOp[R]) decide(w machine.World, now time.Time, session string) (changes []*machine.Change, err error) {
+	o.result, changes, err = machine.Decide(w, now, session, o.cmd)
+	return changes, err
+}
+
 // attempt decides a command once, as far as its caller can tell. With ErrNotYet,
 // changed is closed when it is worth another try.
-func attempt[R any](ctx context.Context, t *tree, session string, cmd machine.Command[R], opts Options) (_ R, changed <-chan struct{}, _ error) {
-	var result, zero R
-	o := &op{Options: opts, session: session, done: make(chan struct{})}
-	o.decide = func(w machine.World, now time.Time) (changes []*machine.Change, err error) {
-		result, changes, err = machine.Decide(w, now, session, cmd)
-		return changes, err
-	}
+func attempt[R any](ctx context.Context, t *tree, session string, cmd machine.Command[R], opts Options) (zero R, changed <-chan struct{}, _ error) {
+	o := &typedOp[R]{op: op{Options: opts, session: session}, cmd: cmd}
+	o.command = o
 	if err := t.lock(ctx); err != nil {
 		return zero, nil, err
 	}
-	if err := t.admit(o); err != nil {
+	if err := t.admit(&o.op); err != nil {
 		t.unlock()
 		return zero, nil, err
 	}
 	if opts.Lazy && o.decided && o.err == nil {
 		defer t.unlock() // a conflict may decide it again, and write result
 		if !o.wrote {
-			// Its caller goes on as if nothing was done, so nothing may be done later.
-			o.decide = func(w machine.World, _ time.Time) ([]*machine.Change, error) {
-				w.Session(session)
-				return nil, nil
-			}
+			o.command = nil // its caller goes on as if nothing was done, so nothing may be done later
 		}
-		return result, nil, nil
+		return o.result, nil, nil
 	}
-	t.unlock()
-
-	select {
-	case <-o.done:
-	case <-ctx.Done():
-		return zero, nil, ctx.Err()
+	if !o.answered {
+		o.done = make(chan struct{})
+	}
+	if t.unlock(); o.done != nil {
+		select {
+		case <-o.done:
+		case <-ctx.Done():
+			return zero, nil, ctx.Err()
+		}
 	}
 	if o.err != nil {
 		return zero, o.changed, o.err
 	}
-	return result, nil, nil
+	return o.result, nil, nil
 }
 
 // acquire keeps a session's tree in memory until it is released.
@@ -236,7 +246,9 @@ func isClosed(c <-chan struct{}) bool {
 
 // NewID makes an id that no other will equal. It is no secret.
 func NewID(prefix string) string {
-	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(nil, rand.Uint64()))
+	var random [8]byte
+	binary.BigEndian.PutUint64(random[:], rand.Uint64())
+	return string(hex.AppendEncode(append(make([]byte, 0, 32), prefix...), random[:]))
 }
 
 // Unavailable words a failure of the store for the caller of a read.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/steerway/steerway/event"
@@ -11,7 +12,7 @@ import (
 
 // The latest events stay in memory, for those who keep up.
 const (
-	recentEvents = 128
+	recentEvents = 64
 	recentBytes  = 256 << 10
 )
 
@@ -129,10 +130,13 @@ func (f *Feed) publish(seq int64, events []event.Event, raw [][]byte, signal mac
 		p := published{Event: e, size: len(raw[i]), closed: f.closeStreams(func(s *Stream) bool { return e.Seq > s.openAt && s.endsAt(e.Body) })}
 		f.recent, f.bytes = append(f.recent, p), f.bytes+p.size
 	}
-	for len(f.recent) > recentEvents || f.bytes > recentBytes && len(f.recent) > len(events) {
-		f.bytes -= f.recent[0].size
-		f.recent[0] = published{}
-		f.recent = f.recent[1:]
+	// Many go at a time, so that the rest seldom have to move.
+	if len(f.recent) > 2*recentEvents || f.bytes > recentBytes {
+		old := 0
+		for ; len(f.recent)-old > recentEvents || f.bytes > recentBytes && len(f.recent)-old > len(events); old++ {
+			f.bytes -= f.recent[old].size
+		}
+		f.recent = slices.Delete(f.recent, 0, old)
 	}
 	f.seq = seq
 	f.tell(signal)

@@ -13,7 +13,7 @@ import (
 // Sweep frees what has not been used lately, and has the sessions in use catch
 // up with what other nodes wrote to them.
 func (e *Engine) Sweep(ctx context.Context) error {
-	e.link.forgetOldWatches()
+	e.link.sweep()
 	e.mu.Lock()
 	e.evict()
 	feeds := slices.Collect(maps.Values(e.feeds))

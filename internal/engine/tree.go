@@ -47,6 +47,9 @@ type tree struct {
 	halted bool
 	queue  []*op
 	outage bool
+	world  world
+	// lazy commits the open batch if no command has asked for that in time.
+	lazy *time.Timer
 	// A loop's commands wait for what is decided, since they may share its
 	// commit. Others wait for what has landed, which happens less often.
 	decided, landed broadcast
@@ -56,11 +59,16 @@ type tree struct {
 type op struct {
 	Options
 	session string
-	decide  func(machine.World, time.Time) ([]*machine.Change, error)
+	// command is nil for a mere look at the session.
+	command interface {
+		decide(machine.World, time.Time, string) ([]*machine.Change, error)
+	}
 	decided bool
 	wrote   bool
 	panics  int
 
+	answered bool
+	// done is made only for a caller that has to wait.
 	done    chan struct{}
 	err     error
 	changed <-chan struct{}
@@ -73,6 +81,11 @@ func newTree(e *Engine, root string) *tree {
 func (t *tree) lock(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	select {
+	case t.turnstile <- struct{}{}: // the usual case, and far cheaper than the choice below
+		return nil
+	default:
 	}
 	select {
 	case t.turnstile <- struct{}{}:
@@ -110,8 +123,10 @@ func (t *tree) admit(o *op) error {
 }
 
 func (t *tree) answer(o *op, err error) {
-	o.err = err
-	close(o.done)
+	if o.err = err; o.done != nil {
+		close(o.done)
+	}
+	o.answered = true
 	t.engine.release(t)
 	t.engine.busy.Done()
 }
@@ -124,7 +139,8 @@ func (t *tree) submit(o *op) {
 		t.queue = append(t.queue, o)
 		return
 	}
-	w := &world{tree: t}
+	w := &t.world
+	w.tree, w.touched = t, w.touched[:0]
 	changes, fault := w.run(o)
 	switch {
 	case fault != nil:
@@ -141,7 +157,7 @@ func (t *tree) submit(o *op) {
 	}
 	o.decided, o.wrote = true, len(changes) > 0
 	if t.open == nil {
-		t.open = &batch{commit: NewID("")}
+		t.open = newBatch()
 	}
 	b := t.open
 	if err := b.add(o, w.touched, changes); err != nil {
@@ -156,17 +172,36 @@ func (t *tree) submit(o *op) {
 	// What follows a delete must see the session gone.
 	t.halted = b.deletes
 	switch {
-	case !o.Lazy || o.err != nil:
+	case o.err != nil || !o.Lazy && !t.startsWorker(o, changes):
 		b.urgent = true
 		t.startFlush()
-	case b.timer == nil && !b.urgent:
-		b.timer = time.AfterFunc(lazyWait, func() {
-			t.mustLock()
-			defer t.unlock()
-			b.urgent = true
-			t.startFlush()
-		})
+	case b.timer != nil || b.urgent:
+	case t.lazy == nil:
+		t.lazy = time.AfterFunc(lazyWait, t.hurry)
+		b.timer = t.lazy
+	default:
+		t.lazy.Reset(lazyWait)
+		b.timer = t.lazy
 	}
+}
+
+func (t *tree) hurry() {
+	t.mustLock()
+	defer t.unlock()
+	if t.open != nil {
+		t.open.urgent = true
+		t.startFlush()
+	}
+}
+
+// startsWorker has a worker take up a turn that o has made runnable. The commit
+// then waits a moment for the worker's claim, so that a wake costs one and not two.
+func (t *tree) startsWorker(o *op, changes []*machine.Change) bool {
+	if o.Persistent || o.OfWorker || t.halted || len(changes) != 1 {
+		return false
+	}
+	s := changes[0].State
+	return s.Turn != nil && s.Lease == nil && t.engine.Runnable(t.members[s.ID].head())
 }
 
 func wakesLoops(c *machine.Change) bool { return slices.ContainsFunc(c.Events, machine.WakesLoops) }

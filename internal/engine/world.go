@@ -46,7 +46,11 @@ func (w *world) run(o *op) (changes []*machine.Change, fault error) {
 		}
 	}()
 	w.now = time.Now()
-	changes, o.err = o.decide(w, w.now.UTC().Truncate(time.Microsecond))
+	if o.err = nil; o.command == nil {
+		w.Session(o.session)
+		return nil, nil
+	}
+	changes, o.err = o.command.decide(w, w.now.UTC().Truncate(time.Microsecond), o.session)
 	return changes, nil
 }
 

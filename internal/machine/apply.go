@@ -106,6 +106,7 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	case *event.TurnStopping:
 		t.Ending = &Ending{Outcome: b.Outcome, Reason: b.Reason, Since: e.Time}
 	case *event.TurnEnded:
+		s.LastEnd = s.endOfTurn(b.Outcome)
 		s.Turn, s.Lease = nil, nil
 	case *event.StepStarted:
 		t.Steps, t.Reply, t.RetryAt, t.Overflowed = b.Step, 0, time.Time{}, false

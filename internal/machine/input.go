@@ -31,8 +31,20 @@ var (
 
 // Dots alone would vanish from the path of a URL.
 func validID(id string) bool {
-	return id != "" && len(id) <= 128 && id != "." && id != ".." && strings.Trim(id, idCharacters) == ""
+	for _, c := range []byte(id) {
+		if !isIDCharacter[c] {
+			return false
+		}
+	}
+	return id != "" && len(id) <= 128 && id != "." && id != ".."
 }
+
+var isIDCharacter = func() (is [256]bool) {
+	for _, c := range idCharacters {
+		is[c] = true
+	}
+	return is
+}()
 
 func checkID(what, id string) error {
 	if !validID(id) {

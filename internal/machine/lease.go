@@ -27,7 +27,7 @@ func (d *decision) checkFence(s *State, f Fence) (Over, error) {
 	if s.leasedTo(f.Lease) {
 		return Over{}, nil
 	}
-	if turn := d.turn(s, f.Turn); turn.Outcome != "" && turn.Lease == f.Lease {
+	if turn := d.turnEnd(s, f.Turn); turn.Outcome != "" && turn.Lease == f.Lease {
 		return Over{Outcome: turn.Outcome}, nil
 	}
 	if d.record(s, parkedKey(f.Lease)) != nil {

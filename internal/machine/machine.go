@@ -78,6 +78,7 @@ type Record struct {
 // refusal changes nothing.
 func Decide[R any](w World, now time.Time, session string, cmd Command[R]) (R, []*Change, error) {
 	d := &decision{World: w, now: now}
+	d.changes, d.unsettled = d.room.changes[:0], d.room.unsettled[:0]
 	s := w.Session(session)
 	if _, mayCreate := cmd.(interface{ creates() }); s.Seq == 0 && !mayCreate {
 		return *new(R), nil, noSession(s)
@@ -98,6 +99,11 @@ type decision struct {
 	now       time.Time
 	changes   []*Change
 	unsettled []*State
+	// room spares allocations in the usual decision, which changes one session.
+	room struct {
+		changes   [1]*Change
+		unsettled [2]*State
+	}
 }
 
 func (d *decision) change(s *State) *Change {
@@ -179,7 +185,7 @@ func (d *decision) unsettle(s *State) {
 func (d *decision) settle() {
 	for len(d.unsettled) > 0 {
 		s := d.unsettled[0]
-		d.unsettled = d.unsettled[1:]
+		d.unsettled = slices.Delete(d.unsettled, 0, 1)
 		switch t := s.Turn; {
 		case s.Lease != nil && s.Lease.Turnless:
 			d.settleTurnless(s)

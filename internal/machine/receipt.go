@@ -26,7 +26,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	if until != "" && onItsWay && !stuck && !d.needsPerson(s) {
 		return event.Receipt{}, ErrNotYet
 	}
-	r.Content, r.Redacted = d.content(s, body), r.Turn != 0 && d.record(s, redactionKey(r.ID)) != nil
+	r.Content, r.Redacted = d.content(s, body), r.Turn != 0 && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
 	return r, nil
 }
 
@@ -65,7 +65,7 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 		Turn: m.Turn, Step: m.Step, Reason: m.Reason,
 	}
 	if m.State == event.MessageDelivered {
-		switch r.Outcome = d.turn(s, m.Turn).Outcome; r.Outcome {
+		switch r.Outcome = d.turnEnd(s, m.Turn).Outcome; r.Outcome {
 		case "":
 		case event.Completed:
 			r.State = event.MessageCompleted

@@ -39,13 +39,24 @@ type messageRecord struct {
 
 // turnRecord is a turn that has ended.
 type turnRecord struct {
-	Outcome event.Outcome      `json:"outcome"`
-	Reason  string             `json:"reason,omitempty"`
-	Text    []int64            `json:"text,omitempty"`
-	Calls   []event.CallReport `json:"calls,omitempty"`
-	Usage   event.Usage        `json:"usage"`
+	turnEnd
+	Reason string             `json:"reason,omitempty"`
+	Text   []int64            `json:"text,omitempty"`
+	Calls  []event.CallReport `json:"calls,omitempty"`
+	Usage  event.Usage        `json:"usage"`
+}
+
+type turnEnd struct {
+	Outcome event.Outcome `json:"outcome"`
 	// Lease is the one that the turn ended under, if any.
 	Lease string `json:"lease,omitempty"`
+}
+
+func (s *State) endOfTurn(outcome event.Outcome) turnEnd {
+	if s.Lease == nil || s.Lease.Turnless {
+		return turnEnd{Outcome: outcome}
+	}
+	return turnEnd{Outcome: outcome, Lease: s.Lease.ID}
 }
 
 // RecordOf returns what is to be kept of an event that s has yet to apply.
@@ -79,16 +90,16 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 			return parkedKey(s.Lease.ID), encode(e.Seq)
 		}
 	case *event.TurnEnded:
-		r := turnRecord{Outcome: b.Outcome, Reason: b.Reason, Text: s.Turn.Text, Calls: s.Turn.Report, Usage: b.Usage}
-		if s.Lease != nil && !s.Lease.Turnless {
-			r.Lease = s.Lease.ID
-		}
+		r := turnRecord{turnEnd: s.endOfTurn(b.Outcome), Reason: b.Reason, Text: s.Turn.Text, Calls: s.Turn.Report, Usage: b.Usage}
 		return turnKey(b.Turn), encode(r)
 	}
 	return "", nil
 }
 
 func encode(record any) []byte {
+	if seq, isSeq := record.(int64); isSeq {
+		return strconv.AppendInt(nil, seq, 10)
+	}
 	data, err := json.Marshal(record)
 	if err != nil {
 		panic(err)

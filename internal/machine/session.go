@@ -201,6 +201,14 @@ func (d *decision) turn(s *State, number int) turnRecord {
 	return r
 }
 
+// turnEnd is like turn, but spares the reading of a long turn's calls.
+func (d *decision) turnEnd(s *State, number int) turnEnd {
+	if s.LastEnd.Outcome != "" && number == s.Turns-min(s.OpenTurn(), 1) {
+		return s.LastEnd
+	}
+	return d.turn(s, number).turnEnd
+}
+
 // account is like turn, but gives the open turn as it stands, with the work of
 // its running subagents.
 func (d *decision) account(s *State, number int) turnRecord {

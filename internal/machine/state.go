@@ -37,8 +37,10 @@ type State struct {
 	Rewritten int64 `json:",omitempty"`
 
 	Turns int
-	Turn  *Turn  `json:",omitempty"`
-	Lease *Lease `json:",omitempty"`
+	// LastEnd is that of the latest turn that has ended.
+	LastEnd turnEnd `json:",omitzero"`
+	Turn    *Turn   `json:",omitempty"`
+	Lease   *Lease  `json:",omitempty"`
 	// Questions are the open ones, this session's and its descendants'.
 	Questions []OpenQuestion `json:",omitempty"`
 }

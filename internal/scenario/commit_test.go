@@ -32,6 +32,16 @@ func TestStepWithOneCallCostsTwoCommits(t *testing.T) {
 	})
 }
 
+func TestAWakeCostsOneCommit(t *testing.T) {
+	run(t, func(h *harness) {
+		hold := newHold()
+		h.start(hold.Before(say("ok")))
+		equal(h, "the receipt's state", h.send(event.Followup, "task").State, event.MessagePending)
+		h.reach(hold)
+		equal(h, "commits", h.store.commits.Load(), 1)
+	})
+}
+
 func TestSessionsShareCommits(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()
@@ -103,7 +113,8 @@ func TestNothingLeavesBeforeItsCommit(t *testing.T) {
 			})
 			h.reach(disk)
 			equal(h, "the watcher has the event", slices.Contains(types(seen()), c.held), false)
-			equal(h, "the sender has a receipt", accepted.Load(), c.held != "inbox.accepted")
+			// The first claim shares the commit of the send that woke the session.
+			equal(h, "the sender has a receipt", accepted.Load(), c.asked > 0)
 			equal(h, "the wait has ended", done.Load(), false)
 			h.asked(c.asked)
 			h.ran(c.ran...)

@@ -82,6 +82,14 @@ func TestTurnStartedByANodeWithoutTheAgentRunsOnOneWithIt(t *testing.T) {
 	})
 }
 
+// bystander returns the session on a further node, which runs no turn.
+func (h *harness) bystander() *steerway.Session {
+	own := h.agent
+	defer func() { h.agent = own }()
+	h.agent = steerway.Agent{External: true}
+	return h.runtime(borrowedStore{h.store.Store}).Session("s")
+}
+
 // The first node's lease meets a conflict: the turn that it was for is gone.
 func TestLeaseOnATurnThatWasReplacedMeanwhile(t *testing.T) {
 	for name, replace := range map[string]func(*harness){
@@ -92,21 +100,12 @@ func TestLeaseOnATurnThatWasReplacedMeanwhile(t *testing.T) {
 			busy := newHold()
 			h.start(busy.After(say("So far.")))
 			lease := h.holdCommit("lease.taken")
+			first := h.s
+			h.s = h.bystander()
 			h.send(event.Followup, "old")
 			h.reach(lease)
-			// No other node gets the turn: one lacks the agent, and one can store no lease.
-			first, shared := h.s, borrowedStore{h.store.Store}
-			h.agent.Name = "other"
-			h.s = h.runtime(shared).Session("s")
 			replace(h)
-			h.agent.Name = ""
-			leaseless := &tappedStore{Store: shared}
-			leaseless.disturb(refuseLeases)
-			rt := h.runtime(leaseless)
-			settle()
-			h.s = rt.Session("s")
 			h.send(event.Followup, "new")
-			h.ok(rt.Close())
 			h.s = first
 			lease.Release()
 			h.reach(busy)
@@ -180,6 +179,7 @@ func TestOutageDoesNotPileUpWorkers(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()
 		h.store.disturb(refuseLeases)
+		h.s = h.bystander()
 		h.send(event.Followup, "task")
 		settle()
 		before := goroutines()

@@ -189,8 +189,26 @@ func (s *Scheduler) Consider(head store.Head) {
 		s.waiting.add(head)
 		s.dispatch()
 	case wait < 2*pollEvery:
-		s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
+		s.considerAfter(wait, head)
 	}
+}
+
+func (s *Scheduler) considerAfter(wait time.Duration, head store.Head) {
+	s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
+}
+
+// StartNow gives a session a worker if it needs one now and need not queue for it.
+func (s *Scheduler) StartNow(head store.Head) (started bool) {
+	if head.Due.IsZero() || time.Until(head.Due) > 0 || !slices.Contains(s.Agents, head.Agent) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.draining || len(s.working) >= s.MaxWorkers || s.working[machine.Position{Log: head.Log, Seq: head.Seq}] {
+		return false
+	}
+	s.start(head)
+	return true
 }
 
 // dispatch gives the free workers to the sessions that have been due longest.
@@ -200,16 +218,20 @@ func (s *Scheduler) dispatch() {
 		if !found {
 			return
 		}
-		at := machine.Position{Log: head.Log, Seq: head.Seq}
-		s.working[at] = true
-		s.workers.Go(func() {
-			s.Work(head)
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			delete(s.working, at)
-			s.dispatch()
-		})
+		s.start(head)
 	}
+}
+
+func (s *Scheduler) start(head store.Head) {
+	at := machine.Position{Log: head.Log, Seq: head.Seq}
+	s.working[at] = true
+	s.workers.Go(func() {
+		s.Work(head)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.working, at)
+		s.dispatch()
+	})
 }
 
 // Drain starts no more workers. The channel closes when the last has returned.

@@ -3,15 +3,18 @@ package postgres
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/internal/packed"
 	"github.com/steerway/steerway/store/internal/writes"
 )
 
-const commitBatch = "SELECT steerway_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)"
+const commitAny = "SELECT * FROM steerway_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)"
 
 // Commit implements [store.Store]. All of txs are one statement, so they share a
 // round trip and a sync of the disk, and the database never waits for this process
@@ -21,68 +24,111 @@ func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []erro
 	if err := writes.Validate(txs); err != nil {
 		return nil, s.failed("write to", err)
 	}
-	b := batch{txEnds: make([]int, 0, len(txs))}
-	for _, tx := range txs {
-		b.add(tx)
-	}
-	var applied []bool
-	err = s.use(ctx, s.pool, func(conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, commitBatch, b.txEnds,
-			b.id, b.log, b.expect, b.events, b.delete, b.parent, b.agent, b.status, b.owner, b.due, b.updated, b.summary,
-			b.event.tx, b.event.log, b.event.seq, b.event.data,
-			b.value.tx, b.value.log, b.value.key, b.value.data).Scan(&applied)
-	})
-	if err != nil {
-		return nil, s.failed("write to", err)
+	b := newBatch()
+	defer b.release()
+	sql, columns := b.plain(txs)
+	if sql == "" {
+		sql, columns = commitAny, b.any(txs)
 	}
 	refused = make([]error, len(txs))
 	for i := range refused {
-		if !applied[i] {
-			refused[i] = store.ErrConflict
+		refused[i] = store.ErrConflict
+	}
+	err = s.use(ctx, s.pool, func(conn *pgx.Conn) error {
+		statement, err := conn.Prepare(ctx, sql, sql) // once for each connection
+		if err != nil {
+			return err
 		}
+		params, inBinary := make([][]byte, len(columns)), []int16{pgtype.BinaryFormatCode}
+		for i, c := range columns {
+			params[i] = c.as(statement.ParamOIDs[i])
+		}
+		applied := conn.PgConn().ExecPrepared(ctx, statement.Name, params, inBinary, inBinary)
+		for applied.NextRow() {
+			refused[binary.BigEndian.Uint64(applied.Values()[0])] = nil
+		}
+		_, err = applied.Close()
+		return err
+	})
+	if err != nil {
+		return nil, s.failed("write to", err)
 	}
 	return refused, nil
 }
 
 // batch holds the arguments of steerway_commit, which the first migration explains.
+// Every statement answers with the numbers of the transactions that it applied.
 type batch struct {
-	txEnds, events                   []int
-	id, parent, agent, status, owner []string
-	log, expect                      []int64
-	delete                           []bool
-	due, updated                     []pgtype.Timestamptz
-	summary                          [][]byte
+	tx, id, log, expect, seq, agent, status, owner, due, updated, summary, parent column
+	rowTx, rowLog, rowAfter, rowEvents                                            column
+	valueTx, valueLog, valueKey, value                                            column
+}
 
-	event struct {
-		tx       []int
-		log, seq []int64
-		data     [][]byte
-	}
-	value struct {
-		tx        []int
-		log       []int64
-		key, data [][]byte
+func (b *batch) columns() []*column {
+	return []*column{
+		&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.summary, &b.parent,
+		&b.rowTx, &b.rowLog, &b.rowAfter, &b.rowEvents, &b.valueTx, &b.valueLog, &b.valueKey, &b.value,
 	}
 }
 
-func (b *batch) add(tx []store.Write) {
-	number := len(b.txEnds) + 1
-	for _, w := range tx {
-		h, e, v := &w.Head, &b.event, &b.value
-		b.id, b.log, b.expect = append(b.id, h.ID), append(b.log, h.Log), append(b.expect, w.Expect)
-		b.events, b.delete = append(b.events, len(w.Events)), append(b.delete, w.Delete)
-		b.parent, b.agent = append(b.parent, h.Parent), append(b.agent, h.Agent)
-		b.status, b.owner, b.summary = append(b.status, h.Status), append(b.owner, h.Owner), append(b.summary, h.Summary)
-		b.due = append(b.due, pgtype.Timestamptz{Time: h.Due, Valid: !h.Due.IsZero()})
-		b.updated = append(b.updated, pgtype.Timestamptz{Time: h.Updated, Valid: true})
-		for i, data := range w.Events {
-			e.tx, e.log, e.seq, e.data = append(e.tx, number), append(e.log, h.Log), append(e.seq, w.Expect+int64(i)+1), append(e.data, data)
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+func newBatch() *batch {
+	b, _ := batches.Get().(*batch)
+	for _, c := range b.columns() {
+		c.reset()
+	}
+	return b
+}
+
+func (b *batch) release() {
+	if cap(b.rowEvents.data)+cap(b.value.data) <= 1<<20 {
+		batches.Put(b)
+	}
+}
+
+func (b *batch) any(txs [][]store.Write) []*column {
+	for number, tx := range txs {
+		for i := range tx {
+			b.add(number, &tx[i])
 		}
-		for key, data := range w.Put {
-			v.tx, v.log, v.key, v.data = append(v.tx, number), append(v.log, h.Log), append(v.key, digest(key)), append(v.data, data)
+		if len(tx) == 0 {
+			b.add(number, &store.Write{}) // a check that always holds
 		}
 	}
-	b.txEnds = append(b.txEnds, len(b.id))
+	return b.columns()
+}
+
+func (b *batch) add(number int, w *store.Write) {
+	h, tx, seq := &w.Head, int64(number), w.Expect
+	for _, events := range packed.Split(w.Events) {
+		b.rowTx.number(tx)
+		b.rowLog.number(h.Log)
+		b.rowAfter.number(seq)
+		b.rowEvents.row(events)
+		seq += int64(len(events))
+	}
+	for key, data := range w.Put {
+		b.valueTx.number(tx)
+		b.valueLog.number(h.Log)
+		b.valueKey.bytes(digest(key))
+		b.value.bytes(data)
+	}
+	if w.Delete {
+		seq = -1
+	}
+	b.tx.number(tx)
+	b.id.text(h.ID)
+	b.log.number(h.Log)
+	b.expect.number(w.Expect)
+	b.seq.number(seq)
+	b.agent.text(h.Agent)
+	b.status.text(h.Status)
+	b.owner.text(h.Owner)
+	b.due.time(h.Due, h.Due.IsZero())
+	b.updated.time(h.Updated, false)
+	b.summary.bytes(h.Summary)
+	b.parent.text(h.Parent)
 }
 
 func digest(key string) []byte {

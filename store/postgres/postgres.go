@@ -27,6 +27,12 @@ const (
 	ownerConns = 2
 )
 
+// A commit must see what was written while it waited for its locks, and must be
+// durable. Plans are kept, and may have been made while the tables were small.
+const settings = `SET default_transaction_isolation = 'read committed';
+	SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
+	SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off`
+
 // Store is a [store.Store] and a [store.Bus] in a PostgreSQL database. It
 // reconnects by itself: calls fail only while the database is out of reach. One
 // commit may have up to a billion bytes. A query or a commit that has no answer
@@ -101,8 +107,7 @@ func parse(url string) (*pgxpool.Config, error) {
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "steerway")
 	config.PingTimeout = cmp.Or(config.PingTimeout, answerWithin)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// A commit must see what was written while it waited for its locks.
-		_, err := conn.Exec(ctx, "SET default_transaction_isolation = 'read committed'")
+		_, err := conn.Exec(ctx, settings)
 		return err
 	}
 	return config, nil

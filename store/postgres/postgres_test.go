@@ -81,7 +81,7 @@ func TestNodesStartTogetherAndTheirBatchesNeverDeadlock(t *testing.T) {
 	url := pgtest.URL(t)
 	var group sync.WaitGroup
 	var applied atomic.Int64
-	for range nodes {
+	for node := range nodes {
 		group.Go(func() {
 			s, err := postgres.Open(t.Context(), url)
 			if err != nil {
@@ -93,6 +93,9 @@ func TestNodesStartTogetherAndTheirBatchesNeverDeadlock(t *testing.T) {
 				var txs [][]store.Write
 				for _, number := range rand.Perm(sessions) {
 					txs = append(txs, appending(number, seq))
+				}
+				if node%2 == 0 { // a mere check has the batch take the other way to its locks
+					txs[0] = append(txs[0], store.Write{Head: store.Head{ID: "absent"}})
 				}
 				refused, err := s.Commit(t.Context(), txs)
 				if err != nil {
@@ -122,7 +125,8 @@ func TestCommitsAreSynchronousWhateverTheDefault(t *testing.T) {
 				INSERT INTO seen VALUES (current_setting('synchronous_commit')); RETURN NULL; END $$;
 			CREATE CONSTRAINT TRIGGER note AFTER INSERT ON steerway_events INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()`))
 		commit(t, s, appending(0, 0))
-		if count(t, conn, "seen WHERE setting = '"+want+"'") != 1 {
+		commit(t, s, appending(0, 1))
+		if count(t, conn, "seen WHERE setting = '"+want+"'") != 2 {
 			t.Errorf("under the default %s, the commit was not made with %s", setting, want)
 		}
 	}

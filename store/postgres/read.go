@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"math"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/internal/packed"
 )
 
 const (
@@ -23,11 +25,14 @@ const (
 		ELSE owner NOT IN (SELECT owner FROM steerway_live_owners) END ORDER BY due LIMIT $3`
 	roots = selectHeads + "WHERE parent = '' AND id > $2 AND id >= $3 AND id < $4 "
 
-	// octet_length does not load an event, so those past the limit cost little.
-	eventsAfter = `SELECT data FROM (
-			SELECT seq, data, sum(octet_length(data)) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) - octet_length(data) AS before
-			FROM steerway_events WHERE log = $1 AND seq > $2 ORDER BY seq LIMIT $3
-		) page WHERE before < $4 ORDER BY seq`
+	// The rows from the one that holds the event after $2. The first may hold mostly
+	// earlier ones, so its size does not count. octet_length does not load a row, so
+	// those past the limit cost little.
+	eventsAfter = `SELECT after, events FROM (
+			SELECT after, events, sum(octet_length(events)) FILTER (WHERE after >= $2) OVER (ORDER BY after ROWS UNBOUNDED PRECEDING) - octet_length(events) AS before
+			FROM steerway_events WHERE log = $1 AND after < $2::bigint + $3::bigint
+			AND after >= (SELECT after FROM steerway_events WHERE log = $1 AND after <= $2 ORDER BY after DESC LIMIT 1)
+		) page WHERE coalesce(before, 0) < $4 ORDER BY after`
 	valueByKey = "SELECT value FROM steerway_values WHERE log = $1 AND key = $2"
 )
 
@@ -58,7 +63,22 @@ func notText(s string) bool { return !utf8.ValidString(s) || strings.Contains(s,
 
 // Read implements [store.Store].
 func (s *Store) Read(ctx context.Context, log, after int64, limit, maxBytes int) ([][]byte, error) {
-	return query(ctx, s, pgx.RowTo[[]byte], eventsAfter, log, after, max(limit, 1), max(maxBytes, 1))
+	page := packed.Page{After: after, Limit: limit, MaxBytes: maxBytes}
+	// A row's size also counts the length before each event.
+	limit = min(max(limit, 1), math.MaxInt32)
+	size := min(max(int64(maxBytes), 1), math.MaxInt32) + int64(limit)*binary.MaxVarintLen32
+	_, err := query(ctx, s, func(row pgx.CollectableRow) (_ struct{}, err error) {
+		var seq int64
+		var events []byte
+		if err = row.Scan(&seq, &events); err == nil {
+			err = page.Add(seq, events)
+		}
+		return struct{}{}, err
+	}, eventsAfter, log, after, limit, size)
+	if err != nil {
+		return nil, err
+	}
+	return page.Events, nil
 }
 
 // Get implements [store.Store].

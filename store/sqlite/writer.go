@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/internal/packed"
 )
 
 // writer is the one connection that writes, with its statements.
@@ -94,7 +95,7 @@ func (w *writer) holds(ctx context.Context, write *store.Write) (bool, error) {
 func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) {
 	h := &write.Head
 	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
-	tail := w.lastAppend + int64(len(split(write.Events)))
+	tail := w.lastAppend + int64(len(packed.Split(write.Events)))
 	var due any
 	if !h.Due.IsZero() {
 		due = h.Due.UnixMicro()
