@@ -13,6 +13,8 @@ import (
 
 const (
 	maxGroup = 512
+	// So many are worth a commit beside the one in flight, rather than a wait for it.
+	secondGroup = 16
 	// A transaction of this many bytes commits alone, so that a group of small
 	// ones is never as slow as it is.
 	heavyBytes = 256 << 10
@@ -97,10 +99,12 @@ func (e *Engine) checkLanded(tx []store.Write, id string) error {
 // group is being written form the next.
 type committer struct {
 	store store.Store
+	// overlaps says that the store is a server, which can take two groups at once.
+	overlaps bool
 
 	mu      sync.Mutex
 	waiting []*request
-	writing bool
+	writers int
 }
 
 type request struct {
@@ -116,32 +120,40 @@ func (c *committer) commit(tx []store.Write) error {
 	}
 	c.mu.Lock()
 	c.waiting = append(c.waiting, r)
-	leads := !c.writing
-	c.writing = true
+	group := c.nextGroup()
 	c.mu.Unlock()
 	// The first to arrive writes, which spares a lone session two hand-overs.
-	if leads && c.writeGroup() {
+	if group = c.writeGroup(group); group != nil {
 		go func() {
-			for c.writeGroup() {
+			for group != nil {
+				group = c.writeGroup(group)
 			}
 		}()
 	}
 	return <-r.done
 }
 
-func (c *committer) writeGroup() (more bool) {
-	c.mu.Lock()
+// nextGroup returns nil unless a group may set out now.
+func (c *committer) nextGroup() []*request {
 	n := min(len(c.waiting), maxGroup)
+	if n == 0 || c.writers > 0 && (c.writers > 1 || !c.overlaps || n < secondGroup) {
+		return nil
+	}
 	group := c.waiting[:n:n]
-	c.waiting = slices.Clone(c.waiting[n:])
-	c.mu.Unlock()
+	c.waiting, c.writers = c.waiting[n:], c.writers+1
+	return group
+}
 
+func (c *committer) writeGroup(group []*request) (next []*request) {
+	if group == nil {
+		return nil
+	}
 	c.write(group)
-
+	clear(group)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.writing = len(c.waiting) > 0
-	return c.writing
+	c.writers--
+	return c.nextGroup()
 }
 
 func (c *committer) write(group []*request) {

@@ -63,8 +63,9 @@ type Engine struct {
 
 // New makes an engine. It has no goroutine while nothing is being committed.
 func New(config Config) *Engine {
+	_, shared := config.Store.(store.Bus)
 	return &Engine{
-		Config: config, committer: committer{store: config.Store}, link: newLink(config.Store),
+		Config: config, committer: committer{store: config.Store, overlaps: shared}, link: newLink(config.Store),
 		closing: make(chan struct{}), trees: map[string]*tree{}, feeds: map[string]*Feed{},
 	}
 }
