@@ -103,13 +103,24 @@ func (s *Step) Run(ctx context.Context) error {
 	t := s.turn
 	waiting, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	for _, call := range calls {
+	// A result must be recorded even if the loop has stopped waiting for it.
+	whole := context.WithoutCancel(ctx)
+	for _, asked := range calls {
 		if !first {
 			break
 		}
+		start := func() (*Call, error) { return s.startKnown(whole, asked) }
+		if len(calls) == 1 {
+			// Waiting for the commit here spares the usual step a hand-over between threads.
+			call, err := start()
+			if err != nil {
+				return err
+			}
+			start = func() (*Call, error) { return call, nil }
+		}
 		t.calls.Go(func() {
-			// A result must be recorded even if the loop has stopped waiting for it.
-			if err := s.runCall(context.WithoutCancel(ctx), call); err != nil {
+			engine.GrowStack()
+			if err := s.runCall(whole, t.agent.tools[asked.Tool], start); err != nil {
 				fail(err)
 			}
 		})
@@ -123,29 +134,27 @@ func (s *Step) Run(ctx context.Context) error {
 	return err
 }
 
-func (s *Step) runCall(ctx context.Context, asked event.Call) error {
-	tool, known := s.turn.agent.tools[asked.Tool]
-	if !known {
+func (s *Step) startKnown(ctx context.Context, asked event.Call) (*Call, error) {
+	if _, known := s.turn.agent.tools[asked.Tool]; !known {
 		names := slices.Sorted(maps.Keys(s.turn.agent.tools))
-		return s.Refuse(ctx, asked.ID, fmt.Sprintf("There is no tool %q. The tools are: %s.", asked.Tool, strings.Join(names, ", ")))
+		return nil, s.Refuse(ctx, asked.ID, fmt.Sprintf("There is no tool %q. The tools are: %s.", asked.Tool, strings.Join(names, ", ")))
 	}
-	for {
-		call, err := s.Start(ctx, asked.ID)
-		if call == nil {
-			return err
-		}
+	return s.Start(ctx, asked.ID)
+}
+
+func (s *Step) runCall(ctx context.Context, tool Tool, start func() (*Call, error)) error {
+	call, err := start()
+	for ; call != nil; call, err = s.Start(ctx, call.ID) {
 		var output string
-		err = s.turn.guard(func() (err error) {
+		callErr := s.turn.guard(func() (err error) {
 			output, err = tool.Run(call.ctx, call)
 			return err
 		})
-		if err := s.Finish(ctx, call, output, err); err != nil {
+		if err := s.Finish(ctx, call, output, callErr); err != nil || !errors.Is(callErr, ErrAsked) {
 			return err
 		}
-		if !errors.Is(err, ErrAsked) {
-			return nil
-		}
 	}
+	return err
 }
 
 // Start is for a loop that runs calls itself. It waits for the call's place in

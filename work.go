@@ -11,6 +11,7 @@ import (
 
 // work leases a session, if it is still free, and runs its agent's loop.
 func (rt *Runtime) work(head store.Head) {
+	engine.GrowStack()
 	turn, err := engine.OpenTurnOf(head)
 	if err != nil {
 		rt.logger.Error("could not run a session", "session", head.ID, "error", err)

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
@@ -18,7 +17,6 @@ type batch struct {
 	writes  []*write
 	urgent  bool
 	deletes bool
-	timer   *time.Timer
 	// room spares allocations in the usual batch: a step's half, in one session.
 	room struct {
 		ops    [4]*op
@@ -108,14 +106,6 @@ func (w *write) add(c *machine.Change, commit string) error {
 	}
 	w.Delete = w.Delete || c.Delete
 	return nil
-}
-
-// close returns the commands of a batch that takes no more.
-func (b *batch) close() []*op {
-	if b.timer != nil {
-		b.timer.Stop()
-	}
-	return b.ops
 }
 
 // seal makes the transaction, while the states are exactly as the batch leaves

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// lazyWait is how long a lazy command waits for another to share its commit.
-	lazyWait = 2 * time.Millisecond
+	// lazyWait is how long a lazy command waits for another to share its commit, at
+	// least; at most it is twice that.
+	lazyWait = 5 * time.Millisecond
 	// outageWait is the pause between tries while the store is failing.
 	outageWait = 250 * time.Millisecond
 	// A decision can panic because it saw a parent from before another node's
@@ -48,8 +49,8 @@ type tree struct {
 	queue  []*op
 	outage bool
 	world  world
-	// lazy commits the open batch if no command has asked for that in time.
-	lazy *time.Timer
+	// timed is the batch for which a timer runs, if one does.
+	timed *batch
 	// A loop's commands wait for what is decided, since they may share its
 	// commit. Others wait for what has landed, which happens less often.
 	decided, landed broadcast
@@ -175,22 +176,26 @@ func (t *tree) submit(o *op) {
 	case o.err != nil || !o.Lazy && !t.startsWorker(o, changes):
 		b.urgent = true
 		t.startFlush()
-	case b.timer != nil || b.urgent:
-	case t.lazy == nil:
-		t.lazy = time.AfterFunc(lazyWait, t.hurry)
-		b.timer = t.lazy
-	default:
-		t.lazy.Reset(lazyWait)
-		b.timer = t.lazy
+	case t.timed == nil && !b.urgent:
+		t.timed = b
+		time.AfterFunc(lazyWait, t.hurry)
 	}
 }
 
+// hurry commits a batch that has waited long enough. Its timer is never stopped
+// and serves the batches that follow too, since setting one wakes a thread.
 func (t *tree) hurry() {
 	t.mustLock()
 	defer t.unlock()
-	if t.open != nil {
-		t.open.urgent = true
+	switch timed := t.timed; {
+	case t.open == timed:
+		t.timed, timed.urgent = nil, true
 		t.startFlush()
+	case t.open != nil && !t.open.urgent:
+		t.timed = t.open
+		time.AfterFunc(lazyWait, t.hurry)
+	default:
+		t.timed = nil
 	}
 }
 
@@ -233,7 +238,7 @@ func (t *tree) halt(failed []*op, cause error) {
 	}
 	var open []*op
 	if t.open != nil {
-		open = t.open.close()
+		open = t.open.ops
 	}
 	// A command that failed while being decided came after the open batch.
 	if len(failed) == 1 && !failed[0].decided {
@@ -258,6 +263,7 @@ func (t *tree) startFlush() {
 
 // flush commits the tree's batches, one at a time, until none is urgent.
 func (t *tree) flush() {
+	GrowStack()
 	t.mustLock()
 	defer t.unlock()
 	for {
@@ -276,7 +282,7 @@ func (t *tree) flush() {
 func (t *tree) commit() {
 	b := t.open
 	t.open, t.flight = nil, b
-	ops, tx := b.close(), b.seal()
+	ops, tx := b.ops, b.seal()
 	t.unlock()
 	err := t.engine.commit(tx, b.commit)
 	t.mustLock()

@@ -217,7 +217,8 @@ func (s *State) Weight() int {
 }
 
 func (s *State) runnable() bool {
-	return !s.Paused && !s.Closed && slices.ContainsFunc(s.Inbox.order, (*Pending).wakes)
+	mayWake := len(s.Inbox.order) > s.Inbox.counts[event.Inject] // spares a look at each of many injects
+	return !s.Paused && !s.Closed && mayWake && slices.ContainsFunc(s.Inbox.order, (*Pending).wakes)
 }
 
 // hasWork reports whether a worker could do something in the open turn, now or
