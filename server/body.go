@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/steerway/steerway/event"
 )
@@ -34,10 +37,11 @@ func (x *exchange) readBody(into any) error {
 	case !utf8.Valid(data):
 		return errMalformed.Errorf("the body is not UTF-8; convert it and send it again")
 	}
-	var whole json.RawMessage
-	if syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &whole)); broken {
+	if !json.Valid(data) {
+		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
 		return errMalformed.Errorf("the body is not valid JSON (at byte %d: %v); send one JSON object", syntax.Offset, syntax)
 	}
+	whole := string(bytes.TrimSpace(data))
 	if whole[0] != '{' {
 		return errType("", "a JSON object")
 	}
@@ -70,10 +74,10 @@ func (x *exchange) readBytes() ([]byte, error) {
 // decode reads valid JSON into v. It walks objects itself because encoding/json
 // takes a field in any letter case and lets the last of two win, and either
 // could change a message's mode unnoticed.
-func decode(data json.RawMessage, v reflect.Value, at string) error {
+func decode(data string, v reflect.Value, at string) error {
 	t := v.Type()
 	switch {
-	case string(data) == "null":
+	case data == "null":
 		return nil
 	case t.Kind() == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
@@ -82,7 +86,12 @@ func decode(data json.RawMessage, v reflect.Value, at string) error {
 		return decodeObject(data, v, at)
 	case t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
 		return decodeList(data, v, at)
-	case t == reflect.TypeFor[[]byte]() && data[0] != '"', json.Unmarshal(data, v.Addr().Interface()) != nil:
+	case t == reflect.TypeFor[[]byte]():
+		image, err := base64.StdEncoding.DecodeString(gjson.Parse(data).Str)
+		if v.SetBytes(image); err != nil || data[0] != '"' {
+			return errType(at, scalars[t.Kind()])
+		}
+	case json.Unmarshal([]byte(data), v.Addr().Interface()) != nil:
 		return errType(at, scalars[t.Kind()])
 	}
 	return nil
@@ -97,7 +106,7 @@ func errType(at, want string) error {
 	return event.ErrInvalid.Errorf("%.100s must be %s", cmp.Or(at, "the body"), want)
 }
 
-func decodeObject(data json.RawMessage, v reflect.Value, at string) error {
+func decodeObject(data string, v reflect.Value, at string) error {
 	if data[0] != '{' {
 		return errType(at, "an object")
 	}
@@ -105,7 +114,7 @@ func decodeObject(data json.RawMessage, v reflect.Value, at string) error {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
 	seen := map[string]bool{}
-	return eachItem(data, at, func(key string, value json.RawMessage) error {
+	return eachItem(data, at, func(key, value string) error {
 		path := strings.TrimPrefix(at+"."+key, ".")
 		if seen[key] {
 			return event.ErrInvalid.Errorf("the field %.100q is given twice; keep one", path)
@@ -126,44 +135,31 @@ func decodeObject(data json.RawMessage, v reflect.Value, at string) error {
 	})
 }
 
-func decodeList(data json.RawMessage, v reflect.Value, at string) error {
+func decodeList(data string, v reflect.Value, at string) error {
 	if data[0] != '[' {
 		return errType(at, "an array")
 	}
-	return eachItem(data, at, func(_ string, value json.RawMessage) error {
+	return eachItem(data, at, func(_, value string) error {
 		n := v.Len()
 		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
 		return decode(value, v.Index(n), fmt.Sprintf("%s[%d]", at, n))
 	})
 }
 
-// eachItem visits the members of an object, or the elements of an array.
-func eachItem(data json.RawMessage, at string, visit func(key string, value json.RawMessage) error) error {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if _, err := dec.Token(); err != nil {
-		return err
-	}
-	for n := 0; dec.More(); n++ {
-		if n == maxItems {
-			return event.ErrTooLarge.Errorf("%s has over %d items; send fewer", at, maxItems)
+// eachItem visits the members of an object, or the elements of an array. Unlike
+// encoding/json, gjson passes over an image without checking it at every depth.
+func eachItem(data, at string, visit func(key, value string) error) (err error) {
+	n := 0
+	gjson.Parse(data).ForEach(func(key, value gjson.Result) bool {
+		if n++; n > maxItems {
+			err = event.ErrTooLarge.Errorf("%s has over %d items; send fewer", at, maxItems)
+		} else {
+			// A clone keeps what is stored from holding the whole body in memory.
+			err = visit(strings.Clone(key.Str), value.Raw)
 		}
-		var key string
-		if data[0] == '{' {
-			token, err := dec.Token()
-			if err != nil {
-				return err
-			}
-			key, _ = token.(string)
-		}
-		var value json.RawMessage
-		if err := dec.Decode(&value); err != nil {
-			return err
-		}
-		if err := visit(key, value); err != nil {
-			return err
-		}
-	}
-	return nil
+		return err == nil
+	})
+	return err
 }
 
 // jsonFields returns a struct's fields, and the name of each in JSON.

@@ -103,11 +103,14 @@ type Write struct {
 	Delete bool
 }
 
-// Query selects sessions in one of three ways: by IDs, by DueBy, or else as a
-// page of root sessions.
+// Query selects sessions in one of four ways: by IDs, by Owner, by DueBy, or else
+// as a page of root sessions.
 type Query struct {
 	// IDs, unless nil, selects those of these sessions that exist, in any order.
 	IDs []string
+
+	// Owner, unless empty, selects its sessions that have a Due, in any order.
+	Owner string
 
 	// DueBy selects sessions that are due at or before this time, earliest
 	// first, and that either have an Owner who is not alive, or have no Owner

@@ -66,11 +66,15 @@ func (c Release) decide(d *decision, s *State) (None, error) {
 	return None{}, nil
 }
 
-// Expire ends the lease of an owner that is no longer alive, if it has one.
-type Expire struct{ Owner string }
+// Expire ends the lease of an owner that is no longer alive, if it has one. With
+// Seq it ends one that a live owner had lost track of, if the log is still there.
+type Expire struct {
+	Owner string
+	Seq   int64
+}
 
 func (c Expire) decide(d *decision, s *State) (None, error) {
-	if s.Lease == nil || s.Lease.Owner != c.Owner {
+	if s.Lease == nil || s.Lease.Owner != c.Owner || c.Seq != 0 && c.Seq != s.Seq {
 		return None{}, nil
 	}
 	d.recover(s, event.LeaseExpired)

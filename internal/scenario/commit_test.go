@@ -42,6 +42,25 @@ func TestAWakeCostsOneCommit(t *testing.T) {
 	})
 }
 
+func TestAClaimThatLandsAfterItWasGivenUpOnIsRecovered(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		var late [][]store.Write
+		h.store.disturb(func(txs [][]store.Write, _ func() error) error {
+			late = txs
+			return errDisk
+		})
+		_, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "task"})
+		h.refused(err, event.ErrUnavailable)
+		settle()
+		h.store.heal()
+		equal(h, "whether it holds a lease", carries(late, "lease.taken"), true)
+		h.must(h.store.Store.Commit(h.ctx, late))
+		h.wait("task", event.MessageCompleted)
+		h.asked(1)
+	})
+}
+
 func TestSessionsShareCommits(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()

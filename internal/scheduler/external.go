@@ -66,7 +66,9 @@ func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head 
 				s.Consider(head)
 			case time.Until(head.Due) > 0:
 				wait = min(wait, time.Until(head.Due))
-			case s.reserve(head.ID, true):
+			case !s.reserve(head.ID, true):
+				lost = true
+			default:
 				taken, err := take(head, turn)
 				if s.reserve(head.ID, false); taken || err != nil {
 					return err

@@ -5,6 +5,7 @@ package scheduler
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -83,6 +84,7 @@ func (s *Scheduler) Start() error {
 	s.every(ctx, s.Lease/3, nil, "renew the lease", s.renew)
 	s.every(ctx, pollEvery, s.pollNow, "look for due sessions", s.poll)
 	s.every(ctx, pollEvery, nil, "look for other nodes' events", s.Engine.Sweep)
+	s.every(ctx, s.Lease, nil, "look for its own lost turns", s.reclaim)
 	if s.EraseIdleAfter > 0 {
 		s.every(ctx, min(max(s.EraseIdleAfter/10, pollEvery), time.Hour), nil, "erase idle sessions", s.eraseIdle)
 	}
@@ -162,6 +164,28 @@ func (s *Scheduler) poll(ctx context.Context) error {
 					s.PollNow() // a dead node may have left more
 				}
 			})
+		}
+	}
+	return err
+}
+
+// reclaim frees the turns that this node owns and does not run. A commit that was
+// given up on can land later, with the lease of a worker that has left.
+func (s *Scheduler) reclaim(ctx context.Context) error {
+	heads, err := s.Engine.Store.Heads(ctx, store.Query{Owner: s.Owner})
+	if len(heads) == 0 {
+		return err
+	}
+	worked := map[int64]bool{}
+	s.mu.Lock()
+	for at := range s.working {
+		worked[at.Log] = true
+	}
+	s.mu.Unlock()
+	for _, head := range heads {
+		if !worked[head.Log] {
+			_, failure := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: s.Owner, Seq: head.Seq}, engine.Options{})
+			err = errors.Join(err, failure)
 		}
 	}
 	return err

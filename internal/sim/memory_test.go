@@ -138,6 +138,8 @@ func (m *memory) selects(q store.Query, h store.Head) bool {
 	switch {
 	case q.IDs != nil:
 		return slices.Contains(q.IDs, h.ID)
+	case q.Owner != "":
+		return h.Owner == q.Owner && !h.Due.IsZero()
 	case q.DueBy.IsZero():
 		return h.Parent == "" && h.ID > q.After && strings.HasPrefix(h.ID, q.Prefix) && (q.Status == "" || h.Status == q.Status)
 	case h.Due.IsZero() || h.Due.After(q.DueBy) || !strings.HasPrefix(h.ID, q.Prefix):

@@ -20,6 +20,7 @@ const (
 	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, summary FROM steerway_sessions "
 
 	headsByIDs = selectHeads + "WHERE id = ANY ($1)"
+	headsOwned = selectHeads + "WHERE due IS NOT NULL AND owner = $1"
 	headsDue   = selectHeads + `WHERE due <= $1 AND starts_with(id, $4) AND CASE owner
 		WHEN '' THEN agent = ANY ($2)
 		ELSE owner NOT IN (SELECT owner FROM steerway_live_owners) END ORDER BY due LIMIT $3`
@@ -42,6 +43,8 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 	switch {
 	case q.IDs != nil:
 		return query(ctx, s, scanHead, headsByIDs, slices.DeleteFunc(slices.Clone(q.IDs), notText))
+	case q.Owner != "":
+		return query(ctx, s, scanHead, headsOwned, q.Owner)
 	case notText(q.Prefix) || notText(q.Status):
 		return nil, nil
 	case !q.DueBy.IsZero():

@@ -18,6 +18,7 @@ const (
 
 	headByID   = selectHeads + "WHERE id = ?"
 	headsByIDs = selectHeads + "WHERE id IN (SELECT value FROM json_each(?))"
+	headsOwned = selectHeads + "INDEXED BY sessions_due WHERE due IS NOT NULL AND owner = ?"
 	headsDue   = selectHeads + `INDEXED BY sessions_due WHERE due <= ? AND id >= ? AND id < ? AND CASE owner
 		WHEN '' THEN agent IN (SELECT value FROM json_each(?))
 		ELSE owner NOT IN (SELECT value FROM json_each(?)) END ORDER BY due`
@@ -30,13 +31,14 @@ const (
 )
 
 type reader struct {
-	byID, byIDs, due, page, pageByStatus, recent, events, value *sql.Stmt
+	byID, byIDs, owned, due, page, pageByStatus, recent, events, value *sql.Stmt
 }
 
 func (r *reader) prepare(ctx context.Context, db *sql.DB) error {
 	return prepareAll(ctx, db.PrepareContext, map[**sql.Stmt]string{
 		&r.byID:         headByID,
 		&r.byIDs:        headsByIDs,
+		&r.owned:        headsOwned,
 		&r.due:          headsDue,
 		&r.page:         rootPage,
 		&r.pageByStatus: rootPageByStatus,
@@ -54,7 +56,7 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 		return eachRow(ctx, stmt, args, func(rows *sql.Rows) (bool, error) {
 			head, err := scanHead(rows)
 			heads = append(heads, head)
-			return q.IDs != nil || len(heads) != q.Limit, err
+			return q.IDs != nil || q.Owner != "" || len(heads) != q.Limit, err
 		})
 	})
 	if err != nil {
@@ -70,6 +72,8 @@ func (s *Store) selection(q store.Query) (stmt *sql.Stmt, args []any) {
 		return s.reader.byID, []any{q.IDs[0]}
 	case q.IDs != nil:
 		return s.reader.byIDs, []any{jsonArray(q.IDs)}
+	case q.Owner != "":
+		return s.reader.owned, []any{q.Owner}
 	case !q.DueBy.IsZero():
 		return s.reader.due, []any{q.DueBy.UnixMicro(), from, to, jsonArray(q.Agents), jsonArray(s.owners.alive())}
 	}

@@ -148,6 +148,7 @@ func dueOwners(s *suite) {
 	s.wantIDs(q, "unknown", "free")
 	s.wantIDs(store.Query{DueBy: epoch, Agents: q.Agents, Limit: 1}, "unknown")
 	s.wantIDs(store.Query{DueBy: epoch}, "unknown")
+	s.wantIDs(store.Query{Owner: "live"}, "live")
 
 	renew("released", 0)
 	renew("never renewed", 0)
