@@ -101,7 +101,7 @@ func (r *longRun) fill(ctx context.Context, events int) (messages int, err error
 	return messages, nil
 }
 
-var longCosts = [...]string{"send", "receipt", "step"}
+var longCosts = [...]string{"send", "receipt", "old_receipt", "step"}
 
 // batch returns the mean of each of longCosts. It looks up the ids that old gives.
 func (r *longRun) batch(ctx context.Context, session string, old func(i int) string) (means [len(longCosts)]float64, err error) {
@@ -131,10 +131,11 @@ func (r *longRun) batch(ctx context.Context, session string, old func(i int) str
 	looking := time.Since(began)
 
 	stepping, err := r.turn(ctx, session, r.newID(), batchSize)
+	began = time.Now()
 	for _, id := range ids {
 		err = errors.Join(err, lookUp(id))
 	}
-	for i, d := range []time.Duration{sending, looking, stepping} {
+	for i, d := range []time.Duration{sending, time.Since(began), looking, stepping} {
 		means[i] = measure.Micros(d) / batchSize
 	}
 	return means, err

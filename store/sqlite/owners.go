@@ -40,6 +40,12 @@ func (o *owners) renew(owner string, ttl time.Duration) error {
 	return nil
 }
 
+func (o *owners) isAlive(owner string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.expiry[owner].After(time.Now())
+}
+
 // alive forgets the owners that have expired and returns the rest.
 func (o *owners) alive() []string {
 	o.mu.Lock()

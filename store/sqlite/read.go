@@ -55,6 +55,10 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 		stmt, args := s.selection(q)
 		return eachRow(ctx, stmt, args, func(rows *sql.Rows) (bool, error) {
 			head, err := scanHead(rows)
+			// An owner may have come to life, and taken a turn, since the query was made.
+			if q.IDs == nil && q.Owner == "" && !q.DueBy.IsZero() && s.owners.isAlive(head.Owner) {
+				return true, err
+			}
 			heads = append(heads, head)
 			return q.IDs != nil || q.Owner != "" || len(heads) != q.Limit, err
 		})

@@ -166,6 +166,32 @@ func dueOwners(s *suite) {
 	s.wantIDs(q, "released", "unknown", "free")
 }
 
+func newOwners(s *suite) {
+	done, seen := make(chan struct{}), make(chan []store.Head)
+	go func() {
+		var dead []store.Head
+		for {
+			select {
+			case <-done:
+				seen <- dead
+				return
+			default:
+				heads, _ := s.db.Heads(s.Context(), store.Query{DueBy: epoch}) // other cases check its errors
+				dead = append(dead, heads...)
+			}
+		}
+	}()
+	defer func() {
+		close(done)
+		s.equal("sessions whose owner seemed dead", len(<-seen), 0)
+	}()
+	for i := range 100 {
+		name := strconv.Itoa(i)
+		s.must(s.db.Renew(s.Context(), name, time.Hour))
+		s.createDue(name, "main", name, 0)
+	}
+}
+
 func pages(s *suite) {
 	roots := []string{"10", "9", "B", "a", "a%", "a%b", "a-b", `a\`, "a_", "a_b", "ab", "aé", "a😀", "b"}
 	heads := map[string]store.Head{}

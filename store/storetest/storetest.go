@@ -42,6 +42,7 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 		{"heads by IDs", headsByIDs},
 		{"due sessions come earliest first", dueOrder},
 		{"a live owner hides a due session", dueOwners},
+		{"an owner that renews and then takes is never seen dead", newOwners},
 		{"pages hold roots in byte order", pages},
 		{"a log reads from anywhere", readFromAnywhere},
 		{"a recent page has the latest first", recentPage},
