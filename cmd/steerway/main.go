@@ -48,6 +48,9 @@ type commands struct {
 	Watch    watchCommand    `cmd:"" help:"Replay a session, then follow it."`
 	Backup   backupCommand   `cmd:"" help:"Copy the data folder's database to a new file, even while a server runs."`
 	Token    tokenCommand    `cmd:"" help:"Make a token that reaches some sessions, with some rights."`
+	Version  versionCommand  `cmd:"" help:"Print the version, and that of the stored format."`
+
+	VersionFlag versionFlag `name:"version" help:"Print the version."`
 }
 
 // signals holds the contexts that the first and the second SIGINT or SIGTERM end.
