@@ -15,12 +15,18 @@ import (
 
 var ctx = context.Background()
 
-// start runs an agent on a database that lasts until stop is called.
+// start returns a session of a new runtime.
 func start(agent steerway.Agent) (s *steerway.Session, stop func()) {
+	rt, stop := open(agent)
+	return rt.Session("pr-42"), stop
+}
+
+// open runs an agent on a database that lasts until stop is called.
+func open(agent steerway.Agent) (rt *steerway.Runtime, stop func()) {
 	dir := must(os.MkdirTemp("", "steerway"))
 	db := must(sqlite.Open(ctx, filepath.Join(dir, "steerway.db")))
-	rt := must(steerway.New(steerway.Config{Store: db, Agents: []steerway.Agent{agent}}))
-	return rt.Session("pr-42"), func() {
+	rt = must(steerway.New(steerway.Config{Store: db, Agents: []steerway.Agent{agent}}))
+	return rt, func() {
 		_ = rt.Close()
 		_ = os.RemoveAll(dir)
 	}
@@ -96,6 +102,74 @@ func ExampleSession_Interrupt() {
 	// deploy interrupted check: true
 	// deploy not_started check: false
 	// held: [notes]
+}
+
+// The gate keeps an irreversible call from starting over a steer that the model
+// has not read.
+func ExampleGate() {
+	thinking := steerwaytest.NewHold()
+	deploy := steerway.NewTool("deploy", "Ship a build.", event.Irreversible,
+		func(context.Context, *steerway.Call, struct{}) (string, error) { return "shipped", nil })
+	s, stop := start(steerway.Agent{Tools: []steerway.Tool{deploy}, Model: steerwaytest.NewModel(
+		thinking.Before(steerwaytest.Say("Shipping.", steerwaytest.Call("deploy", nil))),
+		steerwaytest.Say("It can wait until Monday."),
+	)})
+	defer stop()
+
+	must(s.Followup(ctx, "Ship it."))
+	<-thinking.Reached()
+	r := must(s.Steer(ctx, "Not on a Friday."))
+	thinking.Release()
+
+	turn := must(s.Turn(ctx, must(s.Wait(ctx, r.ID, event.UntilDone)).Turn))
+	fmt.Println(turn.Calls[0].Tool, turn.Calls[0].Status)
+	fmt.Println(turn.Text)
+	// Output:
+	// deploy skipped
+	// It can wait until Monday.
+}
+
+// A call that needs approval parks its turn, on disk, until a person answers.
+func ExampleSession_Answer() {
+	type Refund struct {
+		Cents int `json:"cents"`
+	}
+	refund := steerway.NewTool("refund", "Pay money back.", event.Irreversible,
+		func(context.Context, *steerway.Call, Refund) (string, error) { return "paid", nil })
+	refund.Approval = steerway.When(func(in Refund) bool { return in.Cents > 5000 })
+	s, stop := start(steerway.Agent{Tools: []steerway.Tool{refund}, Model: steerwaytest.NewModel(
+		steerwaytest.Say("", steerwaytest.Call("refund", Refund{Cents: 9000})),
+		steerwaytest.Say("Refunded."),
+	)})
+	defer stop()
+
+	r := must(s.Followup(ctx, "Refund order 7."))
+	must(s.Wait(ctx, r.ID, event.UntilDone)) // it also returns once a person is needed
+	q := must(s.Info(ctx)).Questions[0]
+	fmt.Println(q.Kind, "for", q.Tool, string(q.Input))
+
+	if err := s.Answer(ctx, q.ID, steerway.Answer{Approve: new(true)}); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(must(s.Wait(ctx, r.ID, event.UntilDone)).State)
+	// Output:
+	// approval for refund {"cents":9000}
+	// completed
+}
+
+// A worker takes the turns of an external agent. This is what the worker routes do.
+func ExampleRuntime_Take() {
+	rt, stop := open(steerway.Agent{Name: "billing", External: true})
+	defer stop()
+	must(rt.Session("order-7").Followup(ctx, "Hello."))
+
+	work := must(rt.Take(ctx, event.WorkQuery{Agents: []string{"billing"}}))
+	lease := must(rt.Lease(work.Lease))
+	next := must(lease.Next(ctx, 0))
+	must(lease.Reply(ctx, next.Step, event.Reply{Text: "You said: " + next.History[0].Text}))
+	next = must(lease.Next(ctx, next.Seq))
+	fmt.Println(next.Outcome, "-", next.Text)
+	// Output: completed - You said: Hello.
 }
 
 // A hook judges messages just before they enter history.

@@ -149,7 +149,7 @@ func (g *guest) renew(ctx context.Context) error {
 	rt.guests.mu.Lock()
 	fresh := now.Sub(g.renewed) < rt.slack()
 	rt.guests.mu.Unlock()
-	if fresh || isClosed(g.hold.Over()) {
+	if fresh || g.hold.IsOver() {
 		return nil
 	}
 	if err := rt.renew(ctx, g.taken.Lease); err != nil {
@@ -203,7 +203,7 @@ func (g *guest) leave() {
 		g.expiry.Stop()
 	}
 	stay := time.Until(g.renewed.Add(rt.scheduler.Lease + 2*rt.slack()))
-	if isClosed(g.hold.Over()) {
+	if g.hold.IsOver() {
 		stay = 0
 	}
 	g.expiry = time.AfterFunc(stay, g.expire)
@@ -220,7 +220,7 @@ func (g *guest) expire() {
 	if !gone {
 		return
 	}
-	if !isClosed(g.hold.Over()) {
+	if !g.hold.IsOver() {
 		rt.scheduler.PollNow() // unless another node has renewed the lease, it has run out
 	}
 	g.hold.Close()

@@ -38,7 +38,7 @@ func (rt *Runtime) work(head store.Head) {
 // end leaves no lease behind a loop that has returned, whatever it did.
 func (t *Turn) end(loopErr error) {
 	rt, ctx := t.session.rt, context.Background()
-	if rt.draining.Err() == nil && (t.hold == nil || !isClosed(t.hold.Over())) {
+	if rt.draining.Err() == nil && (t.hold == nil || !t.hold.IsOver()) {
 		t.fail(ctx, loopErr)
 	}
 	if t.hold == nil {
@@ -50,7 +50,7 @@ func (t *Turn) end(loopErr error) {
 	case <-t.hold.Over():
 	case <-rt.draining.Done():
 	}
-	if !isClosed(t.hold.Over()) {
+	if !t.hold.IsOver() {
 		t.calls.Wait()
 		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
 	}
@@ -68,14 +68,5 @@ func (t *Turn) fail(ctx context.Context, cause error) {
 	}
 	if _, err := command(ctx, t, fail, finally); err == nil {
 		t.startHolding()
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

@@ -11,13 +11,9 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// Grant is what [Options].Authorize allows a request. It means what it would in
-// a token, and its Name must not be empty.
-type Grant = event.Grant
-
 // caller is who makes a request. The zero value may do nothing.
 type caller struct {
-	Grant
+	event.Grant
 	// owner holds the server's own token.
 	owner bool
 }

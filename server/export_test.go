@@ -18,6 +18,6 @@ func (s *Server) SetPatience(body, write, quiet time.Duration) {
 // ShownToAReader returns what a token with only the scope read gets of a stored
 // event of a root session.
 func ShownToAReader(e event.Event) event.Event {
-	e, _ = view{caller: caller{Grant: Grant{Scopes: []event.Scope{event.ScopeRead}}}}.event(e)
+	e, _ = view{caller: caller{Grant: event.Grant{Scopes: []event.Scope{event.ScopeRead}}}}.event(e)
 	return e
 }

@@ -15,8 +15,8 @@ import (
 )
 
 func TestAHookGrantsBesideOrInPlaceOfTheToken(t *testing.T) {
-	hook := func(r *http.Request) (server.Grant, error) {
-		grant := server.Grant{Name: "ana", Prefix: "s", Scopes: []event.Scope{event.ScopeSend}}
+	hook := func(r *http.Request) (event.Grant, error) {
+		grant := event.Grant{Name: "ana", Prefix: "s", Scopes: []event.Scope{event.ScopeSend}}
 		switch r.Header.Get("X-User") {
 		case "ana":
 		case "nameless":

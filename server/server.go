@@ -29,10 +29,11 @@ type Options struct {
 	Token string
 	// Authorize, if set, judges each request that carries neither Token nor a
 	// token made from it. It is called concurrently, and must not read the body.
+	// Its grant means what it would in a token, and needs a Name.
 	// An error refuses the request: an [*event.Error] is sent as it is, and any
 	// other gives 401 and is not shown. A browser's request for a change is
 	// refused first, unless it is from the server's origin or from CORSOrigins.
-	Authorize func(*http.Request) (Grant, error)
+	Authorize func(*http.Request) (event.Grant, error)
 	// CORSOrigins are those whose pages may call the server, such as
 	// "https://app.example.com". There are no wildcards.
 	CORSOrigins []string
@@ -47,7 +48,7 @@ type Options struct {
 type Server struct {
 	rt        *steerway.Runtime
 	keys      *keys // nil without a token
-	authorize func(*http.Request) (Grant, error)
+	authorize func(*http.Request) (event.Grant, error)
 	origins   map[string]bool
 	maxBody   int64
 	logger    *slog.Logger

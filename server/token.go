@@ -67,7 +67,7 @@ var errWrongToken = event.ErrUnauthorized.Errorf("the token is wrong; use the on
 func (k *keys) identify(token string) (caller, error) {
 	// Comparing digests hides the token's length too.
 	if given := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(given[:], k.digest[:]) == 1 {
-		return caller{Grant: Grant{Scopes: allScopes}, owner: true}, nil
+		return caller{Grant: event.Grant{Scopes: allScopes}, owner: true}, nil
 	}
 	if len(token) > maxToken {
 		return caller{}, errWrongToken
@@ -81,7 +81,7 @@ func (k *keys) identify(token string) (caller, error) {
 	case err != nil:
 		return caller{}, errWrongToken
 	}
-	return caller{Grant: Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Expires: c.expires()}}, nil
+	return caller{Grant: event.Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Expires: c.expires()}}, nil
 }
 
 func errExpired(at time.Time) error {
@@ -89,7 +89,7 @@ func errExpired(at time.Time) error {
 }
 
 // checked returns a grant with its scopes spelt and ordered in one way.
-func checked(g Grant) (Grant, error) {
+func checked(g event.Grant) (event.Grant, error) {
 	switch {
 	case strings.TrimSpace(g.Name) == "" || len(g.Name) > maxName || !utf8.ValidString(g.Name) || strings.ContainsFunc(g.Name, unicode.IsControl):
 		return g, event.ErrInvalid.Errorf("name must be one line of 1 to %d bytes: who the sender is", maxName)
@@ -116,7 +116,7 @@ func joined(scopes []event.Scope, by string) string {
 }
 
 func createToken(x *exchange, req event.TokenRequest) error {
-	g, err := checked(Grant{Name: strings.TrimSpace(req.Name), Prefix: req.Prefix, Scopes: req.Scopes})
+	g, err := checked(event.Grant{Name: strings.TrimSpace(req.Name), Prefix: req.Prefix, Scopes: req.Scopes})
 	ttl := defaultTTL
 	if req.TTL != nil {
 		ttl = *req.TTL

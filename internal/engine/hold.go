@@ -53,6 +53,9 @@ func (e *Engine) Hold(session string, taken machine.Take) *Hold {
 // Over is closed once the lease has ended.
 func (h *Hold) Over() <-chan struct{} { return h.over }
 
+// IsOver reports whether the lease has ended.
+func (h *Hold) IsOver() bool { return isClosed(h.over) }
+
 // Close ends the contexts that are left.
 func (h *Hold) Close() {
 	h.mu.Lock()

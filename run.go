@@ -1,0 +1,190 @@
+package steerway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/engine"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// Run runs the step's calls with the agent's tools: in order, reads side by
+// side, each through the gate and its approval. It returns once each has its
+// result or has been detached, or the turn is parked.
+func (s *Step) Run(ctx context.Context) error {
+	s.mu.Lock()
+	calls, first := s.reply.Calls, !s.ran
+	s.ran = s.replied
+	s.mu.Unlock()
+	if len(calls) == 0 {
+		return nil
+	}
+	t := s.turn
+	waiting, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	// A result must be recorded even if the loop has stopped waiting for it.
+	whole := context.WithoutCancel(ctx)
+	for _, asked := range calls {
+		if !first {
+			break
+		}
+		start := func() (*Call, error) { return s.startKnown(whole, asked) }
+		if len(calls) == 1 {
+			// Waiting for the commit here spares the usual step a hand-over between threads.
+			call, err := start()
+			if err != nil {
+				return err
+			}
+			start = func() (*Call, error) { return call, nil }
+		}
+		t.calls.Go(func() {
+			engine.GrowStack()
+			if err := s.runCall(whole, t.agent.tools[asked.Tool], start); err != nil {
+				fail(err)
+			}
+		})
+	}
+	opts := t.beginning()
+	opts.Lazy = true
+	_, err := command(waiting, t, machine.AwaitCalls{Fence: t.taken.Fence}, opts)
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(waiting)
+	}
+	return err
+}
+
+func (s *Step) startKnown(ctx context.Context, asked event.Call) (*Call, error) {
+	if _, known := s.turn.agent.tools[asked.Tool]; !known {
+		names := slices.Sorted(maps.Keys(s.turn.agent.tools))
+		return nil, s.Refuse(ctx, asked.ID, fmt.Sprintf("There is no tool %q. The tools are: %s.", asked.Tool, strings.Join(names, ", ")))
+	}
+	return s.Start(ctx, asked.ID)
+}
+
+func (s *Step) runCall(ctx context.Context, tool Tool, start func() (*Call, error)) error {
+	call, err := start()
+	for ; call != nil; call, err = s.Start(ctx, call.ID) {
+		var output string
+		callErr := s.turn.guard(func() (err error) {
+			output, err = tool.Run(call.ctx, call)
+			return err
+		})
+		if err := s.Finish(ctx, call, output, callErr); err != nil || !errors.Is(callErr, ErrAsked) {
+			return err
+		}
+	}
+	return err
+}
+
+// Start is for a loop that runs calls itself. It waits for the call's place in
+// the order and for any approval, checks the gate, and commits the start. Run
+// the call, once, only if Start returns it, and then call Finish. If it returns
+// nil, the call already has its result, such as skipped or denied, or the turn
+// is parked; either way the model is told in the next step's history.
+func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
+	t := s.turn
+	for {
+		started, err := command(ctx, t, machine.Start{Fence: t.taken.Fence, Step: s.number, Call: id}, t.beginning())
+		if err != nil {
+			return nil, err
+		}
+		if started.Asked {
+			continue
+		}
+		if !started.Run {
+			return nil, nil
+		}
+		call := s.newCall(id, started)
+		if call.ctx.Err() == nil {
+			return call, nil
+		}
+		call.end(nil)
+		return nil, s.finish(ctx, id, event.CallNotStarted, "")
+	}
+}
+
+func (s *Step) newCall(id string, started machine.Started) *Call {
+	t := s.turn
+	call := &Call{
+		ID: id, Key: started.Key, Session: t.session.id,
+		Metadata: maps.Clone(s.settings.Metadata), Workspace: s.settings.Workspace, answers: started.Answers,
+		output: t.hold.Stream(event.Delta{Kind: event.OutputDelta, Turn: t.Number(), Step: s.number, Call: id}),
+	}
+	call.Output = call.output
+	call.ctx, call.end = t.hold.CallContext(t.session.rt.running, id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.reply.Calls, func(c event.Call) bool { return c.ID == id }); i >= 0 {
+		call.Input = slices.Clone(s.reply.Calls[i].Input)
+	}
+	return call
+}
+
+// Finish records how a call that Start returned has ended. Output and callErr
+// mean what they do when [Tool.Run] returns them. If callErr is [ErrAsked], Start
+// the call again: the answer may come before the turn parks.
+func (s *Step) Finish(ctx context.Context, call *Call, output string, callErr error) error {
+	defer call.end(nil)
+	if suspended, ok := errors.AsType[*suspension](callErr); ok {
+		callErr = s.suspend(ctx, call.ID, suspended)
+		if !errors.Is(callErr, event.ErrInvalid) && !errors.Is(callErr, event.ErrTooLarge) {
+			return tolerateLate(callErr)
+		}
+	}
+	if callErr == nil {
+		return s.finish(ctx, call.ID, event.CallCompleted, output)
+	}
+	if errors.Is(context.Cause(call.ctx), engine.ErrClosed) {
+		return engine.ErrClosed // left as a crash would leave it, so that a read runs again
+	}
+	if output == "" {
+		output = call.output.Text()
+	}
+	status := event.CallFailed
+	if call.ctx.Err() != nil {
+		status = event.CallInterrupted
+	}
+	if status == event.CallFailed || !errors.Is(callErr, context.Canceled) {
+		output = strings.TrimPrefix(strings.TrimSuffix(output, "\n")+"\n"+callErr.Error(), "\n")
+	}
+	return s.finish(ctx, call.ID, status, output)
+}
+
+// Refuse fails a call in place of starting it, such as one of a tool that does not
+// exist. The model reads reason.
+func (s *Step) Refuse(ctx context.Context, id, reason string) error {
+	return s.finish(ctx, id, event.CallFailed, reason)
+}
+
+func (s *Step) suspend(ctx context.Context, id string, suspended *suspension) (err error) {
+	t := s.turn
+	if suspended.ask != nil {
+		ask := *suspended.ask
+		ask.Fence, ask.Step, ask.Call = t.taken.Fence, s.number, id
+		_, err = command(ctx, t, ask, finally)
+		return err
+	}
+	delegate := *suspended.delegate
+	delegate.Fence, delegate.Step, delegate.Call, delegate.MaxText = t.taken.Fence, s.number, id, t.session.rt.limits.TextBytes
+	_, err = command(ctx, t, delegate, finally)
+	return err
+}
+
+func (s *Step) finish(ctx context.Context, id string, status event.CallStatus, output string) error {
+	_, err := command(ctx, s.turn, machine.Finish{Fence: s.turn.taken.Fence, Step: s.number, Call: id, Status: status, Output: output}, recording)
+	return tolerateLate(err)
+}
+
+// tolerateLate lets a loop go on when a call got its result without it: it was
+// skipped meanwhile, or ignored a stop for too long.
+func tolerateLate(err error) error {
+	if errors.Is(err, event.ErrStepMismatch) {
+		return nil
+	}
+	return err
+}
