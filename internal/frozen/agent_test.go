@@ -1,0 +1,71 @@
+package frozen
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+)
+
+// patience bounds a whole run, so that a hang fails.
+const patience = time.Minute
+
+// agent is that of the frozen sessions. Its tools call work before they return.
+func agent(model steerwaytest.Answer, work func(ctx context.Context, tool string, call *steerway.Call) error) steerway.Agent {
+	working := func(name string, effect event.Effect) steerway.Tool {
+		return steerway.Tool{Name: name, Effect: effect, Run: func(ctx context.Context, call *steerway.Call) (string, error) {
+			return name + " ran", work(ctx, name, call)
+		}}
+	}
+	build, deploy := working("build", event.Write), working("deploy", event.Irreversible)
+	build.Detachable, deploy.Approval = true, steerway.Always
+	return steerway.Agent{
+		Model: model, Instructions: "Do as you are told.",
+		Tools: []steerway.Tool{
+			build, deploy, working("charge", event.Irreversible), working("refund", event.Idempotent),
+			{Name: "ask", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				return call.Ask("Which branch?")
+			}},
+			{Name: "form", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				values, err := call.AskForm("How many?", json.RawMessage(`{"type":"object","properties":{"count":{"type":"integer"}},"required":["count"]}`))
+				return string(values), err
+			}},
+			{Name: "delegate", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				return "", call.Delegate("Call ask.", "")
+			}},
+		},
+		Hooks: []steerway.Hook{func(_ context.Context, batch []*steerway.Candidate) error {
+			for _, message := range batch {
+				if message.Text == "Spam." {
+					message.Reject("it is spam")
+				}
+			}
+			return nil
+		}},
+	}
+}
+
+// obey is a model that does what the last entry says: "Call a b." or "Fail.".
+func obey(_ context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+	last := req.History[len(req.History)-1].Text
+	reply := event.Reply{Text: "Done.", Usage: event.Usage{Input: 30, Output: 2, Cached: 10}}
+	switch tools, calls := strings.CutPrefix(last, "Call "); {
+	case req.Compaction && req.Session == "failed":
+		return event.Reply{}, errors.New("no summary today")
+	case req.Compaction:
+		reply.Text = "They talked about the release."
+	case last == "Fail.":
+		return event.Reply{}, errors.New("the quota is used up")
+	case calls:
+		reply.Text, reply.Reasoning, reply.Raw = "Calling.", "A tool will do.", json.RawMessage(`{"signature":"<a&b>"}`)
+		for tool := range strings.FieldsSeq(strings.TrimSuffix(tools, ".")) {
+			reply.Calls = append(reply.Calls, event.Call{ID: tool, Tool: tool, Input: json.RawMessage(`{"z":1,"a":"<é>"}`)})
+		}
+	}
+	return reply, nil
+}

@@ -1,0 +1,201 @@
+package frozen
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"image"
+	"image/png"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// longEnough is a number of events after which a session has a snapshot, the
+// records that go with it, and a tail.
+const longEnough = 170
+
+// scene is a session that is being played, to be frozen.
+type scene struct {
+	*steerway.Session
+	ctx context.Context
+	rt  *steerway.Runtime
+}
+
+// scenes leave each session as it is to be frozen. A later format adds to them,
+// and takes nothing away.
+var scenes = []struct {
+	session string
+	play    func(scene)
+}{
+	{"long", playLong}, {"failed", playFailed}, {"held", playHeld}, {"paused", playPaused},
+	{"asking", playAsking}, {"lead", playLead}, {"worker", playWorker},
+	{"crashed", func(s scene) { s.start("m1", "Call charge refund."); s.send("m2", event.Steer, "Keep the receipt.") }},
+	{"crashed-idempotent", func(s scene) { s.start("m1", "Call refund.") }},
+}
+
+// playLong leaves a record of each kind behind a snapshot.
+func playLong(s scene) {
+	must(s.Configure(s.ctx, steerway.Settings{Title: "Draft", Metadata: map[string]string{"tenant": "acme"}}))
+	must(s.Configure(s.ctx, steerway.Settings{Title: "The release", Instructions: "Be brief."}))
+	s.turn("first", "Héllo,\r\n<world> & 世界 🚀")
+	s.turn("spam", "Spam.")
+
+	s.start("stopped", "Call build charge.")
+	s.send("withdrawn", event.Followup, "Never mind.")
+	must(s.Interrupt(s.ctx, steerway.Stop{ID: "stop1", Clear: true, Message: &steerway.Message{ID: "instead", Text: "Do this instead."}}))
+	s.done("instead")
+
+	s.start("detached", "Call build.")
+	urgent := must(s.Send(s.ctx, steerway.Message{ID: "urgent", Text: "Look at this now.", Urgent: true}))
+	await[*event.StepReplied](s, urgent.Seq)
+	check(s.CancelCall(s.ctx, await[*event.CallDetached](s, urgent.Seq).Call))
+	s.done("detached")
+
+	check(s.Answer(s.ctx, s.question("delegated", "Call delegate."), steerway.Answer{Text: "main", Sender: "ana"}))
+	s.ended("delegated")
+	check(s.Answer(s.ctx, s.question("form", "Call form."), steerway.Answer{Values: json.RawMessage(`{"count":3}`)}))
+	s.ended("form")
+	check(s.Answer(s.ctx, s.question("denied", "Call deploy."), steerway.Answer{Approve: new(false), Reason: "Not on a Friday."}))
+	s.ended("denied")
+
+	await[*event.CompactionFinished](s, must(s.Compact(s.ctx)).Seq-1)
+
+	var picture bytes.Buffer
+	check(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1))))
+	must(s.Send(s.ctx, steerway.Message{ID: "image", Sender: "ana", Parts: []event.Part{
+		{Type: event.TextPart, Text: "What is this?"}, {Type: event.ImagePart, MediaType: "image/png", Data: picture.Bytes()},
+	}}))
+	s.done("image")
+	s.turn("redacted", "Words that the provider refuses.")
+	must(s.Redact(s.ctx, "redacted"))
+	s.pad(s.turn)
+	s.send("context", event.Inject, "CI is green again.")
+}
+
+func playFailed(s scene) {
+	s.turn("m1", "Hello.")
+	s.turn("m2", "Fail.")
+	await[*event.CompactionFailed](s, must(s.Compact(s.ctx)).Seq-1)
+}
+
+func playHeld(s scene) {
+	s.start("m1", "Call build.")
+	s.send("m2", event.Followup, "Second.")
+	s.send("m3", event.Followup, "Thrid.")
+	s.send("m4", event.Followup, "Use the small machine.")
+	must(s.Edit(s.ctx, "m3", steerway.Edit{Text: new("Third, and now ahead."), Before: new("m2")}))
+	must(s.Edit(s.ctx, "m4", steerway.Edit{Mode: event.Steer}))
+	must(s.Interrupt(s.ctx, steerway.Stop{ID: "stop1"}))
+}
+
+func playPaused(s scene) {
+	must(s.Send(s.ctx, steerway.Message{ID: "m1", Text: "Held at first.", Target: event.NextTurn, Wake: new(false)}))
+	must(s.Pause(s.ctx))
+	must(s.Resume(s.ctx))
+	s.ended("m1")
+	must(s.Pause(s.ctx))
+	s.send("m2", event.Followup, "After the pause.")
+}
+
+// playAsking puts the open question and the pending messages in a snapshot.
+func playAsking(s scene) {
+	s.question("m1", "Call deploy.")
+	s.send("m2", event.Steer, "Tell me how it went.")
+	s.send("m3", event.Followup, "Then rest.")
+	for i := 0; must(s.Info(s.ctx)).Seq < longEnough; i++ {
+		must(s.Edit(s.ctx, "m3", steerway.Edit{Text: new(fmt.Sprintf("Then rest for %d minutes.", i))}))
+	}
+}
+
+func playLead(s scene) { s.question("m1", "Call delegate.") }
+
+// playWorker has a lease that parks, one that is given back, and one whose worker
+// is in the middle of a call.
+func playWorker(s scene) {
+	must(s.Configure(s.ctx, steerway.Settings{Agent: "external"}))
+	calling := func(id, leaseName string, call event.Call) *steerway.Lease {
+		s.send(id, event.Followup, "Use "+call.Tool+".")
+		lease := s.take(leaseName)
+		must(lease.Next(s.ctx, 0))
+		must(lease.Reply(s.ctx, 1, event.Reply{Calls: []event.Call{call}}))
+		must(lease.Start(s.ctx, 1, call.ID))
+		return lease
+	}
+	finish := func(lease *steerway.Lease, step int) {
+		must(lease.Next(s.ctx, 0))
+		must(lease.Reply(s.ctx, step, event.Reply{Text: "Done."}))
+		must(lease.Next(s.ctx, 0))
+	}
+
+	must(calling("m1", "parked", event.Call{ID: "c1", Tool: "lookup", Effect: event.Read, Approval: true}).Next(s.ctx, 0))
+	check(s.Answer(s.ctx, await[*event.QuestionOpened](s, 0).ID, steerway.Answer{Approve: new(true)}))
+	lease := s.take("released")
+	must(lease.Start(s.ctx, 1, "c1"))
+	check(lease.Release(s.ctx))
+	lease = s.take("ended")
+	must(lease.Start(s.ctx, 1, "c1"))
+	check(lease.Finish(s.ctx, 1, "c1", event.CallCompleted, "found"))
+	finish(lease, 2)
+
+	s.pad(func(id, text string) {
+		s.send(id, event.Followup, text)
+		finish(s.take(""), 1)
+	})
+	calling("m2", "crashed", event.Call{ID: "c2", Tool: "refund", Effect: event.Idempotent})
+}
+
+func (s scene) send(id string, mode event.Mode, text string) int64 {
+	return must(s.Send(s.ctx, steerway.Message{ID: id, Mode: mode, Text: text})).Seq
+}
+
+// done waits until a message's turn has ended, or needs a person.
+func (s scene) done(id string) { must(s.Wait(s.ctx, id, event.UntilDone)) }
+
+// ended waits until the first turn to end after a message was sent has.
+func (s scene) ended(id string) { await[*event.TurnEnded](s, must(s.Receipt(s.ctx, id)).Seq) }
+
+func (s scene) turn(id, text string) { await[*event.TurnEnded](s, s.send(id, event.Followup, text)) }
+
+// start returns once a call runs.
+func (s scene) start(id, text string) { await[*event.CallStarted](s, s.send(id, event.Followup, text)) }
+
+// question returns the id of the one that a message leads to.
+func (s scene) question(id, text string) string {
+	seq := s.send(id, event.Followup, text)
+	await[*event.LeaseEnded](s, seq)
+	return await[*event.QuestionOpened](s, seq).ID
+}
+
+func (s scene) pad(turn func(id, text string)) {
+	for i := 1; i == 1 || must(s.Info(s.ctx)).Seq < longEnough; i++ {
+		turn(fmt.Sprint("more", i), "More.")
+	}
+}
+
+// take keeps the lease's id in the session's metadata, unless name is empty.
+func (s scene) take(name string) *steerway.Lease {
+	work := must(s.rt.Take(s.ctx, event.WorkQuery{Session: s.ID(), Wait: 30 * time.Second}))
+	if work == nil {
+		panic("no worker was offered the turn of " + s.ID())
+	}
+	if name != "" {
+		must(s.Configure(s.ctx, steerway.Settings{Metadata: map[string]string{name: work.Lease}}))
+	}
+	return must(s.rt.Lease(work.Lease))
+}
+
+// await returns the first event of a type whose seq is above after.
+func await[B event.Body](s scene, after int64) (body B) {
+	for e, err := range s.Events(s.ctx, after) {
+		if err != nil {
+			panic(fmt.Sprintf("waiting for %s in %s: %v", body.Type(), s.ID(), err))
+		}
+		if found, is := e.Body.(B); is {
+			return found
+		}
+	}
+	return body
+}
