@@ -8,7 +8,6 @@ import (
 	"syscall"
 
 	"github.com/steerway/steerway/internal/acp"
-	"github.com/steerway/steerway/internal/host"
 )
 
 type acpCommand struct {
@@ -18,7 +17,7 @@ type acpCommand struct {
 func (acpCommand) Help() string {
 	return `An editor starts this command, and speaks to it on standard input and output. Each session works in the folder that the editor names. The editor's MCP servers are ignored; name them in the --config file instead.
 
-If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one until its input ends, and other commands can reach it.
+` + ownServerHelp + `
 
 Examples, as an editor's agent command:
 
@@ -39,20 +38,10 @@ func (c acpCommand) Run(sig signals) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	own, err := acp.Serve(sig.first, acp.Options{
 		In: os.Stdin, Out: os.Stdout, Server: opts, Warn: notef, Hint: c.hint,
-		Connected: func(conn *host.Conn) {
-			if conn.Host == nil {
-				c.warnOfIgnored(conn.Owner)
-			}
-		},
+		Connected: c.warnOfIgnored,
 	})
 	if own == nil {
 		return err
 	}
-	// An editor that tires of waiting sends a signal, so the first one hurries,
-	// unless it was what ended the connection.
-	hurry := sig.first
-	if hurry.Err() != nil {
-		hurry = sig.second
-	}
-	return errors.Join(err, c.shutDown(hurry, own))
+	return errors.Join(err, c.shutDown(sig.next(), own))
 }

@@ -28,7 +28,7 @@ type chatCommand struct {
 func (chatCommand) Help() string {
 	return `Type while the agent works: Enter steers it, Tab queues a follow-up and Esc stops it. /help lists the other keys. Quit with Ctrl-C twice; the next chat in this folder continues the session.
 
-If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one until you quit, and other commands can reach it.
+` + ownServerHelp + `
 
 Examples:
 
@@ -45,36 +45,26 @@ func (c chatCommand) Run(sig signals) (err error) {
 	if err != nil {
 		return err
 	}
-	workspace, err := filepath.Abs(c.Workspace)
+	workspace, err := c.workspace()
 	if err != nil {
 		return err
-	}
-	if info, err := os.Stat(workspace); err != nil || !info.IsDir() {
-		return fmt.Errorf("--workspace: %s is not a folder", workspace)
 	}
 	if workspace, err = filepath.EvalSymlinks(workspace); err != nil {
 		return err
 	}
 	log := &tui.Log{}
 	opts.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	link, err := tui.Connect(sig.first, opts)
+	link, err := host.NewLink(sig.first, opts, func(*host.Conn) {})
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if conn, _ := link.Conn(); conn.Host != nil {
-			// Ctrl-C was a key until now, so the first signal hurries, unless it ended the chat.
-			hurry := sig.first
-			if hurry.Err() != nil {
-				hurry = sig.second
-			}
-			err = errors.Join(err, c.shutDown(hurry, conn.Host))
+		if own := link.Conn().Host; own != nil {
+			err = errors.Join(err, c.shutDown(sig.next(), own))
 		}
 	}()
-	conn, _ := link.Conn()
-	if conn.Host == nil {
-		c.warnOfIgnored(conn.Owner)
-	}
+	conn := link.Conn()
+	c.warnOfIgnored(conn)
 	var session event.Session
 	if err := conn.Use(sig.first, func(ctx context.Context) (err error) {
 		session, err = c.open(ctx, conn.Client, workspace)
@@ -142,11 +132,11 @@ func consoleLink(folder host.Folder, owner host.Owner, session string) (string, 
 }
 
 // farewell says what goes on, or waits, once the chat has ended.
-func (c chatCommand) farewell(link *tui.Link, session event.Session, workspace string) string {
+func (c chatCommand) farewell(link *host.Link, session event.Session, workspace string) string {
 	lines := []string{render.Status(session)}
-	switch conn, lost := link.Conn(); {
+	switch conn := link.Conn(); {
 	case session.Status == event.Idle && len(session.Inbox) == 0:
-	case conn.Host != nil || lost:
+	case conn.Host != nil || conn.Gone():
 		lines = append(lines, "Its work is stored, and waits for the next chat or server.")
 	case session.Status == event.Running || session.Status == event.Stopping:
 		lines = append(lines, "Its work goes on in the server at "+conn.Owner.URL+".")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -52,7 +53,21 @@ type serverFlags struct {
 	Grace         *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
 }
 
-const defaultGrace = 10 * time.Second
+const (
+	defaultGrace  = 10 * time.Second
+	ownServerHelp = `If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one while it lasts, and other commands can reach it. That server leaves other sessions' unfinished work alone.`
+)
+
+func (f serverFlags) workspace() (string, error) {
+	path, err := filepath.Abs(f.Workspace)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("--workspace: %s is not a folder", path)
+	}
+	return path, nil
+}
 
 func (f serverFlags) options(level slog.Level) (host.Options, error) {
 	if f.Grace != nil && *f.Grace < 0 {
@@ -95,7 +110,11 @@ func (f serverFlags) serveHint() string {
 
 // warnOfIgnored names the given flags that a server started elsewhere does not
 // follow.
-func (f serverFlags) warnOfIgnored(owner host.Owner) {
+func (f serverFlags) warnOfIgnored(conn *host.Conn) {
+	if conn.Host != nil {
+		return
+	}
+	owner := conn.Owner
 	var ignored []string
 	for _, flag := range []struct {
 		name  string

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -58,6 +59,17 @@ type signals struct {
 	first, second context.Context
 }
 
+// next returns the context that the next signal ends.
+func (s signals) next() context.Context {
+	if s.first.Err() != nil {
+		return s.second
+	}
+	return s.first
+}
+
+// missingValue is how the parser says that a line ends on a flag.
+var missingValue = regexp.MustCompile(`: expected .*"EOL".*`)
+
 func main() {
 	parser := kong.Must(&commands{}, kong.Name("steerway"), kong.Description(description),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}))
@@ -71,7 +83,7 @@ func main() {
 		if parse, is := errors.AsType[*kong.ParseError](err); is && parse.Context.Selected() != nil {
 			help = parse.Context.Selected().FullPath()
 		}
-		exit(exitWith(exitUsage, "%v\nSee `%s --help`.", err, help))
+		exit(exitWith(exitUsage, "%v\nSee `%s --help`.", missingValue.ReplaceAllString(err.Error(), " needs a value"), help))
 	}
 	sig := catchSignals()
 	err = command.Run(sig)

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -30,7 +29,7 @@ func (runCommand) Help() string {
 
 On a terminal it puts approvals, questions and forms to you. Without one it prints them, with how to answer, and exits with 7; --auto-approve waives the approvals.
 
-If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one until the turn ends, and other commands can reach it.
+` + ownServerHelp + `
 
 ` + exitHelp + `
 
@@ -64,9 +63,7 @@ func (c runCommand) Run(sig signals) error {
 		if err != nil {
 			return err
 		}
-		if conn.Host == nil {
-			c.warnOfIgnored(conn.Owner)
-		}
+		c.warnOfIgnored(conn)
 		var res result
 		err = conn.Use(sig.second, func(ctx context.Context) (err error) {
 			res, err = j.run(ctx, sig.first, conn.Session(j.session))
@@ -97,12 +94,9 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 	if strings.TrimSpace(prompt) == "" {
 		return nil, exitWith(exitUsage, `there is no prompt; give one, as in: steerway run "Summarise the README"`)
 	}
-	workspace, err := filepath.Abs(c.Workspace)
+	workspace, err := c.workspace()
 	if err != nil {
 		return nil, err
-	}
-	if info, err := os.Stat(workspace); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("--workspace: %s is not a folder", workspace)
 	}
 	j := &job{
 		session:   cmp.Or(c.Session, time.Now().Format("run-20060102-150405-")+randomWord(6)),

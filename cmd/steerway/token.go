@@ -10,8 +10,8 @@ import (
 type tokenCommand struct {
 	clientFlags
 	Name   string        `required:"" placeholder:"NAME" help:"Who holds it: the sender of what it sends and answers."`
-	Prefix string        `required:"" placeholder:"TEXT" help:"It reaches only sessions whose id begins with this. Give '' for all."`
-	Scopes []event.Scope `required:"" aliases:"scope" placeholder:"SCOPE" help:"What it may do: read, inspect, send, control, answer, approve or work."`
+	Prefix string        `required:"" placeholder:"TEXT" help:"It reaches only sessions whose id begins with this. An empty one reaches all."`
+	Scopes []event.Scope `required:"" placeholder:"SCOPE" help:"What it may do: read, inspect, send, control, answer, approve or work."`
 	TTL    time.Duration `default:"24h" placeholder:"DURATION" help:"How long it holds, from 1s to 8760h (default: 24h)."`
 }
 

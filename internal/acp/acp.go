@@ -47,7 +47,7 @@ type agent struct {
 	life   context.Context
 	wire   *wire
 	editor *sdk.Connection
-	link   *link
+	link   *host.Link
 
 	mu       sync.Mutex
 	hasForms bool
@@ -59,7 +59,7 @@ type agent struct {
 func Serve(ctx context.Context, opts Options) (*host.Host, error) {
 	life, end := context.WithCancel(ctx)
 	defer end()
-	link, err := connect(life, opts.Server, opts.Connected)
+	link, err := host.NewLink(life, opts.Server, opts.Connected)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func Serve(ctx context.Context, opts Options) (*host.Host, error) {
 	if err != nil {
 		err = fmt.Errorf("cannot read from the editor, whose lines may have %d MiB: %w", maxLine>>20, err)
 	}
-	return link.ownServer(), err
+	return link.Conn().Host, err
 }
 
 func (a *agent) handle(_ context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {

@@ -58,7 +58,7 @@ func (a *agent) track(id string, opening *call) *session {
 func (s *session) close() { s.end(fmt.Errorf("session %q was closed; load it again", s.id)) }
 
 func (s *session) use(do func(context.Context, *client.Session) error) error {
-	return s.agent.link.use(s.ctx, string(s.id), do)
+	return s.agent.link.Use(s.ctx, string(s.id), do)
 }
 
 func (s *session) locked(do func()) {
@@ -96,7 +96,7 @@ func (s *session) follow() {
 		})
 		if errors.Is(err, host.ErrNoServer) {
 			s.note("The server has stopped. Start it again, and it goes on with all that it had accepted.")
-			err = s.agent.link.awaitServer(s.ctx)
+			err = s.agent.link.Await(s.ctx)
 		}
 		if err != nil {
 			err = fmt.Errorf("cannot follow session %q: %w", s.id, err)

@@ -22,7 +22,7 @@ func TestChatSteersAndSettlesAtTheStepThatTookIt(t *testing.T) {
 	r.say("half a line")
 	term.write("go left", "Enter")
 	term.write("the door is red", "C-t")
-	term.shows(`half a line`, `steer go left · waits for the model to finish`, `inject the door is red`)
+	term.shows(`half a line`, `steer go left · waits for the model to finish`, `context the door is red`)
 	term.u.ok("send", "s", "--mode", "steer", "--sender", "ana", "and hurry")
 	term.shows(`steer ana: and hurry · waits`)
 	r.answer(" and the rest")
@@ -153,6 +153,14 @@ func TestChatCancelsASubagent(t *testing.T) {
 	term.press("Up", "x")
 	m.next().answer("I will do it myself")
 	term.shows(`✗ delegate count the files\n +cancelled`, `myself`, `turn 1 completed`)
+}
+
+func TestChatSaysThatAnExternalAgentHasNoWorker(t *testing.T) {
+	u := newUser(t)
+	must(u.client(u.serve()).Session("s").Configure(t.Context(), event.Settings{Agent: "external"}))
+	term := u.chat("--session", "s")
+	term.write("anyone there", "Enter")
+	term.shows(`agent external · session s`, `waiting for a worker · turn 1`, `anyone there · waits for a worker`)
 }
 
 func TestChatStopsReportsAndResumes(t *testing.T) {

@@ -108,6 +108,41 @@ func TestRunTakesAFreePortIfTheUsualOneIsTaken(t *testing.T) {
 	equal(t, p.exits(0).stdout.String(), "You said: left\n")
 }
 
+func TestRunLeavesOtherSessionsUnfinishedWorkAlone(t *testing.T) {
+	u := newUser(t)
+	m := newModel(t, nil)
+	first := u.serve(m.flags()...)
+	for _, session := range []string{"other", "other-resumed"} {
+		u.ok("send", session, "for "+session)
+		m.next()
+	}
+	first.kill()
+
+	p := u.start(m.run("--auto-approve", "mine")...)
+	mine := m.next()
+	equal(t, mine.last(), "mine")
+	before := asJSON[[]event.Summary](u, "sessions", "--prefix", "other")[0]
+	contains(t, u.ok("inbox", "other"), "running turn 1")
+	// The look for work that finds this session would find the other too.
+	u.ok("resume", "other-resumed")
+	equal(t, m.next().last(), "for other-resumed")
+	equal(t, asJSON[[]event.Summary](u, "sessions", "--prefix", "other")[0].Seq, before.Seq)
+	u.ok("stop", "other-resumed")
+	echo(mine)
+	p.exits(0)
+	equal(t, len(m.requests), 0)
+
+	u.serve(m.flags()...)
+	equal(t, m.next().last(), "for other")
+}
+
+func TestAFlagWithNoValueIsNamed(t *testing.T) {
+	u := newUser(t)
+	for _, flag := range []string{"--session", "--data", "--lease"} {
+		contains(t, u.fails(2, "run", flag), flag+" needs a value")
+	}
+}
+
 func TestARunOutlivesTheRunWhoseServerItUsed(t *testing.T) {
 	u := newUser(t)
 	m := newModel(t, nil)

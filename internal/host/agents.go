@@ -21,9 +21,9 @@ const (
 // plan is what the flags and the config file ask for, once checked.
 type plan struct {
 	agents []steerway.Agent
-	// models holds each agent's PROVIDER/NAME.
-	models []string
-	file   config.File
+	// model is the first agent's PROVIDER/NAME.
+	model string
+	file  config.File
 }
 
 // newPlan touches nothing but the config file.
@@ -80,7 +80,7 @@ func newPlan(opts Options) (p plan, err error) {
 		if err != nil {
 			return p, err
 		}
-		p.agents, p.models = append(p.agents, agent), append(p.models, label)
+		p.agents, p.model = append(p.agents, agent), cmp.Or(p.model, label)
 	}
 	p.file = file
 	return p, nil

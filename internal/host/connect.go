@@ -33,6 +33,7 @@ type Conn struct {
 	folder      Folder
 	url         string
 	tokenSource string
+	attended    trees
 }
 
 // Connect returns a client of the server at url or, if that is empty, of the one
@@ -111,7 +112,7 @@ func (c *Conn) Use(ctx context.Context, f func(context.Context) error) error {
 	if c.Owner != (Owner{}) {
 		go func() {
 			defer cancel()
-			for pause(ctx) == nil && !c.gone() {
+			for pause(ctx) == nil && !c.Gone() {
 			}
 		}()
 	}
@@ -119,13 +120,14 @@ func (c *Conn) Use(ctx context.Context, f func(context.Context) error) error {
 	switch {
 	case errors.Is(err, event.ErrUnauthorized):
 		return fmt.Errorf("the server at %s refused the token from %s (%w); set %s to one that it takes", c.url, c.tokenSource, err, tokenVariable)
-	case err != nil && c.gone():
+	case err != nil && c.Gone():
 		return fmt.Errorf("%w; start it again, and it goes on with all that it had accepted", ErrGone)
 	}
 	return err
 }
 
-func (c *Conn) gone() bool {
+// Gone reports whether the server has stopped owning the data folder.
+func (c *Conn) Gone() bool {
 	if c.Owner == (Owner{}) {
 		return false
 	}

@@ -34,7 +34,8 @@ type Folder string
 type Owner struct {
 	URL string `json:"url"`
 	PID int    `json:"pid"`
-	// Model is the default agent's.
+	// Agent is the default one, and Model is its model.
+	Agent string `json:"agent"`
 	Model string `json:"model"`
 	// AutoApprove says that its calls run without approval.
 	AutoApprove bool `json:"auto_approve,omitempty"`

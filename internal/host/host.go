@@ -46,7 +46,8 @@ type Options struct {
 	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
 	DB string
 	// Temporary marks a server that ends with the command that needed it. It
-	// takes a free port if Addr is empty and the usual one is taken.
+	// takes a free port if Addr is empty and the usual one is taken, and runs
+	// only the sessions that are written to through it.
 	Temporary bool
 	Logger    *slog.Logger
 }
@@ -71,6 +72,8 @@ type Host struct {
 	http     *http.Server
 	withdraw func()
 	mcp      mcpServers
+	// attended is nil unless the server is temporary.
+	attended *trees
 }
 
 // Start opens the data folder, creating it if need be, and serves it. The
@@ -121,6 +124,10 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	if shared, is := db.(replicaStore); is {
 		h.Database = shared.String()
 	}
+	if opts.Temporary {
+		h.attended = &trees{}
+		db = attendedStore{db, h.attended, plan.agents}
+	}
 	defer undo(h.stopExports)
 	if err := h.export(opts); err != nil {
 		return nil, err
@@ -133,7 +140,10 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	}
 	h.Token = token
 	h.Addr, _ = listener.Addr().(*net.TCPAddr)
-	h.Owner = Owner{URL: localURL(*h.Addr), PID: os.Getpid(), Model: plan.models[0], AutoApprove: opts.AutoApprove, Temporary: opts.Temporary}
+	h.Owner = Owner{
+		URL: localURL(*h.Addr), PID: os.Getpid(),
+		Agent: plan.agents[0].Name, Model: plan.model, AutoApprove: opts.AutoApprove, Temporary: opts.Temporary,
+	}
 	withdraw, err := opts.Folder.announce(h.Owner)
 	if err != nil {
 		return nil, err

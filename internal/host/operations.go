@@ -34,16 +34,23 @@ func (h *Host) route(w http.ResponseWriter, r *http.Request) {
 			refuse(w, http.StatusServiceUnavailable, event.ErrUnavailable, "this server is not ready; try another, or again later")
 		}
 	case reads && path == "/metrics":
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(h.Token)) != 1 {
+		if !h.hasOwnToken(r) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			refuse(w, http.StatusUnauthorized, event.ErrUnauthorized, `metrics need the server's own token; send the header "Authorization: Bearer TOKEN"`)
 			return
 		}
 		h.observer.Metrics.ServeHTTP(w, r)
 	default:
+		if !reads {
+			h.noteWrite(r)
+		}
 		h.handler.ServeHTTP(w, r)
 	}
+}
+
+func (h *Host) hasOwnToken(r *http.Request) bool {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(h.Token)) == 1
 }
 
 func refuse(w http.ResponseWriter, status int, code event.Code, detail string) {
@@ -92,6 +99,9 @@ func (h *Host) stopExports() error {
 }
 
 func (h *Host) observe(session, agent string, e event.Event) {
+	if h.attended != nil {
+		h.attended.add(session)
+	}
 	h.observer.Observe(session, agent, e)
 	if h.tracer != nil {
 		h.tracer.Observe(session, e)

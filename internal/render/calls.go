@@ -80,9 +80,7 @@ func (t *Timeline) showResult(result *event.CallFinished) {
 	}
 	switch {
 	case result.Status != event.CallCompleted:
-		note := strings.TrimPrefix(result.Note, "["+string(result.Status)+"]")
-		note, _, _ = strings.Cut(note, "\n")
-		t.linef("  ! %s %s  %s", result.Tool, callStatus(result.Status, result.Check), Line(cmp.Or(detail, note), noteWidth))
+		t.linef("  ! %s %s  %s", result.Tool, callStatus(result.Status, result.Check), Line(cmp.Or(detail, noteOf(result)), noteWidth))
 	case result.Detached || len(result.Calls) > 0:
 		t.linef("  • %s completed  [%s]", result.Tool, result.Call)
 	}

@@ -8,8 +8,10 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// Mode names a message's mode, as in "urgent steer".
-func Mode(mode event.Mode, urgent, held bool) string { return Text(modeName(mode, urgent, held)) }
+// Mode names a message's mode as the chat's keys do, as in "held context".
+func Mode(mode event.Mode, urgent, held bool) string {
+	return Text(strings.Replace(modeName(mode, urgent, held), "inject", "context", 1))
+}
 
 // WaitsFor names what keeps a message pending, as in "a resume".
 func WaitsFor(r event.Receipt) string { return Text(waitsFor(r)) }
@@ -19,8 +21,16 @@ func Said(sender string, content event.Content) string { return Text(said(sender
 
 // Result says on one line what became of a call that did not complete.
 func Result(result *event.CallFinished) string {
+	return Text(callStatus(result.Status, result.Check)) + "  " + Line(noteOf(result), noteWidth)
+}
+
+// noteOf is what the model was told, unless that only repeats the status.
+func noteOf(result *event.CallFinished) string {
+	if result.Status == event.CallInterrupted && result.Check {
+		return ""
+	}
 	note, _, _ := strings.Cut(strings.TrimPrefix(result.Note, "["+string(result.Status)+"]"), "\n")
-	return Text(callStatus(result.Status, result.Check)) + "  " + Line(note, noteWidth)
+	return note
 }
 
 // Call names a call on one line: its tool, and the gist of its input.

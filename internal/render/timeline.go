@@ -100,7 +100,7 @@ func (t *Timeline) showTurn(body event.Body) {
 	case *event.LeaseEnded:
 		if b.Reason != event.LeaseParked {
 			t.streamed.Reset()
-			t.linef("· the server went down here; the work goes on from what was last stored")
+			t.linef("· the server or worker went down here; the work goes on from what was last stored")
 		}
 	}
 }

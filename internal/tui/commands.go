@@ -124,8 +124,7 @@ func (m *model) newSession() tea.Cmd {
 }
 
 func (m *model) console() tea.Cmd {
-	conn, _ := m.Link.Conn()
-	link, err := m.Console(conn.Owner, m.info.ID)
+	link, err := m.Console(m.Link.Conn().Owner, m.info.ID)
 	if err != nil {
 		m.notice = err.Error()
 		return nil

@@ -33,9 +33,12 @@ func (m *model) open(session event.Session) {
 	m.session, m.closeSession = ctx, cancel
 	m.info, m.thread, m.progress = session, newThread(&m.page, session.ID), map[string]string{}
 	m.focus, m.sheets = onComposer, map[string]*sheet{}
-	conn, _ := m.Link.Conn()
+	owner, who := m.Link.Conn().Owner, "agent "+session.Agent
+	if session.Agent == owner.Agent {
+		who = owner.Model
+	}
 	m.page.gap()
-	m.page.print("", bold.Render("Steerway")+" "+faint.Render(render.Line(conn.Owner.Model+" · session "+session.ID, lineLimit)))
+	m.page.print("", bold.Render("Steerway")+" "+faint.Render(render.Line(who+" · session "+session.ID, lineLimit)))
 	m.page.note(faint, session.Workspace)
 	m.page.gap()
 	m.followers.Go(func() {
@@ -52,7 +55,8 @@ func (m *model) open(session event.Session) {
 func (m *model) follow(ctx context.Context, id string) error {
 	seq := int64(-1)
 	for {
-		err := m.Link.use(ctx, id, func(request context.Context, s *client.Session) error {
+		was := m.Link.Conn().Owner
+		err := m.Link.Try(ctx, id, func(request context.Context, s *client.Session) error {
 			if seq < 0 {
 				page, err := s.Transcript(request, event.TranscriptQuery{Limit: pageEntries})
 				if err != nil {
@@ -75,21 +79,30 @@ func (m *model) follow(ctx context.Context, id string) error {
 			}
 			return nil
 		})
-		if !errors.Is(err, host.ErrGone) && !errors.Is(err, errOffline) {
+		if !isLost(err) {
 			return err
 		}
 		m.within(ctx, func() tea.Cmd { m.lost = true; return nil })
-		if err := m.Link.mend(ctx); err != nil {
+		if err := m.Link.Await(ctx); err != nil {
 			return err
 		}
 		m.within(ctx, func() tea.Cmd {
 			m.lost, m.stale = false, true
-			if conn, _ := m.Link.Conn(); conn.Host != nil {
+			if conn := m.Link.Conn(); conn.Host != nil {
 				m.page.note(warning, "· the server ended, so this chat now runs its own, with the model "+conn.Owner.Model)
+			} else if conn.Owner.Model != was.Model || conn.Owner.AutoApprove != was.AutoApprove {
+				m.page.note(warning, "· another server has the session now, with the model "+conn.Owner.Model)
+				if conn.Owner.AutoApprove {
+					m.page.note(warning, "· it runs calls without approval")
+				}
 			}
 			return nil
 		})
 	}
+}
+
+func isLost(err error) bool {
+	return errors.Is(err, host.ErrGone) || errors.Is(err, host.ErrNoServer)
 }
 
 func (m *model) receive(e event.Event) tea.Cmd {
@@ -107,14 +120,14 @@ func (m *model) refresh() tea.Cmd {
 	ctx, id := m.session, m.info.ID
 	return func() tea.Msg {
 		var info event.Session
-		err := m.Link.use(ctx, id, func(ctx context.Context, s *client.Session) (err error) {
+		err := m.Link.Try(ctx, id, func(ctx context.Context, s *client.Session) (err error) {
 			info, err = s.Info(ctx)
 			return err
 		})
 		return func() tea.Cmd {
 			m.fetching = false
 			switch {
-			case ctx.Err() != nil, errors.Is(err, host.ErrGone), errors.Is(err, errOffline):
+			case ctx.Err() != nil, isLost(err):
 			case err != nil:
 				m.notice, m.stale = err.Error(), m.stale || errors.Is(err, event.ErrUnavailable)
 			default:
@@ -134,13 +147,13 @@ func (m *model) watchSubagents() {
 		m.progress[d.Session] = "starting"
 		ctx := m.session
 		m.followers.Go(func() {
-			err := m.Link.use(ctx, d.Session, func(request context.Context, s *client.Session) error {
+			err := m.Link.Try(ctx, d.Session, func(request context.Context, s *client.Session) error {
 				return followSubagent(request, s, func(progress string) {
 					m.within(ctx, func() tea.Cmd { m.progress[d.Session] = progress; return nil })
 				})
 			})
 			m.within(ctx, func() tea.Cmd {
-				if errors.Is(err, host.ErrGone) {
+				if isLost(err) {
 					delete(m.progress, d.Session) // the next server is asked again
 				} else if err != nil {
 					m.progress[d.Session] = err.Error()

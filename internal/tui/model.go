@@ -211,7 +211,7 @@ func (m *model) requestOf(session string, do func(context.Context, *client.Sessi
 	return func() tea.Msg {
 		<-before
 		defer close(ended)
-		err := m.Link.use(m.work, session, do)
+		err := m.Link.Try(m.work, session, do)
 		m.post(func() tea.Cmd {
 			m.requests--
 			if done != nil {

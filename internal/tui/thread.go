@@ -3,7 +3,6 @@ package tui
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,8 +20,10 @@ type thread struct {
 	timeline *render.Timeline
 	lines    strings.Builder
 
-	seq        int64
-	open       bool
+	seq  int64
+	open bool
+	// untaken says that no server or worker has the open turn.
+	untaken    bool
 	turn, step int
 	retryAt    time.Time
 	calls      map[string]event.Call
@@ -95,10 +96,12 @@ func (t *thread) names(ids []string) (names []string) {
 func (t *thread) showTurn(body event.Body) {
 	switch b := body.(type) {
 	case *event.TurnStarted:
-		t.open, t.turn, t.step = true, b.Turn, 0
+		t.open, t.turn, t.step, t.untaken = true, b.Turn, 0, true
+	case *event.LeaseTaken:
+		t.untaken = false
 	case *event.StepStarted:
 		t.endReply()
-		t.open, t.turn, t.step, t.retryAt = true, b.Turn, b.Step, time.Time{}
+		t.open, t.turn, t.step, t.retryAt, t.untaken = true, b.Turn, b.Step, time.Time{}, false
 	case *event.Delta:
 		switch b.Kind {
 		case event.ReasoningDelta:
@@ -122,6 +125,7 @@ func (t *thread) showTurn(body event.Body) {
 		t.retryAt = b.RetryAt
 	case *event.LeaseEnded:
 		t.endReply()
+		t.untaken = true
 	case *event.StopRequested:
 		if t.stop = b; b.Turn == 0 {
 			t.report(event.Report{})
@@ -147,7 +151,7 @@ func (t *thread) endTurn(end *event.TurnEnded) {
 		t.page.note(faint, "── "+ending+usage(end.Usage))
 	case event.Interrupted:
 		t.report(event.Report{Turn: &end.Turn, Outcome: end.Outcome, Calls: end.Calls})
-		t.page.note(faint, "── turn "+strconv.Itoa(end.Turn)+usage(end.Usage))
+		t.page.note(faint, "── "+ending+usage(end.Usage))
 	default:
 		t.page.note(warning, "── "+ending+usage(end.Usage))
 		if setbacks := render.Setbacks(end.Calls); setbacks != "" {

@@ -18,7 +18,7 @@ import (
 
 // Options say which session to open, and where.
 type Options struct {
-	Link    *Link
+	Link    *host.Link
 	Session event.Session
 	Log     *Log
 	// NewID returns the id for another session in the same workspace.

@@ -124,6 +124,9 @@ func (m *model) status() string {
 		return bold.Render("? waiting for you") + faint.Render(" · "+where+" · "+render.Count(len(m.info.Questions), "question"))
 	case time.Until(t.retryAt) > 0:
 		return spin + warning.Render(fmt.Sprintf("trying again in %v", time.Until(t.retryAt).Truncate(time.Second)+time.Second)) + faint.Render(" · "+where+" · esc stops")
+	// A turn is also let go of while its subagents work.
+	case t.open && t.untaken && !slices.ContainsFunc(t.running, func(r *running) bool { return r.subagent != "" }):
+		return spin + "waiting for a worker" + faint.Render(fmt.Sprintf(" · turn %d · esc stops", t.turn))
 	case t.open:
 		if m.info.Compacting {
 			where += " · compacts before the next"
