@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -97,6 +98,8 @@ type Draft struct {
 	Sender   string
 	Turn     int
 	NoCreate bool
+	// tooLarge refuses it unless it is a repeat: a limit may have been lowered since.
+	tooLarge error
 }
 
 // NewDraft checks a message. It takes spareID if the message has none.
@@ -113,7 +116,11 @@ func NewDraft(m event.Message, spareID string, limits Limits) (*Draft, error) {
 	if err := draft.readMode(m); err != nil {
 		return nil, err
 	}
-	return draft, draft.readContent(m, limits)
+	err := draft.readContent(m, limits)
+	if errors.Is(err, event.ErrTooLarge) && !draft.Fresh {
+		draft.tooLarge, err = err, nil
+	}
+	return draft, err
 }
 
 func checkSender(sender string) error {
@@ -169,10 +176,10 @@ func (draft *Draft) readContent(m event.Message, limits Limits) error {
 		}
 		imageBytes += len(part.Data)
 	}
+	draft.Content = event.ContentOf(parts)
 	if imageBytes > limits.ImageBytes {
 		return event.ErrTooLarge.Errorf("the message has %d bytes of images; the limit is %d", imageBytes, limits.ImageBytes)
 	}
-	draft.Content = event.ContentOf(parts)
 	return checkContent(draft.Content, limits.TextBytes)
 }
 

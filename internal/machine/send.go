@@ -70,6 +70,9 @@ func samePart(a, b event.Part) bool {
 }
 
 func (d *decision) checkAdmission(s *State, draft *Draft) error {
+	if draft.tooLarge != nil {
+		return draft.tooLarge
+	}
 	if s.Seq == 0 && (draft.NoCreate || IsChildID(s.ID)) {
 		return event.ErrNotFound.Errorf("there is no session %q", s.ID)
 	}

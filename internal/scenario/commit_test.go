@@ -77,6 +77,35 @@ func TestSessionsShareCommits(t *testing.T) {
 	})
 }
 
+func TestACrowdPassesASlowCommitOfASharedStore(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		disk, shared := newHold(), &tappedStore{Store: h.store}
+		shared.disturb(func(txs [][]store.Write, apply func() error) error {
+			if txs[0][0].Head.ID == "slow" {
+				_ = disk.Wait(h.ctx) // if the test has timed out, it has failed already
+			}
+			return apply()
+		})
+		rt := h.runtime(&busStore{Store: shared})
+		send := func(id string) func() (event.Receipt, error) {
+			return background(h, func() (event.Receipt, error) { return rt.Session(id).Inject(h.ctx, "note") })
+		}
+		slow := send("slow")
+		h.reach(disk)
+		var crowd []func() (event.Receipt, error)
+		for i := range 16 {
+			crowd = append(crowd, send(fmt.Sprint(i)))
+		}
+		for _, sent := range crowd {
+			h.must(sent())
+		}
+		disk.Release()
+		h.must(slow())
+		equal(h, "commits", shared.commits.Load(), 2)
+	})
+}
+
 func TestALargeImageHoldsUpNoCommitForLong(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()

@@ -329,3 +329,22 @@ func TestAdvisoriesCanBeRewordedOrTurnedOff(t *testing.T) {
 		h.saw("task", "> done", "context", "steer")
 	})
 }
+
+func TestARepeatOutlastsALowerLimit(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		m := steerway.Message{ID: "m", Text: "a long note", Mode: event.Inject}
+		h.must(h.s.Send(h.ctx, m))
+		h.limits.TextBytes = 5
+		h.restart()
+		receipt, err := h.s.Send(h.ctx, m)
+		h.ok(err)
+		equal(h, "whether it is a repeat", receipt.Repeat, true)
+
+		m.ID, m.Mode = "new", ""
+		_, err = h.s.Send(h.ctx, m)
+		h.refused(err, event.ErrTooLarge)
+		_, err = h.s.Interrupt(h.ctx, steerway.Stop{Message: &m})
+		h.refused(err, event.ErrTooLarge)
+	})
+}

@@ -31,7 +31,7 @@ const (
 // durable. Plans are kept, and may have been made while the tables were small.
 const settings = `SET default_transaction_isolation = 'read committed';
 	SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
-	SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_sort = off; SET jit = off`
+	SET lock_timeout = '10s'; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_sort = off; SET jit = off`
 
 // Store is a [store.Store] and a [store.Bus] in a PostgreSQL database. It
 // reconnects by itself: calls fail only while the database is out of reach. One

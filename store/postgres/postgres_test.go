@@ -132,6 +132,17 @@ func TestCommitsAreSynchronousWhateverTheDefault(t *testing.T) {
 	}
 }
 
+func TestEveryCommitBoundsItsWaitForALock(t *testing.T) {
+	url := pgtest.URL(t)
+	s, conn := open(t, url), admin(t, url)
+	must(conn.Exec(t.Context(), "ALTER TABLE steerway_events ADD bound text DEFAULT current_setting('lock_timeout')"))
+	commit(t, s, appending(0, 0))
+	commit(t, s, appending(0, 1))
+	if bounded := count(t, conn, "steerway_events WHERE bound = '10s'"); bounded != 2 {
+		t.Errorf("%d of a creation and a plain append had a lock_timeout", bounded)
+	}
+}
+
 func TestDeletedSessionsAndDeadOwnersLeaveNoRows(t *testing.T) {
 	url := pgtest.URL(t)
 	s, conn := open(t, url), admin(t, url)

@@ -21,8 +21,9 @@ func (s *Store) migrate(ctx context.Context) error {
 	return pgx.BeginFunc(ctx, s.owners, func(lock pgx.Tx) error {
 		// Channels and locks belong to the whole database, which other schemas may share.
 		var name *string
-		err := lock.QueryRow(ctx, `SELECT name, set_config('idle_in_transaction_session_timeout', '1min', true), pg_advisory_xact_lock(hashtext(name))
-			FROM (SELECT 'steerway_' || left(encode(sha256(textsend(current_schema())), 'hex'), 32) AS name) named`).Scan(&name, nil, nil)
+		err := lock.QueryRow(ctx, `SELECT name, set_config('idle_in_transaction_session_timeout', '1min', true),
+			set_config('lock_timeout', '0', true), pg_advisory_xact_lock(hashtext(name))
+			FROM (SELECT 'steerway_' || left(encode(sha256(textsend(current_schema())), 'hex'), 32) AS name) named`).Scan(&name, nil, nil, nil)
 		if err != nil {
 			return err
 		}
