@@ -102,12 +102,8 @@ func (m *model) ask(ctx context.Context, req steerway.Request, afresh bool, emit
 		if sent.replays && refusedThinking.MatchString(err.Error()) {
 			return m.ask(ctx, req, true, emit)
 		}
-		return event.Reply{}, err
+		return event.Reply{}, endpoint.BlameImages(err, sent.suspects(err, req.History))
 	}
 	defer func() { _ = stream.Close() }()
-	whole, err := m.read(stream, emit)
-	if err != nil {
-		return event.Reply{}, err
-	}
-	return m.conclude(whole, sent.binding)
+	return m.read(stream, sent.binding, emit)
 }

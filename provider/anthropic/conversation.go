@@ -1,30 +1,25 @@
 package anthropic
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"hash"
 	"regexp"
-	"strings"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/callid"
+	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
 const (
-	emptyResult  = "(no output)"
 	emptyMessage = "(empty message)"
-	unnamedTool  = "unnamed"
 	maxToolName  = 128
 )
 
-var (
-	fittingID   = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-	unfitInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
-)
+var fittingID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
 type message struct {
 	Role    event.Role        `json:"role"`
@@ -42,6 +37,8 @@ type conversation struct {
 	// one reply's thinking also leaves out any that was built on it: no gap opens.
 	sent    hash.Hash
 	replays bool
+	// images finds an entry of history by the path of an image of it.
+	images map[string]int
 
 	// resultsOnly says that nothing but results has followed the latest reply.
 	resultsOnly bool
@@ -51,7 +48,7 @@ type conversation struct {
 }
 
 func newConversation(model string) *conversation {
-	return &conversation{model: model, ids: callid.NewMap(fittingID.MatchString), sent: sha256.New()}
+	return &conversation{model: model, ids: callid.NewMap(fittingID.MatchString), sent: sha256.New(), images: map[string]int{}}
 }
 
 // prefix names everything so far.
@@ -84,7 +81,12 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
-			c.add(event.UserRole, userBlocks(entry.Content)...)
+			for _, block := range userBlocks(entry.Content) {
+				if c.add(event.UserRole, block); block["type"] == "image" {
+					last := len(c.messages) - 1
+					c.images[fmt.Sprintf("messages.%d.content.%d", last, len(c.messages[last].Content)-1)] = i
+				}
+			}
 			c.resultsOnly = false
 		case event.AssistantRole:
 			c.addReply(entry, replays[i])
@@ -97,7 +99,7 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 func (c *conversation) addReply(entry event.Entry, own replay) {
 	var calls []object
 	for _, call := range entry.Calls {
-		calls = append(calls, callBlock(c.ids.Call(call.ID), call))
+		calls = append(calls, object{"type": callType, "id": c.ids.Call(call.ID), "name": sendable.Name(call, maxToolName), "input": sendable.Input(call)})
 	}
 	var blocks []object
 	if own.Prefix == c.prefix() {
@@ -118,10 +120,7 @@ func (c *conversation) addReply(entry event.Entry, own replay) {
 // userBlocks never returns none, which could end a request on the assistant.
 func userBlocks(content event.Content) []object {
 	var blocks []object
-	if len(content.Parts) == 0 {
-		blocks = textBlocks(content.Text)
-	}
-	for _, part := range content.Parts {
+	for _, part := range sendable.Parts(content) {
 		if part.Type == event.ImagePart {
 			blocks = append(blocks, object{"type": "image", "source": object{
 				"type": "base64", "media_type": part.MediaType, "data": part.Data,
@@ -138,33 +137,17 @@ func userBlocks(content event.Content) []object {
 
 // textBlocks returns one block, or none for blank text, which is refused.
 func textBlocks(text string) []object {
-	if blank(text) {
+	if sendable.Blank(text) {
 		return nil
 	}
 	return []object{{"type": "text", "text": text}}
 }
 
-// callBlock mends what another model got wrong, since one such call would get
-// every later request refused.
-func callBlock(id string, call event.Call) object {
-	input := json.RawMessage(bytes.TrimSpace(call.Input))
-	if !bytes.HasPrefix(input, []byte("{")) || !json.Valid(input) {
-		input = json.RawMessage("{}")
-	}
-	name := cmp.Or(unfitInName.ReplaceAllString(call.Tool, "_"), unnamedTool)
-	return object{"type": "tool_use", "id": id, "name": name[:min(len(name), maxToolName)], "input": input}
-}
-
 func resultBlock(id string, entry event.Entry) object {
-	block := object{"type": "tool_result", "tool_use_id": id, "content": entry.Text}
-	if blank(entry.Text) {
-		block["content"] = emptyResult
-	}
+	block := object{"type": "tool_result", "tool_use_id": id, "content": sendable.Result(entry)}
 	// A detached call is still running, which is no failure.
 	if entry.Status != event.CallCompleted && entry.Status != event.CallRunning {
 		block["is_error"] = true
 	}
 	return block
 }
-
-func blank(text string) bool { return strings.TrimSpace(text) == "" }

@@ -9,14 +9,17 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
 // draft is a reply that is still arriving.
 type draft struct {
+	endpoint.Tally
 	blocks []*draftBlock
 	// open finds the blocks by the host's index.
 	open map[int64]*draftBlock
-	size int
+	// text and reasoning are in the order in which a listener got them.
+	text, reasoning strings.Builder
 
 	uncached, cacheRead, cacheWritten, output int
 	stop, explanation                         string
@@ -33,8 +36,8 @@ type draftBlock struct {
 // start opens a block, and returns what a listener can be shown of it.
 func (d *draft) start(index int64, fields gjson.Result) steerway.Chunk {
 	block := &draftBlock{
-		kind: d.keep(fields.Get("type").Str), id: d.keep(fields.Get("id").Str),
-		name: d.keep(fields.Get("name").Str), given: d.keep(fields.Get("input").Raw),
+		kind: d.Keep(fields.Get("type").Str), id: d.Keep(fields.Get("id").Str),
+		name: d.Keep(fields.Get("name").Str), given: d.Keep(fields.Get("input").Raw),
 	}
 	d.blocks, d.open[index] = append(d.blocks, block), block
 	return d.extend(block, fields)
@@ -51,20 +54,16 @@ func (d *draft) extend(block *draftBlock, fields gjson.Result) (chunk steerway.C
 	case thinkingType:
 		piece = fields.Get("thinking").Str
 		chunk.Reasoning = piece
-		block.signature = append(block.signature, d.keep(fields.Get("signature").Str)...)
+		block.signature = append(block.signature, d.Keep(fields.Get("signature").Str)...)
 	case redactedType:
 		piece = fields.Get("data").Str
 	case callType:
 		piece = fields.Get("partial_json").Str
 	}
-	block.content = append(block.content, d.keep(piece)...)
+	block.content = append(block.content, d.Keep(piece)...)
+	d.text.WriteString(chunk.Text)
+	d.reasoning.WriteString(chunk.Reasoning)
 	return chunk
-}
-
-// keep counts text towards the reply's size, and frees it from its frame.
-func (d *draft) keep(text string) string {
-	d.size += len(text)
-	return strings.Clone(text)
 }
 
 // count takes in running totals, of which a frame may give only some.
@@ -73,26 +72,22 @@ func (d *draft) count(usage gjson.Result) {
 		"input_tokens": &d.uncached, "cache_read_input_tokens": &d.cacheRead,
 		"cache_creation_input_tokens": &d.cacheWritten, "output_tokens": &d.output,
 	} {
-		if n := int(usage.Get(name).Int()); n > 0 {
+		if n := endpoint.Tokens(usage, name); n > 0 {
 			*total = n
 		}
 	}
 }
 
 func (d *draft) reply() event.Reply {
-	reply := event.Reply{Usage: event.Usage{Input: d.uncached + d.cacheRead + d.cacheWritten, Output: d.output, Cached: d.cacheRead}}
-	var text, reasoning strings.Builder
+	reply := event.Reply{
+		Text: d.text.String(), Reasoning: d.reasoning.String(),
+		Usage: event.Usage{Input: d.uncached + d.cacheRead + d.cacheWritten, Output: d.output, Cached: d.cacheRead},
+	}
 	for _, block := range d.blocks {
-		switch block.kind {
-		case textType:
-			text.Write(block.content)
-		case thinkingType:
-			reasoning.Write(block.content)
-		case callType:
+		if block.kind == callType {
 			reply.Calls = append(reply.Calls, event.Call{ID: block.id, Tool: block.name, Input: block.input()})
 		}
 	}
-	reply.Text, reply.Reasoning = text.String(), reasoning.String()
 	return reply
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -16,25 +15,14 @@ import (
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/anthropic"
+	"github.com/steerway/steerway/provider/internal/providertest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+var serve, streaming, generate, says, call = providertest.Serve, providertest.Streaming, providertest.Generate, providertest.Says, providertest.Call
+
 const key = "sk-ant-very-secret"
-
-func serve(t *testing.T, handler http.HandlerFunc) string {
-	t.Helper()
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func streaming(stream string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/event-stream")
-		_, _ = io.WriteString(w, stream)
-	}
-}
 
 func refusing(status int, kind, text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
@@ -81,34 +69,8 @@ func stop(reason string) string {
 	return frame("message_delta", `"delta":{"stop_reason":"`+reason+`"}`) + frame("message_stop", "")
 }
 
-func says(role event.Role, words string) event.Entry {
-	return event.Entry{Role: role, Content: event.Content{Text: words}}
-}
-
-func call(id, tool, input string) event.Call {
-	return event.Call{ID: id, Tool: tool, Input: json.RawMessage(input)}
-}
-
 func result(id, words string, status event.CallStatus) event.Entry {
 	return event.Entry{Role: event.ToolRole, Call: id, Content: event.Content{Text: words}, Status: status}
-}
-
-// generate also checks that a reply is the sum of what was emitted.
-func generate(t *testing.T, model steerway.Model, req steerway.Request) (event.Reply, error) {
-	t.Helper()
-	var words, reasoning strings.Builder
-	reply, err := model.Generate(t.Context(), req, func(c steerway.Chunk) {
-		words.WriteString(c.Text)
-		reasoning.WriteString(c.Reasoning)
-	})
-	if err == nil && (reply.Text != words.String() || reply.Reasoning != reasoning.String()) {
-		t.Errorf("emitted %q and %q for the reply %+v", words.String(), reasoning.String(), reply)
-	}
-	return reply, err
-}
-
-func greeting() steerway.Request {
-	return steerway.Request{History: []event.Entry{says(event.UserRole, "hi")}}
 }
 
 // session is a conversation with a host that records what it is sent.
@@ -123,7 +85,7 @@ type session struct {
 
 func newSession(t *testing.T, name string, opts anthropic.Options) *session {
 	t.Helper()
-	s := &session{Request: greeting(), t: t, name: name, opts: opts, answers: make(chan http.HandlerFunc, 2), bodies: make(chan []byte, 2)}
+	s := &session{Request: providertest.Greeting(), t: t, name: name, opts: opts, answers: make(chan http.HandlerFunc, 2), bodies: make(chan []byte, 2)}
 	s.opts.APIKey, s.opts.BaseURL = key, serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		s.bodies <- body

@@ -2,11 +2,15 @@ package anthropic
 
 import (
 	"encoding/json"
+	"regexp"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
-const anyObject = `{"type":"object","properties":{}}`
+// blockPath is how the host says which block it refuses.
+var blockPath = regexp.MustCompile(`messages\.\d+\.content\.\d+`)
 
 // object is a JSON object. Its keys are written in order, so equal histories
 // give equal bytes, which the cache and the check on thinking both need.
@@ -18,13 +22,22 @@ type request struct {
 	binding binding
 	// replays says that the body has thinking in it.
 	replays bool
+	images  map[string]int
+}
+
+// suspects returns the entry whose image a refusal points to, or else all.
+func (r request) suspects(refusal error, history []event.Entry) []event.Entry {
+	if i, found := r.images[blockPath.FindString(refusal.Error())]; found {
+		return history[i : i+1]
+	}
+	return history
 }
 
 // newRequest leaves out the thinking of every earlier reply if afresh is set.
 func (m *model) newRequest(req steerway.Request, afresh bool) (request, error) {
 	body := object{"model": m.name, "max_tokens": m.maxOutput, "stream": true}
 	system := object{"type": "text", "text": req.Instructions}
-	if !blank(req.Instructions) {
+	if !sendable.Blank(req.Instructions) {
 		body["system"] = []object{system}
 	}
 	if len(req.Tools) > 0 {
@@ -52,17 +65,15 @@ func (m *model) newRequest(req steerway.Request, afresh bool) (request, error) {
 		body:    data,
 		binding: binding{Provider: provider, Model: m.name, Prefix: talk.prefix(), Afresh: afresh},
 		replays: talk.replays,
+		images:  talk.images,
 	}, err
 }
 
 func toolList(specs []steerway.ToolSpec) []object {
 	var tools []object
 	for _, spec := range specs {
-		tool := object{"name": spec.Name, "input_schema": spec.Schema}
-		if len(spec.Schema) == 0 {
-			tool["input_schema"] = json.RawMessage(anyObject)
-		}
-		if !blank(spec.Description) {
+		tool := object{"name": spec.Name, "input_schema": sendable.Schema(spec)}
+		if !sendable.Blank(spec.Description) {
 			tool["description"] = spec.Description
 		}
 		tools = append(tools, tool)

@@ -10,6 +10,7 @@ import (
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/anthropic"
+	"github.com/steerway/steerway/provider/internal/providertest"
 )
 
 func TestSteersAndNoticesFollowResultsAsBlocksOfTheirOwn(t *testing.T) {
@@ -96,7 +97,7 @@ func TestBadOptionsAreReportedWithoutARequest(t *testing.T) {
 		"above 1024":       {Effort: "low", MaxOutput: 1024},
 	} {
 		opts.BaseURL, opts.APIKey = url, key
-		if _, err := generate(t, anthropic.New("claude-haiku-4-5", opts), greeting()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := generate(t, anthropic.New("claude-haiku-4-5", opts), providertest.Greeting()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gave %v", opts, err)
 		}
 	}
@@ -112,7 +113,7 @@ func TestBaseURLWorksWithOrWithoutV1AndTheKeyComesFromTheEnvironment(t *testing.
 		streaming(stop("end_turn"))(w, r)
 	})
 	for _, path := range []string{"", "/", "/v1", "/v1/"} {
-		if _, err := generate(t, anthropic.New("tiny", anthropic.Options{BaseURL: url + path}), greeting()); err != nil {
+		if _, err := generate(t, anthropic.New("tiny", anthropic.Options{BaseURL: url + path}), providertest.Greeting()); err != nil {
 			t.Error(err)
 		}
 	}

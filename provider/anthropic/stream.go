@@ -1,80 +1,48 @@
 package anthropic
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
-	"net/http"
-	"strings"
-
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
-	"github.com/tidwall/gjson"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 )
 
-const (
-	maxStreamBytes = 128 << 20
-	maxReplyBytes  = 8 << 20
-	maxBlocks      = 4096
-)
+const maxBlocks = 4096
 
-// read takes in a stream up to its message_stop. Every frame is a sign of life,
-// and those of an unknown type are nothing more.
-func (m *model) read(stream io.ReadCloser, emit func(steerway.Chunk)) (*draft, error) {
-	// The decoder drops a last frame that no blank line follows.
-	frames := ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(
-		http.MaxBytesReader(nil, stream, maxStreamBytes), strings.NewReader("\n\n"),
-	))})
-	reply := &draft{open: map[int64]*draftBlock{}}
+// read takes in a stream up to its message_stop, and passes over frames of an
+// unknown type.
+func (m *model) read(stream io.ReadCloser, bound binding, emit func(steerway.Chunk)) (event.Reply, error) {
+	d := &draft{open: map[int64]*draftBlock{}}
+	frames := m.host.Frames(stream, emit)
 	for frames.Next() {
-		data := bytes.TrimSpace(frames.Event().Data)
-		if frames.Event().Type == "error" {
-			return nil, m.host.StreamError(data)
-		}
-		if len(data) > 0 && !json.Valid(data) {
-			if frames.Err() != nil {
-				break
-			}
-			// The frame is not quoted: it may end in the middle of the key.
-			return nil, m.host.Passingf("sent a frame that is not JSON, or broke off inside one")
-		}
-		frame := gjson.ParseBytes(data)
+		frame := frames.Frame
 		var chunk steerway.Chunk
-		switch cmp.Or(frame.Get("type").Str, frames.Event().Type) {
-		case "error":
-			return nil, m.host.StreamError(data)
+		switch frames.Type {
 		case "message_start":
-			reply.count(frame.Get("message.usage"))
+			d.count(frame.Get("message.usage"))
 		case "content_block_start":
-			chunk = reply.start(frame.Get("index").Int(), frame.Get("content_block"))
+			chunk = d.start(frame.Get("index").Int(), frame.Get("content_block"))
 		case "content_block_delta":
-			block, found := reply.open[frame.Get("index").Int()]
+			block, found := d.open[frame.Get("index").Int()]
 			if !found {
-				return nil, m.host.Passingf("sent a piece of a block that it had not begun")
+				return event.Reply{}, m.host.Passingf("sent a piece of a block that it had not begun")
 			}
-			chunk = reply.extend(block, frame.Get("delta"))
+			chunk = d.extend(block, frame.Get("delta"))
 		case "message_delta":
-			reply.count(frame.Get("usage"))
-			reply.stop = cmp.Or(frame.Get("delta.stop_reason").Str, reply.stop)
-			reply.explanation = cmp.Or(frame.Get("delta.stop_details.explanation").Str, reply.explanation)
+			d.count(frame.Get("usage"))
+			d.stop = cmp.Or(frame.Get("delta.stop_reason").Str, d.stop)
+			d.explanation = cmp.Or(frame.Get("delta.stop_details.explanation").Str, d.explanation)
 		case "message_stop":
-			return reply, nil
+			return m.conclude(d, bound)
 		}
-		if reply.size > maxReplyBytes || len(reply.blocks) > maxBlocks {
-			return nil, m.host.Fatalf("gave a reply of over %d MiB or %d blocks; lower its output limit", maxReplyBytes>>20, maxBlocks)
+		if err := m.host.CheckSize(d.Tally, len(d.blocks), maxBlocks, "blocks"); err != nil {
+			return event.Reply{}, err
 		}
 		emit(chunk)
 	}
-	err := frames.Err()
-	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong || errors.Is(err, bufio.ErrTooLong) {
-		return nil, m.host.Fatalf("sent a stream or a line that is too long; lower its output limit")
-	}
-	return nil, m.host.Passingf("broke off before the end of its reply: %v", cmp.Or(err, io.ErrUnexpectedEOF))
+	return event.Reply{}, frames.Unfinished()
 }
 
 func (m *model) conclude(d *draft, bound binding) (event.Reply, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/providertest"
 )
 
 func TestStreamsBecomeReplies(t *testing.T) {
@@ -34,7 +35,7 @@ func TestStreamsBecomeReplies(t *testing.T) {
 		"pause at a call": {use(0, "a") + stop("pause_turn"), event.Reply{Calls: []event.Call{call("a", "look", "{}")}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			reply, err := generate(t, modelAt(serve(t, streaming(c.stream))), greeting())
+			reply, err := generate(t, modelAt(serve(t, streaming(c.stream))), providertest.Greeting())
 			if diff := cmp.Diff(c.want, reply); err != nil || diff != "" {
 				t.Errorf("%v (-want +got):\n%s", err, diff)
 			}
@@ -69,7 +70,7 @@ func TestFailuresSayWhatCanMendThem(t *testing.T) {
 		"too many blocks": {streaming(strings.Repeat(use(0, "a"), 4097)), "", "4096 blocks"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := generate(t, modelAt(serve(t, c.host)), greeting())
+			_, err := generate(t, modelAt(serve(t, c.host)), providertest.Greeting())
 			if err == nil || remedy(err) != c.remedy || !strings.Contains(err.Error(), c.says) || strings.Contains(err.Error(), key) {
 				t.Errorf("got %v, with the remedy %q", err, remedy(err))
 			}
@@ -99,7 +100,30 @@ func TestAPingIsASignOfLifeAndCancellingEndsTheStream(t *testing.T) {
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := modelAt(url).Generate(ctx, greeting(), func(steerway.Chunk) { cancel() }); !errors.Is(err, context.Canceled) {
+	if _, err := modelAt(url).Generate(ctx, providertest.Greeting(), func(steerway.Chunk) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestARefusedImageNamesItsMessage(t *testing.T) {
+	req := providertest.Greeting()
+	for _, id := range []string{"small", "large", "last"} {
+		parts := []event.Part{{Type: event.TextPart, Text: "See."}, {Type: event.ImagePart, MediaType: "image/png", Data: []byte(id)}}
+		req.History = append(req.History, event.Entry{Role: event.UserRole, Message: id, Content: event.ContentOf(parts)})
+	}
+	for name, c := range map[string]struct {
+		status              int
+		words, remedy, says string
+	}{
+		"bytes":       {400, "messages.0.content.4.image.source.base64: image exceeds 5 MB maximum", "", `message "large", so redact`},
+		"pixels":      {400, "messages.0.content.2.image.source.base64.data: image dimensions exceed max allowed size: 8000 pixels", "", `message "small", so redact`},
+		"unreadable":  {400, "Could not process image", "", `"last", "large", "small"`},
+		"many images": {400, "messages.0.content.4.image.source.base64.data: max allowed size for many-image requests: 2000 pixels", "compaction", `message "large"`},
+		"request":     {413, "Request exceeds the maximum size", "compaction", `"last", "large", "small"`},
+	} {
+		_, err := generate(t, modelAt(serve(t, refusing(c.status, "invalid_request_error", c.words))), req)
+		if err == nil || remedy(err) != c.remedy || !strings.Contains(err.Error(), c.words) || !strings.Contains(err.Error(), c.says) {
+			t.Errorf("%s: got %v, with the remedy %q", name, err, remedy(err))
+		}
 	}
 }

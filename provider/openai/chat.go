@@ -87,21 +87,18 @@ func (m *chatModel) askIn(ctx context.Context, form shape, req steerway.Request,
 
 func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Chunk)) (event.Reply, error) {
 	d := draft{replay: replay{origin: m.origin(), Fresh: form.fresh}}
-	frames := m.frames(stream, emit)
-	for frames.next() {
-		chunk := d.add(frames.frame)
-		if err := m.checkSize(d.size, len(d.calls)); err != nil {
+	frames := m.host.Frames(stream, emit)
+	for frames.Next() {
+		chunk := d.add(frames.Frame)
+		if err := m.host.CheckSize(d.Tally, len(d.calls), maxCalls, "calls"); err != nil {
 			return event.Reply{}, err
 		}
 		if chunk != (steerway.Chunk{}) {
 			emit(chunk)
 		}
 	}
-	if frames.err != nil {
-		return event.Reply{}, frames.err
-	}
-	if !frames.done && d.finish == "" {
-		return event.Reply{}, frames.brokeOff()
+	if frames.Err != nil || !frames.Done && d.finish == "" {
+		return event.Reply{}, frames.Unfinished()
 	}
 	return m.conclude(&d)
 }

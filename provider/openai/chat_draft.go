@@ -9,11 +9,12 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
 // draft is a reply that is still arriving.
 type draft struct {
-	tally
+	endpoint.Tally
 	text, reasoning strings.Builder
 	calls           []*draftCall
 	usage           event.Usage
@@ -35,9 +36,9 @@ func (d *draft) add(frame gjson.Result) steerway.Chunk {
 	for _, usage := range []gjson.Result{choice.Get("usage"), frame.Get("usage")} {
 		if usage.IsObject() {
 			d.usage = event.Usage{
-				Input:  count(usage, "prompt_tokens"),
-				Output: count(usage, "completion_tokens"),
-				Cached: max(count(usage, "prompt_tokens_details.cached_tokens"), count(usage, "prompt_cache_hit_tokens"), count(usage, "cached_tokens")),
+				Input:  endpoint.Tokens(usage, "prompt_tokens"),
+				Output: endpoint.Tokens(usage, "completion_tokens"),
+				Cached: max(endpoint.Tokens(usage, "prompt_tokens_details.cached_tokens"), endpoint.Tokens(usage, "prompt_cache_hit_tokens"), endpoint.Tokens(usage, "cached_tokens")),
 			}
 		}
 	}
@@ -47,11 +48,12 @@ func (d *draft) add(frame gjson.Result) steerway.Chunk {
 
 	delta := choice.Get("delta")
 	chunk := readContent(delta.Get("content"))
+	chunk.Text += delta.Get("refusal").Str
 	chunk.Reasoning += d.readReasoning(delta)
-	d.text.WriteString(d.keep(chunk.Text))
-	d.reasoning.WriteString(d.keep(chunk.Reasoning))
+	d.text.WriteString(d.Keep(chunk.Text))
+	d.reasoning.WriteString(d.Keep(chunk.Reasoning))
 	for _, detail := range delta.Get("reasoning_details").Array() {
-		d.replay.ReasoningDetails = append(d.replay.ReasoningDetails, json.RawMessage(d.keep(detail.Raw)))
+		d.replay.ReasoningDetails = append(d.replay.ReasoningDetails, json.RawMessage(d.Keep(detail.Raw)))
 	}
 	for _, fragment := range delta.Get("tool_calls").Array() {
 		if len(d.calls) > maxCalls {
@@ -106,16 +108,16 @@ func (d *draft) addToCall(fragment gjson.Result) {
 	}
 	call := d.callFor(index, id, name, input)
 	if call.id == "" {
-		call.id = d.keep(id)
+		call.id = d.Keep(id)
 	}
 	if call.name == "" {
-		call.name = d.keep(name)
+		call.name = d.Keep(name)
 	}
 	if extra != "" {
-		call.extra = d.keep(extra)
+		call.extra = d.Keep(extra)
 	}
 	if input != "" {
-		call.input, call.namedAgain = append(call.input, d.keep(input)...), false
+		call.input, call.namedAgain = append(call.input, d.Keep(input)...), false
 	}
 }
 
@@ -138,7 +140,7 @@ func (d *draft) callFor(index int64, id, name, input string) *draftCall {
 		}
 		return call
 	}
-	call := &draftCall{index: index, name: d.keep(name)}
+	call := &draftCall{index: index, name: d.Keep(name)}
 	d.calls = append(d.calls, call)
 	return call
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/callid"
+	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
 const (
@@ -39,7 +40,7 @@ type chatMessage struct {
 
 func (m *chatModel) request(form shape, req steerway.Request) object {
 	var messages []object
-	if !blank(req.Instructions) {
+	if !sendable.Blank(req.Instructions) {
 		messages = append(messages, object{"role": "system", "content": req.Instructions})
 	}
 	history := m.messages(form, req.History)
@@ -79,15 +80,15 @@ func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
 	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
-			if parts := filledParts(entry.Content); len(parts) > 0 {
+			if parts := sendable.Parts(entry.Content); len(parts) > 0 {
 				messages = append(messages, chatMessage{role: "user", parts: parts})
 			}
 		case event.AssistantRole:
-			if !blank(entry.Text) || len(entry.Calls) > 0 {
+			if !sendable.Blank(entry.Text) || len(entry.Calls) > 0 {
 				messages = append(messages, m.assistantMessage(entry, replays[i], ids))
 			}
 		case event.ToolRole:
-			messages = append(messages, chatMessage{role: "tool", call: ids.Result(entry.Call), text: resultText(entry)})
+			messages = append(messages, chatMessage{role: "tool", call: ids.Result(entry.Call), text: sendable.Result(entry)})
 		}
 	}
 	return messages
@@ -124,7 +125,7 @@ func (m *chatModel) replays(form shape, history []event.Entry) []replay {
 
 func (m *chatModel) assistantMessage(entry event.Entry, own replay, ids *callid.Map) chatMessage {
 	message := chatMessage{role: "assistant", details: own.ReasoningDetails}
-	if !blank(entry.Text) {
+	if !sendable.Blank(entry.Text) {
 		message.text = entry.Text
 	}
 	if own.ReasoningField != "" {
@@ -132,7 +133,7 @@ func (m *chatModel) assistantMessage(entry event.Entry, own replay, ids *callid.
 	}
 	for i, call := range entry.Calls {
 		sent := object{"id": ids.Call(call.ID), "type": "function", "function": object{
-			"name": callName(call), "arguments": objectOrEmpty(call.Input),
+			"name": sendable.Name(call, maxToolName), "arguments": string(sendable.Input(call)),
 		}}
 		if extra, found := own.CallExtras[i]; found {
 			sent["extra_content"] = extra
@@ -170,13 +171,6 @@ func alternate(messages []chatMessage) []chatMessage {
 		}
 	}
 	return turns
-}
-
-func paragraphs(first, second string) string {
-	if first == "" || second == "" {
-		return first + second
-	}
-	return first + paragraphBreak + second
 }
 
 func (m *chatModel) encode(message chatMessage) object {

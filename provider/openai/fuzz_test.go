@@ -3,12 +3,14 @@ package openai
 import (
 	"encoding/json"
 	"io"
-	"strings"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/endpoint"
+	"github.com/steerway/steerway/provider/internal/providertest"
 )
 
 func FuzzChatStream(f *testing.F) {
@@ -18,11 +20,17 @@ func FuzzChatStream(f *testing.F) {
 {"choices":[{"delta":{"content":[{"thinking":[{"text":"hm"}]}]},"finish_reason":"stop"}],"usage":{"prompt_tokens":1}}
 [DONE]`)
 	f.Add(`{"error":{"code":429,"message":"wait"}}`)
-	fuzzStream(f,
-		func(stream io.ReadCloser, emit func(steerway.Chunk)) (event.Reply, error) {
+	providertest.Protocol{
+		Read: func(stream io.ReadCloser, emit func(steerway.Chunk)) (event.Reply, error) {
 			return m.read(stream, shape{}, emit)
 		},
-		func(req steerway.Request) object { return m.request(shape{alternating: true}, req) })
+		Write: func(req steerway.Request) ([]byte, error) {
+			return json.Marshal(m.request(shape{alternating: true}, req))
+		},
+		Calls:   "messages.1.tool_calls.#.id",
+		Inputs:  "messages.1.tool_calls.#.function.arguments",
+		Results: "messages.#.tool_call_id",
+	}.Fuzz(f)
 }
 
 func FuzzResponsesStream(f *testing.F) {
@@ -34,7 +42,23 @@ func FuzzResponsesStream(f *testing.F) {
 {"type":"response.output_item.done","item":{"type":"function_call","call_id":"a","name":"ls","arguments":"{"}}
 {"type":"response.completed","response":{"usage":{"input_tokens":1}}}`)
 	f.Add(`{"type":"response.incomplete","response":{"output":[{"type":"reasoning","summary":[{"text":"hm"}]}]}}`)
-	fuzzStream(f, m.read, func(req steerway.Request) object { return m.request(extras{}, req) })
+	providertest.Protocol{
+		Read: func(stream io.ReadCloser, emit func(steerway.Chunk)) (event.Reply, error) {
+			return m.read(stream, false, emit)
+		},
+		Write:   func(req steerway.Request) ([]byte, error) { return json.Marshal(m.request(extras{}, false, req)) },
+		Calls:   `input.#(type=="function_call")#.call_id`,
+		Inputs:  `input.#(type=="function_call")#.arguments`,
+		Results: `input.#(type=="function_call_output")#.call_id`,
+		Check: func(t *testing.T, request gjson.Result) {
+			items := request.Get("input").Array()
+			for i, it := range items {
+				if it.Get("type").Str == reasoningItem && items[i+1].Get("role").Str == "user" {
+					t.Errorf("reasoning lacks its following item: %s", request.Raw)
+				}
+			}
+		},
+	}.Fuzz(f)
 }
 
 // offline returns a client that is never asked to send.
@@ -44,30 +68,4 @@ func offline(f *testing.F) client {
 		f.Fatal(err)
 	}
 	return c
-}
-
-// fuzzStream makes each line a frame. Any reply must be the sum of its chunks,
-// and must fit into the next request.
-func fuzzStream(f *testing.F, read func(io.ReadCloser, func(steerway.Chunk)) (event.Reply, error), request func(steerway.Request) object) {
-	f.Fuzz(func(t *testing.T, lines string) {
-		var text, reasoning strings.Builder
-		stream := "data: " + strings.ReplaceAll(lines, "\n", "\n\ndata: ")
-		reply, err := read(io.NopCloser(strings.NewReader(stream)), func(c steerway.Chunk) {
-			text.WriteString(c.Text)
-			reasoning.WriteString(c.Reasoning)
-		})
-		if err != nil {
-			return
-		}
-		if reply.Text != text.String() || reply.Reasoning != reasoning.String() {
-			t.Errorf("emitted %q and %q for %+v", text.String(), reasoning.String(), reply)
-		}
-		if reply.Raw != nil && !json.Valid(reply.Raw) || min(reply.Usage.Input, reply.Usage.Output, reply.Usage.Cached) < 0 {
-			t.Errorf("got %+v", reply)
-		}
-		entry := event.Entry{Role: event.AssistantRole, Content: event.Content{Text: reply.Text}, Calls: reply.Calls, Raw: reply.Raw}
-		if _, err := json.Marshal(request(steerway.Request{History: []event.Entry{entry}})); err != nil {
-			t.Error(err)
-		}
-	})
 }

@@ -43,7 +43,9 @@ var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max
 // nothing, so each request holds the whole conversation.
 //
 // If the host refuses to summarize or to encrypt the model's reasoning, the
-// request is repeated without asking for that, and so are all later ones.
+// request is repeated without asking for that, and so are all later ones. If it
+// refuses earlier reasoning, as it does after a change of account, the session
+// goes on without that.
 func New(name string, opts Options) steerway.Model {
 	vendor := endpoint.Vendor{BaseURL: "https://api.openai.com/v1", KeyVariable: "OPENAI_API_KEY"}
 	c, err := newClient(vendor, name, opts)
@@ -73,7 +75,7 @@ func (m model) Generate(ctx context.Context, req steerway.Request, emit func(ste
 	if err != nil && ctx.Err() != nil {
 		return event.Reply{}, ctx.Err()
 	}
-	return reply, err
+	return reply, endpoint.BlameImages(err, req.History)
 }
 
 // client holds a model's checked options.

@@ -142,7 +142,7 @@ func TestRedirectIsFollowedOnlyOnTheSameHost(t *testing.T) {
 
 func TestMadeUpToolNamesAreReplayedInAValidForm(t *testing.T) {
 	made := event.Entry{Role: event.AssistantRole, Calls: []event.Call{call("a", "tools.ls", "{}"), call("b", "", "{}"), call("c", strings.Repeat("é", 65), "{}")}}
-	want := `["tools_ls","unknown","` + strings.Repeat("_", 64) + `"]`
+	want := `["tools_ls","unnamed","` + strings.Repeat("_", 64) + `"]`
 	host := record(t, completed+done, nil)
 	step(t, modelAt(host.url), made)
 	sameJSON(t, want, host.last("messages.0.tool_calls.#.function.name"))

@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
 // Nothing but a refusal tells whether a model reasons, or whether an account
@@ -20,6 +20,9 @@ var (
 	summaryRefused    = regexp.MustCompile(`(?i)reasoning[. ]summar|unsupported parameter: 'reasoning`)
 	encryptionRefused = regexp.MustCompile(`(?i)encrypted content is not supported`)
 )
+
+// staleReasoning is how the host refuses what it encrypted for another account.
+var staleReasoning = regexp.MustCompile(`(?i)encrypted content.* could not be (verified|decrypted)`)
 
 // responsesModel speaks the Responses API.
 type responsesModel struct {
@@ -31,6 +34,9 @@ type responsesModel struct {
 type output struct {
 	origin
 	Items []item `json:"items"`
+	// Fresh says that the host refused the reasoning before this reply, so it is
+	// never sent again.
+	Fresh bool `json:"fresh,omitempty"`
 }
 
 // item is one of a reply's reasoning items, messages or calls. The nth call is
@@ -55,44 +61,44 @@ type extras struct{ summary, encryption bool }
 func (m *responsesModel) origin() origin { return origin{Provider: "openai", Model: m.name} }
 
 func (m *responsesModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	fresh := false
 	for {
 		asked := extras{summary: !m.noSummary.Load() && m.effort != "none", encryption: !m.noEncryption.Load()}
-		stream, err := m.post(ctx, "responses", m.request(asked, req))
+		stream, err := m.post(ctx, "responses", m.request(asked, fresh, req))
 		switch {
 		case err == nil:
-			return m.read(stream, emit)
+			return m.read(stream, fresh, emit)
 		case asked.summary && summaryRefused.MatchString(err.Error()):
 			m.noSummary.Store(true)
 		case asked.encryption && encryptionRefused.MatchString(err.Error()):
 			m.noEncryption.Store(true)
+		case !fresh && staleReasoning.MatchString(err.Error()):
+			fresh = true
 		default:
 			return event.Reply{}, err
 		}
 	}
 }
 
-func (m *responsesModel) read(stream io.ReadCloser, emit func(steerway.Chunk)) (event.Reply, error) {
+func (m *responsesModel) read(stream io.ReadCloser, fresh bool, emit func(steerway.Chunk)) (event.Reply, error) {
 	defer func() { _ = stream.Close() }()
 	d := responseDraft{emit: emit}
-	frames := m.frames(stream, emit)
-	for frames.next() {
-		frame := frames.frame
-		kind := cmp.Or(frame.Get("type").Str, frames.decoder.Event().Type)
+	frames := m.host.Frames(stream, emit)
+	for frames.Next() {
+		frame, kind := frames.Frame, frames.Type
 		switch kind {
-		case "error":
-			return event.Reply{}, m.host.StreamError([]byte(frame.Raw))
 		case "response.completed", "response.incomplete", "response.failed":
-			return m.conclude(&d, kind, frame.Get("response"))
+			return m.conclude(&d, fresh, kind, frame.Get("response"))
 		}
 		d.add(kind, frame)
-		if err := m.checkSize(d.size, len(d.calls)); err != nil {
+		if err := m.host.CheckSize(d.Tally, len(d.calls), maxCalls, "calls"); err != nil {
 			return event.Reply{}, err
 		}
 	}
-	return event.Reply{}, cmp.Or(frames.err, frames.brokeOff())
+	return event.Reply{}, frames.Unfinished()
 }
 
-func (m *responsesModel) conclude(d *responseDraft, kind string, response gjson.Result) (event.Reply, error) {
+func (m *responsesModel) conclude(d *responseDraft, fresh bool, kind string, response gjson.Result) (event.Reply, error) {
 	status, reason := response.Get("status").Str, response.Get("incomplete_details.reason").Str
 	if kind == "response.failed" || status == "failed" {
 		return event.Reply{}, m.host.StreamError([]byte(given(response.Get("error"))))
@@ -113,14 +119,14 @@ func (m *responsesModel) conclude(d *responseDraft, kind string, response gjson.
 			d.addItem(finished)
 		}
 	}
-	if err := m.checkSize(d.size, len(d.calls)); err != nil {
+	if err := m.host.CheckSize(d.Tally, len(d.calls), maxCalls, "calls"); err != nil {
 		return event.Reply{}, err
 	}
 	usage := response.Get("usage")
 	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Calls: d.calls, Usage: event.Usage{
-		Input:  count(usage, "input_tokens"),
-		Output: count(usage, "output_tokens"),
-		Cached: count(usage, "input_tokens_details.cached_tokens"),
+		Input:  endpoint.Tokens(usage, "input_tokens"),
+		Output: endpoint.Tokens(usage, "output_tokens"),
+		Cached: endpoint.Tokens(usage, "input_tokens_details.cached_tokens"),
 	}}
 	// llama.cpp calls a reply complete even if the limit ended it.
 	if d.cut || m.maxOutput > 0 && reply.Usage.Output == m.maxOutput {
@@ -130,5 +136,5 @@ func (m *responsesModel) conclude(d *responseDraft, kind string, response gjson.
 	if len(d.items) == 0 {
 		return reply, nil
 	}
-	return m.withRaw(reply, output{origin: m.origin(), Items: d.items})
+	return m.withRaw(reply, output{origin: m.origin(), Items: d.items, Fresh: fresh})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
 // itemOverhead is about what an item takes in Raw if it holds nothing.
@@ -16,7 +17,7 @@ const itemOverhead = 32
 // responseDraft is a response that is still arriving. It goes by the order of
 // events, since llama.cpp numbers neither them nor its items.
 type responseDraft struct {
-	tally
+	endpoint.Tally
 	emit            func(steerway.Chunk)
 	text, reasoning prose
 	summaryIndex    int64
@@ -61,41 +62,41 @@ func (d *responseDraft) add(kind string, frame gjson.Result) {
 
 func (d *responseDraft) say(text string) {
 	if text != "" {
-		d.emit(steerway.Chunk{Text: d.text.write(d.keep(text))})
+		d.emit(steerway.Chunk{Text: d.text.write(d.Keep(text))})
 	}
 }
 
 func (d *responseDraft) think(text string) {
 	if text != "" {
-		d.emit(steerway.Chunk{Reasoning: d.reasoning.write(d.keep(text))})
+		d.emit(steerway.Chunk{Reasoning: d.reasoning.write(d.Keep(text))})
 	}
 }
 
 // addItem takes in a finished item, and shows its text if no delta has.
 func (d *responseDraft) addItem(finished gjson.Result) {
-	kept := item{Type: d.keep(finished.Get("type").Str), ID: d.keep(finished.Get("id").Str)}
+	kept := item{Type: d.Keep(finished.Get("type").Str), ID: d.Keep(finished.Get("id").Str)}
 	switch kept.Type {
 	case reasoningItem:
-		kept.Reasoning = json.RawMessage(d.keep(finished.Raw))
+		kept.Reasoning = json.RawMessage(d.Keep(finished.Raw))
 		if !d.reasoning.open {
 			d.think(paragraphs(textOf(finished.Get("summary"), paragraphBreak), textOf(finished.Get("content"), "")))
 		}
 		d.reasoning.open = false
 	case messageItem:
-		kept.Text, kept.Phase = d.keep(textOf(finished.Get("content"), "")), d.keep(finished.Get("phase").Str)
+		kept.Text, kept.Phase = d.Keep(textOf(finished.Get("content"), "")), d.Keep(finished.Get("phase").Str)
 		if !d.text.open {
 			d.say(kept.Text)
 		}
 		d.text.open = false
 	case callItem:
 		// String gives an object as its JSON.
-		input := []byte(d.keep(finished.Get("arguments").String()))
-		d.calls = append(d.calls, newCall(d.keep(finished.Get("call_id").Str), d.keep(finished.Get("name").Str), input))
+		input := []byte(d.Keep(finished.Get("arguments").String()))
+		d.calls = append(d.calls, newCall(d.Keep(finished.Get("call_id").Str), d.Keep(finished.Get("name").Str), input))
 		d.cut = d.cut || finished.Get("status").Str == "incomplete"
 	default:
 		return
 	}
-	d.size += itemOverhead
+	d.Size += itemOverhead
 	d.items = append(d.items, kept)
 }
 

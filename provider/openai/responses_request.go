@@ -12,15 +12,17 @@ import (
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/callid"
+	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
 const maxCacheKey = 64
 
 var responsesCallID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
-func (m *responsesModel) request(asked extras, req steerway.Request) object {
-	body := object{"model": m.name, "input": m.input(req.History), "stream": true, "store": false}
-	if !blank(req.Instructions) {
+// request leaves out the reasoning of every earlier reply if fresh is set.
+func (m *responsesModel) request(asked extras, fresh bool, req steerway.Request) object {
+	body := object{"model": m.name, "input": m.input(req.History, fresh), "stream": true, "store": false}
+	if !sendable.Blank(req.Instructions) {
 		body["instructions"] = req.Instructions
 	}
 	var tools []object
@@ -62,19 +64,26 @@ func cacheKey(session string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (m *responsesModel) input(history []event.Entry) []any {
+func (m *responsesModel) input(history []event.Entry, fresh bool) []any {
+	items := make([][]item, len(history))
+	for i, entry := range slices.Backward(history) {
+		if entry.Role == event.AssistantRole {
+			own := m.outputOf(entry, fresh)
+			items[i], fresh = own.Items, fresh || own.Fresh
+		}
+	}
 	ids := callid.NewMap(responsesCallID.MatchString)
 	var input []any
-	for _, entry := range history {
+	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
 			if content := inputContent(entry.Content); len(content) > 0 {
 				input = append(input, object{"type": messageItem, "role": "user", "content": content})
 			}
 		case event.AssistantRole:
-			input = append(input, encodeItems(sendable(m.itemsOf(entry)), entry.Calls, ids)...)
+			input = append(input, encodeItems(replayable(items[i]), entry.Calls, ids)...)
 		case event.ToolRole:
-			input = append(input, object{"type": "function_call_output", "call_id": ids.Result(entry.Call), "output": resultText(entry)})
+			input = append(input, object{"type": "function_call_output", "call_id": ids.Result(entry.Call), "output": sendable.Result(entry)})
 		}
 	}
 	return input
@@ -82,7 +91,7 @@ func (m *responsesModel) input(history []event.Entry) []any {
 
 func inputContent(content event.Content) []object {
 	var parts []object
-	for _, part := range filledParts(content) {
+	for _, part := range sendable.Parts(content) {
 		if part.Type == event.ImagePart {
 			parts = append(parts, object{"type": "input_image", "image_url": dataURL(part), "detail": "auto"})
 		} else {
@@ -92,14 +101,14 @@ func inputContent(content event.Content) []object {
 	return parts
 }
 
-// itemsOf returns the items that this model gave for an entry, or else bare
-// ones that say the same.
-func (m *responsesModel) itemsOf(entry event.Entry) []item {
+// outputOf returns the items that this model gave for an entry, or else, and
+// always if bare is set, plain ones that say the same.
+func (m *responsesModel) outputOf(entry event.Entry, bare bool) output {
 	var own output
-	if json.Unmarshal(entry.Raw, &own) == nil && own.origin == m.origin() && describes(own.Items, entry) {
-		return own.Items
+	if !bare && json.Unmarshal(entry.Raw, &own) == nil && own.origin == m.origin() && describes(own.Items, entry) {
+		return own
 	}
-	return append([]item{{Type: messageItem, Text: entry.Text}}, slices.Repeat([]item{{Type: callItem}}, len(entry.Calls))...)
+	return output{Items: append([]item{{Type: messageItem, Text: entry.Text}}, slices.Repeat([]item{{Type: callItem}}, len(entry.Calls))...)}
 }
 
 func describes(items []item, entry event.Entry) bool {
@@ -115,11 +124,11 @@ func describes(items []item, entry event.Entry) bool {
 	return text.String() == entry.Text && calls == len(entry.Calls)
 }
 
-// sendable leaves out blank messages, and keeps the host's two rules: reasoning
+// replayable leaves out blank messages, and keeps the host's two rules: reasoning
 // needs the item that followed it, and an item's ID needs the reasoning before
 // it. If one piece of reasoning in the middle has to go, all of it and all IDs do.
-func sendable(items []item) []item {
-	isBlank := func(it item) bool { return it.Type == messageItem && blank(it.Text) }
+func replayable(items []item) []item {
+	isBlank := func(it item) bool { return it.Type == messageItem && sendable.Blank(it.Text) }
 	for len(items) > 0 && (items[len(items)-1].Type == reasoningItem || isBlank(items[len(items)-1])) {
 		items = items[:len(items)-1]
 	}
@@ -165,7 +174,7 @@ func encodeItems(items []item, calls []event.Call, ids *callid.Map) []any {
 			}
 			input = append(input, sent)
 		case callItem:
-			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), callName(calls[0]), objectOrEmpty(calls[0].Input)
+			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), sendable.Name(calls[0], maxToolName), string(sendable.Input(calls[0]))
 			input, calls = append(input, sent), calls[1:]
 		}
 	}

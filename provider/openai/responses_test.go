@@ -2,7 +2,11 @@ package openai_test
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -10,6 +14,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/providertest"
 	"github.com/steerway/steerway/provider/openai"
 )
 
@@ -167,5 +172,30 @@ func TestRefusedReasoningOptionsAreNotAskedForAgain(t *testing.T) {
 	sameJSON(t, `{"effort":"high"}`, host.last("reasoning"))
 	if host.count() != 4 {
 		t.Errorf("made %d requests, want two refused and two taken", host.count())
+	}
+}
+
+func TestReasoningOfAnotherAccountIsLeftOutForGood(t *testing.T) {
+	var requests atomic.Int32
+	bodies := make(chan string, 4)
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- string(body)
+		if strings.Contains(string(body), "sealed-1") {
+			http.Error(w, `{"error":{"code":"invalid_encrypted_content","message":"The encrypted content for item rs_1 could not be verified."}}`, http.StatusBadRequest)
+			return
+		}
+		streaming(frame(fmt.Sprintf(`{"type":"response.completed","response":{"output":[{"type":"reasoning","encrypted_content":"sealed-%d"},{"type":"message","content":[{"text":"ok"}]}]}}`, requests.Add(1))))(w, r)
+	})
+	req := providertest.Greeting()
+	for range 3 {
+		reply, err := generate(t, openai.New("tiny", openai.Options{BaseURL: url, APIKey: key}), req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		req.History = append(req.History, event.Entry{Role: event.AssistantRole, Content: event.Content{Text: reply.Text}, Raw: reply.Raw}, says(event.UserRole, "more"))
+	}
+	if _, refused, _, last := <-bodies, <-bodies, <-bodies, <-bodies; !strings.Contains(refused, "sealed-1") || !strings.Contains(last, "sealed-2") {
+		t.Errorf("sent %s, and in the end %s", refused, last)
 	}
 }

@@ -30,6 +30,7 @@ func TestDialectsOfStream(t *testing.T) {
 		"comments and CRLF":      {strings.ReplaceAll(": wait\n\n"+frame("")+hi+done, "\n", "\r\n"), event.Reply{Text: "hi"}},
 		"no DONE, no last line":  {hi + strings.TrimSpace(finish("stop")), event.Reply{Text: "hi"}},
 		"nulls":                  {frame(`{"error":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + done, event.Reply{}},
+		"refusal":                {delta(`"content":null,"refusal":"No."`) + done, event.Reply{Text: "No."}},
 		"token limit":            {hi + finish("length") + done, event.Reply{Text: "hi", Cut: event.CutByMaxTokens}},
 		"both reasoning fields":  {delta(`"reasoning":"hm","reasoning_content":"hm"`) + hi + done, event.Reply{Text: "hi", Reasoning: "hm"}},
 		"content as a list": {

@@ -1,5 +1,6 @@
 // Package endpoint is what providers share in talking to a model's host: it
-// keeps the key to that host, and tells passing failures from lasting ones.
+// keeps the key to that host, reads its stream within limits, and tells passing
+// failures from lasting ones.
 package endpoint
 
 import (
@@ -8,7 +9,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -23,7 +23,6 @@ import (
 const (
 	maxRedirects = 5
 	maxErrorBody = 64 << 10
-	maxErrorText = 1000 // bytes
 )
 
 // Vendor is what differs between the companies that host models. The zero value
@@ -140,24 +139,4 @@ func withoutURL(err error) error {
 		return failure.Err
 	}
 	return err
-}
-
-// Fatalf returns an error that trying again will not mend. The text continues a
-// sentence whose subject is the model and its host.
-func (e *Endpoint) Fatalf(format string, args ...any) error {
-	text := fmt.Sprintf("model %q at %s://%s%s ", e.model, e.base.Scheme, e.base.Host, e.base.Path) + fmt.Sprintf(format, args...)
-	// The key goes before the cut, which could leave half of it.
-	if e.key != "" {
-		text = strings.NewReplacer(e.key, "[key]", url.QueryEscape(e.key), "[key]").Replace(text)
-	}
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	if len(text) > maxErrorText {
-		text = text[:maxErrorText] + "…"
-	}
-	return errors.New(strings.ToValidUTF8(text, ""))
-}
-
-// Passingf is like [Endpoint.Fatalf], for a failure that is worth another try.
-func (e *Endpoint) Passingf(format string, args ...any) error {
-	return &steerway.RetryError{Err: e.Fatalf(format, args...)}
 }

@@ -1,6 +1,16 @@
 package endpoint
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/steerway/steerway"
+)
+
+const maxErrorText = 1000 // bytes
 
 // The settings that an error can point to.
 const (
@@ -33,3 +43,23 @@ func (e *settingError) Unwrap() error { return e.error }
 
 // Setting returns "api_key", "model" or "base_url".
 func (e *settingError) Setting() string { return e.setting }
+
+// Fatalf returns an error that trying again will not mend. The text continues a
+// sentence whose subject is the model and its host.
+func (e *Endpoint) Fatalf(format string, args ...any) error {
+	text := fmt.Sprintf("model %q at %s://%s%s ", e.model, e.base.Scheme, e.base.Host, e.base.Path) + fmt.Sprintf(format, args...)
+	// The key goes before the cut, which could leave half of it.
+	if e.key != "" {
+		text = strings.NewReplacer(e.key, "[key]", url.QueryEscape(e.key), "[key]").Replace(text)
+	}
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	if len(text) > maxErrorText {
+		text = text[:maxErrorText] + "…"
+	}
+	return errors.New(strings.ToValidUTF8(text, ""))
+}
+
+// Passingf is like [Endpoint.Fatalf], for a failure that is worth another try.
+func (e *Endpoint) Passingf(format string, args ...any) error {
+	return &steerway.RetryError{Err: e.Fatalf(format, args...)}
+}

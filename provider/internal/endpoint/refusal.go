@@ -18,10 +18,7 @@ import (
 // maxWait keeps an absurd wait from overflowing a duration.
 const maxWait = 24 * time.Hour
 
-const (
-	tooLong = "cannot fit the request in its context window"
-	badFit  = "cannot fit the conversation to its chat template; check the server's template options"
-)
+const badFit = "cannot fit the conversation to its chat template; check the server's template options"
 
 // Hosts share no codes for these causes, so they are known by their words.
 var (
@@ -32,7 +29,10 @@ var (
 	badTemplate  = regexp.MustCompile(`(?i)jinja|chat template`)
 	unknownModel = regexp.MustCompile(`(?i)model_not_found|\bmodels?\b.*(not found|not exist)|(unknown|invalid|no such|not a valid) model|^model: .*not_found_error`)
 	badKey       = regexp.MustCompile(`(?i)invalid_api_key|authentication_error|api key not valid`)
-	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|not_found_error|content_filter|_policy|invalid_prompt|data_residency|"[a-z_0-9]*image_[a-z_]+"|invalid_image`)
+	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|not_found_error|content_filter|_policy|invalid_prompt|data_residency`)
+	badImage     = regexp.MustCompile(`(?i)\bimages?\b|image_|_image`)
+	noVision     = regexp.MustCompile(`(?i)image input is not supported`)
+	manyImages   = regexp.MustCompile(`(?i)many-images? requests|too much media|too many images`)
 )
 
 // complaint is what a host said about a failure.
@@ -93,6 +93,9 @@ func (e *Endpoint) explain(c complaint) error {
 	if found.kind != nil {
 		err = &kindError{error: err, kind: found.kind}
 	}
+	if found.images {
+		err = &imageError{err}
+	}
 	if found.setting != "" {
 		err = mend(found.setting, err)
 	}
@@ -107,6 +110,8 @@ type diagnosis struct {
 	passing bool
 	setting string
 	kind    error
+	// images says that leaving an image out may mend it.
+	images bool
 }
 
 func (e *Endpoint) diagnose(c complaint) diagnosis {
@@ -122,16 +127,25 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 			return diagnosis{setting: settingKey, cause: "refused a request without an API key; set " + cmp.Or(e.vendor.KeyVariable, "one")}
 		}
 		return diagnosis{setting: settingKey, cause: "refused the API key; check it and what it may use"}
-	case c.status == http.StatusRequestEntityTooLarge, overflow.MatchString(c.raw):
-		return diagnosis{kind: steerway.ErrOverflow, cause: tooLong}
+	// A compaction mends these two as well, since a summary has no images.
+	case manyImages.MatchString(c.text):
+		return diagnosis{kind: steerway.ErrOverflow, images: true, cause: "cannot take so many images in one request"}
+	case c.status == http.StatusRequestEntityTooLarge:
+		return diagnosis{kind: steerway.ErrOverflow, images: true, cause: "cannot take a request of so many bytes"}
+	case overflow.MatchString(c.raw):
+		return diagnosis{kind: steerway.ErrOverflow, cause: "cannot fit the request in its context window"}
 	case roleOrder.MatchString(c.text):
 		return diagnosis{kind: ErrRoleOrder, cause: badFit}
 	case c.status/100 == 5 && badTemplate.MatchString(c.text):
 		return diagnosis{cause: badFit}
+	case noVision.MatchString(c.text):
+		return diagnosis{images: true, cause: "cannot read images"}
 	case c.status/100 == 5, c.status == http.StatusRequestTimeout, c.status == http.StatusConflict:
 		return diagnosis{cause: "failed", passing: true}
 	case unknownModel.MatchString(c.text + " " + c.fields.Get("code").Str + " " + c.fields.Get("type").Str):
 		return diagnosis{setting: settingModel, cause: "is unknown to that host; check the model's name"}
+	case c.status/100 != 2 && badImage.MatchString(c.fields.Get("message").Str+" "+c.fields.Str+" "+c.fields.Get("code").Str):
+		return diagnosis{images: true, cause: "refused the request"}
 	case c.status == http.StatusNotFound, c.status == http.StatusMethodNotAllowed, c.status/100 == 2:
 		if !strings.Contains(e.base.Path, "/v1") {
 			return diagnosis{setting: settingBaseURL, cause: "has no streaming API there; check the base URL, which for most hosts ends in /v1"}

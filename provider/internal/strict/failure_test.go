@@ -81,8 +81,8 @@ func TestRedactingARefusedImageSavesTheSession(t *testing.T) {
 			if x := w.arrival(); x.refused == nil {
 				t.Fatalf("the image was not sent: %s", x.raw)
 			}
-			if reason := w.ended(number+1, event.Failed).Reason; !strings.Contains(reason, "image") {
-				t.Errorf("the reason does not have the provider's words: %s", reason)
+			if reason := w.ended(number+1, event.Failed).Reason; !strings.Contains(reason, `message "bad", so redact`) {
+				t.Errorf("the reason does not name the message and the way out: %s", reason)
 			}
 		}
 		w.must(w.session.Redact(w.ctx, "bad"))

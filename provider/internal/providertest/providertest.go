@@ -1,0 +1,59 @@
+// Package providertest has what the tests of every provider share.
+package providertest
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// Serve returns the URL of a host that lasts as long as the test.
+func Serve(t *testing.T, handler http.HandlerFunc) string {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// Streaming answers every request with the same events.
+func Streaming(stream string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, stream)
+	}
+}
+
+// Says returns an entry of history that is only text.
+func Says(role event.Role, text string) event.Entry {
+	return event.Entry{Role: role, Content: event.Content{Text: text}}
+}
+
+// Call returns a call whose input need not be JSON.
+func Call(id, tool, input string) event.Call {
+	return event.Call{ID: id, Tool: tool, Input: json.RawMessage(input)}
+}
+
+// Generate asks for a reply, and checks that it is the sum of what was emitted.
+func Generate(t *testing.T, model steerway.Model, req steerway.Request) (event.Reply, error) {
+	t.Helper()
+	return heard(t, func(emit func(steerway.Chunk)) (event.Reply, error) { return model.Generate(t.Context(), req, emit) })
+}
+
+func heard(t *testing.T, speak func(emit func(steerway.Chunk)) (event.Reply, error)) (event.Reply, error) {
+	t.Helper()
+	var text, reasoning strings.Builder
+	reply, err := speak(func(c steerway.Chunk) {
+		text.WriteString(c.Text)
+		reasoning.WriteString(c.Reasoning)
+	})
+	if err == nil && (reply.Text != text.String() || reply.Reasoning != reasoning.String()) {
+		t.Errorf("emitted %q and %q for the reply %+v", text.String(), reasoning.String(), reply)
+	}
+	return reply, err
+}

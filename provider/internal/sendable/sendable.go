@@ -1,0 +1,67 @@
+// Package sendable gives the pieces of a history a form that every host takes.
+// History only grows, so one piece that a host refuses would get every later
+// request refused too.
+package sendable
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+var unfitInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+
+// Blank reports whether hosts would refuse text as empty.
+func Blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// Parts returns the images, and the texts that are not blank.
+func Parts(content event.Content) []event.Part {
+	all := content.Parts
+	if len(all) == 0 {
+		all = []event.Part{{Type: event.TextPart, Text: content.Text}}
+	}
+	var filled []event.Part
+	for _, part := range all {
+		if part.Type == event.ImagePart || !Blank(part.Text) {
+			filled = append(filled, part)
+		}
+	}
+	return filled
+}
+
+// Name returns the name of a call's tool, which a model may have made up, in at
+// most limit bytes.
+func Name(call event.Call, limit int) string {
+	name := unfitInName.ReplaceAllString(cmp.Or(call.Tool, "unnamed"), "_")
+	return name[:min(len(name), limit)]
+}
+
+// Input returns a call's input, or an empty object if it is no JSON object.
+func Input(call event.Call) json.RawMessage {
+	if input := bytes.TrimSpace(call.Input); bytes.HasPrefix(input, []byte("{")) && json.Valid(input) {
+		return input
+	}
+	return json.RawMessage("{}")
+}
+
+// Result returns the text of a call's result, which is never blank.
+func Result(entry event.Entry) string {
+	if Blank(entry.Text) {
+		return "(no output)"
+	}
+	return entry.Text
+}
+
+// Schema returns the schema of a tool's input.
+func Schema(tool steerway.ToolSpec) json.RawMessage {
+	if len(tool.Schema) == 0 {
+		// Some hosts refuse an object that lists no properties.
+		return json.RawMessage(`{"type":"object","properties":{}}`)
+	}
+	return tool.Schema
+}

@@ -1,0 +1,62 @@
+package openai
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway/event"
+)
+
+const (
+	maxCalls    = 1024
+	maxRawDepth = 100
+)
+
+func (c client) filtered() error {
+	return c.host.Fatalf("had its reply stopped by the host's content filter; reword the request")
+}
+
+// withRaw gives a reply what its model wants back.
+func (c client) withRaw(reply event.Reply, replay any) (event.Reply, error) {
+	var err error
+	if reply.Raw, err = json.Marshal(replay); err != nil || deeperThan(gjson.ParseBytes(reply.Raw), maxRawDepth) {
+		return event.Reply{}, c.host.Fatalf("gave reasoning that cannot be kept, since it is not JSON nested at most %d deep; check the host", maxRawDepth)
+	}
+	return reply, nil
+}
+
+func deeperThan(value gjson.Result, limit int) bool {
+	if value.Type != gjson.JSON {
+		return false
+	}
+	deeper := limit == 0
+	value.ForEach(func(_, inner gjson.Result) bool {
+		deeper = deeper || deeperThan(inner, limit-1)
+		return !deeper
+	})
+	return deeper
+}
+
+// newCall takes no input to mean an empty one.
+func newCall(id, tool string, input []byte) event.Call {
+	if len(bytes.TrimSpace(input)) == 0 {
+		input = []byte("{}")
+	}
+	return event.Call{ID: id, Tool: tool, Input: input}
+}
+
+// given returns a field's JSON, or nothing if it is absent or null.
+func given(field gjson.Result) string {
+	if field.Type == gjson.Null {
+		return ""
+	}
+	return field.Raw
+}
+
+// origin says in a reply's Raw which model gave it. No other is sent it.
+type origin struct {
+	Provider string `json:"provider"`
+	Model    string `json:"model"`
+}
