@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/steerway/steerway"
@@ -82,32 +81,4 @@ func (o Options) runCommand(ctx context.Context, call *steerway.Call, in command
 		err = fmt.Errorf("the command failed with %v", ending.State)
 	}
 	return out.String(), err
-}
-
-// headAndTail keeps both ends of a stream, in memory that does not grow with it.
-type headAndTail struct {
-	head, tail []byte
-	total      int64
-}
-
-const endSize = maxResult / 2
-
-func (h *headAndTail) Write(p []byte) (int, error) {
-	h.total += int64(len(p))
-	toHead := min(len(p), endSize-len(h.head))
-	h.head = append(h.head, p[:toHead]...)
-	h.tail = append(h.tail, p[toHead:]...)
-	if extra := len(h.tail) - endSize; extra > 0 {
-		h.tail = slices.Delete(h.tail, 0, extra)
-	}
-	return len(p), nil
-}
-
-func (h *headAndTail) String() string {
-	var gap string
-	if lost := h.total - int64(len(h.head)+len(h.tail)); lost > 0 {
-		gap = fmt.Sprintf("\n\n[%d bytes of output were left out here.]\n\n", lost)
-	}
-	// A mark of one byte keeps binary output from growing past the limit.
-	return strings.ReplaceAll(strings.ToValidUTF8(string(h.head)+gap+string(h.tail), "?"), "\x00", "?")
 }

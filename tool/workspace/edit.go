@@ -78,8 +78,6 @@ func (f *folder) readWhole(t target) (string, error) {
 	return string(content), nil
 }
 
-func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
-
 // skipText returns how many bytes of content make n bytes of withLF(content).
 func skipText(content string, n int) (offset int) {
 	for range n {

@@ -39,14 +39,7 @@ func readInstructions(dir string, protect []string) (string, error) {
 		return "", err
 	}
 	defer f.root.Close()
-	t, err := f.find(instructionsFile)
-	if err != nil {
-		return "", err
-	}
-	if t.info.IsDir() {
-		return "", fmt.Errorf("%s is a folder; make it a text file or rename it", t)
-	}
-	file, err := f.openText(t)
+	t, file, err := f.findText(instructionsFile, "make it a text file or rename it")
 	if err != nil {
 		return "", err
 	}

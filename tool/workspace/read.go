@@ -20,14 +20,7 @@ func readFile(ctx context.Context, f *folder, in readInput) (string, error) {
 	if in.Offset < 0 || in.Limit < 0 {
 		return "", errors.New("offset and limit cannot be negative; lines are counted from 1")
 	}
-	t, err := f.find(in.Path)
-	if err != nil {
-		return "", err
-	}
-	if t.info.IsDir() {
-		return "", fmt.Errorf("%s is a folder; use list_files", t)
-	}
-	file, err := f.openText(t)
+	t, file, err := f.findText(in.Path, "use list_files")
 	if err != nil {
 		return "", err
 	}

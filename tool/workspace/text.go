@@ -12,41 +12,11 @@ import (
 )
 
 const (
-	maxResult = 32 << 10 // bytes of a result, before its remarks
 	maxLine   = 64 << 10 // bytes of a line that are looked at
 	sniffSize = 8 << 10  // bytes in which a zero marks a file as binary
 )
 
-var (
-	errBinary = errors.New("binary, or text in UTF-16")
-	errFull   = errors.New("the result is full")
-)
-
-// result collects the lines of a tool's output, up to maxResult.
-type result struct{ text strings.Builder }
-
-// add takes all of line, or else none of it and returns errFull.
-func (r *result) add(line string) error {
-	line = strings.ToValidUTF8(line, "\uFFFD")
-	if r.text.Len()+len(line) > maxResult {
-		return errFull
-	}
-	r.text.WriteString(line)
-	return nil
-}
-
-// remark adds the tool's own words, set apart from what it found.
-func (r *result) remark(format string, args ...any) {
-	if r.text.Len() > 0 {
-		if !strings.HasSuffix(r.text.String(), "\n") {
-			r.text.WriteByte('\n')
-		}
-		r.text.WriteByte('\n')
-	}
-	fmt.Fprintf(&r.text, "["+format+"]", args...)
-}
-
-func (r *result) String() string { return r.text.String() }
+var errBinary = errors.New("binary, or text in UTF-16")
 
 // textFile reads lines in memory that does not grow with their length.
 type textFile struct {
@@ -98,4 +68,19 @@ func (t *textFile) next(ctx context.Context) ([]byte, error) {
 		}
 	}
 	return nil, ctx.Err()
+}
+
+func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+// findText opens the text file at a path. ifFolder says what to do if it is one.
+func (f *folder) findText(name, ifFolder string) (target, *textFile, error) {
+	t, err := f.find(name)
+	if err != nil {
+		return target{}, nil, err
+	}
+	if t.info.IsDir() {
+		return target{}, nil, fmt.Errorf("%s is a folder; %s", t, ifFolder)
+	}
+	file, err := f.openText(t)
+	return t, file, err
 }
