@@ -144,6 +144,9 @@ func syntaxError(path string, data []byte, err error) error {
 }
 
 func parseFile(root node) (file File, err error) {
+	if err := root.refuseTags(); err != nil {
+		return File{}, err
+	}
 	err = root.fields(fields{
 		"agents": func(n node) error {
 			return n.each(func(name, body node) error {

@@ -89,6 +89,8 @@ func TestAnErrorNamesTheLineAndTheFix(t *testing.T) {
 		"agents:\n  a:\n    agents_md: x\n":        "c.yaml:3: agents_md must be true or false",
 		server + "timeout: 1s":                     `c.yaml:4: MCP server "s" needs either`,
 		server + "command: a b":                    "c.yaml:5: command must be a list",
+		server + "env: {A=b}":                      `c.yaml:5: "A=b" cannot name a variable`,
+		server + "env: {A: !env KEY}":              `c.yaml:5: the tag "!env" means nothing`,
 		server + "url: host/mcp":                   "c.yaml:5: url must start with",
 		server + "headers: {A: Bearer $KEY}":       "c.yaml:5: $ reads no variable in A",
 		server + "tools: {x: {effect: safe}}":      "c.yaml:5: effect must be read,",

@@ -91,11 +91,17 @@ func words(into *[]string) reader {
 	}
 }
 
-var shellVariable = regexp.MustCompile(`(?:^|\s)\$([A-Z_][A-Z0-9_]*)$|\$\{(\w+)\}`)
+var (
+	shellVariable = regexp.MustCompile(`(?:^|\s)\$([A-Z_][A-Z0-9_]*)$|\$\{(\w+)\}`)
+	settingName   = regexp.MustCompile(`^[^=:\pZ\pC]+$`)
+)
 
 func settings(into *[]Setting) reader {
 	return func(n node) error {
 		return n.each(func(name, body node) error {
+			if !settingName.MatchString(name.Value) {
+				return name.errorf(`%q cannot name a variable or a header; write "NAME: value"`, name.Value)
+			}
 			body.what = name.Value
 			setting, err := parseSetting(body)
 			setting.Name = name.Value

@@ -38,6 +38,19 @@ func (n node) child(i int, what string) node {
 	return node{child, n.path, what}
 }
 
+// refuseTags keeps "!env KEY" or "!include FILE" from being read as plain text.
+func (n node) refuseTags() error {
+	if n.Style&yaml.TaggedStyle != 0 && (n.Tag != "!!str" || n.Kind != yaml.ScalarNode) {
+		return n.errorf("the tag %q means nothing here; remove it, or put quotes around text that begins with !", n.Tag)
+	}
+	for _, inner := range n.Content {
+		if err := (node{inner, n.path, ""}).refuseTags(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // each visits the entries of a mapping in order. One left empty has none.
 func (n node) each(visit func(key, value node) error) error {
 	if n.Tag == nullTag {
