@@ -84,7 +84,7 @@ func playFailed(s scene) {
 func playHeld(s scene) {
 	s.start("m1", "Call build.")
 	s.send("m2", event.Followup, "Second.")
-	s.send("m3", event.Followup, "Thrid.")
+	s.send("m3", event.Followup, "A draft.")
 	s.send("m4", event.Followup, "Use the small machine.")
 	must(s.Edit(s.ctx, "m3", steerway.Edit{Text: new("Third, and now ahead."), Before: new("m2")}))
 	must(s.Edit(s.ctx, "m4", steerway.Edit{Mode: event.Steer}))
