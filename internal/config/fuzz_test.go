@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
@@ -59,7 +60,7 @@ limits: {steps: 1_0, depth: 2}
 			return
 		}
 		agreesWithLibrary(t, text, file)
-		if strings.ContainsAny(text, "\r\ufeff\x00\xff") {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\ufeff") {
 			return
 		}
 		if other, err := read("\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")); err != nil || !cmp.Equal(file, other) {
