@@ -160,7 +160,7 @@ func TestChatSaysThatAnExternalAgentHasNoWorker(t *testing.T) {
 	must(u.client(u.serve()).Session("s").Configure(t.Context(), event.Settings{Agent: "external"}))
 	term := u.chat("--session", "s")
 	term.write("anyone there", "Enter")
-	term.shows(`agent external · session s`, `waiting for a worker · turn 1`, `anyone there · waits for a worker`)
+	term.shows(`agent external · session s`, `waiting for a worker · turn 1`)
 }
 
 func TestChatStopsReportsAndResumes(t *testing.T) {

@@ -20,7 +20,7 @@ var waits = map[event.WaitingOn]string{
 	event.OnStop:     "the stopped turn to end",
 	event.OnResume:   "a resume",
 	event.OnWake:     "another message to start a turn",
-	event.OnWorker:   "a worker to pick it up",
+	event.OnWorker:   "the agent to pick it up",
 }
 
 var endings = map[event.Outcome]string{

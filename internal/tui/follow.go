@@ -87,7 +87,7 @@ func (m *model) follow(ctx context.Context, id string) error {
 			return err
 		}
 		m.within(ctx, func() tea.Cmd {
-			m.lost, m.stale = false, true
+			m.lost, m.stale, m.notice = false, true, ""
 			if conn := m.Link.Conn(); conn.Host != nil {
 				m.page.note(warning, "· the server ended, so this chat now runs its own, with the model "+conn.Owner.Model)
 			} else if conn.Owner.Model != was.Model || conn.Owner.AutoApprove != was.AutoApprove {
