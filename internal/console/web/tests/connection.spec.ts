@@ -36,6 +36,17 @@ test("a crash mid-stream is shown, and heals with nothing missed or doubled", as
   await expect(ui.conversation.getByRole("article")).toHaveText(thread);
 });
 
+test("an external agent's turn says so while no worker has it", async ({ page, server }) => {
+  await server.api("PUT", "outside", { agent: "external" });
+  await page.goto(`${server.link}&session=outside`);
+  const ui = new Console(page);
+  await ui.send("Anyone there?");
+  await expect(ui.region("Turn")).toContainText("Turn 1 waits for a worker");
+  await expect(ui.bubble("Anyone there?")).toContainText("Waiting for a worker");
+  await server.request("POST", "work", { session: "outside" });
+  await expect(ui.region("Turn")).toContainText("Turn 1 is under way");
+});
+
 test("two tabs agree, though one joins mid-stream", async ({ context, ui, model, server, step }) => {
   step.say("Déjà vu ");
   await ui.send("From the first tab");

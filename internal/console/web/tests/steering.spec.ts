@@ -132,6 +132,19 @@ test("a running call shows its output, and can be cancelled alone", async ({ ui,
   await expect(ui.calls).toContainText(/cancelled/i);
 });
 
+test("a running call's output is still followed once the window is narrower", async ({ page, ui, server, step }) => {
+  const lines = "for i in $(seq 100); do echo $i is a line that fits a wide window but wraps in a narrow one; done";
+  step.call(["run_command", { command: `${lines}; until [ -e go ]; do sleep 0.1; done; seq 5000 5020; tail -f /dev/null` }]);
+  await ui.button("Approve").click();
+  const output = ui.calls.locator("pre.output");
+  await expect(output).toContainText("100 is a line");
+  await page.setViewportSize({ width: 390, height: 780 });
+  await output.dispatchEvent("scroll");
+  server.write("go", "");
+  await expect(output).toContainText("5020");
+  await expect.poll(() => output.evaluate((pre) => pre.scrollHeight - pre.scrollTop - pre.clientHeight)).toBeLessThan(24);
+});
+
 test("a subagent opens as a session, and can be steered and cancelled", async ({ page, ui, model, step }) => {
   step.call(["delegate", { task: "Count the pears" }]);
   const child = await model.next();

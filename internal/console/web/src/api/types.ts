@@ -130,6 +130,7 @@ export type Stored = { seq: number } & (
   | ({ type: "inbox.delivered"; id: string; mode: Mode; sender?: string } & Place & Content)
   | { type: "stop.requested"; turn?: number; held?: string[]; cancelled?: string[] }
   | { type: "turn.started"; turn: number }
+  | { type: "lease.taken" | "lease.ended" }
   | ({ type: "turn.ended" } & Ending)
   | ({ type: "step.started" } & Place)
   | ({ type: "step.replied"; text?: string; reasoning?: string; calls?: Call[]; cut?: string } & Place)

@@ -47,6 +47,8 @@ export class Thread {
   retry?: FailureItem | CompactionItem;
   /** The compaction that is asked for or running. */
   compaction?: CompactionItem;
+  /** Whether no server or worker has taken the open turn. */
+  untaken = false;
 
   private readonly texts = new Map<string, string | undefined>();
   private stop?: Stop;
@@ -83,6 +85,11 @@ export class Thread {
       case "turn.started":
         this.turn = { turn: e.turn, steps: [] };
         this.ending = undefined;
+        this.untaken = true;
+        break;
+      case "lease.taken":
+      case "lease.ended":
+        this.untaken = e.type === "lease.ended";
         break;
       case "turn.ended":
         this.retry = undefined;
@@ -91,6 +98,7 @@ export class Thread {
         this.end({ ...e, kind: "end", key, stop: this.stop });
         break;
       case "step.started":
+        this.untaken = false;
         this.retry = undefined;
         this.step(e);
         break;

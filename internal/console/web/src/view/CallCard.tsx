@@ -65,11 +65,17 @@ function statusOf({ status, cancelling, detached }: CallItem): string {
 function Output({ text, follow, hidden }: { text: string; follow?: boolean; hidden?: boolean }) {
   const box = useRef<HTMLPreElement>(null);
   const atEnd = useRef(true);
+  const top = useRef(0);
   useLayoutEffect(() => {
-    if (follow && atEnd.current) box.current?.scrollTo({ top: box.current.scrollHeight });
+    if (!follow || !atEnd.current || !box.current) return;
+    box.current.scrollTop = box.current.scrollHeight;
+    top.current = box.current.scrollTop;
   });
   const scrolled = ({ currentTarget: pre }: { currentTarget: HTMLElement }) => {
-    atEnd.current = pre.scrollHeight - pre.scrollTop - pre.clientHeight < 24;
+    // Text that grows or wraps anew leaves the end too, but only a reader moves up.
+    const movedUp = pre.scrollTop < top.current;
+    top.current = pre.scrollTop;
+    atEnd.current = pre.scrollHeight - pre.scrollTop - pre.clientHeight < 24 || (atEnd.current && !movedUp);
   };
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll.

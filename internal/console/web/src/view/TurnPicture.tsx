@@ -77,6 +77,8 @@ function headline({ thread, session }: View): string {
   if (thread.retry) return "waits to retry";
   if (session?.status === "waiting") return `waits for ${resolvesQuestions() ? "your" : "an"} answer`;
   if (session?.status === "stopping" || session?.status === "paused") return `is ${session.status}`;
+  // A turn is also let go of while its subagents work.
+  if (thread.untaken && !session?.delegations?.some((d) => d.status === "running")) return "waits for a worker";
   const last = thread.turn?.steps.at(-1);
   const answered = last && !last.reply.open && last.calls.length === 0;
   const detached = answered && [...thread.calls.values()].some((call) => call.detached && call.status === "running");

@@ -36,7 +36,7 @@ const waits: Record<string, string> = {
   stop: "Waiting for the stopped turn to clean up",
   resume: "Waiting for you to resume the session",
   wake: "Waiting for the next turn; it starts nothing by itself",
-  worker: "Waiting to be picked up",
+  worker: "Waiting for a worker to pick it up",
 };
 
 export function waitOf(message: Receipt, thread: Thread): string {

@@ -82,7 +82,7 @@ export class Server {
     return (await this.request("POST", "tokens", { name, prefix: "acme:", scopes, ttl })).token;
   }
 
-  private async request(method: string, path: string, body?: object) {
+  async request(method: string, path: string, body?: object) {
     const response = await fetch(`${this.origin}/v1/${path}`, {
       method,
       headers: { Authorization: `Bearer ${token}` },
