@@ -76,7 +76,8 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		data = append(e.Time.AppendFormat(append(data, `,"time":"`...), time.RFC3339Nano), '"')
 	}
 	if e.Commit != "" {
-		data = strconv.AppendQuote(append(data, `,"commit":`...), e.Commit)
+		quoted, _ := json.Marshal(e.Commit) // a string always encodes
+		data = append(append(data, `,"commit":`...), quoted...)
 	}
 	seam, _ := w.Write(data)
 	if err := w.json.Encode(e.Body); err != nil {

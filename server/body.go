@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -91,11 +92,17 @@ func decode(data string, v reflect.Value, at string) error {
 		if v.SetBytes(image); err != nil || data[0] != '"' {
 			return errType(at, scalars[t.Kind()])
 		}
+	case v.CanInt() && zeroFraction.MatchString(data):
+		whole, _, _ := strings.Cut(data, ".")
+		return decode(whole, v, at)
 	case json.Unmarshal([]byte(data), v.Addr().Interface()) != nil:
 		return errType(at, scalars[t.Kind()])
 	}
 	return nil
 }
+
+// JSON Schema counts 12.0 as an integer, and Python writes it for a float.
+var zeroFraction = regexp.MustCompile(`^-?[0-9]+\.0+$`)
 
 var scalars = map[reflect.Kind]string{
 	reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.Int64: "a whole number",

@@ -40,6 +40,8 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 		{422, send, `{"text":7}`, "text must be a string"},
 		{422, send, `{"text":"Hi.","urgent":"yes"}`, "urgent must be true or false"},
 		{422, send, `{"text":"Hi.","turn":1e99}`, "turn must be a whole number"},
+		{422, send, `{"text":"Hi.","turn":1.5}`, "turn must be a whole number"},
+		{409, send, `{"text":"Hi.","turn":70.0}`, "turn 70 is not open"},
 		{422, send, `{"parts":{}}`, "parts must be an array"},
 		{422, send, `{"parts":[{"type":"text","txt":"Hi."}]}`, `"parts[0].txt" is not a field of this request; use one of: type, text`},
 		{422, send, `{"parts":[{"type":"image","data":"%"}]}`, "parts[0].data must be a string in base64"},

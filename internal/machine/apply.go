@@ -117,7 +117,7 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 		t.Requesting, t.Overflowed = false, b.Overflow
 		t.applyRetry(e.Time, b.RetryAt)
 		if b.Overflow {
-			t.Overflows++
+			t.Overflows, t.Overflow = t.Overflows+1, e.Seq
 		}
 	default:
 		return false

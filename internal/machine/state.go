@@ -94,9 +94,10 @@ type Turn struct {
 	Usage       event.Usage
 
 	// Overflowed says that the latest step's request was too large. Overflows
-	// counts those since the last reply.
+	// counts those since the last reply, and Overflow is the seq of the latest.
 	Overflowed bool
 	Overflows  int
+	Overflow   int64 `json:",omitempty"`
 
 	Recoveries int
 	Retries    int
