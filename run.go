@@ -1,6 +1,7 @@
 package steerway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,25 +30,30 @@ func (s *Step) Run(ctx context.Context) error {
 	defer fail(nil)
 	// A result must be recorded even if the loop has stopped waiting for it.
 	whole := context.WithoutCancel(ctx)
-	for _, asked := range calls {
-		if !first {
-			break
-		}
-		start := func() (*Call, error) { return s.startKnown(whole, asked) }
-		if len(calls) == 1 {
-			// Waiting for the commit here spares the usual step a hand-over between threads.
-			call, err := start()
-			if err != nil {
-				return err
-			}
-			start = func() (*Call, error) { return call, nil }
-		}
+	spawn := func(run func() error) {
 		t.calls.Go(func() {
 			engine.GrowStack()
-			if err := s.runCall(whole, t.agent.tools[asked.Tool], start); err != nil {
+			if err := run(); err != nil {
 				fail(err)
 			}
 		})
+	}
+	switch {
+	case !first:
+	case len(calls) == 1:
+		// Waiting for the commit here spares the usual step a hand-over between threads.
+		call, err := s.startKnown(whole, calls[0])
+		if err != nil {
+			return err
+		}
+		spawn(func() error { return s.runCall(whole, calls[0], call) })
+	default:
+		for _, asked := range calls {
+			spawn(func() error {
+				call, err := s.startKnown(whole, asked)
+				return cmp.Or(err, s.runCall(whole, asked, call))
+			})
+		}
 	}
 	opts := t.beginning()
 	opts.Lazy = true
@@ -66,8 +72,9 @@ func (s *Step) startKnown(ctx context.Context, asked event.Call) (*Call, error) 
 	return s.Start(ctx, asked.ID)
 }
 
-func (s *Step) runCall(ctx context.Context, tool Tool, start func() (*Call, error)) error {
-	call, err := start()
+// runCall runs a call that has been started, unless it is nil.
+func (s *Step) runCall(ctx context.Context, asked event.Call, call *Call) (err error) {
+	tool := s.turn.agent.tools[asked.Tool]
 	for ; call != nil; call, err = s.Start(ctx, call.ID) {
 		var output string
 		callErr := s.turn.guard(func() (err error) {
