@@ -37,7 +37,7 @@ func FuzzBody(f *testing.F) {
 		`{"metadata":{"":"","a":null,"\ud83d\ude00":"\ud800"}}`, `{"metadata":{},"calls":[]}`,
 		`{"metadata":{"\ud800\u0041":""}}`, `{"metadata":{"\udc00\u0041":"","\udc00\u0042":""}}`,
 		`{"title":"a","t\u0069tle":"b"}`, `{"Title":"a"}`, `{"stop":{"message":{"parts":[{"data":[1]}]}}}`,
-		`{"after":1.0}`, `{"scopes":{}}`, `{"title":"a"}{}`, "{\"title\":\"\xff\"}", `null`, `[]`, " ",
+		`{"after":1.0}`, `{"after":1.5}`, `{"scopes":{}}`, `{"title":"a"}{}`, "{\"title\":\"\xff\"}", `null`, `[]`, " ",
 		`{"scopes":[""` + strings.Repeat(`,""`, maxItems) + `]}`,
 	} {
 		f.Add([]byte(body))
@@ -51,7 +51,11 @@ func FuzzBody(f *testing.F) {
 		body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 		standard := json.NewDecoder(bytes.NewReader(body))
 		standard.DisallowUnknownFields()
-		fits := len(bytes.TrimSpace(body)) == 0 || utf8.Valid(body) && json.Valid(body) && standard.Decode(&want) == nil
+		refusal := standard.Decode(&want)
+		if wrong, is := errors.AsType[*json.UnmarshalTypeError](refusal); is && zeroFraction.MatchString(strings.TrimPrefix(wrong.Value, "number ")) {
+			return // the one thing that only readBody takes
+		}
+		fits := len(bytes.TrimSpace(body)) == 0 || utf8.Valid(body) && json.Valid(body) && refusal == nil
 		_, coded := errors.AsType[*event.Error](err)
 		switch {
 		case err == nil && !fits:

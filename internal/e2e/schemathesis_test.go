@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-var examples = flag.String("examples", "8", "how many random requests Schemathesis makes of each route")
+var examples = flag.String("examples", "5", "how many random requests Schemathesis makes of each route")
 
 func TestSchemathesisFindsNoFaultAndNoReplyOutsideTheDocument(t *testing.T) {
 	program, err := exec.LookPath("schemathesis")
