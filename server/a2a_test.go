@@ -141,11 +141,11 @@ func stateOf(status a2a.TaskStatus) string {
 
 // gist is a task's state and artifacts.
 func gist(task *a2a.Task) string {
-	words := stateOf(task.Status)
+	words := []string{stateOf(task.Status)}
 	for _, artifact := range task.Artifacts {
-		words += " " + artifact.Parts[0].Text()
+		words = append(words, artifact.Parts[0].Text())
 	}
-	return words
+	return strings.Join(words, " ")
 }
 
 func historyOf(task *a2a.Task) (texts []string) {

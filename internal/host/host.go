@@ -149,7 +149,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 		return nil, err
 	}
 	h.withdraw = withdraw
-	defer undo(func() error { withdraw(); return nil })
+	defer undo(func() error { withdraw(); return nil }) //nolint:unparam // undo takes releases that can fail
 
 	limits := plan.file.Limits
 	h.runtime, err = steerway.New(steerway.Config{

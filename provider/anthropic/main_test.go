@@ -41,11 +41,11 @@ func frame(kind, fields string) string {
 }
 
 func block(index int, start string, deltas ...string) string {
-	frames := frame("content_block_start", fmt.Sprintf(`"index":%d,"content_block":{%s}`, index, start))
+	frames := []string{frame("content_block_start", fmt.Sprintf(`"index":%d,"content_block":{%s}`, index, start))}
 	for _, delta := range deltas {
-		frames += frame("content_block_delta", fmt.Sprintf(`"index":%d,"delta":{%s}`, index, delta))
+		frames = append(frames, frame("content_block_delta", fmt.Sprintf(`"index":%d,"delta":{%s}`, index, delta)))
 	}
-	return frames + frame("content_block_stop", fmt.Sprintf(`"index":%d`, index))
+	return strings.Join(frames, "") + frame("content_block_stop", fmt.Sprintf(`"index":%d`, index))
 }
 
 func text(index int, words string) string {

@@ -58,14 +58,15 @@ func TestReadsSearchAnIndexInOrder(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var plan string
+		var steps []string
 		for rows.Next() {
 			var step string
 			if err := rows.Scan(new(int), new(int), new(int), &step); err != nil {
 				t.Fatal(err)
 			}
-			plan += strings.NewReplacer("SCAN json_each", "", "SCAN chain", "").Replace(step) + "\n"
+			steps = append(steps, step)
 		}
+		plan := strings.NewReplacer("SCAN json_each", "", "SCAN chain", "").Replace(strings.Join(steps, "\n"))
 		if rows.Err() != nil || !strings.Contains(plan, "SEARCH") || strings.Contains(plan, "SCAN") || strings.Contains(plan, "TEMP B-TREE") {
 			t.Errorf("%s\nhas the plan (%v)\n%s", query, rows.Err(), plan)
 		}
