@@ -14,9 +14,6 @@ import (
 
 var schemaTypes = []string{"string", "number", "integer", "boolean", "array", "object", "null"}
 
-// validatorsPath leaves of a validator's error the field and the fault.
-var validatorsPath = strings.NewReplacer("validating root: ", "", "validating /properties/", "")
-
 func formSchema(data json.RawMessage) (*jsonschema.Resolved, error) {
 	var schema jsonschema.Schema
 	if !bytes.HasPrefix(data, []byte("{")) {

@@ -219,12 +219,8 @@ func checkAnswer(q event.Question, a event.Answer) error {
 		if !bytes.HasPrefix(compact(a.Values), []byte("{")) || verdict || text {
 			return errors.New("this is a form: answer it with values, a JSON object, and nothing else")
 		}
-		schema, err := formSchema(q.Schema)
-		if err == nil {
-			err = schema.Validate(valueOf(a.Values))
-		}
-		if err != nil {
-			return fmt.Errorf("the values do not fit the form: %s", validatorsPath.Replace(err.Error()))
+		if err := checkValues(q.Schema, valueOf(a.Values)); err != nil {
+			return fmt.Errorf("the values do not fit the form: %w", err)
 		}
 	}
 	return nil

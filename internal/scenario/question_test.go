@@ -64,6 +64,27 @@ func TestMessagesWaitBehindAFormUntilItIsResolved(t *testing.T) {
 	})
 }
 
+func TestAFormsNumbersAreJudgedAndQuotedAsTheyWereTyped(t *testing.T) {
+	run(t, func(h *harness) {
+		h.startCalls(form(`{"properties":{
+			"price":{"type":"number","minimum":0.1,"maximum":500,"multipleOf":0.01},
+			"tips":{"items":{"multipleOf":0.1}}}}`))
+		for typed, fault := range map[string]string{
+			`{"price":-3}`:          "price: minimum: -3 is less than 0.1",
+			`{"price":500.1}`:       "price: maximum: 500.1 is greater than 500",
+			`{"price":19.999}`:      "price: multipleOf: 19.999 is not a multiple of 0.01",
+			`{"tips":[0.3,0.35]}`:   "tips: multipleOf: 0.35 is not a multiple of 0.1",
+			`{"price":"1/2 is 50"}`: "price: type: 1/2 is 50 has type",
+		} {
+			err := h.s.Answer(h.ctx, h.question().ID, values(typed))
+			h.refused(err, event.ErrInvalidAnswer)
+			h.contains(err.Error(), fault)
+		}
+		h.answer(values(`{"price":19.99,"tips":[0.3,0.7]}`))
+		h.finished(`= {"price":19.99,"tips":[0.3,0.7]}`)
+	})
+}
+
 func TestQuestionThatCannotBeAskedIsAFailedResult(t *testing.T) {
 	for name, c := range map[string]struct {
 		call event.Call
