@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"internal/engine", "internal/compaction"},
 	{"store"},
 	{"internal/machine", "internal/history"},
-	{"event"},
+	{"event", "internal/version"},
 }
 
 func layerOf(t *testing.T, pkg string) int {

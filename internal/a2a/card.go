@@ -7,6 +7,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
+
+	"github.com/steerway/steerway/internal/version"
 )
 
 // CardPath is where clients look for the agent card.
@@ -16,7 +18,7 @@ const CardPath = a2asrv.WellKnownAgentCardPath
 // nothing of how the agent is configured.
 func Card(ctx context.Context, endpoint string) ([]byte, error) {
 	card := &a2a.AgentCard{
-		Name: "Steerway", Version: "1",
+		Name: "Steerway", Version: version.String(),
 		Description: "An AI agent that you can talk to while it works.",
 		SupportedInterfaces: []*a2a.AgentInterface{
 			{URL: endpoint, ProtocolBinding: a2a.TransportProtocolJSONRPC, ProtocolVersion: a2a.Version},

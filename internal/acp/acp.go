@@ -14,6 +14,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/host"
+	"github.com/steerway/steerway/internal/version"
 )
 
 // The codes of JSON-RPC and of the protocol.
@@ -128,7 +129,7 @@ func (a *agent) initialize(_ *call, p sdk.InitializeRequest) (any, error) {
 	a.hasForms = elicitation != nil && elicitation.Form != nil
 	return sdk.InitializeResponse{
 		ProtocolVersion: sdk.ProtocolVersionNumber,
-		AgentInfo:       &sdk.Implementation{Name: "steerway", Title: new("Steerway"), Version: "1"},
+		AgentInfo:       &sdk.Implementation{Name: "steerway", Title: new("Steerway"), Version: version.String()},
 		AgentCapabilities: sdk.AgentCapabilities{
 			LoadSession:        true,
 			PromptCapabilities: sdk.PromptCapabilities{Image: true, EmbeddedContext: true},

@@ -41,7 +41,7 @@ func TestTheFormatIsTheLatestMigrationOfBothStores(t *testing.T) {
 		scripts := must(os.ReadDir(filepath.Join("../../store", store, "migrations")))
 		number, _, _ := strings.Cut(scripts[len(scripts)-1].Name(), "_")
 		if latest := must(strconv.Atoi(number)); latest != format || len(scripts) != format {
-			t.Errorf("the format is %d, and %s has %d migrations, up to %d; a new format has one in each store, and raises formatVersion in cmd/steerway",
+			t.Errorf("the format is %d, and %s has %d migrations, up to %d; a new format has one in each store, and raises Format in internal/version",
 				format, store, len(scripts), latest)
 		}
 	}

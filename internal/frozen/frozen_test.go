@@ -22,7 +22,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden texts")
 
 const howToFreeze = `Older versions must refuse what they cannot read, so this takes a new format:
-  1. add a migration to both stores, even an empty one, and raise formatVersion in cmd/steerway;
+  1. add a migration to both stores, even an empty one, and raise Format in internal/version;
   2. make a scene in scenes_test.go store what is new;
   3. run: go test ./internal/frozen -freeze
 If the latest format is not released yet, delete its folder in place of step 1.`
