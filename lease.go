@@ -68,7 +68,7 @@ func (rt *Runtime) take(ctx context.Context, head store.Head, turn int) (*event.
 	}
 	whole := context.WithoutCancel(ctx)
 	taken, err := do(whole, &l.session, machine.Take{Fence: l.fence, Log: head.Log, Agent: head.Agent, Owner: id})
-	if errors.Is(err, event.ErrNotFound) || errors.Is(err, event.ErrUnreadable) {
+	if errors.Is(err, event.ErrNotFound) {
 		err = nil // it must not keep the worker from the other sessions
 	}
 	if !taken {
@@ -93,8 +93,8 @@ func (rt *Runtime) take(ctx context.Context, head store.Head, turn int) (*event.
 // of package server call. It holds nothing: steps go by number and calls by id,
 // so each of a worker's requests may reach another node.
 //
-// Each method renews the lease, returns once its change is on disk, and is safe
-// to repeat. Once the lease has run out or passed on, each returns
+// Each method but Release renews the lease. Each returns once its change is on disk,
+// and is safe to repeat. Once the lease has run out or passed on, each returns
 // event.ErrLeaseLost. One that would change a step that is not open returns
 // event.ErrStepMismatch.
 type Lease struct {
@@ -200,15 +200,20 @@ func (l *Lease) Detach(ctx context.Context, step int, call string) error {
 	return l.do(ctx, machine.Detach{Fence: l.fence, Step: step, Call: call})
 }
 
-// Emit shows watchers a piece of a step's reply, or with Call of that call's
-// output. A negative Offset puts it at the end, which is right only if no piece
-// is repeated and all reach one node.
-func (l *Lease) Emit(ctx context.Context, delta event.Delta) error {
+// Emit shows watchers a piece of a step's reply or of a call's output. It stores
+// nothing, and is safe to repeat only with an Offset.
+func (l *Lease) Emit(ctx context.Context, step int, piece event.Piece) error {
+	if at := piece.Offset; at != nil && (*at < 0 || *at > math.MaxInt32) {
+		return event.ErrInvalid.Errorf("offset is %d; give the number of bytes that came before", *at)
+	}
 	kinds := []event.DeltaKind{event.TextDelta, event.ReasoningDelta}
-	if delta.Call != "" {
+	if piece.Call != "" {
 		kinds = []event.DeltaKind{event.OutputDelta}
 	}
-	delta.Turn, delta.Kind = l.fence.Turn, cmp.Or(machine.Folded(delta.Kind), kinds[0])
+	delta := event.Delta{
+		Kind: cmp.Or(machine.Folded(piece.Kind), kinds[0]), Turn: l.fence.Turn, Step: step, Call: piece.Call,
+		Offset: *cmp.Or(piece.Offset, new(-1)), Text: piece.Text,
+	}
 	if !slices.Contains(kinds, delta.Kind) {
 		return event.ErrInvalid.Errorf("%.40q is not a kind for this delta: use text or reasoning, or with a call output", string(delta.Kind))
 	}

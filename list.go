@@ -37,9 +37,9 @@ func (rt *Runtime) Sessions(ctx context.Context, q event.SessionQuery) (event.Se
 		page.Next = heads[limit-1].ID
 	}
 	heads = heads[:min(len(heads), limit)]
-	page.Sessions = make([]event.Summary, len(heads))
+	page.Sessions = make([]event.Overview, len(heads))
 	for i, head := range heads {
-		if page.Sessions[i], err = engine.SummaryOf(head); err != nil {
+		if page.Sessions[i], err = engine.OverviewOf(head); err != nil {
 			return event.SessionPage{}, err
 		}
 	}

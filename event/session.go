@@ -31,8 +31,8 @@ type Settings struct {
 	Workspace string `json:"workspace,omitempty"`
 }
 
-// Summary is a session's line in a list.
-type Summary struct {
+// Overview is a session's line in a list.
+type Overview struct {
 	ID    string `json:"id"`
 	Agent string `json:"agent"`
 	// Title is the one that was set, or else the start of the first message.
@@ -47,7 +47,7 @@ type Summary struct {
 
 // Session is all of a session's present state, as of Seq.
 type Session struct {
-	Summary
+	Overview
 	Metadata     map[string]string `json:"metadata,omitempty"`
 	Instructions string            `json:"instructions,omitempty"`
 	Workspace    string            `json:"workspace,omitempty"`
@@ -92,7 +92,7 @@ type SessionQuery struct {
 
 // SessionPage is one page of a list of sessions.
 type SessionPage struct {
-	Sessions []Summary `json:"sessions"`
+	Sessions []Overview `json:"sessions"`
 	// Next is empty on the last page.
 	Next string `json:"next"`
 }

@@ -68,6 +68,17 @@ type Start struct {
 	Parked bool `json:"parked,omitempty"`
 }
 
+// Piece is the next part of a step's reply, or of a call's output.
+type Piece struct {
+	Text string `json:"text"`
+	Call string `json:"call,omitempty"`
+	// Kind is text if empty, or output if there is a Call.
+	Kind DeltaKind `json:"kind,omitempty"`
+	// Offset counts the bytes that came before. Without it the piece goes at the
+	// end, which is right only if none is repeated and all reach one node.
+	Offset *int `json:"offset,omitempty" minimum:"0" maximum:"2147483647" doc:"Bytes of UTF-8 that came before. It makes a repeat harmless, and lets each piece reach another node."`
+}
+
 // Ask is a question from a worker's running call.
 type Ask struct {
 	// Kind may be left out: it is a form if there is a Schema.

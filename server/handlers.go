@@ -39,7 +39,7 @@ func listSessions(x *exchange) error {
 	case strings.HasPrefix(reach, prefix):
 		prefix = reach
 	case !strings.HasPrefix(prefix, reach):
-		return x.ok(event.SessionPage{Sessions: []event.Summary{}}, nil)
+		return x.ok(event.SessionPage{Sessions: []event.Overview{}}, nil)
 	}
 	return x.ok(x.server.rt.Sessions(x.ctx, event.SessionQuery{
 		Order: event.Order(x.words["order"]), Status: event.Status(x.words["status"]),

@@ -38,7 +38,7 @@ func (v view) reply(body any) (any, error) {
 	switch b := body.(type) {
 	case health, event.Grant, event.SessionPage:
 		return body, nil
-	case event.Work, event.Boundary, event.Start, event.Signal, replied, parked, done:
+	case event.Work, event.Boundary, event.Start, event.Signal, replied, parked, empty:
 		return body, nil // a worker runs the model, so it sees what the model does
 	case chatResponse, chatSteered, chatSteers, chatRemoved, chatDelegations, chatCancelled:
 		return body, nil // these are made from what the caller may see
@@ -62,8 +62,8 @@ func (v view) reply(body any) (any, error) {
 func (v view) session(s event.Session) event.Session {
 	reads := v.has(event.ScopeRead)
 	shown := event.Session{
-		Summary: event.Summary{ID: s.ID, Agent: s.Agent, Status: s.Status, Turn: s.Turn, Seq: s.Seq, Updated: s.Updated},
-		Parent:  s.Parent, Closed: s.Closed, Compacting: s.Compacting,
+		Overview: event.Overview{ID: s.ID, Agent: s.Agent, Status: s.Status, Turn: s.Turn, Seq: s.Seq, Updated: s.Updated},
+		Parent:   s.Parent, Closed: s.Closed, Compacting: s.Compacting,
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	for _, r := range s.Inbox {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -30,25 +29,25 @@ func workerRoutes() []route {
 		action: withBody(leased(replyToStep)), replies: map[int]any{200: replied{}},
 	}, {
 		method: "POST", path: p + "/delta", name: "emitDelta", about: "Show watchers a piece of the reply, or of a call's output",
-		action: needingBody(leased(emitDelta)), replies: map[int]any{200: done{}},
+		action: needingBody(leased(emitDelta)), replies: map[int]any{200: empty{}},
 	}, {
 		method: "POST", path: p + "/calls/{id}/start", name: "startCall", about: "Wait for a call's place in the order, and pass the gate",
 		action: withBody(leased(startCall)), replies: map[int]any{200: event.Start{}},
 	}, {
 		method: "POST", path: p + "/calls/{id}/finish", name: "finishCall", about: "Give a call its result",
-		action: withBody(leased(finishCall)), replies: map[int]any{200: done{}},
+		action: withBody(leased(finishCall)), replies: map[int]any{200: empty{}},
 	}, {
 		method: "POST", path: p + "/calls/{id}/ask", name: "askFromCall", about: "Hand a running call to a person; its next start brings the answer",
 		action: needingBody(leased(askFromCall)), replies: map[int]any{200: parked{}},
 	}, {
 		method: "POST", path: p + "/calls/{id}/detach", name: "detachCall", about: "Let the turn go on beside a running call",
-		action: withBody(leased(detachCall)), replies: map[int]any{200: done{}},
+		action: withBody(leased(detachCall)), replies: map[int]any{200: empty{}},
 	}, {
 		method: "POST", path: l + "/fail", name: "failTurn", about: "Fail the turn, or have its model request tried again",
-		action: withBody(leased(failTurn)), replies: map[int]any{200: done{}},
+		action: withBody(leased(failTurn)), replies: map[int]any{200: empty{}},
 	}, {
 		method: "POST", path: l + "/heartbeat", name: "heartbeat", about: "Keep the lease, and wait for a stop or an urgent steer",
-		action: withBody(leased(heartbeat)), replies: map[int]any{200: event.Signal{}},
+		action: withBody(leased(keepLease)), replies: map[int]any{200: event.Signal{}},
 	}, {
 		method: "DELETE", path: l, name: "releaseLease", about: "Give the turn back at once, to go on as after a crash",
 		action: withBody(leased(releaseLease)), replies: map[int]any{204: nil},
@@ -64,7 +63,7 @@ func workerRoutes() []route {
 
 // The requests of a worker.
 type (
-	work struct {
+	workQuery struct {
 		Agents  []string `json:"agents,omitempty"`
 		Session string   `json:"session,omitempty"`
 		Wait    float64  `json:"wait,omitempty" minimum:"0" doc:"Seconds; more than 60 count as 60."`
@@ -72,13 +71,7 @@ type (
 	next struct {
 		After int64 `json:"after,omitempty" doc:"The seq of the last step's history."`
 	}
-	piece struct {
-		Text   string          `json:"text"`
-		Call   string          `json:"call,omitempty"`
-		Kind   event.DeltaKind `json:"kind,omitempty"`
-		Offset *int            `json:"offset,omitempty" minimum:"0" maximum:"2147483647" doc:"Bytes of UTF-8 that came before. It makes a repeat harmless, and lets each piece reach another node."`
-	}
-	result struct {
+	finish struct {
 		Output string           `json:"output,omitempty"`
 		Status event.CallStatus `json:"status,omitempty"`
 	}
@@ -88,7 +81,7 @@ type (
 		Retry    bool   `json:"retry,omitempty"`
 		Overflow bool   `json:"overflow,omitempty" doc:"The request did not fit the model's context window."`
 	}
-	beat struct {
+	heartbeat struct {
 		Wait  float64 `json:"wait,omitempty" minimum:"0" doc:"Seconds; more than 60 count as 60."`
 		After int64   `json:"after,omitempty" doc:"The seq of the last signal, which does not end the wait again."`
 	}
@@ -102,7 +95,7 @@ type (
 	parked struct {
 		Parked bool `json:"parked"`
 	}
-	done struct{}
+	empty struct{}
 )
 
 func seconds(wait float64) (time.Duration, error) {
@@ -112,7 +105,7 @@ func seconds(wait float64) (time.Duration, error) {
 	return time.Duration(min(wait, maxWorkerWait.Seconds()) * float64(time.Second)), nil
 }
 
-func takeWork(x *exchange, w work) error {
+func takeWork(x *exchange, w workQuery) error {
 	wait, err := seconds(w.Wait)
 	if err != nil {
 		return err
@@ -187,19 +180,16 @@ func replyToStep(v visit, reply event.Reply) error {
 	return v.ok(replied{Calls: ids}, err)
 }
 
-func emitDelta(v visit, p piece) error {
-	if p.Offset != nil && (*p.Offset < 0 || *p.Offset > math.MaxInt32) {
-		return event.ErrInvalid.Errorf("offset is %d; give the number of bytes that came before", *p.Offset)
-	}
-	return v.ok(done{}, v.lease.Emit(v.ctx, event.Delta{Kind: p.Kind, Step: v.step, Call: p.Call, Offset: *cmp.Or(p.Offset, new(-1)), Text: p.Text}))
+func emitDelta(v visit, piece event.Piece) error {
+	return v.ok(empty{}, v.lease.Emit(v.ctx, v.step, piece))
 }
 
 func startCall(v visit, _ struct{}) error {
 	return waiting(v, func(ctx context.Context) (event.Start, error) { return v.lease.Start(ctx, v.step, v.id()) })
 }
 
-func finishCall(v visit, r result) error {
-	return v.ok(done{}, v.lease.Finish(v.ctx, v.step, v.id(), r.Status, r.Output))
+func finishCall(v visit, f finish) error {
+	return v.ok(empty{}, v.lease.Finish(v.ctx, v.step, v.id(), f.Status, f.Output))
 }
 
 func askFromCall(v visit, ask event.Ask) error {
@@ -207,7 +197,7 @@ func askFromCall(v visit, ask event.Ask) error {
 }
 
 func detachCall(v visit, _ struct{}) error {
-	return v.ok(done{}, v.lease.Detach(v.ctx, v.step, v.id()))
+	return v.ok(empty{}, v.lease.Detach(v.ctx, v.step, v.id()))
 }
 
 func (f failure) Error() string { return f.Reason }
@@ -220,10 +210,10 @@ func failTurn(v visit, f failure) error {
 	if f.Retry {
 		cause = &steerway.RetryError{Err: cause}
 	}
-	return v.ok(done{}, v.lease.Fail(v.ctx, f.Step, cause))
+	return v.ok(empty{}, v.lease.Fail(v.ctx, f.Step, cause))
 }
 
-func heartbeat(v visit, b beat) error {
+func keepLease(v visit, b heartbeat) error {
 	wait, err := seconds(b.Wait)
 	if err != nil {
 		return err

@@ -80,8 +80,8 @@ type Head struct {
 	// Due is when the session needs a worker, or zero if it needs none.
 	Due     time.Time
 	Updated time.Time
-	// Summary is opaque; it lets a list of sessions be drawn without their logs.
-	Summary []byte
+	// Overview is opaque; it lets a list of sessions be drawn without their logs.
+	Overview []byte
 }
 
 // Write is one session's share of a transaction. With no Events, Put or Delete

@@ -25,7 +25,7 @@ func (c sessionsCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
-	all := []event.Summary{}
+	all := []event.Overview{}
 	err = conn.Use(sig.first, func(ctx context.Context) error {
 		for query := (event.SessionQuery{Status: event.Status(c.Status), Prefix: c.Prefix}); ; {
 			page, err := conn.Sessions(ctx, query)

@@ -108,7 +108,7 @@ func (h handler) tasksIn(ctx context.Context, name string) ([]listed, error) {
 	return all, nil
 }
 
-func (h handler) sessions(ctx context.Context, name string) ([]event.Summary, error) {
+func (h handler) sessions(ctx context.Context, name string) ([]event.Overview, error) {
 	if name == "" {
 		page, err := h.Runtime.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: h.Prefix, Limit: listedSessions})
 		return page.Sessions, err
@@ -120,7 +120,7 @@ func (h handler) sessions(ctx context.Context, name string) ([]event.Summary, er
 	if errors.Is(err, event.ErrNotFound) {
 		return nil, nil
 	}
-	return []event.Summary{session.Summary}, err
+	return []event.Overview{session.Overview}, err
 }
 
 // scan returns the tasks that begin in a stretch of a log, without their words:

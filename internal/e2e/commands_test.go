@@ -102,8 +102,8 @@ func TestSessionsListsEveryPage(t *testing.T) {
 		must(api.Session(fmt.Sprintf("s%03d", i)).Configure(t.Context(), event.Settings{Title: "a title"}))
 	}
 	u.ok("pause", "s104")
-	equal(t, len(asJSON[[]event.Summary](u, "sessions")), 105)
-	equal(t, len(asJSON[[]event.Summary](u, "sessions", "--prefix", "s10")), 5)
+	equal(t, len(asJSON[[]event.Overview](u, "sessions")), 105)
+	equal(t, len(asJSON[[]event.Overview](u, "sessions", "--prefix", "s10")), 5)
 	paused := u.ok("sessions", "--status", "Paused")
 	contains(t, paused, "s104", "a title")
 	equal(t, strings.Count(paused, "\n"), 2)

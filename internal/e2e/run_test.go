@@ -121,12 +121,12 @@ func TestRunLeavesOtherSessionsUnfinishedWorkAlone(t *testing.T) {
 	p := u.start(m.run("--auto-approve", "mine")...)
 	mine := m.next()
 	equal(t, mine.last(), "mine")
-	before := asJSON[[]event.Summary](u, "sessions", "--prefix", "other")[0]
+	before := asJSON[[]event.Overview](u, "sessions", "--prefix", "other")[0]
 	contains(t, u.ok("inbox", "other"), "running turn 1")
 	// The look for work that finds this session would find the other too.
 	u.ok("resume", "other-resumed")
 	equal(t, m.next().last(), "for other-resumed")
-	equal(t, asJSON[[]event.Summary](u, "sessions", "--prefix", "other")[0].Seq, before.Seq)
+	equal(t, asJSON[[]event.Overview](u, "sessions", "--prefix", "other")[0].Seq, before.Seq)
 	u.ok("stop", "other-resumed")
 	echo(mine)
 	p.exits(0)

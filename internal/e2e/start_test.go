@@ -43,7 +43,7 @@ func TestATokenFromTheEnvironmentIsNotWrittenDown(t *testing.T) {
 	owner.ok("sessions")
 	contains(t, u.fails(1, "sessions"), "set STEERWAY_TOKEN")
 	contains(t, u.with("STEERWAY_TOKEN=wrong").fails(1, "send", "s", "hello"), "refused the token from STEERWAY_TOKEN")
-	equal(t, asJSON[[]event.Summary](owner, "sessions"), []event.Summary{})
+	equal(t, asJSON[[]event.Overview](owner, "sessions"), []event.Overview{})
 	equal(t, strings.Contains(s.signal(syscall.SIGTERM).exits(0).String(), "sesame"), false)
 }
 

@@ -23,7 +23,7 @@ func TestAScopedTokenWorksInTheCommandsAndTheClient(t *testing.T) {
 	ana := u.with("STEERWAY_TOKEN=" + token)
 	u.ok("send", "other", "--mode", "inject", "Not hers.")
 	equal(t, asJSON[event.Receipt](ana, "send", "acme:1", "--mode", "inject", "Hers.").Sender, "ana")
-	equal(t, len(asJSON[[]event.Summary](ana, "sessions")), 1)
+	equal(t, len(asJSON[[]event.Overview](ana, "sessions")), 1)
 	contains(t, ana.fails(1, "inbox", "other"), "no session")
 	contains(t, ana.fails(1, "stop", "acme:1"), "scope control")
 	contains(t, ana.fails(1, "token", "--name", "ana", "--prefix", "", "--scopes", "inspect"), "server's own token")

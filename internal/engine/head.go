@@ -7,8 +7,8 @@ import (
 	"github.com/steerway/steerway/store"
 )
 
-// summary is the part of a session's line in a list that stores need not know.
-type summary struct {
+// overview is the part of a session's line in a list that stores need not know.
+type overview struct {
 	Title string `json:"title,omitempty"`
 	Turn  int    `json:"turn"`
 	Open  int    `json:"open,omitempty"`
@@ -16,14 +16,14 @@ type summary struct {
 
 func (m *member) head() store.Head {
 	s := m.state
-	line := s.Summary()
-	if now := (summary{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn()}); now != m.summary || m.encodedSummary == nil {
-		m.summary = now
-		m.encodedSummary, _ = json.Marshal(now) // strings and numbers always encode
+	line := s.Overview()
+	if now := (overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn()}); now != m.overview || m.encodedOverview == nil {
+		m.overview = now
+		m.encodedOverview, _ = json.Marshal(now) // strings and numbers always encode
 	}
 	head := store.Head{
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Due: s.Due(), Updated: s.Updated, Summary: m.encodedSummary,
+		Seq: s.Seq, Due: s.Due(), Updated: s.Updated, Overview: m.encodedOverview,
 	}
 	if s.Lease != nil {
 		head.Owner = s.Lease.Owner
@@ -31,10 +31,10 @@ func (m *member) head() store.Head {
 	return head
 }
 
-// SummaryOf reads a session's line in a list from its head.
-func SummaryOf(head store.Head) (event.Summary, error) {
-	rest, err := decodeSummary(head)
-	return event.Summary{
+// OverviewOf reads a session's line in a list from its head.
+func OverviewOf(head store.Head) (event.Overview, error) {
+	rest, err := decodeOverview(head)
+	return event.Overview{
 		ID: head.ID, Agent: head.Agent, Title: rest.Title, Status: event.Status(head.Status),
 		Turn: rest.Turn, Seq: head.Seq, Updated: head.Updated.UTC(),
 	}, err
@@ -42,13 +42,13 @@ func SummaryOf(head store.Head) (event.Summary, error) {
 
 // OpenTurnOf reads from a head the number of the open turn, or 0.
 func OpenTurnOf(head store.Head) (int, error) {
-	rest, err := decodeSummary(head)
+	rest, err := decodeOverview(head)
 	return rest.Open, err
 }
 
-func decodeSummary(head store.Head) (rest summary, err error) {
-	if err := json.Unmarshal(head.Summary, &rest); err != nil {
-		return rest, event.ErrUnreadable.Errorf("the summary of session %q is damaged: %v", head.ID, err)
+func decodeOverview(head store.Head) (rest overview, err error) {
+	if err := json.Unmarshal(head.Overview, &rest); err != nil {
+		return rest, event.ErrUnreadable.Errorf("the overview of session %q is damaged: %v", head.ID, err)
 	}
 	return rest, nil
 }

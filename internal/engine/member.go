@@ -36,8 +36,8 @@ type member struct {
 	feed    *Feed
 	records records
 
-	summary        summary
-	encodedSummary []byte
+	overview        overview
+	encodedOverview []byte
 
 	tail struct{ events, bytes int }
 }

@@ -147,7 +147,7 @@ func (GetSession) decide(d *decision, s *State) (event.Session, error) { return 
 func (d *decision) view(s *State) event.Session {
 	d.settle()
 	view := event.Session{
-		Summary:  s.Summary(),
+		Overview: s.Overview(),
 		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace,
 		Parent: s.Parent, Closed: s.Closed, Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},

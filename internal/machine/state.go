@@ -189,13 +189,13 @@ func (s *State) Due() time.Time {
 	}
 }
 
-// Summary is the session's line in a list.
-func (s *State) Summary() event.Summary {
+// Overview is the session's line in a list.
+func (s *State) Overview() event.Overview {
 	title := s.Settings.Title
 	if title == "" {
 		title = s.Preview
 	}
-	return event.Summary{
+	return event.Overview{
 		ID: s.ID, Agent: s.Settings.Agent, Title: title,
 		Status: s.Status(), Turn: s.Turns, Seq: s.Seq, Updated: s.Updated,
 	}

@@ -99,7 +99,7 @@ func Inbox(inbox []event.Receipt) string {
 }
 
 // Sessions lists sessions.
-func Sessions(sessions []event.Summary) string {
+func Sessions(sessions []event.Overview) string {
 	rows := []string{"SESSION\tSTATUS\tTURN\tUPDATED\tTITLE"}
 	for _, s := range sessions {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s",

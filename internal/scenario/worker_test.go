@@ -72,7 +72,8 @@ func TestASilentWorkersTurnMovesOn(t *testing.T) {
 func TestAWorkerThatIgnoresAStopKeepsItsText(t *testing.T) {
 	run(t, func(h *harness) {
 		l := h.startWorker()
-		h.ok(l.Emit(h.ctx, event.Delta{Step: 1, Text: "So far"}))
+		h.ok(l.Emit(h.ctx, 1, event.Piece{Text: "So"}))
+		h.ok(l.Emit(h.ctx, 1, event.Piece{Text: " far"}))
 		h.stop(steerway.Stop{})
 		equal(h, "the text", h.firstTurnEnded(event.Interrupted).Text, "So far")
 		signal, err := l.Heartbeat(h.ctx, 0, time.Minute)
@@ -100,11 +101,11 @@ func TestEachRequestOfAWorkerMayReachAnotherNode(t *testing.T) {
 		anyNode := func() *steerway.Lease { requests++; return h.lease(nodes[requests%2], id) }
 		h.next(anyNode())
 		for i, text := range []string{"a", "b", "c"} {
-			h.ok(anyNode().Emit(h.ctx, event.Delta{Step: 1, Offset: i, Text: text}))
+			h.ok(anyNode().Emit(h.ctx, 1, event.Piece{Offset: new(i), Text: text}))
 		}
 		seen := h.watch(nodes[2].Session("s"), 0)
 		settle()
-		h.ok(anyNode().Emit(h.ctx, event.Delta{Step: 1, Offset: 3, Text: "d"}))
+		h.ok(anyNode().Emit(h.ctx, 1, event.Piece{Offset: new(3), Text: "d"}))
 		equal(h, "the text so far", h.streamed(seen(), event.TextDelta), "abcd")
 
 		h.must(anyNode().Reply(h.ctx, 1, event.Reply{Calls: []event.Call{{ID: "one", Tool: "one"}, {ID: "two", Tool: "two"}}}))

@@ -18,8 +18,8 @@ const (
 	// given, which is the order in which every writer locks.
 	appendEvents = `WITH moved AS (
 			UPDATE steerway_sessions s SET agent = w.agent, status = w.status, owner = w.owner,
-				seq = w.seq, due = w.due, updated = w.updated, summary = w.summary
-			FROM (SELECT %s) w (tx, id, log, expect, seq, agent, status, owner, due, updated, summary, events)
+				seq = w.seq, due = w.due, updated = w.updated, overview = w.overview
+			FROM (SELECT %s) w (tx, id, log, expect, seq, agent, status, owner, due, updated, overview, events)
 			WHERE s.id = ANY (ARRAY[w.id]) AND s.log - w.log = 0 AND s.seq - w.expect = 0
 			RETURNING w.tx, w.log, w.expect, w.events),
 		added AS (INSERT INTO steerway_events SELECT log, expect, events FROM moved)
@@ -62,7 +62,7 @@ func (b *batch) plain(txs [][]store.Write) (sql string, columns []*column) {
 	for _, i := range order {
 		b.add(i, &txs[i][0])
 	}
-	columns = []*column{&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.summary, &b.rowEvents}
+	columns = []*column{&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.overview, &b.rowEvents}
 	switch {
 	case b.value.length > 0:
 		return appendWithValues, append(columns, &b.valueTx, &b.valueLog, &b.valueKey, &b.value)

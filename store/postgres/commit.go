@@ -59,14 +59,14 @@ func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []erro
 // batch holds the arguments of steerway_commit, which the first migration explains.
 // Every statement answers with the numbers of the transactions that it applied.
 type batch struct {
-	tx, id, log, expect, seq, agent, status, owner, due, updated, summary, parent column
-	rowTx, rowLog, rowAfter, rowEvents                                            column
-	valueTx, valueLog, valueKey, value                                            column
+	tx, id, log, expect, seq, agent, status, owner, due, updated, overview, parent column
+	rowTx, rowLog, rowAfter, rowEvents                                             column
+	valueTx, valueLog, valueKey, value                                             column
 }
 
 func (b *batch) columns() []*column {
 	return []*column{
-		&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.summary, &b.parent,
+		&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.overview, &b.parent,
 		&b.rowTx, &b.rowLog, &b.rowAfter, &b.rowEvents, &b.valueTx, &b.valueLog, &b.valueKey, &b.value,
 	}
 }
@@ -127,7 +127,7 @@ func (b *batch) add(number int, w *store.Write) {
 	b.owner.text(h.Owner)
 	b.due.time(h.Due, h.Due.IsZero())
 	b.updated.time(h.Updated, false)
-	b.summary.bytes(h.Summary)
+	b.overview.bytes(h.Overview)
 	b.parent.text(h.Parent)
 }
 

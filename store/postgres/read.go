@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, summary FROM steerway_sessions "
+	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, overview FROM steerway_sessions "
 
 	headsByIDs = selectHeads + "WHERE id = ANY ($1)"
 	headsOwned = selectHeads + "WHERE due IS NOT NULL AND owner = $1"
@@ -106,7 +106,7 @@ func query[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql stri
 
 func scanHead(row pgx.CollectableRow) (h store.Head, err error) {
 	var due pgtype.Timestamptz
-	err = row.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &h.Updated, &h.Summary)
+	err = row.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &h.Updated, &h.Overview)
 	h.Due, h.Updated = due.Time.UTC(), h.Updated.UTC()
 	return h, err
 }

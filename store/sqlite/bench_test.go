@@ -16,7 +16,7 @@ var smallBody = bytes.Repeat([]byte("x"), 200)
 func newWrites(n int) [][]store.Write {
 	txs := make([][]store.Write, n)
 	for i := range txs {
-		head := store.Head{ID: fmt.Sprint("session-", i), Log: int64(i + 1), Agent: "main", Status: "idle", Summary: smallBody}
+		head := store.Head{ID: fmt.Sprint("session-", i), Log: int64(i + 1), Agent: "main", Status: "idle", Overview: smallBody}
 		txs[i] = []store.Write{{Head: head, Events: [][]byte{smallBody, smallBody, smallBody}}}
 	}
 	return txs

@@ -14,7 +14,7 @@ import (
 // No query has a LIMIT: SQLite compiles a statement again whenever one is bound.
 // Each walks an index in order instead, and its caller stops reading.
 const (
-	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, summary FROM sessions "
+	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, overview FROM sessions "
 
 	headByID   = selectHeads + "WHERE id = ?"
 	headsByIDs = selectHeads + "WHERE id IN (SELECT value FROM json_each(?))"
@@ -126,7 +126,7 @@ func scanHead(rows *sql.Rows) (store.Head, error) {
 		due     sql.NullInt64
 		updated int64
 	)
-	err := rows.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &updated, &h.Summary)
+	err := rows.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &updated, &h.Overview)
 	if due.Valid {
 		h.Due = time.UnixMicro(due.Int64).UTC()
 	}

@@ -43,12 +43,12 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.commit:   "COMMIT",
 		&w.rollback: "ROLLBACK",
 		&w.position: "SELECT log, seq FROM sessions WHERE id = ?",
-		&w.create: `INSERT OR IGNORE INTO sessions (agent, owner, seq, updated, summary, tail, log, id, status, due, parent, prior)
+		&w.create: `INSERT OR IGNORE INTO sessions (agent, owner, seq, updated, overview, tail, log, id, status, due, parent, prior)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)`,
-		&w.advance: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?, tail = ?, prior = tail" +
+		&w.advance: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, overview = ?, tail = ?, prior = tail" +
 			expected + " AND status = ? AND due IS ?",
 		// An ID implies its parent, which therefore never changes.
-		&w.replace: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, summary = ?, tail = ?, prior = tail, status = ?, due = ?" +
+		&w.replace: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, overview = ?, tail = ?, prior = tail, status = ?, due = ?" +
 			expected,
 		&w.put: "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
 		&w.eraseEvents: `WITH RECURSIVE chain (id) AS (SELECT tail` + tree + ` UNION ALL SELECT previous FROM chain JOIN appends USING (id))
@@ -101,15 +101,15 @@ func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) 
 		due = h.Due.UnixMicro()
 	}
 	if write.Expect == 0 {
-		return changes(ctx, w.create, h.Agent, h.Owner, seq, updated, h.Summary, tail, h.Log, h.ID, h.Status, due, h.Parent)
+		return changes(ctx, w.create, h.Agent, h.Owner, seq, updated, h.Overview, tail, h.Log, h.ID, h.Status, due, h.Parent)
 	}
 	// SQLite rewrites the index of every column that is set, changed or not, so
 	// first try without the indexed ones.
-	ok, err := changes(ctx, w.advance, h.Agent, h.Owner, seq, updated, h.Summary, tail, h.Log, h.ID, write.Expect, h.Status, due)
+	ok, err := changes(ctx, w.advance, h.Agent, h.Owner, seq, updated, h.Overview, tail, h.Log, h.ID, write.Expect, h.Status, due)
 	if ok || err != nil {
 		return ok, err
 	}
-	return changes(ctx, w.replace, h.Agent, h.Owner, seq, updated, h.Summary, tail, h.Status, due, h.Log, h.ID, write.Expect)
+	return changes(ctx, w.replace, h.Agent, h.Owner, seq, updated, h.Overview, tail, h.Status, due, h.Log, h.ID, write.Expect)
 }
 
 // add stores the events and values of a write.

@@ -13,7 +13,7 @@ import (
 
 func headRoundTrips(s *suite) {
 	h := s.newHead("a~1")
-	h.Owner, h.Due, h.Summary = "w1", epoch.Add(time.Microsecond), []byte("\x00\xffsummary")
+	h.Owner, h.Due, h.Overview = "w1", epoch.Add(time.Microsecond), []byte("\x00\xffoverview")
 	h = s.create(h)
 	s.wantHead(h)
 
@@ -25,7 +25,7 @@ func headRoundTrips(s *suite) {
 		func() { h.Due = time.Time{} },
 		func() { h.Due = epoch.AddDate(500, 0, 0) },
 		func() { h.Updated = epoch.Add(time.Microsecond) },
-		func() { h.Summary = nil },
+		func() { h.Overview = nil },
 	} {
 		change()
 		h = s.accept(appending(h, "next"))

@@ -177,8 +177,8 @@ func (s *suite) wantHead(want store.Head) {
 	for i := range got {
 		h := &got[i]
 		h.Due, h.Updated = h.Due.UTC(), h.Updated.UTC()
-		if bytes.Equal(h.Summary, want.Summary) {
-			h.Summary = want.Summary // nil and empty are alike
+		if bytes.Equal(h.Overview, want.Overview) {
+			h.Overview = want.Overview // nil and empty are alike
 		}
 	}
 	s.equal("head", got, []store.Head{want})

@@ -9,7 +9,7 @@ CREATE TABLE steerway_sessions (
 	seq     bigint NOT NULL,
 	due     timestamptz, -- NULL while nothing is due
 	updated timestamptz NOT NULL,
-	summary bytea
+	overview bytea
 ) WITH (fillfactor = 70); -- room to update a head within its page
 CREATE INDEX steerway_due ON steerway_sessions (due) WHERE due IS NOT NULL;
 CREATE INDEX steerway_roots_by_status ON steerway_sessions (status, id) WHERE parent = '';
@@ -50,7 +50,7 @@ CREATE TABLE steerway_trees (root text COLLATE "C" PRIMARY KEY);
 -- +goose StatementBegin
 CREATE FUNCTION steerway_commit(
 	w_tx bigint[], w_id text[], w_log bigint[], w_expect bigint[], w_seq bigint[],
-	w_agent text[], w_status text[], w_owner text[], w_due timestamptz[], w_updated timestamptz[], w_summary bytea[], w_parent text[],
+	w_agent text[], w_status text[], w_owner text[], w_due timestamptz[], w_updated timestamptz[], w_overview bytea[], w_parent text[],
 	e_tx bigint[], e_log bigint[], e_after bigint[], e_events bytea[],
 	v_tx bigint[], v_log bigint[], v_key bytea[], v_value bytea[]
 ) RETURNS SETOF bigint LANGUAGE plpgsql SET lock_timeout = '10s'
@@ -90,10 +90,10 @@ BEGIN
 			CONTINUE WHEN NOT holds OR w_seq[w] <= w_expect[w];
 			IF w_expect[w] = 0 THEN
 				INSERT INTO steerway_sessions VALUES (w_id[w], w_log[w], w_parent[w], w_agent[w], w_status[w],
-					w_owner[w], w_seq[w], w_due[w], w_updated[w], w_summary[w]);
+					w_owner[w], w_seq[w], w_due[w], w_updated[w], w_overview[w]);
 			ELSE
 				UPDATE steerway_sessions SET agent = w_agent[w], status = w_status[w], owner = w_owner[w],
-					seq = w_seq[w], due = w_due[w], updated = w_updated[w], summary = w_summary[w]
+					seq = w_seq[w], due = w_due[w], updated = w_updated[w], overview = w_overview[w]
 					WHERE id = w_id[w];
 			END IF;
 		END LOOP;

@@ -9,7 +9,7 @@ CREATE TABLE sessions (
 	seq     INTEGER NOT NULL,
 	due     INTEGER, -- microseconds since 1970, like updated; NULL while nothing is due
 	updated INTEGER NOT NULL,
-	summary BLOB,
+	overview BLOB,
 	tail    INTEGER NOT NULL, -- the latest row of appends
 	prior   INTEGER NOT NULL  -- the tail before the latest commit
 ) STRICT;
