@@ -10,29 +10,29 @@ import (
 )
 
 // work leases a session, if it is still free, and runs its agent's loop.
-func (rt *Runtime) work(head store.Head) {
+func (rt *Runtime) work(head store.Head) error {
 	engine.GrowStack()
 	turn, err := engine.OpenTurnOf(head)
 	if err != nil {
-		rt.logger.Error("could not run a session", "session", head.ID, "error", err)
-		return
+		return err
 	}
 	t := &Turn{session: rt.Session(head.ID), agent: rt.agents[head.Agent], taken: machine.Take{
 		Fence: machine.Fence{Lease: engine.NewID(""), Turn: turn},
 		Log:   head.Log, Agent: head.Agent, Owner: rt.scheduler.Owner,
 	}}
 	// The lease shares its commit with the loop's first claim.
-	if taken, _ := command(context.Background(), t, t.taken, recording); !taken {
-		return // another worker has it, or the engine has logged why not
+	if taken, err := command(context.Background(), t, t.taken, recording); !taken {
+		return err
 	}
 	ctx, cancel := context.WithCancel(rt.running)
 	defer cancel()
 	if turn == 0 {
 		_, err := t.Next(ctx) // which compacts, and finds nothing more to do
 		t.end(err)
-		return
+		return nil
 	}
 	t.end(t.guard(func() error { return t.agent.Loop(ctx, t) }))
+	return nil
 }
 
 // end leaves no lease behind a loop that has returned, whatever it did.

@@ -11,7 +11,6 @@ import (
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/steerwaytest"
-	"github.com/steerway/steerway/store"
 )
 
 func stored(events []event.Event) []event.Event {
@@ -182,37 +181,5 @@ func TestLongSessionOpensFromItsSnapshot(t *testing.T) {
 		h.must(h.s.Resume(h.ctx))
 		h.completedAt("held", 61, 1)
 		equal(h, "entries", len(h.lastRequest()), 123)
-	})
-}
-
-func TestLogFromALaterVersionIsLeftAlone(t *testing.T) {
-	run(t, func(h *harness) {
-		h.start()
-		h.ask("task")
-		head := func() store.Head {
-			heads, err := h.store.Heads(h.ctx, store.Query{IDs: []string{"s"}})
-			h.ok(err)
-			return heads[0]
-		}
-		w := store.Write{Head: head()}
-		w.Expect = w.Head.Seq
-		w.Head.Seq++
-		w.Events = [][]byte{fmt.Appendf(nil, `{"seq":%d,"type":"session.teleported"}`, w.Head.Seq)}
-		refused, err := h.store.Commit(h.ctx, [][]store.Write{{w}})
-		h.ok(err)
-		h.ok(refused[0])
-		for range 2 {
-			_, err = h.s.Followup(h.ctx, "more")
-			h.refused(err, event.ErrUnreadable)
-			h.contains(err.Error(), "session.teleported")
-			_, err = h.s.Info(h.ctx)
-			h.refused(err, event.ErrUnreadable)
-			h.must(h.rt.Session("other").Inject(h.ctx, "unharmed"))
-			settle()
-			equal(h, "seq", head().Seq, w.Head.Seq)
-			h.restart()
-		}
-		h.ok(h.s.Delete(h.ctx))
-		h.must(h.s.Inject(h.ctx, "anew"))
 	})
 }

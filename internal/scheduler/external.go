@@ -61,7 +61,8 @@ func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head 
 		for _, head := range heads {
 			turn, err := engine.OpenTurnOf(head)
 			switch {
-			case err != nil:
+			case s.setAside(head, err):
+				lost = true
 			case turn == 0:
 				s.Consider(head)
 			case time.Until(head.Due) > 0:
@@ -70,7 +71,7 @@ func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head 
 				lost = true
 			default:
 				taken, err := take(head, turn)
-				if s.reserve(head.ID, false); taken || err != nil {
+				if s.reserve(head.ID, false); taken || err != nil && !s.setAside(head, err) {
 					return err
 				}
 				lost = true
@@ -113,7 +114,7 @@ func (s *Scheduler) due(ctx context.Context, q event.WorkQuery) ([]store.Head, e
 	if q.Session != "" {
 		selection = store.Query{IDs: []string{q.Session}}
 	}
-	heads, err := s.Engine.Store.Heads(ctx, selection)
+	heads, err := s.readable(ctx, selection)
 	if err != nil {
 		return nil, engine.Unavailable(err)
 	}

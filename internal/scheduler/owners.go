@@ -41,7 +41,7 @@ func (s *Scheduler) excuses(owner string) bool {
 func (s *Scheduler) poll(ctx context.Context) error {
 	asking, cancel := context.WithTimeout(ctx, max(s.Lease, 5*time.Second))
 	defer cancel()
-	heads, err := s.Engine.Store.Heads(asking, store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit})
+	heads, err := s.readable(asking, store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit})
 	var expiring sync.WaitGroup
 	defer expiring.Wait()
 	for _, head := range heads {
@@ -52,10 +52,10 @@ func (s *Scheduler) poll(ctx context.Context) error {
 		default:
 			expiring.Go(func() {
 				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Options{})
-				if err != nil && ctx.Err() == nil {
+				if err != nil && ctx.Err() == nil && !s.setAside(head, err) {
 					s.Logger.Warn("could not recover a session", "session", head.ID, "error", err)
 				}
-				if err == nil && len(heads) == pollLimit {
+				if err == nil && len(heads) >= pollLimit {
 					s.PollNow() // a dead node may have left more
 				}
 			})
@@ -67,7 +67,7 @@ func (s *Scheduler) poll(ctx context.Context) error {
 // reclaim frees the turns that this node owns and does not run. A commit that was
 // given up on can land later, with the lease of a worker that has left.
 func (s *Scheduler) reclaim(ctx context.Context) error {
-	heads, err := s.Engine.Store.Heads(ctx, store.Query{Owner: s.Owner})
+	heads, err := s.readable(ctx, store.Query{Owner: s.Owner})
 	if len(heads) == 0 {
 		return err
 	}
@@ -80,7 +80,9 @@ func (s *Scheduler) reclaim(ctx context.Context) error {
 	for _, head := range heads {
 		if !worked[head.Log] {
 			_, failure := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: s.Owner, Seq: head.Seq}, engine.Options{})
-			err = errors.Join(err, failure)
+			if !s.setAside(head, failure) {
+				err = errors.Join(err, failure)
+			}
 		}
 	}
 	return err

@@ -34,7 +34,8 @@ type Config struct {
 	// workers take.
 	Agents, External []string
 	// Work takes a session's lease, if it is still free, and runs it to its end.
-	Work   func(store.Head)
+	// Its error says why it could not take it.
+	Work   func(store.Head) error
 	Logger *slog.Logger
 }
 
@@ -61,6 +62,8 @@ type Scheduler struct {
 	offers map[string][]chan<- struct{}
 	// taking has the sessions that some worker on this node is about to take.
 	taking map[string]bool
+	// aside has, by log, when each unreadable session is to be tried again.
+	aside map[int64]time.Time
 }
 
 // New makes a scheduler that does nothing until Start.
@@ -68,7 +71,7 @@ func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, working: map[machine.Position]bool{},
-		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{},
+		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{}, aside: map[int64]time.Time{},
 	}
 }
 
@@ -175,7 +178,7 @@ func (s *Scheduler) start(head store.Head) {
 	at := machine.Position{Log: head.Log, Seq: head.Seq}
 	s.working[at] = true
 	s.workers.Go(func() {
-		s.Work(head)
+		s.setAside(head, s.Work(head))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.working, at)
