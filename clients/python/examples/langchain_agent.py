@@ -18,7 +18,7 @@ session = Client().session(f"release-{uuid.uuid4().hex[:8]}")
 def run_tests() -> str:
     """Run the test suite."""
     # A person would do this meanwhile, from the console or with `steerway send`.
-    session.send("Wait, use staging.", mode="steer")
+    session.steer("Wait, use staging.")
     return "All tests pass."
 
 

@@ -16,7 +16,7 @@ def model(step: Step) -> Reply:
     if last["role"] == "tool":
         step.emit("That has ")
         # A person would do this meanwhile, from the console or with `steerway send`.
-        session.send("Just the number.", mode="steer")
+        session.steer("Just the number.")
         return {"text": f"That has {last['text']} words."}
     return {"text": next(entry["text"] for entry in step.history if entry["role"] == "tool")}
 
@@ -27,7 +27,7 @@ def tool(call: Call) -> str:
 
 def loop(turn: Turn) -> None:
     for step in turn:
-        step.ask(model)
+        step.request(model)
         step.run(tool)
 
 

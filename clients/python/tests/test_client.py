@@ -16,7 +16,7 @@ import steerway
 def answer_with(text):
     def loop(turn):
         for step in turn:
-            step.ask(lambda _: {"text": text})
+            step.request(lambda _: {"text": text})
 
     return loop
 
@@ -26,7 +26,7 @@ def test_a_message_from_sending_to_redaction(client, session):
     first = session.send("Refund it.", sender="ana")
     second = session.send("Then tell them.")
     assert session.edit(second["id"], text="Then write.", held=True)["held"]
-    assert [receipt["text"] for receipt in session.get()["inbox"]] == ["Refund it.", "Then write."]
+    assert [receipt["text"] for receipt in session.info()["inbox"]] == ["Refund it.", "Then write."]
     assert session.cancel(second["id"])["state"] == "cancelled"
     assert (session.pause()["status"], session.resume()["status"]) == ("paused", "running")
 
@@ -36,16 +36,22 @@ def test_a_message_from_sending_to_redaction(client, session):
     assert session.turn(1)["text"] == "Done."
     assert [entry["text"] for entry in session.transcript()["entries"]] == ["Refund it.", "Done."]
     assert session.redact(first["id"])["redacted"]
-    assert [summary["title"] for summary in client.sessions(prefix=session.id)["sessions"]] == ["Refunds"]
+    assert [overview["title"] for overview in client.sessions(prefix=session.id)["sessions"]] == ["Refunds"]
 
     session.delete()
     with pytest.raises(steerway.NotFoundError):
-        session.get()
+        session.info()
+
+
+@pytest.mark.parametrize("mode", ["steer", "followup", "inject"])
+def test_each_mode_has_a_method(session, mode):
+    receipt = getattr(session, mode)("Hello.")
+    assert (receipt["mode"], receipt["text"]) == (mode, "Hello.")
 
 
 def test_an_image(session):
     receipt = session.send([{"type": "image", "media_type": "image/png", "data": PNG}])
-    assert session.blob(receipt["parts"][0]["digest"]) == base64.b64decode(PNG)
+    assert session.image(receipt["parts"][0]["digest"]) == base64.b64decode(PNG)
 
 
 def test_the_async_client_sends_waits_and_follows(server, session):
@@ -75,7 +81,7 @@ def test_refusals_are_typed(server, client, session):
         refusal(steerway.InvalidError, lambda id: client.session(id).send("One."), id)
     session.run(answer_with("Done."))
     late = refusal(steerway.ConflictError, session.cancel, "m")
-    assert (late.code, late.receipt["state"]) == ("not_pending", "completed")
+    assert (late.code, late.status, late.receipt["state"]) == ("not_pending", 409, "completed")
     assert pickle.loads(pickle.dumps(late)).receipt == late.receipt
 
     with steerway.Client(server.url, "wrong") as stranger:
@@ -106,8 +112,9 @@ def lossy(server):
         seen = 0
 
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            reply = httpx.post(server.url + self.path, content=body, headers={"Authorization": f"Bearer {TOKEN}"})
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            headers = {"Authorization": f"Bearer {TOKEN}"}
+            reply = httpx.request(self.command, server.url + self.path, content=body, headers=headers)
             Relay.seen += 1
             if Relay.seen % 2:
                 for action in between:
@@ -116,6 +123,12 @@ def lossy(server):
             self.send_response(reply.status_code)
             self.end_headers()
             self.wfile.write(reply.content)
+
+        def do_PATCH(self):
+            self.do_POST()
+
+        def do_DELETE(self):
+            self.do_POST()
 
     with http.server.HTTPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
@@ -127,11 +140,38 @@ def lossy(server):
 def test_a_lost_reply_doubles_neither_a_message_nor_a_stop(lossy, session):
     client, between = lossy
     sent = client.session(session.id).send("Once.")
-    assert [receipt["id"] for receipt in session.get()["inbox"]] == [sent["id"]]
+    assert [receipt["id"] for receipt in session.info()["inbox"]] == [sent["id"]]
 
     between.append(lambda: session.send("After the stop.", id="after"))
     assert client.session(session.id).interrupt()["held"] == [sent["id"]]
     assert not session.receipt("after")["held"]
+
+
+def test_a_resume_whose_reply_is_lost_releases_nothing_that_a_later_stop_held(lossy, session):
+    client, between = lossy
+    session.pause()
+    session.send("Deploy.", id="m")
+    between.extend([lambda: session.send("Then tell them.", id="next"), session.interrupt])
+    with pytest.raises(steerway.UnavailableError, match="may have been stored"):
+        client.session(session.id).resume()
+    assert session.receipt("next")["held"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda session: session.edit("m", text="Later."),
+        lambda session: session.compact(),
+        lambda session: session.cancel_call("c1"),
+        lambda session: session.delete(),
+    ],
+    ids=["edit", "compact", "cancel_call", "delete"],
+)
+def test_a_change_that_is_not_safe_to_repeat_is_not(lossy, session, change):
+    client, _ = lossy
+    session.send("Now.", mode="inject", id="m")
+    with pytest.raises(steerway.UnavailableError, match="may have been stored"):
+        change(client.session(session.id))
 
 
 def test_sends_and_events_outlast_a_restart(own_server, own_client):
@@ -143,8 +183,9 @@ def test_sends_and_events_outlast_a_restart(own_server, own_client):
 
     own_server.kill()
     impatient = steerway.Client(own_server.url, TOKEN, retry_for=0)
-    with impatient, pytest.raises(steerway.UnavailableError, match="id='mine'"):
+    with impatient, pytest.raises(steerway.UnavailableError, match="id='mine'") as caught:
         impatient.session("s").send("Lost.", id="mine")
+    assert caught.value.id == "mine"
     sending = in_thread(session.send, "During.", mode="inject")
     following = in_thread(next, events)
     own_server.start()
@@ -152,11 +193,26 @@ def test_sends_and_events_outlast_a_restart(own_server, own_client):
     assert sending.result(PATIENCE)["state"] == "pending"
     event = following.result(PATIENCE)
     assert (event["seq"], event["text"]) == (seen[-1]["seq"] + 2, "During.")
-    assert [receipt["text"] for receipt in session.get()["inbox"]] == ["Before\u0085\u2028.", "During."]
+    assert [receipt["text"] for receipt in session.info()["inbox"]] == ["Before\u0085\u2028.", "During."]
 
     session.delete()
     with pytest.raises(steerway.NotFoundError):
         list(events)
+
+
+def test_a_change_that_cannot_have_arrived_is_tried_again(own_server, own_client, monkeypatch):
+    session = own_client.session("s")
+    session.configure(agent="external")
+    session.pause()
+    own_server.kill()
+
+    def restart(_):
+        own_server.start()
+        return 0
+
+    monkeypatch.setattr("steerway._transport.pause", restart)
+    with steerway.Client(own_server.url, TOKEN) as unconnected:
+        assert unconnected.session("s").resume()["status"] == "idle"
 
 
 def test_a_reconnect_doubles_no_streamed_text(server, session):
@@ -186,7 +242,7 @@ def test_a_reconnect_doubles_no_streamed_text(server, session):
         return {"text": "Café au lait"}
 
     session.send("Order.")
-    running = in_thread(session.run, lambda turn: [step.ask(model) for step in turn])
+    running = in_thread(session.run, lambda turn: [step.request(model) for step in turn])
     await_event(session, "delta")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()

@@ -160,7 +160,7 @@ def test_an_answer_that_comes_before_the_turn_has_parked(rig):
     hold = rig.hold("look")
     running = rig.start("Choose.")
     await_event(rig.session, "question.opened")
-    rig.session.answer(rig.session.get()["questions"][0]["id"], text="The red one.")
+    rig.session.answer(rig.session.info()["questions"][0]["id"], text="The red one.")
     hold.release()
     assert lines(running.result(PATIENCE)["messages"])[2:] == ["tool: look done", "tool: The red one.", "ai: Over."]
     assert rig.ran == ["look"]
@@ -253,7 +253,7 @@ def test_serve_runs_follow_ups_and_answers(own_client, rig):
     serving = in_thread(asyncio.run, steering.aserve(agent)) if rig.is_async else in_thread(steering.serve, agent)
 
     session.wait(session.send("Deploy.", id="m")["id"])
-    session.answer(session.get()["questions"][0]["id"], approve=True)
+    session.answer(session.info()["questions"][0]["id"], approve=True)
     assert session.wait("m")["state"] == "completed"
     assert lines(rig.model.requests[1])[:2] == ["system: Be exact.\n\nIn euros.", "human: Deploy."]
     assert session.wait(session.send("Break.")["id"])["outcome"] == "failed"
@@ -268,7 +268,7 @@ def test_invoke_returns_what_another_worker_answered(plain):
 
     def other(turn):
         for step in turn:
-            step.ask(lambda step: hold() or {"text": f"Theirs {step.number}."})
+            step.request(lambda step: hold() or {"text": f"Theirs {step.number}."})
 
     plain.build()
     plain.session.send("First.")
@@ -490,5 +490,5 @@ def test_mistakes_in_setting_up_are_named(client):
     built_in.configure()
     with pytest.raises(ValueError, match="belongs to the agent 'default'"):
         invoke({}, built_in.id)
-    assert built_in.get()["turn"] == 0
+    assert built_in.info()["turn"] == 0
     assert client.session(invoke({}, None)["steerway"]["session"]).turn(1)["text"] == "Hi."

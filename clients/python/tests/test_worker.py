@@ -20,7 +20,7 @@ def calling(*calls):
 def loop_of(model, tool=None, **options):
     def loop(turn):
         for step in turn:
-            step.ask(model)
+            step.request(model)
             step.run(tool, **options)
 
     return loop
@@ -35,6 +35,32 @@ def test_a_call_that_outlasts_the_lease_keeps_it(session):
     session.send("Go.")
     report = session.run(loop_of(calling({"tool": "slow"}), slow))
     assert (report["outcome"], report["text"]) == ("completed", "acme")
+
+
+def test_a_tool_is_told_its_session(session):
+    session.configure(metadata={"tenant": "acme"}, workspace="acme/site")
+    session.send("Go.")
+    loop = loop_of(calling({"tool": "who"}), lambda call: f"{call.session} {call.metadata['tenant']} {call.workspace}")
+    assert session.run(loop)["text"] == f"{session.id} acme acme/site"
+
+
+def test_a_cut_reply_keeps_its_text_and_its_reasoning_apart(session):
+    thinking = Hold()
+
+    def model(step):
+        step.emit("Hm.", "reasoning")
+        step.emit("Well")
+        thinking()
+        return {"text": "Well, no."}
+
+    session.send("Go.")
+    running = in_thread(session.run, loop_of(model))
+    thinking.reached()
+    session.interrupt()
+    running.result(PATIENCE)
+    thinking.release()
+    replied = await_event(session, "step.replied")
+    assert (replied["reasoning"], replied["text"]) == ("Hm.", "Well")
 
 
 def test_a_session_with_no_turn_has_nothing_to_run(session):
@@ -53,7 +79,7 @@ def test_a_tool_asks_and_gets_the_same_key_again(session):
     session.send("Pay.")
     for answer in [{"text": "red"}, {"values": {"cents": 5}}]:
         assert session.run(loop)["outcome"] is None
-        session.answer(session.get()["questions"][0]["id"], **answer)
+        session.answer(session.info()["questions"][0]["id"], **answer)
     assert session.run(loop)["text"] == "red 5"
     assert keys == [keys[0]] * 3
 
@@ -100,7 +126,7 @@ def test_a_request_is_retried(session):
         (loop_of(lambda _: "Hello"), "must return a reply"),
         (loop_of(calling({"tool": "t", "effect": "harmless"})), "not an effect"),
         (lambda _: None, "returned while its turn was open"),
-        (lambda turn: list(turn), "step.ask"),
+        (lambda turn: list(turn), "step.request"),
     ],
 )
 def test_a_broken_loop_fails_its_turn(session, loop, reason):
@@ -121,7 +147,7 @@ def test_a_stop_cancels_an_async_tool(server, session):
 
     async def loop(turn):
         async for step in turn:
-            await step.ask(model)
+            await step.request(model)
             await step.run(tool)
 
     async def main():

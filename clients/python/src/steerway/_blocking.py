@@ -13,7 +13,7 @@ from ._session import AsyncSession
 from ._step import AsyncStep
 from ._threads import Coro, background, block, in_thread
 from ._turn import AsyncLoop, AsyncTurn
-from .types import Event, Reply, TurnReport
+from .types import Event, Reply, TurnInfo
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,13 +44,13 @@ class Step(_Twin[AsyncStep]):
         """The model's reply, with the call ids to use. After an answer or a crash it is there from the start."""
         return self._twin.reply
 
-    def ask(self, model: Callable[["Step"], Reply]) -> None:
+    def request(self, model: Callable[["Step"], Reply]) -> None:
         """Records the reply of `model(step)`, unless the step has one.
 
         On a stop or an urgent steer this returns at once, and what was emitted becomes the reply. The request's
         thread ends at its next `emit`.
         """
-        block(self._twin.ask(lambda _: in_thread(model, self)))
+        block(self._twin.request(lambda _: in_thread(model, self)))
 
     def run(self, tool: Callable[[Call], str], *, detachable: Collection[str] = ()) -> None:
         """Runs `tool(call)`, each on a thread, for the calls that the server lets start, and records the results.
@@ -85,10 +85,13 @@ class Session(_Twin[AsyncSession]):
     def id(self) -> str:
         return self._twin.id
 
-    get = _blocking(AsyncSession.get)
+    info = _blocking(AsyncSession.info)
     configure = _blocking(AsyncSession.configure)
     delete = _blocking(AsyncSession.delete)
     send = _blocking(AsyncSession.send)
+    steer = _blocking(AsyncSession.steer)
+    followup = _blocking(AsyncSession.followup)
+    inject = _blocking(AsyncSession.inject)
     receipt = _blocking(AsyncSession.receipt)
     wait = _blocking(AsyncSession.wait)
     edit = _blocking(AsyncSession.edit)
@@ -103,7 +106,7 @@ class Session(_Twin[AsyncSession]):
     cancel_call = _blocking(AsyncSession.cancel_call)
     turn = _blocking(AsyncSession.turn)
     transcript = _blocking(AsyncSession.transcript)
-    blob = _blocking(AsyncSession.blob)
+    image = _blocking(AsyncSession.image)
 
     def events(self, after: int = 0) -> Generator[Event, None, None]:
         """See `AsyncSession.events`."""
@@ -115,7 +118,7 @@ class Session(_Twin[AsyncSession]):
             # This may run in the garbage collector, on any thread, so it must not wait.
             asyncio.run_coroutine_threadsafe(events.aclose(), loop)
 
-    def run(self, loop: Callable[[Turn], None]) -> TurnReport | None:
+    def run(self, loop: Callable[[Turn], None]) -> TurnInfo | None:
         """See `AsyncSession.run`. The loop runs on a thread of its own."""
         return block(self._twin.run(_threaded(loop)))
 

@@ -41,6 +41,8 @@ class Call:
     """Unique to the call, and the same if it runs again: pass it on as an idempotency key."""
     session: str
     metadata: dict[str, str]
+    workspace: str
+    """The session's setting as it was given, or empty."""
     _answers: list[Answer] = field(repr=False)
     _output: Output = field(repr=False)
     cancelled: threading.Event = field(default_factory=threading.Event, repr=False)
@@ -88,6 +90,7 @@ class Runner:
     call: ToolCall
     session: str
     metadata: dict[str, str]
+    workspace: str
 
     async def run(self, tool: Tool, *, interruptible: bool, detachable: bool) -> Result | None:
         if malformed := self.call.get("malformed"):
@@ -122,7 +125,7 @@ class Runner:
         id, name, input = self.call["id"], self.call["tool"], self.call.get("input") or {}
         output = Output(self.lease, self.step, call=id)
         answers = started.get("answers") or []
-        call = Call(id, name, input, started["key"], self.session, self.metadata, list(answers), output)
+        call = Call(id, name, input, started["key"], self.session, self.metadata, self.workspace, list(answers), output)
         running_call.set(call)
         work = self.lease.spawn(_attempt(tool, call))
         try:

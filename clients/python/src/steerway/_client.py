@@ -16,7 +16,8 @@ class AsyncClient:
     """A connection to a Steerway server, for one event loop.
 
     `url` and `token` default to STEERWAY_URL (or else http://127.0.0.1:7420) and STEERWAY_TOKEN. A request that meets
-    a network error or a 503 is repeated for `retry_for` seconds.
+    a network error or a 503 is repeated for `retry_for` seconds, if that is safe. `edit`, `resume`, `compact`,
+    `cancel_call` and `delete` are not repeated once they may have arrived.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None, *, retry_for: float = 30) -> None:

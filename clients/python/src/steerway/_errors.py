@@ -6,12 +6,24 @@ from .types import Receipt
 class SteerwayError(Exception):
     """A request that failed. After any but `UnavailableError`, nothing was stored."""
 
-    def __init__(self, code: str, detail: str, receipt: Receipt | None = None) -> None:
+    def __init__(
+        self,
+        code: str,
+        detail: str,
+        receipt: Receipt | None = None,
+        *,
+        status: int | None = None,
+        id: str | None = None,
+    ) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail
         self.receipt = receipt
         """Where the message is, with the code `not_pending`."""
+        self.status = status
+        """The HTTP status, if the server refused."""
+        self.id = id
+        """With the code `unavailable`, the id under which a message or a stop is safe to repeat."""
 
     def __str__(self) -> str:
         return f"{self.detail} ({self.code})"
@@ -42,4 +54,4 @@ class InboxFullError(SteerwayError):
 
 
 class UnavailableError(SteerwayError):
-    """Retries did not reach a working server. A change may have been stored: `detail` has the id to repeat it under."""
+    """No working server answered. A change may have been stored: repeat it under `id`, or else read the session."""

@@ -8,20 +8,23 @@ from typing import Any, Literal, cast
 from ._events import follow
 from ._transport import Transport, given, segment
 from ._turn import AsyncLoop, AsyncTurn, drive, take
-from .types import Event, Mode, Part, Receipt, SessionState, StopReport, Transcript, TurnReport
+from .types import Event, Mode, Part, Receipt, Report, SessionInfo, Transcript, TurnInfo
 
 _LONG_POLL = 25
 
 
 class AsyncSession:
-    """One conversation. A method that changes it returns once the change is on the server's disk."""
+    """One conversation. A method that changes it returns once the change is on the server's disk.
+
+    After an `UnavailableError` the change may or may not be stored.
+    """
 
     def __init__(self, transport: Transport, id: str) -> None:
         self.id = id
         self._transport = transport
         self._path = f"/v1/sessions/{segment(id)}"
 
-    async def get(self) -> SessionState:
+    async def info(self) -> SessionInfo:
         """Returns the session, with its inbox and its open questions."""
         return await self._state("GET", "")
 
@@ -33,13 +36,13 @@ class AsyncSession:
         metadata: Mapping[str, str] | None = None,
         instructions: str | None = None,
         workspace: str | None = None,
-    ) -> SessionState:
+    ) -> SessionInfo:
         """Creates the session, or merges these settings into it."""
         settings = {"agent": agent, "title": title, "instructions": instructions, "workspace": workspace}
         return await self._state("PUT", "", {**settings, "metadata": dict(metadata) if metadata else None})
 
     async def delete(self) -> None:
-        """Stops and erases the session. It is not retried, since a repeat could erase a new one."""
+        """Stops and erases the session."""
         await self._transport.request("DELETE", self._path, repeatable=False)
 
     async def send(
@@ -60,6 +63,18 @@ class AsyncSession:
         """
         options = {"mode": mode, "urgent": urgent, "turn": turn, "sender": sender, "create": create}
         return await self._receipt("POST", "/messages", {"id": id or _new_id(), **_content(content), **options})
+
+    async def steer(self, text: str) -> Receipt:
+        """Sends text that the model sees at its next request. It starts a turn if none is open."""
+        return await self.send(text, mode="steer")
+
+    async def followup(self, text: str) -> Receipt:
+        """Sends text that gets a turn of its own, after the present one."""
+        return await self.send(text, mode="followup")
+
+    async def inject(self, text: str) -> Receipt:
+        """Sends text that the model sees at its next request, as context. It starts no turn."""
+        return await self.send(text, mode="inject")
 
     async def receipt(self, message: str) -> Receipt:
         """Says where a message is."""
@@ -86,7 +101,7 @@ class AsyncSession:
     ) -> Receipt:
         """Changes a pending message. If the model got it first, the error is `not_pending` and has the receipt."""
         edit = {"text": text, "mode": mode, "urgent": urgent, "held": held, "before": before}
-        return await self._receipt("PATCH", f"/messages/{segment(message)}", edit)
+        return await self._receipt("PATCH", f"/messages/{segment(message)}", edit, repeatable=False)
 
     async def cancel(self, message: str) -> Receipt:
         """Withdraws a pending message."""
@@ -103,26 +118,26 @@ class AsyncSession:
         turn: int | None = None,
         clear: bool | None = None,
         message: str | Sequence[Part] | None = None,
-    ) -> StopReport:
+    ) -> Report:
         """Stops the open turn, once, and returns when it has ended.
 
         Pending messages are held, or with `clear` cancelled. `message` is what to do instead.
         """
         instead = None if message is None else _content(message)
         stop = {"id": id or _new_id(), "turn": turn, "clear": clear, "message": instead}
-        return cast(StopReport, await self._transport.json("POST", f"{self._path}/interrupt", stop))
+        return cast(Report, await self._transport.json("POST", f"{self._path}/interrupt", stop))
 
-    async def pause(self) -> SessionState:
+    async def pause(self) -> SessionInfo:
         """Lets the present step finish, and opens no other until `resume`."""
         return await self._state("POST", "/pause")
 
-    async def resume(self) -> SessionState:
+    async def resume(self) -> SessionInfo:
         """Lifts a pause, and releases held messages."""
-        return await self._state("POST", "/resume")
+        return await self._state("POST", "/resume", repeatable=False)
 
-    async def compact(self) -> SessionState:
+    async def compact(self) -> SessionInfo:
         """Asks for the oldest part of history to be summarised."""
-        return await self._state("POST", "/compact")
+        return await self._state("POST", "/compact", repeatable=False)
 
     async def answer(
         self,
@@ -133,31 +148,31 @@ class AsyncSession:
         text: str | None = None,
         values: Mapping[str, Any] | None = None,
         sender: str | None = None,
-    ) -> SessionState:
+    ) -> SessionInfo:
         """Resolves an approval with `approve`, a question with `text`, or a form with `values`."""
         form = None if values is None else dict(values)
         answer = {"approve": approve, "reason": reason, "text": text, "values": form, "sender": sender}
         return await self._state("POST", f"/questions/{segment(question)}/answer", answer)
 
-    async def dismiss(self, question: str, *, sender: str | None = None) -> SessionState:
+    async def dismiss(self, question: str, *, sender: str | None = None) -> SessionInfo:
         """Closes a question without an answer, which denies an approval."""
         return await self._state("POST", f"/questions/{segment(question)}/dismiss", {"sender": sender})
 
-    async def cancel_call(self, call: str) -> SessionState:
+    async def cancel_call(self, call: str) -> SessionInfo:
         """Stops one call or delegation. The turn carries on."""
-        return await self._state("POST", f"/calls/{segment(call)}/cancel")
+        return await self._state("POST", f"/calls/{segment(call)}/cancel", repeatable=False)
 
-    async def turn(self, number: int) -> TurnReport:
+    async def turn(self, number: int) -> TurnInfo:
         """Returns a turn's outcome, last text, calls and usage."""
-        return cast(TurnReport, await self._transport.json("GET", f"{self._path}/turns/{number:d}"))
+        return cast(TurnInfo, await self._transport.json("GET", f"{self._path}/turns/{number:d}"))
 
     async def transcript(self, *, before: int | None = None, limit: int | None = None) -> Transcript:
         """Returns the latest page of the conversation, or the one `before` a page's `next`."""
         query = {"before": before, "limit": limit}
         return cast(Transcript, await self._transport.json("GET", f"{self._path}/transcript", query=query))
 
-    async def blob(self, digest: str) -> bytes:
-        """Returns an image."""
+    async def image(self, digest: str) -> bytes:
+        """Returns the image that a part names by its digest."""
         return (await self._transport.request("GET", f"{self._path}/blobs/{segment(digest)}")).content
 
     def events(self, after: int = 0) -> AsyncGenerator[Event, None]:
@@ -167,13 +182,13 @@ class AsyncSession:
         """
         return follow(self._transport, f"{self._path}/events", after)
 
-    async def run(self, loop: AsyncLoop) -> TurnReport | None:
+    async def run(self, loop: AsyncLoop) -> TurnInfo | None:
         """Runs the open turn with `loop(turn)` until it ends or waits on a person; `outcome` is then None.
 
         If another worker has the turn, this waits, and takes over if that one dies. It returns None if the session
         has never had a turn. An exception in the loop fails the turn, and is raised.
         """
-        number = (await self.get())["turn"]
+        number = (await self.info())["turn"]
         while turn := await self._take(number):
             number = turn.number
             await drive(turn, loop)
@@ -189,16 +204,20 @@ class AsyncSession:
                 return None
             if turn := await take(self._transport, wait, session=self.id):
                 return turn
-            state = await self.get()
+            state = await self.info()
             if state["status"] not in ("running", "stopping") or (not message and state["turn"] > number):
                 return None
             wait = 1
 
-    async def _state(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> SessionState:
-        return cast(SessionState, await self._transport.json(method, self._path + path, body))
+    async def _state(
+        self, method: str, path: str, body: Mapping[str, Any] | None = None, *, repeatable: bool = True
+    ) -> SessionInfo:
+        return cast(SessionInfo, await self._transport.json(method, self._path + path, body, repeatable=repeatable))
 
-    async def _receipt(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Receipt:
-        return cast(Receipt, await self._transport.json(method, self._path + path, body))
+    async def _receipt(
+        self, method: str, path: str, body: Mapping[str, Any] | None = None, *, repeatable: bool = True
+    ) -> Receipt:
+        return cast(Receipt, await self._transport.json(method, self._path + path, body, repeatable=repeatable))
 
 
 def _new_id() -> str:

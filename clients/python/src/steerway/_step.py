@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from ._call import DETACHED, Call, Cancelled, Result, Runner, Tool
 from ._lease import LostError
@@ -36,21 +36,20 @@ class AsyncStep:
         self._reasoning = Output(self._lease, number, kind="reasoning")
         self._runs: dict[str, asyncio.Future[Result | None]] = {}
 
-    def emit(self, text: str = "", *, reasoning: str = "") -> None:
+    def emit(self, text: str, kind: Literal["text", "reasoning"] = "text") -> None:
         """Shows a piece of the reply to watchers. Raises `Cancelled` once the request has been cut."""
         if self.reply is not None or self._lease.over or self._is_cut():
             raise Cancelled
-        self._reasoning.write(reasoning)
-        self._text.write(text)
+        {"text": self._text, "reasoning": self._reasoning}[kind].write(text)
 
-    async def ask(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> None:
+    async def request(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> None:
         """Records the reply of `model(step)`, unless the step has one.
 
         A stop or an urgent steer cancels the request, and what it emitted becomes the reply.
         """
         if self.reply is not None:
             return
-        request = self._lease.spawn(self._request(model))
+        request = self._lease.spawn(self._attempt(model))
         try:
             await self._lease.until(request, self._is_cut)
             answered = request.done() and not request.cancelled()
@@ -82,7 +81,7 @@ class AsyncStep:
     def _calls(self) -> list[ToolCall]:
         return (self.reply or {}).get("calls") or []
 
-    async def _request(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> Reply | Exception | None:
+    async def _attempt(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> Reply | Exception | None:
         if self._lease.over or self._is_cut():
             return None
         try:
@@ -139,7 +138,8 @@ class AsyncStep:
         return None if run.cancelled() else run.result()
 
     def _runner(self, call: ToolCall) -> Runner:
-        return Runner(self._lease, self.number, call, self._turn.session, self._turn.metadata)
+        turn = self._turn
+        return Runner(self._lease, self.number, call, turn.session, turn.metadata, turn.workspace)
 
 
 def _as_logged(call: ToolCall, id: str) -> ToolCall:

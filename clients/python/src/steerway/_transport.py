@@ -80,7 +80,11 @@ class Transport:
         repeatable: bool = True,
         stream: bool = False,
     ) -> httpx.Response:
-        """Returns a successful response. `wait` is how long the server may hold it back, or None for any time."""
+        """Returns a successful response. `wait` is how long the server may hold it back, or None for any time.
+
+        A change is not `repeatable` if its repeat could undo someone else's, or be refused although the first
+        succeeded. It is then tried again only while no connection has been made.
+        """
         request = self._http.build_request(
             method,
             path,
@@ -88,9 +92,8 @@ class Transport:
             content=None if body is None else _encode(body),
             timeout=httpx.Timeout(_SILENCE, connect=10, read=(wait or 0) + _SILENCE),
         )
-        deadline, attempt = None, 0
+        deadline, attempt, reached = None, 0, False
         while True:
-            reached = True
             try:
                 response = await self._http.send(request, stream=stream)
                 if response.is_success:
@@ -99,21 +102,17 @@ class Transport:
                 refusal = self.refusal(response.content, response.status_code)
                 if response.status_code not in (408, 502, 503, 504):
                     raise refusal
-                cause = refusal.detail
+                cause, reached = refusal.detail, True
             except httpx.TransportError as error:
                 if wait is None and isinstance(error, httpx.ReadTimeout):
                     deadline = None  # only asking again tells a long wait from a dead connection
                     continue
                 cause = str(error) or type(error).__name__
-                reached = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                reached |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
             deadline = deadline or time.monotonic() + self._retry_for
             if time.monotonic() >= deadline or (reached and not repeatable):
-                advice = "Check that it is running at that address"
-                if body and "id" in body:
-                    advice += f", then repeat the request with id={body['id']!r}"
-                raise errors.UnavailableError(
-                    "unavailable", f"the server at {self._url} is unavailable ({cause}). {advice}"
-                )
+                stored = reached and method != "GET" and path.startswith("/v1/sessions/")
+                raise self._unavailable(cause, (body or {}).get("id"), maybe_stored=stored)
             await asyncio.sleep(pause(attempt))
             attempt += 1
 
@@ -126,13 +125,22 @@ class Transport:
     def refusal(self, content: bytes, status: int | None = None) -> errors.SteerwayError:
         try:
             problem = json.loads(content)
-            kind = _ERRORS.get(status or problem["status"], errors.SteerwayError)
-            return kind(problem["code"], problem["detail"], problem.get("receipt"))
+            status = status or int(problem["status"])
+            kind = _ERRORS.get(status, errors.SteerwayError)
+            return kind(problem["code"], problem["detail"], problem.get("receipt"), status=status)
         except (ValueError, KeyError, TypeError):
             return self.foreign(f"HTTP {status}")
 
     def foreign(self, what: str) -> errors.SteerwayError:
         return errors.SteerwayError("foreign", f"the reply from {self._url} is not Steerway's: {what}; check the URL")
+
+    def _unavailable(self, cause: str, id: str | None, *, maybe_stored: bool) -> errors.UnavailableError:
+        detail = f"the server at {self._url} is unavailable ({cause}). Check that it is running at that address"
+        if id:
+            detail += f", then repeat the request with id={id!r}"
+        elif maybe_stored:
+            detail += ". The change may have been stored: read the session to see"
+        return errors.UnavailableError("unavailable", detail, id=id)
 
 
 def _encode(body: Mapping[str, Any]) -> bytes:

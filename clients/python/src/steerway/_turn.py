@@ -24,7 +24,7 @@ class AsyncTurn:
         self.number: int = work["turn"]
         self.metadata: dict[str, str] = work.get("metadata") or {}
         self.instructions: str = work.get("instructions", "")
-        """Those of the server's agent and of the session, to add to the system prompt."""
+        """Those of the server's agent, followed by the session's, to add to the system prompt."""
         self.workspace: str = work.get("workspace", "")
         self._lease = Lease(transport, work["lease"], work["ttl"])
         self._history: list[Entry] = []
@@ -45,7 +45,7 @@ class AsyncTurn:
     async def _next(self) -> AsyncStep | None:
         # The server would give the same step again, for ever.
         if (last := self._step) and not self._lease.over and (last.reply is None or (last._calls and not last._runs)):
-            raise RuntimeError("the loop skipped a step: call step.ask and then step.run for each one")
+            raise RuntimeError("the loop skipped a step: call step.request and then step.run for each one")
         try:
             boundary = await self._lease.post("next", {"after": self._seq}, wait=None)
         except LostError:

@@ -74,7 +74,7 @@ class Delegation(TypedDict):
     status: str
 
 
-class Summary(TypedDict):
+class Overview(TypedDict):
     """A session's line in a list."""
 
     id: str
@@ -86,7 +86,7 @@ class Summary(TypedDict):
     title: NotRequired[str]
 
 
-class SessionState(Summary):
+class SessionInfo(Overview):
     inbox: list[Receipt]
     questions: list[Question]
     delegations: list[Delegation]
@@ -99,7 +99,7 @@ class SessionState(Summary):
 
 
 class SessionPage(TypedDict):
-    sessions: list[Summary]
+    sessions: list[Overview]
     next: str
 
 
@@ -122,7 +122,7 @@ class Usage(TypedDict):
     cached: int
 
 
-class TurnReport(TypedDict):
+class TurnInfo(TypedDict):
     """`outcome` is None while the turn is open."""
 
     turn: int
@@ -133,7 +133,7 @@ class TurnReport(TypedDict):
     reason: NotRequired[str]
 
 
-class StopReport(TypedDict):
+class Report(TypedDict):
     """What a stop found. `turn` and `outcome` are None if no turn was open."""
 
     turn: int | None

@@ -2,6 +2,6 @@
 
 from ._middleware import SteerwayMiddleware
 from ._policy import Policy
-from ._state import Report
+from ._state import Invocation
 
-__all__ = ["Policy", "Report", "SteerwayMiddleware"]
+__all__ = ["Invocation", "Policy", "SteerwayMiddleware"]

@@ -194,7 +194,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 run.model_error = None
                 return reply_of(response.result, self._policies)
 
-            await step.ask(model)
+            await step.request(model)
             reply = step.reply or {}
             whole = next((message for message in response.result if isinstance(message, AIMessage)), None)
             message = assistant_message((whole and whole.id) or tokens.message_id or uuid.uuid4().hex, reply)

@@ -16,7 +16,7 @@ from .._threads import may_abandon
 from .._turn import AsyncTurn
 from ..types import Entry, Reply, ToolCall
 from ._messages import merge, message_id, new_input, parts_of, preface
-from ._state import Report
+from ._state import Invocation
 
 
 class Run:
@@ -82,7 +82,7 @@ class Run:
             return {"text": str(messages[-1].text)}
 
         # Other middleware can end the graph before the model is asked, or before the calls start.
-        await step.ask(last_word)
+        await step.request(last_word)
         results = _results(messages)
         for call in step._calls:
             result = results.get(call["id"])
@@ -96,7 +96,7 @@ class Run:
         if ending and step._calls and after and after.reply is None:
             seen = {entry["id"] for entry in step.history}
             if not any(entry["role"] in ("user", "notice") and entry["id"] not in seen for entry in after.history):
-                await after.ask(last_word)
+                await after.request(last_word)
                 self.step = await turn._next()
 
     async def _take(self, messages: Sequence[AnyMessage]) -> bool:
@@ -135,7 +135,7 @@ class Run:
 
     async def _send(self, messages: Sequence[AnyMessage]) -> None:
         try:
-            state = await self.session.get()
+            state = await self.session.info()
         except NotFoundError:
             try:
                 state = await self.session.configure(agent=self._agent)
@@ -168,7 +168,7 @@ class Run:
         return added
 
     async def _end(self, messages: Sequence[AnyMessage]) -> dict[str, Any]:
-        state = await self.session.get()
+        state = await self.session.info()
         receipt = await self.session.receipt(self._message) if self._message else None
         number = receipt.get("turn", state["turn"]) if receipt else self._number
         turn = await self.session.turn(number) if number else None
@@ -176,10 +176,10 @@ class Run:
             turn = None
         if turn and turn["outcome"] == "failed" and self.model_error:
             raise self.model_error
-        report = Report(session=self.session.id, turn=turn, questions=state["questions"], message=receipt)
+        invocation = Invocation(session=self.session.id, turn=turn, questions=state["questions"], message=receipt)
         if self._served or (self._merged and self.turn):
-            return {"steerway": report}
-        return {"steerway": report, "messages": _replace(messages, await self._transcript())}
+            return {"steerway": invocation}
+        return {"steerway": invocation, "messages": _replace(messages, await self._transcript())}
 
     async def _transcript(self) -> list[Entry]:
         page = await self.session.transcript(limit=1000)

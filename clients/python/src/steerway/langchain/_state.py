@@ -6,14 +6,14 @@ from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from typing_extensions import NotRequired, TypedDict
 
-from ..types import Question, Receipt, TurnReport
+from ..types import Question, Receipt, TurnInfo
 
 
-class Report(TypedDict):
+class Invocation(TypedDict):
     """How an invocation ended: `result["steerway"]`."""
 
     session: str
-    turn: TurnReport | None
+    turn: TurnInfo | None
     """Its `outcome` is None while it waits on a person. None if there is no turn, as when the message is held."""
     questions: list[Question]
     message: Receipt | None
@@ -21,6 +21,6 @@ class Report(TypedDict):
 
 
 class State(AgentState[Any]):
-    steerway: NotRequired[Annotated[Report | None, OmitFromInput]]
+    steerway: NotRequired[Annotated[Invocation | None, OmitFromInput]]
     steerway_run: NotRequired[Annotated[str | None, PrivateStateAttr]]
     """"SESSION/RANDOM" while an invocation is under way."""

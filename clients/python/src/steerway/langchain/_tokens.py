@@ -31,14 +31,15 @@ class Tokens(BaseCallbackHandler):
         var_child_runnable_config.set({**config, "callbacks": callbacks})
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
-        self._step.emit()  # keeps other middleware from retrying a request that was cut
+        self._step.emit("")  # keeps other middleware from retrying a request that was cut
         if "nostream" in (run.get("tags") or ()) or "lc_internal_call" in (run.get("metadata") or ()):
             self._hidden.add(run_id)
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         if isinstance(chunk, ChatGenerationChunk) and run_id not in self._hidden:
             self.message_id = self.message_id or chunk.message.id
-            self._step.emit(str(chunk.message.text), reasoning=reasoning_of(chunk.message))
+            self._step.emit(reasoning_of(chunk.message), "reasoning")
+            self._step.emit(str(chunk.message.text))
 
     # A model streams under `invoke` only if some handler has these two methods.
     def tap_output_iter(self, run_id: UUID, output: Iterator[T]) -> Iterator[T]:
