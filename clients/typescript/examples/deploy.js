@@ -2,12 +2,12 @@
 // Its model is scripted, so it needs a Steerway server but no key.
 import { generateText, tool } from "ai";
 import { MockLanguageModelV3 } from "ai/test";
-import { Steerway } from "steerway";
+import { Client } from "steerway";
 import { steered } from "steerway/ai";
 import { z } from "zod";
 
-const steerway = new Steerway({ url: process.env.STEERWAY_URL, token: process.env.STEERWAY_TOKEN });
-const session = steerway.session(`deploy-${Date.now()}`);
+const client = new Client({ url: process.env.STEERWAY_URL, token: process.env.STEERWAY_TOKEN });
+const session = client.session(`deploy-${Date.now()}`);
 
 // Put your own here, such as anthropic("claude-sonnet-4-5").
 const model = new MockLanguageModelV3({

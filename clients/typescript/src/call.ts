@@ -1,6 +1,6 @@
 import { Deltas } from "./deltas.js";
 import { messageOf } from "./errors.js";
-import type { Lease, ReplyOf } from "./lease.js";
+import type { Lease, ReplyOf, Work } from "./lease.js";
 import { following, onAbort, sleep, until } from "./signals.js";
 import type { Entry, ToolCall } from "./types.js";
 
@@ -13,6 +13,12 @@ export interface Call {
   input: unknown;
   /** Unique to the call, and the same if it runs again after a crash. Give it to a service that takes an idempotency key. */
   key: string;
+  /** The id of the calling session. */
+  session: string;
+  /** The session's. */
+  metadata: Record<string, string>;
+  /** The session's setting as it was given, if it has one. */
+  workspace?: string;
   /** Aborted when the call is stopped or cancelled. */
   signal: AbortSignal;
   /** Shows output to the session's watchers. It is kept if the tool throws. */
@@ -71,7 +77,7 @@ export async function runCall(lease: Lease, step: number, asked: ToolCall, tool:
 
   const run = async (): Promise<CallResult> => {
     const output = new Deltas(lease, step, { call: asked.id });
-    const ending = await withinGrace(lease, stopped.signal, execute(tool, asked, started, stopped.signal, output));
+    const ending = await withinGrace(lease, stopped.signal, execute(tool, lease.work, asked, started, stopped.signal, output));
     ended.abort();
     await output.close();
     if ("status" in ending) return finish(ending);
@@ -93,7 +99,7 @@ export function malformedInput({ input = null, malformed }: ToolCall): string | 
 
 type Ending = CallResult | { question: { text: string; schema?: object } };
 
-async function execute(tool: Tool, asked: ToolCall, started: Started, signal: AbortSignal, output: Deltas): Promise<Ending> {
+async function execute(tool: Tool, work: Work, asked: ToolCall, started: Started, signal: AbortSignal, output: Deltas): Promise<Ending> {
   if (signal.aborted) return { status: "not_started", output: "" };
   const answers = [...(started.answers ?? [])];
   let question: Ending | undefined;
@@ -102,6 +108,9 @@ async function execute(tool: Tool, asked: ToolCall, started: Started, signal: Ab
     tool: asked.tool,
     input: asked.input ?? {},
     key: started.key ?? "",
+    session: work.session,
+    metadata: work.metadata,
+    workspace: work.workspace,
     signal,
     emit: (text) => output.write(text),
     ask(text, schema) {

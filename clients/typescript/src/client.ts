@@ -1,13 +1,13 @@
-import { Http, type SteerwayOptions } from "./http.js";
+import { type ClientOptions, Http } from "./http.js";
 import { Session } from "./session.js";
 import type { Grant, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
 import { type Loop, type ServeOptions, serveTurns } from "./worker.js";
 
 /** A client of one server. Making one sends nothing, and it needs no closing. */
-export class Steerway {
+export class Client {
   readonly #http: Http;
 
-  constructor(options: SteerwayOptions) {
+  constructor(options: ClientOptions) {
     this.#http = new Http(options);
   }
 

@@ -50,8 +50,8 @@ export class RetryError extends Error {
 }
 
 /** Throw it from a model request that did not fit: Steerway compacts history if the agent has a `model`, and else fails the turn. */
-export class OverflowError extends Error {
-  override readonly name = "OverflowError";
+export class ContextOverflowError extends Error {
+  override readonly name = "ContextOverflowError";
 }
 
 export function hasCode(error: unknown, code: ErrorCode): boolean {

@@ -1,11 +1,11 @@
 import { messageOf, problemIn, SteerwayError } from "./errors.js";
 import { following, sleep } from "./signals.js";
 
-export interface SteerwayOptions {
+export interface ClientOptions {
   /** The server's address. Default: `http://127.0.0.1:7420`. */
   url?: string;
   token: string;
-  /** For how many milliseconds a request that is safe to repeat is tried again. Default: 15,000. */
+  /** For how many milliseconds a request that is safe to repeat is tried again. Default: 30,000. */
   retryFor?: number;
   /** Replaces the global one, for a proxy or for tracing. */
   fetch?: typeof fetch;
@@ -45,13 +45,13 @@ export class Http {
   readonly #retryFor: number;
   readonly #fetch: typeof fetch;
 
-  constructor(options: SteerwayOptions) {
+  constructor(options: ClientOptions) {
     this.#url = baseOf(options.url ?? "http://127.0.0.1:7420");
     this.#token = options.token?.trim();
     if (!/^[ -~]+$/.test(this.#token ?? "")) {
       throw new SteerwayError("invalid", "the token is missing, or is not one line of ASCII; give the server's own or one made from it");
     }
-    this.#retryFor = options.retryFor ?? 15_000;
+    this.#retryFor = options.retryFor ?? 30_000;
     this.#fetch = options.fetch ?? ((url, init) => fetch(url, init));
   }
 

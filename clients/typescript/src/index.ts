@@ -1,7 +1,7 @@
 export type { Call, CallResult, RunCallOptions, Tool } from "./call.js";
-export { Steerway } from "./client.js";
-export { type ErrorCode, OverflowError, RetryError, SteerwayError } from "./errors.js";
-export type { SteerwayOptions } from "./http.js";
+export { Client } from "./client.js";
+export { ContextOverflowError, type ErrorCode, RetryError, SteerwayError } from "./errors.js";
+export type { ClientOptions } from "./http.js";
 export type { Session } from "./session.js";
 export type { ModelRequest, Reply, Step } from "./step.js";
 export type { Turn } from "./turn.js";

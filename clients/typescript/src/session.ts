@@ -3,7 +3,7 @@ import { type Http, longPoll, type Request } from "./http.js";
 import type { Answer, Edit, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
 import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
 
-/** One conversation. Get it from `Steerway.session`. */
+/** One conversation. Get it from `Client.session`. */
 export class Session {
   readonly id: string;
   readonly #http: Http;

@@ -1,6 +1,6 @@
 import { type CallResult, type RunCallOptions, runCall, type Tool } from "./call.js";
 import { Deltas } from "./deltas.js";
-import { messageOf, OverflowError, RetryError } from "./errors.js";
+import { ContextOverflowError, messageOf, RetryError } from "./errors.js";
 import type { BodyOf, Lease, ReplyOf } from "./lease.js";
 import { following, until } from "./signals.js";
 import type { Entry, ToolCall } from "./types.js";
@@ -44,8 +44,8 @@ export class Step {
 
   /**
    * Asks `model` and records its reply, unless the log already has one, as after an approval or a
-   * crash. What `model` throws fails the turn and is thrown on, unless it is a `RetryError` or an
-   * `OverflowError`.
+   * crash. What `model` throws fails the turn and is thrown on, unless it is a `RetryError` or a
+   * `ContextOverflowError`.
    */
   async request(model: (request: ModelRequest) => Reply | Promise<Reply>): Promise<void> {
     if (this.#calls) return;
@@ -72,7 +72,7 @@ export class Step {
       if (reply) await this.#record(reply);
       else if (cut) await this.#record({ text: streams.text.text, reasoning: streams.reasoning.text, cut });
     } catch (error) {
-      const [retry, overflow] = [error instanceof RetryError, error instanceof OverflowError];
+      const [retry, overflow] = [error instanceof RetryError, error instanceof ContextOverflowError];
       if (!retry && !overflow) {
         await lease.fail(error);
         throw error;

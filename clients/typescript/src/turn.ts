@@ -11,7 +11,7 @@ export class Turn implements AsyncIterable<Step> {
   readonly agent: string;
   readonly number: number;
   readonly metadata: Record<string, string>;
-  /** The session's own, to add to those of your agent. */
+  /** Those of the server's agent, followed by the session's, to add to the system prompt. */
   readonly instructions?: string;
   readonly workspace?: string;
 

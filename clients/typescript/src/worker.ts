@@ -12,7 +12,7 @@ export type Loop<T = unknown> = (turn: Turn) => T | PromiseLike<T>;
 export interface ServeOptions {
   /** Default: `["external"]`. */
   agents?: string[];
-  /** How many turns run at once. Default: 16. */
+  /** How many turns run at once. Default: 8. */
   concurrency?: number;
   /** Shuts down: model requests are dropped, running calls finish, and the turns are given back. */
   signal?: AbortSignal;
@@ -40,7 +40,7 @@ export interface Run<T> extends TurnInfo {
 const noTurn: TurnInfo = { turn: 0, outcome: null, text: "", calls: [], usage: { input: 0, output: 0, cached: 0 } };
 
 export async function serveTurns(http: Http, loop: Loop, options: ServeOptions): Promise<void> {
-  const { agents = ["external"], concurrency = 16, onError = console.error } = options;
+  const { agents = ["external"], concurrency = 8, onError = console.error } = options;
   if (!(concurrency >= 1)) throw new SteerwayError("invalid", `concurrency is ${concurrency}; give 1 or more`);
   const serving = following(options.signal);
   const { signal } = serving;

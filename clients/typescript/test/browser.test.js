@@ -33,8 +33,8 @@ test("a page from another origin sends, follows events, stops and reads errors",
 
   const { token } = await server.client().createToken({ name: "ana", prefix: "web:", scopes: ["read", "send", "control"] });
   const seen = await page.evaluate(async (options) => {
-    const { Steerway, SteerwayError } = await import("/dist/index.js");
-    const session = new Steerway(options).session("web:1");
+    const { Client, SteerwayError } = await import("/dist/index.js");
+    const session = new Client(options).session("web:1");
     const { id } = await session.send("Hello.");
     const types = [];
     for await (const event of session.events()) {

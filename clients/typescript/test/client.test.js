@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { after, before, test } from "node:test";
-import { Steerway, SteerwayError } from "steerway";
+import { Client, SteerwayError } from "steerway";
 import { hold } from "./support/hold.js";
 import { startServer, token } from "./support/server.js";
 
@@ -94,6 +94,17 @@ test("a request that is not safe to repeat is not, and an outage names the id to
   assert.deepEqual([error.code, (await impatient.info()).inbox.length], ["unavailable", 1]);
 });
 
+test("a request is tried again for 30 s", async (t) => {
+  let tries = 0;
+  t.mock.method(performance, "now", () => tries * 10_000);
+  const down = async () => {
+    tries++;
+    throw new TypeError("the connection was refused");
+  };
+  await assert.rejects(server.session({ fetch: down }).info(), { code: "unavailable" });
+  assert.equal(tries, 4);
+});
+
 test("sends and events carry on through a restart, with no event missed or doubled", async (t) => {
   const own = await startServer();
   t.after(own.close);
@@ -176,11 +187,11 @@ test("a scoped token reaches only what it names", async () => {
 });
 
 test("an address and a token work as people type them, and bad ones are named", async () => {
-  const typed = new Steerway({ url: ` ${new URL(server.url).host}/ `, token: `${token}\r\n` });
+  const typed = new Client({ url: ` ${new URL(server.url).host}/ `, token: `${token}\r\n` });
   assert.equal((await typed.grant()).name, "");
-  assert.throws(() => new Steerway({ token: undefined }), /token is missing/);
-  assert.throws(() => new Steerway({ url: "ftp://127.0.0.1", token }), /not a server's address/);
-  assert.throws(() => new Steerway({ url: `${server.url}/#token=x`, token }), /fragment/);
+  assert.throws(() => new Client({ token: undefined }), /token is missing/);
+  assert.throws(() => new Client({ url: "ftp://127.0.0.1", token }), /not a server's address/);
+  assert.throws(() => new Client({ url: `${server.url}/#token=x`, token }), /fragment/);
   for (const id of ["", "..", undefined, "a/b", "a?b"]) await assert.rejects(typed.session(id).send("Hi."), { code: "invalid" });
   await assert.rejects(typed.session("a").send({ text: "Hi.", mode: "stear" }), { code: "invalid", message: /stear/ });
 });
@@ -189,6 +200,6 @@ test("a reply from something else is an error that says so", async (t) => {
   const other = createServer((request, response) => response.writeHead(request.method === "POST" ? 302 : 200, { Location: "/" }).end("<html>"));
   await once(other.listen(0, "127.0.0.1"), "listening");
   t.after(() => other.close().closeAllConnections());
-  const session = new Steerway({ url: `127.0.0.1:${other.address().port}`, token }).session("a");
+  const session = new Client({ url: `127.0.0.1:${other.address().port}`, token }).session("a");
   for (const request of [() => session.info(), () => session.send("Hi."), () => session.events().next()]) await assert.rejects(request, { code: "foreign" });
 });

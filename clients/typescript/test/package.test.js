@@ -23,7 +23,7 @@ test("the tarball works in an empty folder: the client without ai, then the exam
   writeFileSync(join(folder, "package.json"), '{"type": "module"}');
   const tarball = (await run("npm", "pack", "--ignore-scripts", "--silent", root)).trim();
   await install(`./${tarball}`);
-  assert.equal(await run("node", "--eval", 'import("steerway").then(({ Steerway }) => console.log(Steerway.name))'), "Steerway\n");
+  assert.equal(await run("node", "--eval", 'import("steerway").then(({ Client }) => console.log(Client.name))'), "Client\n");
 
   await install(`ai@${manifest.devDependencies.ai}`, `zod@${manifest.devDependencies.zod}`);
   copyFileSync(join(folder, "node_modules/steerway/examples/deploy.js"), join(folder, "deploy.js"));

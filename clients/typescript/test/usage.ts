@@ -1,12 +1,12 @@
 // Only compiled: the package's types must fit the AI SDK's call sites, and keep their inference.
 import { generateText, type LanguageModel, streamText, ToolLoopAgent, tool } from "ai";
-import { Steerway, type Turn } from "steerway";
+import { Client, type Turn } from "steerway";
 import { callOf, steered } from "steerway/ai";
 import { z } from "zod";
 
 declare const model: LanguageModel;
-const steerway = new Steerway({ token: "" });
-const session = steerway.session("a");
+const client = new Client({ token: "" });
+const session = client.session("a");
 const tools = {
   pay: tool({ inputSchema: z.object({ cents: z.number() }), execute: ({ cents }, options) => ({ cents, key: callOf(options).key }) }),
 };
@@ -15,9 +15,9 @@ const agent = (turn: Turn) => generateText({ model, ...steered(turn, { tools, ef
 const { result } = await session.run(agent, { message: "Pay." });
 result?.staticToolResults[0]?.output.cents satisfies number | undefined;
 
-await steerway.serve((turn) => streamText({ model, ...steered(turn) }).consumeStream());
-await steerway.serve((turn) => new ToolLoopAgent({ model, ...steered(turn, { tools }) }).generate({ prompt: "" }));
-await steerway.serve(async (turn) => {
+await client.serve((turn) => streamText({ model, ...steered(turn) }).consumeStream());
+await client.serve((turn) => new ToolLoopAgent({ model, ...steered(turn, { tools }) }).generate({ prompt: "" }));
+await client.serve(async (turn) => {
   // @ts-expect-error: there is no such tool
   steered(turn, { tools, effects: { pya: "read" } });
   for await (const step of turn) {

@@ -37,6 +37,13 @@ describe("a hand-written loop", { concurrency: true }, () => {
     }
   });
 
+  test("tells a tool its session", async () => {
+    const session = server.session();
+    await session.configure({ agent: "external", metadata: { tenant: "acme" }, workspace: "acme/site" });
+    const run = await session.run(loopOf([{ tool: "who" }], (call) => `${call.session} ${call.metadata.tenant} ${call.workspace}`), { message: "Go." });
+    assert.equal(run.text, `${session.id} acme acme/site`);
+  });
+
   test("ends a cancelled call alone", async () => {
     const session = server.session();
     const started = hold();
@@ -161,6 +168,30 @@ describe("a hand-written loop", { concurrency: true }, () => {
     assert.equal((await waiting.receipt(queued.id)).waiting_on, "worker");
     assert.equal((await eventOf(slow, { type: "lease.ended" })).reason, "released");
     assert.equal((await slow.run(loopOf([], assert.fail))).text, "finished");
+  });
+
+  test("is served eight turns at a time", async (t) => {
+    const own = await ownServer(t);
+    for (let i = 0; i < 9; i++) {
+      const session = own.session();
+      await session.configure({ agent: "external" });
+      await session.send("Go.");
+    }
+    let takes = 0;
+    const counting = (url, init) => {
+      if (url.endsWith("/work")) takes++;
+      return fetch(url, init);
+    };
+    const full = hold();
+    let turns = 0;
+    const shutdown = new AbortController();
+    const loop = () => (++turns < 8 ? aborted(shutdown.signal).catch(() => {}) : full.here());
+    const serving = own.client({ fetch: counting }).serve(loop, { signal: shutdown.signal });
+    await full.reached;
+    shutdown.abort();
+    full.release();
+    await serving;
+    assert.equal(takes, 8);
   });
 
   test("is not served for an agent that does not exist", async () => {

@@ -65,7 +65,7 @@ export function steered<Tools extends ToolSet = Record<never, never>>(turn: Turn
         if (given.messages[0]?.content !== "") throw new TypeError("the prompt comes from the session: send it, or give it to run() as message");
         await context.advance();
       } else if (given.stepNumber !== continued) {
-        throw new TypeError("stopWhen was replaced: spread steered() last, and limit steps with the agent's max_steps");
+        throw new TypeError("stopWhen was replaced: spread steered() last, and limit steps with the server's limits.steps");
       }
       const own = await prepareStep?.({ ...given, messages: messagesOf(context.step?.history ?? []) as ModelMessage[] });
       const model = own?.model ?? given.model;

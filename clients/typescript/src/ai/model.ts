@@ -1,5 +1,5 @@
 import type { ModelMessage, ToolSet } from "ai";
-import { messageOf, OverflowError, RetryError } from "../errors.js";
+import { ContextOverflowError, messageOf, RetryError } from "../errors.js";
 import { following } from "../signals.js";
 import type { ModelRequest, Reply, Step } from "../step.js";
 import type { Effect, ToolCall } from "../types.js";
@@ -103,7 +103,7 @@ function classified(error: unknown): unknown {
   const broken = error instanceof BrokenStream;
   const cause = (broken && error.cause) || error;
   const { isRetryable = broken, responseBody } = Object(cause) as { isRetryable?: boolean; responseBody?: string };
-  if (overflow.test(`${messageOf(cause)} ${responseBody}`)) return new OverflowError(messageOf(cause), { cause });
+  if (overflow.test(`${messageOf(cause)} ${responseBody}`)) return new ContextOverflowError(messageOf(cause), { cause });
   return isRetryable ? new RetryError(messageOf(cause), { cause }) : cause;
 }
 

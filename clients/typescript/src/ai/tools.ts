@@ -7,7 +7,7 @@ import { messagesOf } from "./messages.js";
 
 const calls = new WeakMap<AbortSignal, Call>();
 
-/** Steerway's side of the call that a tool's `execute` is running: its `key`, `emit` and `ask`. */
+/** Steerway's side of the call that a tool's `execute` is running: its `key`, `session`, `emit` and `ask`. */
 export function callOf({ abortSignal }: Pick<ToolExecutionOptions, "abortSignal">): Call {
   const call = abortSignal && calls.get(abortSignal);
   if (!call) throw new TypeError("callOf needs the second argument of the execute of a tool that was given to steered()");

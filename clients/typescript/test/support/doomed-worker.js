@@ -1,6 +1,6 @@
 // Runs a turn as far as the middle of its second call, and waits there to be killed.
 import { tool } from "ai";
-import { Steerway } from "steerway";
+import { Client } from "steerway";
 import { callOf, steered } from "steerway/ai";
 import { z } from "zod";
 import { frameworks } from "./frameworks.js";
@@ -15,4 +15,4 @@ const tools = {
   ship: tool({ inputSchema: z.object({}), execute: () => "shipped" }),
 };
 const loop = (turn) => frameworks[framework]({ model, ...steered(turn, { tools, effects: { charge: effect } }) });
-await new Steerway({ url, token }).session(session).run(loop, { message: "Order it." });
+await new Client({ url, token }).session(session).run(loop, { message: "Order it." });

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { Steerway } from "steerway";
+import { Client } from "steerway";
 
 export const token = "a-token-for-the-typescript-tests";
 
@@ -15,7 +15,7 @@ export async function startServer(...flags) {
   let sessions = 0;
   const server = {
     url: "http://127.0.0.1:0",
-    client: (options) => new Steerway({ url: server.url, token, ...options }),
+    client: (options) => new Client({ url: server.url, token, ...options }),
     session: (options) => server.client(options).session(`s${++sessions}`),
     async start() {
       const args = ["serve", "--addr", new URL(server.url).host, "--data", join(folder, "data"), "--grace", "1s", ...flags];
