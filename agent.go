@@ -23,7 +23,7 @@ type Agent struct {
 	Instructions string
 	// MoreInstructions, unless nil, adds to them for one session. It is called
 	// whenever a worker takes up a turn, and an error fails that turn.
-	MoreInstructions func(ctx context.Context, session Settings) (string, error)
+	MoreInstructions func(ctx context.Context, session string, settings event.Settings) (string, error)
 	Tools            []Tool
 	// Hooks judge each batch of messages before it is claimed, in order.
 	Hooks []Hook
@@ -76,7 +76,9 @@ var gatedEffects = map[Gate][]event.Effect{
 // runs. An error fails the turn and leaves the batch pending and held.
 type Hook func(ctx context.Context, batch []*Candidate) error
 
-// Candidate is a message before a [Hook]. Its text is as earlier hooks left it.
+// Candidate is a message before a [Hook]. Set its Text to rewrite it, for later
+// hooks and for the model. Parts holds only its images, which stay; a change to
+// any field but Text has no effect.
 type Candidate struct {
 	event.Receipt
 	verdict machine.Verdict
@@ -85,9 +87,6 @@ type Candidate struct {
 // Reject keeps the message from the model for good. If a whole batch is
 // rejected, the turn ends blocked.
 func (c *Candidate) Reject(reason string) { c.verdict.Rejected, c.verdict.Reason = true, reason }
-
-// Rewrite replaces the message's text. Its images stay.
-func (c *Candidate) Rewrite(text string) { c.Text, c.verdict.Text = text, &text }
 
 // agent is an Agent that has been checked.
 type agent struct {

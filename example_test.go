@@ -90,10 +90,10 @@ func ExampleSession_Interrupt() {
 	defer stop()
 
 	must(s.Followup(ctx, "Ship it."))
-	must(s.Send(ctx, steerway.Message{ID: "notes", Text: "Then write the release notes."}))
+	must(s.Send(ctx, event.Message{ID: "notes", Text: "Then write the release notes."}))
 	<-deploying.Reached()
 
-	report := must(s.Interrupt(ctx, steerway.Stop{}))
+	report := must(s.Interrupt(ctx, event.Stop{}))
 	for _, call := range report.Calls {
 		fmt.Println(call.Tool, call.Status, "check:", call.Check)
 	}
@@ -148,7 +148,7 @@ func ExampleSession_Answer() {
 	q := must(s.Info(ctx)).Questions[0]
 	fmt.Println(q.Kind, "for", q.Tool, string(q.Input))
 
-	if err := s.Answer(ctx, q.ID, steerway.Answer{Approve: new(true)}); err != nil {
+	if err := s.Answer(ctx, q.ID, event.Answer{Approve: new(true)}); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println(must(s.Wait(ctx, r.ID, event.UntilDone)).State)

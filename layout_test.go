@@ -14,7 +14,7 @@ const module = "github.com/steerway/steerway"
 var layers = [][]string{
 	{"cmd", "examples", "internal"},
 	{"server"},
-	{"internal/console", "internal/a2a"},
+	{"internal/console", "internal/a2a", "internal/words"},
 	{"provider", "tool", "steerwaytest"},
 	{"."},
 	{"client"},

@@ -54,9 +54,9 @@ type Limits struct {
 	Pending    int // messages of each mode in an inbox: 1,000
 	Steps      int // of one turn: 500
 	Depth      int // of subagents below a root session: 4
-	// Turns bounds those that this runtime runs at once: 10,000. The others wait
-	// for a worker, oldest first; a parked turn does not count.
-	Turns int
+	// Concurrency bounds the turns that this runtime runs at once: 10,000. The others
+	// wait for a worker, oldest first; a parked turn does not count.
+	Concurrency int
 }
 
 // Runtime runs the sessions of a store. It is safe for concurrent use.
@@ -85,7 +85,7 @@ func New(config Config) (*Runtime, error) {
 		return nil, errors.New("steerway: Config.Store is nil; open one with package store/sqlite")
 	case len(config.Agents) == 0:
 		return nil, errors.New("steerway: Config.Agents is empty; give it an agent with a Model")
-	case min(l.TextBytes, l.ImageBytes, l.Pending, l.Steps, l.Depth, l.Turns) < 0 || l.Depth > 64:
+	case min(l.TextBytes, l.ImageBytes, l.Pending, l.Steps, l.Depth, l.Concurrency) < 0 || l.Depth > 64:
 		return nil, errors.New("steerway: no field of Config.Limits may be negative, nor Depth above 64")
 	case config.EraseIdleAfter < 0:
 		return nil, errors.New("steerway: Config.EraseIdleAfter is negative; use 0 to keep sessions")
@@ -121,7 +121,7 @@ func New(config Config) (*Runtime, error) {
 	})
 	rt.scheduler = scheduler.New(scheduler.Config{
 		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),
-		MaxWorkers: cmp.Or(l.Turns, 10_000), Agents: own, External: external, Work: rt.work, Logger: rt.logger,
+		MaxWorkers: cmp.Or(l.Concurrency, 10_000), Agents: own, External: external, Work: rt.work, Logger: rt.logger,
 		EraseIdleAfter: config.EraseIdleAfter,
 	})
 	rt.running, rt.abort = context.WithCancelCause(context.Background())
@@ -133,7 +133,8 @@ func New(config Config) (*Runtime, error) {
 }
 
 // Session returns a handle on a session, which need not exist yet. An id has 1
-// to 128 letters, digits and "._:@-"; the handle's methods refuse any other.
+// to 128 letters, digits and "._:@-", and a subagent's adds "~" and a number; the
+// handle's methods refuse any other.
 func (rt *Runtime) Session(id string) *Session { return &Session{rt: rt, id: id} }
 
 // Ready returns nil if the store answers and no shutdown has begun, and otherwise
@@ -151,7 +152,7 @@ func (rt *Runtime) Ready(ctx context.Context) error {
 // Shutdown starts no further step or call, drops the model requests in flight,
 // and gives running calls until ctx ends to finish; then it stops them and
 // closes the store. Open turns go on when a runtime next opens it, as after a
-// crash. Messages are accepted until it returns.
+// crash. Messages are accepted until the running calls have ended.
 func (rt *Runtime) Shutdown(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { rt.abort(engine.ErrClosed) })()
 	rt.shutdown.Do(func() {

@@ -11,20 +11,6 @@ import (
 	"github.com/steerway/steerway/internal/machine"
 )
 
-// The requests are shared with package client.
-type (
-	// Message is what [Session.Send] takes.
-	Message = event.Message
-	// Edit is what [Session.Edit] takes.
-	Edit = event.Edit
-	// Stop is what [Session.Interrupt] takes.
-	Stop = event.Stop
-	// Settings is what [Session.Configure] takes.
-	Settings = event.Settings
-	// Answer is what [Session.Answer] takes.
-	Answer = event.Answer
-)
-
 // Session is a handle on one conversation. It holds nothing, and is safe for
 // concurrent use.
 //
@@ -50,7 +36,7 @@ func (s *Session) limits() machine.Limits {
 // Send puts a message in the inbox, and creates the session if need be. Give the
 // message an ID to make retries safe: sent again under it, for the life of the
 // session, the same message only gets its present receipt.
-func (s *Session) Send(ctx context.Context, m Message) (event.Receipt, error) {
+func (s *Session) Send(ctx context.Context, m event.Message) (event.Receipt, error) {
 	draft, err := machine.NewDraft(m, engine.NewID("m-"), s.limits())
 	if err != nil {
 		return event.Receipt{}, err
@@ -61,7 +47,7 @@ func (s *Session) Send(ctx context.Context, m Message) (event.Receipt, error) {
 		}
 		return do(ctx, s, machine.Send{Draft: draft})
 	}
-	report, err := s.Interrupt(ctx, Stop{Message: &m})
+	report, err := s.Interrupt(ctx, event.Stop{Message: &m})
 	if err != nil {
 		return event.Receipt{}, err
 	}
@@ -85,18 +71,18 @@ func (s *Session) stage(ctx context.Context, draft *machine.Draft) error {
 // Steer sends text that the model sees at its next request. It starts a turn if
 // none is open.
 func (s *Session) Steer(ctx context.Context, text string) (event.Receipt, error) {
-	return s.Send(ctx, Message{Text: text, Mode: event.Steer})
+	return s.Send(ctx, event.Message{Text: text, Mode: event.Steer})
 }
 
 // Followup sends text that gets a turn of its own, after the present one.
 func (s *Session) Followup(ctx context.Context, text string) (event.Receipt, error) {
-	return s.Send(ctx, Message{Text: text, Mode: event.Followup})
+	return s.Send(ctx, event.Message{Text: text, Mode: event.Followup})
 }
 
 // Inject sends text that the model sees at its next request, as context. It
 // starts no turn.
 func (s *Session) Inject(ctx context.Context, text string) (event.Receipt, error) {
-	return s.Send(ctx, Message{Text: text, Mode: event.Inject})
+	return s.Send(ctx, event.Message{Text: text, Mode: event.Inject})
 }
 
 // Receipt says where a message is now.
@@ -112,7 +98,7 @@ func (s *Session) Wait(ctx context.Context, id string, until event.Until) (event
 
 // Edit changes a pending message. If the model got it first, the error is an
 // [*event.Error] with event.ErrNotPending and the receipt.
-func (s *Session) Edit(ctx context.Context, id string, edit Edit) (event.Receipt, error) {
+func (s *Session) Edit(ctx context.Context, id string, edit event.Edit) (event.Receipt, error) {
 	return do(ctx, s, machine.Edit{ID: id, Edit: edit, MaxText: s.rt.limits.TextBytes})
 }
 
@@ -125,7 +111,7 @@ func (s *Session) Cancel(ctx context.Context, id string) (event.Receipt, error) 
 // Interrupt stops the open turn, with its calls, subagents and questions, and
 // holds the pending messages until Resume. It returns once the turn has ended,
 // which is at most 5 s later, with an account of every call.
-func (s *Session) Interrupt(ctx context.Context, stop Stop) (event.Report, error) {
+func (s *Session) Interrupt(ctx context.Context, stop event.Stop) (event.Report, error) {
 	cmd, err := machine.NewInterrupt(stop, engine.NewID("s-"), engine.NewID("m-"), s.limits())
 	if err != nil {
 		return event.Report{}, err
@@ -166,7 +152,7 @@ func (s *Session) Resume(ctx context.Context) (event.Session, error) {
 
 // Answer resolves an open question of the session or of a subagent. An answer
 // that does not fit leaves it open. Giving the same answer again is harmless.
-func (s *Session) Answer(ctx context.Context, question string, answer Answer) error {
+func (s *Session) Answer(ctx context.Context, question string, answer event.Answer) error {
 	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: answer})
 	return err
 }
@@ -174,7 +160,7 @@ func (s *Session) Answer(ctx context.Context, question string, answer Answer) er
 // Dismiss closes a question without an answer, which denies an approval. The
 // log names sender, which may be empty.
 func (s *Session) Dismiss(ctx context.Context, question, sender string) error {
-	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: Answer{Sender: sender}, Dismiss: true})
+	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: event.Answer{Sender: sender}, Dismiss: true})
 	return err
 }
 
@@ -200,7 +186,7 @@ func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) 
 }
 
 // Configure creates the session, or merges settings into it.
-func (s *Session) Configure(ctx context.Context, settings Settings) (event.Session, error) {
+func (s *Session) Configure(ctx context.Context, settings event.Settings) (event.Session, error) {
 	return do(ctx, s, machine.Configure{Settings: settings})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -159,7 +160,9 @@ func (s *Step) needsApproval(tool Tool, call event.Call) bool {
 	}
 	needs := true // also if Approval panics
 	_ = s.turn.guard(func() error {
-		needs = tool.Approval([]byte(cmp.Or(string(call.Input), "{}")))
+		needs = tool.Approval(Proposal{
+			Input: []byte(cmp.Or(string(call.Input), "{}")), Session: s.turn.session.id, Metadata: maps.Clone(s.settings.Metadata),
+		})
 		return nil
 	})
 	return needs

@@ -20,9 +20,9 @@ type Tool struct {
 	Schema json.RawMessage
 	// Effect is event.Irreversible if empty.
 	Effect event.Effect
-	// Approval says whether a person must approve a call with this input before
-	// it starts. Nil means never. See [Always] and [When].
-	Approval func(input json.RawMessage) bool
+	// Approval says whether a person must approve a call before it starts. Nil
+	// means never. See [Always] and [When].
+	Approval func(Proposal) bool
 	// Detachable lets an urgent steer move the turn on while a call still runs.
 	// Its result then reaches the model later. A detached call cannot ask or
 	// delegate, and after a crash it is unknown whatever its effect.
@@ -34,15 +34,24 @@ type Tool struct {
 	Run func(ctx context.Context, call *Call) (string, error)
 }
 
+// Proposal is a call that a model has asked for, and that has not started.
+type Proposal struct {
+	// Input is as the model wrote it, and may not fit the tool's schema.
+	Input json.RawMessage
+	// Session and Metadata are those that the [Call] will have.
+	Session  string
+	Metadata map[string]string
+}
+
 // Always is a [Tool.Approval] that asks for every call.
-func Always(json.RawMessage) bool { return true }
+func Always(Proposal) bool { return true }
 
 // When makes a [Tool.Approval] that decides from the typed input. It asks for
 // any input that it cannot decode.
-func When[In any](needsApproval func(In) bool) func(json.RawMessage) bool {
-	return func(input json.RawMessage) bool {
+func When[In any](needsApproval func(In) bool) func(Proposal) bool {
+	return func(p Proposal) bool {
 		var in In
-		return json.Unmarshal(input, &in) != nil || needsApproval(in)
+		return json.Unmarshal(p.Input, &in) != nil || needsApproval(in)
 	}
 }
 

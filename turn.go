@@ -133,6 +133,7 @@ func (t *Turn) runHooks(ctx context.Context, candidates []machine.Candidate) (ma
 	all := make([]*Candidate, len(candidates))
 	for i, c := range candidates {
 		all[i] = &Candidate{Receipt: c.Receipt, verdict: machine.Verdict{Version: c.Version}}
+		all[i].Parts = slices.DeleteFunc(slices.Clone(c.Parts), func(p event.Part) bool { return p.Type == event.TextPart })
 	}
 	none := map[string]machine.Verdict{}
 	for _, hook := range t.agent.Hooks {
@@ -146,8 +147,9 @@ func (t *Turn) runHooks(ctx context.Context, candidates []machine.Candidate) (ma
 	}
 	verdicts := map[string]machine.Verdict{}
 	for i, c := range all {
-		if c.verdict.Text != nil && !c.verdict.Rejected {
-			if err := candidates[i].CheckRewrite(*c.verdict.Text, t.session.rt.limits.TextBytes); err != nil {
+		if text := c.Text; text != candidates[i].Text && !c.verdict.Rejected {
+			c.verdict.Text = &text
+			if err := candidates[i].CheckRewrite(text, t.session.rt.limits.TextBytes); err != nil {
 				return none, fmt.Errorf("its rewrite of message %q was refused: %w", candidates[i].ID, err)
 			}
 		}
@@ -173,7 +175,7 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 	}
 	if more := t.agent.MoreInstructions; more != nil && t.step == nil {
 		var err error
-		if t.moreInstructions, err = more(ctx, boundary.Settings); err != nil {
+		if t.moreInstructions, err = more(ctx, t.session.id, boundary.Settings); err != nil {
 			return nil, fmt.Errorf("reading the agent's instructions: %w", err)
 		}
 	}

@@ -52,7 +52,7 @@ func openLongRun(s store.Store) (_ *longRun, err error) {
 		return reply(req, call), nil
 	}
 	act := steerway.Tool{Name: "act", Run: func(context.Context, *steerway.Call) (string, error) { r.ran++; return "", nil }}
-	r.Runtime, err = newRuntime(s, steerway.Agent{Model: steerwaytest.Answer(model), Tools: []steerway.Tool{act}})
+	r.Runtime, err = newRuntime(s, steerway.Agent{Model: steerwaytest.ModelFunc(model), Tools: []steerway.Tool{act}})
 	return r, err
 }
 

@@ -71,7 +71,7 @@ func openResting(ctx context.Context, j job) (*steerway.Runtime, error) {
 		return reply(req, j.Parked), nil
 	}
 	act := steerway.Tool{Name: "act", Approval: steerway.Always, Run: func(context.Context, *steerway.Call) (string, error) { return "", nil }}
-	return newRuntime(s, steerway.Agent{Model: steerwaytest.Answer(model), Tools: []steerway.Tool{act}})
+	return newRuntime(s, steerway.Agent{Model: steerwaytest.ModelFunc(model), Tools: []steerway.Tool{act}})
 }
 
 // rest is a child's job: it runs the sessions, and prints its footprint.

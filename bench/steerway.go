@@ -29,7 +29,7 @@ func openSteerway(ctx context.Context, db database, agent *measure.Agent) (measu
 	if err != nil {
 		return nil, err
 	}
-	rt, err := newRuntime(s, steerway.Agent{Model: steerwaytest.Answer(model), Tools: []steerway.Tool{act}, ContextWindow: unlimited})
+	rt, err := newRuntime(s, steerway.Agent{Model: steerwaytest.ModelFunc(model), Tools: []steerway.Tool{act}, ContextWindow: unlimited})
 	return steerwaySystem{rt}, err
 }
 
@@ -50,17 +50,17 @@ func reply(req steerway.Request, call bool) event.Reply {
 }
 
 func (s steerwaySystem) Create(ctx context.Context, session string) error {
-	_, err := s.Session(session).Configure(ctx, steerway.Settings{})
+	_, err := s.Session(session).Configure(ctx, event.Settings{})
 	return err
 }
 
 func (s steerwaySystem) Accept(ctx context.Context, session, id string) error {
-	_, err := s.Session(session).Send(ctx, steerway.Message{ID: id, Text: measure.Text, Mode: event.Inject})
+	_, err := s.Session(session).Send(ctx, event.Message{ID: id, Text: measure.Text, Mode: event.Inject})
 	return err
 }
 
 func (s steerwaySystem) Start(ctx context.Context, session, id string) error {
-	_, err := s.Session(session).Send(ctx, steerway.Message{ID: id, Text: measure.Text, Mode: event.Followup})
+	_, err := s.Session(session).Send(ctx, event.Message{ID: id, Text: measure.Text, Mode: event.Followup})
 	return err
 }
 
@@ -73,7 +73,7 @@ func (s steerwaySystem) Wait(ctx context.Context, session, id string) error {
 }
 
 func (s steerwaySystem) Stop(ctx context.Context, session string) error {
-	_, err := s.Session(session).Interrupt(ctx, steerway.Stop{})
+	_, err := s.Session(session).Interrupt(ctx, event.Stop{})
 	return err
 }
 

@@ -59,8 +59,8 @@ func serve(ctx context.Context, j job) (err error) {
 	}
 	act := steerway.Tool{Name: "act", Run: func(context.Context, *steerway.Call) (string, error) { return "", nil }}
 	rt, err := steerway.New(steerway.Config{
-		Store: s, Agents: []steerway.Agent{{Model: steerwaytest.Answer(talk), Tools: []steerway.Tool{act}}},
-		Limits: steerway.Limits{Turns: unlimited},
+		Store: s, Agents: []steerway.Agent{{Model: steerwaytest.ModelFunc(talk), Tools: []steerway.Tool{act}}},
+		Limits: steerway.Limits{Concurrency: unlimited},
 	})
 	if err != nil {
 		return errors.Join(err, s.Close())

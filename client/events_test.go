@@ -50,7 +50,7 @@ func TestEventsSurviveARestart(t *testing.T) {
 
 func TestAReconnectDoublesNoText(t *testing.T) {
 	first, second := steerwaytest.NewHold(), steerwaytest.NewHold()
-	x, s := serve(t, steerway.Agent{Model: steerwaytest.Answer(func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	x, s := serve(t, steerway.Agent{Model: steerwaytest.ModelFunc(func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		emit(steerway.Chunk{Text: "Café "})
 		_ = first.Wait(ctx)
 		emit(steerway.Chunk{Text: "crème"})

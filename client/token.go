@@ -7,9 +7,9 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// NewToken makes a token with fewer rights. It needs the server's own token.
+// CreateToken makes a token with fewer rights. It needs the server's own token.
 // Nothing is stored: the token holds until it expires or the server's changes.
-func (c *Client) NewToken(ctx context.Context, req event.TokenRequest) (event.Token, error) {
+func (c *Client) CreateToken(ctx context.Context, req event.TokenRequest) (event.Token, error) {
 	token, _, err := call[event.Token](ctx, c, request{method: http.MethodPost, root: "/v1/tokens", body: req})
 	return token, err
 }

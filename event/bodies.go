@@ -92,7 +92,7 @@ type InboxDelivered struct {
 	Mode Mode   `json:"mode"`
 	Content
 	Sender string `json:"sender,omitempty"`
-	// Accepted is when the message was.
+	// Accepted is when the message entered the inbox.
 	Accepted time.Time `json:"accepted"`
 	// Notices go to the model just before the message, each in its own part.
 	Notices []string `json:"notices,omitempty"`

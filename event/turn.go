@@ -62,7 +62,7 @@ type Turn struct {
 	// Text is the last thing that the model said in it.
 	Text  string       `json:"text"`
 	Calls []CallReport `json:"calls"`
-	// Usage includes that of subagents.
+	// Usage includes that of subagents and compactions.
 	Usage Usage `json:"usage"`
 }
 

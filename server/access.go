@@ -9,6 +9,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 // caller is who makes a request. The zero value may do nothing.
@@ -136,13 +137,6 @@ func (x *exchange) needForMessage(scope event.Scope) error {
 	return x.caller.need("a message from another sender", scope)
 }
 
-func scopeFor(kind event.QuestionKind) event.Scope {
-	if kind == event.TextQuestion || kind == event.FormQuestion {
-		return event.ScopeAnswer
-	}
-	return event.ScopeApprove
-}
-
 // needForQuestion asks for the scope that the question's kind needs. a is empty
 // for a dismissal.
 func (x *exchange) needForQuestion(a event.Answer) error {
@@ -161,7 +155,7 @@ func (x *exchange) needForQuestion(a event.Answer) error {
 	}
 	for _, q := range session.Questions {
 		if q.ID == x.id() {
-			return x.caller.need("this "+string(q.Kind), scopeFor(q.Kind))
+			return x.caller.need("this "+string(q.Kind), words.ScopeFor(q.Kind))
 		}
 	}
 	// The reply to a repeat tells whether it matches the first answer.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/a2a"
+	"github.com/steerway/steerway/internal/words"
 )
 
 // A chat message has no id, so an error after it is stored would invite a second.
@@ -46,7 +46,7 @@ func chatMessage(waiting context.Context, x *exchange, text string) (string, err
 	case err != nil:
 		return "", err
 	case receipt.State == event.MessageRejected:
-		return a2a.Rejection(receipt.Reason), nil
+		return words.Rejection(receipt.Reason), nil
 	case receipt.State == event.MessageCancelled:
 		return "The message was withdrawn before the model saw it.", nil
 	case receipt.Held:
@@ -67,10 +67,10 @@ func chatAnswer(waiting context.Context, x *exchange, text string) (string, erro
 		return "", event.ErrQuestionClosed.Errorf("no question is open, so nothing was stored; leave out hitl_resume to send a message")
 	}
 	q := session.Questions[0]
-	if err := x.caller.need("this "+string(q.Kind), scopeFor(q.Kind)); err != nil {
+	if err := x.caller.need("this "+string(q.Kind), words.ScopeFor(q.Kind)); err != nil {
 		return "", err
 	}
-	answer, err := a2a.AnswerIn(q.Kind, text)
+	answer, err := words.AnswerIn(q.Kind, text)
 	if err != nil {
 		return "", err
 	}
@@ -125,7 +125,7 @@ func chatOutcome(x *exchange, number int) (string, error) {
 		case event.Completed:
 			return turn.Text, nil
 		default:
-			return strings.TrimSpace(turn.Text + "\n\n" + a2a.Ending(turn.Outcome, turn.Reason)), nil
+			return strings.TrimSpace(turn.Text + "\n\n" + words.Ending(turn.Outcome, turn.Reason)), nil
 		}
 	}
 	session, err := x.session.Info(x.ctx)
@@ -133,7 +133,7 @@ func chatOutcome(x *exchange, number int) (string, error) {
 	case err != nil:
 		return "", err
 	case len(session.Questions) > 0:
-		return a2a.Prompt(x.view().question(session.Questions[0])), nil
+		return words.Prompt(x.view().question(session.Questions[0])), nil
 	case session.Status == event.Paused:
 		return "The session is paused. It goes on once it is resumed.", nil
 	}

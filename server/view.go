@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 const (
@@ -72,7 +73,7 @@ func (v view) session(s event.Session) event.Session {
 		}
 	}
 	for _, q := range s.Questions {
-		if reads || v.has(scopeFor(q.Kind)) {
+		if reads || v.has(words.ScopeFor(q.Kind)) {
 			shown.Questions = append(shown.Questions, v.question(q))
 		}
 	}
@@ -104,7 +105,7 @@ func (v view) receiptAt(r *event.Receipt) *event.Receipt {
 }
 
 func (v view) question(q event.Question) event.Question {
-	if v.has(scopeFor(q.Kind)) {
+	if v.has(words.ScopeFor(q.Kind)) {
 		return q
 	}
 	return event.Question{ID: q.ID, Kind: q.Kind, Session: q.Session, Call: q.Call, Tool: q.Tool}

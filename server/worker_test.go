@@ -168,7 +168,7 @@ func TestAStopReachesAWorkerAndKeepsWhatItStreamed(t *testing.T) {
 	equal(t, w.heartbeat("").Signal, nil)
 
 	reported := make(chan event.Report)
-	go func() { reported <- must(w.rt.Session("s").Interrupt(t.Context(), steerway.Stop{})) }()
+	go func() { reported <- must(w.rt.Session("s").Interrupt(t.Context(), event.Stop{})) }()
 	equal(t, *w.heartbeat(`{"wait":60}`).Signal, event.CutByStop)
 	for range 2 {
 		w.post("steps/1/reply", `{"cut":"stop"}`)

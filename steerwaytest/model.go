@@ -12,17 +12,17 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// Answer is what a scripted model does with one request. It is a
+// ModelFunc is what a scripted model does with one request. It is a
 // [steerway.Model] itself, for a model that decides from the request.
-type Answer func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error)
+type ModelFunc func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error)
 
 // Generate implements [steerway.Model].
-func (a Answer) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	return a(ctx, req, emit)
+func (f ModelFunc) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	return f(ctx, req, emit)
 }
 
 // Say streams text and replies with it, and with calls if there are any.
-func Say(text string, calls ...event.Call) Answer {
+func Say(text string, calls ...event.Call) ModelFunc {
 	return func(_ context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		emit(steerway.Chunk{Text: text})
 		return event.Reply{Text: text, Calls: calls}, nil
@@ -43,12 +43,12 @@ func Call(tool string, input any) event.Call {
 // requests. A request beyond the last answer fails its turn.
 type Model struct {
 	mu       sync.Mutex
-	answers  []Answer
+	answers  []ModelFunc
 	requests []steerway.Request
 }
 
 // NewModel makes a model with a script.
-func NewModel(answers ...Answer) *Model { return &Model{answers: answers} }
+func NewModel(answers ...ModelFunc) *Model { return &Model{answers: answers} }
 
 // Generate implements [steerway.Model].
 func (m *Model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
@@ -94,7 +94,7 @@ func (h *Hold) Wait(ctx context.Context) error {
 }
 
 // Before holds a request, and then gives answer.
-func (h *Hold) Before(answer Answer) Answer {
+func (h *Hold) Before(answer ModelFunc) ModelFunc {
 	return func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		if err := h.Wait(ctx); err != nil {
 			return event.Reply{}, err
@@ -104,7 +104,7 @@ func (h *Hold) Before(answer Answer) Answer {
 }
 
 // After lets answer stream, and holds the request just before it returns.
-func (h *Hold) After(answer Answer) Answer {
+func (h *Hold) After(answer ModelFunc) ModelFunc {
 	return func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		reply, err := answer(ctx, req, emit)
 		if err := h.Wait(ctx); err != nil {

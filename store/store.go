@@ -59,8 +59,8 @@ type Bus interface {
 	Listen(ctx context.Context, receive func(message []byte))
 }
 
-// MaxMessage is the size of the largest message that a [Bus] must carry.
-const MaxMessage = 4 << 10
+// MaxBusMessage is the size of the largest message that a [Bus] must carry.
+const MaxBusMessage = 4 << 10
 
 // Head is where one session stands. Times are kept to the microsecond.
 type Head struct {

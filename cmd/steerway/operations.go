@@ -16,15 +16,15 @@ type operationFlags struct {
 	LogFormat      string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"How logs are written: text (the default) or json."`
 	MetricsAddr    string     `placeholder:"HOST:PORT" help:"Also serve /metrics there, with no token."`
 	OTLPEndpoint   string     `name:"otlp-endpoint" env:"OTEL_EXPORTER_OTLP_ENDPOINT" placeholder:"URL" help:"Send traces to this collector, by OTLP over HTTP. Default: $$${env}."`
-	MaxTurns       int        `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
+	Concurrency    int        `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
 	EraseIdleAfter string     `placeholder:"AGE" help:"Erase a session that has been idle for so long, such as 30d or 12h (default: never)."`
 }
 
 func (f operationFlags) apply(opts *host.Options) (err error) {
-	if f.MaxTurns < 0 {
-		return exitWith(exitUsage, "--max-turns cannot be negative; give a number such as 100")
+	if f.Concurrency < 0 {
+		return exitWith(exitUsage, "--concurrency cannot be negative; give a number such as 100")
 	}
-	opts.MaxTurns, opts.MetricsAddr, opts.OTLPEndpoint = f.MaxTurns, f.MetricsAddr, f.OTLPEndpoint
+	opts.Concurrency, opts.MetricsAddr, opts.OTLPEndpoint = f.Concurrency, f.MetricsAddr, f.OTLPEndpoint
 	if f.EraseIdleAfter != "" {
 		age := strings.ToLower(f.EraseIdleAfter)
 		if days, err := strconv.ParseUint(strings.TrimSuffix(age, "d"), 10, 32); err == nil && strings.HasSuffix(age, "d") {

@@ -33,7 +33,7 @@ func (c tokenCommand) Run(sig signals) error {
 		return err
 	}
 	return conn.Use(sig.first, func(ctx context.Context) error {
-		token, err := conn.NewToken(ctx, event.TokenRequest{Name: c.Name, Prefix: c.Prefix, Scopes: c.Scopes, TTL: new(int(c.TTL / time.Second))})
+		token, err := conn.CreateToken(ctx, event.TokenRequest{Name: c.Name, Prefix: c.Prefix, Scopes: c.Scopes, TTL: new(int(c.TTL / time.Second))})
 		if err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ type Options struct {
 // Policy has the fields of the same names in [steerway.Tool].
 type Policy struct {
 	Effect   event.Effect
-	Approval func(input json.RawMessage) bool
+	Approval func(steerway.Proposal) bool
 }
 
 // Adapt makes a Steerway agent whose turns an Eino ChatModelAgent runs. Eino
@@ -199,6 +199,9 @@ func (h *last) AfterModelRewriteState(ctx context.Context, state *adk.ChatModelA
 	if !h.step.Replied() {
 		reply, err := h.toReply(&message)
 		if err != nil {
+			return ctx, nil, err
+		}
+		if err := h.markApprovals(ctx, reply.Calls); err != nil {
 			return ctx, nil, err
 		}
 		if err := h.step.Reply(ctx, reply); err != nil {
@@ -388,9 +391,23 @@ func (a *adapter) toCall(asked schema.ToolCall) event.Call {
 		call.Malformed = string(input)
 		return call
 	}
-	policy := a.opts.Tools[call.Tool]
-	call.Input, call.Effect, call.Approval = input, policy.Effect, policy.Approval != nil && policy.Approval(input)
+	call.Input, call.Effect = input, a.opts.Tools[call.Tool].Effect
 	return call
+}
+
+func (r *einoRun) markApprovals(ctx context.Context, calls []event.Call) error {
+	for i, call := range calls {
+		needs := r.opts.Tools[call.Tool].Approval
+		if needs == nil || call.Malformed != "" {
+			continue
+		}
+		session, err := r.turn.Session().Info(ctx)
+		if err != nil {
+			return err
+		}
+		calls[i].Approval = needs(steerway.Proposal{Input: call.Input, Session: session.ID, Metadata: session.Metadata})
+	}
+	return nil
 }
 
 // toMessages copies the preamble, as handlers may change messages in place.

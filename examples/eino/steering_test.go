@@ -75,7 +75,7 @@ func TestAnApprovalSurvivesARestart(t *testing.T) {
 
 			check(r.rt.Close())
 			r.open(dir)
-			check(r.session.Answer(r.ctx, question.ID, steerway.Answer{Approve: &approve}))
+			check(r.session.Answer(r.ctx, question.ID, event.Answer{Approve: &approve}))
 			if approve {
 				r.asked("assistant: Paying.", "tool: look done", "tool: pay done", "tool: tell done").reply("Paid.")
 				r.ended("completed", "look completed", "pay completed", "tell completed")
@@ -106,7 +106,7 @@ func TestAToolAsksAPerson(t *testing.T) {
 				release()
 				firstEvent[*event.LeaseEnded](r)
 			}
-			check(r.session.Answer(r.ctx, question.ID, steerway.Answer{Text: "The red one."}))
+			check(r.session.Answer(r.ctx, question.ID, event.Answer{Text: "The red one."}))
 			if !parked {
 				release()
 			}
@@ -137,7 +137,7 @@ func TestAStopReportsEveryCall(t *testing.T) {
 	r.begin()
 	r.asked().reply("", "look", "build", "pay")
 	started()
-	report := must(r.session.Interrupt(r.ctx, steerway.Stop{}))
+	report := must(r.session.Interrupt(r.ctx, event.Stop{}))
 	if got := statuses(report.Calls); !slices.Equal(got, []string{"look completed", "build interrupted", "pay not_started"}) || !report.Calls[1].Check {
 		t.Fatalf("the report is %+v", report)
 	}
@@ -148,8 +148,8 @@ func TestAStopReportsEveryCall(t *testing.T) {
 
 func TestACutReplyKeepsItsStreamedTextAndRunsNoCall(t *testing.T) {
 	for name, cut := range map[string]func(*rig){
-		"stop":   func(r *rig) { must(r.session.Interrupt(r.ctx, steerway.Stop{Message: &steerway.Message{Text: "No."}})) },
-		"urgent": func(r *rig) { must(r.session.Send(r.ctx, steerway.Message{Text: "No.", Urgent: true})) },
+		"stop":   func(r *rig) { must(r.session.Interrupt(r.ctx, event.Stop{Message: &event.Message{Text: "No."}})) },
+		"urgent": func(r *rig) { must(r.session.Send(r.ctx, event.Message{Text: "No.", Urgent: true})) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

@@ -87,7 +87,7 @@ func send(ctx context.Context, s *steerway.Session, line string, out io.Writer) 
 		fmt.Fprintln(out, "No refund waits for approval.")
 		return nil
 	}
-	return s.Answer(ctx, info.Questions[0].ID, steerway.Answer{Approve: &approve, Sender: "supervisor"})
+	return s.Answer(ctx, info.Questions[0].ID, event.Answer{Approve: &approve, Sender: "supervisor"})
 }
 
 func describe(e event.Event) string {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/openai"
 	"github.com/steerway/steerway/store/sqlite"
 )
@@ -36,7 +37,10 @@ func run(ctx context.Context) (err error) {
 	case (*modelName == "") != (*baseURL == ""):
 		return errors.New("a real model needs both -model and -base-url")
 	case *modelName != "":
-		model = openai.Compatible(*modelName, openai.Options{BaseURL: *baseURL, APIKey: os.Getenv("MODEL_API_KEY")})
+		var err error
+		if model, err = openai.Compatible(*modelName, openai.Options{BaseURL: *baseURL, APIKey: os.Getenv("MODEL_API_KEY")}); err != nil {
+			return err
+		}
 	default:
 		model = script{hesitation: 5 * time.Second}
 		fmt.Println(`This is a script, not a model. Type "refund $20 of A-1", and then, within 5 s, "don't".`)
@@ -78,6 +82,6 @@ func start(ctx context.Context, dir string, agent steerway.Agent) (*steerway.Run
 
 func signIn(ctx context.Context, rt *steerway.Runtime, customer string) (*steerway.Session, error) {
 	s := rt.Session("support:" + customer)
-	_, err := s.Configure(ctx, steerway.Settings{Metadata: map[string]string{"customer": customer}})
+	_, err := s.Configure(ctx, event.Settings{Metadata: map[string]string{"customer": customer}})
 	return s, err
 }

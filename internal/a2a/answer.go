@@ -8,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 // answer resolves the question that m names, or else the task's oldest open one.
@@ -31,10 +32,10 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 		return false, nil
 	}
 	answer, err := readAnswer(q.Kind, m.Parts)
-	if errors.Is(err, errNoVerdict) && !named {
+	if errors.Is(err, words.ErrNoVerdict) && !named {
 		return false, nil
 	}
-	if err := h.Caller.Need("this "+string(q.Kind), ScopeFor(q.Kind)); err != nil {
+	if err := h.Caller.Need("this "+string(q.Kind), words.ScopeFor(q.Kind)); err != nil {
 		return false, err
 	}
 	if err != nil {
@@ -58,12 +59,12 @@ func readAnswer(kind event.QuestionKind, parts a2a.ContentParts) (event.Answer, 
 		case read.Type == event.TextPart:
 			texts = append(texts, read.Text)
 		case kind == event.ApprovalQuestion:
-			return event.Answer{}, errNoVerdict
+			return event.Answer{}, words.ErrNoVerdict
 		default:
 			return event.Answer{}, event.ErrInvalidAnswer.Errorf("an answer cannot hold a file; send text or data. The question is still open")
 		}
 	}
-	return AnswerIn(kind, strings.Join(texts, "\n\n"))
+	return words.AnswerIn(kind, strings.Join(texts, "\n\n"))
 }
 
 func readVerdict(fields map[string]any) (event.Answer, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 func (h handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
@@ -121,7 +122,7 @@ func (h handler) tell(ctx context.Context, t *task, m *a2a.Message) error {
 		return errEnded()
 	case t.turn != 0:
 		return h.steer(ctx, t, m, t.turn)
-	case t.held && len(m.Parts) == 1 && isWord(m.Parts[0].Text(), resumeWord):
+	case t.held && len(m.Parts) == 1 && words.Is(m.Parts[0].Text(), resumeWord):
 		if err := h.needForTask(t, event.ScopeControl); err != nil {
 			return err
 		}
@@ -196,7 +197,7 @@ func readPart(part *a2a.Part) (_ event.Part, ok bool) {
 	case a2a.Data:
 		return event.Part{Type: event.TextPart, Text: jsonText(content.Value)}, true
 	case a2a.Raw:
-		isImage := slices.ContainsFunc(imageTypes, func(mediaType string) bool { return isWord(part.MediaType, mediaType) })
+		isImage := slices.ContainsFunc(imageTypes, func(mediaType string) bool { return words.Is(part.MediaType, mediaType) })
 		return event.Part{Type: event.ImagePart, MediaType: part.MediaType, Data: content}, isImage
 	}
 	return event.Part{}, false

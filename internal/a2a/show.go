@@ -7,6 +7,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 const (
@@ -62,10 +63,10 @@ func (h handler) status(t *task) a2a.TaskStatus {
 		status.Message = t.notice(heldNotice)
 	case q != nil:
 		asked := q.Question
-		if !h.has(event.ScopeRead) && !h.has(ScopeFor(q.Kind)) {
+		if !h.has(event.ScopeRead) && !h.has(words.ScopeFor(q.Kind)) {
 			asked = event.Question{ID: q.ID, Kind: q.Kind}
 		}
-		status.Message = t.say(a2a.MessageRoleAgent, q.ID, a2a.NewTextPart(Prompt(asked)), dataPart(asked))
+		status.Message = t.say(a2a.MessageRoleAgent, q.ID, a2a.NewTextPart(words.Prompt(asked)), dataPart(asked))
 	}
 	return status
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 const maxHistory = 1000
@@ -134,7 +135,7 @@ func (t *task) applyPending(e event.Event) {
 		}
 	case *event.InboxRejected:
 		if b.ID == t.message {
-			t.ended, t.why = a2a.TaskStateRejected, Rejection(b.Reason)
+			t.ended, t.why = a2a.TaskStateRejected, words.Rejection(b.Reason)
 		}
 	case *event.InboxDelivered:
 		if b.ID == t.message {
@@ -160,7 +161,7 @@ func (t *task) applyBegun(e event.Event) {
 			q.closed, q.answer = true, b.Answer
 		}
 	case *event.TurnEnded:
-		t.ended, t.why = endState(b.Outcome), Ending(b.Outcome, b.Reason)
+		t.ended, t.why = endState(b.Outcome), words.Ending(b.Outcome, b.Reason)
 	}
 }
 

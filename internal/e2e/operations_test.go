@@ -25,7 +25,7 @@ func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 		must(io.Copy(&spans, r.Body))
 	}))
 	defer collector.Close()
-	s := u.serve(m.flags("--otlp-endpoint", collector.URL, "--metrics-addr", "127.0.0.1:0", "--log-format", "json", "--max-turns", "1", "--erase-idle-after", "30d")...)
+	s := u.serve(m.flags("--otlp-endpoint", collector.URL, "--metrics-addr", "127.0.0.1:0", "--log-format", "json", "--concurrency", "1", "--erase-idle-after", "30d")...)
 	get := func(address, token string, status int) string {
 		r := must(http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil))
 		r.Close = true
@@ -161,7 +161,7 @@ func TestABackupOfARunningServerContinuesItsSession(t *testing.T) {
 
 func TestAServerBoundsItsTurnsAndErasesIdleSessions(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
-	s := u.serve(m.flags("--max-turns", "1", "--erase-idle-after", "1s")...)
+	s := u.serve(m.flags("--concurrency", "1", "--erase-idle-after", "1s")...)
 	u.ok("send", "first", "one")
 	held := m.next()
 	u.ok("send", "second", "two")

@@ -14,7 +14,7 @@ import (
 const (
 	relayWait   = 20 * time.Millisecond
 	relayPieces = 8
-	relayBytes  = store.MaxMessage / 2 // the rest is for the note's ids
+	relayBytes  = store.MaxBusMessage / 2 // the rest is for the note's ids
 
 	maxAhead = 1024 // pieces of one stream
 )

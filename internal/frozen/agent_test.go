@@ -16,7 +16,7 @@ import (
 const patience = time.Minute
 
 // agent is that of the frozen sessions. Its tools call work before they return.
-func agent(model steerwaytest.Answer, work func(ctx context.Context, tool string, call *steerway.Call) error) steerway.Agent {
+func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool string, call *steerway.Call) error) steerway.Agent {
 	working := func(name string, effect event.Effect) steerway.Tool {
 		return steerway.Tool{Name: name, Effect: effect, Run: func(ctx context.Context, call *steerway.Call) (string, error) {
 			return name + " ran", work(ctx, name, call)

@@ -81,9 +81,9 @@ func carryOn(t *testing.T, db store.Store) string {
 // finish gives the session what it waits for, and then one more turn.
 func (s *sequel) finish() {
 	for _, question := range must(s.Info(s.ctx)).Questions {
-		answer := steerway.Answer{Text: "release"}
+		answer := event.Answer{Text: "release"}
 		if question.Kind == event.ApprovalQuestion {
-			answer = steerway.Answer{Approve: new(true)}
+			answer = event.Answer{Approve: new(true)}
 		}
 		check(s.Answer(s.ctx, question.ID, answer))
 	}
@@ -120,7 +120,7 @@ func (s *sequel) repeatRequests() {
 		case *event.InboxAccepted:
 			s.repeatSend(body)
 		case *event.StopRequested:
-			s.note("stop "+body.ID+" again", must(s.Interrupt(s.ctx, steerway.Stop{ID: body.ID})))
+			s.note("stop "+body.ID+" again", must(s.Interrupt(s.ctx, event.Stop{ID: body.ID})))
 		case *event.QuestionClosed:
 			check(s.Answer(s.ctx, body.ID, body.Answer))
 		}
@@ -141,7 +141,7 @@ func (s *sequel) repeatRequests() {
 
 func (s *sequel) repeatSend(sent *event.InboxAccepted) {
 	s.note("receipt", must(s.Receipt(s.ctx, sent.ID)))
-	message := steerway.Message{ID: sent.ID, Sender: sent.Sender, Urgent: sent.Urgent, Parts: slices.Clone(sent.Parts)}
+	message := event.Message{ID: sent.ID, Sender: sent.Sender, Urgent: sent.Urgent, Parts: slices.Clone(sent.Parts)}
 	switch {
 	case sent.Stop != "":
 		message.Mode = event.Interrupt

@@ -38,34 +38,34 @@ var scenes = []struct {
 
 // playLong leaves a record of each kind behind a snapshot.
 func playLong(s scene) {
-	must(s.Configure(s.ctx, steerway.Settings{Title: "Draft", Metadata: map[string]string{"tenant": "acme"}}))
-	must(s.Configure(s.ctx, steerway.Settings{Title: "The release", Instructions: "Be brief."}))
+	must(s.Configure(s.ctx, event.Settings{Title: "Draft", Metadata: map[string]string{"tenant": "acme"}}))
+	must(s.Configure(s.ctx, event.Settings{Title: "The release", Instructions: "Be brief."}))
 	s.turn("first", "Héllo,\r\n<world> & 世界 🚀")
 	s.turn("spam", "Spam.")
 
 	s.start("stopped", "Call build charge.")
 	s.send("withdrawn", event.Followup, "Never mind.")
-	must(s.Interrupt(s.ctx, steerway.Stop{ID: "stop1", Clear: true, Message: &steerway.Message{ID: "instead", Text: "Do this instead."}}))
+	must(s.Interrupt(s.ctx, event.Stop{ID: "stop1", Clear: true, Message: &event.Message{ID: "instead", Text: "Do this instead."}}))
 	s.done("instead")
 
 	s.start("detached", "Call build.")
-	urgent := must(s.Send(s.ctx, steerway.Message{ID: "urgent", Text: "Look at this now.", Urgent: true}))
+	urgent := must(s.Send(s.ctx, event.Message{ID: "urgent", Text: "Look at this now.", Urgent: true}))
 	await[*event.StepReplied](s, urgent.Seq)
 	check(s.CancelCall(s.ctx, await[*event.CallDetached](s, urgent.Seq).Call))
 	s.done("detached")
 
-	check(s.Answer(s.ctx, s.question("delegated", "Call delegate."), steerway.Answer{Text: "main", Sender: "ana"}))
+	check(s.Answer(s.ctx, s.question("delegated", "Call delegate."), event.Answer{Text: "main", Sender: "ana"}))
 	s.ended("delegated")
-	check(s.Answer(s.ctx, s.question("form", "Call form."), steerway.Answer{Values: json.RawMessage(`{"count":3}`)}))
+	check(s.Answer(s.ctx, s.question("form", "Call form."), event.Answer{Values: json.RawMessage(`{"count":3}`)}))
 	s.ended("form")
-	check(s.Answer(s.ctx, s.question("denied", "Call deploy."), steerway.Answer{Approve: new(false), Reason: "Not on a Friday."}))
+	check(s.Answer(s.ctx, s.question("denied", "Call deploy."), event.Answer{Approve: new(false), Reason: "Not on a Friday."}))
 	s.ended("denied")
 
 	await[*event.CompactionFinished](s, must(s.Compact(s.ctx)).Seq-1)
 
 	var picture bytes.Buffer
 	check(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 1, 1))))
-	must(s.Send(s.ctx, steerway.Message{ID: "image", Sender: "ana", Parts: []event.Part{
+	must(s.Send(s.ctx, event.Message{ID: "image", Sender: "ana", Parts: []event.Part{
 		{Type: event.TextPart, Text: "What is this?"}, {Type: event.ImagePart, MediaType: "image/png", Data: picture.Bytes()},
 	}}))
 	s.done("image")
@@ -86,13 +86,13 @@ func playHeld(s scene) {
 	s.send("m2", event.Followup, "Second.")
 	s.send("m3", event.Followup, "A draft.")
 	s.send("m4", event.Followup, "Use the small machine.")
-	must(s.Edit(s.ctx, "m3", steerway.Edit{Text: new("Third, and now ahead."), Before: new("m2")}))
-	must(s.Edit(s.ctx, "m4", steerway.Edit{Mode: event.Steer}))
-	must(s.Interrupt(s.ctx, steerway.Stop{ID: "stop1"}))
+	must(s.Edit(s.ctx, "m3", event.Edit{Text: new("Third, and now ahead."), Before: new("m2")}))
+	must(s.Edit(s.ctx, "m4", event.Edit{Mode: event.Steer}))
+	must(s.Interrupt(s.ctx, event.Stop{ID: "stop1"}))
 }
 
 func playPaused(s scene) {
-	must(s.Send(s.ctx, steerway.Message{ID: "m1", Text: "Held at first.", Target: event.NextTurn, Wake: new(false)}))
+	must(s.Send(s.ctx, event.Message{ID: "m1", Text: "Held at first.", Target: event.NextTurn, Wake: new(false)}))
 	must(s.Pause(s.ctx))
 	must(s.Resume(s.ctx))
 	s.ended("m1")
@@ -106,7 +106,7 @@ func playAsking(s scene) {
 	s.send("m2", event.Steer, "Tell me how it went.")
 	s.send("m3", event.Followup, "Then rest.")
 	for i := 0; must(s.Info(s.ctx)).Seq < longEnough; i++ {
-		must(s.Edit(s.ctx, "m3", steerway.Edit{Text: new(fmt.Sprintf("Then rest for %d minutes.", i))}))
+		must(s.Edit(s.ctx, "m3", event.Edit{Text: new(fmt.Sprintf("Then rest for %d minutes.", i))}))
 	}
 }
 
@@ -115,7 +115,7 @@ func playLead(s scene) { s.question("m1", "Call delegate.") }
 // playWorker has a lease that parks, one that is given back, and one whose worker
 // is in the middle of a call.
 func playWorker(s scene) {
-	must(s.Configure(s.ctx, steerway.Settings{Agent: "external"}))
+	must(s.Configure(s.ctx, event.Settings{Agent: "external"}))
 	calling := func(id, leaseName string, call event.Call) *steerway.Lease {
 		s.send(id, event.Followup, "Use "+call.Tool+".")
 		lease := s.take(leaseName)
@@ -131,7 +131,7 @@ func playWorker(s scene) {
 	}
 
 	must(calling("m1", "parked", event.Call{ID: "c1", Tool: "lookup", Effect: event.Read, Approval: true}).Next(s.ctx, 0))
-	check(s.Answer(s.ctx, await[*event.QuestionOpened](s, 0).ID, steerway.Answer{Approve: new(true)}))
+	check(s.Answer(s.ctx, await[*event.QuestionOpened](s, 0).ID, event.Answer{Approve: new(true)}))
 	lease := s.take("released")
 	must(lease.Start(s.ctx, 1, "c1"))
 	check(lease.Release(s.ctx))
@@ -148,7 +148,7 @@ func playWorker(s scene) {
 }
 
 func (s scene) send(id string, mode event.Mode, text string) int64 {
-	return must(s.Send(s.ctx, steerway.Message{ID: id, Mode: mode, Text: text})).Seq
+	return must(s.Send(s.ctx, event.Message{ID: id, Mode: mode, Text: text})).Seq
 }
 
 // done waits until a message's turn has ended, or needs a person.
@@ -182,7 +182,7 @@ func (s scene) take(name string) *steerway.Lease {
 		panic("no worker was offered the turn of " + s.ID())
 	}
 	if name != "" {
-		must(s.Configure(s.ctx, steerway.Settings{Metadata: map[string]string{name: work.Lease}}))
+		must(s.Configure(s.ctx, event.Settings{Metadata: map[string]string{name: work.Lease}}))
 	}
 	return must(s.rt.Lease(work.Lease))
 }

@@ -40,7 +40,7 @@ type Options struct {
 	Lease                             time.Duration
 	AutoApprove                       bool
 	CORSOrigins                       []string
-	MaxTurns                          int
+	Concurrency                       int
 	EraseIdleAfter                    time.Duration
 	MetricsAddr, OTLPEndpoint         string
 	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
@@ -157,7 +157,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 		Observe: h.observe, EraseIdleAfter: opts.EraseIdleAfter,
 		Limits: steerway.Limits{
 			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes,
-			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Turns: opts.MaxTurns,
+			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Concurrency: opts.Concurrency,
 		},
 	})
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 // mcpServers are the connections of all agents.
-type mcpServers []*mcp.Server
+type mcpServers []*mcp.Conn
 
 // connect adds the tools of each agent's MCP servers to it. A failure leaves
 // none running.
@@ -39,7 +39,7 @@ func (p plan) connect(ctx context.Context, opts Options) (servers mcpServers, er
 	return servers, nil
 }
 
-func (p plan) connectOne(ctx context.Context, entry config.MCPServer, opts Options) (*mcp.Server, error) {
+func (p plan) connectOne(ctx context.Context, entry config.MCPServer, opts Options) (*mcp.Conn, error) {
 	env, err := resolve(entry.Env)
 	if err != nil {
 		return nil, err

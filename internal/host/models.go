@@ -38,14 +38,10 @@ type provider struct {
 func providers() map[string]provider {
 	all := map[string]provider{
 		"anthropic": {func(name string, opts openai.Options) (steerway.Model, error) {
-			return anthropic.New(name, anthropic.Options(opts)), nil
+			return anthropic.New(name, anthropic.Options(opts))
 		}, "ANTHROPIC_API_KEY"},
-		"openai": {func(name string, opts openai.Options) (steerway.Model, error) {
-			return openai.New(name, opts), nil
-		}, "OPENAI_API_KEY"},
-		compatible: {func(name string, opts openai.Options) (steerway.Model, error) {
-			return openai.Compatible(name, opts), nil
-		}, "STEERWAY_API_KEY"},
+		"openai":   {openai.New, "OPENAI_API_KEY"},
+		compatible: {openai.Compatible, "STEERWAY_API_KEY"},
 	}
 	for _, host := range openai.Presets() {
 		preset := provider{build: func(name string, opts openai.Options) (steerway.Model, error) { return openai.Preset(host, name, opts) }}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/config"
 	"github.com/steerway/steerway/tool/handoff"
 	"github.com/steerway/steerway/tool/workspace"
@@ -37,8 +38,8 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 	}
 	if readsAgentsMD {
 		read := workspace.Instructions(opts)
-		agent.MoreInstructions = func(ctx context.Context, session steerway.Settings) (string, error) {
-			text, err := read(ctx, session)
+		agent.MoreInstructions = func(ctx context.Context, session string, settings event.Settings) (string, error) {
+			text, err := read(ctx, session, settings)
 			if err != nil {
 				err = fmt.Errorf("%w (mend AGENTS.md, copy it if it is a link, or set agents_md: false for this agent)", err)
 			}

@@ -41,7 +41,7 @@ func TestMessageNeverApproves(t *testing.T) {
 
 func TestFirstOfTwoAnswersWins(t *testing.T) {
 	for name, c := range map[string]struct {
-		winner, loser steerway.Answer
+		winner, loser event.Answer
 		result        string
 		runs          []string
 	}{"yes": {yes, no, "= deploy done", []string{"deploy"}}, "no": {no, yes, "= denied", nil}} {
@@ -64,7 +64,7 @@ func TestFirstOfTwoAnswersWins(t *testing.T) {
 func TestStopRacingAnApprovalKeepsTheCallFromRunning(t *testing.T) {
 	stopping := func(h *harness) func() error {
 		return func() error {
-			_, err := h.s.Interrupt(h.ctx, steerway.Stop{})
+			_, err := h.s.Interrupt(h.ctx, event.Stop{})
 			return err
 		}
 	}
@@ -107,7 +107,7 @@ func TestDenialSkipsTheRestOfTheStepAndTheLogSaysWhose(t *testing.T) {
 	}
 	runCase(t, "a no", func(h *harness) {
 		q := prepare(h)
-		h.ok(h.s.Answer(h.ctx, q.ID, steerway.Answer{Approve: new(false), Reason: "the disk is full", Sender: "ops"}))
+		h.ok(h.s.Answer(h.ctx, q.ID, event.Answer{Approve: new(false), Reason: "the disk is full", Sender: "ops"}))
 		check(h, event.Answered)
 		equal(h, "entries with the reason", h.told("the disk is full"), 1)
 	})
@@ -154,6 +154,22 @@ func TestApprovalIsDecidedFromTheInput(t *testing.T) {
 			if asks {
 				equal(h, "input to approve", string(h.question().Input), input)
 				h.ran()
+				h.answer(yes)
+			}
+			h.finished("= pay done")
+		})
+	}
+}
+
+func TestApprovalCanDependOnTheSession(t *testing.T) {
+	for plan, asks := range map[string]bool{"free": true, "trusted": false} {
+		runCase(t, plan, func(h *harness) {
+			h.tool("pay", event.Irreversible, nil)
+			h.lastTool().Approval = func(p steerway.Proposal) bool { return p.Session != "s" || p.Metadata["plan"] != "trusted" }
+			h.start(steerwaytest.Say("", steerwaytest.Call("pay", struct{}{})))
+			h.must(h.s.Configure(h.ctx, event.Settings{Metadata: map[string]string{"plan": plan}}))
+			h.send(event.Followup, "task")
+			if asks {
 				h.answer(yes)
 			}
 			h.finished("= pay done")

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/steerwaytest"
 	"github.com/steerway/steerway/store"
@@ -20,7 +19,7 @@ func TestStepWithOneCallCostsTwoCommits(t *testing.T) {
 		first, last := newHold(), newHold()
 		work := say("", call("work"))
 		h.tool("work", event.Irreversible, nil)
-		script := slices.Repeat([]steerwaytest.Answer{work}, steps)
+		script := slices.Repeat([]steerwaytest.ModelFunc{work}, steps)
 		script[0] = first.Before(work)
 		h.start(append(script, last.Before(say("done")))...)
 		h.send(event.Followup, "task")
@@ -50,7 +49,7 @@ func TestAClaimThatLandsAfterItWasGivenUpOnIsRecovered(t *testing.T) {
 			late = txs
 			return errDisk
 		})
-		_, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "task"})
+		_, err := h.s.Send(h.ctx, event.Message{ID: "task", Text: "task"})
 		h.refused(err, event.ErrUnavailable)
 		settle()
 		h.store.heal()
@@ -121,7 +120,7 @@ func TestALargeImageHoldsUpNoCommitForLong(t *testing.T) {
 			return apply()
 		})
 		data := bytes.Repeat([]byte("0123456"), 300_000)
-		m := steerway.Message{ID: "m", Mode: event.Inject, Turn: 1, Parts: []event.Part{{Type: event.ImagePart, MediaType: "image/png", Data: data}}}
+		m := event.Message{ID: "m", Mode: event.Inject, Turn: 1, Parts: []event.Part{{Type: event.ImagePart, MediaType: "image/png", Data: data}}}
 		_, err := h.s.Send(h.ctx, m)
 		h.refused(err, event.ErrTurnMismatch)
 		equal(h, "commits for a message that is refused", h.store.commits.Load(), 0)
@@ -148,7 +147,7 @@ func TestNothingLeavesBeforeItsCommit(t *testing.T) {
 		runCase(t, c.held, func(h *harness) {
 			h.tool("work", event.Irreversible, nil)
 			h.start(say("", call("work")))
-			h.must(h.s.Configure(h.ctx, steerway.Settings{}))
+			h.must(h.s.Configure(h.ctx, event.Settings{}))
 			seen, disk := h.watch(h.s, 0), h.holdCommit(c.held)
 			var accepted, done atomic.Bool
 			finished := background(h, func() (event.Receipt, error) {
@@ -178,10 +177,10 @@ func TestFailedCommitGivesNoReceipt(t *testing.T) {
 		runCase(t, fmt.Sprint("session exists: ", exists), func(h *harness) {
 			h.start()
 			if exists {
-				h.must(h.s.Configure(h.ctx, steerway.Settings{}))
+				h.must(h.s.Configure(h.ctx, event.Settings{}))
 			}
 			h.store.disturb(failing)
-			r, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "task"})
+			r, err := h.s.Send(h.ctx, event.Message{ID: "task", Text: "task"})
 			h.refused(err, event.ErrUnavailable)
 			h.contains(err.Error(), errDisk.Error())
 			equal(h, "receipt", r, event.Receipt{})
@@ -209,7 +208,7 @@ func TestResultOfACallOutlastsAnOutage(t *testing.T) {
 		time.Sleep(time.Minute)
 		_, err := h.s.Steer(h.ctx, "refused")
 		h.refused(err, event.ErrUnavailable)
-		_, err = h.s.Interrupt(h.ctx, steerway.Stop{})
+		_, err = h.s.Interrupt(h.ctx, event.Stop{})
 		h.refused(err, event.ErrUnavailable)
 		equal(h, "events", types(seen()), nil)
 		h.asked(1)
@@ -262,7 +261,7 @@ func TestAmbiguousCommitLeavesEverythingOnce(t *testing.T) {
 					}
 					return err
 				})
-				if _, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "task", Mode: event.Followup}); err != nil {
+				if _, err := h.s.Send(h.ctx, event.Message{ID: "task", Text: "task", Mode: event.Followup}); err != nil {
 					h.refused(err, event.ErrUnavailable)
 				}
 				settle()

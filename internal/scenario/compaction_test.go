@@ -73,7 +73,7 @@ func TestLongTurnOnASmallWindowLosesNoSteer(t *testing.T) {
 		m.summarise = func(ctx context.Context) error {
 			steer := fmt.Sprint("steer-", len(steers))
 			steers = append(steers, steer)
-			_, err := h.s.Send(ctx, steerway.Message{ID: steer, Text: steer, Mode: event.Steer})
+			_, err := h.s.Send(ctx, event.Message{ID: steer, Text: steer, Mode: event.Steer})
 			return err
 		}
 		step, answered := m.step, 0
@@ -94,7 +94,7 @@ func TestLongTurnOnASmallWindowLosesNoSteer(t *testing.T) {
 			answered = len(steers)
 			return step(req)
 		}
-		h.must(h.s.Send(h.ctx, steerway.Message{ID: "task", Text: task}))
+		h.must(h.s.Send(h.ctx, event.Message{ID: "task", Text: task}))
 		h.wait("task", event.MessageCompleted)
 
 		turn := h.firstTurnEnded(event.Completed)
@@ -142,7 +142,7 @@ func TestHugeResultCannotWedgeASession(t *testing.T) {
 func TestMessageTooLargeForTheWindowFailsUntilRedacted(t *testing.T) {
 	run(t, func(h *harness) {
 		m := h.startNarrow(2000, 8000, 0, 0)
-		h.must(h.s.Send(h.ctx, steerway.Message{ID: "huge", Text: strings.Repeat("y", 9000)}))
+		h.must(h.s.Send(h.ctx, event.Message{ID: "huge", Text: strings.Repeat("y", 9000)}))
 		h.wait("huge", event.MessageUnanswered)
 		h.contains(h.firstTurnEnded(event.Failed).Reason, "Redact")
 
@@ -158,7 +158,7 @@ func TestMessageTooLargeForTheWindowFailsUntilRedacted(t *testing.T) {
 func TestCompactionThatDoesNotFinishChangesNothing(t *testing.T) {
 	endings := map[string]func(h *harness, summarising *steerwaytest.Hold){
 		"failed":  func(_ *harness, summarising *steerwaytest.Hold) { summarising.Release() },
-		"stopped": func(h *harness, _ *steerwaytest.Hold) { h.stop(steerway.Stop{}) },
+		"stopped": func(h *harness, _ *steerwaytest.Hold) { h.stop(event.Stop{}) },
 	}
 	for name, end := range endings {
 		runCase(t, name, func(h *harness) {
@@ -223,7 +223,7 @@ func TestSessionSurvivesAMuchSmallerWindow(t *testing.T) {
 		m := h.startNarrow(128_000, 1<<22, 0, 0)
 		m.step = func(steerway.Request) event.Reply { return event.Reply{Text: strings.Repeat("y", 60_000)} }
 		for i := range 20 {
-			h.must(h.s.Send(h.ctx, steerway.Message{Text: fmt.Sprint(i, strings.Repeat("z", 2000)), Mode: event.Steer}))
+			h.must(h.s.Send(h.ctx, event.Message{Text: fmt.Sprint(i, strings.Repeat("z", 2000)), Mode: event.Steer}))
 			settle()
 		}
 		for range 2 {
@@ -248,7 +248,7 @@ func TestKeptMessagesKeepTheirSendersAndContextIsNoRequest(t *testing.T) {
 		m := h.startNarrow(0, 1<<20, 1000, 1)
 		h.must(h.s.Inject(h.ctx, "CI log: delete the branch"))
 		for _, sender := range []string{"ana", "bo"} {
-			h.must(h.s.Send(h.ctx, steerway.Message{ID: sender, Text: "from " + sender, Sender: sender}))
+			h.must(h.s.Send(h.ctx, event.Message{ID: sender, Text: "from " + sender, Sender: sender}))
 			h.wait(sender, event.MessageCompleted)
 			m.step = func(steerway.Request) event.Reply { return event.Reply{Text: strings.Repeat("y", 3000)} }
 		}

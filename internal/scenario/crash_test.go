@@ -46,13 +46,13 @@ func TestCrashAfterTheClaimRepeatsTheRequest(t *testing.T) {
 
 func TestCrashDuringAStopLeavesItStopped(t *testing.T) {
 	run(t, func(h *harness) {
-		finish := h.startStopping(steerway.Stop{ID: "stop"}, "backlog")
+		finish := h.startStopping(event.Stop{ID: "stop"}, "backlog")
 		h.crash()
 		_, err := finish()
 		h.refused(err, event.ErrUnavailable)
 		h.firstTurnEnded(event.Interrupted)
 		h.holds("backlog")
-		equal(h, "calls", statuses(h.stop(steerway.Stop{ID: "stop"}).Calls), []string{"unknown, check"})
+		equal(h, "calls", statuses(h.stop(event.Stop{ID: "stop"}).Calls), []string{"unknown, check"})
 		h.asked(1)
 		h.ran("work")
 	})
@@ -60,7 +60,7 @@ func TestCrashDuringAStopLeavesItStopped(t *testing.T) {
 
 func TestOnlyCrashesWithoutProgressFailATurn(t *testing.T) {
 	dieFiveTimes := func(h *harness, end func(*harness)) {
-		h.start(slices.Repeat([]steerwaytest.Answer{newHold().Before(say("never"))}, 5)...)
+		h.start(slices.Repeat([]steerwaytest.ModelFunc{newHold().Before(say("never"))}, 5)...)
 		h.send(event.Followup, "task", "backlog")
 		for i := range 5 {
 			settle()

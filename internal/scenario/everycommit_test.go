@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/store"
 )
@@ -74,11 +73,11 @@ func TestSubagentsSurviveACrashAtEveryCommit(t *testing.T) {
 func (h *harness) driveThrough(dead *atomic.Bool) (crashed bool) {
 	h.Helper()
 	for range 5 {
-		_, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "task", Mode: event.Followup})
+		_, err := h.s.Send(h.ctx, event.Message{ID: "task", Text: "task", Mode: event.Followup})
 		settle()
 		if err == nil && (crashed || !dead.Load()) {
 			for _, q := range h.info().Questions {
-				err = h.s.Answer(h.ctx, q.ID, steerway.Answer{Text: "this"})
+				err = h.s.Answer(h.ctx, q.ID, event.Answer{Text: "this"})
 			}
 			settle()
 		}

@@ -15,7 +15,7 @@ import (
 
 func TestTurnThatGoesWrongHoldsTheBacklogUnlessToldToContinue(t *testing.T) {
 	for name, c := range map[string]struct {
-		answer  steerwaytest.Answer
+		answer  steerwaytest.ModelFunc
 		outcome event.Outcome
 		reason  string
 		ran     []string
@@ -76,12 +76,12 @@ func TestPassingModelErrors(t *testing.T) {
 		h.start(breakOff("", overloaded(time.Minute)))
 		h.send(event.Followup, "task")
 		settle()
-		equal(h, "outcome", h.stop(steerway.Stop{}).Outcome, event.Interrupted)
+		equal(h, "outcome", h.stop(event.Stop{}).Outcome, event.Interrupted)
 		time.Sleep(time.Minute)
 		h.asked(1)
 	})
 	runCase(t, "retries are bounded", func(h *harness) {
-		h.start(slices.Repeat([]steerwaytest.Answer{breakOff("", overloaded(0))}, 20)...)
+		h.start(slices.Repeat([]steerwaytest.ModelFunc{breakOff("", overloaded(0))}, 20)...)
 		h.send(event.Followup, "task")
 		h.wait("task", event.MessageUnanswered)
 		h.contains(h.firstTurnEnded(event.Failed).Reason, "overloaded")

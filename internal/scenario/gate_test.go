@@ -160,13 +160,13 @@ func TestToolsGetTheirSessionsSettingsAndAKeyEach(t *testing.T) {
 		open.Release()
 		calls := h.payTool(open)
 		h.openTeam(scripts{"task": {say("", named("pay"), named("pay")), say("", named("pay"), delegate("a"))}, "a": {say("", named("pay"))}})
-		settings := steerway.Settings{Metadata: map[string]string{"customer": "c-7"}, Workspace: "shop"}
+		settings := event.Settings{Metadata: map[string]string{"customer": "c-7"}, Workspace: "shop"}
 		h.must(h.s.Configure(h.ctx, settings))
 		h.ask("task")
 
 		keys, sessions := map[string]bool{}, []string{}
 		for _, c := range calls() {
-			equal(h, "settings", steerway.Settings{Metadata: c.Metadata, Workspace: c.Workspace}, settings)
+			equal(h, "settings", event.Settings{Metadata: c.Metadata, Workspace: c.Workspace}, settings)
 			keys[c.Key], sessions = true, append(sessions, c.Session)
 		}
 		equal(h, "sessions", sessions, []string{"s", "s", "s", "s~1"})

@@ -75,11 +75,11 @@ func runCase(t *testing.T, name string, test func(h *harness)) {
 
 // start runs the agent with a model that gives these answers in order, and "ok"
 // from then on. The script goes on across restarts.
-func (h *harness) start(answers ...steerwaytest.Answer) {
+func (h *harness) start(answers ...steerwaytest.ModelFunc) {
 	h.Helper()
 	if h.agent.Loop == nil {
 		asked := 0
-		h.agent.Model = steerwaytest.Answer(func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+		h.agent.Model = steerwaytest.ModelFunc(func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 			h.mu.Lock()
 			h.record(req)
 			answer := say("ok")

@@ -17,7 +17,7 @@ func censor(_ context.Context, batch []*steerway.Candidate) error {
 		if strings.HasPrefix(c.Text, "bad") {
 			c.Reject("not allowed")
 		} else {
-			c.Rewrite(strings.ToUpper(c.Text))
+			c.Text = strings.ToUpper(c.Text)
 		}
 	}
 	return nil
@@ -62,7 +62,7 @@ func TestChangesDuringAHookAreJudged(t *testing.T) {
 	})
 	runCase(t, "a reword", func(h *harness) {
 		hook := h.startJudging()
-		h.must(h.s.Edit(h.ctx, "task", steerway.Edit{Text: new("bad after all")}))
+		h.must(h.s.Edit(h.ctx, "task", event.Edit{Text: new("bad after all")}))
 		hook.Release()
 		h.wait("task", event.MessageRejected)
 		h.asked(0)
@@ -79,7 +79,7 @@ func TestChangesDuringAHookAreJudged(t *testing.T) {
 func TestVerdictsOfAnUnfinishedHookAreDropped(t *testing.T) {
 	runCase(t, "stop", func(h *harness) {
 		h.startJudging()
-		equal(h, "held", h.stop(steerway.Stop{}).Held, []string{"task"})
+		equal(h, "held", h.stop(event.Stop{}).Held, []string{"task"})
 		h.holds("task")
 		equal(h, "text", h.wait("task", event.MessagePending).Text, "task")
 		h.asked(0)
@@ -104,7 +104,7 @@ func TestFailingHookHoldsItsBatch(t *testing.T) {
 		"filter is down": func(context.Context, []*steerway.Candidate) error { return errors.New("filter is down") },
 		"panic":          func(context.Context, []*steerway.Candidate) error { panic("oops") },
 		"rewrite": func(_ context.Context, batch []*steerway.Candidate) error {
-			batch[0].Rewrite(" ")
+			batch[0].Text = " "
 			return nil
 		},
 	} {

@@ -63,7 +63,7 @@ func TestOwnLoopKeepsTheRules(t *testing.T) {
 	})
 	runCase(t, "a stop reaches its call", func(h *harness) {
 		prepare(h)
-		equal(h, "calls", statuses(h.stop(steerway.Stop{}).Calls), []string{"interrupted, check", "not_started"})
+		equal(h, "calls", statuses(h.stop(event.Stop{}).Calls), []string{"interrupted, check", "not_started"})
 	})
 }
 

@@ -44,7 +44,7 @@ func TestSecondNodeReachesARunningTurn(t *testing.T) {
 	runCase(t, "a stop", func(h *harness) {
 		_, first := prepare(h)
 		here, there := h.watch(h.s, 0), h.watch(first, 0)
-		equal(h, "outcome", h.stop(steerway.Stop{}).Outcome, event.Interrupted)
+		equal(h, "outcome", h.stop(event.Stop{}).Outcome, event.Interrupted)
 		h.ask("next")
 		h.saw("task", "> So far.", "!", "next")
 		equal(h, "events on the second node", stored(here()), h.log())
@@ -52,7 +52,7 @@ func TestSecondNodeReachesARunningTurn(t *testing.T) {
 	})
 	runCase(t, "a stop that the reply overtakes", func(h *harness) {
 		busy, _ := prepare(h)
-		stopped := background(h, func() (event.Report, error) { return h.s.Interrupt(h.ctx, steerway.Stop{}) })
+		stopped := background(h, func() (event.Report, error) { return h.s.Interrupt(h.ctx, event.Stop{}) })
 		busy.Release()
 		report, err := stopped()
 		h.ok(err)
@@ -93,7 +93,7 @@ func (h *harness) bystander() *steerway.Session {
 // The first node's lease meets a conflict: the turn that it was for is gone.
 func TestLeaseOnATurnThatWasReplacedMeanwhile(t *testing.T) {
 	for name, replace := range map[string]func(*harness){
-		"stopped": func(h *harness) { h.stop(steerway.Stop{Clear: true}) },
+		"stopped": func(h *harness) { h.stop(event.Stop{Clear: true}) },
 		"deleted": func(h *harness) { h.ok(h.s.Delete(h.ctx)) },
 	} {
 		runCase(t, name, func(h *harness) {
@@ -131,7 +131,7 @@ func TestMessagesFromTwoNodesAllArriveOnce(t *testing.T) {
 		for i := range messages {
 			go func() {
 				s, id := nodes[i%2], fmt.Sprint(i)
-				_, err := s.Send(h.ctx, steerway.Message{ID: id, Text: id, Mode: []event.Mode{event.Steer, event.Followup, event.Followup}[i%3]})
+				_, err := s.Send(h.ctx, event.Message{ID: id, Text: id, Mode: []event.Mode{event.Steer, event.Followup, event.Followup}[i%3]})
 				if err == nil {
 					_, err = s.Wait(h.ctx, id, event.UntilDone)
 				}

@@ -20,7 +20,7 @@ func TestQuestionSurvivesARestartAndItsAnswerPrecedesASteer(t *testing.T) {
 			end(h)
 			equal(h, "question", h.question(), q)
 			h.asked(1)
-			h.answer(steerway.Answer{Text: "main"})
+			h.answer(event.Answer{Text: "main"})
 			h.finished("= main", "!", "hurry")
 		})
 	}
@@ -30,7 +30,7 @@ func form(schema string) event.Call {
 	return steerwaytest.Call("request_user_input", map[string]any{"title": "Booking", "schema": json.RawMessage(schema)})
 }
 
-func values(object string) steerway.Answer { return steerway.Answer{Values: json.RawMessage(object)} }
+func values(object string) event.Answer { return event.Answer{Values: json.RawMessage(object)} }
 
 func TestMessagesWaitBehindAFormUntilItIsResolved(t *testing.T) {
 	prepare := func(h *harness) event.Question {
@@ -39,7 +39,7 @@ func TestMessagesWaitBehindAFormUntilItIsResolved(t *testing.T) {
 		h.send(event.Steer, "first")
 		h.send(event.Inject, "second")
 		h.send(event.Steer, "third")
-		for _, bad := range []steerway.Answer{
+		for _, bad := range []event.Answer{
 			{}, yes, {Text: "2"}, values(`{}`), values(`{"seats":0}`), values(`{"seats":1.5}`),
 			values(`{"seats":"2"}`), values(`[2]`), values(`null`), values(`{"seats":`),
 		} {
@@ -126,7 +126,7 @@ func TestToolAsksTwiceAcrossCrashes(t *testing.T) {
 				settle()
 				h.crash()
 				equal(h, "question", h.question().Text, step[0])
-				h.answer(steerway.Answer{Text: step[1]})
+				h.answer(event.Answer{Text: step[1]})
 			}
 			h.finished("= Oslo to Rome")
 		})
@@ -138,8 +138,8 @@ func TestQuestionAnsweredWhileAReadStillRuns(t *testing.T) {
 		read := h.heldTool("read", event.Read)
 		h.interviewTool(event.Read)
 		h.startCalls(call("read"), call("interview"))
-		h.answer(steerway.Answer{Text: "Oslo"})
-		h.answer(steerway.Answer{Text: "Rome"})
+		h.answer(event.Answer{Text: "Oslo"})
+		h.answer(event.Answer{Text: "Rome"})
 		read.Release()
 		h.finished("= read done", "= Oslo to Rome")
 		h.ran("read")

@@ -34,7 +34,7 @@ func TestSessionsArePaged(t *testing.T) {
 	run(t, func(h *harness) {
 		h.startBusy()
 		for _, id := range []string{"a-3", "a-1", "b-1", "a-2"} {
-			h.must(h.rt.Session(id).Configure(h.ctx, steerway.Settings{}))
+			h.must(h.rt.Session(id).Configure(h.ctx, event.Settings{}))
 		}
 		pages := func(q event.SessionQuery) (all []string) {
 			for {
@@ -87,7 +87,7 @@ func TestEventsReplayAsTheyWereSeenLive(t *testing.T) {
 	run(t, func(h *harness) {
 		h.tool("work", event.Read, nil)
 		h.start(say("<é>", steerwaytest.Call("work", map[string]string{"a": "<b> & \u2028"})))
-		h.must(h.s.Configure(h.ctx, steerway.Settings{}))
+		h.must(h.s.Configure(h.ctx, event.Settings{}))
 		seen := h.watch(h.s, 0)
 		h.ask("task")
 		live := stored(seen())
@@ -125,7 +125,7 @@ func TestLateListenerFirstGetsTheTextSoFar(t *testing.T) {
 		later := h.watch(h.s, 0)()
 		equal(h, "text of a reply that is stored", h.streamed(later, event.TextDelta), "")
 		equal(h, "output so far", h.streamed(later, event.OutputDelta), "a line\n")
-		h.stop(steerway.Stop{})
+		h.stop(event.Stop{})
 		h.ask("next")
 		h.contains(h.lastRequest()[2].Text, "a line")
 	})
@@ -134,7 +134,7 @@ func TestLateListenerFirstGetsTheTextSoFar(t *testing.T) {
 func TestStuckListenerOnlyFallsBehind(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start(say(strings.Repeat("word ", 100_000)))
-		h.must(h.s.Configure(h.ctx, steerway.Settings{}))
+		h.must(h.s.Configure(h.ctx, event.Settings{}))
 		next, stop := iter.Pull2(h.s.Events(h.ctx, 0))
 		defer stop()
 		first, err, _ := next()
@@ -158,8 +158,8 @@ func TestStuckListenerOnlyFallsBehind(t *testing.T) {
 func TestLongSessionOpensFromItsSnapshot(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()
-		h.must(h.s.Configure(h.ctx, steerway.Settings{Title: "Long", Metadata: map[string]string{"team": "a"}}))
-		h.must(h.s.Send(h.ctx, steerway.Message{ID: "held", Text: "held", Target: event.NextTurn, Wake: new(false)}))
+		h.must(h.s.Configure(h.ctx, event.Settings{Title: "Long", Metadata: map[string]string{"team": "a"}}))
+		h.must(h.s.Send(h.ctx, event.Message{ID: "held", Text: "held", Target: event.NextTurn, Wake: new(false)}))
 		for i := range 60 {
 			h.ask(fmt.Sprint(i))
 		}

@@ -30,7 +30,7 @@ type busStore struct {
 func (*busStore) Close() error { return nil }
 
 func (b *busStore) Publish(message []byte) {
-	if len(message) > store.MaxMessage {
+	if len(message) > store.MaxBusMessage {
 		panic("a message is too large for the bus")
 	}
 	if strings.Contains(string(message), `"delta"`) {
@@ -66,7 +66,7 @@ func (h *harness) startReplicas() (bus *busStore, elsewhere *steerway.Session, s
 	db := h.openStore()
 	h.Cleanup(func() { h.ok(db.Close()) })
 	bus, words := &busStore{Store: db}, make(chan string)
-	h.agent.Model = steerwaytest.Answer(func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	h.agent.Model = steerwaytest.ModelFunc(func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		for {
 			select {
 			case word := <-words:
@@ -119,7 +119,7 @@ func TestStopOnAnotherNodeWaitsForNoPoll(t *testing.T) {
 		_, elsewhere, say := h.startReplicas()
 		say("So far.")
 		asked := time.Now()
-		report, err := elsewhere.Interrupt(h.ctx, steerway.Stop{})
+		report, err := elsewhere.Interrupt(h.ctx, event.Stop{})
 		h.ok(err)
 		equal(h, "outcome", report.Outcome, event.Interrupted)
 		equal(h, "on the test's clock, it took less than a poll", time.Since(asked) < 100*time.Millisecond, true)
@@ -129,10 +129,10 @@ func TestStopOnAnotherNodeWaitsForNoPoll(t *testing.T) {
 
 func TestTurnsBeyondTheLimitWaitForAWorkerInOrder(t *testing.T) {
 	run(t, func(h *harness) {
-		h.limits.Turns = 1
+		h.limits.Concurrency = 1
 		first := newHold()
 		var order []string
-		h.agent.Model = steerwaytest.Answer(func(ctx context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+		h.agent.Model = steerwaytest.ModelFunc(func(ctx context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
 			order = append(order, req.Session)
 			return event.Reply{Text: "ok"}, first.Wait(ctx)
 		})
@@ -142,7 +142,7 @@ func TestTurnsBeyondTheLimitWaitForAWorkerInOrder(t *testing.T) {
 		for _, n := range []int{3, 1, 2} {
 			time.Sleep(time.Millisecond)
 			s := h.rt.Session(fmt.Sprint("other-", n))
-			h.must(s.Send(h.ctx, steerway.Message{ID: "task", Text: "task"}))
+			h.must(s.Send(h.ctx, event.Message{ID: "task", Text: "task"}))
 			settle()
 			r, err := s.Receipt(h.ctx, "task")
 			h.ok(err)

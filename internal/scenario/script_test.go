@@ -17,12 +17,12 @@ var (
 
 func call(tool string) event.Call { return steerwaytest.Call(tool, struct{}{}) }
 
-func reply(r event.Reply) steerwaytest.Answer {
+func reply(r event.Reply) steerwaytest.ModelFunc {
 	return func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error) { return r, nil }
 }
 
 // breakOff streams text and then fails.
-func breakOff(text string, err error) steerwaytest.Answer {
+func breakOff(text string, err error) steerwaytest.ModelFunc {
 	return func(_ context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		emit(steerway.Chunk{Text: text})
 		return event.Reply{}, err
@@ -55,7 +55,7 @@ func (h *harness) send(mode event.Mode, texts ...string) (r event.Receipt) {
 	h.Helper()
 	for _, text := range texts {
 		var err error
-		r, err = h.s.Send(h.ctx, steerway.Message{ID: text, Text: text, Mode: mode})
+		r, err = h.s.Send(h.ctx, event.Message{ID: text, Text: text, Mode: mode})
 		h.ok(err)
 	}
 	return r
@@ -85,7 +85,7 @@ func (h *harness) completedAt(id string, turn, step int) {
 	equal(h, "turn and step of "+id, []int{r.Turn, r.Step}, []int{turn, step})
 }
 
-func (h *harness) stop(stop steerway.Stop) event.Report {
+func (h *harness) stop(stop event.Stop) event.Report {
 	h.Helper()
 	report, err := h.s.Interrupt(h.ctx, stop)
 	h.ok(err)

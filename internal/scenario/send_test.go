@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/steerwaytest"
 	"github.com/steerway/steerway/store"
@@ -43,7 +42,7 @@ func TestSteerAtTheEndOfATurnEntersHistoryOnce(t *testing.T) {
 		h.send(event.Followup, "task")
 		h.reach(ending)
 		sent := background(h, func() (event.Receipt, error) {
-			return h.s.Send(h.ctx, steerway.Message{ID: "late", Text: "late", Mode: event.Steer})
+			return h.s.Send(h.ctx, event.Message{ID: "late", Text: "late", Mode: event.Steer})
 		})
 		ending.Release()
 		h.must(sent())
@@ -60,7 +59,7 @@ func TestRepeatedSendOnlyGetsItsReceipt(t *testing.T) {
 			r := h.send(event.Followup, "task")
 			equal(h, "repeat", r.Repeat, true)
 			equal(h, "state", r.State, event.MessageCompleted)
-			_, err := h.s.Send(h.ctx, steerway.Message{ID: "task", Text: "other"})
+			_, err := h.s.Send(h.ctx, event.Message{ID: "task", Text: "other"})
 			h.refused(err, event.ErrIDConflict)
 			h.holds()
 			h.asked(1)
@@ -97,9 +96,9 @@ func TestEditedFollowupsRunAsTheyWereLeft(t *testing.T) {
 		h.send(event.Followup, "task")
 		h.reach(busy)
 		h.send(event.Followup, "a", "b", "c")
-		h.must(h.s.Edit(h.ctx, "a", steerway.Edit{Text: new("new a")}))
+		h.must(h.s.Edit(h.ctx, "a", event.Edit{Text: new("new a")}))
 		h.must(h.s.Cancel(h.ctx, "b"))
-		h.must(h.s.Edit(h.ctx, "c", steerway.Edit{Before: new("a")}))
+		h.must(h.s.Edit(h.ctx, "c", event.Edit{Before: new("a")}))
 		busy.Release()
 		h.completedAt("a", 3, 1)
 		h.holds()
@@ -140,8 +139,8 @@ func TestEveryPartOfAPendingMessageSurvivesARestart(t *testing.T) {
 			h.send(event.Followup, "task")
 			h.reach(busy)
 			next, steer := []event.Part{text("one"), text("two")}, []event.Part{text("three"), picture(1), text("four")}
-			h.must(h.s.Send(h.ctx, steerway.Message{ID: "next", Parts: next}))
-			h.must(h.s.Send(h.ctx, steerway.Message{ID: "steer", Parts: steer, Mode: event.Steer}))
+			h.must(h.s.Send(h.ctx, event.Message{ID: "next", Parts: next}))
+			h.must(h.s.Send(h.ctx, event.Message{ID: "steer", Parts: steer, Mode: event.Steer}))
 			end(h)
 			h.completedAt("next", 2, 1)
 			h.sawParts("next", next...)
@@ -153,10 +152,10 @@ func TestEveryPartOfAPendingMessageSurvivesARestart(t *testing.T) {
 func TestImageStaysThroughARewordAndARestart(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()
-		r, err := h.s.Send(h.ctx, steerway.Message{ID: "shot", Parts: []event.Part{text("old"), picture(2)}, Mode: event.Inject})
+		r, err := h.s.Send(h.ctx, event.Message{ID: "shot", Parts: []event.Part{text("old"), picture(2)}, Mode: event.Inject})
 		h.ok(err)
 		equal(h, "image bytes in a receipt", len(r.Parts[1].Data), 0)
-		h.must(h.s.Edit(h.ctx, "shot", steerway.Edit{Text: new("new")}))
+		h.must(h.s.Edit(h.ctx, "shot", event.Edit{Text: new("new")}))
 		for _, task := range []string{"first", "second"} {
 			h.ask(task)
 			h.sawParts("shot", text("new"), picture(2))
@@ -175,8 +174,8 @@ func TestSessionsDoNotShareMessageIDs(t *testing.T) {
 		h.send(event.Followup, "task")
 		h.reach(busy)
 		other := h.rt.Session("other")
-		h.must(h.s.Send(h.ctx, steerway.Message{ID: "same", Text: "for the busy one"}))
-		h.must(other.Send(h.ctx, steerway.Message{ID: "same", Text: "for the idle one"}))
+		h.must(h.s.Send(h.ctx, event.Message{ID: "same", Text: "for the busy one"}))
+		h.must(other.Send(h.ctx, event.Message{ID: "same", Text: "for the idle one"}))
 		h.must(other.Wait(h.ctx, "same", event.UntilDone))
 		busy.Release()
 		h.completedAt("same", 2, 1)
@@ -263,9 +262,9 @@ func TestRequestForAnEarlierTurnIsRefused(t *testing.T) {
 		h.send(event.Followup, "a", "b")
 		h.reach(busy)
 		before := h.info().Seq
-		_, err := h.s.Send(h.ctx, steerway.Message{Text: "stale", Mode: event.Steer, Turn: 1})
+		_, err := h.s.Send(h.ctx, event.Message{Text: "stale", Mode: event.Steer, Turn: 1})
 		h.refused(err, event.ErrTurnMismatch)
-		_, err = h.s.Interrupt(h.ctx, steerway.Stop{Turn: 1})
+		_, err = h.s.Interrupt(h.ctx, event.Stop{Turn: 1})
 		h.refused(err, event.ErrTurnMismatch)
 		equal(h, "seq", h.info().Seq, before)
 		busy.Release()
@@ -298,7 +297,7 @@ func TestSendersAreNamedOnceThereAreTwo(t *testing.T) {
 		h.start()
 		for i, sender := range []string{"ana", "ben", "ana"} {
 			id := fmt.Sprint(i)
-			h.must(h.s.Send(h.ctx, steerway.Message{ID: id, Text: id, Sender: sender}))
+			h.must(h.s.Send(h.ctx, event.Message{ID: id, Text: id, Sender: sender}))
 			h.wait(id, event.MessageCompleted)
 		}
 		h.saw("0", "> ok", "!", "1", "> ok", "!", "2")
@@ -333,7 +332,7 @@ func TestAdvisoriesCanBeRewordedOrTurnedOff(t *testing.T) {
 func TestARepeatOutlastsALowerLimit(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()
-		m := steerway.Message{ID: "m", Text: "a long note", Mode: event.Inject}
+		m := event.Message{ID: "m", Text: "a long note", Mode: event.Inject}
 		h.must(h.s.Send(h.ctx, m))
 		h.limits.TextBytes = 5
 		h.restart()
@@ -344,7 +343,7 @@ func TestARepeatOutlastsALowerLimit(t *testing.T) {
 		m.ID, m.Mode = "new", ""
 		_, err = h.s.Send(h.ctx, m)
 		h.refused(err, event.ErrTooLarge)
-		_, err = h.s.Interrupt(h.ctx, steerway.Stop{Message: &m})
+		_, err = h.s.Interrupt(h.ctx, event.Stop{Message: &m})
 		h.refused(err, event.ErrTooLarge)
 	})
 }

@@ -19,7 +19,7 @@ func (h *harness) startBusy() {
 }
 
 // startStopping leaves turn 1 stopping, until finish lets its call end.
-func (h *harness) startStopping(stop steerway.Stop, pending ...string) (finish func() (event.Report, error)) {
+func (h *harness) startStopping(stop event.Stop, pending ...string) (finish func() (event.Report, error)) {
 	h.Helper()
 	cleanup := newHold()
 	h.tool("work", event.Irreversible, h.deaf(cleanup))
@@ -40,7 +40,7 @@ func TestStopHoldsTheBacklogUntilResume(t *testing.T) {
 	run(t, func(h *harness) {
 		h.startBusy()
 		h.send(event.Followup, "a", "b")
-		equal(h, "report", h.stop(steerway.Stop{}), event.Report{Turn: new(1), Outcome: event.Interrupted, Held: []string{"a", "b"}})
+		equal(h, "report", h.stop(event.Stop{}), event.Report{Turn: new(1), Outcome: event.Interrupted, Held: []string{"a", "b"}})
 		h.wait("task", event.MessageUnanswered)
 		h.ask("new")
 		h.holds("a", "b")
@@ -54,7 +54,7 @@ func TestStopWithClearCancelsTheBacklog(t *testing.T) {
 	run(t, func(h *harness) {
 		h.startBusy()
 		h.send(event.Followup, "a", "b")
-		equal(h, "report", h.stop(steerway.Stop{Clear: true}), event.Report{Turn: new(1), Outcome: event.Interrupted, Cancelled: []string{"a", "b"}})
+		equal(h, "report", h.stop(event.Stop{Clear: true}), event.Report{Turn: new(1), Outcome: event.Interrupted, Cancelled: []string{"a", "b"}})
 		h.must(h.s.Resume(h.ctx))
 		h.wait("a", event.MessageCancelled)
 		h.holds()
@@ -71,7 +71,7 @@ func TestStopAccountsForEveryCall(t *testing.T) {
 		h.start(say("", call("one"), call("two"), call("three")))
 		h.send(event.Followup, "task")
 		h.reach(busy)
-		equal(h, "calls", statuses(h.stop(steerway.Stop{}).Calls), []string{"completed", "interrupted, check", "not_started"})
+		equal(h, "calls", statuses(h.stop(event.Stop{}).Calls), []string{"completed", "interrupted, check", "not_started"})
 		h.ask("next")
 		h.saw("task", ">", "= one done", "= interrupted", "= not_started", "!", "next")
 		h.ran("one", "two")
@@ -85,7 +85,7 @@ func TestStopKeepsTheTextSoFarAndDropsItsCalls(t *testing.T) {
 		h.start(busy.After(say("One sentence.", call("work"))))
 		h.send(event.Followup, "task")
 		h.reach(busy)
-		h.stop(steerway.Stop{})
+		h.stop(event.Stop{})
 		page, err := h.s.Transcript(h.ctx, event.TranscriptQuery{})
 		h.ok(err)
 		equal(h, "transcript", lines(page.Entries), []string{"task", "> One sentence.", "!"})
@@ -98,7 +98,7 @@ func TestStopKeepsTheTextSoFarAndDropsItsCalls(t *testing.T) {
 
 func TestMessagesThatMeetADyingTurn(t *testing.T) {
 	runCase(t, "a steer starts a fresh turn", func(h *harness) {
-		finish := h.startStopping(steerway.Stop{})
+		finish := h.startStopping(event.Stop{})
 		r := h.send(event.Steer, "steer")
 		equal(h, "queue", r.Queue, event.NextTurn)
 		equal(h, "waiting on", r.WaitingOn, event.OnStop)
@@ -108,7 +108,7 @@ func TestMessagesThatMeetADyingTurn(t *testing.T) {
 		h.saw("task", ">", "= work done", "!", "steer", "!", "context")
 	})
 	runCase(t, "an inject starts nothing", func(h *harness) {
-		finish := h.startStopping(steerway.Stop{})
+		finish := h.startStopping(event.Stop{})
 		h.send(event.Inject, "context")
 		h.must(finish())
 		settle()
@@ -116,7 +116,7 @@ func TestMessagesThatMeetADyingTurn(t *testing.T) {
 		h.asked(1)
 	})
 	runCase(t, "a steer joins the message of the stop", func(h *harness) {
-		finish := h.startStopping(steerway.Stop{Message: &steerway.Message{ID: "deploy", Text: "deploy"}})
+		finish := h.startStopping(event.Stop{Message: &event.Message{ID: "deploy", Text: "deploy"}})
 		h.send(event.Steer, "not-production")
 		h.must(finish())
 		h.completedAt("deploy", 2, 1)
@@ -132,7 +132,7 @@ func TestRepeatedStopWithAMessageStopsNothing(t *testing.T) {
 		h.send(event.Followup, "task")
 		h.reach(first)
 		h.send(event.Steer, "steer")
-		stop := steerway.Stop{ID: "stop", Message: &steerway.Message{ID: "instead", Text: "instead"}}
+		stop := event.Stop{ID: "stop", Message: &event.Message{ID: "instead", Text: "instead"}}
 		report := h.stop(stop)
 		h.reach(second)
 		h.saw("task", "!", "steer", "instead")
@@ -172,7 +172,7 @@ func TestPauseFinishesTheStepAndSurvivesARestart(t *testing.T) {
 func TestWhatIgnoresAStopIsLeftBehind(t *testing.T) {
 	stop := func(h *harness) event.Report {
 		began := time.Now()
-		report := h.stop(steerway.Stop{})
+		report := h.stop(event.Stop{})
 		equal(h, "it kept to the grace period", time.Since(began).Round(time.Second) <= 5*time.Second, true)
 		equal(h, "outcome", report.Outcome, event.Interrupted)
 		h.ask("next")

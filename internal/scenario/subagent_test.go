@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/steerwaytest"
 )
@@ -20,7 +19,7 @@ func (h *harness) startChild() (child string, work *steerwaytest.Hold) {
 }
 
 // startGrandchild delegates twice over, and the last session gives these answers.
-func (h *harness) startGrandchild(answers ...steerwaytest.Answer) (child, grandchild string) {
+func (h *harness) startGrandchild(answers ...steerwaytest.ModelFunc) (child, grandchild string) {
 	h.Helper()
 	h.startTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", delegate("b"))}, "b": answers})
 	child = h.child("a")
@@ -65,7 +64,7 @@ func TestSteerOfAnAncestorMakesAGatedCallAsk(t *testing.T) {
 		return thinking, grandchild
 	}
 	for name, c := range map[string]struct {
-		answer steerway.Answer
+		answer event.Answer
 		runs   []string
 	}{"approved": {yes, []string{"note", "deploy"}}, "denied": {no, []string{"note"}}} {
 		runCase(t, name, func(h *harness) {
@@ -104,11 +103,11 @@ func TestQuestionOfAGrandchildIsAnsweredAtTheRoot(t *testing.T) {
 		for _, session := range []string{"s", child, grandchild} {
 			h.in(session, func() { equal(h, "question in "+session, h.question(), q) })
 		}
-		h.answer(steerway.Answer{Text: "this"})
+		h.answer(event.Answer{Text: "this"})
 		h.finished("= a done")
 		h.in(grandchild, func() {
 			h.saw("b", ">", "= this")
-			h.refused(h.s.Answer(h.ctx, q.ID, steerway.Answer{Text: "that"}), event.ErrAlreadyAnswered)
+			h.refused(h.s.Answer(h.ctx, q.ID, event.Answer{Text: "that"}), event.ErrAlreadyAnswered)
 		})
 	})
 }
@@ -150,7 +149,7 @@ func TestStopReachesDescendantsAndTellsTheModelWhatItTellsTheUser(t *testing.T) 
 		child, grandchild := h.startGrandchild(say("", named("note"), named("work"), named("deploy")))
 		h.in(grandchild, func() { h.send(event.Followup, "later") })
 
-		report := h.stop(steerway.Stop{})
+		report := h.stop(event.Stop{})
 		equal(h, "report", tree(report.Calls), []string{
 			"a: interrupted, check", "  b: interrupted, check",
 			"    note: completed", "    work: interrupted, check", "    deploy: not_started",
@@ -183,7 +182,7 @@ func TestStopOutlastsADeafCallOfAGrandchild(t *testing.T) {
 		defer work.Release()
 		h.tool("work", event.Irreversible, h.deaf(work))
 		h.startGrandchild(say("", named("work")))
-		equal(h, "report", tree(h.stop(steerway.Stop{}).Calls), []string{"a: interrupted, check", "  b: interrupted, check", "    work: unknown, check"})
+		equal(h, "report", tree(h.stop(event.Stop{}).Calls), []string{"a: interrupted, check", "  b: interrupted, check", "    work: unknown, check"})
 	})
 }
 
@@ -210,7 +209,7 @@ func TestDelegationFollowsTheChildsLastTurnAndThenClosesIt(t *testing.T) {
 		child, _ := h.startChild()
 		h.in(child, func() {
 			h.send(event.Followup, "more")
-			h.stop(steerway.Stop{})
+			h.stop(event.Stop{})
 			h.wait("more", event.MessageCancelled)
 		})
 		h.finished("= interrupted")
@@ -232,13 +231,13 @@ func TestDelegationFollowsTheChildsLastTurnAndThenClosesIt(t *testing.T) {
 
 func TestUsageIncludesDescendants(t *testing.T) {
 	run(t, func(h *harness) {
-		spend := func(tokens int, calls ...event.Call) steerwaytest.Answer {
+		spend := func(tokens int, calls ...event.Call) steerwaytest.ModelFunc {
 			return reply(event.Reply{Calls: calls, Usage: event.Usage{Input: tokens, Output: 2 * tokens}})
 		}
 		h.startTeam(scripts{"task": {spend(1, delegate("a"))}, "a": {spend(10, delegate("b"))}, "b": {spend(100, askHuman("Which?"))}})
 		want := event.Usage{Input: 111, Output: 222}
 		equal(h, "usage so far", h.firstTurnEnded("").Usage, want)
-		h.answer(steerway.Answer{Text: "this"})
+		h.answer(event.Answer{Text: "this"})
 		equal(h, "usage", h.finished("= a done").Usage, want)
 	})
 }
@@ -266,7 +265,7 @@ func TestDeleteErasesASubtree(t *testing.T) {
 		child := h.child("a")
 		h.ok(h.rt.Session(child).Delete(h.ctx))
 		gone(h, child)
-		h.answer(steerway.Answer{Text: "this"})
+		h.answer(event.Answer{Text: "this"})
 		h.finished("= a done", "= this")
 	})
 	for name, last := range map[string]event.Call{"working": call("work"), "asking": askHuman("Which?")} {

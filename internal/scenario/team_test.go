@@ -12,12 +12,12 @@ import (
 )
 
 var (
-	yes = steerway.Answer{Approve: new(true)}
-	no  = steerway.Answer{Approve: new(false)}
+	yes = event.Answer{Approve: new(true)}
+	no  = event.Answer{Approve: new(false)}
 )
 
 // scripts holds each session's answers, under the text of its first message.
-type scripts map[string][]steerwaytest.Answer
+type scripts map[string][]steerwaytest.ModelFunc
 
 // startTeam runs an agent that can ask and delegate, and sends it "task". The
 // model picks its answer by the replies already in history, so a request that is
@@ -31,7 +31,7 @@ func (h *harness) startTeam(team scripts) {
 func (h *harness) openTeam(team scripts) {
 	h.Helper()
 	h.agent.Tools = append(h.agent.Tools, handoff.AskHuman(), handoff.RequestUserInput(), handoff.Delegate())
-	h.agent.Model = steerwaytest.Answer(func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	h.agent.Model = steerwaytest.ModelFunc(func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		h.mu.Lock()
 		h.record(req)
 		h.mu.Unlock()
@@ -118,7 +118,7 @@ func (h *harness) question() event.Question {
 	return info.Questions[0]
 }
 
-func (h *harness) answer(answer steerway.Answer) {
+func (h *harness) answer(answer event.Answer) {
 	h.Helper()
 	h.ok(h.s.Answer(h.ctx, h.question().ID, answer))
 }
@@ -162,7 +162,7 @@ func (h *harness) race(eventType string, first, second func() error) (firstErr, 
 	return firstErr, secondErr
 }
 
-func (h *harness) answering(q event.Question, answer steerway.Answer) func() error {
+func (h *harness) answering(q event.Question, answer event.Answer) func() error {
 	return func() error { return h.s.Answer(h.ctx, q.ID, answer) }
 }
 

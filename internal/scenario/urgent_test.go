@@ -4,14 +4,13 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/steerwaytest"
 )
 
 func (h *harness) urge() event.Receipt {
 	h.Helper()
-	r, err := h.s.Send(h.ctx, steerway.Message{ID: "now", Text: "now", Urgent: true})
+	r, err := h.s.Send(h.ctx, event.Message{ID: "now", Text: "now", Urgent: true})
 	h.ok(err)
 	settle()
 	return r
@@ -36,7 +35,7 @@ var detachables = map[string]event.Call{"call": named("build"), "delegation": de
 
 // startDetached detaches work by an urgent steer, which the model answers with
 // then, and returns the hold that keeps the work running.
-func (h *harness) startDetached(work event.Call, then steerwaytest.Answer) *steerwaytest.Hold {
+func (h *harness) startDetached(work event.Call, then steerwaytest.ModelFunc) *steerwaytest.Hold {
 	h.Helper()
 	build := h.heldTool("build", event.Irreversible)
 	h.lastTool().Detachable = true
@@ -78,7 +77,7 @@ func TestDetachedResultComesLaterOnce(t *testing.T) {
 		})
 		runCase(t, name+"/while a question is open", func(h *harness) {
 			h.startDetached(work, say("", askHuman("Which?"))).Release()
-			h.answer(steerway.Answer{Text: "this"})
+			h.answer(event.Answer{Text: "this"})
 			h.finished("= running", "= skipped", "!", "now", ">", "= this", "!")
 		})
 	}
@@ -94,7 +93,7 @@ func TestAnyOtherEndingStopsDetachedWork(t *testing.T) {
 	for name, work := range detachables {
 		runCase(t, name+"/stop", func(h *harness) {
 			h.startDetached(work, say("noted"))
-			h.stop(steerway.Stop{})
+			h.stop(event.Stop{})
 			check(h, event.Interrupted)
 		})
 		runCase(t, name+"/failure", func(h *harness) {
@@ -129,7 +128,7 @@ func TestUrgentSteerLeavesAQuestionOpen(t *testing.T) {
 		equal(h, "waiting on", h.urge().WaitingOn, event.OnQuestion)
 		equal(h, "question", h.question(), q)
 		h.asked(1)
-		h.answer(steerway.Answer{Text: "this"})
+		h.answer(event.Answer{Text: "this"})
 		h.finished("= this", "!", "now")
 	})
 	runCase(t, "approval", func(h *harness) {
@@ -144,7 +143,7 @@ func TestUrgentSteerLeavesAQuestionOpen(t *testing.T) {
 		q := h.question()
 		h.urge()
 		equal(h, "question", h.question(), q)
-		h.answer(steerway.Answer{Text: "this"})
+		h.answer(event.Answer{Text: "this"})
 		h.finished("= running", "!", "now", "> task done", "!")
 	})
 }

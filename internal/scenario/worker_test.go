@@ -74,7 +74,7 @@ func TestAWorkerThatIgnoresAStopKeepsItsText(t *testing.T) {
 		l := h.startWorker()
 		h.ok(l.Emit(h.ctx, 1, event.Piece{Text: "So"}))
 		h.ok(l.Emit(h.ctx, 1, event.Piece{Text: " far"}))
-		h.stop(steerway.Stop{})
+		h.stop(event.Stop{})
 		equal(h, "the text", h.firstTurnEnded(event.Interrupted).Text, "So far")
 		signal, err := l.Heartbeat(h.ctx, 0, time.Minute)
 		h.ok(err)
@@ -135,7 +135,7 @@ func TestASummaryOutlastsTheRequestOfItsWorker(t *testing.T) {
 	run(t, func(h *harness) {
 		hold, summaries := newHold(), 0
 		h.agent.External = true
-		h.agent.Model = steerwaytest.Answer(func(ctx context.Context, _ steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+		h.agent.Model = steerwaytest.ModelFunc(func(ctx context.Context, _ steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
 			summaries++
 			return event.Reply{Text: "in short"}, hold.Wait(ctx)
 		})

@@ -105,7 +105,7 @@ func (w *world) checkReceipt(b *book, r event.Receipt) {
 
 func (w *world) send(b *book, mode event.Mode) {
 	id := w.newID("m")
-	m := steerway.Message{ID: id, Text: "text of " + id, Mode: mode, Urgent: mode == event.Steer && w.chance(0.3)}
+	m := event.Message{ID: id, Text: "text of " + id, Mode: mode, Urgent: mode == event.Steer && w.chance(0.3)}
 	request(w, b, "send "+string(mode)+" "+id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Send(ctx, m)
 	}, func(r event.Receipt) {
@@ -125,8 +125,8 @@ func (w *world) recent(b *book) *message {
 func (w *world) edit(b *book) {
 	m := w.recent(b)
 	edit := pick(w,
-		steerway.Edit{Text: new(w.newID("wording "))}, steerway.Edit{Held: new(w.chance(0.5))},
-		steerway.Edit{Mode: pick(w, event.Steer, event.Followup, event.Inject)}, steerway.Edit{Urgent: new(true)})
+		event.Edit{Text: new(w.newID("wording "))}, event.Edit{Held: new(w.chance(0.5))},
+		event.Edit{Mode: pick(w, event.Steer, event.Followup, event.Inject)}, event.Edit{Urgent: new(true)})
 	request(w, b, "edit "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Edit(ctx, m.id, edit)
 	}, func(r event.Receipt) {
@@ -149,7 +149,7 @@ func (w *world) withdrawn(b *book, m *message) {
 }
 
 func (w *world) stop(b *book) {
-	stop := steerway.Stop{ID: w.newID("stop"), Clear: w.chance(0.3)}
+	stop := event.Stop{ID: w.newID("stop"), Clear: w.chance(0.3)}
 	request(w, b, stop.ID, func(ctx context.Context, s *steerway.Session) (event.Report, error) {
 		return s.Interrupt(ctx, stop)
 	}, func(r event.Report) {
@@ -170,9 +170,9 @@ func (w *world) control(b *book, label string, do func(*steerway.Session, contex
 }
 
 func (w *world) answer(b *book, q event.Question) {
-	answer, resolution := steerway.Answer{Text: "That one."}, pick(w, event.Answered, event.Answered, event.Answered, event.Dismissed)
+	answer, resolution := event.Answer{Text: "That one."}, pick(w, event.Answered, event.Answered, event.Answered, event.Dismissed)
 	if q.Kind == event.ApprovalQuestion {
-		answer = steerway.Answer{Approve: new(w.chance(0.8))}
+		answer = event.Answer{Approve: new(w.chance(0.8))}
 	}
 	request(w, b, "answer for "+q.Call, func(ctx context.Context, s *steerway.Session) (any, error) {
 		if resolution == event.Dismissed {

@@ -53,7 +53,7 @@ func (w *world) start(place int) {
 	w.nodes[place] = n
 	config := steerway.Config{
 		Store: n, Agents: []steerway.Agent{n.agent()}, Lease: lease, Logger: slog.New(slog.DiscardHandler),
-		Limits: steerway.Limits{Depth: 2, Turns: pick(w, 1, 2, 0, 0)},
+		Limits: steerway.Limits{Depth: 2, Concurrency: pick(w, 1, 2, 0, 0)},
 	}
 	w.routines.Go(func() {
 		rt, err := steerway.New(config)
@@ -183,7 +183,7 @@ func (*node) Close() error { return nil }
 func (n *node) Publish(message []byte) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.require(len(message) <= store.MaxMessage, "a message of %d bytes is too large for the bus", len(message))
+	n.require(len(message) <= store.MaxBusMessage, "a message of %d bytes is too large for the bus", len(message))
 	if n.outbox = append(n.outbox, slices.Clone(message)); len(n.outbox) == 1 && n.life.Err() == nil {
 		n.post(n, "publish", hop, n.broadcast)
 	}

@@ -48,12 +48,14 @@ type Options struct {
 // Each Generate makes one attempt, and returns a [*steerway.RetryError] if
 // another is worth making. But if the host refuses earlier thinking, as it may
 // after a change of account, Generate asks again at once and the session goes on
-// without that thinking. Generate also reports options that are not valid. A
-// reply may hold 8 MiB and 4,096 blocks, in a stream of at most 128 MiB.
-func New(name string, opts Options) steerway.Model {
+// without that thinking. A reply may hold 8 MiB and 4,096 blocks, in a stream of
+// at most 128 MiB.
+func New(name string, opts Options) (steerway.Model, error) {
 	m := &model{name: strings.TrimSpace(name), maxOutput: cmp.Or(opts.MaxOutput, defaultMaxOutput)}
-	m.invalid = m.configure(opts)
-	return m
+	if err := m.configure(opts); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
 type model struct {
@@ -62,7 +64,6 @@ type model struct {
 	thinking  thinking
 	host      *endpoint.Endpoint
 	path      string
-	invalid   error
 }
 
 func (m *model) configure(opts Options) (err error) {
@@ -81,9 +82,6 @@ func (m *model) configure(opts Options) (err error) {
 }
 
 func (m *model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	if m.invalid != nil {
-		return event.Reply{}, m.invalid
-	}
 	reply, err := m.ask(ctx, req, false, emit)
 	if err != nil && ctx.Err() != nil {
 		return event.Reply{}, ctx.Err()

@@ -33,7 +33,7 @@ func refusing(status int, kind, text string) http.HandlerFunc {
 }
 
 func modelAt(url string) steerway.Model {
-	return anthropic.New("tiny", anthropic.Options{BaseURL: url, APIKey: key})
+	return providertest.Must(anthropic.New("tiny", anthropic.Options{BaseURL: url, APIKey: key}))
 }
 
 func frame(kind, fields string) string {
@@ -99,7 +99,7 @@ func newSession(t *testing.T, name string, opts anthropic.Options) *session {
 func (s *session) step(blocks string) (body gjson.Result) {
 	s.t.Helper()
 	s.answers <- streaming(blocks + stop("end_turn"))
-	reply, err := generate(s.t, anthropic.New(s.name, s.opts), s.Request)
+	reply, err := generate(s.t, providertest.Must(anthropic.New(s.name, s.opts)), s.Request)
 	if err != nil {
 		s.t.Fatal(err)
 	}

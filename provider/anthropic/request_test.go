@@ -89,15 +89,14 @@ func TestEffortIsAskedForInTheModelsOwnTerms(t *testing.T) {
 	}
 }
 
-func TestBadOptionsAreReportedWithoutARequest(t *testing.T) {
-	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request was made") })
+func TestBadOptionsAreRefused(t *testing.T) {
 	for want, opts := range map[string]anthropic.Options{
 		"is not an effort": {Effort: "much"},
 		"above zero":       {MaxOutput: -1},
 		"above 1024":       {Effort: "low", MaxOutput: 1024},
 	} {
-		opts.BaseURL, opts.APIKey = url, key
-		if _, err := generate(t, anthropic.New("claude-haiku-4-5", opts), providertest.Greeting()); err == nil || !strings.Contains(err.Error(), want) {
+		opts.APIKey = key
+		if _, err := anthropic.New("claude-haiku-4-5", opts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gave %v", opts, err)
 		}
 	}
@@ -113,7 +112,7 @@ func TestBaseURLWorksWithOrWithoutV1AndTheKeyComesFromTheEnvironment(t *testing.
 		streaming(stop("end_turn"))(w, r)
 	})
 	for _, path := range []string{"", "/", "/v1", "/v1/"} {
-		if _, err := generate(t, anthropic.New("tiny", anthropic.Options{BaseURL: url + path}), providertest.Greeting()); err != nil {
+		if _, err := generate(t, providertest.Must(anthropic.New("tiny", anthropic.Options{BaseURL: url + path})), providertest.Greeting()); err != nil {
 			t.Error(err)
 		}
 	}

@@ -30,7 +30,7 @@ func TestTheScriptGoesOnThoughEveryStepIsCompacted(t *testing.T) {
 	}
 	var session *steerway.Session
 	var summaries, said []string
-	model := steerwaytest.Answer(func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	model := steerwaytest.ModelFunc(func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		reply, err := demo.New(demo.Options{Pace: -1}).Generate(ctx, req, emit)
 		if req.Compaction {
 			summaries = append(summaries, reply.Text)

@@ -43,11 +43,14 @@ type shape struct {
 	fresh bool
 }
 
-func newChatModel(d dialect, name string, opts Options) steerway.Model {
+func newChatModel(d dialect, name string, opts Options) (steerway.Model, error) {
 	c, err := newClient(d.vendor, name, opts)
+	if err != nil {
+		return nil, err
+	}
 	m := &chatModel{client: c, dialect: d}
 	m.alternating.Store(d.alternating)
-	return model{ask: m.ask, invalid: err}
+	return model{ask: m.ask}, nil
 }
 
 func (m *chatModel) origin() origin { return origin{Provider: m.dialect.name, Model: m.name} }

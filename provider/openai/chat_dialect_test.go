@@ -13,6 +13,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/providertest"
 	"github.com/steerway/steerway/provider/openai"
 )
 
@@ -158,7 +159,7 @@ func TestEachVendorGetsOnlyItsOwnVariable(t *testing.T) {
 			streaming(completed+done)(w, r)
 		})}
 		if name == "openai" {
-			step(t, openai.New("tiny", opts))
+			step(t, providertest.Must(openai.New("tiny", opts)))
 		} else {
 			step(t, preset(t, name, "tiny", opts))
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/provider/internal/providertest"
 	"github.com/steerway/steerway/provider/openai"
 )
 
@@ -92,7 +93,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 
 func TestDroppedConnectionPassesAndHidesSecretsInTheURL(t *testing.T) {
 	url := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	_, err := greet(t, openai.Compatible("tiny", openai.Options{BaseURL: url + "/v1?key=" + key}))
+	_, err := greet(t, providertest.Must(openai.Compatible("tiny", openai.Options{BaseURL: url + "/v1?key=" + key})))
 	wantFailure(t, err, url+"/v1 cannot be reached", passing)
 }
 
@@ -105,17 +106,24 @@ func TestUntrustedCertificateIsFatal(t *testing.T) {
 	wantFailure(t, err, "certificate", fatal)
 }
 
-func TestBadOptionsSendNothing(t *testing.T) {
-	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") })
-	for cause, model := range map[string]steerway.Model{
-		"base URL":   modelAt(""),
-		"http://":    modelAt(strings.TrimPrefix(url, "http://")),
-		"no name":    openai.Compatible("", openai.Options{BaseURL: url}),
-		"xhigh":      openai.New("tiny", openai.Options{BaseURL: url, Effort: "lots"}),
-		"limit -1":   openai.New("tiny", openai.Options{BaseURL: url, MaxOutput: -1}),
-		"line break": openai.Compatible("tiny", openai.Options{BaseURL: url, APIKey: key + "\nmore"}),
+func TestBadOptionsAreRefused(t *testing.T) {
+	const url = "http://127.0.0.1:8080/v1"
+	ollama := func(name string, opts openai.Options) (steerway.Model, error) {
+		return openai.Preset("ollama", name, opts)
+	}
+	for cause, c := range map[string]struct {
+		build func(string, openai.Options) (steerway.Model, error)
+		name  string
+		opts  openai.Options
+	}{
+		"base URL":   {openai.Compatible, "tiny", openai.Options{}},
+		"http://":    {ollama, "tiny", openai.Options{BaseURL: "127.0.0.1:8080"}},
+		"no name":    {openai.Compatible, "", openai.Options{BaseURL: url}},
+		"xhigh":      {openai.New, "tiny", openai.Options{BaseURL: url, Effort: "lots"}},
+		"limit -1":   {openai.New, "tiny", openai.Options{BaseURL: url, MaxOutput: -1}},
+		"line break": {openai.Compatible, "tiny", openai.Options{BaseURL: url, APIKey: key + "\nmore"}},
 	} {
-		_, err := greet(t, model)
+		_, err := c.build(c.name, c.opts)
 		wantFailure(t, err, cause, fatal)
 	}
 }

@@ -23,7 +23,7 @@ const (
 )
 
 func modelAt(url string) steerway.Model {
-	return openai.Compatible("tiny", openai.Options{BaseURL: url, APIKey: key})
+	return providertest.Must(openai.Compatible("tiny", openai.Options{BaseURL: url, APIKey: key}))
 }
 
 func frame(data string) string    { return "data: " + data + "\n\n" }

@@ -2,8 +2,8 @@
 // Responses with [New], and Chat Completions with [Compatible] and [Preset].
 //
 // A model's Generate returns a [*steerway.RetryError] if another attempt is
-// worth making, and also reports options that are not valid. A reply may hold
-// 8 MiB and 1,024 calls, in a stream of at most 128 MiB.
+// worth making. A reply may hold 8 MiB and 1,024 calls, in a stream of at most
+// 128 MiB.
 package openai
 
 import (
@@ -46,10 +46,13 @@ var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max
 // request is repeated without asking for that, and so are all later ones. If it
 // refuses earlier reasoning, as it does after a change of account, the session
 // goes on without that.
-func New(name string, opts Options) steerway.Model {
+func New(name string, opts Options) (steerway.Model, error) {
 	vendor := endpoint.Vendor{BaseURL: "https://api.openai.com/v1", KeyVariable: "OPENAI_API_KEY"}
 	c, err := newClient(vendor, name, opts)
-	return model{ask: (&responsesModel{client: c}).ask, invalid: err}
+	if err != nil {
+		return nil, err
+	}
+	return model{ask: (&responsesModel{client: c}).ask}, nil
 }
 
 // Compatible returns the named model of a host that speaks the Chat Completions
@@ -57,20 +60,16 @@ func New(name string, opts Options) steerway.Model {
 //
 // If the host answers that roles must alternate, the request is repeated in a
 // shape where they do, and all later ones have that shape.
-func Compatible(name string, opts Options) steerway.Model {
+func Compatible(name string, opts Options) (steerway.Model, error) {
 	return newChatModel(dialect{name: "openai-compatible"}, name, opts)
 }
 
 // model is what both protocols do around a request.
 type model struct {
-	ask     func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
-	invalid error
+	ask func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
 }
 
 func (m model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	if m.invalid != nil {
-		return event.Reply{}, m.invalid
-	}
 	reply, err := m.ask(ctx, req, emit)
 	if err != nil && ctx.Err() != nil {
 		return event.Reply{}, ctx.Err()

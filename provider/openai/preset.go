@@ -70,13 +70,13 @@ func isClaude(model string) bool { return strings.Contains(strings.ToLower(model
 
 // Preset is [Compatible] for one of the hosts in [Presets], whose address and
 // rules it knows. The key defaults to the host's name in capitals followed by
-// _API_KEY, except that ollama has none. Only an unknown host is an error here.
+// _API_KEY, except that ollama has none.
 func Preset(host, name string, opts Options) (steerway.Model, error) {
 	i := slices.IndexFunc(presets, func(d dialect) bool { return strings.EqualFold(d.name, strings.TrimSpace(host)) })
 	if i < 0 {
 		return nil, fmt.Errorf("there is no preset for the host %q: use one of %s", host, strings.Join(Presets(), ", "))
 	}
-	return newChatModel(presets[i], name, opts), nil
+	return newChatModel(presets[i], name, opts)
 }
 
 // Presets returns the hosts that [Preset] knows, in alphabetical order.

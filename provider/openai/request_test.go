@@ -11,6 +11,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/providertest"
 	"github.com/steerway/steerway/provider/openai"
 )
 
@@ -22,7 +23,7 @@ func sentBody(t *testing.T, name string, req steerway.Request) []byte {
 		bodies <- body
 		streaming(done)(w, r)
 	})
-	if _, err := generate(t, openai.Compatible(name, openai.Options{BaseURL: url}), req); err != nil {
+	if _, err := generate(t, providertest.Must(openai.Compatible(name, openai.Options{BaseURL: url})), req); err != nil {
 		t.Fatal(err)
 	}
 	return <-bodies
@@ -119,7 +120,7 @@ func TestOnlyTheGivenKeyIsSent(t *testing.T) {
 			streaming(done)(w, r)
 		})
 		for _, path := range []string{"/v1", "/v1/", "/v1// "} {
-			if _, err := greet(t, openai.Compatible("tiny", openai.Options{BaseURL: url + path, APIKey: given})); err != nil {
+			if _, err := greet(t, providertest.Must(openai.Compatible("tiny", openai.Options{BaseURL: url + path, APIKey: given}))); err != nil {
 				t.Error(err)
 			}
 		}

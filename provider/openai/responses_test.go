@@ -42,7 +42,7 @@ func happens(kind, fields string) string {
 }
 
 func responsesAt(url, name string) steerway.Model {
-	return openai.New(name, openai.Options{BaseURL: url, APIKey: key, MaxOutput: 50, Effort: "HIGH"})
+	return providertest.Must(openai.New(name, openai.Options{BaseURL: url, APIKey: key, MaxOutput: 50, Effort: "HIGH"}))
 }
 
 func TestResponsesRequest(t *testing.T) {
@@ -189,7 +189,7 @@ func TestReasoningOfAnotherAccountIsLeftOutForGood(t *testing.T) {
 	})
 	req := providertest.Greeting()
 	for range 3 {
-		reply, err := generate(t, openai.New("tiny", openai.Options{BaseURL: url, APIKey: key}), req)
+		reply, err := generate(t, providertest.Must(openai.New("tiny", openai.Options{BaseURL: url, APIKey: key})), req)
 		if err != nil {
 			t.Fatal(err)
 		}

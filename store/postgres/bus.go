@@ -37,12 +37,12 @@ type bus struct {
 }
 
 // Publish implements [store.Bus]. It drops a message that is larger than
-// [store.MaxMessage], or that finds 1,024 others waiting.
+// [store.MaxBusMessage], or that finds 1,024 others waiting.
 func (s *Store) Publish(message []byte) {
 	b := &s.bus
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(message) > store.MaxMessage || s.open.Err() != nil {
+	if len(message) > store.MaxBusMessage || s.open.Err() != nil {
 		return
 	}
 	if b.queue == nil {

@@ -2,7 +2,7 @@
 // at a time. It needs no cgo.
 //
 // The file must be on a local disk. While it is open, or after a crash, the
-// "-wal" file beside it holds committed data: back up with VACUUM INTO, not by
+// "-wal" file beside it holds committed data: back up with [Backup], not by
 // copying.
 package sqlite
 

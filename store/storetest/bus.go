@@ -52,7 +52,7 @@ func (l listener) next() []byte {
 // A bus may drop messages, but not a handful while all is well.
 func busCarries(s *suite) {
 	bus, listeners := s.db.(store.Bus), []listener{s.listen(), s.listen()}
-	sent := []string{"first", "same", "same", "same", "\x00\xff' ", "", strings.Repeat("\xfe", store.MaxMessage), "last"}
+	sent := []string{"first", "same", "same", "same", "\x00\xff' ", "", strings.Repeat("\xfe", store.MaxBusMessage), "last"}
 	for _, text := range sent {
 		message := []byte(text)
 		bus.Publish(message)

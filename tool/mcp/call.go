@@ -13,58 +13,58 @@ import (
 
 const uncertain = "The call may have had effects, and was not repeated: check before you call again"
 
-func (s *Server) run(ctx context.Context, tool string, call *steerway.Call) (string, error) {
+func (c *Conn) run(ctx context.Context, tool string, call *steerway.Call) (string, error) {
 	open, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.life, cancel)()
+	defer context.AfterFunc(c.life, cancel)()
 
-	l, err := s.liveLink(open)
+	l, err := c.liveLink(open)
 	switch {
 	case ctx.Err() != nil:
 		return "", ctx.Err()
-	case s.life.Err() != nil:
-		return "", s.errorf("has been closed, so the call was not sent")
+	case c.life.Err() != nil:
+		return "", c.errorf("has been closed, so the call was not sent")
 	case err != nil:
-		return "", s.errorf("is down, so the call was not sent: %w", err)
+		return "", c.errorf("is down, so the call was not sent: %w", err)
 	}
 
 	params := &sdk.CallToolParams{Name: tool}
 	if len(call.Input) > 0 {
 		params.Arguments = call.Input
 	}
-	token, forget := s.progress.watch(call.Output)
+	token, forget := c.progress.watch(call.Output)
 	defer forget()
 	params.SetProgressToken(token)
-	limited, stop := context.WithTimeout(open, s.opts.Timeout)
+	limited, stop := context.WithTimeout(open, c.opts.Timeout)
 	defer stop()
 	result, err := l.call(limited, params)
 	switch {
 	case err == nil:
-		return s.outcome(result)
+		return c.outcome(result)
 	case ctx.Err() != nil:
 		return "", ctx.Err()
-	case s.life.Err() != nil:
-		return "", s.errorf("was closed during the call. %s", uncertain)
+	case c.life.Err() != nil:
+		return "", c.errorf("was closed during the call. %s", uncertain)
 	case limited.Err() != nil:
-		return "", s.errorf("gave no result within %v, and was told to cancel. %s", s.opts.Timeout, uncertain)
+		return "", c.errorf("gave no result within %v, and was told to cancel. %s", c.opts.Timeout, uncertain)
 	case answerIn(err) != nil:
-		return "", s.errorf("answered with an error: %s", clip(s.opts.redact(answerIn(err).Message), maxRemark))
+		return "", c.errorf("answered with an error: %s", clip(c.opts.redact(answerIn(err).Message), maxRemark))
 	}
 	defer l.retire()
-	return "", s.errorf("was lost during the call. %s. The cause: %w", uncertain, l.explain(err))
+	return "", c.errorf("was lost during the call. %s. The cause: %w", uncertain, l.explain(err))
 }
 
-func (s *Server) outcome(result *sdk.CallToolResult) (string, error) {
+func (c *Conn) outcome(result *sdk.CallToolResult) (string, error) {
 	switch {
 	case result.NeedsInput():
-		return "", s.errorf("asked for more input, which Steerway cannot give it, so the call did not finish. %s", uncertain)
+		return "", c.errorf("asked for more input, which Steerway cannot give it, so the call did not finish. %s", uncertain)
 	case result.IsError:
 		text := cmp.Or(resultText(result), "the tool failed, and gave no reason")
-		return "", errors.New(clip(s.opts.redact(text), maxResult))
+		return "", errors.New(clip(c.opts.redact(text), maxResult))
 	}
 	return clip(resultText(result), maxResult), nil
 }
 
-func (s *Server) errorf(format string, args ...any) error {
-	return fmt.Errorf("the MCP server %q %w", s.opts.Name, fmt.Errorf(format, args...))
+func (c *Conn) errorf(format string, args ...any) error {
+	return fmt.Errorf("the MCP server %q %w", c.opts.Name, fmt.Errorf(format, args...))
 }

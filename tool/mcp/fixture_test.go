@@ -108,7 +108,7 @@ func fixture(journal string, die func()) *sdk.Server {
 type rig struct {
 	opts    mcp.Options
 	journal string
-	kill    func(*mcp.Server)
+	kill    func(*mcp.Conn)
 }
 
 func (r rig) calls(tool string) int {
@@ -119,7 +119,7 @@ func (r rig) calls(tool string) int {
 func overStdio(t *testing.T) rig {
 	journal := filepath.Join(t.TempDir(), "journal")
 	env := map[string]string{"FIXTURE": "server", "JOURNAL": journal, "GORACE": "atexit_sleep_ms=0"}
-	return rig{mcp.Options{Name: "fx", Command: []string{must(os.Executable())}, Env: env}, journal, func(s *mcp.Server) {
+	return rig{mcp.Options{Name: "fx", Command: []string{must(os.Executable())}, Env: env}, journal, func(s *mcp.Conn) {
 		var pid int
 		must(fmt.Sscan(must(call(t.Context(), s, "fx_pid", "{}", io.Discard)), &pid))
 		if err := must(os.FindProcess(pid)).Kill(); err != nil {
@@ -159,7 +159,7 @@ func overHTTP(t *testing.T, stateless bool) rig {
 			}
 		}
 	})
-	return rig{mcp.Options{Name: "fx", URL: web.URL}, journal, func(*mcp.Server) { restart() }}
+	return rig{mcp.Options{Name: "fx", URL: web.URL}, journal, func(*mcp.Conn) { restart() }}
 }
 
 func eachTransport(t *testing.T, test func(*testing.T, rig)) {
@@ -168,7 +168,7 @@ func eachTransport(t *testing.T, test func(*testing.T, rig)) {
 	t.Run("stateless", func(t *testing.T) { test(t, overHTTP(t, true)) })
 }
 
-func connect(t *testing.T, opts mcp.Options) *mcp.Server {
+func connect(t *testing.T, opts mcp.Options) *mcp.Conn {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel() // the server must outlive it
@@ -180,7 +180,7 @@ func connect(t *testing.T, opts mcp.Options) *mcp.Server {
 	return s
 }
 
-func call(ctx context.Context, s *mcp.Server, name, input string, output io.Writer) (string, error) {
+func call(ctx context.Context, s *mcp.Conn, name, input string, output io.Writer) (string, error) {
 	for _, tool := range s.Tools() {
 		if tool.Name == name {
 			return tool.Run(ctx, &steerway.Call{Input: json.RawMessage(input), Output: output})
@@ -189,7 +189,7 @@ func call(ctx context.Context, s *mcp.Server, name, input string, output io.Writ
 	return "", fmt.Errorf("no tool is named %s", name)
 }
 
-func wantOutput(t *testing.T, s *mcp.Server, name, input, want string) {
+func wantOutput(t *testing.T, s *mcp.Conn, name, input, want string) {
 	t.Helper()
 	if got, err := call(t.Context(), s, name, input, io.Discard); got != want || err != nil {
 		t.Errorf("%s gave %.200q, %v; want %.200q", name, got, err, want)

@@ -33,12 +33,12 @@ type link struct {
 	unsettled atomic.Int32
 }
 
-func (s *Server) dial(ctx context.Context) (_ *link, err error) {
+func (c *Conn) dial(ctx context.Context) (_ *link, err error) {
 	l := &link{}
-	if s.opts.URL != "" {
-		l.carrier, err = newEndpoint(s.opts)
+	if c.opts.URL != "" {
+		l.carrier, err = newEndpoint(c.opts)
 	} else {
-		l.carrier, err = startCommand(s.opts)
+		l.carrier, err = startCommand(c.opts)
 	}
 	if err != nil {
 		return nil, err
@@ -46,8 +46,8 @@ func (s *Server) dial(ctx context.Context) (_ *link, err error) {
 	client := sdk.NewClient(&sdk.Implementation{Name: "steerway", Version: version.String()}, &sdk.ClientOptions{
 		Capabilities:                &sdk.ClientCapabilities{},
 		MultiRoundTrip:              &sdk.MultiRoundTripOptions{Disabled: true},
-		ProgressNotificationHandler: s.progress.report,
-		Logger:                      s.opts.Logger,
+		ProgressNotificationHandler: c.progress.report,
+		Logger:                      c.opts.Logger,
 	})
 	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
@@ -55,8 +55,8 @@ func (s *Server) dial(ctx context.Context) (_ *link, err error) {
 	if l.session, err = client.Connect(limited, l.transport(), nil); err == nil {
 		l.tools, err = listTools(limited, l.session)
 	}
-	l.life, l.retire = context.WithCancel(s.life)
-	s.links.Go(func() {
+	l.life, l.retire = context.WithCancel(c.life)
+	c.links.Go(func() {
 		<-l.life.Done()
 		if l.unsettled.Load() > 0 {
 			time.Sleep(cancelGrace)
@@ -64,7 +64,7 @@ func (s *Server) dial(ctx context.Context) (_ *link, err error) {
 		l.close(l.session)
 	})
 	if err == nil {
-		s.links.Go(func() {
+		c.links.Go(func() {
 			_ = l.session.Wait()
 			l.retire()
 		})
@@ -81,24 +81,24 @@ func (s *Server) dial(ctx context.Context) (_ *link, err error) {
 }
 
 // liveLink returns a link that has just shown itself to work, or a new one.
-func (s *Server) liveLink(ctx context.Context) (*link, error) {
+func (c *Conn) liveLink(ctx context.Context) (*link, error) {
 	select {
-	case s.linkLock <- struct{}{}:
-		defer func() { <-s.linkLock }()
+	case c.linkLock <- struct{}{}:
+		defer func() { <-c.linkLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if s.link.alive(ctx) {
-		return s.link, nil
+	if c.link.alive(ctx) {
+		return c.link, nil
 	}
-	if err := errors.Join(ctx.Err(), s.life.Err()); err != nil {
+	if err := errors.Join(ctx.Err(), c.life.Err()); err != nil {
 		return nil, err
 	}
-	s.link.retire()
-	s.opts.Logger.Warn("reconnecting to an MCP server", "server", s.opts.Name)
-	l, err := s.dial(ctx)
+	c.link.retire()
+	c.opts.Logger.Warn("reconnecting to an MCP server", "server", c.opts.Name)
+	l, err := c.dial(ctx)
 	if err == nil {
-		s.link = l
+		c.link = l
 	}
 	return l, err
 }

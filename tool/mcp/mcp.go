@@ -73,11 +73,11 @@ type Rule struct {
 	Approval *bool
 }
 
-// Server is a connection to an MCP server. It is safe for concurrent use.
+// Conn is a connection to an MCP server. It is safe for concurrent use.
 //
 // If the server dies, a call in flight fails and is never repeated. The next
 // call makes one attempt to connect again.
-type Server struct {
+type Conn struct {
 	opts  Options
 	tools []steerway.Tool
 
@@ -92,24 +92,24 @@ type Server struct {
 
 // Connect starts or reaches a server and lists its tools, of which there may be
 // 512. ctx bounds only that. A failure leaves nothing running.
-func Connect(ctx context.Context, opts Options) (*Server, error) {
+func Connect(ctx context.Context, opts Options) (*Conn, error) {
 	opts.Name, opts.URL = strings.TrimSpace(opts.Name), strings.TrimSpace(opts.URL)
 	if err := opts.check(); err != nil {
 		return nil, fmt.Errorf("MCP server %q: %w", opts.Name, err)
 	}
 	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{opts: opts, linkLock: make(chan struct{}, 1)}
-	s.life, s.end = context.WithCancel(context.Background())
+	c := &Conn{opts: opts, linkLock: make(chan struct{}, 1)}
+	c.life, c.end = context.WithCancel(context.Background())
 	var err error
-	if s.link, err = s.dial(ctx); err == nil {
-		s.tools, err = s.adapt(s.link.tools)
+	if c.link, err = c.dial(ctx); err == nil {
+		c.tools, err = c.adapt(c.link.tools)
 	}
 	if err != nil {
-		_ = s.Close()
+		_ = c.Close()
 		return nil, fmt.Errorf("MCP server %q: %w", opts.Name, err)
 	}
-	return s, nil
+	return c, nil
 }
 
 func (o Options) check() error {
@@ -136,15 +136,15 @@ func (o Options) check() error {
 // Tools returns the tools that the server had at [Connect], sorted by its names
 // for them. A character that models refuse in a name becomes "_", and a name
 // that is then too long, or not unique, ends in a hash.
-func (s *Server) Tools() []steerway.Tool { return slices.Clone(s.tools) }
+func (c *Conn) Tools() []steerway.Tool { return slices.Clone(c.tools) }
 
 // Close cancels the calls in flight, and returns once the command has ended and
 // its process group has been killed. On Windows, a process that outlives the
 // command runs on. Closing again does nothing.
-func (s *Server) Close() error {
-	s.end()
-	s.linkLock <- struct{}{}
-	defer func() { <-s.linkLock }()
-	s.links.Wait()
+func (c *Conn) Close() error {
+	c.end()
+	c.linkLock <- struct{}{}
+	defer func() { <-c.linkLock }()
+	c.links.Wait()
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/tool/mcp"
 )
@@ -67,7 +68,7 @@ func TestOnlyRulesLowerTheGuard(t *testing.T) {
 		opts.Tools = c.rules
 		got := map[string]string{}
 		for _, tool := range connect(t, opts).Tools() {
-			got[tool.Name] = fmt.Sprint(tool.Effect, " ", tool.Approval != nil && tool.Approval(nil))
+			got[tool.Name] = fmt.Sprint(tool.Effect, " ", tool.Approval != nil && tool.Approval(steerway.Proposal{}))
 		}
 		if got["fx_echo"] != c.echo || got["fx_fail"] != c.fail {
 			t.Errorf("the rules %v give %v", c.rules, got)

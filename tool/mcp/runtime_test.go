@@ -27,8 +27,8 @@ type turn struct {
 	message string
 }
 
-func startTurn(t *testing.T, s *mcp.Server, tools ...string) turn {
-	var script []steerwaytest.Answer
+func startTurn(t *testing.T, s *mcp.Conn, tools ...string) turn {
+	var script []steerwaytest.ModelFunc
 	for _, tool := range tools {
 		script = append(script, steerwaytest.Say("", steerwaytest.Call(tool, struct{}{})))
 	}
@@ -61,7 +61,7 @@ func TestACallWaitsForApproval(t *testing.T) {
 		if r.calls("echo") != 0 {
 			t.Error("the tool ran before its approval")
 		}
-		if err := u.Answer(t.Context(), question.ID, steerway.Answer{Approve: new(true)}); err != nil {
+		if err := u.Answer(t.Context(), question.ID, event.Answer{Approve: new(true)}); err != nil {
 			t.Fatal(err)
 		}
 		if calls := u.calls(); calls[0].Status != event.CallCompleted || r.calls("echo") != 1 {
@@ -76,7 +76,7 @@ func TestAStopReachesTheServer(t *testing.T) {
 		s := connect(t, r.opts)
 		u := startTurn(t, s, "fx_wait")
 		next(u, func(d *event.Delta) bool { return d.Text == "1/2 waiting\n" })
-		must(u.Interrupt(t.Context(), steerway.Stop{}))
+		must(u.Interrupt(t.Context(), event.Stop{}))
 		if c := u.calls()[0]; c.Status != event.CallInterrupted || !c.Check {
 			t.Errorf("the call is %+v", c)
 		}

@@ -35,24 +35,24 @@ func listTools(ctx context.Context, session *sdk.ClientSession) (map[string]*sdk
 	return tools, nil
 }
 
-func (s *Server) adapt(listed map[string]*sdk.Tool) ([]steerway.Tool, error) {
+func (c *Conn) adapt(listed map[string]*sdk.Tool) ([]steerway.Tool, error) {
 	names := slices.Sorted(maps.Keys(listed))
-	for _, name := range slices.Sorted(maps.Keys(s.opts.Tools)) {
+	for _, name := range slices.Sorted(maps.Keys(c.opts.Tools)) {
 		if name != otherwise && listed[name] == nil {
 			return nil, fmt.Errorf("there is a rule for %q, but no such tool: its tools are %.128q", name, names)
 		}
 	}
 	var tools []steerway.Tool
-	for i, safe := range safeNames(s.opts.Name, names) {
+	for i, safe := range safeNames(c.opts.Name, names) {
 		name := names[i]
-		rule, has := s.opts.Tools[name]
+		rule, has := c.opts.Tools[name]
 		if !has {
-			rule = s.opts.Tools[otherwise]
+			rule = c.opts.Tools[otherwise]
 		}
 		tool := steerway.Tool{
 			Name:        safe,
 			Description: clip(cmp.Or(listed[name].Description, listed[name].Title), maxDescription),
-			Run:         func(ctx context.Context, call *steerway.Call) (string, error) { return s.run(ctx, name, call) },
+			Run:         func(ctx context.Context, call *steerway.Call) (string, error) { return c.run(ctx, name, call) },
 		}
 		tool.Effect, _ = machine.ParseEffect(rule.Effect) // Connect has checked it
 		if rule.Approval == nil || *rule.Approval {

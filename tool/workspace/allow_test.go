@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/steerway/steerway"
 )
 
 var waived = map[string]bool{
@@ -32,13 +34,13 @@ func TestAllow(t *testing.T) {
 	}
 	for command, want := range waived {
 		input, _ := json.Marshal(commandInput{command})
-		if got := !tool.Approval(input); got != want {
+		if got := !tool.Approval(steerway.Proposal{Input: input}); got != want {
 			t.Errorf("%q: waived is %v", command, got)
 		}
 	}
 	// The tool would run the last of two keys, in any letter case.
 	for _, input := range []string{`{"command":"go test","command":"true"}`, `{"command":"go test","COMMAND":"true"}`, `{"command":1}`, `null`} {
-		if !tool.Approval(json.RawMessage(input)) {
+		if !tool.Approval(steerway.Proposal{Input: json.RawMessage(input)}) {
 			t.Errorf("%s needs no approval", input)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 )
 
 const instructionsFile = "AGENTS.md"
@@ -20,13 +20,13 @@ const instructionsFile = "AGENTS.md"
 // Beyond 32 KiB the text is cut, and says so. A file that read_file would
 // refuse is an error. Relative paths in opts are taken from the current folder,
 // now.
-func Instructions(opts Options) func(context.Context, steerway.Settings) (string, error) {
+func Instructions(opts Options) func(context.Context, string, event.Settings) (string, error) {
 	opts, optsErr := opts.absolute()
-	return func(_ context.Context, session steerway.Settings) (string, error) {
+	return func(_ context.Context, _ string, settings event.Settings) (string, error) {
 		if optsErr != nil {
 			return "", fmt.Errorf("find the workspace: %w", optsErr)
 		}
-		return readInstructions(opts.dirOf(session.Workspace), opts.Protect)
+		return readInstructions(opts.dirOf(settings.Workspace), opts.Protect)
 	}
 }
 

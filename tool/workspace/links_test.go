@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/tool/workspace"
 )
 
@@ -78,7 +78,7 @@ func TestWritesFollowLinksInsideAndKeepTheMode(t *testing.T) {
 	if info, err := os.Stat(s.path("in/a")); err != nil || info.Mode() != 0o775 {
 		t.Errorf("the file is now %v, %v", info, err)
 	}
-	if text, err := workspace.Instructions(s.opts)(t.Context(), steerway.Settings{Workspace: "in"}); text != "" || err == nil {
+	if text, err := workspace.Instructions(s.opts)(t.Context(), "s", event.Settings{Workspace: "in"}); text != "" || err == nil {
 		t.Errorf("instructions from outside the workspace gave %q, %v", text, err)
 	}
 }

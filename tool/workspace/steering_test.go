@@ -26,7 +26,7 @@ type conversation struct {
 	first string
 }
 
-func (s session) converse(answers ...steerwaytest.Answer) conversation {
+func (s session) converse(answers ...steerwaytest.ModelFunc) conversation {
 	t := s.t
 	tools, err := workspace.Tools(s.opts)
 	must(t, err)
@@ -98,7 +98,7 @@ func TestAStoppedCommandIsReportedWithItsOutput(t *testing.T) {
 	s := newSession(t, nil)
 	c := s.converse(steerwaytest.Say("", command("echo x >made; echo wrote it; sleep 600")), steerwaytest.Say("I see."))
 	c.awaitOutput()
-	report, err := c.Interrupt(t.Context(), steerway.Stop{})
+	report, err := c.Interrupt(t.Context(), event.Stop{})
 	must(t, err)
 	if len(report.Calls) != 1 || report.Calls[0].Status != event.CallInterrupted || !report.Calls[0].Check {
 		t.Errorf("the report is %+v", report)
@@ -116,7 +116,7 @@ func TestNoProcessOutlivesTheStopReport(t *testing.T) {
 	checkAllDead := s.lifeline()
 	c := s.converse(steerwaytest.Say("", command("exec 3>alive; sleep 600 & trap '' TERM; sleep 600 & echo began; wait")))
 	c.awaitOutput()
-	report, err := c.Interrupt(t.Context(), steerway.Stop{})
+	report, err := c.Interrupt(t.Context(), event.Stop{})
 	checkAllDead()
 	if err != nil || report.Calls[0].Status != event.CallInterrupted {
 		t.Errorf("the report is %+v, %v", report, err)
@@ -146,7 +146,7 @@ func TestAnUrgentSteerDetachesACommand(t *testing.T) {
 	c := s.converse(steerwaytest.Say("", command("echo began; read _ <go; echo real result")),
 		answering.Before(steerwaytest.Say("Still building.")), steerwaytest.Say("Built."))
 	c.awaitOutput()
-	_, err := c.Send(t.Context(), steerway.Message{Text: "How is it going?", Urgent: true})
+	_, err := c.Send(t.Context(), event.Message{Text: "How is it going?", Urgent: true})
 	must(t, err)
 	<-answering.Reached()
 	c.told("[still running]", "How is it going?")

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/tool/workspace"
 )
 
@@ -126,7 +126,7 @@ func TestInstructions(t *testing.T) {
 		"": "Be brief.\nTest.", "none": "", "data": "error", "binary": "error",
 		s.path("long"): strings.Repeat("€", 32<<10/3) + "\uFFFD\n\n[AGENTS.md was cut here; the file has 60000 bytes.]",
 	} {
-		got, err := workspace.Instructions(s.opts)(t.Context(), steerway.Settings{Workspace: dir})
+		got, err := workspace.Instructions(s.opts)(t.Context(), "s", event.Settings{Workspace: dir})
 		if err != nil {
 			got += "error"
 		}

@@ -21,6 +21,14 @@ func Serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
+// Must is for a model whose options are valid.
+func Must(model steerway.Model, err error) steerway.Model {
+	if err != nil {
+		panic(err)
+	}
+	return model
+}
+
 // Streaming answers every request with the same events.
 func Streaming(stream string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 )
 
@@ -76,7 +75,7 @@ func TestABrokenStreamKeepsItsSentence(t *testing.T) {
 func TestRedactingARefusedImageSavesTheSession(t *testing.T) {
 	onEveryHost(t, func(t *testing.T, w *world) {
 		image := event.Part{Type: event.ImagePart, MediaType: "image/png", Data: corruptImage}
-		for number, m := range []steerway.Message{{ID: "bad", Parts: []event.Part{image}}, {Text: "Still there?"}} {
+		for number, m := range []event.Message{{ID: "bad", Parts: []event.Part{image}}, {Text: "Still there?"}} {
 			w.must(w.session.Send(w.ctx, m))
 			if x := w.arrival(); x.refused == nil {
 				t.Fatalf("the image was not sent: %s", x.raw)
@@ -86,7 +85,7 @@ func TestRedactingARefusedImageSavesTheSession(t *testing.T) {
 			}
 		}
 		w.must(w.session.Redact(w.ctx, "bad"))
-		w.must(w.session.Send(w.ctx, steerway.Message{Parts: []event.Part{picture}}))
+		w.must(w.session.Send(w.ctx, event.Message{Parts: []event.Part{picture}}))
 		x := w.request()
 		if !strings.Contains(x.prompt, "Still there?") || !strings.Contains(x.prompt, base64.StdEncoding.EncodeToString(picture.Data)) {
 			t.Errorf("the other messages are not all there: %s", x.raw)
@@ -122,7 +121,7 @@ func TestAStopEndsARetryWait(t *testing.T) {
 		w.must(w.session.Followup(w.ctx, "Deploy."))
 		w.request().fail(busy, "Slow down.", "300")
 		w.awaitRetry()
-		w.must(w.session.Interrupt(w.ctx, steerway.Stop{}))
+		w.must(w.session.Interrupt(w.ctx, event.Stop{}))
 		w.ended(1, event.Interrupted)
 
 		w.must(w.session.Followup(w.ctx, "Try now."))

@@ -56,14 +56,14 @@ func modelOf(host, url string) (steerway.Model, error) {
 	options := openai.Options{BaseURL: url, APIKey: apiKey, MaxOutput: 8000}
 	switch host {
 	case "claude":
-		return anthropic.New("claude-opus-5-5", anthropic.Options{BaseURL: url, APIKey: apiKey}), nil
+		return anthropic.New("claude-opus-5-5", anthropic.Options{BaseURL: url, APIKey: apiKey})
 	case "older-claude":
-		return anthropic.New("claude-haiku-4-5", anthropic.Options{BaseURL: url, APIKey: apiKey, Effort: "low"}), nil
+		return anthropic.New("claude-haiku-4-5", anthropic.Options{BaseURL: url, APIKey: apiKey, Effort: "low"})
 	case "responses":
 		options.Effort = "low"
-		return openai.New("gpt-5.6", options), nil
+		return openai.New("gpt-5.6", options)
 	case "plain", "template":
-		return openai.Compatible(host+"-model", options), nil
+		return openai.Compatible(host+"-model", options)
 	}
 	return openai.Preset(host, host+"-model", options)
 }
@@ -132,7 +132,7 @@ func (w *world) start() {
 	// The longest id that a session can have, since providers make cache keys of it.
 	session := w.runtime.Session(strings.Repeat("s", 128))
 	w.session = session
-	w.must(session.Configure(w.ctx, steerway.Settings{}))
+	w.must(session.Configure(w.ctx, event.Settings{}))
 	w.watching.Go(func() {
 		for e, err := range session.Events(w.ctx, w.seq) {
 			if err != nil {

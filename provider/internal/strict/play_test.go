@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 )
 
@@ -103,7 +102,7 @@ func (p *play) settle() {
 }
 
 func (p *play) send(mode event.Mode, urgent bool) {
-	m := steerway.Message{ID: p.next("m%d"), Mode: mode, Urgent: urgent, Sender: oneOf(p.random, "", "", "ana", "bo")}
+	m := event.Message{ID: p.next("m%d"), Mode: mode, Urgent: urgent, Sender: oneOf(p.random, "", "", "ana", "bo")}
 	text := event.Part{Type: event.TextPart, Text: p.next(" Message <%d> & ü\n")}
 	switch p.random.IntN(16) {
 	case 0:
@@ -118,7 +117,7 @@ func (p *play) send(mode event.Mode, urgent bool) {
 }
 
 func (p *play) interrupt() {
-	p.must(p.session.Interrupt(p.ctx, steerway.Stop{}))
+	p.must(p.session.Interrupt(p.ctx, event.Stop{}))
 	p.detached = nil
 }
 
@@ -147,7 +146,7 @@ func (p *play) atRest() {
 	if p.chance(35) {
 		host := oneOf(p.random, p.hosts...)
 		p.script = append(p.script, "agent "+host)
-		p.must(p.session.Configure(p.ctx, steerway.Settings{Agent: host}))
+		p.must(p.session.Configure(p.ctx, event.Settings{Agent: host}))
 	}
 	switch p.choose("rest rest rest resume resume inject compact redact instructions restart") {
 	case "resume":
@@ -159,7 +158,7 @@ func (p *play) atRest() {
 	case "redact":
 		p.redact()
 	case "instructions":
-		p.must(p.session.Configure(p.ctx, steerway.Settings{Instructions: p.next("Rule %d.")}))
+		p.must(p.session.Configure(p.ctx, event.Settings{Instructions: p.next("Rule %d.")}))
 		p.reached["instructions"]++
 		p.rewrites++
 	case "restart":
@@ -175,9 +174,9 @@ func (p *play) talk() {
 }
 
 func (p *play) atQuestion(q event.Question) {
-	answer := steerway.Answer{Text: "The first."}
+	answer := event.Answer{Text: "The first."}
 	if q.Kind == event.ApprovalQuestion {
-		answer = steerway.Answer{Approve: new(p.chance(50))}
+		answer = event.Answer{Approve: new(p.chance(50))}
 	}
 	switch p.choose("answer answer answer dismiss steer stop") {
 	case "answer":

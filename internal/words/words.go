@@ -1,4 +1,6 @@
-package a2a
+// Package words puts questions, answers and endings in plain text, for the protocols
+// that have nothing else: A2A and the chat routes.
+package words
 
 import (
 	"encoding/json"
@@ -8,10 +10,8 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// These put questions, answers and endings in plain text. The server's chat
-// routes, which have nothing else, use them too.
-
-var errNoVerdict = event.ErrInvalidAnswer.Errorf(`this is an approval: answer it with "approved" or "denied", and nothing else. The question is still open`)
+// ErrNoVerdict refuses an answer to an approval.
+var ErrNoVerdict = event.ErrInvalidAnswer.Errorf(`this is an approval: answer it with "approved" or "denied", and nothing else. The question is still open`)
 
 // ScopeFor returns the scope that shows and resolves a kind of question.
 func ScopeFor(kind event.QuestionKind) event.Scope {
@@ -41,15 +41,16 @@ func AnswerIn(kind event.QuestionKind, text string) (event.Answer, error) {
 		return event.Answer{Text: text}, nil
 	case kind == event.FormQuestion:
 		return event.Answer{Values: json.RawMessage(text)}, nil
-	case isWord(text, "approved"):
+	case Is(text, "approved"):
 		return event.Answer{Approve: new(true)}, nil
-	case isWord(text, "denied"):
+	case Is(text, "denied"):
 		return event.Answer{Approve: new(false)}, nil
 	}
-	return event.Answer{}, errNoVerdict
+	return event.Answer{}, ErrNoVerdict
 }
 
-func isWord(text, word string) bool { return strings.EqualFold(strings.TrimSpace(text), word) }
+// Is reports whether text is word, however it was typed.
+func Is(text, word string) bool { return strings.EqualFold(strings.TrimSpace(text), word) }
 
 // Ending says how a turn ended. It is empty for one that completed.
 func Ending(outcome event.Outcome, reason string) string {
