@@ -42,11 +42,15 @@ func (s *Step) Run(ctx context.Context) error {
 	case !first:
 	case len(calls) == 1:
 		// Waiting for the commit here spares the usual step a hand-over between threads.
-		call, err := s.startKnown(whole, calls[0])
-		if err != nil {
+		call, err := s.startKnown(ctx, calls[0])
+		if err == nil {
+			spawn(func() error { return s.runCall(whole, calls[0], call) })
+			break
+		}
+		if ctx.Err() == nil {
 			return err
 		}
-		spawn(func() error { return s.runCall(whole, calls[0], call) })
+		fallthrough // the start may yet be stored, and is safe to repeat
 	default:
 		for _, asked := range calls {
 			spawn(func() error {

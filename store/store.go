@@ -15,6 +15,10 @@ import (
 // ErrConflict refuses a transaction in which some [Write.Expect] was wrong.
 var ErrConflict = errors.New("the session was changed by another writer")
 
+// ErrDamaged is wrapped by a read that found its data and cannot decode it. Unlike
+// any other failure, it is not waited out, and the session can still be deleted.
+var ErrDamaged = errors.New("a row of events is damaged; restore the database from a backup, or delete the session")
+
 // Store is safe for concurrent use. It gains no methods: new abilities come as
 // optional interfaces.
 type Store interface {

@@ -39,9 +39,13 @@ type scope struct {
 func (e *Engine) Hold(session string, taken machine.Take) *Hold {
 	h := &Hold{lease: taken.Lease, over: make(chan struct{})}
 	t, _ := e.acquire(session) // a session that was leased has a valid id
-	if h.Feed = t.use(session, taken.Log); h.Feed == nil {
-		h.Feed = newFeed(t, session, taken.Log)
-		h.ended = true
+	for h.Feed = t.use(session, taken.Log); h.Feed == nil; h.Feed = t.use(session, taken.Log) {
+		// Either it was deleted, or it has only left memory since the lease was seen.
+		if at, err := Do(context.Background(), e, session, machine.GetPosition{}, Options{Persistent: true}); err != nil || at.Log != taken.Log {
+			h.Feed = newFeed(t, session, taken.Log)
+			h.ended = true
+			break
+		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -163,6 +164,9 @@ func (e *Engine) read(log, after int64, limit int) ([]event.Event, [][]byte, err
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
 	raw, err := e.Store.Read(ctx, log, after, limit, readBytes)
+	if errors.Is(err, store.ErrDamaged) {
+		return nil, nil, event.ErrUnreadable.Errorf("the session's log cannot be read after event %d: %v", after, err)
+	}
 	if err != nil {
 		return nil, nil, Unavailable(err)
 	}

@@ -47,7 +47,8 @@ type tree struct {
 	// halted says that the states cannot be decided on; commands go to queue.
 	halted bool
 	queue  []*op
-	outage bool
+	// outage is the store's failure, if that is what halted it.
+	outage error
 	world  world
 	// timed is the batch for which a timer runs, if one does.
 	timed *batch
@@ -219,7 +220,7 @@ func (t *tree) halt(failed []*op, cause error) {
 	var panicked *panicError
 	isPanic, isConflict := errors.As(cause, &panicked), errors.Is(cause, store.ErrConflict)
 	if cause != nil && !isPanic && !isConflict {
-		t.outage = true
+		t.outage = cause
 		t.engine.Failed(t.root, cause)
 	}
 	for _, o := range failed {
@@ -230,7 +231,7 @@ func (t *tree) halt(failed []*op, cause error) {
 		case isPanic && o.panics >= maxPanics:
 			t.engine.Failed(o.session, cause)
 			t.answer(o, event.ErrUnreadable.Errorf("session %q was left as it is, because its log cannot be used: %v", o.session, panicked.value))
-		case isPanic || isConflict || o.Persistent && !isClosed(t.engine.closing):
+		case isPanic || isConflict || t.waitsOutOutage(o):
 			again = append(again, o)
 		default:
 			t.answer(o, cause)
@@ -298,13 +299,13 @@ func (t *tree) commit() {
 }
 
 func (t *tree) restart() {
-	if t.outage && len(t.queue) > 0 {
+	if t.outage != nil && len(t.queue) > 0 {
 		t.unlock()
 		t.engine.sleep(outageWait)
 		t.mustLock()
 	}
 	queue := t.queue
-	t.queue, t.halted, t.outage = nil, false, false
+	t.queue, t.halted, t.outage = nil, false, nil
 	for _, m := range t.members {
 		m.distrust(false)
 	}
@@ -313,4 +314,18 @@ func (t *tree) restart() {
 		o.Lazy = false // if its caller is still there, it is waiting
 		t.submit(o)
 	}
+	if t.outage == nil {
+		return
+	}
+	// A read failed, and the commands behind it were not even tried. Behind a loop's,
+	// they would hang for the whole outage and take effect after it.
+	t.queue = slices.DeleteFunc(t.queue, func(o *op) bool {
+		refused := !t.waitsOutOutage(o)
+		if refused {
+			t.answer(o, t.outage)
+		}
+		return refused
+	})
 }
+
+func (t *tree) waitsOutOutage(o *op) bool { return o.Persistent && !isClosed(t.engine.closing) }

@@ -22,11 +22,28 @@ type tappedStore struct {
 	store.Store
 	fault               atomic.Pointer[fault]
 	commits, eventsRead atomic.Int64
-	noSnapshots         atomic.Bool
+	noSnapshots, down   atomic.Bool
 }
 
 func (s *tappedStore) disturb(f fault) { s.fault.Store(&f) }
-func (s *tappedStore) heal()           { s.fault.Store(nil) }
+
+// goDown fails the reads of heads too, as a database that is gone does.
+func (s *tappedStore) goDown() {
+	s.disturb(failing)
+	s.down.Store(true)
+}
+
+func (s *tappedStore) heal() {
+	s.down.Store(false)
+	s.fault.Store(nil)
+}
+
+func (s *tappedStore) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
+	if s.down.Load() {
+		return nil, errDisk
+	}
+	return s.Store.Heads(ctx, q)
+}
 
 func (s *tappedStore) Commit(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
 	apply := func() error {

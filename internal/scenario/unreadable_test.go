@@ -1,13 +1,17 @@
 package scenario
 
 import (
+	"context"
+	"database/sql"
 	"fmt"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/steerwaytest"
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/sqlite"
 )
 
 func (h *harness) head(session string) store.Head {
@@ -85,5 +89,27 @@ func TestAnUnreadableTurnIsNotReadAtEveryPoll(t *testing.T) {
 		equal(h, "the events read a minute later", h.store.eventsRead.Load(), read)
 		time.Sleep(5 * time.Minute)
 		equal(h, "whether it was tried again at last", h.store.eventsRead.Load() > read, true)
+	})
+}
+
+func TestASessionWithADamagedRowIsUnreadableAndCanBeDeleted(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "steerway.db")
+	runOn(t, func(ctx context.Context) (store.Store, error) { return sqlite.Open(ctx, file) }, func(h *harness) {
+		busy := newHold()
+		h.start(busy.Before(say("ok")))
+		h.send(event.Followup, "task")
+		h.reach(busy)
+		h.ok(h.rt.Close())
+		db, err := sql.Open("sqlite", file)
+		h.ok(err)
+		h.must(db.ExecContext(h.ctx, "UPDATE appends SET events = substr(events, 1, 20)"))
+		h.ok(db.Close())
+
+		h.open()
+		settle()
+		_, err = h.s.Info(h.ctx)
+		h.refused(err, event.ErrUnreadable)
+		h.ok(h.s.Delete(h.ctx))
+		h.must(h.s.Inject(h.ctx, "anew"))
 	})
 }

@@ -5,7 +5,8 @@ package packed
 
 import (
 	"encoding/binary"
-	"errors"
+
+	"github.com/steerway/steerway/store"
 )
 
 // A row ends with the event that brings it to one of these.
@@ -13,8 +14,6 @@ const (
 	RowEvents = 32
 	RowBytes  = 16 << 10
 )
-
-var errDamaged = errors.New("a row of events is damaged; restore the database from a backup")
 
 // Split groups the events of one write into rows.
 func Split(events [][]byte) (rows [][][]byte) {
@@ -55,7 +54,7 @@ func (p *Page) Add(seq int64, row []byte) error {
 	for len(row) > 0 && !p.Full() {
 		size, n := binary.Uvarint(row)
 		if n <= 0 || size > uint64(len(row)-n) {
-			return errDamaged
+			return store.ErrDamaged
 		}
 		end := n + int(size)
 		if seq++; seq > p.After {
