@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -25,6 +26,8 @@ type guest struct {
 	settings event.Settings
 	// crossing keeps a repeated Next from running hooks or a compaction twice.
 	crossing chan struct{}
+	// told is the Seq of the last signal that this node gave.
+	told atomic.Int64
 
 	// Guarded by the lock of guests.
 	visits  int
@@ -180,6 +183,27 @@ func (g *guest) keepAlive(ctx context.Context) (done func()) {
 		renewing.Wait()
 		_ = g.renew(ctx) // not for a worker that has gone: its ctx has ended
 	}
+}
+
+// A signal stays until it is acted on, so a worker that does not say which it has
+// seen would ask in a tight loop but for this pause.
+const signalAgainAfter = 250 * time.Millisecond
+
+func callsForAction(s event.Signal) bool {
+	return s.Signal != nil || s.Cancel != nil || s.Outcome != "" || s.Parked
+}
+
+func (g *guest) awaitSignal(ctx context.Context, after int64, wait time.Duration) (event.Signal, error) {
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	signal, err := do(waiting, g.session, machine.GetSignal{Fence: g.taken.Fence, After: after, Wait: true})
+	if err != nil && waiting.Err() != nil {
+		signal, err = do(ctx, g.session, machine.GetSignal{Fence: g.taken.Fence})
+	}
+	if callsForAction(signal) {
+		g.told.Store(signal.Seq)
+	}
+	return signal, err
 }
 
 func (g *guest) crossAlone(ctx context.Context) (machine.Boundary, error) {

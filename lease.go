@@ -188,7 +188,7 @@ func (l *Lease) Ask(ctx context.Context, step int, call string, ask event.Ask) e
 		kind = event.FormQuestion
 	}
 	if cmp.Or(machine.Folded(ask.Kind), kind) != kind {
-		return event.ErrInvalid.Errorf("this is a %s, not a %.40q: a form has a schema, a question has none, and an approval is asked for in the reply", kind, string(ask.Kind))
+		return event.ErrInvalid.Errorf("the kind is %.40q, but this is a %s: a form has a schema, a question has none, and an approval is asked for in the reply", string(ask.Kind), kind)
 	}
 	answered := max(*cmp.Or(ask.Answered, new(math.MaxInt)), 0)
 	return l.do(ctx, machine.Ask{Fence: l.fence, Step: step, Call: call, Answered: answered, Text: ask.Text, Schema: ask.Schema})
@@ -227,30 +227,31 @@ func (l *Lease) Emit(ctx context.Context, step int, piece event.Piece) error {
 	return err
 }
 
-// Fail is [Step.Fail] for a step's model request. With step 0 it is that for any
-// request that is open, and otherwise fails the turn.
-func (l *Lease) Fail(ctx context.Context, step int, cause error) error {
+// Fail is [Step.Fail] for the model request that is open, and otherwise fails the
+// turn. Without Text it keeps what was emitted through this node.
+func (l *Lease) Fail(ctx context.Context, f event.Failure) error {
 	_, err := visit(ctx, l, func(g *guest) (machine.None, error) {
-		fail := failure(l.fence, cause)
-		fail.Step = step
-		_, fail.Text = g.hold.Shown()
-		return do(ctx, &l.session, fail)
+		_, shown := g.hold.Shown()
+		return do(ctx, &l.session, machine.Fail{
+			Fence: l.fence, Reason: f.Reason, Step: f.Step, Text: cmp.Or(f.Text, shown), Reasoning: f.Reasoning, Retry: f.Retry, Overflow: f.Overflow,
+		})
 	})
 	return err
 }
 
 // Heartbeat keeps the lease for up to wait, and returns sooner if there is
 // something to act on. After is the Seq of the last signal, which is not news.
+// Without it, a signal that this node has already given comes again after a moment.
 func (l *Lease) Heartbeat(ctx context.Context, after int64, wait time.Duration) (event.Signal, error) {
 	return visit(ctx, l, func(g *guest) (event.Signal, error) {
 		defer g.keepAlive(ctx)()
-		waiting, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		signal, err := do(waiting, &l.session, machine.GetSignal{Fence: l.fence, After: after, Wait: true})
-		if err != nil && waiting.Err() != nil {
-			return do(ctx, &l.session, machine.GetSignal{Fence: l.fence})
+		if told := g.told.Load(); after == 0 && told != 0 {
+			if signal, err := g.awaitSignal(ctx, told, min(wait, signalAgainAfter)); err != nil || callsForAction(signal) {
+				return signal, err
+			}
+			wait -= min(wait, signalAgainAfter)
 		}
-		return signal, err
+		return g.awaitSignal(ctx, after, wait)
 	})
 }
 

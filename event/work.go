@@ -90,6 +90,22 @@ type Ask struct {
 	Answered *int `json:"answered,omitempty"`
 }
 
+// Failure says that a worker cannot go on as it was. It fails the turn, unless
+// Retry or Overflow mends that.
+type Failure struct {
+	Reason string `json:"reason,omitempty"`
+	// Step is that of the model request that failed. It makes a late repeat harmless.
+	Step int `json:"step,omitempty" doc:"That of the model request that failed. It makes a late repeat harmless."`
+	// Text and Reasoning are what that request had streamed, which stays in history.
+	Text      string `json:"text,omitempty" doc:"What the request had streamed. Without it, the deltas that reached this node are kept."`
+	Reasoning string `json:"reasoning,omitempty"`
+	// Retry leads to a new step after a wait. If no request is open, it ends the
+	// lease as a crash would.
+	Retry bool `json:"retry,omitempty"`
+	// Overflow says that the request did not fit the model's context window.
+	Overflow bool `json:"overflow,omitempty" doc:"The request did not fit the model's context window."`
+}
+
 // Signal is what a worker must act on. It stays so until the worker has.
 type Signal struct {
 	// Signal is CutByStop for the model request and every call, CutByUrgent for

@@ -83,7 +83,7 @@ func (x *exchange) errNoSession() *event.Error {
 }
 
 func (x *exchange) identify() (caller, error) {
-	var refusal error = event.ErrUnauthorized.Errorf(`the request has no token; send the header "Authorization: Bearer TOKEN"`)
+	var refusal error = event.ErrUnauthorized.Errorf(`the request has no bearer token; send the header "Authorization: Bearer TOKEN"`)
 	scheme, token, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
 	if x.server.keys != nil && strings.EqualFold(scheme, "Bearer") {
 		c, err := x.server.keys.identify(strings.TrimSpace(token))

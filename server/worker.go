@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"net/http"
 	"strings"
@@ -74,12 +73,6 @@ type (
 	finish struct {
 		Output string           `json:"output,omitempty"`
 		Status event.CallStatus `json:"status,omitempty"`
-	}
-	failure struct {
-		Reason   string `json:"reason,omitempty"`
-		Step     int    `json:"step,omitempty" doc:"That of the model request that failed. It makes a late repeat harmless."`
-		Retry    bool   `json:"retry,omitempty"`
-		Overflow bool   `json:"overflow,omitempty" doc:"The request did not fit the model's context window."`
 	}
 	heartbeat struct {
 		Wait  float64 `json:"wait,omitempty" minimum:"0" doc:"Seconds; more than 60 count as 60."`
@@ -200,18 +193,7 @@ func detachCall(v visit, _ struct{}) error {
 	return v.ok(empty{}, v.lease.Detach(v.ctx, v.step, v.id()))
 }
 
-func (f failure) Error() string { return f.Reason }
-
-func failTurn(v visit, f failure) error {
-	var cause error = f
-	if f.Overflow {
-		cause = fmt.Errorf("%w: %w", steerway.ErrOverflow, cause)
-	}
-	if f.Retry {
-		cause = &steerway.RetryError{Err: cause}
-	}
-	return v.ok(empty{}, v.lease.Fail(v.ctx, f.Step, cause))
-}
+func failTurn(v visit, f event.Failure) error { return v.ok(empty{}, v.lease.Fail(v.ctx, f)) }
 
 func keepLease(v visit, b heartbeat) error {
 	wait, err := seconds(b.Wait)

@@ -40,6 +40,9 @@ const (
 	watchNote   = "watch"   // somebody watches the session: send its deltas
 	joinNote    = "join"    // the same, and send the text so far too
 	deltaNote   = "delta"   // of a stream that was open at Seq
+
+	unplacedNote  = "unplaced"  // a worker sent this node a piece of the stream with no offset
+	scatteredNote = "scattered" // it sent such pieces to several nodes
 )
 
 // A link is this node's end of the bus. A nil one sends nothing.
@@ -147,9 +150,12 @@ func (e *Engine) Listen(ctx context.Context) {
 		case f == nil:
 		case n.Kind == watchNote || n.Kind == joinNote:
 			f.relay(n.Kind == joinNote)
-		case n.Kind == deltaNote && n.Delta != nil && n.Log == f.log:
+		case n.Delta == nil || n.Log != f.log:
+		case n.Kind == deltaNote:
 			n.Delta.Text = string(text)
 			f.receive(n)
+		case n.Kind == unplacedNote || n.Kind == scatteredNote:
+			f.noteScatter(n)
 		}
 	})
 }

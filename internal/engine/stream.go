@@ -34,6 +34,9 @@ type Stream struct {
 	// another node, so ahead keeps those that follow a gap, by offset.
 	shown bool
 	ahead map[int]string
+	// unplaced says that a piece came to this node with no offset. If that happened
+	// on two nodes the stream is scattered, and no node has its text.
+	unplaced, scattered bool
 }
 
 // Write never blocks on a reader and never fails. Of a call's output it keeps

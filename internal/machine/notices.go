@@ -29,6 +29,7 @@ const (
 	ancestorRemark = "A session above this subagent has a steer that its model has not read yet."
 
 	whyGate          = "The user sent a message before it could start. Read that, then decide again."
+	whyGateMidway    = "The user sent a message before it could go on. Read that, then decide again."
 	whyUrgent        = "The user sent an urgent message before it could start. Read that, then decide again."
 	whyTurnEnded     = "The turn was stopped."
 	whyIgnoredStop   = "It was asked to stop and did not answer; it may still be running."

@@ -55,7 +55,7 @@ func (c Reply) first(d *decision, s *State) *event.StepReplied {
 }
 
 func errStepMismatch(step int) error {
-	return event.ErrStepMismatch.Errorf("step %d is not open for this any more; ask for the next step", step)
+	return event.ErrStepMismatch.Errorf("step %d is not open for this; ask for the next step", step)
 }
 
 func sameReply(first, again event.Reply) bool {
@@ -182,6 +182,9 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 	}
 	if c.Step != 0 && c.Step != t.Steps {
 		return None{}, errStepMismatch(c.Step)
+	}
+	if c.Retry && !t.Requesting && IsWorker(c.Lease) {
+		return Expire{Owner: c.Lease}.decide(d, s) // there is no request to make again, so the next worker goes on
 	}
 	reason := prefix(cmp.Or(c.Reason, "the loop failed"), maxReason)
 	if t.Requesting {

@@ -160,7 +160,8 @@ func (d *decision) view(s *State) event.Session {
 		view.Questions = append(view.Questions, eventAs[*event.QuestionOpened](d, s, q.Seq).Question)
 	}
 	if t := s.Turn; t != nil {
-		for _, delegation := range t.Delegations {
+		// They begin side by side, so the order of their starts is by chance.
+		for _, delegation := range slices.SortedFunc(slices.Values(t.Delegations), func(a, b Delegation) int { return a.Report - b.Report }) {
 			line := t.Report[delegation.Report]
 			view.Delegations = append(view.Delegations, event.Delegation{ID: line.ID, Session: line.Session, Label: delegation.Label, Status: line.Status})
 		}

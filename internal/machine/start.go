@@ -57,7 +57,11 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 	steer, _ := s.Inbox.newestSteers()
 	switch {
 	case gated && steer > c.Cleared:
-		d.forgo(s, c, event.CallSkipped, whyGate+whatWasAnswered(d.answers(s, c)))
+		why := whyGate
+		if c.Starts > 0 {
+			why = whyGateMidway
+		}
+		d.forgo(s, c, event.CallSkipped, why+whatWasAnswered(d.answers(s, c)))
 		d.forgoUnstarted(s, event.CallSkipped, whyGate)
 		return cmd.decide(d, s)
 	case gated && d.ancestorSteered(s, c):

@@ -40,7 +40,11 @@ func AnswerIn(kind event.QuestionKind, text string) (event.Answer, error) {
 	case kind == event.TextQuestion:
 		return event.Answer{Text: text}, nil
 	case kind == event.FormQuestion:
-		return event.Answer{Values: json.RawMessage(text)}, nil
+		values := json.RawMessage(strings.TrimPrefix(text, "\uFEFF"))
+		if json.Unmarshal(values, new(map[string]json.RawMessage)) != nil {
+			return event.Answer{}, event.ErrInvalidAnswer.Errorf("this is a form: answer it with a JSON object, and nothing else. The question is still open")
+		}
+		return event.Answer{Values: values}, nil
 	case Is(text, "approved"):
 		return event.Answer{Approve: new(true)}, nil
 	case Is(text, "denied"):

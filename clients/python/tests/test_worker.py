@@ -112,11 +112,15 @@ def test_cancelling_one_call_keeps_its_output_and_the_turn(session):
 def test_a_request_is_retried(session):
     def model(step):
         if step.number == 1:
+            step.emit("Hm.", "reasoning")
+            step.emit("At ")
             raise steerway.RetryError("429")
-        return {"text": "At last."}
+        return {"text": "last."}
 
     session.send("Go.")
-    assert session.run(loop_of(model))["text"] == "At last."
+    assert session.run(loop_of(model))["outcome"] == "completed"
+    said = [entry for entry in session.transcript()["entries"] if entry["role"] == "assistant"]
+    assert [(entry.get("reasoning"), entry["text"]) for entry in said] == [("Hm.", "At "), (None, "last.")]
 
 
 @pytest.mark.parametrize(

@@ -46,9 +46,9 @@ export class Lease {
   }
 
   /** Fails the turn, unless it is already closing. */
-  async fail(cause: unknown): Promise<void> {
+  async fail(cause: unknown, streamed?: { text: string; reasoning: string }): Promise<void> {
     // A refusal would only hide the cause, which the caller throws on.
-    await this.post(["fail"], { reason: messageOf(cause) }, this.closing).catch(() => {});
+    await this.post(["fail"], { reason: messageOf(cause), ...streamed }, this.closing).catch(() => {});
     this.#closing.abort();
   }
 

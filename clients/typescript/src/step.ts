@@ -73,11 +73,12 @@ export class Step {
       else if (cut) await this.#record({ text: streams.text.text, reasoning: streams.reasoning.text, cut });
     } catch (error) {
       const [retry, overflow] = [error instanceof RetryError, error instanceof ContextOverflowError];
+      const streamed = { text: streams.text.text, reasoning: streams.reasoning.text };
       if (!retry && !overflow) {
-        await lease.fail(error);
+        await lease.fail(error, streamed);
         throw error;
       }
-      await lease.post(["fail"], { reason: messageOf(error), step: this.number, retry, overflow });
+      await lease.post(["fail"], { reason: messageOf(error), step: this.number, retry, overflow, ...streamed });
     }
   }
 

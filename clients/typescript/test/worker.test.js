@@ -37,6 +37,21 @@ describe("a hand-written loop", { concurrency: true }, () => {
     }
   });
 
+  test("hands over what a failed request had streamed", async () => {
+    const session = server.session();
+    const model = ({ emit }) => {
+      emit("Hm.", "reasoning");
+      emit("So far");
+      throw new Error("no quota");
+    };
+    const loop = async (turn) => {
+      for await (const step of turn) await step.request(model);
+    };
+    await assert.rejects(session.run(loop, { message: "Go." }), /no quota/);
+    const said = (await session.transcript()).entries.find((entry) => entry.role === "assistant");
+    assert.deepEqual([said.reasoning, said.text], ["Hm.", "So far"]);
+  });
+
   test("tells a tool its session", async () => {
     const session = server.session();
     await session.configure({ agent: "external", metadata: { tenant: "acme" }, workspace: "acme/site" });

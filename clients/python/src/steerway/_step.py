@@ -65,8 +65,10 @@ class AsyncStep:
                 await self._record({**streamed, "cut": "stop" if self._lease.stop else "urgent"})
             elif isinstance(end, RetryError | ContextOverflowError):
                 kind = "retry" if isinstance(end, RetryError) else "overflow"
-                await self._lease.record("fail", {"reason": sendable(str(end)), "step": self.number, kind: True})
+                await self._fail(streamed, {"reason": sendable(str(end)), kind: True})
             else:
+                with suppress(LostError):  # which would hide the cause
+                    await self._fail(streamed, {"reason": sendable(f"{type(end).__name__}: {end}")})
                 raise end
 
     async def run(self, tool: Callable[[Call], Awaitable[str]], *, detachable: Collection[str] = ()) -> None:
@@ -96,6 +98,9 @@ class AsyncStep:
 
     def _is_cut(self) -> bool:
         return self._lease.stop or self._lease.urgent_step == self.number
+
+    async def _fail(self, streamed: Reply, failure: dict[str, Any]) -> None:
+        await self._lease.record("fail", {**streamed, **failure, "step": self.number})
 
     async def _record(self, reply: Reply) -> None:
         body: dict[str, Any] = dict(reply)
