@@ -19,7 +19,7 @@ import (
 )
 
 func main() {
-	model := openai.Compatible("scripted", openai.Options{BaseURL: os.Args[len(os.Args)-1]})
+	model := must(openai.Compatible("scripted", openai.Options{BaseURL: os.Args[len(os.Args)-1]}))
 	rt := must(steerway.New(steerway.Config{
 		Store:  must(sqlite.Open(context.Background(), "steerway.db")),
 		Agents: []steerway.Agent{{Name: "default", Model: model, Hooks: []steerway.Hook{rejectPasswords}}},
