@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"regexp"
+	"slices"
 )
 
 const searchDescription = "Find the lines of text files that match a regular expression, as path:line:text. " +
-	"Passes over binary files, links, and the folders .git and node_modules."
+	"Passes over binary files and links, and over .git, node_modules, Python virtual environments and caches unless the path names them."
 
 const (
 	maxPattern = 1024 // bytes
@@ -72,6 +74,7 @@ func (s *search) inFolder(ctx context.Context, dir target, depth int) error {
 		var err error
 		switch name := entry.info.Name(); {
 		case name == ".git" || name == "node_modules":
+		case entry.info.IsDir() && s.isGenerated(entry):
 		case entry.info.IsDir():
 			err = s.inFolder(ctx, entry, depth+1)
 		case entry.info.Mode().IsRegular():
@@ -84,6 +87,15 @@ func (s *search) inFolder(ctx context.Context, dir target, depth int) error {
 			s.gap(err)
 		}
 		return nil
+	})
+}
+
+// isGenerated knows a folder by the mark that its maker leaves, as its name can
+// be anything. Its matches would fill the result ahead of the project's own.
+func (s *search) isGenerated(dir target) bool {
+	return slices.ContainsFunc([]string{"pyvenv.cfg", "CACHEDIR.TAG"}, func(mark string) bool {
+		_, err := s.folder.root.Lstat(filepath.Join(dir.path, mark))
+		return err == nil
 	})
 }
 

@@ -112,6 +112,14 @@ func TestListReadAndSearch(t *testing.T) {
 	s.refuses("search_files", args{"pattern": "("}, "RE2")
 }
 
+func TestSearchPassesOverGeneratedFoldersUnlessTheyAreNamed(t *testing.T) {
+	s := newSession(t, map[string]string{
+		"env/pyvenv.cfg": "", "env/lib/x.py": "load", "sub/target/CACHEDIR.TAG": "", "sub/target/x": "load", "target/x": "load",
+	})
+	s.gives("search_files", args{"pattern": "load"}, "target/x:1:load\n")
+	s.gives("search_files", args{"pattern": "load", "path": "env"}, "env/lib/x.py:1:load\n")
+}
+
 func TestASessionSelectsItsFolder(t *testing.T) {
 	s := newSession(t, map[string]string{"top": "x", "sub/inner": "x"})
 	for _, s.workspace = range []string{"sub", s.path("sub")} {
