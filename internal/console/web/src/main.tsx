@@ -1,5 +1,6 @@
 import { render } from "preact";
 import { App } from "./view/App";
+import { guardDoubleClicks } from "./view/clicks";
 import "./style/base.css";
 import "./style/layout.css";
 import "./style/picture.css";
@@ -8,5 +9,6 @@ import "./style/history.css";
 import "./style/cards.css";
 import "./style/composer.css";
 
+guardDoubleClicks();
 const root = document.getElementById("app");
 if (root) render(<App />, root);

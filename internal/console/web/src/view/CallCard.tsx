@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Session } from "../api/types";
 import { outputKey } from "../state/deltas";
 import { may, scopeFor } from "../state/grant";
@@ -10,6 +10,7 @@ import { Icon } from "./Icon";
 import { callStatusName, gistOf } from "./words";
 
 const drawnInputs = ["run_command", "edit_file", "write_file"];
+const askers = ["ask_human", "request_user_input"];
 
 export function CallCard({ live, item, session }: { live: Live; item: CallItem; session?: Session }) {
   const [chosen, choose] = useState<boolean>();
@@ -20,6 +21,11 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
   const drawn = drawnInputs.includes(item.tool);
   const worthALook = drawn ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
   const open = may("inspect") && (chosen ?? worthALook);
+  const isCommand = item.tool === "run_command";
+  const shown = useMemo(() => (output && isCommand ? asOnScreen(output) : output), [output, isCommand]);
+  // What a person answered is part of the conversation.
+  const answered = askers.includes(item.tool) && item.status === "completed";
+  const note = item.note?.replace(`[${item.status}]`, "").trim();
   const cancel = () => live.act("cancel it", "POST", [child ? "delegations" : "calls", item.id, "cancel"]);
   return (
     <article class="call" data-call={item.id}>
@@ -49,8 +55,8 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
       </div>
       {open && <CallInput tool={item.tool} input={item.input} />}
       {open && item.malformed && <Output text={item.malformed} />}
-      {output && <Output text={output} follow={running} hidden={!open} />}
-      {item.note && (open || !item.check) && <p class="note">{item.note.replace(`[${item.status}] `, "")}</p>}
+      {shown && <Output text={shown} follow={running || isCommand} hidden={!open && !answered} />}
+      {note && (open || !item.check) && <p class="note">{note}</p>}
       {item.check && <p class="note warning">It began and did not finish. Check what it left.</p>}
     </article>
   );
@@ -60,6 +66,15 @@ function statusOf({ status, cancelling, detached }: CallItem): string {
   if (status !== "running") return callStatusName(status);
   if (cancelling) return "cancelling";
   return detached ? "running in the background" : "running";
+}
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: These are the codes that colour or clear a line.
+const lineCodes = /\x1b\[[\d;:?]*[mKGhl]/g;
+
+/** Drops a command's colours, and keeps the last state of a line that it redrew. */
+function asOnScreen(output: string): string {
+  const lastState = (line: string) => line.split("\r").findLast(Boolean) ?? "";
+  return output.replace(lineCodes, "").split("\n").map(lastState).join("\n");
 }
 
 function Output({ text, follow, hidden }: { text: string; follow?: boolean; hidden?: boolean }) {

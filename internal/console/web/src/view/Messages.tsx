@@ -26,6 +26,16 @@ export function ModeLabel({ mode, urgent }: { mode: Mode; urgent?: boolean }) {
   );
 }
 
+/** A person's text. A long one scrolls by itself, so that a pasted log leaves room for what is around it. */
+export function Said({ text = "" }: { text?: string }) {
+  const long = text.length > 1000 || text.split("\n").length > 10;
+  return (
+    <p class={long ? "words long" : "words"} dir="auto" tabIndex={long ? 0 : undefined}>
+      {text}
+    </p>
+  );
+}
+
 export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
   return (
     <article class="bubble" data-message={item.id} data-mode={item.mode} data-redacted={item.redacted}>
@@ -35,9 +45,7 @@ export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
           read at turn {item.turn}, step {item.step}
         </span>
       </p>
-      <p class="words" dir="auto">
-        {item.text}
-      </p>
+      <Said text={item.text} />
       {!item.text && !item.parts?.length && <p class="meta">A subagent’s task is shown only with the scope inspect.</p>}
       <StoredImages session={live.id} content={item} />
       {live.tooLate.value.has(item.id) && <p class="warning">Too late to cancel: the agent had already read it. Steer to correct it.</p>}
@@ -76,9 +84,7 @@ export function Failure({ item, waiting }: { item: FailureItem; waiting: boolean
 export function Rejected({ item }: { item: RejectedItem }) {
   return (
     <article class="bubble rejected" data-message={item.id}>
-      <p class="words" dir="auto">
-        {item.text}
-      </p>
+      <Said text={item.text} />
       <p class="warning">Rejected, so the agent never saw it: {item.reason}</p>
     </article>
   );

@@ -8,7 +8,7 @@ import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 import { StoredImages } from "./Images";
 import { composing } from "./keys";
-import { ModeLabel } from "./Messages";
+import { ModeLabel, Said } from "./Messages";
 import { waitOf } from "./words";
 
 interface Props {
@@ -37,6 +37,13 @@ export function Pending({ live, desk }: Props) {
 
 function Bubble({ live, desk, message, followups }: Props & { message: Receipt; followups: Receipt[] }) {
   const [editing, setEditing] = useState(false);
+  const bubble = useRef<HTMLLIElement>(null);
+  // A long list scrolls, and what was just sent from here must not land out of sight.
+  useLayoutEffect(() => {
+    const list = bubble.current?.parentElement;
+    if (!list || !bubble.current || !desk.outgoing.peek().some(({ id }) => id === message.id)) return;
+    list.scrollBy(0, bubble.current.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom);
+  }, [desk, message.id]);
   const change = (edit: object) => live.act("change the message", "PATCH", ["messages", message.id], edit);
   const place = followups.indexOf(message);
   const cancel = () => {
@@ -49,18 +56,12 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
     </button>
   );
   return (
-    <li class="bubble unread" data-message={message.id} data-mode={message.mode}>
+    <li ref={bubble} class="bubble unread" data-message={message.id} data-mode={message.mode}>
       <p class="meta">
         <ModeLabel mode={message.mode} urgent={message.urgent} /> {message.sender && <bdi>from {message.sender} </bdi>}
         <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value.thread)}</span>
       </p>
-      {editing ? (
-        <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} />
-      ) : (
-        <p class="words" dir="auto">
-          {message.text}
-        </p>
-      )}
+      {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text} />}
       <StoredImages session={live.id} content={message} />
       <div class="actions" hidden={editing || !mayEdit(message)}>
         <button type="button" class="quiet" title="Cut in without waiting" onClick={() => change({ mode: "steer", urgent: true })}>
@@ -144,9 +145,7 @@ function Unconfirmed({ desk, message }: { desk: Desk; message: Outgoing }) {
         <ModeLabel mode={message.mode} urgent={message.urgent} />
         <span>{message.failed ? "Not confirmed" : message.accepted ? "Sent" : "Sending…"}</span>
       </p>
-      <p class="words" dir="auto">
-        {message.text}
-      </p>
+      <Said text={message.text} />
       {message.failed && (
         <div class="actions">
           <button type="button" class="quiet" onClick={() => desk.post(message)}>

@@ -46,6 +46,8 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
   const submit = (event: Event & { currentTarget: HTMLFormElement }) => {
     event.preventDefault();
     const form = event.currentTarget;
+    // Enter in the reason's box submits, and a reason belongs to a denial.
+    if (kind === "approval" && text.trim()) void decide(false);
     if (kind === "question") void post("answer", { text });
     if (kind !== "form") return;
     const found = readForm(schema, form);

@@ -55,8 +55,10 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
             <span class="state" data-status={compacting ? "running" : session.status}>
               {session.closed ? "Closed" : compacting ? "Compacting" : statusName(session.status)}
             </span>
-            <span class="identity clip">
-              {session.agent} · {id}
+            <span class="identity">
+              <span class="clip">
+                {session.agent} · {id}
+              </span>
             </span>
           </>
         )}
