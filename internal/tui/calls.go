@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,11 +85,11 @@ func (t *thread) showResult(result *event.CallFinished) {
 	switch {
 	case result.Status != event.CallCompleted:
 		t.page.add(paragraphs(callMargin, warning, strings.TrimSpace(render.Result(result)), t.page.width)...)
-		t.showOutput(result.Output)
+		t.showOutput(result.Output, result.Tool != "run_command")
 	case call.Tool == "edit_file" || call.Tool == "write_file":
 		t.showDiff(call.Input)
 	case call.Effect != event.Read || len(result.Calls) > 0:
-		t.showOutput(result.Output)
+		t.showOutput(result.Output, false)
 	}
 }
 
@@ -99,14 +100,34 @@ func lines(text string) []string {
 	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 }
 
-func (t *thread) showOutput(output string) {
-	all := lines(output)
+// lineCodes colour a line or clear it. Any other code is spelled out.
+var lineCodes = regexp.MustCompile(`\x1b\[[\d;:?]*[mKGhl]`)
+
+// outputLines drops an output's colours, and keeps the last state of a line that
+// was redrawn.
+func outputLines(output string) []string {
+	all := lines(lineCodes.ReplaceAllString(output, ""))
+	for i, line := range all {
+		line = strings.TrimRight(line, "\r")
+		all[i] = line[strings.LastIndexByte(line, '\r')+1:]
+	}
+	return all
+}
+
+// showOutput prints the end of an output. Its lines are cut at the edge, unless
+// they are an error's, which ends with what to do.
+func (t *thread) showOutput(output string, isError bool) {
+	all := outputLines(output)
 	if earlier := len(all) - resultLines; earlier > 0 {
 		t.page.print(callMargin, faint.Render("… "+render.Count(earlier, "earlier line")))
 		all = all[earlier:]
 	}
 	for _, line := range all {
-		t.page.add(clip(callMargin+faint.Render("┆ "+inert(line)), t.page.width))
+		if isError {
+			t.page.print(callMargin+faint.Render("┆ "), faint.Render(clip(inert(line), lineLimit)))
+		} else {
+			t.page.add(clip(callMargin+faint.Render("┆ "+inert(line)), t.page.width))
+		}
 	}
 }
 

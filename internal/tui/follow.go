@@ -148,7 +148,7 @@ func (m *model) watchSubagents() {
 		ctx := m.session
 		m.followers.Go(func() {
 			err := m.Link.Try(ctx, d.Session, func(request context.Context, s *client.Session) error {
-				return followSubagent(request, s, func(progress string) {
+				return followSubagent(request, s, d.Session, func(progress string) {
 					m.within(ctx, func() tea.Cmd { m.progress[d.Session] = progress; return nil })
 				})
 			})
@@ -164,7 +164,15 @@ func (m *model) watchSubagents() {
 	}
 }
 
-func followSubagent(ctx context.Context, s *client.Session, report func(string)) error {
+func followSubagent(ctx context.Context, s *client.Session, session string, report func(string)) error {
+	reply := &event.StepReplied{}
+	atCall := func(id string) {
+		for _, call := range reply.Calls {
+			if call.ID == id {
+				report(fmt.Sprintf("step %d · %s", reply.Step, render.Call(call, lineLimit)))
+			}
+		}
+	}
 	for e, err := range s.Events(ctx, 0) {
 		if err != nil {
 			return err
@@ -173,8 +181,12 @@ func followSubagent(ctx context.Context, s *client.Session, report func(string))
 		case *event.StepStarted:
 			report(fmt.Sprintf("step %d · thinking", b.Step))
 		case *event.StepReplied:
-			if len(b.Calls) > 0 {
-				report(fmt.Sprintf("step %d · %s", b.Step, render.Call(b.Calls[0], lineLimit)))
+			reply = b
+		case *event.CallStarted:
+			atCall(b.Call)
+		case *event.QuestionOpened:
+			if b.Session == session {
+				atCall(b.Call)
 			}
 		case *event.SessionClosed:
 			return nil

@@ -119,7 +119,7 @@ func (md *markdown) rows(line string, width int) []string {
 		return verbatim(margin, code, line, width)
 	}
 	if mark := headingMark.FindString(line); mark != "" {
-		return wrap(margin, bold.Render(line[len(mark):]), width)
+		return wrap(margin, bold.Render(unmarked(line[len(mark):])), width)
 	}
 	if quoted, is := strings.CutPrefix(line, "> "); is {
 		return wrap(margin+faint.Render("│ "), spans(quoted), width)
@@ -137,11 +137,25 @@ func (md *markdown) rows(line string, width int) []string {
 	return wrap(margin, spans(line), width)
 }
 
+// hangOf returns the margin of a line's rows after the first.
+func hangOf(line string) string {
+	if strings.HasPrefix(line, "> ") {
+		return "  " + faint.Render("│ ")
+	}
+	if mark := itemMark.FindStringSubmatch(line); mark != nil {
+		return strings.Repeat(" ", len(mark[1])+len(mark[2])+3)
+	}
+	return "  "
+}
+
 func spans(line string) string {
 	return spanMark.ReplaceAllStringFunc(line, func(span string) string {
 		if span[0] == '`' {
 			return code.Render(span[1 : len(span)-1])
 		}
-		return bold.Render(span[2 : len(span)-2])
+		return bold.Render(unmarked(span[2 : len(span)-2]))
 	})
 }
+
+// unmarked is for text that has one style as a whole.
+func unmarked(line string) string { return ansi.Strip(spans(line)) }

@@ -43,8 +43,9 @@ func (m *model) syncQuestions() {
 	for _, q := range m.info.Questions {
 		if m.sheets[q.ID] == nil {
 			s := &sheet{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
+			s.fillDefaults()
 			q.Schema = nil // the fields are drawn with their values
-			s.words, s.values = render.Question(q, m.info.ID), make([]string, len(s.fields))
+			s.words = render.Question(q, m.info.ID)
 			m.sheets[q.ID] = s
 		}
 	}
@@ -53,6 +54,28 @@ func (m *model) syncQuestions() {
 		s.printed = true
 		m.page.gap()
 		m.page.add(s.wording(m.page.width)...)
+	}
+}
+
+// fillDefaults starts each field at its default, as it would be typed.
+func (s *sheet) fillDefaults() {
+	var form struct {
+		Properties map[string]struct{ Default json.RawMessage }
+	}
+	_ = json.Unmarshal(s.Schema, &form) // a property of another shape has no default
+	s.values = make([]string, len(s.fields))
+	for i, field := range s.fields {
+		value := form.Properties[field.Name].Default
+		var word string
+		switch yes, clear := render.YesOrNo(string(value)); {
+		case clear && field.Type == "boolean" && len(field.Choices) == 0:
+			word = map[bool]string{true: "yes", false: "no"}[yes]
+		case json.Unmarshal(value, &word) != nil:
+			word = string(value)
+		}
+		if s.values[i] = word; i == 0 {
+			s.editor.set(word)
+		}
 	}
 }
 

@@ -31,6 +31,8 @@ type thread struct {
 	stop       *event.StopRequested
 	// excerpts names each pending message by how it begins.
 	excerpts map[string]string
+	// asked names each open question by what it is about.
+	asked map[string]string
 	// redactable holds the delivered messages that the model still sees.
 	redactable []delivered
 	compacting bool
@@ -39,7 +41,7 @@ type thread struct {
 }
 
 func newThread(p *page, session string) *thread {
-	t := &thread{page: p, calls: map[string]event.Call{}, excerpts: map[string]string{}}
+	t := &thread{page: p, calls: map[string]event.Call{}, excerpts: map[string]string{}, asked: map[string]string{}}
 	t.text.page, t.reasoning.page, t.reasoning.reasoning = p, p, true
 	t.timeline = render.NewTimeline(&t.lines, session)
 	return t
@@ -50,10 +52,11 @@ func (t *thread) show(e event.Event) {
 	t.showInbox(e.Body)
 	t.showTurn(e.Body)
 	t.showCall(e.Body)
+	t.showQuestion(e.Body)
 	t.showHistory(e.Body)
 	switch e.Body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.LeaseEnded, *event.StepFailed,
-		*event.InboxRejected, *event.CallDetached, *event.QuestionClosed,
+		*event.InboxRejected, *event.CallDetached,
 		*event.CompactionRequested, *event.CompactionStarted, *event.CompactionFinished, *event.CompactionFailed:
 		t.lines.Reset()
 		_ = t.timeline.Show(e) // a Builder cannot fail
@@ -79,6 +82,20 @@ func (t *thread) showInbox(body event.Body) {
 		t.page.gap()
 		t.page.print(bar, style.Render(render.Mode(b.Mode, false, false))+faint.Render(fmt.Sprintf(" · turn %d, step %d", b.Turn, b.Step)))
 		t.page.add(paragraphs(bar, plain, render.Said(b.Sender, b.Content), t.page.width)...)
+	}
+}
+
+func (t *thread) showQuestion(body event.Body) {
+	switch b := body.(type) {
+	case *event.QuestionOpened:
+		if t.asked[b.ID] = string(b.Kind); b.Kind == event.ApprovalQuestion {
+			t.asked[b.ID] = render.Call(event.Call{Tool: b.Tool, Input: b.Input}, excerptWidth+len(b.Tool))
+		}
+	case *event.QuestionClosed:
+		named := *b
+		named.ID = cmp.Or(t.asked[b.ID], "question") + " ·"
+		delete(t.asked, b.ID)
+		t.page.add(paragraphs("  ", faint, "· "+render.Resolution(&named), t.page.width)...)
 	}
 }
 

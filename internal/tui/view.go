@@ -192,7 +192,7 @@ func (m *model) callRows() (rows []string, at int) {
 		if r.subagent != "" {
 			rows = append(rows, callMargin+faint.Render(render.Line("subagent "+r.subagent+" · "+m.progress[r.subagent], lineLimit)))
 		}
-		tail := lines(r.tail)
+		tail := outputLines(r.tail)
 		for _, line := range tail[max(len(tail)-tailRows, 0):] {
 			rows = append(rows, callMargin+faint.Render("┆ "+inert(line)))
 		}
