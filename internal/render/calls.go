@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -55,6 +56,14 @@ func (t *Timeline) showCall(body event.Body) {
 	}
 }
 
+var colours = regexp.MustCompile(`\x1b\[[\d;:]*m`)
+
+// quoteOutput drops colours. Any other code is spelled out, as is one that two
+// deltas split.
+func (t *Timeline) quoteOutput(text string) {
+	t.quote(outputMargin, colours.ReplaceAllString(text, ""))
+}
+
 func (t *Timeline) showOutput(delta *event.Delta) {
 	// A reconnection repeats the output so far, and a slow reader misses some.
 	seen := t.outputs[delta.Call].length - delta.Offset
@@ -64,7 +73,7 @@ func (t *Timeline) showOutput(delta *event.Delta) {
 	if seen < 0 {
 		t.linef("    (some output is left out)")
 	}
-	t.quote(outputMargin, delta.Text[max(seen, 0):])
+	t.quoteOutput(delta.Text[max(seen, 0):])
 	t.outputs[delta.Call] = output{delta.Offset + len(delta.Text), strings.Clone(delta.Text[max(len(delta.Text)-tailBytes, 0):])}
 }
 
@@ -95,7 +104,7 @@ func (t *Timeline) showEnd(text string) {
 		t.linef("    (%s left out)", Count(earlier, "line"))
 		lines = lines[earlier:]
 	}
-	t.quote(outputMargin, strings.Join(lines, ""))
+	t.quoteOutput(strings.Join(lines, ""))
 	t.endLine()
 }
 
