@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -57,7 +59,7 @@ func When[In any](needsApproval func(In) bool) func(Proposal) bool {
 
 // NewTool makes a tool whose schema comes from the struct In: a field is
 // required unless its json tag says omitempty or omitzero, and its jsonschema
-// tag describes it. Input that does not fit is a failed result, and run is not
+// tag describes it; null leaves an optional one out. Input that does not fit is a failed result, and run is not
 // called. A string result goes to the model as it is, any other as JSON.
 //
 // NewTool panics if In has no JSON Schema.
@@ -107,6 +109,12 @@ func decodeInput[In any](schema *jsonschema.Resolved, input json.RawMessage) (in
 	var value any
 	if err := json.Unmarshal(input, &value); err != nil {
 		return in, err
+	}
+	if fields, isObject := value.(map[string]any); isObject {
+		// Models often write null for an optional field that they leave out.
+		maps.DeleteFunc(fields, func(name string, field any) bool {
+			return field == nil && !slices.Contains(schema.Schema().Required, name)
+		})
 	}
 	if err := schema.Validate(value); err != nil {
 		return in, err

@@ -74,8 +74,8 @@ func main() {
 	parser := kong.Must(&commands{}, kong.Name("steerway"), kong.Description(description),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}))
 	args := os.Args[1:]
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(1, len(args)):], "--help")
 	}
 	command, err := parser.Parse(args)
 	if err != nil {

@@ -26,11 +26,7 @@ func (f operationFlags) apply(opts *host.Options) (err error) {
 	}
 	opts.Concurrency, opts.MetricsAddr, opts.OTLPEndpoint = f.Concurrency, f.MetricsAddr, f.OTLPEndpoint
 	if f.EraseIdleAfter != "" {
-		age := strings.ToLower(f.EraseIdleAfter)
-		if days, err := strconv.ParseUint(strings.TrimSuffix(age, "d"), 10, 32); err == nil && strings.HasSuffix(age, "d") {
-			age = strconv.FormatUint(days*24, 10) + "h"
-		}
-		if opts.EraseIdleAfter, err = time.ParseDuration(age); err != nil || opts.EraseIdleAfter < 0 {
+		if opts.EraseIdleAfter, err = parseAge(f.EraseIdleAfter); err != nil || opts.EraseIdleAfter < 0 {
 			return exitWith(exitUsage, "--erase-idle-after: %q is not an age; give one such as 30d or 12h", f.EraseIdleAfter)
 		}
 	}
@@ -40,4 +36,13 @@ func (f operationFlags) apply(opts *host.Options) (err error) {
 		opts.Logger = slog.New(slog.NewJSONHandler(os.Stderr, level))
 	}
 	return nil
+}
+
+// parseAge reads a duration, or a whole number of days.
+func parseAge(age string) (time.Duration, error) {
+	age = strings.ToLower(age)
+	if days, err := strconv.ParseUint(strings.TrimSuffix(age, "d"), 10, 32); err == nil && strings.HasSuffix(age, "d") {
+		age = strconv.FormatUint(days*24, 10) + "h"
+	}
+	return time.ParseDuration(age)
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 )
 
 type runCommand struct {
-	Prompt  []string `arg:"" optional:"" help:"The task. With - or nothing, it is read from standard input."`
+	Prompt  []string `arg:"" optional:"" help:"The task. A last -, or no task at all, stands for standard input."`
 	Session string   `placeholder:"ID" help:"The session to continue or create (default: a new one)."`
 	JSON    bool     `help:"Print the receipt and the turn as JSON."`
 	serverFlags
@@ -36,7 +37,8 @@ On a terminal it puts approvals, questions and forms to you. Without one it prin
 Examples:
 
     steerway run "Summarise the README"
-    git diff | steerway run --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1
+    git diff | steerway run "Review this" -
+    steerway run --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1 "Fix the tests"
     steerway run --session notes --json "What did we decide?"`
 }
 
@@ -66,7 +68,7 @@ func (c runCommand) Run(sig signals) error {
 		c.warnOfIgnored(conn)
 		var res result
 		err = conn.Use(sig.second, func(ctx context.Context) (err error) {
-			res, err = j.run(ctx, sig.first, conn.Session(j.session))
+			res, err = j.run(ctx, sig.first, conn)
 			return err
 		})
 		if err == nil {
@@ -87,6 +89,7 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 	if len(words) == 0 && !isTerminal(os.Stdin) {
 		words = []string{"-"}
 	}
+	warnOfUnreadInput(words)
 	prompt, err := messageText(ctx, words)
 	if err != nil {
 		return nil, err
@@ -108,10 +111,14 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 }
 
 // run is safe to repeat. The end of interrupt stops the work.
-func (j *job) run(ctx, interrupt context.Context, session *client.Session) (res result, err error) {
+func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, err error) {
+	session := conn.Session(j.session)
 	info, err := session.Configure(ctx, event.Settings{Workspace: j.workspace})
 	if err != nil {
 		return res, err
+	}
+	if conn.Host != nil && !slices.Contains(conn.Host.Agents, info.Agent) {
+		return res, fmt.Errorf("session %s has the agent %q, and nothing here would run it; give the --config that defines it", j.session, info.Agent)
 	}
 	if _, err := session.Send(ctx, j.message); err != nil {
 		return res, err

@@ -17,7 +17,7 @@ import (
 
 type sendCommand struct {
 	sessionFlags
-	Text   []string `arg:"" optional:"" help:"The message. With -, it is read from standard input."`
+	Text   []string `arg:"" optional:"" help:"The message. A last - stands for standard input."`
 	Mode   string   `placeholder:"MODE" help:"followup (the default), steer, inject or interrupt."`
 	ID     string   `placeholder:"ID" help:"The message's id. Sent again under it, the message is stored once."`
 	Urgent bool     `help:"Steer now: cut the model's reply short instead of waiting for it."`
@@ -90,6 +90,7 @@ func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {
 		return m, exitWith(exitUsage, "there is no message; give the session and then the text, as in: steerway send demo Hello")
 	}
 	m = event.Message{ID: cmp.Or(c.ID, newMessageID()), Mode: event.Mode(c.Mode), Urgent: c.Urgent, Turn: c.Turn, Sender: c.Sender}
+	warnOfUnreadInput(c.Text)
 	if m.Text, err = messageText(ctx, c.Text); err != nil || len(c.Image) == 0 {
 		return m, err
 	}

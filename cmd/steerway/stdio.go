@@ -25,21 +25,34 @@ func printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// messageText joins the words of a command line. A lone "-" is standard input.
+// messageText joins the words of a command line. A last "-" is standard input,
+// which follows any others as a paragraph of its own.
 func messageText(ctx context.Context, words []string) (string, error) {
 	text := strings.Join(words, " ")
-	if text == "-" {
+	if endsOnInput(words) {
 		data, err := readAll(ctx, os.Stdin)
 		if err != nil {
 			return "", fmt.Errorf("cannot read standard input: %w", err)
 		}
-		text = strings.TrimPrefix(string(data), "\ufeff")
+		if text = strings.TrimPrefix(string(data), "\ufeff"); len(words) > 1 {
+			text = strings.Join(words[:len(words)-1], " ") + "\n\n" + text
+		}
 	}
 	// JSON would replace the stray bytes without a word.
 	if !utf8.ValidString(text) {
 		return "", errors.New("the message is not UTF-8 text; convert it, with iconv for example")
 	}
 	return text, nil
+}
+
+func endsOnInput(words []string) bool { return len(words) > 0 && words[len(words)-1] == "-" }
+
+// warnOfUnreadInput is for a person's pipeline. A program that starts this one often
+// leaves it a pipe that never ends, so none is read unasked.
+func warnOfUnreadInput(words []string) {
+	if in, err := os.Stdin.Stat(); err == nil && in.Mode()&os.ModeCharDevice == 0 && isTerminal(os.Stderr) && !endsOnInput(words) {
+		notef("standard input is not read; to send it too, end the command with -")
+	}
 }
 
 // readAll gives up when ctx ends, since a signal does not end a read.

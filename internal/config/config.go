@@ -140,6 +140,9 @@ func syntaxError(path string, data []byte, err error) error {
 	} else if !strings.Contains(problem, "anchor") && !strings.Contains(problem, "control characters") {
 		path += ":1" // the parser numbers every line but the first; those two have none
 	}
+	if strings.HasPrefix(problem, "did not find expected") { // the parser then names the start of the block
+		problem += " in the block that begins here"
+	}
 	return fmt.Errorf("%s: not valid YAML: %s; check the indentation, and put quotes around text that has a colon", path, problem)
 }
 

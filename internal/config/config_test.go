@@ -82,6 +82,7 @@ func TestAnErrorNamesTheLineAndTheFix(t *testing.T) {
 		"agents:\n  a:\n    tools: [x, X]\n":       `c.yaml:3: "X" is in tools twice`,
 		"agents:\n  a:\n    on_failure: go\n":      "c.yaml:3: on_failure must be hold or continue",
 		"agents:\n  a:\n    steer_advisory: off\n": `c.yaml:3: steer_advisory must be text; write ""`,
+		"agents:\n  a:\n    gate: off\n   x: y\n":  "in the block that begins here",
 		"agents:\n  a:\n    instructions: a: b\n":  "c.yaml:3: not valid YAML",
 		"limits:\n  text_bytes: 1MB\n":             "c.yaml:2: text_bytes must be a whole number",
 		"agents:\n  a:\n    gate: on\n":            "c.yaml:3: gate must be irreversible, write or off",

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/pgtest"
 )
 
 func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
@@ -157,6 +158,15 @@ func TestABackupOfARunningServerContinuesItsSession(t *testing.T) {
 	u.ok("backup", "offline.db")
 	u.serve(m.flags("--data", u.dir, "--workspace", t.TempDir())...)
 	equal(t, m.next().said(), []string{"one", "two"})
+}
+
+func TestABackupNeverCopiesALeftoverFileForPostgreSQL(t *testing.T) {
+	u, address := newUser(t), pgtest.New(t).URL(t)
+	contains(t, u.fails(1, "backup", "copy.db"), "has no database", "--data")
+	u.serve().kill()
+	contains(t, u.with("STEERWAY_DB="+address).fails(1, "backup", "copy.db"), "pg_dump")
+	u.serve("--db", address)
+	contains(t, u.fails(1, "backup", "copy.db"), "pg_dump")
 }
 
 func TestAServerBoundsItsTurnsAndErasesIdleSessions(t *testing.T) {

@@ -27,10 +27,19 @@ func TestRunPrintsOnlyTheAnswerAndContinuesASession(t *testing.T) {
 	p := u.start(m.run("--session", "s", "hello", "there")...).exits(0)
 	equal(t, []string{p.stdout.String(), p.stderr.String()}, []string{"You said: hello there\n", ""})
 	equal(t, u.piping("piped\n").ok(m.run()...), "You said: piped\n")
+	equal(t, u.piping("piped\n").ok(m.run("Review", "this", "-")...), "You said: Review this\n\npiped\n")
 	got := asJSON[result](u.piping("again"), m.run("--session", "s", "-")...)
 	equal(t, []any{got.Turn.Turn, got.Turn.Text, got.Receipt.State}, []any{2, "You said: again", event.MessageCompleted})
 	contains(t, u.fails(2, m.run()...), "there is no prompt")
 	contains(t, u.fails(1, "sessions"), "no server is running")
+}
+
+func TestRunRefusesASessionWhoseAgentItLacks(t *testing.T) {
+	u, m := newUser(t), newModel(t, echo)
+	u.write("c.yaml", "agents: {reviewer: {}}")
+	u.ok(m.run("--config", "c.yaml", "--session", "s", "one")...)
+	contains(t, u.fails(1, m.run("--session", "s", "two")...), `the agent "reviewer"`, "--config")
+	equal(t, asJSON[result](u, m.run("--config", "c.yaml", "--session", "s", "three")...).Turn.Turn, 2)
 }
 
 func TestRunPutsTheOutcomeInItsExitStatus(t *testing.T) {

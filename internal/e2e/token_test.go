@@ -16,7 +16,7 @@ func TestAScopedTokenWorksInTheCommandsAndTheClient(t *testing.T) {
 	s := u.serve()
 	contains(t, u.fails(2, "token", "--name", "ana", "--scopes", "read"), "--prefix")
 	contains(t, u.fails(1, "token", "--name", "ana", "--prefix", "", "--scopes", "raed"), `"raed"`)
-	token := strings.TrimSpace(u.ok("token", "--name", "ana", "--prefix", "acme:", "--scopes", "read,send", "--ttl", "1h"))
+	token := strings.TrimSpace(u.ok("token", "--name", "ana", "--prefix", "acme:", "--scopes", "read,send", "--ttl", "7d"))
 	grant := must(must(client.New(s.url, token)).Grant(t.Context()))
 	equal(t, grant, event.Grant{Name: "ana", Prefix: "acme:", Scopes: []event.Scope{"read", "send"}, Expires: grant.Expires})
 

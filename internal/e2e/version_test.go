@@ -35,6 +35,12 @@ func TestVersionIsPrintedThreeWays(t *testing.T) {
 	equal(t, len(u.files()), 0)
 }
 
+func TestHelpIsACommandToo(t *testing.T) {
+	u := newUser(t)
+	equal(t, u.ok("help"), u.ok("--help"))
+	equal(t, u.ok("help", "send"), u.ok("send", "--help"))
+}
+
 func TestTheFormatIsTheLatestMigrationOfBothStores(t *testing.T) {
 	format := asJSON[versions](newUser(t), "version").Format
 	for _, store := range []string{"sqlite", "postgres"} {

@@ -61,6 +61,8 @@ type Host struct {
 	Token, TokenSource string
 	// Database names the PostgreSQL database, if any, without its password.
 	Database string
+	// Agents names those that it has.
+	Agents []string
 	// Failed gets the error if it stops listening by itself.
 	Failed <-chan error
 
@@ -121,6 +123,9 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	defer undo(db.Close)
 
 	h = &Host{TokenSource: tokenVariable, mcp: servers, observer: telemetry.New(opts.Logger)}
+	for _, agent := range plan.agents {
+		h.Agents = append(h.Agents, agent.Name)
+	}
 	if shared, is := db.(replicaStore); is {
 		h.Database = shared.String()
 	}
@@ -143,6 +148,7 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	h.Owner = Owner{
 		URL: localURL(*h.Addr), PID: os.Getpid(),
 		Agent: plan.agents[0].Name, Model: plan.model, AutoApprove: opts.AutoApprove, Temporary: opts.Temporary,
+		Replica: h.Database != "",
 	}
 	withdraw, err := opts.Folder.announce(h.Owner)
 	if err != nil {

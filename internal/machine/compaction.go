@@ -191,11 +191,14 @@ func (c FinishCompaction) decide(d *decision, s *State) (again bool, err error) 
 	}
 	d.emit(s, failed)
 	if t := s.Turn; t != nil && t.Overflowed && !again {
-		d.fail(s, fmt.Sprintf("the request does not fit the model's context window, and history could not be compacted: %s. "+
-			"Redact a large message, or use a model with a larger window. The provider said: %s",
-			failed.Reason, eventAs[*event.StepFailed](d, s, t.Overflow).Reason), false)
+		d.fail(s, overflowReason("and history could not be compacted: "+failed.Reason, eventAs[*event.StepFailed](d, s, t.Overflow).Reason), false)
 	}
 	return again, nil
+}
+
+func overflowReason(despite, providerSaid string) string {
+	return fmt.Sprintf("the request does not fit the model's context window, %s. "+
+		"Redact a large message, or use a model with a larger window. The provider said: %s", despite, providerSaid)
 }
 
 // dropCompaction ends one that is running, and forgets one that was asked for.

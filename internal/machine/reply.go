@@ -191,7 +191,7 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 		failed := &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: reason, Overflow: c.Overflow}
 		if c.Retry && t.Ending == nil {
 			if failed.RetryAt = d.retryAt(t, c.After); failed.RetryAt.IsZero() {
-				reason = fmt.Sprintf("%s (gave up after %d attempts)", reason, t.Retries+1)
+				reason += t.whyNoRetry(c.After)
 			}
 		}
 		if c.Text != "" || c.Reasoning != "" {
@@ -202,9 +202,19 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 		if !failed.RetryAt.IsZero() || c.Overflow && d.policy(s).Window > 0 && t.Overflows <= maxOverflows {
 			return None{}, nil
 		}
+		if c.Overflow && t.Overflows > maxOverflows {
+			reason = overflowReason("even with history compacted", reason)
+		}
 	}
 	d.fail(s, reason, c.Hook)
 	return None{}, nil
+}
+
+func (t *Turn) whyNoRetry(asked time.Duration) string {
+	if t.Retries < maxRetries && asked > 0 {
+		return fmt.Sprintf(" (it asked for a wait of %v, and a turn waits %v in all)", asked.Round(time.Second), maxRetryWait)
+	}
+	return fmt.Sprintf(" (gave up after %d attempts)", t.Retries+1)
 }
 
 // retryAt returns when to try again, or zero if the retries are used up.

@@ -100,8 +100,8 @@ func (c Interrupt) check(d *decision, s *State) error {
 	if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn) {
 		return errTurnMismatch(s, c.Turn)
 	}
-	if c.Message != nil && !c.Clear {
-		return d.checkRoom(s, event.Followup)
+	if c.Message != nil && !c.Clear && d.checkRoom(s, event.Followup) != nil {
+		return event.ErrInboxFull.Errorf("nothing was stopped, as session %q has no room for the stop's message; stop without one, or with clear", s.ID)
 	}
 	return nil
 }

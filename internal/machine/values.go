@@ -16,7 +16,7 @@ import (
 
 var (
 	// validatorsPath leaves of a validator's error the field and the fault.
-	validatorsPath = strings.NewReplacer("validating root: ", "", "validating /properties/", "")
+	validatorsPath = strings.NewReplacer("validating root: ", "", "validating /properties/", "", "<invalid reflect.Value>", "null")
 	// validatorsNumbers finds those in "minimum: -3/1 is less than 0.000000".
 	validatorsNumbers = regexp.MustCompile(`: (-?\d+/\d+)( is [a-z ]+ )(-?\d+\.\d+)$`)
 )

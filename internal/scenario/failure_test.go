@@ -63,6 +63,12 @@ func TestPassingModelErrors(t *testing.T) {
 		h.saw("task", "> Half", "!")
 		equal(h, "text", h.firstTurnEnded(event.Completed).Text, "Half and the rest")
 	})
+	runCase(t, "a wait that is too long is named", func(h *harness) {
+		h.start(breakOff("", overloaded(time.Hour)))
+		h.send(event.Followup, "task")
+		h.wait("task", event.MessageUnanswered)
+		h.contains(h.firstTurnEnded(event.Failed).Reason, "asked for a wait of 1h")
+	})
 	runCase(t, "the retry outlasts a crash, and takes a steer", func(h *harness) {
 		h.start(breakOff("", overloaded(time.Minute)))
 		h.send(event.Followup, "task")
@@ -99,6 +105,22 @@ func TestPassingModelErrors(t *testing.T) {
 		equal(h, "wait", time.Since(began).Round(time.Minute), 5*time.Minute)
 		h.asked(2)
 	})
+}
+
+func TestNullLeavesOutOnlyAnOptionalField(t *testing.T) {
+	type input struct {
+		Count int `json:"count"`
+		Limit int `json:"limit,omitempty"`
+	}
+	for given, result := range map[string]string{`{"count":2,"limit":null}`: "= 2", `{"count":null}`: "= failed"} {
+		runCase(t, given, func(h *harness) {
+			h.agent.Tools = []steerway.Tool{steerway.NewTool("typed", "", event.Read, func(_ context.Context, _ *steerway.Call, in input) (int, error) {
+				return in.Count + in.Limit, nil
+			})}
+			h.startCalls(event.Call{Tool: "typed", Input: []byte(given)})
+			h.finished(result)
+		})
+	}
 }
 
 func TestBadCallFailsAndTheTurnGoesOn(t *testing.T) {

@@ -292,6 +292,18 @@ func TestInboxFullOfInjectsStillTakesASteer(t *testing.T) {
 	})
 }
 
+func TestAStopWhoseMessageHasNoRoomSaysThatNothingStopped(t *testing.T) {
+	run(t, func(h *harness) {
+		h.limits.Pending = 1
+		h.startBusy()
+		h.send(event.Followup, "queued")
+		_, err := h.s.Interrupt(h.ctx, event.Stop{Message: &event.Message{Text: "instead"}})
+		h.refused(err, event.ErrInboxFull)
+		h.contains(err.Error(), "nothing was stopped")
+		equal(h, "the status", h.info().Status, event.Running)
+	})
+}
+
 func TestSendersAreNamedOnceThereAreTwo(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()

@@ -22,6 +22,9 @@ func parseAllowList(entries []string) (allowList, error) {
 	var list allowList
 	for _, entry := range entries {
 		words, err := plainWords(strings.TrimSpace(entry))
+		if strings.ContainsAny(entry, "“”‘’") {
+			err = errors.New("it has curly quotes, which neither YAML nor a shell takes for quotes")
+		}
 		if err != nil {
 			return nil, fmt.Errorf(`the allow entry %q cannot be used: %w; give the first words of a command, such as "go test"`, entry, err)
 		}

@@ -44,7 +44,7 @@ func TestAllow(t *testing.T) {
 			t.Errorf("%s needs no approval", input)
 		}
 	}
-	for _, entry := range []string{"", " ", "go *", "go test; true", "A=b go", "go '"} {
+	for _, entry := range []string{"", " ", "go *", "go test; true", "A=b go", "go '", "“go test”"} {
 		if _, err := Tools(Options{Allow: []string{entry}}); err == nil || !strings.Contains(err.Error(), "allow entry") {
 			t.Errorf("the entry %q gave %v", entry, err)
 		}
