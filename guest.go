@@ -63,8 +63,12 @@ func (l *Lease) lostIfDeleted(ctx context.Context, err error) error {
 	if !errors.Is(err, event.ErrNotFound) {
 		return err
 	}
-	if _, err := do(ctx, &l.session, machine.GetPosition{}); errors.Is(err, event.ErrNotFound) {
+	// Another session may have its id by now.
+	switch _, gone := do(ctx, &l.session, machine.GetLease{Fence: l.fence}); {
+	case errors.Is(gone, event.ErrNotFound) || errors.Is(gone, event.ErrLeaseLost):
 		return event.ErrLeaseLost.Errorf("session %q was deleted, and its lease with it", l.session.id)
+	case gone != nil:
+		return gone
 	}
 	return err
 }

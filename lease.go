@@ -77,6 +77,9 @@ func (rt *Runtime) take(ctx context.Context, head store.Head, turn int) (*event.
 	g, err := l.enter(ctx)
 	if err != nil {
 		_ = l.Release(whole) // if this fails, the lease expires
+		if errors.Is(err, event.ErrNotFound) || errors.Is(err, event.ErrLeaseLost) {
+			err = nil // it was deleted meanwhile
+		}
 		return nil, err
 	}
 	defer g.leave()

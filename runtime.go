@@ -124,8 +124,14 @@ func New(config Config) (*Runtime, error) {
 		MaxWorkers: cmp.Or(l.Concurrency, 10_000), Agents: own, External: external, Work: rt.work, Logger: rt.logger,
 		EraseIdleAfter: config.EraseIdleAfter,
 	})
-	rt.running, rt.abort = context.WithCancelCause(context.Background())
+	var abort context.CancelCauseFunc
+	rt.running, abort = context.WithCancelCause(context.Background())
 	rt.draining, rt.drain = context.WithCancelCause(rt.running)
+	// Draining must end first: a loop that returns before it has is taken to have failed.
+	rt.abort = func(cause error) {
+		rt.drain(cause)
+		abort(cause)
+	}
 	if err := rt.scheduler.Start(); err != nil {
 		return nil, fmt.Errorf("steerway: the store cannot be used: %w", err)
 	}

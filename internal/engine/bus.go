@@ -29,6 +29,8 @@ type note struct {
 	Seq     int64  `json:"q,omitempty"`
 	// Due is the agent of a changed session that needs a worker.
 	Due string `json:"a,omitempty"`
+	// For is how long a wayNote stands. One without it takes the last back.
+	For time.Duration `json:"f,omitempty"`
 
 	Lease string       `json:"e,omitempty"`
 	Delta *event.Delta `json:"d,omitempty"`
@@ -39,6 +41,7 @@ const (
 	changedNote = "changed" // the session's log has grown, or is gone
 	watchNote   = "watch"   // somebody watches the session: send its deltas
 	joinNote    = "join"    // the same, and send the text so far too
+	wayNote     = "way"     // hold this tree's commits back, as another node's keep losing to them
 	deltaNote   = "delta"   // of a stream that was open at Seq
 
 	unplacedNote  = "unplaced"  // a worker sent this node a piece of the stream with no offset
@@ -147,6 +150,8 @@ func (e *Engine) Listen(ctx context.Context) {
 			if n.Due != "" {
 				e.Due(n.Due)
 			}
+		case n.Kind == wayNote:
+			e.noteWay(n)
 		case f == nil:
 		case n.Kind == watchNote || n.Kind == joinNote:
 			f.relay(n.Kind == joinNote)

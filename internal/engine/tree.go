@@ -28,8 +28,9 @@ const (
 // one. If the store refuses a batch, they are read again and every unanswered
 // command is decided anew.
 type tree struct {
-	engine *Engine
-	root   string
+	engine  *Engine
+	root    string
+	contest contest
 
 	// Guarded by the engine's lock.
 	users     int
@@ -148,6 +149,10 @@ func (t *tree) submit(o *op) {
 	case fault != nil:
 		t.halt([]*op{o}, fault)
 		return
+	case o.command == nil:
+		// Its session has just been read anew. If it is busy, checking it again would fail batch after batch.
+		t.answer(o, nil)
+		return
 	case errors.Is(o.err, machine.ErrNotYet):
 		if o.Persistent || o.OfWorker {
 			o.changed = t.decided.wait()
@@ -231,6 +236,8 @@ func (t *tree) halt(failed []*op, cause error) {
 		case isPanic && o.panics >= maxPanics:
 			t.engine.Failed(o.session, cause)
 			t.answer(o, event.ErrUnreadable.Errorf("session %q was left as it is, because its log cannot be used: %v", o.session, panicked.value))
+		case isConflict && t.contest.isAsking() && !o.Persistent && isClosed(t.engine.closing):
+			t.answer(o, ErrClosed) // or a shutdown could wait for ever
 		case isPanic || isConflict || t.waitsOutOutage(o):
 			again = append(again, o)
 		default:
@@ -275,6 +282,7 @@ func (t *tree) flush() {
 			t.restart()
 		default:
 			t.flushing = false
+			t.stopAsking()
 			return
 		}
 	}
@@ -284,10 +292,18 @@ func (t *tree) commit() {
 	b := t.open
 	t.open, t.flight = nil, b
 	ops, tx := b.ops, b.seal()
-	t.unlock()
+	// Of two nodes that both ask, neither gives way: one of them wins the next try.
+	yields := t.engine.link != nil && !t.contest.isAsking()
+	if t.unlock(); yields {
+		t.giveWay()
+	}
 	err := t.engine.commit(tx, b.commit)
 	t.mustLock()
-	t.flight = nil
+	if t.flight = nil; errors.Is(err, store.ErrConflict) {
+		t.lost()
+	} else {
+		t.stopAsking()
+	}
 	if err != nil {
 		t.halt(ops, err)
 		return
@@ -311,6 +327,9 @@ func (t *tree) restart() {
 	}
 	t.wakeAll()
 	for _, o := range queue {
+		if o.Lazy && !o.Persistent {
+			o.command = nil // a Refresh
+		}
 		o.Lazy = false // if its caller is still there, it is waiting
 		t.submit(o)
 	}

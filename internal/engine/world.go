@@ -55,7 +55,9 @@ func (w *world) run(o *op) (changes []*machine.Change, fault error) {
 }
 
 func must(err error) {
-	if errors.Is(err, event.ErrUnreadable) {
+	// Neither is an outage. A log that is gone was deleted by another node, and a panic
+	// has the state read anew.
+	if errors.Is(err, event.ErrUnreadable) || errors.Is(err, event.ErrNotFound) {
 		panic(err)
 	}
 	if err != nil {
