@@ -32,7 +32,8 @@ func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bo
 			finish.Result, err = plan.Summarise(t.summariser(&finish.Usage))
 			return err
 		})
-		if err != nil && asking.Err() != nil {
+		// A shutdown may end the request's own context before it ends asking.
+		if err != nil && (asking.Err() != nil || t.session.rt.draining.Err() != nil) {
 			return true, nil // Next finds the stop or the shutdown
 		}
 		if err != nil {

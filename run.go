@@ -98,9 +98,8 @@ func (s *Step) runCall(ctx context.Context, asked event.Call, call *Call) (err e
 // nil, the call already has its result, such as skipped or denied, or the turn
 // is parked; either way the model is told in the next step's history.
 func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
-	t := s.turn
 	for {
-		started, err := command(ctx, t, machine.Start{Fence: t.taken.Fence, Step: s.number, Call: id}, t.beginning())
+		started, err := s.start(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -115,8 +114,29 @@ func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 			return call, nil
 		}
 		call.end(nil)
-		return nil, s.finish(ctx, id, event.CallNotStarted, "")
+		return nil, s.finish(context.WithoutCancel(ctx), id, event.CallNotStarted, "")
 	}
+}
+
+// start waits for its answer once a shutdown has begun, even if ctx ends. It could not
+// be repeated then, and a start that is stored and not heard of makes its call unknown.
+func (s *Step) start(ctx context.Context, id string) (machine.Started, error) {
+	if err := ctx.Err(); err != nil {
+		return machine.Started{}, err
+	}
+	t := s.turn
+	waiting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		if t.session.rt.draining.Err() == nil {
+			cancel()
+		}
+	})()
+	started, err := command(waiting, t, machine.Start{Fence: t.taken.Fence, Step: s.number, Call: id}, t.beginning())
+	if errors.Is(err, context.Canceled) {
+		err = ctx.Err()
+	}
+	return started, err
 }
 
 func (s *Step) newCall(id string, started machine.Started) *Call {
@@ -138,9 +158,11 @@ func (s *Step) newCall(id string, started machine.Started) *Call {
 
 // Finish records how a call that Start returned has ended. Output and callErr
 // mean what they do when [Tool.Run] returns them. If callErr is [ErrAsked], Start
-// the call again: the answer may come before the turn parks.
+// the call again: the answer may come before the turn parks. The result is recorded
+// even if ctx has ended.
 func (s *Step) Finish(ctx context.Context, call *Call, output string, callErr error) error {
 	defer call.end(nil)
+	ctx = context.WithoutCancel(ctx)
 	if suspended, ok := errors.AsType[*suspension](callErr); ok {
 		callErr = s.suspend(ctx, call.ID, suspended)
 		if !errors.Is(callErr, event.ErrInvalid) && !errors.Is(callErr, event.ErrTooLarge) {

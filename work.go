@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/store"
@@ -28,22 +29,27 @@ func (rt *Runtime) work(head store.Head) error {
 	defer cancel()
 	if turn == 0 {
 		_, err := t.Next(ctx) // which compacts, and finds nothing more to do
-		t.end(err)
-		return nil
+		return t.end(err)
 	}
-	t.end(t.guard(func() error { return t.agent.Loop(ctx, t) }))
-	return nil
+	return t.end(t.guard(func() error { return t.agent.Loop(ctx, t) }))
 }
 
-// end leaves no lease behind a loop that has returned, whatever it did.
-func (t *Turn) end(loopErr error) {
+// end leaves no lease behind a loop that has returned, whatever it did, unless the turn
+// cannot even be failed because a log of its tree is unreadable. Given back, it would
+// be taken again at once; the scheduler sets it aside, and reclaims it later.
+func (t *Turn) end(loopErr error) error {
 	rt, ctx := t.session.rt, context.Background()
 	if rt.draining.Err() == nil && (t.hold == nil || !t.hold.IsOver()) {
-		t.fail(ctx, loopErr)
+		if err := t.fail(ctx, loopErr); errors.Is(err, event.ErrUnreadable) {
+			if t.hold != nil {
+				t.hold.Close()
+			}
+			return err
+		}
 	}
 	if t.hold == nil {
 		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
-		return
+		return nil
 	}
 	defer t.hold.Close()
 	select {
@@ -54,9 +60,10 @@ func (t *Turn) end(loopErr error) {
 		t.calls.Wait()
 		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
 	}
+	return nil
 }
 
-func (t *Turn) fail(ctx context.Context, cause error) {
+func (t *Turn) fail(ctx context.Context, cause error) error {
 	if cause == nil {
 		cause = errors.New("the loop returned while its turn was still open")
 	}
@@ -66,7 +73,9 @@ func (t *Turn) fail(ctx context.Context, cause error) {
 			fail.Text, fail.Reasoning = t.step.streamed()
 		}
 	}
-	if _, err := command(ctx, t, fail, finally); err == nil {
+	_, err := command(ctx, t, fail, finally)
+	if err == nil {
 		t.startHolding()
 	}
+	return err
 }

@@ -236,8 +236,8 @@ func (t *tree) halt(failed []*op, cause error) {
 		case isPanic && o.panics >= maxPanics:
 			t.engine.Failed(o.session, cause)
 			t.answer(o, event.ErrUnreadable.Errorf("session %q was left as it is, because its log cannot be used: %v", o.session, panicked.value))
-		case isConflict && t.contest.isAsking() && !o.Persistent && isClosed(t.engine.closing):
-			t.answer(o, ErrClosed) // or a shutdown could wait for ever
+		case isConflict && !o.Persistent && t.isHopeless():
+			t.answer(o, errContested)
 		case isPanic || isConflict || t.waitsOutOutage(o):
 			again = append(again, o)
 		default:

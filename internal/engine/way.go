@@ -3,23 +3,30 @@ package engine
 import (
 	"maps"
 	"time"
+
+	"github.com/steerway/steerway/event"
 )
 
 // A command that looks at many busy subagents, as a stop does, can take longer to read
 // them than other nodes take to change one, and would then conflict for ever. So a node
 // that keeps losing asks the others to hold that tree's commits back for its next try.
-// Only speed rests on this: the store still checks every commit.
+// No guarantee rests on this: the store still checks every commit. If the bus loses the
+// request, callers are refused after maxContest.
 const (
 	askAfter = 3 // conflicts in a row
 	minWay   = 50 * time.Millisecond
 	maxWay   = 5 * time.Second
+
+	maxContest = 15 * time.Second
 )
+
+var errContested = event.ErrUnavailable.Errorf("nothing was changed, as other nodes keep writing to this session or its subagents first; try again, or at another node")
 
 // A contest is a tree's part in that.
 type contest struct {
 	// Guarded by the turnstile.
-	conflicts  int
-	conflicted time.Time
+	conflicts         int
+	began, conflicted time.Time
 
 	// Guarded by the engine's lock: until when each other node has asked for way.
 	askers  map[string]time.Time
@@ -28,9 +35,17 @@ type contest struct {
 
 func (c *contest) isAsking() bool { return c.conflicts >= askAfter }
 
+// isHopeless reports whether to give up the commands that have a caller to tell.
+func (t *tree) isHopeless() bool {
+	return t.contest.isAsking() && (time.Since(t.contest.began) > maxContest || isClosed(t.engine.closing))
+}
+
 // lost counts a conflict, and asks for twice as long as the try took.
 func (t *tree) lost() {
 	c := &t.contest
+	if c.conflicts == 0 {
+		c.began = time.Now()
+	}
 	took := time.Since(c.conflicted)
 	if c.conflicts, c.conflicted = c.conflicts+1, time.Now(); c.isAsking() {
 		t.engine.link.send(note{Kind: wayNote, Session: t.root, For: minWay + 2*min(took, maxWay)})

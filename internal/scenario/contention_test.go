@@ -22,7 +22,7 @@ func (s distantStore) Heads(ctx context.Context, q store.Query) ([]store.Head, e
 
 // startBusyTeam has one node run subagents that never rest, and returns the lead's
 // session at two others, which cannot read them all before one has changed.
-func (h *harness) startBusyTeam() (b, c *steerway.Session) {
+func (h *harness) startBusyTeam() (bus *busStore, b, c *steerway.Session) {
 	const width = 12
 	h.agent.Tools = []steerway.Tool{
 		{Name: "look", Effect: event.Read, Run: func(context.Context, *steerway.Call) (string, error) { return "seen", nil }},
@@ -43,16 +43,16 @@ func (h *harness) startBusyTeam() (b, c *steerway.Session) {
 	})
 	db := h.openStore()
 	h.Cleanup(func() { h.ok(db.Close()) })
-	bus := &busStore{Store: db}
+	bus = &busStore{Store: db}
 	h.s = h.runtime(bus).Session("s")
 	h.send(event.Followup, "task")
 	time.Sleep(500 * time.Millisecond)
-	return h.runtime(distantStore{bus}).Session("s"), h.runtime(distantStore{bus}).Session("s")
+	return bus, h.runtime(distantStore{bus}).Session("s"), h.runtime(distantStore{bus}).Session("s")
 }
 
 func TestStopsAtOtherNodesGetThroughToBusySubagents(t *testing.T) {
 	runOn(t, newSQLite(t), func(h *harness) {
-		b, c := h.startBusyTeam()
+		_, b, c := h.startBusyTeam()
 		soon, cancel := context.WithTimeout(h.ctx, 5*time.Second)
 		defer cancel()
 		other := background(h, func() (event.Report, error) { return c.Interrupt(soon, event.Stop{}) })
@@ -64,7 +64,7 @@ func TestStopsAtOtherNodesGetThroughToBusySubagents(t *testing.T) {
 
 func TestAWaitOnBusySubagentsHoldsUpNoSteerAtItsNode(t *testing.T) {
 	runOn(t, newSQLite(t), func(h *harness) {
-		b, _ := h.startBusyTeam()
+		_, b, _ := h.startBusyTeam()
 		answered := background(h, func() (event.Receipt, error) { return b.Wait(h.ctx, "task", event.UntilDone) })
 		time.Sleep(time.Second)
 		soon, cancel := context.WithTimeout(h.ctx, time.Second)
@@ -72,5 +72,18 @@ func TestAWaitOnBusySubagentsHoldsUpNoSteerAtItsNode(t *testing.T) {
 		h.must(b.Steer(soon, "look at the tests"))
 		h.stop(event.Stop{})
 		h.must(answered())
+	})
+}
+
+func TestWithNoBusAStopThatKeepsLosingIsRefusedAndHoldsNothingUp(t *testing.T) {
+	runOn(t, newSQLite(t), func(h *harness) {
+		bus, b, _ := h.startBusyTeam()
+		bus.cut.Store(true)
+		soon, cancel := context.WithTimeout(h.ctx, 20*time.Second)
+		defer cancel()
+		_, err := b.Interrupt(soon, event.Stop{})
+		h.refused(err, event.ErrUnavailable)
+		h.must(b.Steer(soon, "wrap up"))
+		equal(h, "the stop where they run", h.stop(event.Stop{}).Outcome, event.Interrupted)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/steerwaytest"
 	"github.com/steerway/steerway/store"
@@ -111,5 +112,43 @@ func TestASessionWithADamagedRowIsUnreadableAndCanBeDeleted(t *testing.T) {
 		h.refused(err, event.ErrUnreadable)
 		h.ok(h.s.Delete(h.ctx))
 		h.must(h.s.Inject(h.ctx, "anew"))
+	})
+}
+
+func TestASubagentOfAnUnreadableLeadIsSetAside(t *testing.T) {
+	runOn(t, newSQLite(t), func(h *harness) {
+		h.agent.Tools = []steerway.Tool{{Name: "delegate", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
+			return "", call.Delegate("work", "")
+		}}}
+		h.limits.Concurrency = 1
+		working := newHold()
+		h.start(say("", call("delegate")), working.Before(say("done")))
+		h.send(event.Followup, "task")
+		h.reach(working)
+		h.addUnknownEvent("s")
+		settle()
+		working.Release()
+		settle()
+
+		soon, cancel := context.WithTimeout(h.ctx, time.Minute)
+		defer cancel()
+		other := h.rt.Session("other")
+		h.must(other.Send(h.ctx, event.Message{ID: "m", Text: "hello"}))
+		if _, err := other.Wait(soon, "m", event.UntilDone); err != nil {
+			h.Error("the subagent has kept the worker:", err)
+		}
+
+		h.ok(h.rt.Close())
+		h.store = &tappedStore{Store: h.openStore()}
+		h.store.disturb(func(_ [][]store.Write, apply func() error) error {
+			time.Sleep(10 * time.Millisecond) // or a loop would keep the clock from moving
+			return apply()
+		})
+		before := h.head("s~1").Seq
+		h.rt = h.runtime(h.store)
+		time.Sleep(10 * time.Second)
+		if grown := h.head("s~1").Seq - before; grown > 5 {
+			h.Errorf("its log grew by %d events in 10 s", grown)
+		}
 	})
 }

@@ -34,7 +34,7 @@ type Config struct {
 	// workers take.
 	Agents, External []string
 	// Work takes a session's lease, if it is still free, and runs it to its end.
-	// Its error says why it could not take it.
+	// Its error says why it could not take it, or end it.
 	Work   func(store.Head) error
 	Logger *slog.Logger
 }
