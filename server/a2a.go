@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/steerway/steerway/event"
@@ -59,10 +60,13 @@ func serveA2A(x *exchange) error {
 	defer w.close()
 	a2a.Serve(w, r, a2a.Request{
 		Runtime: x.server.rt, Caller: a2aCaller{x}, Sender: x.caller.Name, Prefix: x.caller.Prefix,
-		Waiting: waiting, KeepAlive: x.server.patience.quiet,
+		Waiting: waiting, KeepAlive: min(x.server.patience.quiet, a2aKeepAlive),
 	})
 	return nil
 }
+
+// a2aKeepAlive is below the 5 s after which the Python SDK gives up by default.
+const a2aKeepAlive = 3 * time.Second
 
 type a2aCaller struct{ x *exchange }
 

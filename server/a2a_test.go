@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -212,6 +213,24 @@ func TestA2AStreamsATaskAndTakesASteer(t *testing.T) {
 	p.fails(unsupported, "SubscribeToTask", named("s/m"))
 	p.fails(notCancelable, "CancelTask", named("s/m"))
 	p.want(404, "GET "+s+"/messages/late", "")
+}
+
+func TestA2AJoinsAReplyThatBrokeOffToItsRest(t *testing.T) {
+	half, rest := steerwaytest.NewHold(), steerwaytest.NewHold()
+	breaks := func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+		emit(steerway.Chunk{Text: "Half"})
+		return event.Reply{}, &steerway.RetryError{Err: errors.Join(half.Wait(ctx), io.ErrUnexpectedEOF), After: time.Millisecond}
+	}
+	p := serve(t, steerway.Agent{Model: steerwaytest.NewModel(breaks, rest.After(steerwaytest.Say(" and the rest.")))}).peer()
+	p.say(atOnce(post("m", "s", "Go.")))
+	<-half.Reached()
+	next := p.updates("SubscribeToTask", named("s/m"))
+	equal(t, []string{next(), next()}, []string{"task working", `"Half" append=false last=false`})
+	half.Release()
+	equal(t, []string{next(), next()}, []string{`"" append=true last=false`, `" and the rest." append=true last=false`})
+	rest.Release()
+	equal(t, []string{next(), next()}, []string{`"" append=true last=true`, "completed"})
+	equal(t, gist(p.task("GetTask", "s/m")), "completed Half and the rest.")
 }
 
 func TestA2AQueuesWithdrawsStopsAndResumesTasks(t *testing.T) {

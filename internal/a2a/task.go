@@ -35,7 +35,9 @@ type task struct {
 
 	questions []*question
 	history   []event.Entry
-	reply     string
+	// reply is the turn's text. If it broke off, the next continues it.
+	reply    string
+	brokeOff bool
 }
 
 type question struct {
@@ -151,9 +153,13 @@ func (t *task) applyBegun(e event.Event) {
 		t.remember(event.Entry{Role: event.UserRole, ID: b.ID, Content: b.Content})
 	case *event.StepReplied:
 		if b.Text != "" {
-			t.reply = b.Text
+			if !t.brokeOff {
+				t.reply = ""
+			}
+			t.reply += b.Text
 			t.remember(event.Entry{Role: event.AssistantRole, ID: t.idOf("reply", e.Seq), Content: event.Content{Text: b.Text}})
 		}
+		t.brokeOff = b.Cut == event.CutByError
 	case *event.QuestionOpened:
 		t.questions = append(t.questions, &question{Question: b.Question})
 	case *event.QuestionClosed:
