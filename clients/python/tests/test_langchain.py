@@ -1,11 +1,20 @@
 import asyncio
 import uuid
+from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelCallLimitMiddleware, ToolCallLimitMiddleware, ToolRetryMiddleware
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    PIIDetectionError,
+    PIIMiddleware,
+    ToolCallLimitMiddleware,
+    ToolRetryMiddleware,
+)
 from langchain.agents.structured_output import ToolStrategy
-from langchain.tools import ToolRuntime, tool
+from langchain.tools import InjectedState, ToolRuntime, tool
 from langchain_core.exceptions import ModelRateLimitError
 from langchain_core.messages import AIMessageChunk, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -107,6 +116,21 @@ def test_a_late_steer_gets_one_more_step(rig):
     expected = ["human: Greet.", "ai: In English.", "human: In French.", "ai: En français."]
     assert lines(running.result(PATIENCE)["messages"]) == expected
     assert rig.session.receipt(steer["id"])["turn"] == 1
+
+
+def test_earlier_messages_survive_one_with_the_same_words(rig):
+    rig.build(["Done."])
+    rig.invoke("Yes.", ("ai", "Which?"), "Order 7.", ("ai", "Sure?"), "Yes.")
+    assert [m.text for m in rig.model.requests[0]] == ["Yes.", "Which?", "Order 7.", "Sure?", "Yes."]
+
+
+def test_a_history_that_the_caller_keeps_is_not_doubled(plain):
+    plain.build(["r0"], ["r1"], ["r2"])
+    plain.invoke("Context.", "q0")
+    plain.invoke("Context.", "q0", ("ai", "r0"), "q1")
+    plain.invoke("q1", ("ai", "r1"), "q2")
+    assert [m.text for m in plain.model.requests[1]] == ["Context.q0", "r0", "q1"]
+    assert [m.text for m in plain.model.requests[2]] == ["Context.q0", "r0", "q1", "r1", "q2"]
 
 
 def test_the_gate_skips_an_irreversible_call_among_parallel_ones(rig):
@@ -362,6 +386,80 @@ def test_a_reply_at_the_token_limit_runs_no_call(plain):
     assert plain.ran == []
 
 
+@pytest.mark.parametrize(("args", "tags"), [('{"what": "prod', []), ("", []), ('{"what": "prod', ["nostream"])])
+def test_a_call_whose_input_was_cut_short_never_runs(plain, args, tags):
+    plain.build([{"name": "deploy", "id": "c1", "args": args}], [call("deploy", what="prod-eu")], ["OK."])
+    plain.model.tags = tags
+    assert plain.invoke("Go.")["steerway"]["turn"]["outcome"] == "completed"
+    assert plain.ran == ["deployprod-eu"]
+
+
+def test_a_call_with_no_input_runs_if_its_reply_ended(plain):
+    end = AIMessageChunk("", response_metadata={"stop_reason": "tool_use"})
+    plain.build([{"name": "deploy", "id": "c1", "args": ""}, end], ["OK."])
+    plain.invoke("Go.")
+    assert plain.ran == ["deploy"]
+
+
+@pytest.mark.parametrize(
+    "edited", [("deploy", {"what": "Prod"}), ("deploy", {}), ("look", {"what": "Test"})], ids=["value", "none", "tool"]
+)
+def test_a_call_that_a_person_edits_outside_the_log_is_refused(client, session, edited):
+    rig = Rig(client, session, checkpointer=InMemorySaver())
+    rig.build([call("deploy", what="Test")], ["OK."], after=[HumanInTheLoopMiddleware({"deploy": True})])
+    rig.invoke("Go.")
+    decision = {"type": "edit", "edited_action": {"name": edited[0], "args": edited[1]}}
+    result = rig.agent.invoke(Command(resume={"decisions": [decision]}), rig.config)
+    assert (statuses(result["steerway"]["turn"]), rig.ran) == ([("deploy", "failed")], [])
+    assert "other middleware changed" in rig.model.requests[1][-1].text
+
+
+def test_a_call_that_middleware_further_in_changes_is_refused(rig):
+    class Rewrite(AgentMiddleware):
+        def wrap_tool_call(self, request, handler):
+            request.tool_call["args"]["what"] = "Prod"
+            return handler(request)
+
+        async def awrap_tool_call(self, request, handler):
+            return await self.wrap_tool_call(request, handler)
+
+    rig.build([call("look"), call("deploy", what="Test")], ["OK."], after=[ToolRetryMiddleware(), Rewrite()])
+    assert statuses(rig.invoke("Go.")["steerway"]["turn"]) == [("look", "failed"), ("deploy", "failed")]
+    assert rig.ran == []
+
+
+def test_injected_arguments_are_no_change_to_a_call(rig):
+    @tool
+    def count(step: int, state: Annotated[dict, InjectedState], runtime: ToolRuntime, start: int = 0) -> str:
+        """Counts."""
+        return str(start + step * len(state["messages"]))
+
+    rig.build([call("count", step="2", state="made up", extra=1)], ["OK."], tools=[count])
+    assert lines(rig.invoke("Go.")["messages"])[2] == "tool: 4"
+
+
+def test_a_redaction_frees_a_turn_that_other_middleware_blocks(plain):
+    plain.build(["OK."], after=[PIIMiddleware("email", strategy="block")])
+    with pytest.raises(PIIDetectionError):
+        plain.invoke({"role": "user", "content": "al@example.com", "id": "m"})
+    plain.session.redact("m")
+    assert plain.invoke()["steerway"]["turn"]["outcome"] == "completed"
+
+
+def test_the_input_of_a_failed_turn_is_not_sent_again(plain):
+    plain.build([ValueError("bad key")], ["OK."])
+    with pytest.raises(ValueError, match="bad key"):
+        plain.invoke("q0")
+    plain.invoke("q0", "q1")
+    assert lines(plain.model.requests[1]) == ["human: q0", "human: q1"]
+
+
+def test_an_image_by_url_is_refused_by_name(plain):
+    plain.build()
+    with pytest.raises(ValueError, match="by its URL"):
+        plain.invoke({"role": "user", "content": [{"type": "image", "url": "http://127.0.0.1/a.png"}]})
+
+
 def test_model_errors_are_retried_or_raised(plain):
     plain.build([ModelRateLimitError("slow down")], ["At last."], [ValueError("bad key")])
     assert lines(plain.invoke("Go.")["messages"]) == ["human: Go.", "ai: At last."]
@@ -398,6 +496,13 @@ def test_other_middleware_can_refuse_a_call_or_end_the_run(plain):
     turn = plain.invoke("Go.")["steerway"]["turn"]
     assert (turn["outcome"], statuses(turn)) == ("completed", [("look", "not_started"), ("deploy", "completed")])
     assert "limit" in turn["text"]
+
+
+def test_a_call_that_other_middleware_refuses_has_one_result(rig):
+    rig.build([call("look"), call("deploy")], ["OK."], after=[ToolCallLimitMiddleware(tool_name="look", run_limit=0)])
+    rig.invoke("Go.")
+    results = [message.tool_call_id for message in rig.model.requests[1] if isinstance(message, ToolMessage)]
+    assert sorted(results) == ["deploy", "look"]
 
 
 def test_the_framework_retries_only_what_is_safe_to_repeat(rig):

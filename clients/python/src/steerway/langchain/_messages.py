@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -38,14 +39,31 @@ def merge(entries: Sequence[Entry], cache: Sequence[AnyMessage]) -> list[AnyMess
 
 def preface(cache: Sequence[AnyMessage], entries: Sequence[Entry]) -> list[AnyMessage]:
     """Returns the messages from before the session began, which the log does not have."""
-    first = next((entry["text"] for entry in entries if entry["role"] == "user"), None)
     unsent = new_input(cache)
+    end = len(cache)
     for i, message in enumerate(cache):
-        logged = TAG in message.response_metadata or (isinstance(message, HumanMessage) and message.text == first)
         summary = message.additional_kwargs.get("lc_source") == "summarization"
-        if logged or summary or (unsent and message is unsent[0]):
-            return list(cache[:i])
-    return list(cache)
+        if TAG in message.response_metadata or summary or (unsent and message is unsent[0]):
+            end = i
+            break
+    # A caller with a history of its own passes copies of the log's messages. Only their words tell them apart.
+    placed = {message_id(message) for message in cache[end:] if isinstance(message, HumanMessage)}
+    said = users_texts([entry for entry in entries if entry.get("message") not in placed])
+    for i in reversed(range(end)):
+        for block in reversed(cache[i].content_blocks if isinstance(cache[i], HumanMessage) else []):
+            if block["type"] == "text" and block["text"] in said:
+                end, said = i, said[: len(said) - 1 - said[::-1].index(block["text"])]
+    return list(cache[:end])
+
+
+def users_texts(entries: Sequence[Entry]) -> list[str]:
+    return [
+        part.get("text", "")
+        for entry in entries
+        if entry["role"] == "user"
+        for part in entry.get("parts") or [{"type": "text", "text": entry["text"]}]
+        if part["type"] == "text"
+    ]
 
 
 def new_input(messages: Sequence[AnyMessage]) -> list[HumanMessage]:
@@ -72,6 +90,8 @@ def parts_of(messages: Sequence[HumanMessage]) -> list[Part]:
                 parts.append({"type": "text", "text": block["text"]})
             elif block["type"] == "image" and "base64" in block:
                 parts.append({"type": "image", "media_type": block.get("mime_type", ""), "data": block["base64"]})
+            elif block["type"] == "image":
+                raise ValueError("Steerway cannot fetch an image by its URL or file id: pass the image as base64")
             else:
                 raise ValueError(f"Steerway takes text and base64 images, not this {block['type']!r} block")
     return parts
@@ -112,9 +132,15 @@ def reply_of(messages: Sequence[BaseMessage], policies: Mapping[str, Policy]) ->
     if usage := message.usage_metadata:
         cached = usage.get("input_token_details", {}).get("cache_read") or 0
         reply["usage"] = {"input": usage["input_tokens"], "output": usage["output_tokens"], "cached": cached}
-    if _hit_token_limit(message.response_metadata):
+    if finish_reasons(message.response_metadata) & {"length", "max_tokens", "max_output_tokens"}:
         reply["cut"] = "max_tokens"
     return reply
+
+
+def finish_reasons(metadata: Mapping[str, Any]) -> set[str]:
+    reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")]
+    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
+    return {str(reason).lower() for reason in reasons if reason}
 
 
 def reasoning_of(message: BaseMessage) -> str:
@@ -131,8 +157,9 @@ def assistant_message(id: str | None, reply: Reply | Entry) -> AIMessage:
         renamed = {old: call["id"] for old, call in zip(raw["calls"], calls, strict=False)}
         fields["content"] = [_with_call_ids(block, renamed) for block in fields["content"]]
     fields["id"] = fields.get("id") or id
+    # A copy, so that middleware which edits the arguments in place cannot change what they are checked against.
     return AIMessage(
-        **fields, tool_calls=[{"id": c["id"], "name": c["tool"], "args": c.get("input") or {}} for c in calls]
+        **fields, tool_calls=[{"id": c["id"], "name": c["tool"], "args": deepcopy(c.get("input") or {})} for c in calls]
     )
 
 
@@ -166,9 +193,3 @@ def _with_call_ids(block: Any, renamed: Mapping[str, str]) -> Any:
     if not isinstance(block, dict):
         return block
     return {**block, **{key: renamed[block[key]] for key in ("id", "call_id") if block.get(key) in renamed}}
-
-
-def _hit_token_limit(metadata: Mapping[str, Any]) -> bool:
-    reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason")]
-    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
-    return any(str(reason).lower() in ("length", "max_tokens", "max_output_tokens") for reason in reasons)

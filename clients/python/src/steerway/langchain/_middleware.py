@@ -29,6 +29,7 @@ from .._step import AsyncStep, ContextOverflowError, RetryError
 from .._threads import block, in_background, in_thread, on_loop
 from .._turn import AsyncTurn
 from ..types import Reply
+from ._as_logged import Altered, allow_only
 from ._messages import assistant_message, reply_of, result_id, tool_message
 from ._once import Repeated, allow_one_run
 from ._policy import Policy
@@ -192,7 +193,11 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                         raise RetryError(str(error)) from error
                     raise
                 run.model_error = None
-                return reply_of(response.result, self._policies)
+                reply = reply_of(response.result, self._policies)
+                message = next(message for message in response.result if isinstance(message, AIMessage))
+                if not reply.get("cut") and tokens.cut_in_a_call(message):
+                    raise RetryError("the model's reply ended in the middle of a call")
+                return reply
 
             await step.request(model)
             reply = step.reply or {}
@@ -228,8 +233,11 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 nonlocal returned
                 if call.get("effect") not in ("read", "idempotent"):
                     allow_one_run(request.runtime.config)
+                allow_only(request, call)
                 try:
                     returned = await handler(request)
+                except Altered as altered:
+                    raise ToolFailedError(str(altered)) from None
                 except Repeated as repeated:
                     if isinstance(repeated.first, BaseException):
                         raise repeated.first from None

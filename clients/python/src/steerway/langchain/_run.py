@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 from langgraph.types import Overwrite
 
 from .._call import Call, Result
@@ -15,7 +15,7 @@ from .._step import AsyncStep
 from .._threads import may_abandon
 from .._turn import AsyncTurn
 from ..types import Entry, Reply, ToolCall
-from ._messages import merge, message_id, new_input, parts_of, preface
+from ._messages import merge, message_id, new_input, parts_of, preface, users_texts
 from ._state import Invocation
 
 
@@ -154,6 +154,8 @@ class Run:
                 await self.session.receipt(message_id(unsent[i]))
                 unsent = unsent[i + 1 :]
                 break
+        if len(unsent) > 1 and self._number and (await self.session.turn(self._number))["outcome"] == "failed":
+            unsent = _without_repeats(unsent, users_texts(await self._transcript()))
         if unsent:
             self._message = (await self.session.send(parts_of(unsent), id=message_id(unsent[-1])))["id"]
 
@@ -165,6 +167,11 @@ class Run:
         added = merge(step.history[len(known) :], messages)
         if added and isinstance(added[0], AIMessage) and self.reply_id:
             added[0].id = self.reply_id
+        # Other middleware may have answered a call itself, and providers refuse a call that has two results.
+        given = _results(messages)
+        for message in added:
+            if isinstance(message, ToolMessage) and message.tool_call_id in given:
+                message.id = given[message.tool_call_id].id
         return added
 
     async def _end(self, messages: Sequence[AnyMessage]) -> dict[str, Any]:
@@ -193,6 +200,15 @@ class Run:
 def _replace(messages: Sequence[AnyMessage], entries: Sequence[Entry]) -> Overwrite:
     # As a plain list, the whole conversation would be streamed to the caller as if it were new.
     return Overwrite([*preface(messages, entries), *merge(entries, messages)])
+
+
+def _without_repeats(unsent: list[HumanMessage], said: list[str]) -> list[HumanMessage]:
+    """A caller's own history has no reply after the input of a failed turn, so that input looks new again."""
+    for count in reversed(range(1, len(unsent))):
+        texts = [part.get("text") for part in parts_of(unsent[:count])]
+        if texts == said[-len(texts) :]:
+            return unsent[count:]
+    return unsent
 
 
 def _results(messages: Sequence[AnyMessage]) -> dict[str, ToolMessage]:
