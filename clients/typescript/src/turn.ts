@@ -15,6 +15,8 @@ export class Turn implements AsyncIterable<Step> {
   readonly instructions?: string;
   readonly workspace?: string;
 
+  /** @internal The abort signal of the framework that runs the turn. */
+  frameworkSignal?: AbortSignal;
   readonly #lease: Lease;
   #history: readonly Entry[] = [];
   #seq?: number;

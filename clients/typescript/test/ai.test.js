@@ -224,6 +224,14 @@ for (const [name, framework] of Object.entries(frameworks)) {
       assert.deepEqual([outcome, reason, model.requests.length], ["failed", "HTTP 401", 3]);
     });
 
+    test("a call whose input was cut short never runs", async () => {
+      const ran = [];
+      const deploy = tool({ inputSchema: z.object({ cents: z.number().default(1) }), execute: ({ cents }) => ran.push(cents) });
+      const model = scripted([call("deploy", ""), { finish: "other" }], [call("deploy", '{"cents": 12')], [call("deploy", { cents: 1250 })], ["Done."]);
+      const run = await server.session().run(agent(model, { tools: { deploy } }), { message: "Go." });
+      assert.deepEqual([statuses(run), ran], [["deploy failed", "deploy completed"], [1250]]);
+    });
+
     test("a reply that reaches the token limit runs none of its calls", async () => {
       const model = scripted(["Deploying", call("deploy"), { finish: "length" }]);
       const run = await server.session().run(agent(model, { tools: { deploy: simple(assert.fail) } }), { message: "Go." });
@@ -330,6 +338,14 @@ test("the caller's abortSignal fails the turn, and is not retried", async () => 
   const model = scripted([() => caller.abort(new Error("the caller left")), ({ abortSignal }) => aborted(abortSignal)]);
   await assert.rejects(session.run((turn) => generateText({ model, abortSignal: caller.signal, ...steered(turn) }), { message: "Go." }), /the caller left/);
   assert.equal((await session.turn(1)).outcome, "failed");
+});
+
+test("a timeout of streamText fails the turn, and is what run throws", async () => {
+  const session = server.session();
+  const model = scripted(["Half", ({ abortSignal }) => aborted(abortSignal)]);
+  const loop = (turn) => streamText({ model, timeout: 500, ...steered(turn) }).consumeStream();
+  await assert.rejects(session.run(loop, { message: "Go." }), { name: "TimeoutError" });
+  assert.match((await session.turn(1)).reason, /timeout/);
 });
 
 const tools = { read: simple(() => "read") };

@@ -41,6 +41,9 @@ export function steered<Tools extends ToolSet = Record<never, never>>(turn: Turn
     effects,
     instructions: turn.instructions,
     usersContext: undefined,
+    onRequest(signal) {
+      turn.frameworkSignal = signal;
+    },
     async advance() {
       context.step = (await steps.next()).value ?? undefined;
       return context.step;

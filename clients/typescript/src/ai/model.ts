@@ -16,6 +16,7 @@ export interface Context {
   tools: ToolSet;
   effects: Partial<Record<string, Effect>>;
   usersContext: unknown;
+  onRequest(signal: AbortSignal | undefined): void;
 }
 
 type Ask = (options: CallOptions, request: ModelRequest) => PromiseLike<Generated>;
@@ -60,6 +61,7 @@ export function steeredModel(model: Model, context: Context): Model {
  * with no calls, so the step that a late or an urgent steer opens must happen inside the same request.
  */
 async function answer(context: Context, options: CallOptions, ask: Ask): Promise<Generated> {
+  context.onRequest(options.abortSignal);
   const offered = options.toolChoice?.type === "none" ? [] : (options.tools ?? []);
   const active = Object.fromEntries(Object.entries(context.tools).filter(([name]) => offered.some((tool) => tool.name === name)));
   let last = unfinished("");
