@@ -13,7 +13,8 @@ import (
 
 const (
 	maxGroup = 512
-	// So many are worth a commit beside the one in flight, rather than a wait for it.
+	// So many are worth a commit beside the one in flight, rather than a wait for it, if
+	// that has no more. Groups of one size keep both this process and the database busy.
 	secondGroup = 16
 	// A transaction of this many bytes commits alone, so that a group of small
 	// ones is never as slow as it is.
@@ -104,7 +105,8 @@ type committer struct {
 
 	mu      sync.Mutex
 	waiting []*request
-	writers int
+	// writers counts the groups in flight, and writing their transactions.
+	writers, writing int
 }
 
 type request struct {
@@ -136,11 +138,11 @@ func (c *committer) commit(tx []store.Write) error {
 // nextGroup returns nil unless a group may set out now.
 func (c *committer) nextGroup() []*request {
 	n := min(len(c.waiting), maxGroup)
-	if n == 0 || c.writers > 0 && (c.writers > 1 || !c.overlaps || n < secondGroup) {
+	if n == 0 || c.writers > 0 && (c.writers > 1 || !c.overlaps || n < max(secondGroup, c.writing)) {
 		return nil
 	}
 	group := c.waiting[:n:n]
-	c.waiting, c.writers = c.waiting[n:], c.writers+1
+	c.waiting, c.writers, c.writing = c.waiting[n:], c.writers+1, c.writing+n
 	return group
 }
 
@@ -152,7 +154,7 @@ func (c *committer) writeGroup(group []*request) (next []*request) {
 	clear(group)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.writers--
+	c.writers, c.writing = c.writers-1, c.writing-len(group)
 	return c.nextGroup()
 }
 
