@@ -23,6 +23,8 @@ type Turn struct {
 	taken   machine.Take
 	// hold is nil until the lease is known to be on disk.
 	hold *engine.Hold
+	// lost says that the last try to cross a boundary found no such lease or session.
+	lost bool
 	step *Step
 	// moreInstructions is set before the first step.
 	moreInstructions string
@@ -79,7 +81,7 @@ func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 	}
 	for {
 		boundary, err := command(ctx, t, next, t.beginning())
-		if err != nil {
+		if t.lost = errors.Is(err, event.ErrLeaseLost) || errors.Is(err, event.ErrNotFound); err != nil {
 			return boundary, err
 		}
 		t.startHolding()

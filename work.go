@@ -39,7 +39,9 @@ func (rt *Runtime) work(head store.Head) error {
 // be taken again at once; the scheduler sets it aside, and reclaims it later.
 func (t *Turn) end(loopErr error) error {
 	rt, ctx := t.session.rt, context.Background()
-	if rt.draining.Err() == nil && (t.hold == nil || !t.hold.IsOver()) {
+	// A lease that seemed lost may yet land, in a commit that was given up on. That is
+	// no fault of the turn's, so it is only given back.
+	if rt.draining.Err() == nil && (t.hold == nil && !t.lost || t.hold != nil && !t.hold.IsOver()) {
 		if err := t.fail(ctx, loopErr); errors.Is(err, event.ErrUnreadable) {
 			if t.hold != nil {
 				t.hold.Close()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/store"
 )
 
 func TestSendersAreRefusedAtOnceBehindALoopThatWaitsOutAnOutage(t *testing.T) {
@@ -73,6 +74,37 @@ func TestRunHeedsItsContextDuringAnOutageAndItsCallsStillRunOnce(t *testing.T) {
 			h.store.heal()
 			h.completedAt("task", 1, 1)
 			h.ran(tools...)
+		})
+	}
+}
+
+func TestAWakeThatLandsAfterItsLoopFoundNoLeaseFailsNoTurn(t *testing.T) {
+	for name, exists := range map[string]bool{"a new session": false, "an old one": true} {
+		runCase(t, name, func(h *harness) {
+			h.tool("pay", event.Irreversible, nil)
+			var givenUp [][]store.Write
+			h.agent.Loop = func(ctx context.Context, turn *steerway.Turn) error {
+				err := h.ownCalls(ctx, turn)
+				if err != nil {
+					h.store.heal()
+					_, _ = h.store.Commit(ctx, givenUp)
+					_, _ = h.s.Info(ctx) // so that the node has heard of it
+				}
+				return err
+			}
+			h.start()
+			if exists {
+				h.send(event.Inject, "context")
+			}
+			h.store.disturb(func(txs [][]store.Write, _ func() error) error {
+				givenUp = txs
+				return errDisk
+			})
+			_, err := h.s.Send(h.ctx, event.Message{ID: "task", Text: "task"})
+			h.refused(err, event.ErrUnavailable)
+			settle()
+			equal(h, "whether it had the lease", carries(givenUp, "lease.taken"), true)
+			h.firstTurnEnded(event.Completed)
 		})
 	}
 }
