@@ -13,6 +13,16 @@ import (
 	"github.com/steerway/steerway/store"
 )
 
+// runningOnDisk counts the running sessions that a closed runtime has left.
+func (h *harness) runningOnDisk() int {
+	h.Helper()
+	db := h.openStore()
+	running, err := db.Heads(h.ctx, store.Query{Status: string(event.Running)})
+	h.ok(err)
+	h.ok(db.Close())
+	return len(running)
+}
+
 // Contexts end in no fixed order, so it takes many turns to meet every one.
 func TestCloseLeavesEveryTurnOpen(t *testing.T) {
 	runOn(t, newSQLite(t), func(h *harness) {
@@ -32,11 +42,7 @@ func TestCloseLeavesEveryTurnOpen(t *testing.T) {
 		for range 3 {
 			inCall.Wait()
 			h.ok(h.rt.Close())
-			db := h.openStore()
-			running, err := db.Heads(h.ctx, store.Query{Status: string(event.Running)})
-			h.ok(err)
-			h.ok(db.Close())
-			equal(h, "the open turns", len(running), turns)
+			equal(h, "the open turns", h.runningOnDisk(), turns)
 			inCall.Add(turns)
 			h.open()
 		}
@@ -164,11 +170,7 @@ func TestShutdownDuringACompactionLeavesEveryTurnOpen(t *testing.T) {
 		for range 3 {
 			compacting.Wait()
 			h.ok(h.rt.Shutdown(h.ctx))
-			db := h.openStore()
-			running, err := db.Heads(h.ctx, store.Query{Status: string(event.Running)})
-			h.ok(err)
-			h.ok(db.Close())
-			equal(h, "the open turns", len(running), turns)
+			equal(h, "the open turns", h.runningOnDisk(), turns)
 			compacting.Add(turns)
 			h.open()
 		}
