@@ -51,7 +51,7 @@ test("two tabs agree, though one joins mid-stream", async ({ context, ui, model,
   step.say("Déjà vu ");
   await ui.send("From the first tab");
   const other = new Console(await context.newPage());
-  await other.page.goto(`${server.link}&session=${ui.session}`);
+  await other.page.goto(`${server.link}&session=${await ui.session()}`);
   await expect(other.conversation).toContainText("Déjà vu");
   step.say("all over.");
   await other.sendWith("Queue", "From the second tab");

@@ -32,7 +32,7 @@ test("a command shows the end of its output, as a terminal would leave it", asyn
   await ui.page.reload();
   const output = ui.calls.locator(".output");
   await expect.poll(() => output.textContent()).toContain("a line\nFAIL\n100%\n");
-  expect(await output.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight)).toBeLessThan(2);
+  await expect.poll(() => output.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight)).toBeLessThan(2);
   await expect(ui.calls).not.toContainText("[failed]");
 });
 
@@ -55,6 +55,7 @@ test("a message that was just sent is in view with its controls, however long it
 
 test("a long title leaves room for the session's id", async ({ page, ui }) => {
   await ui.send("Build a ledger that totals expenses by category. ".repeat(4));
-  const id = page.locator("header").getByText(`default · ${ui.session}`);
+  const id = page.locator("header").getByText(`default · ${await ui.session()}`);
+  await expect(page.locator("header")).toContainText("Build a ledger");
   expect(await id.evaluate((label) => label.scrollWidth - label.clientWidth)).toBe(0);
 });

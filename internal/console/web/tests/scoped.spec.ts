@@ -13,9 +13,9 @@ test("a scoped tenant steers a turn, and sees no input, output or other tenant",
   await expect(ui.region("Your token")).toContainText("ana");
   await ui.send("Review the project");
   const step = await model.next();
-  await expect.poll(() => ui.session).toMatch(/^acme:/);
+  expect(await ui.session()).toMatch(/^acme:/);
   await ui.send("Mind the tests");
-  await server.api("POST", `${ui.session}/messages`, { text: "Then lint", mode: "followup", sender: "ben" });
+  await server.api("POST", `${await ui.session()}/messages`, { text: "Then lint", mode: "followup", sender: "ben" });
   await expect(button(ui.bubble("Mind the tests"), "Edit")).toBeVisible();
   await expect(ui.bubble("Then lint")).toContainText("from ben");
   await expect(ui.bubble("Then lint").getByRole("button")).toHaveCount(0);

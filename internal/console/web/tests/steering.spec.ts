@@ -30,7 +30,7 @@ test("each button and shortcut sends its own mode", async ({ ui, server, step })
   await ui.sendWith("Add context", "clicked context");
   await ui.send("typed queue", "Alt+Enter");
   await ui.send("typed context", "Alt+Shift+Enter");
-  const { inbox } = await server.api("GET", `${ui.session}`);
+  const { inbox } = await server.api("GET", await ui.session());
   expect(Object.fromEntries(inbox.map((receipt: { text: string; mode: string }) => [receipt.text, receipt.mode]))).toEqual({
     "clicked steer": "steer",
     "clicked queue": "followup",
@@ -181,7 +181,8 @@ test("an urgent steer leaves a command running in the background", async ({ ui, 
 
 test("the conversation stays at its end through a burst of follow-ups", async ({ ui, model, server, step }) => {
   const tasks = 40;
-  for (let task = 1; task <= tasks; task++) await server.api("POST", `${ui.session}/messages`, { mode: "followup", text: `Task ${task}.` });
+  const session = await ui.session();
+  for (let task = 1; task <= tasks; task++) await server.api("POST", `${session}/messages`, { mode: "followup", text: `Task ${task}.` });
   await expect(ui.pending).toHaveCount(tasks);
   model.script = (next) => next.answer(`Done with ${next.said.at(-1)}`);
   step.answer("Reviewed.");

@@ -36,8 +36,10 @@ export class Console {
     return this.conversation.locator("article[data-call]");
   }
 
-  get session() {
-    return new URLSearchParams(new URL(this.page.url()).hash.slice(1)).get("session");
+  /** Waits for the address to name the session, which is some time after its first message is accepted. */
+  async session() {
+    await expect(this.page).toHaveURL(/#session=/);
+    return decodeURIComponent(this.page.url().split("#session=")[1]);
   }
 
   bubble(text: string) {
