@@ -34,6 +34,9 @@ type Ask struct {
 func (cmd Ask) decide(d *decision, s *State) (None, error) {
 	if c := s.Turn.call(cmd.Call); c != nil && cmd.repeats(c) {
 		_, err := d.checkFence(s, cmd.Fence)
+		if err == nil && cmd.differsFromOpen(d, s, c) {
+			err = event.ErrInvalid.Errorf("call %q already has another question open; ask again once its next start has brought that answer", c.ID)
+		}
 		return None{}, err
 	}
 	c, err := d.suspendable(s, cmd.Fence, cmd.Step, cmd.Call)
@@ -62,6 +65,23 @@ func (cmd Ask) decide(d *decision, s *State) (None, error) {
 
 func (cmd Ask) repeats(c *Call) bool {
 	return c.Phase == asking && !c.Approving || len(c.Answers) > cmd.Answered || c.Phase == unstarted && len(c.Answers) > 0
+}
+
+// differsFromOpen keeps a call from taking one question's answer for another's.
+func (cmd Ask) differsFromOpen(d *decision, s *State, c *Call) bool {
+	if c.Phase != asking || c.Approving || len(c.Answers) > cmd.Answered {
+		return false
+	}
+	open, _ := d.findQuestion(s, c.Question)
+	return open.Text != prefix(cmd.Text, maxQuestion) || !reflect.DeepEqual(valueOf(open.Schema), valueOf(cmd.Schema))
+}
+
+func (d *decision) findQuestion(s *State, id string) (_ event.Question, open bool) {
+	i := slices.IndexFunc(s.Questions, func(q OpenQuestion) bool { return q.ID == id })
+	if i < 0 {
+		return event.Question{}, false
+	}
+	return eventAs[*event.QuestionOpened](d, s, s.Questions[i].Seq).Question, true
 }
 
 func errNotStarted(c *Call) error {
@@ -145,11 +165,10 @@ func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 	if err := checkSender(cmd.Answer.Sender); err != nil {
 		return None{}, err
 	}
-	i := slices.IndexFunc(s.Questions, func(q OpenQuestion) bool { return q.ID == cmd.ID })
-	if i < 0 {
+	q, open := d.findQuestion(s, cmd.ID)
+	if !open {
 		return None{}, cmd.repeat(d, s)
 	}
-	q := eventAs[*event.QuestionOpened](d, s, s.Questions[i].Seq).Question
 	answer, resolution := cmd.Answer, event.Dismissed
 	if !cmd.Dismiss {
 		if err := checkAnswer(q, answer); err != nil {

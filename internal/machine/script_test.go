@@ -261,7 +261,7 @@ func (p *player) work(w words, s *session) (string, error) {
 	case "finish":
 		return silent(decide(p.world, id, machine.Finish{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Status: event.CallStatus(w.arg(2)), Output: w.options["output"]}))
 	case "ask":
-		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Answered: w.number("answered"), Text: "Which?", Schema: json.RawMessage(w.options["schema"])}))
+		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Answered: w.number("answered"), Text: cmp.Or(w.options["text"], "Which?"), Schema: json.RawMessage(w.options["schema"])}))
 	case "delegate":
 		return silent(decide(p.world, id, machine.Delegate{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Task: "task", MaxText: 100}))
 	}
