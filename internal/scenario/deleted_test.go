@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -34,6 +35,27 @@ func TestALeaseIsLostWithItsSessionThoughAnotherHasTheID(t *testing.T) {
 		l = h.lease(h.rt, h.take(h.rt))
 		h.ok(h.s.Delete(h.ctx))
 		h.send(event.Followup, "anew")
+		_, err := l.Next(h.ctx, 0)
+		h.refused(err, event.ErrLeaseLost)
+	})
+}
+
+func TestALeaseIsLostWhenItsSessionIsReplacedInTheMiddleOfARequest(t *testing.T) {
+	run(t, func(h *harness) {
+		h.agent.External = true
+		h.start()
+		h.must(h.s.Followup(h.ctx, strings.Repeat("too long to stay in memory ", 20_000)))
+		h.send(event.Inject, "context")
+		l := h.lease(h.rt, h.take(h.rt))
+		elsewhere := h.runtime(borrowedStore{h.store}).Session("s")
+		h.store.disturb(func(txs [][]store.Write, apply func() error) error {
+			h.store.heal()
+			claimErr := apply()
+			head := txs[0][0].Head
+			_, deleteErr := h.store.Commit(h.ctx, [][]store.Write{{{Head: head, Expect: head.Seq, Delete: true}}})
+			_, sendErr := elsewhere.Followup(h.ctx, "anew")
+			return errors.Join(claimErr, deleteErr, sendErr)
+		})
 		_, err := l.Next(h.ctx, 0)
 		h.refused(err, event.ErrLeaseLost)
 	})
