@@ -98,8 +98,9 @@ func (s *Step) runCall(ctx context.Context, asked event.Call, call *Call) (err e
 // nil, the call already has its result, such as skipped or denied, or the turn
 // is parked; either way the model is told in the next step's history.
 func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
+	t := s.turn
 	for {
-		started, err := s.start(ctx, id)
+		started, err := command(ctx, t, machine.Start{Fence: t.taken.Fence, Step: s.number, Call: id}, t.beginning())
 		if err != nil {
 			return nil, err
 		}
@@ -116,27 +117,6 @@ func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 		call.end(nil)
 		return nil, s.finish(context.WithoutCancel(ctx), id, event.CallNotStarted, "")
 	}
-}
-
-// start waits for its answer once a shutdown has begun, even if ctx ends. It could not
-// be repeated then, and a start that is stored and not heard of makes its call unknown.
-func (s *Step) start(ctx context.Context, id string) (machine.Started, error) {
-	if err := ctx.Err(); err != nil {
-		return machine.Started{}, err
-	}
-	t := s.turn
-	waiting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		if t.session.rt.draining.Err() == nil {
-			cancel()
-		}
-	})()
-	started, err := command(waiting, t, machine.Start{Fence: t.taken.Fence, Step: s.number, Call: id}, t.beginning())
-	if errors.Is(err, context.Canceled) {
-		err = ctx.Err()
-	}
-	return started, err
 }
 
 func (s *Step) newCall(id string, started machine.Started) *Call {

@@ -179,18 +179,16 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 	if s.turn.session.rt.draining.Err() != nil {
 		return engine.ErrClosed // the request will be made again
 	}
-	fail := failure(s.turn.taken.Fence, s.request.explain(cause))
-	fail.Step = s.number
-	fail.Text, fail.Reasoning = s.streamed()
-	_, err := command(ctx, s.turn, fail, recording)
+	_, err := command(ctx, s.turn, s.failure(s.request.explain(cause)), recording)
 	if err == nil {
 		s.setReplied(event.Reply{})
 	}
 	return s.tolerateCut(err)
 }
 
-func failure(fence machine.Fence, cause error) machine.Fail {
-	fail := machine.Fail{Fence: fence, Overflow: errors.Is(cause, ErrOverflow)}
+func (s *Step) failure(cause error) machine.Fail {
+	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number, Overflow: errors.Is(cause, ErrOverflow)}
+	fail.Text, fail.Reasoning = s.streamed()
 	if cause != nil {
 		fail.Reason = cause.Error()
 	}

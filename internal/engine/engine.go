@@ -91,8 +91,13 @@ type Options struct {
 	// OfWorker marks the command of a loop outside the process. It is not
 	// persistent, since the worker repeats it, but waits for what a loop does.
 	OfWorker bool
-	// Unless, once closed, refuses the command if it has not been decided yet.
+	// Unless, once closed, refuses the command if it is not on its way yet. One that is,
+	// is then waited for even if ctx ends: it could not be repeated, and a call whose start
+	// is stored but not heard of becomes unknown.
 	Unless <-chan struct{}
+
+	// refreshes says that the command is there only to have its session read anew.
+	refreshes bool
 }
 
 // Do carries out a command, waiting first if the machine says not yet. Unless it
@@ -162,7 +167,10 @@ func attempt[R any](ctx context.Context, t *tree, session string, cmd machine.Co
 		select {
 		case <-o.done:
 		case <-ctx.Done():
-			return zero, nil, ctx.Err()
+			if !isClosed(opts.Unless) {
+				return zero, nil, ctx.Err()
+			}
+			<-o.done
 		}
 	}
 	if o.err != nil {

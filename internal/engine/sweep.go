@@ -64,7 +64,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 // it. It does not wait for that.
 func (e *Engine) Refresh(ctx context.Context, session string) {
 	// Any query is checked against the store. Its answer is of no use here.
-	_, _ = Do(ctx, e, session, machine.GetPosition{}, Options{Lazy: true})
+	_, _ = Do(ctx, e, session, machine.GetPosition{}, Options{Lazy: true, refreshes: true})
 }
 
 // treeToCatchUp notes that another node has written to a session, and returns its

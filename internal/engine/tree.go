@@ -293,7 +293,7 @@ func (t *tree) commit() {
 	t.open, t.flight = nil, b
 	ops, tx := b.ops, b.seal()
 	// Of two nodes that both ask, neither gives way: one of them wins the next try.
-	yields := t.engine.link != nil && !t.contest.isAsking()
+	yields := t.contest.asked.Load() && !t.contest.isAsking()
 	if t.unlock(); yields {
 		t.giveWay()
 	}
@@ -327,8 +327,8 @@ func (t *tree) restart() {
 	}
 	t.wakeAll()
 	for _, o := range queue {
-		if o.Lazy && !o.Persistent {
-			o.command = nil // a Refresh
+		if o.refreshes {
+			o.command = nil
 		}
 		o.Lazy = false // if its caller is still there, it is waiting
 		t.submit(o)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -31,6 +32,8 @@ type contest struct {
 	// Guarded by the engine's lock: until when each other node has asked for way.
 	askers  map[string]time.Time
 	changed broadcast
+	// asked spares the commits of a tree that was never contested that lock.
+	asked atomic.Bool
 }
 
 func (c *contest) isAsking() bool { return c.conflicts >= askAfter }
@@ -69,6 +72,7 @@ func (e *Engine) noteWay(n note) {
 	c, now := &t.contest, time.Now()
 	if c.askers == nil {
 		c.askers = map[string]time.Time{}
+		c.asked.Store(true)
 	}
 	c.askers[n.Node] = now.Add(n.For)
 	maps.DeleteFunc(c.askers, func(_ string, until time.Time) bool { return !until.After(now) })
