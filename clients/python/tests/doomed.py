@@ -1,6 +1,7 @@
 """An agent that test_crash.py runs, in its own process and in one that it kills."""
 
 import asyncio
+import logging
 import sys
 import threading
 from contextlib import nullcontext
@@ -58,4 +59,7 @@ def invoke(url, folder, kind, input, model, hang=False):
 
 
 if __name__ == "__main__":
+    # The test finds the lease in the requests' URLs.
+    logging.getLogger("httpx").addHandler(logging.FileHandler(Path(sys.argv[2], "requests")))
+    logging.getLogger("httpx").setLevel(logging.INFO)
     invoke(*sys.argv[1:], {"messages": []}, Scripted(), hang=True)

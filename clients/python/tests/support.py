@@ -1,20 +1,21 @@
 """The real server, and ways to hold a test at a known point."""
 
 import os
-import re
+import socket
 import subprocess
 import threading
 from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
 
 TOKEN = "a-token-for-these-tests-only"
-PATIENCE = 30
+PATIENCE = 60
+LEASE = "10m"  # longer than any test, so that none runs out on a busy machine
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
 class Server:
     def __init__(self, binary, folder, *flags):
-        self._command = [binary, "serve", "--data", folder / "data", "--workspace", folder, "--lease", "3s", *flags]
-        self.url = "http://127.0.0.1:0"
+        self._command = [binary, "serve", "--data", folder / "data", "--workspace", folder, "--lease", LEASE, *flags]
 
     def start(self):
         self._process = subprocess.Popen(
@@ -25,11 +26,10 @@ class Server:
             text=True,
         )
         said = ""
-        while not (found := re.search(r"listening on (http://\S+)", said)):
+        while f"listening on {self.url}" not in said:
             line = self._process.stdout.readline()
             assert line, f"the server did not start:\n{said}"
             said += line
-        self.url = found[1]
         self._log = in_thread(self._process.stdout.read)
 
     def kill(self):
@@ -39,11 +39,24 @@ class Server:
         self._process.stdout.close()
 
     def __enter__(self):
-        self.start()
+        with ExitStack() as stack:
+            self.url = f"http://127.0.0.1:{stack.enter_context(reserved_port())}"
+            self.start()
+            stack.callback(self.kill)
+            self._close = stack.pop_all().close
         return self
 
     def __exit__(self, *_):
-        self.kill()
+        self._close()
+
+
+@contextmanager
+def reserved_port():
+    """An open connection keeps its port from being given away while a server restarts, yet lets it listen there."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        near, (far, _) = socket.create_connection(listener.getsockname()), listener.accept()
+    with near, far:
+        yield far.getsockname()[1]
 
 
 def in_thread(work, *args, **kwargs):

@@ -114,7 +114,7 @@ def lossy(server):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             headers = {"Authorization": f"Bearer {TOKEN}"}
-            reply = httpx.request(self.command, server.url + self.path, content=body, headers=headers)
+            reply = httpx.request(self.command, server.url + self.path, content=body, headers=headers, timeout=PATIENCE)
             Relay.seen += 1
             if Relay.seen % 2:
                 for action in between:
@@ -222,7 +222,8 @@ def test_a_reconnect_doubles_no_streamed_text(server, session):
         sent = b""
 
         def do_GET(self):
-            with httpx.stream("GET", server.url + self.path, headers={"Authorization": f"Bearer {TOKEN}"}) as reply:
+            headers = {"Authorization": f"Bearer {TOKEN}"}
+            with httpx.stream("GET", server.url + self.path, headers=headers, timeout=PATIENCE) as reply:
                 self.send_response(200)
                 self.send_header("Content-Type", "text/event-stream")
                 self.end_headers()

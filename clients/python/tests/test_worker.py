@@ -1,5 +1,7 @@
 import asyncio
+import json
 
+import httpx
 import pytest
 from support import PATIENCE, TOKEN, Hold, await_event, in_thread, statuses
 
@@ -26,15 +28,31 @@ def loop_of(model, tool=None, **options):
     return loop
 
 
-def test_a_call_that_outlasts_the_lease_keeps_it(session):
-    def slow(call):
-        assert not call.cancelled.wait(4)
-        return call.metadata["tenant"]
+def test_heartbeats_go_on_through_a_call_that_outlasts_the_lease(session, monkeypatch):
+    """The worker is only told that its lease is short, since a busy machine could let a short one run out."""
+    ttl, send = 0.75, httpx.AsyncClient.send
+    running, outlasted, waits = Hold(), Hold(), []
 
-    session.configure(metadata={"tenant": "acme"})
+    async def shortening(self, request, **options):
+        during = running.released
+        response = await send(self, request, **options)
+        if request.url.path == "/v1/work" and response.status_code == 200:
+            return httpx.Response(200, json=response.json() | {"ttl": ttl})
+        if during and request.url.path.endswith("/heartbeat") and response.is_success:
+            waits.append(json.loads(request.content)["wait"])
+            if sum(waits) > ttl:
+                outlasted.release()
+        return response
+
+    def slow(call):
+        running.release()
+        outlasted()
+        return f"cancelled: {call.cancelled.is_set()}"
+
+    monkeypatch.setattr(httpx.AsyncClient, "send", shortening)
     session.send("Go.")
     report = session.run(loop_of(calling({"tool": "slow"}), slow))
-    assert (report["outcome"], report["text"]) == ("completed", "acme")
+    assert (report["outcome"], report["text"], set(waits)) == ("completed", "cancelled: False", {ttl / 3})
 
 
 def test_a_tool_is_told_its_session(session):
@@ -82,6 +100,13 @@ def test_a_tool_asks_and_gets_the_same_key_again(session):
         session.answer(session.info()["questions"][0]["id"], **answer)
     assert session.run(loop)["text"] == "red 5"
     assert keys == [keys[0]] * 3
+
+
+def test_a_question_that_is_refused_fails_its_call_alone(session):
+    session.send("Ask.")
+    report = session.run(loop_of(calling({"tool": "form"}), lambda call: call.ask("Which?", {"type": 7})))
+    assert (report["outcome"], statuses(report)) == ("completed", [("form", "failed")])
+    assert "schema" in report["text"]
 
 
 def test_bad_calls_fail_alone(session):
@@ -194,6 +219,22 @@ def test_serve_outlasts_a_restart_and_gives_its_turn_back(own_server, own_client
     assert statuses(closing.turn(1)) == [("pay", "unknown")]
     assert ran == ["during", "closing"]
     held["closing"].release()
+
+
+def test_a_turn_is_given_back_to_a_server_that_is_slow_to_answer(server, session, monkeypatch):
+    monkeypatch.setattr("steerway._lease._RELEASE_RETRY", 0)  # any answer comes later than this
+
+    async def main():
+        async def cancelled(_):
+            asyncio.current_task().cancel()
+            await asyncio.Event().wait()
+
+        async with steerway.AsyncClient(server.url, TOKEN) as client:
+            await asyncio.wait([asyncio.create_task(client.session(session.id).run(cancelled))])
+
+    session.send("Go.", id="m")
+    asyncio.run(main())
+    assert session.receipt("m")["waiting_on"] == "worker"
 
 
 def test_serve_raises_what_waiting_cannot_mend(client):

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ._errors import InvalidError
 from ._lease import Lease, LostError, log
 from ._output import Output, sendable
 from ._transport import segment
@@ -142,7 +143,10 @@ class Runner:
             return await self.finish(Result("unknown", so_far))
         end = None if work.cancelled() else work.result()
         if isinstance(end, _Asked):
-            await self.lease.record(self._path("ask"), {**end.question, "answered": len(answers)})
+            try:
+                await self.lease.record(self._path("ask"), {**end.question, "answered": len(answers)})
+            except InvalidError as error:  # a model may have written the question
+                return await self.finish(Result("failed", error.detail))
             return None
         return await self.finish(end or Result("interrupted", so_far))
 

@@ -13,7 +13,7 @@ from ._transport import Transport, segment
 T = TypeVar("T")
 log = logging.getLogger("steerway")
 
-_RELEASE_WAIT = 2.0
+_RELEASE_RETRY = 2.0  # a server that is down must not hold up an exit
 
 
 class LostError(Exception):
@@ -24,6 +24,7 @@ class Lease:
     def __init__(self, transport: Transport, id: str, ttl: float) -> None:
         self._transport = transport
         self._path = f"/v1/leases/{segment(id)}"
+        self._ttl = ttl
         self._tasks: set[asyncio.Future[Any]] = set()
         self._changed = asyncio.Event()
         self.stop = False
@@ -72,8 +73,9 @@ class Lease:
             task.cancel()
         try:
             if held:
+                release = self._transport.request("DELETE", self._path, retry_for=_RELEASE_RETRY)
                 with suppress(SteerwayError, asyncio.TimeoutError):  # it then runs out by itself
-                    await asyncio.wait_for(self._transport.request("DELETE", self._path), _RELEASE_WAIT)
+                    await asyncio.wait_for(release, self._ttl)
         finally:
             self.closed.set()
 

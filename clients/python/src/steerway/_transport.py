@@ -78,6 +78,7 @@ class Transport:
         query: Mapping[str, Any] | None = None,
         wait: float | None = 0,
         repeatable: bool = True,
+        retry_for: float | None = None,
         stream: bool = False,
     ) -> httpx.Response:
         """Returns a successful response. `wait` is how long the server may hold it back, or None for any time.
@@ -109,7 +110,7 @@ class Transport:
                     continue
                 cause = str(error) or type(error).__name__
                 reached |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            deadline = deadline or time.monotonic() + self._retry_for
+            deadline = deadline or time.monotonic() + (self._retry_for if retry_for is None else retry_for)
             if time.monotonic() >= deadline or (reached and not repeatable):
                 stored = reached and method != "GET" and path.startswith("/v1/sessions/")
                 raise self._unavailable(cause, (body or {}).get("id"), maybe_stored=stored)
