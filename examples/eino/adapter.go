@@ -1,17 +1,15 @@
 package main
 
-// This file is the whole adapter: copy it into your program.
+// The adapter is this file, which has the loop, with adapter_calls.go and
+// adapter_messages.go. Copy the three into your program.
 
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/cloudwego/eino/adk"
 	"github.com/cloudwego/eino/components/model"
@@ -83,15 +81,6 @@ func (o Options) checkDeclared(ctx context.Context, tools []tool.BaseTool) error
 		}
 	}
 	return nil
-}
-
-type callKey struct{}
-
-// CallFrom gives a tool its Steerway call: its key, the session's metadata, and
-// Ask. It returns nil outside a call.
-func CallFrom(ctx context.Context) *steerway.Call {
-	call, _ := ctx.Value(callKey{}).(*steerway.Call)
-	return call
 }
 
 type adapter struct {
@@ -268,221 +257,6 @@ func (r *einoRun) directAnswer() (text string, direct bool) {
 		}
 	}
 	return "", false
-}
-
-// call runs one tool if Steerway starts it. Eino begins all the calls of a reply
-// at once; Start puts them in order, and applies the gate and the approval.
-//
-// The model learns each result from the log, so what Eino is given is unused, and
-// a tool's error is a failed result instead of the end of the run.
-func (r *einoRun) call(ctx context.Context, id string, runTool func(context.Context, io.Writer) error) error {
-	for {
-		call, err := r.step.Start(ctx, id)
-		if call == nil {
-			return err
-		}
-		var output strings.Builder
-		callErr := r.attempt(ctx, call, io.MultiWriter(&output, call.Output), runTool)
-		if err := r.step.Finish(context.WithoutCancel(ctx), call, output.String(), callErr); err != nil || !errors.Is(callErr, steerway.ErrAsked) {
-			return err
-		}
-	}
-}
-
-func (r *einoRun) attempt(ctx context.Context, call *steerway.Call, output io.Writer, runTool func(context.Context, io.Writer) error) (err error) {
-	// A call left without a result would keep those behind it waiting.
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v", value)
-		}
-	}()
-	ctx, release := endingWith(context.WithValue(ctx, callKey{}, call), call.Context())
-	defer release()
-	return runTool(ctx, output)
-}
-
-// gate covers Eino's four kinds of tool.
-func (r *einoRun) gate() compose.ToolMiddleware {
-	unused := &schema.ToolResult{Parts: []schema.ToolOutputPart{{Type: schema.ToolPartTypeText}}}
-	return compose.ToolMiddleware{
-		Invokable: func(next compose.InvokableToolEndpoint) compose.InvokableToolEndpoint {
-			return gated(r, next, func(w io.Writer, out *compose.ToolOutput) error {
-				_, err := io.WriteString(w, out.Result)
-				return err
-			}, func() *compose.ToolOutput { return &compose.ToolOutput{} })
-		},
-		Streamable: func(next compose.StreamableToolEndpoint) compose.StreamableToolEndpoint {
-			return gated(r, next, func(w io.Writer, out *compose.StreamToolOutput) error {
-				return each(out.Result, func(text string) { fmt.Fprint(w, text) })
-			}, func() *compose.StreamToolOutput { return &compose.StreamToolOutput{Result: streamOf("")} })
-		},
-		EnhancedInvokable: func(next compose.EnhancedInvokableToolEndpoint) compose.EnhancedInvokableToolEndpoint {
-			return gated(r, next, func(w io.Writer, out *compose.EnhancedInvokableToolOutput) error {
-				_, err := io.WriteString(w, textOf(out.Result))
-				return err
-			}, func() *compose.EnhancedInvokableToolOutput {
-				return &compose.EnhancedInvokableToolOutput{Result: unused}
-			})
-		},
-		EnhancedStreamable: func(next compose.EnhancedStreamableToolEndpoint) compose.EnhancedStreamableToolEndpoint {
-			return gated(r, next, func(w io.Writer, out *compose.EnhancedStreamableToolOutput) error {
-				return each(out.Result, func(result *schema.ToolResult) { fmt.Fprint(w, textOf(result)) })
-			}, func() *compose.EnhancedStreamableToolOutput {
-				return &compose.EnhancedStreamableToolOutput{Result: streamOf(unused)}
-			})
-		},
-	}
-}
-
-func gated[Out any, Endpoint ~func(context.Context, *compose.ToolInput) (Out, error)](r *einoRun, next Endpoint, write func(io.Writer, Out) error, blank func() Out) Endpoint {
-	return func(ctx context.Context, input *compose.ToolInput) (Out, error) {
-		return blank(), r.call(ctx, input.CallID, func(ctx context.Context, w io.Writer) error {
-			out, err := next(ctx, input)
-			if err != nil {
-				return err
-			}
-			return write(w, out)
-		})
-	}
-}
-
-// unknownTool is gated by itself, as Eino gives it no middleware.
-func (r *einoRun) unknownTool(ctx context.Context, name, input string) (string, error) {
-	return "", r.call(ctx, compose.GetToolCallID(ctx), func(ctx context.Context, w io.Writer) error {
-		handle := r.config.ToolsConfig.UnknownToolsHandler
-		if handle == nil {
-			return fmt.Errorf("there is no tool %q", name)
-		}
-		output, err := handle(ctx, name, input)
-		fmt.Fprint(w, output)
-		return err
-	})
-}
-
-// raw is what a provider wants back with its reply, such as signed reasoning.
-type raw struct {
-	Extra map[string]any             `json:"extra,omitempty"`
-	Parts []schema.MessageOutputPart `json:"parts,omitempty"`
-	Calls []map[string]any           `json:"calls,omitempty"`
-}
-
-func (a *adapter) toReply(message *schema.Message) (reply event.Reply, err error) {
-	reply = event.Reply{Text: message.Content, Reasoning: message.ReasoningContent}
-	kept := raw{Extra: message.Extra, Parts: message.AssistantGenMultiContent}
-	for _, call := range message.ToolCalls {
-		reply.Calls, kept.Calls = append(reply.Calls, a.toCall(call)), append(kept.Calls, call.Extra)
-	}
-	if meta := message.ResponseMeta; meta != nil {
-		if usage := meta.Usage; usage != nil {
-			reply.Usage = event.Usage{Input: usage.PromptTokens, Output: usage.CompletionTokens, Cached: usage.PromptTokenDetails.CachedTokens}
-		}
-		if reason := strings.ToLower(meta.FinishReason); reason == "length" || reason == "max_tokens" {
-			reply.Cut = event.CutByMaxTokens
-		}
-	}
-	reply.Raw, err = json.Marshal(kept)
-	return reply, err
-}
-
-func (a *adapter) toCall(asked schema.ToolCall) event.Call {
-	call := event.Call{ID: asked.ID, Tool: asked.Function.Name}
-	input := json.RawMessage(cmp.Or(strings.TrimSpace(asked.Function.Arguments), "{}"))
-	if json.Unmarshal(input, new(map[string]json.RawMessage)) != nil {
-		call.Malformed = string(input)
-		return call
-	}
-	call.Input, call.Effect = input, a.opts.Tools[call.Tool].Effect
-	return call
-}
-
-func (r *einoRun) markApprovals(ctx context.Context, calls []event.Call) error {
-	for i, call := range calls {
-		needs := r.opts.Tools[call.Tool].Approval
-		if needs == nil || call.Malformed != "" {
-			continue
-		}
-		session, err := r.turn.Session().Info(ctx)
-		if err != nil {
-			return err
-		}
-		calls[i].Approval = needs(steerway.Proposal{Input: call.Input, Session: session.ID, Metadata: session.Metadata})
-	}
-	return nil
-}
-
-// toMessages copies the preamble, as handlers may change messages in place.
-func toMessages(preamble []*schema.Message, instructions string, history []event.Entry) []*schema.Message {
-	var messages []*schema.Message
-	for _, message := range preamble {
-		messages = append(messages, new(*message))
-	}
-	switch {
-	case instructions == "":
-	case len(messages) > 0 && messages[0].Role == schema.System: // some models take only one
-		messages[0].Content += "\n\n" + instructions
-	default:
-		messages = slices.Insert(messages, 0, schema.SystemMessage(instructions))
-	}
-	for _, entry := range history {
-		switch entry.Role {
-		case event.AssistantRole:
-			messages = append(messages, toAssistantMessage(entry))
-		case event.ToolRole:
-			messages = append(messages, schema.ToolMessage(entry.Text, entry.Call, schema.WithToolName(entry.Tool)))
-		case event.UserRole, event.NoticeRole:
-			messages = append(messages, toUserMessage(entry.Content))
-		}
-	}
-	return messages
-}
-
-func toAssistantMessage(entry event.Entry) *schema.Message {
-	var kept raw
-	_ = json.Unmarshal(entry.Raw, &kept) // a cut reply has none
-	message := schema.AssistantMessage(entry.Text, toToolCalls(entry.Calls))
-	message.ReasoningContent, message.Extra, message.AssistantGenMultiContent = entry.Reasoning, kept.Extra, kept.Parts
-	for i := range min(len(kept.Calls), len(entry.Calls)) {
-		message.ToolCalls[i].Extra = kept.Calls[i]
-	}
-	return message
-}
-
-func toUserMessage(content event.Content) *schema.Message {
-	if len(content.Parts) == 0 {
-		return schema.UserMessage(content.Text)
-	}
-	message := &schema.Message{Role: schema.User}
-	for _, part := range content.Parts {
-		converted := schema.MessageInputPart{Type: schema.ChatMessagePartTypeText, Text: part.Text}
-		if part.Type == event.ImagePart {
-			image := schema.MessagePartCommon{MIMEType: part.MediaType, Base64Data: new(base64.StdEncoding.EncodeToString(part.Data))}
-			converted = schema.MessageInputPart{Type: schema.ChatMessagePartTypeImageURL, Image: &schema.MessageInputImage{MessagePartCommon: image}}
-		}
-		message.UserInputMultiContent = append(message.UserInputMultiContent, converted)
-	}
-	return message
-}
-
-func toToolCalls(calls []event.Call) (converted []schema.ToolCall) {
-	for _, call := range calls {
-		converted = append(converted, schema.ToolCall{ID: call.ID, Type: "function", Function: schema.FunctionCall{Name: call.Tool, Arguments: string(call.Input)}})
-	}
-	return converted
-}
-
-func textOf(result *schema.ToolResult) string {
-	if result == nil {
-		return ""
-	}
-	var text strings.Builder
-	for _, part := range result.Parts {
-		if part.Type == schema.ToolPartTypeText {
-			text.WriteString(part.Text)
-		} else {
-			fmt.Fprintf(&text, "[%s left out: a result is text]", part.Type)
-		}
-	}
-	return text.String()
 }
 
 // endingWith keeps the values of Eino's context, and ends with Steerway's too.

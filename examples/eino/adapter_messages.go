@@ -1,0 +1,127 @@
+package main
+
+// Translation between Eino's messages and Steerway's log.
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cloudwego/eino/schema"
+
+	"github.com/steerway/steerway/event"
+)
+
+// raw is what a provider wants back with its reply, such as signed reasoning.
+type raw struct {
+	Extra map[string]any             `json:"extra,omitempty"`
+	Parts []schema.MessageOutputPart `json:"parts,omitempty"`
+	Calls []map[string]any           `json:"calls,omitempty"`
+}
+
+func (a *adapter) toReply(message *schema.Message) (reply event.Reply, err error) {
+	reply = event.Reply{Text: message.Content, Reasoning: message.ReasoningContent}
+	kept := raw{Extra: message.Extra, Parts: message.AssistantGenMultiContent}
+	for _, call := range message.ToolCalls {
+		reply.Calls, kept.Calls = append(reply.Calls, a.toCall(call)), append(kept.Calls, call.Extra)
+	}
+	if meta := message.ResponseMeta; meta != nil {
+		if usage := meta.Usage; usage != nil {
+			reply.Usage = event.Usage{Input: usage.PromptTokens, Output: usage.CompletionTokens, Cached: usage.PromptTokenDetails.CachedTokens}
+		}
+		if reason := strings.ToLower(meta.FinishReason); reason == "length" || reason == "max_tokens" {
+			reply.Cut = event.CutByMaxTokens
+		}
+	}
+	reply.Raw, err = json.Marshal(kept)
+	return reply, err
+}
+
+func (a *adapter) toCall(asked schema.ToolCall) event.Call {
+	call := event.Call{ID: asked.ID, Tool: asked.Function.Name}
+	input := json.RawMessage(cmp.Or(strings.TrimSpace(asked.Function.Arguments), "{}"))
+	if json.Unmarshal(input, new(map[string]json.RawMessage)) != nil {
+		call.Malformed = string(input)
+		return call
+	}
+	call.Input, call.Effect = input, a.opts.Tools[call.Tool].Effect
+	return call
+}
+
+// toMessages copies the preamble, as handlers may change messages in place.
+func toMessages(preamble []*schema.Message, instructions string, history []event.Entry) []*schema.Message {
+	var messages []*schema.Message
+	for _, message := range preamble {
+		messages = append(messages, new(*message))
+	}
+	switch {
+	case instructions == "":
+	case len(messages) > 0 && messages[0].Role == schema.System: // some models take only one
+		messages[0].Content += "\n\n" + instructions
+	default:
+		messages = slices.Insert(messages, 0, schema.SystemMessage(instructions))
+	}
+	for _, entry := range history {
+		switch entry.Role {
+		case event.AssistantRole:
+			messages = append(messages, toAssistantMessage(entry))
+		case event.ToolRole:
+			messages = append(messages, schema.ToolMessage(entry.Text, entry.Call, schema.WithToolName(entry.Tool)))
+		case event.UserRole, event.NoticeRole:
+			messages = append(messages, toUserMessage(entry.Content))
+		}
+	}
+	return messages
+}
+
+func toAssistantMessage(entry event.Entry) *schema.Message {
+	var kept raw
+	_ = json.Unmarshal(entry.Raw, &kept) // a cut reply has none
+	message := schema.AssistantMessage(entry.Text, toToolCalls(entry.Calls))
+	message.ReasoningContent, message.Extra, message.AssistantGenMultiContent = entry.Reasoning, kept.Extra, kept.Parts
+	for i := range min(len(kept.Calls), len(entry.Calls)) {
+		message.ToolCalls[i].Extra = kept.Calls[i]
+	}
+	return message
+}
+
+func toUserMessage(content event.Content) *schema.Message {
+	if len(content.Parts) == 0 {
+		return schema.UserMessage(content.Text)
+	}
+	message := &schema.Message{Role: schema.User}
+	for _, part := range content.Parts {
+		converted := schema.MessageInputPart{Type: schema.ChatMessagePartTypeText, Text: part.Text}
+		if part.Type == event.ImagePart {
+			image := schema.MessagePartCommon{MIMEType: part.MediaType, Base64Data: new(base64.StdEncoding.EncodeToString(part.Data))}
+			converted = schema.MessageInputPart{Type: schema.ChatMessagePartTypeImageURL, Image: &schema.MessageInputImage{MessagePartCommon: image}}
+		}
+		message.UserInputMultiContent = append(message.UserInputMultiContent, converted)
+	}
+	return message
+}
+
+func toToolCalls(calls []event.Call) (converted []schema.ToolCall) {
+	for _, call := range calls {
+		converted = append(converted, schema.ToolCall{ID: call.ID, Type: "function", Function: schema.FunctionCall{Name: call.Tool, Arguments: string(call.Input)}})
+	}
+	return converted
+}
+
+func textOf(result *schema.ToolResult) string {
+	if result == nil {
+		return ""
+	}
+	var text strings.Builder
+	for _, part := range result.Parts {
+		if part.Type == schema.ToolPartTypeText {
+			text.WriteString(part.Text)
+		} else {
+			fmt.Fprintf(&text, "[%s left out: a result is text]", part.Type)
+		}
+	}
+	return text.String()
+}
