@@ -4,6 +4,8 @@ import uuid
 from pathlib import Path
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from rig import Rig
 from support import TOKEN, Server
 
 import steerway
@@ -48,3 +50,13 @@ def session(client):
     session = client.session(uuid.uuid4().hex)
     session.configure(agent="external")
     return session
+
+
+@pytest.fixture(params=["sync", "async", "sync-checkpointer", "async-checkpointer"])
+def rig(request, client, session):
+    return Rig(client, session, "async" in request.param, InMemorySaver() if "-" in request.param else None)
+
+
+@pytest.fixture
+def plain(client, session):
+    return Rig(client, session)

@@ -1,0 +1,77 @@
+"""Beside other middleware."""
+
+import pytest
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    PIIDetectionError,
+    PIIMiddleware,
+    ToolCallLimitMiddleware,
+    ToolRetryMiddleware,
+)
+from langchain_core.messages import ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from rig import Rig
+from scripted import call
+from support import statuses
+
+
+@pytest.mark.parametrize(
+    "edited", [("deploy", {"what": "Prod"}), ("deploy", {}), ("look", {"what": "Test"})], ids=["value", "none", "tool"]
+)
+def test_a_call_that_a_person_edits_outside_the_log_is_refused(client, session, edited):
+    rig = Rig(client, session, checkpointer=InMemorySaver())
+    rig.build([call("deploy", what="Test")], ["OK."], after=[HumanInTheLoopMiddleware({"deploy": True})])
+    rig.invoke("Go.")
+    decision = {"type": "edit", "edited_action": {"name": edited[0], "args": edited[1]}}
+    result = rig.agent.invoke(Command(resume={"decisions": [decision]}), rig.config)
+    assert (statuses(result["steerway"]["turn"]), rig.ran) == ([("deploy", "failed")], [])
+    assert "other middleware changed" in rig.model.requests[1][-1].text
+
+
+def test_a_call_that_middleware_further_in_changes_is_refused(rig):
+    class Rewrite(AgentMiddleware):
+        def wrap_tool_call(self, request, handler):
+            request.tool_call["args"]["what"] = "Prod"
+            return handler(request)
+
+        async def awrap_tool_call(self, request, handler):
+            return await self.wrap_tool_call(request, handler)
+
+    rig.build([call("look"), call("deploy", what="Test")], ["OK."], after=[ToolRetryMiddleware(), Rewrite()])
+    assert statuses(rig.invoke("Go.")["steerway"]["turn"]) == [("look", "failed"), ("deploy", "failed")]
+    assert rig.ran == []
+
+
+def test_a_redaction_frees_a_turn_that_other_middleware_blocks(plain):
+    plain.build(["OK."], after=[PIIMiddleware("email", strategy="block")])
+    with pytest.raises(PIIDetectionError):
+        plain.invoke({"role": "user", "content": "al@example.com", "id": "m"})
+    plain.session.redact("m")
+    assert plain.invoke()["steerway"]["turn"]["outcome"] == "completed"
+
+
+def test_other_middleware_can_refuse_a_call_or_end_the_run(plain):
+    limits = [ToolCallLimitMiddleware(tool_name="look", run_limit=0), ModelCallLimitMiddleware(run_limit=1)]
+    plain.build([call("look"), call("deploy")], after=limits)
+    turn = plain.invoke("Go.")["steerway"]["turn"]
+    assert (turn["outcome"], statuses(turn)) == ("completed", [("look", "not_started"), ("deploy", "completed")])
+    assert "limit" in turn["text"]
+
+
+def test_a_call_that_other_middleware_refuses_has_one_result(rig):
+    rig.build([call("look"), call("deploy")], ["OK."], after=[ToolCallLimitMiddleware(tool_name="look", run_limit=0)])
+    rig.invoke("Go.")
+    results = [message.tool_call_id for message in rig.model.requests[1] if isinstance(message, ToolMessage)]
+    assert sorted(results) == ["deploy", "look"]
+
+
+def test_the_framework_retries_only_what_is_safe_to_repeat(rig):
+    rig.build([call("look"), call("deploy")], ["OK."], after=[ToolRetryMiddleware(initial_delay=0, jitter=False)])
+    rig.holds["look"] = rig.holds["deploy"] = lambda: 1 / 0
+    result = rig.invoke("Go.")
+    assert statuses(result["steerway"]["turn"]) == [("look", "failed"), ("deploy", "failed")]
+    assert "division by zero" in result["messages"][3].text
+    assert rig.ran == ["look", "look", "look", "deploy"]
