@@ -1,0 +1,50 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { after, before, test } from "node:test";
+import * as ai from "ai";
+import { steered } from "steerway/ai";
+import { z } from "zod";
+import { call, scripted } from "./support/model.js";
+import { startServer, statuses } from "./support/server.js";
+
+let server;
+before(async () => {
+  server = await startServer();
+});
+after(() => server.close());
+
+const readme = readFileSync(new URL("../README.md", import.meta.url), "utf8");
+const tools = { search: ai.tool({ inputSchema: z.object({}), execute: () => "found" }) };
+
+/** Runs the example that declares `name`, with these variables in scope, and returns the value of `name`. */
+function example(name, variables) {
+  const blocks = [...readme.matchAll(/^```ts\n(.*?)^```/gms)].map((match) => match[1]);
+  const code = blocks.find((block) => block.includes(`const ${name} =`));
+  assert.ok(code, `no example in the README declares ${name}`);
+  const scope = { ...ai, steered, tools, ...variables };
+  return new Function(...Object.keys(scope), `${code.replaceAll(": Turn", "")}return ${name};`)(...Object.values(scope));
+}
+
+for (const name of ["streaming", "looping"]) {
+  test(`the README's ${name} loop runs a turn`, async () => {
+    const run = await server.session().run(example(name, { model: scripted([call("search")], ["Here ", "it is."]) }), { message: "Find it." });
+    assert.deepEqual([run.outcome, statuses(run), run.text], ["completed", ["search completed"], "Here it is."]);
+  });
+}
+
+test("the README's stream gives its reader the whole run, through a retry", async (t) => {
+  const busy = new ai.APICallError({ message: "busy", url: "", requestBodyValues: {}, statusCode: 529 });
+  const model = scripted(["Looking.", call("search")], [busy], ["Here ", "it is."]);
+  const session = server.session();
+  const site = createServer((_, response) => example("stream", { model, session, message: "Find it.", response }));
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  t.after(() => site.close().closeAllConnections());
+
+  const body = await (await fetch(`http://127.0.0.1:${site.address().port}`)).text();
+  const chunks = [...body.matchAll(/^data: (\{.*)$/gm)].map((match) => JSON.parse(match[1]));
+  const shown = chunks.map((chunk) => chunk.delta ?? chunk.output ?? chunk.errorText).filter(Boolean);
+  assert.deepEqual(shown, ["Looking.", "found", "Here ", "it is."]);
+  assert.deepEqual([model.requests.length, (await session.turn(1)).outcome], [3, "completed"]);
+});
