@@ -348,6 +348,19 @@ test("a timeout of streamText fails the turn, and is what run throws", async () 
   assert.match((await session.turn(1)).reason, /timeout/);
 });
 
+test("a timeout that comes before the first step is also what run throws", async () => {
+  const caller = new AbortController();
+  const late = (url, init) => {
+    if (url.endsWith("/next")) caller.abort(new DOMException("a timeout", "TimeoutError"));
+    return fetch(url, init);
+  };
+  const session = server.session({ fetch: late });
+  const model = scripted(["Half", ({ abortSignal }) => aborted(abortSignal)]);
+  const loop = (turn) => streamText({ model, abortSignal: caller.signal, ...steered(turn) }).consumeStream();
+  await assert.rejects(session.run(loop, { message: "Go." }), { name: "TimeoutError" });
+  assert.match((await session.turn(1)).reason, /timeout/);
+});
+
 const tools = { read: simple(() => "read") };
 for (const [mistake, loop, words] of [
   ["a prompt of its own", (model, turn) => generateText({ model, ...steered(turn), prompt: "Hi." }), /prompt comes from the session/],

@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { delimiter, resolve } from "node:path";
 import { test } from "node:test";
 import { chromium } from "playwright-core";
+import { aborted } from "./support/hold.js";
 import { startServer } from "./support/server.js";
 
 const executablePath = process.env.PATH.split(delimiter)
@@ -29,7 +30,20 @@ test("a page from another origin sends, follows events, stops and reads errors",
   const browser = await chromium.launch({ executablePath, args });
   t.after(() => browser.close());
   const page = await browser.newPage();
-  await page.goto(origin);
+  await page.goto(origin, { timeout: 0 });
+
+  // The reply lasts until it is stopped, however late the page is.
+  const model = ({ emit, signal }) => {
+    emit("Hi");
+    return aborted(signal);
+  };
+  await server.client().session("web:1").configure({ agent: "external" });
+  const shutdown = new AbortController();
+  const loop = async (turn) => {
+    for await (const step of turn) await step.request(model);
+  };
+  const serving = server.client().serve(loop, { signal: shutdown.signal });
+  t.after(() => shutdown.abort());
 
   const { token } = await server.client().createToken({ name: "ana", prefix: "web:", scopes: ["read", "send", "control"] });
   const seen = await page.evaluate(async (options) => {
@@ -46,6 +60,8 @@ test("a page from another origin sends, follows events, stops and reads errors",
     const error = await session.edit(id, { text: "Too late." }).catch((error) => error);
     return [types[0], types.at(-1), report.outcome, state, sender, error instanceof SteerwayError, error.code];
   }, { url: server.url, token });
+  shutdown.abort();
+  await serving;
 
   assert.deepEqual(seen, ["session.created", "delta", "interrupted", "unanswered", "ana", true, "not_pending"]);
 });

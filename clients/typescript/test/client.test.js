@@ -150,7 +150,9 @@ test("a reconnect doubles none of the streamed text", async () => {
   const breakable = async (url, init) => {
     const again = connection;
     connection = new AbortController();
-    const response = await fetch(url, { ...init, signal: AbortSignal.any([init.signal, connection.signal]) });
+    // In Node 20, the result of AbortSignal.any can be collected before it fires.
+    init.signal.addEventListener("abort", connection.abort.bind(connection));
+    const response = await fetch(url, { ...init, signal: connection.signal });
     if (again) middle.release();
     return response;
   };

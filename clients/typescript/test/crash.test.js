@@ -7,21 +7,28 @@ import { callOf, steered } from "steerway/ai";
 import { z } from "zod";
 import { frameworks } from "./support/frameworks.js";
 import { scripted } from "./support/model.js";
-import { startServer, statuses } from "./support/server.js";
+import { startServer, statuses, token } from "./support/server.js";
 
 let server;
 before(async () => {
-  server = await startServer("--lease", "3s");
+  server = await startServer();
 });
 after(() => server.close());
 
 /** Kills a worker's process in the middle of `charge`, and goes on with the turn here. */
 async function recover(t, framework, effect) {
-  const session = server.session();
+  // Once this worker has had to wait, the dead one's lease ends. One short enough to run out could do so under a live worker.
+  const expiring = async (url, init) => {
+    const response = await fetch(url, init);
+    if (url.endsWith("/work") && response.status === 204) await fetch(lease, { method: "DELETE", headers: { Authorization: `Bearer ${token}` } });
+    return response;
+  };
+  const session = server.session({ fetch: expiring });
   const worker = fork(new URL("support/doomed-worker.js", import.meta.url), [server.url, session.id, framework, effect]);
   t.after(() => worker.kill("SIGKILL"));
-  const [key] = await once(worker, "message");
+  const [{ key, lease }] = await once(worker, "message");
   worker.kill("SIGKILL");
+  await once(worker, "exit");
 
   const ran = [];
   const noting = (name) => tool({ inputSchema: z.object({}), execute: (_, options) => ran.push([name, callOf(options).key]) });

@@ -1,15 +1,19 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import manifest from "../package.json" with { type: "json" };
+import lock from "../package-lock.json" with { type: "json" };
 import { startServer, token } from "./support/server.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
+
+// Without these, a new release of an indirect dependency could fail the test.
+const overrides = Object.fromEntries(Object.entries(lock.packages).flatMap(([path, { version }]) => (path ? [[path.split("node_modules/").at(-1), version]] : [])));
 
 test("the tarball works in an empty folder: the client without ai, then the example", async (t) => {
   const folder = mkdtempSync(join(tmpdir(), "steerway-package-"));
@@ -18,10 +22,16 @@ test("the tarball works in an empty folder: the client without ai, then the exam
   t.after(server.close);
   const env = { ...process.env, STEERWAY_URL: server.url, STEERWAY_TOKEN: token };
   const run = async (command, ...args) => (await promisify(execFile)(command, args, { cwd: folder, env })).stdout;
-  const install = (...packages) => run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", ...packages);
+  const install = (...packages) => run("npm", "install", "--no-audit", "--no-fund", "--prefer-offline", "--save-exact", ...packages);
 
-  writeFileSync(join(folder, "package.json"), '{"type": "module"}');
-  const tarball = (await run("npm", "pack", "--ignore-scripts", "--silent", root)).trim();
+  // Before version 11, npm runs `prepare` in spite of --ignore-scripts, which would rewrite dist under the other tests.
+  const source = join(folder, "source");
+  cpSync(root, source, { recursive: true, filter: (path) => basename(path) !== "node_modules" });
+  writeFileSync(join(source, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
+  const tarball = (await run("npm", "pack", "--silent", source)).trim();
+  rmSync(source, { recursive: true });
+
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module", overrides }));
   await install(`./${tarball}`);
   assert.equal(await run("node", "--eval", 'import("steerway").then(({ Client }) => console.log(Client.name))'), "Client\n");
 

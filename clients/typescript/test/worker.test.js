@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { aborted, hold } from "./support/hold.js";
+import { withTtl } from "./support/lease.js";
 import { eventOf, startServer, statuses } from "./support/server.js";
 
 let server;
 before(async () => {
-  server = await startServer("--lease", "3s");
+  server = await startServer();
 });
 after(() => server.close());
 
@@ -18,13 +19,30 @@ const loopOf = (calls, tool) => async (turn) => {
 };
 
 async function ownServer(t) {
-  const own = await startServer("--lease", "3s");
+  const own = await startServer();
   t.after(own.close);
   return own;
 }
 
 describe("a hand-written loop", { concurrency: true }, () => {
-  test("keeps its lease through a call that outlasts it, and goes on without one that ignores a stop", async () => {
+  test("keeps up its heartbeats through a call that outlasts the lease", async () => {
+    const ttl = 0.75;
+    const working = hold();
+    const waits = [];
+    let during = false;
+    const counting = async (url, init) => {
+      const counts = during && url.endsWith("/heartbeat");
+      const response = await fetch(url, init);
+      if (counts && response.ok && waits.push(JSON.parse(init.body).wait) > 3) working.release("done");
+      return response;
+    };
+    const running = server.session({ fetch: withTtl(ttl, counting) }).run(loopOf([{ tool: "slow" }], working.here), { message: "Go." });
+    await working.reached;
+    during = true;
+    assert.deepEqual([statuses(await running), new Set(waits)], [["slow completed"], new Set([ttl / 3])]);
+  });
+
+  test("goes on without a call that ignores a stop", async () => {
     const session = server.session();
     const deaf = hold();
     const running = session.run(loopOf([{ tool: "deaf" }], deaf.here), { message: "Go." });
@@ -82,21 +100,29 @@ describe("a hand-written loop", { concurrency: true }, () => {
     assert.deepEqual([run.outcome, run.text, runs], ["completed", "paid 1", 1]);
   });
 
-  test("hears a stop though a heartbeat's connection has gone dead", async (t) => {
+  test("hears a stop though a heartbeat's connection has gone dead", async () => {
+    const ttl = 3;
     let beats = 0;
+    let expiry;
+    let expired = false;
     const again = hold();
     const stalling = (url, init) => {
       if (!url.endsWith("/heartbeat")) return fetch(url, init);
-      if (++beats === 1) return aborted(init.signal);
+      if (++beats === 1) {
+        // Timers fire in order however late they are, so load cannot change which is first.
+        expiry = setTimeout(() => {
+          expired = true;
+        }, ttl * 1000);
+        return aborted(init.signal).finally(() => clearTimeout(expiry));
+      }
       again.here();
       return fetch(url, init);
     };
-    const own = await startServer("--lease", "6s");
-    t.after(own.close);
-    const session = own.session({ fetch: stalling });
+    const session = server.session({ fetch: withTtl(ttl, stalling) });
     const started = hold();
     const running = session.run(loopOf([{ tool: "slow" }], (call) => Promise.race([started.here(), aborted(call.signal)])), { message: "Go." });
     await Promise.all([started.reached, again.reached]);
+    assert.equal(expired, false);
     assert.deepEqual(statuses(await session.interrupt()), ["slow interrupted"]);
     await running;
   });
