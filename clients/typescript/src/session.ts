@@ -1,5 +1,6 @@
 import { followEvents } from "./events.js";
 import { type Http, longPoll, type Request } from "./http.js";
+import { sleep } from "./signals.js";
 import type { Answer, Edit, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
 import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
 
@@ -49,6 +50,7 @@ export class Session {
     for (;;) {
       const { value, headers } = await this.#http.jsonAndHeaders<Receipt>(request);
       if (headers.get("Steerway-Wait") !== "timeout") return value;
+      await sleep(100, signal); // a server that is shutting down answers at once
     }
   }
 

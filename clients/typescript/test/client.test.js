@@ -105,6 +105,16 @@ test("a request is tried again for 30 s", async (t) => {
   assert.equal(tries, 4);
 });
 
+test("a wait does not flood a server that is shutting down, and so answers at once", async () => {
+  const order = [];
+  const draining = async () => {
+    if (order.push("asked") === 1) setTimeout(() => order.push("a moment passed"), 50);
+    return Response.json({}, { headers: { "Steerway-Wait": order.length === 1 ? "timeout" : "reached" } });
+  };
+  await server.session({ fetch: draining }).wait("m");
+  assert.deepEqual(order, ["asked", "a moment passed", "asked"]);
+});
+
 test("sends and events carry on through a restart, with no event missed or doubled", async (t) => {
   const own = await startServer();
   t.after(own.close);
