@@ -12,6 +12,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/host"
 	"github.com/steerway/steerway/internal/render"
 )
 
@@ -24,7 +25,7 @@ type sendCommand struct {
 	Turn   int      `placeholder:"N" help:"Refuse the message unless this turn is the open one."`
 	Sender string   `placeholder:"NAME" help:"Who is speaking."`
 	Image  []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
-	Wait   bool     `help:"Wait for the turn to end, and print its answer. The exit status is as for run."`
+	Wait   bool     `help:"Wait for the turn to end, also across a restart of the server, and print its answer. The exit status is as for run."`
 }
 
 func (sendCommand) Help() string {
@@ -47,42 +48,79 @@ func (c sendCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
-	return c.use(sig.first, func(ctx context.Context, session *client.Session) error {
-		receipt, err := session.Send(ctx, message)
-		if errors.Is(err, context.Canceled) {
+	conn, err := c.connect()
+	if err != nil {
+		return err
+	}
+	var receipt event.Receipt
+	err = conn.Use(sig.first, func(ctx context.Context) (err error) {
+		if receipt, err = conn.Session(c.Session).Send(ctx, message); errors.Is(err, context.Canceled) {
 			notef("the message may have been stored; repeating it with --id %s is safe", message.ID)
 		}
-		if err != nil {
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if c.Wait {
+		return c.finish(sig.first, conn, receipt)
+	}
+	lead := "Accepted: "
+	if receipt.Repeat && c.ID != "" {
+		lead = "Already accepted: "
+	}
+	return c.print(receipt, lead+render.Receipt(receipt)+".")
+}
+
+// finish waits for what becomes of a message, and prints it.
+func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.Receipt) error {
+	var shown *progress
+	if !receipt.Repeat && !c.JSON {
+		shown = newProgress(c.Session, receipt.ID)
+	}
+	var res result
+	err := outlast(ctx, conn, func(ctx context.Context, server *client.Client) (err error) {
+		session := server.Session(c.Session)
+		res, err = shown.await(ctx, session, receipt.Seq, func() (result, error) { return await(ctx, session, receipt.ID) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if res.Turn != nil && !c.JSON {
+		res.Turn.Text = render.Text(res.Turn.Text)
+	}
+	if !shown.hasShownAnswer() {
+		if err := res.print(c.JSON); err != nil {
 			return err
 		}
-		if !c.Wait {
-			lead := "Accepted: "
-			if receipt.Repeat && c.ID != "" {
-				lead = "Already accepted: "
-			}
-			return c.print(receipt, lead+render.Receipt(receipt)+".")
-		}
-		var shown *progress
-		if !receipt.Repeat && !c.JSON {
-			shown = newProgress(c.Session, receipt.ID)
-		}
-		res, err := shown.await(ctx, session, receipt.Seq, func() (result, error) { return await(ctx, session, receipt.ID) })
-		if err != nil {
-			return err
-		}
-		if res.Turn != nil && !c.JSON {
-			res.Turn.Text = render.Text(res.Turn.Text)
-		}
-		if !shown.hasShownAnswer() {
-			if err := res.print(c.JSON); err != nil {
+	}
+	if !c.JSON {
+		res.explain(c.hint, shown != nil)
+	}
+	return res.verdict()
+}
+
+// outlast repeats wait through outages and restarts, until ctx ends. It gives up on
+// a temporary server, which nobody starts again.
+func outlast(ctx context.Context, conn *host.Conn, wait func(context.Context, *client.Client) error) error {
+	for told := false; ; {
+		err := conn.Use(ctx, func(ctx context.Context) error { return wait(ctx, conn.Client) })
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, host.ErrGone) && !conn.Owner.Temporary:
+			notef(awaitingRestart)
+			if conn, err = conn.Reconnect(ctx); err != nil {
 				return err
 			}
+		case !errors.Is(err, event.ErrUnavailable):
+			return err
+		case !told: // the client pauses between its tries, so this loop need not
+			told = true
+			notef("%v. The message is stored; waiting for the server", err)
 		}
-		if !c.JSON {
-			res.explain(c.hint, shown != nil)
-		}
-		return res.verdict()
-	})
+	}
 }
 
 func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {

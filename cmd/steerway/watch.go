@@ -10,6 +10,8 @@ import (
 	"github.com/steerway/steerway/internal/render"
 )
 
+const awaitingRestart = "the server has stopped; waiting for it to start again"
+
 type watchCommand struct {
 	sessionFlags
 	After int64 `placeholder:"SEQ" help:"Start after the event with this number (default: from the first)."`
@@ -50,7 +52,7 @@ func (c watchCommand) Run(sig signals) error {
 	for {
 		err = errors.Join(conn.Use(sig.first, follow), timeline.EndLine())
 		if errors.Is(err, host.ErrGone) && sig.first.Err() == nil {
-			notef("the server has stopped; waiting for it to start again")
+			notef(awaitingRestart)
 			if conn, err = conn.Reconnect(sig.first); err == nil {
 				continue
 			}

@@ -59,9 +59,7 @@ func TestTheFoldersTokenGoesOnlyToItsOwnServer(t *testing.T) {
 
 	// A killed server leaves its record, and another program has the port now.
 	own.kill()
-	stale := strings.Replace(u.files()["server.json"], own.url, other.URL, 1)
-	contains(t, stale, other.URL)
-	equal(t, os.WriteFile(filepath.Join(u.data, "server.json"), []byte(stale), 0o600), nil)
+	u.amendRecord(own.url, other.URL)
 	contains(t, u.fails(1, "sessions"), "no server is running", "steerway serve")
 	contains(t, u.fails(1, "sessions", "--url", other.URL), "set STEERWAY_TOKEN")
 }
