@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -56,13 +55,8 @@ func (t *Timeline) showCall(body event.Body) {
 	}
 }
 
-var colours = regexp.MustCompile(`\x1b\[[\d;:]*m`)
-
-// quoteOutput drops colours. Any other code is spelled out, as is one that two
-// deltas split.
-func (t *Timeline) quoteOutput(text string) {
-	t.quote(outputMargin, colours.ReplaceAllString(text, ""))
-}
+// quoteOutput spells out a colour that two deltas split.
+func (t *Timeline) quoteOutput(text string) { t.quote(outputMargin, Uncoloured(text)) }
 
 func (t *Timeline) showOutput(delta *event.Delta) {
 	// A reconnection repeats the output so far, and a slow reader misses some.

@@ -36,7 +36,7 @@ func TestACommandsOutputIsShownOnceAndInert(t *testing.T) {
 		&event.Delta{Kind: event.OutputDelta, Call: "c", Text: "one\n"},
 		&event.Delta{Kind: event.OutputDelta, Call: "c", Text: "one\ntwo"}, // after a reconnection
 		&event.CallDetached{Call: "c", Tool: "run_command"},
-		&event.CallFinished{Call: "c", Tool: "run_command", Status: event.CallCompleted, Detached: true, Output: "one\ntwo\x1b[2J\x1b[1;31m!\x1b[0m\n"},
+		&event.CallFinished{Call: "c", Tool: "run_command", Status: event.CallCompleted, Detached: true, Output: "one\ntwo\x1b[2J\x1b[?25l\x1b[1;31m\x1b[K!\x1b[m\x1b[K\n"},
 	} {
 		if err := timeline.Show(event.Event{Body: body}); err != nil {
 			t.Fatal(err)

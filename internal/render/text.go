@@ -1,9 +1,10 @@
 // Package render words receipts, reports and events for a terminal. Nothing that
-// it returns or writes can act on one.
+// it words or writes can act on one.
 package render
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -25,6 +26,12 @@ func Text(text string) string {
 	}
 	return out.String()
 }
+
+var lineCodes = regexp.MustCompile(`\x1b\[[\d;:?]*[mKGhl]`)
+
+// Uncoloured drops the codes with which a command colours or clears its line, or
+// hides the cursor. Any other is left for [Text] to spell out.
+func Uncoloured(output string) string { return lineCodes.ReplaceAllString(output, "") }
 
 // Line is [Text] on one line, cut to at most width characters.
 func Line(text string, width int) string {

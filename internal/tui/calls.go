@@ -3,7 +3,6 @@ package tui
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -100,13 +99,10 @@ func lines(text string) []string {
 	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 }
 
-// lineCodes colour a line or clear it. Any other code is spelled out.
-var lineCodes = regexp.MustCompile(`\x1b\[[\d;:?]*[mKGhl]`)
-
 // outputLines drops an output's colours, and keeps the last state of a line that
 // was redrawn.
 func outputLines(output string) []string {
-	all := lines(lineCodes.ReplaceAllString(output, ""))
+	all := lines(render.Uncoloured(output))
 	for i, line := range all {
 		line = strings.TrimRight(line, "\r")
 		all[i] = line[strings.LastIndexByte(line, '\r')+1:]
