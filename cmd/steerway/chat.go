@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
@@ -80,9 +81,30 @@ func (c chatCommand) Run(sig signals) (err error) {
 		},
 	})
 	if err == nil {
-		fmt.Println(render.Text(c.farewell(link, session, workspace)))
+		fmt.Println(render.Text(c.farewell(link, latest(sig.next(), link.Conn(), session), workspace)))
 	}
 	return err
+}
+
+// lastLook bounds the wait for a session's state once the person has quit.
+const lastLook = 10 * time.Second
+
+// latest asks for the session once more, since the chat may have ended before it
+// saw what its last keys did. With no server to ask, it returns what is known.
+func latest(ctx context.Context, conn *host.Conn, known event.Session) event.Session {
+	if conn.Gone() {
+		return known
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastLook)
+	defer cancel()
+	_ = conn.Use(ctx, func(ctx context.Context) error {
+		info, err := conn.Session(known.ID).Info(ctx)
+		if err == nil {
+			known = info
+		}
+		return err
+	})
+	return known
 }
 
 var notInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
@@ -103,12 +125,12 @@ func (c chatCommand) open(ctx context.Context, server *client.Client, workspace 
 		id = newChatID(workspace)
 	case id == "":
 		id = chatID(workspace)
-		latest, err := server.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: id, Limit: 1})
+		recent, err := server.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: id, Limit: 1})
 		if err != nil {
 			return event.Session{}, err
 		}
-		if len(latest.Sessions) > 0 {
-			id = latest.Sessions[0].ID
+		if len(recent.Sessions) > 0 {
+			id = recent.Sessions[0].ID
 		}
 	case c.Workspace == "":
 		// Looking in on a session must not move its tools to another folder.

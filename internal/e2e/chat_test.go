@@ -218,6 +218,12 @@ func TestChatQuitsMidTurnAndComesBackToIt(t *testing.T) {
 	term.shows(`┃ begin`, `back again`, `turn 2, step 1\n┃ next`)
 }
 
+func TestChatsFarewellCountsAMessageSentJustBefore(t *testing.T) {
+	term, _, _ := working(t)
+	term.press("x", "Tab", "C-d")
+	term.shows(`running turn 1, with 1 message pending`, `exit status 0`)
+}
+
 func TestChatOutlastsAServerRestart(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
 	s := u.serve(m.flags()...)
