@@ -169,6 +169,5 @@ func (c chatCommand) farewell(link *host.Link, session event.Session, workspace 
 	if c.Session != "" || c.Workspace != "" || !strings.HasPrefix(session.ID, chatID(workspace)) {
 		rest = "--session " + shellWord(session.ID)
 	}
-	back := strings.Replace(c.serveHint(), "steerway serve", "steerway chat", 1)
-	return strings.Join(append(lines, strings.TrimSpace("To come back: "+back+" "+rest)), "\n")
+	return strings.Join(append(lines, "To come back: "+c.agentHint("chat", rest)), "\n")
 }

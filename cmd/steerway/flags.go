@@ -94,8 +94,8 @@ func (f serverFlags) shutDown(hurry context.Context, h *host.Host) error {
 	return h.Shutdown(ctx)
 }
 
-// serveHint spells out a server with the same agents.
-func (f serverFlags) serveHint() string {
+// agentHint spells out a command that runs the same agents.
+func (f serverFlags) agentHint(command, rest string) string {
 	var flags []string
 	for _, flag := range [][2]string{
 		{"--config", f.Config}, {"--model", f.Model}, {"--base-url", f.BaseURL},
@@ -105,7 +105,7 @@ func (f serverFlags) serveHint() string {
 			flags = append(flags, flag[0], shellWord(flag[1]))
 		}
 	}
-	return f.hint("serve", strings.Join(flags, " "))
+	return f.hint(command, strings.Join(append(flags, rest), " "))
 }
 
 // warnOfIgnored names the given flags that a server started elsewhere does not

@@ -184,12 +184,16 @@ func (c runCommand) finish(j *job, res result, interrupted, ownServer bool) erro
 	if !c.JSON {
 		res.explain(c.hint, j.progress != nil)
 		if len(res.Questions) > 0 && ownServer {
-			notef("the question is stored; to answer it, first start a server: %s", c.serveHint())
+			notef("the question is stored; to answer it, first start a server: %s", c.agentHint("serve", ""))
 		}
 	}
 	err := res.verdict()
 	if err != nil && interrupted {
-		return exitWith(exitSignal, "stopped; to go on: %s", c.hint("run", "--session "+j.session+" PROMPT"))
+		rest := "--session " + j.session + " PROMPT"
+		if c.Workspace != "" {
+			rest = "--workspace " + shellWord(j.workspace) + " " + rest
+		}
+		return exitWith(exitSignal, "stopped; to go on: %s", c.agentHint("run", rest))
 	}
 	return err
 }

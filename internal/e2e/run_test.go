@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"net"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -74,6 +75,15 @@ func TestCtrlCStopsARunAndReports(t *testing.T) {
 	contains(t, p.signal(syscall.SIGINT).exits(130).stderr.String(), "Turn 1 was stopped.", "list_files", "Held: later")
 	u.serve(m.flags()...)
 	contains(t, u.ok("inbox", "s"), "s is idle, with 1 message pending")
+}
+
+func TestTheHintAfterCtrlCKeepsTheModelAndTheWorkspace(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	elsewhere := t.TempDir()
+	p := u.start(m.run("--session", "s", "--workspace", elsewhere, "go")...)
+	m.next()
+	contains(t, p.signal(syscall.SIGINT).exits(130).stderr.String(),
+		"to go on: steerway run "+strings.Join(m.flags(), " ")+" --workspace "+elsewhere+" --session s PROMPT")
 }
 
 func TestCtrlCOnAQueuedRunLeavesTheOpenTurnAlone(t *testing.T) {
