@@ -249,6 +249,7 @@ func TestAnA2ATaskIsCancelledOnAnotherReplica(t *testing.T) {
 
 func TestAnA2ATaskOutlivesTheReplicaThatBeganIt(t *testing.T) {
 	c := newCluster(t)
+	c.lease = shortLease
 	running, other, _, r := c.tasked()
 	r.say("Lost words")
 	watcher := other.subscribe()

@@ -82,6 +82,7 @@ func spansIn(t *testing.T, bodies string) (spans []span) {
 
 func TestARecoveredTurnIsOneTraceAndIsCounted(t *testing.T) {
 	c := newCluster(t)
+	c.lease = shortLease
 	var bodies output
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		must(bodies.Write(must(io.ReadAll(r.Body))))

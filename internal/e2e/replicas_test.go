@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
 	"iter"
 	"net/http"
@@ -12,13 +13,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/pgtest"
 )
 
 const (
-	replicaLease = 2 * time.Second
+	// shortLease is for the tests of leases. A replica that is stalled for two
+	// thirds of it may lose its turn, so the others have one that outlasts them.
+	shortLease   = 6 * time.Second
 	replicaToken = "one-token-for-every-replica-of-the-cluster"
 )
 
@@ -28,13 +33,16 @@ type cluster struct {
 	ctx      context.Context
 	model    *model
 	database *pgtest.Server
+	address  string
 	// flags are given to each replica.
 	flags []string
+	lease time.Duration
 }
 
 func newCluster(t *testing.T) cluster {
-	c := cluster{user: newUser(t), model: newModel(t, nil), database: pgtest.New(t)}
-	c.user = c.with("STEERWAY_TOKEN=" + replicaToken).with("STEERWAY_DB=" + c.database.URL(t))
+	c := cluster{user: newUser(t), model: newModel(t, nil), database: pgtest.New(t), lease: time.Hour}
+	c.address = c.database.URL(t)
+	c.user = c.with("STEERWAY_TOKEN=" + replicaToken).with("STEERWAY_DB=" + c.address)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	t.Cleanup(cancel)
 	c.ctx = ctx
@@ -48,9 +56,33 @@ type replica struct {
 }
 
 func (c cluster) join() replica {
-	flags := c.model.flags("--data", c.t.TempDir(), "--lease", replicaLease.String(), "--grace", patience.String(), "--auto-approve")
-	s := c.serve(append(flags, c.flags...)...)
+	flags := c.model.flags("--data", c.t.TempDir(), "--lease", c.lease.String(), "--grace", patience.String(), "--auto-approve")
+	name := rand.Text()
+	s := c.with("PGAPPNAME=" + name).serve(append(flags, c.flags...)...)
+	c.awaitListener(name)
 	return replica{s, must(client.New(s.url, replicaToken)).Session("s")}
+}
+
+// awaitListener returns once a replica hears the others, which may be after it
+// takes requests. Deltas that are sent before then do not reach it.
+func (c cluster) awaitListener(name string) {
+	conn := must(pgx.Connect(c.ctx, c.address))
+	defer conn.Close(c.ctx)
+	c.until("a replica listens", func() (listens bool) {
+		const query = "SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name = $1 AND state = 'idle' AND query LIKE 'LISTEN %'"
+		return conn.QueryRow(c.ctx, query, name).Scan(&listens) == nil && listens
+	})
+}
+
+func (c cluster) until(what string, holds func() bool) {
+	c.t.Helper()
+	poll := time.NewTicker(20 * time.Millisecond)
+	defer poll.Stop()
+	for ; !holds(); <-poll.C {
+		if c.ctx.Err() != nil {
+			c.t.Fatal("time ran out before " + what)
+		}
+	}
 }
 
 // ask makes one request, which the client would repeat after a 503.
@@ -70,6 +102,13 @@ func (c cluster) ask(of replica, method, path, body string) (status int, reply s
 func (c cluster) readiness(of replica) int {
 	status, _ := c.ask(of, http.MethodGet, "/readyz", "")
 	return status
+}
+
+// awaitReady asks until the replica is ready: a database that is slow to answer
+// counts as down.
+func (c cluster) awaitReady(r replica) {
+	c.t.Helper()
+	c.until("a replica is ready", func() bool { return c.readiness(r) == http.StatusOK })
 }
 
 func (c cluster) sendNote(to replica) int {
@@ -110,8 +149,9 @@ func (c cluster) finish(on replica, status event.CallStatus, result string) {
 
 func TestACommandOutlastsSeveralLeasesAndRunsOnce(t *testing.T) {
 	c := newCluster(t)
+	c.lease = shortLease
 	_, other := c.commanding()
-	time.Sleep(3 * replicaLease) // the passing of time is what is tested
+	time.Sleep(3 * shortLease) // the passing of time is what is tested
 	must(other.Steer(c.ctx, "a steer"))
 	c.write("release", "")
 	c.finish(other, event.CallCompleted, "released")
@@ -121,6 +161,7 @@ func TestTheCommandOfALostReplicaIsUnknownAndNotRunAgain(t *testing.T) {
 	for name, sig := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
+			c.lease = shortLease
 			running, other := c.commanding()
 			running.signal(sig)
 			c.finish(other, event.CallUnknown, "[unknown]")
@@ -206,13 +247,13 @@ func TestDeltasReachAWatcherOnAnotherReplica(t *testing.T) {
 
 func TestSIGTERMHandsATurnOverWithNoUnknownCall(t *testing.T) {
 	c := newCluster(t)
+	c.lease = shortLease
 	running, other := c.commanding()
 	running.signal(syscall.SIGTERM).says(&running.stderr, "shutting down")
-	for c.readiness(running) != http.StatusServiceUnavailable { // the notice comes just before
-	}
-	equal(t, c.readiness(other), http.StatusOK)
+	c.until("the replica drains", func() bool { return c.readiness(running) == http.StatusServiceUnavailable }) // the notice comes just before
+	c.awaitReady(other)
 	equal(t, []int{c.sendNote(running), c.sendNote(other)}, []int{http.StatusAccepted, http.StatusOK})
-	time.Sleep(2 * replicaLease) // a replica that drains must keep its lease
+	time.Sleep(2 * shortLease) // a replica that drains must keep its lease
 	c.write("release", "")
 	running.exits(0)
 	c.finish(other, event.CallCompleted, "released")
@@ -220,14 +261,15 @@ func TestSIGTERMHandsATurnOverWithNoUnknownCall(t *testing.T) {
 
 func TestReplicasAnswer503WhileTheDatabaseIsDownAndHeal(t *testing.T) {
 	c := newCluster(t)
+	c.lease = shortLease
 	running, other := c.commanding()
 	c.database.Crash(t)
 	equal(t, c.readiness(other), http.StatusServiceUnavailable)
 	equal(t, []int{c.sendNote(running), c.sendNote(other)}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
-	time.Sleep(replicaLease) // an outage that outlasts the lease costs no call
+	time.Sleep(shortLease) // an outage that outlasts the lease costs no call
 	c.database.Start(t)
 	equal(t, []int{c.sendNote(other), c.sendNote(running)}, []int{http.StatusAccepted, http.StatusOK})
-	equal(t, c.readiness(other), http.StatusOK)
+	c.awaitReady(other)
 	c.write("release", "")
 	c.finish(other, event.CallCompleted, "released")
 }
