@@ -278,6 +278,7 @@ func TestACPUsesARunningServerAndWaitsOutItsRestart(t *testing.T) {
 	e.hasThread("user: Explain", "agent: It is simple.")
 
 	prompt := e.prompt("More")
+	e.settle() // or the shutdown could overtake the receipt
 	m.next()
 	s.signal(syscall.SIGTERM).exits(0)
 	e.shows("The server has stopped")

@@ -163,7 +163,7 @@ func TestShutdownLetsACommandFinishUnlessSignalledAgain(t *testing.T) {
 			first := u.serve(m.flags("--auto-approve", "--grace", "10m")...)
 			u.ok("send", "s", "go")
 			watch := u.start("watch", "s")
-			m.next().command("echo began | tee -a log; " + untilReleased + "; echo ended")
+			m.next().command("echo began >> log; echo began; " + untilReleased + "; echo ended")
 			watch.prints("┆ began")
 			first.signal(syscall.SIGTERM)
 			first.says(&first.stderr, "shutting down")

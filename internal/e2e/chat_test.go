@@ -282,7 +282,7 @@ func TestChatPrintsEachLineOnceAndInOrder(t *testing.T) {
 		}
 	}
 	r.end("stop")
-	text := term.shows(`from the shell`, `turn 1 completed`, `idle`)
+	text := term.shows(`from the shell`, `turn 1 completed`, `idle`, `❯`)
 	equal(t, regexp.MustCompile(`w\d+世界`).FindAllString(text, -1), want)
 	equal(t, strings.Count(text, "❯"), 1)
 }

@@ -82,7 +82,8 @@ func (term *terminal) until(what string, holds func(text string) bool) string {
 	}
 }
 
-// shows waits for the patterns to be there, in this order.
+// shows waits for the patterns to be there, in this order. The live area is redrawn
+// after rows are printed, so a test that counts rows waits for it too.
 func (term *terminal) shows(patterns ...string) string {
 	term.t.Helper()
 	pattern := strings.Join(patterns, `(?s:.*)`)

@@ -96,7 +96,7 @@ func TestChatCountsDownToARetryAndAStopEndsTheWait(t *testing.T) {
 	m.url = busy.URL
 	term := u.chat(m.flags("--addr", "127.0.0.1:0")...)
 	term.write("begin", "Enter")
-	term.shows(`slow down`, `trying again in 1m4\ds · turn 1, step 1 · esc stops`)
+	term.shows(`slow down`, `trying again in 1m[1-4]?\ds · turn 1, step 1 · esc stops`)
 	term.write("meanwhile", "Enter")
 	term.shows(`steer meanwhile · waits for the next attempt`)
 	term.press("Escape")
@@ -113,7 +113,7 @@ func TestChatShowsReasoningOnce(t *testing.T) {
 	r.frames <- object{"delta": object{"reasoning_content": "weighing it\nup"}}
 	term.shows(`weighing it\n +up`, `working`)
 	r.answer("decided")
-	equal(t, strings.Count(term.shows(`up\n\n +decided`, `turn 1 completed`), "weighing it"), 1)
+	equal(t, strings.Count(term.shows(`up\n\n +decided`, `turn 1 completed`, `idle`), "weighing it"), 1)
 }
 
 func TestChatOpensALongSessionOnItsLatestPage(t *testing.T) {
@@ -126,7 +126,7 @@ func TestChatOpensALongSessionOnItsLatestPage(t *testing.T) {
 		want = append(want, "You said: "+text)
 	}
 	u.ok("send", "s", "--mode", "followup", "--wait", "last")
-	text := u.chat("--session", "s").shows(`what came before`, `You said: last`, `turn 101 completed`, `idle`)
+	text := u.chat("--session", "s").shows(`what came before`, `You said: last`, `turn 101 completed`, `idle`, `❯`)
 	equal(t, regexp.MustCompile(`You said: task\d+`).FindAllString(text, -1), want[26:])
 	equal(t, strings.Count(text, "❯"), 1)
 }

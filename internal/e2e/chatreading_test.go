@@ -14,7 +14,7 @@ func TestChatLinesUpATable(t *testing.T) {
 	term.shows(`  a.go  a \| b +5\n  世界`)
 	r.answer(".go | " + strings.Repeat("word ", 20) + "| 120 |\n\n| no table\n\n```\n| a |\n|---|\n```\n| last |\n|---|\n| row |")
 	text := term.shows(`  File     Purpose {76}Lines\n  ─{7}  ─{81}  ─{5}\n  a.go     a \| b {82}5\n  世界.go  (word ){16} {5}120\n {11}word word word word\n`,
-		`\| no table`, `\| a \|\n  \|---\|`, `last\n  ────\n  row`, `turn 1 completed`)
+		`\| no table`, `\| a \|\n  \|---\|`, `last\n  ────\n  row`, `turn 1 completed`, `idle`)
 	equal(t, strings.Count(text, "Purpose"), 1)
 }
 
@@ -28,7 +28,7 @@ func TestChatWrapsALongLineAlikeWhetherItIsStreamedOrWhole(t *testing.T) {
 	term.shows(`turn 1 completed`, `idle`)
 	term.write("again", "Enter")
 	m.next().answer(line + "\n")
-	text := term.shows(`turn 2 completed`)
+	text := term.shows(`turn 2 completed`, `idle`)
 	both := regexp.MustCompile(`(?s)• Start.*?end\.`).FindAllString(text, -1)
 	equal(t, both[0], both[1])
 	equal(t, strings.ContainsAny(text, "*`"), false)

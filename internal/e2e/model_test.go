@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -41,7 +42,8 @@ func newModel(t *testing.T, script func(*request)) *model {
 	}
 	host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
 		r := &request{authorization: in.Header.Get("Authorization"), frames: make(chan object, 100)}
-		if json.NewDecoder(in.Body).Decode(r) != nil {
+		// Only once the body is read to its end does a hang-up end the context.
+		if body, err := io.ReadAll(in.Body); err != nil || json.Unmarshal(body, r) != nil {
 			return // its sender was killed
 		}
 		script(r)

@@ -119,7 +119,8 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 	book := &ledger{final: map[string][]string{}}
 	m := newModel(t, book.script(t))
 	running := u.serve(m.flags("--auto-approve")...)
-	api := u.client(running)
+	f := newFront(t, running)
+	api := must(client.New(f.url, u.token()))
 
 	sending, stopSending := context.WithCancel(t.Context())
 	acks := make(chan string)
@@ -166,9 +167,9 @@ func TestEveryAcknowledgedMessageReachesTheModelOnceAcrossKills(t *testing.T) {
 			}
 			acknowledged = append(acknowledged, text)
 		}
-		running.kill()
-		// On the same address, which the senders keep trying.
-		running = u.serve(m.flags("--auto-approve", "--addr", strings.TrimPrefix(running.url, "http://"))...)
+		f.kill(running)
+		running = u.serve(m.flags("--auto-approve")...)
+		f.leadTo(running)
 	}
 	stopSending()
 	for text := range acks {

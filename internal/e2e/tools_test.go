@@ -53,7 +53,7 @@ func TestTheConfigFileRulesCommandsAndTheGate(t *testing.T) {
 	m := newModel(t, nil)
 	u.write("c.yaml", `
 agents:
-  a: {allow: [env, sleep], gate: write, command_timeout: 2s}
+  a: {allow: [env], gate: write}
   b: {model: demo, api_key_env: OTHER}
 `)
 	u.with("OTHER=hush1").with("STEERWAY_API_KEY=hush2").with("PLAIN=seen").serve(m.flags("--config", "c.yaml")...)
@@ -67,13 +67,18 @@ agents:
 	r.call("write_file", `{"path":"log","content":"x"}`)
 	r = m.next()
 	contains(t, r.result(), "[skipped]")
-	r.command("sleep 600")
-	r = m.next()
-	contains(t, r.result(), "2s")
 	r.command("env > log")
 	u.question()
 	equal(t, u.read("log"), "")
 	u.start("watch", "s").prints("! write_file skipped +The call was not run")
+}
+
+func TestTheConfigFileLimitsACommandsTime(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.write("c.yaml", "agents: {a: {allow: [sleep], command_timeout: 100ms}}")
+	u.start(m.run("--config", "c.yaml", "go")...)
+	m.next().command("sleep 600")
+	contains(t, m.next().result(), "time limit of 100ms")
 }
 
 // mcpVariable makes the test binary an MCP server, whose tools tell its value.
