@@ -53,7 +53,7 @@ func carryOn(t *testing.T, db store.Store) string {
 		return nil
 	}
 	// A runtime gives the frozen worker one lease's time to come back.
-	rt := must(steerway.New(steerway.Config{Store: db, Agents: []steerway.Agent{agent(model, work)}, Lease: 3 * time.Second}))
+	rt := must(steerway.New(steerway.Config{Store: withLastingLeases(db), Agents: []steerway.Agent{agent(model, work)}, Lease: 3 * time.Second}))
 	defer rt.Close()
 
 	for _, s := range all {
@@ -76,6 +76,26 @@ func carryOn(t *testing.T, db store.Store) string {
 		account.WriteString(s.text.String())
 	}
 	return strings.TrimPrefix(account.String(), "\n")
+}
+
+// lasting lets only the frozen leases run out, however slow the test is.
+type lasting struct{ store.Store }
+
+func withLastingLeases(db store.Store) store.Store {
+	if bus, shared := db.(store.Bus); shared {
+		return struct {
+			lasting
+			store.Bus
+		}{lasting{db}, bus}
+	}
+	return lasting{db}
+}
+
+func (s lasting) Renew(ctx context.Context, owner string, ttl time.Duration) error {
+	if ttl > 0 {
+		ttl = patience
+	}
+	return s.Store.Renew(context.WithoutCancel(ctx), owner, ttl)
 }
 
 // finish gives the session what it waits for, and then one more turn.
