@@ -4,13 +4,17 @@ package e2e
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 )
 
-var examples = flag.String("examples", "5", "how many random requests Schemathesis makes of each route")
+var (
+	examples = flag.String("examples", "5", "how many random requests Schemathesis makes of each route")
+	seed     = flag.String("seed", "1", "what Schemathesis draws its requests from")
+)
 
 func TestSchemathesisFindsNoFaultAndNoReplyOutsideTheDocument(t *testing.T) {
 	program, err := exec.LookPath("schemathesis")
@@ -21,7 +25,8 @@ func TestSchemathesisFindsNoFaultAndNoReplyOutsideTheDocument(t *testing.T) {
 
 	cmd := exec.CommandContext(t.Context(), program, "run", s.url+"/openapi.json", "--header", "Authorization: Bearer "+u.token(),
 		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
-		"--phases", "fuzzing", "--max-examples", *examples, "--no-color",
+		"--phases", "fuzzing", "--max-examples", *examples, "--seed", *seed, "--no-color",
+		"--request-timeout", fmt.Sprint(patience.Seconds()), "--suppress-health-check", "too_slow", // a busy machine is no fault
 		"--exclude-operation-id", "followEvents") // it never ends; server's tests hold each event to the document
 	cmd.Dir = u.dir
 	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1", "STEERWAY_URL="+s.url, "STEERWAY_TOKEN="+u.token(),
