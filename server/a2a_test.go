@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -110,19 +111,20 @@ func (p peer) task(method, id string) *a2a.Task {
 	return decoded[*a2a.Task](p.result(method, named(id)))
 }
 
+func (p peer) stream(method, params string) *listener {
+	resp := must(p.http.Client().Do(p.request("POST /a2a", rpcBody(method, params), p.headers...))) //nolint:bodyclose // the clean-up closes it
+	p.t.Cleanup(func() { resp.Body.Close() })
+	return &listener{p.t, resp.Body, bufio.NewReader(resp.Body)}
+}
+
 // updates returns a function that gives each event of a stream in brief, and
 // then "end".
 func (p peer) updates(method, params string) func() string {
-	resp := must(p.http.Client().Do(p.request("POST /a2a", rpcBody(method, params), p.headers...))) //nolint:bodyclose // the clean-up closes it
-	p.t.Cleanup(func() { resp.Body.Close() })
-	frames := &listener{p.t, resp.Body, bufio.NewReader(resp.Body)}
+	frames := p.stream(method, params)
 	return func() string {
 		frame := frames.frame()
 		if frame == nil {
 			return "end"
-		}
-		if _, comment := frame[""]; comment {
-			return "comment"
 		}
 		switch e := decoded[struct{ Result a2a.StreamResponse }]([]byte(frame["data"])).Result.Event.(type) {
 		case *a2a.Task:
@@ -373,7 +375,6 @@ func TestA2AChecksWhatItIsSent(t *testing.T) {
 	p.peer("A2A-Version", "2.0").fails(badVersion, "GetTask", named(string(task.ID)))
 	p.peer("A2A-Version", "").fails(noTask, "tasks/get", named("s/m"))
 	mentions(t, string(p.want(200, "POST /a2a", "\uFEFF"+rpcBody("tasks/get", named(string(task.ID)))).body), `"state":"completed"`)
-	p.refused(413, event.ErrTooLarge, "POST /a2a", strings.Repeat(" ", 2<<20+1))
 }
 
 func TestA2AAppliesATokenInFull(t *testing.T) {
@@ -465,22 +466,22 @@ func TestA2AListsTasks(t *testing.T) {
 }
 
 func TestA2AWaitsEndAtDrainAndWithTheToken(t *testing.T) {
-	hold := steerwaytest.NewHold()
-	x := serve(t, steerway.Agent{Model: hold.Before(ok)}, func(s *server.Server) { s.SetPatience(0, 0, 10*time.Millisecond) })
-	x.peer().say(atOnce(post("m", "s", "Go.")))
-	<-hold.Reached()
-	for next := x.peer(x.brief()...).updates("SubscribeToTask", named("s/m")); next() != "end"; {
-	}
-	next := x.peer().updates("SubscribeToTask", named("s/m"))
-	for next() != "task working" {
-	}
-	equal(t, next(), "comment")
-	x.handler.Drain()
-	for update := next(); update != "end"; update = next() {
-		equal(t, update, "comment")
-	}
-	equal(t, gist(x.peer().say(post("left", "s/m", "Left."))), "working")
-	equal(t, x.info().Inbox[0].Text, "Left.")
+	synctest.Test(t, func(t *testing.T) {
+		hold := steerwaytest.NewHold()
+		x := serveInBubble(t, steerway.Agent{Model: hold.Before(ok)})
+		x.peer().say(atOnce(post("m", "s", "Go.")))
+		<-hold.Reached()
+		start, next := time.Now(), x.peer(x.brief()...).updates("SubscribeToTask", named("s/m"))
+		equal(t, []any{next(), next(), time.Since(start)}, []any{"task working", "end", time.Second})
+
+		start, stream := time.Now(), x.peer().stream("SubscribeToTask", named("s/m"))
+		mentions(t, stream.frame()["data"], "TASK_STATE_WORKING")
+		equal(t, []any{stream.frameOrComment(), time.Since(start)}, []any{map[string]string{"": "keep-alive"}, 3 * time.Second})
+		x.handler.Drain()
+		equal(t, stream.frameOrComment(), nil)
+		equal(t, gist(x.peer().say(post("left", "s/m", "Left."))), "working")
+		equal(t, x.info().Inbox[0].Text, "Left.")
+	})
 }
 
 func TestTheAgentCardNamesTheEndpointAsTheClientReachesIt(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/steerway/steerway"
@@ -59,7 +60,7 @@ func flood() steerway.Agent {
 }
 
 func TestAListenerThatNeverReadsSlowsNobodyNorADrain(t *testing.T) {
-	x := serve(t, flood(), func(s *server.Server) { s.SetPatience(0, time.Hour, 0) })
+	x := serve(t, flood(), func(s *server.Server) { s.SetPatience(time.Hour) })
 	x.want(201, "PUT "+s, "")
 	x.listen("?after=0")
 	equal(t, x.done(x.send(`{"text":"Go."}`).ID).State, event.MessageCompleted)
@@ -75,22 +76,32 @@ func TestAListenerThatNeverReadsSlowsNobodyNorADrain(t *testing.T) {
 }
 
 func TestAStuckListenerIsDisconnected(t *testing.T) {
-	x := serve(t, flood(), func(s *server.Server) { s.SetPatience(0, 500*time.Millisecond, 0) })
-	x.want(201, "PUT "+s, "")
-	stuck := x.listen("?after=0")
-	x.send(`{"text":"Go."}`)
-	x.awaitFinished(s + "/events?after=0")
-	for frame := stuck.frame(); frame != nil; frame = stuck.frame() {
-		if strings.Contains(frame["data"], `"turn.ended"`) {
-			t.Fatal("the socket held the whole turn")
+	synctest.Test(t, func(t *testing.T) {
+		// It is shorter than the time between comments: one that waited for the stream's
+		// lock would hold the clock still.
+		const patience = 10 * time.Second
+		x := serveInBubble(t, steerway.Agent{Model: ok}, func(s *server.Server) { s.SetPatience(patience) })
+		x.want(201, "PUT "+s, "")
+		start, stuck := time.Now(), x.listen("?after=0")
+		x.send(`{"text":"Go."}`)
+		x.awaitFinished(s + "/events?after=0")
+		equal(t, time.Since(start), patience)
+		for frame := stuck.frame(); frame != nil; frame = stuck.frame() {
+			if strings.Contains(frame["data"], `"turn.ended"`) {
+				t.Fatal("the connection held the whole turn")
+			}
 		}
-	}
+	})
 }
 
 func TestAQuietStreamCarriesComments(t *testing.T) {
-	x := serve(t, steerway.Agent{Model: ok}, func(s *server.Server) { s.SetPatience(0, 0, time.Millisecond) })
-	x.want(201, "PUT "+s, "")
-	equal(t, x.listen("?after=1").frame(), map[string]string{"": "keep-alive"})
+	synctest.Test(t, func(t *testing.T) {
+		x := serveInBubble(t, steerway.Agent{Model: ok})
+		x.want(201, "PUT "+s, "")
+		start := time.Now()
+		equal(t, x.listen("?after=1").frameOrComment(), map[string]string{"": "keep-alive"})
+		equal(t, time.Since(start), 15*time.Second)
+	})
 }
 
 func TestAStreamSaysThatItsSessionWasDeleted(t *testing.T) {

@@ -6,14 +6,8 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// SetPatience shortens the server's waits. A zero keeps its default.
-func (s *Server) SetPatience(body, write, quiet time.Duration) {
-	for to, d := range map[*time.Duration]time.Duration{&s.patience.body: body, &s.patience.write: write, &s.patience.quiet: quiet} {
-		if d != 0 {
-			*to = d
-		}
-	}
-}
+// SetPatience replaces the time that a reader has to take a piece of a reply.
+func (s *Server) SetPatience(write time.Duration) { s.patience.write = write }
 
 // ShownToAReader returns what a token with only the scope read gets of a stored
 // event of a root session.

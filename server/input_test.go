@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/steerway/steerway"
@@ -89,24 +90,32 @@ func TestBodiesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+// net/http hangs up half a second after the refusal, which a slow client would miss.
 func TestAnOversizedBodyIsRefusedWithOrWithoutItsLength(t *testing.T) {
-	x := serve(t, steerway.Agent{Model: ok})
-	for _, length := range []int64{2<<20 + 1, -1} {
-		req := x.request("POST "+s+"/messages", strings.Repeat(" ", 2<<20+1))
-		req.ContentLength = length
-		status, r := x.do(req)
-		equal(t, []any{status, as[event.Error](r).Code}, []any{413, event.ErrTooLarge})
-	}
+	synctest.Test(t, func(t *testing.T) {
+		x := serveInBubble(t, steerway.Agent{Model: ok})
+		for _, path := range []string{s + "/messages", "/a2a"} {
+			for _, length := range []int64{2<<20 + 1, -1} {
+				req := x.request("POST "+path, strings.Repeat(" ", 2<<20+1))
+				req.ContentLength = length
+				status, r := x.do(req)
+				equal(t, []any{status, as[event.Error](r).Code}, []any{413, event.ErrTooLarge})
+			}
+		}
+	})
 }
 
 func TestABodyThatNeverEndsIsCutOff(t *testing.T) {
-	x := serve(t, steerway.Agent{Model: ok}, func(s *server.Server) { s.SetPatience(50*time.Millisecond, 0, 0) })
-	req := x.request("POST "+s+"/messages", "")
-	body, writer := io.Pipe()
-	defer writer.Close()
-	req.Body, req.ContentLength = body, -1
-	status, _ := x.do(req)
-	equal(t, status, 408)
+	synctest.Test(t, func(t *testing.T) {
+		x := serveInBubble(t, steerway.Agent{Model: ok})
+		req := x.request("POST "+s+"/messages", "")
+		body, writer := io.Pipe()
+		defer writer.Close()
+		req.Body, req.ContentLength = body, -1
+		start := time.Now()
+		status, _ := x.do(req)
+		equal(t, []any{status, time.Since(start)}, []any{408, time.Minute})
+	})
 }
 
 func TestAPanicIsLoggedAndBecomesAProblem(t *testing.T) {

@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
@@ -35,6 +38,7 @@ type site struct {
 	agent   steerway.Agent
 	file    string
 	adjust  []func(*server.Server)
+	bubble  bool
 	rt      *steerway.Runtime
 	handler *server.Server
 	http    *httptest.Server
@@ -43,25 +47,71 @@ type site struct {
 }
 
 func serve(t *testing.T, agent steerway.Agent, adjust ...func(*server.Server)) *site {
-	t.Helper()
-	x := &site{t: t, agent: agent, file: filepath.Join(t.TempDir(), "steerway.db"), adjust: adjust, finished: make(chan string, 4096)}
+	return open(&site{t: t, agent: agent, adjust: adjust})
+}
+
+// serveInBubble is for a test that depends on a time limit, inside synctest.Test.
+// Its clock moves only while everything waits, so a slow machine changes nothing.
+func serveInBubble(t *testing.T, agent steerway.Agent, adjust ...func(*server.Server)) *site {
+	return open(&site{t: t, agent: agent, adjust: adjust, bubble: true})
+}
+
+func open(x *site) *site {
+	x.file, x.finished = filepath.Join(x.t.TempDir(), "steerway.db"), make(chan string, 4096)
 	x.start()
-	t.Cleanup(x.stop)
+	x.t.Cleanup(x.stop)
 	return x
 }
 
 func (x *site) start() {
 	quiet := slog.New(slog.DiscardHandler)
-	db := must(sqlite.Open(context.Background(), x.file))
-	x.rt = must(steerway.New(steerway.Config{Store: db, Agents: []steerway.Agent{x.agent}, Logger: quiet}))
+	config := steerway.Config{Store: must(sqlite.Open(context.Background(), x.file)), Agents: []steerway.Agent{x.agent}, Logger: quiet}
+	if !x.bubble {
+		config.Lease = time.Hour // no worker loses its lease to a slow machine
+	}
+	x.rt = must(steerway.New(config))
 	x.handler = must(server.New(x.rt, server.Options{Token: secret, MaxBody: 2 << 20, Logger: quiet}))
 	for _, adjust := range x.adjust {
 		adjust(x.handler)
 	}
-	x.http = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x.handler.ServeHTTP(w, r)
 		x.finished <- r.URL.String()
-	}))
+	})
+	if !x.bubble {
+		x.http = httptest.NewServer(handler)
+		return
+	}
+	network := &pipes{conns: make(chan net.Conn)}
+	x.http = &httptest.Server{Listener: network, Config: &http.Server{Handler: handler}}
+	x.http.Start()
+	x.http.Client().Transport.(*http.Transport).DialContext = network.dial
+}
+
+// pipes is a listener in memory. A wait for a socket would hold a bubble's clock still.
+type pipes struct {
+	conns  chan net.Conn
+	closed sync.Once
+}
+
+func (p *pipes) dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	p.conns <- far
+	return near, nil
+}
+
+func (p *pipes) Accept() (net.Conn, error) {
+	if conn := <-p.conns; conn != nil {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p *pipes) Addr() net.Addr { return &net.UnixAddr{Name: "site.invalid"} }
+
+func (p *pipes) Close() error {
+	p.closed.Do(func() { close(p.conns) })
+	return nil
 }
 
 func (x *site) stop() {
@@ -179,8 +229,18 @@ func (x *site) listenTo(session, query string, headers ...string) *listener {
 	return &listener{x.t, resp.Body, bufio.NewReader(resp.Body)}
 }
 
-// frame returns the fields of the next frame, or nil at the end of the stream.
+// frame passes over comments, which come whenever a test is slow.
 func (l *listener) frame() map[string]string {
+	for {
+		fields := l.frameOrComment()
+		if _, comment := fields[""]; !comment {
+			return fields
+		}
+	}
+}
+
+// frameOrComment returns the fields of the next, or nil at the end of the stream.
+func (l *listener) frameOrComment() map[string]string {
 	fields := map[string]string{}
 	for {
 		line, err := l.lines.ReadString('\n')
@@ -202,9 +262,6 @@ func (l *listener) until(kind string) (events []event.Event) {
 		frame := l.frame()
 		if frame == nil {
 			l.t.Fatalf("the stream ended before any %s", kind)
-		}
-		if _, comment := frame[""]; comment {
-			continue
 		}
 		checkSchema(l.t, "Event", []byte(frame["data"]))
 		e := decoded[event.Event]([]byte(frame["data"]))

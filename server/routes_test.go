@@ -63,7 +63,7 @@ func TestAnIDBelongsToOneSession(t *testing.T) {
 	<-busy.Reached()
 	x.send(`{"id":"m","text":"For the busy one."}`)
 	x.want(202, "POST /v1/sessions/idle/messages", `{"id":"m","text":"For the idle one."}`)
-	x.want(200, "GET /v1/sessions/idle/messages/m?wait=done", "")
+	x.want(200, "GET /v1/sessions/idle/messages/m?wait=done&timeout=300", "")
 	busy.Release()
 	x.done("m")
 	equal(t, said(model.Requests()[1]), []string{"For the idle one."})
@@ -173,7 +173,7 @@ func TestQuestionsAreAnsweredOrDismissed(t *testing.T) {
 	x := serve(t, steerway.Agent{Tools: []steerway.Tool{deploy}, Model: steerwaytest.NewModel(ask, ask, ask)})
 	m := x.send(`{"text":"Ship it."}`)
 	question := func() string {
-		r := x.want(200, "GET "+s+"/messages/"+m.ID+"?wait=done", "")
+		r := x.want(200, "GET "+s+"/messages/"+m.ID+"?wait=done&timeout=300", "")
 		equal(t, r.header.Get("Steerway-Wait"), "reached")
 		return "POST " + s + "/questions/" + x.info().Questions[0].ID
 	}

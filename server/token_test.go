@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/steerway/steerway"
@@ -100,11 +101,10 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"GET /.well-known/agent-card.json": {public, 200, ""},
 		"POST /a2a":                        {reads + " send control answer approve", 200, rpcBody("tasks/get", named("s/m"))},
 	}
+	var expired []string // a bubble's clock begins in the year 2000
+	synctest.Test(t, func(t *testing.T) { expired = serveInBubble(t, steerway.Agent{Model: ok}).brief() })
 	x := serve(t, steerway.Agent{Model: ok})
-	x.want(201, "PUT "+s, "")
-	expired, foreign := x.brief(), x.token("ana", "other-", scopes...)
-	for stream := x.listen("", expired...); stream.frame() != nil; { // it ends when its token does
-	}
+	foreign := x.token("ana", "other-", scopes...)
 
 	var described []string
 	for pattern, methods := range document().Paths {
@@ -122,7 +122,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 				continue
 			}
 			x.refused(401, event.ErrUnauthorized, line, row.body, "Authorization", "")
-			x.refused(401, event.ErrUnauthorized, line, row.body, expired...)
+			mentions(t, x.refused(401, event.ErrUnauthorized, line, row.body, expired...).Detail, "expired")
 			hasSession := strings.Contains(line, id)
 			var absent reply
 			if hasSession {
@@ -245,10 +245,15 @@ func TestASenderHasOnlyItsOwnNameAndMessages(t *testing.T) {
 	equal(t, as[event.Report](x.want(200, "POST "+s+"/interrupt", `{"message":{"text":"Stop.","sender":"ana"}}`, both...)).Message.Sender, "bo")
 }
 
-func TestALongPollEndsWithItsToken(t *testing.T) {
-	x := serve(t, steerway.Agent{Model: steerwaytest.NewHold().Before(ok)})
-	x.send(`{"id":"m","text":"Go."}`)
-	if detail := x.refused(401, event.ErrUnauthorized, "GET "+s+"/messages/m?wait=done&timeout=300", "", x.brief()...).Detail; !strings.Contains(detail, "expired") {
-		t.Errorf("%q does not say that the token expired", detail)
-	}
+func TestAStreamOrALongPollEndsWithItsToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := serveInBubble(t, steerway.Agent{Model: steerwaytest.NewHold().Before(ok)})
+		x.send(`{"id":"m","text":"Go."}`)
+		start, stream := time.Now(), x.listen("", x.brief()...)
+		stream.until("inbox.delivered")
+		equal(t, stream.frame(), nil)
+		equal(t, time.Since(start), time.Second)
+		mentions(t, x.refused(401, event.ErrUnauthorized, "GET "+s+"/messages/m?wait=done&timeout=300", "", x.brief()...).Detail, "expired")
+		equal(t, time.Since(start), 2*time.Second)
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
@@ -45,8 +46,7 @@ func (w worker) heartbeat(body string) event.Signal {
 }
 
 // begin has a worker open the first step of a new turn.
-func begin(t *testing.T) (worker, event.Boundary) {
-	x := serve(t, external)
+func (x *site) begin() (worker, event.Boundary) {
 	x.send(`{"id":"m","text":"Refund it."}`)
 	w := x.take()
 	return w, w.next(0)
@@ -62,38 +62,40 @@ func entries(b event.Boundary) (lines []string) {
 }
 
 func TestAWorkerRunsATurnAndGetsALateSteer(t *testing.T) {
-	x := serve(t, external)
-	x.want(204, "POST /v1/work", `{"agents":["billing","external"]}`)
-	x.want(201, "PUT "+s, `{"metadata":{"tenant":"acme"},"instructions":"In euros."}`)
-	equal(t, x.send(`{"id":"m","text":"Refund it."}`).WaitingOn, event.OnWorker)
-	w := x.take()
-	equal(t, w.Work, event.Work{
-		Lease: w.Lease, Session: "s", Agent: "billing", Turn: 1, Metadata: map[string]string{"tenant": "acme"},
-		Instructions: "Be exact.\n\nIn euros.", TTL: 10,
+	synctest.Test(t, func(t *testing.T) {
+		x := serveInBubble(t, external)
+		x.want(204, "POST /v1/work", `{"agents":["billing","external"]}`)
+		x.want(201, "PUT "+s, `{"metadata":{"tenant":"acme"},"instructions":"In euros."}`)
+		equal(t, x.send(`{"id":"m","text":"Refund it."}`).WaitingOn, event.OnWorker)
+		w := x.take()
+		equal(t, w.Work, event.Work{
+			Lease: w.Lease, Session: "s", Agent: "billing", Turn: 1, Metadata: map[string]string{"tenant": "acme"},
+			Instructions: "Be exact.\n\nIn euros.", TTL: 10,
+		})
+		x.want(204, "POST /v1/work", `{"session":"s"}`)
+
+		first := w.next(0)
+		equal(t, w.next(0), first)
+		equal(t, entries(first), []string{"user  Refund it."})
+		w.post("steps/1/reply", `{"text":"Done.","usage":{"input":7},"raw":{"a":"<b>"}}`)
+		x.send(`{"text":"Only half.","mode":"steer"}`)
+
+		second := w.next(first.Seq)
+		equal(t, entries(second), []string{"assistant  Done.", "user  Only half."})
+		equal(t, string(second.History[0].Raw), `{"a":"<b>"}`)
+		equal(t, w.next(second.Seq).History, []event.Entry{})
+		w.post("steps/2/reply", `{"text":"Halved."}`)
+		for range 2 {
+			equal(t, w.post("next", ""), `{"outcome":"completed","text":"Halved."}`)
+		}
+		equal(t, w.post("steps/2/reply", `{"text":"Halved."}`), `{"calls":[]}`)
+		equal(t, w.heartbeat(`{"wait":60}`).Outcome, event.Completed)
+		equal(t, x.done("m").State, event.MessageCompleted)
 	})
-	x.want(204, "POST /v1/work", `{"session":"s"}`)
-
-	first := w.next(0)
-	equal(t, w.next(0), first)
-	equal(t, entries(first), []string{"user  Refund it."})
-	w.post("steps/1/reply", `{"text":"Done.","usage":{"input":7},"raw":{"a":"<b>"}}`)
-	x.send(`{"text":"Only half.","mode":"steer"}`)
-
-	second := w.next(first.Seq)
-	equal(t, entries(second), []string{"assistant  Done.", "user  Only half."})
-	equal(t, string(second.History[0].Raw), `{"a":"<b>"}`)
-	equal(t, w.next(second.Seq).History, []event.Entry{})
-	w.post("steps/2/reply", `{"text":"Halved."}`)
-	for range 2 {
-		equal(t, w.post("next", ""), `{"outcome":"completed","text":"Halved."}`)
-	}
-	equal(t, w.post("steps/2/reply", `{"text":"Halved."}`), `{"calls":[]}`)
-	equal(t, w.heartbeat(`{"wait":60}`).Outcome, event.Completed)
-	equal(t, x.done("m").State, event.MessageCompleted)
 }
 
 func TestAWorkersRepeatsFromAnEarlierStepChangeNothing(t *testing.T) {
-	w, _ := begin(t)
+	w, _ := serve(t, external).begin()
 	const reply = `{"calls":[{"id":"c","tool":"refund","input":{"cents":5}}]}`
 	equal(t, w.post("steps/1/reply", reply), `{"calls":["c"]}`)
 	started := w.start("c")
@@ -119,7 +121,7 @@ func TestAWorkersRepeatsFromAnEarlierStepChangeNothing(t *testing.T) {
 }
 
 func TestTheGateHoldsForAWorker(t *testing.T) {
-	w, first := begin(t)
+	w, first := serve(t, external).begin()
 	w.post("steps/1/reply", `{"calls":[{"id":"look","tool":"t","effect":"Read"},{"id":"pay","tool":"t"},{"id":"bad","tool":"?"}]}`)
 	equal(t, w.start("look").Run, true)
 	w.refused(422, event.ErrInvalid, w.line("steps/1/calls/pay/finish"), `{"output":"Paid."}`)
@@ -134,7 +136,7 @@ func TestTheGateHoldsForAWorker(t *testing.T) {
 }
 
 func TestAWorkersQuestionsParkTheTurn(t *testing.T) {
-	w, _ := begin(t)
+	w, _ := serve(t, external).begin()
 	w.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t","approval":true},{"id":"after","tool":"t"}]}`)
 	for _, call := range []string{"pay", "pay", "after"} {
 		equal(t, w.start(call), event.Start{Parked: true})
@@ -156,51 +158,55 @@ func TestAWorkersQuestionsParkTheTurn(t *testing.T) {
 }
 
 func TestAStopReachesAWorkerAndKeepsWhatItStreamed(t *testing.T) {
-	w, _ := begin(t)
-	stream := w.listen("")
-	for _, piece := range []string{`{"text":"Hal"}`, `{"text":" é","offset":4}`, `{"text":"f","offset":3}`, `{"text":"f","offset":3}`} {
-		w.post("steps/1/delta", piece)
-	}
-	for seen := ""; seen != "Half é"; {
-		events := stream.until("delta")
-		seen += events[len(events)-1].Body.(*event.Delta).Text
-	}
-	equal(t, w.heartbeat("").Signal, nil)
+	synctest.Test(t, func(t *testing.T) {
+		w, _ := serveInBubble(t, external).begin()
+		stream := w.listen("")
+		for _, piece := range []string{`{"text":"Hal"}`, `{"text":" é","offset":4}`, `{"text":"f","offset":3}`, `{"text":"f","offset":3}`} {
+			w.post("steps/1/delta", piece)
+		}
+		for seen := ""; seen != "Half é"; {
+			events := stream.until("delta")
+			seen += events[len(events)-1].Body.(*event.Delta).Text
+		}
+		equal(t, w.heartbeat("").Signal, nil)
 
-	reported := make(chan event.Report)
-	go func() { reported <- must(w.rt.Session("s").Interrupt(t.Context(), event.Stop{})) }()
-	equal(t, *w.heartbeat(`{"wait":60}`).Signal, event.CutByStop)
-	for range 2 {
-		w.post("steps/1/reply", `{"cut":"stop"}`)
-	}
-	equal(t, (<-reported).Outcome, event.Interrupted)
-	equal(t, w.post("next", ""), `{"outcome":"interrupted","text":"Half é"}`)
+		reported := make(chan event.Report)
+		go func() { reported <- must(w.rt.Session("s").Interrupt(t.Context(), event.Stop{})) }()
+		equal(t, *w.heartbeat(`{"wait":60}`).Signal, event.CutByStop)
+		for range 2 {
+			w.post("steps/1/reply", `{"cut":"stop"}`)
+		}
+		equal(t, (<-reported).Outcome, event.Interrupted)
+		equal(t, w.post("next", ""), `{"outcome":"interrupted","text":"Half é"}`)
+	})
 }
 
 func TestAWorkerDetachesACallForAnUrgentSteer(t *testing.T) {
-	w, first := begin(t)
-	w.post("steps/1/reply", `{"calls":[{"id":"build","tool":"t"}]}`)
-	w.refused(422, event.ErrInvalid, w.line("steps/1/calls/build/detach"), "")
-	w.start("build")
-	w.send(`{"text":"Now.","urgent":true}`)
-	signal := w.heartbeat(`{"wait":60}`)
-	equal(t, []any{*signal.Signal, signal.Step}, []any{event.CutByUrgent, 1})
-	for range 2 {
-		w.post("steps/1/calls/build/detach", "")
-	}
-	second := w.next(first.Seq)
-	equal(t, entries(second), []string{"assistant", "tool running [still run", "user  Now."})
+	synctest.Test(t, func(t *testing.T) {
+		w, first := serveInBubble(t, external).begin()
+		w.post("steps/1/reply", `{"calls":[{"id":"build","tool":"t"}]}`)
+		w.refused(422, event.ErrInvalid, w.line("steps/1/calls/build/detach"), "")
+		w.start("build")
+		w.send(`{"text":"Now.","urgent":true}`)
+		signal := w.heartbeat(`{"wait":60}`)
+		equal(t, []any{*signal.Signal, signal.Step}, []any{event.CutByUrgent, 1})
+		for range 2 {
+			w.post("steps/1/calls/build/detach", "")
+		}
+		second := w.next(first.Seq)
+		equal(t, entries(second), []string{"assistant", "tool running [still run", "user  Now."})
 
-	w.want(200, "POST "+s+"/calls/build/cancel", "")
-	equal(t, w.heartbeat(fmt.Sprintf(`{"wait":60,"after":%d}`, signal.Seq)).Cancel, []string{"build"})
-	w.post("steps/1/calls/build/finish", `{"status":"interrupted"}`)
-	again := w.next(second.Seq)
-	w.post("steps/2/reply", `{"text":"Yes."}`)
-	equal(t, entries(w.next(again.Seq)), []string{"assistant  Yes.", "notice cancelled [The call"})
+		w.want(200, "POST "+s+"/calls/build/cancel", "")
+		equal(t, w.heartbeat(fmt.Sprintf(`{"wait":60,"after":%d}`, signal.Seq)).Cancel, []string{"build"})
+		w.post("steps/1/calls/build/finish", `{"status":"interrupted"}`)
+		again := w.next(second.Seq)
+		w.post("steps/2/reply", `{"text":"Yes."}`)
+		equal(t, entries(w.next(again.Seq)), []string{"assistant  Yes.", "notice cancelled [The call"})
+	})
 }
 
 func TestAWorkerIsToldToStartOverAfterARedaction(t *testing.T) {
-	w, first := begin(t)
+	w, first := serve(t, external).begin()
 	w.post("steps/1/reply", `{"text":"Done."}`)
 	w.want(200, "POST "+s+"/messages/m/redact", "")
 	w.send(`{"text":"More.","mode":"steer"}`)
@@ -211,7 +217,7 @@ func TestAWorkerIsToldToStartOverAfterARedaction(t *testing.T) {
 }
 
 func TestAWorkersFailure(t *testing.T) {
-	w, _ := begin(t)
+	w, _ := serve(t, external).begin()
 	w.post("steps/1/delta", `{"text":"So"}`)
 	for range 2 {
 		w.post("fail", `{"reason":"429","retry":true}`)
@@ -224,7 +230,7 @@ func TestAWorkersFailure(t *testing.T) {
 }
 
 func TestALeaseThatPassedOnChangesNothing(t *testing.T) {
-	old, _ := begin(t)
+	old, _ := serve(t, external).begin()
 	old.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t"}]}`)
 	old.start("pay")
 	old.want(204, "DELETE /v1/leases/"+old.Lease, "")
@@ -239,7 +245,7 @@ func TestALeaseThatPassedOnChangesNothing(t *testing.T) {
 }
 
 func TestAWorkerOutlivesARestartOfTheServer(t *testing.T) {
-	w, _ := begin(t)
+	w, _ := serve(t, external).begin()
 	w.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t"}]}`)
 	w.start("pay")
 	w.stop()
@@ -271,7 +277,7 @@ func TestAWorkerTakesOnlyWhatItMay(t *testing.T) {
 }
 
 func TestAWorkerThatStopsAtAQuestionLeavesNoLease(t *testing.T) {
-	w, _ := begin(t)
+	w, _ := serve(t, external).begin()
 	w.post("steps/1/reply", `{"calls":[{"id":"a","tool":"t","effect":"read","approval":true},{"id":"b","tool":"t","effect":"read"}]}`)
 	equal(t, w.start("a").Parked, true)
 	equal(t, w.post("next", ""), `{"parked":true}`)
@@ -290,7 +296,7 @@ func TestAWorkerThatStopsAtAQuestionLeavesNoLease(t *testing.T) {
 }
 
 func TestAWorkersCallWithoutAnObjectIsNeitherApprovedNorRun(t *testing.T) {
-	w, _ := begin(t)
+	w, _ := serve(t, external).begin()
 	w.post("steps/1/reply", `{"calls":[{"id":"pay","tool":"t","approval":true,"input":"{\"eur\":900}"}]}`)
 	equal(t, w.start("pay").Status, event.CallFailed)
 	equal(t, len(w.info().Questions), 0)
