@@ -207,6 +207,11 @@ func TestStoreAndBusHealAfterACrashOfTheDatabase(t *testing.T) {
 			t.Fatalf("a commit during the outage gave %v", err)
 		}
 	}
+	// The pool pings only a connection that has been idle for a second, so until one
+	// of the owners' has failed, the next may be taken for sound.
+	if s.Renew(t.Context(), "other", time.Hour) == nil {
+		t.Fatal("a renewal during the outage succeeded")
+	}
 	server.Start(t)
 
 	commit(t, s, appending(0, 1))
