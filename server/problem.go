@@ -54,12 +54,15 @@ type problem struct {
 // unexpected error from the client.
 func (x *exchange) problemOf(err error) problem {
 	refusal, known := errors.AsType[*event.Error](err)
+	// The store's errors name its file, or its host and its user.
+	scoped := !x.caller.owner && x.caller.Name != ""
 	switch {
 	case known && x.caller.Prefix != "" && strings.HasPrefix(refusal.Detail, noSession):
 		refusal = x.errNoSession()
-	case known && refusal.Code == event.ErrUnavailable && !x.caller.owner && x.caller.Name != "":
-		// The store's error names its host and its user.
+	case known && refusal.Code == event.ErrUnavailable && scoped:
 		refusal = event.ErrUnavailable.Errorf("the server or its database is unavailable, and a change may or may not be stored; repeat it under the same id")
+	case known && refusal.Code == event.ErrUnreadable && scoped:
+		refusal = event.ErrUnreadable.Errorf("the session's log is damaged or from a later version, and the server's log says more; ask whoever runs it")
 	case known && statuses[refusal.Code] != 0:
 	case x.ctx.Err() != nil && errors.Is(err, x.ctx.Err()):
 		refusal = event.ErrUnavailable.Errorf("the request was cut short, and a change may or may not be stored; repeat it under the same id")

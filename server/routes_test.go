@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"net/http"
 	"strings"
@@ -264,4 +265,19 @@ func TestAClosedRuntimeIsUnavailable(t *testing.T) {
 	equal(t, x.rt.Close(), nil)
 	equal(t, x.want(503, "POST "+s+"/messages", `{"text":"Hi."}`).header.Get("Retry-After"), "1")
 	equal(t, strings.Contains(x.refused(503, event.ErrUnavailable, "GET /v1/sessions", "", reader...).Detail, x.file), false)
+}
+
+func TestAScopedTokenIsNotToldWhereADamagedLogIs(t *testing.T) {
+	x := serve(t, steerway.Agent{Model: ok})
+	x.want(201, "PUT "+s, "")
+	reader := x.token("ana", "", "read")
+	x.stop()
+	db := must(sql.Open("sqlite", x.file))
+	must(db.ExecContext(t.Context(), "UPDATE appends SET events = x'ff'"))
+	equal(t, db.Close(), nil)
+	x.start()
+	mentions(t, x.refused(500, event.ErrUnreadable, "GET "+s, "").Detail, x.file)
+	if detail := x.refused(500, event.ErrUnreadable, "GET "+s, "", reader...).Detail; strings.Contains(detail, x.file) {
+		t.Errorf("%q names the database", detail)
+	}
 }
