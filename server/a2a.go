@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/a2a"
@@ -45,15 +44,12 @@ func getAgentCard(x *exchange) error {
 }
 
 func serveA2A(x *exchange) error {
-	body, err := x.readBytes()
+	body, err := x.readText()
 	if err != nil {
 		return err
 	}
-	if !utf8.Valid(body) {
-		return errMalformed.Errorf("the body is not UTF-8; convert it and send it again")
-	}
 	r := x.r.Clone(x.ctx)
-	r.Body = io.NopCloser(bytes.NewReader(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+	r.Body = io.NopCloser(bytes.NewReader(body))
 
 	waiting, end := x.untilDrained()
 	w := &a2aWriter{x: x, waiting: waiting, end: end}

@@ -27,16 +27,9 @@ const maxItems = 1000
 
 // readBody fills the struct that into points to, whatever the content type.
 func (x *exchange) readBody(into any) error {
-	data, err := x.readBytes()
-	if err != nil {
+	data, err := x.readText()
+	if err != nil || len(bytes.TrimSpace(data)) == 0 {
 		return err
-	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	switch {
-	case len(bytes.TrimSpace(data)) == 0:
-		return nil
-	case !utf8.Valid(data):
-		return errMalformed.Errorf("the body is not UTF-8; convert it and send it again")
 	}
 	if !json.Valid(data) {
 		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
@@ -49,7 +42,8 @@ func (x *exchange) readBody(into any) error {
 	return decode(whole, reflect.ValueOf(into).Elem(), "")
 }
 
-func (x *exchange) readBytes() ([]byte, error) {
+// readText returns the body, as UTF-8 with no byte-order mark.
+func (x *exchange) readText() ([]byte, error) {
 	limit := x.server.maxBody
 	tooLarge := func() error {
 		return event.ErrTooLarge.Errorf("the body is over the limit of %d bytes; send less at a time", limit)
@@ -69,7 +63,10 @@ func (x *exchange) readBytes() ([]byte, error) {
 	}
 	// Left in place, the deadline would end a request that waits.
 	_ = http.NewResponseController(x.w).SetReadDeadline(time.Time{})
-	return data, nil
+	if !utf8.Valid(data) {
+		return nil, errMalformed.Errorf("the body is not UTF-8; convert it and send it again")
+	}
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
 }
 
 // decode reads valid JSON into v. It walks objects itself because encoding/json
