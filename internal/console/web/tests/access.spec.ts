@@ -18,6 +18,7 @@ async function tour(ui: Console, model: Model, check: (scene: string) => Promise
   await ui.send(`Steer ${long}`);
   await ui.sendWith("Queue", "A later task");
   await ui.sendWith("Add context", "A useful fact");
+  await expect(ui.pending).toHaveCount(3);
   await check("an approval and pending messages");
 
   await button(ui.region("Approval"), "Deny").click();
@@ -29,10 +30,12 @@ async function tour(ui: Console, model: Model, check: (scene: string) => Promise
   (await model.next()).call(releaseForm);
   await expect(ui.region("Form")).toBeVisible();
   await button(ui.region("Form"), "Submit").click();
+  await expect(ui.region("Form").getByRole("alert")).toBeVisible();
   await check("a form");
 
   await ui.button("Stop").click();
-  await expect(ui.region("Stop report")).toBeVisible();
+  await expect(button(ui.region("Stop report"), "Resume")).toBeVisible();
+  await expect(ui.region("Form")).toHaveCount(0);
   await check("a stop report");
 
   await ui.button("Compact").click();
@@ -44,6 +47,7 @@ async function tour(ui: Console, model: Model, check: (scene: string) => Promise
 
 for (const colorScheme of ["light", "dark"] as const) {
   test(`axe finds nothing serious in ${colorScheme}`, async ({ page, ui, model }) => {
+    test.slow();
     // Text that is still fading in would be measured at the wrong contrast.
     await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
     await tour(ui, model, async (scene) => {
@@ -92,6 +96,7 @@ test("the keyboard alone sends, cancels, approves, stops and resumes", async ({ 
   await press(ui.composer, "Alt+Enter", "Then lint");
   await expect(ui.pending).toHaveCount(1);
   await page.keyboard.press("Escape");
-  await press(ui.button("Resume"), "Enter");
+  // Until the turn has ended, Resume is another button, in the header.
+  await press(button(ui.region("Stop report"), "Resume"), "Enter");
   expect((await model.next()).said).toEqual(["Run the tests", "Then lint"]);
 });

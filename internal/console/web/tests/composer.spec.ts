@@ -48,7 +48,7 @@ test("Enter and Esc during composition neither send nor stop", async ({ page, ui
   await expect(ui.region("Stop report")).toBeVisible();
 });
 
-test("a pasted image can be removed, or sent and shown", async ({ ui, model }) => {
+test("a pasted image can be removed, or sent and shown", async ({ page, ui, model }) => {
   for (const width of [20, 30]) {
     await ui.composer.evaluate(async (composer, width) => {
       const canvas = new OffscreenCanvas(width, 20);
@@ -58,6 +58,8 @@ test("a pasted image can be removed, or sent and shown", async ({ ui, model }) =
       composer.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }));
     }, width);
     await expect(ui.button("Remove image")).toHaveCount(width === 20 ? 1 : 2);
+    // The buttons move until the image has its size.
+    await expect(page.getByAltText("Attachment").nth(width === 20 ? 0 : 1)).toHaveJSProperty("naturalWidth", width);
   }
   await ui.button("Remove image").first().click();
   await ui.send("What is this?");

@@ -57,6 +57,7 @@ test("a message is redacted only once that is confirmed", async ({ page, ui, mod
   await ui.send("Again");
   const second = await model.next();
   expect(second.said).toEqual(["Review the project", "Again"]);
+  await expect(ui.message("Again")).toBeVisible();
 
   await button(message, "Redact").click();
   await button(message, "Redact for good").click();

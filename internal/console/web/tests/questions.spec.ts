@@ -13,7 +13,7 @@ test("an approval shows the exact command, which runs only if approved", async (
 
   const second = await model.next();
   expect(second.result).toContain("Not that file");
-  await expect(ui.calls).toContainText(/denied/i);
+  await expect(ui.calls.locator(".state")).toHaveText("denied");
   second.call(["run_command", { command: "touch approved.txt" }]);
   await expect(approval).toContainText("touch approved.txt");
   await expect(textbox(approval, "Reason")).toHaveValue("");

@@ -1,4 +1,4 @@
-import type { Page } from "@playwright/test";
+import type { Page, Request } from "@playwright/test";
 import { button, Console, expect, readNotes, test, textbox } from "./support/fixtures";
 import type { Server } from "./support/server";
 
@@ -70,17 +70,26 @@ test("a scoped reader follows a session, and has no controls", async ({ page, se
 });
 
 test("a scoped token's expiry leads to the prompt, keeps the draft and ends the requests", async ({ page, server }) => {
+  const asked: Request[] = [];
+  page.on("request", (request) => request.url().includes("/v1/") && asked.push(request));
+  const streams = () => asked.filter((request) => request.url().includes("/events") && !request.failure()).length;
   await page.clock.install();
   await server.api("PUT", "acme:job", {});
-  const ui = await openAs(page, server, await server.tokenFor("ana", ["read", "send"], 10), "acme:job");
+  const ui = await openAs(page, server, await server.tokenFor("ana", ["read", "send"]), "acme:job");
   await ui.composer.fill("Half a thought");
-  await expect(page.getByRole("alert")).toContainText("expired", { timeout: 20_000 });
+  await expect.poll(streams).toBe(1);
 
-  const asked: string[] = [];
-  page.on("request", (request) => asked.push(request.url()));
+  // A brief token takes the place of the page's own only now, so it cannot expire before the page is ready.
+  const authorization = `Bearer ${await server.tokenFor("ana", ["read", "send"], 1)}`;
+  await page.route("**/v1/**", (route) => route.continue({ headers: { authorization } }));
+  await expect(page.getByRole("alert")).toContainText("expired", { timeout: 20_000 });
+  await expect.poll(streams).toBe(0);
+  await page.unrouteAll({ behavior: "wait" });
+
+  asked.length = 0;
   await page.clock.runFor(60_000);
   await textbox(page, "Token").fill(await server.tokenFor("ana", ["read", "send"]));
-  expect(asked).toEqual([]);
+  expect(asked.map((request) => request.url())).toEqual([]);
   await ui.button("Connect").click();
   await expect(ui.composer).toHaveValue("Half a thought");
   await ui.accepted(() => ui.composer.press("Enter"));

@@ -10,7 +10,8 @@ type Call = [tool: string, input: object];
 
 /** Serves on a free loopback port. */
 export async function listen(handler: RequestListener) {
-  const server = createServer(handler).listen(0, "127.0.0.1");
+  // Closing an idle connection could cut a request that is just being sent on it.
+  const server = createServer({ keepAliveTimeout: 0 }, handler).listen(0, "127.0.0.1");
   await once(server, "listening");
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
