@@ -1,3 +1,4 @@
+import type { Request } from "@playwright/test";
 import { button, Console, expect, readNotes, test, textbox } from "./support/fixtures";
 
 test("a wrong token asks for the right one", async ({ page, server }) => {
@@ -6,6 +7,18 @@ test("a wrong token asks for the right one", async ({ page, server }) => {
   await textbox(page, "Token").fill(` ${server.token} `);
   await button(page, "Connect").click();
   await expect(new Console(page).sessions).toContainText("Private notes");
+});
+
+test("Change token hangs up at once, so that nothing is asked without a token", async ({ page, server }) => {
+  const asked: Request[] = [];
+  page.on("request", (request) => asked.push(request));
+  await server.api("PUT", "notes", { title: "Private notes" });
+  await page.goto(`${server.link}&session=notes`);
+  await expect(page.locator("header")).toContainText("Private notes");
+  // Whatever the page leaves for its next frame now never happens.
+  await page.evaluate("requestAnimationFrame = setTimeout = () => 0");
+  await button(page, "Change token").click();
+  await expect.poll(() => asked.find((request) => request.url().includes("/events"))?.failure()).toBeTruthy();
 });
 
 test("a crash mid-stream is shown, and heals with nothing missed or doubled", async ({ page, ui, model, server, step }) => {
@@ -61,6 +74,7 @@ test("two tabs agree, though one joins mid-stream", async ({ context, ui, model,
   }
 
   await button(ui.bubble("second tab"), "Cancel message").click();
+  for (const tab of [ui, other]) await expect(tab.pending).toHaveText([/first tab/]);
   step.call(["run_command", { command: "true" }]);
   const second = await model.next();
   second.call(["run_command", { command: "true" }]);
@@ -102,6 +116,11 @@ test("a session of 10,000 events opens on its latest page, and still streams", a
   const step = await model.next();
   for (let line = 1; line <= 200; line++) step.say(`Line ${line}.\n\n`);
   await expect(ui.conversation.getByText("Line 200.")).toBeInViewport();
+  await page.route("**/events?*", (route) => route.abort());
+  await ui.button("Load earlier").click();
+  await expect(page.getByRole("alert")).toContainText("Could not load earlier");
+  await page.unrouteAll();
   await ui.button("Load earlier").click();
   await expect.poll(() => ui.conversation.locator("article").count()).toBeGreaterThan(shown + 10);
+  await expect(page.getByRole("alert")).toHaveCount(0);
 });

@@ -16,6 +16,7 @@ test("Enter steers, and the bubble settles at the step that takes it", async ({ 
   await expect(ui.pending).toHaveCount(0);
   second.answer("They are about apples.");
   await expect(ui.conversation.getByRole("article")).toContainText([/Review/, /Reading/, /notes\.txt/, /Only the notes/, /about apples/]);
+  await expect(ui.conversation).toContainText("Turn 1 completed");
 
   await expect(ui.conversation.getByText("Where to begin?")).toBeHidden();
   await ui.conversation.getByText("Reasoning", { exact: true }).click();
@@ -63,6 +64,22 @@ test("a cancel that loses the race settles, and says so", async ({ page, ui, mod
   await expect(ui.pending).toHaveCount(0);
 });
 
+test("the notice of a failed edit or cancel goes when it is tried again", async ({ page, ui, step }) => {
+  step.say("Working");
+  await ui.send("Mind the pears");
+  await button(ui.bubble("pears"), "Edit").click();
+  await textbox(ui.page, "Edit message").fill("Mind the plums");
+  for (const name of ["Save", "Cancel message"]) {
+    await page.route("**/messages/*", (route) => route.abort());
+    await ui.button(name).click();
+    await expect(page.getByRole("alert")).toContainText("could not be reached");
+    await page.unrouteAll();
+    await ui.button(name).click();
+    await expect(ui.button(name)).toHaveCount(0);
+    await expect(page.getByRole("alert")).toHaveCount(0);
+  }
+});
+
 test("follow-ups run as they were edited, held and ordered", async ({ ui, model, step }) => {
   for (const text of ["Task alpha", "Task beta", "Task gamma"]) await ui.sendWith("Queue", text);
   await button(ui.bubble("gamma"), "Move up").click();
@@ -87,6 +104,8 @@ test("follow-ups run as they were edited, held and ordered", async ({ ui, model,
     expect(next.said.at(-1)).toBe(text);
     next.answer("Done.");
   }
+  // The bubble moves as the others leave, and a click on a moving button can miss.
+  await expect(ui.conversation).toContainText("Turn 3 completed");
   await button(ui.bubble("alpha"), "Release").click();
   expect((await model.next()).said.at(-1)).toBe("Task alpha");
   await expect(ui.message("Task alpha")).toContainText(/turn 4, step 1/i);
@@ -182,10 +201,11 @@ test("an urgent steer leaves a command running in the background", async ({ ui, 
 test("the conversation stays at its end through a burst of follow-ups", async ({ ui, model, server, step }) => {
   const tasks = 40;
   const session = await ui.session();
-  for (let task = 1; task <= tasks; task++) await server.api("POST", `${session}/messages`, { mode: "followup", text: `Task ${task}.` });
+  for (let task = 1; task <= tasks; task++) await server.api("POST", `${session}/messages`, { id: `t${task}`, mode: "followup", text: `Task ${task}.` });
   await expect(ui.pending).toHaveCount(tasks);
   model.script = (next) => next.answer(`Done with ${next.said.at(-1)}`);
   step.answer("Reviewed.");
+  await server.api("GET", `${session}/messages/t${tasks}?wait=done`);
   await expect(ui.conversation.getByText(`Turn ${tasks + 1} completed`)).toBeInViewport();
   await expect(ui.button("Jump to latest")).toHaveCount(0);
 });

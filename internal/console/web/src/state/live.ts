@@ -89,6 +89,7 @@ export class Live {
   }
 
   async cancel(id: string) {
+    this.problem.value = "";
     try {
       await request("DELETE", pathOf(this.id, "messages", id));
     } catch (error) {

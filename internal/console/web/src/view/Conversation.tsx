@@ -51,6 +51,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
   const loadEarlier = async () => {
     if (loading.current) return;
     loading.current = true;
+    live.problem.value = "";
     const first = shown[0]?.seq ?? Infinity;
     try {
       if (start < pageItems && live.hasEarlier) await live.loadEarlier();

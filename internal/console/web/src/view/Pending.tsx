@@ -103,6 +103,7 @@ function Editor({ live, desk, message, done }: Props & { message: Receipt; done:
   };
   const save = async () => {
     unsaved.current = "";
+    live.problem.value = "";
     try {
       await request("PATCH", pathOf(live.id, "messages", message.id), { text });
       close();

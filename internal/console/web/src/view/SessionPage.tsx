@@ -1,4 +1,4 @@
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo } from "preact/hooks";
 import { deskOf } from "../state/desk";
 import { may, reaches } from "../state/grant";
 import { Live } from "../state/live";
@@ -22,7 +22,8 @@ interface Props {
 export function SessionPage({ id, named, covered, openDrawer }: Props) {
   const live = useMemo(() => new Live(id), [id]);
   const desk = deskOf(id);
-  useEffect(() => (named ? live.start() : undefined), [live, named]);
+  // A plain effect would end a frame late, and could make a request after the token is gone.
+  useLayoutEffect(() => (named ? live.start() : undefined), [live, named]);
 
   const view = live.view.value;
   const { session } = view;
