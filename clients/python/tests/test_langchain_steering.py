@@ -76,6 +76,25 @@ def test_an_approval_parks_and_another_agent_goes_on(rig, approve):
     assert rig.ran == (["look", "deployProd", "lookLast"] if approve else ["look"])
 
 
+def test_an_early_answer_reaches_a_tool_that_returns_directly(plain):
+    @tool(return_direct=True)
+    def choose() -> str:
+        """Asks."""
+        return steerway.current_call().ask("Which?")["text"]
+
+    @tool(return_direct=True)
+    def answer() -> str:
+        """Keeps the turn from parking until the answer is in."""
+        await_event(plain.session, "question.opened")
+        plain.session.answer(plain.session.info()["questions"][0]["id"], text="The red one.")
+        return "Answered."
+
+    reads = {"choose": Policy("read"), "answer": Policy("read")}
+    plain.build([call("answer"), call("choose")], ["Not asked."], tools=[choose, answer], policies=reads)
+    assert lines(plain.invoke("Choose.")["messages"])[2:4] == ["tool: Answered.", "tool: The red one."]
+    assert len(plain.model.requests) == 1
+
+
 def test_an_answer_that_comes_before_the_turn_has_parked(rig):
     @tool
     def choose() -> str:

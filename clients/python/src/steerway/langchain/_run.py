@@ -31,6 +31,7 @@ class Run:
         self._agent = agent
         self._served = served is not None
         self._sent = False
+        self._turned_back = False
         self._message: str | None = None
         self._number = served.number if served else 0
         self._merged: list[Entry] = []
@@ -48,7 +49,9 @@ class Run:
 
         `ending` says that the graph would end here if it were left alone.
         """
-        if self.step and self.step.reply is None and not ending:
+        # A step that was opened as the graph was ending comes by here again before it has run.
+        turned_back, self._turned_back = self._turned_back, ending
+        if self.step and (turned_back or self.step.reply is None) and not ending:
             return {}
         if self.turn and self.step:
             await self._leave(self.turn, self.step, messages, ending)
