@@ -76,7 +76,7 @@ export function Failure({ item, waiting }: { item: FailureItem; waiting: boolean
   if (item.overflow) return <p class="aside calm">The conversation has outgrown the model’s context window.</p>;
   return (
     <p class="aside">
-      <b>Step {item.step} got no reply.</b> <bdi>{item.reason}</bdi> {waiting && item.retryAt && <Countdown until={item.retryAt} />}
+      <b>Step {item.step} got no reply:</b> <bdi>{item.reason}</bdi> {waiting && item.retryAt && <Countdown until={item.retryAt} />}
     </p>
   );
 }
