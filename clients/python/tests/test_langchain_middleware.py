@@ -14,8 +14,8 @@ from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from rig import Rig
-from scripted import call
-from support import statuses
+from scripted import call, lines
+from support import PATIENCE, Hold, statuses
 
 
 @pytest.mark.parametrize(
@@ -75,3 +75,15 @@ def test_the_framework_retries_only_what_is_safe_to_repeat(rig):
     assert statuses(result["steerway"]["turn"]) == [("look", "failed"), ("deploy", "failed")]
     assert "division by zero" in result["messages"][3].text
     assert rig.ran == ["look", "look", "look", "deploy"]
+
+
+def test_a_request_cut_before_its_first_word_shows_no_old_reply_to_other_middleware(rig):
+    hold = Hold()
+    rig.build([call("look")], [hold], ["OK."], after=[ToolCallLimitMiddleware(run_limit=1)])
+    running = rig.start("Go.")
+    hold.reached()
+    rig.session.send("Briefly.", urgent=True)
+    expected = ["human: Go.", "ai: look()", "tool: look done", "human: Briefly.", "ai: OK."]
+    assert lines(running.result(PATIENCE)["messages"]) == expected
+    assert lines(rig.model.requests[2]) == expected[:-1]
+    hold.release()

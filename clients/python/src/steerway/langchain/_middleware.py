@@ -14,14 +14,14 @@ from langchain.agents.middleware import (
     hook_config,
 )
 from langchain_core import exceptions
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.pregel import Pregel
 from langgraph.runtime import Runtime
-from langgraph.types import Command
+from langgraph.types import Command, Overwrite
 
 from .._blocking import Client
 from .._call import Call, ToolFailedError, running_call
@@ -42,6 +42,10 @@ T = TypeVar("T")
 Agent = Pregel[Any, Any, Any, Any]
 Update = dict[str, Any]
 ToolResult = ToolMessage | Command[Any]
+
+_NO_REPLY = "steerway:no-reply"
+"""The id of an empty message that stands in for a missing reply until the next boundary. Without it, other middleware's
+`after_model` would take the previous reply for a new one, and count or answer its calls again."""
 
 
 class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
@@ -160,7 +164,10 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
         if key not in self._runs:
             self._runs.add(key, Run(self.client._twin.session(key.rpartition("/")[0]), self._agent))
         async with self._runs.hook(key) as run:
-            update = await run.boundary(state["messages"], ending=ending)
+            messages = [message for message in state["messages"] if message.id != _NO_REPLY]
+            update = await run.boundary(messages, ending=ending)
+            if len(messages) < len(state["messages"]) and not isinstance(update.get("messages"), Overwrite):
+                update["messages"] = [RemoveMessage(_NO_REPLY), *update.get("messages", ())]
             if run.step:
                 return {**update, "jump_to": "model"} if ending else update
             self._runs.remove(key)
@@ -171,11 +178,12 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
     ) -> ExtendedModelResponse[Any]:
         key = cast(State, request.state).get("steerway_run") or ""
         to_boundary: Command[Any] = Command(update={"jump_to": "model"})
+        no_reply = AIMessage("", id=_NO_REPLY)
         if key not in self._runs:  # resumed from a checkpoint, which may be behind the log
-            return ExtendedModelResponse(ModelResponse([]), to_boundary)
+            return ExtendedModelResponse(ModelResponse([no_reply]), to_boundary)
         async with self._runs.hook(key) as run:
             if not (run.turn and run.step):
-                return ExtendedModelResponse(ModelResponse([]), to_boundary)
+                return ExtendedModelResponse(ModelResponse([no_reply]), to_boundary)
             self._check_names(request)
             request = _with_instructions(request, run.turn.instructions)
             step, tokens, response = run.step, Tokens(run.step), ModelResponse[Any]([])
@@ -205,7 +213,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             message = assistant_message((whole and whole.id) or tokens.message_id or uuid.uuid4().hex, reply)
             run.reply_id = message.id
             logged = "raw" in reply and not reply.get("cut")
-            result: list[BaseMessage] = [message] if logged or message.content or message.tool_calls else []
+            result: list[BaseMessage] = [message if logged or message.content or message.tool_calls else no_reply]
             if logged and whole:
                 result += _own_results(response, reply)
             structured = response.structured_response if logged else None
