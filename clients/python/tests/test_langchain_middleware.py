@@ -10,12 +10,15 @@ from langchain.agents.middleware import (
     ToolCallLimitMiddleware,
     ToolRetryMiddleware,
 )
+from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from rig import Rig
 from scripted import call, lines
 from support import PATIENCE, Hold, statuses
+
+from steerway.langchain import Policy
 
 
 @pytest.mark.parametrize(
@@ -87,3 +90,33 @@ def test_a_request_cut_before_its_first_word_shows_no_old_reply_to_other_middlew
     assert lines(running.result(PATIENCE)["messages"]) == expected
     assert lines(rig.model.requests[2]) == expected[:-1]
     hold.release()
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_reply_that_waited_for_approval_is_counted_once(client, session, is_async):
+    rig = Rig(client, session, is_async, InMemorySaver())
+    limits = [ToolCallLimitMiddleware(thread_limit=2), ModelCallLimitMiddleware(thread_limit=2)]
+    calls = [call("deploy", what, what=what) for what in "ABC"]
+    rig.build(calls, ["OK."], deploy=Policy(approval=True), after=limits)
+    rig.invoke("Go.")
+    for _ in "AB":
+        (question,) = rig.invoke()["steerway"]["questions"]
+        session.answer(question["id"], approve=True)
+        result = rig.invoke()
+    assert (rig.ran, result["steerway"]["turn"]["text"]) == (["deployA", "deployB"], "OK.")
+    assert sorted(message.type for message in result["messages"]) == ["ai", "ai", "human", "tool", "tool", "tool"]
+
+
+def test_an_approved_tool_sees_the_messages_as_other_middleware_left_them(client, session):
+    @tool
+    def quote(runtime: ToolRuntime) -> str:
+        """Quotes the user."""
+        return runtime.state["messages"][0].text
+
+    rig = Rig(client, session, checkpointer=InMemorySaver())
+    policies = {"quote": Policy(approval=True)}
+    rig.build([call("quote")], ["OK."], tools=[quote], policies=policies, after=[PIIMiddleware("email")])
+    (question,) = rig.invoke("Ask al@example.com")["steerway"]["questions"]
+    session.answer(question["id"], approve=True)
+    streamed = rig.agent.stream({"messages": []}, rig.config, stream_mode="messages")
+    assert [message.text for message, _ in streamed if message.text] == ["Ask [REDACTED_EMAIL]", "OK."]

@@ -100,11 +100,11 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
     async def abefore_agent(self, state: State, runtime: Runtime[Any]) -> Update:
         return self.before_agent(state, runtime)
 
-    @hook_config(can_jump_to=["end"])
+    @hook_config(can_jump_to=["end", "tools"])
     def before_model(self, state: State, runtime: Runtime[Any]) -> Update:
         return block(self._boundary(state, ending=False))
 
-    @hook_config(can_jump_to=["end"])
+    @hook_config(can_jump_to=["end", "tools"])
     async def abefore_model(self, state: State, runtime: Runtime[Any]) -> Update:
         return await in_background(self._boundary(state, ending=False))
 
@@ -165,7 +165,12 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             self._runs.add(key, Run(self.client._twin.session(key.rpartition("/")[0]), self._agent))
         async with self._runs.hook(key) as run:
             messages = [message for message in state["messages"] if message.id != _NO_REPLY]
+            run.parked = run.parked or state.get("steerway_parked")
             update = await run.boundary(messages, ending=ending)
+            if run.step and not ending:
+                update |= run.resume(run.step)
+            if run.parked is not state.get("steerway_parked"):
+                update["steerway_parked"] = run.parked
             if len(messages) < len(state["messages"]) and not isinstance(update.get("messages"), Overwrite):
                 update["messages"] = [RemoveMessage(_NO_REPLY), *update.get("messages", ())]
             if run.step:
@@ -263,6 +268,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             detachable = self._policies.get(call["tool"], Policy()).detachable
             result = await step._run(call, tool, interruptible=interruptible, detachable=detachable)
             if result is None:
+                run.park(step, request.state["messages"])
                 return no_result
             original = _message_in(returned, call["id"])
             if returned is None or isinstance(returned, ToolMessage) or result.status not in ("completed", "failed"):

@@ -16,7 +16,7 @@ from .._threads import may_abandon
 from .._turn import AsyncTurn
 from ..types import Entry, Reply, ToolCall
 from ._messages import merge, message_id, new_input, parts_of, preface, users_texts
-from ._state import Invocation
+from ._state import Invocation, Parked
 
 
 class Run:
@@ -28,6 +28,7 @@ class Run:
         self.step: AsyncStep | None = None
         self.reply_id: str | None = None
         self.model_error: Exception | None = None
+        self.parked: Parked | None = None
         self._agent = agent
         self._served = served is not None
         self._sent = False
@@ -70,6 +71,17 @@ class Run:
         for earlier in step._calls[: step._calls.index(call)]:
             if earlier["id"] in results or earlier["id"] not in wanted:
                 await _forgo(step, earlier, results.get(earlier["id"]))
+
+    def park(self, step: AsyncStep, messages: Sequence[AnyMessage]) -> None:
+        self.parked = Parked(calls=[call["id"] for call in step._calls], messages=list(messages))
+
+    def resume(self, step: AsyncStep) -> dict[str, Any]:
+        """Goes straight back to the tools of a parked step, so that no `after_model` counts its reply twice."""
+        parked, self.parked = self.parked, None
+        if not parked or parked["calls"] != [call["id"] for call in step._calls]:
+            return {}
+        self.reply_id = next(message.id for message in reversed(parked["messages"]) if isinstance(message, AIMessage))
+        return {"messages": Overwrite(parked["messages"]), "jump_to": "tools"}
 
     async def close(self, error: Exception | None = None) -> None:
         """Fails an open turn with this error, or else gives it back."""

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
+from langchain_core.messages import AnyMessage
 from typing_extensions import NotRequired, TypedDict
 
 from ..types import Question, Receipt, TurnInfo
@@ -20,7 +21,18 @@ class Invocation(TypedDict):
     """The receipt of the invocation's input."""
 
 
+class Parked(TypedDict):
+    """A step whose calls have passed all other middleware, and have yet to finish."""
+
+    calls: list[str]
+    """Their ids, which no other step of the session has."""
+    messages: list[AnyMessage]
+    """As its tools were given them, with other middleware's edits and refusals."""
+
+
 class State(AgentState[Any]):
     steerway: NotRequired[Annotated[Invocation | None, OmitFromInput]]
     steerway_run: NotRequired[Annotated[str | None, PrivateStateAttr]]
     """"SESSION/RANDOM" while an invocation is under way."""
+    steerway_parked: NotRequired[Annotated[Parked | None, PrivateStateAttr]]
+    """Lasts exactly as long as other middleware's own state, such as its count of those calls."""
