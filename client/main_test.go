@@ -32,51 +32,64 @@ var ok = steerwaytest.Say("Done.")
 // A fault stands between the client and the server for one request.
 type fault func(w http.ResponseWriter, r *http.Request, server http.Handler)
 
-// site is a real server, mounted under /agent, that keeps its address over a
-// restart.
+// site is a real server, mounted under /agent. It keeps its socket over a restart,
+// so that its port is never another program's.
 type site struct {
 	agent         steerway.Agent
 	file, address string
 	faults        chan fault
 	requests      atomic.Int64
 	rt            *steerway.Runtime
-	handler       *server.Server
+	handler       atomic.Pointer[server.Server]
 	http          *httptest.Server
 	client        *client.Client
 }
 
 func serve(t *testing.T, agent steerway.Agent) (*site, *client.Session) {
-	x := &site{agent: agent, file: filepath.Join(t.TempDir(), "steerway.db"), address: "127.0.0.1:0", faults: make(chan fault, 100)}
+	x := &site{agent: agent, file: filepath.Join(t.TempDir(), "steerway.db"), faults: make(chan fault, 100)}
 	x.start()
+	x.http = httptest.NewServer(x)
+	t.Cleanup(x.http.Close)
 	t.Cleanup(x.stop)
-	x.client = must(client.New(x.address+"/agent/", token))
-	x.client.SetPatience(time.Minute, time.Millisecond)
+	x.address = x.http.Listener.Addr().String()
+	x.client = connect(x.address)
 	return x, x.client.Session("s")
+}
+
+func connect(address string) *client.Client {
+	c := must(client.New(address+"/agent/", token))
+	c.SetPatience(time.Minute, time.Millisecond)
+	return c
+}
+
+func (x *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	x.requests.Add(1)
+	mounted := http.StripPrefix("/agent", x.handler.Load())
+	select {
+	case f := <-x.faults:
+		f(w, r, mounted)
+	default:
+		mounted.ServeHTTP(w, r)
+	}
 }
 
 func (x *site) start() {
 	x.rt = must(steerway.New(steerway.Config{Store: must(sqlite.Open(context.Background(), x.file)), Agents: []steerway.Agent{x.agent}}))
-	x.handler = must(server.New(x.rt, server.Options{Token: token}))
-	mounted := http.StripPrefix("/agent", x.handler)
-	x.http = &httptest.Server{Listener: must(net.Listen("tcp", x.address)), Config: &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			x.requests.Add(1)
-			select {
-			case f := <-x.faults:
-				f(w, r, mounted)
-			default:
-				mounted.ServeHTTP(w, r)
-			}
-		}),
-	}}
-	x.address = x.http.Listener.Addr().String()
-	x.http.Start()
+	x.handler.Store(must(server.New(x.rt, server.Options{Token: token})))
 }
 
 func (x *site) stop() {
-	x.handler.Drain()
-	x.http.Close()
+	x.handler.Load().Drain()
+	x.http.CloseClientConnections()
 	_ = x.rt.Close()
+}
+
+// deafAddress refuses connections. It is the near end of one that stays open, so
+// no other program can begin to listen there.
+func (x *site) deafAddress(t *testing.T) string {
+	conn := must(net.Dial("tcp", x.address))
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn.LocalAddr().String()
 }
 
 func loseReply(_ http.ResponseWriter, r *http.Request, server http.Handler) {

@@ -89,10 +89,11 @@ func TestTheLastErrorSaysWhereAndWhatMayBeStored(t *testing.T) {
 		x.faults <- badGateway
 	}
 	refused(t, errOf(s.Send(t.Context(), event.Message{ID: "m", Text: "Hi."})), event.ErrUnavailable, x.address, "502", `may have been stored: repeat it under the id "m"`)
-	x.stop()
-	unconnected := errOf(s.Info(t.Context())) // which also uses up the idle connection
-	refused(t, unconnected, event.ErrUnavailable, x.address, "is running")
-	refused(t, errOf(s.Followup(t.Context(), "Hi.")), event.ErrUnavailable, x.address, "Nothing was stored")
+
+	address := x.deafAddress(t)
+	s = connect(address).Session("s")
+	refused(t, errOf(s.Info(t.Context())), event.ErrUnavailable, address, "is running")
+	refused(t, errOf(s.Followup(t.Context(), "Hi.")), event.ErrUnavailable, address, "Nothing was stored")
 }
 
 func TestWaitPollsAgainUntilItIsOver(t *testing.T) {
