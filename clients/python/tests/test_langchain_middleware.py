@@ -10,13 +10,14 @@ from langchain.agents.middleware import (
     ToolCallLimitMiddleware,
     ToolRetryMiddleware,
 )
+from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from rig import Rig
 from scripted import call, lines
-from support import PATIENCE, Hold, statuses
+from support import PATIENCE, Hold, await_event, statuses
 
 from steerway.langchain import Policy
 
@@ -48,12 +49,21 @@ def test_a_call_that_middleware_further_in_changes_is_refused(rig):
     assert rig.ran == []
 
 
-def test_a_redaction_frees_a_turn_that_other_middleware_blocks(plain):
-    plain.build(["OK."], after=[PIIMiddleware("email", strategy="block")])
+def test_an_error_in_another_before_model_fails_the_turn(rig):
+    rig.build(["OK."], after=[PIIMiddleware("email", strategy="block")])
     with pytest.raises(PIIDetectionError):
-        plain.invoke({"role": "user", "content": "al@example.com", "id": "m"})
-    plain.session.redact("m")
-    assert plain.invoke()["steerway"]["turn"]["outcome"] == "completed"
+        rig.invoke({"role": "user", "content": "al@example.com", "id": "m"})
+    assert await_event(rig.session, "turn.ended")["reason"].startswith("PIIDetectionError")
+    rig.session.redact("m")
+    assert rig.invoke("Never mind.")["steerway"]["turn"]["text"] == "OK."
+
+
+def test_an_error_in_another_after_model_fails_the_turn(plain):
+    plain.build([call("deploy")], after=[ToolCallLimitMiddleware(run_limit=0, exit_behavior="error")])
+    with pytest.raises(ToolCallLimitExceededError):
+        plain.invoke("Go.")
+    assert await_event(plain.session, "turn.ended")["outcome"] == "failed"
+    assert statuses(plain.session.turn(1)) == [("deploy", "not_started")]
 
 
 def test_other_middleware_can_refuse_a_call_or_end_the_run(plain):

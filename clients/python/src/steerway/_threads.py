@@ -39,6 +39,13 @@ def block(work: Coro[T]) -> T:
             concurrent.futures.wait([future], _CLEANUP)
 
 
+def briefly(work: Coro[None]) -> None:
+    """Is `block` for cleaning up where an event loop may be held up: after a moment, the work goes on alone."""
+    future, _ = _spawn(background(), work)
+    if concurrent.futures.wait([future], _CLEANUP).done:
+        future.result()
+
+
 async def in_background(work: Coro[T]) -> T:
     """Is `block` for a caller that has an event loop of its own."""
     future, cancel = _spawn(background(), work)

@@ -26,10 +26,11 @@ from langgraph.types import Command, Overwrite
 from .._blocking import Client
 from .._call import Call, ToolFailedError, running_call
 from .._step import AsyncStep, ContextOverflowError, RetryError
-from .._threads import block, in_background, in_thread, on_loop
+from .._threads import block, briefly, in_background, in_thread, on_loop
 from .._turn import AsyncTurn
 from ..types import Reply
 from ._as_logged import Altered, allow_only
+from ._failures import on_failure
 from ._messages import assistant_message, reply_of, result_id, tool_message
 from ._once import Repeated, allow_one_run
 from ._policy import Policy
@@ -174,6 +175,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             if len(messages) < len(state["messages"]) and not isinstance(update.get("messages"), Overwrite):
                 update["messages"] = [RemoveMessage(_NO_REPLY), *update.get("messages", ())]
             if run.step:
+                on_failure(lambda error: briefly(self._runs.fail(key, error)))
                 return {**update, "jump_to": "model"} if ending else update
             self._runs.remove(key)
             return {**update, **end, "steerway_run": None}

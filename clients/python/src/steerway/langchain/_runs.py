@@ -13,8 +13,8 @@ _IDLE_IF_WANTED = 1.0
 
 
 class Runs:
-    """LangGraph tells middleware nothing when a graph dies in another node or its stream is dropped. So a run that
-    stays away from the middleware gives its turn back; if it does return, it takes the turn again."""
+    """A graph can be left unfinished, by an interrupt, its recursion limit or a dropped stream. So a run that stays
+    away from the middleware gives its turn back; if it does return, it takes the turn again."""
 
     def __init__(self) -> None:
         self._runs: dict[str, Run] = {}
@@ -37,6 +37,11 @@ class Runs:
 
     def offer(self, turn: AsyncTurn) -> bool:
         return any(run.offer(turn) for run in self._runs.values())
+
+    async def fail(self, key: str, error: Exception) -> None:
+        if run := self._runs.get(key):
+            self.remove(key)
+            await run.close(error)
 
     @asynccontextmanager
     async def hook(self, key: str) -> AsyncIterator[Run]:
