@@ -68,7 +68,7 @@ func serve(database string) error {
 	}
 	var named sync.Once
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	rt, err := steerway.New(steerway.Config{
+	rt, err := newRuntime(steerway.Config{
 		Store: db, Lease: lease, Logger: logger,
 		Agents: []steerway.Agent{{
 			Model: w, ContextWindow: 1 << 30, // a summary would hide messages from the audit
@@ -91,6 +91,16 @@ func serve(database string) error {
 	fmt.Println("ready")
 	_, err = io.Copy(io.Discard, os.Stdin)
 	return errors.Join(err, rt.Close())
+}
+
+// newRuntime tries again, as a supervisor would, if the first renewal outlasts the
+// lease. That is short here, and the renewal has to connect to a busy database.
+func newRuntime(config steerway.Config) (*steerway.Runtime, error) {
+	for {
+		if rt, err := steerway.New(config); !errors.Is(err, context.DeadlineExceeded) {
+			return rt, err
+		}
+	}
 }
 
 // note makes one write, so that no kill and no other node can split the line.
