@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"regexp"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 
@@ -71,9 +72,14 @@ func (s signals) next() context.Context {
 var missingValue = regexp.MustCompile(`: expected .*"EOL".*`)
 
 func main() {
-	parser := kong.Must(&commands{}, kong.Name("steerway"), kong.Description(description),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}))
+	parser := kong.Must(&commands{}, append(valueReaders, kong.Name("steerway"), kong.Description(description),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 100}))...)
 	args := os.Args[1:]
+	for _, arg := range args {
+		if !utf8.ValidString(arg) { // the parser would replace the bytes
+			exit(exitWith(exitUsage, "the argument %.60q is not UTF-8; convert it", arg))
+		}
+	}
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(1, len(args)):], "--help")
 	}

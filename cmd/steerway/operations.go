@@ -3,8 +3,6 @@ package main
 import (
 	"log/slog"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/steerway/steerway/internal/host"
@@ -12,37 +10,24 @@ import (
 
 // operationFlags are those of a server that stays.
 type operationFlags struct {
-	LogLevel       slog.Level `default:"info" placeholder:"LEVEL" help:"The least that is logged: debug, info (the default), warn or error."`
-	LogFormat      string     `default:"text" enum:"text,json" placeholder:"FORMAT" help:"How logs are written: text (the default) or json."`
-	MetricsAddr    string     `placeholder:"HOST:PORT" help:"Also serve /metrics there, with no token."`
-	OTLPEndpoint   string     `name:"otlp-endpoint" env:"OTEL_EXPORTER_OTLP_ENDPOINT" placeholder:"URL" help:"Send traces to this collector, by OTLP over HTTP. Default: $$${env}."`
-	Concurrency    int        `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
-	EraseIdleAfter string     `placeholder:"AGE" help:"Erase a session that has been idle for so long, such as 30d or 12h (default: never)."`
+	LogLevel       slog.Level    `default:"info" placeholder:"LEVEL" help:"The least that is logged: debug, info (the default), warn or error."`
+	LogFormat      string        `type:"word" default:"text" enum:"text,json" placeholder:"FORMAT" help:"How logs are written: text (the default) or json."`
+	MetricsAddr    string        `placeholder:"HOST:PORT" help:"Also serve /metrics there, with no token."`
+	OTLPEndpoint   string        `name:"otlp-endpoint" env:"OTEL_EXPORTER_OTLP_ENDPOINT" placeholder:"URL" help:"Send traces to this collector, by OTLP over HTTP. Default: $$${env}."`
+	Concurrency    int           `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
+	EraseIdleAfter time.Duration `type:"age" placeholder:"AGE" help:"Erase a session that has been idle for so long, such as 30d or 12h (default: never)."`
 }
 
-func (f operationFlags) apply(opts *host.Options) (err error) {
+func (f operationFlags) apply(opts *host.Options) error {
 	if f.Concurrency < 0 {
 		return exitWith(exitUsage, "--concurrency cannot be negative; give a number such as 100")
 	}
 	opts.Concurrency, opts.MetricsAddr, opts.OTLPEndpoint = f.Concurrency, f.MetricsAddr, f.OTLPEndpoint
-	if f.EraseIdleAfter != "" {
-		if opts.EraseIdleAfter, err = parseAge(f.EraseIdleAfter); err != nil || opts.EraseIdleAfter < 0 {
-			return exitWith(exitUsage, "--erase-idle-after: %q is not an age; give one such as 30d or 12h", f.EraseIdleAfter)
-		}
-	}
+	opts.EraseIdleAfter = f.EraseIdleAfter
 	level := &slog.HandlerOptions{Level: f.LogLevel}
 	opts.Logger = slog.New(slog.NewTextHandler(os.Stderr, level))
 	if f.LogFormat == "json" {
 		opts.Logger = slog.New(slog.NewJSONHandler(os.Stderr, level))
 	}
 	return nil
-}
-
-// parseAge reads a duration, or a whole number of days.
-func parseAge(age string) (time.Duration, error) {
-	age = strings.ToLower(age)
-	if days, err := strconv.ParseUint(strings.TrimSuffix(age, "d"), 10, 32); err == nil && strings.HasSuffix(age, "d") {
-		age = strconv.FormatUint(days*24, 10) + "h"
-	}
-	return time.ParseDuration(age)
 }

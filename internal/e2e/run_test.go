@@ -162,6 +162,20 @@ func TestAFlagWithNoValueIsNamed(t *testing.T) {
 	}
 }
 
+func TestAValueThatCouldBeMisreadIsRefused(t *testing.T) {
+	u := newUser(t)
+	for _, flag := range []string{"--data", "--config", "--workspace"} {
+		contains(t, u.fails(2, "run", "hi", flag, ""), flag+": the path is empty")
+	}
+	contains(t, u.fails(2, "serve", "--addr", "127.0.0.1:0", "--erase-idle-after", "6M"), "months or minutes")
+	contains(t, u.fails(2, "run", "caf\xe9"), "not UTF-8")
+}
+
+func TestValuesAreReadInAnyLetterCase(t *testing.T) {
+	s := newUser(t).serve("--log-format", "JSON", "--log-level", "Warning", "--lease", "10S", "--grace", "1 M", "--erase-idle-after", "30D")
+	s.signal(syscall.SIGTERM).exits(0)
+}
+
 func TestARunOutlivesTheRunWhoseServerItUsed(t *testing.T) {
 	u := newUser(t)
 	m := newModel(t, nil)

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+// valueReaders read flags' values as people type them.
+var valueReaders = []kong.Option{
+	kong.NamedMapper("path", reader(parsePath)),
+	kong.NamedMapper("age", reader(parseAge)),
+	kong.NamedMapper("word", reader(func(text string) (string, error) { return tidy(text), nil })),
+	kong.TypeMapper(reflect.TypeFor[time.Duration](), reader(parseDuration)),
+	kong.TypeMapper(reflect.TypeFor[slog.Level](), reader(parseLevel)),
+}
+
+// reader sets a T, or adds to a list of them.
+func reader[T any](parse func(string) (T, error)) kong.MapperFunc {
+	return func(ctx *kong.DecodeContext, target reflect.Value) error {
+		var text string
+		if err := ctx.Scan.PopValueInto("its", &text); err != nil {
+			return err
+		}
+		parsed, err := parse(text)
+		value := reflect.ValueOf(parsed)
+		if target.Kind() == reflect.Slice {
+			value = reflect.Append(target, value)
+		}
+		target.Set(value)
+		return err
+	}
+}
+
+func tidy(text string) string { return strings.ToLower(strings.ReplaceAll(text, " ", "")) }
+
+// parsePath refuses what an unset variable leaves, which would name the current folder.
+func parsePath(path string) (string, error) {
+	if path == "" {
+		return "", errors.New(`the path is empty; write "." for the current folder`)
+	}
+	return kong.ExpandPath(path), nil
+}
+
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(tidy(text))
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a time; give one with its unit, such as 10s or 2m", text)
+	}
+	return d, nil
+}
+
+var monthsOrMinutes = regexp.MustCompile(`^[\d.]+m$`)
+
+// parseAge reads a duration, or a whole number of days. An empty one is never reached.
+func parseAge(text string) (time.Duration, error) {
+	age := tidy(text)
+	if age == "" {
+		return 0, nil
+	}
+	if monthsOrMinutes.MatchString(age) {
+		return 0, fmt.Errorf("%q could be months or minutes; give days, such as 30d, or put hours first, as in 0h30m", text)
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(age, "d"), 10, 32); err == nil && strings.HasSuffix(age, "d") {
+		age = strconv.FormatUint(days*24, 10) + "h"
+	}
+	d, err := time.ParseDuration(age)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not an age; give one such as 30d or 12h", text)
+	}
+	return d, nil
+}
+
+func parseLevel(text string) (level slog.Level, _ error) {
+	if level.UnmarshalText([]byte(strings.Replace(tidy(text), "warning", "warn", 1))) != nil {
+		return 0, fmt.Errorf("%q is not a level; use debug, info, warn or error", text)
+	}
+	return level, nil
+}
