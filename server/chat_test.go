@@ -51,6 +51,14 @@ func TestS28AnUnmarkedChatMessageWaitsBehindTheQuestion(t *testing.T) {
 	equal(t, x.info().Turn, 1)
 }
 
+func TestAChatAnswerDoesNotWaitForAPausedSubagent(t *testing.T) {
+	delegate := steerwaytest.Say("", steerwaytest.Call("delegate", map[string]string{"task": "Paint."}))
+	x := serve(t, shipping(steerwaytest.NewModel(delegate, askHue)))
+	equal(t, x.chat("Go.", false), "Which colour?")
+	x.want(200, "POST "+s+"~1/pause", "")
+	mentions(t, x.chat("Teal.", true), "has not ended")
+}
+
 func TestChatResolvesApprovalsAndFormsByScope(t *testing.T) {
 	x := serve(t, shipping(steerwaytest.NewModel(shipIt, shipIt, askSize, steerwaytest.Say("<reply>"))))
 	sender, approver := x.token("ana", "s", "send", "read"), x.token("amy", "s", "approve")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -87,23 +88,21 @@ func chatAnswer(waiting context.Context, x *exchange, text string) (string, erro
 	return chatOutcome(x, session.Turn)
 }
 
-// awaitRest waits until a turn has ended, a question is open or the session is
-// paused.
+// awaitRest waits until a turn has ended or needs a person, as the wait for a message
+// does. Any that the turn has read will do.
 func awaitRest(ctx context.Context, x *exchange, turn int) error {
-	now, err := x.session.Info(ctx)
-	if err != nil || now.Turn != turn || now.Status == event.Idle || now.Status == event.Paused || len(now.Questions) > 0 {
-		return err
-	}
-	for e, err := range x.session.Events(ctx, now.Seq) {
-		if err != nil {
+	for query := (event.TranscriptQuery{}); ; {
+		page, err := x.session.Transcript(ctx, query)
+		for _, entry := range slices.Backward(page.Entries) {
+			if entry.Message != "" && entry.Turn == turn && entry.Role == event.UserRole {
+				_, err := x.session.Wait(ctx, entry.Message, event.UntilDone)
+				return err
+			}
+		}
+		if query.Before = page.Next; err != nil || page.Next == 0 {
 			return err
 		}
-		switch e.Body.(type) {
-		case *event.TurnEnded, *event.QuestionOpened, *event.SessionPaused:
-			return nil
-		}
 	}
-	return nil
 }
 
 // chatOutcome words how a turn ended, or else what it waits for. The turn is 0
