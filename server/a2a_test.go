@@ -397,7 +397,7 @@ func TestA2AAppliesATokenInFull(t *testing.T) {
 		foreign.fails(badParams, "SendMessage", post("n", "s", "Hi."))
 		mentions(t, string(foreign.result("ListTasks", `{"contextId":"s"}`))+string(foreign.result("ListTasks", `{}`)), `{"tasks":[],"totalSize":0,"pageSize":50,"nextPageToken":""}{"tasks":[]`)
 	}
-	bob.fails(denied, "SendMessage", post("m", "s", "<words>"))
+	mentions(t, bob.fails(badParams, "SendMessage", post("m", "s", "<words>")), "another sender")
 	ana.fails(denied, "CancelTask", named("s/m"))
 	ana.fails(denied, "ListTasks", `{}`)
 	reader.fails(denied, "CancelTask", named("s/m"))

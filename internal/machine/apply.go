@@ -3,7 +3,6 @@ package machine
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -18,6 +17,7 @@ func (s *State) Apply(e event.Event) {
 	}
 	s.Seq, s.Updated = e.Seq, e.Time
 	s.Context.measure(e)
+	s.applyPreview(e)
 	if !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
@@ -66,9 +66,6 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 			s.Sender = b.Sender
 		}
 		s.ManySenders = s.ManySenders || b.Sender != "" && b.Sender != s.Sender
-		if s.Preview == "" && b.Mode != event.Inject {
-			s.Preview = preview(b.Text)
-		}
 	case *event.InboxReworded:
 		m := in.byID[b.ID]
 		m.Body, m.Since, m.Tokens = e.Seq, e.Seq, history.ContentTokens(b.Content)
@@ -246,14 +243,4 @@ func without(calls []*Call, c *Call) []*Call {
 // Sum adds two usages.
 func Sum(a, b event.Usage) event.Usage {
 	return event.Usage{Input: a.Input + b.Input, Output: a.Output + b.Output, Cached: a.Cached + b.Cached}
-}
-
-// preview is the start of a text, on one line.
-func preview(text string) string {
-	const length = 80
-	line := []rune(strings.Join(strings.Fields(prefix(strings.TrimSpace(text), 8*length)), " "))
-	if len(line) > length {
-		return string(line[:length-1]) + "…"
-	}
-	return string(line)
 }

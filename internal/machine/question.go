@@ -238,6 +238,9 @@ func checkAnswer(q event.Question, a event.Answer) error {
 		if !bytes.HasPrefix(compact(a.Values), []byte("{")) || verdict || text {
 			return errors.New("this is a form: answer it with values, a JSON object, and nothing else")
 		}
+		if name, found := doubledName(json.NewDecoder(bytes.NewReader(a.Values))); found {
+			return fmt.Errorf("the field %.100q is given twice; keep one", name)
+		}
 		if err := checkValues(q.Schema, valueOf(a.Values)); err != nil {
 			return fmt.Errorf("the values do not fit the form: %w", err)
 		}

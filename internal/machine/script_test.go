@@ -198,6 +198,8 @@ func (p *player) do(w words) (string, error) {
 		p.policy.ContinueOnFailure, p.policy.AutoApprove = w.options["on_failure"] == "continue", w.options["auto_approve"] == "yes"
 		p.policy.MaxSteps, p.policy.MaxPending = cmp.Or(w.number("steps"), 100), cmp.Or(w.number("pending"), 100)
 		return "", nil
+	case "title":
+		return strconv.Quote(s.state.Overview().Title), nil
 	case "history":
 		return describeHistory(s.history()), nil
 	}

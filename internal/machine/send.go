@@ -54,6 +54,9 @@ func (d *decision) firstSent(s *State, draft *Draft) (*event.InboxAccepted, erro
 		return nil, nil
 	}
 	first := eventAs[*event.InboxAccepted](d, s, seq)
+	if draft.Sender != "" && draft.Sender != first.Sender {
+		return nil, event.ErrIDConflict.Errorf("the id %q was first used by another sender; use a new id for a new message", draft.ID)
+	}
 	mode := first.Mode
 	if first.Stop != "" {
 		mode = event.Interrupt

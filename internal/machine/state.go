@@ -18,12 +18,13 @@ type State struct {
 	Updated time.Time
 
 	Settings event.Settings
-	// Preview stands in for a missing title.
-	Preview  string `json:",omitempty"`
-	Parent   string `json:",omitempty"`
-	Children int    `json:",omitempty"`
-	Paused   bool   `json:",omitempty"`
-	Closed   bool   `json:",omitempty"`
+	// Preview stands in for a missing title. It is the start of the message PreviewOf.
+	Preview   string `json:",omitempty"`
+	PreviewOf string `json:",omitempty"`
+	Parent    string `json:",omitempty"`
+	Children  int    `json:",omitempty"`
+	Paused    bool   `json:",omitempty"`
+	Closed    bool   `json:",omitempty"`
 
 	Inbox Inbox
 	// Sender is the first named sender; ManySenders says there was another.

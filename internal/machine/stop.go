@@ -68,13 +68,15 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	if c.Message != nil {
 		stop.Message = c.Message.ID
 	}
-	if c.Clear {
+	// A subagent that is left with nothing to run ends its delegation, so nothing could release what it held.
+	clears := c.Clear || s.Parent != "" && c.Message == nil && !s.Paused
+	if clears {
 		stop.Cancelled = idsOf(s.Inbox.order)
 	} else {
 		stop.Held = idsOf(s.Inbox.order)
 	}
 	d.emit(s, stop)
-	if c.Clear {
+	if clears {
 		d.cancelPending(s)
 	}
 	d.hold(s, s.Inbox.order)

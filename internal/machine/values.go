@@ -45,6 +45,30 @@ func checkValues(form json.RawMessage, values any) error {
 	return errors.New(fault)
 }
 
+// doubledName reads one value of valid JSON, and finds a name that an object in it
+// has twice. Only the last would be checked, and both would reach the model.
+func doubledName(tokens *json.Decoder) (name string, found bool) {
+	tokens.UseNumber()
+	first, _ := tokens.Token()
+	if _, nests := first.(json.Delim); !nests {
+		return "", false
+	}
+	for seen := map[json.Token]bool{}; tokens.More(); {
+		if first == json.Delim('{') {
+			key, _ := tokens.Token()
+			if seen[key] {
+				return fmt.Sprint(key), true
+			}
+			seen[key] = true
+		}
+		if name, found := doubledName(tokens); found {
+			return name, true
+		}
+	}
+	_, _ = tokens.Token() // the closing bracket
+	return "", false
+}
+
 // checkMultiples checks multipleOf in decimal, for properties and items, and returns
 // the schemas in which it did.
 func checkMultiples(schema *jsonschema.Schema, value any) (checked []*jsonschema.Schema, _ error) {
