@@ -104,12 +104,13 @@ func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.
 // outlast repeats wait through outages and restarts, until ctx ends. It gives up on
 // a temporary server, which nobody starts again.
 func outlast(ctx context.Context, conn *host.Conn, wait func(context.Context, *client.Client) error) error {
+	lasting := !conn.Owner.Temporary // a temporary one may stand in for it meanwhile
 	for told := false; ; {
 		err := conn.Use(ctx, func(ctx context.Context) error { return wait(ctx, conn.Client) })
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return ctx.Err()
-		case errors.Is(err, host.ErrGone) && !conn.Owner.Temporary:
+		case errors.Is(err, host.ErrGone) && lasting:
 			notef(awaitingRestart)
 			if conn, err = conn.Reconnect(ctx); err != nil {
 				return err
