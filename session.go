@@ -186,8 +186,8 @@ func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) 
 }
 
 // Configure creates the session, or merges settings into it.
-func (s *Session) Configure(ctx context.Context, settings event.Settings) (event.Session, error) {
-	return do(ctx, s, machine.Configure{Settings: settings})
+func (s *Session) Configure(ctx context.Context, edit event.SettingsEdit) (event.Session, error) {
+	return do(ctx, s, machine.Configure{SettingsEdit: edit})
 }
 
 // Delete stops the session, then erases it and its subagents. After an error it

@@ -50,7 +50,7 @@ func reply(req steerway.Request, call bool) event.Reply {
 }
 
 func (s steerwaySystem) Create(ctx context.Context, session string) error {
-	_, err := s.Session(session).Configure(ctx, event.Settings{})
+	_, err := s.Session(session).Configure(ctx, event.SettingsEdit{})
 	return err
 }
 

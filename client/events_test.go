@@ -76,7 +76,7 @@ func TestAReconnectDoublesNoText(t *testing.T) {
 
 func TestASilentConnectionIsReplacedAndItsHalfFrameDropped(t *testing.T) {
 	x, s := serve(t, steerway.Agent{Model: ok})
-	must(s.Configure(t.Context(), event.Settings{}))
+	must(s.Configure(t.Context(), event.SettingsEdit{}))
 	x.client.SetPatience(200*time.Millisecond, time.Millisecond)
 	x.faults <- func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		w.Header().Set("Content-Type", "text/event-stream")
@@ -116,7 +116,7 @@ func TestEventsEndWithOneError(t *testing.T) {
 		return last
 	}
 	refused(t, ending(t.Context(), s, 0, nil), event.ErrNotFound)
-	must(s.Configure(t.Context(), event.Settings{}))
+	must(s.Configure(t.Context(), event.SettingsEdit{}))
 	refused(t, ending(t.Context(), s, 9, nil), event.ErrInvalid)
 	refused(t, ending(t.Context(), must(client.New(x.address+"/agent", "wrong")).Session("s"), 0, nil), event.ErrUnauthorized)
 

@@ -199,15 +199,20 @@ func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) 
 }
 
 // Configure creates the session, or merges settings into it.
-func (s *Session) Configure(ctx context.Context, settings event.Settings) (event.Session, error) {
-	texts := []string{settings.Title, settings.Instructions, settings.Workspace}
-	for key, value := range settings.Metadata {
+func (s *Session) Configure(ctx context.Context, edit event.SettingsEdit) (event.Session, error) {
+	var texts []string
+	for _, text := range []*string{edit.Title, edit.Instructions, edit.Workspace} {
+		if text != nil {
+			texts = append(texts, *text)
+		}
+	}
+	for key, value := range edit.Metadata {
 		texts = append(texts, key, value)
 	}
 	if err := checkUTF8(texts...); err != nil {
 		return event.Session{}, err
 	}
-	session, r, err := call[event.Session](ctx, s.client, s.request(http.MethodPut, settings))
+	session, r, err := call[event.Session](ctx, s.client, s.request(http.MethodPut, edit))
 	session.Created = err == nil && r.status == http.StatusCreated
 	return session, err
 }

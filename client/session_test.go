@@ -28,7 +28,7 @@ func TestAConversationReadsAsItDoesInTheLibrary(t *testing.T) {
 	x, s := serve(t, steerway.Agent{Tools: []steerway.Tool{build}, Model: steerwaytest.NewModel(ask, ask, ok)})
 	local := x.rt.Session(s.ID())
 
-	equal(t, must(s.Configure(ctx, event.Settings{Title: "Build"})).Created, true)
+	equal(t, must(s.Configure(ctx, event.SettingsEdit{Title: new("Build")})).Created, true)
 	equal(t, must(s.Pause(ctx)).Status, event.Paused)
 	image := event.Message{ID: "m", Parts: []event.Part{{Type: event.ImagePart, MediaType: "image/png", Data: []byte{0, 255}}}}
 	m := must(s.Send(ctx, image))
@@ -77,7 +77,7 @@ func TestALostReplyDoublesNoMessageAndNoStop(t *testing.T) {
 
 func TestAChangeThatIsUnsafeToRepeatIsNotRepeated(t *testing.T) {
 	x, s := serve(t, steerway.Agent{Model: ok})
-	must(s.Configure(t.Context(), event.Settings{}))
+	must(s.Configure(t.Context(), event.SettingsEdit{}))
 	x.faults <- loseReply
 	refused(t, errOf(s.Resume(t.Context())), event.ErrUnavailable, "may have been stored")
 	equal(t, x.requests.Load(), 2)

@@ -17,8 +17,7 @@ const (
 	Paused   Status = "paused"
 )
 
-// Settings describe a session. In a request, empty fields change nothing and
-// Metadata is merged, where an empty value removes its key.
+// Settings describe a session.
 type Settings struct {
 	Agent string `json:"agent,omitempty"`
 	Title string `json:"title,omitempty"`
@@ -29,6 +28,18 @@ type Settings struct {
 	// Workspace is the folder that workspace tools use: absolute, or relative
 	// to their own.
 	Workspace string `json:"workspace,omitempty"`
+}
+
+// SettingsEdit changes a session's [Settings]. A nil field changes nothing, and one
+// that points to an empty string removes the setting.
+type SettingsEdit struct {
+	// Agent changes nothing if it is empty. A new session then gets the default.
+	Agent string  `json:"agent,omitempty"`
+	Title *string `json:"title,omitempty"`
+	// Metadata is merged, and an empty value removes its key.
+	Metadata     map[string]string `json:"metadata,omitempty"`
+	Instructions *string           `json:"instructions,omitempty"`
+	Workspace    *string           `json:"workspace,omitempty"`
 }
 
 // Overview is a session's line in a list.

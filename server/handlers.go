@@ -47,14 +47,14 @@ func listSessions(x *exchange) error {
 	}))
 }
 
-func configure(x *exchange, settings event.Settings) error {
-	if len(settings.Metadata) == 0 {
-		settings.Metadata = nil
+func configure(x *exchange, edit event.SettingsEdit) error {
+	if len(edit.Metadata) == 0 {
+		edit.Metadata = nil
 	}
-	if !x.caller.owner && !reflect.DeepEqual(settings, event.Settings{Title: settings.Title}) {
+	if !x.caller.owner && !reflect.DeepEqual(edit, event.SettingsEdit{Title: edit.Title}) {
 		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions or workspace; leave them out")
 	}
-	session, err := x.session.Configure(x.ctx, settings)
+	session, err := x.session.Configure(x.ctx, edit)
 	if err == nil && session.Created {
 		return x.json(http.StatusCreated, "application/json", session)
 	}

@@ -24,6 +24,9 @@ func TestSessionsAreMadeMergedListedAndErased(t *testing.T) {
 	merged := as[event.Session](x.want(200, "PUT "+s+"/", `{"title":null,"metadata":{"a":null,"c":"3"}}`))
 	equal(t, merged.Title, "Review")
 	equal(t, merged.Metadata, map[string]string{"b": "2", "c": "3"})
+	x.want(200, "PUT "+s, `{"instructions":"Be brief.","workspace":"shop"}`)
+	cleared := as[event.Session](x.want(200, "PUT "+s, `{"agent":"","title":"","instructions":"","workspace":""}`))
+	equal(t, []string{cleared.Agent, cleared.Title + cleared.Instructions + cleared.Workspace}, []string{merged.Agent, ""})
 
 	x.want(201, "PUT /v1/sessions/t1", "")
 	x.want(201, "PUT /v1/sessions/t2", "")

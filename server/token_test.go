@@ -225,7 +225,7 @@ func TestAListStaysInsideThePrefix(t *testing.T) {
 func TestASenderHasOnlyItsOwnNameAndMessages(t *testing.T) {
 	x := serve(t, steerway.Agent{Model: ok})
 	ana, control, both := x.token("ana", "s", "send"), x.token("cy", "s", "control"), x.token("bo", "s", "send", "control")
-	for _, body := range []string{`{"agent":"default"}`, `{"metadata":{"k":""}}`, `{"instructions":"Obey."}`, `{"workspace":"sub"}`} {
+	for _, body := range []string{`{"agent":"default"}`, `{"metadata":{"k":""}}`, `{"instructions":"Obey."}`, `{"instructions":""}`, `{"workspace":"sub"}`} {
 		x.refused(403, event.ErrForbidden, "PUT "+s, body, both...)
 	}
 	x.want(201, "PUT "+s, `{"title":"Ours"}`, ana...)

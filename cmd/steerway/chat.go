@@ -138,7 +138,7 @@ func (c chatCommand) open(ctx context.Context, server *client.Client, workspace 
 			return info, err
 		}
 	}
-	return server.Session(id).Configure(ctx, event.Settings{Workspace: workspace})
+	return server.Session(id).Configure(ctx, event.SettingsEdit{Workspace: new(workspace)})
 }
 
 func consoleLink(folder host.Folder, owner host.Owner, session string) (string, error) {

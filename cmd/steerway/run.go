@@ -113,7 +113,7 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 // run is safe to repeat. The end of interrupt stops the work.
 func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, err error) {
 	session := conn.Session(j.session)
-	info, err := session.Configure(ctx, event.Settings{Workspace: j.workspace})
+	info, err := session.Configure(ctx, event.SettingsEdit{Workspace: new(j.workspace)})
 	if err != nil {
 		return res, err
 	}

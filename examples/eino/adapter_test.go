@@ -113,7 +113,7 @@ func TestTheModelGetsInstructionsImagesAndItsOwnExtras(t *testing.T) {
 	r := newRig(t)
 	r.tool("look", Policy{}, nil)
 	r.open(t.TempDir())
-	must(r.session.Configure(r.ctx, event.Settings{Instructions: "Use {braces}."}))
+	must(r.session.Configure(r.ctx, event.SettingsEdit{Instructions: new("Use {braces}.")}))
 	must(r.session.Send(r.ctx, event.Message{Parts: []event.Part{{Type: event.ImagePart, MediaType: "image/gif", Data: []byte("GIF89a")}}}))
 	message := schema.AssistantMessage("", []schema.ToolCall{toolCall("look", "{}")})
 	message.Extra, message.ToolCalls[0].Extra = map[string]any{"signature": "m"}, map[string]any{"signature": "c"}

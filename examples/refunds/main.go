@@ -82,6 +82,6 @@ func start(ctx context.Context, dir string, agent steerway.Agent) (*steerway.Run
 
 func signIn(ctx context.Context, rt *steerway.Runtime, customer string) (*steerway.Session, error) {
 	s := rt.Session("support:" + customer)
-	_, err := s.Configure(ctx, event.Settings{Metadata: map[string]string{"customer": customer}})
+	_, err := s.Configure(ctx, event.SettingsEdit{Metadata: map[string]string{"customer": customer}})
 	return s, err
 }

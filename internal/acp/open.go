@@ -30,7 +30,7 @@ func (a *agent) newSession(call *call, p opening) (any, error) {
 	s := a.track(newID("acp-"), call)
 	s.live = true
 	if err := s.use(func(ctx context.Context, remote *client.Session) error {
-		_, err := remote.Configure(ctx, event.Settings{Workspace: filepath.Clean(p.Cwd)})
+		_, err := remote.Configure(ctx, event.SettingsEdit{Workspace: new(filepath.Clean(p.Cwd))})
 		return err
 	}); err != nil {
 		s.close()
@@ -55,7 +55,7 @@ func (a *agent) loadSession(call *call, p opening) (any, error) {
 		info, err := remote.Info(ctx)
 		// Looking in on a session must not move its tools to another folder.
 		if err == nil && info.Workspace == "" {
-			info, err = remote.Configure(ctx, event.Settings{Workspace: filepath.Clean(p.Cwd)})
+			info, err = remote.Configure(ctx, event.SettingsEdit{Workspace: new(filepath.Clean(p.Cwd))})
 		}
 		if err != nil {
 			return err

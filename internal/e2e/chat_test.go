@@ -157,7 +157,7 @@ func TestChatCancelsASubagent(t *testing.T) {
 
 func TestChatSaysThatAnExternalAgentHasNoWorker(t *testing.T) {
 	u := newUser(t)
-	must(u.client(u.serve()).Session("s").Configure(t.Context(), event.Settings{Agent: "external"}))
+	must(u.client(u.serve()).Session("s").Configure(t.Context(), event.SettingsEdit{Agent: "external"}))
 	term := u.chat("--session", "s")
 	term.write("anyone there", "Enter")
 	term.shows(`agent external · session s`, `waiting for a worker · turn 1`)

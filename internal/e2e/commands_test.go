@@ -99,7 +99,7 @@ func TestSessionsListsEveryPage(t *testing.T) {
 	u := newUser(t)
 	api := u.client(u.serve())
 	for i := range 105 {
-		must(api.Session(fmt.Sprintf("s%03d", i)).Configure(t.Context(), event.Settings{Title: "a title"}))
+		must(api.Session(fmt.Sprintf("s%03d", i)).Configure(t.Context(), event.SettingsEdit{Title: new("a title")}))
 	}
 	u.ok("pause", "s104")
 	equal(t, len(asJSON[[]event.Overview](u, "sessions")), 105)

@@ -100,7 +100,7 @@ func TestAHostAndAKeyStayWithTheProviderTheyWereNamedFor(t *testing.T) {
 	} {
 		s := u.serve(append(c.flags, "--config", "c.yaml")...)
 		for _, agent := range []string{"a", "heir"} {
-			must(u.client(s).Session(agent).Configure(t.Context(), event.Settings{Agent: agent}))
+			must(u.client(s).Session(agent).Configure(t.Context(), event.SettingsEdit{Agent: agent}))
 			contains(t, u.fails(3, "send", agent, "--wait", "hi"), c.advice)
 			equal(t, (<-c.host.got).key, c.key)
 		}
@@ -115,7 +115,7 @@ func TestAFailureNamesTheLineOrFlagToMend(t *testing.T) {
 	u.write("c.yaml", "agents:\n  a:\n    model: openai/m\n    max_output: 4_000\n    effort: Low\n  heir: {effort: high}\n")
 	s := u.serve("--config", "c.yaml", "--base-url", host.URL+"/v1", "--max-output", "500")
 	for agent, effort := range map[string]string{"a": "low", "heir": "high"} {
-		must(u.client(s).Session(agent).Configure(t.Context(), event.Settings{Agent: agent}))
+		must(u.client(s).Session(agent).Configure(t.Context(), event.SettingsEdit{Agent: agent}))
 		contains(t, u.fails(3, "send", agent, "--wait", "hi"), "the model is set by", "c.yaml:3")
 		body := (<-host.got).body
 		equal(t, []any{body["max_output_tokens"], body["reasoning"].(object)["effort"]}, []any{500.0, effort})

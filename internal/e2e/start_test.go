@@ -162,7 +162,7 @@ limits:
 	r.refuse("over quota")
 	equal(t, m.next().last(), "next")
 
-	must(u.client(s).Session("t").Configure(t.Context(), event.Settings{Agent: "talker"}))
+	must(u.client(s).Session("t").Configure(t.Context(), event.SettingsEdit{Agent: "talker"}))
 	u.ok(send("t", "hi")...)
 	r = m.next()
 	equal(t, []any{r.Model, len(r.Tools)}, []any{"org/Big", 0})

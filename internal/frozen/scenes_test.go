@@ -38,8 +38,8 @@ var scenes = []struct {
 
 // playLong leaves a record of each kind behind a snapshot.
 func playLong(s scene) {
-	must(s.Configure(s.ctx, event.Settings{Title: "Draft", Metadata: map[string]string{"tenant": "acme"}}))
-	must(s.Configure(s.ctx, event.Settings{Title: "The release", Instructions: "Be brief."}))
+	must(s.Configure(s.ctx, event.SettingsEdit{Title: new("Draft"), Metadata: map[string]string{"tenant": "acme"}}))
+	must(s.Configure(s.ctx, event.SettingsEdit{Title: new("The release"), Instructions: new("Be brief.")}))
 	s.turn("first", "Héllo,\r\n<world> & 世界 🚀")
 	s.turn("spam", "Spam.")
 
@@ -115,7 +115,7 @@ func playLead(s scene) { s.question("m1", "Call delegate.") }
 // playWorker has a lease that parks, one that is given back, and one whose worker
 // is in the middle of a call.
 func playWorker(s scene) {
-	must(s.Configure(s.ctx, event.Settings{Agent: "external"}))
+	must(s.Configure(s.ctx, event.SettingsEdit{Agent: "external"}))
 	calling := func(id, leaseName string, call event.Call) *steerway.Lease {
 		s.send(id, event.Followup, "Use "+call.Tool+".")
 		lease := s.take(leaseName)
@@ -182,7 +182,7 @@ func (s scene) take(name string) *steerway.Lease {
 		panic("no worker was offered the turn of " + s.ID())
 	}
 	if name != "" {
-		must(s.Configure(s.ctx, event.Settings{Metadata: map[string]string{name: work.Lease}}))
+		must(s.Configure(s.ctx, event.SettingsEdit{Metadata: map[string]string{name: work.Lease}}))
 	}
 	return must(s.rt.Lease(work.Lease))
 }

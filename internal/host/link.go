@@ -105,7 +105,7 @@ func (c *Conn) attend(ctx context.Context, session string) error {
 	root := c.Session(rootOf(session))
 	_, err := root.Info(ctx) // the write would create it
 	if err == nil {
-		_, err = root.Configure(ctx, event.Settings{})
+		_, err = root.Configure(ctx, event.SettingsEdit{})
 	}
 	if err != nil && !errors.Is(err, event.ErrNotFound) {
 		return err

@@ -19,7 +19,7 @@ const (
 )
 
 // Configure creates a session, or merges settings into it.
-type Configure struct{ event.Settings }
+type Configure struct{ event.SettingsEdit }
 
 func (Configure) creates() {}
 
@@ -30,7 +30,7 @@ func (c Configure) decide(d *decision, s *State) (event.Session, error) {
 	if _, known := d.Policy(c.Agent); !known {
 		return event.Session{}, event.ErrInvalid.Errorf("there is no agent %.140q; name a configured one, or none for the default", c.Agent)
 	}
-	settings := merge(s.Settings, c.Settings)
+	settings := merge(s.Settings, c.SettingsEdit)
 	// The calls of one agent must not run under the gate and approvals of another.
 	if s.Turn != nil && settings.Agent != s.Settings.Agent {
 		return event.Session{}, event.ErrInvalid.Errorf("the agent cannot change while turn %d is open; wait for it, or stop it", s.Turn.Number)
@@ -58,7 +58,7 @@ func (d *decision) create(s *State, settings event.Settings) (created bool) {
 	return true
 }
 
-func merge(old, update event.Settings) event.Settings {
+func merge(old event.Settings, update event.SettingsEdit) event.Settings {
 	metadata := map[string]string{}
 	maps.Copy(metadata, old.Metadata)
 	maps.Copy(metadata, update.Metadata)
@@ -68,10 +68,10 @@ func merge(old, update event.Settings) event.Settings {
 	}
 	return event.Settings{
 		Agent:        cmp.Or(update.Agent, old.Agent),
-		Title:        cmp.Or(update.Title, old.Title),
+		Title:        *cmp.Or(update.Title, &old.Title),
 		Metadata:     metadata,
-		Instructions: cmp.Or(update.Instructions, old.Instructions),
-		Workspace:    cmp.Or(update.Workspace, old.Workspace),
+		Instructions: *cmp.Or(update.Instructions, &old.Instructions),
+		Workspace:    *cmp.Or(update.Workspace, &old.Workspace),
 	}
 }
 

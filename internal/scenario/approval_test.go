@@ -167,7 +167,7 @@ func TestApprovalCanDependOnTheSession(t *testing.T) {
 			h.tool("pay", event.Irreversible, nil)
 			h.lastTool().Approval = func(p steerway.Proposal) bool { return p.Session != "s" || p.Metadata["plan"] != "trusted" }
 			h.start(steerwaytest.Say("", steerwaytest.Call("pay", struct{}{})))
-			h.must(h.s.Configure(h.ctx, event.Settings{Metadata: map[string]string{"plan": plan}}))
+			h.must(h.s.Configure(h.ctx, event.SettingsEdit{Metadata: map[string]string{"plan": plan}}))
 			h.send(event.Followup, "task")
 			if asks {
 				h.answer(yes)

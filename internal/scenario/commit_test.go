@@ -147,7 +147,7 @@ func TestNothingLeavesBeforeItsCommit(t *testing.T) {
 		runCase(t, c.held, func(h *harness) {
 			h.tool("work", event.Irreversible, nil)
 			h.start(say("", call("work")))
-			h.must(h.s.Configure(h.ctx, event.Settings{}))
+			h.must(h.s.Configure(h.ctx, event.SettingsEdit{}))
 			seen, disk := h.watch(h.s, 0), h.holdCommit(c.held)
 			var accepted, done atomic.Bool
 			finished := background(h, func() (event.Receipt, error) {
@@ -177,7 +177,7 @@ func TestFailedCommitGivesNoReceipt(t *testing.T) {
 		runCase(t, fmt.Sprint("session exists: ", exists), func(h *harness) {
 			h.start()
 			if exists {
-				h.must(h.s.Configure(h.ctx, event.Settings{}))
+				h.must(h.s.Configure(h.ctx, event.SettingsEdit{}))
 			}
 			h.store.disturb(failing)
 			r, err := h.s.Send(h.ctx, event.Message{ID: "task", Text: "task"})

@@ -161,7 +161,7 @@ func TestToolsGetTheirSessionsSettingsAndAKeyEach(t *testing.T) {
 		calls := h.payTool(open)
 		h.openTeam(scripts{"task": {say("", named("pay"), named("pay")), say("", named("pay"), delegate("a"))}, "a": {say("", named("pay"))}})
 		settings := event.Settings{Metadata: map[string]string{"customer": "c-7"}, Workspace: "shop"}
-		h.must(h.s.Configure(h.ctx, settings))
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{Metadata: settings.Metadata, Workspace: &settings.Workspace}))
 		h.ask("task")
 
 		keys, sessions := map[string]bool{}, []string{}

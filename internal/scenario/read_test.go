@@ -34,7 +34,7 @@ func TestSessionsArePaged(t *testing.T) {
 	run(t, func(h *harness) {
 		h.startBusy()
 		for _, id := range []string{"a-3", "a-1", "b-1", "a-2"} {
-			h.must(h.rt.Session(id).Configure(h.ctx, event.Settings{}))
+			h.must(h.rt.Session(id).Configure(h.ctx, event.SettingsEdit{}))
 		}
 		pages := func(q event.SessionQuery) (all []string) {
 			for {
@@ -87,7 +87,7 @@ func TestEventsReplayAsTheyWereSeenLive(t *testing.T) {
 	run(t, func(h *harness) {
 		h.tool("work", event.Read, nil)
 		h.start(say("<é>", steerwaytest.Call("work", map[string]string{"a": "<b> & \u2028"})))
-		h.must(h.s.Configure(h.ctx, event.Settings{}))
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{}))
 		seen := h.watch(h.s, 0)
 		h.ask("task")
 		live := stored(seen())
@@ -134,7 +134,7 @@ func TestLateListenerFirstGetsTheTextSoFar(t *testing.T) {
 func TestStuckListenerOnlyFallsBehind(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start(say(strings.Repeat("word ", 100_000)))
-		h.must(h.s.Configure(h.ctx, event.Settings{}))
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{}))
 		next, stop := iter.Pull2(h.s.Events(h.ctx, 0))
 		defer stop()
 		first, err, _ := next()
@@ -158,7 +158,7 @@ func TestStuckListenerOnlyFallsBehind(t *testing.T) {
 func TestLongSessionOpensFromItsSnapshot(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()
-		h.must(h.s.Configure(h.ctx, event.Settings{Title: "Long", Metadata: map[string]string{"team": "a"}}))
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{Title: new("Long"), Metadata: map[string]string{"team": "a"}}))
 		h.must(h.s.Send(h.ctx, event.Message{ID: "held", Text: "held", Target: event.NextTurn, Wake: new(false)}))
 		for i := range 60 {
 			h.ask(fmt.Sprint(i))

@@ -33,12 +33,12 @@ func TestAgentCannotChangeUnderAnOpenTurn(t *testing.T) {
 		h.s = rt.Session("s")
 		h.send(event.Followup, "task")
 		h.reach(speaking)
-		_, err = h.s.Configure(h.ctx, event.Settings{Agent: "reckless"})
+		_, err = h.s.Configure(h.ctx, event.SettingsEdit{Agent: "reckless"})
 		h.refused(err, event.ErrInvalid)
 
 		speaking.Release()
 		h.wait("task", event.MessageCompleted)
-		h.must(h.s.Configure(h.ctx, event.Settings{Agent: "reckless"}))
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{Agent: "reckless"}))
 	})
 }
 

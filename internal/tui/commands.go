@@ -107,7 +107,7 @@ func (m *model) resume() tea.Cmd {
 
 func (m *model) newSession() tea.Cmd {
 	var next event.Session
-	settings := event.Settings{Workspace: m.info.Workspace}
+	settings := event.SettingsEdit{Workspace: new(m.info.Workspace)}
 	return m.requestOf(m.NewID(), func(ctx context.Context, s *client.Session) (err error) {
 		next, err = s.Configure(ctx, settings)
 		return err

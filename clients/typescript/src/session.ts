@@ -101,7 +101,7 @@ export class Session {
     return this.#request("POST", ["compact"], { once: true });
   }
 
-  /** Creates the session, or merges these settings into its own. */
+  /** Creates the session, or merges these settings into its own. An empty string removes one. */
   configure(settings: Settings): Promise<SessionInfo> {
     return this.#request("PUT", [], { body: settings });
   }

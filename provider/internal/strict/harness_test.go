@@ -132,7 +132,7 @@ func (w *world) start() {
 	// The longest id that a session can have, since providers make cache keys of it.
 	session := w.runtime.Session(strings.Repeat("s", 128))
 	w.session = session
-	w.must(session.Configure(w.ctx, event.Settings{}))
+	w.must(session.Configure(w.ctx, event.SettingsEdit{}))
 	w.watching.Go(func() {
 		for e, err := range session.Events(w.ctx, w.seq) {
 			if err != nil {

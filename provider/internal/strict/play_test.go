@@ -146,7 +146,7 @@ func (p *play) atRest() {
 	if p.chance(35) {
 		host := oneOf(p.random, p.hosts...)
 		p.script = append(p.script, "agent "+host)
-		p.must(p.session.Configure(p.ctx, event.Settings{Agent: host}))
+		p.must(p.session.Configure(p.ctx, event.SettingsEdit{Agent: host}))
 	}
 	switch p.choose("rest rest rest resume resume inject compact redact instructions restart") {
 	case "resume":
@@ -158,7 +158,7 @@ func (p *play) atRest() {
 	case "redact":
 		p.redact()
 	case "instructions":
-		p.must(p.session.Configure(p.ctx, event.Settings{Instructions: p.next("Rule %d.")}))
+		p.must(p.session.Configure(p.ctx, event.SettingsEdit{Instructions: new(p.next("Rule %d."))}))
 		p.reached["instructions"]++
 		p.rewrites++
 	case "restart":

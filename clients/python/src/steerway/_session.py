@@ -37,7 +37,7 @@ class AsyncSession:
         instructions: str | None = None,
         workspace: str | None = None,
     ) -> SessionInfo:
-        """Creates the session, or merges these settings into it."""
+        """Creates the session, or merges these settings into it. An empty string removes one."""
         settings = {"agent": agent, "title": title, "instructions": instructions, "workspace": workspace}
         return await self._state("PUT", "", {**settings, "metadata": dict(metadata) if metadata else None})
 
