@@ -92,3 +92,17 @@ test("a form says by each field what is missing, and gives nested values and lis
   const values = JSON.parse((await model.next()).result?.match(/\{.*\}/s)?.[0] ?? "");
   expect(values).toEqual({ owner: { name: "ops" }, regions: ["west"], tags: ["a", "b"], ports: [80, 443] });
 });
+
+test("a long integer keeps its digits in a call's input and in a form", async ({ ui, model, step }) => {
+  const id = "1850000000000000123";
+  step.call(["write_file", `{"path": "a", "content": ${id}}`]);
+  const second = await model.next();
+  await expect(ui.calls).toContainText(id);
+
+  second.call(["request_user_input", { title: "Order", schema: { type: "object", properties: { one: { type: "integer" }, many: { type: "array" } } } }]);
+  const form = ui.region("Form");
+  await form.getByLabel("one").fill(id);
+  await form.getByLabel("many").fill(`[${id}]`);
+  await button(form, "Submit").click();
+  expect((await model.next()).result).toContain(`{"one":${id},"many":[${id}]}`);
+});

@@ -1,4 +1,5 @@
 import { batch, signal } from "@preact/signals";
+import { parseExactly } from "./json";
 
 const tokenKey = "steerway.token";
 const patience = 60_000;
@@ -48,7 +49,7 @@ export async function open(path: string, init: RequestInit = {}): Promise<Respon
 
 export async function request<T>(method: string, path: string, body?: object): Promise<T> {
   const response = await open(path, { method, body: body && JSON.stringify(body), signal: AbortSignal.timeout(patience) });
-  return response.json();
+  return parseExactly(await response.text());
 }
 
 /** Makes an id. crypto.randomUUID is missing where the page is served over plain HTTP. */

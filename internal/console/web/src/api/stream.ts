@@ -1,4 +1,5 @@
 import { open, pathOf, Refusal } from "./http";
+import { parseExactly } from "./json";
 import type { Delta, Stored } from "./types";
 
 // The server writes at least every 15 s, so a longer silence is a dead connection.
@@ -32,7 +33,7 @@ export async function* readEvents(
         const data = lines.find((line) => line.startsWith("data:"))?.slice("data:".length);
         if (!data) continue;
         if (lines.includes("event: problem")) throw new Refusal(JSON.parse(data));
-        yield JSON.parse(data);
+        yield parseExactly(data);
       }
     }
   } finally {

@@ -14,9 +14,9 @@ export function Exact({ text }: { text: string }) {
 export function CallInput({ tool, input }: { tool: string; input?: Fields }) {
   if (!input || Object.keys(input).length === 0) return null;
   const { command, path, content, old, new: replacement } = input;
-  const fields = Object.keys(input).sort().join();
+  const fields = Object.values(input).every((value) => typeof value === "string") && Object.keys(input).sort().join();
   // Any other shape is shown whole, so that no field goes unseen.
-  if (tool === "run_command" && fields === "command" && typeof command === "string") return <Code text={command} kind="command" />;
+  if (tool === "run_command" && fields === "command") return <Code text={String(command)} kind="command" />;
   if (tool === "edit_file" && fields === "new,old,path") return <Diff path={String(path)} before={String(old)} after={String(replacement)} />;
   if (tool === "write_file" && fields === "content,path") return <Diff path={String(path)} before="" after={String(content)} />;
   return <Code text={JSON.stringify(input, null, 2)} kind="input" />;

@@ -1,4 +1,5 @@
 import { useId, useState } from "preact/hooks";
+import { parseExactly } from "../api/json";
 import type { Schema } from "../api/types";
 
 // The controls only collect values. The server judges whether they fit the schema.
@@ -57,12 +58,13 @@ export function readForm(root: Schema, form: HTMLFormElement): { values: unknown
       case "number":
         // The browser gives what is not a number as empty.
         if ((form.elements.namedItem(path) as HTMLInputElement).validity.badInput) problems[path] = "This must be a number.";
+        if (/^-?[1-9]\d*$/.test(entry)) return parseExactly(entry);
         return entry ? Number(entry) : undefined;
       case "string":
         return entry || undefined;
       case "json":
         try {
-          return entry.trim() ? JSON.parse(entry) : undefined;
+          return entry.trim() ? parseExactly(entry) : undefined;
         } catch {
           problems[path] = "This is not valid JSON.";
           return undefined;

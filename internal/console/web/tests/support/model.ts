@@ -6,7 +6,7 @@ import { expect } from "@playwright/test";
 
 type Part = { type: string; text?: string };
 type Message = { role: string; content?: string | Part[] };
-type Call = [tool: string, input: object];
+type Call = [tool: string, input: object | string];
 
 /** Serves on a free loopback port. */
 export async function listen(handler: RequestListener) {
@@ -69,7 +69,7 @@ export class Step {
       index,
       id: `c${this.messages.length}_${index}`,
       type: "function",
-      function: { name, arguments: JSON.stringify(input) },
+      function: { name, arguments: typeof input === "string" ? input : JSON.stringify(input) },
     }));
     this.frame({ delta: { tool_calls } });
     this.end("tool_calls");
