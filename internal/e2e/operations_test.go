@@ -166,8 +166,12 @@ func TestABackupNeverCopiesALeftoverFileForPostgreSQL(t *testing.T) {
 	contains(t, u.fails(1, "backup", "copy.db"), "has no database", "--data")
 	u.serve().kill()
 	contains(t, u.with("STEERWAY_DB="+address).fails(1, "backup", "copy.db"), "pg_dump")
-	u.serve("--db", address)
+	replica := u.serve("--db", address)
 	contains(t, u.fails(1, "backup", "copy.db"), "pg_dump")
+	replica.kill()
+	contains(t, u.fails(1, "backup", "copy.db"), "pg_dump")
+	u.serve()
+	u.ok("backup", "copy.db")
 }
 
 func TestAServerBoundsItsTurnsAndErasesIdleSessions(t *testing.T) {

@@ -41,8 +41,6 @@ type Owner struct {
 	AutoApprove bool `json:"auto_approve,omitempty"`
 	// Temporary says that the server ends with the command that started it.
 	Temporary bool `json:"temporary,omitempty"`
-	// Replica says that its sessions are in PostgreSQL, not in the folder.
-	Replica bool `json:"replica,omitempty"`
 }
 
 // FolderAt returns the folder at path, or the default one if path is empty.

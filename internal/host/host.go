@@ -148,7 +148,6 @@ func Start(ctx context.Context, opts Options) (h *Host, err error) {
 	h.Owner = Owner{
 		URL: localURL(*h.Addr), PID: os.Getpid(),
 		Agent: plan.agents[0].Name, Model: plan.model, AutoApprove: opts.AutoApprove, Temporary: opts.Temporary,
-		Replica: h.Database != "",
 	}
 	withdraw, err := opts.Folder.announce(h.Owner)
 	if err != nil {

@@ -12,7 +12,8 @@ import (
 	"github.com/steerway/steerway/store/postgres"
 )
 
-// replicaLock keeps a folder to one server where no SQLite file does.
+// replicaLock keeps a folder to one server where no SQLite file does. It stays until
+// a server uses that file again, to say that the file is out of date.
 const replicaLock = "replica.lock"
 
 // replicaStore holds the data folder for as long as it is open.
@@ -27,7 +28,11 @@ func (s replicaStore) Close() error { return errors.Join(s.Store.Close(), s.fold
 // folder's SQLite file.
 func openDatabase(ctx context.Context, opts Options) (store.Store, error) {
 	if opts.DB == "" {
-		return openStore(ctx, opts.Folder)
+		db, err := openStore(ctx, opts.Folder)
+		if err == nil {
+			_ = os.Remove(opts.Folder.file(replicaLock)) // there is seldom one
+		}
+		return db, err
 	}
 	db, err := postgres.Open(ctx, opts.DB)
 	if err != nil {
