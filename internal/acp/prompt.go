@@ -85,9 +85,7 @@ func (s *session) send(p *prompt, parts []event.Part) {
 	switch {
 	case err != nil:
 		s.respond(p, "", err)
-	case receipt.WaitingOn == event.OnResume:
-		s.thread.note("The session is paused. This prompt waits for `%s`.", s.agent.Hint("resume", string(s.id)))
-	default:
+	case receipt.WaitingOn != event.OnResume:
 		s.askAll() // the message waits behind any approval that was put aside
 	}
 }
@@ -102,6 +100,10 @@ func (s *session) deliver(m event.Message) (receipt event.Receipt, err error) {
 	})
 	if err != nil {
 		s.locked(func() { delete(s.typed, m.ID) })
+	} else if receipt.WaitingOn == event.OnResume {
+		s.locked(func() {
+			s.thread.note("The session is paused. This message waits for `%s`.", s.agent.Hint("resume", string(s.id)))
+		})
 	}
 	return receipt, err
 }

@@ -226,6 +226,13 @@ func TestACPSteering(t *testing.T) {
 	e.shows("no credit left") // no prompt is open to carry the failure
 }
 
+func TestACPSaysThatASteerWaitsForAResume(t *testing.T) {
+	u, _, e := inEditor(t)
+	u.ok("pause", e.session)
+	e.result(e.steering("Only the README", ""))
+	e.shows("The session is paused")
+}
+
 func TestACPAFailedTurnIsAnErrorAndHoldsTheNextPrompt(t *testing.T) {
 	u, m, e := inEditor(t)
 	first, second := e.prompt("one"), e.prompt("two")
