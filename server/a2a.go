@@ -1,9 +1,7 @@
 package server
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -48,14 +46,11 @@ func serveA2A(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	r := x.r.Clone(x.ctx)
-	r.Body = io.NopCloser(bytes.NewReader(body))
-
 	waiting, end := x.untilDrained()
 	w := &a2aWriter{x: x, waiting: waiting, end: end}
 	defer w.close()
-	a2a.Serve(w, r, a2a.Request{
-		Runtime: x.server.rt, Caller: a2aCaller{x}, Sender: x.caller.Name, Prefix: x.caller.Prefix,
+	a2a.Serve(w, x.r.WithContext(x.ctx), a2a.Request{
+		Runtime: x.server.rt, Caller: a2aCaller{x}, Body: body, Sender: x.caller.Name, Prefix: x.caller.Prefix,
 		Waiting: waiting, KeepAlive: min(x.server.patience.quiet, a2aKeepAlive),
 	})
 	return nil

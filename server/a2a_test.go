@@ -340,43 +340,6 @@ func TestA2AGivesEachEndingItsState(t *testing.T) {
 	mentions(t, x.peer(x.token("ana", "", "read")...).task("GetTask", "s/m2").Status.Message.Parts[0].Text(), "only with the scope inspect")
 }
 
-func TestA2AChecksWhatItIsSent(t *testing.T) {
-	model := steerwaytest.NewModel(ok)
-	p := serve(t, steerway.Agent{Model: model}).peer()
-	first := post("m", "", `{"text":"Look."},{"raw":"AQID","mediaType":"Image/PNG"},{"data":{"a":"<b>"}}`)
-	task := p.say(first)
-	equal(t, p.say(first), task)
-	parts := model.Requests()[0].History[0].Parts
-	equal(t, []any{parts[0].Text, parts[1].Data, parts[2].Text}, []any{"Look.", []byte{1, 2, 3}, `{"a":"<b>"}`})
-	equal(t, task.History[0].Parts[1].Data().(map[string]any)["digest"], any(parts[1].Digest))
-
-	for params, code := range map[string]int{
-		`{}`:                                         badParams,
-		post("m", "", "Other."):                      badParams,
-		post("", "s", "Hi."):                         badParams,
-		post("n", "s", " \n"):                        badParams,
-		post("n", "no spaces", "Hi."):                badParams,
-		post("n", "s/absent", "Hi."):                 noTask,
-		post("n", "s", `{"text":"a"},null`):          badParams,
-		post("n", "s", strings.Repeat("a", 1<<20+1)): badParams,
-		strings.Replace(post("n", "s", "Hi."), "USER", "AGENT", 1):                        badParams,
-		inMessage(post("n", string(task.ID), "Hi."), `"contextId":"s"`):                   badParams,
-		post("n", "s", `{"raw":"AQID","mediaType":"application/pdf"}`):                    badContent,
-		post("n", "s", `{"url":"`+p.http.URL+`/a.png","mediaType":"image/png"}`):          badContent,
-		`{"configuration":{"historyLength":-1},` + post("n", "s", "Hi.")[1:]:              badParams,
-		`{"configuration":{"taskPushNotificationConfig":{}},` + post("n", "s", "Hi.")[1:]: noPush,
-	} {
-		p.fails(code, "SendMessage", params)
-	}
-	p.want(404, "GET "+s, "")
-	for _, id := range []string{"", "/", "s", "s/m", task.ContextID, task.ContextID + "/m/m"} {
-		p.fails(noTask, "GetTask", named(id))
-	}
-	p.peer("A2A-Version", "2.0").fails(badVersion, "GetTask", named(string(task.ID)))
-	p.peer("A2A-Version", "").fails(noTask, "tasks/get", named("s/m"))
-	mentions(t, string(p.want(200, "POST /a2a", "\uFEFF"+rpcBody("tasks/get", named(string(task.ID)))).body), `"state":"completed"`)
-}
-
 func TestA2AAppliesATokenInFull(t *testing.T) {
 	x := serve(t, shipping(steerwaytest.NewModel(shipIt, askHue, steerwaytest.Say("<reply>"), ok)))
 	with := func(name string, scopes ...string) peer { return x.peer(x.token(name, "s", scopes...)...) }

@@ -38,6 +38,7 @@ func (c serveCommand) Run(sig signals) error {
 	if err := c.apply(&opts); err != nil {
 		return err
 	}
+	slog.SetDefault(opts.Logger) // a library's line must not break a log in JSON
 	h, err := host.Start(sig.first, opts)
 	if err != nil {
 		return err

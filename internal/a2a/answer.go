@@ -17,7 +17,10 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 	// An approval's reason records the message that gave it, so that a repeat
 	// of that message cannot approve the next call too.
 	mark := "(A2A message " + m.ID + ")"
-	if t.find(func(q *question) bool { return strings.HasSuffix(q.answer.Reason, mark) }) != nil {
+	if t.find(func(q *question) bool { return q.answer.Sender == h.Sender && strings.HasSuffix(q.answer.Reason, mark) }) != nil {
+		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve {
+			return false, event.ErrIDConflict.Errorf("the id %.140q was first sent with an approval; use a new id for a new message", m.ID)
+		}
 		return true, nil
 	}
 	q := t.asking()

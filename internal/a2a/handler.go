@@ -4,8 +4,10 @@
 package a2a
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"log/slog"
 	"net/http"
@@ -35,6 +37,8 @@ type Caller interface {
 type Request struct {
 	Runtime *steerway.Runtime
 	Caller  Caller
+	// Body is the request's, which has been read.
+	Body []byte
 	// Sender names the caller in the log, and Prefix begins the id of every
 	// session that it reaches.
 	Sender, Prefix string
@@ -56,7 +60,9 @@ func Serve(w http.ResponseWriter, r *http.Request, req Request) {
 	// The transports log each client that leaves as an error.
 	ctx := log.AttachLogger(r.Context(), slog.New(slog.DiscardHandler))
 	versionChecked := &a2asrv.InterceptedHandler{Handler: handler{req}}
-	transport(versionChecked, a2asrv.WithTransportKeepAlive(req.KeepAlive)).ServeHTTP(w, r.WithContext(ctx))
+	r = r.WithContext(ctx)
+	r.Body = io.NopCloser(bytes.NewReader(req.Body))
+	transport(versionChecked, a2asrv.WithTransportKeepAlive(req.KeepAlive)).ServeHTTP(w, r)
 }
 
 type handler struct{ Request }

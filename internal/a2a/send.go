@@ -26,15 +26,14 @@ func (h handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (
 	if config.ReturnImmediately {
 		return h.show(t, config.HistoryLength), nil
 	}
-	// A client that meant to answer and left out taskId would wait for itself.
 	if t.state() == a2a.TaskStateSubmitted {
 		now, err := h.Runtime.Session(t.session).Info(ctx)
 		if err != nil {
 			return nil, h.refusal(err)
 		}
-		if len(now.Questions) > 0 && slices.ContainsFunc(now.Inbox, t.isFor) {
+		if why := waitsForAPerson(now); why != "" && slices.ContainsFunc(now.Inbox, t.isFor) {
 			shown := h.show(t, config.HistoryLength)
-			shown.Status.Message = t.notice("This task waits for an earlier one, which needs input. To answer that one, send a message with its taskId.")
+			shown.Status.Message = t.notice(why)
 			return shown, nil
 		}
 	}
@@ -42,6 +41,17 @@ func (h handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (
 		return nil, h.refusal(err)
 	}
 	return h.show(t, config.HistoryLength), nil
+}
+
+// waitsForAPerson says why no submitted task can begin, if that is so.
+func waitsForAPerson(now event.Session) string {
+	switch {
+	case len(now.Questions) > 0: // a client that meant to answer and left out taskId would wait for itself
+		return "This task waits for an earlier one, which needs input. To answer that one, send a message with its taskId."
+	case now.Status == event.Paused:
+		return "This task waits, because its context is paused. It begins once that is resumed."
+	}
+	return ""
 }
 
 func (h handler) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
@@ -62,6 +72,9 @@ func (h handler) send(ctx context.Context, m *a2a.Message, config *a2a.SendMessa
 		return nil, errNoPush()
 	}
 	if err := checkHistoryLength(config.HistoryLength); err != nil {
+		return nil, err
+	}
+	if err := restore(m, h.Body); err != nil {
 		return nil, err
 	}
 	if m.TaskID == "" {
