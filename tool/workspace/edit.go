@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 const editDescription = "Replace one piece of a text file of the workspace. The piece must occur exactly once. The file keeps its line endings."
@@ -33,6 +35,9 @@ func editFile(ctx context.Context, f *folder, in editInput) (string, error) {
 	content, err := f.readWhole(t)
 	if err != nil {
 		return "", err
+	}
+	if !utf8.ValidString(content) && strings.ContainsFunc(old+replacement, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return "", fmt.Errorf("%s is not UTF-8, so old and new may hold only ASCII; for other text, use a command that knows its encoding, since write_file would lose the bytes that read_file cannot show", t)
 	}
 	text := withLF(content)
 	lineAt := func(at int) int { return 1 + strings.Count(text[:at], "\n") }

@@ -6,11 +6,18 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 )
 
 const maxPath = 4096 // bytes
+
+// Taken as relative paths, these would make folders named "~" or "file:".
+var (
+	homePath = regexp.MustCompile(`^~$|^(~[\w.-]*|\$HOME|\$\{HOME\})[/\\]`)
+	urlPath  = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:[/\\]`)
+)
 
 // folder is the workspace of one call.
 type folder struct {
@@ -79,8 +86,13 @@ func (f *folder) find(name string) (target, error) {
 
 // stat confines name to the workspace. info is nil if nothing is there.
 func (f *folder) stat(name string) (path string, info fs.FileInfo, err error) {
-	if len(name) > maxPath {
+	switch {
+	case len(name) > maxPath:
 		return "", nil, fmt.Errorf("the path has %d bytes; the limit is %d", len(name), maxPath)
+	case homePath.MatchString(name):
+		return "", nil, fmt.Errorf("%q begins with a shell's name for a home folder, which file tools do not expand; give a path within %q", name, f.dir)
+	case urlPath.MatchString(name) && !filepath.IsAbs(name):
+		return "", nil, fmt.Errorf("%q is a URL, or a path of another system; give a plain path within %q", name, f.dir)
 	}
 	path, inside := f.relative(name)
 	if !inside {

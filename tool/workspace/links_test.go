@@ -4,6 +4,7 @@ package workspace_test
 
 import (
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -104,4 +105,26 @@ func TestNothingIsWrittenAtAProtectedPath(t *testing.T) {
 	s.run("write_file", args{"path": "later/statement", "content": "x"})
 	s.workspace = "data"
 	s.refuses("write_file", args{"path": "new", "content": "x"}, "protected")
+}
+
+func TestAFileThatOnlyOthersMayWriteIsLeftAlone(t *testing.T) {
+	s := newSession(t, map[string]string{"theirs": "one"})
+	must(t, os.Chmod(s.path("theirs"), 0o464)) // only its group may write
+	if os.Geteuid() == 0 {
+		const nobody = 65534
+		must(t, os.Chmod(filepath.Dir(s.opts.Dir), 0o755))
+		must(t, os.Chmod(s.opts.Dir, 0o777))
+		must(t, os.Chmod(s.path("theirs"), 0o644))
+		// This changes the whole process, so the test must not be parallel.
+		if err := syscall.Seteuid(nobody); err != nil {
+			t.Skipf("root may write anything, and cannot become another user: %v", err)
+		}
+		defer func() { must(t, syscall.Seteuid(0)) }()
+		if _, err := os.Stat(s.opts.Dir); err != nil {
+			t.Skipf("only root can reach the temporary folder: %v", err)
+		}
+	}
+	s.refuses("write_file", args{"path": "theirs", "content": "two"}, "read-only")
+	s.refuses("edit_file", args{"path": "theirs", "old": "one", "new": "two"}, "read-only")
+	s.holds("theirs", "one")
 }

@@ -33,26 +33,30 @@ func readFile(ctx context.Context, f *folder, in readInput) (string, error) {
 		switch {
 		case errors.Is(err, io.EOF) && file.number == 0:
 			out.remark("The file is empty.")
-			return out.String(), nil
+			return out.finish(), nil
 		case errors.Is(err, io.EOF) && file.number < first:
 			return "", fmt.Errorf("%s ends at line %d; give an offset no larger than that", t, file.number)
 		case errors.Is(err, io.EOF):
-			return out.String(), nil
+			return out.finish(), nil
 		case err != nil:
 			return out.String(), fmt.Errorf("read %s: %w", t, cause(err))
 		case file.number < first:
 			continue
 		}
-		if (in.Limit == 0 || file.number-first < in.Limit) && !file.long && out.add(string(line)) == nil {
+		added := (in.Limit == 0 || file.number-first < in.Limit) && !file.long && out.add(string(line)) == nil
+		if (added || file.number == first) && !file.isUTF8(line) {
+			out.garbled = &t
+		}
+		if added {
 			continue
 		}
 		if file.number > first {
 			out.remark("Cut after line %d; the file has %d bytes. For more, call again with offset=%d.", file.number-1, t.info.Size(), file.number)
-			return out.String(), nil
+			return out.finish(), nil
 		}
 		start := strings.ToValidUTF8(string(line), "\uFFFD")
 		out.text.WriteString(strings.ToValidUTF8(start[:min(len(start), maxResult)], ""))
 		out.remark("Line %d was cut: it is too long to show. For any lines after it, call again with offset=%d.", first, first+1)
-		return out.String(), nil
+		return out.finish(), nil
 	}
 }

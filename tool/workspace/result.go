@@ -12,7 +12,10 @@ const maxResult = 32 << 10 // bytes of a result, before its remarks
 var errFull = errors.New("the result is full")
 
 // result collects the lines of a tool's output, up to maxResult.
-type result struct{ text strings.Builder }
+type result struct {
+	text    strings.Builder
+	garbled *target // a file whose lines could not be shown as they are
+}
 
 // add takes all of line, or else none of it and returns errFull.
 func (r *result) add(line string) error {
@@ -33,6 +36,14 @@ func (r *result) remark(format string, args ...any) {
 		r.text.WriteByte('\n')
 	}
 	fmt.Fprintf(&r.text, "["+format+"]", args...)
+}
+
+// finish returns the text with its last remark.
+func (r *result) finish() string {
+	if r.garbled != nil {
+		r.remark("%s is not UTF-8: bytes that do not fit were replaced, and write_file would lose them. edit_file keeps them, if old and new are ASCII.", r.garbled)
+	}
+	return r.String()
 }
 
 func (r *result) String() string { return r.text.String() }

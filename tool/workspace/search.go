@@ -63,7 +63,7 @@ func searchFiles(ctx context.Context, f *folder, in searchInput) (string, error)
 	if s.gaps > 0 {
 		s.out.remark("Files or folders not searched in full: %d. The first: %v.", s.gaps, s.firstGap)
 	}
-	return s.out.String(), nil
+	return s.out.finish(), nil
 }
 
 func (s *search) inFolder(ctx context.Context, dir target, depth int) error {
@@ -122,6 +122,9 @@ func (s *search) inFile(ctx context.Context, t target) error {
 		if match := s.pattern.FindIndex(line); match != nil {
 			if err := s.out.add(fmt.Sprintf("%s:%d:%s\n", t, file.number, excerpt(line, match[0]))); err != nil {
 				return err
+			}
+			if !file.isUTF8(line) {
+				s.out.garbled = &t
 			}
 		}
 	}

@@ -9,11 +9,14 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
 	maxLine   = 64 << 10 // bytes of a line that are looked at
 	sniffSize = 8 << 10  // bytes in which a zero marks a file as binary
+
+	bom = "\uFEFF"
 )
 
 var errBinary = errors.New("binary, or text in UTF-16")
@@ -43,7 +46,7 @@ func (f *folder) openText(t target) (*textFile, error) {
 	case bytes.IndexByte(head, 0) >= 0:
 		err = fmt.Errorf("%s (%d bytes) is %w; only UTF-8 text can be read", t, t.info.Size(), errBinary)
 	default:
-		_, err = reader.Discard(len(head) - len(bytes.TrimPrefix(head, []byte("\uFEFF"))))
+		_, err = reader.Discard(len(head) - len(bytes.TrimPrefix(head, []byte(bom))))
 	}
 	if err != nil {
 		file.Close()
@@ -68,6 +71,14 @@ func (t *textFile) next(ctx context.Context) ([]byte, error) {
 		}
 	}
 	return nil, ctx.Err()
+}
+
+// isUTF8 judges the line last read. A long one may stop within a character.
+func (t *textFile) isUTF8(line []byte) bool {
+	if t.long {
+		line = bytes.TrimRight(line, "\uFFFD") // which also matches invalid bytes
+	}
+	return utf8.Valid(line)
 }
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }

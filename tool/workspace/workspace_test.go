@@ -90,15 +90,14 @@ func (s session) refuses(name string, in args, why string) {
 func TestListReadAndSearch(t *testing.T) {
 	s := newSession(t, map[string]string{
 		"a.txt": "one\ntwo\nthree", "empty": "", "bin": "two\x00", "sub/dos.txt": "\uFEFFtwo\r\n",
-		".git/x": "two", "sub/node_modules/x": "two", "latin": "caf\xe9",
+		".git/x": "two", "sub/node_modules/x": "two",
 	})
-	s.gives("list_files", args{}, ".git/\na.txt\nbin\nempty\nlatin\nsub/\n")
+	s.gives("list_files", args{}, ".git/\na.txt\nbin\nempty\nsub/\n")
 	s.gives("list_files", args{"path": "sub/"}, "dos.txt\nnode_modules/\n")
 	s.gives("read_file", args{"path": s.path("a.txt")}, "one\ntwo\nthree")
 	s.gives("read_file", args{"path": "a.txt", "offset": 2, "limit": 1}, "two\n\n[Cut after line 2; the file has 13 bytes. For more, call again with offset=3.]")
 	s.gives("read_file", args{"path": "a.txt", "offset": 3, "limit": 1}, "three")
 	s.gives("read_file", args{"path": "empty"}, "[The file is empty.]")
-	s.gives("read_file", args{"path": "latin"}, "caf\uFFFD")
 	s.gives("search_files", args{"pattern": "^two$"}, "a.txt:2:two\nsub/dos.txt:1:two\n")
 	s.gives("search_files", args{"pattern": "two", "path": ".git"}, ".git/x:1:two\n")
 	s.gives("search_files", args{"pattern": "four"}, "[No matches.]")
@@ -208,4 +207,41 @@ func TestToolsEndWithTheirContext(t *testing.T) {
 		}
 	}
 	s.holds("a", "x")
+}
+
+func TestReplacedBytesAreOwnedUpTo(t *testing.T) {
+	s := newSession(t, map[string]string{
+		"latin": "caf\xe9\nmore\n", "long latin": strings.Repeat("caf\xe9", 1e5),
+		"marks": "caf\uFFFD", "long": "caf" + strings.Repeat("€", 1e5),
+	})
+	for path, want := range map[string]bool{"latin": true, "long latin": true, "marks": false, "long": false} {
+		for _, out := range []string{
+			s.run("read_file", args{"path": path}),
+			s.run("read_file", args{"path": path, "limit": 1}),
+			s.run("search_files", args{"path": path, "pattern": "caf"}),
+		} {
+			if strings.Contains(out, path+" is not UTF-8") != want {
+				t.Errorf("%s gave %q", path, out[max(0, len(out)-400):])
+			}
+		}
+	}
+}
+
+func TestAPathMeantForAShellOrBrowserIsRefused(t *testing.T) {
+	s := newSession(t, nil)
+	for path, why := range map[string]string{
+		"~": "home folder", "~/notes.txt": "home folder", "~ann/x": "home folder", "$HOME/x": "home folder",
+		"file:///x": "URL", "FILE:/x": "URL", "https://example.com/x": "URL",
+	} {
+		s.refuses("list_files", args{"path": path}, why)
+		s.refuses("read_file", args{"path": path}, why)
+		s.refuses("search_files", args{"path": path, "pattern": "x"}, why)
+		s.refuses("write_file", args{"path": path, "content": "x"}, why)
+		s.refuses("edit_file", args{"path": path, "old": "x", "new": "y"}, why)
+	}
+	s.gives("list_files", args{}, "[The folder is empty.]")
+	for _, path := range []string{"~draft.txt", "./~/x", "a/~/x", "$id/x"} {
+		s.run("write_file", args{"path": path, "content": "x"})
+		s.holds(path, "x")
+	}
 }

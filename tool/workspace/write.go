@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 const writeDescription = "Make a file of the workspace, with any missing folders, or replace all of one. To change a part, use edit_file."
@@ -29,13 +31,32 @@ func writeFile(ctx context.Context, f *folder, in writeInput) (string, error) {
 		return "", err
 	}
 	defer unlock()
+	// read_file hides the mark, so the model cannot know to repeat it.
+	var kept string
+	if !strings.HasPrefix(in.Content, bom) && f.hasBOM(t) {
+		in.Content, kept = bom+in.Content, ", keeping its byte order mark"
+	}
 	if err := f.replace(ctx, t, in.Content); err != nil {
 		return "", err
 	}
 	if t.info == nil {
 		return fmt.Sprintf("Created %s (%d bytes).", t, len(in.Content)), nil
 	}
-	return fmt.Sprintf("Replaced %s (%d bytes).", t, len(in.Content)), nil
+	return fmt.Sprintf("Replaced %s (%d bytes)%s.", t, len(in.Content), kept), nil
+}
+
+// hasBOM is false for a file that cannot be read, which may still be written.
+func (f *folder) hasBOM(t target) bool {
+	if t.info == nil {
+		return false
+	}
+	file, err := f.open(t)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, int64(len(bom))))
+	return string(head) == bom
 }
 
 // fileLocks put this process's changes to a file in order, whichever session,
@@ -88,11 +109,21 @@ func (f *folder) writable(name, path string, at location) (target, error) {
 		return target{}, fmt.Errorf("%q is a folder; give the path of a file", name)
 	case !info.Mode().IsRegular():
 		return target{}, fmt.Errorf("%q is a pipe, socket or device; only regular files can be written", name)
-	case info.Mode().Perm()&0o222 == 0:
+	case info.Mode().Perm()&0o222 == 0 || f.deniesWriting(path):
 		// A rename would replace it all the same.
-		return target{}, fmt.Errorf("%q is read-only; ask the user before you make it writable", name)
+		return target{}, fmt.Errorf("%q is read-only for the account that Steerway runs as; ask the user before you make it writable", name)
 	}
 	return target{path, info}, nil
+}
+
+// deniesWriting asks the system, which also knows of groups and access lists.
+// Other failures, as for a program that is running, do not hinder a rename.
+func (f *folder) deniesWriting(path string) bool {
+	file, err := f.root.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, fs.ErrPermission)
 }
 
 // replace leaves the old content or the new, also in a crash. A failure may

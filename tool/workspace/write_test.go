@@ -135,3 +135,18 @@ func TestInstructions(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditNeverMixesEncodings(t *testing.T) {
+	s := newSession(t, map[string]string{"f": "name=caf\xe9"})
+	s.refuses("edit_file", args{"path": "f", "old": "caf\uFFFD", "new": "bar"}, "not UTF-8")
+	s.refuses("edit_file", args{"path": "f", "old": "name", "new": "größer"}, "not UTF-8")
+	s.holds("f", "name=caf\xe9")
+}
+
+func TestWriteKeepsAByteOrderMark(t *testing.T) {
+	s := newSession(t, map[string]string{"f": "\uFEFFone"})
+	s.gives("write_file", args{"path": "f", "content": "two"}, "Replaced f (6 bytes), keeping its byte order mark.")
+	s.holds("f", "\uFEFFtwo")
+	s.run("write_file", args{"path": "f", "content": "\uFEFFthree"})
+	s.holds("f", "\uFEFFthree")
+}
