@@ -1,8 +1,12 @@
 package mcp
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -10,6 +14,7 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/steerway/steerway/tool/internal/process"
 )
@@ -21,13 +26,15 @@ const exitGrace = time.Second
 type command struct {
 	cmd           *exec.Cmd
 	stdin, stdout *os.File
-	stderr        tail
+	stderr, stray tail
+	redact        func(string) string
 	exited        chan struct{}
 	endGroup      func()
 }
 
 func startCommand(opts Options) (*command, error) {
 	c := &command{cmd: exec.Command(opts.Command[0], opts.Command[1:]...), exited: make(chan struct{})}
+	c.redact, c.stderr.redact, c.stray.redact = opts.redact, opts.redact, opts.redact
 	// Wait would close the pipes that exec makes, and lose a last reply.
 	theirStdin, stdin, err := os.Pipe()
 	if err != nil {
@@ -60,7 +67,38 @@ func startCommand(opts Options) (*command, error) {
 }
 
 func (c *command) transport() sdk.Transport {
-	return &sdk.IOTransport{Reader: c.stdout, Writer: c.stdin, MaxLineLength: maxMessage}
+	lines := bufio.NewScanner(c.stdout)
+	lines.Buffer(nil, maxMessage)
+	return &sdk.IOTransport{Reader: &messages{Closer: c.stdout, lines: lines, stray: &c.stray}, Writer: c.stdin, MaxLineLength: maxMessage}
+}
+
+// messages reads the lines that are JSON-RPC. The SDK would end the session at
+// any other, such as a banner.
+type messages struct {
+	io.Closer
+	lines  *bufio.Scanner
+	stray  io.Writer
+	unread bytes.Buffer
+}
+
+func (m *messages) Read(p []byte) (int, error) {
+	for m.unread.Len() == 0 && m.lines.Scan() {
+		line, to := bytes.Trim(m.lines.Bytes(), "\uFEFF \t\r"), m.stray
+		// The second path is for a batch.
+		if json.Valid(line) && (gjson.GetBytes(line, "jsonrpc").Exists() || gjson.GetBytes(line, "0.jsonrpc").Exists()) {
+			to = &m.unread
+		}
+		fmt.Fprintf(to, "%s\n", line)
+	}
+	switch err := m.lines.Err(); {
+	case m.unread.Len() > 0 || err == nil:
+		return m.unread.Read(p) // io.EOF if there is no more
+	case errors.Is(err, bufio.ErrTooLong):
+		// It may be a reply, for which a call would wait in vain.
+		return 0, fmt.Errorf("it wrote a line of more than %d MiB", maxMessage>>20)
+	default:
+		return 0, err
+	}
 }
 
 // close ends the process before the session, which may be stuck writing to it.
@@ -86,9 +124,12 @@ func (c *command) exitsSoon() bool {
 }
 
 func (c *command) explain(err error) error {
-	text := clip(err.Error(), maxRemark)
+	text := clip(c.redact(err.Error()), maxRemark)
 	if c.exitsSoon() {
 		text += fmt.Sprintf(" (%s)", c.cmd.ProcessState)
+	}
+	if last := c.stray.String(); last != "" {
+		text += fmt.Sprintf("; it printed what is not MCP, ending %q", last)
 	}
 	if last := c.stderr.String(); last != "" {
 		text += "; its standard error ends:\n" + last
@@ -96,22 +137,24 @@ func (c *command) explain(err error) error {
 	return errors.New(text)
 }
 
-// tail keeps the end of what is written to it.
+// tail keeps the end of what is written to it. It hides secrets before it cuts,
+// and keeps more than it shows, as a long one may come in several writes.
 type tail struct {
-	mu   sync.Mutex
-	last []byte
+	redact func(string) string
+	mu     sync.Mutex
+	last   string
 }
 
 func (t *tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.last = append(t.last, p...)
-	t.last = t.last[max(0, len(t.last)-maxRemark):]
+	t.last = t.redact(t.last + string(p))
+	t.last = t.last[max(0, len(t.last)-4*maxRemark):]
 	return len(p), nil
 }
 
 func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return strings.TrimSpace(strings.ToValidUTF8(string(t.last), ""))
+	return strings.TrimSpace(strings.ToValidUTF8(t.last[max(0, len(t.last)-maxRemark):], ""))
 }

@@ -15,16 +15,32 @@ func resultText(result *sdk.CallToolResult) string {
 	for _, content := range result.Content {
 		parts = append(parts, contentText(content))
 	}
-	// Most servers repeat their structured content as text.
-	repeats := func(part string) bool {
-		var value any
-		return json.Unmarshal([]byte(part), &value) == nil && reflect.DeepEqual(value, result.StructuredContent)
-	}
-	if result.StructuredContent != nil && !slices.ContainsFunc(parts, repeats) {
-		data, _ := json.Marshal(result.StructuredContent) // it came from JSON
-		parts = append(parts, string(data))
+	if structured, ok := result.StructuredContent.(string); ok && !repeats(parts, structured) { // see exactTransport
+		parts = append(parts, structured)
 	}
 	return strings.Join(parts, "\n")
+}
+
+// repeats reports whether the parts already say what structured does, as with
+// most servers. The official Python server wraps a plain value in {"result": …},
+// and gives a list as one part for each item.
+func repeats(parts []string, structured string) bool {
+	var value any
+	if len(parts) == 0 || json.Unmarshal([]byte(structured), &value) != nil {
+		return false
+	}
+	said := func(value any) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return says(part, value) })
+	}
+	object, _ := value.(map[string]any)
+	plain, wrapped := object["result"]
+	items, _ := plain.([]any)
+	return said(value) || wrapped && len(object) == 1 && (said(plain) || slices.EqualFunc(parts, items, says))
+}
+
+func says(part string, value any) bool {
+	var decoded any
+	return value == part || json.Unmarshal([]byte(part), &decoded) == nil && reflect.DeepEqual(decoded, value)
 }
 
 func contentText(content sdk.Content) string {

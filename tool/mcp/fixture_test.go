@@ -30,6 +30,9 @@ func TestMain(m *testing.M) {
 	case "broken":
 		fmt.Fprint(os.Stderr, strings.Repeat("noise\n", 1e5), "no database")
 		os.Exit(3)
+	case "endless line":
+		fmt.Print(strings.Repeat("x", 16<<20+1))
+		must(io.Copy(io.Discard, os.Stdin))
 	case "killed owner":
 		env := map[string]string{"FIXTURE": "stubborn"}
 		must(mcp.Connect(context.Background(), mcp.Options{Name: "fx", Command: []string{must(os.Executable())}, Env: env}))
@@ -57,12 +60,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+const schema = `{"properties":{"id":{"enum":[1850000000000000123]}},"type":"object"}`
+
 // fixture is a server that writes the name of each tool called in a journal.
 func fixture(journal string, die func()) *sdk.Server {
 	type result = sdk.CallToolResult
 	server := sdk.NewServer(&sdk.Implementation{Name: "fixture"}, nil)
 	add := func(name string, run func(context.Context, *sdk.CallToolRequest) *result) {
-		tool := &sdk.Tool{Name: name, InputSchema: map[string]any{"type": "object"}, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}}
+		tool := &sdk.Tool{Name: name, InputSchema: json.RawMessage(schema), Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}}
 		server.AddTool(tool, func(ctx context.Context, req *sdk.CallToolRequest) (*result, error) {
 			f := must(os.OpenFile(journal, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600))
 			fmt.Fprintln(f, name)
@@ -87,6 +92,22 @@ func fixture(journal string, die func()) *sdk.Server {
 	}
 	add("echo", func(_ context.Context, req *sdk.CallToolRequest) *result { return text(string(req.Params.Arguments)) })
 	add("die", func(context.Context, *sdk.CallToolRequest) *result { die(); return text("") })
+	add("print", func(context.Context, *sdk.CallToolRequest) *result {
+		fmt.Print("Starting\n\n42\n[]\n{\"level\":\"info\"}\n{\"jsonrpc\":\"2.0\"\n", strings.Repeat("x", 1e5), "\n\uFEFF")
+		return text("printed")
+	})
+	add("reply", func(_ context.Context, req *sdk.CallToolRequest) *result {
+		var in struct {
+			Texts      []string
+			Structured json.RawMessage
+		}
+		must(0, json.Unmarshal(req.Params.Arguments, &in))
+		r := &result{StructuredContent: in.Structured}
+		for _, s := range in.Texts {
+			r.Content = append(r.Content, text(s).Content...)
+		}
+		return r
+	})
 	cancelled := make(chan struct{})
 	add("wait", func(ctx context.Context, req *sdk.CallToolRequest) *result {
 		_ = req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Progress: 1, Total: 2, Message: "waiting"})
@@ -140,6 +161,12 @@ func overHTTP(t *testing.T, stateless bool) rig {
 		mu.Lock()
 		current := handler
 		mu.Unlock()
+		if r.Header.Get("Mcp-Session-Id") != "" && r.Header.Get("Mcp-Protocol-Version") == "" {
+			t.Errorf("a %s in a session names no protocol version", r.Method)
+		}
+		if r.Header.Get("Mcp-Protocol-Version") >= "2026-07-28" && r.Header.Get("Mcp-Method") == "" && r.Method == http.MethodPost {
+			t.Error("a message has no Mcp-Method header")
+		}
 		current.ServeHTTP(w, r)
 	}))
 	restart = func() {

@@ -1,13 +1,13 @@
 package mcp
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,9 +15,10 @@ import (
 
 // An endpoint carries messages over streamable HTTP.
 type endpoint struct {
-	opts Options
-	url  *url.URL
-	pool *http.Transport
+	opts    Options
+	url     *url.URL
+	pool    *http.Transport
+	version atomic.Value // of the protocol, once agreed
 }
 
 func newEndpoint(opts Options) (*endpoint, error) {
@@ -25,7 +26,7 @@ func newEndpoint(opts Options) (*endpoint, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("its URL must look like https://host/path or http://host/path")
 	}
-	return &endpoint{opts, u, &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 30 * time.Second}}, nil
+	return &endpoint{opts: opts, url: u, pool: &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 30 * time.Second}}, nil
 }
 
 func (e *endpoint) transport() sdk.Transport {
@@ -33,6 +34,21 @@ func (e *endpoint) transport() sdk.Transport {
 		Endpoint: e.opts.URL, HTTPClient: &http.Client{Transport: e},
 		DisableStandaloneSSE: true, // only replies to requests are of use
 		MaxRetries:           2,    // of resuming a reply, never of sending a request
+	}
+}
+
+// namesMethods is the first version in which a header repeats the method.
+const namesMethods = "2026-07-28"
+
+// noteVersion lets RoundTrip set the headers that depend on the protocol's
+// version. The SDK tells it only to a connection of its own type, which an
+// exactConnection is not.
+func (e *endpoint) noteVersion(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+		if session, ok := req.GetSession().(*sdk.ClientSession); ok && session.InitializeResult() != nil {
+			e.version.Store(session.InitializeResult().ProtocolVersion)
+		}
+		return next(ctx, method, req)
 	}
 }
 
@@ -45,6 +61,12 @@ func (e *endpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("it redirects to %s://%s: if you trust that host, put it in the URL", req.URL.Scheme, req.URL.Host)
 	}
 	req = req.Clone(req.Context())
+	if version, ok := e.version.Load().(string); ok {
+		req.Header.Set("Mcp-Protocol-Version", version)
+		if method, ok := req.Context().Value(methodKey{}).(string); ok && req.Method == http.MethodPost && version >= namesMethods {
+			req.Header.Set("Mcp-Method", method)
+		}
+	}
 	for name, value := range e.opts.Headers {
 		req.Header.Set(name, strings.TrimSpace(value))
 	}
@@ -68,28 +90,4 @@ func (e *endpoint) explain(err error) error {
 		err = failed.Err // without the URL, which may hold a key
 	}
 	return fmt.Errorf("%s: %s", e.url.Host, clip(e.opts.redact(err.Error()), maxRemark))
-}
-
-// minSecret keeps a value such as "1" from being blanked in every word.
-const minSecret = 4
-
-// redact hides the headers' values, and the credentials after a word such as
-// Bearer, which a server may quote when it refuses them.
-func (o Options) redact(text string) string {
-	var secrets []string
-	for _, value := range o.Headers {
-		value = strings.TrimSpace(value)
-		_, credentials, _ := strings.Cut(value, " ")
-		secrets = append(secrets, value, credentials)
-	}
-	if u, err := url.Parse(o.URL); err == nil {
-		secrets = append(secrets, u.RawQuery)
-	}
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, secret := range secrets {
-		if len(secret) >= minSecret {
-			text = strings.ReplaceAll(text, secret, "[hidden]")
-		}
-	}
-	return text
 }

@@ -49,10 +49,13 @@ func (c *Conn) dial(ctx context.Context) (_ *link, err error) {
 		ProgressNotificationHandler: c.progress.report,
 		Logger:                      c.opts.Logger,
 	})
+	if e, ok := l.carrier.(*endpoint); ok {
+		client.AddSendingMiddleware(e.noteVersion)
+	}
 	limited, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	// Every link lists the tools: the SDK takes some headers from their schemas.
-	if l.session, err = client.Connect(limited, l.transport(), nil); err == nil {
+	if l.session, err = client.Connect(limited, exactTransport{l.transport()}, nil); err == nil {
 		l.tools, err = listTools(limited, l.session)
 	}
 	l.life, l.retire = context.WithCancel(c.life)

@@ -43,6 +43,8 @@ type Options struct {
 	Command []string
 	// Env is added to the command's environment. That is otherwise this
 	// process's, without STEERWAY_*, well-known model keys and HideEnv.
+	// No error shows a value of 8 bytes or more, or of 4 under a name such as
+	// DB_PASS.
 	Env map[string]string
 	// Dir is where the command runs: the current folder if empty.
 	Dir string

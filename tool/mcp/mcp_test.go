@@ -27,6 +27,38 @@ func TestResultsBecomeBoundedText(t *testing.T) {
 	})
 }
 
+func TestLargeIntegersKeepTheirDigits(t *testing.T) {
+	eachTransport(t, func(t *testing.T, r rig) {
+		s := connect(t, r.opts)
+		wantOutput(t, s, "fx_reply", `{"texts":["Made."],"structured":{"id":1850000000000000124}}`, "Made.\n"+`{"id":1850000000000000124}`)
+		if got := string(s.Tools()[0].Schema); got != schema {
+			t.Errorf("the schema is %s", got)
+		}
+	})
+}
+
+func TestStructuredContentIsShownOnlyIfItAddsToTheText(t *testing.T) {
+	s := connect(t, overStdio(t).opts)
+	for _, c := range []struct{ texts, structured, want string }{
+		{`["hello"]`, `null`, "hello"},
+		{`["hello"]`, `{"result":"hello"}`, "hello"},
+		{`["12"]`, `{"result":"12"}`, "12"},
+		{`["1850000000000000124"]`, `{"result":1850000000000000124}`, "1850000000000000124"},
+		{`["a","{\"n\": 1}"]`, `{"result":["a",{"n":1}]}`, "a\n" + `{"n": 1}`},
+		{`["[]"]`, `{"result":[]}`, "[]"},
+		{`["{\"result\": 1}"]`, `{"result":1}`, `{"result": 1}`},
+		{`[]`, `{"result":[]}`, `{"result":[]}`},
+		{`["a"]`, `{"result":["a","b"]}`, "a\n" + `{"result":["a","b"]}`},
+		{`["a"]`, `{"n":1,"result":"a"}`, "a\n" + `{"n":1,"result":"a"}`},
+	} {
+		wantOutput(t, s, "fx_reply", fmt.Sprintf(`{"texts":%s,"structured":%s}`, c.texts, c.structured), c.want)
+	}
+}
+
+func TestStrayLinesAreSkipped(t *testing.T) {
+	wantOutput(t, connect(t, overStdio(t).opts), "fx_print", "{}", "printed")
+}
+
 func TestARequestForInputFailsOnlyThatCall(t *testing.T) {
 	eachTransport(t, func(t *testing.T, r rig) {
 		s := connect(t, r.opts)
@@ -84,6 +116,7 @@ func TestBadOptionsNameTheCause(t *testing.T) {
 		"is not an effect":          func(o *mcp.Options) { o.Tools = map[string]mcp.Rule{"*": {Effect: "safe"}} },
 		`"die" "echo"`:              func(o *mcp.Options) { o.Tools = map[string]mcp.Rule{"fx_echo": {}} },
 		"could not start":           func(o *mcp.Options) { o.Command[0] += "-missing" },
+		"line of more than 16 MiB":  func(o *mcp.Options) { o.Env["FIXTURE"] = "endless line" },
 		"exit status 3":             func(o *mcp.Options) { o.Env["FIXTURE"] = "broken" },
 		"noise\nno database":        func(o *mcp.Options) { o.Env["FIXTURE"] = "broken" },
 	} {

@@ -70,7 +70,8 @@ func (c *Conn) adapt(listed map[string]*sdk.Tool) ([]steerway.Tool, error) {
 func inputSchema(tool *sdk.Tool) (json.RawMessage, error) {
 	// Some providers refuse a schema without these two.
 	schema := map[string]any{"type": "object", "properties": map[string]any{}}
-	given, _ := tool.InputSchema.(map[string]any)
+	exact, _ := tool.Meta[exactSchema].(string)
+	given, _ := decodeExact(exact).(map[string]any)
 	maps.Copy(schema, given)
 	data, err := json.Marshal(schema)
 	if len(data) > maxSchema {
