@@ -4,10 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
-
-	"github.com/google/jsonschema-go/jsonschema"
+	"reflect"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 )
@@ -59,10 +57,12 @@ func When[In any](needsApproval func(In) bool) func(Proposal) bool {
 
 // NewTool makes a tool whose schema comes from the struct In: a field is
 // required unless its json tag says omitempty or omitzero, and its jsonschema
-// tag describes it; null leaves an optional one out. Input that does not fit is a failed result, and run is not
-// called. A string result goes to the model as it is, any other as JSON.
+// tag describes it; null leaves an optional one out. A type with UnmarshalText is
+// a string. Input that does not fit is a failed result, and run is not called. A
+// result of a string type goes to the model as it is, any other as JSON.
 //
-// NewTool panics if In has no JSON Schema.
+// NewTool panics if In has no JSON Schema, as for a channel, the json option
+// "string", or an embedded struct with a json name.
 func NewTool[In, Out any](name, description string, effect event.Effect, run func(context.Context, *Call, In) (Out, error)) Tool {
 	schema, encoded, err := schemaFor[In]()
 	if err != nil {
@@ -76,49 +76,16 @@ func NewTool[In, Out any](name, description string, effect event.Effect, run fun
 				return "", fmt.Errorf("the input does not fit the schema of %s: %w", name, err)
 			}
 			out, err := run(ctx, call, in)
-			if text, isText := any(out).(string); isText || err != nil {
-				return text, err
+			if value := reflect.ValueOf(out); value.Kind() == reflect.String {
+				return value.String(), err
+			} else if err != nil {
+				return "", err
 			}
-			data, err := json.Marshal(out)
-			return string(data), err
+			var text strings.Builder
+			encoder := json.NewEncoder(&text)
+			encoder.SetEscapeHTML(false)
+			err = encoder.Encode(out)
+			return strings.TrimSuffix(text.String(), "\n"), err
 		},
 	}
-}
-
-func schemaFor[In any]() (*jsonschema.Resolved, json.RawMessage, error) {
-	schema, err := jsonschema.For[In](nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	if schema.Type != "object" {
-		return nil, nil, fmt.Errorf("the input must be a struct or a map, not %T", *new(In))
-	}
-	// Some providers refuse an object that lists no properties.
-	if schema.Properties == nil {
-		schema.Properties = map[string]*jsonschema.Schema{}
-	}
-	encoded, err := json.Marshal(schema)
-	if err != nil {
-		return nil, nil, err
-	}
-	resolved, err := schema.Resolve(nil)
-	return resolved, encoded, err
-}
-
-func decodeInput[In any](schema *jsonschema.Resolved, input json.RawMessage) (in In, err error) {
-	var value any
-	if err := json.Unmarshal(input, &value); err != nil {
-		return in, err
-	}
-	if fields, isObject := value.(map[string]any); isObject {
-		// Models often write null for an optional field that they leave out.
-		maps.DeleteFunc(fields, func(name string, field any) bool {
-			return field == nil && !slices.Contains(schema.Schema().Required, name)
-		})
-	}
-	if err := schema.Validate(value); err != nil {
-		return in, err
-	}
-	err = json.Unmarshal(input, &in)
-	return in, err
 }
