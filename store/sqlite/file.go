@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -29,6 +30,9 @@ const (
 func resolve(path string) (string, error) {
 	if path == "" {
 		return "", errNoPath
+	}
+	if strings.EqualFold(path, ":memory:") || strings.HasPrefix(path, "file:") {
+		return "", errors.New("it takes the path of a file, not a URI or :memory:; for a test, put the file in a temporary folder")
 	}
 	file, err := filepath.EvalSymlinks(path)
 	if err == nil {

@@ -113,7 +113,7 @@ func TestReopenKeepsSessionsAndForgetsOwners(t *testing.T) {
 func TestPathIsTakenLiterallyAndCloseLeavesOneFile(t *testing.T) {
 	names := []string{"a b.db", "a#b.db", "100%.db", "a%20b.db", "é&=.db"}
 	if runtime.GOOS != "windows" {
-		names = append(names, "a?mode=memory", ":memory:", "file:a.db")
+		names = append(names, "a?mode=memory", "./:memory:", "./file:a.db")
 	}
 	for _, name := range names {
 		t.Chdir(t.TempDir())
@@ -121,9 +121,17 @@ func TestPathIsTakenLiterallyAndCloseLeavesOneFile(t *testing.T) {
 		must(t, appendEvent(t.Context(), s, 0, "kept"))
 		wantEvents(t, s, "kept")
 		must(t, s.Close())
-		if files := contents(t, "."); len(files) != 1 || !strings.Contains(files[name], "kept") {
+		if files := contents(t, "."); len(files) != 1 || !strings.Contains(files[filepath.Base(name)], "kept") {
 			t.Errorf("%q: want the event in that file and no other; there are %d", name, len(files))
 		}
+	}
+}
+
+func TestANameThatSQLiteWouldNotTakeForAFileIsRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{":memory:", "file:a.db"} {
+		_, err := sqlite.Open(t.Context(), name)
+		wantError(t, err, name, "path of a file")
 	}
 }
 
