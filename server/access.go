@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -105,14 +106,8 @@ func (x *exchange) askHook() (caller, error) {
 		return caller{}, errOrigin(x.r)
 	}
 	g, err := x.server.authorize(x.r)
-	if refusal, worded := errors.AsType[*event.Error](err); worded {
-		return caller{}, refusal
-	} else if err != nil {
-		code, has := errors.AsType[event.Code](err)
-		if !has {
-			code = event.ErrUnauthorized
-		}
-		return caller{}, code.Errorf("the request was not authorised; check its credentials")
+	if err != nil {
+		return caller{}, hooksRefusal(err)
 	}
 	if g, err = checked(g); err != nil {
 		// Not wrapped: the fault is the server's, whatever its code.
@@ -123,6 +118,20 @@ func (x *exchange) askHook() (caller, error) {
 		return caller{}, errExpired(c.Expires)
 	}
 	return c, nil
+}
+
+func hooksRefusal(err error) *event.Error {
+	var refusal event.Error
+	if worded, is := errors.AsType[*event.Error](err); is {
+		refusal = *worded
+	} else {
+		refusal.Code, _ = errors.AsType[event.Code](err)
+	}
+	if statuses[refusal.Code] == 0 {
+		refusal.Code = event.ErrUnauthorized
+	}
+	refusal.Detail = cmp.Or(refusal.Detail, "the request was not authorised; check its credentials")
+	return &refusal
 }
 
 // needForMessage lets a sender at its own message, and anyone else by scope.

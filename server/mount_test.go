@@ -25,6 +25,10 @@ func TestAHookGrantsBesideOrInPlaceOfTheToken(t *testing.T) {
 			grant.Expires = time.Now()
 		case "banned":
 			return grant, event.ErrForbidden.Errorf("the account is closed")
+		case "greedy":
+			return grant, event.Code("quota").Errorf("over quota")
+		case "terse":
+			return grant, &event.Error{Code: event.ErrForbidden}
 		default:
 			return grant, errors.New("private cause")
 		}
@@ -46,6 +50,8 @@ func TestAHookGrantsBesideOrInPlaceOfTheToken(t *testing.T) {
 		x.want(500, send, body, user("nameless")...)
 		x.want(401, send, body, user("late")...)
 		equal(t, x.refused(403, event.ErrForbidden, send, body, user("banned")...).Detail, "the account is closed")
+		equal(t, x.refused(401, event.ErrUnauthorized, send, body, user("greedy")...).Detail, "over quota")
+		mentions(t, x.refused(403, event.ErrForbidden, send, body, user("terse")...).Detail, "not authorised")
 		equal(t, strings.Contains(string(x.want(401, send, body, user("eve")...).body), "private"), false)
 		x.want(403, send, body, user("ana", "Origin", "https://other.example", "Sec-Fetch-Site", "cross-site")...)
 		x.want(202, send, body, user("ana", "Origin", "https://app.example", "Sec-Fetch-Site", "cross-site")...)

@@ -30,8 +30,9 @@ type Options struct {
 	// Authorize, if set, judges each request that carries neither Token nor a
 	// token made from it. It is called concurrently, and must not read the body.
 	// Its grant means what it would in a token, and needs a Name.
-	// An error refuses the request: an [*event.Error] is sent as it is, and any
-	// other gives 401 and is not shown. A browser's request for a change is
+	// An error refuses the request: an [*event.Error] is sent as it is, but as
+	// 401 if its code is not one of package event's. Any other gives 401 and is
+	// not shown. A browser's request for a change is
 	// refused first, unless it is from the server's origin or from CORSOrigins.
 	Authorize func(*http.Request) (event.Grant, error)
 	// CORSOrigins are those whose pages may call the server, such as
