@@ -1,6 +1,7 @@
 package steerway
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -22,7 +23,8 @@ type Agent struct {
 	Model        Model
 	Instructions string
 	// MoreInstructions, unless nil, adds to them for one session. It is called
-	// whenever a worker takes up a turn, and an error fails that turn.
+	// whenever a worker takes up a turn, and an error fails that turn. ctx ends on a
+	// stop or a shutdown.
 	MoreInstructions func(ctx context.Context, session string, settings event.Settings) (string, error)
 	Tools            []Tool
 	// Hooks judge each batch of messages before it is claimed, in order.
@@ -137,6 +139,8 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		return nil, errors.New("it needs a Model or a Loop")
 	case given.ContextWindow != 0 && given.ContextWindow < 1000:
 		return nil, fmt.Errorf("a context window of %d tokens is too small; give at least 1000", given.ContextWindow)
+	case slices.ContainsFunc(given.Hooks, func(hook Hook) bool { return hook == nil }):
+		return nil, errors.New("one of its Hooks is nil")
 	case !validGate:
 		return nil, fmt.Errorf("%q is not a gate: use irreversible, write or off", given.Gate)
 	}
@@ -171,8 +175,8 @@ func (a *agent) addTool(tool Tool) (err error) {
 		return errors.New("another tool has that name")
 	case tool.Run == nil:
 		return errors.New("its Run is nil")
-	case !json.Valid(tool.Schema):
-		return errors.New("its Schema is not JSON")
+	case !json.Valid(tool.Schema) || bytes.TrimSpace(tool.Schema)[0] != '{':
+		return errors.New("its Schema is not a JSON object")
 	}
 	if tool.Effect, err = machine.ParseEffect(tool.Effect); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
@@ -52,10 +53,10 @@ func (s *suspension) Is(target error) bool { return target == ErrAsked && s.ask 
 // ErrAsked matches the error of a [Call.Ask] that has no answer yet.
 var ErrAsked = errors.New("the call has asked a question")
 
-// Ask puts a question to a person. The first time it returns [ErrAsked], which the
-// tool must return: the turn is then parked, also across restarts. Once there is
-// an answer the tool runs again from its start, and this Ask returns the answer.
-// So ask before you act, and in the same order every time.
+// Ask puts a question to a person. The first time it returns an error that matches
+// [ErrAsked], and the tool must return that error: the turn is then parked, also
+// across restarts. Once there is an answer the tool runs again from its start, and
+// this Ask returns the answer. So ask before you act, and in the same order every time.
 func (c *Call) Ask(question string) (string, error) {
 	answer, err := c.ask(machine.Ask{Text: question})
 	return answer.Text, err
@@ -67,7 +68,7 @@ func (c *Call) AskForm(title string, schema json.RawMessage) (json.RawMessage, e
 		return nil, errors.New("the form has no schema")
 	}
 	answer, err := c.ask(machine.Ask{Text: title, Schema: schema})
-	return answer.Values, err
+	return slices.Clone(answer.Values), err
 }
 
 func (c *Call) ask(ask machine.Ask) (event.Answer, error) {

@@ -119,7 +119,8 @@ func (rt *Runtime) Lease(id string) (*Lease, error) {
 // Session returns the turn's session.
 func (l *Lease) Session() *Session { return &l.session }
 
-// Next is [Turn.Next]. Its history begins after the Seq of an earlier one.
+// Next is [Turn.Next]. Its history begins after the Seq of an earlier one. Neither
+// that nor the reply may be changed.
 func (l *Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 	return visit(ctx, l, func(g *guest) (event.Boundary, error) {
 		defer g.keepAlive(ctx)() // the worker waits for this node, which may be compacting

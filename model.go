@@ -61,7 +61,12 @@ type RetryError struct {
 	After time.Duration
 }
 
-func (e *RetryError) Error() string { return e.Err.Error() }
+func (e *RetryError) Error() string {
+	if e.Err == nil {
+		return "the model asked to be tried again"
+	}
+	return e.Err.Error()
+}
 
 // Unwrap returns the model's error.
 func (e *RetryError) Unwrap() error { return e.Err }

@@ -80,23 +80,29 @@ func (s *Step) startKnown(ctx context.Context, asked event.Call) (*Call, error) 
 func (s *Step) runCall(ctx context.Context, asked event.Call, call *Call) (err error) {
 	tool := s.turn.agent.tools[asked.Tool]
 	for ; call != nil; call, err = s.Start(ctx, call.ID) {
-		var output string
-		callErr := s.turn.guard(func() (err error) {
-			output, err = tool.Run(call.ctx, call)
-			return err
-		})
-		if err := s.Finish(ctx, call, output, callErr); err != nil || !errors.Is(callErr, ErrAsked) {
+		if asked, err := s.runOnce(ctx, tool, call); err != nil || !asked {
 			return err
 		}
 	}
 	return err
 }
 
+func (s *Step) runOnce(ctx context.Context, tool Tool, call *Call) (asked bool, err error) {
+	output, callErr := "", errExited
+	defer func() { err = s.Finish(ctx, call, output, callErr) }()
+	callErr = s.turn.guard(func() (err error) {
+		output, err = tool.Run(call.ctx, call)
+		return err
+	})
+	return errors.Is(callErr, ErrAsked), nil
+}
+
 // Start is for a loop that runs calls itself. It waits for the call's place in
 // the order and for any approval, checks the gate, and commits the start. Run
 // the call, once, only if Start returns it, and then call Finish. If it returns
 // nil, the call already has its result, such as skipped or denied, or the turn
-// is parked; either way the model is told in the next step's history.
+// is parked; either way the model is told in the next step's history. A call
+// that Start has returned is refused with event.ErrInvalid until its Finish.
 func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 	t := s.turn
 	for {
@@ -110,13 +116,35 @@ func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 		if !started.Run {
 			return nil, nil
 		}
+		if !s.handOut(id) {
+			return nil, event.ErrInvalid.Errorf("call %q has been started, and must not run twice; call Finish with its result", id)
+		}
 		call := s.newCall(id, started)
 		if call.ctx.Err() == nil {
 			return call, nil
 		}
-		call.end(nil)
+		defer s.takeBack(call)
 		return nil, s.finish(context.WithoutCancel(ctx), id, event.CallNotStarted, "")
 	}
+}
+
+// handOut reports false for a call that a loop has already. The machine cannot tell:
+// it must answer the repeat of a start that was not heard.
+func (s *Step) handOut(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if slices.Contains(s.handedOut, id) {
+		return false
+	}
+	s.handedOut = append(s.handedOut, id)
+	return true
+}
+
+func (s *Step) takeBack(call *Call) {
+	call.end(nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.handedOut = slices.DeleteFunc(s.handedOut, func(id string) bool { return id == call.ID })
 }
 
 func (s *Step) newCall(id string, started machine.Started) *Call {
@@ -141,7 +169,7 @@ func (s *Step) newCall(id string, started machine.Started) *Call {
 // the call again: the answer may come before the turn parks. The result is recorded
 // even if ctx has ended.
 func (s *Step) Finish(ctx context.Context, call *Call, output string, callErr error) error {
-	defer call.end(nil)
+	defer s.takeBack(call)
 	ctx = context.WithoutCancel(ctx)
 	if suspended, ok := errors.AsType[*suspension](callErr); ok {
 		callErr = s.suspend(ctx, call.ID, suspended)

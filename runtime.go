@@ -112,7 +112,10 @@ func New(config Config) (*Runtime, error) {
 				return
 			}
 			for _, e := range events {
-				config.Observe(head.ID, head.Agent, e)
+				_ = rt.guard(head.ID, func() error { // it has logged the panic
+					config.Observe(head.ID, head.Agent, e)
+					return nil
+				})
 			}
 		},
 		Runnable: func(head store.Head) bool { return rt.scheduler.StartNow(head) },

@@ -35,6 +35,8 @@ type Step struct {
 	replied bool
 	reply   event.Reply
 	ran     bool
+	// handedOut has the calls between their Start and their Finish.
+	handedOut []string
 }
 
 func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -160,24 +160,12 @@ func (t *Turn) runHooks(ctx context.Context, candidates []machine.Candidate) (ma
 	return verdicts, nil
 }
 
-// guard turns a panic in a user's code into an error.
-func (t *Turn) guard(run func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			t.session.rt.logger.Error("recovered from a panic", "session", t.session.id, "stack", string(debug.Stack()))
-			err = fmt.Errorf("panic: %v", value)
-		}
-	}()
-	return run()
-}
-
 func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, error) {
 	if t.step != nil && t.step.number == boundary.Step {
 		return t.step, nil
 	}
-	if more := t.agent.MoreInstructions; more != nil && t.step == nil {
-		var err error
-		if t.moreInstructions, err = more(ctx, t.session.id, boundary.Settings); err != nil {
+	if t.agent.MoreInstructions != nil && t.step == nil {
+		if err := t.readInstructions(boundary.Settings); err != nil {
 			return nil, fmt.Errorf("reading the agent's instructions: %w", err)
 		}
 	}
@@ -187,6 +175,17 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 	}
 	t.step = newStep(t, boundary, past.Entries)
 	return t.step, nil
+}
+
+func (t *Turn) readInstructions(settings event.Settings) (err error) {
+	ctx, done := t.hold.RequestContext(t.session.rt.draining, 0)
+	defer done(nil)
+	settings.Metadata = maps.Clone(settings.Metadata)
+	t.moreInstructions, err = t.agent.MoreInstructions(ctx, t.session.id, settings)
+	if errors.Is(context.Cause(ctx), engine.ErrStopped) {
+		return nil // the step finds the stop, and ends at once
+	}
+	return err
 }
 
 // history waits out a failing store, as a loop's commands do.

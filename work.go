@@ -11,7 +11,7 @@ import (
 )
 
 // work leases a session, if it is still free, and runs its agent's loop.
-func (rt *Runtime) work(head store.Head) error {
+func (rt *Runtime) work(head store.Head) (err error) {
 	engine.GrowStack()
 	turn, err := engine.OpenTurnOf(head)
 	if err != nil {
@@ -27,11 +27,14 @@ func (rt *Runtime) work(head store.Head) error {
 	}
 	ctx, cancel := context.WithCancel(rt.running)
 	defer cancel()
+	loopErr := errExited
+	defer func() { err = t.end(loopErr) }()
 	if turn == 0 {
-		_, err := t.Next(ctx) // which compacts, and finds nothing more to do
-		return t.end(err)
+		_, loopErr = t.Next(ctx) // which compacts, and finds nothing more to do
+	} else {
+		loopErr = t.guard(func() error { return t.agent.Loop(ctx, t) })
 	}
-	return t.end(t.guard(func() error { return t.agent.Loop(ctx, t) }))
+	return nil
 }
 
 // end leaves no lease behind a loop that has returned, whatever it did, unless the turn

@@ -31,7 +31,7 @@ const (
 	CutByStop      Cut = "stop"
 	CutByUrgent    Cut = "urgent"
 	CutByMaxTokens Cut = "max_tokens"
-	CutByError     Cut = "error" // the stream broke
+	CutByError     Cut = "error" // the stream broke; the request is made again after a wait
 )
 
 // Usage counts tokens. Input includes Cached.

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"slices"
+
 	"github.com/steerway/steerway/event"
 )
 
@@ -12,7 +14,10 @@ func TranscriptEntry(e event.Event) (event.Entry, bool) {
 		return userEntry(e, b), true
 	case *event.StepReplied:
 		reply := replyEntry(e, b)
-		reply.Raw = nil
+		reply.Raw, reply.Calls = nil, slices.Clone(b.Calls)
+		for i, call := range b.Calls {
+			reply.Calls[i].Input = slices.Clone(call.Input) // a reader may mask what a tool has yet to run with
+		}
 		return reply, b.Text != "" || b.Reasoning != "" || len(b.Calls) > 0
 	case *event.CallDetached:
 		return detachedEntry(e, b), true

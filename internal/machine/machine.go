@@ -52,7 +52,8 @@ type World interface {
 }
 
 // Command is a request to one session, answered by an R. A query is a command
-// that changes nothing.
+// that changes nothing. An answer to a user shares no memory with the log, which
+// loops go on reading.
 type Command[R any] interface {
 	decide(d *decision, s *State) (R, error)
 }

@@ -176,6 +176,9 @@ func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 		}
 		answer.Text, answer.Reason = prefix(answer.Text, maxQuestion), prefix(answer.Reason, maxQuestion)
 		answer.Values, resolution = compact(answer.Values), event.Answered
+		if answer.Approve != nil {
+			answer.Approve = new(*answer.Approve) // the caller keeps its own
+		}
 	}
 
 	asker := d.Session(q.Session)

@@ -27,6 +27,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 		return event.Receipt{}, ErrNotYet
 	}
 	r.Content, r.Redacted = d.content(s, body), r.Turn != 0 && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
+	r.Parts = slices.Clone(r.Parts)
 	return r, nil
 }
 

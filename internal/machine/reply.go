@@ -31,6 +31,13 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 	if err != nil {
 		return event.Reply{}, err
 	}
+	if reply.Cut == event.CutByError && c.Step > 0 { // or the model would be asked again at once, and without end
+		_, err := Fail{
+			Fence: c.Fence, Step: c.Step, Reason: "the reply broke off", Retry: true,
+			Text: cmp.Or(reply.Text, c.Streamed), Reasoning: reply.Reasoning,
+		}.decide(d, s)
+		return reply, err
+	}
 	t := s.Turn
 	if over.IsOver() || t == nil || c.Step != t.Steps || !t.Requesting {
 		if first := c.first(d, s); first != nil && sameReply(first.Reply, reply) {

@@ -157,7 +157,9 @@ func (d *decision) view(s *State) event.Session {
 		view.Inbox = append(view.Inbox, receipt)
 	}
 	for _, q := range s.Questions {
-		view.Questions = append(view.Questions, eventAs[*event.QuestionOpened](d, s, q.Seq).Question)
+		question := eventAs[*event.QuestionOpened](d, s, q.Seq).Question
+		question.Input, question.Schema = slices.Clone(question.Input), slices.Clone(question.Schema)
+		view.Questions = append(view.Questions, question)
 	}
 	if t := s.Turn; t != nil {
 		// They begin side by side, so the order of their starts is by chance.
@@ -189,7 +191,7 @@ func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
 	r := d.account(s, q.Number)
 	return event.Turn{
 		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: d.text(s, r),
-		Calls: orEmpty(r.Calls), Usage: r.Usage,
+		Calls: orEmpty(cloneReports(r.Calls)), Usage: r.Usage,
 	}, nil
 }
 
@@ -233,6 +235,14 @@ func (d *decision) text(s *State, r turnRecord) string {
 		text.WriteString(eventAs[*event.StepReplied](d, s, seq).Text)
 	}
 	return text.String()
+}
+
+func cloneReports(calls []event.CallReport) []event.CallReport {
+	calls = slices.Clone(calls)
+	for i := range calls {
+		calls[i].Calls = cloneReports(calls[i].Calls)
+	}
+	return calls
 }
 
 // orEmpty makes a list that is [] in JSON, never null.

@@ -178,11 +178,13 @@ func (s *Scheduler) start(head store.Head) {
 	at := machine.Position{Log: head.Log, Seq: head.Seq}
 	s.working[at] = true
 	s.workers.Go(func() {
+		defer func() { // also if a user's code ends the goroutine
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.working, at)
+			s.dispatch()
+		}()
 		s.setAside(head, s.Work(head))
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.working, at)
-		s.dispatch()
 	})
 }
 
