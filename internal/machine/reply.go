@@ -31,13 +31,6 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 	if err != nil {
 		return event.Reply{}, err
 	}
-	if reply.Cut == event.CutByError && c.Step > 0 { // or the model would be asked again at once, and without end
-		_, err := Fail{
-			Fence: c.Fence, Step: c.Step, Reason: "the reply broke off", Retry: true,
-			Text: cmp.Or(reply.Text, c.Streamed), Reasoning: reply.Reasoning,
-		}.decide(d, s)
-		return reply, err
-	}
 	t := s.Turn
 	if over.IsOver() || t == nil || c.Step != t.Steps || !t.Requesting {
 		if first := c.first(d, s); first != nil && sameReply(first.Reply, reply) {
@@ -47,6 +40,10 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 	}
 	if reply.Cut != "" && reply.Text == "" {
 		reply.Text = prefix(c.Streamed, MaxReplyBytes)
+	}
+	if reply.Cut == event.CutByError { // or the model would be asked again at once, and without end
+		_, err := Fail{Fence: c.Fence, Step: c.Step, Reason: "the reply broke off", Retry: true, partial: &reply}.decide(d, s)
+		return reply, err
 	}
 	d.nameCalls(s, reply.Calls)
 	d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: reply})
@@ -170,6 +167,9 @@ type Fail struct {
 
 	// Hook says that a hook failed, whose batch is held whatever the policy.
 	Hook bool
+
+	// partial is what there was of the reply.
+	partial *event.Reply
 }
 
 func (c Fail) decide(d *decision, s *State) (None, error) {
@@ -202,8 +202,10 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 			}
 		}
 		if c.Text != "" || c.Reasoning != "" {
-			partial := event.Reply{Text: prefix(c.Text, MaxReplyBytes), Reasoning: prefix(c.Reasoning, MaxReplyBytes), Cut: event.CutByError}
-			d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: partial})
+			c.partial = &event.Reply{Text: prefix(c.Text, MaxReplyBytes), Reasoning: prefix(c.Reasoning, MaxReplyBytes), Cut: event.CutByError}
+		}
+		if c.partial != nil {
+			d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: *c.partial})
 		}
 		d.emit(s, failed)
 		if !failed.RetryAt.IsZero() || c.Overflow && d.policy(s).Window > 0 && t.Overflows <= maxOverflows {

@@ -68,7 +68,7 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	if c.Message != nil {
 		stop.Message = c.Message.ID
 	}
-	// A subagent that is left with nothing to run ends its delegation, so nothing could release what it held.
+	// Such a stop ends a delegation, unless a message comes meanwhile. Nothing could then release what it held.
 	clears := c.Clear || s.Parent != "" && c.Message == nil && !s.Paused
 	if clears {
 		stop.Cancelled = idsOf(s.Inbox.order)
