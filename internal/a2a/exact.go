@@ -53,7 +53,7 @@ func restore(m *a2a.Message, body []byte) error {
 		if _, err := base64.StdEncoding.DecodeString(part.File.Bytes); err != nil {
 			return event.ErrInvalid.Errorf(`the bytes of parts[%d] must be standard base64, with padding and no "data:" before it`, i)
 		}
-		if wrapper, _ := part.Data.(map[string]any); part.Metadata.Wrapped == true {
+		if wrapper, _ := part.Data.(map[string]any); part.Metadata.Wrapped == true && wrapper["value"] != nil {
 			part.Data = wrapper["value"]
 		}
 		if _, isData := m.Parts[i].Content.(a2a.Data); isData {
