@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/big"
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -45,22 +45,30 @@ func schemaFor[In any]() (*jsonschema.Resolved, json.RawMessage, error) {
 type ownForms map[reflect.Type]*jsonschema.Schema
 
 func (own ownForms) find(t reflect.Type) error {
-	if _, met := own[t]; met || t == reflect.TypeFor[time.Time]() {
+	if _, met := own[t]; met {
 		return nil
 	}
 	fromJSON := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
 	fromText := reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
-	hasFields := t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 	switch {
-	case fromText && !fromJSON:
+	case t == reflect.TypeFor[big.Int]():
+		own[t] = &jsonschema.Schema{Type: "integer"}
+	case fromText && (!fromJSON || !hasFields(t)):
 		own[t] = &jsonschema.Schema{Type: "string"}
-	case fromJSON && !hasFields && t.Kind() != reflect.String:
-		own[t] = &jsonschema.Schema{Types: []string{"string", "number", "boolean", "object", "array"}}
+	case t == reflect.TypeFor[json.RawMessage]() || fromJSON && t.Kind() == reflect.Struct && !hasFields(t):
+		own[t] = &jsonschema.Schema{Types: []string{"string", "number", "boolean", "object", "array"}, Items: &jsonschema.Schema{}}
 	default:
 		own[t] = nil
 		return own.findWithin(t)
 	}
 	return nil
+}
+
+func hasFields(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
 }
 
 func (own ownForms) findWithin(t reflect.Type) error {
@@ -73,8 +81,8 @@ func (own ownForms) findWithin(t reflect.Type) error {
 	for _, field := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
-		case field.Anonymous && name != "":
-			return fmt.Errorf("the embedded %s of %s has a json name; make it an ordinary field", field.Name, t)
+		case field.Anonymous && name != "" && (name != "-" || hasFields(field.Type)):
+			return fmt.Errorf("the embedded %s of %s has a json tag; make it an ordinary field", field.Name, t)
 		case field.Anonymous || !field.IsExported() || name == "-":
 			continue
 		case slices.Contains(strings.Split(options, ","), "string"):

@@ -62,7 +62,7 @@ func When[In any](needsApproval func(In) bool) func(Proposal) bool {
 // result of a string type goes to the model as it is, any other as JSON.
 //
 // NewTool panics if In has no JSON Schema, as for a channel, the json option
-// "string", or an embedded struct with a json name.
+// "string", or an embedded struct with a json tag.
 func NewTool[In, Out any](name, description string, effect event.Effect, run func(context.Context, *Call, In) (Out, error)) Tool {
 	schema, encoded, err := schemaFor[In]()
 	if err != nil {

@@ -19,6 +19,10 @@ func echoing[In any]() steerway.Tool {
 	return steerway.NewTool("echo", "", event.Read, func(_ context.Context, _ *steerway.Call, in In) (In, error) { return in, nil })
 }
 
+type tags []string
+
+func (t *tags) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, (*[]string)(t)) }
+
 func TestATypedToolTakesWhatItsInputDecodes(t *testing.T) {
 	type line struct {
 		Note string `json:"note,omitempty"`
@@ -29,6 +33,7 @@ func TestATypedToolTakesWhatItsInputDecodes(t *testing.T) {
 		Raw   json.RawMessage  `json:"raw,omitempty"`
 		Big   *big.Int         `json:"big,omitempty"`
 		At    time.Time        `json:"at,omitzero"`
+		Tags  tags             `json:"tags,omitempty"`
 		Lines []line           `json:"lines,omitempty"`
 		ByKey map[string]*line `json:"by_key,omitempty"`
 	}]()
@@ -37,6 +42,7 @@ func TestATypedToolTakesWhatItsInputDecodes(t *testing.T) {
 		all: all,
 		`{"addr":null,"lines":[{"note":null}],"by_key":{"k":{"note":null}}}`: `{"lines":[{}],"by_key":{"k":{}}}`,
 		`{"ips":[[10,0,0,1]]}`: `want "string"`,
+		`{"tags":[1]}`:         `want "string"`,
 		`{"at":1}`:             `want "string"`,
 	} {
 		output, err := tool.Run(t.Context(), &steerway.Call{Input: json.RawMessage(input)})
