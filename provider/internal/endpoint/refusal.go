@@ -29,7 +29,11 @@ var (
 	badTemplate  = regexp.MustCompile(`(?i)jinja|chat template`)
 	unknownModel = regexp.MustCompile(`(?i)model_not_found|\bmodels?\b.*(not found|not exist)|(unknown|invalid|no such|not a valid) model|^model: .*not_found_error`)
 	badKey       = regexp.MustCompile(`(?i)invalid_api_key|authentication_error|api key not valid`)
-	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|not_found_error|content_filter|_policy|invalid_prompt|data_residency`)
+	badRequest   = regexp.MustCompile(`invalid_request_error|permission_error|not_found_error|content_filter|_policy|invalid_prompt|data_residency|\bflagged\b`)
+	aboutKey     = regexp.MustCompile(`(?i)key|auth|token|credential|permission|forbidden|denied`)
+	aboutContent = regexp.MustCompile(`(?i)\bflagged\b|moderation|guardrail|content.(filter|policy)`)
+	aboutPath    = regexp.MustCompile(`(?i)not.found|\b(ur[li]|path|route|method|post|endpoint)\b`)
+	wrongPath    = regexp.MustCompile(`(?i)unexpected endpoint`)
 	badImage     = regexp.MustCompile(`(?i)\bimages?\b|image_|_image`)
 	noVision     = regexp.MustCompile(`(?i)image input is not supported`)
 	manyImages   = regexp.MustCompile(`(?i)many-images? requests|too much media|too many images`)
@@ -42,6 +46,16 @@ type complaint struct {
 	fields gjson.Result
 	raw    string
 	text   string
+	// worded says that the text is a message of the API's, not a whole body.
+	worded bool
+}
+
+// reportsError says whether a frame or a body is an error in place of a reply.
+func reportsError(body gjson.Result) bool {
+	if body.IsArray() {
+		body = body.Get("0")
+	}
+	return body.Get("error").Type != gjson.Null || body.Get("object").Str == "error"
 }
 
 func readComplaint(status int, header http.Header, body []byte) complaint {
@@ -50,6 +64,11 @@ func readComplaint(status int, header http.Header, body []byte) complaint {
 		return c
 	}
 	c.fields = gjson.ParseBytes(body)
+	// Such a status says nothing of the cause, just as in a stream. LM Studio
+	// gives it for a wrong path too.
+	if status/100 == 2 && reportsError(c.fields) && !wrongPath.Match(body) {
+		c.status = 0
+	}
 	if c.fields.IsArray() {
 		c.fields = c.fields.Get("0")
 	}
@@ -57,6 +76,7 @@ func readComplaint(status int, header http.Header, body []byte) complaint {
 		c.fields = inner
 	}
 	c.text = cmp.Or(c.fields.Get("message").Str, c.fields.Get("detail").Str, c.fields.Str, c.text)
+	c.worded = c.text != c.raw
 	// OpenRouter's own message says only that the host behind it failed.
 	if quoted := c.fields.Get("metadata.raw").Str; quoted != "" {
 		c.text += ": " + quoted
@@ -118,11 +138,14 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 	switch {
 	case c.status/100 == 3:
 		return diagnosis{setting: settingBaseURL, cause: fmt.Sprintf("redirects to %q, which is not followed; if that is right, make it the base URL", c.header.Get("Location"))}
+	// A whole reply may hold any of the words below.
+	case c.status/100 == 2 && c.fields.Get("[choices,content,output].0").IsArray():
+		return e.noStream()
 	case c.status == http.StatusPaymentRequired, outOfCredit.MatchString(c.raw):
 		return diagnosis{cause: "is out of credit or quota; check the account", passing: c.status == http.StatusPaymentRequired && c.wait() > 0}
 	case c.limitsRate():
 		return diagnosis{cause: "is limiting the rate of requests", passing: true}
-	case c.status == http.StatusUnauthorized, c.status == http.StatusForbidden, badKey.MatchString(c.raw):
+	case c.status == http.StatusUnauthorized, c.status == http.StatusForbidden && c.mayConcern(aboutKey) && !aboutContent.MatchString(c.text), badKey.MatchString(c.raw):
 		if e.key == "" {
 			return diagnosis{setting: settingKey, cause: "refused a request without an API key; set " + cmp.Or(e.vendor.KeyVariable, "one")}
 		}
@@ -146,16 +169,26 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 		return diagnosis{setting: settingModel, cause: "is unknown to that host; check the model's name"}
 	case c.status/100 != 2 && badImage.MatchString(c.fields.Get("message").Str+" "+c.fields.Str+" "+c.fields.Get("code").Str):
 		return diagnosis{images: true, cause: "refused the request"}
-	case c.status == http.StatusNotFound, c.status == http.StatusMethodNotAllowed, c.status/100 == 2:
-		if !strings.Contains(e.base.Path, "/v1") {
-			return diagnosis{setting: settingBaseURL, cause: "has no streaming API there; check the base URL, which for most hosts ends in /v1"}
-		}
-		return diagnosis{setting: settingBaseURL, cause: "has no streaming API there; check the model's name, and that the base URL stops at the API's root, such as /v1"}
+	case c.status == http.StatusNotFound && c.mayConcern(aboutPath), c.status == http.StatusMethodNotAllowed, c.status/100 == 2:
+		return e.noStream()
 	case c.status == 0 && !badRequest.MatchString(c.raw):
 		return diagnosis{cause: "failed during its reply", passing: true}
 	default:
 		return diagnosis{cause: "refused the request"}
 	}
+}
+
+func (e *Endpoint) noStream() diagnosis {
+	if !strings.Contains(e.base.Path, "/v1") {
+		return diagnosis{setting: settingBaseURL, cause: "has no streaming API there; check the base URL, which for most hosts ends in /v1"}
+	}
+	return diagnosis{setting: settingBaseURL, cause: "has no streaming API there; check the model's name, and that the base URL stops at the API's root, such as /v1"}
+}
+
+// mayConcern is false if the host's own message is about something else. Hosts
+// use 403 and 404 for many causes.
+func (c complaint) mayConcern(subject *regexp.Regexp) bool {
+	return !c.worded || subject.MatchString(c.text)
 }
 
 // limitsRate goes by the words where the status could also mean an overflow:
