@@ -16,7 +16,10 @@ import (
 	"github.com/steerway/steerway"
 )
 
-const maxStreamBytes = 128 << 20
+const (
+	maxStreamBytes = 128 << 20
+	maxLineBytes   = 32 << 20
+)
 
 // Frames reads the events of a reply's stream. They are read field by field,
 // because hosts disagree on the types of several.
@@ -37,10 +40,12 @@ type Frames struct {
 // Frames emits an empty chunk whenever the stream shows a sign of life.
 func (e *Endpoint) Frames(stream io.ReadCloser, emit func(steerway.Chunk)) *Frames {
 	// The decoder drops a last frame that no blank line follows.
-	return &Frames{host: e, decoder: ssestream.NewDecoder(&http.Response{Body: io.NopCloser(io.MultiReader(
+	lines := bufio.NewScanner(io.MultiReader(
 		liveReader{http.MaxBytesReader(nil, stream, maxStreamBytes), emit},
 		strings.NewReader("\n\n"),
-	))})}
+	))
+	lines.Buffer(nil, maxLineBytes)
+	return &Frames{host: e, decoder: ssestream.NewDecoder(&http.Response{Body: io.NopCloser(&lineMender{lines: lines})})}
 }
 
 // Next reports whether there is another frame.
@@ -62,7 +67,7 @@ func (f *Frames) Next() bool {
 			f.Type = cmp.Or(f.Frame.Get("type").Str, f.decoder.Event().Type)
 			if inChoice := f.Frame.Get("choices.0.error"); inChoice.Type != gjson.Null {
 				f.Err = f.host.StreamError([]byte(inChoice.Raw))
-			} else if f.Type == "error" || f.Frame.Get("error").Type != gjson.Null {
+			} else if f.Type == "error" || reportsError(f.Frame) {
 				f.Err = f.host.StreamError(data)
 			}
 		}
@@ -78,6 +83,31 @@ func (f *Frames) Next() bool {
 // Unfinished returns the error for a stream that ended before its reply did.
 func (f *Frames) Unfinished() error {
 	return cmp.Or(f.Err, f.host.Passingf("broke off before the end of its reply: %v", cmp.Or(f.decoder.Err(), io.ErrUnexpectedEOF)))
+}
+
+// lineMender rewrites the lines that the decoder would pass over in silence:
+// one behind a byte-order mark, llama.cpp's error field, and bare JSON.
+type lineMender struct {
+	lines *bufio.Scanner
+	ready bytes.Buffer
+}
+
+func (m *lineMender) Read(p []byte) (int, error) {
+	if m.ready.Len() == 0 {
+		if !m.lines.Scan() {
+			return 0, cmp.Or(m.lines.Err(), io.EOF)
+		}
+		line := bytes.TrimPrefix(m.lines.Bytes(), []byte("\ufeff"))
+		if report, found := bytes.CutPrefix(line, []byte("error:")); found {
+			m.ready.WriteString("\nevent: error\ndata:")
+			line = report
+		} else if bytes.HasPrefix(line, []byte("{")) || bytes.HasPrefix(line, []byte("[{")) {
+			m.ready.WriteString("data:")
+		}
+		m.ready.Write(line)
+		m.ready.WriteByte('\n')
+	}
+	return m.ready.Read(p)
 }
 
 // liveReader counts any bytes as a sign of life, comment lines included, which
