@@ -89,7 +89,7 @@ func (m *chatModel) askIn(ctx context.Context, form shape, req steerway.Request,
 }
 
 func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Chunk)) (event.Reply, error) {
-	d := draft{replay: replay{origin: m.origin(), Fresh: form.fresh}}
+	d := draft{replay: replay{origin: m.origin(), Fresh: form.fresh}, streamed: map[string]bool{}}
 	frames := m.host.Frames(stream, emit)
 	for frames.Next() {
 		chunk := d.add(frames.Frame)
@@ -100,7 +100,9 @@ func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Ch
 			emit(chunk)
 		}
 	}
-	if frames.Err != nil || !frames.Done && d.finish == "" {
+	// A host that fails at once may still send [DONE].
+	ended := d.finish != "" || frames.Done && d.text.Len()+len(d.calls) > 0
+	if frames.Err != nil || !ended {
 		return event.Reply{}, frames.Unfinished()
 	}
 	return m.conclude(&d)
@@ -108,22 +110,27 @@ func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Ch
 
 func (m *chatModel) conclude(d *draft) (event.Reply, error) {
 	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Usage: d.usage}
-	switch d.finish {
-	case "length", "model_length":
+	// Gemini adds a detail after a colon. Hosts have too many words for a normal
+	// end to list, so an unknown one counts as that.
+	reason, _, _ := strings.Cut(strings.ToLower(d.finish), ":")
+	switch strings.TrimSpace(reason) {
+	case "length", "model_length", "max_tokens", "model_context_window_exceeded":
 		reply.Cut = event.CutByMaxTokens
-	case "content_filter":
+	case "content_filter", "safety", "recitation", "prohibited_content", "sensitive":
 		return event.Reply{}, m.filtered()
-	case "error", "insufficient_system_resource":
+	case "error", "insufficient_system_resource", "abort", "network_error", "function_call_filter", "malformed_function_call":
 		return event.Reply{}, m.host.Passingf("gave up on its reply: %s", d.finish)
 	}
 	own := d.replay
 	own.CallExtras = map[int]json.RawMessage{}
-	for i, call := range d.calls {
-		reply.Calls = append(reply.Calls, newCall(call.id, call.name, call.input))
+	var calls callList
+	for _, call := range d.calls {
+		i := calls.add(newCall(call.id, call.name, call.input))
 		if call.extra != "" {
 			own.CallExtras[i] = json.RawMessage(call.extra)
 		}
 	}
+	reply.Calls = calls.all
 	if own.ReasoningField == "" && len(own.ReasoningDetails) == 0 && len(own.CallExtras) == 0 && !own.Fresh {
 		return reply, nil
 	}

@@ -87,7 +87,7 @@ var steered = []event.Entry{
 
 func TestStrictShapeForMistralAndForHostsThatAskForIt(t *testing.T) {
 	for _, refusal := range []string{"", "Conversation roles must alternate", "Unexpected role 'user' after role 'tool'"} {
-		host := record(t, done, func(body string) string {
+		host := record(t, silence, func(body string) string {
 			if gjson.Get(body, "messages.#(role==\"user\")#|#").Int() > 2 {
 				return refusal
 			}
@@ -116,7 +116,7 @@ func TestStrictShapeForMistralAndForHostsThatAskForIt(t *testing.T) {
 }
 
 func TestStrictShapeIsTriedOnce(t *testing.T) {
-	host := record(t, done, func(string) string { return "roles must alternate" })
+	host := record(t, silence, func(string) string { return "roles must alternate" })
 	_, err := greet(t, modelAt(host.url))
 	wantFailure(t, err, "chat template", fatal)
 	if host.count() != 2 {
@@ -134,7 +134,7 @@ func TestPresetsSendTheirOwnFields(t *testing.T) {
 		"openrouter": usage + `"reasoning":{"effort":"none"},"cache_control":{"type":"ephemeral"}`,
 	}
 	for _, name := range openai.Presets() {
-		host := record(t, done, nil)
+		host := record(t, silence, nil)
 		step(t, preset(t, name, "claude", openai.Options{BaseURL: host.url, MaxOutput: 50, Effort: "None"}), says(event.UserRole, "hi"))
 		sameJSON(t, `{"model":"claude","messages":[{"role":"user","content":"hi"}],"stream":true,"max_tokens":50,`+want[name]+`}`, host.last("@this"))
 	}
@@ -156,7 +156,7 @@ func TestEachVendorGetsOnlyItsOwnVariable(t *testing.T) {
 			if got := r.Header.Get("Authorization"); got != want {
 				t.Errorf("%s got %q", name, got)
 			}
-			streaming(completed+done)(w, r)
+			streaming(completed+silence)(w, r)
 		})}
 		if name == "openai" {
 			step(t, providertest.Must(openai.New("tiny", opts)))
@@ -180,6 +180,14 @@ func TestGeminiGetsItsSignaturesAndTheSkipValueForForeignCalls(t *testing.T) {
 	step(t, model, append(slices.Clone(steered), step(t, model, steered...), result("a", "ok"), result("b", "ok"))...)
 	sameJSON(t, `[["skip_thought_signature_validator","skip_thought_signature_validator"],["s"]]`,
 		host.last(`messages.#.tool_calls.#.extra_content.google.thought_signature`))
+}
+
+func TestARepeatedCallKeepsItsSignature(t *testing.T) {
+	host := record(t, calls(`{"index":0,"id":"a","function":{"name":"ls"}}`)+
+		calls(`{"index":1,"id":"a","function":{"name":"ls"},"extra_content":{"google":{"thought_signature":"s"}}}`)+done, nil)
+	model := preset(t, "gemini", "tiny", openai.Options{BaseURL: host.url})
+	step(t, model, step(t, model), result("a", "ok"))
+	sameJSON(t, `["s"]`, host.last(`messages.0.tool_calls.#.extra_content.google.thought_signature`))
 }
 
 func TestReasoningBoundToAnotherConversationIsDroppedForGood(t *testing.T) {

@@ -20,6 +20,8 @@ type draft struct {
 	usage           event.Usage
 	replay          replay
 	finish          string
+	// streamed names the fields that a delta has filled.
+	streamed map[string]bool
 }
 
 type draftCall struct {
@@ -46,22 +48,37 @@ func (d *draft) add(frame gjson.Result) steerway.Chunk {
 		d.finish = finish
 	}
 
-	delta := choice.Get("delta")
-	chunk := readContent(delta.Get("content"))
-	chunk.Text += delta.Get("refusal").Str
-	chunk.Reasoning += d.readReasoning(delta)
+	chunk := readContent(d.field(choice, "content"))
+	chunk.Text += d.field(choice, "refusal").Str
+	chunk.Reasoning += d.readReasoning(choice)
 	d.text.WriteString(d.Keep(chunk.Text))
 	d.reasoning.WriteString(d.Keep(chunk.Reasoning))
-	for _, detail := range delta.Get("reasoning_details").Array() {
+	for _, detail := range d.field(choice, "reasoning_details").Array() {
 		d.replay.ReasoningDetails = append(d.replay.ReasoningDetails, json.RawMessage(d.Keep(detail.Raw)))
 	}
-	for _, fragment := range delta.Get("tool_calls").Array() {
+	for _, fragment := range d.field(choice, "tool_calls").Array() {
 		if len(d.calls) > maxCalls {
 			break
 		}
 		d.addToCall(fragment)
 	}
 	return chunk
+}
+
+// field reads a choice's delta, or the message that some hosts send in its
+// place. Others repeat their deltas there, so it counts only until one has come.
+func (d *draft) field(choice gjson.Result, name string) gjson.Result {
+	piece := choice.Get("delta").Get(name)
+	if piece.Str != "" || piece.Get("0").Exists() {
+		d.streamed[name] = true
+	}
+	if d.streamed[name] {
+		return piece
+	}
+	if whole := choice.Get("message").Get(name); whole.Exists() {
+		return whole
+	}
+	return piece
 }
 
 // readContent takes a string, or a list of text and thinking pieces.
@@ -81,9 +98,9 @@ func readContent(content gjson.Result) steerway.Chunk {
 
 // readReasoning takes one of the two fields, since some hosts fill both alike.
 // An empty one is remembered too: a host that sends it may demand it back.
-func (d *draft) readReasoning(delta gjson.Result) string {
+func (d *draft) readReasoning(choice gjson.Result) string {
 	for _, name := range []string{"reasoning_content", "reasoning"} {
-		field := delta.Get(name)
+		field := d.field(choice, name)
 		if field.Type == gjson.String && (d.replay.ReasoningField == "" || field.Str != "") {
 			d.replay.ReasoningField = name
 		}

@@ -20,6 +20,8 @@ var serve, streaming, generate, says, call = providertest.Serve, providertest.St
 const (
 	key  = "sk-very-secret"
 	done = "data: [DONE]\n\n"
+	// silence is the shortest reply that succeeds.
+	silence = `data: {"choices":[{"finish_reason":"stop"}]}` + "\n\n" + done
 )
 
 func modelAt(url string) steerway.Model {

@@ -3,6 +3,7 @@ package openai
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 
 	"github.com/tidwall/gjson"
 
@@ -45,6 +46,40 @@ func newCall(id, tool string, input []byte) event.Call {
 		input = []byte("{}")
 	}
 	return event.Call{ID: id, Tool: tool, Input: input}
+}
+
+// callList holds a reply's calls, and takes one that a host repeats only once.
+type callList struct {
+	all    []event.Call
+	places map[[2]string]int
+}
+
+// add returns the call's position. Without an ID, a repeat cannot be told from
+// a second call, and is kept.
+func (l *callList) add(call event.Call) int {
+	key := [2]string{call.ID, action(call)}
+	if i, repeated := l.places[key]; repeated && call.ID != "" {
+		return i
+	}
+	if l.places == nil {
+		l.places = map[[2]string]int{}
+	}
+	l.places[key], l.all = len(l.all), append(l.all, call)
+	return len(l.all) - 1
+}
+
+// action is equal for calls of one tool with one input, however that is spaced
+// or its keys are ordered.
+func action(call event.Call) string {
+	var input any
+	decoder := json.NewDecoder(bytes.NewReader(call.Input))
+	decoder.UseNumber()
+	if json.Valid(call.Input) && decoder.Decode(&input) == nil {
+		if plain, err := json.Marshal(input); err == nil {
+			call.Input = plain
+		}
+	}
+	return fmt.Sprintf("%q %s", call.Tool, call.Input)
 }
 
 // given returns a field's JSON, or nothing if it is absent or null.

@@ -21,7 +21,7 @@ func sentBody(t *testing.T, name string, req steerway.Request) []byte {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		bodies <- body
-		streaming(done)(w, r)
+		streaming(silence)(w, r)
 	})
 	if _, err := generate(t, providertest.Must(openai.Compatible(name, openai.Options{BaseURL: url})), req); err != nil {
 		t.Fatal(err)
@@ -117,7 +117,7 @@ func TestOnlyTheGivenKeyIsSent(t *testing.T) {
 			if r.URL.Path != "/v1/chat/completions" || r.Header.Get("Authorization") != want || strings.Contains(headers.String(), "ambient") {
 				t.Errorf("got %s with\n%s", r.URL, headers.String())
 			}
-			streaming(done)(w, r)
+			streaming(silence)(w, r)
 		})
 		for _, path := range []string{"/v1", "/v1/", "/v1// "} {
 			if _, err := greet(t, providertest.Must(openai.Compatible("tiny", openai.Options{BaseURL: url + path, APIKey: given}))); err != nil {
@@ -132,7 +132,7 @@ func TestRedirectIsFollowedOnlyOnTheSameHost(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/away/", http.RedirectHandler(other, http.StatusTemporaryRedirect))
 	mux.Handle("/old/", http.RedirectHandler("/new", http.StatusPermanentRedirect))
-	mux.Handle("POST /new", streaming(done))
+	mux.Handle("POST /new", streaming(silence))
 	url := serve(t, mux.ServeHTTP)
 	if _, err := greet(t, modelAt(url+"/old")); err != nil {
 		t.Error(err)
@@ -144,7 +144,7 @@ func TestRedirectIsFollowedOnlyOnTheSameHost(t *testing.T) {
 func TestMadeUpToolNamesAreReplayedInAValidForm(t *testing.T) {
 	made := event.Entry{Role: event.AssistantRole, Calls: []event.Call{call("a", "tools.ls", "{}"), call("b", "", "{}"), call("c", strings.Repeat("é", 65), "{}")}}
 	want := `["tools_ls","unnamed","` + strings.Repeat("_", 64) + `"]`
-	host := record(t, completed+done, nil)
+	host := record(t, completed+silence, nil)
 	step(t, modelAt(host.url), made)
 	sameJSON(t, want, host.last("messages.0.tool_calls.#.function.name"))
 	step(t, responsesAt(host.url, "tiny"), made)

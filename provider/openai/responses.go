@@ -91,7 +91,7 @@ func (m *responsesModel) read(stream io.ReadCloser, fresh bool, emit func(steerw
 			return m.conclude(&d, fresh, kind, frame.Get("response"))
 		}
 		d.add(kind, frame)
-		if err := m.host.CheckSize(d.Tally, len(d.calls), maxCalls, "calls"); err != nil {
+		if err := m.host.CheckSize(d.Tally, len(d.calls.all), maxCalls, "calls"); err != nil {
 			return event.Reply{}, err
 		}
 	}
@@ -113,17 +113,12 @@ func (m *responsesModel) conclude(d *responseDraft, fresh bool, kind string, res
 			return event.Reply{}, m.host.Fatalf("left its reply unfinished; send the request again or reword it: %s", reason)
 		}
 	}
-	// Some hosts list their items only at the end.
-	if len(d.items) == 0 {
-		for _, finished := range response.Get("output").Array() {
-			d.addItem(finished)
-		}
-	}
-	if err := m.host.CheckSize(d.Tally, len(d.calls), maxCalls, "calls"); err != nil {
+	d.addRest(response.Get("output").Array())
+	if err := m.host.CheckSize(d.Tally, len(d.calls.all), maxCalls, "calls"); err != nil {
 		return event.Reply{}, err
 	}
 	usage := response.Get("usage")
-	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Calls: d.calls, Usage: event.Usage{
+	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Calls: d.calls.all, Usage: event.Usage{
 		Input:  endpoint.Tokens(usage, "input_tokens"),
 		Output: endpoint.Tokens(usage, "output_tokens"),
 		Cached: endpoint.Tokens(usage, "input_tokens_details.cached_tokens"),

@@ -22,7 +22,7 @@ type responseDraft struct {
 	text, reasoning prose
 	summaryIndex    int64
 	items           []item
-	calls           []event.Call
+	calls           callList
 	cut             bool
 }
 
@@ -89,15 +89,58 @@ func (d *responseDraft) addItem(finished gjson.Result) {
 		}
 		d.text.open = false
 	case callItem:
-		// String gives an object as its JSON.
-		input := []byte(d.Keep(finished.Get("arguments").String()))
-		d.calls = append(d.calls, newCall(d.Keep(finished.Get("call_id").Str), d.Keep(finished.Get("name").Str), input))
 		d.cut = d.cut || finished.Get("status").Str == "incomplete"
+		if before := len(d.calls.all); d.calls.add(readCall(finished, &d.Tally)) < before {
+			return
+		}
 	default:
 		return
 	}
 	d.Size += itemOverhead
 	d.items = append(d.items, kept)
+}
+
+// addRest takes from the response's last list what no event had finished. Some
+// hosts give new IDs there, so a call is also known by what it does, and other
+// items by their number.
+func (d *responseDraft) addRest(output []gjson.Result) {
+	places, had := map[string]int{}, map[string]int{}
+	for _, it := range d.items {
+		had[it.Type]++
+	}
+	listedIDs := map[string]bool{}
+	for _, listed := range output {
+		listedIDs[listed.Get("call_id").Str] = true
+	}
+	for i, call := range d.calls.all {
+		if call.ID != "" && listedIDs[call.ID] {
+			places[call.ID] = i
+		} else {
+			had[action(call)]++
+		}
+	}
+	for _, listed := range output {
+		key := listed.Get("type").Str
+		if key == callItem {
+			call := readCall(listed, &endpoint.Tally{})
+			if i, known := places[call.ID]; known {
+				if early := &d.calls.all[i]; string(early.Input) == "{}" || !json.Valid(early.Input) {
+					early.Input = call.Input
+					d.Size += len(call.Input)
+				}
+				continue
+			}
+			key = action(call)
+		}
+		if had[key]--; had[key] < 0 {
+			d.addItem(listed)
+		}
+	}
+}
+
+func readCall(finished gjson.Result, t *endpoint.Tally) event.Call {
+	// String gives an object as its JSON.
+	return newCall(t.Keep(finished.Get("call_id").Str), t.Keep(finished.Get("name").Str), []byte(t.Keep(finished.Get("arguments").String())))
 }
 
 func textOf(parts gjson.Result, separator string) string {

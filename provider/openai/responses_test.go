@@ -95,6 +95,9 @@ func TestResponsesItemsAreReplayedOnlyWhole(t *testing.T) {
 
 func TestResponsesStreams(t *testing.T) {
 	hi := happens("output_text.delta", `"delta":"h"`) + happens("output_text.delta", `"delta":"i"`)
+	listing := func(items ...string) string {
+		return happens("completed", `"response":{"output":[`+strings.Join(items, ",")+`]}`)
+	}
 	cut := event.Reply{Text: "hi", Cut: event.CutByMaxTokens}
 	for name, test := range map[string]struct {
 		stream string
@@ -109,6 +112,18 @@ func TestResponsesStreams(t *testing.T) {
 		"items finished only at the end": {
 			happens("reasoning_text.delta", `"delta":"hm"`) + hi + finished(`{"type":"reasoning","content":[{"text":"hm"}]}`, message("", "hi")) + completed,
 			event.Reply{Text: "hi", Reasoning: "hm"},
+		},
+		"a call that is only in the list": {
+			hi + finished(message("", "hi"), lsCall) + listing(message("", "hi"), strings.Replace(lsCall, `"a"`, `"b"`, 1), lsCall),
+			event.Reply{Text: "hi", Calls: []event.Call{call("a", "ls", "{}"), call("b", "ls", "{}")}},
+		},
+		"a message and an input that are only in the list": {
+			finished(lsCall) + listing(message("", "hi"), strings.Replace(lsCall, `"{}"`, `{"p":1}`, 1)),
+			event.Reply{Text: "hi", Calls: []event.Call{call("a", "ls", `{"p":1}`)}},
+		},
+		"a call finished twice, and listed under a new ID": {
+			finished(lsCall, lsCall) + listing(strings.Replace(lsCall, `"a"`, `"b"`, 1)),
+			event.Reply{Calls: []event.Call{call("a", "ls", "{}")}},
 		},
 		"no deltas":   {happens("completed", `"response":{"output":[`+message("", "hi")+`]}`), event.Reply{Text: "hi"}},
 		"a refusal":   {finished(`{"type":"message","content":[{"type":"refusal","refusal":"No."}]}`) + completed, event.Reply{Text: "No."}},
@@ -148,7 +163,7 @@ func TestBrokenResponses(t *testing.T) {
 		{failed("context_length_exceeded"), "context window", fatal},
 		{frame(`{"type":"error","code":"insufficient_quota","message":"why"}`), "quota", fatal},
 		{happens("incomplete", `"response":{"incomplete_details":{"reason":"content_filter"}}`), "content filter", fatal},
-		{strings.Repeat(finished(lsCall), 1025) + completed, "1024 calls", fatal},
+		{strings.Repeat(finished(`{"type":"function_call","name":"ls"}`), 1025) + completed, "1024 calls", fatal},
 		{finished(`{"type":"reasoning","summary":`+string(deep)+`}`) + completed, "100 deep", fatal},
 	} {
 		_, err := greet(t, responsesAt(serve(t, streaming(test.stream)), "tiny"))

@@ -18,6 +18,8 @@ func TestDialectsOfStream(t *testing.T) {
 	hi := delta(`"content":"hi"`)
 	usage := `"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":4}}`
 	counted := event.Reply{Text: "hi", Usage: event.Usage{Input: 9, Output: 2, Cached: 4}}
+	const lsA, lsB = `{"id":"a","function":{"name":"ls","arguments":{"p":1}}}`, `{"id":"b","function":{"name":"ls","arguments":{"p":2}}}`
+	whole := func(fields string) string { return frame(`{"choices":[{"message":{` + fields + `}}]}`) }
 	two := func(first, second string) event.Reply {
 		return event.Reply{Calls: []event.Call{call(first, "ls", `{"p":1}`), call(second, "ls", `{"p":2}`)}}
 	}
@@ -29,10 +31,39 @@ func TestDialectsOfStream(t *testing.T) {
 		"usage in the choice":    {hi + frame(`{"usage":null,"choices":[{`+usage+`}]}`) + done, counted},
 		"comments and CRLF":      {strings.ReplaceAll(": wait\n\n"+frame("")+hi+done, "\n", "\r\n"), event.Reply{Text: "hi"}},
 		"no DONE, no last line":  {hi + strings.TrimSpace(finish("stop")), event.Reply{Text: "hi"}},
-		"nulls":                  {frame(`{"error":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + done, event.Reply{}},
+		"nulls":                  {frame(`{"error":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + finish("stop"), event.Reply{}},
+		"byte-order mark":        {"\ufeff" + hi + done, event.Reply{Text: "hi"}},
 		"refusal":                {delta(`"content":null,"refusal":"No."`) + done, event.Reply{Text: "No."}},
 		"token limit":            {hi + finish("length") + done, event.Reply{Text: "hi", Cut: event.CutByMaxTokens}},
 		"both reasoning fields":  {delta(`"reasoning":"hm","reasoning_content":"hm"`) + hi + done, event.Reply{Text: "hi", Reasoning: "hm"}},
+		"a message for a delta": {
+			whole(`"content":"hi","reasoning":"hm","tool_calls":[`+lsA+`,`+lsB+`]`) + done,
+			event.Reply{Text: "hi", Reasoning: "hm", Calls: two("a", "b").Calls},
+		},
+		"a message after the deltas": {
+			hi + whole(`"content":"hi","tool_calls":[`+lsA+`,`+lsB+`]`) + done,
+			event.Reply{Text: "hi", Calls: two("a", "b").Calls},
+		},
+		"calls repeated in a summary": {
+			calls(lsA) + calls(lsB) + calls(lsA+","+lsB) + done,
+			two("a", "b"),
+		},
+		"a call repeated at another index, and spelt anew": {
+			calls(`{"index":0,"id":"a","function":{"name":"ls","arguments":{"p":1,"q":2}}},{"index":1,"id":"a","function":{"name":"ls","arguments":{"q": 2, "p": 1}}}`) + done,
+			event.Reply{Calls: []event.Call{call("a", "ls", `{"p":1,"q":2}`)}},
+		},
+		"one ID for inputs that a float would confuse": {
+			calls(`{"id":"a","function":{"name":"ls","arguments":{"p":9007199254740992}}},{"id":"a","function":{"name":"ls","arguments":{"p":9007199254740993}}}`) + done,
+			event.Reply{Calls: []event.Call{call("a", "ls", `{"p":9007199254740992}`), call("a", "ls", `{"p":9007199254740993}`)}},
+		},
+		"one ID for a number and a string": {
+			calls(lsA+`,{"id":"a","function":{"name":"ls","arguments":{"p":"1"}}}`) + done,
+			event.Reply{Calls: []event.Call{call("a", "ls", `{"p":1}`), call("a", "ls", `{"p":"1"}`)}},
+		},
+		"equal calls with other IDs or none": {
+			calls(`{"id":"a","function":{"name":"ls"}},{"id":"b","function":{"name":"ls"}},{"index":1,"function":{"name":"ls"}},{"index":2,"function":{"name":"ls"}}`) + done,
+			event.Reply{Calls: []event.Call{call("a", "ls", "{}"), call("b", "ls", "{}"), call("", "ls", "{}"), call("", "ls", "{}")}},
+		},
 		"content as a list": {
 			delta(`"content":[{"type":"thinking","thinking":[{"text":"hm"}]},{"type":"text","text":"hi"}]`) + done,
 			event.Reply{Text: "hi", Reasoning: "hm"},
@@ -90,23 +121,47 @@ func TestBrokenStreams(t *testing.T) {
 		stream, cause string
 		kind          failure
 	}{
-		"empty":              {"", "broke off", passing},
-		"no terminal marker": {hi, "broke off", passing},
-		"half a frame":       {hi + `data: {"cho`, "broke off", passing},
-		"error before DONE":  {hi + finish("stop") + frame(`{"error":{"message":"busy `+key+`","code":null}}`) + done, "busy", passing},
-		"error as a string":  {frame(`{"error":"busy"}`), "busy", passing},
-		"error event":        {"event: error\n" + frame("busy"), "busy", passing},
-		"lasting error":      {frame(`{"error":{"message":"bad","code":400}}`), "bad", fatal},
-		"finish in error":    {hi + finish("error") + done, "gave up", passing},
-		"filtered":           {hi + finish("content_filter") + done, "content filter", fatal},
-		"too many calls":     {many.String() + done, "1024 calls", fatal},
-		"too much text":      {strings.Repeat(delta(`"content":"`+strings.Repeat("x", 1<<20)+`"`), 9) + done, "8 MiB", fatal},
-		"endless line":       {strings.Repeat("x", 33<<20), "too long", fatal},
+		"empty":                {"", "broke off", passing},
+		"no terminal marker":   {hi, "broke off", passing},
+		"half a frame":         {hi + `data: {"cho`, "broke off", passing},
+		"error before DONE":    {hi + finish("stop") + frame(`{"error":{"message":"busy `+key+`","code":null}}`) + done, "busy", passing},
+		"error as a string":    {frame(`{"error":"busy"}`), "busy", passing},
+		"error event":          {"event: error\n" + frame("busy"), "busy", passing},
+		"lasting error":        {frame(`{"error":{"message":"bad","code":400}}`), "bad", fatal},
+		"error field":          {hi + `error: {"code":400,"message":"exceeds the available context size"}` + "\n\n" + done, "context window", fatal},
+		"error object":         {hi + frame(`{"object":"error","message":"busy","code":500}`) + done, "busy", passing},
+		"bare error":           {hi + `{"error":{"message":"bad","code":400}}` + "\n\n" + done, "bad", fatal},
+		"bare error in a list": {hi + `[{"error":{"code":429}}]` + "\n\n" + done, "rate", passing},
+		"nothing but DONE":     {delta(`"role":"assistant","content":""`) + done, "broke off", passing},
+		"finish in error":      {hi + finish("error") + done, "gave up", passing},
+		"filtered":             {hi + finish("content_filter") + done, "content filter", fatal},
+		"too many calls":       {many.String() + done, "1024 calls", fatal},
+		"too much text":        {strings.Repeat(delta(`"content":"`+strings.Repeat("x", 1<<20)+`"`), 9) + done, "8 MiB", fatal},
+		"endless line":         {strings.Repeat("x", 33<<20), "too long", fatal},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := greet(t, modelAt(serve(t, streaming(test.stream))))
 			wantFailure(t, err, test.cause, test.kind)
 		})
+	}
+}
+
+func TestFinishReasons(t *testing.T) {
+	ending := func(reason string) (event.Reply, error) {
+		return greet(t, modelAt(serve(t, streaming(delta(`"content":"hi"`)+finish(reason)+done))))
+	}
+	for _, reason := range []string{"content_filter: PROHIBITED_CONTENT", "SAFETY"} {
+		_, err := ending(reason)
+		wantFailure(t, err, "content filter", fatal)
+	}
+	for _, reason := range []string{"function_call_filter: MALFORMED_FUNCTION_CALL", "abort", "Network_Error"} {
+		_, err := ending(reason)
+		wantFailure(t, err, reason, passing)
+	}
+	for reason, cut := range map[string]bool{"max_tokens": true, "LENGTH": true, "eos": false, "end_turn": false, "stop_sequence": false, "novel": false} {
+		if reply, err := ending(reason); err != nil || (reply.Cut == event.CutByMaxTokens) != cut {
+			t.Errorf("%s: got %+v, %v", reason, reply, err)
+		}
 	}
 }
 
