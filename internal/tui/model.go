@@ -233,7 +233,7 @@ func (m *model) quit() tea.Cmd {
 	m.closeSession()
 	m.thread.endReply()
 	for _, text := range m.drafts.unsent {
-		m.page.note(warning, "This draft's send had failed:\n"+text)
+		m.page.note(warning, "This draft was not sent:\n"+text)
 	}
 	m.drafts.unsent = nil
 	m.quitting, m.stale = true, false

@@ -23,18 +23,21 @@ type sheet struct {
 	words   string
 	printed bool
 	denying bool
+	// sent counts the answers and dismissals from here that were not refused.
+	sent int
 
-	fields []render.Field
-	values []string
-	field  int
+	fields           []render.Field
+	values, defaults []string
+	field            int
 }
 
 // syncQuestions keeps a sheet for each open question. When the one in focus
 // closes, the keys go back to the composer, and never on to the next.
 func (m *model) syncQuestions() {
-	for id := range m.sheets {
+	for id, s := range m.sheets {
 		if !slices.ContainsFunc(m.info.Questions, func(q event.Question) bool { return q.ID == id }) {
 			delete(m.sheets, id)
+			m.keepTyped(s)
 		}
 	}
 	if m.focus == onQuestion && m.sheets[m.asking] == nil {
@@ -57,6 +60,44 @@ func (m *model) syncQuestions() {
 	}
 }
 
+// keepTyped moves an answer whose question has closed to the composer. If it is
+// still being typed it displaces the draft, or its end would be sent alone.
+func (m *model) keepTyped(s *sheet) {
+	typed := s.typed()
+	if s.sent > 0 || strings.TrimSpace(typed) == "" {
+		return
+	}
+	m.page.add(paragraphs("  ", warning, "Too late to answer: the question has closed. What you typed is kept as a draft.", m.page.width)...)
+	d := &m.drafts
+	if m.focus != onQuestion || m.asking != s.ID {
+		d.unsent = append(d.unsent, typed)
+		return
+	}
+	if !m.composer.empty() {
+		d.unsent = slices.Insert(d.unsent, 0, m.composer.text())
+	}
+	m.composer.set(typed)
+}
+
+// typed returns the person's own words. A form's present field comes last.
+func (s *sheet) typed() string {
+	text := s.editor.text()
+	if _, clear := render.YesOrNo(text); clear && s.Kind == event.ApprovalQuestion && !s.denying {
+		return ""
+	}
+	if len(s.fields) == 0 {
+		return text
+	}
+	s.values[s.field] = text
+	var lines []string
+	for n := range s.fields {
+		if i := (s.field + 1 + n) % len(s.fields); s.values[i] != s.defaults[i] {
+			lines = append(lines, s.fields[i].Name+": "+s.values[i])
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 // fillDefaults starts each field at its default, as it would be typed.
 func (s *sheet) fillDefaults() {
 	var form struct {
@@ -77,6 +118,7 @@ func (s *sheet) fillDefaults() {
 			s.editor.set(word)
 		}
 	}
+	s.defaults = slices.Clone(s.values)
 }
 
 func (m *model) shownSheet() *sheet {
@@ -111,7 +153,7 @@ func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
 		}
 		return nil
 	case name == "ctrl+x":
-		return m.request(func(ctx context.Context, session *client.Session) error { return session.Dismiss(ctx, s.ID, "") }, nil)
+		return m.resolve(s, func(ctx context.Context, session *client.Session) error { return session.Dismiss(ctx, s.ID, "") })
 	case len(s.fields) > 0 && s.navigate(name):
 		return nil
 	case name != "enter":
@@ -121,7 +163,20 @@ func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
 	if m.notice = problem; answer == nil {
 		return nil
 	}
-	return m.request(func(ctx context.Context, session *client.Session) error { return session.Answer(ctx, s.ID, *answer) }, nil)
+	return m.resolve(s, func(ctx context.Context, session *client.Session) error { return session.Answer(ctx, s.ID, *answer) })
+}
+
+// resolve sends an answer or a dismissal. A refusal can come after the sheet has gone.
+func (m *model) resolve(s *sheet, do func(context.Context, *client.Session) error) tea.Cmd {
+	s.sent++
+	return m.request(do, func(err error) {
+		if err == nil {
+			return
+		}
+		if s.sent, m.notice = s.sent-1, err.Error(); m.sheets[s.ID] != s {
+			m.keepTyped(s)
+		}
+	})
 }
 
 // navigate moves among a form's fields or a field's choices, if key does that.
