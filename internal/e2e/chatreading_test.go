@@ -67,3 +67,10 @@ func TestChatNamesTheCallThatASubagentIsAt(t *testing.T) {
 	r.end("tool_calls")
 	term.shows(`subagent \S+~1 · step 1 · run_command make`)
 }
+
+func TestChatDropsOnlyTheMarksThatStyleText(t *testing.T) {
+	const kept = "src/**/test/**/*.go, **/a/** and x**2 + y**2 and ``a`b``"
+	term, _, r := working(t)
+	r.answer(kept + "\n\n    - echo `date` **a**\n\n- (**one**), `two`\n    - **three**:\n\n          `four`")
+	term.shows(regexp.QuoteMeta(kept), regexp.QuoteMeta("- echo `date` **a**"), `• \(one\), two\n +• three:`, "`four`")
+}

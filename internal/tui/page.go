@@ -94,6 +94,8 @@ var (
 	headingMark = regexp.MustCompile(`^#{1,6} +`)
 	itemMark    = regexp.MustCompile(`^( {0,12})([-*+]|\d{1,3}[.)]) +`)
 	spanMark    = regexp.MustCompile("`[^`]+`|\\*\\*[^*\\s](?:[^*]*[^*\\s])?\\*\\*")
+	// notBold knows a power or a glob by the character on each side of its stars.
+	notBold = regexp.MustCompile(`^[\w/.)\]\\]|[\w/]$|\*\*/.*/\*\*`)
 )
 
 // markdown styles a reply one line at a time, so that no row changes once it is
@@ -101,6 +103,8 @@ var (
 type markdown struct {
 	// fence opened the present block of code.
 	fence string
+	// indent is the column of the present list item's text. Code starts four further in.
+	indent int
 }
 
 func (md *markdown) rows(line string, width int) []string {
@@ -115,9 +119,11 @@ func (md *markdown) rows(line string, width int) []string {
 			return verbatim(margin, faint, line, width)
 		}
 	}
-	if md.fence != "" {
+	indent := len(line) - len(strings.TrimLeft(line, " "))
+	if md.fence != "" || indent >= md.indent+4 {
 		return verbatim(margin, code, line, width)
 	}
+	md.indent = min(md.indent, indent)
 	if mark := headingMark.FindString(line); mark != "" {
 		return wrap(margin, bold.Render(unmarked(line[len(mark):])), width)
 	}
@@ -125,13 +131,13 @@ func (md *markdown) rows(line string, width int) []string {
 		return wrap(margin+faint.Render("│ "), spans(quoted), width)
 	}
 	if mark := itemMark.FindStringSubmatch(line); mark != nil {
-		if len(mark[2]) == 1 {
+		if md.indent = len(mark[0]); len(mark[2]) == 1 {
 			mark[2] = "•"
 		}
 		bullet := margin + mark[1] + mark[2] + " "
-		indent := strings.Repeat(" ", ansi.StringWidth(bullet))
-		rows := wrap(indent, spans(line[len(mark[0]):]), width)
-		rows[0] = bullet + rows[0][len(indent):]
+		hang := strings.Repeat(" ", ansi.StringWidth(bullet))
+		rows := wrap(hang, spans(line[len(mark[0]):]), width)
+		rows[0] = bullet + rows[0][len(hang):]
 		return rows
 	}
 	return wrap(margin, spans(line), width)
@@ -149,12 +155,21 @@ func hangOf(line string) string {
 }
 
 func spans(line string) string {
-	return spanMark.ReplaceAllStringFunc(line, func(span string) string {
-		if span[0] == '`' {
-			return code.Render(span[1 : len(span)-1])
+	var out strings.Builder
+	done := 0
+	for _, at := range spanMark.FindAllStringIndex(line, -1) {
+		span := line[at[0]:at[1]]
+		before, after := line[max(at[0]-1, 0):at[0]], line[at[1]:min(at[1]+1, len(line))]
+		switch {
+		case span[0] == '`' && before != "`" && after != "`":
+			span = code.Render(span[1 : len(span)-1])
+		case span[0] == '*' && !notBold.MatchString(before+span+after):
+			span = bold.Render(unmarked(span[2 : len(span)-2]))
 		}
-		return bold.Render(unmarked(span[2 : len(span)-2]))
-	})
+		out.WriteString(line[done:at[0]] + span)
+		done = at[1]
+	}
+	return out.String() + line[done:]
 }
 
 // unmarked is for text that has one style as a whole.

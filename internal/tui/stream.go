@@ -67,7 +67,7 @@ func (s *stream) rowEnd(text string, width int) int {
 	}
 	after := 0 // the height with one more word
 	for at := strings.LastIndexByte(text, ' '); at > len(text)-4*width; at = strings.LastIndexByte(text[:at], ' ') {
-		height := len(s.rows(new(markdown), text[:at]))
+		height := len(s.rows(new(s.markdown), text[:at]))
 		if rest := spanMark.ReplaceAllString(text[:at], ""); height < after && !strings.Contains(rest, "`") && !strings.Contains(rest, "**") {
 			return at + 1
 		}
