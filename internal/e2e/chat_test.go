@@ -84,8 +84,7 @@ func TestChatSendsAPasteAsOneMessage(t *testing.T) {
 	term, m, r := working(t, "--session", "s")
 	long := strings.Repeat("a line\n", 12000)
 	for _, paste := range []string{"all:\r\n\tmake 世界\r\n", long} {
-		term.u.write("paste", paste)
-		term.tmux("load-buffer", filepath.Join(term.u.dir, "paste"), ";", "paste-buffer", "-p", "-r")
+		term.paste(paste)
 	}
 	term.shows(`❯ all:\n.*make 世界\n.*\[paste 1: 12001 lines\]`)
 	equal(t, len(asJSON[[]event.Receipt](term.u, "inbox", "s")), 0)
@@ -257,7 +256,7 @@ func TestChatKeepsEscapeCodesInert(t *testing.T) {
 	term.shows(`┃ title`)
 	term.u.ok("send", "s", "message "+raw)
 	term.press("C-o", "Right")
-	term.shows(`from the shell`, `reply `+shown, `┆ `+shown, `message `+shown, `title `+shown, `field`+shown, `❯ `+shown)
+	term.shows(`from the shell`, `reply `+shown, `┆ `+shown, `message `+shown, `title `+shown, `field`+shown, `❯ ‹\\x1b›\]2;owned`)
 	if title := term.tmux("display-message", "-p", "#{pane_title}"); strings.Contains(title, "owned") {
 		t.Errorf("the terminal's title is now %q", title)
 	}

@@ -17,7 +17,7 @@ import (
 	_ "github.com/steerway/steerway/internal/tui"
 )
 
-// terminal is a tmux server of its own, with one pane that runs the chat.
+// terminal is a tmux server of its own, with one pane that runs a command.
 type terminal struct {
 	t      *testing.T
 	u      user
@@ -27,19 +27,25 @@ type terminal struct {
 // chat opens the chat in a terminal of 100 by 30, below a line from the shell.
 func (u user) chat(args ...string) *terminal {
 	u.t.Helper()
+	term := u.onTerminal("chat", args...)
+	term.shows(`❯`)
+	return term
+}
+
+func (u user) onTerminal(command string, args ...string) *terminal {
+	u.t.Helper()
 	_, err := exec.LookPath("tmux")
 	requires(u.t, err, "install tmux to test the terminal")
 	dir := must(os.MkdirTemp("", "tmux")) // a socket's path must be short
 	term := &terminal{t: u.t, u: u, socket: filepath.Join(dir, "socket")}
 	const script = `echo from the shell; "$@"; echo "exit status $?"; exec cat`
 	pane := term.tmux(append([]string{"new-session", "-d", "-P", "-F", "#{pane_pid}", "-x", "100", "-y", "30", "-c", u.dir,
-		"sh", "-c", script, "sh", binary, "chat"}, args...)...)
+		"sh", "-c", script, "sh", binary, command}, args...)...)
 	u.t.Cleanup(func() {
 		_ = syscall.Kill(-must(strconv.Atoi(strings.TrimSpace(pane))), syscall.SIGKILL)
 		_ = exec.Command("tmux", "-S", term.socket, "kill-server").Run() // it may have ended with its pane
 		_ = os.RemoveAll(dir)
 	})
-	term.shows(`❯`)
 	return term
 }
 
@@ -62,6 +68,11 @@ func (term *terminal) write(text string, keys ...string) {
 	if len(keys) > 0 {
 		term.press(keys...)
 	}
+}
+
+func (term *terminal) paste(text string) {
+	term.u.write("paste", text)
+	term.tmux("load-buffer", filepath.Join(term.u.dir, "paste"), ";", "paste-buffer", "-p", "-r")
 }
 
 // text returns the scrollback and the screen.

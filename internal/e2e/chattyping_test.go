@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -32,4 +33,47 @@ func TestChatKeepsAnAnswerWhoseQuestionClosesElsewhere(t *testing.T) {
 			equal(t, m.next().last(), c.prefix+"Please do not delete it")
 		})
 	}
+}
+
+func TestChatEndsAPasteAtItsMarker(t *testing.T) {
+	term, m, _ := working(t)
+	for paste, want := range map[string]string{
+		"log \x1b]0;title cut\nsecond line":   "log \x1b]0;title cut\nsecond line",
+		"a \x1b[31mb\f\u2067 \x1b_ c \x1b[20": "a \x1b[31mb\f\u2067 \x1b_ c \x1b[20",
+		"caf\xe9 \x9d 世界\x00\x1b":             "café \u009d 世界\x00\x1b",
+	} {
+		term.paste(paste)
+		term.press("C-x")
+		equal(t, m.next().last(), want)
+	}
+}
+
+func TestChatKeepsALabelWhole(t *testing.T) {
+	term, m, _ := working(t)
+	long := strings.Repeat("a line\n", 300)
+	term.write("see ")
+	term.paste("gone" + long)
+	term.paste(long)
+	term.paste("gone" + long)
+	term.press("BSpace", "Left", "!", "Home", "Right", "Right", "Right", "Right", "DC", ":", "C-x")
+	equal(t, m.next().last(), "see :"+long+"!")
+}
+
+func TestChatEditChangesOnlyWhatIsTyped(t *testing.T) {
+	const text = "a\x1b[1m\r\nb\t␉\u2067\ufffd\\x1b"
+	term, m, r := working(t, "--session", "s")
+	term.u.ok("send", "s", text)
+	term.shows(`waits for`)
+	term.press("Up", "e", "!", "Enter")
+	term.shows(`! · waits for`)
+	r.answer("ok")
+	equal(t, m.next().last(), text+"!")
+}
+
+func TestChatSendsNoCommandAsText(t *testing.T) {
+	term, m, _ := working(t)
+	term.write("/now hello", "Tab", "C-t", "C-x")
+	term.shows(`Only enter runs a command`, `❯ /now hello`)
+	term.press("Enter")
+	equal(t, m.next().said(), []string{"begin", "hello"})
 }

@@ -30,9 +30,17 @@ var commandWord = regexp.MustCompile(`(?s)^/([A-Za-z]+)(?:\s+(.*))?$`)
 
 func (m *model) pressInComposer(key tea.KeyPressMsg) tea.Cmd {
 	text := m.composer.text()
+	words := commandWord.FindStringSubmatch(text)
+	send := func(mode event.Mode, urgent bool) tea.Cmd {
+		if words != nil {
+			m.notice = "Only enter runs a command. To send this as a message, start it with a space."
+			return nil
+		}
+		return m.send(event.Message{Text: text, Mode: mode, Urgent: urgent})
+	}
 	switch name := key.String(); name {
 	case "enter":
-		if words := commandWord.FindStringSubmatch(text); words != nil {
+		if words != nil {
 			return m.command(strings.ToLower(words[1]), words[2])
 		}
 		return m.send(event.Message{Text: text})
@@ -41,11 +49,11 @@ func (m *model) pressInComposer(key tea.KeyPressMsg) tea.Cmd {
 			m.composer.set("/" + found[0].name + " ")
 			return nil
 		}
-		return m.send(event.Message{Text: text, Mode: event.Followup})
+		return send(event.Followup, false)
 	case "ctrl+t":
-		return m.send(event.Message{Text: text, Mode: event.Inject})
+		return send(event.Inject, false)
 	case "ctrl+x":
-		return m.send(event.Message{Text: text, Mode: event.Steer, Urgent: true})
+		return send(event.Steer, true)
 	case "esc":
 		return m.stop()
 	case "ctrl+l":

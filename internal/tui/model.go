@@ -98,7 +98,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if m.editor() == nil {
 			m.focus = onComposer
 		}
-		m.editor().insert(msg.Content)
+		m.editor().insert(pasted(msg.Content))
 	case tea.KeyPressMsg:
 		if m.thread != nil && !m.quitting {
 			cmd = m.press(msg)

@@ -37,7 +37,7 @@ func Run(ctx context.Context, opts Options) (event.Session, error) {
 		profile = min(profile, colorprofile.ASCII)
 	}
 	m := newModel(work, opts, profile)
-	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithColorProfile(profile))
+	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithInput(&keyboard{File: os.Stdin}), tea.WithColorProfile(profile))
 	m.post = program.Send
 	opts.Log.program.Store(program)
 	defer context.AfterFunc(ctx, func() { program.Send(func() tea.Cmd { return m.quit() }) })()

@@ -34,10 +34,7 @@ func (m *model) View() tea.View {
 	}
 	view := tea.NewView(strings.Join(l.rows, "\n"))
 	if e := m.editor(); e != nil {
-		if view.Cursor = e.area.Cursor(); view.Cursor != nil {
-			view.Cursor.X += 2
-			view.Cursor.Y += l.inputRow
-		}
+		view.Cursor = e.cursor(l.inputRow)
 	}
 	return view
 }
@@ -100,11 +97,7 @@ func (m *model) inputRows() []string {
 	if m.focus == onComposer {
 		mark = modeStyles[m.enterMode()].Render("❯ ")
 	}
-	rows := strings.Split(e.area.View(), "\n")
-	for i, row := range rows {
-		rows[i], mark = mark+strings.TrimRight(row, " "), "  "
-	}
-	return rows
+	return e.rows(mark)
 }
 
 func (m *model) status() string {
