@@ -1,44 +1,18 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/tui"
 )
-
-// typeAhead is how long input is dropped after a question appears, so that what
-// was typed before it cannot answer it.
-const typeAhead = 150 * time.Millisecond
-
-// typedLines reads the terminal from the first question on. The end of input is
-// a nil, and a terminal can be read again after it.
-var typedLines = sync.OnceValue(func() <-chan *string {
-	lines := make(chan *string)
-	go func() {
-		defer close(lines)
-		for in := bufio.NewReader(os.Stdin); isTerminal(os.Stdin); {
-			if line, err := in.ReadString('\n'); err == nil {
-				lines <- new(strings.TrimSpace(line))
-			} else if errors.Is(err, io.EOF) {
-				lines <- nil
-			} else {
-				return
-			}
-		}
-	}()
-	return lines
-})
 
 // askOnTerminal puts a question, open as of seq, to the person at the terminal
 // until it is closed, here or elsewhere. It returns io.EOF if they end the input.
@@ -56,10 +30,15 @@ func askOnTerminal(ctx context.Context, session *client.Session, q event.Questio
 		}
 	}()
 	fmt.Fprintln(os.Stderr, render.Question(q, session.ID()))
-	dropTypeAhead()
 	for {
-		answer, err := readAnswer(open, q)
+		var answer *event.Answer
+		err := tui.Prompt(open, func(read tui.ReadLine) (err error) {
+			answer, err = readAnswer(read, q)
+			return err
+		})
 		switch {
+		case errors.Is(err, tui.ErrInterrupted):
+			return raiseInterrupt(ctx)
 		case err != nil && open.Err() != nil:
 			return ctx.Err()
 		case err != nil:
@@ -81,67 +60,52 @@ func askOnTerminal(ctx context.Context, session *client.Session, q event.Questio
 	}
 }
 
-func dropTypeAhead() {
-	for settled := time.After(typeAhead); ; {
-		select {
-		case <-settled:
-			return
-		case <-typedLines():
-		}
+// raiseInterrupt does what Ctrl-C does outside a prompt, and waits for that to end
+// ctx. Windows cannot, so there it ends the input.
+func raiseInterrupt(ctx context.Context) error {
+	if self, err := os.FindProcess(os.Getpid()); err != nil || self.Signal(os.Interrupt) != nil {
+		return io.EOF
 	}
-}
-
-func readLine(ctx context.Context, prompt string) (string, error) {
-	fmt.Fprint(os.Stderr, prompt)
-	err := io.EOF
-	select {
-	case line := <-typedLines():
-		if line != nil {
-			return *line, nil
-		}
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	fmt.Fprintln(os.Stderr)
-	return "", err
+	<-ctx.Done()
+	return ctx.Err()
 }
 
 // readAnswer returns nil for a dismissal.
-func readAnswer(ctx context.Context, q event.Question) (*event.Answer, error) {
+func readAnswer(read tui.ReadLine, q event.Question) (*event.Answer, error) {
 	if q.Kind == event.TextQuestion {
-		text, err := readLine(ctx, "Your answer (Enter alone dismisses it): ")
+		text, err := read("Your answer (Enter alone dismisses it):")
 		if text == "" {
 			return nil, err
 		}
 		return &event.Answer{Text: text}, nil
 	}
 	if q.Kind == event.FormQuestion {
-		return readForm(ctx, q)
+		return readForm(read, q)
 	}
-	approve, err := readYes(ctx, "Allow it? [y/n] ")
+	approve, err := readYes(read, "Allow it? [y/n]")
 	answer := &event.Answer{Approve: &approve}
 	if err == nil && !approve {
-		answer.Reason, err = readLine(ctx, "Why not? (optional) ")
+		answer.Reason, err = read("Why not? (optional)")
 	}
 	return answer, err
 }
 
-func readYes(ctx context.Context, prompt string) (bool, error) {
+func readYes(read tui.ReadLine, prompt string) (bool, error) {
 	for {
-		line, err := readLine(ctx, prompt)
+		line, err := read(prompt)
 		if yes, clear := render.YesOrNo(line); clear || err != nil {
 			return yes, err
 		}
 	}
 }
 
-func readForm(ctx context.Context, q event.Question) (*event.Answer, error) {
-	if fill, err := readYes(ctx, "Fill it in? No dismisses it. [y/n] "); !fill {
+func readForm(read tui.ReadLine, q event.Question) (*event.Answer, error) {
+	if fill, err := readYes(read, "Fill it in? No dismisses it. [y/n]"); !fill {
 		return nil, err
 	}
 	values := map[string]any{}
 	for _, field := range render.Fields(q.Schema) {
-		line, err := readLine(ctx, "  "+field.String()+": ")
+		line, err := read("  " + field.String() + ":")
 		if err != nil {
 			return nil, err
 		}
