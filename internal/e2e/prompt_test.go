@@ -29,8 +29,8 @@ func TestPromptTakesAWholeAnswer(t *testing.T) {
 	r.call("ask_human", `{"question":"Well?"}`)
 	term.shows(`Your answer`)
 	long := strings.Repeat("word ", 1200)
-	term.paste("one\ntwo\n" + long)
-	term.press("a", "c", "Left", "b", "Enter")
+	term.paste("one\ntwo\n")
+	term.write(long+"ac", "Left", "b", "Enter")
 	answer := strings.ReplaceAll(m.next().texts("tool")[0], `\n`, "\n")
 	contains(t, answer, "one\ntwo\n"+long+"abc")
 }

@@ -20,6 +20,9 @@ const (
 	typeAhead = 150 * time.Millisecond
 	// replyWait bounds the wait for a terminal that answers no queries.
 	replyWait = 2 * time.Second
+	// burst is how long characters are gathered, since the editor takes time in
+	// proportion to its text for each change.
+	burst = 10 * time.Millisecond
 )
 
 // ErrInterrupted stands for Ctrl-C, which raises no signal during a [Prompt].
@@ -64,6 +67,9 @@ type prompt struct {
 	entered []string
 	ended   bool
 	err     error
+	// gathered is typed, but not yet in the editor or in view.
+	gathered string
+	view     tea.View
 }
 
 // Init asks where the cursor is: the reply comes behind all earlier typing.
@@ -77,6 +83,17 @@ func (p *prompt) Init() tea.Cmd {
 func (p *prompt) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	if p.ended {
 		return p, nil
+	}
+	if key, is := msg.(tea.KeyPressMsg); is && key.Text != "" && p.label != "" {
+		if p.gathered == "" {
+			cmd = tea.Tick(burst, func(now time.Time) tea.Msg { return now })
+		}
+		p.gathered += key.Text
+		return p, cmd
+	}
+	if p.gathered != "" {
+		p.editor.insert(p.gathered)
+		p.gathered = ""
 	}
 	switch msg := msg.(type) {
 	case func() tea.Cmd:
@@ -140,11 +157,13 @@ func (p *prompt) end(err error) tea.Cmd {
 func (p *prompt) View() tea.View {
 	if p.label == "" {
 		return tea.NewView("")
+	} else if p.gathered != "" {
+		return p.view
 	}
 	above := paragraphs("", plain, strings.Join(slices.Concat(p.entered, []string{p.label}), "\n"), p.width)
 	input := p.editor.rows("❯ ")
 	above = above[min(max(len(above)+len(input)-p.height+1, 0), len(above)):]
-	view := tea.NewView(strings.Join(slices.Concat(above, input), "\n"))
-	view.Cursor = p.editor.cursor(len(above))
-	return view
+	p.view = tea.NewView(strings.Join(slices.Concat(above, input), "\n"))
+	p.view.Cursor = p.editor.cursor(len(above))
+	return p.view
 }
