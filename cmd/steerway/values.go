@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/steerway/steerway/internal/config"
 )
 
 // valueReaders read flags' values as people type them.
@@ -50,7 +52,7 @@ func parsePath(path string) (string, error) {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(tidy(text))
+	d, err := config.ParseDuration(text)
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a time; give one with its unit, such as 10s or 2m", text)
 	}

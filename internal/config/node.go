@@ -146,9 +146,14 @@ func number(into *int, most int) reader {
 	}
 }
 
+// ParseDuration reads a time as people write it: in any letter case, and with spaces.
+func ParseDuration(text string) (time.Duration, error) {
+	return time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+}
+
 func duration(into *time.Duration) reader {
 	return func(n node) (err error) {
-		*into, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(n.Value, " ", "")))
+		*into, err = ParseDuration(n.Value)
 		if err != nil || *into <= 0 {
 			return n.errorf("%s must be a time above zero with its unit, such as 90s, 10m or 1h", n.what)
 		}
