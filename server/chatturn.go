@@ -94,7 +94,7 @@ func awaitRest(ctx context.Context, x *exchange, turn int) error {
 	for query := (event.TranscriptQuery{}); ; {
 		page, err := x.session.Transcript(ctx, query)
 		for _, entry := range slices.Backward(page.Entries) {
-			if entry.Message != "" && entry.Turn == turn && entry.Role == event.UserRole {
+			if entry.Turn == turn && entry.Role == event.UserRole {
 				_, err := x.session.Wait(ctx, entry.Message, event.UntilDone)
 				return err
 			}
