@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"internal/engine", "internal/compaction"},
 	{"store"},
 	{"internal/machine", "internal/history"},
-	{"event", "internal/version"},
+	{"event", "internal/version", "internal/plainjson"},
 }
 
 func layerOf(t *testing.T, pkg string) int {

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/plainjson"
 )
 
 // Tool is something that a model can call. [NewTool] makes one from a typed
@@ -81,11 +81,7 @@ func NewTool[In, Out any](name, description string, effect event.Effect, run fun
 			} else if err != nil {
 				return "", err
 			}
-			var text strings.Builder
-			encoder := json.NewEncoder(&text)
-			encoder.SetEscapeHTML(false)
-			err = encoder.Encode(out)
-			return strings.TrimSuffix(text.String(), "\n"), err
+			return plainjson.Text(out)
 		},
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/plainjson"
 )
 
 const (
@@ -182,9 +183,7 @@ func (c *Client) build(ctx context.Context, req request) (*http.Request, error) 
 	}
 	var body bytes.Buffer
 	if req.body != nil {
-		enc := json.NewEncoder(&body)
-		enc.SetEscapeHTML(false)
-		if err := enc.Encode(req.body); err != nil {
+		if err := plainjson.Write(&body, req.body); err != nil {
 			return nil, event.ErrInvalid.Errorf("the request cannot be written as JSON: %v", err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/plainjson"
 )
 
 // lastWrite is how long an ending stream waits for a reader that is behind.
@@ -96,7 +97,7 @@ type stream struct {
 
 func (s *stream) frame(head string, data any) error {
 	frame := bytes.NewBufferString(head + "data: ")
-	if err := encode(frame, data); err != nil {
+	if err := plainjson.Write(frame, data); err != nil {
 		return err
 	}
 	frame.WriteByte('\n')

@@ -3,13 +3,13 @@ package server
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/internal/plainjson"
 )
 
 const writePiece = 64 << 10
@@ -48,18 +48,11 @@ func (x *exchange) json(status int, contentType string, value any) error {
 		return err
 	}
 	var body bytes.Buffer
-	if err := encode(&body, value); err != nil {
+	if err := plainjson.Write(&body, value); err != nil {
 		return err
 	}
 	x.send(status, contentType, body.Bytes())
 	return nil
-}
-
-// encode writes value as one line. Escaping HTML would change raw tool inputs.
-func encode(to *bytes.Buffer, value any) error {
-	enc := json.NewEncoder(to)
-	enc.SetEscapeHTML(false)
-	return enc.Encode(value)
 }
 
 func (x *exchange) send(status int, contentType string, body []byte) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mattn/go-isatty"
+
+	"github.com/steerway/steerway/internal/plainjson"
 )
 
 // maxInput bounds what is read for one message. The server sets the real limit.
@@ -19,11 +20,7 @@ const maxInput = 256 << 20
 func isTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
 
 // printJSON writes one line.
-func printJSON(value any) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
+func printJSON(value any) error { return plainjson.Write(os.Stdout, value) }
 
 // messageText joins the words of a command line. A last "-" is standard input,
 // which follows any others as a paragraph of its own.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -14,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/plainjson"
 	"github.com/steerway/steerway/internal/words"
 )
 
@@ -114,7 +114,6 @@ func (h handler) begin(ctx context.Context, m *a2a.Message) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The message may repeat another sender's.
 	return t, h.needForTask(t, event.ScopeRead)
 }
 
@@ -217,9 +216,6 @@ func readPart(part *a2a.Part) (_ event.Part, ok bool) {
 }
 
 func jsonText(value any) string {
-	var text strings.Builder
-	enc := json.NewEncoder(&text)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(value) // it was read from JSON
-	return strings.TrimSpace(text.String())
+	text, _ := plainjson.Text(value) // it was read from JSON
+	return text
 }
