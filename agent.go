@@ -27,7 +27,8 @@ type Agent struct {
 	// stop or a shutdown.
 	MoreInstructions func(ctx context.Context, session string, settings event.Settings) (string, error)
 	Tools            []Tool
-	// Hooks judge each batch of messages before it is claimed, in order.
+	// Hooks judge each batch of messages before it is claimed, in order. A subagent's
+	// copy of a steer passes the hooks of the agent that it was sent to, then its own.
 	Hooks []Hook
 	// Loop replaces the built-in loop; a Model is then only used to compact.
 	// It is called whenever a turn needs a worker, and calls [Turn.Next] until
@@ -45,6 +46,9 @@ type Agent struct {
 
 	// Gate is which calls may not start while a steer is unread.
 	Gate Gate
+	// CutOnSteer, unless it points to false, ends a reply half a second after a steer
+	// if the model has begun a call that the gate will skip.
+	CutOnSteer *bool
 	// AutoApprove runs calls without the approval that their tools ask for.
 	AutoApprove bool
 	// ContinueOnFailure lets pending messages run after a turn that failed, was
@@ -59,10 +63,10 @@ type Agent struct {
 // Gate is which calls an unread steer keeps from starting.
 type Gate string
 
-// The settings of the gate. An empty one means GateIrreversible.
+// The settings of the gate. An empty one means GateWrite.
 const (
-	GateIrreversible Gate = "irreversible" // irreversible and idempotent calls
 	GateWrite        Gate = "write"        // every call but a read
+	GateIrreversible Gate = "irreversible" // irreversible and idempotent calls
 	GateOff          Gate = "off"
 )
 
@@ -127,7 +131,7 @@ func (rt *Runtime) addAgents(agents []Agent) (own, external []string, err error)
 }
 
 func newAgent(given Agent, limits Limits) (*agent, error) {
-	gated, validGate := gatedEffects[cmp.Or(given.Gate, GateIrreversible)]
+	gated, validGate := gatedEffects[cmp.Or(given.Gate, GateWrite)]
 	switch {
 	case !namePattern.MatchString(given.Name):
 		return nil, errors.New(`a name has 1 to 64 letters, digits, "_" and "-"`)
@@ -142,10 +146,11 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 	case slices.ContainsFunc(given.Hooks, func(hook Hook) bool { return hook == nil }):
 		return nil, errors.New("one of its Hooks is nil")
 	case !validGate:
-		return nil, fmt.Errorf("%q is not a gate: use irreversible, write or off", given.Gate)
+		return nil, fmt.Errorf("%q is not a gate: use write, irreversible or off", given.Gate)
 	}
 	a := &agent{Agent: given, tools: map[string]Tool{}, policy: machine.Policy{
 		Agent: given.Name, Gated: gated, AutoApprove: given.AutoApprove, ContinueOnFailure: given.ContinueOnFailure,
+		CutOnSteer: *cmp.Or(given.CutOnSteer, new(true)), HasHooks: len(given.Hooks) > 0,
 		SteerAdvisory:  *cmp.Or(given.SteerAdvisory, new(machine.SteerAdvisory)),
 		InjectAdvisory: *cmp.Or(given.InjectAdvisory, new(machine.InjectAdvisory)),
 		MaxPending:     limits.Pending, MaxSteps: limits.Steps, MaxDepth: limits.Depth,

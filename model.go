@@ -43,10 +43,27 @@ type ToolSpec struct {
 }
 
 // Chunk is a piece of a reply. An empty one only shows that the model is still
-// at work, such as on a call's input.
+// at work.
 type Chunk struct {
 	Text      string
 	Reasoning string
+	// Call is a piece of a call. Watchers see it, and it lets a steer cut a reply
+	// whose remaining calls would be skipped anyway.
+	Call *CallChunk
+}
+
+// CallChunk is a piece of a call that the model is writing. Emit the first as soon
+// as the tool is known.
+type CallChunk struct {
+	// Index is the call's place in the reply's Calls, from 0.
+	Index int
+	// ID and Tool are needed only once for each call.
+	ID   string
+	Tool string
+	// Input is the next piece of the call's JSON.
+	Input string
+	// Effect is for a loop whose tools are not the agent's. It goes with Tool.
+	Effect event.Effect
 }
 
 // ErrOverflow is what a model's error wraps when the request does not fit its

@@ -23,6 +23,9 @@ type Tool struct {
 	// Approval says whether a person must approve a call before it starts. Nil
 	// means never. See [Always] and [When].
 	Approval func(Proposal) bool
+	// OffersAlways lets the person who approves a call also approve later calls with
+	// the same input. Set it only if the same input means the same risk.
+	OffersAlways bool
 	// Detachable lets an urgent steer move the turn on while a call still runs.
 	// Its result then reaches the model later. A detached call cannot ask or
 	// delegate, and after a crash it is unknown whatever its effect.

@@ -7,6 +7,8 @@ type SessionCreated struct {
 	Settings
 	// Parent is the session that delegated to this one.
 	Parent string `json:"parent,omitempty"`
+	// Call is the parent's call whose work this session does.
+	Call string `json:"call,omitempty"`
 }
 
 // SessionUpdated replaces all of the session's settings.
@@ -42,18 +44,23 @@ type InboxAccepted struct {
 	Defaulted bool `json:"defaulted,omitempty"`
 	// Stop is the ID of the stop that carried the message.
 	Stop string `json:"stop,omitempty"`
+	Origin
 }
 
 // InboxReworded replaces what a pending message says.
 type InboxReworded struct {
 	ID string `json:"id"`
 	Content
+	// Editor is who changed it.
+	Editor string `json:"editor,omitempty"`
 }
 
 // InboxPlaced gives a pending message another placement.
 type InboxPlaced struct {
 	ID string `json:"id"`
 	Placement
+	// Editor is who changed it.
+	Editor string `json:"editor,omitempty"`
 }
 
 // InboxMoved puts a follow-up ahead of the one named Before, or at the end.
@@ -96,6 +103,16 @@ type InboxDelivered struct {
 	Accepted time.Time `json:"accepted"`
 	// Notices go to the model just before the message, each in its own part.
 	Notices []string `json:"notices,omitempty"`
+	Origin
+}
+
+// InboxRelayed says that a subagent has read its copy of a steer. It is in the log
+// of the session that the steer was sent to.
+type InboxRelayed struct {
+	ID string `json:"id"`
+	// Copies lists every copy that has been read, this one last. Some may be of
+	// an earlier wording.
+	Copies []MessageRef `json:"copies"`
 }
 
 // StopRequested records a stop. Other events of its commit carry it out.
@@ -158,8 +175,22 @@ type LeaseEnded struct {
 type StepStarted struct {
 	Turn int `json:"turn"`
 	Step int `json:"step"`
-	// Notice asks the model to continue, where history would end on its words.
+	// Notice tells the model what became of its last reply, such as that it was
+	// cut short.
 	Notice string `json:"notice,omitempty"`
+}
+
+// StepGated says that the reply being streamed has begun a call to which the gate
+// applies. From then on, an unread steer cuts the reply.
+type StepGated struct {
+	Turn int `json:"turn"`
+	Step int `json:"step"`
+}
+
+// StepCutting asks for the reply being streamed to end now, for an unread steer.
+type StepCutting struct {
+	Turn int `json:"turn"`
+	Step int `json:"step"`
 }
 
 // StepReplied records the model's reply.
@@ -183,6 +214,10 @@ type StepFailed struct {
 // CallStarted lets a call run: its tool is called once this is on disk.
 type CallStarted struct {
 	Call string `json:"call"`
+	// Approval is the ID of the standing approval that lets it run, if one does.
+	// Reason is what the person who gave that approval said.
+	Approval string `json:"approval,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // CallRequeued says that a call whose lease ended will be started again.
@@ -210,6 +245,8 @@ type CallDetached struct {
 // CallCancelling asks one running call to stop.
 type CallCancelling struct {
 	Call string `json:"call"`
+	// ByModel says that the session's own model asked for this, and not a person.
+	ByModel bool `json:"by_model,omitempty"`
 }
 
 // CallFinished gives a call its one result.
@@ -220,8 +257,8 @@ type CallFinished struct {
 	Step   int        `json:"step"`
 	Status CallStatus `json:"status"`
 	Check  bool       `json:"check,omitempty"`
-	// Note is the runtime's word on any status but completed; the model reads
-	// it ahead of Output.
+	// Note explains any status but completed, and quotes the reason that came
+	// with an approval. The model reads it ahead of Output.
 	Note   string `json:"note,omitempty"`
 	Output string `json:"output,omitempty"`
 	// Shown, unless 0, is how many bytes of Output the model gets: half from its
@@ -232,6 +269,11 @@ type CallFinished struct {
 	// Calls and Usage are those of the subagent, for a delegation.
 	Calls []CallReport `json:"calls,omitempty"`
 	Usage Usage        `json:"usage,omitzero"`
+	// Remarks are what people said to the subagent. The model reads them after
+	// Output.
+	Remarks []Remark `json:"remarks,omitempty"`
+	// Cancelled lists the messages that the subagent had not read when it ended.
+	Cancelled []string `json:"cancelled,omitempty"`
 }
 
 // QuestionOpened asks a person. It is in the log of the session that asks and
@@ -245,9 +287,22 @@ type QuestionClosed struct {
 	ID         string     `json:"id"`
 	Resolution Resolution `json:"resolution"`
 	Answer
-	// Ancestors holds the seq of each ancestor at this moment, the parent's
-	// first. It tells which of their steers are older than the answer.
+	// Ancestors is only in logs of format 1. It holds the seq of each ancestor at
+	// this moment, the parent's first.
 	Ancestors []int64 `json:"ancestors,omitempty"`
+	// Skipped says that the call was approved and does not run, because of a steer
+	// that the approver had not seen.
+	Skipped bool `json:"skipped,omitempty"`
+}
+
+// ApprovalGranted adds a standing approval to the session.
+type ApprovalGranted struct {
+	Approval
+}
+
+// ApprovalCleared ends standing approvals.
+type ApprovalCleared struct {
+	IDs []string `json:"ids"`
 }
 
 // CompactionRequested asks for a compaction at the next boundary, or at once if
@@ -268,6 +323,9 @@ type CompactionFinished struct {
 	// Tokens is an estimate of the size of history afterwards.
 	Tokens int   `json:"tokens"`
 	Usage  Usage `json:"usage"`
+	// Notice follows the summary, and lists the calls and subagents that have not
+	// ended.
+	Notice string `json:"notice,omitempty"`
 }
 
 // Quote is the text of an earlier message.
@@ -288,29 +346,7 @@ type CompactionFailed struct {
 
 // HistoryRedacted puts Text in place of a delivered message in later requests.
 type HistoryRedacted struct {
+	// ID is "SESSION/ID" for a subagent's message that a [Remark] quotes.
 	ID   string `json:"id"`
 	Text string `json:"text"`
-}
-
-// DeltaKind is what a delta adds to.
-type DeltaKind string
-
-// The kinds of delta.
-const (
-	TextDelta      DeltaKind = "text"
-	ReasoningDelta DeltaKind = "reasoning"
-	OutputDelta    DeltaKind = "output"
-)
-
-// Delta is a live piece of a reply or of a call's output. It is not stored and
-// has no seq: the StepReplied or CallFinished that follows has the whole.
-type Delta struct {
-	Kind DeltaKind `json:"kind"`
-	Turn int       `json:"turn"`
-	Step int       `json:"step"`
-	Call string    `json:"call,omitempty"`
-	// Offset is where Text belongs, in bytes of UTF-8. A listener that joins
-	// late first gets the text so far, and may miss the start of long output.
-	Offset int    `json:"offset"`
-	Text   string `json:"text"`
 }

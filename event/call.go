@@ -10,7 +10,8 @@ const (
 	// Read changes nothing. Neighbouring reads run side by side, and one that
 	// a crash cut short runs again.
 	Read Effect = "read"
-	// Write is local and can be repaired.
+	// Write is local and can be repaired. By default it does not start over an
+	// unread steer.
 	Write Effect = "write"
 	// Idempotent is final, but safe to repeat under the same key, as it is
 	// after a crash. It never starts over an unread steer.
@@ -36,6 +37,9 @@ type Call struct {
 	Approval bool `json:"approval,omitempty"`
 	// Detachable says that an urgent steer need not wait for it to end.
 	Detachable bool `json:"detachable,omitempty"`
+	// OffersAlways lets the person who approves it also approve later calls with
+	// the same input.
+	OffersAlways bool `json:"offers_always,omitempty"`
 }
 
 // CallStatus is what became of a call.
@@ -50,7 +54,7 @@ const (
 	CallUnknown     CallStatus = "unknown"     // it began and no result was recorded
 	CallSkipped     CallStatus = "skipped"     // a steer or a denial kept it from starting
 	CallDenied      CallStatus = "denied"      // a person refused it
-	CallCancelled   CallStatus = "cancelled"   // a person cancelled this one call
+	CallCancelled   CallStatus = "cancelled"   // a person or the model cancelled this one call
 )
 
 // The statuses of a call in a turn that is still open.
@@ -70,6 +74,21 @@ type CallReport struct {
 	// Session and Calls are those of the subagent, for a delegation.
 	Session string       `json:"session,omitempty"`
 	Calls   []CallReport `json:"calls,omitempty"`
+	// Cancelled lists the messages that the subagent had not read when it ended.
+	Cancelled []string `json:"cancelled,omitempty"`
+}
+
+// Remark is something that a person said to a subagent, as its lead is told.
+type Remark struct {
+	// Session is the subagent, or one below it.
+	Session string `json:"session"`
+	// Message is the ID of a message. Tool is set instead for an answer to a call's
+	// question, and Approve as well for the reason of an approval or a denial.
+	Message string `json:"message,omitempty"`
+	Tool    string `json:"tool,omitempty"`
+	Approve *bool  `json:"approve,omitempty"`
+	Sender  string `json:"sender,omitempty"`
+	Text    string `json:"text"`
 }
 
 // Delegation is a call whose work a child session does.

@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// Event is one entry of a session's log, or a [Delta]. In JSON, the fields of
+// Event is one entry of a session's log, a [Delta] or a [CallDelta]. In JSON, the fields of
 // the body stand beside "seq", "type" and "time".
 type Event struct {
 	// Seq counts from 1, with no gaps. It is 0 for a delta.

@@ -94,6 +94,33 @@ type Message struct {
 	Create *bool `json:"create,omitempty"`
 }
 
+// MessageRef names a message of some session.
+type MessageRef struct {
+	Session string `json:"session"`
+	ID      string `json:"id"`
+}
+
+// Author is who wrote a message, if no person did.
+type Author string
+
+// The authors other than a person.
+const (
+	// AuthorLead is the model of a session above, steering its subagent.
+	AuthorLead Author = "lead"
+	// AuthorRuntime is Steerway, telling a subagent that a steer which it has read
+	// no longer stands.
+	AuthorRuntime Author = "runtime"
+)
+
+// Origin says where a subagent's message came from. It is empty for a message
+// that was sent to the session itself.
+type Origin struct {
+	// Original is the steer, sent to a session above, that this message copies or
+	// takes back. Such a message follows its original, and cannot be changed itself.
+	Original *MessageRef `json:"original,omitempty"`
+	Author   Author      `json:"author,omitempty"`
+}
+
 // Edit changes a pending message. Nil and empty fields change nothing.
 type Edit struct {
 	// Text rewords the message. Its images stay.
@@ -108,6 +135,9 @@ type Edit struct {
 	// Before moves a follow-up ahead of the one with this ID, or to the end if
 	// it points to an empty string.
 	Before *string `json:"before,omitempty"`
+	// Sender is who makes the change. Their own later approvals count the message
+	// as seen.
+	Sender string `json:"sender,omitempty"`
 }
 
 // MessageState is how far a message has come.
@@ -148,6 +178,9 @@ type Receipt struct {
 	Content
 	Sender string       `json:"sender,omitempty"`
 	State  MessageState `json:"state"`
+	Origin
+	// RelayedTo lists the subagents that have read a steer as it is now worded.
+	RelayedTo []string `json:"relayed_to,omitempty"`
 
 	// While it is pending:
 	Queue     Queue     `json:"queue,omitempty"`

@@ -23,7 +23,7 @@ type Settings struct {
 	Title string `json:"title,omitempty"`
 	// Metadata is for tools. The model never sees it.
 	Metadata map[string]string `json:"metadata,omitempty"`
-	// Instructions add to the agent's.
+	// Instructions add to the agent's. Subagents have those of their root session.
 	Instructions string `json:"instructions,omitempty"`
 	// Workspace is the folder that workspace tools use: absolute, or relative
 	// to their own.
@@ -75,6 +75,8 @@ type Session struct {
 	Questions []Question `json:"questions"`
 	// Delegations are those of the open turn.
 	Delegations []Delegation `json:"delegations"`
+	// Approvals are the standing ones that were given in this session.
+	Approvals []Approval `json:"approvals,omitempty"`
 
 	// Created is set on the reply to the request that made the session.
 	Created bool `json:"-"`
@@ -136,6 +138,7 @@ type Entry struct {
 	Message string `json:"message,omitempty"`
 	Mode    Mode   `json:"mode,omitempty"`
 	Sender  string `json:"sender,omitempty"`
+	Origin
 
 	// For the assistant:
 	Reasoning string          `json:"reasoning,omitempty"`

@@ -23,13 +23,15 @@ func (o Outcome) MarshalJSON() ([]byte, error) {
 	return json.Marshal(string(o))
 }
 
-// Cut is why a reply ended early. The calls of such a reply never run.
+// Cut is why a reply ended early. Such a reply loses its calls, except that
+// CutBySteer keeps the whole ones ahead of the first that the gate would skip.
 type Cut string
 
 // What can cut a reply.
 const (
 	CutByStop      Cut = "stop"
 	CutByUrgent    Cut = "urgent"
+	CutBySteer     Cut = "steer"
 	CutByMaxTokens Cut = "max_tokens"
 	CutByError     Cut = "error" // the stream broke; the request is made again after a wait
 )
@@ -51,6 +53,8 @@ type Reply struct {
 	// requests, such as signed reasoning. A cut reply loses it.
 	Raw json.RawMessage `json:"raw,omitempty"`
 	Cut Cut             `json:"cut,omitempty"`
+	// Begun names the tool of each call that a steer cut off, in order.
+	Begun []string `json:"begun,omitempty"`
 }
 
 // Turn is one unit of a session's work.
@@ -59,8 +63,11 @@ type Turn struct {
 	Outcome Outcome `json:"outcome"`
 	// Reason says why it failed.
 	Reason string `json:"reason,omitempty"`
-	// Text is the last thing that the model said in it.
-	Text  string       `json:"text"`
+	// Text is the turn's answer: every whole reply that asked for no call, with a
+	// blank line between them. If there is none, it is the last reply with text.
+	Text string `json:"text"`
+	// Last is the last of those replies alone.
+	Last  string       `json:"last"`
 	Calls []CallReport `json:"calls"`
 	// Usage includes that of subagents and compactions.
 	Usage Usage `json:"usage"`

@@ -5,17 +5,17 @@ func Bodies() []Body {
 	return []Body{
 		&SessionCreated{}, &SessionUpdated{}, &SessionPaused{}, &SessionResumed{}, &SessionClosed{},
 		&InboxAccepted{}, &InboxReworded{}, &InboxPlaced{}, &InboxMoved{}, &InboxHeld{},
-		&InboxReleased{}, &InboxCancelled{}, &InboxRejected{}, &InboxDelivered{},
+		&InboxReleased{}, &InboxCancelled{}, &InboxRejected{}, &InboxDelivered{}, &InboxRelayed{},
 		&StopRequested{},
 		&TurnStarted{}, &TurnStopping{}, &TurnEnded{},
 		&LeaseTaken{}, &LeaseEnded{},
-		&StepStarted{}, &StepReplied{}, &StepFailed{},
+		&StepStarted{}, &StepGated{}, &StepCutting{}, &StepReplied{}, &StepFailed{},
 		&CallStarted{}, &CallRequeued{}, &CallDelegated{}, &CallDetached{}, &CallCancelling{},
 		&CallFinished{},
-		&QuestionOpened{}, &QuestionClosed{},
+		&QuestionOpened{}, &QuestionClosed{}, &ApprovalGranted{}, &ApprovalCleared{},
 		&CompactionRequested{}, &CompactionStarted{}, &CompactionFinished{}, &CompactionFailed{},
 		&HistoryRedacted{},
-		&Delta{},
+		&Delta{}, &CallDelta{},
 	}
 }
 
@@ -62,6 +62,9 @@ func (*InboxRejected) Type() string { return "inbox.rejected" }
 func (*InboxDelivered) Type() string { return "inbox.delivered" }
 
 // Type implements [Body].
+func (*InboxRelayed) Type() string { return "inbox.relayed" }
+
+// Type implements [Body].
 func (*StopRequested) Type() string { return "stop.requested" }
 
 // Type implements [Body].
@@ -81,6 +84,12 @@ func (*LeaseEnded) Type() string { return "lease.ended" }
 
 // Type implements [Body].
 func (*StepStarted) Type() string { return "step.started" }
+
+// Type implements [Body].
+func (*StepGated) Type() string { return "step.gated" }
+
+// Type implements [Body].
+func (*StepCutting) Type() string { return "step.cutting" }
 
 // Type implements [Body].
 func (*StepReplied) Type() string { return "step.replied" }
@@ -113,6 +122,12 @@ func (*QuestionOpened) Type() string { return "question.opened" }
 func (*QuestionClosed) Type() string { return "question.closed" }
 
 // Type implements [Body].
+func (*ApprovalGranted) Type() string { return "approval.granted" }
+
+// Type implements [Body].
+func (*ApprovalCleared) Type() string { return "approval.cleared" }
+
+// Type implements [Body].
 func (*CompactionRequested) Type() string { return "compaction.requested" }
 
 // Type implements [Body].
@@ -129,3 +144,6 @@ func (*HistoryRedacted) Type() string { return "history.redacted" }
 
 // Type implements [Body].
 func (*Delta) Type() string { return "delta" }
+
+// Type implements [Body].
+func (*CallDelta) Type() string { return "call.delta" }

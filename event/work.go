@@ -40,11 +40,15 @@ type Boundary struct {
 	Reset   bool    `json:"reset,omitempty"`
 	// Reply is set if the step already has one. The model is then not asked.
 	Reply *Reply `json:"reply,omitempty"`
+	// Instructions, unless nil, replace those of the [Work]. They come with the
+	// first step of a lease, and whenever they may have changed.
+	Instructions *string `json:"instructions,omitempty"`
 
-	// Outcome, Reason and Text are those of the turn, which has ended.
+	// Outcome, Reason, Text and Last are those of the turn, which has ended.
 	Outcome Outcome `json:"outcome,omitempty"`
 	Reason  string  `json:"reason,omitempty"`
 	Text    string  `json:"text,omitempty"`
+	Last    string  `json:"last,omitempty"`
 
 	// Parked says that the lease is over and the turn is not. It is offered again
 	// once a person has acted, or with Retry after a wait.
@@ -68,12 +72,19 @@ type Start struct {
 	Parked bool `json:"parked,omitempty"`
 }
 
-// Piece is the next part of a step's reply, or of a call's output.
+// Piece is the next part of a step's reply, of the input of a call that the model
+// is writing, or of a call's output.
 type Piece struct {
 	Text string `json:"text"`
 	Call string `json:"call,omitempty"`
 	// Kind is text if empty, or output if there is a Call.
 	Kind DeltaKind `json:"kind,omitempty"`
+	// Tool makes it a piece of the input of the reply's call at Index, from 0. Send
+	// the first as soon as the tool is known, with or without Text. Effect is that
+	// call's, and tells whether a steer cuts the reply.
+	Tool   string `json:"tool,omitempty" doc:"Makes it a piece of the input of a call that the model is writing."`
+	Index  int    `json:"index,omitempty" minimum:"0" maximum:"127" doc:"That call's place in the reply, from 0."`
+	Effect Effect `json:"effect,omitempty" doc:"That call's; irreversible if left out."`
 	// Offset counts the bytes that came before. Without it the piece goes at the
 	// end, which is right only if none is repeated and all reach one node.
 	Offset *int `json:"offset,omitempty" minimum:"0" maximum:"2147483647" doc:"Bytes of UTF-8 that came before. It makes a repeat harmless, and lets each piece reach another node."`
@@ -108,8 +119,8 @@ type Failure struct {
 
 // Signal is what a worker must act on. It stays so until the worker has.
 type Signal struct {
-	// Signal is CutByStop for the model request and every call, CutByUrgent for
-	// the model request of Step, or nil.
+	// Signal is CutByStop for the model request and every call, CutByUrgent or
+	// CutBySteer for the model request of Step, or nil.
 	Signal *Cut `json:"signal"`
 	Step   int  `json:"step,omitempty"`
 	// Cancel lists the calls that a person has cancelled.

@@ -11,8 +11,11 @@ type Policy struct {
 	Agent string
 	// Gated lists the effects that may not start over an unread steer.
 	Gated []event.Effect
-	// AutoApprove waives the approvals that tools ask for, but not the one that
-	// an ancestor's unread steer does.
+	// CutOnSteer lets an unread steer end a reply that has begun such a call.
+	CutOnSteer bool
+	// HasHooks says that the agent's messages need a verdict before their claim.
+	HasHooks bool
+	// AutoApprove waives the approvals that tools ask for.
 	AutoApprove bool
 	// ContinueOnFailure leaves pending messages runnable when a turn goes wrong.
 	ContinueOnFailure bool
@@ -32,6 +35,10 @@ type Policy struct {
 // StopGrace is how long a call or a model request may ignore a stop before the
 // turn goes on without it.
 const StopGrace = 5 * time.Second
+
+// SteerGrace is how long a reply may go on once an unread steer has made the rest
+// of it useless. A reply that ends by then keeps its usage and its signatures.
+const SteerGrace = 500 * time.Millisecond
 
 // Limits on what a model or a tool can put in the log.
 const (
