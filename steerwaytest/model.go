@@ -21,10 +21,13 @@ func (f ModelFunc) Generate(ctx context.Context, req steerway.Request, emit func
 	return f(ctx, req, emit)
 }
 
-// Say streams text and replies with it, and with calls if there are any.
+// Say streams text and then each call, and replies with them.
 func Say(text string, calls ...event.Call) ModelFunc {
 	return func(_ context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		emit(steerway.Chunk{Text: text})
+		for i, call := range calls {
+			emit(steerway.Chunk{Call: &steerway.CallChunk{Index: i, ID: call.ID, Tool: call.Tool, Input: string(call.Input), Effect: call.Effect}})
+		}
 		return event.Reply{Text: text, Calls: calls}, nil
 	}
 }

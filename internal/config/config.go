@@ -46,8 +46,10 @@ type Agent struct {
 	ContinueOnFailure             bool
 	SteerAdvisory, InjectAdvisory *string
 
-	Allow          []Value
-	Gate           string
+	Allow []Value
+	Gate  string
+	// CutOnSteer is nil if the key is omitted.
+	CutOnSteer     *bool
 	CommandTimeout time.Duration
 	// AgentsMD is nil if the key is omitted.
 	AgentsMD *bool
@@ -189,7 +191,8 @@ func parseAgent(name, body node) (a Agent, err error) {
 		"instructions":    text(&a.Instructions),
 		"tools":           names(&a.Tools),
 		"allow":           names(&a.Allow),
-		"gate":            choice(&a.Gate, "irreversible", "write", "off"),
+		"gate":            choice(&a.Gate, "write", "irreversible", "off"),
+		"cut_on_steer":    boolean(&a.CutOnSteer),
 		"command_timeout": duration(&a.CommandTimeout),
 		"agents_md":       boolean(&a.AgentsMD),
 		"mcp":             mcpServers(&a.MCP),

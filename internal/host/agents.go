@@ -64,7 +64,7 @@ func newPlan(opts Options) (p plan, err error) {
 		agent := steerway.Agent{
 			Name: given.Name, Instructions: given.Instructions, ContinueOnFailure: given.ContinueOnFailure,
 			SteerAdvisory: given.SteerAdvisory, InjectAdvisory: given.InjectAdvisory,
-			Gate: steerway.Gate(given.Gate), AutoApprove: opts.AutoApprove, External: given.External,
+			Gate: steerway.Gate(given.Gate), CutOnSteer: given.CutOnSteer, AutoApprove: opts.AutoApprove, External: given.External,
 		}
 		if agent.ContextWindow, err = given.ContextWindow.Number("the context window", leastWindow, math.MaxInt32); err != nil {
 			return p, err

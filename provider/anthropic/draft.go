@@ -18,6 +18,8 @@ type draft struct {
 	blocks []*draftBlock
 	// open finds the blocks by the host's index.
 	open map[int64]*draftBlock
+	// calls counts the blocks that are calls.
+	calls int
 	// text and reasoning are in the order in which a listener got them.
 	text, reasoning strings.Builder
 
@@ -27,6 +29,8 @@ type draft struct {
 
 type draftBlock struct {
 	kind, id, name string
+	// place is a call's position among the reply's calls.
+	place int
 	// given is a call's input as it came with the start of the block.
 	given string
 	// content is the text, the thinking, the redacted data or the call's input.
@@ -40,7 +44,20 @@ func (d *draft) start(index int64, fields gjson.Result) steerway.Chunk {
 		name: d.Keep(fields.Get("name").Str), given: d.Keep(fields.Get("input").Raw),
 	}
 	d.blocks, d.open[index] = append(d.blocks, block), block
+	if block.kind == callType {
+		block.place = d.calls
+		d.calls++
+		return steerway.Chunk{Call: &steerway.CallChunk{Index: block.place, ID: block.id, Tool: block.name}}
+	}
 	return d.extend(block, fields)
+}
+
+// end closes a block. If it is a call whose input no delta brought, that is shown now.
+func (d *draft) end(index int64) (chunk steerway.Chunk) {
+	if block := d.open[index]; block != nil && block.kind == callType && len(bytes.TrimSpace(block.content)) == 0 {
+		chunk.Call = &steerway.CallChunk{Index: block.place, Input: string(block.input())}
+	}
+	return chunk
 }
 
 // extend takes in a delta, whose fields are named as those of a block's start.
@@ -59,6 +76,7 @@ func (d *draft) extend(block *draftBlock, fields gjson.Result) (chunk steerway.C
 		piece = fields.Get("data").Str
 	case callType:
 		piece = fields.Get("partial_json").Str
+		chunk.Call = &steerway.CallChunk{Index: block.place, Input: piece}
 	}
 	block.content = append(block.content, d.Keep(piece)...)
 	d.text.WriteString(chunk.Text)

@@ -30,6 +30,8 @@ func (m *model) read(stream io.ReadCloser, bound binding, emit func(steerway.Chu
 				return event.Reply{}, m.host.Passingf("sent a piece of a block that it had not begun")
 			}
 			chunk = d.extend(block, frame.Get("delta"))
+		case "content_block_stop":
+			chunk = d.end(frame.Get("index").Int())
 		case "message_delta":
 			d.count(frame.Get("usage"))
 			d.stop = cmp.Or(frame.Get("delta.stop_reason").Str, d.stop)

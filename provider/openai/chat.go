@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -13,12 +14,19 @@ import (
 	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
+// A reply that a steer cut keeps calls but has no Raw. These refusals show that a
+// host without a preset demands something with every call.
+var (
+	reasoningMissing = regexp.MustCompile("(?i)reasoning_content`? (is missing|.*must be passed back)|missing `?reasoning_content")
+	signatureMissing = regexp.MustCompile("(?i)missing a (valid )?`?thought_signature")
+)
+
 // chatModel speaks Chat Completions.
 type chatModel struct {
 	client
 	dialect dialect
-	// alternating is set for good once the host is known to want it.
-	alternating atomic.Bool
+	// Each of these is set for good once the host is known to want that shape.
+	alternating, alwaysReasoning, signedCalls atomic.Bool
 }
 
 // replay is a reply's Raw: what only the model that gave it wants back.
@@ -39,6 +47,10 @@ type replay struct {
 type shape struct {
 	// alternating has the user and the assistant take strict turns.
 	alternating bool
+	// alwaysReasoning puts reasoning_content on every assistant message.
+	alwaysReasoning bool
+	// signedCalls gives a stand-in signature to calls that have none.
+	signedCalls bool
 	// fresh leaves out all reasoning so far.
 	fresh bool
 }
@@ -50,13 +62,15 @@ func newChatModel(d dialect, name string, opts Options) (steerway.Model, error) 
 	}
 	m := &chatModel{client: c, dialect: d}
 	m.alternating.Store(d.alternating)
+	m.alwaysReasoning.Store(d.alwaysReasoning)
+	m.signedCalls.Store(d.signedCalls)
 	return model{ask: m.ask}, nil
 }
 
 func (m *chatModel) origin() origin { return origin{Provider: m.dialect.name, Model: m.name} }
 
 func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	form := shape{alternating: m.alternating.Load()}
+	form := shape{alternating: m.alternating.Load(), alwaysReasoning: m.alwaysReasoning.Load(), signedCalls: m.signedCalls.Load()}
 	for {
 		spoke := false
 		reply, err := m.askIn(ctx, form, req, func(chunk steerway.Chunk) {
@@ -69,6 +83,12 @@ func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(ste
 		case !form.alternating && errors.Is(err, endpoint.ErrRoleOrder):
 			form.alternating = true
 			m.alternating.Store(true)
+		case !form.alwaysReasoning && reasoningMissing.MatchString(err.Error()):
+			form.alwaysReasoning = true
+			m.alwaysReasoning.Store(true)
+		case !form.signedCalls && signatureMissing.MatchString(err.Error()):
+			form.signedCalls = true
+			m.signedCalls.Store(true)
 		// Claude ties its reasoning to all that came before, which a compaction,
 		// a redaction or a new list of tools changes.
 		case !form.fresh && strings.Contains(err.Error(), "bound to a different conversation"):
@@ -89,15 +109,12 @@ func (m *chatModel) askIn(ctx context.Context, form shape, req steerway.Request,
 }
 
 func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Chunk)) (event.Reply, error) {
-	d := draft{replay: replay{origin: m.origin(), Fresh: form.fresh}, streamed: map[string]bool{}}
+	d := draft{emit: emit, replay: replay{origin: m.origin(), Fresh: form.fresh}, streamed: map[string]bool{}}
 	frames := m.host.Frames(stream, emit)
 	for frames.Next() {
-		chunk := d.add(frames.Frame)
+		d.add(frames.Frame)
 		if err := m.host.CheckSize(d.Tally, len(d.calls), maxCalls, "calls"); err != nil {
 			return event.Reply{}, err
-		}
-		if chunk != (steerway.Chunk{}) {
-			emit(chunk)
 		}
 	}
 	// A host that fails at once may still send [DONE].
@@ -121,6 +138,7 @@ func (m *chatModel) conclude(d *draft) (event.Reply, error) {
 	case "error", "insufficient_system_resource", "abort", "network_error", "function_call_filter", "malformed_function_call":
 		return event.Reply{}, m.host.Passingf("gave up on its reply: %s", d.finish)
 	}
+	d.placeCalls(true)
 	own := d.replay
 	own.CallExtras = map[int]json.RawMessage{}
 	var calls callList

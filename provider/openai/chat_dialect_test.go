@@ -206,3 +206,33 @@ func TestReasoningBoundToAnotherConversationIsDroppedForGood(t *testing.T) {
 		t.Errorf("made %d requests, want one refused and three taken", host.count())
 	}
 }
+
+func TestAHostThatDemandsMoreWithACutReplysCallsGetsIt(t *testing.T) {
+	req := providertest.Greeting()
+	req.History = append(req.History,
+		event.Entry{Role: event.AssistantRole, Cut: event.CutBySteer, Reasoning: "Look first.", Calls: []event.Call{call("a", "ls", "{}")}},
+		event.Entry{Role: event.ToolRole, Call: "a"}, says(event.UserRole, "stop"))
+	for _, c := range []struct{ refusal, path, want string }{
+		{"thinking is enabled but reasoning_content is missing in assistant tool call message at index 1", "reasoning_content", `"Look first."`},
+		{"The `reasoning_content` in the thinking mode must be passed back to the API.", "reasoning_content", `"Look first."`},
+		{"Function call is missing a thought_signature in functionCall parts.", "tool_calls.0.extra_content.google.thought_signature", `"skip_thought_signature_validator"`},
+	} {
+		path := `messages.#(role=="assistant").` + c.path
+		host := record(t, silence, func(body string) string {
+			if gjson.Get(body, path).Exists() {
+				return ""
+			}
+			return c.refusal
+		})
+		model := modelAt(host.url)
+		for range 2 {
+			if _, err := generate(t, model, req); err != nil {
+				t.Fatal(err)
+			}
+		}
+		sameJSON(t, c.want, host.last(path))
+		if host.count() != 3 {
+			t.Errorf("%q: made %d requests, want one refusal and two replies", c.refusal, host.count())
+		}
+	}
+}

@@ -15,6 +15,7 @@ import (
 // draft is a reply that is still arriving.
 type draft struct {
 	endpoint.Tally
+	emit            func(steerway.Chunk)
 	text, reasoning strings.Builder
 	calls           []*draftCall
 	usage           event.Usage
@@ -22,6 +23,9 @@ type draft struct {
 	finish          string
 	// streamed names the fields that a delta has filled.
 	streamed map[string]bool
+	// placed counts the calls that have a place in the reply or are known to be
+	// repeats, and places counts the first kind alone.
+	placed, places int
 }
 
 type draftCall struct {
@@ -30,10 +34,14 @@ type draftCall struct {
 	input           []byte
 	// namedAgain says that the name came once more since the last of the input.
 	namedAgain bool
+	// shown is nil until the call has a place in the reply.
+	shown *streamedCall
+	// lastAction caches the result of action until more input comes.
+	lastAction string
 }
 
-// add takes in one frame, and returns what a listener can be shown of it.
-func (d *draft) add(frame gjson.Result) steerway.Chunk {
+// add takes in one frame, and shows the listener what is new.
+func (d *draft) add(frame gjson.Result) {
 	choice := frame.Get("choices.0")
 	for _, usage := range []gjson.Result{choice.Get("usage"), frame.Get("usage")} {
 		if usage.IsObject() {
@@ -53,6 +61,9 @@ func (d *draft) add(frame gjson.Result) steerway.Chunk {
 	chunk.Reasoning += d.readReasoning(choice)
 	d.text.WriteString(d.Keep(chunk.Text))
 	d.reasoning.WriteString(d.Keep(chunk.Reasoning))
+	if chunk != (steerway.Chunk{}) {
+		d.emit(chunk)
+	}
 	for _, detail := range d.field(choice, "reasoning_details").Array() {
 		d.replay.ReasoningDetails = append(d.replay.ReasoningDetails, json.RawMessage(d.Keep(detail.Raw)))
 	}
@@ -62,7 +73,6 @@ func (d *draft) add(frame gjson.Result) steerway.Chunk {
 		}
 		d.addToCall(fragment)
 	}
-	return chunk
 }
 
 // field reads a choice's delta, or the message that some hosts send in its
@@ -134,8 +144,48 @@ func (d *draft) addToCall(fragment gjson.Result) {
 		call.extra = d.Keep(extra)
 	}
 	if input != "" {
-		call.input, call.namedAgain = append(call.input, d.Keep(input)...), false
+		call.input, call.namedAgain, call.lastAction = append(call.input, d.Keep(input)...), false, ""
 	}
+	if call.shown != nil {
+		call.show(d.emit)
+	}
+	d.placeCalls(false)
+}
+
+// placeCalls gives new calls their places in the reply, and shows them. The latest
+// waits if it has no name yet or may be a host's repeat of an earlier call, until
+// another begins or the stream has ended.
+func (d *draft) placeCalls(ended bool) {
+	for ; d.placed < len(d.calls); d.placed++ {
+		call, earlier := d.calls[d.placed], d.calls[:d.placed]
+		waits := !ended && d.placed == len(d.calls)-1
+		if waits && (call.name == "" || slices.ContainsFunc(earlier, call.resembles)) {
+			return
+		}
+		if !slices.ContainsFunc(earlier, call.repeats) {
+			call.shown = &streamedCall{place: d.places}
+			d.places++
+			call.show(d.emit)
+		}
+	}
+}
+
+func (c *draftCall) show(emit func(steerway.Chunk)) { c.shown.catchUp(emit, c.id, c.name, c.input) }
+
+func (c *draftCall) resembles(other *draftCall) bool {
+	return c.id != "" && c.id == other.id && c.name == other.name
+}
+
+func (c *draftCall) repeats(other *draftCall) bool {
+	return c.resembles(other) && c.action() == other.action()
+}
+
+// action is remembered, since a host may give a thousand calls one ID.
+func (c *draftCall) action() string {
+	if c.lastAction == "" {
+		c.lastAction = action(newCall(c.id, c.name, c.input))
+	}
+	return c.lastAction
 }
 
 // callFor finds the call that a fragment continues, or starts one. The index

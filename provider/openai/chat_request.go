@@ -48,7 +48,7 @@ func (m *chatModel) request(form shape, req steerway.Request) object {
 		history = alternate(history)
 	}
 	for _, message := range history {
-		messages = append(messages, m.encode(message))
+		messages = append(messages, form.encode(message))
 	}
 	body := object{"model": m.name, "messages": messages, "stream": true, "stream_options": object{"include_usage": true}}
 	var tools []object
@@ -85,7 +85,7 @@ func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
 			}
 		case event.AssistantRole:
 			if !sendable.Blank(entry.Text) || len(entry.Calls) > 0 {
-				messages = append(messages, m.assistantMessage(entry, replays[i], ids))
+				messages = append(messages, form.assistantMessage(entry, replays[i], ids))
 			}
 		case event.ToolRole:
 			messages = append(messages, chatMessage{role: "tool", call: ids.Result(entry.Call), text: sendable.Result(entry)})
@@ -123,13 +123,16 @@ func (m *chatModel) replays(form shape, history []event.Entry) []replay {
 	return replays
 }
 
-func (m *chatModel) assistantMessage(entry event.Entry, own replay, ids *callid.Map) chatMessage {
+func (s shape) assistantMessage(entry event.Entry, own replay, ids *callid.Map) chatMessage {
 	message := chatMessage{role: "assistant", details: own.ReasoningDetails}
 	if !sendable.Blank(entry.Text) {
 		message.text = entry.Text
 	}
 	if own.ReasoningField != "" {
 		message.reasoningField, message.reasoning = own.ReasoningField, entry.Reasoning
+	} else if s.alwaysReasoning && len(entry.Calls) > 0 && entry.Cut == event.CutBySteer {
+		// The reply has lost its Raw, but the host wants the reasoning that led to a call.
+		message.reasoning = entry.Reasoning
 	}
 	for i, call := range entry.Calls {
 		sent := object{"id": ids.Call(call.ID), "type": "function", "function": object{
@@ -137,7 +140,7 @@ func (m *chatModel) assistantMessage(entry event.Entry, own replay, ids *callid.
 		}}
 		if extra, found := own.CallExtras[i]; found {
 			sent["extra_content"] = extra
-		} else if m.dialect.signedCalls && own.CallExtras[0] == nil {
+		} else if s.signedCalls && own.CallExtras[0] == nil {
 			// Of its own calls in one reply, Gemini signs only the first.
 			sent["extra_content"] = json.RawMessage(unsignedCall)
 		}
@@ -173,7 +176,7 @@ func alternate(messages []chatMessage) []chatMessage {
 	return turns
 }
 
-func (m *chatModel) encode(message chatMessage) object {
+func (s shape) encode(message chatMessage) object {
 	sent := object{"role": message.role, "content": message.text}
 	switch message.role {
 	case "user":
@@ -181,7 +184,7 @@ func (m *chatModel) encode(message chatMessage) object {
 	case "tool":
 		sent["tool_call_id"] = message.call
 	case "assistant":
-		if m.dialect.alwaysReasoning {
+		if s.alwaysReasoning {
 			sent["reasoning_content"] = message.reasoning
 		} else if message.reasoningField != "" {
 			sent[message.reasoningField] = message.reasoning

@@ -91,7 +91,7 @@ func (m *responsesModel) read(stream io.ReadCloser, fresh bool, emit func(steerw
 			return m.conclude(&d, fresh, kind, frame.Get("response"))
 		}
 		d.add(kind, frame)
-		if err := m.host.CheckSize(d.Tally, len(d.calls.all), maxCalls, "calls"); err != nil {
+		if err := m.host.CheckSize(d.Tally, len(d.calls.all)+len(d.open), maxCalls, "calls"); err != nil {
 			return event.Reply{}, err
 		}
 	}

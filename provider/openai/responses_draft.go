@@ -1,7 +1,9 @@
 package openai
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -24,6 +26,19 @@ type responseDraft struct {
 	items           []item
 	calls           callList
 	cut             bool
+	// open lists the calls that have begun and are not finished. They finish in
+	// this order, so they come next in the reply.
+	open []*openCall
+	// finished holds what was shown of each of the reply's calls.
+	finished []*streamedCall
+}
+
+// openCall is a call whose input is still arriving.
+type openCall struct {
+	item, id, tool string
+	// shown is nil while the call's place is in doubt: it, or an open call before
+	// it, may be a host's repeat of an earlier one.
+	shown *streamedCall
 }
 
 // prose is the text of several items, each in a paragraph of its own.
@@ -55,9 +70,59 @@ func (d *responseDraft) add(kind string, frame gjson.Result) {
 			d.summaryIndex, d.reasoning.open = index, false
 		}
 		d.think(frame.Get("delta").Str)
+	case "response.output_item.added":
+		if added := frame.Get("item"); added.Get("type").Str == callItem {
+			d.beginCall(added)
+		}
+	case "response.function_call_arguments.delta":
+		d.extendCall(frame.Get("item_id").Str, frame.Get("delta").Str)
 	case "response.output_item.done":
 		d.addItem(frame.Get("item"))
 	}
+}
+
+func (d *responseDraft) beginCall(added gjson.Result) {
+	call := &openCall{item: d.Keep(added.Get("id").Str), id: d.Keep(added.Get("call_id").Str), tool: d.Keep(added.Get("name").Str)}
+	resembles := func(id, tool string) bool { return id != "" && id == call.id && tool == call.tool }
+	inDoubt := slices.ContainsFunc(d.calls.all, func(c event.Call) bool { return resembles(c.ID, c.Tool) }) ||
+		slices.ContainsFunc(d.open, func(c *openCall) bool { return c.shown == nil || resembles(c.id, c.tool) })
+	if !inDoubt {
+		call.shown = &streamedCall{place: len(d.calls.all) + len(d.open)}
+		call.shown.extend(d.emit, call.id, call.tool, "")
+	}
+	d.open = append(d.open, call)
+}
+
+// extendCall takes a piece that names no open item to be of the latest call.
+func (d *responseDraft) extendCall(item, piece string) {
+	i := slices.IndexFunc(d.open, func(c *openCall) bool { return item != "" && c.item == item })
+	if i < 0 {
+		i = len(d.open) - 1
+	}
+	if i >= 0 && d.open[i].shown != nil {
+		d.open[i].shown.extend(d.emit, "", "", piece)
+	}
+}
+
+// finishCall shows the rest of a call, and reports false if it is a repeat.
+func (d *responseDraft) finishCall(call event.Call) bool {
+	shown := &streamedCall{place: len(d.calls.all)}
+	isNew := d.calls.add(call) == shown.place
+	if len(d.open) > 0 && (isNew || d.open[0].shown == nil) {
+		shown, d.open = cmp.Or(d.open[0].shown, shown), d.open[1:]
+	}
+	if !isNew {
+		return false
+	}
+	d.finished = append(d.finished, shown)
+	// An empty input is not shown yet, since the response's last list may replace it.
+	if shown.length == 0 && string(call.Input) == "{}" {
+		call.Input = nil
+	}
+	if !differ(shown.id, call.ID) {
+		shown.catchUp(d.emit, call.ID, call.Tool, call.Input)
+	}
+	return true
 }
 
 func (d *responseDraft) say(text string) {
@@ -90,7 +155,7 @@ func (d *responseDraft) addItem(finished gjson.Result) {
 		d.text.open = false
 	case callItem:
 		d.cut = d.cut || finished.Get("status").Str == "incomplete"
-		if before := len(d.calls.all); d.calls.add(readCall(finished, &d.Tally)) < before {
+		if !d.finishCall(readCall(finished, &d.Tally)) {
 			return
 		}
 	default:
@@ -127,6 +192,7 @@ func (d *responseDraft) addRest(output []gjson.Result) {
 				if early := &d.calls.all[i]; string(early.Input) == "{}" || !json.Valid(early.Input) {
 					early.Input = call.Input
 					d.Size += len(call.Input)
+					d.finished[i].catchUp(d.emit, call.ID, call.Tool, call.Input)
 				}
 				continue
 			}

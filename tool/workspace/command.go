@@ -29,7 +29,7 @@ func commandTool(opts Options) (steerway.Tool, error) {
 		return steerway.Tool{}, err
 	}
 	tool := steerway.NewTool("run_command", fmt.Sprintf(commandDescription, opts.CommandTimeout), event.Irreversible, opts.runCommand)
-	tool.Detachable = true
+	tool.Detachable, tool.OffersAlways = true, true
 	tool.Approval = steerway.When(func(in commandInput) bool { return !process.POSIX || !allowed.waives(in.Command) })
 	return tool, nil
 }

@@ -2,6 +2,7 @@
 package providertest
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -50,7 +51,29 @@ func Call(id, tool, input string) event.Call {
 // Generate asks for a reply, and checks that it is the sum of what was emitted.
 func Generate(t *testing.T, model steerway.Model, req steerway.Request) (event.Reply, error) {
 	t.Helper()
-	return heard(t, func(emit func(steerway.Chunk)) (event.Reply, error) { return model.Generate(t.Context(), req, emit) })
+	streamed := map[int]event.Call{}
+	reply, err := heard(t, func(emit func(steerway.Chunk)) (event.Reply, error) {
+		return model.Generate(t.Context(), req, func(c steerway.Chunk) {
+			if emit(c); c.Call != nil {
+				call := streamed[c.Call.Index]
+				streamed[c.Call.Index] = event.Call{ID: call.ID + c.Call.ID, Tool: call.Tool + c.Call.Tool, Input: append(call.Input, c.Call.Input...)}
+			}
+		})
+	})
+	if err != nil || reply.Cut != "" {
+		return reply, err
+	}
+	// An input that no piece gave is an empty object.
+	same := len(streamed) == len(reply.Calls)
+	for i, call := range reply.Calls {
+		got := streamed[i]
+		same = same && got.ID == call.ID && got.Tool == call.Tool &&
+			cmp.Or(strings.TrimSpace(string(got.Input)), "{}") == strings.TrimSpace(string(call.Input))
+	}
+	if !same {
+		t.Errorf("emitted the calls %+v for %+v", streamed, reply.Calls)
+	}
+	return reply, nil
 }
 
 func heard(t *testing.T, speak func(emit func(steerway.Chunk)) (event.Reply, error)) (event.Reply, error) {
