@@ -76,24 +76,6 @@ var gatedEffects = map[Gate][]event.Effect{
 	GateOff:          nil,
 }
 
-// Hook looks at the messages that are about to enter history, and may reject or
-// rewrite each. Its verdicts are stored with the claim, so it can be called
-// again for the same message: after a crash, or when the batch changes while it
-// runs. An error fails the turn and leaves the batch pending and held.
-type Hook func(ctx context.Context, batch []*Candidate) error
-
-// Candidate is a message before a [Hook]. Set its Text to rewrite it, for later
-// hooks and for the model. Parts holds only its images, which stay; a change to
-// any field but Text has no effect.
-type Candidate struct {
-	event.Receipt
-	verdict machine.Verdict
-}
-
-// Reject keeps the message from the model for good. If a whole batch is
-// rejected, the turn ends blocked.
-func (c *Candidate) Reject(reason string) { c.verdict.Rejected, c.verdict.Reason = true, reason }
-
 // agent is an Agent that has been checked.
 type agent struct {
 	Agent

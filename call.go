@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync/atomic"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
@@ -26,12 +27,15 @@ type Call struct {
 	// Output shows what is written to it to those who watch the session.
 	Output io.Writer
 
+	turn    *Turn
 	ctx     context.Context
 	end     context.CancelCauseFunc
 	output  *engine.Stream
 	answers []event.Answer
 	// asked counts those that Ask has returned.
 	asked int
+	// steers counts those that SteerSubagent has sent.
+	steers atomic.Int32
 }
 
 // Context ends when the call is stopped. A [Tool] is given it as its ctx.
@@ -81,7 +85,27 @@ func (c *Call) ask(ask machine.Ask) (event.Answer, error) {
 
 // Delegate returns an error, which the tool must return, that hands the call to
 // a subagent: a child session of the named agent, or of this one's if agent is
-// empty. The subagent's last words become the call's result.
+// empty. The subagent's answer becomes the call's result, followed by what people
+// said to it.
 func (c *Call) Delegate(task, agent string) error {
 	return &suspension{delegate: &machine.Delegate{Task: task, Agent: agent}}
+}
+
+// CancelCall stops a detached call or a delegation of the calling session, for its
+// model. The id is that of the call, or of the subagent's session. The stopped call
+// gets its result later, as any detached call does.
+func (c *Call) CancelCall(id string) error {
+	_, err := command(c.ctx, c.turn, machine.CancelOwnCall{Fence: c.turn.taken.Fence, Target: id}, finally)
+	return err
+}
+
+// SteerSubagent steers one of the calling session's own subagents, named as for
+// [Call.CancelCall]. The subagent reads text as its lead's words, and not a user's.
+// If the call runs again after a crash, the same steers are not sent twice.
+func (c *Call) SteerSubagent(id, text string) error {
+	_, err := command(c.ctx, c.turn, machine.SteerSubagent{
+		Fence: c.turn.taken.Fence, Call: c.ID, Number: int(c.steers.Add(1)),
+		Target: id, Text: text, MaxText: c.turn.session.rt.limits.TextBytes,
+	}, finally)
+	return err
 }

@@ -132,10 +132,13 @@ func (l *Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 			return event.Boundary{Parked: true, Retry: !b.RetryAt.IsZero()}, nil
 		case b.Outcome != "":
 			turn, err := l.session.Turn(ctx, l.fence.Turn)
-			return event.Boundary{Outcome: turn.Outcome, Reason: turn.Reason, Text: turn.Text}, err
+			return event.Boundary{Outcome: turn.Outcome, Reason: turn.Reason, Text: turn.Text, Last: turn.Last}, err
 		}
 		past, err := g.hold.History(ctx, b.Through, b.Seq)
 		next := event.Boundary{Step: b.Step, Reply: b.Reply, Reset: after < b.Rewritten || after > b.Seq, History: []event.Entry{}}
+		if next.Reset || after < b.Configured {
+			next.Instructions = new(paragraphs(g.agent.Instructions, b.Settings.Instructions))
+		}
 		for _, entry := range past.Entries {
 			// Not b.Seq: a detached call's result may be older than that and enter later.
 			if next.Seq = max(next.Seq, entry.Seq); entry.Seq > after || next.Reset {
@@ -204,31 +207,50 @@ func (l *Lease) Detach(ctx context.Context, step int, call string) error {
 	return l.do(ctx, machine.Detach{Fence: l.fence, Step: step, Call: call})
 }
 
-// Emit shows watchers a piece of a step's reply or of a call's output. It stores
-// nothing, and is safe to repeat only with an Offset.
+// Emit shows watchers a piece of a step's reply, or of a call's input or output. It
+// stores no text, and is safe to repeat only with an Offset.
 func (l *Lease) Emit(ctx context.Context, step int, piece event.Piece) error {
-	if at := piece.Offset; at != nil && (*at < 0 || *at > math.MaxInt32) {
-		return event.ErrInvalid.Errorf("offset is %d; give the number of bytes that came before", *at)
+	delta, err := readPiece(piece)
+	if err != nil {
+		return err
 	}
-	kinds := []event.DeltaKind{event.TextDelta, event.ReasoningDelta}
-	if piece.Call != "" {
-		kinds = []event.DeltaKind{event.OutputDelta}
+	delta.Turn, delta.Step = l.fence.Turn, step
+	var find machine.Command[int64] = machine.GetStream{Fence: l.fence, Step: step, Call: piece.Call}
+	if piece.Tool != "" {
+		find = machine.BeginCall{Fence: l.fence, Step: step, Effect: piece.Effect}
 	}
-	delta := event.Delta{
-		Kind: cmp.Or(machine.Folded(piece.Kind), kinds[0]), Turn: l.fence.Turn, Step: step, Call: piece.Call,
-		Offset: *cmp.Or(piece.Offset, new(-1)), Text: piece.Text,
-	}
-	if !slices.Contains(kinds, delta.Kind) {
-		return event.ErrInvalid.Errorf("%.40q is not a kind for this delta: use text or reasoning, or with a call output", string(delta.Kind))
-	}
-	_, err := visit(ctx, l, func(g *guest) (int64, error) {
-		openAt, err := do(ctx, &l.session, machine.GetStream{Fence: l.fence, Step: delta.Step, Call: delta.Call})
+	_, err = visit(ctx, l, func(g *guest) (int64, error) {
+		openAt, err := do(ctx, &l.session, find)
 		if openAt > 0 {
 			g.hold.Show(delta, openAt)
 		}
 		return openAt, err
 	})
 	return err
+}
+
+func readPiece(piece event.Piece) (engine.Piece, error) {
+	kinds := []event.DeltaKind{event.TextDelta, event.ReasoningDelta}
+	switch at := piece.Offset; {
+	case at != nil && (*at < 0 || *at > math.MaxInt32):
+		return engine.Piece{}, event.ErrInvalid.Errorf("offset is %d; give the number of bytes that came before", *at)
+	case piece.Index < 0 || piece.Index >= machine.MaxCalls:
+		return engine.Piece{}, event.ErrInvalid.Errorf("index is %d; a reply's calls are numbered from 0 to %d", piece.Index, machine.MaxCalls-1)
+	case piece.Tool == "" && (piece.Index != 0 || piece.Effect != ""):
+		return engine.Piece{}, event.ErrInvalid.Errorf("index and effect go with tool; give all three with every piece of a call's input")
+	case piece.Tool != "" && piece.Call != "":
+		return engine.Piece{}, event.ErrInvalid.Errorf("give tool for a piece of a call's input, or call for a piece of its output, not both")
+	case piece.Tool != "":
+		kinds = []event.DeltaKind{engine.InputDelta}
+	case piece.Call != "":
+		kinds = []event.DeltaKind{event.OutputDelta}
+	}
+	kind := cmp.Or(machine.Folded(piece.Kind), kinds[0])
+	if !slices.Contains(kinds, kind) {
+		return engine.Piece{}, event.ErrInvalid.Errorf("%.40q is not a kind for this delta: use text or reasoning, with a call output, and with a tool none", string(kind))
+	}
+	delta := event.Delta{Kind: kind, Call: piece.Call, Offset: *cmp.Or(piece.Offset, new(-1)), Text: piece.Text}
+	return engine.Piece{Delta: delta, Index: piece.Index, Tool: machine.ToolName(piece.Tool)}, nil
 }
 
 // Fail is [Step.Fail] for the model request that is open, and otherwise fails the

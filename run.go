@@ -150,9 +150,9 @@ func (s *Step) takeBack(call *Call) {
 func (s *Step) newCall(id string, started machine.Started) *Call {
 	t := s.turn
 	call := &Call{
-		ID: id, Key: started.Key, Session: t.session.id,
+		ID: id, Key: started.Key, Session: t.session.id, turn: t,
 		Metadata: maps.Clone(s.settings.Metadata), Workspace: s.settings.Workspace, answers: started.Answers,
-		output: t.hold.Stream(event.Delta{Kind: event.OutputDelta, Turn: t.Number(), Step: s.number, Call: id}),
+		output: s.stream(engine.Piece{Delta: event.Delta{Kind: event.OutputDelta, Call: id}}),
 	}
 	call.Output = call.output
 	call.ctx, call.end = t.hold.CallContext(t.session.rt.running, id)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
@@ -68,8 +69,9 @@ func (s *Session) stage(ctx context.Context, draft *machine.Draft) error {
 	return nil
 }
 
-// Steer sends text that the model sees at its next request. It starts a turn if
-// none is open.
+// Steer sends text that the model sees at its next request, as do its subagents.
+// None of them starts to change anything until it has read the steer. It starts a
+// turn if none is open.
 func (s *Session) Steer(ctx context.Context, text string) (event.Receipt, error) {
 	return s.Send(ctx, event.Message{Text: text, Mode: event.Steer})
 }
@@ -151,7 +153,8 @@ func (s *Session) Resume(ctx context.Context) (event.Session, error) {
 }
 
 // Answer resolves an open question of the session or of a subagent. An answer
-// that does not fit leaves it open. Giving the same answer again is harmless.
+// that does not fit leaves it open. Giving the same answer again is harmless. An
+// approved call is skipped if a steer is unread that the answer's Seen does not cover.
 func (s *Session) Answer(ctx context.Context, question string, answer event.Answer) error {
 	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: answer})
 	return err
@@ -162,6 +165,12 @@ func (s *Session) Answer(ctx context.Context, question string, answer event.Answ
 func (s *Session) Dismiss(ctx context.Context, question, sender string) error {
 	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: event.Answer{Sender: sender}, Dismiss: true})
 	return err
+}
+
+// ClearApprovals ends the session's standing approvals with these ids, or all of them
+// if none is given. Their calls then ask again.
+func (s *Session) ClearApprovals(ctx context.Context, ids ...string) (event.Session, error) {
+	return do(ctx, s, machine.ClearApprovals{IDs: slices.Clone(ids)})
 }
 
 // CancelCall stops one call or delegation, or keeps it from starting. The turn

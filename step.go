@@ -35,6 +35,8 @@ type Step struct {
 	replied bool
 	reply   event.Reply
 	ran     bool
+	// begun has the calls of the reply being streamed, by their index.
+	begun map[int]*begunCall
 	// handedOut has the calls between their Start and their Finish.
 	handedOut []string
 }
@@ -46,8 +48,8 @@ func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
 		s.setReplied(*boundary.Reply)
 		return s
 	}
-	s.reasoning = t.hold.Stream(event.Delta{Kind: event.ReasoningDelta, Turn: t.Number(), Step: s.number})
-	s.text = t.hold.Stream(event.Delta{Kind: event.TextDelta, Turn: t.Number(), Step: s.number})
+	s.reasoning = s.stream(engine.Piece{Delta: event.Delta{Kind: event.ReasoningDelta}})
+	s.text = s.stream(engine.Piece{Delta: event.Delta{Kind: event.TextDelta}})
 	s.unwatch = context.AfterFunc(s.request.ctx, s.outwait)
 	return s
 }
@@ -66,8 +68,8 @@ func (s *Step) outwait() {
 // Number returns the step's number in its turn.
 func (s *Step) Number() int { return s.number }
 
-// Context is for the model request. It ends on a stop, an urgent steer or a
-// shutdown, after five minutes without an Emit, and once the step has its reply.
+// Context is for the model request. It ends on a stop, a steer that cuts the reply or
+// a shutdown, after five minutes without an Emit, and once the step has its reply.
 func (s *Step) Context() context.Context { return s.request.ctx }
 
 // Instructions returns the agent's, followed by the session's.
@@ -101,34 +103,12 @@ func (s *Step) Recorded() event.Reply {
 
 func (s *Step) setReplied(reply event.Reply) {
 	s.mu.Lock()
-	s.replied, s.reply = true, reply
+	s.replied, s.reply, s.begun = true, reply, nil
 	s.mu.Unlock()
 	if s.unwatch != nil {
 		s.unwatch()
 	}
 	s.request.end()
-}
-
-// Emit shows a piece of the reply to those who watch the session. If the reply
-// is cut short, what was emitted stays in history.
-func (s *Step) Emit(chunk Chunk) {
-	if s.text == nil {
-		return
-	}
-	s.request.heard()
-	if chunk.Reasoning != "" {
-		_, _ = s.reasoning.Write([]byte(chunk.Reasoning)) // a stream cannot fail
-	}
-	if chunk.Text != "" {
-		_, _ = s.text.Write([]byte(chunk.Text))
-	}
-}
-
-func (s *Step) streamed() (text, reasoning string) {
-	if s.text == nil {
-		return "", ""
-	}
-	return s.text.Text(), s.reasoning.Text()
 }
 
 // Reply records the model's reply. A call of one of the agent's tools gets that
@@ -138,7 +118,7 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 	for i, call := range reply.Calls {
 		if tool, known := s.turn.agent.tools[call.Tool]; known {
 			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable
-			reply.Calls[i].Approval = s.needsApproval(tool, call)
+			reply.Calls[i].Approval, reply.Calls[i].OffersAlways = s.needsApproval(tool, call), tool.OffersAlways
 		}
 	}
 	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, recording)
@@ -171,7 +151,8 @@ func (s *Step) needsApproval(tool Tool, call event.Call) bool {
 }
 
 // Fail records that the model request gave no whole reply, and keeps what was
-// emitted. If a stop or an urgent steer ended the request, that is all. A
+// emitted. If a stop or a steer ended the request, that is all, but a reply that a
+// plain steer cut may keep calls: run them as after Reply. A
 // [*RetryError] leads to a new step after a wait, [ErrOverflow] to one after a
 // compaction, and any other cause fails the turn. Go on with [Turn.Next] either way.
 func (s *Step) Fail(ctx context.Context, cause error) error {
@@ -200,20 +181,30 @@ func (s *Step) failure(cause error) machine.Fail {
 	return fail
 }
 
-// keepIfCut records what was emitted as the reply, if a stop or an urgent steer
-// ended a request that has none.
+// Cut says what has ended the model request early: a stop, an urgent steer or a plain
+// one. It is empty if none has. A loop whose tools are not the agent's can keep the
+// whole calls of a reply that a plain steer cut: it gives them to Reply, with this Cut.
+func (s *Step) Cut() event.Cut {
+	cause := context.Cause(s.request.ctx)
+	if steered, is := errors.AsType[*engine.CutError](cause); is {
+		return steered.By
+	}
+	if errors.Is(cause, engine.ErrStopped) {
+		return event.CutByStop
+	}
+	return ""
+}
+
+// keepIfCut records what was emitted as the reply, if a stop or a steer ended a
+// request that has none.
 func (s *Step) keepIfCut(ctx context.Context) (cut bool, err error) {
-	var reply event.Reply
-	switch cause := context.Cause(s.request.ctx); {
-	case s.Replied():
-		return false, nil
-	case errors.Is(cause, engine.ErrStopped):
-		reply.Cut = event.CutByStop
-	case errors.Is(cause, engine.ErrUrgent):
-		reply.Cut = event.CutByUrgent
-	default:
+	reply := event.Reply{Cut: s.Cut()}
+	if reply.Cut == "" || s.Replied() {
 		return false, nil
 	}
 	reply.Text, reply.Reasoning = s.streamed()
+	if reply.Cut == event.CutBySteer {
+		reply.Calls, reply.Begun = s.streamedCalls()
+	}
 	return true, s.Reply(ctx, reply)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -76,9 +75,6 @@ func (t *Turn) Next(ctx context.Context) (*Step, error) {
 // cross does what a boundary asks for, until it has a step or the lease is over.
 func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 	next := machine.Next{Fence: t.taken.Fence}
-	if len(t.agent.Hooks) > 0 {
-		next.Verdicts = map[string]machine.Verdict{}
-	}
 	for {
 		boundary, err := command(ctx, t, next, t.beginning())
 		if t.lost = errors.Is(err, event.ErrLeaseLost) || errors.Is(err, event.ErrNotFound); err != nil {
@@ -116,48 +112,6 @@ func (t *Turn) startHolding() {
 	if t.hold == nil {
 		t.hold = t.session.rt.engine.Hold(t.session.id, t.taken)
 	}
-}
-
-// judge runs the hooks. If one fails, so does the turn, which Next then finds.
-func (t *Turn) judge(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
-	rt := t.session.rt
-	hookCtx, done := t.hold.RequestContext(rt.draining, 0)
-	defer done(nil)
-	verdicts, err := t.runHooks(hookCtx, candidates)
-	if err == nil || hookCtx.Err() != nil {
-		return verdicts, nil
-	}
-	_, err = command(context.WithoutCancel(ctx), t, machine.Fail{Fence: t.taken.Fence, Reason: "a hook failed: " + err.Error(), Hook: true}, finally)
-	return verdicts, err
-}
-
-func (t *Turn) runHooks(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
-	all := make([]*Candidate, len(candidates))
-	for i, c := range candidates {
-		all[i] = &Candidate{Receipt: c.Receipt, verdict: machine.Verdict{Version: c.Version}}
-		all[i].Parts = slices.DeleteFunc(slices.Clone(c.Parts), func(p event.Part) bool { return p.Type == event.TextPart })
-	}
-	none := map[string]machine.Verdict{}
-	for _, hook := range t.agent.Hooks {
-		batch := slices.DeleteFunc(slices.Clone(all), func(c *Candidate) bool { return c.verdict.Rejected })
-		if len(batch) == 0 {
-			break
-		}
-		if err := t.guard(func() error { return hook(ctx, batch) }); err != nil {
-			return none, err
-		}
-	}
-	verdicts := map[string]machine.Verdict{}
-	for i, c := range all {
-		if text := c.Text; text != candidates[i].Text && !c.verdict.Rejected {
-			c.verdict.Text = &text
-			if err := candidates[i].CheckRewrite(text, t.session.rt.limits.TextBytes); err != nil {
-				return none, fmt.Errorf("its rewrite of message %q was refused: %w", candidates[i].ID, err)
-			}
-		}
-		verdicts[candidates[i].ID] = c.verdict
-	}
-	return verdicts, nil
 }
 
 func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, error) {

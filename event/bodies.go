@@ -264,6 +264,8 @@ type CallFinished struct {
 	// Shown, unless 0, is how many bytes of Output the model gets: half from its
 	// start and half from its end.
 	Shown int `json:"shown,omitempty"`
+	// Steered says that an unread steer kept the call from running.
+	Steered bool `json:"steered,omitempty"`
 	// Detached says that the call was detached before.
 	Detached bool `json:"detached,omitempty"`
 	// Calls and Usage are those of the subagent, for a delegation.

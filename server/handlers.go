@@ -121,6 +121,7 @@ func edit(x *exchange, e event.Edit) error {
 	if err := x.needForMessage(event.ScopeControl); err != nil {
 		return err
 	}
+	e.Sender = x.caller.sender(e.Sender)
 	return x.ok(x.session.Edit(x.ctx, x.id(), e))
 }
 
@@ -160,6 +161,9 @@ func answer(x *exchange, a event.Answer) error {
 		return err
 	}
 	a.Sender = x.caller.sender(a.Sender)
+	if !x.caller.has(event.ScopeRead) {
+		a.Seen = 0 // it was shown no steer but its own, whatever it claims
+	}
 	return sessionAfter(x, x.session.Answer(x.ctx, x.id(), a))
 }
 
@@ -169,6 +173,10 @@ func dismiss(x *exchange, d dismissal) error {
 	}
 	return sessionAfter(x, x.session.Dismiss(x.ctx, x.id(), x.caller.sender(d.Sender)))
 }
+
+func clearApprovals(x *exchange) error { return x.ok(x.session.ClearApprovals(x.ctx)) }
+
+func clearApproval(x *exchange) error { return x.ok(x.session.ClearApprovals(x.ctx, x.id())) }
 
 func cancelCall(x *exchange) error { return sessionAfter(x, x.session.CancelCall(x.ctx, x.id())) }
 

@@ -161,13 +161,21 @@ func sessionRoutes() []route {
 		action: withoutBody(resume), replies: session,
 	}, {
 		method: "POST", path: s + "/questions/{id}/answer", name: "answerQuestion", about: "Answer a question",
-		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer.",
+		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer. Without read, seen is ignored.",
 		action: needingBody(answer), replies: session,
 		refusals: []event.Code{event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed},
 	}, {
 		method: "POST", path: s + "/questions/{id}/dismiss", name: "dismissQuestion", about: "Close a question unanswered, which denies an approval",
 		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer.",
 		action: withBody(dismiss), replies: session, refusals: []event.Code{event.ErrAlreadyAnswered, event.ErrQuestionClosed},
+	}, {
+		method: "DELETE", path: s + "/approvals", name: "clearApprovals", about: "End every standing approval of the session",
+		scopes: controllers,
+		action: withoutBody(clearApprovals), replies: session,
+	}, {
+		method: "DELETE", path: s + "/approvals/{id}", name: "clearApproval", about: "End one standing approval",
+		scopes: controllers,
+		action: withoutBody(clearApproval), replies: session,
 	}, {
 		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call; the turn carries on",
 		scopes: controllers,

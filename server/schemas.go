@@ -15,6 +15,7 @@ const schemaPrefix = "#/components/schemas/"
 // enums holds the values that replies and events can have, by Go type.
 var enums = enumsOf(
 	[]any{event.Followup, event.Steer, event.Inject},
+	[]any{event.AuthorLead, event.AuthorRuntime},
 	[]any{event.NextTurn, event.NextStep},
 	[]any{event.TextPart, event.ImagePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},
@@ -22,7 +23,7 @@ var enums = enumsOf(
 	[]any{event.Idle, event.Running, event.Waiting, event.Stopping, event.Paused},
 	[]any{event.UserRole, event.AssistantRole, event.ToolRole, event.NoticeRole},
 	[]any{event.Completed, event.Interrupted, event.Blocked, event.Failed, event.MaxTokens, event.MaxSteps},
-	[]any{event.CutByStop, event.CutByUrgent, event.CutByMaxTokens, event.CutByError},
+	[]any{event.CutByStop, event.CutByUrgent, event.CutBySteer, event.CutByMaxTokens, event.CutByError},
 	[]any{event.Read, event.Write, event.Idempotent, event.Irreversible},
 	[]any{
 		event.CallPending, event.CallRunning, event.CallCompleted, event.CallFailed, event.CallNotStarted,
@@ -79,7 +80,7 @@ func refineReply(schema *huma.Schema, t reflect.Type) {
 		property := schema.Properties[name]
 		property.Enum = enums[fields[i].Type]
 		if name == "signal" {
-			property.Enum = []any{event.CutByStop, event.CutByUrgent, nil}
+			property.Enum = []any{event.CutByStop, event.CutByUrgent, event.CutBySteer, nil}
 		}
 		if property.Type == huma.TypeArray {
 			property.Nullable, property.Items.Enum = false, enums[fields[i].Type.Elem()]
@@ -125,7 +126,7 @@ func eventSchemas(registry huma.Registry) map[string]*huma.Schema {
 		refineReply(schema, t)
 		schema.Properties["type"] = &huma.Schema{Type: huma.TypeString, Enum: []any{body.Type()}}
 		schema.Required = append(schema.Required, "type")
-		if _, live := body.(*event.Delta); !live {
+		if t != reflect.TypeFor[event.Delta]() && t != reflect.TypeFor[event.CallDelta]() {
 			schema.Properties["seq"] = &huma.Schema{Type: huma.TypeInteger, Format: "int64", Minimum: new(1.0)}
 			schema.Properties["time"] = &huma.Schema{Type: huma.TypeString, Format: "date-time"}
 			schema.Properties["commit"] = &huma.Schema{Type: huma.TypeString, Description: "Shared by the events that were stored together."}

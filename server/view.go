@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/words"
 )
 
@@ -53,7 +54,7 @@ func (v view) reply(body any) (any, error) {
 	case event.Report:
 		return event.Report{Turn: b.Turn, Outcome: b.Outcome, Held: b.Held, Cancelled: b.Cancelled, Calls: b.Calls, Message: v.receiptAt(b.Message)}, nil
 	case event.Turn:
-		return event.Turn{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason), Text: v.said(b.Text), Calls: b.Calls, Usage: b.Usage}, nil
+		return event.Turn{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason), Text: v.said(b.Text), Last: v.said(b.Last), Calls: b.Calls, Usage: b.Usage}, nil
 	case event.Transcript:
 		return event.Transcript{Entries: each(b.Entries, v.entry), Next: b.Next, Seq: b.Seq}, nil
 	}
@@ -77,6 +78,11 @@ func (v view) session(s event.Session) event.Session {
 			shown.Questions = append(shown.Questions, v.question(q))
 		}
 	}
+	for _, a := range s.Approvals {
+		if reads || v.has(event.ScopeApprove, event.ScopeControl) {
+			shown.Approvals = append(shown.Approvals, v.approval(a))
+		}
+	}
 	if reads {
 		shown.Title = v.said(s.Title)
 		for _, d := range s.Delegations {
@@ -90,8 +96,9 @@ func (v view) receipt(r event.Receipt) event.Receipt {
 	shown := event.Receipt{
 		ID: r.ID, Session: r.Session, Seq: r.Seq, Mode: r.Mode, State: r.State, Queue: r.Queue, Held: r.Held, Urgent: r.Urgent,
 		WaitingOn: r.WaitingOn, Turn: r.Turn, Step: r.Step, Outcome: r.Outcome, Redacted: r.Redacted,
+		Origin: r.Origin, RelayedTo: r.RelayedTo,
 	}
-	if (v.has(event.ScopeRead) || v.sent(r)) && !v.isTask(r.ID) {
+	if (v.has(event.ScopeRead) || v.sent(r)) && !v.isFromModel(r.ID) {
 		shown.Content, shown.Sender, shown.Reason = r.Content, r.Sender, r.Reason
 	}
 	return shown
@@ -105,19 +112,38 @@ func (v view) receiptAt(r *event.Receipt) *event.Receipt {
 }
 
 func (v view) question(q event.Question) event.Question {
-	if v.has(words.ScopeFor(q.Kind)) {
-		return q
+	steers := q.Steers
+	if q.Steers = nil; !v.has(words.ScopeFor(q.Kind)) {
+		q = event.Question{ID: q.ID, Kind: q.Kind, Session: q.Session, Call: q.Call, Tool: q.Tool}
 	}
-	return event.Question{ID: q.ID, Kind: q.Kind, Session: q.Session, Call: q.Call, Tool: q.Tool}
+	for _, steer := range steers {
+		if !v.has(event.ScopeRead) {
+			break
+		}
+		if steer.Author == event.AuthorLead && !v.has(event.ScopeInspect) {
+			steer.Text = ""
+		}
+		q.Steers = append(q.Steers, steer)
+	}
+	return q
+}
+
+func (v view) approval(a event.Approval) event.Approval {
+	shown := event.Approval{ID: a.ID, Agent: a.Agent, Tool: a.Tool, Sender: a.Sender}
+	if v.has(event.ScopeApprove) {
+		shown.Input, shown.Reason = a.Input, a.Reason
+	}
+	return shown
 }
 
 func (v view) entry(e event.Entry) event.Entry {
 	shown := event.Entry{
 		ID: e.ID, Seq: e.Seq, Role: e.Role, Turn: e.Turn, Step: e.Step, Message: e.Message, Mode: e.Mode, Sender: e.Sender,
 		Calls: each(e.Calls, bareCall), Cut: e.Cut, Call: e.Call, Tool: e.Tool, Status: e.Status, Outcome: e.Outcome,
+		Origin: e.Origin,
 	}
 	switch {
-	case e.Role == event.UserRole:
+	case e.Role == event.UserRole || e.Author != "":
 		shown.Content = v.content(e.Message, e.Content)
 	case e.Role == event.AssistantRole:
 		shown.Text, shown.Reasoning = v.said(e.Text), v.said(e.Reasoning)
@@ -132,10 +158,14 @@ func (v view) entry(e event.Entry) event.Entry {
 	return shown
 }
 
-func (v view) isTask(message string) bool { return v.child && message == taskID }
+// isFromModel reports whether a message is a call's input: a subagent's task, or a steer
+// from its lead, or a copy of one.
+func (v view) isFromModel(message string) bool {
+	return v.child && (message == taskID || machine.IsLeadSteerID(message))
+}
 
 func (v view) content(message string, c event.Content) event.Content {
-	if v.isTask(message) {
+	if v.isFromModel(message) {
 		return event.Content{}
 	}
 	return c

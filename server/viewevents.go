@@ -12,6 +12,10 @@ func (v view) event(e event.Event) (_ event.Event, shown bool) {
 	if v.has(event.ScopeInspect) {
 		return e, true
 	}
+	if d, is := e.Body.(*event.CallDelta); is {
+		e.Body = &event.CallDelta{Turn: d.Turn, Step: d.Step, Index: d.Index, Tool: d.Tool}
+		return e, d.Offset == 0
+	}
 	if e.Seq == 0 {
 		d, is := e.Body.(*event.Delta)
 		return e, is && !v.child && (d.Kind == event.TextDelta || d.Kind == event.ReasoningDelta)
@@ -29,26 +33,27 @@ func (v view) event(e event.Event) (_ event.Event, shown bool) {
 func (v view) body(body event.Body) event.Body {
 	switch b := body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.SessionClosed,
-		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled,
+		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRelayed,
+		*event.StepGated, *event.StepCutting, *event.ApprovalCleared,
 		*event.StopRequested, *event.TurnStarted, *event.LeaseEnded,
-		*event.CallStarted, *event.CallRequeued, *event.CallCancelling,
+		*event.CallRequeued, *event.CallCancelling,
 		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted:
 		return body
 	case *event.SessionCreated:
-		return &event.SessionCreated{Settings: v.settings(b.Settings), Parent: b.Parent}
+		return &event.SessionCreated{Settings: v.settings(b.Settings), Parent: b.Parent, Call: b.Call}
 	case *event.SessionUpdated:
 		return &event.SessionUpdated{Settings: v.settings(b.Settings)}
 	case *event.InboxAccepted:
-		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: v.content(b.ID, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop}
+		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: v.content(b.ID, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop, Origin: b.Origin}
 	case *event.InboxReworded:
-		return &event.InboxReworded{ID: b.ID, Content: v.content(b.ID, b.Content)}
+		return &event.InboxReworded{ID: b.ID, Content: v.content(b.ID, b.Content), Editor: b.Editor}
 	case *event.InboxRejected:
-		if v.isTask(b.ID) {
+		if v.isFromModel(b.ID) {
 			return &event.InboxRejected{ID: b.ID, Reason: hiddenReason}
 		}
 		return &event.InboxRejected{ID: b.ID, Reason: b.Reason}
 	case *event.InboxDelivered:
-		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: v.content(b.ID, b.Content), Sender: b.Sender}
+		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: v.content(b.ID, b.Content), Sender: b.Sender, Origin: b.Origin}
 	case *event.TurnStopping:
 		return &event.TurnStopping{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason)}
 	case *event.TurnEnded:
@@ -59,10 +64,14 @@ func (v view) body(body event.Body) event.Body {
 		return &event.StepStarted{Turn: b.Turn, Step: b.Step}
 	case *event.StepReplied:
 		return &event.StepReplied{Turn: b.Turn, Step: b.Step, Reply: event.Reply{
-			Text: v.said(b.Text), Reasoning: v.said(b.Reasoning), Calls: each(b.Calls, bareCall), Usage: b.Usage, Cut: b.Cut,
+			Text: v.said(b.Text), Reasoning: v.said(b.Reasoning), Calls: each(b.Calls, bareCall), Usage: b.Usage, Cut: b.Cut, Begun: b.Begun,
 		}}
 	case *event.StepFailed:
 		return &event.StepFailed{Turn: b.Turn, Step: b.Step, Reason: reason(b.Reason), RetryAt: b.RetryAt, Overflow: b.Overflow}
+	case *event.CallStarted:
+		return &event.CallStarted{Call: b.Call, Approval: b.Approval}
+	case *event.ApprovalGranted:
+		return &event.ApprovalGranted{Approval: v.approval(b.Approval)}
 	case *event.CallDelegated:
 		return &event.CallDelegated{Call: b.Call, Session: b.Session}
 	case *event.CallDetached:
@@ -70,12 +79,12 @@ func (v view) body(body event.Body) event.Body {
 	case *event.CallFinished:
 		return &event.CallFinished{
 			Call: b.Call, Tool: b.Tool, Turn: b.Turn, Step: b.Step, Status: b.Status, Check: b.Check,
-			Detached: b.Detached, Calls: b.Calls, Usage: b.Usage,
+			Steered: b.Steered, Detached: b.Detached, Calls: b.Calls, Usage: b.Usage, Cancelled: b.Cancelled,
 		}
 	case *event.QuestionOpened:
 		return &event.QuestionOpened{Question: v.question(b.Question)}
 	case *event.QuestionClosed:
-		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Answer: v.answer(b.Answer)}
+		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Answer: v.answer(b.Answer), Skipped: b.Skipped}
 	case *event.CompactionFinished:
 		return &event.CompactionFinished{Through: b.Through, Tokens: b.Tokens, Usage: b.Usage}
 	case *event.CompactionFailed:
@@ -90,7 +99,7 @@ func (v view) settings(s event.Settings) event.Settings {
 
 // answer keeps the verdict, which the call's status tells anyway.
 func (v view) answer(a event.Answer) event.Answer {
-	shown := event.Answer{Approve: a.Approve, Sender: a.Sender}
+	shown := event.Answer{Approve: a.Approve, Sender: a.Sender, Seen: a.Seen, Always: a.Always}
 	if v.has(event.ScopeApprove) {
 		shown.Reason = a.Reason
 	}

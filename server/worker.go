@@ -27,7 +27,7 @@ func workerRoutes() []route {
 		method: "POST", path: p + "/reply", name: "replyToStep", about: "Record the model's reply",
 		action: withBody(leased(replyToStep)), replies: map[int]any{200: replied{}},
 	}, {
-		method: "POST", path: p + "/delta", name: "emitDelta", about: "Show watchers a piece of the reply, or of a call's output",
+		method: "POST", path: p + "/delta", name: "emitDelta", about: "Show watchers a piece of the reply, or of a call's input or output",
 		action: needingBody(leased(emitDelta)), replies: map[int]any{200: empty{}},
 	}, {
 		method: "POST", path: p + "/calls/{id}/start", name: "startCall", about: "Wait for a call's place in the order, and pass the gate",
@@ -45,7 +45,7 @@ func workerRoutes() []route {
 		method: "POST", path: l + "/fail", name: "failTurn", about: "Fail the turn, or have its model request tried again",
 		action: withBody(leased(failTurn)), replies: map[int]any{200: empty{}},
 	}, {
-		method: "POST", path: l + "/heartbeat", name: "heartbeat", about: "Keep the lease, and wait for a stop or an urgent steer",
+		method: "POST", path: l + "/heartbeat", name: "heartbeat", about: "Keep the lease, and wait for a stop or a steer that cuts the reply",
 		action: withBody(leased(keepLease)), replies: map[int]any{200: event.Signal{}},
 	}, {
 		method: "DELETE", path: l, name: "releaseLease", about: "Give the turn back at once, to go on as after a crash",

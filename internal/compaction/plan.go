@@ -94,7 +94,7 @@ func firstUnanswered(entries []event.Entry) int {
 		if e.Role == event.AssistantRole && (e.Cut == "" || e.Cut == event.CutByMaxTokens) {
 			break
 		}
-		if e.Role == event.UserRole && e.Turn != 0 {
+		if e.Message != "" && e.Turn != 0 {
 			first = i
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/store"
 )
 
@@ -32,8 +31,8 @@ type note struct {
 	// For is how long a wayNote stands. One without it takes the last back.
 	For time.Duration `json:"f,omitempty"`
 
-	Lease string       `json:"e,omitempty"`
-	Delta *event.Delta `json:"d,omitempty"`
+	Lease string `json:"e,omitempty"`
+	Delta *Piece `json:"d,omitempty"`
 }
 
 const (

@@ -66,7 +66,7 @@ func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
 				break
 			}
 			if delta := r.take(s); delta != nil {
-				return append(events, event.Event{Body: delta}), nil, nil
+				return append(events, delta.event()), nil, nil
 			}
 		}
 		events, r.seq = append(events, p.Event), p.Seq
@@ -81,7 +81,7 @@ func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
 			continue // another node's, which has come ahead of its step
 		}
 		if delta := r.take(s); delta != nil {
-			events = append(events, event.Event{Body: delta})
+			events = append(events, delta.event())
 		}
 	}
 	switch {
@@ -93,8 +93,9 @@ func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
 	return nil, f.changed.wait(), nil
 }
 
-func (r *follower) take(s *Stream) *event.Delta {
-	delta := s.delta(r.offsets[s], deltaBytes)
+func (r *follower) take(s *Stream) *Piece {
+	offset, announced := r.offsets[s]
+	delta := s.delta(offset, announced, deltaBytes)
 	if delta != nil {
 		r.offsets[s] = delta.Offset + len(delta.Text)
 	}

@@ -13,9 +13,13 @@ import (
 // Why the context of a model request, a hook or a call ends.
 var (
 	ErrStopped   = errors.New("stopped")
-	ErrUrgent    = errors.New("cut short by an urgent steer")
 	ErrLeaseOver = errors.New("the lease on the turn is over")
 )
+
+// CutError ends the context of a model request that a steer cuts short.
+type CutError struct{ By event.Cut }
+
+func (*CutError) Error() string { return "cut short by a steer" }
 
 // Hold is this process's side of a lease. It turns the machine's signals into
 // the ends of contexts.
@@ -111,8 +115,8 @@ func (h *Hold) ends(signal machine.Signal) func(*scope) bool {
 // hook, which only a stop ends.
 func (h *Hold) RequestContext(parent context.Context, step int) (context.Context, context.CancelCauseFunc) {
 	return h.scope(parent, func(signal machine.Signal) error {
-		if step != 0 && signal.Urgent == step {
-			return ErrUrgent
+		if step != 0 && signal.Step == step {
+			return &CutError{By: signal.Cut}
 		}
 		return nil
 	})
@@ -145,12 +149,13 @@ func (h *Hold) scope(parent context.Context, cause func(machine.Signal) error) (
 }
 
 // Stream opens a stream of the deltas described, until the event that ends it.
-func (h *Hold) Stream(of event.Delta) *Stream {
+func (h *Hold) Stream(of Piece) *Stream {
 	s := &Stream{feed: h.Feed, lease: h.lease, of: of}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s.closed = isClosed(h.over); !s.closed {
-		h.streams = append(h.streams, s)
+		h.open(s)
+		s.relaySoon()
 	}
 	return s
 }

@@ -26,7 +26,7 @@ func (f *Feed) relay(fromStart bool) {
 	defer f.mu.Unlock()
 	for _, s := range f.streams {
 		if fromStart {
-			s.relayed = 0
+			s.relayed, s.announced = 0, false
 			for offset, text := range s.ahead {
 				s.relayPiece(offset, text)
 			}
@@ -37,7 +37,7 @@ func (f *Feed) relay(fromStart bool) {
 
 func (s *Stream) relaySoon() {
 	f := s.feed
-	if s.remote && !s.shown || s.relaying || s.relayed >= s.end() || !f.tree.engine.link.isWatched(f.session) {
+	if s.remote && !s.shown || s.relaying || !s.hasNews(s.relayed, s.announced) || !f.tree.engine.link.isWatched(f.session) {
 		return
 	}
 	s.relaying = true
@@ -48,11 +48,11 @@ func (s *Stream) relaySoon() {
 			return // the event that closed it has the whole
 		}
 		for range relayPieces {
-			delta := s.delta(s.relayed, relayBytes)
+			delta := s.delta(s.relayed, s.announced, relayBytes)
 			if delta == nil {
 				return
 			}
-			s.relayed = delta.Offset + len(delta.Text)
+			s.relayed, s.announced = delta.Offset+len(delta.Text), true
 			s.relayPiece(delta.Offset, delta.Text)
 		}
 		s.relaySoon()
@@ -77,16 +77,16 @@ func (f *Feed) receive(n note) {
 }
 
 // copyOf returns the stream that a delta belongs to, or nil if that has ended.
-func (f *Feed) copyOf(lease string, of event.Delta, openAt int64) *Stream {
+func (f *Feed) copyOf(lease string, of Piece, openAt int64) *Stream {
 	of.Offset, of.Text = 0, ""
-	if i := slices.IndexFunc(f.streams, func(s *Stream) bool { return s.lease == lease && s.of == of }); i >= 0 {
+	if i := slices.IndexFunc(f.streams, func(s *Stream) bool { return s.lease == lease && s.of.sameStream(of) }); i >= 0 {
 		return f.streams[i]
 	}
 	s := &Stream{feed: f, lease: lease, of: of, remote: true, openAt: openAt}
 	if f.mayHaveEnded(s) {
 		return nil
 	}
-	f.streams = append(f.streams, s)
+	f.open(s)
 	return s
 }
 

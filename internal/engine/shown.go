@@ -6,7 +6,7 @@ import (
 
 // Show takes a piece that the lease's worker has sent to this node, of a stream
 // that was open at seq openAt. A negative offset puts it at the end.
-func (h *Hold) Show(delta event.Delta, openAt int64) {
+func (h *Hold) Show(delta Piece, openAt int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s := h.copyOf(h.lease, delta, openAt)

@@ -11,12 +11,35 @@ import (
 
 const deltaBytes = 32 << 10
 
-// Stream is the text so far of a reply or of a call's output. It is valid UTF-8
+// InputDelta is the kind of a [Piece] of a call that the model is writing.
+const InputDelta event.DeltaKind = "input"
+
+// Piece is a part of a stream. With no offset and no text, it names the stream.
+type Piece struct {
+	event.Delta
+	// Index and Tool are those of the call, for the kind InputDelta.
+	Index int    `json:"index,omitempty"`
+	Tool  string `json:"tool,omitempty"`
+}
+
+func (p *Piece) event() event.Event {
+	if p.Kind == InputDelta {
+		return event.Event{Body: &event.CallDelta{Turn: p.Turn, Step: p.Step, Index: p.Index, Tool: p.Tool, Offset: p.Offset, Input: p.Text}}
+	}
+	return event.Event{Body: &p.Delta}
+}
+
+// sameStream leaves Tool out, so that a worker cannot open streams without end.
+func (p *Piece) sameStream(other Piece) bool {
+	return p.Kind == other.Kind && p.Turn == other.Turn && p.Step == other.Step && p.Call == other.Call && p.Index == other.Index
+}
+
+// Stream is the text so far of a reply, or of a call's input or output. It is valid UTF-8
 // however writes split their characters.
 type Stream struct {
 	feed  *Feed
 	lease string
-	of    event.Delta
+	of    Piece
 	// A remote stream is a copy of another node's or a worker's, which was open at
 	// seq openAt.
 	remote bool
@@ -28,8 +51,10 @@ type Stream struct {
 	partial []byte
 	closed  bool
 	// relayed is the offset up to which other nodes have been sent it.
-	relayed  int
-	relaying bool
+	relayed int
+	// announced says that they have been sent something, if only the tool's name.
+	announced bool
+	relaying  bool
 	// shown says that a worker has sent this node some of it. Each piece may go to
 	// another node, so ahead keeps those that follow a gap, by offset.
 	shown bool
@@ -61,8 +86,27 @@ func (s *Stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// isFull lets the inputs of all of a reply's calls share one limit.
 func (s *Stream) isFull() bool {
+	if s.of.Kind == InputDelta {
+		return s.feed.inputBytes() > machine.MaxReplyBytes
+	}
 	return s.of.Kind != event.OutputDelta && len(s.text) > machine.MaxReplyBytes
+}
+
+func (f *Feed) inputBytes() (total int) {
+	for _, s := range f.streams {
+		if s.of.Kind == InputDelta {
+			total += len(s.text)
+		}
+	}
+	return total
+}
+
+func (f *Feed) open(s *Stream) {
+	if f.streams = append(f.streams, s); s.of.Kind == InputDelta {
+		f.changed.wake()
+	}
 }
 
 func (s *Stream) end() int { return s.dropped + len(s.text) }
@@ -98,10 +142,16 @@ func (s *Stream) kept() string {
 	return string(s.text)
 }
 
+// hasNews reports whether there is more for a reader who has come to offset. A call
+// is news from its start, before it has any input.
+func (s *Stream) hasNews(offset int, announced bool) bool {
+	return max(offset-s.dropped, 0) < len(s.text) || s.of.Kind == InputDelta && !announced
+}
+
 // delta returns the next piece for a reader who has come to offset, if any.
-func (s *Stream) delta(offset, size int) *event.Delta {
+func (s *Stream) delta(offset int, announced bool, size int) *Piece {
 	start := max(offset-s.dropped, 0)
-	if start >= len(s.text) {
+	if !s.hasNews(offset, announced) {
 		return nil
 	}
 	end := len(s.text)
@@ -129,7 +179,7 @@ func (s *Stream) endsAt(body event.Body) bool {
 
 func (f *Feed) closeStreams(ends func(*Stream) bool) (withText []*Stream) {
 	f.streams = slices.DeleteFunc(f.streams, func(s *Stream) bool {
-		if s.closed = ends(s); s.closed && len(s.text) > 0 {
+		if s.closed = ends(s); s.closed && s.hasNews(0, false) {
 			withText = append(withText, s)
 		}
 		return s.closed

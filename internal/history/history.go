@@ -4,6 +4,7 @@ package history
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -26,6 +27,8 @@ type History struct {
 	results []event.Entry
 	// late holds the results of detached calls until a step can carry them.
 	late []event.Entry
+	// remarks holds those of each result, by its seq, in case one is redacted.
+	remarks map[int64][]event.Remark
 }
 
 // Add folds in the next event.
@@ -50,6 +53,12 @@ func (h *History) Add(e event.Event) {
 	case *event.CallFinished:
 		entry := resultEntry(e, b)
 		entry.Text = ShownResult(b)
+		if len(b.Remarks) > 0 {
+			if h.remarks == nil {
+				h.remarks = map[int64][]event.Remark{}
+			}
+			h.remarks[e.Seq] = b.Remarks
+		}
 		if b.Detached {
 			h.late = append(h.late, lateNotice(entry))
 		} else {
@@ -61,6 +70,7 @@ func (h *History) Add(e event.Event) {
 	case *event.CompactionFinished:
 		rest := slices.DeleteFunc(slices.Clone(h.Entries), func(entry event.Entry) bool { return entry.Seq <= b.Through })
 		h.Entries = append(Summarised(e.Seq, b), rest...)
+		maps.DeleteFunc(h.remarks, func(seq int64, _ []event.Remark) bool { return seq <= b.Through })
 		h.Rewrites++
 	case *event.HistoryRedacted:
 		h.Entries = slices.Clone(h.Entries)
@@ -69,6 +79,7 @@ func (h *History) Add(e event.Event) {
 				h.Entries[i].Content = event.Content{Text: b.Text}
 			}
 		}
+		h.redactRemark(b)
 		h.Rewrites++
 	}
 }
@@ -94,6 +105,9 @@ func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
 		entries[len(entries)-1].Sender = quote.Sender
 	}
 	add(event.NoticeRole, "", "[The earlier conversation was replaced by this summary of it. Go on from where it ends, or from what follows.]\n"+b.Summary)
+	if b.Notice != "" {
+		add(event.NoticeRole, "", b.Notice)
+	}
 	return entries
 }
 
@@ -140,6 +154,12 @@ func entry(e event.Event, role event.Role, turn, step int, text string) event.En
 func userEntry(e event.Event, b *event.InboxDelivered) event.Entry {
 	user := entry(e, event.UserRole, b.Turn, b.Step, b.Text)
 	user.Parts, user.Message, user.Mode, user.Sender = slices.Clone(b.Parts), b.ID, b.Mode, b.Sender
+	if user.Author = b.Author; b.Original != nil {
+		user.Original = new(*b.Original)
+	}
+	if b.Author != "" {
+		return asNotice(user)
+	}
 	return user
 }
 
@@ -156,7 +176,7 @@ func detachedEntry(e event.Event, b *event.CallDetached) event.Entry {
 }
 
 func resultEntry(e event.Event, b *event.CallFinished) event.Entry {
-	result := entry(e, event.ToolRole, b.Turn, b.Step, resultText(b))
+	result := entry(e, event.ToolRole, b.Turn, b.Step, resultText(b)+remarksText(b.Remarks))
 	result.Call, result.Tool, result.Status = b.Call, b.Tool, b.Status
 	return result
 }
@@ -165,9 +185,9 @@ func resultEntry(e event.Event, b *event.CallFinished) event.Entry {
 func ShownResult(b *event.CallFinished) string {
 	text := resultText(b)
 	if b.Shown > 0 {
-		return b.Note + Clip(text[len(b.Note):], b.Shown)
+		text = b.Note + Clip(text[len(b.Note):], b.Shown)
 	}
-	return text
+	return text + remarksText(b.Remarks)
 }
 
 func resultText(b *event.CallFinished) string {

@@ -18,7 +18,8 @@ func (s *State) Apply(e event.Event) {
 	s.Seq, s.Updated = e.Seq, e.Time
 	s.Context.measure(e)
 	s.applyPreview(e)
-	if !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) {
+	s.applyForLead(e)
+	if !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
 }
@@ -26,9 +27,9 @@ func (s *State) Apply(e event.Event) {
 func (s *State) applySession(e event.Event) (known bool) {
 	switch b := e.Body.(type) {
 	case *event.SessionCreated:
-		s.Settings, s.Parent = b.Settings, b.Parent
+		s.Settings, s.Configured, s.Parent, s.ParentCall = b.Settings, e.Seq, b.Parent, b.Call
 	case *event.SessionUpdated:
-		s.Settings = b.Settings
+		s.Settings, s.Configured = b.Settings, e.Seq
 	case *event.SessionPaused:
 		s.Paused = true
 	case *event.SessionResumed:
@@ -59,8 +60,9 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 	switch b := e.Body.(type) {
 	case *event.InboxAccepted:
 		in.insert(&Pending{
-			ID: b.ID, Placement: b.Placement, Sender: b.Sender, Seq: e.Seq, Body: e.Seq, Since: e.Seq,
-			Tokens: history.ContentTokens(b.Content), Accepted: e.Time,
+			ID: b.ID, Placement: b.Placement, Origin: b.Origin, Sender: b.Sender, Editor: b.Sender,
+			Seq: e.Seq, Body: e.Seq, Since: e.Seq, Version: e.Seq,
+			Tokens: history.ContentTokens(b.Content), Accepted: e.Time, Placed: e.Time,
 		}, "")
 		if s.Sender == "" {
 			s.Sender = b.Sender
@@ -68,11 +70,15 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		s.ManySenders = s.ManySenders || b.Sender != "" && b.Sender != s.Sender
 	case *event.InboxReworded:
 		m := in.byID[b.ID]
-		m.Body, m.Since, m.Tokens = e.Seq, e.Seq, history.ContentTokens(b.Content)
+		m.Body, m.Tokens = e.Seq, history.ContentTokens(b.Content)
+		m.Since, m.Version, m.Editor = e.Seq, e.Seq, b.Editor
 	case *event.InboxPlaced:
 		m := in.byID[b.ID]
+		if b.Mode != m.Mode {
+			m.Version, m.Placed = e.Seq, e.Time
+		}
 		in.place(m, b.Placement)
-		m.Since = e.Seq
+		m.Since, m.Editor = e.Seq, b.Editor
 	case *event.InboxMoved:
 		in.insert(in.remove(b.ID), b.Before)
 	case *event.InboxHeld:
@@ -89,6 +95,8 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		in.remove(b.ID)
 	case *event.InboxDelivered:
 		in.remove(b.ID)
+		s.Turn.Words.Broken = false // the model answers the message, and does not continue
+	case *event.InboxRelayed:
 	default:
 		return false
 	}
@@ -108,6 +116,11 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	case *event.StepStarted:
 		t.Steps, t.Reply, t.RetryAt, t.Overflowed = b.Step, 0, time.Time{}, false
 		t.Requesting, t.Owed, t.Unseen, t.EndsOnAssistant = true, true, false, false
+		t.Gated, t.Cutting, t.Yielded = time.Time{}, false, false
+	case *event.StepGated:
+		t.Gated = e.Time
+	case *event.StepCutting:
+		t.Cutting = true
 	case *event.StepReplied:
 		t.applyReply(e.Seq, b)
 	case *event.StepFailed:
@@ -130,12 +143,8 @@ func (t *Turn) applyRetry(now, at time.Time) {
 }
 
 func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
-	if b.Text != "" {
-		if t.LastCut != event.CutByError {
-			t.Text = nil
-		}
-		t.Text = append(t.Text, seq)
-	}
+	t.Words.add(seq, b.Reply)
+	t.Yielded = b.Cut == event.CutBySteer
 	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
 	t.Owed = len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
 	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
@@ -145,8 +154,8 @@ func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 	}
 	for _, c := range b.Calls {
 		t.Calls = append(t.Calls, &Call{
-			ID: c.ID, Tool: c.Tool, Step: b.Step, Report: len(t.Report),
-			Effect: c.Effect, Approval: c.Approval, Detachable: c.Detachable, Malformed: c.Malformed != "",
+			ID: c.ID, Tool: c.Tool, Step: b.Step, Report: len(t.Report), Reply: seq,
+			Effect: c.Effect, Approval: c.Approval, OffersAlways: c.OffersAlways, Detachable: c.Detachable, Malformed: c.Malformed != "",
 		})
 		t.Report = append(t.Report, event.CallReport{ID: c.ID, Tool: c.Tool, Status: event.CallPending})
 	}
@@ -160,6 +169,9 @@ func (s *State) applyCall(e event.Event) (known bool) {
 		t.setPhase(c, running)
 		c.Starts++
 		c.Lost = c.Lost && c.Effect != event.Read
+		if b.Reason != "" {
+			c.Reason = e.Seq
+		}
 	case *event.CallRequeued:
 		c := t.call(b.Call)
 		t.setPhase(c, unstarted)
@@ -174,7 +186,8 @@ func (s *State) applyCall(e event.Event) (known bool) {
 		c := t.call(b.Call)
 		t.Calls, t.Detached = without(t.Calls, c), append(t.Detached, c)
 	case *event.CallCancelling:
-		t.call(b.Call).Cancelling = e.Time
+		c := t.call(b.Call)
+		c.Cancelling, c.CancelledByModel = e.Time, b.ByModel
 	case *event.CallFinished:
 		t.applyResult(b)
 	case *event.QuestionOpened:
@@ -199,7 +212,8 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 	c := t.call(b.Call)
 	t.Calls, t.Detached = without(t.Calls, c), without(t.Detached, c)
 	line := &t.Report[c.Report]
-	line.Status, line.Check, line.Calls = b.Status, b.Check, b.Calls
+	line.Status, line.Check, line.Calls, line.Cancelled = b.Status, b.Check, b.Calls, b.Cancelled
+	t.Yielded = t.Yielded || b.Steered
 	t.Usage = Sum(t.Usage, b.Usage)
 	t.Unseen = t.Unseen || b.Detached
 	if ranToItsEnd(b.Status) {
@@ -213,7 +227,10 @@ func (t *Turn) applyAnswer(c *Call, seq int64, b *event.QuestionClosed) {
 	switch {
 	case b.Resolution != event.Answered:
 	case c.Approving:
-		c.Cleared, c.Ancestors = seq, b.Ancestors
+		c.Cleared = seq
+		if b.Reason != "" && *b.Approve {
+			c.Reason = seq
+		}
 	default:
 		c.Answers = append(c.Answers, seq)
 	}
@@ -228,6 +245,9 @@ func (t *Turn) setPhase(c *Call, p phase) {
 }
 
 func (t *Turn) asker(question string) *Call {
+	if t == nil {
+		return nil
+	}
 	for _, c := range t.Calls {
 		if c.Question == question {
 			return c

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -13,8 +14,8 @@ import (
 // turn. While a step is open, it answers with that one.
 type Next struct {
 	Fence
-	// Verdicts is nil if the agent has no hooks. Otherwise nothing is claimed
-	// until it has a verdict on every message of the batch as it now reads.
+	// Nothing is claimed until Verdicts has one on every message of the batch that
+	// hooks must see, as it now reads.
 	Verdicts map[string]Verdict
 	// Compacted says that this boundary has had its try at a compaction.
 	Compacted bool
@@ -33,6 +34,8 @@ type Verdict struct {
 type Candidate struct {
 	event.Receipt
 	Version int64
+	// OriginalAgent is that of a copy's original, whose hooks see it first.
+	OriginalAgent string
 }
 
 // Boundary has one of: a lease that is over, a compaction to try, a batch to
@@ -54,6 +57,8 @@ type Boundary struct {
 	// Reply is set if the step already has one.
 	Reply    *event.Reply
 	Settings event.Settings
+	// Configured is the seq of the event that last changed Settings.
+	Configured int64
 }
 
 func (c Next) decide(d *decision, s *State) (Boundary, error) {
@@ -79,8 +84,8 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 		return Boundary{Compact: d.compactionJob(s)}, nil
 	default:
 		batch := s.Inbox.batch(t.Steps == 0)
-		if !c.hasJudged(batch) {
-			return Boundary{Judge: d.candidates(s, batch)}, nil
+		if hooked := d.forHooks(s, batch); !c.hasJudged(hooked) {
+			return Boundary{Judge: d.candidates(s, hooked)}, nil
 		}
 		d.claim(s, batch, c.Verdicts)
 	}
@@ -100,13 +105,13 @@ func (c Next) ended(s *State, over Over) Boundary {
 }
 
 // openStep answers with no step if the turn has just begun to end and waits for
-// detached calls; the caller then asks again.
+// detached calls, or if hooks left the model nothing to read. The caller then asks again.
 func (d *decision) openStep(s *State) Boundary {
 	t := s.Turn
 	if !t.Requesting && len(t.Calls) == 0 {
 		return Boundary{}
 	}
-	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Through: s.Context.Through, Rewritten: s.Rewritten, Settings: s.Settings}
+	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Through: s.Context.Through, Rewritten: s.Rewritten, Settings: s.Settings, Configured: s.Configured}
 	if t.Reply != 0 {
 		boundary.Seq, boundary.Reply = t.Reply-1, &eventAs[*event.StepReplied](d, s, t.Reply).Reply
 	}
@@ -114,7 +119,23 @@ func (d *decision) openStep(s *State) Boundary {
 }
 
 func (c Next) hasJudged(batch []*Pending) bool {
-	return c.Verdicts == nil || !slices.ContainsFunc(batch, func(m *Pending) bool { return c.Verdicts[m.ID].Version != m.Since })
+	return !slices.ContainsFunc(batch, func(m *Pending) bool { return c.Verdicts[m.ID].Version != m.Since })
+}
+
+// forHooks returns the messages of a batch that some hook must see. An agent that this
+// node does not know may have hooks.
+func (d *decision) forHooks(s *State, batch []*Pending) (hooked []*Pending) {
+	for _, m := range batch {
+		hasHooks := d.policy(s).HasHooks
+		if !m.isOwn() {
+			policy, known := d.Policy(d.Session(m.Original.Session).Settings.Agent)
+			hasHooks = hasHooks || policy.HasHooks || !known
+		}
+		if hasHooks && m.Author != event.AuthorRuntime {
+			hooked = append(hooked, m)
+		}
+	}
+	return hooked
 }
 
 func (d *decision) candidates(s *State, batch []*Pending) []Candidate {
@@ -122,6 +143,9 @@ func (d *decision) candidates(s *State, batch []*Pending) []Candidate {
 	for i, m := range batch {
 		receipt, _ := d.receipt(s, m.ID) // a pending message always has one
 		candidates[i] = Candidate{Receipt: receipt, Version: m.Since}
+		if !m.isOwn() {
+			candidates[i].OriginalAgent = d.Session(m.Original.Session).Settings.Agent
+		}
 	}
 	return candidates
 }
@@ -132,19 +156,22 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 	for _, m := range batch {
 		if v := verdicts[m.ID]; v.Rejected {
 			d.emit(s, &event.InboxRejected{ID: m.ID, Reason: prefix(cmp.Or(v.Reason, "a hook rejected it"), maxReason)})
+			d.retract(s, *m, retractedNotice)
 		} else {
 			admitted = append(admitted, m)
 		}
 	}
-	if len(batch) > 0 && len(admitted) == 0 {
+	// A subagent is not blocked by the rejection of a copy, nor set to work by a copy alone.
+	nothingToRead := len(admitted) == 0 || t.Steps == 0 && !slices.ContainsFunc(admitted, (*Pending).isOwn)
+	switch {
+	case nothingToRead && slices.ContainsFunc(batch, (*Pending).isOwn):
 		d.giveUp(s, event.Blocked, "")
+		return
+	case nothingToRead && !t.Owed && !t.Unseen:
 		return
 	}
 
-	step := &event.StepStarted{Turn: t.Number, Step: t.Steps + 1}
-	if len(admitted) == 0 && t.EndsOnAssistant && !t.Unseen {
-		step.Notice = continueNotice
-	}
+	step := &event.StepStarted{Turn: t.Number, Step: t.Steps + 1, Notice: d.stepNotice(s, admitted)}
 	d.emit(s, step)
 	for _, m := range admitted {
 		content := d.content(s, m.Body)
@@ -153,15 +180,38 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 		}
 		d.emit(s, &event.InboxDelivered{
 			ID: m.ID, Turn: step.Turn, Step: step.Step, Mode: m.Mode,
-			Content: content, Sender: m.Sender, Accepted: m.Accepted, Notices: d.preface(s, m),
+			Content: content, Sender: m.Sender, Accepted: m.Accepted, Notices: d.preface(s, m), Origin: m.Origin,
 		})
+		d.noteRead(s, m)
 	}
+}
+
+// stepNotice tells the model what became of its last reply, given the messages that it
+// is about to read.
+func (d *decision) stepNotice(s *State, admitted []*Pending) string {
+	var notices []string
+	t := s.Turn
+	switch {
+	case t.Reply != 0 && t.LastCut == event.CutBySteer:
+		notices = append(notices, cutNotice(eventAs[*event.StepReplied](d, s, t.Reply).Begun))
+	case len(admitted) == 0 && t.EndsOnAssistant && (t.Words.Broken || !t.Unseen):
+		notices = append(notices, continueNotice)
+	case len(admitted) > 0 && t.Words.Broken && t.LastCut == event.CutByError:
+		notices = append(notices, restartNotice)
+	}
+	if t.Yielded && !slices.ContainsFunc(admitted, (*Pending).isSteer) {
+		notices = append(notices, noSteerNotice)
+	}
+	return strings.Join(notices, "\n")
 }
 
 // preface returns the notices that go ahead of a message in the open step.
 func (d *decision) preface(s *State, m *Pending) []string {
 	var notices []string
 	switch policy := d.policy(s); {
+	case m.Author != "": // history shows it as a notice, which says whose words they are
+	case !m.isOwn():
+		notices = append(notices, fmt.Sprintf(copyNotice, m.Original.ID))
 	case m.Mode == event.Steer && s.Turn.Steps > 1 && policy.SteerAdvisory != "":
 		notices = append(notices, policy.SteerAdvisory)
 	case m.Mode == event.Inject && policy.InjectAdvisory != "":

@@ -50,6 +50,9 @@ func (c *Context) measure(e event.Event) {
 		}
 		c.StepBytes += len(shown)
 		c.Tokens += history.Tokens(shown) + len(b.Note)/history.BytesPerToken
+		for _, remark := range b.Remarks {
+			c.Tokens += history.Tokens(remark.Text)
+		}
 	case *event.TurnEnded:
 		c.Tokens += len(b.Notice) / history.BytesPerToken
 	}
@@ -66,7 +69,7 @@ func (s *State) applyCompaction(e event.Event) (known bool) {
 	case *event.CompactionStarted:
 		c.Compacting = true
 	case *event.CompactionFinished:
-		*c, s.Rewritten = Context{Tokens: b.Tokens, Through: b.Through}, e.Seq
+		*c, s.Rewritten = Context{Tokens: b.Tokens + len(b.Notice)/history.BytesPerToken, Through: b.Through}, e.Seq
 		t.Usage, t.Overflowed, t.Recoveries = Sum(t.Usage, b.Usage), false, 0
 	case *event.CompactionFailed:
 		c.Compacting, t.Usage = false, Sum(t.Usage, b.Usage)
@@ -181,7 +184,10 @@ func (c FinishCompaction) decide(d *decision, s *State) (again bool, err error) 
 	case c.Result != nil && s.Redacted > c.Seq:
 		failed.Reason, failed.Again, again = "a message was redacted meanwhile", true, true
 	case c.Result != nil:
-		c.Result.Usage = c.Usage
+		c.Result.Usage, c.Result.Notice = c.Usage, ""
+		if t != nil && len(t.Detached) > 0 {
+			c.Result.Notice = fmt.Sprintf(ongoingNotice, d.listOngoing(s))
+		}
 		d.emit(s, c.Result)
 		return false, nil
 	case c.Retry && t != nil && t.Overflowed:
@@ -217,22 +223,4 @@ func (d *decision) settleTurnless(s *State) {
 	case s.Turn == nil && s.runnable():
 		d.emit(s, &event.TurnStarted{Turn: s.Turns + 1})
 	}
-}
-
-// Redact hides a delivered message from later requests. Repeating it is harmless.
-type Redact struct{ ID string }
-
-func (c Redact) decide(d *decision, s *State) (event.Receipt, error) {
-	r, err := d.receipt(s, c.ID)
-	switch {
-	case err != nil || r.Redacted:
-		return r, err
-	case r.State == event.MessagePending:
-		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is not in history yet; cancel or reword it instead", c.ID)
-	case r.Turn == 0:
-		return event.Receipt{}, event.ErrInvalid.Errorf("message %q was %s, so the model never saw it", c.ID, r.State)
-	}
-	d.emit(s, &event.HistoryRedacted{ID: c.ID, Text: redactedText})
-	r.Redacted = true
-	return r, nil
 }

@@ -3,11 +3,15 @@ package machine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
 )
+
+// taskID names the message that opens a subagent's session.
+const taskID = "task"
 
 // Delegate hands a running call's work to a new child session. The call gets
 // its result when that session has nothing more to do.
@@ -30,7 +34,7 @@ func (cmd Delegate) decide(d *decision, s *State) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	task := &Draft{ID: "task", Mode: event.Followup, Content: event.Content{Text: cmd.Task}}
+	task := &Draft{ID: taskID, Mode: event.Followup, Content: event.Content{Text: cmd.Task}}
 	if err := checkContent(task.Content, cmd.MaxText); err != nil {
 		return None{}, err
 	}
@@ -48,13 +52,18 @@ func (cmd Delegate) decide(d *decision, s *State) (None, error) {
 	child := d.Session(fmt.Sprintf("%s~%d", s.ID, s.Children+1))
 	label := preview(cmd.Task)
 	d.emit(s, &event.CallDelegated{Call: c.ID, Session: child.ID, Label: label})
-	d.emit(child, &event.SessionCreated{Parent: s.ID, Settings: event.Settings{
-		Agent: agent, Title: label, Metadata: s.Settings.Metadata, Workspace: s.Settings.Workspace,
-	}})
+	settings := s.Settings
+	settings.Agent, settings.Title = agent, label
+	d.emit(child, &event.SessionCreated{Parent: s.ID, Call: c.ID, Settings: settings})
 	if s.Paused {
 		d.emit(child, &event.SessionPaused{})
 	}
+	if reason := d.approvalReason(s, c); reason != "" {
+		task.Text += "\n\n" + fmt.Sprintf(approvedTaskNotice, reason)
+	}
 	d.admit(child, task, "")
+	d.inheritLate(s)
+	d.inherit(child)
 	return None{}, nil
 }
 
@@ -70,7 +79,7 @@ func (d *decision) endDelegation(child *State) {
 		return
 	}
 	last := d.turn(child, child.Turns)
-	r := result{began: true, output: history.Clip(d.text(child, last), MaxOutput)}
+	r := result{began: true, output: history.Clip(d.report(child), MaxOutput)}
 	r.calls, r.usage = d.work(child)
 	switch {
 	case child.Closed:
@@ -85,7 +94,31 @@ func (d *decision) endDelegation(child *State) {
 		r.status, r.why = event.CallFailed, whyChildFailed(last)
 	}
 	d.close(child)
+	r.cancelled = slices.Clone(child.ForLead.Cancelled)
+	var omitted bool
+	if r.remarks, omitted = d.remarks(child); omitted {
+		r.output += "\n\n" + remarksOmittedNotice
+	}
 	d.finish(parent, c, r)
+}
+
+// report joins the answers of all of a child's turns, so that the answer to a later
+// message does not replace that to the task.
+func (d *decision) report(child *State) string {
+	var answers []string
+	for n := 1; n <= child.Turns; n++ {
+		if text, _ := d.text(child, d.turn(child, n).words); text != "" {
+			answers = append(answers, text)
+		}
+	}
+	return strings.Join(answers, "\n\n")
+}
+
+// closeDelegation closes the subagent of a call, if it has one.
+func (d *decision) closeDelegation(c *Call) {
+	if c.Phase == delegated {
+		d.close(d.Session(c.Child))
+	}
 }
 
 // work returns the calls and the usage of all of a child's turns.

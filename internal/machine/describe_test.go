@@ -52,7 +52,14 @@ func describeInbox(body event.Body) string {
 	case *event.InboxRejected:
 		return b.ID
 	case *event.InboxDelivered:
+		if b.Origin != (event.Origin{}) {
+			return line(b.ID, when(b.Author != "", "from the %s", b.Author), when(b.Author != event.AuthorRuntime, "as %s", b.Text))
+		}
 		return line(b.ID, when(b.Text != b.ID, "as %s", b.Text), b.Notices)
+	case *event.InboxRelayed:
+		return line(b.ID, "read by", b.Copies[len(b.Copies)-1].Session)
+	case *event.HistoryRedacted:
+		return b.ID
 	}
 	return ""
 }
@@ -68,19 +75,19 @@ func describeWork(body event.Body) string {
 	case *event.LeaseEnded:
 		return line(b.Reason)
 	case *event.StepStarted:
-		return line(fmt.Sprintf("%d.%d", b.Turn, b.Step), when(b.Notice != "", "asks to continue"))
+		return line(fmt.Sprintf("%d.%d", b.Turn, b.Step), strings.ReplaceAll(b.Notice, "\n", " "))
 	case *event.StepReplied:
 		var calls []string
 		for _, c := range b.Calls {
 			calls = append(calls, c.ID)
 		}
-		return line(b.Text, calls, when(b.Cut != "", "cut by %s", b.Cut))
+		return line(b.Text, calls, when(b.Cut != "", "cut by %s", b.Cut), when(b.Begun != nil, "with %d begun", len(b.Begun)))
 	case *event.StepFailed:
 		return when(!b.RetryAt.IsZero(), "will retry")
 	case *event.CompactionFailed:
 		return line(b.Reason, when(b.Again, "(again)"))
 	case *event.CallStarted:
-		return b.Call
+		return line(b.Call, when(b.Approval != "", "by a standing approval"))
 	case *event.CallRequeued:
 		return b.Call
 	case *event.CallCancelling:
@@ -90,17 +97,17 @@ func describeWork(body event.Body) string {
 	case *event.CallDelegated:
 		return line(b.Call, "to", b.Session)
 	case *event.CallFinished:
-		return line(b.Call, b.Status, when(b.Check, "check"), b.Output)
+		return line(b.Call, b.Status, when(b.Check, "check"), strings.ReplaceAll(b.Output, "\n", `\n`))
 	case *event.QuestionOpened:
 		return line(b.Kind, "for", b.Call)
 	case *event.QuestionClosed:
-		return line(b.Resolution)
+		return line(b.Resolution, when(b.Skipped, "skipped"))
 	}
 	return ""
 }
 
 func describeReceipt(r event.Receipt) string {
-	return line(r.ID, r.State, when(r.WaitingOn != "", "on %s", r.WaitingOn), when(r.Turn != 0, "in %d.%d", r.Turn, r.Step), when(r.Repeat, "(repeat)"))
+	return line(r.ID, r.State, when(r.WaitingOn != "", "on %s", r.WaitingOn), when(r.Turn != 0, "in %d.%d", r.Turn, r.Step), when(r.RelayedTo != nil, "relayed to %v", r.RelayedTo), when(r.Repeat, "(repeat)"))
 }
 
 func describeBoundary(b machine.Boundary) string {

@@ -16,6 +16,16 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	if m == nil {
 		return event.Receipt{}, d.errNotPending(s, c.ID)
 	}
+	if !m.isOwn() {
+		return event.Receipt{}, errFollowsOriginal(m.ID, m.Original)
+	}
+	if m.Author != "" {
+		return event.Receipt{}, event.ErrInvalid.Errorf("message %q holds the lead's words; cancel it, and send your own", m.ID)
+	}
+	if err := checkSender(c.Sender); err != nil {
+		return event.Receipt{}, err
+	}
+	was := *m
 	placement, err := c.placement(d, s, m)
 	if err != nil {
 		return event.Receipt{}, err
@@ -30,15 +40,16 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 			return event.Receipt{}, err
 		}
 		if content.Text != old.Text {
-			d.emit(s, &event.InboxReworded{ID: m.ID, Content: content})
+			d.emit(s, &event.InboxReworded{ID: m.ID, Content: content, Editor: c.Sender})
 		}
 	}
 	if placement != m.Placement {
-		d.emit(s, &event.InboxPlaced{ID: m.ID, Placement: placement})
+		d.emit(s, &event.InboxPlaced{ID: m.ID, Placement: placement, Editor: c.Sender})
 	}
 	if c.Before != nil && *c.Before != m.ID {
 		d.emit(s, &event.InboxMoved{ID: m.ID, Before: *c.Before})
 	}
+	d.follow(s, was, m)
 	d.settle()
 	return d.receipt(s, c.ID)
 }
@@ -102,8 +113,12 @@ func (c Edit) checkMove(d *decision, s *State, p event.Placement) error {
 type Cancel struct{ ID string }
 
 func (c Cancel) decide(d *decision, s *State) (event.Receipt, error) {
-	if s.Inbox.byID[c.ID] != nil {
+	if m := s.Inbox.byID[c.ID]; m != nil {
+		if !m.isOwn() {
+			return event.Receipt{}, errFollowsOriginal(m.ID, m.Original)
+		}
 		d.emit(s, &event.InboxCancelled{ID: c.ID})
+		d.retract(s, *m, retractedNotice)
 	}
 	receipt, err := d.receipt(s, c.ID)
 	if err == nil && receipt.State != event.MessageCancelled {

@@ -37,9 +37,7 @@ func (d *decision) beginEnding(s *State, outcome event.Outcome, reason string) {
 	}
 	d.emit(s, &event.TurnStopping{Turn: t.Number, Outcome: outcome, Reason: reason})
 	for _, c := range t.open() {
-		if c.Phase == delegated {
-			d.close(d.Session(c.Child))
-		}
+		d.closeDelegation(c)
 	}
 }
 
@@ -53,7 +51,7 @@ func (d *decision) finishEnding(s *State) {
 	for _, c := range t.open() {
 		switch {
 		case c.Phase == unstarted || c.Phase == asking:
-			d.forgo(s, c, event.CallNotStarted, whyTurnEnded)
+			d.forgo(s, c, result{status: event.CallNotStarted, why: whyTurnEnded})
 		case c.Phase == running && overdue:
 			d.finish(s, c, result{status: event.CallUnknown, why: whyIgnoredStop})
 		}
@@ -71,7 +69,7 @@ func (d *decision) finishEnding(s *State) {
 }
 
 // Tick lets time pass in a session and its descendants: it gives up on whatever
-// has ignored a stop for too long.
+// has ignored a stop for too long, and cuts a reply that a steer has waited for.
 type Tick struct{}
 
 func (Tick) decide(d *decision, s *State) (None, error) {

@@ -86,6 +86,9 @@ func (q GetImage) decide(d *decision, s *State) (Image, error) {
 	if digestPattern.MatchString(q.Digest) {
 		r, _ = decode[imageRecord](q.Digest, d.Value(s, imageKey(q.Digest)))
 	}
+	if r.Chunks == 0 && s.Parent != "" { // the images of a copy stay with its original
+		return q.decide(d, d.Session(s.Parent))
+	}
 	if r.Chunks == 0 {
 		return Image{}, event.ErrNotFound.Errorf("session %q has no image with the digest %.80q", s.ID, q.Digest)
 	}

@@ -13,15 +13,27 @@ import (
 type Pending struct {
 	ID string
 	event.Placement
+	event.Origin
 	Sender string `json:",omitempty"`
 	// Seq accepted it, Body holds its present content, and Since last changed
-	// what it says or how it is to be delivered.
+	// what it says or how it is to be delivered. Editor made that last change.
 	Seq, Body, Since int64
-	Tokens           int
-	Accepted         time.Time
+	Editor           string `json:",omitempty"`
+	// Version is the seq that last changed its words or its mode. Subagents get a
+	// new copy for each version of a steer.
+	Version int64
+	Tokens  int
+	// Accepted is when it entered the inbox, and Placed when it got its present mode.
+	Accepted, Placed time.Time
 }
 
-func (m *Pending) wakes() bool { return m.Mode != event.Inject && !m.Held }
+// isOwn reports whether the message was sent to this session. Any other follows
+// a steer that was sent to a session above.
+func (m *Pending) isOwn() bool { return m.Original == nil }
+
+func (m *Pending) isSteer() bool { return m.Mode == event.Steer }
+
+func (m *Pending) wakes() bool { return m.Mode != event.Inject && !m.Held && m.isOwn() }
 
 // Inbox holds both queues in one list: in the order of acceptance, but for
 // follow-ups that were moved.

@@ -25,7 +25,9 @@ const (
 )
 
 var (
-	childPattern  = regexp.MustCompile(`^[1-9][0-9]{0,8}(~[1-9][0-9]{0,8}){0,63}$`)
+	childPattern = regexp.MustCompile(`^[1-9][0-9]{0,8}(~[1-9][0-9]{0,8}){0,63}$`)
+	// madeID matches the ids that the machine gives to copies and to a lead's steers.
+	madeID        = regexp.MustCompile(`^[\w.:@-]{1,128}(~[\w.]{1,32}){1,3}$`)
 	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 	imageTypes    = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 )
@@ -98,6 +100,8 @@ type Draft struct {
 	Sender   string
 	Turn     int
 	NoCreate bool
+	// author is empty for a person's message.
+	author event.Author
 	// tooLarge refuses it unless it is a repeat: a limit may have been lowered since.
 	tooLarge error
 }

@@ -3,7 +3,6 @@ package machine_test
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
@@ -19,10 +18,12 @@ type failer interface {
 func checkInvariants(t failer, w *world) {
 	t.Helper()
 	audits := map[string]*audit{}
+	steers := newSteerAudit(t, w)
 	for at, e := range w.order {
+		steers.add(at, e)
 		if audits[e.session] == nil {
 			audits[e.session] = &audit{
-				t: t, id: e.session, all: audits, policy: w.policy,
+				t: t, id: e.session, policy: w.policy,
 				pending: map[string]*auditedMessage{}, seen: map[string]bool{}, unsummarised: map[string]int64{},
 				calls: map[string]*auditedCall{}, askers: map[string]string{},
 			}
@@ -38,7 +39,6 @@ func checkInvariants(t failer, w *world) {
 type audit struct {
 	t      failer
 	id     string
-	all    map[string]*audit
 	policy machine.Policy
 
 	pending   map[string]*auditedMessage
@@ -55,11 +55,13 @@ type audit struct {
 	followups        int
 	lastClaimed      int
 	paused, stopping bool
+	hasStep          bool
 }
 
 type auditedMessage struct {
 	event.Placement
-	accepted, changed int
+	event.Origin
+	accepted int
 }
 
 type auditedCall struct {
@@ -102,13 +104,15 @@ func (a *audit) add(at int, e event.Event) {
 		a.stopping = true
 	case *event.TurnStarted:
 		a.require(!a.paused, "a turn started while paused")
-		a.require(a.count(func(m *auditedMessage) bool { return m.Mode != event.Inject && !m.Held }) > 0, "a turn started with nothing to wake it")
+		a.require(a.count(func(m *auditedMessage) bool { return m.Mode != event.Inject && !m.Held && m.Original == nil }) > 0, "a turn started with nothing to wake it")
 	case *event.StepStarted:
 		a.require(!a.paused && !a.stopping, "a step opened while paused or stopping")
-		a.claiming, a.followups, a.lastClaimed = b, 0, -1
+		a.claiming, a.followups, a.lastClaimed, a.hasStep = b, 0, -1, true
 	case *event.TurnEnded:
 		a.stopping = false
-		a.require(b.Outcome != event.Completed || a.forNextStep() == 0, "turn %d completed over an unread steer or inject", b.Turn)
+		onlyCopies := !a.hasStep && a.count(func(m *auditedMessage) bool { return m.Mode != event.Followup && m.Original == nil }) == 0
+		a.hasStep = false
+		a.require(b.Outcome != event.Completed || a.forNextStep() == 0 || onlyCopies, "turn %d completed over an unread steer or inject", b.Turn)
 		for id, c := range a.calls {
 			a.require(c.ends == 1, "turn %d ended and call %s has %d results", b.Turn, id, c.ends)
 		}
@@ -125,11 +129,9 @@ func (a *audit) addInbox(at int, body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxAccepted:
 		a.require(!a.seen[b.ID], "message %s was accepted twice", b.ID)
-		a.seen[b.ID], a.pending[b.ID] = true, &auditedMessage{Placement: b.Placement, accepted: at, changed: at}
+		a.seen[b.ID], a.pending[b.ID] = true, &auditedMessage{Placement: b.Placement, Origin: b.Origin, accepted: at}
 	case *event.InboxPlaced:
-		a.pending[b.ID].Placement, a.pending[b.ID].changed = b.Placement, at
-	case *event.InboxReworded:
-		a.pending[b.ID].changed = at
+		a.pending[b.ID].Placement = b.Placement
 	case *event.InboxHeld:
 		for _, id := range b.IDs {
 			a.pending[id].Held = true
@@ -156,8 +158,8 @@ func (a *audit) addInbox(at int, body event.Body) {
 func (a *audit) addCall(at int, body event.Body) {
 	switch b := body.(type) {
 	case *event.StepReplied:
-		a.require(b.Cut == "" || len(b.Calls) == 0, "a cut reply kept its calls")
 		for _, c := range b.Calls {
+			a.require(b.Cut == "" || b.Cut == event.CutBySteer && !slices.Contains(a.policy.Gated, c.Effect), "a cut reply kept the call %s", c.ID)
 			a.require(a.calls[c.ID] == nil, "the call id %s was used twice", c.ID)
 			a.calls[c.ID] = &auditedCall{Call: c, cleared: -1, mayStart: true}
 		}
@@ -172,7 +174,7 @@ func (a *audit) addCall(at int, body event.Body) {
 			c.cleared = at
 		}
 	case *event.CallStarted:
-		a.checkStart(a.calls[b.Call])
+		a.checkStart(a.calls[b.Call], b.Approval != "")
 	case *event.CallFinished:
 		c := a.calls[b.Call]
 		c.ends++
@@ -182,21 +184,12 @@ func (a *audit) addCall(at int, body event.Body) {
 	}
 }
 
-func (a *audit) checkStart(c *auditedCall) {
+func (a *audit) checkStart(c *auditedCall, standing bool) {
 	a.require(!a.stopping && c.ends == 0, "call %s started after a stop or after its result", c.ID)
 	a.require(c.mayStart || c.Effect == event.Read || c.Effect == event.Idempotent, "the %s call %s started twice", c.Effect, c.ID)
-	a.require(!c.Approval || a.policy.AutoApprove || c.cleared >= 0, "call %s started without its approval", c.ID)
+	a.require(!c.Approval || a.policy.AutoApprove || c.cleared >= 0 || standing || c.starts > 0, "call %s started without its approval", c.ID)
 	c.mayStart = false
 	c.starts++
-	if !slices.Contains(a.policy.Gated, c.Effect) {
-		return
-	}
-	for id, other := range a.all {
-		if id == a.id || strings.HasPrefix(a.id, id+"~") {
-			unread := other.count(func(m *auditedMessage) bool { return m.Mode == event.Steer && m.changed > c.cleared })
-			a.require(unread == 0, "call %s started over an unread steer in %s", c.ID, id)
-		}
-	}
 }
 
 func (a *audit) count(which func(*auditedMessage) bool) (n int) {
@@ -224,7 +217,7 @@ func (a *audit) endClaim() {
 	var said []string
 	for i := 0; i < len(entries); i++ {
 		a.require(entries[i].Role != event.ToolRole, "a result follows no call")
-		if entries[i].Role == event.UserRole && entries[i].Turn != 0 {
+		if entries[i].Message != "" && entries[i].Turn != 0 {
 			said = append(said, entries[i].Message)
 		}
 		for _, c := range entries[i].Calls {

@@ -124,8 +124,9 @@ type Signal struct {
 	Lease string
 	// Stop asks it to end the model request and every call.
 	Stop bool
-	// Urgent, unless 0, asks it to cut the model request of this step.
-	Urgent int
+	// Cut, unless empty, asks it to end the model request of Step, and says why.
+	Cut  event.Cut
+	Step int
 	// Cancel asks it to end these calls.
 	Cancel []string
 	// Deadline, unless zero, is when to send a Tick.
@@ -142,23 +143,26 @@ func (s *State) Signal() Signal {
 	if signal.Lease = s.Lease.ID; t == nil {
 		return signal
 	}
-	stoppedAt := func(at time.Time) {
-		if deadline := at.Add(StopGrace); signal.Deadline.IsZero() || deadline.Before(signal.Deadline) {
+	tickAt := func(deadline time.Time) {
+		if signal.Deadline.IsZero() || deadline.Before(signal.Deadline) {
 			signal.Deadline = deadline
 		}
 	}
 	if t.Ending != nil {
 		signal.Stop = true
-		stoppedAt(t.Ending.Since)
+		tickAt(t.Ending.Since.Add(StopGrace))
 		return signal
 	}
 	if _, urgent := s.Inbox.newestSteers(); urgent > 0 {
-		signal.Urgent = t.Steps
+		signal.Cut, signal.Step = event.CutByUrgent, t.Steps
+	} else if t.Requesting && t.Cutting {
+		signal.Cut, signal.Step = event.CutBySteer, t.Steps
 	}
+	tickAt(s.cutAt())
 	for _, c := range t.open() {
 		if c.Phase == running && !c.Cancelling.IsZero() {
 			signal.Cancel = append(signal.Cancel, c.ID)
-			stoppedAt(c.Cancelling)
+			tickAt(c.Cancelling.Add(StopGrace))
 		}
 	}
 	return signal

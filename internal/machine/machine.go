@@ -22,7 +22,7 @@ var ErrNotYet = errors.New("not yet")
 // WakesLoops reports whether an event can end the wait of a loop's command.
 func WakesLoops(e event.Event) bool {
 	switch e.Body.(type) {
-	case *event.StepStarted, *event.StepReplied, *event.CallStarted:
+	case *event.StepStarted, *event.StepGated, *event.StepReplied, *event.CallStarted:
 		return false
 	}
 	return true
@@ -199,6 +199,7 @@ func (d *decision) settle() {
 		default:
 			d.abandonCancelled(s)
 			d.hurry(s)
+			d.cutIfDue(s)
 			d.parkIfIdle(s)
 		}
 	}

@@ -1,10 +1,12 @@
 package machine
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // Everything that the runtime says to a model is worded here, and is stored in
@@ -19,27 +21,62 @@ const (
 const (
 	senderNotice   = "[The next message is from %q.]"
 	continueNotice = "[Your last reply was cut short. Continue from where it ended, without repeating it.]"
+	restartNotice  = "[Your last reply broke off, so it does not count as your answer. Give it again in full, as far as it still applies after the next message.]"
+	noSteerNotice  = "[The message for which your calls were held back was withdrawn, so there is none to read. Repeat those calls if they still apply.]"
 	whyMalformed   = "The input must be a JSON object, and this is not one: "
 
-	detachedNote = "[still running] The call goes on in the background%s. You will be told its result when it ends; do not run it again."
-	whyDetached  = ", because the user sent an urgent message"
+	copyNotice      = "[While you were working, the user told your lead the next message, %q. Follow it if it bears on your task; otherwise carry on.]"
+	retractedNotice = "[The message %q, which was passed on to you earlier, was withdrawn. It no longer applies.]"
+	rewordedNotice  = "[The message %q, which was passed on to you earlier, was reworded. Its old words no longer apply.]"
+
+	approvedTaskNotice   = "[The person who approved this delegation said: %q.]"
+	remarksOmittedNotice = "[People said more to the subagent than fits here. Only the latest follows.]"
+	ongoingNotice        = "[When that summary was written, these calls of yours had not ended. You will be told the result of each; do not run them again:%s]"
 
 	redactedText = "[This message was removed.]"
 
-	ancestorRemark = "A session above this subagent has a steer that its model has not read yet."
-
-	whyGate          = "The user sent a message before it could start. Read that, then decide again."
-	whyGateMidway    = "The user sent a message before it could go on. Read that, then decide again."
-	whyUrgent        = "The user sent an urgent message before it could start. Read that, then decide again."
-	whyTurnEnded     = "The turn was stopped."
-	whyIgnoredStop   = "It was asked to stop and did not answer; it may still be running."
-	whyCrashed       = "The process that ran it went away."
-	whyRunLost       = "A crash cut a run of it short. "
-	whyAfterUnknown  = "The result of a call before it is unknown."
-	whyAfterDenial   = "A call before it was denied."
-	whyDismissed     = "The user dismissed the question without answering it."
-	whyTaskWithdrawn = "The subagent's task was withdrawn."
+	// A result is stored before the steer is read, and the steer may yet be withdrawn.
+	whyGate           = "It was held back so that you can first read any new message. Repeat whatever still applies."
+	whyApprovedUnseen = "It was approved by someone who had not seen every message. " + whyGate
+	whyTurnEnded      = "The turn was stopped."
+	whyIgnoredStop    = "It was asked to stop and did not answer; it may still be running."
+	whyCrashed        = "The process that ran it went away."
+	whyRunLost        = "A crash cut a run of it short. "
+	whyAfterUnknown   = "The result of a call before it is unknown."
+	whyAfterDenial    = "A call before it was denied."
+	whyDismissed      = "The user dismissed the question without answering it."
+	whyTaskWithdrawn  = "The subagent's task was withdrawn."
 )
+
+func cutNotice(begun []string) string {
+	if len(begun) == 0 {
+		return "[Your last reply was cut short so that you can first read any new message. Repeat whatever still applies.]"
+	}
+	return fmt.Sprintf("[Your last reply was cut short so that you can first read any new message. You had begun these calls, and none of them ran: %s. Repeat whatever still applies.]",
+		strings.Join(begun, ", "))
+}
+
+// detachedNote gives the call's id, which not every provider shows to its model.
+func detachedNote(c *Call) string {
+	return fmt.Sprintf("[still running] The call goes on in the background, under the id %s. You will be told its result when it ends; do not run it again.", c.ID)
+}
+
+func ongoingLine(c *Call, input json.RawMessage) string {
+	const inputBytes = 400
+	line := fmt.Sprintf("\n- %s (id %s) with %s", c.Tool, c.ID, history.Clip(string(input), inputBytes))
+	if c.Child != "" {
+		line += ", which the subagent " + c.Child + " works on"
+	}
+	return line
+}
+
+// withReason adds to a call's note the words that came with its approval.
+func withReason(note, reason string) string {
+	if reason == "" {
+		return note
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s\n[The person who approved this call said: %q.]", note, reason))
+}
 
 func whyDenied(reason string) string {
 	if reason == "" {
@@ -52,7 +89,7 @@ func whyDenied(reason string) string {
 func whatWasAnswered(answers []event.Answer) string {
 	var said strings.Builder
 	for _, answer := range answers {
-		fmt.Fprintf(&said, " It had asked a question, and was answered %q.", answer.Text+string(answer.Values))
+		fmt.Fprintf(&said, " It had asked a question, and was answered %q.", answerText(answer))
 	}
 	return said.String()
 }
@@ -71,11 +108,15 @@ var statusNotes = map[event.CallStatus]string{
 }
 
 // resultNote names a status to the model, and says what it means.
-func resultNote(r result, check bool) string {
+func resultNote(c *Call, r result, check bool) string {
 	if r.status == event.CallCompleted {
 		return ""
 	}
-	note := strings.TrimSpace("[" + string(r.status) + "] " + strings.TrimSpace(statusNotes[r.status]+" "+r.why))
+	meaning := statusNotes[r.status]
+	if r.status == event.CallCancelled && c.CancelledByModel {
+		meaning = "You cancelled this call."
+	}
+	note := strings.TrimSpace("[" + string(r.status) + "] " + strings.TrimSpace(meaning+" "+strings.TrimSpace(r.why)))
 	if check {
 		note += " It may have had effects: check before you repeat it or build on it."
 	}

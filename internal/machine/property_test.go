@@ -21,10 +21,13 @@ func TestRandomCommands(t *testing.T) {
 		d.policy.ContinueOnFailure, d.policy.AutoApprove = d.chance(3), d.chance(3)
 		d.policy.MaxSteps = pick(d, 3, 100)
 		d.policy.Window = pick(d, 150, 100_000)
-		d.hooks = d.chance(3)
-		_, _ = d.send(root, d.message())
+		d.policy.HasHooks, d.verdicts = d.chance(3), map[string]map[string]machine.Verdict{}
+		if d.chance(4) {
+			d.policy.Gated = []event.Effect{event.Irreversible, event.Idempotent}
+		}
+		_, _ = d.send(root, event.Message{ID: "first", Text: "text"})
 		// Chance alone seldom gets a tree to grow before something stops it.
-		for id := root; d.chance(2) && d.delegate(id); {
+		for id := root; !d.chance(3) && d.delegate(id); {
 			id += "~1"
 		}
 		for range rapid.IntRange(20, 150).Draw(t, "commands") {
@@ -43,8 +46,8 @@ func TestRandomCommands(t *testing.T) {
 type driver struct {
 	*rapid.T
 	*world
-	hooks    bool
-	verdicts map[string]machine.Verdict
+	// verdicts has those of each session's hooks.
+	verdicts map[string]map[string]machine.Verdict
 	messages int
 }
 
@@ -64,7 +67,7 @@ func (d *driver) message() event.Message {
 		d.messages++ // otherwise a repeat, or a conflict
 	}
 	m := event.Message{ID: fmt.Sprint("m", d.messages), Text: "text", Mode: pick(d, "", event.Followup, event.Steer, event.Steer, event.Inject)}
-	m.Urgent = m.Mode == event.Steer && d.chance(3)
+	m.Urgent, m.Sender = m.Mode == event.Steer && d.chance(3), pick(d, "", "ana", "bo")
 	return m
 }
 
@@ -91,17 +94,22 @@ func (d *driver) user(id string) {
 	w := d.world
 	if questions := d.Session(id).Questions; len(questions) > 0 && d.chance(2) {
 		answer := pick(d, event.Answer{Approve: new(true)}, event.Answer{Approve: new(true)}, event.Answer{Approve: new(false)}, event.Answer{Text: "this"})
+		seq := d.Session(id).Seq
+		answer.Seen, answer.Sender = pick(d, 0, seq, max(seq-2, 0)), pick(d, "", "ana")
+		if answer.Approve != nil {
+			answer.Always, answer.Reason = d.chance(4), pick(d, "", "careful")
+		}
 		_, _ = decide(w, id, machine.Resolve{ID: pick(d, questions...).ID, Answer: answer, Dismiss: d.chance(8)})
 		return
 	}
-	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash", "wait", "compact", "redact") {
+	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash", "wait", "wait", "compact", "redact", "clear approvals") {
 	case "send":
 		_, _ = d.send(id, d.message())
 	case "edit":
 		_, _ = decide(w, id, machine.Edit{ID: d.recentMessage(), MaxText: 100, Edit: event.Edit{
 			Text: pick(d, nil, new("reworded")), Mode: pick(d, "", "", event.Steer, event.Inject, event.Followup),
 			Held: pick(d, nil, nil, new(true), new(false)), Urgent: pick(d, nil, nil, nil, new(true)),
-			Before: pick(d, nil, nil, nil, new(d.recentMessage())),
+			Before: pick(d, nil, nil, nil, new(d.recentMessage())), Sender: pick(d, "", "ana"),
 		}})
 	case "cancel":
 		_, _ = decide(w, id, machine.Cancel{ID: d.recentMessage()})
@@ -121,6 +129,8 @@ func (d *driver) user(id string) {
 		_, _ = decide(w, id, machine.RequestCompaction{})
 	case "redact":
 		_, _ = decide(w, id, machine.Redact{ID: d.recentMessage()})
+	case "clear approvals":
+		_, _ = decide(w, id, machine.ClearApprovals{})
 	case "crash":
 		_, _ = decide(w, id, machine.Expire{Owner: "node"})
 	case "wait":
@@ -140,6 +150,15 @@ func (d *driver) worker(id string) {
 		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Step: s.step, Overflow: true})
 	case s.job != nil && s.state.Context.Compacting:
 		_, _ = d.endCompaction(id, pick(d, "", "summary", "summary"), d.chance(2))
+	case t != nil && t.Requesting && d.chance(4):
+		_, _ = decide(d.world, id, machine.BeginCall{Fence: s.fence, Step: s.step, Effect: pick(d, event.Read, event.Write)})
+	case t != nil && len(t.Detached) > 0 && d.chance(8):
+		target := pick(d, t.Detached...).ID
+		if d.chance(4) {
+			_, _ = decide(d.world, id, machine.CancelOwnCall{Fence: s.fence, Target: target})
+		} else {
+			_, _ = decide(d.world, id, machine.SteerSubagent{Fence: s.fence, Call: "steering", Number: len(d.order), Target: target, Text: "text", MaxText: 100})
+		}
 	case t != nil && t.Requesting:
 		_, _ = decide(d.world, id, machine.Reply{Fence: s.fence, Step: s.step, Reply: d.reply()})
 	case len(calls) > 0 && !d.chance(5):
@@ -152,7 +171,12 @@ func (d *driver) worker(id string) {
 // delegate has a session's first step hand a call to a child.
 func (d *driver) delegate(id string) (done bool) {
 	d.take(id)
-	_, _ = d.next(id, nil)
+	boundary, _ := d.next(id, nil)
+	verdicts := map[string]machine.Verdict{}
+	for _, c := range boundary.Judge {
+		verdicts[c.ID] = machine.Verdict{Version: c.Version}
+	}
+	_, _ = d.next(id, verdicts)
 	fence := d.session(id).fence
 	_, _ = decide(d.world, id, machine.Reply{Fence: fence, Step: 1, Reply: event.Reply{Calls: []event.Call{{ID: "lead", Effect: event.Read}}}})
 	_, _ = decide(d.world, id, machine.Start{Fence: fence, Step: 1, Call: "lead"})
@@ -163,11 +187,11 @@ func (d *driver) delegate(id string) (done bool) {
 func (d *driver) reply() event.Reply {
 	reply := event.Reply{Text: pick(d, "", "words")}
 	if d.chance(8) {
-		reply.Cut = pick(d, event.CutByStop, event.CutByUrgent, event.CutByMaxTokens)
+		reply.Cut = pick(d, event.CutByStop, event.CutByUrgent, event.CutBySteer, event.CutByMaxTokens)
 	}
 	for range pick(d, 0, 1, 1, 2, 3) {
 		reply.Calls = append(reply.Calls, event.Call{
-			ID: pick(d, "", "call_0"), Tool: "tool", Approval: d.chance(4), Detachable: d.chance(2),
+			ID: pick(d, "", "call_0"), Tool: "tool", Approval: d.chance(3), OffersAlways: d.chance(2), Detachable: d.chance(2),
 			Effect: pick(d, event.Read, event.Read, event.Write, event.Idempotent, event.Irreversible, event.Irreversible),
 		})
 	}
@@ -190,21 +214,22 @@ func (d *driver) call(id string, c *machine.Call) {
 }
 
 func (d *driver) cross(id string) {
-	if d.hooks && d.verdicts == nil {
-		d.verdicts = map[string]machine.Verdict{}
+	if d.verdicts[id] == nil {
+		d.verdicts[id] = map[string]machine.Verdict{}
 	}
-	boundary, _ := d.next(id, d.verdicts)
+	boundary, _ := d.next(id, d.verdicts[id])
 	if boundary.Compact != nil {
 		_, _ = decide(d.world, id, machine.StartCompaction{Fence: d.session(id).fence})
 	}
 	for _, c := range boundary.Judge {
-		d.verdicts[c.ID] = machine.Verdict{Version: c.Version, Rejected: d.chance(6), Text: pick(d, nil, new("rewritten"))}
+		d.verdicts[id][c.ID] = machine.Verdict{Version: c.Version, Rejected: d.chance(6), Text: pick(d, nil, new("rewritten"))}
 	}
 }
 
 // finishAll plays people who resume and approve, and workers who go only where
 // Due sends them.
 func (d *driver) finishAll() {
+	d.policy.HasHooks = false
 	for round := 0; ; round++ {
 		if round == 1000 {
 			d.Fatalf("the work does not end")

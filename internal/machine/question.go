@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -122,14 +123,10 @@ func (d *decision) stopInstead(s *State, c *Call) (stopped bool) {
 	return true
 }
 
-// asked returns a call of the latest step as the model made it.
+// asked returns an open call as the model made it.
 func (d *decision) asked(s *State, c *Call) event.Call {
-	calls := eventAs[*event.StepReplied](d, s, s.Turn.Reply).Calls
+	calls := eventAs[*event.StepReplied](d, s, c.Reply).Calls
 	return calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == c.ID })]
-}
-
-func (d *decision) askApproval(s *State, c *Call, remark string) {
-	d.openQuestion(s, c, event.Question{Kind: event.ApprovalQuestion, Input: d.asked(s, c).Input, Text: remark})
 }
 
 func (d *decision) openQuestion(s *State, c *Call, q event.Question) {
@@ -142,14 +139,10 @@ func (d *decision) openQuestion(s *State, c *Call, q event.Question) {
 	}
 }
 
-func (d *decision) closeQuestion(s *State, id string, resolution event.Resolution, answer event.Answer) {
-	closed := event.QuestionClosed{ID: id, Resolution: resolution, Answer: answer}
-	var seqs []int64
+func (d *decision) closeQuestion(s *State, closed event.QuestionClosed) {
 	for _, ancestor := range d.ancestors(s) {
 		d.emit(ancestor, new(closed))
-		seqs = append(seqs, ancestor.Seq)
 	}
-	closed.Ancestors = seqs
 	d.emit(s, &closed)
 }
 
@@ -171,7 +164,7 @@ func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 	}
 	answer, resolution := cmd.Answer, event.Dismissed
 	if !cmd.Dismiss {
-		if err := checkAnswer(q, answer); err != nil {
+		if err := cmp.Or(checkAnswer(q, answer), checkSeenAndAlways(s, q, answer)); err != nil {
 			return None{}, event.ErrInvalidAnswer.Errorf("%v. The question is still open", err)
 		}
 		answer.Text, answer.Reason = prefix(answer.Text, maxQuestion), prefix(answer.Reason, maxQuestion)
@@ -183,13 +176,25 @@ func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 
 	asker := d.Session(q.Session)
 	c := asker.Turn.asker(q.ID)
-	d.closeQuestion(asker, q.ID, resolution, answer)
+	approved := !cmd.Dismiss && q.Kind == event.ApprovalQuestion && *answer.Approve
+	if approved {
+		d.inheritLate(asker)
+	}
+	skipped := approved && d.hasUnseenSteer(s, q, answer)
+	d.closeQuestion(asker, event.QuestionClosed{ID: q.ID, Resolution: resolution, Answer: answer, Skipped: skipped})
+	if approved && answer.Always {
+		approval := approvalFor(asker, q.Tool, q.Input)
+		approval.ID, approval.Reason, approval.Sender = q.ID, answer.Reason, answer.Sender
+		d.emit(s, &event.ApprovalGranted{Approval: approval})
+	}
 	switch {
-	case q.Kind == event.ApprovalQuestion && (cmd.Dismiss || !*answer.Approve):
-		d.forgo(asker, c, event.CallDenied, whyDenied(answer.Reason))
-		d.forgoUnstarted(asker, event.CallSkipped, whyAfterDenial)
+	case skipped:
+		d.skipForSteer(asker, c, whyApprovedUnseen)
+	case q.Kind == event.ApprovalQuestion && !approved:
+		d.forgo(asker, c, result{status: event.CallDenied, why: whyDenied(answer.Reason)})
+		d.forgoUnstarted(asker, result{status: event.CallSkipped, why: whyAfterDenial})
 	case cmd.Dismiss:
-		d.forgo(asker, c, event.CallCancelled, whyDismissed)
+		d.forgo(asker, c, result{status: event.CallCancelled, why: whyDismissed})
 	}
 	return None{}, nil
 }
@@ -212,7 +217,8 @@ func (cmd Resolve) repeat(d *decision, s *State) error {
 }
 
 func sameAnswer(a, b event.Answer) bool {
-	return reflect.DeepEqual(a.Approve, b.Approve) && a.Text == b.Text && reflect.DeepEqual(valueOf(a.Values), valueOf(b.Values))
+	return reflect.DeepEqual(a.Approve, b.Approve) && a.Always == b.Always && a.Reason == prefix(b.Reason, maxQuestion) &&
+		a.Text == b.Text && reflect.DeepEqual(valueOf(a.Values), valueOf(b.Values))
 }
 
 // valueOf decodes JSON, and gives nil for anything else.
@@ -221,6 +227,21 @@ func valueOf(data json.RawMessage) (value any) {
 		return nil
 	}
 	return value
+}
+
+func checkSeenAndAlways(s *State, q event.Question, a event.Answer) error {
+	switch {
+	case a.Seen < 0 || a.Seen > s.Seq:
+		return fmt.Errorf("seen is %d, and session %q has %d events: give the seq of that session as it was shown", a.Seen, s.ID, s.Seq)
+	case !a.Always:
+	case !q.OffersAlways:
+		return errors.New("this question does not offer always: answer it without")
+	case a.Approve != nil && !*a.Approve:
+		return errors.New("always goes with an approval, and not with a denial")
+	case len(s.Approvals) >= maxApprovals:
+		return fmt.Errorf("the session has %d standing approvals, which is the limit: clear some, or approve without always", maxApprovals)
+	}
+	return nil
 }
 
 func checkAnswer(q event.Question, a event.Answer) error {

@@ -26,8 +26,11 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	if until != "" && onItsWay && !stuck && !d.needsPerson(s) {
 		return event.Receipt{}, ErrNotYet
 	}
-	r.Content, r.Redacted = d.content(s, body), r.Turn != 0 && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
+	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
 	r.Parts = slices.Clone(r.Parts)
+	if r.Original != nil {
+		r.Original = new(*r.Original)
+	}
 	return r, nil
 }
 
@@ -52,9 +55,10 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 		return event.Receipt{
 			ID: id, Session: s.ID, Seq: m.Seq, Mode: m.Mode, Sender: m.Sender, State: event.MessagePending,
 			Queue: m.Queue, Held: m.Held, Urgent: m.Urgent, WaitingOn: s.waitingOn(m),
+			Origin: m.Origin, RelayedTo: d.readers(s, id, m.Mode, m.Version),
 		}, m.Body, nil
 	}
-	if err := checkID("message", id); err != nil {
+	if err := checkID("message", id); err != nil && !madeID.MatchString(id) {
 		return event.Receipt{}, 0, err
 	}
 	m, found := record[messageRecord](d, s, messageKey(id))
@@ -64,6 +68,7 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 	r := event.Receipt{
 		ID: id, Session: s.ID, Seq: m.Seq, Mode: m.Mode, Sender: m.Sender, State: m.State,
 		Turn: m.Turn, Step: m.Step, Reason: m.Reason,
+		Origin: m.Origin, RelayedTo: d.readers(s, id, m.Mode, m.Version),
 	}
 	if m.State == event.MessageDelivered {
 		switch r.Outcome = d.turnEnd(s, m.Turn).Outcome; r.Outcome {

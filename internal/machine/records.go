@@ -18,6 +18,10 @@ func questionKey(id string) string { return "q/" + id } // seq of its QuestionCl
 
 func redactionKey(id string) string { return "r/" + id } // seq of its HistoryRedacted
 
+func relayKey(id string) string { return "y/" + id } // seq of its latest InboxRelayed
+
+func approvalKey(id string) string { return "g/" + id } // seq of its ApprovalGranted
+
 func turnKey(n int) string          { return "t/" + strconv.Itoa(n) } // turnRecord
 func parkedKey(lease string) string { return "p/" + lease }           // seq of its LeaseEnded
 
@@ -35,15 +39,21 @@ type messageRecord struct {
 	Turn   int                `json:"turn,omitempty"`
 	Step   int                `json:"step,omitempty"`
 	Reason string             `json:"reason,omitempty"`
+	event.Origin
+	// For a steer, Version is as in Pending, and Changed and Editor say when and by
+	// whom it was last changed. Withdrawing it is such a change.
+	Version int64  `json:"version,omitempty"`
+	Changed int64  `json:"changed,omitempty"`
+	Editor  string `json:"editor,omitempty"`
 }
 
 // turnRecord is a turn that has ended.
 type turnRecord struct {
 	turnEnd
-	Reason string             `json:"reason,omitempty"`
-	Text   []int64            `json:"text,omitempty"`
-	Calls  []event.CallReport `json:"calls,omitempty"`
-	Usage  event.Usage        `json:"usage"`
+	Reason string `json:"reason,omitempty"`
+	words
+	Calls []event.CallReport `json:"calls,omitempty"`
+	Usage event.Usage        `json:"usage"`
 }
 
 type turnEnd struct {
@@ -63,7 +73,13 @@ func (s *State) endOfTurn(outcome event.Outcome) turnEnd {
 func RecordOf(s *State, e event.Event) (key string, value []byte) {
 	left := func(id string, r messageRecord) (string, []byte) {
 		m := s.Inbox.byID[id]
-		r.Seq, r.Body, r.Mode, r.Sender = m.Seq, max(r.Body, m.Body), m.Mode, m.Sender
+		r.Seq, r.Body, r.Mode, r.Sender, r.Origin = m.Seq, max(r.Body, m.Body), m.Mode, m.Sender, m.Origin
+		switch {
+		case r.State != event.MessageDelivered:
+			r.Version, r.Changed = m.Version, e.Seq
+		case m.isSteer():
+			r.Version, r.Changed, r.Editor = m.Version, m.Since, m.Editor
+		}
 		return messageKey(id), encode(r)
 	}
 	switch b := e.Body.(type) {
@@ -73,6 +89,10 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		return left(b.ID, messageRecord{State: event.MessageCancelled})
 	case *event.InboxRejected:
 		return left(b.ID, messageRecord{State: event.MessageRejected, Reason: b.Reason})
+	case *event.InboxRelayed:
+		return relayKey(b.ID), encode(e.Seq)
+	case *event.ApprovalGranted:
+		return approvalKey(b.ID), encode(e.Seq)
 	case *event.HistoryRedacted:
 		return redactionKey(b.ID), encode(e.Seq)
 	case *event.StopRequested:
@@ -90,7 +110,7 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 			return parkedKey(s.Lease.ID), encode(e.Seq)
 		}
 	case *event.TurnEnded:
-		r := turnRecord{turnEnd: s.endOfTurn(b.Outcome), Reason: b.Reason, Text: s.Turn.Text, Calls: s.Turn.Report, Usage: b.Usage}
+		r := turnRecord{turnEnd: s.endOfTurn(b.Outcome), Reason: b.Reason, words: s.Turn.Words, Calls: s.Turn.Report, Usage: b.Usage}
 		return turnKey(b.Turn), encode(r)
 	}
 	return "", nil

@@ -31,6 +31,9 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 	if err != nil {
 		return event.Reply{}, err
 	}
+	if reply.Cut == event.CutBySteer {
+		d.keepAheadOfGate(s, &reply)
+	}
 	t := s.Turn
 	if over.IsOver() || t == nil || c.Step != t.Steps || !t.Requesting {
 		if first := c.first(d, s); first != nil && sameReply(first.Reply, reply) {
@@ -73,18 +76,26 @@ func sameReply(first, again event.Reply) bool {
 func cleanReply(r event.Reply) (event.Reply, error) {
 	r.Cut = Folded(r.Cut)
 	r.Usage = event.Usage{Input: tokenCount(r.Usage.Input), Output: tokenCount(r.Usage.Output), Cached: tokenCount(r.Usage.Cached)}
-	if !slices.Contains([]event.Cut{"", event.CutByStop, event.CutByUrgent, event.CutByMaxTokens, event.CutByError}, r.Cut) {
-		return r, event.ErrInvalid.Errorf("%.40q is not a cut: use stop, urgent or max_tokens", string(r.Cut))
+	if !slices.Contains([]event.Cut{"", event.CutByStop, event.CutByUrgent, event.CutBySteer, event.CutByMaxTokens, event.CutByError}, r.Cut) {
+		return r, event.ErrInvalid.Errorf("%.40q is not a cut: use stop, urgent, steer or max_tokens", string(r.Cut))
 	}
 	if len(r.Text) > MaxReplyBytes {
 		r.Cut = cmp.Or(r.Cut, event.CutByMaxTokens)
 	}
 	r.Text, r.Reasoning = prefix(r.Text, MaxReplyBytes), prefix(r.Reasoning, MaxReplyBytes)
-	if r.Cut != "" {
-		r.Calls, r.Raw = nil, nil
+	switch r.Cut {
+	case "":
+		r.Begun = nil
+	case event.CutBySteer:
+		r.Raw, r.Begun = nil, slices.Clone(r.Begun)
+	default:
+		r.Calls, r.Raw, r.Begun = nil, nil, nil
 	}
-	if len(r.Calls) > MaxCalls {
-		return r, event.ErrTooLarge.Errorf("the reply has %d calls; the limit is %d", len(r.Calls), MaxCalls)
+	if calls := len(r.Calls) + len(r.Begun); calls > MaxCalls {
+		return r, event.ErrTooLarge.Errorf("the reply has %d calls; the limit is %d", calls, MaxCalls)
+	}
+	for i, tool := range r.Begun {
+		r.Begun[i] = ToolName(tool)
 	}
 	size := len(r.Raw)
 	if size > 0 {
@@ -114,7 +125,7 @@ func cleanCall(c event.Call) (event.Call, error) {
 	if c.Effect, err = ParseEffect(c.Effect); err != nil {
 		return c, err
 	}
-	c.Tool = prefix(c.Tool, 128)
+	c.Tool = ToolName(c.Tool)
 	input := compact(c.Input)
 	if !bytes.HasPrefix(input, []byte("{")) {
 		if given := strings.TrimSpace(string(c.Input)); given != "" && given != "null" {
@@ -125,6 +136,9 @@ func cleanCall(c event.Call) (event.Call, error) {
 	c.Input, c.Malformed = input, history.Clip(c.Malformed, maxReason)
 	return c, nil
 }
+
+// ToolName bounds what a model gives as the name of a tool.
+func ToolName(name string) string { return prefix(name, 128) }
 
 // ParseEffect reads an effect as people type it.
 func ParseEffect(effect event.Effect) (event.Effect, error) {

@@ -75,6 +75,11 @@ type result struct {
 	output string
 	calls  []event.CallReport
 	usage  event.Usage
+	// steered says that an unread steer kept the call from running.
+	steered bool
+	// remarks and cancelled are as in CallFinished, for a delegation.
+	remarks   []event.Remark
+	cancelled []string
 }
 
 func ranToItsEnd(status event.CallStatus) bool {
@@ -84,20 +89,24 @@ func ranToItsEnd(status event.CallStatus) bool {
 func (d *decision) finish(s *State, c *Call, r result) {
 	t := s.Turn
 	if c.Question != "" {
-		d.closeQuestion(s, c.Question, event.Withdrawn, event.Answer{})
+		d.closeQuestion(s, event.QuestionClosed{ID: c.Question, Resolution: event.Withdrawn})
 	}
 	r.began = r.began || r.status == event.CallUnknown || r.status == event.CallInterrupted
 	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "")
+	if !ranToItsEnd(r.status) {
+		r.why += whatWasAnswered(d.answers(s, c))
+	}
+	note := withReason(resultNote(c, r, check), d.approvalReason(s, c))
 	d.emit(s, &event.CallFinished{
 		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
-		Status: r.status, Check: check, Note: resultNote(r, check), Output: r.output, Shown: d.shown(s, r.output),
-		Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage,
+		Status: r.status, Check: check, Note: note, Output: r.output, Shown: d.shown(s, r.output),
+		Steered: r.steered, Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage, Remarks: r.remarks, Cancelled: r.cancelled,
 	})
 }
 
 // forgo gives a result to a call that is not running and now will not.
-func (d *decision) forgo(s *State, c *Call, status event.CallStatus, why string) {
-	d.finish(s, c, honestly(c, c.Starts > 0, result{status: status, why: why}))
+func (d *decision) forgo(s *State, c *Call, r result) {
+	d.finish(s, c, honestly(c, c.Starts > 0, r))
 }
 
 // honestly keeps a result from saying that nothing happened when an earlier run
@@ -115,10 +124,10 @@ func honestly(c *Call, ranBefore bool, r result) result {
 
 // forgoUnstarted gives a result to each call of the step that never began and
 // waits for nobody.
-func (d *decision) forgoUnstarted(s *State, status event.CallStatus, why string) {
+func (d *decision) forgoUnstarted(s *State, r result) {
 	for _, c := range slices.Clone(s.Turn.Calls) {
 		if c.Phase == unstarted && c.Starts == 0 {
-			d.forgo(s, c, status, why)
+			d.forgo(s, c, r)
 		}
 	}
 }
@@ -127,7 +136,7 @@ func (d *decision) forgoUnstarted(s *State, status event.CallStatus, why string)
 // its result, so they do not start.
 func (d *decision) abandon(s *State, c *Call, why string) {
 	d.finish(s, c, result{status: event.CallUnknown, why: why})
-	d.forgoUnstarted(s, event.CallNotStarted, whyAfterUnknown)
+	d.forgoUnstarted(s, result{status: event.CallNotStarted, why: whyAfterUnknown})
 }
 
 // CancelCall stops one call, or keeps it from starting; the turn carries on.
@@ -149,13 +158,11 @@ func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
 
 func (d *decision) cancel(s *State, c *Call) {
 	if c.Phase == unstarted || c.Phase == asking {
-		d.forgo(s, c, event.CallCancelled, "")
+		d.forgo(s, c, result{status: event.CallCancelled})
 		return
 	}
 	d.emit(s, &event.CallCancelling{Call: c.ID})
-	if c.Phase == delegated {
-		d.close(d.Session(c.Child))
-	}
+	d.closeDelegation(c)
 }
 
 func (d *decision) abandonCancelled(s *State) {

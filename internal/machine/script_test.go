@@ -80,6 +80,8 @@ type player struct {
 	t        *testing.T
 	verdicts map[string]machine.Verdict
 	judging  []machine.Candidate
+	// seen is the seq at which the person who answers last looked at the session.
+	seen int64
 }
 
 // words are a command's: "@child" names the session, key=value are options.
@@ -161,6 +163,7 @@ func (p *player) do(w words) (string, error) {
 	case "edit":
 		return receipt(decide(p.world, id, machine.Edit{ID: w.arg(1), MaxText: 100, Edit: event.Edit{
 			Text: w.text("text"), Mode: event.Mode(w.options["mode"]), Held: w.flag("held"), Urgent: w.flag("urgent"), Before: w.text("before"),
+			Sender: w.options["sender"],
 		}}))
 	case "cancel":
 		return receipt(decide(p.world, id, machine.Cancel{ID: w.arg(1)}))
@@ -186,6 +189,21 @@ func (p *player) do(w words) (string, error) {
 		return silent(decide(p.world, id, machine.RequestCompaction{}))
 	case "redact":
 		return receipt(decide(p.world, id, machine.Redact{ID: w.arg(1)}))
+	case "clear-approvals":
+		return silent(decide(p.world, id, machine.ClearApprovals{}))
+	case "configure":
+		return silent(decide(p.world, id, machine.Configure{SettingsEdit: event.SettingsEdit{Instructions: w.text("instructions"), Workspace: w.text("workspace")}}))
+	case "instructions":
+		return strconv.Quote(s.state.Settings.Instructions), nil
+	case "turn":
+		turn, err := decide(p.world, id, machine.GetTurn{Number: s.state.Turns})
+		return fmt.Sprintf("text %q last %q", turn.Text, turn.Last), err
+	case "waiting":
+		view, err := decide(p.world, id, machine.GetSession{})
+		return asJSON(view.Questions[0].Steers), err
+	case "look":
+		p.seen = s.state.Seq
+		return "", nil
 	case "cancel-call":
 		return silent(decide(p.world, id, machine.CancelCall{Call: w.arg(1)}))
 	case "crash":
@@ -197,6 +215,10 @@ func (p *player) do(w words) (string, error) {
 	case "policy":
 		p.policy.ContinueOnFailure, p.policy.AutoApprove = w.options["on_failure"] == "continue", w.options["auto_approve"] == "yes"
 		p.policy.MaxSteps, p.policy.MaxPending = cmp.Or(w.number("steps"), 100), cmp.Or(w.number("pending"), 100)
+		if w.options["gate"] == "irreversible" {
+			p.policy.Gated = []event.Effect{event.Irreversible, event.Idempotent}
+		}
+		p.policy.CutOnSteer = w.options["cut_on_steer"] != "no"
 		return "", nil
 	case "title":
 		return strconv.Quote(s.state.Overview().Title), nil
@@ -215,7 +237,10 @@ func (p *player) resolve(w words) machine.Resolve {
 	}
 	return machine.Resolve{
 		ID: asked[cmp.Or(w.number("question"), len(asked))-1], Dismiss: w.arg(1) == "dismiss",
-		Answer: event.Answer{Approve: w.flag("approve"), Text: w.options["text"], Values: json.RawMessage(w.options["values"])},
+		Answer: event.Answer{
+			Approve: w.flag("approve"), Text: w.options["text"], Values: json.RawMessage(w.options["values"]),
+			Reason: w.options["reason"], Sender: w.options["sender"], Always: w.options["always"] == "yes", Seen: p.seen,
+		},
 	}
 }
 
@@ -229,7 +254,7 @@ func (p *player) work(w words, s *session) (string, error) {
 		}
 		return "", nil
 	case "hooks":
-		p.verdicts = map[string]machine.Verdict{}
+		p.verdicts, p.policy.HasHooks = map[string]machine.Verdict{}, true
 		return "", nil
 	case "judge":
 		for _, c := range p.judging {
@@ -248,11 +273,21 @@ func (p *player) work(w words, s *session) (string, error) {
 			reply.Calls = append(reply.Calls, event.Call{
 				ID: name, Tool: "tool", Effect: event.Effect(effect),
 				Approval: strings.Contains(kind, "+approval"), Detachable: strings.Contains(kind, "+detachable"),
+				OffersAlways: strings.Contains(kind, "+always"), Input: json.RawMessage(w.options["input"]),
 			})
 		}
 		return silent(decide(p.world, id, machine.Reply{Fence: s.fence, Step: cmp.Or(w.number("step"), s.step), Reply: reply}))
 	case "fail":
 		return silent(decide(p.world, id, machine.Fail{Fence: s.fence, Step: w.number("step"), Reason: "boom", Text: w.options["text"], Retry: w.arg(1) == "retry", Hook: w.arg(1) == "hook", Overflow: w.arg(1) == "overflow"}))
+	case "begin":
+		return silent(decide(p.world, id, machine.BeginCall{Fence: s.fence, Step: s.step, Effect: event.Effect(w.arg(1))}))
+	case "signal":
+		signal := s.state.Signal()
+		return line(cmp.Or(signal.Cut, "none"), when(!signal.Deadline.IsZero(), "tick in %v", signal.Deadline.Sub(p.now))), nil
+	case "cancel-own":
+		return silent(decide(p.world, id, machine.CancelOwnCall{Fence: s.fence, Target: w.arg(1)}))
+	case "steer-subagent":
+		return silent(decide(p.world, id, machine.SteerSubagent{Fence: s.fence, Call: w.arg(1), Number: 1, Target: w.arg(2), Text: w.options["text"], MaxText: 100}))
 	case "summarise":
 		return silent(decide(p.world, id, machine.StartCompaction{Fence: s.fence}))
 	case "summary":

@@ -122,7 +122,9 @@ func (d *decision) admit(s *State, draft *Draft, stop string) {
 		ID:        draft.ID,
 		Placement: event.Placement{Mode: mode, Queue: s.queueFor(mode), Held: draft.Held, Urgent: draft.Urgent},
 		Content:   draft.Content, Sender: draft.Sender, Defaulted: draft.Mode == "", Stop: stop,
+		Origin: event.Origin{Author: draft.author},
 	})
+	d.relay(s, s.Inbox.byID[draft.ID])
 }
 
 func errTurnMismatch(s *State, turn int) error {

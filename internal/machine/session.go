@@ -35,8 +35,17 @@ func (c Configure) decide(d *decision, s *State) (event.Session, error) {
 	if s.Turn != nil && settings.Agent != s.Settings.Agent {
 		return event.Session{}, event.ErrInvalid.Errorf("the agent cannot change while turn %d is open; wait for it, or stop it", s.Turn.Number)
 	}
+	// Its own would replace the rules that it has from above, and its lead would not know.
+	if s.Parent != "" && settings.Instructions != s.Settings.Instructions {
+		return event.Session{}, event.ErrInvalid.Errorf("a subagent has the instructions of its root session; change those, or send %q a steer", s.ID)
+	}
 	if err := checkSettings(settings); err != nil {
 		return event.Session{}, err
+	}
+	if settings.Instructions != s.Settings.Instructions {
+		for _, sub := range d.subagents(s) {
+			d.emit(sub, &event.SessionUpdated{Settings: merge(sub.Settings, event.SettingsEdit{Instructions: &settings.Instructions})})
+		}
 	}
 	created := d.create(s, settings)
 	if !created && !reflect.DeepEqual(settings, s.Settings) {
@@ -117,7 +126,7 @@ func (d *decision) close(s *State) {
 		return
 	}
 	d.emit(s, &event.SessionClosed{})
-	d.cancelPending(s)
+	d.cancelPending(s, s.Inbox.order)
 	d.beginEnding(s, event.Interrupted, "")
 	if s.Paused {
 		d.emit(s, &event.SessionResumed{})
@@ -159,7 +168,15 @@ func (d *decision) view(s *State) event.Session {
 	for _, q := range s.Questions {
 		question := eventAs[*event.QuestionOpened](d, s, q.Seq).Question
 		question.Input, question.Schema = slices.Clone(question.Input), slices.Clone(question.Schema)
+		for _, steer := range d.waitingSteers(s, question) {
+			question.Steers = append(question.Steers, steer.WaitingSteer)
+		}
 		view.Questions = append(view.Questions, question)
+	}
+	for _, standing := range s.Approvals {
+		approval := eventAs[*event.ApprovalGranted](d, s, standing.Seq).Approval
+		approval.Input = slices.Clone(approval.Input)
+		view.Approvals = append(view.Approvals, approval)
 	}
 	if t := s.Turn; t != nil {
 		// They begin side by side, so the order of their starts is by chance.
@@ -189,8 +206,9 @@ func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
 		return event.Turn{}, event.ErrNotFound.Errorf("session %q has no turn %d; it has had %d", s.ID, q.Number, s.Turns)
 	}
 	r := d.account(s, q.Number)
+	text, last := d.text(s, r.words)
 	return event.Turn{
-		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: d.text(s, r),
+		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: text, Last: last,
 		Calls: orEmpty(cloneReports(r.Calls)), Usage: r.Usage,
 	}, nil
 }
@@ -219,7 +237,7 @@ func (d *decision) account(s *State, number int) turnRecord {
 	if t == nil || t.Number != number {
 		return d.turn(s, number)
 	}
-	r := turnRecord{Text: t.Text, Calls: slices.Clone(t.Report), Usage: t.Usage}
+	r := turnRecord{words: t.Words, Calls: slices.Clone(t.Report), Usage: t.Usage}
 	for _, c := range t.open() {
 		if c.Phase == delegated {
 			calls, usage := d.work(d.Session(c.Child))
@@ -229,18 +247,10 @@ func (d *decision) account(s *State, number int) turnRecord {
 	return r
 }
 
-func (d *decision) text(s *State, r turnRecord) string {
-	var text strings.Builder
-	for _, seq := range r.Text {
-		text.WriteString(eventAs[*event.StepReplied](d, s, seq).Text)
-	}
-	return text.String()
-}
-
 func cloneReports(calls []event.CallReport) []event.CallReport {
 	calls = slices.Clone(calls)
 	for i := range calls {
-		calls[i].Calls = cloneReports(calls[i].Calls)
+		calls[i].Calls, calls[i].Cancelled = cloneReports(calls[i].Calls), slices.Clone(calls[i].Cancelled)
 	}
 	return calls
 }

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/steerway/steerway/event"
 )
@@ -52,26 +51,19 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 		return Started{}, ErrNotYet
 	}
 
-	policy := d.policy(s)
-	gated := slices.Contains(policy.Gated, c.Effect)
-	steer, _ := s.Inbox.newestSteers()
-	switch {
-	case gated && steer > c.Cleared:
-		why := whyGate
-		if c.Starts > 0 {
-			why = whyGateMidway
-		}
-		d.forgo(s, c, event.CallSkipped, why+whatWasAnswered(d.answers(s, c)))
-		d.forgoUnstarted(s, event.CallSkipped, whyGate)
+	if d.gateIsClosed(s, c) {
+		d.skipForSteer(s, c, whyGate)
 		return cmd.decide(d, s)
-	case gated && d.ancestorSteered(s, c):
-		d.askApproval(s, c, ancestorRemark)
-		return Started{Asked: true}, nil
-	case c.Approval && !policy.AutoApprove && c.Cleared == 0 && c.Starts == 0:
-		d.askApproval(s, c, "")
-		return Started{Asked: true}, nil
 	}
-	d.emit(s, &event.CallStarted{Call: c.ID})
+	started := &event.CallStarted{Call: c.ID}
+	if c.Approval && !d.policy(s).AutoApprove && c.Cleared == 0 && c.Starts == 0 {
+		standing := d.askApproval(s, c)
+		if standing == nil {
+			return Started{Asked: true}, nil
+		}
+		started.Approval, started.Reason = standing.ID, standing.Reason
+	}
+	d.emit(s, started)
 	return d.run(s, c), nil
 }
 
@@ -84,17 +76,6 @@ func (d *decision) answers(s *State, c *Call) (answers []event.Answer) {
 		answers = append(answers, eventAs[*event.QuestionClosed](d, s, seq).Answer)
 	}
 	return answers
-}
-
-// ancestorSteered reports whether some ancestor has an unread steer that came
-// after a person last approved c. Looking makes their seqs part of the commit.
-func (d *decision) ancestorSteered(s *State, c *Call) bool {
-	for i, ancestor := range d.ancestors(s) {
-		if steer, _ := ancestor.Inbox.newestSteers(); steer > 0 && (i >= len(c.Ancestors) || steer > c.Ancestors[i]) {
-			return true
-		}
-	}
-	return false
 }
 
 // findCall returns either a call that is open or the result of one that is not.

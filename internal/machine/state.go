@@ -18,13 +18,17 @@ type State struct {
 	Updated time.Time
 
 	Settings event.Settings
+	// Configured is the seq of the event that last changed Settings.
+	Configured int64
 	// Preview stands in for a missing title. It is the start of the message PreviewOf.
 	Preview   string `json:",omitempty"`
 	PreviewOf string `json:",omitempty"`
 	Parent    string `json:",omitempty"`
-	Children  int    `json:",omitempty"`
-	Paused    bool   `json:",omitempty"`
-	Closed    bool   `json:",omitempty"`
+	// ParentCall is the call whose work a subagent does. Logs of format 1 lack it.
+	ParentCall string `json:",omitempty"`
+	Children   int    `json:",omitempty"`
+	Paused     bool   `json:",omitempty"`
+	Closed     bool   `json:",omitempty"`
 
 	Inbox Inbox
 	// Sender is the first named sender; ManySenders says there was another.
@@ -44,11 +48,15 @@ type State struct {
 	Lease   *Lease  `json:",omitempty"`
 	// Questions are the open ones, this session's and its descendants'.
 	Questions []OpenQuestion `json:",omitempty"`
+	// Approvals are the standing ones that were given in this session.
+	Approvals []standingApproval `json:",omitempty"`
+	// ForLead is what a subagent's lead is told when the delegation ends.
+	ForLead leadReport `json:",omitzero"`
 }
 
 // SnapshotKey is where a State is kept beside its log. A change to State's
 // fields or meaning needs a new key, so that older snapshots are passed over.
-const SnapshotKey = "snapshot/1"
+const SnapshotKey = "snapshot/2"
 
 // Lease is the sole right to run a session. Its ID is random.
 type Lease struct {
@@ -74,6 +82,12 @@ type Turn struct {
 	External bool `json:",omitempty"`
 	// Requesting says that the latest step's model request is in flight.
 	Requesting bool
+	// Gated is when the reply being streamed began a call to which the gate applies.
+	// Cutting says that a steer has since asked for the end of that reply.
+	Gated   time.Time `json:",omitzero"`
+	Cutting bool      `json:",omitempty"`
+	// Yielded says that the latest step lost a call, or the end of its reply, to a steer.
+	Yielded bool `json:",omitempty"`
 	// Reply is the seq of the latest step's reply, once it has one.
 	Reply int64
 	// Calls are those of the latest step that have no result yet, in order.
@@ -87,9 +101,7 @@ type Turn struct {
 	EndsOnAssistant bool
 	LastCut         event.Cut
 
-	// Text holds the seqs of the replies that make up the model's latest words:
-	// more than one where a broken stream was continued.
-	Text        []int64            `json:",omitempty"`
+	Words       words
 	Report      []event.CallReport `json:",omitempty"`
 	Delegations []Delegation       `json:",omitempty"`
 	Usage       event.Usage
@@ -132,32 +144,37 @@ const (
 
 // Call is a call that has no result yet.
 type Call struct {
-	ID         string
-	Tool       string
-	Step       int
-	Report     int // its index in the turn's report
-	Effect     event.Effect
-	Approval   bool
-	Detachable bool
-	Malformed  bool `json:",omitempty"`
+	ID     string
+	Tool   string
+	Step   int
+	Report int // its index in the turn's report
+	Effect event.Effect
+	// Reply is the seq of the reply that asked for the call.
+	Reply        int64
+	Approval     bool
+	OffersAlways bool `json:",omitempty"`
+	Detachable   bool
+	Malformed    bool `json:",omitempty"`
 
 	Phase  phase
 	Starts int
 	// Lost says that a run of it ended with no result, so its effect is unknown.
 	Lost       bool
 	Cancelling time.Time
-	Child      string
+	// CancelledByModel says that the model asked for the cancellation, and not a person.
+	CancelledByModel bool `json:",omitempty"`
+	Child            string
 
 	// Question is the id of the open one; Approving says it is an approval.
 	Question  string
 	Approving bool
 	// Answers are the seqs of the answers to the tool's own questions.
 	Answers []int64 `json:",omitempty"`
-	// Cleared is the seq at which a person last approved the call, and
-	// Ancestors the same moment in each ancestor's log. Older steers do not
-	// close the gate: the person decided with them in view.
-	Cleared   int64
-	Ancestors []int64 `json:",omitempty"`
+	// Cleared is the seq at which a person approved the call. Older steers do not
+	// close the gate: had the person not seen one, the call would have been skipped.
+	Cleared int64
+	// Reason is the seq of the event with the words that came with its approval.
+	Reason int64 `json:",omitempty"`
 }
 
 // Status is what the session is doing.
@@ -215,7 +232,7 @@ func (s *State) Weight() int {
 	if s.Turn == nil {
 		return len(s.Inbox.order)
 	}
-	return len(s.Inbox.order) + len(s.Turn.Report)
+	return len(s.Inbox.order) + len(s.Turn.Report) + len(s.Turn.Words.Answers)
 }
 
 func (s *State) runnable() bool {
@@ -244,7 +261,10 @@ func (s *State) hasWork() bool {
 // needsStep reports whether the model has something to see at this boundary.
 func (s *State) needsStep() bool {
 	t := s.Turn
-	return t.Owed || t.Unseen || s.Inbox.forNextStep() > 0 || t.Steps == 0 && s.Inbox.firstFollowup() != nil
+	if t.Steps == 0 {
+		return slices.ContainsFunc(s.Inbox.batch(true), (*Pending).isOwn)
+	}
+	return t.Owed || t.Unseen || s.Inbox.forNextStep() > 0
 }
 
 // mayStart says whether the order of calls lets c start: reads go beside the

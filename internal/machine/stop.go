@@ -70,14 +70,15 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	}
 	// Such a stop ends a delegation, unless a message comes meanwhile. Nothing could then release what it held.
 	clears := c.Clear || s.Parent != "" && c.Message == nil && !s.Paused
+	own := s.Inbox.where((*Pending).isOwn)
 	if clears {
-		stop.Cancelled = idsOf(s.Inbox.order)
+		stop.Cancelled = idsOf(own)
 	} else {
-		stop.Held = idsOf(s.Inbox.order)
+		stop.Held = idsOf(own)
 	}
 	d.emit(s, stop)
 	if clears {
-		d.cancelPending(s)
+		d.cancelPending(s, own) // their copies end with the subagents, which the stop closes
 	}
 	d.hold(s, s.Inbox.order)
 	d.beginEnding(s, event.Interrupted, "")
@@ -163,7 +164,7 @@ func (Resume) decide(d *decision, s *State) (event.Session, error) {
 func (d *decision) hold(s *State, messages []*Pending) {
 	var ids []string
 	for _, m := range messages {
-		if !m.Held {
+		if !m.Held && m.isOwn() {
 			ids = append(ids, m.ID)
 		}
 	}
@@ -172,8 +173,8 @@ func (d *decision) hold(s *State, messages []*Pending) {
 	}
 }
 
-func (d *decision) cancelPending(s *State) {
-	for _, id := range idsOf(s.Inbox.order) {
+func (d *decision) cancelPending(s *State, messages []*Pending) {
+	for _, id := range idsOf(messages) {
 		d.emit(s, &event.InboxCancelled{ID: id})
 	}
 }

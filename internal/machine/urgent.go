@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -22,7 +21,7 @@ func (d *decision) hurry(s *State) {
 	for _, c := range slices.Clone(t.Calls) {
 		switch {
 		case c.Phase == unstarted && c.Starts == 0 && urgent > c.Cleared:
-			d.forgo(s, c, event.CallSkipped, whyUrgent)
+			d.forgo(s, c, result{status: event.CallSkipped, why: whyGate, steered: true})
 		case c.Phase == running && len(c.Answers) > 0 && slices.Max(c.Answers) > urgent:
 			// The person has chosen to go on with it, and it may have more to ask.
 		case (c.Phase == delegated || c.Phase == running && c.Detachable) && c.Cancelling.IsZero():
@@ -32,11 +31,8 @@ func (d *decision) hurry(s *State) {
 }
 
 func (d *decision) detach(s *State, c *Call) {
-	why := ""
-	if _, urgent := s.Inbox.newestSteers(); urgent > 0 {
-		why = whyDetached
-	}
-	d.emit(s, &event.CallDetached{Call: c.ID, Tool: c.Tool, Turn: s.Turn.Number, Step: c.Step, Note: fmt.Sprintf(detachedNote, why)})
+	note := withReason(detachedNote(c), d.approvalReason(s, c))
+	d.emit(s, &event.CallDetached{Call: c.ID, Tool: c.Tool, Turn: s.Turn.Number, Step: c.Step, Note: note})
 }
 
 func (t *Turn) isDetached(c *Call) bool { return slices.Contains(t.Detached, c) }

@@ -54,8 +54,8 @@ func (q GetSignal) decide(d *decision, s *State) (event.Signal, error) {
 	switch answer.Cancel = signal.Cancel; {
 	case signal.Stop:
 		answer.Signal = new(event.CutByStop)
-	case signal.Urgent != 0:
-		answer.Signal, answer.Step = new(event.CutByUrgent), signal.Urgent
+	case signal.Cut != "":
+		answer.Signal, answer.Step = new(signal.Cut), signal.Step
 	}
 	if q.Wait && (answer.Signal == nil && answer.Cancel == nil || s.Seq <= q.After) {
 		return event.Signal{}, ErrNotYet

@@ -25,6 +25,8 @@ type world struct {
 	// order has the events of all sessions, as they were committed.
 	order  []logged
 	leases int
+	// causedIn has, for each event of order, the session whose command caused it.
+	causedIn []string
 }
 
 type session struct {
@@ -48,7 +50,7 @@ func newWorld() *world {
 		now:      time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC),
 		sessions: map[string]*session{},
 		policy: machine.Policy{
-			Agent: "default", Gated: []event.Effect{event.Irreversible, event.Idempotent},
+			Agent: "default", Gated: []event.Effect{event.Irreversible, event.Idempotent, event.Write}, CutOnSteer: true,
 			SteerAdvisory: "[steer]", InjectAdvisory: "[context]", MaxPending: 100, MaxSteps: 100, MaxDepth: 2, Window: 100_000,
 		},
 	}
@@ -87,6 +89,7 @@ func decide[R any](w *world, id string, cmd machine.Command[R]) (R, error) {
 		for _, e := range c.Events {
 			stored := roundTrip(e)
 			s.log, w.order = append(s.log, stored), append(w.order, logged{c.State.ID, stored})
+			w.causedIn = append(w.causedIn, id)
 		}
 	}
 	return result, err

@@ -1,4 +1,5 @@
-// Package handoff has the tools that hand a call to a person or to a subagent.
+// Package handoff has the tools that hand a call to a person or to a subagent,
+// and those that steer or stop what was handed over.
 // None of them changes anything itself, so the gate lets them through, they run
 // side by side, and they carry on after a crash.
 package handoff
@@ -63,5 +64,38 @@ func Delegate(agents ...string) steerway.Tool {
 				return "", fmt.Errorf("there is no agent %q to delegate to; %s", in.Agent, choice)
 			}
 			return "", call.Delegate(in.Task, in.Agent)
+		})
+}
+
+// CancelCall returns the tool cancel_call, with which a model stops work of its own
+// that goes on in the background.
+func CancelCall() steerway.Tool {
+	type input struct {
+		ID string `json:"id" jsonschema:"the id that the call's result gave when it said that it is still running"`
+	}
+	return steerway.NewTool("cancel_call",
+		"Stop a call or a subagent of yours that is still running in the background. What it has already done is not undone.", event.Read,
+		func(_ context.Context, call *steerway.Call, in input) (string, error) {
+			if err := call.CancelCall(strings.TrimSpace(in.ID)); err != nil {
+				return "", err
+			}
+			return "It is being stopped. You will be told how far it got.", nil
+		})
+}
+
+// SteerSubagent returns the tool steer_subagent, with which a model corrects one of
+// its own subagents.
+func SteerSubagent() steerway.Tool {
+	type input struct {
+		ID   string `json:"id" jsonschema:"the id that the delegation's result gave when it said that it is still running"`
+		Text string `json:"text" jsonschema:"what the subagent should know or do differently"`
+	}
+	return steerway.NewTool("steer_subagent",
+		"Correct a subagent of yours that is still working. It reads this before it changes anything more. It already gets the user's own steers, so do not pass those on.", event.Read,
+		func(_ context.Context, call *steerway.Call, in input) (string, error) {
+			if err := call.SteerSubagent(strings.TrimSpace(in.ID), in.Text); err != nil {
+				return "", err
+			}
+			return "The subagent will read that at its next step.", nil
 		})
 }

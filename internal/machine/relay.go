@@ -1,0 +1,157 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+)
+
+// A steer reaches the subagents below its session as copies in their own inboxes.
+// A copy is an ordinary steer there, so it closes their gates until each has read
+// it, whatever the lead has read by then. Only a change to the original changes it.
+
+// copyID is the id of the copies of one version of a steer, in every subagent. No
+// sender can use it, since it has a "~".
+func copyID(s *State, id string, version int64) string {
+	return fmt.Sprintf("%s~%d.%d", id, strings.Count(s.ID, "~"), version)
+}
+
+// subagents returns the descendants of a session that are not closed.
+func (d *decision) subagents(s *State) []*State {
+	if s.Children == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(d.subtree(s)[1:], func(sub *State) bool { return sub.Closed })
+}
+
+// relay gives each subagent a copy of a message, if that is a steer.
+func (d *decision) relay(s *State, m *Pending) {
+	if !m.isSteer() {
+		return
+	}
+	for _, sub := range d.subagents(s) {
+		d.emit(sub, d.copyFor(sub, s, m))
+	}
+}
+
+// copyFor makes a subagent's copy of a steer that is pending in the session from.
+func (d *decision) copyFor(sub, from *State, m *Pending) *event.InboxAccepted {
+	accepted := &event.InboxAccepted{
+		ID: m.ID, Placement: event.Placement{Mode: event.Steer, Queue: sub.queueFor(event.Steer), Urgent: m.Urgent},
+		Content: d.content(from, m.Body), Sender: m.Sender, Origin: m.Origin,
+	}
+	if m.isOwn() {
+		accepted.ID, accepted.Original = copyID(from, m.ID, m.Version), &event.MessageRef{Session: from.ID, ID: m.ID}
+	}
+	return accepted
+}
+
+// inherit gives a subagent the steers that its parent has not read, unless it has
+// had them.
+func (d *decision) inherit(sub *State) {
+	parent := d.Session(sub.Parent)
+	for _, m := range parent.Inbox.where(func(m *Pending) bool { return m.isSteer() && m.Author != event.AuthorRuntime }) {
+		if accepted := d.copyFor(sub, parent, m); !d.hasMessage(sub, accepted.ID) {
+			d.emit(sub, accepted)
+		}
+	}
+}
+
+// inheritLate serves a subagent that format 1 began, when steers were not copied.
+func (d *decision) inheritLate(sub *State) {
+	if sub.Parent != "" && sub.ParentCall == "" {
+		d.inheritLate(d.Session(sub.Parent))
+		d.inherit(sub)
+	}
+}
+
+func (d *decision) hasMessage(s *State, id string) bool {
+	return s.Inbox.byID[id] != nil || d.record(s, messageKey(id)) != nil
+}
+
+// follow brings the copies of a message into line with an edit. Was is the message
+// as it stood before.
+func (d *decision) follow(s *State, was Pending, m *Pending) {
+	switch {
+	case m.Version != was.Version && m.isSteer():
+		d.retract(s, was, rewordedNotice)
+		d.relay(s, m)
+	case m.Version != was.Version:
+		d.retract(s, was, retractedNotice)
+	case m.Urgent != was.Urgent:
+		for _, sub := range d.subagents(s) {
+			if unread := sub.Inbox.byID[copyID(s, m.ID, m.Version)]; unread != nil {
+				placement := unread.Placement
+				placement.Urgent = m.Urgent
+				d.emit(sub, &event.InboxPlaced{ID: unread.ID, Placement: placement, Editor: m.Editor})
+			}
+		}
+	}
+}
+
+// retract cancels the unread copies of a message. A subagent that has read its copy
+// gets the notice as a steer, since it may be about to act on the old words.
+func (d *decision) retract(s *State, was Pending, notice string) {
+	if !was.isSteer() || !was.isOwn() || s.Children == 0 {
+		return
+	}
+	id, read := copyID(s, was.ID, was.Version), d.readCopies(s, was.ID)
+	d.cancelCopies(s, id)
+	for _, sub := range d.subagents(s) {
+		if slices.Contains(read, event.MessageRef{Session: sub.ID, ID: id}) {
+			d.emit(sub, &event.InboxAccepted{
+				ID: id + "~end", Placement: event.Placement{Mode: event.Steer, Queue: sub.queueFor(event.Steer)},
+				Content: event.Content{Text: fmt.Sprintf(notice, was.ID)},
+				Origin:  event.Origin{Original: &event.MessageRef{Session: s.ID, ID: was.ID}, Author: event.AuthorRuntime},
+			})
+		}
+	}
+}
+
+func (d *decision) cancelCopies(s *State, id string) {
+	for _, sub := range d.subagents(s) {
+		if sub.Inbox.byID[id] != nil {
+			d.emit(sub, &event.InboxCancelled{ID: id})
+		}
+	}
+}
+
+// noteRead tells the session of a copy's original that a subagent has read it.
+func (d *decision) noteRead(sub *State, m *Pending) {
+	if m.isOwn() || m.Author == event.AuthorRuntime {
+		return
+	}
+	s := d.Session(m.Original.Session)
+	copies := append(slices.Clone(d.readCopies(s, m.Original.ID)), event.MessageRef{Session: sub.ID, ID: m.ID})
+	d.emit(s, &event.InboxRelayed{ID: m.Original.ID, Copies: copies})
+}
+
+// readCopies returns the copies of a message that have been read, of any version.
+func (d *decision) readCopies(s *State, id string) []event.MessageRef {
+	if s.Children == 0 {
+		return nil
+	}
+	if relayed := keptEvent[*event.InboxRelayed](d, s, relayKey(id)); relayed != nil {
+		return relayed.Copies
+	}
+	return nil
+}
+
+// readers returns the subagents that have read one version of a message.
+func (d *decision) readers(s *State, id string, mode event.Mode, version int64) (sessions []string) {
+	if mode != event.Steer {
+		return nil
+	}
+	for _, read := range d.readCopies(s, id) {
+		if read.ID == copyID(s, id, version) {
+			sessions = append(sessions, read.Session)
+		}
+	}
+	return sessions
+}
+
+func errFollowsOriginal(id string, original *event.MessageRef) error {
+	return event.ErrInvalid.Errorf("message %q follows the steer %q of session %q; change that one instead", id, original.ID, original.Session)
+}

@@ -1,0 +1,121 @@
+package machine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+)
+
+// A lead is told the latest remarks that fit these limits.
+const (
+	maxRemarks     = 100
+	maxRemark      = 16 << 10
+	maxRemarkBytes = 64 << 10
+)
+
+// leadReport collects what a subagent's lead must learn beyond its answer.
+type leadReport struct {
+	// Sources are the latest events in which a person said something.
+	Sources []remarkSource `json:",omitempty"`
+	// Omitted says that there were earlier ones.
+	Omitted bool `json:",omitempty"`
+	// Cancelled lists the messages that were still unread when the session closed.
+	Cancelled []string `json:",omitempty"`
+}
+
+// remarkSource points to a delivered message, an answer, or a delegation's result.
+type remarkSource struct {
+	Seq int64
+	// Call is the one whose question was answered.
+	Call string `json:",omitempty"`
+}
+
+// isFromPerson reports whether a subagent's message holds words that a person sent
+// to it, which no session above has seen.
+func isFromPerson(id string, origin event.Origin) bool {
+	return id != taskID && origin == event.Origin{}
+}
+
+// applyForLead must see the state from before the event.
+func (s *State) applyForLead(e event.Event) {
+	if s.Parent == "" {
+		return
+	}
+	r := &s.ForLead
+	switch b := e.Body.(type) {
+	case *event.InboxDelivered:
+		if isFromPerson(b.ID, b.Origin) {
+			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq})
+		}
+	case *event.QuestionClosed:
+		if c := s.Turn.asker(b.ID); c != nil && answerText(b.Answer) != "" {
+			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq, Call: c.ID})
+		}
+	case *event.CallFinished:
+		if len(b.Remarks) > 0 {
+			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq})
+		}
+	case *event.InboxCancelled:
+		if s.Closed && isFromPerson(b.ID, s.Inbox.byID[b.ID].Origin) {
+			r.Cancelled = append(r.Cancelled, b.ID)
+		}
+	}
+	if len(r.Sources) > maxRemarks {
+		r.Sources, r.Omitted = slices.Delete(r.Sources, 0, 1), true
+	}
+}
+
+// answerText returns the words of an answer, which has them in one of its fields.
+func answerText(a event.Answer) string { return a.Reason + a.Text + string(a.Values) }
+
+// remarks returns what people said to a subagent and to those below it, oldest first,
+// and whether earlier remarks were left out.
+func (d *decision) remarks(sub *State) (remarks []event.Remark, omitted bool) {
+	for _, source := range sub.ForLead.Sources {
+		for _, remark := range d.remarksAt(sub, source) {
+			if !d.isRedacted(sub, remark) {
+				remark.Text = history.Clip(remark.Text, maxRemark)
+				remarks = append(remarks, remark)
+			}
+		}
+	}
+	room := maxRemarkBytes
+	for i, remark := range slices.Backward(remarks) {
+		if room -= len(remark.Text); room < 0 || len(remarks)-i > maxRemarks {
+			return remarks[i+1:], true
+		}
+	}
+	return remarks, sub.ForLead.Omitted
+}
+
+func (d *decision) remarksAt(sub *State, source remarkSource) []event.Remark {
+	switch b := d.event(sub, source.Seq).(type) {
+	case *event.InboxDelivered:
+		text := b.Text
+		if slices.ContainsFunc(b.Parts, isImage) {
+			text = strings.TrimSpace(text + " (with an image, which only the subagent saw)")
+		}
+		return []event.Remark{{Session: sub.ID, Message: b.ID, Sender: b.Sender, Text: text}}
+	case *event.QuestionClosed:
+		text, finished := answerText(b.Answer), keptEvent[*event.CallFinished](d, sub, callKey(source.Call))
+		// A tool may keep an answer, such as a password, from its own model.
+		if b.Approve == nil && ranToItsEnd(finished.Status) && !strings.Contains(finished.Output, text) {
+			return nil
+		}
+		return []event.Remark{{Session: sub.ID, Tool: finished.Tool, Approve: b.Approve, Sender: b.Sender, Text: text}}
+	}
+	return eventAs[*event.CallFinished](d, sub, source.Seq).Remarks
+}
+
+func (d *decision) isRedacted(sub *State, remark event.Remark) bool {
+	id := remark.Message
+	if id == "" || sub.Redacted == 0 {
+		return false
+	}
+	if remark.Session != sub.ID {
+		id = history.RemarkID(remark.Session, id)
+	}
+	return d.record(sub, redactionKey(id)) != nil
+}
