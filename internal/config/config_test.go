@@ -86,6 +86,7 @@ func TestAnErrorNamesTheLineAndTheFix(t *testing.T) {
 		"agents:\n  a:\n    instructions: a: b\n":  "c.yaml:3: not valid YAML",
 		"limits:\n  text_bytes: 1MB\n":             "c.yaml:2: text_bytes must be a whole number",
 		"agents:\n  a:\n    gate: on\n":            "c.yaml:3: gate must be write, irreversible or off",
+		"agents:\n  a:\n    cut_on_steer: 2\n":     "c.yaml:3: cut_on_steer must be",
 		"agents:\n  a:\n    command_timeout: 30\n": "c.yaml:3: command_timeout must be a time",
 		"agents:\n  a:\n    agents_md: x\n":        "c.yaml:3: agents_md must be true or false",
 		server + "timeout: 1s":                     `c.yaml:4: MCP server "s" needs either`,

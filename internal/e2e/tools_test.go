@@ -31,7 +31,7 @@ func TestTheDefaultAgentHasEveryToolAndReadsAgentsMD(t *testing.T) {
 	u.write("AGENTS.md", "Use tabs.")
 	p := u.start(m.run("--auto-approve", "go")...)
 	r := m.next()
-	equal(t, r.tools(), strings.Fields("list_files read_file search_files write_file edit_file run_command ask_human request_user_input delegate"))
+	equal(t, r.tools(), strings.Fields("list_files read_file search_files write_file edit_file run_command ask_human request_user_input delegate cancel_call steer_subagent"))
 	contains(t, r.texts("system")[0], "Use tabs.")
 	r.command("echo ran > log")
 	m.next().answer("Done.")
@@ -53,7 +53,7 @@ func TestTheConfigFileRulesCommandsAndTheGate(t *testing.T) {
 	m := newModel(t, nil)
 	u.write("c.yaml", `
 agents:
-  a: {allow: [env], gate: write}
+  a: {allow: [env]}
   b: {model: demo, api_key_env: OTHER}
 `)
 	u.with("OTHER=hush1").with("STEERWAY_API_KEY=hush2").with("PLAIN=seen").serve(m.flags("--config", "c.yaml")...)

@@ -28,7 +28,9 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 	if err != nil {
 		return fmt.Errorf("agent %q: %w", given.Name, err)
 	}
-	all := slices.Concat(local, []steerway.Tool{handoff.AskHuman(), handoff.RequestUserInput(), handoff.Delegate(others...)})
+	all := slices.Concat(local, []steerway.Tool{
+		handoff.AskHuman(), handoff.RequestUserInput(), handoff.Delegate(others...), handoff.CancelCall(), handoff.SteerSubagent(),
+	})
 	if agent.Tools, err = pickTools(all, given.Tools); err != nil {
 		return err
 	}
