@@ -264,7 +264,8 @@ func (c *chat) stream(r *request, a answer) (frames []string) {
 	for i, made := range a.calls {
 		function := object{"name": made.tool, "arguments": made.arguments}
 		first := object{"index": i, "type": "function", "function": function, "id": c.callID(made, cmp.Or(callIDs[c.dialect], "call_%024d"))}
-		if i == 0 && made.id == freshID {
+		// DeepSeek wants the text of the reasoning, which an abandoned reply still has.
+		if i == 0 && made.id == freshID && (!a.abandoned || c.dialect == "deepseek") {
 			c.signed[first.text("id")] = signature
 		}
 		// Without an index of its own, only a new id tells one call from the next.

@@ -163,6 +163,9 @@ func (w *world) record(e event.Event) {
 	if delta, live := e.Body.(*event.Delta); live {
 		w.streamed += delta.Text
 	}
+	if delta, live := e.Body.(*event.CallDelta); live {
+		w.streamed += delta.Input
+	}
 	w.events, w.seq = append(w.events, e), cmp.Or(e.Seq, w.seq)
 	select {
 	case w.changed <- struct{}{}:

@@ -240,13 +240,13 @@ func (p *play) atRequest(x *exchange) {
 	}
 	a, move := p.compose(), "finish"
 	if p.patience > 0 {
-		move = p.choose("call call call call call call call call call call finish finish cut stop urgent break busy rare")
+		move = p.choose("call call call call call call call call call call finish finish cut stop urgent steered steered break busy rare")
 	}
 	if move == "rare" {
 		move = p.choose("overflow overflow fatal restart restart redact compact")
 	}
 	// A turn waits for its detached calls, so they go on only if another request is sure to come.
-	for len(p.detached) > 0 && (move != "busy" && move != "urgent" && move != "call" || p.chance(30)) {
+	for len(p.detached) > 0 && (move != "busy" && move != "urgent" && move != "steered" && move != "call" || p.chance(30)) {
 		p.endDetached()
 	}
 	switch move {
@@ -266,6 +266,8 @@ func (p *play) atRequest(x *exchange) {
 	case "urgent":
 		p.begin(x, a)
 		p.send(event.Steer, true)
+	case "steered":
+		p.steerMidCall(x, a)
 	case "restart":
 		p.begin(x, a)
 		p.restart("restart mid-request")
@@ -325,6 +327,24 @@ func (p *play) begin(x *exchange, a answer) {
 	a.text += " " + word
 	x.send(upTo(x.frames(a), word)...)
 	p.await(word, func() bool { return strings.Contains(p.streamed, word) })
+}
+
+// steerMidCall streams reads and the start of a gated call, and then steers. The
+// reply never ends, so the runtime cuts it and keeps the reads.
+func (p *play) steerMidCall(x *exchange, a answer) {
+	a.calls, a.abandoned = a.calls[1:], true
+	if len(a.calls) == 0 && p.chance(75) {
+		a.calls = []call{{}}
+	}
+	for i := range a.calls {
+		a.calls[i].tool, a.calls[i].arguments = oneOf(p.random, "look", "nothing", "broken"), p.next(`{"n": %d}`)
+	}
+	word := p.next("unfinished%d")
+	a.calls = append(a.calls, call{tool: "work", arguments: `{"path": "` + word + ` and more"}`})
+	x.send(upTo(x.frames(a), word)...)
+	p.await(word, func() bool { return strings.Contains(p.streamed, word) })
+	p.send(event.Steer, false)
+	p.reached[p.hostOf(x)+" kept calls of a cut reply"] += min(len(a.calls)-1, 1)
 }
 
 // breakOff ends a stream early, at any frame before the one with its stop reason.

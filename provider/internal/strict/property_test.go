@@ -60,13 +60,13 @@ func TestEveryReachableHistoryIsAccepted(t *testing.T) {
 
 func interesting() []string {
 	cases := []string{
-		"cut by stop", "cut by urgent", "cut by error", "cut by max_tokens", "empty reply", "blank reply", "malformed call", "renamed call",
+		"cut by stop", "cut by urgent", "cut by steer", "cut with calls", "cut by error", "cut by max_tokens", "empty reply", "blank reply", "malformed call", "renamed call",
 		"call completed", "call failed", "call interrupted", "call not_started", "call skipped", "call denied", "call cancelled",
 		"call.detached", "late result", "question.closed", "compaction.finished", "compaction.failed", "history.redacted", "overflow",
 		"delivered steer", "delivered inject", "delivered followup", "delivered image", "restart", "restart mid-request", "instructions", "template learned",
 	}
 	for _, host := range hosts {
-		cases = append(cases, host+" extended", host+" after a rewrite", host+" took over")
+		cases = append(cases, host+" extended", host+" after a rewrite", host+" took over", host+" kept calls of a cut reply")
 		if host != "mistral" {
 			cases = append(cases, host+" got its reasoning back")
 		}
@@ -127,6 +127,7 @@ func (p *play) countEvents() {
 		switch b := e.Body.(type) {
 		case *event.StepReplied:
 			count("cut by "+string(b.Cut), b.Cut != "" && b.Text != "")
+			count("cut with calls", b.Cut == event.CutBySteer && len(b.Calls) > 0 && b.Raw == nil)
 			count("empty reply", b.Cut == "" && b.Text == "" && len(b.Calls) == 0)
 			count("blank reply", b.Text != "" && blank(b.Text))
 			for _, c := range b.Calls {

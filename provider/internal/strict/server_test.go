@@ -59,6 +59,7 @@ type answer struct {
 	reasoning, text string
 	calls           []call
 	cut             bool // by the token limit, inside the last call if it has one
+	abandoned       bool // the client hangs up before the end, and so keeps no signature
 	quirk           int  // chooses among the forms that the vendor's streams take
 }
 
