@@ -87,6 +87,8 @@ func send(ctx context.Context, s *steerway.Session, line string, out io.Writer) 
 		fmt.Fprintln(out, "No refund waits for approval.")
 		return nil
 	}
+	// The supervisor is shown no waiting steer, so the answer has no Seen. If the
+	// customer has objected meanwhile, an approved refund is then skipped.
 	return s.Answer(ctx, info.Questions[0].ID, event.Answer{Approve: &approve, Sender: "supervisor"})
 }
 

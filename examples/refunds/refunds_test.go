@@ -157,6 +157,13 @@ func TestOnlyALargeRefundNeedsApproval(t *testing.T) {
 	s.paid(250_00)
 }
 
+func TestAnApprovalDoesNotOverrideAnObjectionThatTheSupervisorMissed(t *testing.T) {
+	s := openShop(t, t.TempDir(), script{})
+	s.say("refund $200 of A-2", "needs a supervisor")
+	s.say("I will keep it\n/approve", "refund skipped")
+	s.paid(0)
+}
+
 func TestCustomerGetsBackOnlyWhatTheyPaid(t *testing.T) {
 	s := openShop(t, t.TempDir(), script{})
 	s.say("refund $5 of B-1", `no order "B-1"`)
