@@ -9,6 +9,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/internal/config"
+	"github.com/steerway/steerway/provider/demo"
 	"github.com/steerway/steerway/tool/workspace"
 )
 
@@ -76,6 +77,9 @@ func newPlan(opts Options) (p plan, err error) {
 		}
 		if err == nil && !given.External {
 			err = equip(&agent, given, place, otherAgents(named, given.Name))
+		}
+		if label == DemoModel && !given.External && given.Tools == nil {
+			agent.Tools = append(agent.Tools, demo.Tools(opts.Folder.file(demoFolder))...)
 		}
 		if err != nil {
 			return p, err

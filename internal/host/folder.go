@@ -17,6 +17,8 @@ const (
 	databaseFile = "steerway.db"
 	tokenFile    = "token"
 	ownerFile    = "server.json"
+	// demoFolder holds the files that the demo model edits.
+	demoFolder = "demo"
 	// ownerLock is held only while ownerFile is true. The system releases it
 	// when a server dies, which tells a live record from a stale one.
 	ownerLock = "server.lock"

@@ -1,8 +1,9 @@
 // Package demo is a scripted model, for trying Steerway with no key and no
 // network. It makes real read-only tool calls, reports what they gave, and
 // changes course when it is steered. If a message asks for them, it also shows a
-// subagent, a form and a harmless command. It picks file names and key words out
-// of a message, and understands nothing else.
+// subagent, a form, a harmless command and, given [Tools], ten edits of scratch
+// files that a steer can stop. It picks file names and key words out of a message,
+// and understands nothing else.
 package demo
 
 import (
@@ -39,7 +40,7 @@ func (m model) Generate(ctx context.Context, req steerway.Request, emit func(ste
 	} else {
 		reply = readScene(req).reply()
 	}
-	for word := range strings.SplitAfterSeq(reply.Text, " ") {
+	for _, chunk := range chunks(reply) {
 		if m.pace > 0 {
 			select {
 			case <-ctx.Done():
@@ -49,7 +50,25 @@ func (m model) Generate(ctx context.Context, req steerway.Request, emit func(ste
 		if err := ctx.Err(); err != nil {
 			return event.Reply{}, err
 		}
-		emit(steerway.Chunk{Text: word})
+		emit(chunk)
 	}
 	return reply, nil
+}
+
+// chunks splits a reply's text and its edits into words. Any other call comes whole.
+func chunks(reply event.Reply) (all []steerway.Chunk) {
+	for word := range strings.SplitAfterSeq(reply.Text, " ") {
+		all = append(all, steerway.Chunk{Text: word})
+	}
+	for i, call := range reply.Calls {
+		pieces := []string{string(call.Input)}
+		if call.Tool == editTool {
+			pieces = strings.SplitAfter(pieces[0], " ")
+		}
+		all = append(all, steerway.Chunk{Call: &steerway.CallChunk{Index: i, ID: call.ID, Tool: call.Tool, Input: pieces[0]}})
+		for _, piece := range pieces[1:] {
+			all = append(all, steerway.Chunk{Call: &steerway.CallChunk{Index: i, Input: piece}})
+		}
+	}
+	return all
 }

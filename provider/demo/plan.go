@@ -45,6 +45,10 @@ func (s *scene) plan() []stage {
 
 func (s *scene) reply() event.Reply {
 	paragraphs := s.opening()
+	if s.edits != nil {
+		say, tool, arguments := s.nextEdit()
+		return s.say(append(paragraphs, say), tool, arguments)
+	}
 	if s.concluded && len(s.late) > 0 {
 		return event.Reply{Text: strings.Join(paragraphs, "\n\n")}
 	}
@@ -59,16 +63,27 @@ func (s *scene) reply() event.Reply {
 		if n := len(s.findings); n > 0 && s.findings[n-1].setback() == "" {
 			paragraphs = append(paragraphs, s.findings[n-1].describe())
 		}
-		encoded, err := json.Marshal(arguments)
-		if err != nil {
-			panic(err) // the script's own arguments always have a JSON form
-		}
-		return event.Reply{
-			Text:  strings.Join(append(paragraphs, say), "\n\n"),
-			Calls: []event.Call{{ID: fmt.Sprintf("demo_%d_%d_%s", s.turn, s.orders, stage.tool), Tool: stage.tool, Input: encoded}},
-		}
+		return s.say(append(paragraphs, say), stage.tool, arguments)
 	}
 	return event.Reply{Text: strings.Join(append(paragraphs, s.summary()...), "\n\n")}
+}
+
+// say makes a reply, with a call unless tool is empty.
+func (s *scene) say(paragraphs []string, tool string, arguments any) event.Reply {
+	reply := event.Reply{Text: strings.Join(paragraphs, "\n\n")}
+	if tool == "" {
+		return reply
+	}
+	encoded, err := json.Marshal(arguments)
+	if err != nil {
+		panic(err) // the script's own arguments always have a JSON form
+	}
+	id := fmt.Sprintf("demo_%d_%d_%s", s.turn, s.orders, tool)
+	if s.edits != nil {
+		id += fmt.Sprint("_", len(s.findings))
+	}
+	reply.Calls = []event.Call{{ID: id, Tool: tool, Input: encoded}}
+	return reply
 }
 
 func lookAround(s *scene) (string, any) {

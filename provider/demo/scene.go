@@ -25,8 +25,10 @@ type scene struct {
 	known []string
 	// unread are this turn's messages that no whole reply has followed.
 	unread []event.Entry
-	// introduced says that a whole reply was given; cut, that the last was not.
-	introduced, cut bool
+	// introduced says that a whole reply was given.
+	introduced bool
+	// cut is what ended this turn's last reply early, if anything did.
+	cut event.Cut
 	// setbacks word what people did to the calls of the last whole reply.
 	setbacks []string
 	// detached counts this turn's calls that went on in the background, and late
@@ -37,6 +39,8 @@ type scene struct {
 	concluded bool
 	// child says that the session is a subagent's.
 	child bool
+	// edits is nil unless the show of ten edits is on.
+	edits *edits
 }
 
 // input covers the arguments of every tool that the script calls.
@@ -44,6 +48,7 @@ type input struct {
 	Pattern string `json:"pattern,omitempty"`
 	Path    string `json:"path,omitempty"`
 	Limit   int    `json:"limit,omitempty"`
+	Content string `json:"content,omitempty"`
 
 	Task    string          `json:"task,omitempty"`
 	Title   string          `json:"title,omitempty"`
@@ -75,7 +80,9 @@ func readScene(req steerway.Request) *scene {
 		case event.UserRole:
 			s.hear(entry)
 		case event.AssistantRole:
-			s.cut = entry.Cut != "" && entry.Turn == s.turn
+			if entry.Turn == s.turn {
+				s.cut = entry.Cut
+			}
 			if entry.Cut == "" {
 				s.introduced, s.unread, s.setbacks, s.late = true, nil, nil, nil
 				s.concluded = len(entry.Calls) == 0
@@ -88,8 +95,14 @@ func readScene(req steerway.Request) *scene {
 		case event.NoticeRole:
 			if entry.Turn == 0 {
 				s.introduced, s.forgotten = true, toolsUsed(entry.Text)
+				if s.edits != nil && slices.Contains(s.forgotten, resetTool) {
+					s.edits.prepared = true
+				}
 			} else if s.detached > 0 && entry.Turn == s.turn && entry.Call != "" {
 				s.late = append(s.late, entry.Text)
+				if s.edits != nil {
+					s.edits.checked = nil
+				}
 			}
 		}
 	}
@@ -98,6 +111,7 @@ func readScene(req steerway.Request) *scene {
 
 func (s *scene) hear(message event.Entry) {
 	s.concluded = false
+	s.followEdits(message)
 	// One that a compaction kept has no turn, and was answered before.
 	if message.Turn != 0 && message.Turn == s.turn {
 		s.unread = append(s.unread, message)
@@ -135,6 +149,9 @@ func (s *scene) learn(result event.Entry, arguments json.RawMessage) {
 		f.lines = append(f.lines, strings.TrimRight(line, "\r\n"))
 	}
 	s.findings = append(s.findings, f)
+	if s.edits != nil {
+		s.edits.learn(f)
+	}
 	if f.ok() && f.tool == listTool && f.Path == "." {
 		s.known = f.lines
 	}

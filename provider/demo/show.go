@@ -26,19 +26,26 @@ const (
 	invitation = "Send `subagent`, `form` or `command` to see one of those, or `tour` for all three."
 )
 
+var subagentName = regexp.MustCompile(`(?i)^(sub-?agents?|delegat(e|ion))$`)
+
 // shows play only on request, since two of them wait for a person.
 var shows = []struct {
 	name *regexp.Regexp
 	stage
 }{
-	{regexp.MustCompile(`(?i)^(tour|sub-?agents?|delegat(e|ion))$`), stage{delegateTool, showSubagent}},
+	{regexp.MustCompile(`(?i)^tour$|` + subagentName.String()), stage{delegateTool, showSubagent}},
 	{regexp.MustCompile(`(?i)^(tour|forms?)$`), stage{formTool, showForm}},
 	{regexp.MustCompile(`(?i)^(tour|commands?)$`), stage{commandTool, showCommand}},
 }
 
 // asking matches the words that may stand around the names of shows.
 var asking = regexp.MustCompile(`(?i)^(a|an|the|one|another|and|then|also|too|now|again|instead|please|ok|okay|` +
-	`i|me|us|you|can|could|want|to|let['’]?s|do|give|run|see|show|start|take|try|use|harmless|gated)?$`)
+	`i|me|us|you|can|could|want|to|let['’]?s|do|give|run|see|show|start|take|try|use|harmless|gated|make|ten|10|scratch|files|with|through|via)?$`)
+
+// subjects returns the words of a message that may name shows.
+func subjects(message string) []string {
+	return slices.DeleteFunc(tokens(wanted(message)), asking.MatchString)
+}
 
 // requested returns the shows that the order asks for. An order with any other
 // subject, such as "fix the login form", asks for none. A subagent plays none.
@@ -46,7 +53,7 @@ func (s *scene) requested() (stages []stage) {
 	if s.child {
 		return nil
 	}
-	words := slices.DeleteFunc(tokens(wanted(s.order.Text)), asking.MatchString)
+	words := subjects(s.order.Text)
 	others := slices.Clone(words)
 	for _, show := range shows {
 		if slices.ContainsFunc(words, show.name.MatchString) {

@@ -24,8 +24,13 @@ func (s *scene) opening() []string {
 	var paragraphs []string
 	if !s.introduced && !s.child {
 		paragraphs = append(paragraphs, introduction)
+		if s.has(editTool) && s.edits == nil {
+			paragraphs = append(paragraphs, editsInvitation)
+		}
 	}
-	if s.cut {
+	if s.cut == event.CutBySteer {
+		paragraphs = append(paragraphs, "**Cut off.** You spoke while I was writing a call, so it never ran.")
+	} else if s.cut != "" && (s.edits == nil || !s.edits.halted) {
 		paragraphs = append(paragraphs, "My last reply was cut short, so I am picking up from there.")
 	}
 	paragraphs = append(paragraphs, s.setbacks...)
@@ -81,8 +86,12 @@ func (s *scene) summary() []string {
 	case !s.touring() || len(s.requested()) > 0:
 		return []string{"### Result", strings.Join(points, "\n")}
 	}
-	return []string{"### What I found", strings.Join(points, "\n"),
+	closing := []string{"### What I found", strings.Join(points, "\n"),
 		"That is the end of my script. Send a follow-up for a shorter task. " + invitation}
+	if s.has(editTool) {
+		closing = append(closing, editsInvitation)
+	}
+	return closing
 }
 
 // describe says in a sentence or two what a call really gave.
@@ -154,8 +163,11 @@ func (f finding) amount(one, many string) string {
 
 // code quotes others' text as a short Markdown code span, in which nothing can
 // act as markup or as a terminal's control code.
-func code(text string) string {
-	words := strings.FieldsFunc(clip(text, maxQuote), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+func code(text string) string { return longCode(clip(text, maxQuote)) }
+
+// longCode is like code, but shortens nothing.
+func longCode(text string) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	if len(words) == 0 {
 		return "(no text)"
 	}
