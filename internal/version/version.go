@@ -12,7 +12,7 @@ const (
 	source = "0.1.0"
 	// Format is the version of what is stored: the number of the stores' latest
 	// migration.
-	Format = 1
+	Format = 2
 
 	module = "github.com/steerway/steerway"
 )
