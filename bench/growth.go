@@ -34,6 +34,7 @@ var growthParts = map[string]struct {
 	"idle":   {100_000, func(ctx context.Context, g growth) ([]figure, error) { return restingSessions(ctx, g, false) }},
 	"parked": {100_000, func(ctx context.Context, g growth) ([]figure, error) { return restingSessions(ctx, g, true) }},
 	"stream": {2_000, streams},
+	"steer":  {30, steerDuringEdits},
 }
 
 // grow prints each part's figures once it has them, since the whole takes long.
