@@ -1,28 +1,54 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/tool/handoff"
 )
 
+// effects are those of the tools that only work. A worker has no others.
+var effects = map[string]event.Effect{
+	"look": event.Read, "edit": event.Write, "put": event.Idempotent,
+	"pay": event.Irreversible, "build": event.Irreversible, "deploy": event.Irreversible,
+}
+
+// fallible are the tools whose calls may fail.
+var fallible = []string{"delegate", "outsource", "cancel_call", "steer_subagent"}
+
+// habits are what the models of a run like to call: a bit of everything, deep trees,
+// or approvals in trees.
+var habits = [][]string{
+	{"look", "look", "look", "edit", "put", "put", "pay", "pay", "build", "deploy", "ask", "delegate"},
+	{"look", "edit", "edit", "pay", "build", "ask", "delegate", "delegate", "delegate", "outsource"},
+	{"look", "edit", "deploy", "deploy", "deploy", "delegate", "delegate", "outsource"},
+}
+
 func (n *node) agent() steerway.Agent {
-	return steerway.Agent{Model: n, ContextWindow: 2000, Tools: []steerway.Tool{
-		{Name: "look", Effect: event.Read, Run: n.tool(n.work)},
-		{Name: "put", Effect: event.Idempotent, Run: n.tool(n.work)},
-		{Name: "pay", Effect: event.Irreversible, Run: n.tool(n.work)},
-		{Name: "build", Effect: event.Irreversible, Detachable: true, Run: n.tool(n.work)},
-		{Name: "deploy", Effect: event.Irreversible, Approval: steerway.Always, Run: n.tool(n.work)},
+	working := func(name string) steerway.Tool {
+		return steerway.Tool{Name: name, Effect: effects[name], Run: n.tool(n.work)}
+	}
+	build, deploy, cancel, steer := working("build"), working("deploy"), handoff.CancelCall(), handoff.SteerSubagent()
+	build.Detachable, deploy.Approval, deploy.OffersAlways = true, steerway.Always, true
+	cancel.Run, steer.Run = n.tool(cancel.Run), n.tool(steer.Run)
+	return steerway.Agent{Model: n, ContextWindow: 3000, Tools: []steerway.Tool{
+		working("look"), working("edit"), working("put"), working("pay"), build, deploy, cancel, steer,
 		{Name: "ask", Effect: event.Read, Run: n.tool(func(_ context.Context, c *steerway.Call) (string, error) {
 			return c.Ask("Which one?")
 		})},
 		{Name: "delegate", Effect: event.Read, Run: n.tool(func(_ context.Context, c *steerway.Call) (string, error) {
 			return "", c.Delegate("Do a part of it.", "")
+		})},
+		{Name: "outsource", Effect: event.Read, Run: n.tool(func(_ context.Context, c *steerway.Call) (string, error) {
+			return "", c.Delegate("Do a part of it.", outside)
 		})},
 	}}
 }
@@ -31,12 +57,22 @@ func (n *node) agent() steerway.Agent {
 func (n *node) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	n.locked(func() { n.checkRequest(req) })
 	reply, err := await(ctx, n, "model "+req.Session, 100*time.Millisecond, func(answer func(event.Reply, error)) {
-		answer(n.compose(), nil)
+		answer(n.compose(n.book(req.Session)), nil)
 	})
 	if err != nil || req.Compaction {
 		return event.Reply{Text: "What happened so far."}, err
 	}
 	emit(steerway.Chunk{Text: reply.Text})
+	for i, c := range reply.Calls {
+		half := len(c.Input) / 2
+		emit(steerway.Chunk{Call: &steerway.CallChunk{Index: i, ID: c.ID, Tool: c.Tool, Input: string(c.Input[:half])}})
+		for more := true; more; {
+			if more, err = n.keepsWriting(ctx, req.Session, c); err != nil {
+				return event.Reply{}, err
+			}
+		}
+		emit(steerway.Chunk{Call: &steerway.CallChunk{Index: i, Input: string(c.Input[half:])}})
+	}
 	return await(ctx, n, "model ends "+req.Session, 100*time.Millisecond, func(answer func(event.Reply, error)) {
 		if !n.chance(n.weather.failedRequests) {
 			answer(reply, nil)
@@ -47,14 +83,44 @@ func (n *node) Generate(ctx context.Context, req steerway.Request, emit func(ste
 	})
 }
 
-func (w *world) compose() event.Reply {
+// keepsWriting takes the time for a piece of a call, and reports whether more follows.
+// Some gated calls never end while a steer is unread, so only a cut ends their reply.
+func (n *node) keepsWriting(ctx context.Context, session string, c event.Call) (bool, error) {
+	return await(ctx, n, "model writes "+c.ID, 60*time.Millisecond, func(answer func(bool, error)) {
+		endless := c.Effect != event.Read && strings.ContainsAny(c.ID[len(c.ID)-1:], "0123")
+		answer(endless && n.book(session).pending(isSteer), nil)
+	})
+}
+
+func (n *node) wait(ctx context.Context, label string, pace time.Duration) error {
+	_, err := await(ctx, n, label, pace, func(answer func(any, error)) { answer(nil, nil) })
+	return err
+}
+
+func (w *world) compose(b *book) event.Reply {
 	reply := event.Reply{Text: w.newID("reply ") + strings.Repeat(" and so on", w.dice.IntN(40))}
 	if w.healed && w.chance(0.7) || w.chance(0.35) {
 		return reply
 	}
+	for _, id := range slices.Sorted(maps.Keys(b.calls)) {
+		if c := b.calls[id]; c.detached && c.result == nil && w.chance(0.4) {
+			call := event.Call{ID: w.newID("c"), Tool: "cancel_call", Effect: event.Read, Input: fmt.Appendf(nil, `{"id":%q}`, id)}
+			if c.child != "" && w.chance(0.7) {
+				call.Tool, call.Input = "steer_subagent", fmt.Appendf(nil, `{"id":%q,"text":%q}`, id, w.newID("order "))
+			}
+			reply.Calls = append(reply.Calls, call)
+		}
+	}
 	for range 1 + w.dice.IntN(3) {
-		tool := pick(w, "look", "look", "look", "put", "put", "pay", "pay", "pay", "build", "deploy", "ask", "delegate")
-		reply.Calls = append(reply.Calls, event.Call{ID: w.newID("c"), Tool: tool})
+		tool := pick(w, w.habits...)
+		effect, works := effects[tool]
+		if !works && b.head.Agent == outside {
+			continue
+		}
+		reply.Calls = append(reply.Calls, event.Call{
+			ID: w.newID("c"), Tool: tool, Input: fmt.Appendf(nil, `{"target":%d}`, w.dice.IntN(2)),
+			Effect: cmp.Or(effect, event.Read), Approval: tool == "deploy", OffersAlways: tool == "deploy",
+		})
 	}
 	return reply
 }
@@ -82,19 +148,21 @@ func (n *node) tool(do run) run {
 		if n.life.Err() != nil {
 			return "", errCrashed
 		}
-		n.locked(func() {
-			c := n.book(call.Session).calls[call.ID]
-			if !n.require(c != nil, "%s: call %s ran before it was stored", call.Session, call.ID) {
-				return
-			}
-			c.runs++
-			n.require(c.runs == 1 || c.Effect != event.Irreversible, "%s: the irreversible call %s ran twice", call.Session, c.ID)
-			n.require(c.runs <= c.starts, "%s: call %s ran before its start was stored", call.Session, c.ID)
-			n.require(c.runs == 1 || c.key == call.Key, "%s: call %s ran again under another key", call.Session, c.ID)
-			c.key = call.Key
-		})
+		n.locked(func() { n.checkRun(call.Session, call.ID, call.Key) })
 		return do(ctx, call)
 	}
+}
+
+func (w *world) checkRun(session, id, key string) {
+	c := w.book(session).calls[id]
+	if !w.require(c != nil, "%s: call %s ran before it was stored", session, id) {
+		return
+	}
+	c.runs++
+	w.require(c.runs == 1 || c.Effect == event.Read || c.Effect == event.Idempotent, "%s: the %s call %s ran twice", session, c.Effect, id)
+	w.require(c.runs <= c.starts, "%s: call %s ran before its start was stored", session, id)
+	w.require(c.runs == 1 || c.key == key, "%s: call %s ran again under another key", session, id)
+	c.key = key
 }
 
 func (n *node) work(ctx context.Context, call *steerway.Call) (string, error) {

@@ -15,9 +15,12 @@ type book struct {
 	id     string
 	head   store.Head
 	events [][]byte
+	// commits has the number of the transaction that stored each event.
+	commits []int
 
-	messages  map[string]*message
-	accepted  []*message
+	messages map[string]*message
+	accepted []*message
+	// delivered lists the messages of people that the model was given.
 	delivered []string
 	calls     map[string]*call
 	// questions has those that are open, and resolved the others.
@@ -25,6 +28,13 @@ type book struct {
 	resolved  map[string]event.Resolution
 	stops     map[string]bool
 	replies   map[string]bool
+
+	// owed has the steers that the session must read, and read those that it has.
+	owed     []*steer
+	read     map[event.MessageRef]reading
+	standing map[string]event.Approval
+	// gated and cutting are about the latest step.
+	gated, cutting bool
 
 	history history.History
 	// unasked has the history of each step that no model has been sent.
@@ -46,19 +56,32 @@ type moment struct {
 
 type message struct {
 	event.Placement
-	id       string
-	seq      int64
-	changed  moment
-	wordings []string
+	event.Origin
+	id        string
+	seq       int64
+	changed   moment
+	changedBy string
+	wordings  []string
 	// state is pending, delivered or cancelled.
 	state event.MessageState
 	// withdrawn says that a client was told of its cancellation.
 	withdrawn bool
+	// camePaused says that its session was paused when it was accepted.
+	camePaused bool
+	// steer is nil unless it stands as one, and for a copy.
+	steer *steer
+	// voided is the last commit in which a wording of it stopped being a steer.
+	voided int
 }
+
+func (m *message) text() string { return m.wordings[len(m.wordings)-1] }
 
 type call struct {
 	event.Call
-	approved     moment
+	approval *approval
+	// child is the subagent, for a delegation.
+	child        string
+	detached     bool
 	starts, runs int
 	key          string
 	result       *event.CallFinished
@@ -70,6 +93,7 @@ func (w *world) book(id string) *book {
 			id: id, messages: map[string]*message{}, calls: map[string]*call{},
 			resolved: map[string]event.Resolution{}, stops: map[string]bool{},
 			replies: map[string]bool{}, steps: map[[2]int]bool{},
+			read: map[event.MessageRef]reading{}, standing: map[string]event.Approval{},
 		}
 	}
 	return w.books[id]
@@ -82,7 +106,6 @@ func (b *book) pending(which func(*message) bool) bool {
 // audit books a transaction that has been stored.
 func (w *world) audit(writer *node, tx []store.Write) {
 	w.commits++
-	gated := map[*call]*book{}
 	for _, write := range tx {
 		if len(write.Events) == 0 {
 			continue
@@ -92,7 +115,7 @@ func (w *world) audit(writer *node, tx []store.Write) {
 		for _, data := range write.Events {
 			var e event.Event
 			err := e.UnmarshalJSON(data)
-			b.events = append(b.events, data)
+			b.events, b.commits = append(b.events, data), append(b.commits, w.commits)
 			if !w.require(err == nil && e.Seq == int64(len(b.events)), "%s: event %d is stored as %s", b.id, len(b.events), data) {
 				return
 			}
@@ -105,19 +128,17 @@ func (w *world) audit(writer *node, tx []store.Write) {
 			at := moment{w.commits, e.Seq}
 			w.auditTurn(b, writer, e.Body)
 			w.auditInbox(b, at, e.Body)
-			if c := w.auditCall(b, writer, at, e.Body); c != nil {
-				gated[c] = b
-			}
+			w.auditCall(b, writer, at, e.Body)
+			w.auditGate(b, at, e.Body)
+			w.react(b, e.Body)
 		}
 		w.endClaim(b)
 	}
-	for c, b := range gated {
-		for id, above := range w.books {
-			w.require(!strings.HasPrefix(b.id, id+"~") || !above.pending(func(m *message) bool {
-				return m.Mode == event.Steer && m.changed.commit > c.approved.commit && m.changed.commit < w.commits
-			}), "%s: call %s started over an unread steer in %s", b.id, c.ID, id)
-		}
+	for _, check := range w.deferred {
+		check()
 	}
+	w.deferred = nil
+	w.spreadSteers()
 }
 
 func forNextStep(m *message) bool { return m.Mode != event.Followup }
@@ -173,24 +194,29 @@ func (w *world) auditTurn(b *book, writer *node, body event.Body) {
 var excuses = []string{"refused", "busy", "context window", "crashes in a row"}
 
 func (w *world) auditInbox(b *book, at moment, body event.Body) {
+	var touched []*message
 	pending := func(id string) *message {
 		m := b.messages[id]
 		if !w.require(m != nil && m.state == event.MessagePending, "%s: %s of message %s, which is not pending", b.id, body.Type(), id) {
 			return &message{wordings: []string{""}}
 		}
+		touched = append(touched, m)
 		return m
 	}
 	switch e := body.(type) {
 	case *event.InboxAccepted:
 		w.require(b.messages[e.ID] == nil, "%s: message %s was accepted twice", b.id, e.ID)
-		m := &message{Placement: e.Placement, id: e.ID, seq: at.seq, changed: at, wordings: []string{e.Text}, state: event.MessagePending}
-		b.messages[e.ID], b.accepted = m, append(b.accepted, m)
+		m := &message{
+			Placement: e.Placement, Origin: e.Origin, id: e.ID, seq: at.seq, changed: at, changedBy: e.Sender,
+			wordings: []string{e.Text}, state: event.MessagePending, camePaused: b.paused,
+		}
+		b.messages[e.ID], b.accepted, touched = m, append(b.accepted, m), append(touched, m)
 	case *event.InboxPlaced:
 		m := pending(e.ID)
-		m.Placement, m.changed = e.Placement, at
+		m.Placement, m.changed, m.changedBy = e.Placement, at, e.Editor
 	case *event.InboxReworded:
 		m := pending(e.ID)
-		m.wordings, m.changed = append(m.wordings, e.Text), at
+		m.wordings, m.changed, m.changedBy = append(m.wordings, e.Text), at, e.Editor
 	case *event.InboxHeld:
 		for _, id := range e.IDs {
 			pending(id).Held = true
@@ -204,13 +230,18 @@ func (w *world) auditInbox(b *book, at moment, body event.Body) {
 		m.state = event.MessageCancelled
 	case *event.InboxDelivered:
 		m := pending(e.ID)
-		w.require(e.Text == m.wordings[len(m.wordings)-1], "%s: message %s was delivered as %q", b.id, e.ID, e.Text)
-		m.state, b.delivered = event.MessageDelivered, append(b.delivered, e.ID)
+		w.require(e.Text == m.text(), "%s: message %s was delivered as %q", b.id, e.ID, e.Text)
+		m.state = event.MessageDelivered
+		if m.Author == "" {
+			b.delivered = append(b.delivered, e.ID)
+		}
+	}
+	for _, m := range touched {
+		w.trackSteer(b, m)
 	}
 }
 
-// auditCall returns the call that the event starts, if the gate applies to it.
-func (w *world) auditCall(b *book, writer *node, at moment, body event.Body) *call {
+func (w *world) auditCall(b *book, writer *node, at moment, body event.Body) {
 	switch e := body.(type) {
 	case *event.StepReplied:
 		for _, c := range e.Calls {
@@ -223,17 +254,33 @@ func (w *world) auditCall(b *book, writer *node, at moment, body event.Body) *ca
 	case *event.QuestionClosed:
 		i := slices.IndexFunc(b.questions, func(q event.Question) bool { return q.ID == e.ID })
 		if !w.require(i >= 0, "%s: question %s was closed twice", b.id, e.ID) {
-			return nil
+			return
 		}
 		if q := b.questions[i]; q.Session == b.id && e.Approve != nil && *e.Approve {
-			b.calls[q.Call].approved = at
+			given := *w.approvals[e.Reason]
+			given.stored = at
+			b.calls[q.Call].approval = &given
+			if e.Skipped {
+				w.reached["an approval that missed a steer"]++
+				w.require(b.pending(func(m *message) bool {
+					return isSteer(m) && (m.Original != nil || m.changed.commit == at.commit || !given.covers(b, m))
+				}), "%s: call %s was skipped, and its approver had seen every steer", b.id, q.Call)
+			}
 		}
 		b.questions, b.resolved[e.ID] = slices.Delete(b.questions, i, i+1), e.Resolution
+	case *event.CallDelegated:
+		b.calls[e.Call].child = e.Session
+	case *event.CallDetached:
+		b.calls[e.Call].detached = true
+	case *event.CallCancelling:
+		if e.ByModel {
+			w.reached["a call cancelled by its model"]++
+		}
 	case *event.CallFinished:
 		c := b.calls[e.Call]
 		w.require(c.result == nil, "%s: call %s has two results", b.id, c.ID)
 		w.require(e.Status != event.CallCompleted || c.runs > 0, "%s: call %s completed without running", b.id, c.ID)
-		w.require(e.Status != event.CallFailed || c.Tool == "delegate", "%s: call %s failed, and its tool never does: %s", b.id, c.ID, e.Output)
+		w.require(e.Status != event.CallFailed || slices.Contains(fallible, c.Tool), "%s: call %s failed, and its tool never does: %s", b.id, c.ID, e.Output)
 		c.result = e
 		w.reached["a call "+string(e.Status)]++
 	case *event.CallStarted:
@@ -241,12 +288,6 @@ func (w *world) auditCall(b *book, writer *node, at moment, body event.Body) *ca
 		c.starts++
 		w.require(writer == b.runner, "%s: %s started call %s without the lease", b.id, writer, c.ID)
 		w.require(!b.stopping && c.result == nil, "%s: call %s started after a stop or its result", b.id, c.ID)
-		w.require(c.Tool != "deploy" || c.approved.seq > 0, "%s: call %s started without approval", b.id, c.ID)
-		if c.Effect != event.Read {
-			unread := b.pending(func(m *message) bool { return m.Mode == event.Steer && m.changed.seq > c.approved.seq })
-			w.require(!unread, "%s: the %s call %s started over an unread steer", b.id, c.Effect, c.ID)
-			return c
-		}
+		w.require(c.Approval == (c.Tool == "deploy"), "%s: call %s is stored with the wrong need for approval", b.id, c.ID)
 	}
-	return nil
 }

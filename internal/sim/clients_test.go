@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/steerway/steerway"
@@ -56,14 +57,53 @@ func request[R any](w *world, b *book, label string, do func(context.Context, *s
 // act has a client do one thing to a session, which may be a subagent's.
 func (w *world) act() {
 	b := w.book(pick(w, w.roots...))
-	if w.chance(0.2) {
-		b = w.books[pick(w, slices.Sorted(maps.Keys(w.books))...)]
+	if w.chance(0.25) {
+		ids := slices.Sorted(maps.Keys(w.books))
+		if w.chance(0.8) {
+			ids = slices.DeleteFunc(ids, func(id string) bool { return w.books[id].closed })
+		}
+		b = w.books[pick(w, ids...)]
 	}
+	w.actOn(b)
+}
+
+// react has a client act soon after some events. Subagents and approvals last too
+// briefly for clients that come at random times to meet them often.
+func (w *world) react(b *book, body event.Body) {
+	soon := func(p float64, do func()) {
+		if !w.healed && w.chance(p) {
+			w.after(w.upTo(200*time.Millisecond), nil, "client reacts", func() {
+				if !w.healed {
+					do()
+				}
+			})
+		}
+	}
+	root, _, _ := strings.Cut(b.id, "~")
+	switch e := body.(type) {
+	case *event.CallDelegated:
+		soon(0.4, func() { w.send(pick(w, b, w.book(root)), event.Steer) })
+		soon(0.1, func() { w.control(w.book(e.Session), "pause", (*steerway.Session).Pause) })
+	case *event.InboxRelayed:
+		soon(0.4, func() { w.actOn(b) })
+	case *event.QuestionOpened:
+		soon(0.2, func() { w.send(b, event.Steer) })
+		soon(0.4, func() { w.actOn(b) })
+	case *event.ApprovalGranted:
+		soon(0.5, func() { w.actOn(b) })
+	}
+}
+
+func (w *world) actOn(b *book) {
 	switch n := w.dice.IntN(100); {
 	case len(b.questions) > 0 && w.chance(0.5):
 		w.answer(b, pick(w, b.questions...))
 	case b.paused && w.chance(0.5):
 		w.control(b, "resume", (*steerway.Session).Resume)
+	case len(b.standing) > 0 && w.chance(0.15):
+		w.control(b, "clear approvals", func(s *steerway.Session, ctx context.Context) (event.Session, error) { return s.ClearApprovals(ctx) })
+	case b.pending(isSteer) && w.chance(0.25):
+		pick(w, w.edit, w.edit, w.cancel)(b)
 	case n < 60 || len(b.accepted) == 0:
 		w.send(b, pick(w, "", event.Followup, event.Followup, event.Steer, event.Steer, event.Steer, event.Inject, event.Interrupt))
 	case n < 70:
@@ -76,7 +116,7 @@ func (w *world) act() {
 		w.control(b, "pause", (*steerway.Session).Pause)
 	case n < 95:
 		w.control(b, "resume", (*steerway.Session).Resume)
-	default:
+	case b.head.Agent != outside: // which has no model to write a summary
 		w.control(b, "compact", (*steerway.Session).Compact)
 	}
 }
@@ -105,7 +145,7 @@ func (w *world) checkReceipt(b *book, r event.Receipt) {
 
 func (w *world) send(b *book, mode event.Mode) {
 	id := w.newID("m")
-	m := event.Message{ID: id, Text: "text of " + id, Mode: mode, Urgent: mode == event.Steer && w.chance(0.3)}
+	m := event.Message{ID: id, Text: "text of " + id, Mode: mode, Sender: w.person(), Urgent: mode == event.Steer && w.chance(0.3)}
 	request(w, b, "send "+string(mode)+" "+id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Send(ctx, m)
 	}, func(r event.Receipt) {
@@ -115,6 +155,17 @@ func (w *world) send(b *book, mode event.Mode) {
 			w.reached["a repeated send"]++
 		}
 	}, b.ifChild())
+}
+
+// person is who sends, edits or answers. Some have no name.
+func (w *world) person() string { return pick(w, "", "", "ana", "bo") }
+
+// invalidIf returns the refusal that a request may get only under this condition.
+func invalidIf(condition bool) error {
+	if condition {
+		return event.ErrInvalid
+	}
+	return nil
 }
 
 // recent is likely to be pending still, or just no longer.
@@ -127,19 +178,21 @@ func (w *world) edit(b *book) {
 	edit := pick(w,
 		event.Edit{Text: new(w.newID("wording "))}, event.Edit{Held: new(w.chance(0.5))},
 		event.Edit{Mode: pick(w, event.Steer, event.Followup, event.Inject)}, event.Edit{Urgent: new(true)})
+	edit.Sender = w.person()
 	request(w, b, "edit "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Edit(ctx, m.id, edit)
 	}, func(r event.Receipt) {
 		w.checkReceipt(b, r)
 		w.require(edit.Text == nil || *edit.Text == r.Text, "%s: message %s was not reworded", b.id, m.id)
-	}, event.ErrNotPending)
+		w.require(m.Origin == event.Origin{}, "%s: message %s was edited, and no person sent it there", b.id, m.id)
+	}, event.ErrNotPending, invalidIf(m.Origin != event.Origin{}))
 }
 
 func (w *world) cancel(b *book) {
 	m := w.recent(b)
 	request(w, b, "cancel "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Cancel(ctx, m.id)
-	}, func(event.Receipt) { w.withdrawn(b, m) }, event.ErrNotPending)
+	}, func(event.Receipt) { w.withdrawn(b, m) }, event.ErrNotPending, invalidIf(m.Original != nil))
 }
 
 func (w *world) withdrawn(b *book, m *message) {
@@ -172,7 +225,7 @@ func (w *world) control(b *book, label string, do func(*steerway.Session, contex
 func (w *world) answer(b *book, q event.Question) {
 	answer, resolution := event.Answer{Text: "That one."}, pick(w, event.Answered, event.Answered, event.Answered, event.Dismissed)
 	if q.Kind == event.ApprovalQuestion {
-		answer = event.Answer{Approve: new(w.chance(0.8))}
+		answer = w.approve(b)
 	}
 	request(w, b, "answer for "+q.Call, func(ctx context.Context, s *steerway.Session) (any, error) {
 		if resolution == event.Dismissed {
@@ -182,6 +235,20 @@ func (w *world) answer(b *book, q event.Question) {
 	}, func(any) {
 		w.require(b.resolved[q.ID] == resolution, "%s: an answer for call %s was acknowledged that is not stored", b.id, q.Call)
 	}, event.ErrAlreadyAnswered, event.ErrQuestionClosed)
+}
+
+// approve makes the answer of a person who saw the session as it is, as it was a
+// few commits ago, or not at all.
+func (w *world) approve(b *book) event.Answer {
+	a := &approval{through: b, Answer: event.Answer{Approve: new(w.chance(0.8)), Reason: w.newID("reason "), Sender: w.person()}}
+	a.Always = *a.Approve && w.chance(0.3)
+	if w.chance(0.7) {
+		a.saw = b.commits[max(0, len(b.commits)-1-pick(w, 0, 0, 1, 3))]
+		seen, _ := slices.BinarySearch(b.commits, a.saw+1)
+		a.Seen = int64(seen)
+	}
+	w.approvals[a.Reason] = a
+	return a.Answer
 }
 
 // A watcher follows a session on one node, and on those that replace it.
@@ -217,6 +284,11 @@ func (w *world) checkShown(v *watcher, e event.Event) {
 	if delta, live := e.Body.(*event.Delta); live {
 		w.require(b.steps[[2]int{delta.Turn, delta.Step}], "%s: a watcher was shown text of a step that is not stored", b.id)
 		w.reached["a delta"]++
+		return
+	}
+	if delta, live := e.Body.(*event.CallDelta); live {
+		w.require(b.steps[[2]int{delta.Turn, delta.Step}], "%s: a watcher was shown a call of a step that is not stored", b.id)
+		w.reached["a call's delta"]++
 		return
 	}
 	v.seq++

@@ -5,6 +5,9 @@
 //	go test ./internal/sim -run Seeds -seeds 100000 -timeout 0
 //	go test ./internal/sim -run Seeds -seed 42 -seeds 1 -count 20 -steps
 //
+// Sessions delegate, also to external workers, and the gate is checked across each
+// whole tree: see gate_test.go.
+//
 // Seeds run one at a time. To use more processors, give each process a range.
 //
 // The seed decides what clients, models and tools do, every fault, and when each

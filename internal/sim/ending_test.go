@@ -114,8 +114,9 @@ func (w *world) readBack(b *book) {
 func (w *world) checkBooks() {
 	for _, b := range w.books {
 		for _, m := range b.accepted {
-			// The end of a delegation cancels what is pending in the subagent.
-			w.require(m.state == event.MessageDelivered || m.withdrawn || b.closed, "%s: message %s is lost, and nobody withdrew it", b.id, m.id)
+			// The end of a delegation cancels what is pending in the subagent, and a copy
+			// follows its original.
+			w.require(m.state == event.MessageDelivered || m.withdrawn || b.closed || m.Original != nil, "%s: message %s is lost, and nobody withdrew it", b.id, m.id)
 		}
 		for _, c := range b.calls {
 			if c.result != nil && c.runs > 0 && c.Effect != event.Read {

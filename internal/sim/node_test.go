@@ -52,7 +52,8 @@ func (w *world) start(place int) {
 	n.life, n.crash = context.WithCancelCause(w.ctx)
 	w.nodes[place] = n
 	config := steerway.Config{
-		Store: n, Agents: []steerway.Agent{n.agent()}, Lease: lease, Logger: slog.New(slog.DiscardHandler),
+		Store: n, Agents: []steerway.Agent{n.agent(), {Name: outside, External: true}},
+		Lease: lease, Logger: slog.New(slog.DiscardHandler),
 		Limits: steerway.Limits{Depth: 2, Concurrency: pick(w, 1, 2, 0, 0)},
 	}
 	w.routines.Go(func() {
@@ -62,6 +63,7 @@ func (w *world) start(place int) {
 			return
 		}
 		w.locked(func() { n.rt = rt })
+		n.routines.Go(func() { n.takeWork(rt) })
 		<-n.life.Done()
 		_ = rt.Close() // it can no longer reach the store
 	})

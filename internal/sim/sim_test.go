@@ -44,6 +44,11 @@ var situations = []string{
 	"a call completed", "a call unknown", "a call skipped", "a call denied", "a call interrupted",
 	"call.requeued", "call.detached", "call.delegated", "compaction.finished", "step.failed",
 	"inbox.reworded", "inbox.cancelled", "inbox.held", "session.paused",
+	"inbox.relayed", "step.cutting", "a call's delta", "a call kept by a cut reply", "a lead's steer read", "a call cancelled by its model",
+	"a subagent made over an unread steer", "a steer taken back after a subagent read it",
+	"a copy read after its original", "a copy read two levels down", "a copy read by an external subagent",
+	"a copy read that came during a pause", "a copy read by a detached subagent", "a copy read of a steer once reworded",
+	"an approval that overrode a steer", "an approval that missed a steer", "a call under a standing approval", "approval.cleared",
 }
 
 // inOrder has goroutines run in the order in which they were woken, nearly always.
@@ -94,7 +99,7 @@ func TestReplay(t *testing.T) {
 func simulate(t *testing.T, seed uint64) *world {
 	w := &world{
 		db: newMemory(), dice: rand.New(rand.NewPCG(seed, 0)),
-		books: map[string]*book{}, reached: map[string]int{},
+		books: map[string]*book{}, approvals: map[string]*approval{}, reached: map[string]int{},
 	}
 	defer func() {
 		// This is how synctest reports a goroutine that outlives the run.
@@ -133,7 +138,7 @@ func (w *world) run(t *testing.T) {
 }
 
 func (w *world) plan() {
-	w.weather = w.drawWeather()
+	w.weather, w.habits = w.drawWeather(), pick(w, habits...)
 	w.roots = []string{"s", "t", "u"}[:1+w.dice.IntN(3)]
 	for place := range w.nodes {
 		w.start(place)

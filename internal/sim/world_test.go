@@ -38,6 +38,13 @@ type world struct {
 	roots          []string
 	books          map[string]*book
 	watchers       []*watcher
+	// habits are the tools that this run's models pick from.
+	habits []string
+	// approvals has each answer to an approval that a client gave, by its reason.
+	approvals map[string]*approval
+	// newSteers and deferred belong to the transaction that is being booked.
+	newSteers []*steer
+	deferred  []func()
 	// requests counts those that clients have no final answer to.
 	requests, commits, serial int
 
