@@ -18,9 +18,9 @@ const (
 	lost             = "acknowledged messages lost"
 	doubledInLog     = "messages doubled in the inbox or in history"
 	doubledInRequest = "messages doubled in a model request"
-	ranTwice         = "irreversible calls run twice"
-	overSteer        = "irreversible calls started over an unread steer"
-	unrecorded       = "irreversible calls run without a stored start"
+	ranTwice         = "writes or irreversible calls run twice"
+	overSteer        = "writes or irreversible calls started over an unread steer"
+	unrecorded       = "calls run without a stored start"
 	misreported      = "calls with no result, two, or a false one"
 	gaps             = "gaps in a log"
 )
@@ -35,7 +35,7 @@ type findings struct {
 	results  map[event.CallStatus]int
 	outcomes map[event.Outcome]int
 
-	messages, events, steps, recoveries, strikes, hits int
+	messages, events, steps, cuts, recoveries, strikes, hits int
 }
 
 func (f *findings) check(kept bool, promise, session, what string) {
@@ -176,6 +176,8 @@ func (f *findings) count(session string, log []event.Event) {
 		switch body := e.Body.(type) {
 		case *event.StepStarted:
 			f.steps++
+		case *event.StepCutting:
+			f.cuts++
 		case *event.TurnEnded:
 			f.outcomes[body.Outcome]++
 		case *event.LeaseTaken:
@@ -190,8 +192,8 @@ func (f *findings) count(session string, log []event.Event) {
 }
 
 func (f *findings) report(t *testing.T) {
-	t.Logf("audited %d messages (with the baits and each session's last steer), %d events, %d steps, %d runs of the tool",
-		f.messages, f.events, f.steps, len(f.runs))
+	t.Logf("audited %d messages (with the baits and each session's last steer), %d events, %d steps (%d cut by a steer), %d runs of a tool",
+		f.messages, f.events, f.steps, f.cuts, len(f.runs))
 	t.Logf("turns: %v", f.outcomes)
 	t.Logf("calls: %v", f.results)
 	t.Logf("work in flight: %d of %d kills and freezes cost their node a turn; %d recoveries, %d unknown calls",

@@ -20,6 +20,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/server"
 	"github.com/steerway/steerway/store/postgres"
 )
@@ -45,14 +46,14 @@ type record struct {
 	Doubled string `json:",omitempty"` // a model request held this message twice
 }
 
-// order is the tool's input.
+// order is a tool's input.
 type order struct {
 	// Read is how many messages the model had when it asked for the call.
 	Read int  `json:"read"`
 	Bait bool `json:"bait"`
 }
 
-// world is the model and the tool of a node.
+// world is the model and the tools of a node.
 type world struct{ journal *os.File }
 
 // serve is a node. It inherits its listener and the journal, and ends with its input.
@@ -72,7 +73,10 @@ func serve(database string) error {
 		Store: db, Lease: lease, Logger: logger,
 		Agents: []steerway.Agent{{
 			Model: w, ContextWindow: 1 << 30, // a summary would hide messages from the audit
-			Tools: []steerway.Tool{steerway.NewTool("pay", "Pays, for good.", event.Irreversible, w.pay)},
+			Tools: []steerway.Tool{
+				steerway.NewTool("pay", "Pays, for good.", event.Irreversible, w.act),
+				steerway.NewTool("edit", "Changes a file.", event.Write, w.act),
+			},
 		}},
 		Observe: func(_, _ string, e event.Event) {
 			if taken, ok := e.Body.(*event.LeaseTaken); ok {
@@ -129,26 +133,34 @@ func (w world) Generate(ctx context.Context, req steerway.Request, emit func(ste
 	if seen[reciteText] {
 		return event.Reply{Text: strings.Join(texts, " ")}, nil
 	}
-	reply := event.Reply{Text: "Working."}
+	reply, longest := event.Reply{Text: "Working."}, 400*time.Millisecond
 	emit(steerway.Chunk{Text: reply.Text})
 	if bait := last.Text == baitText; bait || last.Role == event.UserRole && random.N(2) == 0 {
 		input, err := json.Marshal(order{Read: len(texts), Bait: bait})
 		if err != nil {
 			return event.Reply{}, err
 		}
-		reply.Calls = []event.Call{{ID: rand.Text(), Tool: "pay", Input: input}}
+		call := event.Call{ID: rand.Text(), Tool: "pay", Input: input}
+		if !bait && random.N(2) == 0 {
+			call.Tool = "edit"
+		}
+		emit(steerway.Chunk{Call: &steerway.CallChunk{ID: call.ID, Tool: call.Tool, Input: string(input)}})
+		reply.Calls = []event.Call{call}
+		if !bait && random.N(4) == 0 {
+			longest = 3 * machine.SteerGrace // long enough for a steer to cut the reply
+		}
 	}
-	return reply, pause(ctx, random.N(400*time.Millisecond))
+	return reply, pause(ctx, random.N(longest))
 }
 
-// pay has its effect first, then stays in flight for faults to hit.
-func (w world) pay(ctx context.Context, call *steerway.Call, in order) (string, error) {
+// act has its effect first, then stays in flight for faults to hit.
+func (w world) act(ctx context.Context, call *steerway.Call, in order) (string, error) {
 	w.note(record{Session: call.Session, Call: call.ID, Key: call.Key})
 	if in.Bait {
 		<-ctx.Done()
 		return "", ctx.Err()
 	}
-	return "paid", pause(ctx, random.N(400*time.Millisecond))
+	return "done", pause(ctx, random.N(400*time.Millisecond))
 }
 
 func pause(ctx context.Context, d time.Duration) error {
