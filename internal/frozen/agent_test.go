@@ -24,10 +24,14 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 	}
 	build, deploy := working("build", event.Write), working("deploy", event.Irreversible)
 	build.Detachable, deploy.Approval = true, steerway.Always
+	lint := steerway.Tool{
+		Name: "lint", Effect: event.Write, Approval: steerway.Always, OffersAlways: true,
+		Run: func(context.Context, *steerway.Call) (string, error) { return "lint ran", nil },
+	}
 	return steerway.Agent{
 		Model: model, Instructions: "Do as you are told.",
 		Tools: []steerway.Tool{
-			build, deploy, working("charge", event.Irreversible), working("refund", event.Idempotent),
+			build, deploy, lint, working("charge", event.Irreversible), working("refund", event.Idempotent),
 			{Name: "ask", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
 				return call.Ask("Which branch?")
 			}},
@@ -50,8 +54,9 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 	}
 }
 
-// obey is a model that does what the last entry says: "Call a b." or "Fail.".
-func obey(_ context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+// obey is a model that does what the last entry says: "Call a b.", "Fail." or
+// "Edit for ever.".
+func obey(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	last := req.History[len(req.History)-1].Text
 	reply := event.Reply{Text: "Done.", Usage: event.Usage{Input: 30, Output: 2, Cached: 10}}
 	switch tools, calls := strings.CutPrefix(last, "Call "); {
@@ -61,6 +66,11 @@ func obey(_ context.Context, req steerway.Request, _ func(steerway.Chunk)) (even
 		reply.Text = "They talked about the release."
 	case last == "Fail.":
 		return event.Reply{}, errors.New("the quota is used up")
+	case last == "Edit for ever.":
+		emit(steerway.Chunk{Text: "Editing."})
+		emit(steerway.Chunk{Call: &steerway.CallChunk{ID: "endless", Tool: "build", Input: `{"a":`}})
+		<-ctx.Done()
+		return event.Reply{}, ctx.Err()
 	case calls:
 		reply.Text, reply.Reasoning, reply.Raw = "Calling.", "A tool will do.", json.RawMessage(`{"signature":"<a&b>"}`)
 		for tool := range strings.FieldsSeq(strings.TrimSuffix(tools, ".")) {

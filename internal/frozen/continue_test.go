@@ -100,10 +100,14 @@ func (s lasting) Renew(ctx context.Context, owner string, ttl time.Duration) err
 
 // finish gives the session what it waits for, and then one more turn.
 func (s *sequel) finish() {
-	for _, question := range must(s.Info(s.ctx)).Questions {
+	info := must(s.Info(s.ctx))
+	for _, question := range info.Questions {
 		answer := event.Answer{Text: "release"}
-		if question.Kind == event.ApprovalQuestion {
-			answer = event.Answer{Approve: new(true)}
+		switch question.Kind {
+		case event.ApprovalQuestion:
+			answer = event.Answer{Approve: new(true), Seen: info.Seq}
+		case event.FormQuestion:
+			answer = event.Answer{Values: json.RawMessage(`{"count":1}`)}
 		}
 		check(s.Answer(s.ctx, question.ID, answer))
 	}
@@ -161,6 +165,9 @@ func (s *sequel) repeatRequests() {
 
 func (s *sequel) repeatSend(sent *event.InboxAccepted) {
 	s.note("receipt", must(s.Receipt(s.ctx, sent.ID)))
+	if sent.Origin != (event.Origin{}) {
+		return // no client sent it
+	}
 	message := event.Message{ID: sent.ID, Sender: sent.Sender, Urgent: sent.Urgent, Parts: slices.Clone(sent.Parts)}
 	switch {
 	case sent.Stop != "":

@@ -21,15 +21,18 @@ import (
 	"github.com/steerway/steerway/store/sqlite"
 )
 
-var freeze = flag.Bool("freeze", false, "write the folder of this version's format, which must not exist")
+var freeze = flag.Bool("freeze", false, "write the folder of this version's format, unless that format is released")
+
+// released is the latest format that a release has shipped. Its files never change.
+const released = 1
 
 func TestFreeze(t *testing.T) {
 	if !*freeze {
 		t.Skip("-freeze writes a new format's files")
 	}
 	folder := formats()[len(formats())-1]
-	if _, err := os.Stat(folder); err == nil {
-		t.Fatalf("%s exists, and a released format's files never change; if it is not released, delete it first", folder)
+	if len(formats()) <= released {
+		t.Fatalf("%s is released, so its files never change. %s", folder, howToFreeze)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
@@ -53,6 +56,7 @@ func TestFreeze(t *testing.T) {
 	check(sqlite.Backup(ctx, path, filepath.Join(made, sqliteFile)))
 	check(os.WriteFile(filepath.Join(made, postgresFile), dump(t, address), 0o600))
 	check(os.WriteFile(filepath.Join(made, goldenFile), []byte(carryOn(t, openSQLite(t, made))), 0o600))
+	check(os.RemoveAll(folder))
 	check(os.CopyFS(folder, os.DirFS(made)))
 }
 

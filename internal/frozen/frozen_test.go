@@ -25,7 +25,7 @@ const howToFreeze = `Older versions must refuse what they cannot read, so this t
   1. add a migration to both stores, even an empty one, and raise Format in internal/version;
   2. make a scene in scenes_test.go store what is new;
   3. run: go test ./internal/frozen -freeze
-If the latest format is not released yet, delete its folder in place of step 1.`
+If the latest format is not released yet, leave out step 1.`
 
 func openSQLite(t *testing.T, folder string) store.Store {
 	path := filepath.Join(t.TempDir(), sqliteFile)
@@ -70,7 +70,8 @@ func TestTheLatestFormatHoldsEveryEventType(t *testing.T) {
 		if folder != formats()[len(formats())-1] {
 			t.Skip("a later format has more")
 		}
-		found := map[string]bool{(*event.Delta)(nil).Type(): true} // which is never stored
+		// Deltas are never stored.
+		found := map[string]bool{(*event.Delta)(nil).Type(): true, (*event.CallDelta)(nil).Type(): true}
 		for _, l := range logs(t, db) {
 			for _, e := range l.events {
 				found[e.Body.Type()] = true
@@ -98,11 +99,12 @@ func TestStoredEventsLoseNothingWhenRead(t *testing.T) {
 }
 
 func TestSomeSessionsHaveASnapshotAndRecords(t *testing.T) {
-	eachCopy(t, func(t *testing.T, _ string, db store.Store) {
+	eachCopy(t, func(t *testing.T, folder string, db store.Store) {
+		snapshot := "snapshot/" + strings.TrimPrefix(filepath.Base(folder), "format-")
 		for session, keys := range map[string][]string{
-			"long":   {"snapshot/1", "m/first", "s/stop1", "c/build", "t/1"},
-			"asking": {"snapshot/1"},
-			"worker": {"snapshot/1", "a/1/1"},
+			"long":   {snapshot, "m/first", "s/stop1", "c/build", "t/1"},
+			"asking": {snapshot},
+			"worker": {snapshot, "a/1/1"},
 		} {
 			head := must(db.Heads(t.Context(), store.Query{IDs: []string{session}}))[0]
 			for _, key := range keys {

@@ -34,6 +34,7 @@ var scenes = []struct {
 	{"asking", playAsking}, {"lead", playLead}, {"worker", playWorker},
 	{"crashed", func(s scene) { s.start("m1", "Call charge refund."); s.send("m2", event.Steer, "Keep the receipt.") }},
 	{"crashed-idempotent", func(s scene) { s.start("m1", "Call refund.") }},
+	{"cut", playCut}, {"relayed", playRelayed}, {"trusting", playTrusting}, {"unseen", playUnseen},
 }
 
 // playLong leaves a record of each kind behind a snapshot.
@@ -111,6 +112,55 @@ func playAsking(s scene) {
 }
 
 func playLead(s scene) { s.question("m1", "Call delegate.") }
+
+// playCut has a reply that a steer ended in the middle of a call.
+func playCut(s scene) {
+	await[*event.StepGated](s, s.send("m1", event.Followup, "Edit for ever."))
+	await[*event.TurnEnded](s, s.send("m2", event.Steer, "Leave that file alone."))
+}
+
+// playRelayed leaves a subagent that waits on a question. It has read one steer
+// that was then withdrawn, and has an unread copy of another, which was reworded.
+// An earlier subagent has ended, with what a person told it.
+func playRelayed(s scene) {
+	must(s.Configure(s.ctx, event.SettingsEdit{Instructions: new("Never push.")}))
+	first := s.question("m1", "Call delegate.")
+	scene{s.rt.Session(s.ID() + "~1"), s.ctx, s.rt}.send("direct", event.Steer, "Mind the tests.")
+	check(s.Answer(s.ctx, first, event.Answer{Text: "main", Sender: "ana"}))
+	s.ended("m1")
+
+	second := s.question("m2", "Call delegate.")
+	seq := s.send("read", event.Steer, "Call form.")
+	check(s.Answer(s.ctx, second, event.Answer{Text: "main"}))
+	await[*event.InboxRelayed](s, seq)
+	await[*event.QuestionOpened](s, seq)
+	must(s.Cancel(s.ctx, "read"))
+	s.send("unread", event.Steer, "A draft.")
+	must(s.Edit(s.ctx, "unread", event.Edit{Text: new("Use the other branch."), Sender: "ana"}))
+}
+
+// playTrusting clears one standing approval, and leaves another that has been used.
+func playTrusting(s scene) {
+	always := event.Answer{Approve: new(true), Always: true, Reason: "It only tidies.", Sender: "ana"}
+	check(s.Answer(s.ctx, s.question("m1", "Call lint."), always))
+	s.ended("m1")
+	must(s.ClearApprovals(s.ctx))
+	check(s.Answer(s.ctx, s.question("m2", "Call lint."), always))
+	s.ended("m2")
+	s.turn("m3", "Call lint.")
+}
+
+// playUnseen has an approval that had not seen a steer, and one that had.
+func playUnseen(s scene) {
+	question := s.question("m1", "Call lint.")
+	seq := s.send("m2", event.Steer, "Not yet.")
+	check(s.Answer(s.ctx, question, event.Answer{Approve: new(true), Seen: seq - 1}))
+	s.ended("m1")
+	question = s.question("m3", "Call lint.")
+	seq = s.send("m4", event.Steer, "Tell me how it went.")
+	check(s.Answer(s.ctx, question, event.Answer{Approve: new(true), Seen: seq}))
+	s.ended("m3")
+}
 
 // playWorker has a lease that parks, one that is given back, and one whose worker
 // is in the middle of a call.
