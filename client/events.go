@@ -22,8 +22,8 @@ const maxFrame = 256 << 20
 // Events yields the stored events whose seq is above after, then new ones as
 // they are stored, with live deltas between them. Once it has connected, it
 // reconnects for as long as ctx lives, and no event is missed or doubled, nor
-// any text of a delta doubled. It ends with one error: ctx's, or a refusal, such
-// as that the session does not exist.
+// any text of a delta or input of a call doubled. It ends with one error: ctx's, or
+// a refusal, such as that the session does not exist.
 func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		f := &follower{session: s, seq: after, yield: yield, offsets: map[source]int{}}
@@ -42,10 +42,12 @@ type follower struct {
 	offsets map[source]int
 }
 
+// source names one stream of deltas. That of a call's input has no kind, and has
+// the call's index.
 type source struct {
-	kind       event.DeltaKind
-	turn, step int
-	call       string
+	kind              event.DeltaKind
+	turn, step, index int
+	call              string
 }
 
 // follow returns nil only if yield returns false.
@@ -138,7 +140,7 @@ func (f *follower) frame(name string, data []byte) (more bool, err error) {
 	if err := json.Unmarshal(data, &e); err != nil {
 		return false, f.session.client.errForeign(err.Error())
 	}
-	if delta, live := e.Body.(*event.Delta); live && !f.trim(delta) {
+	if !f.trim(e.Body) {
 		return true, nil
 	}
 	if e.Seq != 0 {
@@ -152,15 +154,26 @@ func (f *follower) frame(name string, data []byte) (more bool, err error) {
 }
 
 // trim cuts from a delta what was already yielded, and says if any is left.
-func (f *follower) trim(d *event.Delta) bool {
-	from := source{d.Kind, d.Turn, d.Step, d.Call}
-	seen := min(max(f.offsets[from]-d.Offset, 0), len(d.Text))
-	d.Offset, d.Text = d.Offset+seen, d.Text[seen:]
-	if d.Text == "" {
-		return false
+func (f *follower) trim(body event.Body) bool {
+	switch d := body.(type) {
+	case *event.Delta:
+		d.Offset, d.Text = f.advance(source{kind: d.Kind, turn: d.Turn, step: d.Step, call: d.Call}, d.Offset, d.Text)
+		return d.Text != ""
+	case *event.CallDelta:
+		from := source{turn: d.Turn, step: d.Step, index: d.Index}
+		_, announced := f.offsets[from]
+		d.Offset, d.Input = f.advance(from, d.Offset, d.Input)
+		// A call's first delta names its tool, and so counts even without input.
+		return d.Input != "" || !announced
 	}
-	f.offsets[from] = d.Offset + len(d.Text)
 	return true
+}
+
+// advance records a piece of a stream, and returns the part that is new.
+func (f *follower) advance(from source, offset int, text string) (int, string) {
+	seen := min(max(f.offsets[from]-offset, 0), len(text))
+	f.offsets[from] = max(f.offsets[from], offset+len(text))
+	return offset + seen, text[seen:]
 }
 
 // forget drops the offsets of streams that are over. A call that runs again
@@ -169,6 +182,8 @@ func (f *follower) forget(body event.Body) {
 	switch b := body.(type) {
 	case *event.TurnEnded, *event.LeaseEnded:
 		clear(f.offsets)
+	case *event.StepReplied, *event.StepFailed:
+		maps.DeleteFunc(f.offsets, func(s source, _ int) bool { return s.kind == "" })
 	case *event.CallStarted:
 		maps.DeleteFunc(f.offsets, func(s source, _ int) bool { return s.call == b.Call })
 	}

@@ -74,6 +74,35 @@ func TestAReconnectDoublesNoText(t *testing.T) {
 	equal(t, text, "Café crème")
 }
 
+func TestAReconnectDoublesNoCallAndNoInput(t *testing.T) {
+	first, second := steerwaytest.NewHold(), steerwaytest.NewHold()
+	x, s := serve(t, steerway.Agent{Model: steerwaytest.ModelFunc(func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+		emit(steerway.Chunk{Call: &steerway.CallChunk{ID: "a", Tool: "list"}})
+		emit(steerway.Chunk{Call: &steerway.CallChunk{Index: 1, ID: "b", Tool: "write", Input: `{"path":"café`}})
+		_ = first.Wait(ctx)
+		emit(steerway.Chunk{Call: &steerway.CallChunk{Index: 1, Input: `"}`}})
+		return event.Reply{}, second.Wait(ctx)
+	})})
+	must(s.Followup(t.Context(), "Go."))
+	<-first.Reached()
+	var got []string
+	for e, err := range s.Events(t.Context(), 0) {
+		equal(t, err, nil)
+		delta, live := e.Body.(*event.CallDelta)
+		if !live {
+			continue
+		}
+		if got = append(got, fmt.Sprint(delta.Index, " ", delta.Tool, " ", delta.Offset, " ", delta.Input)); len(got) == 3 {
+			break
+		} else if len(got) == 2 {
+			x.http.CloseClientConnections()
+			first.Release()
+			<-second.Reached()
+		}
+	}
+	equal(t, got, []string{`0 list 0 `, `1 write 0 {"path":"café`, `1 write 14 "}`})
+}
+
 func TestASilentConnectionIsReplacedAndItsHalfFrameDropped(t *testing.T) {
 	x, s := serve(t, steerway.Agent{Model: ok})
 	must(s.Configure(t.Context(), event.SettingsEdit{}))

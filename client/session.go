@@ -164,6 +164,8 @@ func (s *Session) Resume(ctx context.Context) (event.Session, error) {
 
 // Answer resolves an open question of the session or of a subagent. An answer
 // that does not fit leaves it open. Giving the same answer again is harmless.
+// An approval over a steer that [event.Answer.Seen] does not cover succeeds, and
+// its call is skipped.
 func (s *Session) Answer(ctx context.Context, question string, answer event.Answer) error {
 	if err := checkUTF8(answer.Text, answer.Reason, answer.Sender); err != nil {
 		return err
@@ -177,6 +179,20 @@ func (s *Session) Answer(ctx context.Context, question string, answer event.Answ
 func (s *Session) Dismiss(ctx context.Context, question, sender string) error {
 	_, err := do[event.Session](ctx, s, s.request(http.MethodPost, event.Answer{Sender: sender}, "questions", question, "dismiss"))
 	return err
+}
+
+// ClearApprovals ends the standing approvals with these ids, or all of them if none
+// is given. It takes the ids in order, and stops at the first that is refused.
+func (s *Session) ClearApprovals(ctx context.Context, ids ...string) (session event.Session, err error) {
+	if len(ids) == 0 {
+		return do[event.Session](ctx, s, s.requestOnce(http.MethodDelete, nil, "approvals"))
+	}
+	for _, id := range ids {
+		if session, err = do[event.Session](ctx, s, s.requestOnce(http.MethodDelete, nil, "approvals", id)); err != nil {
+			break
+		}
+	}
+	return session, err
 }
 
 // CancelCall stops one call or delegation, or keeps it from starting. The turn

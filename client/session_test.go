@@ -63,6 +63,28 @@ func TestAConversationReadsAsItDoesInTheLibrary(t *testing.T) {
 	refused(t, errOf(s.Info(ctx)), event.ErrNotFound)
 }
 
+func TestStandingApprovalsAreClearedByIDOrAllAtOnce(t *testing.T) {
+	ctx := t.Context()
+	build := steerway.Tool{Name: "build", Approval: steerway.Always, OffersAlways: true, Run: func(context.Context, *steerway.Call) (string, error) { return "", nil }}
+	var calls []event.Call
+	for _, target := range []string{"a", "b", "c"} {
+		calls = append(calls, event.Call{ID: target, Tool: "build", Input: []byte(`{"target":"` + target + `"}`)})
+	}
+	_, s := serve(t, steerway.Agent{Tools: []steerway.Tool{build}, Model: steerwaytest.NewModel(steerwaytest.Say("", calls...), ok)})
+	m := must(s.Followup(ctx, "Go."))
+	var ids []string
+	for range calls {
+		must(s.Wait(ctx, m.ID, event.UntilDone))
+		id := must(s.Info(ctx)).Questions[0].ID
+		equal(t, s.Answer(ctx, id, event.Answer{Approve: new(true), Always: true}), nil)
+		ids = append(ids, id)
+	}
+	refused(t, errOf(s.ClearApprovals(ctx, "")), event.ErrInvalid)
+	left := must(s.ClearApprovals(ctx, ids[0], ids[2])).Approvals
+	equal(t, []any{len(left), left[0].ID}, []any{1, ids[1]})
+	equal(t, len(must(s.ClearApprovals(ctx)).Approvals), 0)
+}
+
 func TestALostReplyDoublesNoMessageAndNoStop(t *testing.T) {
 	x, s := serve(t, steerway.Agent{Model: ok})
 	x.faults <- loseReply

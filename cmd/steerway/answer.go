@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/steerway/steerway/client"
@@ -16,7 +17,9 @@ type answerCommand struct {
 	Question string  `arg:"" optional:"" help:"The question's id, from the list."`
 	Approve  bool    `xor:"verdict" help:"Let the call run."`
 	Deny     bool    `xor:"verdict" help:"Refuse the call."`
-	Reason   string  `placeholder:"TEXT" help:"With --deny: why, for the model to read."`
+	Reason   string  `placeholder:"TEXT" help:"With --approve or --deny: words for the model to read."`
+	Always   bool    `help:"With --approve, where the list offers it: also approve this same input from now on. That trusts whatever it comes to run."`
+	Seen     int64   `placeholder:"SEQ" help:"With --approve: run the call despite the steers that the list showed with this number."`
 	Text     *string `xor:"verdict" placeholder:"TEXT" help:"Answer a question. With -, the text is read from standard input."`
 	Values   *string `xor:"verdict" placeholder:"JSON" help:"Fill in a form, with a JSON object. With -, it is read from standard input."`
 	Dismiss  bool    `xor:"verdict" help:"Close it with no answer, which denies an approval."`
@@ -26,10 +29,13 @@ type answerCommand struct {
 func (answerCommand) Help() string {
 	return `With no answer, it lists the open questions of the session and its subagents. An answer names its question, so it cannot reach one that you have not seen. Repeating it is harmless.
 
+An approval does not override a steer that you have not seen: the call is skipped, and this command says so. The list shows the waiting steers, and the --seen that covers them.
+
 Examples:
 
     steerway answer pr-42
     steerway answer pr-42 q12-5f3a9c01 --approve
+    steerway answer pr-42 q12-5f3a9c01 --approve --seen 15 --reason "This once, but never push"
     steerway answer pr-42 q12-5f3a9c01 --deny --reason "Not on main"
     steerway answer pr-42 q20-5f3a9c01 --values '{"region": "eu"}'`
 }
@@ -37,8 +43,10 @@ Examples:
 func (c answerCommand) Run(sig signals) error {
 	answers := c.Approve || c.Deny || c.Dismiss || c.Text != nil || c.Values != nil
 	switch {
-	case c.Reason != "" && !c.Deny:
-		return exitWith(exitUsage, "--reason goes with --deny")
+	case c.Reason != "" && !c.Approve && !c.Deny:
+		return exitWith(exitUsage, "--reason goes with --approve or --deny")
+	case (c.Always || c.Seen != 0) && !c.Approve:
+		return exitWith(exitUsage, "--always and --seen go with --approve")
 	case !answers:
 		return c.use(sig.first, c.list)
 	case c.Question == "":
@@ -50,9 +58,12 @@ func (c answerCommand) Run(sig signals) error {
 	}
 	return c.use(sig.first, func(ctx context.Context, session *client.Session) (err error) {
 		closed := &event.QuestionClosed{ID: c.Question, Resolution: event.Answered, Answer: answer}
-		if c.Dismiss {
+		switch {
+		case c.Dismiss:
 			closed.Resolution, err = event.Dismissed, session.Dismiss(ctx, c.Question, c.Sender)
-		} else {
+		case c.Approve:
+			closed.Skipped, err = c.approve(ctx, session, answer)
+		default:
 			err = session.Answer(ctx, c.Question, answer)
 		}
 		if err != nil {
@@ -62,8 +73,28 @@ func (c answerCommand) Run(sig signals) error {
 	})
 }
 
+// approve gives an approval, and reads from the log whether its call was skipped.
+func (c answerCommand) approve(ctx context.Context, session *client.Session, answer event.Answer) (skipped bool, err error) {
+	// The search starts here if the question is still open, and for a repeat at the start.
+	var after int64
+	if info, err := session.Info(ctx); err == nil && slices.ContainsFunc(info.Questions, func(q event.Question) bool { return q.ID == c.Question }) {
+		after = info.Seq
+	}
+	if err := session.Answer(ctx, c.Question, answer); err != nil {
+		return false, err
+	}
+	for e, err := range session.Events(ctx, after) {
+		if err != nil {
+			notef("the approval is stored, but whether an unread steer skipped the call is unknown: %v", err)
+		} else if closed, is := e.Body.(*event.QuestionClosed); is && closed.ID == c.Question {
+			return closed.Skipped, nil
+		}
+	}
+	return false, nil
+}
+
 func (c answerCommand) answer(ctx context.Context) (answer event.Answer, err error) {
-	answer = event.Answer{Reason: c.Reason, Sender: c.Sender}
+	answer = event.Answer{Reason: c.Reason, Sender: c.Sender, Always: c.Always, Seen: c.Seen}
 	switch {
 	case c.Approve || c.Deny:
 		answer.Approve = &c.Approve
@@ -99,10 +130,22 @@ func (c answerCommand) list(ctx context.Context, session *client.Session) error 
 // A hinter spells out a command that reaches the same server.
 type hinter func(command, rest string) string
 
-var verdicts = map[event.QuestionKind][]string{
-	event.ApprovalQuestion: {"--approve", "--deny"},
-	event.TextQuestion:     {"--text TEXT", "--dismiss"},
-	event.FormQuestion:     {`--values '{"FIELD": VALUE}'`, "--dismiss"},
+// verdicts returns the flags of each way to answer a question that was shown in full.
+func verdicts(q event.Question) []string {
+	switch q.Kind {
+	case event.TextQuestion:
+		return []string{"--text TEXT", "--dismiss"}
+	case event.FormQuestion:
+		return []string{`--values '{"FIELD": VALUE}'`, "--dismiss"}
+	}
+	approve := "--approve"
+	if seen := render.Seen(q); seen > 0 {
+		approve += " --seen " + strconv.FormatInt(seen, 10)
+	}
+	if q.OffersAlways {
+		return []string{approve, "--deny", approve + " --always"}
+	}
+	return []string{approve, "--deny"}
 }
 
 // showQuestions shows each question with the commands that answer it.
@@ -110,8 +153,11 @@ func showQuestions(hint hinter, session string, questions ...event.Question) str
 	var shown []string
 	for _, q := range questions {
 		lines := []string{render.Question(q, session)}
-		for _, verdict := range verdicts[q.Kind] {
+		for _, verdict := range verdicts(q) {
 			lines = append(lines, "  "+render.Text(hint("answer", session+" "+q.ID+" "+verdict)))
+		}
+		if q.OffersAlways {
+			lines = append(lines, "  "+render.AlwaysMeans)
 		}
 		shown = append(shown, strings.Join(lines, "\n"))
 	}

@@ -20,10 +20,11 @@ type inboxCommand struct {
 	Hold    bool    `group:"With --edit:" xor:"held" help:"Keep it from starting work."`
 	Release bool    `group:"With --edit:" xor:"held" help:"Let it start work again."`
 	Before  *string `group:"With --edit:" placeholder:"ID" help:"Move a follow-up ahead of this one, or to the end with \"\"."`
+	Sender  string  `group:"With --edit:" placeholder:"NAME" help:"Who is changing it. Their approvals count the message as seen."`
 }
 
 func (inboxCommand) Help() string {
-	return `A message can be changed until the model gets it.
+	return `A message can be changed until the model gets it. A subagent's copy of a steer follows the original, so change that.
 
 Examples:
 
@@ -64,6 +65,7 @@ func (c inboxCommand) edit(ctx context.Context) (event.Edit, error) {
 	if changes := edit != (event.Edit{}); changes != (c.Edit != nil) {
 		return edit, exitWith(exitUsage, "--edit ID goes together with --text, --mode, --urgent, --hold, --release or --before")
 	}
+	edit.Sender = c.Sender
 	if c.Text == nil {
 		return edit, nil
 	}

@@ -34,23 +34,24 @@ Then, in another terminal:
     steerway watch demo`
 
 type commands struct {
-	Serve    serveCommand    `cmd:"" help:"Run the server."`
-	Chat     chatCommand     `cmd:"" help:"Talk to the agent in this folder, and steer it while it works."`
-	Run      runCommand      `cmd:"" help:"Run one turn in this folder and print the answer."`
-	ACP      acpCommand      `cmd:"" name:"acp" help:"Speak the Agent Client Protocol on standard input and output, for an editor."`
-	Send     sendCommand     `cmd:"" help:"Send a follow-up, a steer or context to a session."`
-	Answer   answerCommand   `cmd:"" help:"List or answer a session's approvals, questions and forms."`
-	Stop     stopCommand     `cmd:"" help:"Stop a session's turn and report what it left behind."`
-	Pause    pauseCommand    `cmd:"" help:"Let the present step finish, and start no other."`
-	Resume   resumeCommand   `cmd:"" help:"Lift a pause and release the held messages."`
-	Compact  compactCommand  `cmd:"" help:"Have the oldest part of a session's history summarised for the model."`
-	Redact   redactCommand   `cmd:"" help:"Keep a delivered message out of later model requests."`
-	Sessions sessionsCommand `cmd:"" help:"List the sessions."`
-	Inbox    inboxCommand    `cmd:"" help:"List, cancel or edit a session's pending messages."`
-	Watch    watchCommand    `cmd:"" help:"Replay a session, then follow it."`
-	Backup   backupCommand   `cmd:"" help:"Copy the data folder's database to a new file, even while a server runs."`
-	Token    tokenCommand    `cmd:"" help:"Make a token that reaches some sessions, with some rights."`
-	Version  versionCommand  `cmd:"" help:"Print the version, and that of the stored format."`
+	Serve     serveCommand     `cmd:"" help:"Run the server."`
+	Chat      chatCommand      `cmd:"" help:"Talk to the agent in this folder, and steer it while it works."`
+	Run       runCommand       `cmd:"" help:"Run one turn in this folder and print the answer."`
+	ACP       acpCommand       `cmd:"" name:"acp" help:"Speak the Agent Client Protocol on standard input and output, for an editor."`
+	Send      sendCommand      `cmd:"" help:"Send a follow-up, a steer or context to a session."`
+	Answer    answerCommand    `cmd:"" help:"List or answer a session's approvals, questions and forms."`
+	Approvals approvalsCommand `cmd:"" help:"List or clear a session's standing approvals."`
+	Stop      stopCommand      `cmd:"" help:"Stop a session's turn and report what it left behind."`
+	Pause     pauseCommand     `cmd:"" help:"Let the present step finish, and start no other."`
+	Resume    resumeCommand    `cmd:"" help:"Lift a pause and release the held messages."`
+	Compact   compactCommand   `cmd:"" help:"Have the oldest part of a session's history summarised for the model."`
+	Redact    redactCommand    `cmd:"" help:"Keep a delivered message out of later model requests."`
+	Sessions  sessionsCommand  `cmd:"" help:"List the sessions."`
+	Inbox     inboxCommand     `cmd:"" help:"List, cancel or edit a session's pending messages."`
+	Watch     watchCommand     `cmd:"" help:"Replay a session, then follow it."`
+	Backup    backupCommand    `cmd:"" help:"Copy the data folder's database to a new file, even while a server runs."`
+	Token     tokenCommand     `cmd:"" help:"Make a token that reaches some sessions, with some rights."`
+	Version   versionCommand   `cmd:"" help:"Print the version, and that of the stored format."`
 
 	VersionFlag versionFlag `name:"version" help:"Print the version."`
 }

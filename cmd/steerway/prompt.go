@@ -30,6 +30,9 @@ func askOnTerminal(ctx context.Context, session *client.Session, q event.Questio
 		}
 	}()
 	fmt.Fprintln(os.Stderr, render.Question(q, session.ID()))
+	if q.Kind == event.ApprovalQuestion {
+		fmt.Fprintln(os.Stderr, render.VerdictHelp(q))
+	}
 	for {
 		var answer *event.Answer
 		err := tui.Prompt(open, func(read tui.ReadLine) (err error) {
@@ -82,9 +85,22 @@ func readAnswer(read tui.ReadLine, q event.Question) (*event.Answer, error) {
 	if q.Kind == event.FormQuestion {
 		return readForm(read, q)
 	}
-	approve, err := readYes(read, "Allow it? [y/n]")
-	answer := &event.Answer{Approve: &approve}
-	if err == nil && !approve {
+	return readVerdict(read, q)
+}
+
+// readVerdict answers for the steers of q, which were printed with it. A later steer
+// skips the call.
+func readVerdict(read tui.ReadLine, q event.Question) (answer *event.Answer, err error) {
+	for answer == nil {
+		line, err := read("Allow it?")
+		if err != nil {
+			return nil, err
+		}
+		answer = render.Verdict(q, line)
+	}
+	if *answer.Approve {
+		answer.Seen = render.Seen(q)
+	} else if answer.Reason == "" {
 		answer.Reason, err = read("Why not? (optional)")
 	}
 	return answer, err

@@ -13,7 +13,7 @@ import (
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	u := newUser(t)
 	overview := u.ok()
-	for _, command := range []string{"serve", "run", "send", "stop", "pause", "resume", "sessions", "inbox", "watch"} {
+	for _, command := range []string{"serve", "run", "send", "stop", "pause", "resume", "sessions", "inbox", "watch", "answer", "approvals"} {
 		contains(t, overview, "\n  "+command)
 		contains(t, u.ok(command, "--help"), "Example", "--data")
 	}

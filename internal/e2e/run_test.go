@@ -35,6 +35,24 @@ func TestRunPrintsOnlyTheAnswerAndContinuesASession(t *testing.T) {
 	contains(t, u.fails(1, "sessions"), "no server is running")
 }
 
+func TestALateMessageDoesNotReplaceTheAnswer(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.serve(m.flags()...)
+	output := func(args ...string) string {
+		p := u.start(args...)
+		r := m.next()
+		u.ok("send", "s", "--mode", "inject", "CI is green")
+		r.answer("The review.")
+		m.next().answer("Noted.")
+		return p.exits(0).stdout.String()
+	}
+	for _, args := range [][]string{{"run", "--session", "s", "go"}, {"send", "s", "--wait", "go"}} {
+		equal(t, output(args...), "The review.\n\nNoted.\n")
+		turn := decode[result](t, output(append(args, "--json")...)).Turn
+		equal(t, []string{turn.Text, turn.Last}, []string{"The review.\n\nNoted.", "Noted."})
+	}
+}
+
 func TestRunRefusesASessionWhoseAgentItLacks(t *testing.T) {
 	u, m := newUser(t), newModel(t, echo)
 	u.write("c.yaml", "agents: {reviewer: {}}")
@@ -124,7 +142,7 @@ func TestRunTakesAFreePortIfTheUsualOneIsTaken(t *testing.T) {
 	u.ok("send", "s", "--mode", "steer", "left")
 	r.answer("Going.")
 	echo(m.next())
-	equal(t, p.exits(0).stdout.String(), "You said: left\n")
+	equal(t, p.exits(0).stdout.String(), "Going.\n\nYou said: left\n")
 }
 
 func TestRunLeavesOtherSessionsUnfinishedWorkAlone(t *testing.T) {

@@ -29,6 +29,9 @@ func (t *Timeline) showCall(body event.Body) {
 			input, _ := commandOf(call.Tool, call.Input)
 			t.linef("  • %s %s  [%s]", call.Tool, Line(cmp.Or(input, string(call.Input)), inputWidth), b.Call)
 		}
+		if b.Approval != "" {
+			t.linef("    under the standing approval %s", b.Approval)
+		}
 		delete(t.outputs, b.Call)
 	case *event.Delta:
 		if b.Kind == event.OutputDelta {
@@ -52,6 +55,8 @@ func (t *Timeline) showCall(body event.Body) {
 		}
 	case *event.QuestionClosed:
 		t.linef("· %s", Resolution(b))
+	case *event.ApprovalCleared:
+		t.linef("· %s cleared: %s", Count(len(b.IDs), "standing approval"), strings.Join(b.IDs, ", "))
 	}
 }
 
@@ -90,6 +95,9 @@ func (t *Timeline) showResult(result *event.CallFinished) {
 	if len(result.Calls) > 0 {
 		t.out.WriteString(table(callRows(result.Calls, "      ")) + "\n")
 	}
+	for _, line := range Remarks(result) {
+		t.linef("    · %s", line)
+	}
 }
 
 func (t *Timeline) showEnd(text string) {
@@ -108,13 +116,20 @@ func Resolution(closed *event.QuestionClosed) string {
 	if closed.Approve != nil {
 		how = map[bool]string{true: "approved", false: "denied"}[*closed.Approve]
 	}
+	if closed.Always {
+		how += " always"
+	}
 	if closed.Sender != "" {
 		how += " by " + closed.Sender
 	}
 	if words := cmp.Or(closed.Reason, closed.Text, string(closed.Values)); words != "" {
 		how += ": " + words
 	}
-	return Line(closed.ID+" "+how, noteWidth)
+	line := Line(closed.ID+" "+how, noteWidth)
+	if closed.Skipped {
+		line += "; the call was skipped, because of a steer that the approver had not seen"
+	}
+	return line
 }
 
 // Setbacks lists a turn's calls if any was kept from running to its end, and is

@@ -13,6 +13,43 @@ func Mode(mode event.Mode, urgent, held bool) string {
 	return Text(strings.Replace(modeName(mode, urgent, held), "inject", "context", 1))
 }
 
+var authors = map[event.Author]string{event.AuthorLead: "the lead agent", event.AuthorRuntime: "Steerway"}
+
+// Origin marks a message that no person sent to this session, as in " (from the
+// lead agent)". It is empty for any other.
+func Origin(o event.Origin) string {
+	switch {
+	case o.Author != "":
+		return Text(" (from " + cmp.Or(authors[o.Author], string(o.Author)) + ")")
+	case o.Original != nil:
+		return Text(" (copied from " + o.Original.Session + ")")
+	}
+	return ""
+}
+
+// Relayed says that a subagent has read the steer that is called name.
+func Relayed(name string, relayed *event.InboxRelayed) string {
+	reader := "a subagent"
+	if n := len(relayed.Copies); n > 0 { // a token may not be shown them
+		reader = "subagent " + relayed.Copies[n-1].Session
+	}
+	return Text(name + " reached " + reader)
+}
+
+// Remarks returns a line for each thing that people said to a delegation's subagent,
+// and one for the messages that it never read.
+func Remarks(result *event.CallFinished) (lines []string) {
+	for _, r := range result.Remarks {
+		lines = append(lines, Line(cmp.Or(r.Sender, "someone")+" told "+r.Session+": "+r.Text, noteWidth))
+	}
+	if len(result.Cancelled) > 0 {
+		lines = append(lines, unread(result.Cancelled))
+	}
+	return lines
+}
+
+func unread(ids []string) string { return Text("cancelled unread: " + strings.Join(ids, ", ")) }
+
 // WaitsFor names what keeps a message pending, as in "a resume".
 func WaitsFor(r event.Receipt) string { return Text(waitsFor(r)) }
 

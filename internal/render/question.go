@@ -19,7 +19,7 @@ const (
 )
 
 // Question shows all of a question, with nothing cut: what a person approves is
-// what they saw. Session is the one that it was found in.
+// what they saw. It ends with its [Steers]. Session is the one that it was found in.
 func Question(q event.Question, session string) string {
 	head := fmt.Sprintf("? %s %s", q.Kind, q.ID)
 	if q.Session != session {
@@ -32,13 +32,17 @@ func Question(q event.Question, session string) string {
 	switch q.Kind {
 	case event.ApprovalQuestion:
 		head += ": allow this " + Line(q.Tool, excerptWidth) + " call?"
-		body = append(body, exact(approvedInput(q)))
+		body = append(body, exact(approvedInput(q.Tool, q.Input)))
 	case event.FormQuestion:
 		for _, field := range Fields(q.Schema) {
 			body = append(body, "- "+field.String())
 		}
 	}
-	return Text(head) + "\n" + questionMargin + strings.ReplaceAll(strings.Join(body, "\n"), "\n", "\n"+questionMargin)
+	words := Text(head) + "\n" + questionMargin + strings.ReplaceAll(strings.Join(body, "\n"), "\n", "\n"+questionMargin)
+	if len(q.Steers) > 0 {
+		words += "\n" + Steers(q)
+	}
+	return words
 }
 
 // commandOf returns the command of a call whose input has nothing else.
@@ -51,13 +55,13 @@ func commandOf(tool string, input json.RawMessage) (command string, is bool) {
 	return command, is
 }
 
-func approvedInput(q event.Question) string {
-	if command, is := commandOf(q.Tool, q.Input); is {
+func approvedInput(tool string, input json.RawMessage) string {
+	if command, is := commandOf(tool, input); is {
 		return "$ " + command
 	}
 	var indented bytes.Buffer
-	if json.Indent(&indented, q.Input, "", "  ") != nil {
-		return string(q.Input)
+	if json.Indent(&indented, input, "", "  ") != nil {
+		return string(input)
 	}
 	return indented.String()
 }

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/render"
 )
@@ -69,5 +71,55 @@ func TestAReplyIsShownOnceAndCannotImitateTheTimeline(t *testing.T) {
 	}
 	if got := out.String(); got != "  │ One two.\n  │ ── turn 1 completed\n" {
 		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestAStreamingCallIsNamedOnceAndInert(t *testing.T) {
+	var out strings.Builder
+	timeline := render.NewTimeline(&out, "s")
+	const start = `{"content":"\"path\":\"decoy\"","path":"a\u001b[2J`
+	for _, body := range []event.Body{
+		&event.CallDelta{Tool: "write_file"},
+		&event.CallDelta{Tool: "write_file", Input: start},
+		&event.CallDelta{Tool: "write_file", Input: start + `\nb"`}, // after a reconnection
+		&event.CallDelta{Tool: "write_file", Offset: len(start) + 4, Input: `}`},
+		&event.CallDelta{Index: 1, Tool: "run_command"},
+		&event.InboxAccepted{ID: "m", Placement: event.Placement{Mode: event.Steer}, Content: event.Content{Text: "no"}},
+		&event.CallDelta{Index: 1, Tool: "run_command", Input: `{"command":"make"`},
+		&event.StepReplied{Reply: event.Reply{Cut: event.CutBySteer, Begun: []string{"write_file", "run_command"}}},
+		&event.CallDelta{Tool: "read_file", Input: `["path","x"]`},
+	} {
+		if err := timeline.Show(event.Event{Body: body}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const want = `  … writing write_file a\x1b[2J b
+  … writing run_command
++ steer m accepted: no
+  … writing run_command make
+  (cut short by a steer; 2 calls dropped: run_command, write_file)
+  … writing read_file`
+	if got := out.String(); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestOnlyAClearVerdictAnswersAnApproval(t *testing.T) {
+	offering := event.Question{OffersAlways: true}
+	for typed, want := range map[string]*event.Answer{
+		" Yes ":               {Approve: new(true)},
+		"y: once: no push ":   {Approve: new(true), Reason: "once: no push"},
+		"N :too risky":        {Approve: new(false), Reason: "too risky"},
+		"ALWAYS":              {Approve: new(true), Always: true},
+		"always ask me first": nil,
+		"yes but wait":        nil,
+		"":                    nil,
+	} {
+		if diff := cmp.Diff(want, render.Verdict(offering, typed)); diff != "" {
+			t.Errorf("%q: %s", typed, diff)
+		}
+	}
+	if got := render.Verdict(event.Question{}, "always"); got != nil {
+		t.Errorf("always was taken where it is not offered: %+v", got)
 	}
 }

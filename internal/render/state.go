@@ -67,7 +67,10 @@ func Receipt(r event.Receipt) string {
 	case event.MessageRejected:
 		where = "was rejected: " + r.Reason
 	}
-	return Text(fmt.Sprintf("%s %s %s", modeName(r.Mode, r.Urgent, r.Held), r.ID, where))
+	if len(r.RelayedTo) > 0 {
+		where += ", and was read by " + strings.Join(r.RelayedTo, ", ")
+	}
+	return Text(fmt.Sprintf("%s %s%s %s", modeName(r.Mode, r.Urgent, r.Held), r.ID, Origin(r.Origin), where))
 }
 
 // Status says on one line what a session is doing.
@@ -93,7 +96,7 @@ func Inbox(inbox []event.Receipt) string {
 	rows := []string{"ID\tMODE\tWAITS FOR\tMESSAGE"}
 	for _, r := range inbox {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s",
-			r.ID, modeName(r.Mode, r.Urgent, r.Held), waitsFor(r), Line(said(r.Sender, r.Content), excerptWidth)))
+			r.ID, modeName(r.Mode, r.Urgent, r.Held)+Origin(r.Origin), waitsFor(r), Line(said(r.Sender, r.Content), excerptWidth)))
 	}
 	return table(rows)
 }
@@ -138,7 +141,11 @@ func callRows(calls []event.CallReport, indent string) (rows []string) {
 		if c.Session != "" {
 			row += "  (subagent " + c.Session + ")"
 		}
-		rows = append(append(rows, row), callRows(c.Calls, indent+"  ")...)
+		rows = append(rows, row)
+		if len(c.Cancelled) > 0 {
+			rows = append(rows, "\t\t"+unread(c.Cancelled))
+		}
+		rows = append(rows, callRows(c.Calls, indent+"  ")...)
 	}
 	return rows
 }

@@ -13,7 +13,10 @@ import (
 const (
 	userMargin  = "  > "
 	modelMargin = "  │ "
-	inputWidth  = 70
+	// noticeMargin is for a message that no person sent to this session.
+	noticeMargin    = "  ~ "
+	streamingMargin = "  … writing "
+	inputWidth      = 70
 )
 
 // Timeline prints a session's events as they come. A reply is shown once,
@@ -29,9 +32,12 @@ type Timeline struct {
 	midLine bool
 	margin  string
 	// streamed is what has been shown of the open step's reply.
-	streamed strings.Builder
-	calls    map[string]event.Call
-	outputs  map[string]output
+	streamed  strings.Builder
+	streaming StreamingCalls
+	// announced is the streaming call that the last such line was about.
+	announced *StreamingCall
+	calls     map[string]event.Call
+	outputs   map[string]output
 	// asked holds the calls that have put a question or a form.
 	asked map[string]bool
 }
@@ -46,6 +52,7 @@ func (t *Timeline) Show(e event.Event) error {
 	t.showInbox(e.Body)
 	t.showTurn(e.Body)
 	t.showStep(e)
+	t.showStreaming(e.Body)
 	t.showCall(e.Body)
 	t.showHistory(e)
 	return t.flush()
@@ -60,11 +67,17 @@ func (t *Timeline) EndLine() error {
 func (t *Timeline) showInbox(body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxAccepted:
-		t.linef("+ %s %s accepted: %s", modeName(b.Mode, b.Urgent, b.Held), b.ID, Line(said(b.Sender, b.Content), excerptWidth))
+		t.linef("+ %s %s%s accepted: %s", modeName(b.Mode, b.Urgent, b.Held), b.ID, Origin(b.Origin), Line(said(b.Sender, b.Content), excerptWidth))
 	case *event.InboxDelivered:
-		t.linef("→ %s %s lands in turn %d, step %d", modeName(b.Mode, false, false), b.ID, b.Turn, b.Step)
-		t.quote(userMargin, said(b.Sender, b.Content))
+		t.linef("→ %s %s%s lands in turn %d, step %d", modeName(b.Mode, false, false), b.ID, Origin(b.Origin), b.Turn, b.Step)
+		margin := userMargin
+		if b.Origin != (event.Origin{}) {
+			margin = noticeMargin
+		}
+		t.quote(margin, said(b.Sender, b.Content))
 		t.endLine()
+	case *event.InboxRelayed:
+		t.linef("→ %s", Relayed("steer "+b.ID, b))
 	case *event.InboxReworded:
 		t.linef("· %s reworded: %s", b.ID, Line(b.Text, excerptWidth))
 	case *event.InboxPlaced:
@@ -126,6 +139,23 @@ func (t *Timeline) showStep(e event.Event) {
 	}
 }
 
+// showStreaming prints a call's tool at once. Its gist goes on the same line, unless
+// something else has been printed meanwhile.
+func (t *Timeline) showStreaming(body event.Body) {
+	if !t.streaming.Apply(body) {
+		return
+	}
+	call := t.streaming.Latest
+	if t.announced != call || !t.midLine || t.margin != streamingMargin {
+		t.endLine()
+		t.quote(streamingMargin, call.Tool)
+		t.announced = call
+	}
+	if call.Gist != "" {
+		t.quote(streamingMargin, " "+call.Gist+"\n")
+	}
+}
+
 func (t *Timeline) showReply(reply event.Reply) {
 	// A cut reply may be stored without the last words that were streamed.
 	if shown := t.streamed.String(); !strings.HasPrefix(shown, reply.Text) {
@@ -138,7 +168,7 @@ func (t *Timeline) showReply(reply event.Reply) {
 	t.streamed.Reset()
 	t.endLine()
 	if reply.Cut != "" {
-		t.linef("  (cut short)")
+		t.linef("  %s", Cut(reply))
 	}
 	for _, call := range reply.Calls {
 		t.calls[call.ID] = call

@@ -90,6 +90,9 @@ func (t *thread) showResult(result *event.CallFinished) {
 	case call.Effect != event.Read || len(result.Calls) > 0:
 		t.showOutput(result.Output, false)
 	}
+	for _, line := range render.Remarks(result) {
+		t.page.print(callMargin, faint.Render("· "+line))
+	}
 }
 
 func lines(text string) []string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
 )
 
 // command either sends its text as message, or takes none and calls run.
@@ -29,6 +30,8 @@ func commands() []command {
 		{name: "resume", key: "ctrl+r", help: "lift a pause, and release what is held", run: (*model).resume},
 		{name: "select", key: "ctrl+l", help: "change a pending message, or cancel a call", run: (*model).openList},
 		{name: "answer", key: "ctrl+o", help: "go to the open question", run: (*model).openQuestion},
+		{name: "approvals", help: "list what you have approved always", run: (*model).listApprovals},
+		{name: "revoke", help: "end those approvals, so that such calls ask again", run: (*model).clearApprovals},
 		{name: "compact", help: "have the oldest part summarised for the model", run: (*model).compact},
 		{name: "redact", help: "choose a message to hide from the model", run: (*model).openRedaction},
 		{name: "new", help: "start another session in this folder", run: (*model).newSession},
@@ -38,7 +41,7 @@ func commands() []command {
 	}
 }
 
-func (c command) String() string { return fmt.Sprintf("%-9s %-10s %s", "/"+c.name, c.key, c.help) }
+func (c command) String() string { return fmt.Sprintf("%-10s %-10s %s", "/"+c.name, c.key, c.help) }
 
 // matchingCommands returns those that a draft is the start of.
 func matchingCommands(draft string) (found []command) {
@@ -101,6 +104,22 @@ func (m *model) pause() tea.Cmd {
 func (m *model) resume() tea.Cmd {
 	return m.request(func(ctx context.Context, s *client.Session) error {
 		_, err := s.Resume(ctx)
+		return err
+	}, nil)
+}
+
+func (m *model) listApprovals() tea.Cmd {
+	m.page.gap()
+	m.page.add(verbatim("  ", plain, render.Approvals(m.info.Approvals), m.page.width)...)
+	return nil
+}
+
+func (m *model) clearApprovals() tea.Cmd {
+	if len(m.info.Approvals) == 0 {
+		m.notice = render.Approvals(nil)
+	}
+	return m.request(func(ctx context.Context, s *client.Session) error {
+		_, err := s.ClearApprovals(ctx)
 		return err
 	}, nil)
 }

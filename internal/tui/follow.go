@@ -166,6 +166,7 @@ func (m *model) watchSubagents() {
 
 func followSubagent(ctx context.Context, s *client.Session, session string, report func(string)) error {
 	reply := &event.StepReplied{}
+	var streaming render.StreamingCalls
 	atCall := func(id string) {
 		for _, call := range reply.Calls {
 			if call.ID == id {
@@ -177,7 +178,12 @@ func followSubagent(ctx context.Context, s *client.Session, session string, repo
 		if err != nil {
 			return err
 		}
+		news := streaming.Apply(e.Body)
 		switch b := e.Body.(type) {
+		case *event.CallDelta:
+			if call := streaming.Latest; news {
+				report(fmt.Sprintf("step %d · writing call %d: %s %s", b.Step, call.Index+1, call.Tool, call.Gist))
+			}
 		case *event.StepStarted:
 			report(fmt.Sprintf("step %d · thinking", b.Step))
 		case *event.StepReplied:

@@ -23,7 +23,9 @@ type delivered struct {
 func (t *thread) showHistory(body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxDelivered:
-		t.redactable = append(t.redactable[max(len(t.redactable)-redactableLimit+1, 0):], delivered{b.ID, excerpt(b.Content), b.Turn, b.Step})
+		if b.Origin == (event.Origin{}) {
+			t.redactable = append(t.redactable[max(len(t.redactable)-redactableLimit+1, 0):], delivered{b.ID, excerpt(b.Content), b.Turn, b.Step})
+		}
 	case *event.HistoryRedacted:
 		name := b.ID
 		if at := t.placeOf(b.ID); at >= 0 {

@@ -25,7 +25,10 @@ func (m *model) items() (items []item) {
 		items = append(items, item{r.id, true})
 	}
 	for _, r := range m.info.Inbox {
-		items = append(items, item{id: r.ID})
+		// Only what a person sent to this session is theirs to change.
+		if r.Origin == (event.Origin{}) {
+			items = append(items, item{id: r.ID})
+		}
 	}
 	return items
 }
@@ -34,7 +37,7 @@ func (m *model) openList() tea.Cmd {
 	if items := m.items(); len(items) > 0 {
 		m.focus, m.selected = onList, items[len(items)-1]
 	} else {
-		m.notice = "No message is pending, and no call is running."
+		m.notice = "No message is pending that you can change, and no call is running."
 	}
 	return nil
 }
@@ -65,8 +68,8 @@ func (m *model) pressInList(key tea.KeyPressMsg) tea.Cmd {
 			return err
 		}, func(err error) { m.refused("cancel", err) })
 	default:
-		if at >= 0 && !m.selected.isCall {
-			return m.change(key.String(), m.info.Inbox[at-len(m.thread.running)])
+		if i := slices.IndexFunc(m.info.Inbox, func(r event.Receipt) bool { return r.ID == id }); i >= 0 && !m.selected.isCall {
+			return m.change(key.String(), m.info.Inbox[i])
 		}
 	}
 	return nil

@@ -95,11 +95,13 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case logged:
 		m.page.note(faint, string(msg))
 	case tea.PasteMsg:
+		m.noteSeen()
 		if m.editor() == nil {
 			m.focus = onComposer
 		}
 		m.editor().insert(pasted(msg.Content))
 	case tea.KeyPressMsg:
+		m.noteSeen()
 		if m.thread != nil && !m.quitting {
 			cmd = m.press(msg)
 		} else if m.thread == nil {

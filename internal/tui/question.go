@@ -23,6 +23,8 @@ type sheet struct {
 	words   string
 	printed bool
 	denying bool
+	// seen covers the steers that were on show when the person began to type.
+	seen int64
 	// sent counts the answers and dismissals from here that were not refused.
 	sent int
 
@@ -47,9 +49,13 @@ func (m *model) syncQuestions() {
 		if m.sheets[q.ID] == nil {
 			s := &sheet{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
 			s.fillDefaults()
-			q.Schema = nil // the fields are drawn with their values
-			s.words = render.Question(q, m.info.ID)
+			bare := q
+			bare.Schema, bare.Steers = nil, nil // the fields and the steers are drawn apart
+			s.words = render.Question(bare, m.info.ID)
 			m.sheets[q.ID] = s
+		}
+		if s := m.sheets[q.ID]; !slices.Equal(s.Steers, q.Steers) {
+			s.Steers, s.printed = q.Steers, false
 		}
 	}
 	// Wait for the thread to catch up, so that the question is printed at its end.
@@ -82,8 +88,8 @@ func (m *model) keepTyped(s *sheet) {
 // typed returns the person's own words. A form's present field comes last.
 func (s *sheet) typed() string {
 	text := s.editor.text()
-	if _, clear := render.YesOrNo(text); clear && s.Kind == event.ApprovalQuestion && !s.denying {
-		return ""
+	if verdict := render.Verdict(s.Question, text); verdict != nil && s.Kind == event.ApprovalQuestion && !s.denying {
+		return verdict.Reason
 	}
 	if len(s.fields) == 0 {
 		return text
@@ -141,6 +147,14 @@ func (m *model) openQuestion() tea.Cmd {
 	at := slices.IndexFunc(questions, func(q event.Question) bool { return m.focus == onQuestion && q.ID == m.asking })
 	m.focus, m.asking = onQuestion, questions[(at+1)%len(questions)].ID
 	return nil
+}
+
+// noteSeen records the steers on show as the person begins an answer. One that turns
+// up between "y" and Enter has not been read, and must skip the call.
+func (m *model) noteSeen() {
+	if s := m.sheets[m.asking]; m.focus == onQuestion && s.editor.empty() && (s.printed || !m.layout().questionCut) {
+		s.seen = render.Seen(s.Question)
+	}
 }
 
 func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
@@ -222,11 +236,14 @@ func (s *sheet) answer() (answer *event.Answer, problem string) {
 	case s.denying:
 		return &event.Answer{Approve: new(false), Reason: strings.TrimSpace(typed)}, ""
 	case s.Kind == event.ApprovalQuestion:
-		yes, clear := render.YesOrNo(typed)
-		if !clear {
-			return nil, "Type y or n, then press enter."
-		} else if yes {
-			return &event.Answer{Approve: &yes}, ""
+		switch verdict := render.Verdict(s.Question, typed); {
+		case verdict == nil:
+			return nil, "Type y or n, then press enter. Put a colon before any other words."
+		case *verdict.Approve:
+			verdict.Seen = s.seen
+			return verdict, ""
+		case verdict.Reason != "":
+			return verdict, ""
 		}
 		s.denying = true
 		s.editor.set("")
@@ -265,10 +282,15 @@ var questionBar = plain.Foreground(lipgloss.Yellow).Render("┃ ")
 func (s *sheet) wording(width int) []string {
 	head, body, _ := strings.Cut(strings.ReplaceAll(s.words, "\n  ? ", "\n"), "\n")
 	rows := paragraphs(questionBar, bold, head, width)
-	if s.Kind == event.ApprovalQuestion {
-		return append(rows, verbatim(questionBar, plain, body, width)...)
+	if s.Kind != event.ApprovalQuestion {
+		return append(rows, paragraphs(questionBar, plain, body, width)...)
 	}
-	return append(rows, paragraphs(questionBar, plain, body, width)...)
+	rows = append(rows, verbatim(questionBar, plain, body, width)...)
+	// The steers have no bar, so that a command cannot imitate them.
+	if len(s.Steers) > 0 {
+		rows = append(rows, paragraphs("", modeStyles[event.Steer], render.Steers(s.Question), width)...)
+	}
+	return rows
 }
 
 // fieldRows has one row for each field of a form.
@@ -296,7 +318,7 @@ func (s *sheet) prompt() (label, keys string) {
 	case s.denying:
 		return "Why not? (optional)", "enter deny · esc back"
 	case s.Kind == event.ApprovalQuestion:
-		return "Allow it? Type y or n.", "y enter approve · n enter deny, with a reason · esc back"
+		return "Allow it? " + render.VerdictHelp(s.Question), "y enter approve · n enter deny, with a reason · esc back"
 	case s.Kind != event.FormQuestion:
 		return "Your answer", "enter answer" + leave
 	case len(s.fields) == 0:

@@ -27,6 +27,7 @@ type thread struct {
 	turn, step int
 	retryAt    time.Time
 	calls      map[string]event.Call
+	streaming  render.StreamingCalls
 	running    []*running
 	stop       *event.StopRequested
 	// excerpts names each pending message by how it begins.
@@ -49,6 +50,7 @@ func newThread(p *page, session string) *thread {
 
 func (t *thread) show(e event.Event) {
 	t.seq = max(t.seq, e.Seq)
+	t.streaming.Apply(e.Body)
 	t.showInbox(e.Body)
 	t.showTurn(e.Body)
 	t.showCall(e.Body)
@@ -56,7 +58,7 @@ func (t *thread) show(e event.Event) {
 	t.showHistory(e.Body)
 	switch e.Body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.LeaseEnded, *event.StepFailed,
-		*event.InboxRejected, *event.CallDetached,
+		*event.InboxRejected, *event.CallDetached, *event.ApprovalCleared,
 		*event.CompactionRequested, *event.CompactionStarted, *event.CompactionFinished, *event.CompactionFailed:
 		t.lines.Reset()
 		_ = t.timeline.Show(e) // a Builder cannot fail
@@ -69,18 +71,23 @@ func (t *thread) show(e event.Event) {
 func (t *thread) showInbox(body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxAccepted:
-		t.excerpts[b.ID] = excerpt(b.Content)
+		t.excerpts[b.ID] = excerpt(b.Content) + render.Origin(b.Origin)
 	case *event.InboxReworded:
 		t.excerpts[b.ID] = excerpt(b.Content)
 	case *event.InboxCancelled:
 		t.page.add(paragraphs("  ", faint, "· cancelled "+t.names([]string{b.ID})[0], t.page.width)...)
+	case *event.InboxRelayed:
+		t.page.add(paragraphs("  ", faint, "· "+render.Relayed(t.names([]string{b.ID})[0], b), t.page.width)...)
 	case *event.InboxDelivered:
 		delete(t.excerpts, b.ID)
 		t.open, t.turn, t.step, t.inCalls = true, b.Turn, b.Step, false
 		style := modeStyles[b.Mode]
 		bar := style.Render("┃ ")
+		if b.Origin != (event.Origin{}) {
+			style, bar = faint, faint.Render("  ~ ")
+		}
 		t.page.gap()
-		t.page.print(bar, style.Render(render.Mode(b.Mode, false, false))+faint.Render(fmt.Sprintf(" · turn %d, step %d", b.Turn, b.Step)))
+		t.page.print(bar, style.Render(render.Mode(b.Mode, false, false)+render.Origin(b.Origin))+faint.Render(fmt.Sprintf(" · turn %d, step %d", b.Turn, b.Step)))
 		t.page.add(paragraphs(bar, plain, render.Said(b.Sender, b.Content), t.page.width)...)
 	}
 }
@@ -95,7 +102,11 @@ func (t *thread) showQuestion(body event.Body) {
 		named := *b
 		named.ID = cmp.Or(t.asked[b.ID], "question") + " ·"
 		delete(t.asked, b.ID)
-		t.page.add(paragraphs("  ", faint, "· "+render.Resolution(&named), t.page.width)...)
+		style := faint
+		if b.Skipped {
+			style = warning
+		}
+		t.page.add(paragraphs("  ", style, "· "+render.Resolution(&named), t.page.width)...)
 	}
 }
 
@@ -105,7 +116,11 @@ func excerpt(content event.Content) string {
 
 func (t *thread) names(ids []string) (names []string) {
 	for _, id := range ids {
-		names = append(names, cmp.Or(t.excerpts[id], id))
+		name := cmp.Or(t.excerpts[id], id)
+		if at := t.placeOf(id); at >= 0 {
+			name = t.redactable[at].excerpt
+		}
+		names = append(names, name)
 	}
 	return names
 }
@@ -131,7 +146,7 @@ func (t *thread) showTurn(body event.Body) {
 		t.reasoning.finish(b.Reasoning)
 		t.text.finish(b.Text)
 		if b.Cut != "" {
-			t.page.print("  ", faint.Render("(cut short)"))
+			t.page.print("  ", faint.Render(render.Cut(b.Reply)))
 		}
 		t.inCalls = t.inCalls && b.Text == "" && b.Reasoning == ""
 		for _, call := range b.Calls {

@@ -146,8 +146,11 @@ func (m *model) pendingRows() (rows []string, at int) {
 			at = len(rows)
 		}
 		said := render.Line(render.Said(r.Sender, r.Content), lineLimit)
-		head := mark + modeStyles[r.Mode].Render(render.Mode(r.Mode, r.Urgent, r.Held)) + " "
+		head := mark + modeStyles[r.Mode].Render(render.Mode(r.Mode, r.Urgent, r.Held)) + faint.Render(render.Origin(r.Origin)) + " "
 		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))
+		if len(r.RelayedTo) > 0 {
+			wait += faint.Render(" · read by " + render.Count(len(r.RelayedTo), "subagent"))
+		}
 		if room := m.page.width - ansi.StringWidth(head+wait); room >= min(ansi.StringWidth(said), 20) {
 			rows = append(rows, head+clip(said, room)+wait)
 		} else {
@@ -189,6 +192,9 @@ func (m *model) callRows() (rows []string, at int) {
 		for _, line := range tail[max(len(tail)-tailRows, 0):] {
 			rows = append(rows, callMargin+faint.Render("┆ "+inert(line)))
 		}
+	}
+	if call := m.thread.streaming.Latest; call != nil {
+		rows = append(rows, faint.Render(fmt.Sprintf("  … writing call %d: ", call.Index+1))+bold.Render(call.Tool)+" "+call.Gist)
 	}
 	return rows, at
 }
