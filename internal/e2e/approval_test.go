@@ -80,7 +80,7 @@ func TestChatApprovalCoversTheSteersShownBeforeTyping(t *testing.T) {
 	term.press("C-o", "y")
 	term.shows(`trusts whatever it comes to run`, `❯ y`)
 	term.u.ok("send", "s", "--mode", "steer", "--sender", "ana", "hold on")
-	term.shows(`An unread steer from ana waits.*\n  > hold on`)
+	term.shows(`An unread steer from ana waits.*\n  > hold on`, `approving skips the call`)
 	term.press("Enter")
 	term.shows(`approved; the call was skipped`)
 	r = m.next()

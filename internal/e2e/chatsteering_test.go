@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 )
 
@@ -50,13 +49,10 @@ func TestASubagentsCopyOfASteerIsNeverShownAsTypedThere(t *testing.T) {
 	u.start("watch", "s~1").prints(`\(copied from s\) lands.*\n  ~ only the tests`)
 	child.shows(`~ steer \(copied from s\).*\n  ~ only the tests`)
 	child.write("/redact", "Enter")
-	if text := child.shows(`Redact “|no message here`); strings.Contains(text, "Redact “only") {
-		t.Errorf("a copy is offered for redaction:\n%s", text)
-	}
+	child.shows(`\(from the lead agent\).*\n  ~ count the files`, `There is no message here`)
 
 	term.shows(`read by 1 subagent`)
 	term.press("Up", "x")
-	child.press("Escape")
 	child.shows(`steer \(from Steerway\)`)
 	u.ok("send", "s~1", "--mode", "steer", "--id", "aside", "skip vendor")
 	r.call("list_files", `{"path":"."}`)

@@ -15,9 +15,13 @@ func Mode(mode event.Mode, urgent, held bool) string {
 
 var authors = map[event.Author]string{event.AuthorLead: "the lead agent", event.AuthorRuntime: "Steerway"}
 
-// Origin marks a message that no person sent to this session, as in " (from the
+// Origin marks a message that no person sent to its session, as in " (from the
 // lead agent)". It is empty for any other.
-func Origin(o event.Origin) string {
+func Origin(session, id string, o event.Origin) string {
+	// A subagent's task is the lead's words too, though the log gives it no author.
+	if id == "task" && strings.Contains(session, "~") {
+		o.Author = event.AuthorLead
+	}
 	switch {
 	case o.Author != "":
 		return Text(" (from " + cmp.Or(authors[o.Author], string(o.Author)) + ")")

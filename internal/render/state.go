@@ -70,7 +70,7 @@ func Receipt(r event.Receipt) string {
 	if len(r.RelayedTo) > 0 {
 		where += ", and was read by " + strings.Join(r.RelayedTo, ", ")
 	}
-	return Text(fmt.Sprintf("%s %s%s %s", modeName(r.Mode, r.Urgent, r.Held), r.ID, Origin(r.Origin), where))
+	return Text(fmt.Sprintf("%s %s%s %s", modeName(r.Mode, r.Urgent, r.Held), r.ID, Origin(r.Session, r.ID, r.Origin), where))
 }
 
 // Status says on one line what a session is doing.
@@ -96,7 +96,7 @@ func Inbox(inbox []event.Receipt) string {
 	rows := []string{"ID\tMODE\tWAITS FOR\tMESSAGE"}
 	for _, r := range inbox {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s",
-			r.ID, modeName(r.Mode, r.Urgent, r.Held)+Origin(r.Origin), waitsFor(r), Line(said(r.Sender, r.Content), excerptWidth)))
+			r.ID, modeName(r.Mode, r.Urgent, r.Held)+Origin(r.Session, r.ID, r.Origin), waitsFor(r), Line(said(r.Sender, r.Content), excerptWidth)))
 	}
 	return table(rows)
 }

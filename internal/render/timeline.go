@@ -67,11 +67,11 @@ func (t *Timeline) EndLine() error {
 func (t *Timeline) showInbox(body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxAccepted:
-		t.linef("+ %s %s%s accepted: %s", modeName(b.Mode, b.Urgent, b.Held), b.ID, Origin(b.Origin), Line(said(b.Sender, b.Content), excerptWidth))
+		t.linef("+ %s %s%s accepted: %s", modeName(b.Mode, b.Urgent, b.Held), b.ID, Origin(t.session, b.ID, b.Origin), Line(said(b.Sender, b.Content), excerptWidth))
 	case *event.InboxDelivered:
-		t.linef("→ %s %s%s lands in turn %d, step %d", modeName(b.Mode, false, false), b.ID, Origin(b.Origin), b.Turn, b.Step)
+		t.linef("→ %s %s%s lands in turn %d, step %d", modeName(b.Mode, false, false), b.ID, Origin(t.session, b.ID, b.Origin), b.Turn, b.Step)
 		margin := userMargin
-		if b.Origin != (event.Origin{}) {
+		if Origin(t.session, b.ID, b.Origin) != "" {
 			margin = noticeMargin
 		}
 		t.quote(margin, said(b.Sender, b.Content))

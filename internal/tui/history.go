@@ -9,6 +9,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
 )
 
 // redactableLimit is how many of the latest messages /redact can reach.
@@ -23,7 +24,7 @@ type delivered struct {
 func (t *thread) showHistory(body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxDelivered:
-		if b.Origin == (event.Origin{}) {
+		if render.Origin(t.session, b.ID, b.Origin) == "" {
 			t.redactable = append(t.redactable[max(len(t.redactable)-redactableLimit+1, 0):], delivered{b.ID, excerpt(b.Content), b.Turn, b.Step})
 		}
 	case *event.HistoryRedacted:

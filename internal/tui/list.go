@@ -26,7 +26,7 @@ func (m *model) items() (items []item) {
 	}
 	for _, r := range m.info.Inbox {
 		// Only what a person sent to this session is theirs to change.
-		if r.Origin == (event.Origin{}) {
+		if render.Origin(r.Session, r.ID, r.Origin) == "" {
 			items = append(items, item{id: r.ID})
 		}
 	}

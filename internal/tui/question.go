@@ -317,6 +317,8 @@ func (s *sheet) prompt() (label, keys string) {
 	switch {
 	case s.denying:
 		return "Why not? (optional)", "enter deny · esc back"
+	case s.Kind == event.ApprovalQuestion && !s.editor.empty() && s.seen < render.Seen(s.Question):
+		return "A steer came while you typed, so approving skips the call. To run it anyway, type your answer again.", "ctrl+u clear · enter send · esc back"
 	case s.Kind == event.ApprovalQuestion:
 		return "Allow it? " + render.VerdictHelp(s.Question), "y enter approve · n enter deny, with a reason · esc back"
 	case s.Kind != event.FormQuestion:

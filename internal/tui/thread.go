@@ -14,6 +14,7 @@ const excerptWidth = 40
 
 // thread turns a session's events into rows, and keeps what is still in flight.
 type thread struct {
+	session         string
 	page            *page
 	text, reasoning stream
 	// timeline words the events that need nothing more than a line, into lines.
@@ -42,7 +43,7 @@ type thread struct {
 }
 
 func newThread(p *page, session string) *thread {
-	t := &thread{page: p, calls: map[string]event.Call{}, excerpts: map[string]string{}, asked: map[string]string{}}
+	t := &thread{session: session, page: p, calls: map[string]event.Call{}, excerpts: map[string]string{}, asked: map[string]string{}}
 	t.text.page, t.reasoning.page, t.reasoning.reasoning = p, p, true
 	t.timeline = render.NewTimeline(&t.lines, session)
 	return t
@@ -71,7 +72,7 @@ func (t *thread) show(e event.Event) {
 func (t *thread) showInbox(body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxAccepted:
-		t.excerpts[b.ID] = excerpt(b.Content) + render.Origin(b.Origin)
+		t.excerpts[b.ID] = excerpt(b.Content) + render.Origin(t.session, b.ID, b.Origin)
 	case *event.InboxReworded:
 		t.excerpts[b.ID] = excerpt(b.Content)
 	case *event.InboxCancelled:
@@ -83,11 +84,11 @@ func (t *thread) showInbox(body event.Body) {
 		t.open, t.turn, t.step, t.inCalls = true, b.Turn, b.Step, false
 		style := modeStyles[b.Mode]
 		bar := style.Render("┃ ")
-		if b.Origin != (event.Origin{}) {
+		if render.Origin(t.session, b.ID, b.Origin) != "" {
 			style, bar = faint, faint.Render("  ~ ")
 		}
 		t.page.gap()
-		t.page.print(bar, style.Render(render.Mode(b.Mode, false, false)+render.Origin(b.Origin))+faint.Render(fmt.Sprintf(" · turn %d, step %d", b.Turn, b.Step)))
+		t.page.print(bar, style.Render(render.Mode(b.Mode, false, false)+render.Origin(t.session, b.ID, b.Origin))+faint.Render(fmt.Sprintf(" · turn %d, step %d", b.Turn, b.Step)))
 		t.page.add(paragraphs(bar, plain, render.Said(b.Sender, b.Content), t.page.width)...)
 	}
 }

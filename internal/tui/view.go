@@ -146,7 +146,7 @@ func (m *model) pendingRows() (rows []string, at int) {
 			at = len(rows)
 		}
 		said := render.Line(render.Said(r.Sender, r.Content), lineLimit)
-		head := mark + modeStyles[r.Mode].Render(render.Mode(r.Mode, r.Urgent, r.Held)) + faint.Render(render.Origin(r.Origin)) + " "
+		head := mark + modeStyles[r.Mode].Render(render.Mode(r.Mode, r.Urgent, r.Held)) + faint.Render(render.Origin(r.Session, r.ID, r.Origin)) + " "
 		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))
 		if len(r.RelayedTo) > 0 {
 			wait += faint.Render(" · read by " + render.Count(len(r.RelayedTo), "subagent"))
