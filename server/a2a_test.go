@@ -202,12 +202,12 @@ func TestA2AStreamsATaskAndTakesASteer(t *testing.T) {
 	hold.Release()
 	for _, next := range []func() string{next, late} {
 		equal(t, []string{next(), next(), next(), next(), next()},
-			[]string{`"" append=true last=true`, `"Two." append=false last=false`, `"" append=true last=true`, "completed", "end"})
+			[]string{`"" append=true last=true`, `"\n\nTwo." append=true last=false`, `"" append=true last=true`, "completed", "end"})
 	}
 	equal(t, said(model.Requests()[1]), []string{"Go.", "Gently.", "Left."})
 
 	task := p.say(steer)
-	equal(t, gist(task), "completed Two.")
+	equal(t, gist(task), "completed One.\n\nTwo.")
 	equal(t, historyOf(task), []string{"Go.", "Gently.", "One.", "Left.", "Two."})
 	equal(t, historyOf(decoded[*a2a.Task](p.result("GetTask", `{"id":"s/m","historyLength":2}`))), []string{"Left.", "Two."})
 	equal(t, historyOf(decoded[*a2a.Task](p.result("GetTask", `{"id":"s/m","historyLength":0}`))), nil)

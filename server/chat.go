@@ -107,12 +107,15 @@ func visibleChatSession(x *exchange) (event.Session, error) {
 	return visible(x, session)
 }
 
+// isOwnSteer is false for a subagent's copy of a steer, and for its lead's words.
+func isOwnSteer(r event.Receipt) bool { return r.Mode == event.Steer && r.Origin == (event.Origin{}) }
+
 // pendingSteers leaves out those that wait for a later turn: a console would take
 // them for lost, and send them again.
 func pendingSteers(session event.Session) []chatSteer {
 	steers := []chatSteer{}
 	for _, r := range session.Inbox {
-		if r.Mode == event.Steer && r.Queue == event.NextStep && !r.Held {
+		if isOwnSteer(r) && r.Queue == event.NextStep && !r.Held {
 			steers = append(steers, chatSteer{ID: r.ID, Text: r.Text})
 		}
 	}
@@ -159,7 +162,7 @@ func removeChatSteer(x *exchange) error {
 		return err
 	}
 	var removed bool
-	if slices.ContainsFunc(session.Inbox, func(r event.Receipt) bool { return r.Mode == event.Steer && r.ID == x.id() }) {
+	if slices.ContainsFunc(session.Inbox, func(r event.Receipt) bool { return isOwnSteer(r) && r.ID == x.id() }) {
 		if err := x.needForMessage(event.ScopeControl); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strings"
@@ -71,12 +72,46 @@ func TestChatResolvesApprovalsAndFormsByScope(t *testing.T) {
 	x.want(404, "POST /api/chat", chatBody("approved", true), x.token("amy", "other", scopes...)...)
 	equal(t, x.callStatuses(), []event.CallStatus{event.CallPending})
 
+	// The unmarked "approved" waits as a steer, which this approver could not override.
+	x.replies(`{"removed":true,"pending":0}`, "DELETE "+chatS+"/steer/"+x.info().Inbox[0].ID, "")
 	mentions(t, x.chat(" APPROVED\r\n", true, approver...), "<input>")
 	mentions(t, x.chat("denied", true, approver...), "needs the scope answer")
 	x.refused(422, event.ErrInvalidAnswer, "POST /api/chat", chatBody("three", true))
 	equal(t, x.chat(`{"n": 3}`, true, x.token("ann", "s", "answer")...), "")
 	equal(t, x.callStatuses(), []event.CallStatus{event.CallCompleted, event.CallDenied, event.CallCompleted})
 	equal(t, as[event.Transcript](x.want(200, "GET "+s+"/transcript", "")).Entries[0].Sender, "ana")
+}
+
+func TestAChatOperatorWhoMayReadHasSeenEverySteer(t *testing.T) {
+	delegate := steerwaytest.Say("", steerwaytest.Call("delegate", map[string]string{"task": "Ship."}))
+	for want, scopes := range map[event.CallStatus][]string{event.CallCompleted: {"approve", "read"}, event.CallSkipped: {"approve"}} {
+		x := serve(t, shipping(steerwaytest.NewModel(shipIt, delegate, shipIt, ok, ok)))
+		amy := x.token("amy", "s", scopes...)
+		x.chat("Ship.", false)
+		x.want(200, "POST "+chatS+"/steer", `{"text":"Keep it."}`)
+		x.chat("approved", true, amy...)
+
+		x.want(200, "POST "+chatS+"~1/steer", `{"text":"To the subagent."}`)
+		x.want(200, "POST "+chatS+"/steer", `{"text":"To its lead."}`)
+		x.chat("approved", true, amy...)
+		calls := as[event.Turn](x.want(200, "GET "+s+"/turns/1", "")).Calls
+		equal(t, []event.CallStatus{calls[0].Status, calls[1].Calls[0].Status}, []event.CallStatus{want, want})
+	}
+}
+
+// serveLateInject serves a model whose answer is overtaken by an inject, which it
+// then acknowledges.
+func serveLateInject(t *testing.T) (x *site) {
+	review := func(ctx context.Context, _ steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+		_, err := x.rt.Session("s").Inject(ctx, "CI is green.")
+		return event.Reply{Text: "The review."}, err
+	}
+	x = serve(t, steerway.Agent{Model: steerwaytest.NewModel(review, steerwaytest.Say("Noted."))})
+	return x
+}
+
+func TestChatKeepsTheAnswerWhenAnInjectComesLate(t *testing.T) {
+	equal(t, serveLateInject(t).chat("Review.", false), "The review.\n\nNoted.")
 }
 
 func TestChatSaysWhyThereIsNoAnswer(t *testing.T) {

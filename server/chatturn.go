@@ -76,7 +76,17 @@ func chatAnswer(waiting context.Context, x *exchange, text string) (string, erro
 		return "", err
 	}
 	answer.Sender = x.caller.Name
-	if err := x.session.Answer(x.ctx, q.ID, answer); err != nil {
+	// The operator has seen every steer, if the token can read them. Only an answer in
+	// the session that asks also covers the steers that were sent to a subagent.
+	asker := x.server.rt.Session(q.Session)
+	if q.Kind == event.ApprovalQuestion && x.caller.has(event.ScopeRead) {
+		now, err := asker.Info(x.ctx)
+		if err != nil {
+			return "", err
+		}
+		answer.Seen = now.Seq
+	}
+	if err := asker.Answer(x.ctx, q.ID, answer); err != nil {
 		return "", err
 	}
 	err = awaitRest(waiting, x, session.Turn)

@@ -17,9 +17,12 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 	// An approval's reason records the message that gave it, so that a repeat
 	// of that message cannot approve the next call too.
 	mark := "(A2A message " + m.ID + ")"
-	if t.find(func(q *question) bool { return q.answer.Sender == h.Sender && strings.HasSuffix(q.answer.Reason, mark) }) != nil {
-		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve {
-			return false, event.ErrIDConflict.Errorf("the id %.140q was first sent with an approval; use a new id for a new message", m.ID)
+	marked := func(reason string) string { return strings.TrimSpace(reason + " " + mark) }
+	if first := t.find(func(q *question) bool {
+		return (q.answer.Sender == h.Sender || q.answer.Sender == h.steerer()) && strings.HasSuffix(q.answer.Reason, mark)
+	}); first != nil {
+		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve || marked(again.Reason) != first.answer.Reason {
+			return false, event.ErrIDConflict.Errorf("the id %.140q was first sent with an approval that differs from this message; use a new id for a new message", m.ID)
 		}
 		return true, nil
 	}
@@ -45,7 +48,7 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 		return false, err
 	}
 	if answer.Sender = h.Sender; answer.Approve != nil && *answer.Approve {
-		answer.Reason = strings.TrimSpace(answer.Reason + " " + mark)
+		answer.Sender, answer.Reason = h.steerer(), marked(answer.Reason)
 	}
 	return true, h.Runtime.Session(t.session).Answer(ctx, q.ID, answer)
 }

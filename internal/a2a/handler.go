@@ -5,6 +5,7 @@ package a2a
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -76,6 +77,11 @@ func (h handler) needForTask(t *task, scope event.Scope) error {
 	}
 	return h.Caller.Need("a task from another sender", scope)
 }
+
+// steerer names the caller in its steers and approvals. An approval overrides the
+// steers of its own sender and no others. The server's token has no name, so it is
+// given one that sets these steers apart from those that it sends in other ways.
+func (h handler) steerer() string { return cmp.Or(h.Sender, "owner via A2A") }
 
 func (h handler) began(t *task) bool {
 	return h.has(event.ScopeSend) && h.Sender != "" && t.sender == h.Sender

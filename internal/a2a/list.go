@@ -128,7 +128,7 @@ func (h handler) sessions(ctx context.Context, name string) ([]event.Overview, e
 func (h handler) scan(ctx context.Context, session string, after, through int64) ([]*task, error) {
 	var followups, others, open []*task
 	err := h.follow(ctx, session, after, func(e event.Event) bool {
-		if accepted, is := e.Body.(*event.InboxAccepted); is {
+		if accepted, is := e.Body.(*event.InboxAccepted); is && accepted.Origin == (event.Origin{}) {
 			t := &task{session: session, message: accepted.ID}
 			if open = append(open, t); accepted.Mode == event.Followup {
 				followups = append(followups, t)
@@ -138,7 +138,7 @@ func (h handler) scan(ctx context.Context, session string, after, through int64)
 		}
 		open = slices.DeleteFunc(open, func(t *task) bool {
 			t.apply(e)
-			t.history, t.reply = nil, ""
+			t.history, t.replies = nil, replies{}
 			return t.ended != ""
 		})
 		return e.Seq < through

@@ -107,7 +107,7 @@ func (h handler) begin(ctx context.Context, m *a2a.Message) (*task, error) {
 	if !h.reaches(session) {
 		return nil, event.ErrInvalid.Errorf("this token reaches only contexts whose id begins with %q; give such a contextId, or none", h.Prefix)
 	}
-	if err := h.store(ctx, session, m, event.Message{Mode: event.Followup}); err != nil {
+	if err := h.store(ctx, session, m, event.Message{Mode: event.Followup, Sender: h.Sender}); err != nil {
 		return nil, err
 	}
 	t, err := h.load(ctx, taskID(session, m.ID))
@@ -171,7 +171,7 @@ func (h handler) turnFor(ctx context.Context, t *task) (int, error) {
 }
 
 func (h handler) steer(ctx context.Context, t *task, m *a2a.Message, turn int) error {
-	err := h.store(ctx, t.session, m, event.Message{Mode: event.Steer, Turn: turn, Create: new(false)})
+	err := h.store(ctx, t.session, m, event.Message{Mode: event.Steer, Sender: h.steerer(), Turn: turn, Create: new(false)})
 	if errors.Is(err, event.ErrTurnMismatch) {
 		return errEnded()
 	}
@@ -187,7 +187,7 @@ func (h handler) store(ctx context.Context, session string, m *a2a.Message, as e
 	if err := h.Caller.Need("sending a message", event.ScopeSend); err != nil {
 		return err
 	}
-	as.ID, as.Sender = m.ID, h.Sender
+	as.ID = m.ID
 	for i, part := range m.Parts {
 		read, ok := readPart(part)
 		if !ok {

@@ -31,8 +31,8 @@ func (h handler) show(t *task, historyLength *int) *a2a.Task {
 	if !h.has(event.ScopeRead) {
 		return shown
 	}
-	if t.reply != "" {
-		shown.Artifacts = []*a2a.Artifact{replyArtifact(t.reply)}
+	if text := t.replies.text(); text != "" {
+		shown.Artifacts = []*a2a.Artifact{replyArtifact(text)}
 	}
 	history := t.history
 	if historyLength != nil {
@@ -63,6 +63,7 @@ func (h handler) status(t *task) a2a.TaskStatus {
 		status.Message = t.notice(heldNotice)
 	case q != nil:
 		asked := q.Question
+		asked.OffersAlways = false // a verdict here cannot say "always"
 		if !h.has(event.ScopeRead) && !h.has(words.ScopeFor(q.Kind)) {
 			asked = event.Question{ID: q.ID, Kind: q.Kind}
 		}

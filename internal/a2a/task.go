@@ -35,9 +35,7 @@ type task struct {
 
 	questions []*question
 	history   []event.Entry
-	// reply is the turn's text. If it broke off, the next continues it.
-	reply    string
-	brokeOff bool
+	replies   replies
 }
 
 type question struct {
@@ -63,7 +61,7 @@ func (h handler) load(ctx context.Context, id a2a.TaskID) (*task, error) {
 	}
 	session := h.Runtime.Session(name)
 	receipt, err := session.Receipt(ctx, message)
-	if errors.Is(err, event.ErrNotFound) || errors.Is(err, event.ErrInvalid) {
+	if errors.Is(err, event.ErrNotFound) || errors.Is(err, event.ErrInvalid) || receipt.Origin != (event.Origin{}) {
 		return nil, absent
 	} else if err != nil {
 		return nil, err
@@ -150,16 +148,15 @@ func (t *task) applyPending(e event.Event) {
 func (t *task) applyBegun(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
-		t.remember(event.Entry{Role: event.UserRole, ID: b.ID, Content: b.Content})
+		t.replies.broken = ""
+		if b.Origin == (event.Origin{}) { // no user sent any other to this context
+			t.remember(event.Entry{Role: event.UserRole, ID: b.ID, Content: b.Content})
+		}
 	case *event.StepReplied:
 		if b.Text != "" {
-			if !t.brokeOff {
-				t.reply = ""
-			}
-			t.reply += b.Text
 			t.remember(event.Entry{Role: event.AssistantRole, ID: t.idOf("reply", e.Seq), Content: event.Content{Text: b.Text}})
 		}
-		t.brokeOff = b.Cut == event.CutByError
+		t.replies.add(b.Reply)
 	case *event.QuestionOpened:
 		t.questions = append(t.questions, &question{Question: b.Question})
 	case *event.QuestionClosed:

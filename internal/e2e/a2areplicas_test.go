@@ -202,8 +202,8 @@ func TestAnA2ATaskIsReadSteeredAndAnsweredOnAnotherReplica(t *testing.T) {
 	r = c.model.next()
 	contains(t, r.result(), "main")
 	r.answer("They pass.")
-	answerer.ends("completed They pass.")
-	watcher.ends("completed They pass.")
+	answerer.ends("completed Reading it.\n\nThey pass.")
+	watcher.ends("completed Reading it.\n\nThey pass.")
 
 	for _, at := range []peer{other, running} {
 		equal(t, rpc[object](at, "SendMessage", a2aMessage("late", "s/task", "More.")).Error.Code, unsupportedOperation)

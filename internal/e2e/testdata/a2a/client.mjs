@@ -53,7 +53,7 @@ async function before() {
     assert.equal(stateOf(task), "WORKING");
     console.log("steered");
   });
-  assert.deepEqual(steered, ["COMPLETED", "The tests pass."]);
+  assert.deepEqual(steered, ["COMPLETED", "Reading.\n\nThe tests pass."]);
   await assert.rejects(client.sendMessage(message("late", { taskId: "work/steer" }, { text: "More." })), /has ended/);
 
   const started = await client.sendMessage(message("cancel", context, { text: "Write a novel." }, { returnImmediately: true }));
@@ -70,7 +70,7 @@ async function before() {
 
 async function after() {
   const steered = await get("work/steer");
-  assert.deepEqual([stateOf(steered), textOf(steered.artifacts[0])], ["COMPLETED", "The tests pass."]);
+  assert.deepEqual([stateOf(steered), textOf(steered.artifacts[0])], ["COMPLETED", "Reading.\n\nThe tests pass."]);
   assert.deepEqual(steered.history.map(textOf), ["Review it.", "Reading.", "Only the tests.", "The tests pass."]);
   assert.equal(stateOf(await get("work/cancel")), "CANCELED");
   assert.equal(stateOf(await get("work/approve")), "INPUT_REQUIRED");
