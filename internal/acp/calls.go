@@ -65,7 +65,7 @@ func (t *thread) showCall(body event.Body) {
 	case *event.QuestionClosed:
 		if id, is := t.borrowed[b.ID]; is {
 			delete(t.borrowed, b.ID)
-			t.change(string(id), statusOf(b.Approve != nil && *b.Approve), sdk.WithUpdateContent(toolText(render.Resolution(b))))
+			t.change(string(id), statusOf(b.Approve != nil && *b.Approve && !b.Skipped), sdk.WithUpdateContent(toolText(render.Resolution(b))))
 		}
 	}
 }

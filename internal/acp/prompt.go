@@ -98,14 +98,17 @@ func (s *session) deliver(m event.Message) (receipt event.Receipt, err error) {
 		receipt, err = remote.Send(ctx, m)
 		return err
 	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
-		s.locked(func() { delete(s.typed, m.ID) })
-	} else if receipt.WaitingOn == event.OnResume {
-		s.locked(func() {
-			s.thread.note("The session is paused. This message waits for `%s`.", s.agent.Hint("resume", string(s.id)))
-		})
+		delete(s.typed, m.ID)
+		return receipt, err
 	}
-	return receipt, err
+	s.sent[m.ID] = receipt.Seq
+	if receipt.WaitingOn == event.OnResume {
+		s.thread.note("The session is paused. This message waits for `%s`.", s.agent.Hint("resume", string(s.id)))
+	}
+	return receipt, nil
 }
 
 func (s *session) hasPrompts() bool {

@@ -15,6 +15,7 @@ import (
 
 const (
 	allowOption  = "allow"
+	alwaysOption = "always"
 	rejectOption = "reject"
 	// textForm asks a question that has no form of its own.
 	textForm = `{"type":"object","properties":{"answer":{"type":"string","title":"Answer"}},"required":["answer"]}`
@@ -87,8 +88,16 @@ func isClosed(err error) bool {
 	return errors.Is(err, event.ErrAlreadyAnswered) || errors.Is(err, event.ErrQuestionClosed)
 }
 
-// askPermission offers no "always": what needs no approval is the server's to say.
 func (s *session) askPermission(ctx context.Context, q event.Question) error {
+	options := []sdk.PermissionOption{
+		{OptionId: allowOption, Name: "Allow", Kind: sdk.PermissionOptionKindAllowOnce},
+		{OptionId: rejectOption, Name: "Reject", Kind: sdk.PermissionOptionKindRejectOnce},
+	}
+	if q.OffersAlways {
+		options = slices.Insert(options, 1, sdk.PermissionOption{
+			OptionId: alwaysOption, Name: "Always allow this input, trusting whatever it comes to run", Kind: sdk.PermissionOptionKindAllowAlways,
+		})
+	}
 	response, err := sdk.SendRequest[sdk.RequestPermissionResponse](s.agent.editor, ctx, sdk.ClientMethodSessionRequestPermission, sdk.RequestPermissionRequest{
 		SessionId: s.id,
 		ToolCall: sdk.ToolCallUpdate{
@@ -98,19 +107,44 @@ func (s *session) askPermission(ctx context.Context, q event.Question) error {
 			// The title may be cut, and a person must see all that they approve.
 			Content: sdk.PatchSet(toolText(fenced(render.Question(q, string(s.id))))),
 		},
-		Options: []sdk.PermissionOption{
-			{OptionId: allowOption, Name: "Allow", Kind: sdk.PermissionOptionKindAllowOnce},
-			{OptionId: rejectOption, Name: "Reject", Kind: sdk.PermissionOptionKindRejectOnce},
-		},
+		Options: options,
 	})
 	switch chosen := response.Outcome.Selected; {
 	case err != nil:
 		return err
 	case chosen == nil:
 		return errPutAside
+	case chosen.OptionId == allowOption, chosen.OptionId == alwaysOption:
+		return s.approve(q.ID, chosen.OptionId == alwaysOption)
 	default:
-		return s.resolve(q.ID, &event.Answer{Approve: new(chosen.OptionId == allowOption)})
+		return s.resolve(q.ID, &event.Answer{Approve: new(false)})
 	}
+}
+
+func (s *session) approve(id string, always bool) error {
+	return s.use(func(ctx context.Context, remote *client.Session) error {
+		info, err := remote.Info(ctx)
+		if err != nil {
+			return err
+		}
+		answer := event.Answer{Approve: new(true), Always: always}
+		if i := slices.IndexFunc(info.Questions, func(q event.Question) bool { return q.ID == id }); i >= 0 {
+			s.locked(func() { answer.Seen = s.seenOf(info.Questions[i].Steers) })
+		}
+		return remote.Answer(ctx, id, answer)
+	})
+}
+
+// seenOf returns the seq that covers the waiting steers if the editor sent them all,
+// as they now stand. Otherwise it returns 0, and the call is skipped.
+func (s *session) seenOf(steers []event.WaitingSteer) (seen int64) {
+	for _, steer := range steers {
+		if steer.Session != string(s.id) || steer.Seq > s.sent[steer.ID] {
+			return 0
+		}
+		seen = max(seen, steer.Seq)
+	}
+	return seen
 }
 
 // fitsDialog says whether a form has only the plain fields that editors draw.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -41,12 +42,15 @@ type session struct {
 	questions []*question
 	// typed holds the undelivered messages that the editor shows by itself.
 	typed map[string]bool
+	// sent holds the seq at which each of the editor's messages was accepted, until
+	// the turn ends. Its approvals override these steers and no others.
+	sent map[string]int64
 }
 
 func (a *agent) track(id string, opening *call) *session {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s := &session{agent: a, id: sdk.SessionId(id), hasForms: a.hasForms, opened: opening.released, typed: map[string]bool{}}
+	s := &session{agent: a, id: sdk.SessionId(id), hasForms: a.hasForms, opened: opening.released, typed: map[string]bool{}, sent: map[string]int64{}}
 	s.ctx, s.end = context.WithCancelCause(a.life)
 	s.thread = newThread(id, func(update sdk.SessionUpdate) {
 		// It fails only if the editor has gone, which ends its input too.
@@ -156,6 +160,7 @@ func (s *session) receive(e event.Event, inbox []event.Receipt) {
 		s.turn = b.Turn
 	case *event.TurnEnded:
 		s.turn = 0
+		maps.DeleteFunc(s.sent, func(_ string, seq int64) bool { return seq < e.Seq })
 		// A prompt reports how its own turn ended.
 		awaited := slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.turn == b.Turn })
 		if b.Outcome == event.Blocked || b.Outcome != event.Completed && !awaited {
@@ -188,7 +193,7 @@ func (s *session) tellHeld(inbox []event.Receipt) {
 	var steers, followups []event.Receipt
 	for _, r := range inbox {
 		switch {
-		case !r.Held || slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.message == r.ID }):
+		case !r.Held || r.Origin != (event.Origin{}) || slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.message == r.ID }):
 		case r.Mode == event.Followup:
 			followups = append(followups, r)
 		default:

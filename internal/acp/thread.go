@@ -7,6 +7,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/render"
 )
 
 // thread turns events into updates. A reply is shown once, whether it arrives
@@ -23,6 +24,7 @@ type thread struct {
 	// speaking is the agent's message with which the thread ends, if it does.
 	speaking sdk.MessageId
 	calls    map[string]*toolCall
+	draft    *draft
 	// borrowed holds the calls that stand for subagents' approvals, by question.
 	borrowed map[string]sdk.ToolCallId
 }
@@ -52,10 +54,19 @@ func (t *thread) show(e event.Event) {
 		case event.ReasoningDelta:
 			t.think(unseen(&t.thought, b.Offset, b.Text))
 		}
+	case *event.CallDelta:
+		t.showDraft(b)
 	case *event.StepReplied:
 		t.think(unseen(&t.thought, 0, b.Reasoning))
 		t.say(t.messageID("reply"), unseen(&t.text, 0, b.Text))
 		t.endReply()
+		if len(b.Begun) > 0 {
+			t.note("A steer cut the reply short, and dropped %s that the model had begun.", render.Count(len(b.Begun), "call"))
+		}
+	case *event.QuestionClosed:
+		if b.Skipped {
+			t.note("The call was approved but did not run: a steer was waiting that the approver had not seen. The model reads that first.")
+		}
 	case *event.StepFailed:
 		t.endReply()
 		if !b.RetryAt.IsZero() {
@@ -70,6 +81,7 @@ func (t *thread) show(e event.Event) {
 func (t *thread) endReply() {
 	t.text.Reset()
 	t.thought.Reset()
+	t.endDraft()
 }
 
 // unseen returns what text, which belongs at offset, adds to shown. A new
@@ -116,6 +128,17 @@ func (t *thread) note(format string, args ...any) {
 func (t *thread) userSpoke() { t.speaking = "" }
 
 func (t *thread) showMessage(m *event.InboxDelivered) {
+	switch {
+	case m.Author == event.AuthorRuntime:
+		t.note("The subagent was told:\n%s", fenced(m.Text))
+		return
+	case m.Author == event.AuthorLead:
+		t.note("The lead agent steered this subagent:\n%s", fenced(m.Text))
+		return
+	case m.Original != nil:
+		t.note("The subagent read a steer that was sent to `%s`:\n%s", m.Original.Session, fenced(render.Said(m.Sender, m.Content)))
+		return
+	}
 	t.userSpoke()
 	blocks := blocksOf(m.Content)
 	if m.Sender != "" {

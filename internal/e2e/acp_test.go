@@ -120,6 +120,64 @@ func TestACPPutsASubagentsApproval(t *testing.T) {
 	equal(t, u.has("made"), true)
 }
 
+func TestACPAnApprovalOverridesOnlyTheEditorsOwnSteers(t *testing.T) {
+	u, m, e := inEditor(t)
+	remote := must(host.Connect(host.Folder(u.data), "")).Session(e.session)
+	e.prompt("Make files")
+	m.next().call("run_command", `{"command":"touch foreign"}`)
+	e.dialog()
+	must(remote.Send(t.Context(), event.Message{Mode: event.Steer, Text: "From elsewhere"}))
+	e.result(e.steering("Mine, and later", ""))
+	e.choose("allow")
+	e.shows("approved but did not run")
+
+	m.next().call("run_command", `{"command":"touch reworded"}`)
+	e.dialog()
+	e.result(e.steering("Mine at first", ""))
+	must(remote.Edit(t.Context(), e.info().Inbox[0].ID, event.Edit{Text: new("Reworded elsewhere")}))
+	e.choose("allow")
+
+	m.next().call("delegate", `{"task":"Make a file"}`)
+	m.next().call("run_command", `{"command":"touch own"}`)
+	e.dialog()
+	e.result(e.steering("Mine alone", ""))
+	e.choose("allow")
+	m.next()
+	equal(t, []bool{u.has("foreign"), u.has("reworded"), u.has("own")}, []bool{false, false, true})
+
+	e.load(e.session + "~1")
+	e.shows("The subagent read a steer")
+	equal(t, strings.Contains(strings.Join(e.thread(), "\n"), "user: Mine alone"), false)
+}
+
+func TestACPAlwaysAllowsTheSameCommand(t *testing.T) {
+	u, m, e := inEditor(t)
+	e.prompt("Count")
+	m.next().call("run_command", `{"command":"echo x >> count"}`)
+	contains(t, e.dialog(), `"allow_always"`, "trusting whatever it comes to run")
+	e.choose("always")
+	m.next().call("run_command", `{"command":"echo x >> count"}`)
+	m.next()
+	equal(t, string(must(os.ReadFile(filepath.Join(u.dir, "count")))), "x\nx\n")
+}
+
+func TestACPShowsAStreamingCallUntilASteerCutsIt(t *testing.T) {
+	u, m, e := inEditor(t)
+	u.write("notes.txt", "the sky is green")
+	prompt := e.prompt("Write")
+	m.next().frames <- object{"delta": object{"tool_calls": []object{
+		{"index": 0, "id": "c1", "function": object{"name": "read_file", "arguments": `{"path":"notes.txt"}`}},
+		{"index": 1, "id": "c2", "function": object{"name": "write_file", "arguments": `{"path":"draft.txt","content":"Once`}},
+	}}}
+	e.shows(`Writing a call: write_file \"draft.txt\"`)
+	e.result(e.steering("Leave that file", ""))
+	m.next().answer("Left.")
+	e.stops(prompt, "end_turn")
+	e.shows(`"entries":[]`)
+	e.hasThread("agent: **Steerway:** A steer cut the reply short, and dropped 1 call that the model had begun.",
+		"c1 pending read: read_file notes.txt", "c1 in_progress", "c1 completed", "agent: Left.")
+}
+
 func TestACPCancelWithdrawsPromptsAndKeepsSteers(t *testing.T) {
 	u, m, e := inEditor(t, "--auto-approve")
 	first := e.prompt("Build")
