@@ -23,6 +23,39 @@ test("an approval shows the exact command, which runs only if approved", async (
   expect(["denied.txt", "approved.txt"].map((name) => existsSync(join(server.workspace, name)))).toEqual([false, true]);
 });
 
+test("an approval shows the waiting steers, and overrides only those that were drawn", async ({ page, ui, model, server, step }) => {
+  const approval = ui.region("Approval");
+  const messages = `${await ui.session()}/messages`;
+  step.call(["run_command", { command: "touch seen.txt" }]);
+  await expect(approval).toBeVisible();
+  await server.api("POST", messages, { mode: "steer", sender: "ana", text: "Wait, I will <b>keep</b> it" });
+  await expect(approval.getByRole("listitem")).toContainText(/from ana.*Wait, I will <b>keep<\/b> it/);
+  await textbox(approval, "Reason").fill("This once, but never push");
+  await button(approval, "Approve").click();
+  const second = await model.next();
+  expect(second.result).toContain("This once, but never push");
+
+  second.call(["run_command", { command: "touch unseen.txt" }]);
+  await page.route("**/answer", async (route) => {
+    await server.api("POST", messages, { mode: "steer", text: "Stop" });
+    await route.continue();
+  });
+  await expect(approval).toContainText("touch unseen.txt");
+  await button(approval, "Approve").click();
+  expect((await model.next()).said.at(-1)).toBe("Stop");
+  await expect(ui.conversation).toContainText("Approved, but not run");
+  expect(["seen.txt", "unseen.txt"].map((name) => existsSync(join(server.workspace, name)))).toEqual([true, false]);
+});
+
+test("Always allow approves the same command from then on", async ({ ui, model, step }) => {
+  step.call(["run_command", { command: "echo again" }]);
+  await expect(ui.region("Approval")).toContainText("trusts whatever it comes to run");
+  await ui.button("Always allow").click();
+  (await model.next()).call(["run_command", { command: "echo again" }]);
+  await model.next();
+  await expect(ui.calls.locator(".state")).toHaveText(["completed", "completed"]);
+});
+
 test("a question leaves the draft and the focus alone", async ({ page, ui, model, step }) => {
   const question = ui.region("Question");
   await ui.composer.pressSequentially("Half a");

@@ -124,6 +124,35 @@ test("an urgent steer cuts the reply and keeps its text", async ({ ui, model, st
   await expect(ui.conversation.getByText("A long preamble")).toHaveCount(1);
 });
 
+test("a call is shown while it streams, and a steer cuts it but keeps the read before it", async ({ ui, model, step }) => {
+  step.begin(readNotes, ["write_file", '{"path": "draft.txt", "content": "Once']);
+  await expect(ui.conversation).toContainText("Writing a call: write_file draft.txt");
+  await ui.send("Leave that file");
+  expect((await model.next()).result).toContain("Count the apples");
+  await expect(ui.conversation).toContainText("Cut short by a steer. Begun and not run: write_file");
+  await expect(ui.conversation).not.toContainText("Writing a call");
+  await expect(ui.calls).toContainText([/read_file notes.txt.*completed/]);
+});
+
+test("a subagent's copy of a steer is marked, and a stop reports what it had not read", async ({ page, ui, model, step }) => {
+  step.call(["delegate", { task: "Count the pears" }]);
+  const child = await model.next();
+  await ui.send("Ripe ones only");
+  await page.getByRole("link", { name: "Open subagent" }).click();
+  await expect(ui.bubble("Ripe ones only")).toContainText("copy of a steer");
+  await expect(ui.bubble("Ripe ones only").getByRole("button")).toHaveCount(0);
+  child.call(readNotes);
+  await model.next();
+  await expect(ui.message("Ripe ones only")).toContainText("copy of a steer");
+  await expect(ui.message("Ripe ones only").getByRole("button")).toHaveCount(0);
+
+  await ui.send("And the plums");
+  await page.getByRole("link", { name: "Parent session" }).click();
+  await expect(ui.button("Cancel subagent")).toBeVisible();
+  await ui.button("Stop").click();
+  await expect(ui.region("Stop report")).toContainText("1 message that a subagent had not read");
+});
+
 test("a stop reports what was cut and what is held, and Resume goes on", async ({ ui, model, step }) => {
   step.call(readNotes, endless);
   await button(ui.region("Approval"), "Approve").click();

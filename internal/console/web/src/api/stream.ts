@@ -1,6 +1,6 @@
 import { open, pathOf, Refusal } from "./http";
 import { parseExactly } from "./json";
-import type { Delta, Stored } from "./types";
+import type { CallDelta, Delta, Stored } from "./types";
 
 // The server writes at least every 15 s, so a longer silence is a dead connection.
 const silence = 35_000;
@@ -11,7 +11,7 @@ export async function* readEvents(
   after: number,
   signal: AbortSignal,
   connected?: () => void,
-): AsyncGenerator<Stored | Delta> {
+): AsyncGenerator<Stored | Delta | CallDelta> {
   const hangUp = new AbortController();
   const watch = () => setTimeout(() => hangUp.abort(), silence);
   let watchdog = watch();
@@ -46,7 +46,7 @@ export async function* readEvents(
 export async function readRange(session: string, after: number, last: number, signal: AbortSignal): Promise<Stored[]> {
   const events: Stored[] = [];
   for await (const event of readEvents(session, after, signal)) {
-    if (event.type === "delta") continue;
+    if (event.type === "delta" || event.type === "call.delta") continue;
     if (event.seq <= last) events.push(event);
     if (event.seq >= last) return events;
   }

@@ -19,7 +19,13 @@ export interface Content {
   parts?: { type: string; digest?: string }[];
 }
 
-export interface Receipt extends Content {
+/** Where a subagent's message came from. A message that was sent to the session itself has neither field. */
+export interface Origin {
+  original?: { session: string; id: string };
+  author?: string;
+}
+
+export interface Receipt extends Content, Origin {
   id: string;
   seq: number;
   mode: Mode;
@@ -52,6 +58,19 @@ export interface Question {
   input?: Fields;
   text?: string;
   schema?: Schema;
+  offers_always?: boolean;
+  steers?: WaitingSteer[];
+}
+
+/** An unread steer that stands against an approval. */
+export interface WaitingSteer {
+  session: string;
+  id: string;
+  text: string;
+  sender?: string;
+  author?: string;
+  /** 0 if it was sent to a subagent, where alone an approval can override it. */
+  seq: number;
 }
 
 export interface Summary {
@@ -92,6 +111,7 @@ export interface CallReport {
   status: string;
   check?: boolean;
   calls?: CallReport[];
+  cancelled?: string[];
 }
 
 export interface Place {
@@ -105,6 +125,14 @@ export interface Delta extends Place {
   call?: string;
   offset: number;
   text?: string;
+}
+
+export interface CallDelta extends Place {
+  type: "call.delta";
+  index: number;
+  tool: string;
+  offset: number;
+  input?: string;
 }
 
 export interface Ending {
@@ -127,18 +155,19 @@ export type Stored = { seq: number } & (
   | ({ type: "inbox.accepted" | "inbox.reworded"; id: string } & Content)
   | { type: "inbox.cancelled"; id: string }
   | { type: "inbox.rejected"; id: string; reason: string }
-  | ({ type: "inbox.delivered"; id: string; mode: Mode; sender?: string } & Place & Content)
+  | ({ type: "inbox.delivered"; id: string; mode: Mode; sender?: string } & Place & Content & Origin)
   | { type: "stop.requested"; turn?: number; held?: string[]; cancelled?: string[] }
   | { type: "turn.started"; turn: number }
   | { type: "lease.taken" | "lease.ended" }
   | ({ type: "turn.ended" } & Ending)
   | ({ type: "step.started" } & Place)
-  | ({ type: "step.replied"; text?: string; reasoning?: string; calls?: Call[]; cut?: string } & Place)
+  | ({ type: "step.replied"; text?: string; reasoning?: string; calls?: Call[]; cut?: string; begun?: string[] } & Place)
   | ({ type: "step.failed"; reason: string; retry_at?: string; overflow?: boolean } & Place)
   | { type: "call.started" | "call.requeued" | "call.cancelling"; call: string }
   | { type: "call.delegated"; call: string; session: string; label: string }
   | { type: "call.detached"; call: string; tool: string }
   | ({ type: "call.finished"; call: string; tool: string } & Result)
+  | { type: "question.closed"; skipped?: boolean }
   | { type: "compaction.requested" | "compaction.started" }
   | { type: "compaction.finished"; summary?: string; tokens: number; kept?: unknown[] }
   | { type: "compaction.failed"; reason: string; again?: boolean; retry_at?: string }

@@ -1,9 +1,12 @@
 import { signal } from "@preact/signals";
-import type { Delta, Place } from "../api/types";
+import type { CallDelta, Delta, Place } from "../api/types";
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
 const outputTail = 32_000;
+/** How many bytes of a streaming call's input are searched for its gist. */
+const inputHead = 4096;
+const gistField = /"(?:command|pattern|path)"\s*:\s*"((?:[^"\\]|\\.){0,200})/;
 
 class LiveText {
   readonly shown = signal("");
@@ -28,12 +31,23 @@ export const outputKey = (call: string) => `output ${call}`;
 /** Text that is still streaming. Each has its own signal, so a delta redraws one item only. */
 export class Deltas {
   private readonly texts = new Map<string, LiveText>();
+  /** The last call that the model has begun to write. */
+  private draft?: { key: string; index: number; input: LiveText };
 
   add(delta: Delta) {
     const isOutput = delta.kind === "output";
     const live = this.at(isOutput ? outputKey(delta.call ?? "") : replyKey(delta.kind, delta));
     live.place(delta.offset, delta.text ?? "");
     if (isOutput) live.text = live.text.slice(-outputTail);
+  }
+
+  /** Keeps the tool and the gist of the call being written, under the kind "call". */
+  addCall(delta: CallDelta) {
+    const key = replyKey("call", delta);
+    if (this.draft?.key !== key || this.draft.index < delta.index) this.draft = { key, index: delta.index, input: new LiveText() };
+    if (delta.index < this.draft.index || delta.offset > inputHead) return;
+    this.draft.input.place(delta.offset, delta.input ?? "");
+    this.at(key).text = `${delta.tool} ${gistField.exec(this.draft.input.text)?.[1] ?? ""}`;
   }
 
   read(key: string): string {

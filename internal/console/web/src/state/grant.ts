@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
 import { explain, Refusal, request } from "../api/http";
-import type { Grant, Question, Receipt, Scope } from "../api/types";
+import type { Grant, Origin, Question, Receipt, Scope } from "../api/types";
 
 const retryGap = 2000;
 
@@ -14,7 +14,9 @@ export function may(scope: Scope): boolean {
 }
 
 export const reaches = (session: string) => session.startsWith(grant.value?.prefix ?? "");
-export const mayEdit = (message: Receipt) => may("control") || (may("send") && message.sender === grant.value?.name);
+/** Whether a person sent the message to this very session. Any other cannot be changed here. */
+export const sentHere = ({ original, author }: Origin) => !original && !author;
+export const mayEdit = (message: Receipt) => sentHere(message) && (may("control") || (may("send") && message.sender === grant.value?.name));
 export const scopeFor = ({ kind }: Question): Scope => (kind === "question" || kind === "form" ? "answer" : "approve");
 export const resolvesQuestions = () => may("answer") || may("approve");
 

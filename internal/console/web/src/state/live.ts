@@ -110,6 +110,7 @@ export class Live {
         if (this.summaries.length === 0) await this.findLatestPage(signal);
         for await (const event of readEvents(this.id, this.seq, signal, connected)) {
           if (event.type === "delta") this.deltas.add(event);
+          else if (event.type === "call.delta") this.deltas.addCall(event);
           else if (event.seq > this.seq) this.take(event);
           this.frame ||= requestAnimationFrame(() => this.publish());
         }
@@ -149,8 +150,7 @@ export class Live {
     this.changed = true;
     if (event.type === "call.finished" || event.type === "call.requeued") this.deltas.drop(outputKey(event.call));
     if (event.type === "step.replied" || event.type === "step.failed") {
-      this.deltas.drop(replyKey("text", event));
-      this.deltas.drop(replyKey("reasoning", event));
+      for (const kind of ["text", "reasoning", "call"]) this.deltas.drop(replyKey(kind, event));
     }
     void this.refetch();
   }

@@ -1,12 +1,12 @@
-import type { Call, Content, Ending, Mode, Place, Result, Stored } from "../api/types";
+import type { Call, Content, Ending, Mode, Origin, Place, Result, Stored } from "../api/types";
 
 interface Placed {
   key: string;
   seq: number;
 }
 
-export type UserItem = Placed & Place & Content & { kind: "user"; id: string; mode: Mode; sender?: string; redacted?: boolean };
-export type ReplyItem = Placed & Place & { kind: "reply"; open: boolean; text?: string; reasoning?: string; cut?: string };
+export type UserItem = Placed & Place & Content & Origin & { kind: "user"; id: string; mode: Mode; sender?: string; redacted?: boolean };
+export type ReplyItem = Placed & Place & { kind: "reply"; open: boolean; text?: string; reasoning?: string; cut?: string; begun?: string[] };
 export type CallItem = Placed &
   Call &
   Result & { kind: "call"; child?: string; label?: string; detached?: boolean; cancelling?: boolean };
@@ -14,10 +14,12 @@ export type FailureItem = Placed & Place & { kind: "failure"; reason: string; re
 export type RejectedItem = Placed & { kind: "rejected"; id: string; text?: string; reason: string };
 export type CompactionItem = Placed & { kind: "compaction" } & Extract<Stored, { type: `compaction.${string}` }>;
 export type RedactionItem = Placed & { kind: "redaction"; message?: UserItem };
+/** An approved call that a steer kept from running. */
+export type SkippedItem = Placed & { kind: "skipped" };
 export type Stop = { held?: string[]; cancelled?: string[] };
 /** The end of a turn, a stop that found no turn, or both. */
 export type EndItem = Placed & Partial<Ending> & { kind: "end"; stop?: Stop };
-export type Item = UserItem | ReplyItem | CallItem | FailureItem | RejectedItem | CompactionItem | RedactionItem | EndItem;
+export type Item = UserItem | ReplyItem | CallItem | FailureItem | RejectedItem | CompactionItem | RedactionItem | SkippedItem | EndItem;
 
 export interface Step {
   step: number;
@@ -104,8 +106,8 @@ export class Thread {
         break;
       case "step.replied": {
         const step = this.step(e);
-        Object.assign(step.reply, { open: false, text: e.text, reasoning: e.reasoning, cut: e.cut });
-        if (!e.cut) step.calls = (e.calls ?? []).map((call) => this.call(call.id, seq, call));
+        Object.assign(step.reply, { open: false, text: e.text, reasoning: e.reasoning, cut: e.cut, begun: e.begun });
+        step.calls = (e.calls ?? []).map((call) => this.call(call.id, seq, call));
         break;
       }
       case "step.failed": {
@@ -133,6 +135,9 @@ export class Thread {
         break;
       case "call.finished":
         this.call(e.call, seq, { tool: e.tool, status: e.status, check: e.check, note: e.note, output: e.output });
+        break;
+      case "question.closed":
+        if (e.skipped) this.items.push({ kind: "skipped", key, seq });
         break;
       case "compaction.requested":
         if (!this.compaction) this.compact({ ...e, kind: "compaction", key });

@@ -10,7 +10,7 @@ import { Compaction, Redaction } from "./History";
 import { Icon } from "./Icon";
 import { Failure, Rejected, Reply, UserMessage } from "./Messages";
 import { Pending } from "./Pending";
-import { QuestionCard, WithheldQuestion } from "./Questions";
+import { QuestionCard, Skipped, WithheldQuestion } from "./Questions";
 import { useFollow } from "./useFollow";
 import { Welcome } from "./Welcome";
 
@@ -93,7 +93,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
             <div class="questions" aria-live="polite">
               {questions.map((question) => {
                 const Card = may(scopeFor(question)) ? QuestionCard : WithheldQuestion;
-                return <Card key={question.id} live={live} question={question} />;
+                return <Card key={question.id} live={live} question={question} seen={view.session?.seq ?? 0} />;
               })}
             </div>
             <Pending live={live} desk={desk} />
@@ -126,6 +126,8 @@ function draw(item: Item, live: Live, view: View) {
       return <Redaction key={item.key} item={item} />;
     case "rejected":
       return <Rejected key={item.key} item={item} />;
+    case "skipped":
+      return <Skipped key={item.key} />;
     case "end":
       return <Ending key={item.key} live={live} item={item} view={view} />;
   }

@@ -50,6 +50,7 @@ export function Ending({ live, item, view }: { live: Live; item: EndItem; view: 
   const held = current ? view.inbox.filter((m) => m.held) : [];
   const wereHeld = item.stop?.held?.length ?? 0;
   const cancelled = item.stop?.cancelled?.length ?? 0;
+  const cancelledBelow = flatten(item.calls).flatMap((call) => call.cancelled ?? []).length;
   return (
     <section class="card report" data-outcome={item.outcome} aria-label={current ? label : undefined}>
       <h2>
@@ -68,10 +69,13 @@ export function Ending({ live, item, view }: { live: Live; item: EndItem; view: 
           ))}
           {held.length === 0 && (wereHeld ? `${count(wereHeld, "message")} at the time` : "Nothing")}
         </dd>
-        {cancelled > 0 && (
+        {cancelled + cancelledBelow > 0 && (
           <>
             <dt>Cancelled</dt>
-            <dd>{count(cancelled, "message")}</dd>
+            <dd>
+              {cancelled > 0 && <span class="line">{count(cancelled, "message")}</span>}
+              {cancelledBelow > 0 && <span class="line">{count(cancelledBelow, "message")} that a subagent had not read</span>}
+            </dd>
           </>
         )}
       </dl>

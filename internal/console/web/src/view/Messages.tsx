@@ -1,8 +1,10 @@
-import type { Mode } from "../api/types";
+import type { Mode, Origin } from "../api/types";
 import { replyKey } from "../state/deltas";
-import { may } from "../state/grant";
+import { may, sentHere } from "../state/grant";
 import type { Live } from "../state/live";
 import type { FailureItem, RejectedItem, ReplyItem, UserItem } from "../state/thread";
+import { linkTo } from "../state/route";
+import { Exact } from "./CallInput";
 import { Countdown } from "./Countdown";
 import { Redact } from "./History";
 import { Icon } from "./Icon";
@@ -12,6 +14,7 @@ import { modeNames } from "./words";
 
 const cuts: Record<string, string> = {
   stop: "Cut short by a stop",
+  steer: "Cut short by a steer",
   urgent: "Cut short by an urgent steer",
   max_tokens: "Cut short at the token limit",
   error: "Cut short by an error",
@@ -23,6 +26,17 @@ export function ModeLabel({ mode, urgent }: { mode: Mode; urgent?: boolean }) {
       <Icon name={mode} />
       {urgent ? "Urgent steer" : modeNames[mode]}
     </span>
+  );
+}
+
+/** Says who wrote a message, and where to, if it was not sent to this session. */
+export function Source({ message: { original, author, sender } }: { message: Origin & { sender?: string } }) {
+  if (author) return <span>from {author === "lead" ? "the lead agent" : "Steerway"} </span>;
+  return (
+    <>
+      {sender && <bdi>from {sender} </bdi>}
+      {original && <a href={linkTo(original.session)}>copy of a steer to the lead </a>}
+    </>
   );
 }
 
@@ -40,16 +54,16 @@ export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
   return (
     <article class="bubble" data-message={item.id} data-mode={item.mode} data-redacted={item.redacted}>
       <p class="meta">
-        <ModeLabel mode={item.mode} /> {item.sender && <bdi>from {item.sender} </bdi>}
+        <ModeLabel mode={item.mode} /> <Source message={item} />
         <span>
           read at turn {item.turn}, step {item.step}
         </span>
       </p>
       <Said text={item.text} />
-      {!item.text && !item.parts?.length && <p class="meta">A subagent’s task is shown only with the scope inspect.</p>}
+      {!item.text && !item.parts?.length && <p class="meta">{item.author ? "This" : "A subagent’s task"} is shown only with the scope inspect.</p>}
       <StoredImages session={live.id} content={item} />
       {live.tooLate.value.has(item.id) && <p class="warning">Too late to cancel: the agent had already read it. Steer to correct it.</p>}
-      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : may("control") && <Redact live={live} id={item.id} />}
+      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : may("control") && sentHere(item) && <Redact live={live} id={item.id} />}
     </article>
   );
 }
@@ -57,7 +71,8 @@ export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
 export function Reply({ live, item }: { live: Live; item: ReplyItem }) {
   const text = item.open ? live.deltas.read(replyKey("text", item)) : item.text;
   const reasoning = item.open ? live.deltas.read(replyKey("reasoning", item)) : item.reasoning;
-  if (!text && !reasoning) return item.open ? <p class="thinking">Thinking…</p> : null;
+  const call = item.open && live.deltas.read(replyKey("call", item));
+  if (!text && !reasoning && !call && !item.begun) return item.open ? <p class="thinking">Thinking…</p> : null;
   return (
     <article class="reply" aria-busy={item.open}>
       {reasoning && (
@@ -67,7 +82,17 @@ export function Reply({ live, item }: { live: Live; item: ReplyItem }) {
         </details>
       )}
       {text && <Markdown text={text} />}
-      {item.cut && <p class="meta cut">{cuts[item.cut] ?? "Cut short"}</p>}
+      {call && (
+        <p class="meta clip">
+          Writing a call: <Exact text={call} />
+        </p>
+      )}
+      {item.cut && (
+        <p class="meta cut">
+          {cuts[item.cut] ?? "Cut short"}
+          {item.begun && `. Begun and not run: ${item.begun.join(", ")}`}
+        </p>
+      )}
     </article>
   );
 }

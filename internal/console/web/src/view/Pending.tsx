@@ -8,7 +8,7 @@ import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 import { StoredImages } from "./Images";
 import { composing } from "./keys";
-import { ModeLabel, Said } from "./Messages";
+import { ModeLabel, Said, Source } from "./Messages";
 import { waitOf } from "./words";
 
 interface Props {
@@ -58,7 +58,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
   return (
     <li ref={bubble} class="bubble unread" data-message={message.id} data-mode={message.mode}>
       <p class="meta">
-        <ModeLabel mode={message.mode} urgent={message.urgent} /> {message.sender && <bdi>from {message.sender} </bdi>}
+        <ModeLabel mode={message.mode} urgent={message.urgent} /> <Source message={message} />
         <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value.thread)}</span>
       </p>
       {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text} />}

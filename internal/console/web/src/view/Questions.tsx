@@ -1,12 +1,13 @@
 import { useRef, useState } from "preact/hooks";
 import { explain, pathOf, request } from "../api/http";
-import type { Question } from "../api/types";
+import type { Question, WaitingSteer } from "../api/types";
 import { scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import { CallInput, Exact } from "./CallInput";
 import { focusComposer } from "./focus";
 import { composing } from "./keys";
+import { ModeLabel, Said, Source } from "./Messages";
 import { FormFields, type Problems, readForm } from "./SchemaForm";
 
 const labels: Record<string, string> = { approval: "Approval", question: "Question", form: "Form" };
@@ -27,7 +28,35 @@ export function WithheldQuestion({ live, question }: { live: Live; question: Que
   );
 }
 
-export function QuestionCard({ live, question }: { live: Live; question: Question }) {
+export function Skipped() {
+  return (
+    <p class="aside">
+      <b>Approved, but not run.</b> A steer was waiting that the approver had not seen, so the agent reads that first.
+    </p>
+  );
+}
+
+function WaitingSteers({ steers }: { steers: WaitingSteer[] }) {
+  return (
+    <>
+      <p class="warning">The agent has not read what follows. An approval runs the call in spite of it.</p>
+      <ul class="pending" aria-label="Waiting steers">
+        {steers.map((steer) => (
+          <li key={`${steer.session}/${steer.id}`} class="bubble unread" data-mode="steer">
+            <p class="meta">
+              <ModeLabel mode="steer" /> <Source message={steer} />
+              {steer.seq === 0 && <a href={linkTo(steer.session)}>sent to a subagent: approve there, or the call may be skipped</a>}
+            </p>
+            <Said text={steer.text} />
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}
+
+/** `seen` is the seq of the summary that listed the question and its steers, so an approval overrides only what was drawn. */
+export function QuestionCard({ live, question, seen }: { live: Live; question: Question; seen: number }) {
   const [problem, setProblem] = useState("");
   const [problems, setProblems] = useState<Problems>({});
   const [text, setText] = useState("");
@@ -42,11 +71,11 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
       setProblem(`Not accepted: ${explain(error)}`);
     }
   };
-  const decide = (approve: boolean) => post("answer", { approve, reason: text });
+  const decide = (approve: boolean, always?: boolean) => post("answer", { approve, reason: text, seen, always });
   const submit = (event: Event & { currentTarget: HTMLFormElement }) => {
     event.preventDefault();
     const form = event.currentTarget;
-    // Enter in the reason's box submits, and a reason belongs to a denial.
+    // Enter in the reason's box submits, and denies: only a button approves.
     if (kind === "approval" && text.trim()) void decide(false);
     if (kind === "question") void post("answer", { text });
     if (kind !== "form") return;
@@ -71,6 +100,7 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
         </h2>
         {question.text && <p class="words">{kind === "approval" ? <Exact text={question.text} /> : question.text}</p>}
         {kind === "approval" && <CallInput tool={question.tool} input={question.input} />}
+        {question.steers?.length ? <WaitingSteers steers={question.steers} /> : null}
         {kind === "form" && <FormFields schema={schema} problems={problems} />}
         {kind === "question" && (
           <textarea aria-label="Answer" placeholder="Your answer" value={text} onInput={(e) => setText(e.currentTarget.value)} onKeyDown={press} />
@@ -85,10 +115,15 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
             <button type="button" class="primary" onClick={() => decide(true)}>
               Approve
             </button>
+            {question.offers_always && (
+              <button type="button" onClick={() => decide(true, true)}>
+                Always allow
+              </button>
+            )}
             <button type="button" onClick={() => decide(false)}>
               Deny
             </button>
-            <input aria-label="Reason" placeholder="Reason, if you deny it" value={text} onInput={(e) => setText(e.currentTarget.value)} />
+            <input aria-label="Reason" placeholder="Reason, which the agent reads" value={text} onInput={(e) => setText(e.currentTarget.value)} />
           </div>
         ) : (
           <div class="actions">
@@ -100,6 +135,7 @@ export function QuestionCard({ live, question }: { live: Live; question: Questio
             </button>
           </div>
         )}
+        {question.offers_always && <p class="meta">Always allow also approves this exact input later in this session, and trusts whatever it comes to run.</p>}
       </form>
     </section>
   );

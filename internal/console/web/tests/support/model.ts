@@ -65,6 +65,12 @@ export class Step {
   }
 
   call(...calls: Call[]) {
+    this.begin(...calls);
+    this.end("tool_calls");
+  }
+
+  /** Streams calls, of which the last may be unfinished, and leaves the reply open. */
+  begin(...calls: Call[]) {
     const tool_calls = calls.map(([name, input], index) => ({
       index,
       id: `c${this.messages.length}_${index}`,
@@ -72,7 +78,6 @@ export class Step {
       function: { name, arguments: typeof input === "string" ? input : JSON.stringify(input) },
     }));
     this.frame({ delta: { tool_calls } });
-    this.end("tool_calls");
   }
 
   private frame(choice: object) {
