@@ -57,23 +57,25 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		calls   = "Calls.ID Calls.Session Calls.Tool"
 	)
 	want := map[string]string{
-		"session.created": "Agent Parent Title", "session.updated": "Agent Title",
+		"session.created": "Agent Call Parent Title", "session.updated": "Agent Title",
 		"session.paused": "", "session.resumed": "", "session.closed": "",
-		"inbox.accepted": "ID " + content + " Sender Stop Text", "inbox.reworded": "ID " + content + " Text",
-		"inbox.placed": "ID", "inbox.moved": "Before ID", "inbox.held": "IDs", "inbox.released": "IDs",
+		"inbox.accepted": "ID " + content + " Sender Stop Text", "inbox.reworded": "Editor ID " + content + " Text",
+		"inbox.placed": "Editor ID", "inbox.moved": "Before ID", "inbox.held": "IDs", "inbox.released": "IDs",
 		"inbox.cancelled": "ID", "inbox.rejected": "ID Reason", "inbox.delivered": "ID " + content + " Sender Text",
+		"inbox.relayed": "Copies.ID Copies.Session ID", "step.gated": "", "step.cutting": "",
+		"approval.granted": "Agent ID Sender Tool", "approval.cleared": "IDs",
 		"stop.requested": "Cancelled Held ID Message",
 		"turn.started":   "", "turn.stopping": "", "turn.ended": calls, "lease.taken": "", "lease.ended": "",
-		"step.started": "", "step.replied": "Calls.ID Calls.Tool Reasoning Text", "step.failed": "",
-		"call.started": "Call", "call.requeued": "Call", "call.delegated": "Call Session", "call.detached": "Call Tool",
-		"call.cancelling": "Call", "call.finished": "Call " + calls + " Tool",
+		"step.started": "", "step.replied": "Begun Calls.ID Calls.Tool Reasoning Text", "step.failed": "",
+		"call.started": "Approval Call", "call.requeued": "Call", "call.delegated": "Call Session", "call.detached": "Call Tool",
+		"call.cancelling": "Call", "call.finished": "Call " + calls + " Cancelled Tool",
 		"question.opened": "Call ID Session Tool", "question.closed": "ID Sender",
 		"compaction.requested": "", "compaction.started": "", "compaction.finished": "", "compaction.failed": "",
 		"history.redacted": "ID Text",
 	}
 	got := map[string]string{}
 	for _, body := range event.Bodies() {
-		if _, live := body.(*event.Delta); live {
+		if strings.HasSuffix(body.Type(), "delta") {
 			continue
 		}
 		mark(reflect.ValueOf(body).Elem(), "")
