@@ -15,7 +15,7 @@ import (
 func serveRefund(t *testing.T) (x *site, answer string, paid *atomic.Int32) {
 	paid = new(atomic.Int32)
 	x = serve(t, steerway.Agent{
-		Model: steerwaytest.NewModel(steerwaytest.Say("", steerwaytest.Call("refund", map[string]string{"order": "<input>"})), ok),
+		Model: steerwaytest.NewModel(steerwaytest.Say("", event.Call{Tool: "refund", Input: []byte(`{"order":"<input>"}`)}), ok),
 		Tools: []steerway.Tool{{Name: "refund", Approval: steerway.Always, OffersAlways: true, Run: func(context.Context, *steerway.Call) (string, error) {
 			paid.Add(1)
 			return "paid", nil

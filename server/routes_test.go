@@ -109,7 +109,7 @@ func TestARequestForAnEarlierTurnStoresNothing(t *testing.T) {
 	second.Release()
 	x.done("two")
 	turn := as[event.Turn](x.want(200, "GET "+s+"/turns/2", ""))
-	equal(t, turn, event.Turn{Turn: 2, Outcome: event.Completed, Text: "Done.", Calls: []event.CallReport{}})
+	equal(t, turn, event.Turn{Turn: 2, Outcome: event.Completed, Text: "Done.", Last: "Done.", Calls: []event.CallReport{}})
 	x.refused(404, event.ErrNotFound, "GET "+s+"/turns/3", "")
 }
 

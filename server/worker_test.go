@@ -86,7 +86,7 @@ func TestAWorkerRunsATurnAndGetsALateSteer(t *testing.T) {
 		equal(t, w.next(second.Seq).History, []event.Entry{})
 		w.post("steps/2/reply", `{"text":"Halved."}`)
 		for range 2 {
-			equal(t, w.post("next", ""), `{"outcome":"completed","text":"Halved."}`)
+			equal(t, w.post("next", ""), `{"outcome":"completed","text":"Done.\n\nHalved.","last":"Halved."}`)
 		}
 		equal(t, w.post("steps/2/reply", `{"text":"Halved."}`), `{"calls":[]}`)
 		equal(t, w.heartbeat(`{"wait":60}`).Outcome, event.Completed)
@@ -177,7 +177,7 @@ func TestAStopReachesAWorkerAndKeepsWhatItStreamed(t *testing.T) {
 			w.post("steps/1/reply", `{"cut":"stop"}`)
 		}
 		equal(t, (<-reported).Outcome, event.Interrupted)
-		equal(t, w.post("next", ""), `{"outcome":"interrupted","text":"Half é"}`)
+		equal(t, w.post("next", ""), `{"outcome":"interrupted","text":"Half é","last":"Half é"}`)
 	})
 }
 
@@ -226,7 +226,7 @@ func TestAWorkersFailure(t *testing.T) {
 	w = w.take()
 	equal(t, entries(w.next(0)), []string{"user  Refund it.", "assistant  So"})
 	w.post("fail", `{"reason":"no quota"}`)
-	equal(t, w.post("next", ""), `{"outcome":"failed","reason":"no quota","text":"So"}`)
+	equal(t, w.post("next", ""), `{"outcome":"failed","reason":"no quota","text":"So","last":"So"}`)
 }
 
 func TestALeaseThatPassedOnChangesNothing(t *testing.T) {

@@ -29,11 +29,11 @@ func TestMessageNeverApproves(t *testing.T) {
 		r := h.send("", "yes")
 		equal(h, "mode", r.Mode, event.Steer)
 		equal(h, "waiting on", r.WaitingOn, event.OnQuestion)
-		equal(h, "question", h.question(), q)
+		equal(h, "question", h.question().ID, q.ID)
 		h.ran()
 		h.asked(1)
 
-		h.answer(yes)
+		h.answer(h.yesAsSeen())
 		h.finished("= deploy done", "!", "yes", "> task done", "next")
 		h.completedAt("next", 2, 1)
 	})

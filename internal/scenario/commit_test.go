@@ -271,7 +271,7 @@ func TestAmbiguousCommitLeavesEverythingOnce(t *testing.T) {
 				equal(h, "a reply was lost", lostAt.Load() != nil, true)
 				equal(h, "log", types(h.log()), []string{
 					"session.created", "inbox.accepted", "turn.started", "lease.taken", "step.started", "inbox.delivered",
-					"step.replied", "call.started", "call.finished", "step.started", "step.replied", "turn.ended",
+					"step.gated", "step.replied", "call.started", "call.finished", "step.started", "step.replied", "turn.ended",
 				})
 				h.ran("work")
 				h.asked(2)

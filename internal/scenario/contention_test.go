@@ -75,6 +75,20 @@ func TestAWaitOnBusySubagentsHoldsUpNoSteerAtItsNode(t *testing.T) {
 	})
 }
 
+func TestASteerAtAnotherNodeGetsThroughToBusySubagents(t *testing.T) {
+	runOn(t, newSQLite(t), func(h *harness) {
+		_, b, _ := h.startBusyTeam()
+		soon, cancel := context.WithTimeout(h.ctx, 5*time.Second)
+		defer cancel()
+		steer, err := b.Steer(soon, "wrap up")
+		h.ok(err)
+		settle()
+		steer, err = b.Receipt(h.ctx, steer.ID)
+		h.ok(err)
+		equal(h, "the subagents that read it", len(steer.RelayedTo), 12)
+	})
+}
+
 func TestWithNoBusAStopThatKeepsLosingIsRefusedAndHoldsNothingUp(t *testing.T) {
 	runOn(t, newSQLite(t), func(h *harness) {
 		bus, b, _ := h.startBusyTeam()
@@ -83,7 +97,7 @@ func TestWithNoBusAStopThatKeepsLosingIsRefusedAndHoldsNothingUp(t *testing.T) {
 		defer cancel()
 		_, err := b.Interrupt(soon, event.Stop{})
 		h.refused(err, event.ErrUnavailable)
-		h.must(b.Steer(soon, "wrap up"))
+		h.must(b.Followup(soon, "wrap up"))
 		equal(h, "the stop where they run", h.stop(event.Stop{}).Outcome, event.Interrupted)
 	})
 }

@@ -45,7 +45,7 @@ func TestSubagentsSurviveACrashAtEveryCommit(t *testing.T) {
 					h.Fatal("the run has more commits than were tried")
 				}
 
-				turn := h.finished("= a done", "= b done")
+				turn := h.finished("= a done + this", "= b done")
 				h.in(turn.Calls[0].Session, func() { h.saw("a", ">", "= this") })
 				h.in(turn.Calls[1].Session, func() {
 					if turn.Calls[1].Calls[0].Status == event.CallCompleted {

@@ -39,7 +39,7 @@ func (h *harness) startSteered(mode event.Mode, effect event.Effect) {
 
 func TestGateSettingChoosesTheEffectsThatASteerStops(t *testing.T) {
 	for gate, stopped := range map[steerway.Gate][]event.Effect{
-		"":                        {"", event.Irreversible, event.Idempotent},
+		"":                        {"", event.Irreversible, event.Idempotent, event.Write},
 		steerway.GateIrreversible: {"", event.Irreversible, event.Idempotent},
 		steerway.GateWrite:        {"", event.Irreversible, event.Idempotent, event.Write},
 		steerway.GateOff:          nil,
@@ -100,12 +100,21 @@ func (h *harness) both(first, second error) {
 	h.ok(second)
 }
 
-func TestOnlyASteerNewerThanItsApprovalStopsACall(t *testing.T) {
-	runCase(t, "the steer is older", func(h *harness) {
+func TestOnlyASteerThatItsApproverHasSeenLetsACallRun(t *testing.T) {
+	runCase(t, "the steer is older, and the approver had not seen it", func(h *harness) {
+		h.guardedTool("deploy")
+		h.startCalls(call("deploy"))
+		h.both(h.race("inbox.accepted", h.steering("wait"), h.answering(h.question(), h.yesAsSeen())))
+		h.finished("= skipped", "!", "wait")
+		h.ran()
+	})
+	runCase(t, "the steer is older, and the approver had seen it", func(h *harness) {
 		h.guardedTool("deploy")
 		h.tool("announce", event.Irreversible, nil)
 		h.startCalls(call("deploy"), call("announce"))
-		h.both(h.race("inbox.accepted", h.steering("wait"), h.answering(h.question(), yes)))
+		h.question()
+		h.send(event.Steer, "wait")
+		h.answer(h.yesAsSeen())
 		h.finished("= deploy done", "= skipped", "!", "wait")
 	})
 	runCase(t, "the steer is newer", func(h *harness) {

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -158,6 +159,9 @@ func (h *harness) saw(want ...string) {
 	equal(h, "the last request", lines(h.lastRequest()), want)
 }
 
+// remarks matches what a lead is told that people said, and picks out the last words.
+var remarks = regexp.MustCompile(`(?s)\n\n\[People said this.*"(.*)"\]$`)
+
 // lines shows a user's text bare, the model's after "> ", a result after "= "
 // (its status, unless it completed) and any notice as "!".
 func lines(entries []event.Entry) (all []string) {
@@ -170,7 +174,7 @@ func lines(entries []event.Entry) (all []string) {
 		case e.Role == event.NoticeRole:
 			all = append(all, "!")
 		case e.Status == event.CallCompleted:
-			all = append(all, "= "+e.Text)
+			all = append(all, "= "+remarks.ReplaceAllString(e.Text, " + $1"))
 		default:
 			all = append(all, "= "+string(e.Status))
 		}

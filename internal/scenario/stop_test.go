@@ -149,7 +149,7 @@ func TestPauseFinishesTheStepAndSurvivesARestart(t *testing.T) {
 	for name, end := range endings {
 		runCase(t, name, func(h *harness) {
 			busy := newHold()
-			h.tool("work", event.Write, nil)
+			h.tool("work", event.Read, nil)
 			h.start(busy.Before(say("", call("work"))))
 			h.send(event.Followup, "task")
 			h.reach(busy)

@@ -40,7 +40,7 @@ func TestCancellingOneOfTwoDelegations(t *testing.T) {
 	})
 }
 
-func TestLeadAndChildEachSeeOnlyTheirOwnSteer(t *testing.T) {
+func TestLeadAndChildEachLearnOfTheOthersSteer(t *testing.T) {
 	run(t, func(h *harness) {
 		child, work := h.startChild()
 		h.send(event.Steer, "to-lead")
@@ -48,13 +48,13 @@ func TestLeadAndChildEachSeeOnlyTheirOwnSteer(t *testing.T) {
 			h.send(event.Steer, "to-child")
 			work.Release()
 			h.completedAt("to-child", 1, 2)
-			h.saw("a", ">", "= work done", "!", "to-child")
+			h.saw("a", ">", "= work done", "!", "to-lead", "!", "to-child")
 		})
-		h.finished("= a done", "!", "to-lead")
+		h.finished("= a done + to-child", "!", "to-lead")
 	})
 }
 
-func TestSteerOfAnAncestorMakesAGatedCallAsk(t *testing.T) {
+func TestSteerOfAnAncestorClosesTheGateAtEveryLevel(t *testing.T) {
 	prepare := func(h *harness) (thinking *steerwaytest.Hold, grandchild string) {
 		h.agent.AutoApprove = true
 		h.guardedTool("deploy")
@@ -63,28 +63,13 @@ func TestSteerOfAnAncestorMakesAGatedCallAsk(t *testing.T) {
 		_, grandchild = h.startGrandchild(thinking.After(say("", call("note"), call("deploy"))))
 		return thinking, grandchild
 	}
-	for name, c := range map[string]struct {
-		answer event.Answer
-		runs   []string
-	}{"approved": {yes, []string{"note", "deploy"}}, "denied": {no, []string{"note"}}} {
-		runCase(t, name, func(h *harness) {
-			thinking, grandchild := prepare(h)
-			h.send(event.Steer, "wait")
-			thinking.Release()
-			equal(h, "who asks", h.question().Session, grandchild)
-			h.ran("note")
-			h.answer(c.answer)
-			h.finished("= a done", "!", "wait")
-			h.ran(c.runs...)
-		})
-	}
-	runCase(t, "again for a steer newer than the approval", func(h *harness) {
-		thinking, _ := prepare(h)
+	runCase(t, "a steer", func(h *harness) {
+		thinking, grandchild := prepare(h)
 		h.send(event.Steer, "wait")
 		thinking.Release()
-		h.both(h.race("question.closed", h.answering(h.question(), yes), h.steering("no, really")))
-		h.question()
-		h.ran("note")
+		h.finished("= a done", "!", "wait")
+		h.in(grandchild, func() { h.saw("b", ">", "= skipped", "= skipped", "!", "wait") })
+		h.ran()
 	})
 	runCase(t, "but an inject does not", func(h *harness) {
 		thinking, _ := prepare(h)
@@ -104,7 +89,7 @@ func TestQuestionOfAGrandchildIsAnsweredAtTheRoot(t *testing.T) {
 			h.in(session, func() { equal(h, "question in "+session, h.question(), q) })
 		}
 		h.answer(event.Answer{Text: "this"})
-		h.finished("= a done")
+		h.finished("= a done + this")
 		h.in(grandchild, func() {
 			h.saw("b", ">", "= this")
 			h.refused(h.s.Answer(h.ctx, q.ID, event.Answer{Text: "that"}), event.ErrAlreadyAnswered)
@@ -202,7 +187,7 @@ func TestDelegationFollowsTheChildsLastTurnAndThenClosesIt(t *testing.T) {
 		child := h.child("a")
 		h.in(child, func() { h.send(event.Followup, "more") })
 		work.Release()
-		h.finished("= second")
+		h.finished("= first\n\nsecond + more")
 		closed(h, child)
 	})
 	runCase(t, "a stop", func(h *harness) {
@@ -218,7 +203,7 @@ func TestDelegationFollowsTheChildsLastTurnAndThenClosesIt(t *testing.T) {
 	runCase(t, "a stop with a message", func(h *harness) {
 		child, _ := h.startChild()
 		h.in(child, func() { h.send(event.Interrupt, "instead") })
-		h.finished("= a done")
+		h.finished("= a done + instead")
 		closed(h, child)
 	})
 	runCase(t, "a failure", func(h *harness) {
@@ -238,7 +223,7 @@ func TestUsageIncludesDescendants(t *testing.T) {
 		want := event.Usage{Input: 111, Output: 222}
 		equal(h, "usage so far", h.firstTurnEnded("").Usage, want)
 		h.answer(event.Answer{Text: "this"})
-		equal(h, "usage", h.finished("= a done").Usage, want)
+		equal(h, "usage", h.finished("= a done + this").Usage, want)
 	})
 }
 

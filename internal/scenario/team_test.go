@@ -123,6 +123,12 @@ func (h *harness) answer(answer event.Answer) {
 	h.ok(h.s.Answer(h.ctx, h.question().ID, answer))
 }
 
+// yesAsSeen approves for a person who has the session, as it is now, in view.
+func (h *harness) yesAsSeen() event.Answer {
+	h.Helper()
+	return event.Answer{Approve: new(true), Seen: h.info().Seq}
+}
+
 // finished checks that turn 1 completes, and what its last request held after
 // the task and the first reply.
 func (h *harness) finished(want ...string) event.Turn {

@@ -134,8 +134,8 @@ func TestUrgentSteerLeavesAQuestionOpen(t *testing.T) {
 	runCase(t, "approval", func(h *harness) {
 		q := h.startApproval()
 		h.urge()
-		equal(h, "question", h.question(), q)
-		h.answer(yes)
+		equal(h, "question", h.question().ID, q.ID)
+		h.answer(h.yesAsSeen())
 		h.finished("= deploy done", "!", "now")
 	})
 	runCase(t, "a subagent's", func(h *harness) {
