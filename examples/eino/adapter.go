@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/cloudwego/eino/adk"
 	"github.com/cloudwego/eino/components/model"
@@ -33,8 +34,9 @@ type Options struct {
 
 // Policy has the fields of the same names in [steerway.Tool].
 type Policy struct {
-	Effect   event.Effect
-	Approval func(steerway.Proposal) bool
+	Effect       event.Effect
+	Approval     func(steerway.Proposal) bool
+	OffersAlways bool
 }
 
 // Adapt makes a Steerway agent whose turns an Eino ChatModelAgent runs. Eino
@@ -127,6 +129,10 @@ type einoRun struct {
 	step *steerway.Step
 	// preamble is what Eino puts ahead of the conversation; nil before it has.
 	preamble []*schema.Message
+	// cut says that a plain steer cut the latest reply.
+	cut bool
+	// begun names the tools of the calls that this left unfinished.
+	begun []string
 }
 
 func (r *einoRun) toEnd(ctx context.Context) error {
@@ -190,6 +196,9 @@ func (h *last) AfterModelRewriteState(ctx context.Context, state *adk.ChatModelA
 		if err != nil {
 			return ctx, nil, err
 		}
+		if h.cut {
+			reply.Cut, reply.Begun = event.CutBySteer, h.begun
+		}
 		if err := h.markApprovals(ctx, reply.Calls); err != nil {
 			return ctx, nil, err
 		}
@@ -197,14 +206,14 @@ func (h *last) AfterModelRewriteState(ctx context.Context, state *adk.ChatModelA
 			return ctx, nil, err
 		}
 	}
-	// Eino must run the log's calls: their ids may differ, and a cut reply has none.
+	// Eino must run the log's calls: their ids may differ, and a cut reply has fewer.
 	message.ToolCalls = toToolCalls(h.step.Recorded().Calls)
 	state.Messages[end] = &message
 	return ctx, state, nil
 }
 
-// stepModel shows a reply as it comes, and ends its request on a stop or an
-// urgent steer. Eino uses only Stream, as the runner enables streaming.
+// stepModel shows a reply as it comes, and ends its request when a stop or a
+// steer cuts it. Eino uses only Stream, as the runner enables streaming.
 type stepModel struct {
 	model.BaseChatModel
 	run *einoRun
@@ -212,6 +221,7 @@ type stepModel struct {
 
 func (m *stepModel) Stream(ctx context.Context, input []*schema.Message, opts ...model.Option) (*schema.StreamReader[*schema.Message], error) {
 	step := m.run.step
+	m.run.cut = false
 	if step.Replied() { // after an approval or a crash
 		return streamOf(schema.AssistantMessage(step.Recorded().Text, toToolCalls(step.Recorded().Calls))), nil
 	}
@@ -234,10 +244,22 @@ func (m *stepModel) ask(ctx context.Context, input []*schema.Message, opts []mod
 		return nil, err
 	}
 	chunks := []*schema.Message{{Role: schema.Assistant}}
+	calls := callStream{policies: m.run.opts.Tools, emit: step.Emit}
 	err = each(stream, func(chunk *schema.Message) {
 		chunks = append(chunks, chunk)
 		step.Emit(steerway.Chunk{Text: chunk.Content, Reasoning: chunk.ReasoningContent})
+		for _, piece := range chunk.ToolCalls {
+			calls.add(piece)
+		}
 	})
+	// What a plain steer leaves of a reply passes the handlers like a whole one, since its calls may run.
+	if step.Cut() == event.CutBySteer {
+		message, err := schema.ConcatMessages(chunks)
+		if err == nil {
+			m.run.cut, m.run.begun = true, dropUnfinished(message)
+		}
+		return message, err
+	}
 	// A stream that was cut may end as if it were whole.
 	if err := cmp.Or(err, step.Context().Err()); err != nil {
 		return nil, err
@@ -245,18 +267,25 @@ func (m *stepModel) ask(ctx context.Context, input []*schema.Message, opts []mod
 	return schema.ConcatMessages(chunks)
 }
 
+// approvalReason begins the result of a call whose approval came with a reason.
+const approvalReason = "[The person who approved"
+
 // directAnswer is Eino's ReturnDirectly, read from the log so that it survives a
-// crash. It gives way to a message that has been claimed since the call.
+// crash. It gives way to a message that has been claimed since the call, and to the
+// reason of an approval: the model must read both.
 func (r *einoRun) directAnswer() (text string, direct bool) {
 	for _, entry := range slices.Backward(r.step.History()) {
 		if entry.Role != event.ToolRole {
 			break
 		}
-		if entry.Status == event.CallCompleted && r.config.ToolsConfig.ReturnDirectly[entry.Tool] {
-			return entry.Text, true
+		if strings.HasPrefix(entry.Text, approvalReason) {
+			return "", false
+		}
+		if !direct && entry.Status == event.CallCompleted && r.config.ToolsConfig.ReturnDirectly[entry.Tool] {
+			text, direct = entry.Text, true
 		}
 	}
-	return "", false
+	return text, direct
 }
 
 // endingWith keeps the values of Eino's context, and ends with Steerway's too.

@@ -1,12 +1,14 @@
 package main
 
-// Tool calls: their approvals, and their way through the gate.
+// Tool calls: their streaming, their approvals, and their way through the gate.
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/cloudwego/eino/compose"
@@ -23,6 +25,40 @@ type callKey struct{}
 func CallFrom(ctx context.Context) *steerway.Call {
 	call, _ := ctx.Value(callKey{}).(*steerway.Call)
 	return call
+}
+
+// callStream shows the calls of one reply as they come, which also lets a steer
+// cut that reply.
+type callStream struct {
+	policies map[string]Policy
+	emit     func(steerway.Chunk)
+	// indexes has Eino's index of each call, in order. It is nil for a call that came whole.
+	indexes []*int
+}
+
+func (s *callStream) add(piece schema.ToolCall) {
+	index := slices.IndexFunc(s.indexes, func(known *int) bool { return known != nil && piece.Index != nil && *known == *piece.Index })
+	if index < 0 {
+		index, s.indexes = len(s.indexes), append(s.indexes, piece.Index)
+	}
+	name := piece.Function.Name
+	s.emit(steerway.Chunk{Call: &steerway.CallChunk{
+		Index: index, ID: piece.ID, Tool: name, Input: piece.Function.Arguments, Effect: s.policies[name].Effect,
+	}})
+}
+
+// dropUnfinished removes the calls of a cut reply from the first unfinished one on,
+// and returns the names of their tools.
+func dropUnfinished(message *schema.Message) (begun []string) {
+	whole := slices.IndexFunc(message.ToolCalls, func(call schema.ToolCall) bool { return !json.Valid([]byte(call.Function.Arguments)) })
+	if whole < 0 {
+		return nil
+	}
+	for _, call := range message.ToolCalls[whole:] {
+		begun = append(begun, call.Function.Name)
+	}
+	message.ToolCalls = message.ToolCalls[:whole]
+	return begun
 }
 
 func (r *einoRun) markApprovals(ctx context.Context, calls []event.Call) error {

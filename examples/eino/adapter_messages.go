@@ -47,7 +47,8 @@ func (a *adapter) toCall(asked schema.ToolCall) event.Call {
 		call.Malformed = string(input)
 		return call
 	}
-	call.Input, call.Effect = input, a.opts.Tools[call.Tool].Effect
+	policy := a.opts.Tools[call.Tool]
+	call.Input, call.Effect, call.OffersAlways = input, policy.Effect, policy.OffersAlways
 	return call
 }
 

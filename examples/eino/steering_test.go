@@ -31,7 +31,7 @@ func TestALateSteerIsAnsweredInTheSameTurn(t *testing.T) {
 	must(r.session.Steer(r.ctx, "In French."))
 	final.reply("Done.")
 	r.asked("system: Be brief.", "user: Go.", "assistant: Done.", "user: *", "user: In French.").reply("Fini.")
-	if turn := r.ended("completed"); turn.Text != "Fini." {
+	if turn := r.ended("completed"); turn.Text != "Done.\n\nFini." || turn.Last != "Fini." {
 		t.Errorf("the turn ended with %q", turn.Text)
 	}
 }

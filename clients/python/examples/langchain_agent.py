@@ -58,4 +58,4 @@ for question in result["steerway"]["questions"]:
 result = agent.invoke({"messages": []}, config)
 for call in result["steerway"]["turn"]["calls"]:
     print(f"{call['tool']} ({call['id']}): {call['status']}")
-print(result["messages"][-1].text)
+print(result["steerway"]["turn"]["text"])

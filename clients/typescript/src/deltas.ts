@@ -1,6 +1,6 @@
 import type { BodyOf, Lease } from "./lease.js";
 
-type Source = Pick<BodyOf<"/v1/leases/{lease}/steps/{step}/delta">, "kind" | "call">;
+type Source = Pick<BodyOf<"/v1/leases/{lease}/steps/{step}/delta">, "kind" | "call" | "tool" | "index" | "effect">;
 
 /** The most characters in one request. */
 const maxDelta = 2 ** 18;
@@ -16,6 +16,12 @@ export class Deltas {
 
   constructor(lease: Lease, step: number, source: Source) {
     this.#post = (delta) => lease.post(["steps", step, "delta"], { ...source, ...delta });
+  }
+
+  /** Sends an empty piece, which tells the server that the text has begun. Call it before any write. */
+  announce(): void {
+    const send = () => this.#send();
+    this.#sending = this.#post({ text: "", offset: 0 }).then(send, send);
   }
 
   write(text: string): void {

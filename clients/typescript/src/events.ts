@@ -3,7 +3,7 @@ import { problemIn, SteerwayError } from "./errors.js";
 import { backOff, type Http, Outage, type Request } from "./http.js";
 import type { SessionEvent } from "./types.js";
 
-type Delta = Extract<SessionEvent, { type: "delta" }>;
+type Delta = Extract<SessionEvent, { type: "delta" | "call.delta" }>;
 
 const maxFrame = 256 * 2 ** 20;
 
@@ -18,7 +18,7 @@ export async function* followEvents(http: Http, session: string, after: number, 
         if (frame.event === "problem") throw problemIn(frame.data) ?? http.foreign("a broken problem");
         if (frame.event) continue;
         const event = http.parse<SessionEvent>(frame.data);
-        if (event.type === "delta") {
+        if (event.type === "delta" || event.type === "call.delta") {
           yield* streams.unseen(event);
         } else {
           after = event.seq ?? after;
@@ -58,12 +58,16 @@ class Streams {
   readonly #offsets = new Map<string, number>();
 
   *unseen(delta: Delta): Generator<Delta> {
-    const stream = delta.call ?? `${delta.kind} ${delta.turn} ${delta.step}`;
-    const bytes = new TextEncoder().encode(delta.text);
+    const [stream, field, text] =
+      delta.type === "delta"
+        ? [delta.call ?? `${delta.kind} ${delta.turn} ${delta.step}`, "text", delta.text]
+        : [`input ${delta.turn} ${delta.step} ${delta.index}`, "input", delta.input];
+    const bytes = new TextEncoder().encode(text);
     const seen = Math.max((this.#offsets.get(stream) ?? 0) - delta.offset, 0);
-    if (seen >= bytes.length) return;
+    // A call's first piece names its tool, and may have no input.
+    if (seen >= bytes.length && (delta.type === "delta" || this.#offsets.has(stream))) return;
     this.#offsets.set(stream, delta.offset + bytes.length);
-    yield seen === 0 ? delta : { ...delta, offset: delta.offset + seen, text: new TextDecoder().decode(bytes.subarray(seen)) };
+    yield seen === 0 ? delta : { ...delta, offset: delta.offset + seen, [field]: new TextDecoder().decode(bytes.subarray(seen)) };
   }
 
   /** A call that runs again streams from the start. */

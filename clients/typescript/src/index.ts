@@ -4,6 +4,7 @@ export { ContextOverflowError, type ErrorCode, RetryError, SteerwayError } from 
 export type { ClientOptions } from "./http.js";
 export type { Session } from "./session.js";
 export type { ModelRequest, Reply, Step } from "./step.js";
+export type { InputPiece, ProposedCall } from "./streamed-calls.js";
 export type { Turn } from "./turn.js";
 export type * from "./types.js";
 export type { Loop, Run, RunOptions, ServeOptions } from "./worker.js";

@@ -1,7 +1,8 @@
 import { hasCode, messageOf } from "./errors.js";
-import { type Http, longPoll } from "./http.js";
+import { type Http, longPoll, type Request } from "./http.js";
 import type { paths } from "./openapi.js";
 import { following, onAbort } from "./signals.js";
+import type { SessionInfo } from "./types.js";
 
 type Json<T> = T extends { content: { "application/json": infer Body } } ? Body : never;
 export type BodyOf<Path extends keyof paths> = paths[Path]["post"] extends { requestBody?: infer Body } ? Json<Body> : never;
@@ -17,12 +18,15 @@ export class Lease {
   failure: unknown;
   /** The calls that run in this process, by id. */
   readonly running = new Map<string, Promise<unknown>>();
+  /** The step of each call whose tool has begun here and has not yet returned, by the call's id. */
+  readonly executing = new Map<string, number>();
 
   readonly #http: Http;
   readonly #over = new AbortController();
   readonly #closing: AbortController;
   readonly #watchers = new Set<(latest: Heartbeat) => void>();
   #latest?: Heartbeat;
+  #turnEnded = false;
 
   constructor(http: Http, work: Work, shutdown?: AbortSignal) {
     this.#http = http;
@@ -69,15 +73,31 @@ export class Lease {
    * Returns undefined if the lease is over, or the step was settled without this request. It is tried
    * for as long as the lease lasts, since `next` and `start` can wait for longer than any timeout.
    */
-  async post<T = unknown>(path: (string | number)[], body: object = {}, signal = this.over): Promise<T | undefined> {
+  async post<T = unknown>(path: (string | number)[], body: object = {}, signal = this.over, onOutage?: () => void): Promise<T | undefined> {
     if (signal.aborted) return undefined;
     try {
-      return await this.#http.json<T>({ method: "POST", path: ["leases", this.work.lease, ...path], body, signal, retryFor: Infinity });
+      return await this.#http.json<T>({ method: "POST", path: ["leases", this.work.lease, ...path], body, signal, retryFor: Infinity, onOutage });
     } catch (error) {
       if (hasCode(error, "lease_lost")) this.end();
       else if (!signal.aborted && !hasCode(error, "step_mismatch")) throw error;
       return undefined;
     }
+  }
+
+  /** The turn's answer, if it was a heartbeat that first heard of the turn's end. The server still answers `next` then. */
+  async ending(): Promise<ReplyOf<"/v1/leases/{lease}/next"> | undefined> {
+    if (!this.#turnEnded) return undefined;
+    const request: Request = { method: "POST", path: ["leases", this.work.lease, "next"], body: {}, retryFor: 2000 };
+    // The turn is over either way, and the log has its answer.
+    return this.#http.json<ReplyOf<"/v1/leases/{lease}/next">>(request).catch(() => undefined);
+  }
+
+  /** Also true if the session cannot be read, as with a token that has only the scope `work`. */
+  mayHaveUnreadSteer(): Promise<boolean> {
+    return this.#http.json<SessionInfo>({ method: "GET", path: ["sessions", this.work.session], signal: this.over }).then(
+      ({ inbox }) => inbox.some((message) => message.mode === "steer" && !message.held),
+      () => true,
+    );
   }
 
   /** Gives the turn back, unless the lease is over. */
@@ -96,6 +116,7 @@ export class Lease {
     try {
       for (;;) {
         const latest = await this.#http.json<Heartbeat>({ method: "POST", path, body: { wait, after: this.#latest?.seq }, signal: this.over, silence });
+        this.#turnEnded = Boolean(latest.outcome);
         if (latest.outcome || latest.parked) break;
         this.#latest = latest;
         for (const watcher of this.#watchers) watcher(latest);

@@ -1,7 +1,7 @@
 import { followEvents } from "./events.js";
 import { type Http, longPoll, type Request } from "./http.js";
 import { sleep } from "./signals.js";
-import type { Answer, Edit, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
+import type { Answer, Approval, Edit, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
 import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
 
 /** One conversation. Get it from `Client.session`. */
@@ -84,12 +84,32 @@ export class Session {
     return this.#request("POST", ["resume"], { once: true });
   }
 
+  /**
+   * The model reads an approval's `reason`. `seen` is the `seq` of the session as the person saw it: the
+   * approved call is skipped if a later steer from someone else is unread. `always` also approves later
+   * calls with the same input, if the question has `offers_always`, and so trusts whatever that input comes to run.
+   */
   answer(question: string, answer: Answer): Promise<SessionInfo> {
     return this.#request("POST", ["questions", question, "answer"], { body: answer });
   }
 
   dismiss(question: string, { sender }: { sender?: string } = {}): Promise<SessionInfo> {
     return this.#request("POST", ["questions", question, "dismiss"], { body: { sender } });
+  }
+
+  /** The standing approvals, which are those that were given with `always`. */
+  async approvals(): Promise<Approval[]> {
+    return (await this.info()).approvals ?? [];
+  }
+
+  /** Ends the standing approval with this id. */
+  clearApproval(id: string): Promise<SessionInfo> {
+    return this.#request("DELETE", ["approvals", id], { once: true });
+  }
+
+  /** Ends every standing approval. */
+  clearApprovals(): Promise<SessionInfo> {
+    return this.#request("DELETE", ["approvals"], { once: true });
   }
 
   /** Stops one call or delegation; the turn carries on. */

@@ -3,23 +3,34 @@ import { Deltas } from "./deltas.js";
 import { ContextOverflowError, messageOf, RetryError } from "./errors.js";
 import type { BodyOf, Lease, ReplyOf } from "./lease.js";
 import { following, until } from "./signals.js";
+import { type InputPiece, type ProposedCall, StreamedCalls } from "./streamed-calls.js";
 import type { Entry, ToolCall } from "./types.js";
 
 type ReplyBody = BodyOf<"/v1/leases/{lease}/steps/{step}/reply">;
 
-/** A model's answer. A call's `effect` is `irreversible` unless given. */
-export type Reply = Omit<ReplyBody, "calls" | "cut"> & {
-  calls?: (Pick<ToolCall, "tool" | "input" | "effect" | "approval"> & { id?: string })[];
+/** A model's answer. */
+export type Reply = Omit<ReplyBody, "calls" | "cut" | "begun"> & {
+  calls?: ProposedCall[];
   cut?: "max_tokens";
 };
 
 export interface ModelRequest {
   /** What to send the model. Send a `notice` as a user's message of its own. */
   history: readonly Entry[];
-  /** Aborted by a stop, an urgent steer or a shutdown. */
+  /** Aborted by a stop, a steer that cuts the reply, or a shutdown. */
   signal: AbortSignal;
   /** Shows a piece of the reply to the session's watchers. If the reply is cut, what was emitted stays in history. */
   emit(text: string, kind?: "text" | "reasoning"): void;
+  /**
+   * Shows a piece of a call's input. Call it as soon as the tool is known: once a call has begun that the
+   * gate would skip, a steer cuts the reply.
+   */
+  emitInput(piece: InputPiece): void;
+  /**
+   * Says that the call at `index` is whole. Give it as the reply will have it, with its `approval`. If a
+   * steer cuts the reply, such calls still run, up to the first that the gate would skip.
+   */
+  emitCall(index: number, call: ProposedCall): void;
 }
 
 /** One model request and the calls that it asks for. */
@@ -53,24 +64,26 @@ export class Step {
     const lease = this.#lease;
     const request = following(lease.closing);
     const { signal } = request;
-    let cut: "stop" | "urgent" | undefined;
+    let cut: "stop" | "urgent" | "steer" | undefined;
     lease.watch(signal, (latest) => {
-      if (latest.signal === "stop" || (latest.signal === "urgent" && latest.step === this.number)) {
+      if (latest.signal === "stop" || ((latest.signal === "urgent" || latest.signal === "steer") && latest.step === this.number)) {
         cut = latest.signal;
         request.abort();
       }
     });
     const streams = { text: new Deltas(lease, this.number, { kind: "text" }), reasoning: new Deltas(lease, this.number, { kind: "reasoning" }) };
     const emit: ModelRequest["emit"] = (text, kind = "text") => streams[kind].write(text);
-    const ask = async () => (signal.aborted ? undefined : ((await model({ history: this.history, signal, emit })) ?? {}));
+    const calls = new StreamedCalls(lease, this.number);
+    const given: ModelRequest = { history: this.history, signal, emit, emitInput: calls.write.bind(calls), emitCall: calls.complete.bind(calls) };
+    const ask = async () => (signal.aborted ? undefined : ((await model(given)) ?? {}));
 
     try {
       const reply = await until(signal, ask()).finally(() => {
         request.abort();
-        return Promise.all([streams.text.close(), streams.reasoning.close()]);
+        return Promise.all([streams.text.close(), streams.reasoning.close(), calls.close()]);
       });
       if (reply) await this.#record(reply);
-      else if (cut) await this.#record({ text: streams.text.text, reasoning: streams.reasoning.text, cut });
+      else if (cut) await this.#record({ text: streams.text.text, reasoning: streams.reasoning.text, cut, ...(cut === "steer" && calls.soFar()) });
     } catch (error) {
       const [retry, overflow] = [error instanceof RetryError, error instanceof ContextOverflowError];
       const streamed = { text: streams.text.text, reasoning: streams.reasoning.text };
@@ -99,7 +112,7 @@ export class Step {
     await this.#lease.post(["steps", this.number, "calls", id, "finish"], { status: "failed", output: reason });
   }
 
-  async #record(reply: Omit<Reply, "cut"> & Pick<ReplyBody, "cut">): Promise<void> {
+  async #record(reply: Omit<Reply, "cut"> & Pick<ReplyBody, "cut" | "begun">): Promise<void> {
     const stored = await this.#lease.post<ReplyOf<"/v1/leases/{lease}/steps/{step}/reply">>(["steps", this.number, "reply"], reply);
     this.#calls = (reply.calls ?? []).flatMap((call, i) => (stored?.calls[i] ? { ...call, id: stored.calls[i] } : []));
   }

@@ -11,12 +11,14 @@ export class Turn implements AsyncIterable<Step> {
   readonly agent: string;
   readonly number: number;
   readonly metadata: Record<string, string>;
-  /** Those of the server's agent, followed by the session's, to add to the system prompt. */
-  readonly instructions?: string;
+  /** Those of the server's agent, followed by the session's, for the system prompt. Any step can change them. */
+  instructions?: string;
   readonly workspace?: string;
 
   /** @internal The abort signal of the framework that runs the turn. */
   frameworkSignal?: AbortSignal;
+  /** @internal The turn's answer, and its last reply alone, once it has ended. */
+  ending?: { text?: string; last?: string };
   readonly #lease: Lease;
   #history: readonly Entry[] = [];
   #seq?: number;
@@ -37,8 +39,15 @@ export class Turn implements AsyncIterable<Step> {
     const lease = this.#lease;
     for (;;) {
       const next = await lease.post<ReplyOf<"/v1/leases/{lease}/next">>(["next"], { after: this.#seq }, lease.closing);
-      if (!next) return;
-      if (!next.step) return lease.end();
+      if (!next) {
+        this.ending = await lease.ending();
+        return;
+      }
+      if (!next.step) {
+        this.ending = next;
+        return lease.end();
+      }
+      if (next.instructions !== undefined) this.instructions = next.instructions || undefined;
       this.#history = [...(next.reset ? [] : this.#history), ...(next.history ?? [])];
       this.#seq = next.seq;
       yield new Step(lease, next.step, this.#history, next.reply ? (next.reply.calls ?? []) : undefined);

@@ -3,6 +3,7 @@ import type { components, paths } from "./openapi.js";
 type Schemas = components["schemas"];
 
 export type Answer = Schemas["AnswerInput"];
+export type Approval = Schemas["Approval"];
 export type CallReport = Schemas["CallReport"];
 export type Delegation = Schemas["Delegation"];
 export type Edit = Omit<Schemas["EditInput"], "mode"> & { mode?: Receipt["mode"] };
@@ -32,3 +33,4 @@ export type ToolCall = Schemas["Call"];
 export type Transcript = Schemas["Transcript"];
 export type TurnInfo = Schemas["Turn"];
 export type Usage = Schemas["Usage"];
+export type WaitingSteer = Schemas["WaitingSteer"];

@@ -37,7 +37,7 @@ export interface Run<T> extends TurnInfo {
   result?: T;
 }
 
-const noTurn: TurnInfo = { turn: 0, outcome: null, text: "", calls: [], usage: { input: 0, output: 0, cached: 0 } };
+const noTurn: TurnInfo = { turn: 0, outcome: null, text: "", last: "", calls: [], usage: { input: 0, output: 0, cached: 0 } };
 
 export async function serveTurns(http: Http, loop: Loop, options: ServeOptions): Promise<void> {
   const { agents = ["external"], concurrency = 8, onError = console.error } = options;

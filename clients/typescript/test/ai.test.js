@@ -60,8 +60,8 @@ for (const [name, framework] of Object.entries(frameworks)) {
 
       const run = await running;
       assert.deepEqual(model.saw(1).slice(1), ["user: Do it.", "assistant: Done.", "notice", "user: In German."]);
-      assert.deepEqual([run.turn, run.outcome, run.text], [1, "completed", " Fertig."]);
-      assert.equal(run.result.text, streams ? "Done. Fertig." : " Fertig.");
+      assert.deepEqual([run.turn, run.outcome, run.text, run.last], [1, "completed", "Done.\n\n Fertig.", " Fertig."]);
+      assert.equal(run.result.text, streams ? "Done. Fertig." : run.text);
       assert.equal(run.result.totalUsage.inputTokens, 20);
     });
 
@@ -167,7 +167,7 @@ for (const [name, framework] of Object.entries(frameworks)) {
       await session.send({ text: "How far?", mode: "steer", urgent: true });
 
       const run = await running;
-      assert.deepEqual([run.text, statuses(run)], ["It is built.", ["build completed"]]);
+      assert.deepEqual([run.text, statuses(run)], ["Still building.\n\nIt is built.", ["build completed"]]);
       assert.equal(model.saw(1).at(-1), "user: How far?");
       assert.match(JSON.stringify(model.requests[2].prompt.at(-1)), /built/);
     });

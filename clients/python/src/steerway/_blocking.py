@@ -38,6 +38,7 @@ class Step(_Twin[AsyncStep]):
     def __init__(self, twin: AsyncStep) -> None:
         super().__init__(twin)
         self.number, self.history, self.emit = twin.number, twin.history, twin.emit
+        self.emit_input, self.emit_call = twin.emit_input, twin.emit_call
 
     @property
     def reply(self) -> Reply | None:
@@ -47,8 +48,8 @@ class Step(_Twin[AsyncStep]):
     def request(self, model: Callable[["Step"], Reply]) -> None:
         """Records the reply of `model(step)`, unless the step has one.
 
-        On a stop or an urgent steer this returns at once, and what was emitted becomes the reply. The request's
-        thread ends at its next `emit`.
+        When a stop or a steer cuts the request, this returns at once, and what was emitted becomes the reply. The
+        request's thread ends at its next `emit`.
         """
         block(self._twin.request(lambda _: in_thread(model, self)))
 
@@ -67,7 +68,12 @@ class Turn(_Twin[AsyncTurn]):
     def __init__(self, twin: AsyncTurn) -> None:
         super().__init__(twin)
         self.session, self.agent, self.number = twin.session, twin.agent, twin.number
-        self.metadata, self.instructions, self.workspace = twin.metadata, twin.instructions, twin.workspace
+        self.metadata, self.workspace = twin.metadata, twin.workspace
+
+    @property
+    def instructions(self) -> str:
+        """Those of the server's agent, followed by the session's, for the system prompt. Any step can change them."""
+        return self._twin.instructions
 
     def __iter__(self) -> Iterator[Step]:
         while step := block(self._twin._next()):
@@ -103,6 +109,9 @@ class Session(_Twin[AsyncSession]):
     compact = _blocking(AsyncSession.compact)
     answer = _blocking(AsyncSession.answer)
     dismiss = _blocking(AsyncSession.dismiss)
+    approvals = _blocking(AsyncSession.approvals)
+    clear_approval = _blocking(AsyncSession.clear_approval)
+    clear_approvals = _blocking(AsyncSession.clear_approvals)
     cancel_call = _blocking(AsyncSession.cancel_call)
     turn = _blocking(AsyncSession.turn)
     transcript = _blocking(AsyncSession.transcript)

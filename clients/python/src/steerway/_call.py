@@ -27,6 +27,10 @@ class _Asked(BaseException):
         self.question = {"text": text, "schema": schema}
 
 
+class NotStarted(BaseException):
+    """Ends a call that was held up after the gate, before its tool has begun."""
+
+
 class ToolFailedError(Exception):
     """A failure whose text is meant for the model as it is."""
 
@@ -78,6 +82,9 @@ class Result(NamedTuple):
 
 
 DETACHED = Result("running", "This call is still running. Its result will follow.")
+_HELD_UP = Result(
+    "not_started", "The call was held up, and a steer may have come since. Repeat it if it still applies."
+)
 
 Tool = Callable[[Call], Awaitable[str]]
 
@@ -97,9 +104,11 @@ class Runner:
         if malformed := self.call.get("malformed"):
             return await self.finish(Result("failed", f"The input is not a JSON object: {malformed}"))
         try:
-            started = await self.lease.record(self._path("start"), wait=None) or {}
+            started, stale = await self._start()
             if not started.get("run"):
                 return _result(started)
+            if stale and self.call.get("effect") != "read" and await self.lease.may_have_unread_steer():
+                return await self.finish(_HELD_UP)
             work = self.lease.spawn(self._execute(started, tool, interruptible))
             await self.lease.until(work, lambda: detachable and self.lease.urgent_step == self.step)
             urgent = not work.done() and not self.lease.over
@@ -120,6 +129,18 @@ class Runner:
         except LostError:
             return None
 
+    async def _start(self) -> tuple[dict[str, Any], bool]:
+        """Also says whether the answer may be stale: the server repeats an earlier "run" without asking the gate."""
+        stale = False
+
+        def on_lost_reply() -> None:
+            nonlocal stale
+            # While another call of the step runs here, this one is still waiting for its place.
+            stale |= self.step not in self.lease.running_calls.values()
+
+        started = await self.lease.record(self._path("start"), wait=None, on_lost_reply=on_lost_reply)
+        return started or {}, stale
+
     async def _execute(self, started: dict[str, Any], tool: Tool, interruptible: bool) -> Result | None:
         if self.lease.over or self._must_stop():
             return await self.finish(Result("not_started", ""))
@@ -128,10 +149,12 @@ class Runner:
         answers = started.get("answers") or []
         call = Call(id, name, input, started["key"], self.session, self.metadata, self.workspace, list(answers), output)
         running_call.set(call)
+        self.lease.running_calls[id] = self.step
         work = self.lease.spawn(_attempt(tool, call))
         try:
             await self.lease.until(work, self._must_stop)
         finally:
+            del self.lease.running_calls[id]
             if not work.done():
                 call.cancelled.set()
         if not work.done():
@@ -162,6 +185,8 @@ async def _attempt(tool: Tool, call: Call) -> Result | _Asked | None:
         output: object = await tool(call)
     except Cancelled:
         return None
+    except NotStarted:
+        return _HELD_UP
     except _Asked as asked:
         return asked
     except ToolFailedError as error:

@@ -12,6 +12,9 @@ from .types import Event
 
 _MAX_FRAME = 256 << 20
 
+_Source = tuple[str | int | None, str, int, int]
+"""One stream of deltas: the id or index of its call if it has one, its kind, its turn and its step."""
+
 
 async def follow(transport: Transport, path: str, after: int) -> AsyncGenerator[Event, None]:
     deltas = _Deltas()
@@ -63,7 +66,7 @@ class _Deltas:
     """Every connection brings the text so far again. This cuts off what was already yielded."""
 
     def __init__(self) -> None:
-        self._offsets: dict[tuple[str | None, str, int, int], int] = {}
+        self._offsets: dict[_Source, int] = {}
 
     def admit(self, event: Event) -> bool:
         match event["type"]:
@@ -73,10 +76,19 @@ class _Deltas:
                 self._offsets = {source: n for source, n in self._offsets.items() if source[0] != event["call"]}
             case "delta":
                 source = (event.get("call"), event["kind"], event["turn"], event["step"])
-                text = event["text"].encode()
-                seen = max(self._offsets.get(source, 0) - event["offset"], 0)
-                if seen >= len(text):
-                    return False
-                self._offsets[source] = event["offset"] + len(text)
-                event.update(offset=event["offset"] + seen, text=text[seen:].decode(errors="replace"))
+                return self._trim(event, "text", source)
+            case "call.delta":
+                source = (event["index"], "input", event["turn"], event["step"])
+                first = source not in self._offsets  # it names the tool, and may have no input
+                return self._trim(event, "input", source) or first
+        return True
+
+    def _trim(self, event: Event, field: str, source: _Source) -> bool:
+        """Leaves only the new text in `field`, and says whether there is any."""
+        text = event.get(field, "").encode()
+        seen = max(self._offsets.setdefault(source, 0) - event["offset"], 0)
+        if seen >= len(text):
+            return False
+        self._offsets[source] = event["offset"] + len(text)
+        event.update({"offset": event["offset"] + seen, field: text[seen:].decode(errors="replace")})
         return True

@@ -21,36 +21,49 @@ class LostError(Exception):
 
 
 class Lease:
-    def __init__(self, transport: Transport, id: str, ttl: float) -> None:
+    def __init__(self, transport: Transport, id: str, ttl: float, session: str) -> None:
+        self.loop = asyncio.get_running_loop()
         self._transport = transport
         self._path = f"/v1/leases/{segment(id)}"
+        self._session_path = f"/v1/sessions/{segment(session)}"
         self._ttl = ttl
         self._tasks: set[asyncio.Future[Any]] = set()
         self._changed = asyncio.Event()
         self.stop = False
         self.urgent_step = 0
+        self.steered_step = 0
+        self.running_calls: dict[str, int] = {}
+        """The step of each call whose tool is running in this process, by the call's id."""
         self.cancelled_calls: set[str] = set()
         self.over = False
         self.lost = False
         self.closed = asyncio.Event()
         self.spawn(self._beat(min(ttl / 3, 30)))
 
-    async def post(self, path: str, body: Mapping[str, Any] | None = None, *, wait: float | None = 0) -> Any:
+    async def post(self, path: str, body: Mapping[str, Any] | None = None, **options: Any) -> Any:
         if self.lost:
             raise LostError
         try:
-            return await self._transport.json("POST", f"{self._path}/{path}", body, wait=wait)
+            return await self._transport.json("POST", f"{self._path}/{path}", body, **options)
         except (ConflictError, NotFoundError, UnavailableError) as error:
             if error.code == "step_mismatch":
                 raise
             self._lose(error)
             raise LostError from error
 
-    async def record(self, path: str, body: Mapping[str, Any] | None = None, *, wait: float | None = 0) -> Any:
+    async def record(self, path: str, body: Mapping[str, Any] | None = None, **options: Any) -> Any:
         """Posts something that the server may have settled without this worker, and then returns None."""
         with suppress(ConflictError):
-            return await self.post(path, body, wait=wait)
+            return await self.post(path, body, **options)
         return None
+
+    async def may_have_unread_steer(self) -> bool:
+        """Is also True if the session cannot be read, as with a token that has only the scope `work`."""
+        try:
+            session = await self._transport.json("GET", self._session_path, retry_for=0)
+        except SteerwayError:
+            return True
+        return any(message["mode"] == "steer" and not message["held"] for message in session["inbox"])
 
     def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
         """Starts work that must not outlive the lease."""
@@ -88,6 +101,8 @@ class Lease:
                 self.stop |= beat["signal"] == "stop"
                 if beat["signal"] == "urgent":
                     self.urgent_step = beat.get("step", 0)
+                elif beat["signal"] == "steer":
+                    self.steered_step = beat.get("step", 0)
                 self.cancelled_calls.update(beat.get("cancel") or ())
                 self.over |= bool(beat.get("outcome") or beat.get("parked"))
                 self._notify()

@@ -20,21 +20,26 @@ def sendable(text: str) -> str:
 class Output:
     """Takes text from any thread without waiting, and sends it one request at a time."""
 
-    def __init__(self, lease: Lease, step: int, **source: str) -> None:
+    def __init__(self, lease: Lease, step: int, **source: str | int) -> None:
         self._lease, self._path, self._source = lease, f"steps/{step}/delta", source
-        self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
         self._pieces: list[str] = []
         self._room = MAX_TEXT
         self._sent = self._offset = 0
         self._sender: asyncio.Future[None] | None = None
 
+    def announce(self) -> None:
+        """Sends an empty piece, which tells the server that the text has begun."""
+        with self._lock:
+            self._pieces.append("")
+            self._lease.loop.call_soon_threadsafe(self._send_soon)
+
     def write(self, text: str) -> None:
         with self._lock:
             if text := text[: self._room]:
                 self._room -= len(text)
                 self._pieces.append(sendable(text))
-                self._loop.call_soon_threadsafe(self._send_soon)
+                self._lease.loop.call_soon_threadsafe(self._send_soon)
 
     async def close(self) -> str:
         """Sends what is left, and returns all that was written."""

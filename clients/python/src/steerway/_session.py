@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 from ._events import follow
 from ._transport import Transport, given, segment
 from ._turn import AsyncLoop, AsyncTurn, drive, take
-from .types import Event, Mode, Part, Receipt, Report, SessionInfo, Transcript, TurnInfo
+from .types import Approval, Event, Mode, Part, Receipt, Report, SessionInfo, Transcript, TurnInfo
 
 _LONG_POLL = 25
 
@@ -98,9 +98,10 @@ class AsyncSession:
         urgent: bool | None = None,
         held: bool | None = None,
         before: str | None = None,
+        sender: str | None = None,
     ) -> Receipt:
         """Changes a pending message. If the model got it first, the error is `not_pending` and has the receipt."""
-        edit = {"text": text, "mode": mode, "urgent": urgent, "held": held, "before": before}
+        edit = {"text": text, "mode": mode, "urgent": urgent, "held": held, "before": before, "sender": sender}
         return await self._receipt("PATCH", f"/messages/{segment(message)}", edit, repeatable=False)
 
     async def cancel(self, message: str) -> Receipt:
@@ -148,22 +149,42 @@ class AsyncSession:
         text: str | None = None,
         values: Mapping[str, Any] | None = None,
         sender: str | None = None,
+        seen: int | None = None,
+        always: bool | None = None,
     ) -> SessionInfo:
-        """Resolves an approval with `approve`, a question with `text`, or a form with `values`."""
+        """Resolves an approval with `approve`, a question with `text`, or a form with `values`.
+
+        The model reads `reason`. `seen` is the `seq` of the session as the person saw it: the approved call is
+        skipped if a later steer from someone else is unread. `always` also approves later calls with the same input,
+        if the question has `offers_always`, and so trusts whatever that input comes to run.
+        """
         form = None if values is None else dict(values)
         answer = {"approve": approve, "reason": reason, "text": text, "values": form, "sender": sender}
-        return await self._state("POST", f"/questions/{segment(question)}/answer", answer)
+        path = f"/questions/{segment(question)}/answer"
+        return await self._state("POST", path, {**answer, "seen": seen, "always": always})
 
     async def dismiss(self, question: str, *, sender: str | None = None) -> SessionInfo:
         """Closes a question without an answer, which denies an approval."""
         return await self._state("POST", f"/questions/{segment(question)}/dismiss", {"sender": sender})
+
+    async def approvals(self) -> list[Approval]:
+        """Returns the standing approvals, which are those that were given with `always`."""
+        return (await self.info()).get("approvals", [])
+
+    async def clear_approval(self, approval: str) -> SessionInfo:
+        """Ends the standing approval with this id."""
+        return await self._state("DELETE", f"/approvals/{segment(approval)}", repeatable=False)
+
+    async def clear_approvals(self) -> SessionInfo:
+        """Ends every standing approval."""
+        return await self._state("DELETE", "/approvals", repeatable=False)
 
     async def cancel_call(self, call: str) -> SessionInfo:
         """Stops one call or delegation. The turn carries on."""
         return await self._state("POST", f"/calls/{segment(call)}/cancel", repeatable=False)
 
     async def turn(self, number: int) -> TurnInfo:
-        """Returns a turn's outcome, last text, calls and usage."""
+        """Returns a turn's outcome, text, calls and usage."""
         return cast(TurnInfo, await self._transport.json("GET", f"{self._path}/turns/{number:d}"))
 
     async def transcript(self, *, before: int | None = None, limit: int | None = None) -> Transcript:

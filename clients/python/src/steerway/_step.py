@@ -1,6 +1,7 @@
 """A step: one model request and the calls that it asks for."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -8,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from ._call import DETACHED, Call, Cancelled, Result, Runner, Tool
 from ._lease import LostError
 from ._output import Output, sendable
-from .types import Entry, Reply, ToolCall
+from ._streamed_calls import StreamedCalls
+from .types import Effect, Entry, Reply, ToolCall
 
 if TYPE_CHECKING:
     from ._turn import AsyncTurn
@@ -34,18 +36,38 @@ class AsyncStep:
         self._turn, self._lease = turn, turn._lease
         self._text = Output(self._lease, number, kind="text")
         self._reasoning = Output(self._lease, number, kind="reasoning")
+        self._streamed_calls = StreamedCalls(self._lease, number)
         self._runs: dict[str, asyncio.Future[Result | None]] = {}
 
     def emit(self, text: str, kind: Literal["text", "reasoning"] = "text") -> None:
         """Shows a piece of the reply to watchers. Raises `Cancelled` once the request has been cut."""
-        if self.reply is not None or self._lease.over or self._is_cut():
-            raise Cancelled
+        self._check_open()
         {"text": self._text, "reasoning": self._reasoning}[kind].write(text)
+
+    def emit_input(self, index: int, tool: str, text: str = "", *, effect: Effect = "irreversible") -> None:
+        """Is `emit` for the JSON input of the reply's call at `index`, from 0. Call it as soon as the tool is known.
+
+        Once a call has begun that the gate would skip, a steer cuts the request.
+        """
+        self._check_open()
+        self._streamed_calls.write(index, tool, text, effect)
+
+    def emit_call(self, index: int, call: ToolCall) -> None:
+        """Says that the call at `index` is whole. Give it as the reply will have it, with its `approval`.
+
+        If a steer cuts the request, such calls still run, up to the first that the gate would skip.
+        """
+        self._check_open()
+        if index not in self._streamed_calls:
+            input = json.dumps(call.get("input") or {}, ensure_ascii=False)
+            self.emit_input(index, call["tool"], input, effect=call.get("effect", "irreversible"))
+        self._streamed_calls.whole[index] = call
 
     async def request(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> None:
         """Records the reply of `model(step)`, unless the step has one.
 
-        A stop or an urgent steer cancels the request, and what it emitted becomes the reply.
+        A stop or an urgent steer cancels the request, and what it emitted becomes the reply. So does a plain steer,
+        once the request has emitted a call that the gate would skip.
         """
         if self.reply is not None:
             return
@@ -57,12 +79,14 @@ class AsyncStep:
             request.cancel()
         streamed: Reply = {"text": await self._text.close(), "reasoning": await self._reasoning.close()}
         self.reply = streamed
+        calls = await self._streamed_calls.close()
         end = request.result() if answered else None
         with suppress(LostError):
             if isinstance(end, dict):
                 await self._record(end)
             elif end is None or self._is_cut():
-                await self._record({**streamed, "cut": "stop" if self._lease.stop else "urgent"})
+                cut = self._cut() or "urgent"
+                await self._record({**streamed, **calls, "cut": cut} if cut == "steer" else {**streamed, "cut": cut})
             elif isinstance(end, RetryError | ContextOverflowError):
                 kind = "retry" if isinstance(end, RetryError) else "overflow"
                 await self._fail(streamed, {"reason": sendable(str(end)), kind: True})
@@ -96,8 +120,19 @@ class AsyncStep:
             return TypeError(f'the model function must return a reply such as {{"text": ...}}, not {reply!r:.80}')
         return cast(Reply, reply)
 
+    def _check_open(self) -> None:
+        if self.reply is not None or self._lease.over or self._is_cut():
+            raise Cancelled
+
+    def _cut(self) -> Literal["stop", "urgent", "steer"] | None:
+        if self._lease.stop:
+            return "stop"
+        if self._lease.urgent_step == self.number:
+            return "urgent"
+        return "steer" if self._lease.steered_step == self.number else None
+
     def _is_cut(self) -> bool:
-        return self._lease.stop or self._lease.urgent_step == self.number
+        return self._cut() is not None
 
     async def _fail(self, streamed: Reply, failure: dict[str, Any]) -> None:
         await self._lease.record("fail", {**streamed, **failure, "step": self.number})
@@ -108,7 +143,7 @@ class AsyncStep:
             body[name] = sendable(body.get(name) or "")
         stored = await self._lease.record(f"steps/{self.number}/reply", body)
         if stored is not None:
-            ids = stored.get("calls") or []  # none, if the reply was cut
+            ids = stored.get("calls") or []  # a cut reply loses some or all of its calls
             calls = [_as_logged(call, id) for call, id in zip(reply.get("calls") or [], ids, strict=False)]
             self.reply = {**reply, "calls": calls}
 

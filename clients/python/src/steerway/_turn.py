@@ -24,9 +24,9 @@ class AsyncTurn:
         self.number: int = work["turn"]
         self.metadata: dict[str, str] = work.get("metadata") or {}
         self.instructions: str = work.get("instructions", "")
-        """Those of the server's agent, followed by the session's, to add to the system prompt."""
+        """Those of the server's agent, followed by the session's, for the system prompt. Any step can change them."""
         self.workspace: str = work.get("workspace", "")
-        self._lease = Lease(transport, work["lease"], work["ttl"])
+        self._lease = Lease(transport, work["lease"], work["ttl"], self.session)
         self._history: list[Entry] = []
         self._step: AsyncStep | None = None
         self._seq: int | None = None
@@ -56,6 +56,7 @@ class AsyncTurn:
             return None
         self._history = ([] if boundary.get("reset") else self._history) + (boundary.get("history") or [])
         self._seq = boundary["seq"]
+        self.instructions = boundary.get("instructions", self.instructions)
         self._step = AsyncStep(self, boundary["step"], list(self._history), boundary.get("reply"))
         return self._step
 

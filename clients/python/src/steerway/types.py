@@ -9,9 +9,11 @@ Effect = Literal["read", "write", "idempotent", "irreversible"]
 Outcome = Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]
 Status = Literal["idle", "running", "waiting", "stopping", "paused"]
 Scope = Literal["read", "inspect", "send", "control", "answer", "approve", "work"]
+Author = Literal["runtime", "lead"]
+"""Who wrote a message, if no person did: Steerway itself, or the model of a subagent's lead."""
 
 Event = dict[str, Any]
-"""`{seq, type, time, ...}`. A `delta` has no `seq`."""
+"""`{seq, type, time, ...}`. A `delta` or a `call.delta` has no `seq`."""
 
 
 class Part(TypedDict):
@@ -24,8 +26,18 @@ class Part(TypedDict):
     digest: NotRequired[str]
 
 
+class MessageRef(TypedDict):
+    """Names a message of some session."""
+
+    session: str
+    id: str
+
+
 class Receipt(TypedDict):
-    """Where a message is."""
+    """Where a message is.
+
+    `relayed_to` lists the subagents that have read a steer. A subagent's copy of that steer has `original`.
+    """
 
     id: str
     session: str
@@ -44,10 +56,39 @@ class Receipt(TypedDict):
     outcome: NotRequired[Outcome]
     redacted: NotRequired[bool]
     reason: NotRequired[str]
+    relayed_to: NotRequired[list[str]]
+    original: NotRequired[MessageRef]
+    author: NotRequired[Author]
+
+
+class WaitingSteer(TypedDict):
+    """An unread steer that stands against an approval.
+
+    `seq` is the lowest `seen` that covers it. It is 0 if the steer was sent to a subagent: answer there to cover it.
+    """
+
+    session: str
+    id: str
+    text: str
+    seq: int
+    sender: NotRequired[str]
+    author: NotRequired[Author]
+
+
+class Approval(TypedDict):
+    """A standing approval: it approves each call of `tool` with this `input` by `agent`, also in subagents."""
+
+    id: str
+    agent: str
+    tool: str
+    input: NotRequired[dict[str, Any]]
+    workspace: NotRequired[str]
+    reason: NotRequired[str]
+    sender: NotRequired[str]
 
 
 class Question(TypedDict):
-    """An open request to a person."""
+    """An open request to a person. Show an approval's `steers` beside it."""
 
     id: str
     kind: Literal["approval", "question", "form"]
@@ -57,6 +98,8 @@ class Question(TypedDict):
     input: NotRequired[dict[str, Any]]
     text: NotRequired[str]
     schema: NotRequired[dict[str, Any]]
+    steers: NotRequired[list[WaitingSteer]]
+    offers_always: NotRequired[bool]
 
 
 class Answer(TypedDict, total=False):
@@ -96,6 +139,7 @@ class SessionInfo(Overview):
     parent: NotRequired[str]
     closed: NotRequired[bool]
     compacting: NotRequired[bool]
+    approvals: NotRequired[list[Approval]]
 
 
 class SessionPage(TypedDict):
@@ -112,6 +156,7 @@ class CallReport(TypedDict):
     check: bool
     session: NotRequired[str]
     calls: NotRequired[list["CallReport"]]
+    cancelled: NotRequired[list[str]]
 
 
 class Usage(TypedDict):
@@ -123,11 +168,15 @@ class Usage(TypedDict):
 
 
 class TurnInfo(TypedDict):
-    """`outcome` is None while the turn is open."""
+    """`outcome` is None while the turn is open.
+
+    `text` is every whole reply that asked for no call, with a blank line between them, and `last` is the last alone.
+    """
 
     turn: int
     outcome: Outcome | None
     text: str
+    last: str
     calls: list[CallReport]
     usage: Usage
     reason: NotRequired[str]
@@ -153,6 +202,8 @@ class ToolCall(TypedDict):
     """An object. Anything else is logged as `malformed`, and the call fails without running."""
     effect: NotRequired[Effect]
     approval: NotRequired[bool]
+    offers_always: NotRequired[bool]
+    """Lets the person who approves it also approve later calls with the same input."""
     malformed: NotRequired[str]
 
 
@@ -164,7 +215,9 @@ class Reply(TypedDict, total=False):
     calls: list[ToolCall]
     usage: Usage
     raw: Any
-    cut: Literal["stop", "urgent", "max_tokens"]
+    cut: Literal["stop", "urgent", "steer", "max_tokens"]
+    begun: list[str]
+    """The tools of the calls that a steer cut off."""
 
 
 class Entry(TypedDict):
@@ -180,6 +233,8 @@ class Entry(TypedDict):
     message: NotRequired[str]
     mode: NotRequired[Mode]
     sender: NotRequired[str]
+    original: NotRequired[MessageRef]
+    author: NotRequired[Author]
     reasoning: NotRequired[str]
     calls: NotRequired[list[ToolCall]]
     raw: NotRequired[Any]

@@ -14,6 +14,8 @@ export interface SteeredOptions<Tools extends ToolSet> {
   effects?: { [Name in keyof NoInfer<Tools>]?: Effect };
   /** The tools that an urgent steer need not wait for. */
   detachable?: (keyof NoInfer<Tools> & string)[];
+  /** The tools whose approval may also cover later calls with the same input. Name one only if the same input means the same risk. */
+  offersAlways?: (keyof NoInfer<Tools> & string)[];
   /** Your own. It may change anything but `messages`, which come from the log. */
   prepareStep?: PrepareStepFunction<NoInfer<Tools>>;
 }
@@ -31,15 +33,16 @@ export interface SteeredSettings<Tools extends ToolSet> {
  * Spread them last into your own.
  */
 export function steered<Tools extends ToolSet = Record<never, never>>(turn: Turn, options: SteeredOptions<Tools> = {}): SteeredSettings<Tools> {
-  const { tools = {} as Tools, effects = {}, detachable = [], prepareStep } = options;
-  for (const name of [...Object.keys(effects), ...detachable]) {
-    if (!Object.hasOwn(tools, name)) throw new TypeError(`effects or detachable names "${name}", but the tools are: ${Object.keys(tools).join(", ")}`);
+  const { tools = {} as Tools, effects = {}, detachable = [], offersAlways = [], prepareStep } = options;
+  for (const name of [...Object.keys(effects), ...detachable, ...offersAlways]) {
+    if (!Object.hasOwn(tools, name)) throw new TypeError(`effects, detachable or offersAlways names "${name}", but the tools are: ${Object.keys(tools).join(", ")}`);
   }
   const steps = turn[Symbol.asyncIterator]();
   const context: Context = {
     tools,
     effects,
-    instructions: turn.instructions,
+    offersAlways,
+    turn,
     usersContext: undefined,
     onRequest(signal) {
       turn.frameworkSignal = signal;

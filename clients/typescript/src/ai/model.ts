@@ -1,25 +1,27 @@
 import type { ModelMessage, ToolSet } from "ai";
 import { ContextOverflowError, messageOf, RetryError } from "../errors.js";
 import { following } from "../signals.js";
-import type { ModelRequest, Reply, Step } from "../step.js";
-import type { Effect, ToolCall } from "../types.js";
+import type { Reply, Step } from "../step.js";
+import type { Turn } from "../turn.js";
+import type { Effect, Entry, ToolCall } from "../types.js";
 import { inputOf, messagesOf, rawOf } from "./messages.js";
 import { type CallOptions, type Content, type Generated, isOwnCall, type Model, type ModelCall, type Streamed, type StreamPart } from "./model-types.js";
-import { BrokenStream, endingOf, readReply } from "./stream.js";
+import { BrokenStream, endingOf, type Listener, readReply } from "./stream.js";
 import { validate } from "./tools.js";
 
 /** What the model of one framework step needs of its turn. */
 export interface Context {
   step?: Step;
   advance(): Promise<Step | undefined>;
-  instructions?: string;
+  turn: Turn;
   tools: ToolSet;
   effects: Partial<Record<string, Effect>>;
+  offersAlways: readonly string[];
   usersContext: unknown;
   onRequest(signal: AbortSignal | undefined): void;
 }
 
-type Ask = (options: CallOptions, request: ModelRequest) => PromiseLike<Generated>;
+type Ask = (options: CallOptions, listener: Listener) => PromiseLike<Generated>;
 
 /** Providers share no code for a request that does not fit the context window. */
 const overflow = /context_length_exceeded|exceeds? (the )?(available )?context|prompt is too long|request_too_large|input token count.*exceeds|maximum context length/i;
@@ -30,17 +32,17 @@ export function steeredModel(model: Model, context: Context): Model {
     provider: model.provider,
     modelId: model.modelId,
     supportedUrls: model.supportedUrls,
-    doGenerate: (options) => answer(context, options, (options) => model.doGenerate(options)),
+    doGenerate: async (options) => withWholeAnswer(await answer(context, options, (options) => model.doGenerate(options)), options, context.turn),
     doStream: (options) =>
       new Promise<Streamed>((resolve, reject) => {
         const { readable: stream, writable } = new TransformStream<StreamPart, StreamPart>();
         const writer = writable.getWriter();
         // The turn does not wait for the stream's reader, who may also have left.
         const forward = (part: StreamPart) => void writer.write(part).catch(() => {});
-        const ask: Ask = async (options, request) => {
+        const ask: Ask = async (options, listener) => {
           const streamed = await model.doStream(options);
           resolve({ ...streamed, stream });
-          return readReply(streamed.stream, request, forward);
+          return readReply(streamed.stream, listener, forward);
         };
         answer(context, options, ask)
           .then((generated) => {
@@ -58,7 +60,7 @@ export function steeredModel(model: Model, context: Context): Model {
 
 /**
  * Takes steps until one has calls or the turn has no more. The framework ends its run at the first reply
- * with no calls, so the step that a late or an urgent steer opens must happen inside the same request.
+ * with no calls, so the step that a late steer, or one that cuts the reply, opens must happen inside the same request.
  */
 async function answer(context: Context, options: CallOptions, ask: Ask): Promise<Generated> {
   context.onRequest(options.abortSignal);
@@ -71,21 +73,33 @@ async function answer(context: Context, options: CallOptions, ask: Ask): Promise
     let generated: Generated | undefined;
     let text = "";
     await step.request(async (request) => {
-      const emit: ModelRequest["emit"] = (piece, kind) => {
-        if (kind === "text") text += piece;
-        request.emit(piece, kind);
+      // A streamed call is declared as soon as it is whole, and its `needsApproval` is asked only that once.
+      const declared = new Map<ModelCall, ToolCall>();
+      const declare = async (call: ModelCall) => declared.get(call) ?? (await declaration(call, active, context, request.history));
+      const listener: Listener = {
+        signal: request.signal,
+        emit(piece, kind) {
+          if (kind === "text") text += piece;
+          request.emit(piece, kind);
+        },
+        onInput: (index, tool, text) => request.emitInput({ index, tool, text, effect: effectOf(tool, context) }),
+        async onCall(index, call) {
+          const whole = await declare(call);
+          declared.set(call, whole);
+          request.emitCall(index, whole);
+        },
       };
       const abortSignal = following(request.signal, options.abortSignal).signal;
       const prompt: CallOptions["prompt"] = options.prompt.filter((message) => message.role === "system");
-      if (context.instructions) prompt.push({ role: "system", content: context.instructions });
+      if (context.turn.instructions) prompt.push({ role: "system", content: context.turn.instructions });
       prompt.push(...messagesOf(request.history));
       try {
-        generated = await ask({ ...options, prompt, abortSignal }, { ...request, emit });
+        generated = await ask({ ...options, prompt, abortSignal }, listener);
       } catch (error) {
         options.abortSignal?.throwIfAborted();
         throw classified(error);
       }
-      return replyOf(generated, active, context, step);
+      return replyOf(generated, declare);
     });
     last = generated ?? unfinished(text);
     usage = sum(usage, last.usage);
@@ -100,6 +114,15 @@ async function answer(context: Context, options: CallOptions, ask: Ask): Promise
   return { ...last, usage, content: withCalls(last.content, []) };
 }
 
+/**
+ * The framework's `text` is that of its last step, where the reply to a late message would replace the
+ * answer. Structured output must stay a single reply, to be parsed.
+ */
+function withWholeAnswer(generated: Generated, options: CallOptions, { ending }: Turn): Generated {
+  if (!ending?.text || ending.text === ending.last || options.responseFormat?.type === "json") return generated;
+  return { ...generated, content: [...generated.content.filter((part) => part.type !== "text"), { type: "text", text: ending.text }] };
+}
+
 /** The framework's own retries would hide from the log, and could not be stopped or steered. */
 function classified(error: unknown): unknown {
   const broken = error instanceof BrokenStream;
@@ -109,21 +132,12 @@ function classified(error: unknown): unknown {
   return isRetryable ? new RetryError(messageOf(cause), { cause }) : cause;
 }
 
-async function replyOf({ content, finishReason, usage }: Generated, active: ToolSet, context: Context, step: Step): Promise<Reply> {
+async function replyOf({ content, finishReason, usage }: Generated, declare: (call: ModelCall) => Promise<ToolCall>): Promise<Reply> {
   const calls = content.filter(isOwnCall);
   const { unified, raw = unified } = finishReason;
   if (unified === "content-filter") throw new Error(`the provider's content filter ended the reply (${raw})`);
   if (unified === "error" || (unified === "other" && calls.length > 0)) throw new RetryError(`the model's reply is not whole (${raw})`);
 
-  const declare = async ({ toolCallId: id, toolName: tool, input }: ModelCall): Promise<ToolCall> => {
-    const call = { id, tool, input: inputOf(input) };
-    const verdict = await validate(active, call);
-    // It is about to be refused. Should a crash come first, it must not run unseen.
-    if ("refusal" in verdict) return { ...call, approval: true };
-    const needs = verdict.tool.needsApproval;
-    const asked = { toolCallId: id, messages: messagesOf(step.history) as ModelMessage[], experimental_context: context.usersContext };
-    return { ...call, effect: context.effects[tool], approval: Boolean(typeof needs === "function" ? await needs(verdict.input, asked) : needs) };
-  };
   const joined = (type: "text" | "reasoning") => content.map((part) => (part.type === type ? part.text : "")).join("");
   return {
     text: joined("text"),
@@ -133,6 +147,22 @@ async function replyOf({ content, finishReason, usage }: Generated, active: Tool
     raw: rawOf(content),
     cut: unified === "length" ? "max_tokens" : undefined,
   };
+}
+
+/** Returns a call as the log must have it. */
+async function declaration({ toolCallId: id, toolName: tool, input }: ModelCall, active: ToolSet, context: Context, history: readonly Entry[]): Promise<ToolCall> {
+  const call = { id, tool, input: inputOf(input) };
+  const verdict = await validate(active, call);
+  // It is about to be refused. Should a crash come first, it must not run unseen.
+  if ("refusal" in verdict) return { ...call, approval: true };
+  const needs = verdict.tool.needsApproval;
+  const asked = { toolCallId: id, messages: messagesOf(history) as ModelMessage[], experimental_context: context.usersContext };
+  const approval = Boolean(typeof needs === "function" ? await needs(verdict.input, asked) : needs);
+  return { ...call, effect: effectOf(tool, context), approval, offers_always: context.offersAlways.includes(tool) };
+}
+
+function effectOf(tool: string, { effects }: Context): Effect | undefined {
+  return Object.hasOwn(effects, tool) ? effects[tool] : undefined;
 }
 
 /** Replaces the model's own calls with those in the log. */

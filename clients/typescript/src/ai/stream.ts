@@ -1,8 +1,14 @@
 import { onAbort } from "../signals.js";
 import type { ModelRequest } from "../step.js";
-import { type Content, type Generated, isOwnCall, type StreamPart } from "./model-types.js";
+import { type Content, type Generated, isOwnCall, type ModelCall, type StreamPart } from "./model-types.js";
 
 type Block = Extract<Content, { type: "text" | "reasoning" }>;
+
+/** What hears of a reply as it streams. */
+export interface Listener extends Pick<ModelRequest, "signal" | "emit"> {
+  onInput(index: number, tool: string, text?: string): void;
+  onCall(index: number, call: ModelCall): Promise<void>;
+}
 
 /** A stream that ended before its reply did. */
 export class BrokenStream extends Error {}
@@ -11,10 +17,14 @@ export class BrokenStream extends Error {}
  * Reads one reply, and forwards it as it comes, but for its end and its own calls: those must wait
  * until the reply is whole and in the log.
  */
-export async function readReply(stream: ReadableStream<StreamPart>, { signal, emit }: ModelRequest, forward: (part: StreamPart) => void): Promise<Generated> {
+export async function readReply(stream: ReadableStream<StreamPart>, listener: Listener, forward: (part: StreamPart) => void): Promise<Generated> {
+  const { signal, emit } = listener;
   const reader = stream.getReader();
   const content: Content[] = [];
   const open = new Map<string, { id: string; block: Block }>();
+  /** The own calls whose input has begun and that are not yet whole, by id. */
+  const inputs = new Map<string, { index: number; tool: string }>();
+  let begun = 0;
   const providersInputs = new Set<string>();
   let finish: Extract<StreamPart, { type: "finish" }> | undefined;
   // The signal is also aborted once the request is over, so no block stays open.
@@ -54,15 +64,27 @@ export async function readReply(stream: ReadableStream<StreamPart>, { signal, em
         break;
       }
       case "tool-input-start":
+        if (part.providerExecuted) {
+          providersInputs.add(part.id);
+          break;
+        }
+        inputs.set(part.id, { index: begun, tool: part.toolName });
+        listener.onInput(begun++, part.toolName);
+        continue;
       case "tool-input-delta":
-      case "tool-input-end":
-        if (part.type === "tool-input-start" && part.providerExecuted) providersInputs.add(part.id);
-        if (!providersInputs.has(part.id)) continue;
-        break;
+      case "tool-input-end": {
+        if (providersInputs.has(part.id)) break;
+        const input = inputs.get(part.id);
+        if (input && "delta" in part) listener.onInput(input.index, input.tool, part.delta);
+        continue;
+      }
       case "tool-call":
       case "tool-result":
         content.push(part);
-        if (isOwnCall(part)) continue;
+        if (!isOwnCall(part)) break;
+        await listener.onCall(inputs.get(part.toolCallId)?.index ?? begun++, part);
+        inputs.delete(part.toolCallId);
+        continue;
     }
     forward(part);
   }

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from .._call import Result
 from ..types import Entry, Part, Reply, ToolCall
-from ._policy import Policy, needs_approval
+from ._policy import Policy, declare
 
 TAG = "steerway"
 """The key in `response_metadata` that has a message's entry id and role."""
@@ -104,12 +104,7 @@ def reply_of(messages: Sequence[BaseMessage], policies: Mapping[str, Policy]) ->
     calls: list[ToolCall] = []
     for call in message.tool_calls:
         policy = Policy("read") if call["id"] in answered else policies.get(call["name"], Policy())
-        approval = needs_approval(policy, call["args"])
-        calls.append(
-            ToolCall(
-                id=call["id"] or "", tool=call["name"], input=call["args"], effect=policy.effect, approval=approval
-            )
-        )
+        calls.append(declare(policy, call["id"], call["name"], call["args"]))
     for bad in message.invalid_tool_calls:
         calls.append(
             ToolCall(id=bad["id"] or "", tool=bad["name"] or "unknown", input=bad["args"] or "?", effect="read")

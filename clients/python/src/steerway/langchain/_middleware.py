@@ -30,7 +30,9 @@ from .._threads import block, briefly, in_background, in_thread, on_loop
 from .._turn import AsyncTurn
 from ..types import Reply
 from ._as_logged import Altered, allow_only
+from ._call_chunks import CallChunks
 from ._failures import on_failure
+from ._late import Overtaken, refuse_if_late
 from ._messages import assistant_message, reply_of, result_id, tool_message
 from ._once import Repeated, allow_one_run
 from ._policy import Policy
@@ -193,7 +195,8 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 return ExtendedModelResponse(ModelResponse([no_reply]), to_boundary)
             self._check_names(request)
             request = _with_instructions(request, run.turn.instructions)
-            step, tokens, response = run.step, Tokens(run.step), ModelResponse[Any]([])
+            step, response = run.step, ModelResponse[Any]([])
+            tokens = Tokens(step, CallChunks(step, self._policies, request.response_format))
 
             async def model(_: AsyncStep) -> Reply:
                 nonlocal response
@@ -248,11 +251,15 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 nonlocal returned
                 if call.get("effect") not in ("read", "idempotent"):
                     allow_one_run(request.runtime.config)
+                if call.get("effect") != "read":
+                    refuse_if_late(request.runtime.config, step._lease)
                 allow_only(request, call)
                 try:
                     returned = await handler(request)
                 except Altered as altered:
                     raise ToolFailedError(str(altered)) from None
+                except Overtaken:
+                    raise ToolFailedError("The call failed, and was not tried again because of a steer.") from None
                 except Repeated as repeated:
                     if isinstance(repeated.first, BaseException):
                         raise repeated.first from None

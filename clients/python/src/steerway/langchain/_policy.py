@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from .._lease import log
-from ..types import Effect
+from ..types import Effect, ToolCall
 
 
 @dataclass(frozen=True)
@@ -13,12 +13,13 @@ class Policy:
     """How Steerway treats the calls of one tool."""
 
     effect: Effect = "irreversible"
-    """`idempotent` and `irreversible` calls never start over an unread steer. After a crash, `read` and `idempotent`
-    calls run again."""
+    """By default only a `read` starts over an unread steer. After a crash, `read` and `idempotent` calls run again."""
     approval: bool | Callable[[dict[str, Any]], bool] = False
     """Whether a person must approve a call, or a quick function that decides from its arguments."""
     detachable: bool = False
     """Whether the turn may go on beside a running call after an urgent steer."""
+    offers_always: bool = False
+    """Whether an approval may cover later calls with the same arguments. Set it only if the risk is the same."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "effect", self.effect.strip().lower())
@@ -26,7 +27,19 @@ class Policy:
             raise ValueError(f"{self.effect!r} is not an effect: use read, write, idempotent or irreversible")
 
 
-def needs_approval(policy: Policy, arguments: dict[str, Any]) -> bool:
+def declare(policy: Policy, id: str | None, tool: str, arguments: dict[str, Any]) -> ToolCall:
+    """Returns a call as the log must have it."""
+    return ToolCall(
+        id=id or "",
+        tool=tool,
+        input=arguments,
+        effect=policy.effect,
+        approval=_needs_approval(policy, arguments),
+        offers_always=policy.offers_always,
+    )
+
+
+def _needs_approval(policy: Policy, arguments: dict[str, Any]) -> bool:
     try:
         return bool(policy.approval(arguments) if callable(policy.approval) else policy.approval)
     except Exception:  # the model's arguments have not been validated yet

@@ -106,11 +106,11 @@ class Run:
             elif not await _forgo(step, call, result):
                 break  # the turn is parked, and the later calls wait with it
         self.step = await turn._next()
-        # After a tool that returns directly, or structured output, only a new message is a reason to ask the model.
+        # After a tool that returns directly, or structured output, the model is asked only if it has new words to read.
         after = self.step
         if ending and step._calls and after and after.reply is None:
             seen = {entry["id"] for entry in step.history}
-            if not any(entry["role"] in ("user", "notice") and entry["id"] not in seen for entry in after.history):
+            if not any(_has_words(entry) and entry["id"] not in seen for entry in after.history):
                 await after.request(last_word)
                 self.step = await turn._next()
 
@@ -210,6 +210,11 @@ class Run:
             page = await self.session.transcript(limit=1000, before=page["next"])
             entries = page["entries"] + entries
         return [entry for entry in entries if entry["role"] != "notice"]
+
+
+def _has_words(entry: Entry) -> bool:
+    """Says whether it is a message, a notice, or a result that begins with the reason of its approval."""
+    return entry["role"] in ("user", "notice") or entry["text"].startswith("[The person who approved")
 
 
 def _replace(messages: Sequence[AnyMessage], entries: Sequence[Entry]) -> Overwrite:

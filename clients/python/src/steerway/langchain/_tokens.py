@@ -12,6 +12,7 @@ from langchain_core.runnables.config import get_callback_manager_for_config, var
 from langgraph.config import get_config
 
 from .._step import AsyncStep
+from ._call_chunks import CallChunks
 from ._messages import finish_reasons, reasoning_of
 
 T = TypeVar("T")
@@ -20,8 +21,8 @@ T = TypeVar("T")
 class Tokens(BaseCallbackHandler):
     run_inline = True
 
-    def __init__(self, step: AsyncStep) -> None:
-        self._step = step
+    def __init__(self, step: AsyncStep, call_chunks: CallChunks) -> None:
+        self._step, self._call_chunks = step, call_chunks
         self._hidden: set[UUID] = set()
         self._calls: dict[UUID, list[AIMessageChunk]] = {}
         self.message_id: str | None = None
@@ -37,6 +38,8 @@ class Tokens(BaseCallbackHandler):
         self._step.emit("")  # keeps other middleware from retrying a request that was cut
         if "nostream" in (run.get("tags") or ()) or "lc_internal_call" in (run.get("metadata") or ()):
             self._hidden.add(run_id)
+        else:
+            self._call_chunks.restart()
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         if not isinstance(chunk, ChatGenerationChunk):
@@ -47,6 +50,8 @@ class Tokens(BaseCallbackHandler):
             self.message_id = self.message_id or chunk.message.id
             self._step.emit(reasoning_of(chunk.message), "reasoning")
             self._step.emit(str(chunk.message.text))
+            for piece in getattr(chunk.message, "tool_call_chunks", ()):
+                self._call_chunks.add(piece)
 
     def cut_in_a_call(self, reply: AIMessage) -> bool:
         """LangChain closes unfinished JSON, so that `{"cents": 12` of `{"cents": 1250}` would pass for a call."""
