@@ -133,7 +133,11 @@ func (w *world) checkRequest(req steerway.Request) {
 		return
 	}
 	i := slices.IndexFunc(b.unasked, func(stored []event.Entry) bool {
-		return slices.EqualFunc(stored, req.History, func(a, b event.Entry) bool { return a.ID == b.ID && a.Text == b.Text })
+		return slices.EqualFunc(stored, req.History, func(was, sent event.Entry) bool {
+			// A redaction may come between a step and its request.
+			hidden, redacted := b.redacted[was.Message]
+			return was.ID == sent.ID && (was.Text == sent.Text || redacted && sent.Text == hidden)
+		})
 	})
 	if w.require(i >= 0, "%s: the model was sent a history of %d entries that no stored, unasked step has", b.id, len(req.History)) {
 		b.unasked = slices.Delete(b.unasked, i, i+1)

@@ -30,8 +30,10 @@ type book struct {
 	replies   map[string]bool
 
 	// owed has the steers that the session must read, and read those that it has.
-	owed     []*steer
-	read     map[event.MessageRef]reading
+	owed []*steer
+	read map[event.MessageRef]reading
+	// redacted has the text that stands in for each redacted message.
+	redacted map[string]string
 	standing map[string]event.Approval
 	// gated and cutting are about the latest step.
 	gated, cutting bool
@@ -93,7 +95,7 @@ func (w *world) book(id string) *book {
 			id: id, messages: map[string]*message{}, calls: map[string]*call{},
 			resolved: map[string]event.Resolution{}, stops: map[string]bool{},
 			replies: map[string]bool{}, steps: map[[2]int]bool{},
-			read: map[event.MessageRef]reading{}, standing: map[string]event.Approval{},
+			read: map[event.MessageRef]reading{}, redacted: map[string]string{}, standing: map[string]event.Approval{},
 		}
 	}
 	return w.books[id]
@@ -181,7 +183,9 @@ func (w *world) auditTurn(b *book, writer *node, body event.Body) {
 		w.require(writer == b.runner, "%s: %s stored a reply without the lease", b.id, writer)
 	case *event.TurnEnded:
 		b.ended, b.stopping, b.runner = e.Turn, false, nil
-		w.require(e.Outcome != event.Completed || !b.pending(forNextStep), "%s: turn %d completed over an unread steer or inject", b.id, e.Turn)
+		// A copy starts no work, so it keeps no turn open whose own message was withdrawn.
+		unread := b.pending(func(m *message) bool { return forNextStep(m) && (m.Original == nil || b.steps[[2]int{e.Turn, 1}]) })
+		w.require(e.Outcome != event.Completed || !unread, "%s: turn %d completed over an unread steer or inject", b.id, e.Turn)
 		w.require(e.Outcome != event.Failed || slices.ContainsFunc(excuses, func(excuse string) bool { return strings.Contains(e.Reason, excuse) }),
 			"%s: turn %d failed through no fault of the model's: %s", b.id, e.Turn, e.Reason)
 		for _, c := range b.calls {

@@ -84,13 +84,21 @@ func (w *world) react(b *book, body event.Body) {
 	case *event.CallDelegated:
 		soon(0.4, func() { w.send(pick(w, b, w.book(root)), event.Steer) })
 		soon(0.1, func() { w.control(w.book(e.Session), "pause", (*steerway.Session).Pause) })
+	case *event.InboxAccepted:
+		if e.Original != nil {
+			soon(0.1, func() {
+				home := w.book(e.Original.Session)
+				w.change(home, home.messages[e.Original.ID], event.Edit{Text: new(w.newID("wording "))})
+			})
+		}
 	case *event.InboxRelayed:
 		soon(0.4, func() { w.actOn(b) })
+		soon(0.1, func() { w.redact(b, e.ID) })
 	case *event.QuestionOpened:
 		soon(0.2, func() { w.send(b, event.Steer) })
 		soon(0.4, func() { w.actOn(b) })
 	case *event.ApprovalGranted:
-		soon(0.5, func() { w.actOn(b) })
+		soon(0.3, func() { w.actOn(b) })
 	}
 }
 
@@ -174,10 +182,12 @@ func (w *world) recent(b *book) *message {
 }
 
 func (w *world) edit(b *book) {
-	m := w.recent(b)
-	edit := pick(w,
+	w.change(b, w.recent(b), pick(w,
 		event.Edit{Text: new(w.newID("wording "))}, event.Edit{Held: new(w.chance(0.5))},
-		event.Edit{Mode: pick(w, event.Steer, event.Followup, event.Inject)}, event.Edit{Urgent: new(true)})
+		event.Edit{Mode: pick(w, event.Steer, event.Followup, event.Inject)}, event.Edit{Urgent: new(true)}))
+}
+
+func (w *world) change(b *book, m *message, edit event.Edit) {
 	edit.Sender = w.person()
 	request(w, b, "edit "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Edit(ctx, m.id, edit)
@@ -193,6 +203,15 @@ func (w *world) cancel(b *book) {
 	request(w, b, "cancel "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Cancel(ctx, m.id)
 	}, func(event.Receipt) { w.withdrawn(b, m) }, event.ErrNotPending, invalidIf(m.Original != nil))
+}
+
+// redact is refused while the message is pending.
+func (w *world) redact(b *book, id string) {
+	request(w, b, "redact "+id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
+		return s.Redact(ctx, id)
+	}, func(event.Receipt) {
+		w.require(b.redacted[id] != "", "%s: a redaction of %s was acknowledged that is not stored", b.id, id)
+	}, invalidIf(b.messages[id].state == event.MessagePending))
 }
 
 func (w *world) withdrawn(b *book, m *message) {
@@ -241,7 +260,7 @@ func (w *world) answer(b *book, q event.Question) {
 // few commits ago, or not at all.
 func (w *world) approve(b *book) event.Answer {
 	a := &approval{through: b, Answer: event.Answer{Approve: new(w.chance(0.8)), Reason: w.newID("reason "), Sender: w.person()}}
-	a.Always = *a.Approve && w.chance(0.3)
+	a.Always = *a.Approve && w.chance(0.5)
 	if w.chance(0.7) {
 		a.saw = b.commits[max(0, len(b.commits)-1-pick(w, 0, 0, 1, 3))]
 		seen, _ := slices.BinarySearch(b.commits, a.saw+1)

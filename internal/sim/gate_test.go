@@ -17,7 +17,7 @@ type steer struct {
 	*message
 	home *book
 	text string
-	// void says that it was reworded, withdrawn, held or given another mode.
+	// void says that it was reworded, withdrawn, held, redacted or given another mode.
 	void bool
 }
 
@@ -132,6 +132,11 @@ func (w *world) auditGate(b *book, at moment, body event.Body) {
 		})
 	case *event.InboxDelivered:
 		w.auditReading(b, at, e)
+	case *event.HistoryRedacted:
+		b.redacted[e.ID] = e.Text
+		if m := b.messages[e.ID]; m != nil && m.Original == nil {
+			w.auditRedaction(b, m)
+		}
 	case *event.StepStarted:
 		b.gated, b.cutting = false, false
 		w.afterCommit(func() {
@@ -176,6 +181,25 @@ func (w *world) auditGate(b *book, at moment, body event.Body) {
 }
 
 func isSteer(m *message) bool { return m.Mode == event.Steer }
+
+// auditRedaction excuses the subagents that have not read a steer, and demands that
+// it is hidden from those that have.
+func (w *world) auditRedaction(home *book, m *message) {
+	if m.steer != nil {
+		m.steer.void, m.steer, m.voided = true, nil, w.commits
+	}
+	ref := event.MessageRef{Session: home.id, ID: m.id}
+	w.afterCommit(func() {
+		for _, b := range w.books {
+			for _, c := range b.accepted {
+				if c.Original != nil && *c.Original == ref && c.Author != event.AuthorRuntime && c.state != event.MessageCancelled {
+					w.require(b.redacted[c.id] != "", "%s: the copy %s outlives the redaction of its original", b.id, c.id)
+					w.reached["a copy redacted"]++
+				}
+			}
+		}
+	})
+}
 
 func (w *world) auditReading(b *book, at moment, e *event.InboxDelivered) {
 	switch {

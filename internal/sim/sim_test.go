@@ -46,7 +46,7 @@ var situations = []string{
 	"inbox.reworded", "inbox.cancelled", "inbox.held", "session.paused",
 	"inbox.relayed", "step.cutting", "a call's delta", "a call kept by a cut reply", "a lead's steer read", "a call cancelled by its model",
 	"a subagent made over an unread steer", "a steer taken back after a subagent read it",
-	"a copy read after its original", "a copy read two levels down", "a copy read by an external subagent",
+	"a copy redacted", "a copy read after its original", "a copy read two levels down", "a copy read by an external subagent",
 	"a copy read that came during a pause", "a copy read by a detached subagent", "a copy read of a steer once reworded",
 	"an approval that overrode a steer", "an approval that missed a steer", "a call under a standing approval", "approval.cleared",
 }
