@@ -137,22 +137,27 @@ func TestTheConfigFileCanLetEditsThroughAndRepliesFinish(t *testing.T) {
 	}
 }
 
+func (u user) changedScratchFiles() (names []string) {
+	for _, file := range must(filepath.Glob(filepath.Join(u.data, "demo", "*", "*"))) {
+		// A file is empty for a moment while it is written.
+		if text := string(must(os.ReadFile(file))); text != "" && text != "Draft.\n" {
+			names = append(names, filepath.Base(file))
+		}
+	}
+	return names
+}
+
 func TestTheDemoPlaysTheStoryInTheChat(t *testing.T) {
 	for _, order := range []string{"edits", "edits with a subagent"} {
 		t.Run(order, func(t *testing.T) {
 			u := newUser(t)
 			term := u.chat("--addr", "127.0.0.1:0")
 			term.write(order, "Enter")
-			term.shows(`page-03\.txt`)
+			term.until("got to the third file", func(string) bool { return len(u.changedScratchFiles()) >= 2 })
 			term.write("stop", "Enter")
 			// The demo does not wait, so a slow machine may steer at a later file.
 			term.shows(`See for yourself`)
-			var changed []string
-			for _, file := range must(filepath.Glob(filepath.Join(u.data, "demo", "*", "*"))) {
-				if string(must(os.ReadFile(file))) != "Draft.\n" {
-					changed = append(changed, filepath.Base(file))
-				}
-			}
+			changed := u.changedScratchFiles()
 			if len(changed) < 2 || len(changed) == 10 {
 				t.Errorf("these files changed: %q\n%s", changed, term.text())
 			}

@@ -86,7 +86,7 @@ func (s *scene) nextEdit() (say, tool string, arguments any) {
 	case !e.prepared:
 		return "First I make ten files in a scratch folder of my own. Your workspace is not touched.", resetTool, input{}
 	case !e.halted && e.viaSubagent && !e.delegated:
-		return "A **subagent** will edit them, one by one. " + howToStop + " Send it here, to me: it reaches the subagent too.",
+		return "A **subagent** will edit them, one file a step. " + howToStop + " Send it here, to me: it reaches the subagent too.",
 			delegateTool, input{Task: editsTask}
 	case !e.halted && !e.viaSubagent && e.last < fileCount:
 		n := e.last + 1
