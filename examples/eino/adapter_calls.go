@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cloudwego/eino/adk"
+	"github.com/cloudwego/eino/components/tool"
 	"github.com/cloudwego/eino/compose"
 	"github.com/cloudwego/eino/schema"
 
@@ -104,7 +106,11 @@ func (r *einoRun) attempt(ctx context.Context, call *steerway.Call, output io.Wr
 	}()
 	ctx, release := endingWith(context.WithValue(ctx, callKey{}, call), call.Context())
 	defer release()
-	return runTool(ctx, output)
+	unread, err := r.unreadSteers(ctx)
+	if err != nil {
+		return err
+	}
+	return runTool(context.WithValue(ctx, steersKey{}, unread), output)
 }
 
 // gate covers Eino's four kinds of tool.
@@ -163,4 +169,54 @@ func (r *einoRun) unknownTool(ctx context.Context, name, input string) (string, 
 		fmt.Fprint(w, output)
 		return err
 	})
+}
+
+// steersKey holds the steers that were unread when a call started. The gate let it
+// pass those, as it does when its approver has seen them.
+type steersKey struct{}
+
+// unreadSteers returns the IDs of the steers that the model has yet to read.
+func (r *einoRun) unreadSteers(ctx context.Context) (ids []string, err error) {
+	session, err := r.turn.Session().Info(ctx)
+	for _, message := range session.Inbox {
+		if message.Mode == event.Steer && !message.Held {
+			ids = append(ids, message.ID)
+		}
+	}
+	return ids, err
+}
+
+// unlessSteered wraps a tool inside all of the user's middleware, which may wait or
+// retry after the gate. Only a read runs if a steer has come since its call started.
+func unlessSteered[In, Out any, Endpoint ~func(context.Context, In, ...tool.Option) (Out, error)](r *einoRun, name string, next Endpoint) Endpoint {
+	if r.opts.Tools[name].Effect == event.Read {
+		return next
+	}
+	return func(ctx context.Context, input In, opts ...tool.Option) (out Out, err error) {
+		unread, err := r.unreadSteers(ctx)
+		if err != nil {
+			return out, err
+		}
+		atStart, _ := ctx.Value(steersKey{}).([]string)
+		if slices.ContainsFunc(unread, func(id string) bool { return !slices.Contains(atStart, id) }) {
+			return out, errors.New("a steer came while the call was held up, so this attempt was not made; repeat it if it still applies")
+		}
+		return next(ctx, input, opts...)
+	}
+}
+
+func (h *last) WrapInvokableToolCall(_ context.Context, next adk.InvokableToolCallEndpoint, t *adk.ToolContext) (adk.InvokableToolCallEndpoint, error) {
+	return unlessSteered(h.einoRun, t.Name, next), nil
+}
+
+func (h *last) WrapStreamableToolCall(_ context.Context, next adk.StreamableToolCallEndpoint, t *adk.ToolContext) (adk.StreamableToolCallEndpoint, error) {
+	return unlessSteered(h.einoRun, t.Name, next), nil
+}
+
+func (h *last) WrapEnhancedInvokableToolCall(_ context.Context, next adk.EnhancedInvokableToolCallEndpoint, t *adk.ToolContext) (adk.EnhancedInvokableToolCallEndpoint, error) {
+	return unlessSteered(h.einoRun, t.Name, next), nil
+}
+
+func (h *last) WrapEnhancedStreamableToolCall(_ context.Context, next adk.EnhancedStreamableToolCallEndpoint, t *adk.ToolContext) (adk.EnhancedStreamableToolCallEndpoint, error) {
+	return unlessSteered(h.einoRun, t.Name, next), nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/cloudwego/eino/components/tool/utils"
+	"github.com/cloudwego/eino/compose"
 	"github.com/cloudwego/eino/schema"
 
 	"github.com/steerway/steerway"
@@ -169,4 +170,32 @@ func TestACutReplyKeepsItsStreamedTextAndRunsNoCall(t *testing.T) {
 			r.wantRan()
 		})
 	}
+}
+
+func TestACallThatMiddlewareHoldsBackDoesNotBeginOverASteer(t *testing.T) {
+	r := newRig(t)
+	r.tool("edit", Policy{Effect: event.Write}, nil)
+	r.config.ToolsConfig.ToolCallMiddlewares = []compose.ToolMiddleware{{Invokable: func(next compose.InvokableToolEndpoint) compose.InvokableToolEndpoint {
+		return func(ctx context.Context, input *compose.ToolInput) (*compose.ToolOutput, error) {
+			must(r.session.Steer(ctx, "Stop."))
+			return next(ctx, input)
+		}
+	}}}
+	r.begin()
+	r.asked().reply("", "edit")
+	r.asked("tool: *held up", "user: *", "user: Stop.").reply("Stopped.")
+	r.ended("completed", "edit failed")
+	r.wantRan()
+}
+
+func TestAnApprovalOverridesASteerThatItsGiverHasSeen(t *testing.T) {
+	r := newRig(t)
+	r.tool("pay", Policy{Approval: steerway.Always}, nil)
+	r.begin()
+	r.asked().reply("", "pay")
+	question := firstEvent[*event.QuestionOpened](r)
+	must(r.session.Steer(r.ctx, "Hurry."))
+	check(r.session.Answer(r.ctx, question.ID, event.Answer{Approve: new(true), Seen: must(r.session.Info(r.ctx)).Seq}))
+	r.asked("tool: pay done", "user: *", "user: Hurry.").reply("Paid.")
+	r.ended("completed", "pay completed")
 }
