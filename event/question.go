@@ -77,6 +77,9 @@ type Answer struct {
 	// Always makes an approval a standing one, if the question offers that. It
 	// trusts whatever the same input comes to run later.
 	Always bool `json:"always,omitempty"`
+	// Ref is the sender's own name for the answer, of at most 256 bytes. It is kept in
+	// the log, and the model never sees it.
+	Ref string `json:"ref,omitempty"`
 }
 
 // Resolution is how a question was closed.

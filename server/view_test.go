@@ -69,7 +69,7 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		"step.started": "", "step.replied": "Begun Calls.ID Calls.Tool Reasoning Text", "step.failed": "",
 		"call.started": "Approval Call", "call.requeued": "Call", "call.delegated": "Call Session", "call.detached": "Call Tool",
 		"call.cancelling": "Call", "call.finished": "Call " + calls + " Cancelled Tool",
-		"question.opened": "Call ID Session Steers.ID Steers.Sender Steers.Session Steers.Text Tool", "question.closed": "ID Sender",
+		"question.opened": "Call ID Session Steers.ID Steers.Sender Steers.Session Steers.Text Tool", "question.closed": "ID Ref Sender",
 		"compaction.requested": "", "compaction.started": "", "compaction.finished": "", "compaction.failed": "",
 		"history.redacted": "ID Text",
 	}

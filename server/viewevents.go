@@ -99,7 +99,7 @@ func (v view) settings(s event.Settings) event.Settings {
 
 // answer keeps the verdict, which the call's status tells anyway.
 func (v view) answer(a event.Answer) event.Answer {
-	shown := event.Answer{Approve: a.Approve, Sender: a.Sender, Seen: a.Seen, Always: a.Always}
+	shown := event.Answer{Approve: a.Approve, Sender: a.Sender, Seen: a.Seen, Always: a.Always, Ref: a.Ref}
 	if v.has(event.ScopeApprove) {
 		shown.Reason = a.Reason
 	}

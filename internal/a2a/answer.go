@@ -2,7 +2,9 @@ package a2a
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -14,14 +16,13 @@ import (
 // answer resolves the question that m names, or else the task's oldest open one.
 // It reports false if m is not meant as an answer.
 func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, error) {
-	// An approval's reason records the message that gave it, so that a repeat
-	// of that message cannot approve the next call too.
-	mark := "(A2A message " + m.ID + ")"
-	marked := func(reason string) string { return strings.TrimSpace(reason + " " + mark) }
+	// An approval records the message that gave it, so that a repeat of that message
+	// cannot approve the next call too.
+	ref := fmt.Sprintf("a2a:%x", sha256.Sum256([]byte(m.ID)))
 	if first := t.find(func(q *question) bool {
-		return (q.answer.Sender == h.Sender || q.answer.Sender == h.steerer()) && strings.HasSuffix(q.answer.Reason, mark)
+		return (q.answer.Sender == h.Sender || q.answer.Sender == h.steerer()) && q.answer.Ref == ref
 	}); first != nil {
-		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve || marked(again.Reason) != first.answer.Reason {
+		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve || again.Reason != first.answer.Reason {
 			return false, event.ErrIDConflict.Errorf("the id %.140q was first sent with an approval that differs from this message; use a new id for a new message", m.ID)
 		}
 		return true, nil
@@ -48,7 +49,7 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 		return false, err
 	}
 	if answer.Sender = h.Sender; answer.Approve != nil && *answer.Approve {
-		answer.Sender, answer.Reason = h.steerer(), marked(answer.Reason)
+		answer.Sender, answer.Ref = h.steerer(), ref
 	}
 	return true, h.Runtime.Session(t.session).Answer(ctx, q.ID, answer)
 }

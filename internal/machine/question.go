@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/steerway/steerway/event"
 )
@@ -16,6 +17,7 @@ import (
 const (
 	maxQuestion  = 64 << 10 // its text, its schema, and its answer, each
 	maxQuestions = 32       // per call
+	maxRef       = 256
 )
 
 // Ask parks a running call until a person answers. The call is then started
@@ -157,6 +159,9 @@ type Resolve struct {
 func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 	if err := checkSender(cmd.Answer.Sender); err != nil {
 		return None{}, err
+	}
+	if len(cmd.Answer.Ref) > maxRef || !utf8.ValidString(cmd.Answer.Ref) {
+		return None{}, event.ErrInvalid.Errorf("ref must be UTF-8 text of at most %d bytes", maxRef)
 	}
 	q, open := d.findQuestion(s, cmd.ID)
 	if !open {
