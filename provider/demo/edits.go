@@ -86,7 +86,8 @@ func (s *scene) nextEdit() (say, tool string, arguments any) {
 	case !e.prepared:
 		return "First I make ten files in a scratch folder of my own. Your workspace is not touched.", resetTool, input{}
 	case !e.halted && e.viaSubagent && !e.delegated:
-		return "A **subagent** will edit them, one file a step. " + howToStop + " Send it here, to me: it reaches the subagent too.",
+		return "A **subagent** will edit them, one file a step. " + howToStop +
+				" A steer to me reaches the subagent too. In the console, open the subagent to see which file it is at.",
 			delegateTool, input{Task: editsTask}
 	case !e.halted && !e.viaSubagent && e.last < fileCount:
 		n := e.last + 1
