@@ -177,7 +177,7 @@ func (l *Lease) Start(ctx context.Context, step int, call string) (event.Start, 
 		if r := started.Result; r != nil {
 			return event.Start{Status: r.Status, Output: new(history.ShownResult(r))}, err
 		}
-		return event.Start{Run: started.Run, Key: started.Key, Answers: started.Answers, Parked: !started.Run}, err
+		return event.Start{Run: started.Run, Key: started.Key, Answers: started.Answers, Steered: started.Steered, Parked: !started.Run}, err
 	})
 }
 

@@ -63,6 +63,9 @@ type Start struct {
 	Key string `json:"key,omitempty"`
 	// Answers are those to the questions that the call has asked, in order.
 	Answers []Answer `json:"answers,omitempty"`
+	// Steered comes with Run on a repeated start, if a steer has closed the gate since
+	// the first. Unless the tool has begun, finish the call as not_started.
+	Steered bool `json:"steered,omitempty"`
 
 	// Status and Output are the call's result, as the model reads it.
 	Status CallStatus `json:"status,omitempty"`

@@ -126,7 +126,7 @@ func describeStart(s machine.Started) string {
 	if s.Result != nil {
 		return line("do not run:", s.Result.Status)
 	}
-	return line(when(s.Run, "run with key %s", strings.TrimLeft(s.Key, "0")), answers, when(s.Parked, "parked"))
+	return line(when(s.Run, "run with key %s", strings.TrimLeft(s.Key, "0")), answers, when(s.Steered, "steered"), when(s.Parked, "parked"))
 }
 
 func describeHistory(entries []event.Entry) string {

@@ -22,6 +22,8 @@ type Started struct {
 	Key string
 	// Answers are those to the questions that the tool has asked, in order.
 	Answers []event.Answer
+	// Steered says that the call had been started before, and that the gate has closed since.
+	Steered bool
 
 	// Asked says that an approval was opened; starting again waits for it.
 	Asked  bool
@@ -44,7 +46,9 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 		d.finish(s, c, result{status: event.CallFailed, output: whyMalformed + d.asked(s, c).Malformed})
 		return cmd.decide(d, s)
 	case c.Phase == running:
-		return d.run(s, c), nil
+		again := d.run(s, c)
+		again.Steered = d.gateIsClosed(s, c)
+		return again, nil
 	case !s.Turn.mayStart(c) && IsWorker(cmd.Lease) && s.Turn.waitsOnPerson(c):
 		return Started{Parked: true}, nil // a worker may have no thread to spare for the wait
 	case !s.Turn.mayStart(c):
