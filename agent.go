@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
@@ -19,8 +20,11 @@ import (
 // External.
 type Agent struct {
 	// Name is "default" if empty. A session keeps its agent by name.
-	Name         string
-	Model        Model
+	Name  string
+	Model Model
+	// ModelName, of at most 256 bytes, is kept with each session that the agent runs,
+	// and shown in its [event.Overview].
+	ModelName    string
 	Instructions string
 	// MoreInstructions, unless nil, adds to them for one session. It is called
 	// whenever a worker takes up a turn, and an error fails that turn. ctx ends on a
@@ -125,13 +129,15 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		return nil, errors.New("it needs a Model or a Loop")
 	case given.ContextWindow != 0 && given.ContextWindow < 1000:
 		return nil, fmt.Errorf("a context window of %d tokens is too small; give at least 1000", given.ContextWindow)
+	case len(given.ModelName) > 256 || !utf8.ValidString(given.ModelName):
+		return nil, errors.New("its ModelName must be UTF-8 text of at most 256 bytes")
 	case slices.ContainsFunc(given.Hooks, func(hook Hook) bool { return hook == nil }):
 		return nil, errors.New("one of its Hooks is nil")
 	case !validGate:
 		return nil, fmt.Errorf("%q is not a gate: use write, irreversible or off", given.Gate)
 	}
 	a := &agent{Agent: given, tools: map[string]Tool{}, policy: machine.Policy{
-		Agent: given.Name, Gated: gated, AutoApprove: given.AutoApprove, ContinueOnFailure: given.ContinueOnFailure,
+		Agent: given.Name, Model: given.ModelName, Gated: gated, AutoApprove: given.AutoApprove, ContinueOnFailure: given.ContinueOnFailure,
 		CutOnSteer: *cmp.Or(given.CutOnSteer, new(true)), HasHooks: len(given.Hooks) > 0,
 		SteerAdvisory:  *cmp.Or(given.SteerAdvisory, new(machine.SteerAdvisory)),
 		InjectAdvisory: *cmp.Or(given.InjectAdvisory, new(machine.InjectAdvisory)),

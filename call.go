@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/steerway/steerway/event"
@@ -26,7 +27,14 @@ type Call struct {
 	Workspace string
 	// Output shows what is written to it to those who watch the session.
 	Output io.Writer
+	// Approved says that the tool's Approval asked for this call, and that the approval
+	// was given or waived. What made it ask may have changed since, as when a path has
+	// become a link; a tool can check again, and refuse a call that was not approved.
+	Approved bool
 
+	// step is the number of the step that asked for the call.
+	step    int
+	files   callFiles
 	turn    *Turn
 	ctx     context.Context
 	end     context.CancelCauseFunc
@@ -91,8 +99,26 @@ func (c *Call) Delegate(task, agent string) error {
 	return &suspension{delegate: &machine.Delegate{Task: task, Agent: agent}}
 }
 
-// CancelCall stops a detached call or a delegation of the calling session, for its
-// model. The id is that of the call, or of the subagent's session. The stopped call
+// SurvivorError is what a tool returns, alone or joined to another error, if processes
+// that it started could not be ended. A stop's report then names them.
+type SurvivorError struct {
+	// Processes has a short name for each, such as "pid 4012 (rsync)".
+	Processes []string
+}
+
+func (e *SurvivorError) Error() string {
+	return "some processes could not be ended: " + strings.Join(e.Processes, ", ")
+}
+
+func survivorsOf(err error) []string {
+	if survivors, is := errors.AsType[*SurvivorError](err); is {
+		return survivors.Processes
+	}
+	return nil
+}
+
+// CancelCall stops a detached call, a delegation or background work of the calling
+// session, for its model. The id is that of the call, or of the subagent's session. The stopped call
 // gets its result later, as any detached call does.
 func (c *Call) CancelCall(id string) error {
 	_, err := command(c.ctx, c.turn, machine.CancelOwnCall{Fence: c.turn.taken.Fence, Target: id}, finally)

@@ -12,7 +12,7 @@ import (
 // compact tries a compaction at a boundary, and reports whether that was this
 // boundary's try or it is to be made again.
 func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bool, err error) {
-	past, err := t.history(ctx, job.Through, job.Seq)
+	past, err := t.history(ctx, job.Base, job.Seq)
 	if err != nil {
 		return false, err
 	}

@@ -134,7 +134,7 @@ func (l *Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 			turn, err := l.session.Turn(ctx, l.fence.Turn)
 			return event.Boundary{Outcome: turn.Outcome, Reason: turn.Reason, Text: turn.Text, Last: turn.Last}, err
 		}
-		past, err := g.hold.History(ctx, b.Through, b.Seq)
+		past, err := g.hold.History(ctx, b.Base, b.Seq)
 		next := event.Boundary{Step: b.Step, Reply: b.Reply, Reset: after < b.Rewritten || after > b.Seq, History: []event.Entry{}}
 		if next.Reset || after < b.Configured {
 			next.Instructions = new(paragraphs(g.agent.Instructions, b.Settings.Instructions))

@@ -124,7 +124,7 @@ func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 			return call, nil
 		}
 		defer s.takeBack(call)
-		return nil, s.finish(context.WithoutCancel(ctx), id, event.CallNotStarted, "")
+		return nil, s.finish(context.WithoutCancel(ctx), machine.Finish{Call: id, Status: event.CallNotStarted})
 	}
 }
 
@@ -150,7 +150,7 @@ func (s *Step) takeBack(call *Call) {
 func (s *Step) newCall(id string, started machine.Started) *Call {
 	t := s.turn
 	call := &Call{
-		ID: id, Key: started.Key, Session: t.session.id, turn: t,
+		ID: id, Key: started.Key, Session: t.session.id, turn: t, step: s.number, Approved: started.Approved,
 		Metadata: maps.Clone(s.settings.Metadata), Workspace: s.settings.Workspace, answers: started.Answers,
 		output: s.stream(engine.Piece{Delta: event.Delta{Kind: event.OutputDelta, Call: id}}),
 	}
@@ -177,29 +177,23 @@ func (s *Step) Finish(ctx context.Context, call *Call, output string, callErr er
 			return tolerateLate(callErr)
 		}
 	}
-	if callErr == nil {
-		return s.finish(ctx, call.ID, event.CallCompleted, output)
-	}
-	if errors.Is(context.Cause(call.ctx), engine.ErrClosed) {
+	if callErr != nil && errors.Is(context.Cause(call.ctx), engine.ErrClosed) {
 		return engine.ErrClosed // left as a crash would leave it, so that a read runs again
 	}
-	if output == "" {
+	if callErr != nil && output == "" {
 		output = call.output.Text()
 	}
-	status := event.CallFailed
-	if call.ctx.Err() != nil {
-		status = event.CallInterrupted
+	finish := machine.Finish{Call: call.ID, Status: statusOf(call.ctx, callErr), Survivors: survivorsOf(callErr)}
+	if finish.Output = withError(output, finish.Status, callErr); callErr == nil {
+		call.files.addTo(&finish)
 	}
-	if status == event.CallFailed || !errors.Is(callErr, context.Canceled) {
-		output = strings.TrimPrefix(strings.TrimSuffix(output, "\n")+"\n"+callErr.Error(), "\n")
-	}
-	return s.finish(ctx, call.ID, status, output)
+	return s.finish(ctx, finish)
 }
 
 // Refuse fails a call in place of starting it, such as one of a tool that does not
 // exist. The model reads reason.
 func (s *Step) Refuse(ctx context.Context, id, reason string) error {
-	return s.finish(ctx, id, event.CallFailed, reason)
+	return s.finish(ctx, machine.Finish{Call: id, Status: event.CallFailed, Output: reason})
 }
 
 func (s *Step) suspend(ctx context.Context, id string, suspended *suspension) (err error) {
@@ -216,8 +210,9 @@ func (s *Step) suspend(ctx context.Context, id string, suspended *suspension) (e
 	return err
 }
 
-func (s *Step) finish(ctx context.Context, id string, status event.CallStatus, output string) error {
-	_, err := command(ctx, s.turn, machine.Finish{Fence: s.turn.taken.Fence, Step: s.number, Call: id, Status: status, Output: output}, recording)
+func (s *Step) finish(ctx context.Context, finish machine.Finish) error {
+	finish.Fence, finish.Step = s.turn.taken.Fence, s.number
+	_, err := command(ctx, s.turn, finish, recording)
 	return tolerateLate(err)
 }
 

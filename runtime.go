@@ -39,6 +39,13 @@ type Config struct {
 	// long, with its subagents and any held messages. A session that is paused or
 	// waits on a question is not idle.
 	EraseIdleAfter time.Duration
+	// BeforeStore, unless nil, sees a person's words before they are stored, and may
+	// change or refuse them.
+	BeforeStore func(ctx context.Context, in *Incoming) error
+	// Runs, unless nil, says which sessions this runtime may run. The others take
+	// messages, and wait for a runtime that runs them. It is asked again about once a
+	// second. It must return at once, and must not call the runtime.
+	Runs func(event.Overview) bool
 	// Observe, unless nil, is told of each event that this runtime has stored, for
 	// metrics and traces. It may miss those of a commit that was in doubt. It must
 	// return at once, and must not call the runtime or change the event.
@@ -61,12 +68,14 @@ type Limits struct {
 
 // Runtime runs the sessions of a store. It is safe for concurrent use.
 type Runtime struct {
-	engine    *engine.Engine
-	scheduler *scheduler.Scheduler
-	agents    map[string]*agent
-	limits    Limits
-	logger    *slog.Logger
-	guests    guests
+	engine      *engine.Engine
+	scheduler   *scheduler.Scheduler
+	agents      map[string]*agent
+	limits      Limits
+	logger      *slog.Logger
+	guests      guests
+	background  backgroundRuns
+	beforeStore func(context.Context, *Incoming) error
 
 	// A shutdown ends draining first: nothing new starts. It ends running last:
 	// calls are stopped.
@@ -94,7 +103,7 @@ func New(config Config) (*Runtime, error) {
 	}
 	rt := &Runtime{
 		agents: map[string]*agent{}, guests: guests{byLease: map[Lease]*guest{}},
-		logger: cmp.Or(config.Logger, slog.Default()),
+		logger: cmp.Or(config.Logger, slog.Default()), beforeStore: config.BeforeStore,
 		limits: Limits{
 			TextBytes: cmp.Or(l.TextBytes, 1<<20), ImageBytes: cmp.Or(l.ImageBytes, 20<<20),
 			Pending: cmp.Or(l.Pending, 1000), Steps: cmp.Or(l.Steps, 500), Depth: cmp.Or(l.Depth, 4),
@@ -125,7 +134,7 @@ func New(config Config) (*Runtime, error) {
 	rt.scheduler = scheduler.New(scheduler.Config{
 		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),
 		MaxWorkers: cmp.Or(l.Concurrency, 10_000), Agents: own, External: external, Work: rt.work, Logger: rt.logger,
-		EraseIdleAfter: config.EraseIdleAfter,
+		EraseIdleAfter: config.EraseIdleAfter, Runs: byHead(config.Runs),
 	})
 	var abort context.CancelCauseFunc
 	rt.running, abort = context.WithCancelCause(context.Background())
@@ -139,6 +148,16 @@ func New(config Config) (*Runtime, error) {
 		return nil, fmt.Errorf("steerway: the store cannot be used: %w", err)
 	}
 	return rt, nil
+}
+
+func byHead(runs func(event.Overview) bool) func(store.Head) bool {
+	if runs == nil {
+		return nil
+	}
+	return func(head store.Head) bool {
+		overview, err := engine.OverviewOf(head)
+		return err == nil && runs(overview)
+	}
 }
 
 // Session returns a handle on a session, which need not exist yet. An id has 1
@@ -159,8 +178,8 @@ func (rt *Runtime) Ready(ctx context.Context) error {
 }
 
 // Shutdown starts no further step or call, drops the model requests in flight,
-// and gives running calls until ctx ends to finish; then it stops them and
-// closes the store. Open turns go on when a runtime next opens it, as after a
+// and gives running calls until ctx ends to finish; then it stops them and all
+// background work, and closes the store. Open turns go on when a runtime next opens it, as after a
 // crash. Messages are accepted until the running calls have ended.
 func (rt *Runtime) Shutdown(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { rt.abort(engine.ErrClosed) })()
@@ -177,6 +196,7 @@ func (rt *Runtime) Shutdown(ctx context.Context) error {
 			}
 		}
 		rt.abort(engine.ErrClosed)
+		rt.background.await()
 		stopErr := rt.scheduler.Stop()
 		rt.engine.Close()
 		rt.shutdownErr = errors.Join(stopErr, rt.engine.Store.Close())

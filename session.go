@@ -38,21 +38,25 @@ func (s *Session) limits() machine.Limits {
 // message an ID to make retries safe: sent again under it, for the life of the
 // session, the same message only gets its present receipt.
 func (s *Session) Send(ctx context.Context, m event.Message) (event.Receipt, error) {
-	draft, err := machine.NewDraft(m, engine.NewID("m-"), s.limits())
-	if err != nil {
-		return event.Receipt{}, err
-	}
-	if draft.Mode != event.Interrupt {
-		if err := s.stage(ctx, draft); err != nil {
+	if mode, _ := machine.ParseMode(m.Mode); mode == event.Interrupt {
+		report, err := s.Interrupt(ctx, event.Stop{Message: &m})
+		if err != nil {
 			return event.Receipt{}, err
 		}
-		return do(ctx, s, machine.Send{Draft: draft})
+		return *report.Message, nil
 	}
-	report, err := s.Interrupt(ctx, event.Stop{Message: &m})
+	m, err := s.screenMessage(ctx, m)
 	if err != nil {
 		return event.Receipt{}, err
 	}
-	return *report.Message, nil
+	draft, err := machine.NewDraft(m, engine.NewID("m-"), s.limits())
+	if err == nil {
+		err = s.stage(ctx, draft)
+	}
+	if err != nil {
+		return event.Receipt{}, err
+	}
+	return do(ctx, s, machine.Send{Draft: draft})
 }
 
 // stage stores large images a piece at a time, so that no other session waits for
@@ -101,6 +105,12 @@ func (s *Session) Wait(ctx context.Context, id string, until event.Until) (event
 // Edit changes a pending message. If the model got it first, the error is an
 // [*event.Error] with event.ErrNotPending and the receipt.
 func (s *Session) Edit(ctx context.Context, id string, edit event.Edit) (event.Receipt, error) {
+	if edit.Text != nil {
+		edit.Text = new(*edit.Text) // the caller keeps its own
+		if err := s.screen(ctx, edit.Sender, edit.Text); err != nil {
+			return event.Receipt{}, err
+		}
+	}
 	return do(ctx, s, machine.Edit{ID: id, Edit: edit, MaxText: s.rt.limits.TextBytes})
 }
 
@@ -110,10 +120,17 @@ func (s *Session) Cancel(ctx context.Context, id string) (event.Receipt, error) 
 	return do(ctx, s, machine.Cancel{ID: id})
 }
 
-// Interrupt stops the open turn, with its calls, subagents and questions, and
-// holds the pending messages until Resume. It returns once the turn has ended,
+// Interrupt stops the open turn, with its calls, subagents and questions, and all
+// background work. It holds the pending messages until Resume. It returns once the turn has ended,
 // which is at most 5 s later, with an account of every call.
 func (s *Session) Interrupt(ctx context.Context, stop event.Stop) (event.Report, error) {
+	if stop.Message != nil {
+		m, err := s.screenMessage(ctx, *stop.Message)
+		if err != nil {
+			return event.Report{}, err
+		}
+		stop.Message = &m
+	}
 	cmd, err := machine.NewInterrupt(stop, engine.NewID("s-"), engine.NewID("m-"), s.limits())
 	if err != nil {
 		return event.Report{}, err
@@ -156,6 +173,11 @@ func (s *Session) Resume(ctx context.Context) (event.Session, error) {
 // that does not fit leaves it open. Giving the same answer again is harmless. An
 // approved call is skipped if a steer is unread that the answer's Seen does not cover.
 func (s *Session) Answer(ctx context.Context, question string, answer event.Answer) error {
+	values := string(answer.Values)
+	if err := s.screen(ctx, answer.Sender, &answer.Text, &answer.Reason, &values); err != nil {
+		return err
+	}
+	answer.Values = []byte(values)
 	_, err := do(ctx, s, machine.Resolve{ID: question, Answer: answer})
 	return err
 }
@@ -173,8 +195,8 @@ func (s *Session) ClearApprovals(ctx context.Context, ids ...string) (event.Sess
 	return do(ctx, s, machine.ClearApprovals{IDs: slices.Clone(ids)})
 }
 
-// CancelCall stops one call or delegation, or keeps it from starting. The turn
-// carries on, and the model is told.
+// CancelCall stops one call, delegation or piece of background work, or keeps a call
+// from starting. The turn carries on, and the model is told.
 func (s *Session) CancelCall(ctx context.Context, call string) error {
 	_, err := do(ctx, s, machine.CancelCall{Call: call})
 	return err
@@ -188,8 +210,8 @@ func (s *Session) Compact(ctx context.Context) (event.Session, error) {
 }
 
 // Redact puts a placeholder for a delivered message in later requests, such as
-// for one that the provider refuses. It erases nothing: the log, the transcript
-// and any summary that was made of the message keep it.
+// for one that the provider refuses. Summaries that were made from it are discarded.
+// It erases nothing: the log and the transcript keep the message.
 func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) {
 	return do(ctx, s, machine.Redact{ID: id})
 }
@@ -247,6 +269,11 @@ func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) 
 		return event.Part{}, err
 	}
 	return event.Part{Type: event.ImagePart, MediaType: image.MediaType, Data: image.Data, Digest: digest}, nil
+}
+
+// File returns the content of a file that an [event.FileSaved] names by its digest.
+func (s *Session) File(ctx context.Context, digest string) ([]byte, error) {
+	return do(ctx, s, machine.GetFile{Digest: digest})
 }
 
 // Events yields the stored events whose seq is above after, then new ones as

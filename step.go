@@ -118,7 +118,8 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 	for i, call := range reply.Calls {
 		if tool, known := s.turn.agent.tools[call.Tool]; known {
 			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable
-			reply.Calls[i].Approval, reply.Calls[i].OffersAlways = s.needsApproval(tool, call), tool.OffersAlways
+			reply.Calls[i].Approval, reply.Calls[i].ApprovalText = s.needsApproval(tool, call)
+			reply.Calls[i].OffersAlways = tool.OffersAlways
 		}
 	}
 	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, recording)
@@ -136,18 +137,19 @@ func (s *Step) tolerateCut(err error) error {
 	return tolerateLate(err)
 }
 
-func (s *Step) needsApproval(tool Tool, call event.Call) bool {
+func (s *Step) needsApproval(tool Tool, call event.Call) (needs bool, why string) {
 	if tool.Approval == nil {
-		return false
+		return false, ""
 	}
-	needs := true // also if Approval panics
+	needs = true // also if Approval panics
 	_ = s.turn.guard(func() error {
 		needs = tool.Approval(Proposal{
 			Input: []byte(cmp.Or(string(call.Input), "{}")), Session: s.turn.session.id, Metadata: maps.Clone(s.settings.Metadata),
+			Workspace: s.settings.Workspace, why: &why,
 		})
 		return nil
 	})
-	return needs
+	return needs, why
 }
 
 // Fail records that the model request gave no whole reply, and keeps what was

@@ -41,9 +41,19 @@ type Tool struct {
 type Proposal struct {
 	// Input is as the model wrote it, and may not fit the tool's schema.
 	Input json.RawMessage
-	// Session and Metadata are those that the [Call] will have.
-	Session  string
-	Metadata map[string]string
+	// Session, Metadata and Workspace are those that the [Call] will have.
+	Session   string
+	Metadata  map[string]string
+	Workspace string
+
+	why *string
+}
+
+// Explain tells the person who is asked why the call needs their approval.
+func (p Proposal) Explain(why string) {
+	if p.why != nil {
+		*p.why = why
+	}
 }
 
 // Always is a [Tool.Approval] that asks for every call.

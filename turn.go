@@ -10,6 +10,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
+	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/internal/machine"
 )
 
@@ -123,7 +124,7 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 			return nil, fmt.Errorf("reading the agent's instructions: %w", err)
 		}
 	}
-	past, err := t.history(ctx, boundary.Through, boundary.Seq)
+	past, err := t.history(ctx, boundary.Base, boundary.Seq)
 	if err != nil {
 		return nil, err
 	}
@@ -143,9 +144,9 @@ func (t *Turn) readInstructions(settings event.Settings) (err error) {
 }
 
 // history waits out a failing store, as a loop's commands do.
-func (t *Turn) history(ctx context.Context, through, seq int64) (engine.Past, error) {
+func (t *Turn) history(ctx context.Context, base history.Base, seq int64) (engine.Past, error) {
 	for {
-		past, err := t.hold.History(ctx, through, seq)
+		past, err := t.hold.History(ctx, base, seq)
 		if !errors.Is(err, event.ErrUnavailable) {
 			return past, err
 		}

@@ -122,6 +122,8 @@ type StopRequested struct {
 	Turn      int      `json:"turn,omitempty"`
 	Held      []string `json:"held,omitempty"`
 	Cancelled []string `json:"cancelled,omitempty"`
+	// Background lists the calls whose background work it ends.
+	Background []string `json:"background,omitempty"`
 	// Message is the ID of the message that it carries.
 	Message string `json:"message,omitempty"`
 }
@@ -154,6 +156,8 @@ type TurnEnded struct {
 type LeaseTaken struct {
 	Lease string `json:"lease"`
 	Owner string `json:"owner"`
+	// Model names the model that the owner will ask, if its agent gives a name.
+	Model string `json:"model,omitempty"`
 }
 
 // LeaseEnd is why a lease ended before its turn did.
@@ -276,6 +280,10 @@ type CallFinished struct {
 	Remarks []Remark `json:"remarks,omitempty"`
 	// Cancelled lists the messages that the subagent had not read when it ended.
 	Cancelled []string `json:"cancelled,omitempty"`
+	// Files are those that the call changed.
+	Files []FileChange `json:"files,omitempty"`
+	// Survivors names the processes that the call started and could not end.
+	Survivors []string `json:"survivors,omitempty"`
 }
 
 // QuestionOpened asks a person. It is in the log of the session that asks and
@@ -351,4 +359,7 @@ type HistoryRedacted struct {
 	// ID is "SESSION/ID" for a subagent's message that a [Remark] quotes.
 	ID   string `json:"id"`
 	Text string `json:"text"`
+	// Discarded lists, by seq, the compactions whose summaries were made from the
+	// message. The model gets the history that they replaced again.
+	Discarded []int64 `json:"discarded,omitempty"`
 }

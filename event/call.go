@@ -37,6 +37,8 @@ type Call struct {
 	Approval bool `json:"approval,omitempty"`
 	// Detachable says that an urgent steer need not wait for it to end.
 	Detachable bool `json:"detachable,omitempty"`
+	// ApprovalText tells that person why the call needs approval.
+	ApprovalText string `json:"approval_text,omitempty"`
 	// OffersAlways lets the person who approves it also approve later calls with
 	// the same input.
 	OffersAlways bool `json:"offers_always,omitempty"`
@@ -76,6 +78,10 @@ type CallReport struct {
 	Calls   []CallReport `json:"calls,omitempty"`
 	// Cancelled lists the messages that the subagent had not read when it ended.
 	Cancelled []string `json:"cancelled,omitempty"`
+	// Background marks a line about a call's background work, and not the call itself.
+	Background bool `json:"background,omitempty"`
+	// Survivors names the processes that the call started and could not end.
+	Survivors []string `json:"survivors,omitempty"`
 }
 
 // Remark is something that a person said to a subagent, as its lead is told.

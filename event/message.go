@@ -196,6 +196,9 @@ type Receipt struct {
 	// Redacted says that later requests have a placeholder for it.
 	Redacted bool `json:"redacted,omitempty"`
 
+	// Retracted marks a subagent's copy of a steer that was since withdrawn or reworded.
+	Retracted bool `json:"retracted,omitempty"`
+
 	// Reason is why a hook rejected it.
 	Reason string `json:"reason,omitempty"`
 

@@ -23,7 +23,7 @@ type Question struct {
 	Tool    string `json:"tool"`
 	// Input is that of the call to approve.
 	Input json.RawMessage `json:"input,omitempty"`
-	// Text is the question, or a form's title.
+	// Text is the question, a form's title, or why a call needs approval.
 	Text string `json:"text,omitempty"`
 	// Schema is the JSON Schema of a form.
 	Schema json.RawMessage `json:"schema,omitempty"`

@@ -42,6 +42,9 @@ type SettingsEdit struct {
 	Workspace    *string           `json:"workspace,omitempty"`
 }
 
+// UnnamedModel stands for a model whose agent gave it no name.
+const UnnamedModel = "unnamed"
+
 // Overview is a session's line in a list.
 type Overview struct {
 	ID    string `json:"id"`
@@ -49,6 +52,9 @@ type Overview struct {
 	// Title is the one that was set, or else the start of the first message.
 	Title  string `json:"title,omitempty"`
 	Status Status `json:"status"`
+	// Model names the model that last ran the session. It is empty before any has, and
+	// [UnnamedModel] if that one had no name.
+	Model string `json:"model,omitempty"`
 	// Turn is the number of the open turn, or else of the last; 0 before any.
 	Turn int `json:"turn"`
 	// Seq is that of the latest event.
@@ -75,6 +81,8 @@ type Session struct {
 	Questions []Question `json:"questions"`
 	// Delegations are those of the open turn.
 	Delegations []Delegation `json:"delegations"`
+	// Background lists the calls whose work goes on in the background.
+	Background []BackgroundCall `json:"background,omitempty"`
 	// Approvals are the standing ones that were given in this session.
 	Approvals []Approval `json:"approvals,omitempty"`
 
@@ -150,6 +158,8 @@ type Entry struct {
 	Call   string     `json:"call,omitempty"`
 	Tool   string     `json:"tool,omitempty"`
 	Status CallStatus `json:"status,omitempty"`
+	// Files is only in a transcript.
+	Files []FileChange `json:"files,omitempty"`
 
 	// Outcome is on the notice of a turn that did not complete.
 	Outcome Outcome `json:"outcome,omitempty"`

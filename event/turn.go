@@ -95,7 +95,7 @@ type Report struct {
 	// Held and Cancelled are the IDs of the messages that were pending.
 	Held      []string `json:"held"`
 	Cancelled []string `json:"cancelled"`
-	// Calls covers the whole turn.
+	// Calls covers the whole turn, and then the background work that the stop ended.
 	Calls []CallReport `json:"calls"`
 	// Message is the receipt of the message that the stop carried.
 	Message *Receipt `json:"message,omitempty"`

@@ -12,6 +12,8 @@ func Bodies() []Body {
 		&StepStarted{}, &StepGated{}, &StepCutting{}, &StepReplied{}, &StepFailed{},
 		&CallStarted{}, &CallRequeued{}, &CallDelegated{}, &CallDetached{}, &CallCancelling{},
 		&CallFinished{},
+		&BackgroundStarted{}, &BackgroundStopping{}, &BackgroundEnded{},
+		&FileSaved{}, &FileKnown{},
 		&QuestionOpened{}, &QuestionClosed{}, &ApprovalGranted{}, &ApprovalCleared{},
 		&CompactionRequested{}, &CompactionStarted{}, &CompactionFinished{}, &CompactionFailed{},
 		&HistoryRedacted{},
@@ -114,6 +116,21 @@ func (*CallCancelling) Type() string { return "call.cancelling" }
 
 // Type implements [Body].
 func (*CallFinished) Type() string { return "call.finished" }
+
+// Type implements [Body].
+func (*BackgroundStarted) Type() string { return "background.started" }
+
+// Type implements [Body].
+func (*BackgroundStopping) Type() string { return "background.stopping" }
+
+// Type implements [Body].
+func (*BackgroundEnded) Type() string { return "background.ended" }
+
+// Type implements [Body].
+func (*FileSaved) Type() string { return "file.saved" }
+
+// Type implements [Body].
+func (*FileKnown) Type() string { return "file.known" }
 
 // Type implements [Body].
 func (*QuestionOpened) Type() string { return "question.opened" }

@@ -66,6 +66,7 @@ func (c a2aCaller) Need(what string, scopes ...event.Scope) error {
 }
 
 func (c a2aCaller) Event(session string, e event.Event) (event.Event, bool) {
+	e, _ = c.x.replayed(c.x.server.rt.Session(session), e) // after an error the event has no words
 	return viewOf(c.x.caller, session).event(e)
 }
 

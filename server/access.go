@@ -35,8 +35,10 @@ func (c caller) need(what string, scopes ...event.Scope) error {
 }
 
 func (c caller) sent(r event.Receipt) bool {
-	return c.has(event.ScopeSend) && c.Name != "" && r.Sender == c.Name
+	return c.has(event.ScopeSend) && c.isSenderOf(r)
 }
+
+func (c caller) isSenderOf(r event.Receipt) bool { return c.Name != "" && r.Sender == c.Name }
 
 // sender lets only the server's token speak for someone else.
 func (c caller) sender(claimed string) string {

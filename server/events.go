@@ -17,7 +17,7 @@ import (
 const lastWrite = 250 * time.Millisecond
 
 func followEvents(x *exchange) error {
-	after, err := streamStart(x)
+	after, present, err := streamStart(x)
 	if err != nil {
 		return err
 	}
@@ -45,6 +45,9 @@ func followEvents(x *exchange) error {
 
 	view := x.view()
 	for e, err := range x.session.Events(ctx, after) {
+		if err == nil && e.Seq <= present {
+			e, err = x.replayed(x.session, e)
+		}
 		switch {
 		case ctx.Err() != nil, errors.Is(err, event.ErrUnavailable):
 			return nil // the client reconnects
@@ -68,23 +71,23 @@ func followEvents(x *exchange) error {
 	return nil
 }
 
-// streamStart returns the seq to follow, or the refusal that must leave before
-// the stream's headers do.
-func streamStart(x *exchange) (int64, error) {
+// streamStart returns the seq to follow and the session's present one, or the
+// refusal that must leave before the stream's headers do.
+func streamStart(x *exchange) (after, present int64, err error) {
 	header := lastEventID
 	header.byDefault = x.numbers["after"]
-	after, err := header.number(x.r.Header.Get(header.name))
+	after, err = header.number(x.r.Header.Get(header.name))
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	if x.server.draining.Err() != nil {
-		return 0, event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
+		return 0, 0, event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
 	}
 	session, err := x.session.Info(x.ctx)
 	if err == nil && after > session.Seq {
 		err = event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", session.ID, session.Seq, after)
 	}
-	return after, err
+	return after, session.Seq, err
 }
 
 // stream writes whole frames, and ends its context once a write fails.

@@ -196,7 +196,13 @@ func getTurn(x *exchange) error {
 }
 
 func getTranscript(x *exchange) error {
-	return x.ok(x.session.Transcript(x.ctx, event.TranscriptQuery{Before: x.numbers["before"], Limit: int(x.numbers["limit"])}))
+	page, err := x.session.Transcript(x.ctx, event.TranscriptQuery{Before: x.numbers["before"], Limit: int(x.numbers["limit"])})
+	for i := 0; i < len(page.Entries) && err == nil; i++ {
+		if e := &page.Entries[i]; e.Role == event.UserRole {
+			e.Content, err = x.presentWords(x.session, e.Message, e.Content)
+		}
+	}
+	return x.ok(page, err)
 }
 
 func getBlob(x *exchange) error {
@@ -209,4 +215,12 @@ func getBlob(x *exchange) error {
 	x.w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
 	x.send(http.StatusOK, image.MediaType, image.Data)
 	return nil
+}
+
+func getFile(x *exchange) error {
+	content, err := x.session.File(x.ctx, x.r.PathValue("digest"))
+	if err == nil {
+		x.send(http.StatusOK, "application/octet-stream", content)
+	}
+	return err
 }

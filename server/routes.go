@@ -177,7 +177,7 @@ func sessionRoutes() []route {
 		scopes: controllers,
 		action: withoutBody(clearApproval), replies: session,
 	}, {
-		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call; the turn carries on",
+		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call, or its background work; the turn carries on",
 		scopes: controllers,
 		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
 	}, {
@@ -201,6 +201,11 @@ func sessionRoutes() []route {
 		scopes:  readers,
 		action:  withoutBody(getBlob),
 		replies: map[int]any{200: media{[]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, "The image as it was sent."}},
+	}, {
+		method: "GET", path: s + "/files/{digest}", name: "getFile", about: "Read a file as it was before or after a change",
+		scopes:  []event.Scope{event.ScopeInspect},
+		action:  withoutBody(getFile),
+		replies: map[int]any{200: media{[]string{"application/octet-stream"}, "The content that a file.saved event names."}},
 	}, {
 		method: "GET", path: s + "/events", name: "followEvents", about: "Replay the session's events, then follow them",
 		scopes:  readers,

@@ -16,6 +16,7 @@ const schemaPrefix = "#/components/schemas/"
 var enums = enumsOf(
 	[]any{event.Followup, event.Steer, event.Inject},
 	[]any{event.AuthorLead, event.AuthorRuntime},
+	[]any{event.FileCreated, event.FileModified},
 	[]any{event.NextTurn, event.NextStep},
 	[]any{event.TextPart, event.ImagePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},

@@ -72,6 +72,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST " + session + "/resume":                  {"control", 200, ""},
 		"POST " + session + "/questions/{id}/answer":   {"answer approve", 404, `{"text":"Yes."}`},
 		"POST " + session + "/questions/{id}/dismiss":  {"answer approve", 404, ""},
+		"GET " + session + "/files/{digest}":           {"inspect", 404, ""},
 		"DELETE " + session + "/approvals":             {"control", 200, ""},
 		"DELETE " + session + "/approvals/{id}":        {"control", 404, ""},
 		"POST " + session + "/calls/{id}/cancel":       {"control", 404, ""},

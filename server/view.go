@@ -84,7 +84,10 @@ func (v view) session(s event.Session) event.Session {
 		}
 	}
 	if reads {
-		shown.Title = v.said(s.Title)
+		shown.Title, shown.Model = v.said(s.Title), s.Model
+		for _, b := range s.Background {
+			shown.Background = append(shown.Background, event.BackgroundCall{ID: b.ID, Tool: b.Tool, Started: b.Started, Stopping: b.Stopping})
+		}
 		for _, d := range s.Delegations {
 			shown.Delegations = append(shown.Delegations, event.Delegation{ID: d.ID, Session: d.Session, Status: d.Status})
 		}
@@ -96,10 +99,13 @@ func (v view) receipt(r event.Receipt) event.Receipt {
 	shown := event.Receipt{
 		ID: r.ID, Session: r.Session, Seq: r.Seq, Mode: r.Mode, State: r.State, Queue: r.Queue, Held: r.Held, Urgent: r.Urgent,
 		WaitingOn: r.WaitingOn, Turn: r.Turn, Step: r.Step, Outcome: r.Outcome, Redacted: r.Redacted,
-		Origin: r.Origin, RelayedTo: r.RelayedTo,
+		Origin: r.Origin, RelayedTo: r.RelayedTo, Retracted: r.Retracted,
 	}
 	if (v.has(event.ScopeRead) || v.sent(r)) && !v.isFromModel(r.ID) {
 		shown.Content, shown.Sender, shown.Reason = r.Content, r.Sender, r.Reason
+	}
+	if isTakenBack(r) && !v.isSenderOf(r) {
+		shown.Content = event.Content{}
 	}
 	return shown
 }

@@ -34,7 +34,7 @@ func (v view) body(body event.Body) event.Body {
 	switch b := body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.SessionClosed,
 		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRelayed,
-		*event.StepGated, *event.StepCutting, *event.ApprovalCleared,
+		*event.BackgroundStopping, *event.StepGated, *event.StepCutting, *event.ApprovalCleared,
 		*event.StopRequested, *event.TurnStarted, *event.LeaseEnded,
 		*event.CallRequeued, *event.CallCancelling,
 		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted:
@@ -79,8 +79,16 @@ func (v view) body(body event.Body) event.Body {
 	case *event.CallFinished:
 		return &event.CallFinished{
 			Call: b.Call, Tool: b.Tool, Turn: b.Turn, Step: b.Step, Status: b.Status, Check: b.Check,
-			Steered: b.Steered, Detached: b.Detached, Calls: b.Calls, Usage: b.Usage, Cancelled: b.Cancelled,
+			Steered: b.Steered, Detached: b.Detached, Calls: b.Calls, Usage: b.Usage, Cancelled: b.Cancelled, Survivors: b.Survivors,
 		}
+	case *event.BackgroundStarted:
+		return &event.BackgroundStarted{Call: b.Call, Tool: b.Tool}
+	case *event.BackgroundEnded:
+		return &event.BackgroundEnded{Call: b.Call, Tool: b.Tool, Status: b.Status, Check: b.Check, Survivors: b.Survivors}
+	case *event.FileSaved:
+		return &event.FileSaved{Call: b.Call, Turn: b.Turn}
+	case *event.FileKnown:
+		return &event.FileKnown{}
 	case *event.QuestionOpened:
 		return &event.QuestionOpened{Question: v.question(b.Question)}
 	case *event.QuestionClosed:

@@ -12,22 +12,21 @@ type overview struct {
 	Title string `json:"title,omitempty"`
 	Turn  int    `json:"turn"`
 	Open  int    `json:"open,omitempty"`
+	Model string `json:"model"`
 }
 
 func (m *member) head() store.Head {
 	s := m.state
 	line := s.Overview()
-	if now := (overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn()}); now != m.overview || m.encodedOverview == nil {
+	if now := (overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model}); now != m.overview || m.encodedOverview == nil {
 		m.overview = now
 		m.encodedOverview, _ = json.Marshal(now) // strings and numbers always encode
 	}
 	head := store.Head{
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Due: s.Due(), Updated: s.Updated, Overview: m.encodedOverview,
+		Seq: s.Seq, Updated: s.Updated, Overview: m.encodedOverview,
 	}
-	if s.Lease != nil {
-		head.Owner = s.Lease.Owner
-	}
+	head.Due, head.Owner = s.Schedule()
 	return head
 }
 
@@ -36,7 +35,7 @@ func OverviewOf(head store.Head) (event.Overview, error) {
 	rest, err := decodeOverview(head)
 	return event.Overview{
 		ID: head.ID, Agent: head.Agent, Title: rest.Title, Status: event.Status(head.Status),
-		Turn: rest.Turn, Seq: head.Seq, Updated: head.Updated.UTC(),
+		Model: rest.Model, Turn: rest.Turn, Seq: head.Seq, Updated: head.Updated.UTC(),
 	}, err
 }
 
@@ -47,6 +46,7 @@ func OpenTurnOf(head store.Head) (int, error) {
 }
 
 func decodeOverview(head store.Head) (rest overview, err error) {
+	rest.Model = event.UnnamedModel // for a head of format 1, which does not say
 	if err := json.Unmarshal(head.Overview, &rest); err != nil {
 		return rest, event.ErrUnreadable.Errorf("the overview of session %q is damaged: %v", head.ID, err)
 	}

@@ -16,10 +16,10 @@ type Past struct {
 	Late int64
 }
 
-// History returns what a model is sent at seq, given how far the latest
-// compaction reaches. It is built once, from there, and then added to for as
-// long as the session stays in memory.
-func (f *Feed) History(ctx context.Context, through, seq int64) (Past, error) {
+// History returns what a model is sent at seq, given where that begins. It is
+// built once for each base, and then added to for as long as the session stays in
+// memory.
+func (f *Feed) History(ctx context.Context, base history.Base, seq int64) (Past, error) {
 	select {
 	case f.building <- struct{}{}:
 		defer func() { <-f.building }()
@@ -27,8 +27,8 @@ func (f *Feed) History(ctx context.Context, through, seq int64) (Past, error) {
 		return Past{}, ctx.Err()
 	}
 	h := &f.history
-	if h.Seq < through || h.Seq > seq {
-		*h, f.withImages = history.History{Seq: through}, 0
+	if h.Base != base || h.Seq > seq {
+		*h, f.withImages = history.From(base), 0
 	}
 	for h.Seq < seq {
 		events, err := f.read(h.Seq, int(min(seq-h.Seq, readEvents)))

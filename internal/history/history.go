@@ -11,10 +11,23 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
+// Base is where a history begins. Its zero value is the start of the log.
+type Base struct {
+	// Summary is the seq of the latest compaction that stands, which has replaced the
+	// entries up to the seq Through.
+	Summary, Through int64
+}
+
+// From returns an empty history that is to be given the events after base.Through.
+func From(base Base) History { return History{Base: base, Seq: base.Through} }
+
 // History folds events into what a model is sent. Its entries grow at the end, so
 // each request extends the one before. A compaction or a redaction makes a new
 // slice, and leaves those that were handed out as they are.
 type History struct {
+	// Base names the one compaction that applies. Any other in the log was replaced by
+	// it, or was discarded by a redaction.
+	Base Base
 	// Seq is that of the last event added.
 	Seq int64
 	// Entries is whole at each step's start.
@@ -25,7 +38,7 @@ type History struct {
 	// The results of a step enter together, in the order of its calls.
 	calls   []event.Call
 	results []event.Entry
-	// late holds the results of detached calls until a step can carry them.
+	// late holds the results of detached calls and background work until a step can carry them.
 	late []event.Entry
 	// remarks holds those of each result, by its seq, in case one is redacted.
 	remarks map[int64][]event.Remark
@@ -67,7 +80,12 @@ func (h *History) Add(e event.Event) {
 	case *event.TurnEnded:
 		h.addLate()
 		h.addNotice(e, 0, b.Turn, 0, b.Notice)
+	case *event.BackgroundEnded:
+		h.late = append(h.late, lateNotice(backgroundEntry(e, b)))
 	case *event.CompactionFinished:
+		if e.Seq != h.Base.Summary {
+			break
+		}
 		rest := slices.DeleteFunc(slices.Clone(h.Entries), func(entry event.Entry) bool { return entry.Seq <= b.Through })
 		h.Entries = append(Summarised(e.Seq, b), rest...)
 		maps.DeleteFunc(h.remarks, func(seq int64, _ []event.Remark) bool { return seq <= b.Through })
@@ -179,6 +197,10 @@ func resultEntry(e event.Event, b *event.CallFinished) event.Entry {
 	result := entry(e, event.ToolRole, b.Turn, b.Step, resultText(b)+remarksText(b.Remarks))
 	result.Call, result.Tool, result.Status = b.Call, b.Tool, b.Status
 	return result
+}
+
+func backgroundEntry(e event.Event, b *event.BackgroundEnded) event.Entry {
+	return resultEntry(e, &event.CallFinished{Call: b.Call, Tool: b.Tool, Status: b.Status, Note: b.Note, Output: b.Output})
 }
 
 // ShownResult is a call's result as the model reads it.

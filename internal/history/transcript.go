@@ -22,7 +22,13 @@ func TranscriptEntry(e event.Event) (event.Entry, bool) {
 	case *event.CallDetached:
 		return detachedEntry(e, b), true
 	case *event.CallFinished:
-		return resultEntry(e, b), true
+		result := resultEntry(e, b)
+		result.Files = slices.Clone(b.Files)
+		return result, true
+	case *event.BackgroundEnded:
+		notice := backgroundEntry(e, b)
+		notice.Role, notice.Text = event.NoticeRole, "The background work of "+b.Tool+" has ended ("+string(b.Status)+"):\n"+notice.Text
+		return notice, true
 	case *event.CompactionFinished:
 		return entry(e, event.NoticeRole, 0, 0, "For the model, the oldest part of the conversation was replaced by this summary:\n"+b.Summary), true
 	case *event.HistoryRedacted:

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ func (s *State) Apply(e event.Event) {
 	s.Context.measure(e)
 	s.applyPreview(e)
 	s.applyForLead(e)
-	if !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) {
+	if !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
 }
@@ -38,6 +39,9 @@ func (s *State) applySession(e event.Event) (known bool) {
 		s.Closed = true
 	case *event.LeaseTaken:
 		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner, Turnless: s.Turn == nil}
+		if !IsWorker(b.Lease) {
+			s.Model = cmp.Or(b.Model, event.UnnamedModel)
+		}
 		if s.Turn != nil {
 			s.Turn.External = IsWorker(b.Lease)
 		}
@@ -48,6 +52,7 @@ func (s *State) applySession(e event.Event) (known bool) {
 		}
 	case *event.HistoryRedacted:
 		s.Redacted, s.Rewritten = e.Seq, e.Seq
+		s.discardSummaries(len(b.Discarded))
 	case *event.StopRequested:
 	default:
 		return false
@@ -190,6 +195,7 @@ func (s *State) applyCall(e event.Event) (known bool) {
 		c.Cancelling, c.CancelledByModel = e.Time, b.ByModel
 	case *event.CallFinished:
 		t.applyResult(b)
+	case *event.FileSaved, *event.FileKnown:
 	case *event.QuestionOpened:
 		s.Questions = append(s.Questions, OpenQuestion{ID: b.ID, Session: b.Session, Seq: e.Seq})
 		if b.Session == s.ID {
@@ -213,7 +219,7 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 	t.Calls, t.Detached = without(t.Calls, c), without(t.Detached, c)
 	line := &t.Report[c.Report]
 	line.Status, line.Check, line.Calls, line.Cancelled = b.Status, b.Check, b.Calls, b.Cancelled
-	t.Yielded = t.Yielded || b.Steered
+	line.Survivors, t.Yielded = b.Survivors, t.Yielded || b.Steered
 	t.Usage = Sum(t.Usage, b.Usage)
 	t.Unseen = t.Unseen || b.Detached
 	if ranToItsEnd(b.Status) {

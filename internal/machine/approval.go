@@ -2,8 +2,6 @@ package machine
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"slices"
 
@@ -14,14 +12,15 @@ const maxApprovals = 100 // standing ones of a session
 
 // askApproval opens the question, unless a standing approval already answers it.
 func (d *decision) askApproval(s *State, c *Call) (standing *event.Approval) {
-	input := d.asked(s, c).Input
+	asked := d.asked(s, c)
+	input := asked.Input
 	offersAlways := c.OffersAlways && len(input) <= maxQuestion
 	if offersAlways {
 		if standing = d.findApproval(s, approvalFor(s, c.Tool, input)); standing != nil {
 			return standing
 		}
 	}
-	d.openQuestion(s, c, event.Question{Kind: event.ApprovalQuestion, Input: input, OffersAlways: offersAlways})
+	d.openQuestion(s, c, event.Question{Kind: event.ApprovalQuestion, Input: input, Text: asked.ApprovalText, OffersAlways: offersAlways})
 	return nil
 }
 
@@ -101,8 +100,7 @@ func approvalDigest(a event.Approval) string {
 	if err := decoder.Decode(&input); err != nil {
 		panic("the input of an approved call is not JSON: " + err.Error())
 	}
-	digest := sha256.Sum256(encode([]any{a.Agent, a.Workspace, a.Tool, input}))
-	return hex.EncodeToString(digest[:])
+	return digestOf(encode([]any{a.Agent, a.Workspace, a.Tool, input}))
 }
 
 func (s *State) applyApproval(e event.Event) (known bool) {

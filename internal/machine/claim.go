@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // Next crosses a boundary: it claims messages and opens a step, or ends the
@@ -50,8 +51,8 @@ type Boundary struct {
 	Step int
 	// Seq is how far the log must be read for the step's history.
 	Seq int64
-	// Through is where it can begin: the latest compaction has replaced the rest.
-	Through int64
+	// Base is where it begins.
+	Base history.Base
 	// Rewritten is the seq of the latest compaction or redaction.
 	Rewritten int64
 	// Reply is set if the step already has one.
@@ -111,7 +112,7 @@ func (d *decision) openStep(s *State) Boundary {
 	if !t.Requesting && len(t.Calls) == 0 {
 		return Boundary{}
 	}
-	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Through: s.Context.Through, Rewritten: s.Rewritten, Settings: s.Settings, Configured: s.Configured}
+	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Base: s.Base(), Rewritten: s.Rewritten, Settings: s.Settings, Configured: s.Configured}
 	if t.Reply != 0 {
 		boundary.Seq, boundary.Reply = t.Reply-1, &eventAs[*event.StepReplied](d, s, t.Reply).Reply
 	}

@@ -23,8 +23,6 @@ type Context struct {
 	StepCalls, StepBytes int
 	// FailedAt is Tokens when a compaction last failed.
 	FailedAt int
-	// Through is how far the latest compaction reaches.
-	Through int64
 	// Requested is when a person asked for a compaction that is still owed.
 	Requested  time.Time
 	Compacting bool
@@ -53,6 +51,8 @@ func (c *Context) measure(e event.Event) {
 		for _, remark := range b.Remarks {
 			c.Tokens += history.Tokens(remark.Text)
 		}
+	case *event.BackgroundEnded:
+		c.Tokens += history.Tokens(b.Note + b.Output)
 	case *event.TurnEnded:
 		c.Tokens += len(b.Notice) / history.BytesPerToken
 	}
@@ -69,7 +69,10 @@ func (s *State) applyCompaction(e event.Event) (known bool) {
 	case *event.CompactionStarted:
 		c.Compacting = true
 	case *event.CompactionFinished:
-		*c, s.Rewritten = Context{Tokens: b.Tokens + len(b.Notice)/history.BytesPerToken, Through: b.Through}, e.Seq
+		tokens := b.Tokens + len(b.Notice)/history.BytesPerToken
+		s.Summaries = append(s.Summaries, summary{Base: history.Base{Summary: e.Seq, Through: b.Through}, Saved: c.Tokens - tokens})
+		s.forgetOldSummaries()
+		*c, s.Rewritten = Context{Tokens: tokens}, e.Seq
 		t.Usage, t.Overflowed, t.Recoveries = Sum(t.Usage, b.Usage), false, 0
 	case *event.CompactionFailed:
 		c.Compacting, t.Usage = false, Sum(t.Usage, b.Usage)
@@ -113,8 +116,9 @@ func (d *decision) needsCompaction(s *State) bool {
 
 // CompactionJob describes a compaction to try, of history as of Seq.
 type CompactionJob struct {
-	Seq, Through int64
-	Window       int
+	Seq int64
+	history.Base
+	Window int
 	// Overflows counts the requests in a row that did not fit.
 	Overflows int
 	// Owed says that it must end in an event even if there is little to gain: a
@@ -123,7 +127,7 @@ type CompactionJob struct {
 }
 
 func (d *decision) compactionJob(s *State) *CompactionJob {
-	job := &CompactionJob{Seq: s.Seq, Through: s.Context.Through, Window: d.policy(s).Window, Owed: s.Context.Compacting || !s.Context.Requested.IsZero()}
+	job := &CompactionJob{Seq: s.Seq, Base: s.Base(), Window: d.policy(s).Window, Owed: s.Context.Compacting || !s.Context.Requested.IsZero()}
 	if t := s.Turn; t != nil && t.Overflowed {
 		job.Overflows, job.Owed = t.Overflows, true
 	}
@@ -185,7 +189,7 @@ func (c FinishCompaction) decide(d *decision, s *State) (again bool, err error) 
 		failed.Reason, failed.Again, again = "a message was redacted meanwhile", true, true
 	case c.Result != nil:
 		c.Result.Usage, c.Result.Notice = c.Usage, ""
-		if t != nil && len(t.Detached) > 0 {
+		if s.hasOngoing() {
 			c.Result.Notice = fmt.Sprintf(ongoingNotice, d.listOngoing(s))
 		}
 		d.emit(s, c.Result)

@@ -78,6 +78,10 @@ func (d *decision) endDelegation(child *State) {
 	if c == nil {
 		return
 	}
+	// Nothing could stop a closed session's background work, so it ends first.
+	if d.stopBackground(child); len(child.Background) > 0 {
+		return
+	}
 	last := d.turn(child, child.Turns)
 	r := result{began: true, output: history.Clip(d.report(child), MaxOutput)}
 	r.calls, r.usage = d.work(child)
@@ -95,6 +99,9 @@ func (d *decision) endDelegation(child *State) {
 	}
 	d.close(child)
 	r.cancelled = slices.Clone(child.ForLead.Cancelled)
+	if ended := child.ForLead.Background; len(ended) > 0 {
+		r.calls, r.output = append(r.calls, ended...), r.output+"\n\n"+fmt.Sprintf(backgroundEndedNotice, listCalls(ended, ""))
+	}
 	var omitted bool
 	if r.remarks, omitted = d.remarks(child); omitted {
 		r.output += "\n\n" + remarksOmittedNotice

@@ -59,7 +59,7 @@ func describeInbox(body event.Body) string {
 	case *event.InboxRelayed:
 		return line(b.ID, "read by", b.Copies[len(b.Copies)-1].Session)
 	case *event.HistoryRedacted:
-		return b.ID
+		return line(b.ID, when(b.Discarded != nil, "discards %d", len(b.Discarded)))
 	}
 	return ""
 }
@@ -98,6 +98,14 @@ func describeWork(body event.Body) string {
 		return line(b.Call, "to", b.Session)
 	case *event.CallFinished:
 		return line(b.Call, b.Status, when(b.Check, "check"), strings.ReplaceAll(b.Output, "\n", `\n`))
+	case *event.BackgroundStarted:
+		return b.Call
+	case *event.BackgroundStopping:
+		return b.Call
+	case *event.BackgroundEnded:
+		return line(b.Call, b.Status, when(b.Check, "check"), b.Output)
+	case *event.FileKnown:
+		return line(b.Path, b.Digest, when(b.Whole, "whole"), b.Ranges)
 	case *event.QuestionOpened:
 		return line(b.Kind, "for", b.Call)
 	case *event.QuestionClosed:

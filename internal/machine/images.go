@@ -1,9 +1,6 @@
 package machine
 
 import (
-	"slices"
-	"strconv"
-
 	"github.com/steerway/steerway/event"
 )
 
@@ -13,30 +10,9 @@ type Image struct {
 	Data      []byte
 }
 
-// An image is kept in chunks, so that a large one can be written a piece at a
-// time between other sessions' commits.
-const imageChunk = 256 << 10
-
-type imageRecord struct {
-	MediaType string `json:"media_type"`
-	Chunks    int    `json:"chunks"`
-}
-
-func imageKey(digest string) string        { return "i/" + digest }
-func chunkKey(digest string, n int) string { return imageKey(digest) + "/" + strconv.Itoa(n) }
-
-func (image Image) chunks() [][]byte { return slices.Collect(slices.Chunk(image.Data, imageChunk)) }
-
 func (d *decision) keepImages(s *State, draft *Draft) {
 	for digest, image := range draft.Images {
-		if d.Value(s, imageKey(digest)) != nil {
-			continue
-		}
-		chunks := image.chunks()
-		for n := 0; n < len(chunks) && draft.StagedIn != s.Log; n++ {
-			d.put(s, chunkKey(digest, n), chunks[n])
-		}
-		d.put(s, imageKey(digest), encode(imageRecord{MediaType: image.MediaType, Chunks: len(chunks)}))
+		d.keepBlob(s, imageBlob, digest, image.MediaType, image.Data, draft.StagedIn == s.Log)
 	}
 }
 
@@ -55,11 +31,11 @@ func (draft *Draft) Stages() (stages []Stage) {
 	size := 0
 	for digest, image := range draft.Images {
 		size += len(image.Data)
-		for n, chunk := range image.chunks() {
+		for n, chunk := range chunksOf(image.Data) {
 			stages = append(stages, Stage{draft: draft, digest: digest, n: n, chunk: chunk})
 		}
 	}
-	if size <= imageChunk {
+	if size <= blobChunk {
 		return nil
 	}
 	return stages
@@ -72,9 +48,7 @@ func (c Stage) decide(d *decision, s *State) (log int64, _ error) {
 		return 0, nil //nolint:nilerr // the message's own command gives the refusal
 	}
 	d.create(s, event.Settings{})
-	if d.Value(s, imageKey(c.digest)) == nil {
-		d.put(s, chunkKey(c.digest, c.n), c.chunk)
-	}
+	d.stageChunk(s, imageBlob, c.digest, c.n, c.chunk)
 	return s.Log, nil
 }
 
@@ -82,19 +56,11 @@ func (c Stage) decide(d *decision, s *State) (log int64, _ error) {
 type GetImage struct{ Digest string }
 
 func (q GetImage) decide(d *decision, s *State) (Image, error) {
-	var r imageRecord
-	if digestPattern.MatchString(q.Digest) {
-		r, _ = decode[imageRecord](q.Digest, d.Value(s, imageKey(q.Digest)))
-	}
-	if r.Chunks == 0 && s.Parent != "" { // the images of a copy stay with its original
+	switch data, mediaType, found := d.blob(s, imageBlob, q.Digest); {
+	case found:
+		return Image{MediaType: mediaType, Data: data}, nil
+	case s.Parent != "": // the images of a copy stay with its original
 		return q.decide(d, d.Session(s.Parent))
 	}
-	if r.Chunks == 0 {
-		return Image{}, event.ErrNotFound.Errorf("session %q has no image with the digest %.80q", s.ID, q.Digest)
-	}
-	image := Image{MediaType: r.MediaType}
-	for n := range r.Chunks {
-		image.Data = append(image.Data, d.Value(s, chunkKey(q.Digest, n))...)
-	}
-	return image, nil
+	return Image{}, event.ErrNotFound.Errorf("session %q has no image with the digest %.80q", s.ID, q.Digest)
 }

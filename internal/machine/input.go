@@ -2,8 +2,6 @@ package machine
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -202,8 +200,7 @@ func (draft *Draft) readPart(part event.Part) (event.Part, error) {
 	case len(part.Data) == 0 || part.Text != "":
 		return part, fmt.Errorf("an image part has data, in base64, and no text; put words in a part of the type %q", event.TextPart)
 	}
-	hash := sha256.Sum256(part.Data)
-	digest := hex.EncodeToString(hash[:])
+	digest := digestOf(part.Data)
 	if draft.Images == nil {
 		draft.Images = map[string]Image{}
 	}

@@ -50,6 +50,8 @@ type audit struct {
 	calls        map[string]*auditedCall
 	askers       map[string]string
 
+	log              []event.Event
+	discarded        []int64
 	history          history.History
 	claiming         *event.StepStarted
 	followups        int
@@ -81,21 +83,22 @@ func (a *audit) add(at int, e event.Event) {
 	if _, delivery := e.Body.(*event.InboxDelivered); !delivery {
 		a.endClaim()
 	}
-	a.history.Add(e)
+	a.addToHistory(e)
 	a.addInbox(at, e.Body)
 	a.addCall(at, e.Body)
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
-		a.unsummarised[b.ID], a.unanswered = e.Seq, append(a.unanswered, b.ID)
+		a.unanswered = append(a.unanswered, b.ID)
 	case *event.StepReplied:
 		if b.Cut == "" || b.Cut == event.CutByMaxTokens {
 			a.unanswered = nil
 		}
 	case *event.CompactionFinished:
-		maps.DeleteFunc(a.unsummarised, func(id string, seq int64) bool {
-			a.require(seq > b.Through || !slices.Contains(a.unanswered, id), "message %s was summarised before it was answered", id)
-			return seq <= b.Through
-		})
+		for _, id := range a.unanswered {
+			a.require(a.unsummarised[id] != 0, "message %s was summarised before it was answered", id)
+		}
+	case *event.HistoryRedacted:
+		a.require(!slices.Contains(a.delivered, b.ID) || a.unsummarised[b.ID] != 0, "a summary of the redacted message %s stands", b.ID)
 	case *event.SessionPaused:
 		a.paused = true
 	case *event.SessionResumed:
@@ -116,6 +119,28 @@ func (a *audit) add(at int, e event.Event) {
 		for id, c := range a.calls {
 			a.require(c.ends == 1, "turn %d ended and call %s has %d results", b.Turn, id, c.ends)
 		}
+	}
+}
+
+// addToHistory folds the whole log, with every compaction that stands in its turn.
+func (a *audit) addToHistory(e event.Event) {
+	a.log = append(a.log, e)
+	events := a.log[e.Seq-1:]
+	if b, is := e.Body.(*event.HistoryRedacted); is && len(b.Discarded) > 0 {
+		a.discarded = append(a.discarded, b.Discarded...)
+		a.history, events = history.History{}, a.log
+	}
+	for _, next := range events {
+		switch b := next.Body.(type) {
+		case *event.InboxDelivered:
+			a.unsummarised[b.ID] = next.Seq
+		case *event.CompactionFinished:
+			if !slices.Contains(a.discarded, next.Seq) {
+				a.history.Base.Summary = next.Seq
+				maps.DeleteFunc(a.unsummarised, func(_ string, seq int64) bool { return seq <= b.Through })
+			}
+		}
+		a.history.Add(next)
 	}
 }
 
@@ -240,7 +265,7 @@ func (a *audit) compare(w *world, s *session) {
 		a.require((r.State == event.MessagePending) == (a.pending[id] != nil), "message %s is %s, against the log", id, r.State)
 		a.require((r.Turn != 0) == slices.Contains(a.delivered, id), "message %s is %s, against history", id, r.State)
 	}
-	rebuilt := fold(s.log, s.state.Context.Through).Entries
+	rebuilt := fold(s.log, s.state.Base()).Entries
 	a.require(asJSON(rebuilt) == asJSON(a.history.Entries), "history rebuilt from the last compaction is\n%s\nand not\n%s", asJSON(rebuilt), asJSON(a.history.Entries))
 	replayed := &machine.State{ID: a.id, Log: s.state.Log}
 	for i, e := range s.log {

@@ -11,8 +11,8 @@ import (
 // These commands let a model act, from one of its own running calls, on the work that
 // goes on beside it.
 
-// CancelOwnCall stops a detached call or a delegation for the session's own model.
-// Repeating it is harmless.
+// CancelOwnCall stops a detached call, a delegation or background work for the
+// session's own model. Repeating it is harmless.
 type CancelOwnCall struct {
 	Fence
 	// Target is the id of a call, or of a subagent's session.
@@ -20,6 +20,9 @@ type CancelOwnCall struct {
 }
 
 func (cmd CancelOwnCall) decide(d *decision, s *State) (None, error) {
+	if s.leasedTo(cmd.Lease) && d.cancelBackground(s, cmd.Target, true) {
+		return None{}, nil
+	}
 	line, err := d.findOwnWork(s, cmd.Fence, cmd.Target)
 	if err != nil {
 		return None{}, err
@@ -97,13 +100,22 @@ func (d *decision) findOwnWork(s *State, f Fence, target string) (event.CallRepo
 	return s.Turn.Report[i], nil
 }
 
-// listOngoing describes the detached calls and delegations to the model.
+// listOngoing describes to the model its detached calls, delegations and background work.
 func (d *decision) listOngoing(s *State) (list string) {
-	if len(s.Turn.Detached) == 0 {
+	if !s.hasOngoing() {
 		return " nothing"
 	}
-	for _, c := range s.Turn.Detached {
-		list += ongoingLine(c, d.asked(s, c).Input)
+	for _, work := range s.Background {
+		list += ongoingLine(d.askedAt(s, work.Reply, work.ID), "")
+	}
+	if s.Turn != nil {
+		for _, c := range s.Turn.Detached {
+			list += ongoingLine(d.asked(s, c), c.Child)
+		}
 	}
 	return list
+}
+
+func (s *State) hasOngoing() bool {
+	return len(s.Background) > 0 || s.Turn != nil && len(s.Turn.Detached) > 0
 }

@@ -49,7 +49,7 @@ type Take struct {
 func (c Take) decide(d *decision, s *State) (bool, error) {
 	meant := s.Log == c.Log && s.Settings.Agent == c.Agent && s.OpenTurn() == c.Turn
 	if meant && s.Lease == nil && !s.Due().IsZero() && (s.Turn == nil || !d.now.Before(s.Turn.RetryAt)) {
-		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner})
+		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner, Model: d.policy(s).Model})
 	}
 	return s.leasedTo(c.Lease), nil
 }
@@ -66,14 +66,17 @@ func (c Release) decide(d *decision, s *State) (None, error) {
 	return None{}, nil
 }
 
-// Expire ends the lease of an owner that is no longer alive, if it has one. With
-// Seq it ends one that a live owner had lost track of, if the log is still there.
+// Expire ends the lease and the background work of an owner that is no longer alive.
+// With Seq it ends only a lease that a live owner had lost track of, if the log is still there.
 type Expire struct {
 	Owner string
 	Seq   int64
 }
 
 func (c Expire) decide(d *decision, s *State) (None, error) {
+	if c.Seq == 0 {
+		d.abandonBackground(s, whyCrashed, func(work *Background) bool { return work.Owner == c.Owner })
+	}
 	if s.Lease == nil || s.Lease.Owner != c.Owner || c.Seq != 0 && c.Seq != s.Seq {
 		return None{}, nil
 	}

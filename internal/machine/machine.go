@@ -22,7 +22,7 @@ var ErrNotYet = errors.New("not yet")
 // WakesLoops reports whether an event can end the wait of a loop's command.
 func WakesLoops(e event.Event) bool {
 	switch e.Body.(type) {
-	case *event.StepStarted, *event.StepGated, *event.StepReplied, *event.CallStarted:
+	case *event.StepStarted, *event.StepGated, *event.StepReplied, *event.CallStarted, *event.FileSaved, *event.FileKnown:
 		return false
 	}
 	return true
@@ -146,8 +146,10 @@ func (d *decision) put(s *State, key string, value []byte) {
 
 func (d *decision) record(s *State, key string) []byte {
 	if c := d.changed(s); c != nil {
-		if i := slices.IndexFunc(c.Records, func(r Record) bool { return r.Key == key }); i >= 0 {
-			return c.Records[i].Value
+		for _, r := range slices.Backward(c.Records) {
+			if r.Key == key {
+				return r.Value
+			}
 		}
 	}
 	return d.Record(s, key)
@@ -187,6 +189,7 @@ func (d *decision) settle() {
 	for len(d.unsettled) > 0 {
 		s := d.unsettled[0]
 		d.unsettled = slices.Delete(d.unsettled, 0, 1)
+		d.abandonBackground(s, whyIgnoredStop, d.ignoresStop)
 		switch t := s.Turn; {
 		case s.Lease != nil && s.Lease.Turnless:
 			d.settleTurnless(s)

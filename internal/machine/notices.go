@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -29,9 +28,10 @@ const (
 	retractedNotice = "[The message %q, which was passed on to you earlier, was withdrawn. It no longer applies.]"
 	rewordedNotice  = "[The message %q, which was passed on to you earlier, was reworded. Its old words no longer apply.]"
 
-	approvedTaskNotice   = "[The person who approved this delegation said: %q.]"
-	remarksOmittedNotice = "[People said more to the subagent than fits here. Only the latest follows.]"
-	ongoingNotice        = "[When that summary was written, these calls of yours had not ended. You will be told the result of each; do not run them again:%s]"
+	approvedTaskNotice    = "[The person who approved this delegation said: %q.]"
+	backgroundEndedNotice = "[What the subagent had left running in the background was ended with it:%s]"
+	remarksOmittedNotice  = "[People said more to the subagent than fits here. Only the latest follows.]"
+	ongoingNotice         = "[When that summary was written, these calls of yours had not ended. You will be told the result of each; do not run them again:%s]"
 
 	redactedText = "[This message was removed.]"
 
@@ -40,6 +40,7 @@ const (
 	whyApprovedUnseen = "It was approved by someone who had not seen every message. " + whyGate
 	whyTurnEnded      = "The turn was stopped."
 	whyIgnoredStop    = "It was asked to stop and did not answer; it may still be running."
+	whyShutDown       = "The server was shut down."
 	whyCrashed        = "The process that ran it went away."
 	whyRunLost        = "A crash cut a run of it short. "
 	whyAfterUnknown   = "The result of a call before it is unknown."
@@ -61,11 +62,11 @@ func detachedNote(c *Call) string {
 	return fmt.Sprintf("[still running] The call goes on in the background, under the id %s. You will be told its result when it ends; do not run it again.", c.ID)
 }
 
-func ongoingLine(c *Call, input json.RawMessage) string {
+func ongoingLine(c event.Call, subagent string) string {
 	const inputBytes = 400
-	line := fmt.Sprintf("\n- %s (id %s) with %s", c.Tool, c.ID, history.Clip(string(input), inputBytes))
-	if c.Child != "" {
-		line += ", which the subagent " + c.Child + " works on"
+	line := fmt.Sprintf("\n- %s (id %s) with %s", c.Tool, c.ID, history.Clip(string(c.Input), inputBytes))
+	if subagent != "" {
+		line += ", which the subagent " + subagent + " works on"
 	}
 	return line
 }
@@ -108,17 +109,20 @@ var statusNotes = map[event.CallStatus]string{
 }
 
 // resultNote names a status to the model, and says what it means.
-func resultNote(c *Call, r result, check bool) string {
+func resultNote(r result, check, byModel bool) string {
 	if r.status == event.CallCompleted {
 		return ""
 	}
 	meaning := statusNotes[r.status]
-	if r.status == event.CallCancelled && c.CancelledByModel {
+	if r.status == event.CallCancelled && byModel {
 		meaning = "You cancelled this call."
 	}
 	note := strings.TrimSpace("[" + string(r.status) + "] " + strings.TrimSpace(meaning+" "+strings.TrimSpace(r.why)))
 	if check {
 		note += " It may have had effects: check before you repeat it or build on it."
+	}
+	if len(r.survivors) > 0 {
+		note += " These processes could not be ended, and may still run: " + strings.Join(r.survivors, ", ") + "."
 	}
 	if len(r.calls) > 0 {
 		note += "\nThe subagent's calls:" + listCalls(r.calls, "")

@@ -9,6 +9,8 @@ import (
 // Policy is the part of an agent's settings that the rules depend on.
 type Policy struct {
 	Agent string
+	// Model names the agent's model, if the agent does.
+	Model string
 	// Gated lists the effects that may not start over an unread steer.
 	Gated []event.Effect
 	// CutOnSteer lets an unread steer end a reply that has begun such a call.

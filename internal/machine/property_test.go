@@ -144,6 +144,8 @@ func (d *driver) worker(id string) {
 	switch t := s.state.Turn; {
 	case s.state.Lease == nil && !d.chance(6): // otherwise a worker that has lost its lease
 		d.take(id)
+	case len(s.state.Background) > 0 && d.chance(6):
+		d.endBackground(id)
 	case d.chance(30):
 		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Text: pick(d, "", "partial"), Retry: !d.chance(3), Hook: d.chance(4)})
 	case t != nil && t.Requesting && d.chance(10):
@@ -166,6 +168,12 @@ func (d *driver) worker(id string) {
 	default:
 		d.cross(id)
 	}
+}
+
+func (d *driver) endBackground(id string) {
+	s := d.Session(id)
+	ref := machine.BackgroundRef{Log: s.Log, Call: s.Background[0].ID}
+	_, _ = decide(d.world, id, machine.EndBackground{BackgroundRef: ref, Status: pick(d, event.CallCompleted, event.CallInterrupted), Output: "output"})
 }
 
 // delegate has a session's first step hand a call to a child.
@@ -203,6 +211,8 @@ func (d *driver) call(id string, c *machine.Call) {
 	switch {
 	case c.Phase != "running" && !d.chance(10):
 		_, _ = decide(d.world, id, machine.Start{Fence: fence, Step: c.Step, Call: c.ID})
+	case d.chance(8):
+		_, _ = decide(d.world, id, machine.StartBackground{Fence: fence, Call: c.ID})
 	case d.chance(8):
 		_, _ = decide(d.world, id, machine.Ask{Fence: fence, Step: c.Step, Call: c.ID, Answered: len(c.Answers), Text: "Which?"})
 	case c.Effect == event.Read && d.chance(2):
@@ -242,6 +252,9 @@ func (d *driver) finishAll() {
 			_, _ = decide(d.world, root, machine.Resolve{ID: q.ID, Answer: event.Answer{Text: "this"}})
 		}
 		for _, id := range d.ids() {
+			if work := d.Session(id).Background; len(work) > 0 && !work[0].Stopping.IsZero() {
+				d.endBackground(id)
+			}
 			if due := d.Session(id).Due(); !due.IsZero() && !due.After(d.now) {
 				d.workWell(id)
 			}

@@ -126,9 +126,11 @@ func (d *decision) stopInstead(s *State, c *Call) (stopped bool) {
 }
 
 // asked returns an open call as the model made it.
-func (d *decision) asked(s *State, c *Call) event.Call {
-	calls := eventAs[*event.StepReplied](d, s, c.Reply).Calls
-	return calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == c.ID })]
+func (d *decision) asked(s *State, c *Call) event.Call { return d.askedAt(s, c.Reply, c.ID) }
+
+func (d *decision) askedAt(s *State, reply int64, id string) event.Call {
+	calls := eventAs[*event.StepReplied](d, s, reply).Calls
+	return calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == id })]
 }
 
 func (d *decision) openQuestion(s *State, c *Call, q event.Question) {

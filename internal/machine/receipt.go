@@ -29,7 +29,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
 	r.Parts = slices.Clone(r.Parts)
 	if r.Original != nil {
-		r.Original = new(*r.Original)
+		r.Original, r.Retracted = new(*r.Original), r.Author != event.AuthorRuntime && d.isRetracted(r.ID, *r.Original)
 	}
 	return r, nil
 }

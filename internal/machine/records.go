@@ -22,6 +22,11 @@ func relayKey(id string) string { return "y/" + id } // seq of its latest InboxR
 
 func approvalKey(id string) string { return "g/" + id } // seq of its ApprovalGranted
 
+func fileKey(path string) string { return "f/" + digestOf([]byte(path)) } // seq of its latest FileKnown
+
+func backgroundKey(call string) string { return "e/" + call } // seq of its BackgroundEnded
+func outputKey(call string) string     { return "o/" + call } // its output so far, which no event has
+
 func turnKey(n int) string          { return "t/" + strconv.Itoa(n) } // turnRecord
 func parkedKey(lease string) string { return "p/" + lease }           // seq of its LeaseEnded
 
@@ -93,6 +98,10 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		return relayKey(b.ID), encode(e.Seq)
 	case *event.ApprovalGranted:
 		return approvalKey(b.ID), encode(e.Seq)
+	case *event.FileKnown:
+		return fileKey(b.Path), encode(e.Seq)
+	case *event.BackgroundEnded:
+		return backgroundKey(b.Call), encode(e.Seq)
 	case *event.HistoryRedacted:
 		return redactionKey(b.ID), encode(e.Seq)
 	case *event.StopRequested:

@@ -152,6 +152,16 @@ func (d *decision) readers(s *State, id string, mode event.Mode, version int64) 
 	return sessions
 }
 
+// isRetracted reports whether the copy with this id has words that no longer stand.
+func (d *decision) isRetracted(id string, original event.MessageRef) bool {
+	s := d.Session(original.Session)
+	if m := s.Inbox.byID[original.ID]; m != nil {
+		return id != copyID(s, m.ID, m.Version)
+	}
+	left, _ := record[messageRecord](d, s, messageKey(original.ID))
+	return left.State != event.MessageDelivered || id != copyID(s, original.ID, left.Version) || d.record(s, redactionKey(original.ID)) != nil
+}
+
 func errFollowsOriginal(id string, original *event.MessageRef) error {
 	return event.ErrInvalid.Errorf("message %q follows the steer %q of session %q; change that one instead", id, original.ID, original.Session)
 }

@@ -23,6 +23,8 @@ type leadReport struct {
 	Omitted bool `json:",omitempty"`
 	// Cancelled lists the messages that were still unread when the session closed.
 	Cancelled []string `json:",omitempty"`
+	// Background lists the latest background work that was stopped, and not cancelled.
+	Background []event.CallReport `json:",omitempty"`
 }
 
 // remarkSource points to a delivered message, an answer, or a delegation's result.
@@ -56,6 +58,10 @@ func (s *State) applyForLead(e event.Event) {
 	case *event.CallFinished:
 		if len(b.Remarks) > 0 {
 			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq})
+		}
+	case *event.BackgroundEnded:
+		if s.background(b.Call).Status == event.CallInterrupted {
+			r.Background = append(r.Background[max(len(r.Background)+1-maxBackground, 0):], backgroundReport(b))
 		}
 	case *event.InboxCancelled:
 		if s.Closed && isFromPerson(b.ID, s.Inbox.byID[b.ID].Origin) {

@@ -125,7 +125,7 @@ func cleanCall(c event.Call) (event.Call, error) {
 	if c.Effect, err = ParseEffect(c.Effect); err != nil {
 		return c, err
 	}
-	c.Tool = ToolName(c.Tool)
+	c.Tool, c.ApprovalText = ToolName(c.Tool), prefix(c.ApprovalText, maxReason)
 	input := compact(c.Input)
 	if !bytes.HasPrefix(input, []byte("{")) {
 		if given := strings.TrimSpace(string(c.Input)); given != "" && given != "null" {

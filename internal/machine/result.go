@@ -15,6 +15,10 @@ type Finish struct {
 	Call   string
 	Status event.CallStatus
 	Output string
+	// Files, Parts and Survivors are what the tool has said beside its output.
+	Files     []event.FileChange
+	Parts     []FilePart
+	Survivors []string
 }
 
 func (cmd Finish) decide(d *decision, s *State) (None, error) {
@@ -49,7 +53,10 @@ func (cmd Finish) decide(d *decision, s *State) (None, error) {
 		d.finish(s, c, honestly(c, c.Starts > 1, result{status: status, output: output}))
 		return None{}, nil
 	}
-	r := result{status: status, output: output, began: true}
+	r := result{status: status, output: output, began: true, files: cleanChanges(cmd.Files), survivors: cleanSurvivors(cmd.Survivors)}
+	if status == event.CallCompleted {
+		d.noteFiles(s, c, cmd.Parts, len(cmd.Output) > MaxOutput || d.shown(s, output) > 0)
+	}
 	if status == event.CallInterrupted {
 		r.status = cmp.Or(cancelledIfAsked(c), status)
 	}
@@ -80,6 +87,8 @@ type result struct {
 	// remarks and cancelled are as in CallFinished, for a delegation.
 	remarks   []event.Remark
 	cancelled []string
+	files     []event.FileChange
+	survivors []string
 }
 
 func ranToItsEnd(status event.CallStatus) bool {
@@ -92,15 +101,16 @@ func (d *decision) finish(s *State, c *Call, r result) {
 		d.closeQuestion(s, event.QuestionClosed{ID: c.Question, Resolution: event.Withdrawn})
 	}
 	r.began = r.began || r.status == event.CallUnknown || r.status == event.CallInterrupted
-	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "")
+	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "") || len(r.survivors) > 0
 	if !ranToItsEnd(r.status) {
 		r.why += whatWasAnswered(d.answers(s, c))
 	}
-	note := withReason(resultNote(c, r, check), d.approvalReason(s, c))
+	note := withReason(resultNote(r, check, c.CancelledByModel), d.approvalReason(s, c))
 	d.emit(s, &event.CallFinished{
 		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
 		Status: r.status, Check: check, Note: note, Output: r.output, Shown: d.shown(s, r.output),
 		Steered: r.steered, Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage, Remarks: r.remarks, Cancelled: r.cancelled,
+		Files: r.files, Survivors: r.survivors,
 	})
 }
 
@@ -139,7 +149,7 @@ func (d *decision) abandon(s *State, c *Call, why string) {
 	d.forgoUnstarted(s, result{status: event.CallNotStarted, why: whyAfterUnknown})
 }
 
-// CancelCall stops one call, or keeps it from starting; the turn carries on.
+// CancelCall stops one call or its background work, or keeps it from starting; the turn carries on.
 type CancelCall struct{ Call string }
 
 func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
@@ -147,6 +157,8 @@ func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
 	switch {
 	case err != nil:
 		return None{}, err
+	case d.cancelBackground(s, cmd.Call, false):
+		return None{}, nil
 	case c == nil:
 		return None{}, event.ErrNotRunning.Errorf("call %q is not running: its status is %s", cmd.Call, result.Status)
 	case !c.Cancelling.IsZero() || s.Turn.Ending != nil:

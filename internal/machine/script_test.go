@@ -117,6 +117,18 @@ func (w words) text(key string) *string {
 	return nil
 }
 
+// parts describes a part of a file of 10 bytes, which was read or written.
+func (w words) parts() []machine.FilePart {
+	digest := cmp.Or(w.options["read"], w.options["wrote"])
+	if digest == "" {
+		return nil
+	}
+	return []machine.FilePart{{
+		Path: "file", Digest: digest, Size: 10, Written: w.options["wrote"] != "",
+		ByteRange: event.ByteRange{From: int64(w.number("from")), To: int64(cmp.Or(w.number("to"), 10))},
+	}}
+}
+
 func (p *player) run(command string) (string, error) {
 	w := words{session: root, options: map[string]string{}}
 	for word := range strings.FieldsSeq(command) {
@@ -296,7 +308,18 @@ func (p *player) work(w words, s *session) (string, error) {
 		started, err := decide(p.world, id, machine.Start{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1)})
 		return describeStart(started), err
 	case "finish":
-		return silent(decide(p.world, id, machine.Finish{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Status: event.CallStatus(w.arg(2)), Output: w.options["output"]}))
+		return silent(decide(p.world, id, machine.Finish{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Status: event.CallStatus(w.arg(2)), Output: w.options["output"], Parts: w.parts()}))
+	case "knows":
+		knows, err := decide(p.world, id, machine.KnowsFile{Turn: s.fence.Turn, Step: s.step, Path: "file", Digest: w.arg(1)})
+		return fmt.Sprint(knows), err
+	case "background":
+		return silent(decide(p.world, id, machine.StartBackground{Fence: s.fence, Call: w.arg(1)}))
+	case "output":
+		return silent(decide(p.world, id, machine.KeepOutput{BackgroundRef: machine.BackgroundRef{Log: s.state.Log, Call: w.arg(1)}, Output: w.arg(2)}))
+	case "exit":
+		return silent(decide(p.world, id, machine.EndBackground{
+			BackgroundRef: machine.BackgroundRef{Log: s.state.Log, Call: w.arg(1)}, Status: event.CallStatus(w.arg(2)), Survivors: strings.Fields(w.options["survivor"]),
+		}))
 	case "ask":
 		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Answered: w.number("answered"), Text: cmp.Or(w.options["text"], "Which?"), Schema: json.RawMessage(w.options["schema"])}))
 	case "delegate":

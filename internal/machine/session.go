@@ -127,6 +127,7 @@ func (d *decision) close(s *State) {
 	}
 	d.emit(s, &event.SessionClosed{})
 	d.cancelPending(s, s.Inbox.order)
+	d.stopBackground(s)
 	d.beginEnding(s, event.Interrupted, "")
 	if s.Paused {
 		d.emit(s, &event.SessionResumed{})
@@ -141,7 +142,7 @@ func (Delete) decide(d *decision, s *State) (None, error) {
 	if !s.Closed {
 		return None{}, event.ErrNotFound.Errorf("session %q was deleted, and another has its id", s.ID)
 	}
-	if s.Turn != nil {
+	if s.Turn != nil || len(s.Background) > 0 {
 		return None{}, ErrNotYet
 	}
 	d.change(s).Delete = true
@@ -172,6 +173,11 @@ func (d *decision) view(s *State) event.Session {
 			question.Steers = append(question.Steers, steer.WaitingSteer)
 		}
 		view.Questions = append(view.Questions, question)
+	}
+	for _, work := range s.Background {
+		view.Background = append(view.Background, event.BackgroundCall{
+			ID: work.ID, Tool: work.Tool, Input: slices.Clone(d.askedAt(s, work.Reply, work.ID).Input), Started: work.Started, Stopping: !work.Stopping.IsZero(),
+		})
 	}
 	for _, standing := range s.Approvals {
 		approval := eventAs[*event.ApprovalGranted](d, s, standing.Seq).Approval
@@ -251,6 +257,7 @@ func cloneReports(calls []event.CallReport) []event.CallReport {
 	calls = slices.Clone(calls)
 	for i := range calls {
 		calls[i].Calls, calls[i].Cancelled = cloneReports(calls[i].Calls), slices.Clone(calls[i].Cancelled)
+		calls[i].Survivors = slices.Clone(calls[i].Survivors)
 	}
 	return calls
 }

@@ -22,6 +22,8 @@ type Started struct {
 	Key string
 	// Answers are those to the questions that the tool has asked, in order.
 	Answers []event.Answer
+	// Approved says that the call needed an approval, which was given or waived.
+	Approved bool
 	// Steered says that the call had been started before, and that the gate has closed since.
 	Steered bool
 
@@ -72,7 +74,7 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 }
 
 func (d *decision) run(s *State, c *Call) Started {
-	return Started{Run: true, Key: fmt.Sprintf("%016x-%d-%d", s.Log, s.Turn.Number, c.Report+1), Answers: d.answers(s, c)}
+	return Started{Run: true, Key: fmt.Sprintf("%016x-%d-%d", s.Log, s.Turn.Number, c.Report+1), Answers: d.answers(s, c), Approved: c.Approval}
 }
 
 func (d *decision) answers(s *State, c *Call) (answers []event.Answer) {

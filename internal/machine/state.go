@@ -35,7 +35,11 @@ type State struct {
 	Sender      string `json:",omitempty"`
 	ManySenders bool   `json:",omitempty"`
 
+	// Model is as in an event.Overview.
+	Model   string `json:",omitempty"`
 	Context Context
+	// Summaries are the latest compactions that stand, oldest first.
+	Summaries []summary `json:",omitempty"`
 	// Redacted is the seq of the latest redaction, and Rewritten that of the
 	// latest redaction or compaction.
 	Redacted  int64 `json:",omitempty"`
@@ -47,7 +51,8 @@ type State struct {
 	Turn    *Turn   `json:",omitempty"`
 	Lease   *Lease  `json:",omitempty"`
 	// Questions are the open ones, this session's and its descendants'.
-	Questions []OpenQuestion `json:",omitempty"`
+	Questions  []OpenQuestion `json:",omitempty"`
+	Background []*Background  `json:",omitempty"`
 	// Approvals are the standing ones that were given in this session.
 	Approvals []standingApproval `json:",omitempty"`
 	// ForLead is what a subagent's lead is told when the delegation ends.
@@ -207,6 +212,19 @@ func (s *State) Due() time.Time {
 	}
 }
 
+// Schedule says when a node must next look at the session, and which owner is at work
+// on it. Background work keeps a session due under its owner, so that it is found if
+// that owner dies.
+func (s *State) Schedule() (due time.Time, owner string) {
+	switch due = s.Due(); {
+	case s.Lease != nil:
+		return due, s.Lease.Owner
+	case due.IsZero() && len(s.Background) > 0:
+		return s.Background[0].Started, s.Background[0].Owner
+	}
+	return due, ""
+}
+
 // Overview is the session's line in a list.
 func (s *State) Overview() event.Overview {
 	title := s.Settings.Title
@@ -215,7 +233,7 @@ func (s *State) Overview() event.Overview {
 	}
 	return event.Overview{
 		ID: s.ID, Agent: s.Settings.Agent, Title: title,
-		Status: s.Status(), Turn: s.Turns, Seq: s.Seq, Updated: s.Updated,
+		Status: s.Status(), Model: s.Model, Turn: s.Turns, Seq: s.Seq, Updated: s.Updated,
 	}
 }
 

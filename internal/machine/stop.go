@@ -6,7 +6,7 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// Interrupt stops the open turn and holds what is pending. It answers with the
+// Interrupt stops the open turn and all background work, and holds what is pending. It answers with the
 // id under which GetReport has its report.
 type Interrupt struct {
 	ID    string
@@ -76,7 +76,11 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	} else {
 		stop.Held = idsOf(own)
 	}
+	for _, work := range s.Background {
+		stop.Background = append(stop.Background, work.ID)
+	}
 	d.emit(s, stop)
+	d.stopBackground(s)
 	if clears {
 		d.cancelPending(s, own) // their copies end with the subagents, which the stop closes
 	}
@@ -109,7 +113,7 @@ func (c Interrupt) check(d *decision, s *State) error {
 	return nil
 }
 
-// GetReport waits for a stopped turn to end, and reports on it.
+// GetReport waits for what a stop has stopped to end, and reports on it.
 type GetReport struct{ Stopped }
 
 func (q GetReport) decide(d *decision, s *State) (event.Report, error) {
@@ -124,6 +128,12 @@ func (q GetReport) decide(d *decision, s *State) (event.Report, error) {
 			return event.Report{}, ErrNotYet
 		}
 		report.Turn, report.Outcome, report.Calls = new(stop.Turn), turn.Outcome, orEmpty(turn.Calls)
+	}
+	for _, id := range stop.Background {
+		if s.background(id) != nil {
+			return event.Report{}, ErrNotYet
+		}
+		report.Calls = append(report.Calls, backgroundReport(keptEvent[*event.BackgroundEnded](d, s, backgroundKey(id))))
 	}
 	if stop.Message == "" {
 		return report, nil

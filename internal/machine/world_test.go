@@ -152,7 +152,7 @@ func (w *world) next(id string, verdicts map[string]machine.Verdict) (machine.Bo
 func (w *world) endCompaction(id, summary string, retry bool) (again bool, err error) {
 	s := w.session(id)
 	finish := machine.FinishCompaction{Fence: s.fence, Seq: s.job.Seq, Reason: "no summary", Retry: retry}
-	h := fold(s.log[:s.job.Seq], 0)
+	h := fold(s.log[:s.job.Seq], s.job.Base)
 	if plan := compaction.NewPlan(*s.job, h.Entries, h.Late()); plan != nil {
 		finish.Result, _ = plan.Summarise(func(string) (string, bool, error) { return summary, false, nil })
 	}
@@ -161,11 +161,11 @@ func (w *world) endCompaction(id, summary string, retry bool) (again bool, err e
 	return again, err
 }
 
-func (s *session) history() []event.Entry { return fold(s.log, 0).Entries }
+func (s *session) history() []event.Entry { return fold(s.log, s.state.Base()).Entries }
 
-func fold(log []event.Event, after int64) *history.History {
-	var h history.History
-	for _, e := range log[after:] {
+func fold(log []event.Event, base history.Base) *history.History {
+	h := history.From(base)
+	for _, e := range log[base.Through:] {
 		h.Add(e)
 	}
 	return &h

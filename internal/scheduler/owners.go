@@ -41,7 +41,11 @@ func (s *Scheduler) excuses(owner string) bool {
 func (s *Scheduler) poll(ctx context.Context) error {
 	asking, cancel := context.WithTimeout(ctx, max(s.Lease, 5*time.Second))
 	defer cancel()
-	heads, err := s.readable(asking, store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit})
+	due := store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit}
+	if s.Runs != nil {
+		due.Limit = 0 // the sessions that this node leaves alone must not crowd out its own
+	}
+	heads, err := s.readable(asking, due)
 	var expiring sync.WaitGroup
 	defer expiring.Wait()
 	for _, head := range heads {

@@ -33,6 +33,8 @@ type Config struct {
 	// Agents are those whose turns this node runs, and External those whose turns
 	// workers take.
 	Agents, External []string
+	// Runs, unless nil, says which sessions of Agents this node may run.
+	Runs func(store.Head) bool
 	// Work takes a session's lease, if it is still free, and runs it to its end.
 	// Its error says why it could not take it, or end it.
 	Work   func(store.Head) error
@@ -128,6 +130,9 @@ func (s *Scheduler) Consider(head store.Head) {
 		s.Offer(head.Agent)
 		return
 	}
+	if !s.runs(head) {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if timer := s.timers[head.ID]; timer != nil {
@@ -145,13 +150,15 @@ func (s *Scheduler) Consider(head store.Head) {
 	}
 }
 
+func (s *Scheduler) runs(head store.Head) bool { return s.Runs == nil || s.Runs(head) }
+
 func (s *Scheduler) considerAfter(wait time.Duration, head store.Head) {
 	s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
 }
 
 // StartNow gives a session a worker if it needs one now and need not queue for it.
 func (s *Scheduler) StartNow(head store.Head) (started bool) {
-	if head.Due.IsZero() || time.Until(head.Due) > 0 || !slices.Contains(s.Agents, head.Agent) {
+	if head.Due.IsZero() || time.Until(head.Due) > 0 || !slices.Contains(s.Agents, head.Agent) || !s.runs(head) {
 		return false
 	}
 	s.mu.Lock()
