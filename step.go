@@ -119,7 +119,7 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 		if tool, known := s.turn.agent.tools[call.Tool]; known {
 			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable
 			reply.Calls[i].Approval, reply.Calls[i].ApprovalText = s.needsApproval(tool, call)
-			reply.Calls[i].OffersAlways = tool.OffersAlways
+			reply.Calls[i].OffersAlways, reply.Calls[i].ShowsAnswers = tool.OffersAlways, tool.ShowsAnswers
 		}
 	}
 	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, recording)

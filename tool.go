@@ -26,6 +26,9 @@ type Tool struct {
 	// OffersAlways lets the person who approves a call also approve later calls with
 	// the same input. Set it only if the same input means the same risk.
 	OffersAlways bool
+	// ShowsAnswers says that the answers to the tool's questions are meant for the model,
+	// which then gets them even if the call is stopped first.
+	ShowsAnswers bool
 	// Detachable lets an urgent steer move the turn on while a call still runs.
 	// Its result then reaches the model later. A detached call cannot ask or
 	// delegate, and after a crash it is unknown whatever its effect.

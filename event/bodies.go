@@ -343,6 +343,9 @@ type Quote struct {
 	Message string `json:"message"`
 	Sender  string `json:"sender,omitempty"`
 	Text    string `json:"text"`
+	Origin
+	// Remarks stand in place of a message, for what people said to a subagent.
+	Remarks []Remark `json:"remarks,omitempty"`
 }
 
 // CompactionFailed ends a compaction that has changed nothing.

@@ -39,6 +39,8 @@ type Call struct {
 	Detachable bool `json:"detachable,omitempty"`
 	// ApprovalText tells that person why the call needs approval.
 	ApprovalText string `json:"approval_text,omitempty"`
+	// ShowsAnswers says that the answers to its questions are meant for the model.
+	ShowsAnswers bool `json:"shows_answers,omitempty"`
 	// OffersAlways lets the person who approves it also approve later calls with
 	// the same input.
 	OffersAlways bool `json:"offers_always,omitempty"`
@@ -93,8 +95,10 @@ type Remark struct {
 	Message string `json:"message,omitempty"`
 	Tool    string `json:"tool,omitempty"`
 	Approve *bool  `json:"approve,omitempty"`
-	Sender  string `json:"sender,omitempty"`
-	Text    string `json:"text"`
+	// Question is the start of the question that was answered.
+	Question string `json:"question,omitempty"`
+	Sender   string `json:"sender,omitempty"`
+	Text     string `json:"text"`
 }
 
 // Delegation is a call whose work a child session does.

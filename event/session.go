@@ -158,6 +158,8 @@ type Entry struct {
 	Call   string     `json:"call,omitempty"`
 	Tool   string     `json:"tool,omitempty"`
 	Status CallStatus `json:"status,omitempty"`
+	// Remarks are those with which Text ends, for a delegation.
+	Remarks []Remark `json:"remarks,omitempty"`
 	// Files is only in a transcript.
 	Files []FileChange `json:"files,omitempty"`
 

@@ -115,28 +115,40 @@ func firstUnread(entries []event.Entry) int {
 	return len(entries)
 }
 
-// quotes returns the user's messages that stay word for word, so that what they
-// asked for does not depend on the summary alone. Where they do not all fit, the
-// first message comes first, and then the latest. Context is left to the summary,
-// or it would pass for a request.
+// quotes returns what stays word for word, so that what people and a lead asked for does
+// not depend on the summary alone. Where it does not all fit, the first message comes
+// first, and then the latest. Context is left to the summary, or it would pass for a
+// request, and so is a steer that was taken back.
 func (p *Plan) quotes() []event.Quote {
-	var said []event.Entry
+	retractions := map[string]bool{}
+	for _, e := range slices.Concat(p.old, p.recent) {
+		retractions[e.Message] = e.Author == event.AuthorRuntime
+	}
+	var said []event.Quote
 	for _, e := range p.old {
-		if e.Role == event.UserRole && e.Mode != event.Inject && e.Text != "" {
-			said = append(said, e)
+		isRequest := e.Role == event.UserRole && e.Mode != event.Inject || e.Author == event.AuthorLead
+		switch {
+		case len(e.Remarks) > 0:
+			said = append(said, event.Quote{Remarks: e.Remarks})
+		case isRequest && e.Text != "" && !retractions[history.RetractionID(e.Message)]:
+			said = append(said, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text, Origin: e.Origin})
 		}
 	}
 	room, kept := p.quoteRoom, make([]bool, len(said))
 	for n := range said {
 		i := (len(said) - n) % len(said)
-		if size := history.Tokens(said[i].Text); size <= room {
+		size := history.Tokens(said[i].Text)
+		for _, remark := range said[i].Remarks {
+			size += history.Tokens(remark.Question + remark.Text)
+		}
+		if size <= room {
 			room, kept[i] = room-size, true
 		}
 	}
 	var quotes []event.Quote
-	for i, e := range said {
+	for i, quote := range said {
 		if kept[i] {
-			quotes = append(quotes, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text})
+			quotes = append(quotes, quote)
 		}
 	}
 	return quotes

@@ -4,7 +4,6 @@ package history
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -40,8 +39,6 @@ type History struct {
 	results []event.Entry
 	// late holds the results of detached calls and background work until a step can carry them.
 	late []event.Entry
-	// remarks holds those of each result, by its seq, in case one is redacted.
-	remarks map[int64][]event.Remark
 }
 
 // Add folds in the next event.
@@ -66,12 +63,6 @@ func (h *History) Add(e event.Event) {
 	case *event.CallFinished:
 		entry := resultEntry(e, b)
 		entry.Text = ShownResult(b)
-		if len(b.Remarks) > 0 {
-			if h.remarks == nil {
-				h.remarks = map[int64][]event.Remark{}
-			}
-			h.remarks[e.Seq] = b.Remarks
-		}
 		if b.Detached {
 			h.late = append(h.late, lateNotice(entry))
 		} else {
@@ -88,7 +79,6 @@ func (h *History) Add(e event.Event) {
 		}
 		rest := slices.DeleteFunc(slices.Clone(h.Entries), func(entry event.Entry) bool { return entry.Seq <= b.Through })
 		h.Entries = append(Summarised(e.Seq, b), rest...)
-		maps.DeleteFunc(h.remarks, func(seq int64, _ []event.Remark) bool { return seq <= b.Through })
 		h.Rewrites++
 	case *event.HistoryRedacted:
 		h.Entries = slices.Clone(h.Entries)
@@ -97,7 +87,9 @@ func (h *History) Add(e event.Event) {
 				h.Entries[i].Content = event.Content{Text: b.Text}
 			}
 		}
-		h.redactRemark(b)
+		for _, entries := range [][]event.Entry{h.Entries, h.results, h.late} {
+			redactRemark(entries, b)
+		}
 		h.Rewrites++
 	}
 }
@@ -106,26 +98,29 @@ func (h *History) Add(e event.Event) {
 // wording is part of the stored format.
 func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
 	var entries []event.Entry
-	add := func(role event.Role, message, text string) {
-		entries = append(entries, event.Entry{
-			ID: fmt.Sprintf("e%d.%d", seq, len(entries)+1), Seq: b.Through, Role: role, Message: message, Content: event.Content{Text: text},
-		})
+	add := func(entry event.Entry) {
+		entry.ID, entry.Seq = fmt.Sprintf("e%d.%d", seq, len(entries)+1), b.Through
+		entries = append(entries, entry)
+	}
+	addNotice := func(text string) {
+		if text != "" {
+			add(event.Entry{Role: event.NoticeRole, Content: event.Content{Text: text}})
+		}
 	}
 	if len(b.Kept) > 0 {
-		add(event.NoticeRole, "", "[These are messages that the user sent earlier, oldest first. None is new, and each has been answered; what they require or forbid still holds unless a later one changed it.]")
+		addNotice("[These are messages that the user sent earlier, oldest first. None is new, and each has been answered; what they require or forbid still holds unless a later one changed it.]")
 	}
 	manySenders := slices.ContainsFunc(b.Kept, func(q event.Quote) bool { return q.Sender != b.Kept[0].Sender })
 	for _, quote := range b.Kept {
 		if manySenders && quote.Sender != "" {
-			add(event.NoticeRole, "", fmt.Sprintf("[The next message was from %q.]", quote.Sender))
+			addNotice(fmt.Sprintf("[The next message was from %q.]", quote.Sender))
 		}
-		add(event.UserRole, quote.Message, quote.Text)
-		entries[len(entries)-1].Sender = quote.Sender
+		notice, entry := quoted(quote)
+		addNotice(notice)
+		add(entry)
 	}
-	add(event.NoticeRole, "", "[The earlier conversation was replaced by this summary of it. Go on from where it ends, or from what follows.]\n"+b.Summary)
-	if b.Notice != "" {
-		add(event.NoticeRole, "", b.Notice)
-	}
+	addNotice("[The earlier conversation was replaced by this summary of it. Go on from where it ends, or from what follows.]\n" + b.Summary)
+	addNotice(b.Notice)
 	return entries
 }
 
@@ -195,7 +190,7 @@ func detachedEntry(e event.Event, b *event.CallDetached) event.Entry {
 
 func resultEntry(e event.Event, b *event.CallFinished) event.Entry {
 	result := entry(e, event.ToolRole, b.Turn, b.Step, resultText(b)+remarksText(b.Remarks))
-	result.Call, result.Tool, result.Status = b.Call, b.Tool, b.Status
+	result.Call, result.Tool, result.Status, result.Remarks = b.Call, b.Tool, b.Status, slices.Clone(b.Remarks)
 	return result
 }
 

@@ -18,7 +18,7 @@ func remarksText(remarks []event.Remark) string {
 		return ""
 	}
 	var text strings.Builder
-	text.WriteString("\n\n[People said this to the subagent while it worked, and you have not seen it before. It holds for you too, where it bears on your work:")
+	text.WriteString("\n\n[People said this to the subagent while it worked. It holds for you too, where it bears on your work:")
 	for _, r := range remarks {
 		who := "The user"
 		if r.Sender != "" {
@@ -28,7 +28,7 @@ func remarksText(remarks []event.Remark) string {
 		case r.Message != "":
 			fmt.Fprintf(&text, "\n- %s wrote to %s: %q", who, r.Session, r.Text)
 		case r.Approve == nil:
-			fmt.Fprintf(&text, "\n- %s answered a question of %s: %q", who, r.Session, r.Text)
+			fmt.Fprintf(&text, "\n- %s was asked %q by %s, and answered: %q", who, r.Question, r.Session, r.Text)
 		case *r.Approve:
 			fmt.Fprintf(&text, "\n- %s approved a call of %s, and said: %q", who, r.Tool, r.Text)
 		default:
@@ -38,21 +38,35 @@ func remarksText(remarks []event.Remark) string {
 	return text.String() + "]"
 }
 
-// redactRemark rewrites the results that quote a subagent's message.
-func (h *History) redactRemark(b *event.HistoryRedacted) {
-	for seq, remarks := range h.remarks {
-		i := slices.IndexFunc(remarks, func(r event.Remark) bool { return RemarkID(r.Session, r.Message) == b.ID })
-		if i < 0 {
-			continue
-		}
-		redacted := slices.Clone(remarks)
-		redacted[i].Text, h.remarks[seq] = b.Text, redacted
-		for _, entries := range [][]event.Entry{h.Entries, h.results, h.late} {
-			if at := slices.IndexFunc(entries, func(e event.Entry) bool { return e.Seq == seq && e.Call != "" }); at >= 0 {
-				entries[at].Text = strings.TrimSuffix(entries[at].Text, remarksText(remarks)) + remarksText(redacted)
-			}
+// redactRemark rewrites the entries that quote a subagent's message.
+func redactRemark(entries []event.Entry, b *event.HistoryRedacted) {
+	for n := range entries {
+		e := &entries[n]
+		if i := slices.IndexFunc(e.Remarks, func(r event.Remark) bool { return RemarkID(r.Session, r.Message) == b.ID }); i >= 0 {
+			rest := strings.TrimSuffix(e.Text, remarksText(e.Remarks))
+			e.Remarks = slices.Clone(e.Remarks)
+			e.Remarks[i].Text = b.Text
+			e.Text = rest + remarksText(e.Remarks)
 		}
 	}
+}
+
+// RetractionID names the message that takes back the copy with this id.
+func RetractionID(copyID string) string { return copyID + "~end" }
+
+// quoted returns the entry for a message or remarks that a compaction keeps, and any
+// notice that goes ahead of it. Their wording is part of the stored format.
+func quoted(q event.Quote) (notice string, entry event.Entry) {
+	entry = event.Entry{Role: event.UserRole, Message: q.Message, Sender: q.Sender, Origin: q.Origin, Remarks: q.Remarks, Content: event.Content{Text: q.Text}}
+	switch {
+	case len(q.Remarks) > 0:
+		entry.Role, entry.Text = event.NoticeRole, "[From the result of an earlier delegation:]"+remarksText(q.Remarks)
+	case q.Author != "":
+		entry.Role = event.NoticeRole
+	case q.Original != nil:
+		notice = fmt.Sprintf("[The user told your lead the next message, %q. It holds for you only if it bears on your task.]", q.Original.ID)
+	}
+	return notice, entry
 }
 
 // asNotice keeps a message that no person wrote from passing for a user's words. Its

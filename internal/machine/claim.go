@@ -197,7 +197,7 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 		notices = append(notices, cutNotice(eventAs[*event.StepReplied](d, s, t.Reply).Begun))
 	case len(admitted) == 0 && t.EndsOnAssistant && (t.Words.Broken || !t.Unseen):
 		notices = append(notices, continueNotice)
-	case len(admitted) > 0 && t.Words.Broken && t.LastCut == event.CutByError:
+	case len(admitted) > 0 && t.Words.Broken:
 		notices = append(notices, restartNotice)
 	}
 	if t.Yielded && !slices.ContainsFunc(admitted, (*Pending).isSteer) {

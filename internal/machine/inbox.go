@@ -93,6 +93,9 @@ func (in *Inbox) forNextStep() int {
 	return in.counts[event.Steer] + in.counts[event.Inject]
 }
 
+// copies counts the messages that follow a steer to a session above.
+func (in *Inbox) copies() int { return len(in.order) - len(in.where((*Pending).isOwn)) }
+
 func (in *Inbox) firstFollowup() *Pending {
 	for _, m := range in.order {
 		if m.Mode == event.Followup && !m.Held {

@@ -20,13 +20,15 @@ const (
 const (
 	senderNotice   = "[The next message is from %q.]"
 	continueNotice = "[Your last reply was cut short. Continue from where it ended, without repeating it.]"
-	restartNotice  = "[Your last reply broke off, so it does not count as your answer. Give it again in full, as far as it still applies after the next message.]"
+	restartNotice  = "[Your last reply was cut short, so it does not count as your answer. Give it again in full, as far as it still applies after the next message.]"
 	noSteerNotice  = "[The message for which your calls were held back was withdrawn, so there is none to read. Repeat those calls if they still apply.]"
 	whyMalformed   = "The input must be a JSON object, and this is not one: "
 
 	copyNotice      = "[While you were working, the user told your lead the next message, %q. Follow it if it bears on your task; otherwise carry on.]"
 	retractedNotice = "[The message %q, which was passed on to you earlier, was withdrawn. It no longer applies.]"
 	rewordedNotice  = "[The message %q, which was passed on to you earlier, was reworded. Its old words no longer apply.]"
+
+	retractedAboveNotice = "[A message that your lead had read when it gave you this task was since withdrawn or reworded, and your task may rest on it. Change nothing more: report what you have done so far, so that your lead can decide again.]"
 
 	approvedTaskNotice    = "[The person who approved this delegation said: %q.]"
 	backgroundEndedNotice = "[What the subagent had left running in the background was ended with it:%s]"

@@ -189,7 +189,7 @@ func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 	}
 	skipped := approved && d.hasUnseenSteer(s, q, answer)
 	d.closeQuestion(asker, event.QuestionClosed{ID: q.ID, Resolution: resolution, Answer: answer, Skipped: skipped})
-	if approved && answer.Always {
+	if approved && answer.Always && !skipped {
 		approval := approvalFor(asker, q.Tool, q.Input)
 		approval.ID, approval.Reason, approval.Sender = q.ID, answer.Reason, answer.Sender
 		d.emit(s, &event.ApprovalGranted{Approval: approval})

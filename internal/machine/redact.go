@@ -19,7 +19,7 @@ func (c Redact) decide(d *decision, s *State) (event.Receipt, error) {
 	case r.Original != nil:
 		return event.Receipt{}, errFollowsOriginal(c.ID, r.Original)
 	case r.State == event.MessagePending:
-		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is not in history yet; cancel or reword it instead", c.ID)
+		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is still pending; cancel it, and then redact it if a subagent has read it", c.ID)
 	}
 	copies := d.readCopies(s, c.ID)
 	if r.Turn == 0 && len(copies) == 0 {
@@ -33,7 +33,7 @@ func (c Redact) decide(d *decision, s *State) (event.Receipt, error) {
 		}
 	}
 	// The result of a subagent that has ended quotes the message to its lead.
-	for sub := s; sub.Closed && sub.Parent != "" && isFromPerson(c.ID, r.Origin); sub = d.Session(sub.Parent) {
+	for sub := s; sub.Closed && sub.Parent != "" && r.Author == ""; sub = d.Session(sub.Parent) {
 		lead := d.Session(sub.Parent)
 		result, _ := record[int64](d, lead, callKey(sub.ParentCall))
 		d.redact(lead, history.RemarkID(s.ID, c.ID), result)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // A steer reaches the subagents below its session as copies in their own inboxes.
@@ -42,6 +43,9 @@ func (d *decision) copyFor(sub, from *State, m *Pending) *event.InboxAccepted {
 		ID: m.ID, Placement: event.Placement{Mode: event.Steer, Queue: sub.queueFor(event.Steer), Urgent: m.Urgent},
 		Content: d.content(from, m.Body), Sender: m.Sender, Origin: m.Origin,
 	}
+	if m.Author == event.AuthorRuntime {
+		accepted.Content = event.Content{Text: retractedAboveNotice}
+	}
 	if m.isOwn() {
 		accepted.ID, accepted.Original = copyID(from, m.ID, m.Version), &event.MessageRef{Session: from.ID, ID: m.ID}
 	}
@@ -52,7 +56,7 @@ func (d *decision) copyFor(sub, from *State, m *Pending) *event.InboxAccepted {
 // had them.
 func (d *decision) inherit(sub *State) {
 	parent := d.Session(sub.Parent)
-	for _, m := range parent.Inbox.where(func(m *Pending) bool { return m.isSteer() && m.Author != event.AuthorRuntime }) {
+	for _, m := range parent.Inbox.where((*Pending).isSteer) {
 		if accepted := d.copyFor(sub, parent, m); !d.hasMessage(sub, accepted.ID) {
 			d.emit(sub, accepted)
 		}
@@ -92,21 +96,27 @@ func (d *decision) follow(s *State, was Pending, m *Pending) {
 }
 
 // retract cancels the unread copies of a message. A subagent that has read its copy
-// gets the notice as a steer, since it may be about to act on the old words.
+// gets the notice as a steer, since it may be about to act on the old words. So does one
+// that such a subagent has set to work since.
 func (d *decision) retract(s *State, was Pending, notice string) {
 	if !was.isSteer() || !was.isOwn() || s.Children == 0 {
 		return
 	}
-	id, read := copyID(s, was.ID, was.Version), d.readCopies(s, was.ID)
+	id, readers := copyID(s, was.ID, was.Version), d.readers(s, was.ID, was.Mode, was.Version)
 	d.cancelCopies(s, id)
 	for _, sub := range d.subagents(s) {
-		if slices.Contains(read, event.MessageRef{Session: sub.ID, ID: id}) {
-			d.emit(sub, &event.InboxAccepted{
-				ID: id + "~end", Placement: event.Placement{Mode: event.Steer, Queue: sub.queueFor(event.Steer)},
-				Content: event.Content{Text: fmt.Sprintf(notice, was.ID)},
-				Origin:  event.Origin{Original: &event.MessageRef{Session: s.ID, ID: was.ID}, Author: event.AuthorRuntime},
-			})
+		text := fmt.Sprintf(notice, was.ID)
+		if !slices.Contains(readers, sub.ID) {
+			isBelow := func(reader string) bool { return strings.HasPrefix(sub.ID, reader+"~") }
+			if text = retractedAboveNotice; !slices.ContainsFunc(readers, isBelow) || d.hasMessage(sub, id) {
+				continue
+			}
 		}
+		d.emit(sub, &event.InboxAccepted{
+			ID: history.RetractionID(id), Placement: event.Placement{Mode: event.Steer, Queue: sub.queueFor(event.Steer)},
+			Content: event.Content{Text: text},
+			Origin:  event.Origin{Original: &event.MessageRef{Session: s.ID, ID: was.ID}, Author: event.AuthorRuntime},
+		})
 	}
 }
 

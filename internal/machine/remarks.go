@@ -2,6 +2,7 @@ package machine
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -10,9 +11,10 @@ import (
 
 // A lead is told the latest remarks that fit these limits.
 const (
-	maxRemarks     = 100
-	maxRemark      = 16 << 10
-	maxRemarkBytes = 64 << 10
+	maxRemarks        = 100
+	maxRemark         = 16 << 10
+	maxRemarkBytes    = 64 << 10
+	maxRemarkQuestion = 300
 )
 
 // leadReport collects what a subagent's lead must learn beyond its answer.
@@ -32,6 +34,8 @@ type remarkSource struct {
 	Seq int64
 	// Call is the one whose question was answered.
 	Call string `json:",omitempty"`
+	// Asked is the seq at which that question was opened.
+	Asked int64 `json:",omitempty"`
 }
 
 // isFromPerson reports whether a subagent's message holds words that a person sent
@@ -48,12 +52,14 @@ func (s *State) applyForLead(e event.Event) {
 	r := &s.ForLead
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
-		if isFromPerson(b.ID, b.Origin) {
+		// A task becomes a person's words once they reword it.
+		if m := s.Inbox.byID[b.ID]; isFromPerson(b.ID, b.Origin) || b.ID == taskID && m.Body != m.Seq {
 			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq})
 		}
 	case *event.QuestionClosed:
 		if c := s.Turn.asker(b.ID); c != nil && answerText(b.Answer) != "" {
-			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq, Call: c.ID})
+			asked := s.Questions[slices.IndexFunc(s.Questions, func(q OpenQuestion) bool { return q.ID == b.ID })].Seq
+			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq, Call: c.ID, Asked: asked})
 		}
 	case *event.CallFinished:
 		if len(b.Remarks) > 0 {
@@ -107,10 +113,14 @@ func (d *decision) remarksAt(sub *State, source remarkSource) []event.Remark {
 	case *event.QuestionClosed:
 		text, finished := answerText(b.Answer), keptEvent[*event.CallFinished](d, sub, callKey(source.Call))
 		// A tool may keep an answer, such as a password, from its own model.
-		if b.Approve == nil && ranToItsEnd(finished.Status) && !strings.Contains(finished.Output, text) {
+		if b.Approve == nil && !strings.Contains(finished.Output, text) && !strings.Contains(finished.Note, strconv.Quote(text)) {
 			return nil
 		}
-		return []event.Remark{{Session: sub.ID, Tool: finished.Tool, Approve: b.Approve, Sender: b.Sender, Text: text}}
+		remark := event.Remark{Session: sub.ID, Tool: finished.Tool, Approve: b.Approve, Sender: b.Sender, Text: text}
+		if b.Approve == nil {
+			remark.Question = history.Clip(eventAs[*event.QuestionOpened](d, sub, source.Asked).Text, maxRemarkQuestion)
+		}
+		return []event.Remark{remark}
 	}
 	return eventAs[*event.CallFinished](d, sub, source.Seq).Remarks
 }

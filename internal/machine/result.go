@@ -102,7 +102,7 @@ func (d *decision) finish(s *State, c *Call, r result) {
 	}
 	r.began = r.began || r.status == event.CallUnknown || r.status == event.CallInterrupted
 	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "") || len(r.survivors) > 0
-	if !ranToItsEnd(r.status) {
+	if len(c.Answers) > 0 && !ranToItsEnd(r.status) && (r.steered || d.asked(s, c).ShowsAnswers) {
 		r.why += whatWasAnswered(d.answers(s, c))
 	}
 	note := withReason(resultNote(r, check, c.CancelledByModel), d.approvalReason(s, c))

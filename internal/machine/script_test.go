@@ -285,7 +285,7 @@ func (p *player) work(w words, s *session) (string, error) {
 			reply.Calls = append(reply.Calls, event.Call{
 				ID: name, Tool: "tool", Effect: event.Effect(effect),
 				Approval: strings.Contains(kind, "+approval"), Detachable: strings.Contains(kind, "+detachable"),
-				OffersAlways: strings.Contains(kind, "+always"), Input: json.RawMessage(w.options["input"]),
+				ShowsAnswers: strings.Contains(kind, "+shows"), OffersAlways: strings.Contains(kind, "+always"), Input: json.RawMessage(w.options["input"]),
 			})
 		}
 		return silent(decide(p.world, id, machine.Reply{Fence: s.fence, Step: cmp.Or(w.number("step"), s.step), Reply: reply}))

@@ -89,7 +89,18 @@ func (d *decision) checkAdmission(s *State, draft *Draft) error {
 }
 
 func (d *decision) checkRoom(s *State, mode event.Mode) error {
-	if limit := d.policy(s).MaxPending; s.Inbox.counts[mode] >= limit {
+	if mode == event.Steer {
+		for _, sub := range d.subagents(s) {
+			if limit := d.policy(sub).MaxPending; sub.Inbox.copies() >= limit {
+				return event.ErrInboxFull.Errorf("the subagent %q has %d steers that it has not read, which is the limit; let it go on, or cancel its delegation", sub.ID, limit)
+			}
+		}
+	}
+	own := s.Inbox.counts[mode]
+	if mode == event.Steer && s.Parent != "" {
+		own -= s.Inbox.copies()
+	}
+	if limit := d.policy(s).MaxPending; own >= limit {
 		return event.ErrInboxFull.Errorf("session %q has %d pending messages of the mode %s, which is the limit; wait for some, or cancel them", s.ID, limit, mode)
 	}
 	return nil

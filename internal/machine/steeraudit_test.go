@@ -61,6 +61,12 @@ func (a *steerAudit) add(at int, e logged) {
 		a.open[e.session] = true
 		a.unread[e.session], a.copiedAt[e.session], a.owedRetraction[e.session] = map[*auditedSteer]bool{}, map[*auditedSteer]int64{}, map[*auditedSteer]bool{}
 		maps.Copy(a.unread[e.session], a.unread[b.Parent])
+		maps.Copy(a.owedRetraction[e.session], a.owedRetraction[b.Parent])
+		for _, m := range a.originals { // its task may rest on what its parent has read
+			if m.readBy[b.Parent] {
+				m.readBy[e.session] = true
+			}
+		}
 	case *event.SessionClosed:
 		a.open[e.session] = false
 	case *event.InboxAccepted:

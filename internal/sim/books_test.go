@@ -39,6 +39,9 @@ type book struct {
 	gated, cutting bool
 
 	history history.History
+	// folded has the events of history, and discarded the compactions that no longer stand.
+	folded    []event.Event
+	discarded []int64
 	// unasked has the history of each step that no model has been sent.
 	unasked  [][]event.Entry
 	claiming bool
@@ -126,7 +129,7 @@ func (w *world) audit(writer *node, tx []store.Write) {
 			if _, delivery := e.Body.(*event.InboxDelivered); !delivery {
 				w.endClaim(b)
 			}
-			b.history.Add(e)
+			b.addToHistory(e)
 			at := moment{w.commits, e.Seq}
 			w.auditTurn(b, writer, e.Body)
 			w.auditInbox(b, at, e.Body)
@@ -293,5 +296,21 @@ func (w *world) auditCall(b *book, writer *node, at moment, body event.Body) {
 		w.require(writer == b.runner, "%s: %s started call %s without the lease", b.id, writer, c.ID)
 		w.require(!b.stopping && c.result == nil, "%s: call %s started after a stop or its result", b.id, c.ID)
 		w.require(c.Approval == (c.Tool == "deploy"), "%s: call %s is stored with the wrong need for approval", b.id, c.ID)
+	}
+}
+
+// addToHistory folds the whole log, with every compaction that stands in its turn.
+func (b *book) addToHistory(e event.Event) {
+	b.folded = append(b.folded, e)
+	events := b.folded[len(b.folded)-1:]
+	if redacted, is := e.Body.(*event.HistoryRedacted); is && len(redacted.Discarded) > 0 {
+		b.discarded = append(b.discarded, redacted.Discarded...)
+		b.history, events = history.History{}, b.folded
+	}
+	for _, next := range events {
+		if _, is := next.Body.(*event.CompactionFinished); is && !slices.Contains(b.discarded, next.Seq) {
+			b.history.Base.Summary = next.Seq
+		}
+		b.history.Add(next)
 	}
 }

@@ -20,9 +20,9 @@ func AskHuman() steerway.Tool {
 	type input struct {
 		Question string `json:"question" jsonschema:"one question, complete in itself"`
 	}
-	return steerway.NewTool("ask_human",
+	return showingAnswers(steerway.NewTool("ask_human",
 		"Ask the user a question and wait for the answer. Use it when only they can know or decide.", event.Read,
-		func(_ context.Context, call *steerway.Call, in input) (string, error) { return call.Ask(in.Question) })
+		func(_ context.Context, call *steerway.Call, in input) (string, error) { return call.Ask(in.Question) }))
 }
 
 // RequestUserInput returns the tool request_user_input, which parks the turn on
@@ -32,7 +32,7 @@ func RequestUserInput() steerway.Tool {
 		Title  string         `json:"title" jsonschema:"what the form is for"`
 		Schema map[string]any `json:"schema" jsonschema:"a JSON Schema of the type object, with one property for each field and no $ref"`
 	}
-	return steerway.NewTool("request_user_input",
+	return showingAnswers(steerway.NewTool("request_user_input",
 		"Show the user a form and wait for its values. Use it to ask for several things at once, or for a choice.", event.Read,
 		func(_ context.Context, call *steerway.Call, in input) (string, error) {
 			// Read again as it was written, since a map loses the order of the fields.
@@ -42,7 +42,12 @@ func RequestUserInput() steerway.Tool {
 			}
 			values, err := call.AskForm(in.Title, written.Schema)
 			return string(values), err
-		})
+		}))
+}
+
+func showingAnswers(tool steerway.Tool) steerway.Tool {
+	tool.ShowsAnswers = true
+	return tool
 }
 
 // Delegate returns the tool delegate, which gives a task to a subagent. That is
