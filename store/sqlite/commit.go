@@ -14,7 +14,7 @@ import (
 // anything is applied.
 func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
 	if err = writes.Validate(txs); err == nil {
-		err = s.use(ctx, s.writing, func(ctx context.Context) (err error) {
+		err = s.write(ctx, func(ctx context.Context) (err error) {
 			refused, err = s.writer.commitAll(ctx, txs)
 			return err
 		})
@@ -32,6 +32,11 @@ func (w *writer) commitAll(ctx context.Context, txs [][]store.Write) (refused []
 	}()
 	if _, err = w.begin.ExecContext(ctx); err != nil {
 		return nil, err
+	}
+	if w.shared {
+		if err = w.newestAppend.QueryRowContext(ctx).Scan(&w.lastAppend); err != nil {
+			return nil, err
+		}
 	}
 	refused = make([]error, len(txs))
 	for i, tx := range txs {

@@ -63,9 +63,9 @@ func resolve(path string) (string, error) {
 
 // lock takes a file beside the database, because on macOS and Windows a lock on
 // the database itself would clash with SQLite's own.
-func lock(file string) (*flock.Flock, error) {
+func lock(file string, try func(*flock.Flock) (bool, error)) (*flock.Flock, error) {
 	l := flock.New(file + "-lock")
-	ok, err := l.TryLock()
+	ok, err := try(l)
 	if err != nil {
 		return nil, err
 	}
@@ -89,8 +89,8 @@ func unlock(l *flock.Flock) error {
 
 // identify creates file if it is missing, and refuses one that is not ours. It
 // reads the header itself, since SQLite would replay another program's journal.
-// The lock must be held: closing the file drops the locks of any connection that
-// this process has to it.
+// No other store may have it open: closing the file drops the locks of any
+// connection that this process has to it.
 func identify(file string) (empty bool, err error) {
 	f, err := os.OpenFile(file, os.O_RDWR|os.O_CREATE, ownerOnly)
 	if err != nil {

@@ -8,16 +8,28 @@ import (
 	"time"
 )
 
-// Renew implements [store.Store]. Owners live in memory, so they end with the
-// process and renewing one never waits for the disk.
+// Renew implements [store.Store]. Owners end with the process that renewed
+// them, and renewing one never waits for the disk or for a commit.
 func (s *Store) Renew(ctx context.Context, owner string, ttl time.Duration) error {
 	err := ctx.Err()
-	if err == nil {
+	if err == nil && s.peer != nil {
+		err = s.peer.Renew(owner, ttl)
+	} else if err == nil {
 		err = s.owners.renew(owner, ttl)
 	}
 	return s.failed("renew a lease in", err)
 }
 
+// liveOwners returns a test of whether an owner is alive.
+func (s *Store) liveOwners() (func(owner string) bool, error) {
+	if s.peer == nil {
+		return s.owners.isAlive, nil
+	}
+	owners, err := s.peer.Owners()
+	return owners.Has, err
+}
+
+// owners holds the owners of a store that is not shared.
 type owners struct {
 	mu     sync.Mutex
 	expiry map[string]time.Time

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/steerway/steerway/store"
@@ -53,11 +54,15 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 	var heads []store.Head
 	err := s.use(ctx, s.reading, func(ctx context.Context) error {
 		stmt, args := s.selection(q)
+		// Owners are looked up once the query has its first row, and so its snapshot:
+		// one may have come to life, and taken a turn, since the query was made.
+		liveOwners := sync.OnceValues(s.liveOwners)
 		return eachRow(ctx, stmt, args, func(rows *sql.Rows) (bool, error) {
 			head, err := scanHead(rows)
-			// An owner may have come to life, and taken a turn, since the query was made.
-			if q.IDs == nil && q.Owner == "" && !q.DueBy.IsZero() && s.owners.isAlive(head.Owner) {
-				return true, err
+			if err == nil && stmt == s.reader.due && head.Owner != "" {
+				if isAlive, err := liveOwners(); err != nil || isAlive(head.Owner) {
+					return true, err
+				}
 			}
 			heads = append(heads, head)
 			return q.IDs != nil || q.Owner != "" || len(heads) != q.Limit, err

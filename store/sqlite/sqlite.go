@@ -1,5 +1,5 @@
-// Package sqlite keeps sessions in one SQLite file, which belongs to one process
-// at a time. It needs no cgo.
+// Package sqlite keeps sessions in one SQLite file. [Open] takes the file for
+// one process, and [OpenShared] shares it among several. It needs no cgo.
 //
 // The file must be on a local disk. While it is open, or after a crash, the
 // "-wal" file beside it holds committed data: back up with [Backup], not by
@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/sqlite/internal/peers"
 )
 
 // maxReaders bounds the reads that run at once; further ones wait their turn.
@@ -30,6 +31,8 @@ type Store struct {
 	path   string
 	lock   *flock.Flock
 	owners owners
+	// peer is nil unless the file is shared. It then keeps the owners.
+	peer *peers.Peer
 
 	// Callers wait here, where their context can end the wait, rather than in
 	// database/sql: a statement that can be cancelled costs a goroutine.
@@ -52,45 +55,57 @@ var _ store.Store = (*Store)(nil)
 // [ErrLocked]. A file that Open refuses, because it is damaged, another
 // program's or from a newer version, is left as it was.
 func Open(ctx context.Context, path string) (*Store, error) {
+	return newStore(ctx, path, (*Store).openAlone)
+}
+
+func newStore(ctx context.Context, path string, open func(s *Store, ctx context.Context, file string) error) (*Store, error) {
 	s := &Store{
 		path:    path,
 		writing: semaphore.NewWeighted(1),
 		reading: semaphore.NewWeighted(maxReaders),
 	}
-	if err := s.open(ctx); err != nil {
+	if err := ctx.Err(); err != nil {
+		return nil, s.failed("open", err)
+	}
+	file, err := resolve(path)
+	if err == nil {
+		err = open(s, ctx, file)
+	}
+	if err != nil {
 		return nil, s.failed("open", err)
 	}
 	return s, nil
 }
 
-func (s *Store) open(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
+func (s *Store) openAlone(ctx context.Context, file string) (err error) {
+	if s.lock, err = lock(file, (*flock.Flock).TryLock); err != nil {
 		return err
 	}
-	file, err := resolve(s.path)
-	if err != nil {
-		return err
-	}
-	if s.lock, err = lock(file); err != nil {
-		return err
-	}
-	_, err = os.Stat(file)
-	isNew := errors.Is(err, fs.ErrNotExist)
-
-	if err = s.connect(ctx, file); err != nil {
-		err = errors.Join(err, s.disconnect())
-		if isNew {
-			err = errors.Join(err, eachFile(file, os.Remove))
-		}
+	if err = s.connect(ctx, file, true); err != nil {
 		return errors.Join(err, unlock(s.lock))
 	}
 	return nil
 }
 
-func (s *Store) connect(ctx context.Context, file string) error {
-	empty, err := identify(file)
-	if err != nil {
-		return err
+// connect leaves neither a connection nor a new file behind if it fails. Unless
+// this store is the first to have the file open, another has identified it.
+func (s *Store) connect(ctx context.Context, file string, first bool) (err error) {
+	_, err = os.Stat(file)
+	isNew := errors.Is(err, fs.ErrNotExist)
+	defer func() {
+		if err == nil {
+			return
+		}
+		err = errors.Join(err, s.disconnect())
+		if isNew {
+			err = errors.Join(err, eachFile(file, os.Remove))
+		}
+	}()
+	var empty bool
+	if first {
+		if empty, err = identify(file); err != nil {
+			return err
+		}
 	}
 	if s.writeDB, err = pool(file, 1, writerPragmas); err != nil {
 		return err
@@ -122,9 +137,17 @@ func (s *Store) Close() (err error) {
 
 		s.closed = true
 		s.owners.close()
-		err = s.failed("close", errors.Join(s.disconnect(), unlock(s.lock)))
+		err = s.failed("close", errors.Join(s.disconnect(), s.release()))
 	})
 	return err
+}
+
+// release gives up the locks. A shared lock's file stays, since others may hold it.
+func (s *Store) release() error {
+	if s.peer == nil {
+		return unlock(s.lock)
+	}
+	return errors.Join(s.peer.Leave(), s.lock.Unlock())
 }
 
 // disconnect closes the writer last, so that it is the one to fold the
@@ -152,6 +175,17 @@ func (s *Store) use(ctx context.Context, turn *semaphore.Weighted, f func(contex
 		return errClosed
 	}
 	return f(context.WithoutCancel(ctx))
+}
+
+// write runs f once no other write is in progress, in any process. From then on
+// the end of ctx no longer stops it.
+func (s *Store) write(ctx context.Context, f func(context.Context) error) error {
+	if s.peer == nil {
+		return s.use(ctx, s.writing, f)
+	}
+	return s.use(ctx, s.writing, func(unending context.Context) error {
+		return s.peer.Exclusively(ctx, func() error { return f(unending) })
+	})
 }
 
 // failed names the database and the cause in err, unless err is nil.

@@ -18,10 +18,12 @@ type writer struct {
 
 	begin, commit, rollback             *sql.Stmt
 	position, create, advance, replace  *sql.Stmt
-	put                                 *sql.Stmt
+	put, newestAppend                   *sql.Stmt
 	eraseEvents, eraseKeyed, eraseHeads *sql.Stmt
 	insertAppend, mark, eraseMarks      *sql.Stmt
 
+	// shared says that other processes write too, so each transaction reads lastAppend anew.
+	shared bool
 	// lastAppend is at least the id of every row of appends.
 	lastAppend int64
 	packed     []byte
@@ -57,13 +59,14 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.insertAppend: "INSERT OR FAIL INTO appends VALUES (?, coalesce(?, (SELECT prior FROM sessions WHERE log = ?)), ?, ?)",
 		&w.mark:         "INSERT OR FAIL INTO marks VALUES (?, ?, ?)",
 		&w.eraseKeyed:   "DELETE FROM keyed WHERE log IN (SELECT log" + tree + ")",
+		&w.newestAppend: "SELECT coalesce(max(id), 0) FROM appends",
 		&w.eraseHeads:   "DELETE" + tree,
 	}
-	if err := w.conn.QueryRowContext(ctx, "SELECT coalesce(max(id), 0) FROM appends").Scan(&w.lastAppend); err != nil {
+	w.statements = slices.Collect(maps.Keys(queries))
+	if err := prepareAll(ctx, w.conn.PrepareContext, queries); err != nil {
 		return err
 	}
-	w.statements = slices.Collect(maps.Keys(queries))
-	return prepareAll(ctx, w.conn.PrepareContext, queries)
+	return w.newestAppend.QueryRowContext(ctx).Scan(&w.lastAppend)
 }
 
 // close closes the statements too. database/sql does not track those of a

@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package peers
+
+import "time"
+
+func now() time.Time { return time.Now() }
