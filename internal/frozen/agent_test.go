@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"strings"
 	"time"
 
@@ -38,6 +39,16 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 			{Name: "form", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
 				values, err := call.AskForm("How many?", json.RawMessage(`{"type":"object","properties":{"count":{"type":"integer"}},"required":["count"]}`))
 				return string(values), err
+			}},
+			{Name: "serve", Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				return "serving", call.Background(func(ctx context.Context, _ io.Writer) error {
+					<-ctx.Done()
+					return ctx.Err()
+				})
+			}},
+			{Name: "edit", Effect: event.Write, Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				call.NoteFile(steerway.FilePart{Path: "/notes", Digest: "new", Size: 4, To: 4, Written: true})
+				return "edited", call.SaveFile(steerway.FileEdit{Path: "/notes", Before: []byte("old\n"), After: []byte("new\n"), Mode: 0o644, Diff: "-old\n+new\n"})
 			}},
 			{Name: "delegate", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
 				return "", call.Delegate("Call ask.", "")

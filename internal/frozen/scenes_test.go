@@ -34,7 +34,7 @@ var scenes = []struct {
 	{"asking", playAsking}, {"lead", playLead}, {"worker", playWorker},
 	{"crashed", func(s scene) { s.start("m1", "Call charge refund."); s.send("m2", event.Steer, "Keep the receipt.") }},
 	{"crashed-idempotent", func(s scene) { s.start("m1", "Call refund.") }},
-	{"cut", playCut}, {"relayed", playRelayed}, {"trusting", playTrusting}, {"unseen", playUnseen},
+	{"cut", playCut}, {"relayed", playRelayed}, {"trusting", playTrusting}, {"unseen", playUnseen}, {"files", playFiles},
 }
 
 // playLong leaves a record of each kind behind a snapshot.
@@ -112,6 +112,16 @@ func playAsking(s scene) {
 }
 
 func playLead(s scene) { s.question("m1", "Call delegate.") }
+
+// playFiles changes a file, has background work that was stopped, and has a summary
+// that a redaction discarded.
+func playFiles(s scene) {
+	s.turn("m1", "Call edit serve.")
+	must(s.Interrupt(s.ctx, event.Stop{ID: "stop1"}))
+	s.turn("m2", "Thanks.")
+	await[*event.CompactionFinished](s, must(s.Compact(s.ctx)).Seq-1)
+	must(s.Redact(s.ctx, "m1"))
+}
 
 // playCut has a reply that a steer ended in the middle of a call.
 func playCut(s scene) {

@@ -32,8 +32,10 @@ type harness struct {
 	openStore func() store.Store
 
 	// These are read by start.
-	agent  steerway.Agent
-	limits steerway.Limits
+	agent       steerway.Agent
+	limits      steerway.Limits
+	beforeStore func(context.Context, *steerway.Incoming) error
+	mayRun      func(event.Overview) bool
 
 	store *tappedStore
 	rt    *steerway.Runtime
@@ -135,7 +137,9 @@ func (h *harness) runtime(s store.Store) *steerway.Runtime {
 	if h.agent.ContextWindow == 0 {
 		h.agent.ContextWindow = 1 << 30 // so that only the tests of compaction meet one
 	}
-	rt, err := steerway.New(steerway.Config{Store: s, Agents: []steerway.Agent{h.agent}, Limits: h.limits, Logger: slog.New(slog.DiscardHandler)})
+	rt, err := steerway.New(steerway.Config{
+		Store: s, Agents: []steerway.Agent{h.agent}, Limits: h.limits, BeforeStore: h.beforeStore, Runs: h.mayRun, Logger: slog.New(slog.DiscardHandler),
+	})
 	h.ok(err)
 	h.Cleanup(func() { h.ok(rt.Close()) })
 	return rt

@@ -24,7 +24,7 @@ func TestUrgentSteerCutsTheStreamAndKeepsItsText(t *testing.T) {
 		h.reach(streaming)
 		h.urge()
 		h.completedAt("now", 1, 2)
-		h.saw("task", "> First I will", "!", "now")
+		h.saw("task", "> First I will", "!", "!", "now")
 		equal(h, "cut", h.lastRequest()[1].Cut, event.CutByUrgent)
 		h.ran()
 	})
