@@ -267,3 +267,13 @@ func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) 
 	}
 	return event.Part{Type: event.ImagePart, MediaType: r.header.Get("Content-Type"), Data: r.body, Digest: digest}, nil
 }
+
+// File returns a file's content before or after a change, by the digest that a
+// file.saved event gives. It needs the scope inspect.
+func (s *Session) File(ctx context.Context, digest string) ([]byte, error) {
+	r, err := s.client.fetch(ctx, s.request(http.MethodGet, nil, "files", digest))
+	if err != nil {
+		return nil, err
+	}
+	return r.body, nil
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/steerway/steerway"
@@ -139,6 +140,22 @@ func TestWhatWouldChangeOnTheWayIsRefused(t *testing.T) {
 	refused(t, errOf(s.Steer(t.Context(), "caf\xe9")), event.ErrInvalid, "UTF-8")
 	equal(t, x.requests.Load(), 0)
 	refused(t, errOf(x.client.Session("a/b?c").Info(t.Context())), event.ErrInvalid, `"a/b?c"`)
+}
+
+func TestAFileIsReadAsItWasBeforeAChange(t *testing.T) {
+	before := []byte("caf\xe9\r\n\x00")
+	write := steerway.Tool{Name: "write", Run: func(_ context.Context, call *steerway.Call) (string, error) {
+		return "", call.SaveFile(steerway.FileEdit{Path: "/notes", Before: before, After: []byte("tea\n")})
+	}}
+	_, s := serve(t, steerway.Agent{Tools: []steerway.Tool{write}, Model: steerwaytest.NewModel(steerwaytest.Say("", event.Call{ID: "c", Tool: "write"}), ok)})
+	must(s.Followup(t.Context(), "Write."))
+	for e, err := range s.Events(t.Context(), 0) {
+		if saved, is := must(e, err).Body.(*event.FileSaved); is {
+			equal(t, must(s.File(t.Context(), saved.Before)), before)
+			break
+		}
+	}
+	refused(t, errOf(s.File(t.Context(), strings.Repeat("0", 64))), event.ErrNotFound, "file")
 }
 
 func TestAnOversizedBodyIsARefusalAndNoOutage(t *testing.T) {

@@ -37,6 +37,10 @@ type Policy struct {
 	Effect       event.Effect
 	Approval     func(steerway.Proposal) bool
 	OffersAlways bool
+	ShowsAnswers bool
+	// ApprovalText tells the person who is asked why a call needs approval. It takes
+	// the place of Proposal.Explain, which does nothing here.
+	ApprovalText string
 }
 
 // Adapt makes a Steerway agent whose turns an Eino ChatModelAgent runs. Eino

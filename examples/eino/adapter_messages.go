@@ -49,6 +49,7 @@ func (a *adapter) toCall(asked schema.ToolCall) event.Call {
 	}
 	policy := a.opts.Tools[call.Tool]
 	call.Input, call.Effect, call.OffersAlways = input, policy.Effect, policy.OffersAlways
+	call.ShowsAnswers = policy.ShowsAnswers
 	return call
 }
 

@@ -98,3 +98,16 @@ func TestAnApprovalStandsAndItsReasonReachesTheModel(t *testing.T) {
 	r.asked().reply("Done.")
 	r.ended("completed", "test completed", "test completed")
 }
+
+func TestAnApprovalSaysWhyAndACallIsLoggedWithItsPolicy(t *testing.T) {
+	r := newRig(t)
+	r.tool("pay", Policy{Approval: steerway.Always, ApprovalText: "It moves money.", ShowsAnswers: true}, nil)
+	r.begin()
+	r.asked().reply("", "pay")
+	if text := firstEvent[*event.QuestionOpened](r).Text; text != "It moves money." {
+		t.Errorf("the approval says %q", text)
+	}
+	if call := firstEvent[*event.StepReplied](r).Calls[0]; !call.ShowsAnswers {
+		t.Errorf("the log has %+v", call)
+	}
+}

@@ -5,7 +5,7 @@ import pytest
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import tool
 from scripted import call, lines
-from support import PATIENCE, TOKEN, Hold, await_event, in_thread, statuses
+from support import PATIENCE, Hold, await_event, in_thread, statuses
 from test_worker import calling, loop_of
 
 import steerway
@@ -69,14 +69,8 @@ def test_an_approval_overrides_only_the_steers_that_were_seen(session, seen):
     assert statuses(session.run(loop)) == [("pay", "completed" if seen else "skipped")]
 
 
-@pytest.mark.parametrize(
-    ("scopes", "steered", "status"),
-    [(None, True, "not_started"), (None, False, "completed"), (["work"], False, "not_started")],
-    ids=["steered", "not steered", "unable to look"],
-)
-def test_a_start_whose_answer_was_lost_does_not_run_over_a_steer(
-    own_server, own_client, monkeypatch, scopes, steered, status
-):
+@pytest.mark.parametrize(("steered", "status"), [(True, "not_started"), (False, "completed")])
+def test_a_start_whose_answer_was_lost_does_not_run_over_a_steer(own_server, own_client, monkeypatch, steered, status):
     send, lost, ran = httpx.AsyncClient.send, [], []
     session = own_client.session("s")
 
@@ -92,12 +86,33 @@ def test_a_start_whose_answer_was_lost_does_not_run_over_a_steer(
     monkeypatch.setattr(httpx.AsyncClient, "send", losing)
     session.configure(agent="external")
     session.send("Go.")
-    token = own_client.create_token(name="worker", scopes=scopes)["token"] if scopes else TOKEN
+    token = own_client.create_token(name="worker", scopes=["work"])["token"]
     with steerway.Client(own_server.url, token) as worker:
         in_thread(worker.serve, loop_of(calling({"tool": "pay"}), lambda call: ran.append(call.tool)))
         await_event(session, "turn.ended")
     assert (lost, statuses(session.turn(1))) == ([True], [("pay", status)])
     assert ran == (["pay"] if status == "completed" else [])
+
+
+@pytest.mark.parametrize("shows", [True, False])
+def test_an_approval_says_why_and_a_stopped_tool_keeps_its_answer_unless_it_shows_it(plain, shows):
+    @tool(description="pay")
+    def pay() -> str:
+        steerway.current_call().ask("Which account?")
+        return steerway.current_call().ask("Are you sure?")["text"]
+
+    policy = Policy(approval=True, approval_text="It moves money.", shows_answers=shows)
+    plain.build([call("pay")], tools=[pay], policies={"pay": policy})
+    plain.invoke("Pay.")
+    [approval] = plain.session.info()["questions"]
+    assert approval["text"] == "It moves money."
+    plain.session.answer(approval["id"], approve=True)
+    plain.invoke()
+    plain.session.answer(plain.session.info()["questions"][0]["id"], text="the blue one")
+    plain.invoke()
+    plain.session.interrupt()
+    [result] = [entry for entry in plain.session.transcript()["entries"] if entry["role"] == "tool"]
+    assert ("the blue one" in result["text"]) == shows
 
 
 def test_langchain_streams_its_calls_and_a_steer_cuts_them(rig):

@@ -52,13 +52,12 @@ const maxOutput = 2 ** 21;
 
 const pending: CallResult = { status: "pending", output: "The call has no result yet: it goes on when the turn does." };
 const detached: CallResult = { status: "running", output: "The call is still running." };
-const heldUp: CallResult = { status: "not_started", output: "The call was held up, and a steer may have come since. Repeat it if it still applies." };
+const heldUp: CallResult = { status: "not_started", output: "The call was held up, and a steer has come since. Repeat it if it still applies." };
 
 export async function runCall(lease: Lease, step: number, asked: ToolCall, tool: Tool, options: RunCallOptions): Promise<CallResult> {
   const path = ["steps", step, "calls", asked.id];
   // After a refusal the call would still be open, and the loop's next step would run it again.
-  const post = <T>(action: string, body?: object, onOutage?: () => void) =>
-    lease.post<T>([...path, action], body, lease.over, onOutage).catch((error) => void lease.abandon(error));
+  const post = <T>(action: string, body?: object) => lease.post<T>([...path, action], body).catch((error) => void lease.abandon(error));
   const finish = async (result: CallResult) => {
     await post("finish", { status: result.status, output: clip(result.output) });
     return result;
@@ -66,17 +65,11 @@ export async function runCall(lease: Lease, step: number, asked: ToolCall, tool:
   const malformed = malformedInput(asked);
   if (malformed) return finish({ status: "failed", output: malformed });
 
-  // If the answer to a start is lost, the server repeats its "run" without asking the gate again.
-  // That cannot have happened while another call of the step runs here, since this one waits for its place.
-  let stale = false;
-  const onOutage = () => {
-    stale ||= ![...lease.executing.values()].includes(step);
-  };
-  const started = lease.closing.aborted ? undefined : await post<Started>("start", {}, onOutage);
+  const started = lease.closing.aborted ? undefined : await post<Started>("start");
   if (!started?.run) return started?.status ? { status: started.status, output: started.output ?? "" } : pending;
-  const overtaken = stale && asked.effect !== "read" && (await lease.mayHaveUnreadSteer());
   if (lease.running.has(asked.id)) return detached;
-  if (overtaken) return finish(heldUp);
+  // The first answer was lost, and the request was repeated.
+  if (started.steered) return finish(heldUp);
 
   const [ended, stopped, urgent] = [new AbortController(), new AbortController(), new AbortController()];
   onAbort(ended.signal, onAbort(lease.over, () => stopped.abort()));
@@ -87,9 +80,7 @@ export async function runCall(lease: Lease, step: number, asked: ToolCall, tool:
 
   const run = async (): Promise<CallResult> => {
     const output = new Deltas(lease, step, { call: asked.id });
-    lease.executing.set(asked.id, step);
     const ending = await withinGrace(lease, stopped.signal, execute(tool, lease.work, asked, started, stopped.signal, output));
-    lease.executing.delete(asked.id);
     ended.abort();
     await output.close();
     if ("status" in ending) return finish(ending);

@@ -25,8 +25,6 @@ export interface Request {
   retryFor?: number;
   /** For how many milliseconds the server may send nothing before the connection counts as lost. */
   silence?: number;
-  /** Hears of each failed try, which the server may have acted on. */
-  onOutage?: () => void;
 }
 
 /** The server is never quiet for over 30 s, but gives a body 60 s to arrive. */
@@ -82,7 +80,6 @@ export class Http {
         return await attempt();
       } catch (error) {
         if (!(error instanceof Outage)) throw error;
-        request.onOutage?.();
         giveUp ??= performance.now() + (request.retryFor ?? this.#retryFor);
         if (request.once || performance.now() >= giveUp) throw this.#unavailable(request, error);
       }

@@ -2,7 +2,6 @@ import { hasCode, messageOf } from "./errors.js";
 import { type Http, longPoll, type Request } from "./http.js";
 import type { paths } from "./openapi.js";
 import { following, onAbort } from "./signals.js";
-import type { SessionInfo } from "./types.js";
 
 type Json<T> = T extends { content: { "application/json": infer Body } } ? Body : never;
 export type BodyOf<Path extends keyof paths> = paths[Path]["post"] extends { requestBody?: infer Body } ? Json<Body> : never;
@@ -18,8 +17,6 @@ export class Lease {
   failure: unknown;
   /** The calls that run in this process, by id. */
   readonly running = new Map<string, Promise<unknown>>();
-  /** The step of each call whose tool has begun here and has not yet returned, by the call's id. */
-  readonly executing = new Map<string, number>();
 
   readonly #http: Http;
   readonly #over = new AbortController();
@@ -73,10 +70,10 @@ export class Lease {
    * Returns undefined if the lease is over, or the step was settled without this request. It is tried
    * for as long as the lease lasts, since `next` and `start` can wait for longer than any timeout.
    */
-  async post<T = unknown>(path: (string | number)[], body: object = {}, signal = this.over, onOutage?: () => void): Promise<T | undefined> {
+  async post<T = unknown>(path: (string | number)[], body: object = {}, signal = this.over): Promise<T | undefined> {
     if (signal.aborted) return undefined;
     try {
-      return await this.#http.json<T>({ method: "POST", path: ["leases", this.work.lease, ...path], body, signal, retryFor: Infinity, onOutage });
+      return await this.#http.json<T>({ method: "POST", path: ["leases", this.work.lease, ...path], body, signal, retryFor: Infinity });
     } catch (error) {
       if (hasCode(error, "lease_lost")) this.end();
       else if (!signal.aborted && !hasCode(error, "step_mismatch")) throw error;
@@ -90,14 +87,6 @@ export class Lease {
     const request: Request = { method: "POST", path: ["leases", this.work.lease, "next"], body: {}, retryFor: 2000 };
     // The turn is over either way, and the log has its answer.
     return this.#http.json<ReplyOf<"/v1/leases/{lease}/next">>(request).catch(() => undefined);
-  }
-
-  /** Also true if the session cannot be read, as with a token that has only the scope `work`. */
-  mayHaveUnreadSteer(): Promise<boolean> {
-    return this.#http.json<SessionInfo>({ method: "GET", path: ["sessions", this.work.session], signal: this.over }).then(
-      ({ inbox }) => inbox.some((message) => message.mode === "steer" && !message.held),
-      () => true,
-    );
   }
 
   /** Gives the turn back, unless the lease is over. */

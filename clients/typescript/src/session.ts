@@ -69,7 +69,7 @@ export class Session {
     return this.#request("POST", ["messages", id, "redact"]);
   }
 
-  /** Stops the open turn, and resolves once it has ended. A retry never stops a later turn. */
+  /** Stops the open turn and all background work, and resolves once they have ended. A retry never stops a later turn. */
   interrupt(stop: Stop = {}): Promise<Report> {
     const id = stop.id || newId();
     return this.#request("POST", ["interrupt"], { body: { ...stop, id }, id });
@@ -112,7 +112,7 @@ export class Session {
     return this.#request("DELETE", ["approvals"], { once: true });
   }
 
-  /** Stops one call or delegation; the turn carries on. */
+  /** Stops one call, its background work, or a delegation; the turn carries on. */
   cancelCall(call: string): Promise<SessionInfo> {
     return this.#request("POST", ["calls", call, "cancel"], { once: true });
   }
@@ -147,6 +147,12 @@ export class Session {
   async image(digest: string): Promise<Blob> {
     const { response, body } = await this.#http.whole({ method: "GET", path: ["sessions", this.id, "blobs", digest] });
     return new Blob([body], { type: response.headers.get("Content-Type") ?? "" });
+  }
+
+  /** A file's content before or after a change, by the digest that a `file.saved` event gives. */
+  async file(digest: string): Promise<Blob> {
+    const { body } = await this.#http.whole({ method: "GET", path: ["sessions", this.id, "files", digest] });
+    return new Blob([body]);
   }
 
   /**

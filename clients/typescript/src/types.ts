@@ -4,11 +4,13 @@ type Schemas = components["schemas"];
 
 export type Answer = Schemas["AnswerInput"];
 export type Approval = Schemas["Approval"];
+export type BackgroundCall = Schemas["BackgroundCall"];
 export type CallReport = Schemas["CallReport"];
 export type Delegation = Schemas["Delegation"];
 export type Edit = Omit<Schemas["EditInput"], "mode"> & { mode?: Receipt["mode"] };
 export type Effect = NonNullable<Schemas["Call"]["effect"]>;
 export type Entry = Schemas["Entry"];
+export type FileChange = Schemas["FileChange"];
 export type Grant = Schemas["Grant"];
 export type Message = Omit<Schemas["MessageInput"], "mode"> & { mode?: Mode };
 export type Mode = Receipt["mode"] | "interrupt";

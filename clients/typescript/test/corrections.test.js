@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { generateText, Output, tool } from "ai";
-import { steered } from "steerway/ai";
+import { callOf, steered } from "steerway/ai";
 import { z } from "zod";
 import { frameworks } from "./support/frameworks.js";
 import { hold } from "./support/hold.js";
@@ -154,5 +154,23 @@ for (const steer of [true, false]) {
     let paid = 0;
     const run = await session.run(payOnce(() => paid++), { message: "Pay." });
     assert.deepEqual([lost, statuses(run), paid], steer ? [[true], ["pay not_started"], 0] : [[true], ["pay completed"], 1]);
+  });
+}
+
+for (const shows of [true, false]) {
+  test(`an approval says why, and a stopped tool's answer is ${shows ? "told to" : "kept from"} the model`, async () => {
+    const session = server.session();
+    const pay = tool({ inputSchema: z.object({}), needsApproval: true, execute: (_, options) => ["Which account?", "Sure?"].map((text) => callOf(options).ask(text)) });
+    const options = { tools: { pay }, approvalTexts: { pay: "It moves money." }, showsAnswers: shows ? ["pay"] : [] };
+    const model = scripted([call("pay")]);
+    const agent = (turn) => generateText({ model, ...steered(turn, options) });
+    const [approval] = (await session.run(agent, { message: "Pay." })).questions;
+    assert.equal(approval.text, "It moves money.");
+    await session.answer(approval.id, { approve: true });
+    await session.answer((await session.run(agent)).questions[0].id, { text: "the blue one" });
+    await session.run(agent);
+    await session.interrupt();
+    const result = (await session.transcript()).entries.find((entry) => entry.role === "tool");
+    assert.equal(result.text.includes("the blue one"), shows);
   });
 }

@@ -116,6 +116,7 @@ class Session(_Twin[AsyncSession]):
     turn = _blocking(AsyncSession.turn)
     transcript = _blocking(AsyncSession.transcript)
     image = _blocking(AsyncSession.image)
+    file = _blocking(AsyncSession.file)
 
     def events(self, after: int = 0) -> Generator[Event, None, None]:
         """See `AsyncSession.events`."""

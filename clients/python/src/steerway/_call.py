@@ -82,9 +82,7 @@ class Result(NamedTuple):
 
 
 DETACHED = Result("running", "This call is still running. Its result will follow.")
-_HELD_UP = Result(
-    "not_started", "The call was held up, and a steer may have come since. Repeat it if it still applies."
-)
+_HELD_UP = Result("not_started", "The call was held up, and a steer has come since. Repeat it if it still applies.")
 
 Tool = Callable[[Call], Awaitable[str]]
 
@@ -104,10 +102,10 @@ class Runner:
         if malformed := self.call.get("malformed"):
             return await self.finish(Result("failed", f"The input is not a JSON object: {malformed}"))
         try:
-            started, stale = await self._start()
+            started = await self.lease.record(self._path("start"), wait=None) or {}
             if not started.get("run"):
                 return _result(started)
-            if stale and self.call.get("effect") != "read" and await self.lease.may_have_unread_steer():
+            if started.get("steered"):  # the first answer was lost, and the request was repeated
                 return await self.finish(_HELD_UP)
             work = self.lease.spawn(self._execute(started, tool, interruptible))
             await self.lease.until(work, lambda: detachable and self.lease.urgent_step == self.step)
@@ -129,17 +127,13 @@ class Runner:
         except LostError:
             return None
 
-    async def _start(self) -> tuple[dict[str, Any], bool]:
-        """Also says whether the answer may be stale: the server repeats an earlier "run" without asking the gate."""
-        stale = False
-
-        def on_lost_reply() -> None:
-            nonlocal stale
-            # While another call of the step runs here, this one is still waiting for its place.
-            stale |= self.step not in self.lease.running_calls.values()
-
-        started = await self.lease.record(self._path("start"), wait=None, on_lost_reply=on_lost_reply)
-        return started or {}, stale
+    async def is_overtaken(self) -> bool:
+        """Asks the gate again about a call that it has let start, and says whether its tool must not begin."""
+        try:
+            started = await self.lease.record(self._path("start"))
+        except LostError:
+            return True
+        return started is not None and (not started["run"] or bool(started.get("steered")))
 
     async def _execute(self, started: dict[str, Any], tool: Tool, interruptible: bool) -> Result | None:
         if self.lease.over or self._must_stop():
@@ -149,12 +143,10 @@ class Runner:
         answers = started.get("answers") or []
         call = Call(id, name, input, started["key"], self.session, self.metadata, self.workspace, list(answers), output)
         running_call.set(call)
-        self.lease.running_calls[id] = self.step
         work = self.lease.spawn(_attempt(tool, call))
         try:
             await self.lease.until(work, self._must_stop)
         finally:
-            del self.lease.running_calls[id]
             if not work.done():
                 call.cancelled.set()
         if not work.done():

@@ -21,19 +21,16 @@ class LostError(Exception):
 
 
 class Lease:
-    def __init__(self, transport: Transport, id: str, ttl: float, session: str) -> None:
+    def __init__(self, transport: Transport, id: str, ttl: float) -> None:
         self.loop = asyncio.get_running_loop()
         self._transport = transport
         self._path = f"/v1/leases/{segment(id)}"
-        self._session_path = f"/v1/sessions/{segment(session)}"
         self._ttl = ttl
         self._tasks: set[asyncio.Future[Any]] = set()
         self._changed = asyncio.Event()
         self.stop = False
         self.urgent_step = 0
         self.steered_step = 0
-        self.running_calls: dict[str, int] = {}
-        """The step of each call whose tool is running in this process, by the call's id."""
         self.cancelled_calls: set[str] = set()
         self.over = False
         self.lost = False
@@ -56,14 +53,6 @@ class Lease:
         with suppress(ConflictError):
             return await self.post(path, body, **options)
         return None
-
-    async def may_have_unread_steer(self) -> bool:
-        """Is also True if the session cannot be read, as with a token that has only the scope `work`."""
-        try:
-            session = await self._transport.json("GET", self._session_path, retry_for=0)
-        except SteerwayError:
-            return True
-        return any(message["mode"] == "steer" and not message["held"] for message in session["inbox"])
 
     def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
         """Starts work that must not outlive the lease."""

@@ -120,7 +120,7 @@ class AsyncSession:
         clear: bool | None = None,
         message: str | Sequence[Part] | None = None,
     ) -> Report:
-        """Stops the open turn, once, and returns when it has ended.
+        """Stops the open turn and all background work, once, and returns when they have ended.
 
         Pending messages are held, or with `clear` cancelled. `message` is what to do instead.
         """
@@ -180,7 +180,7 @@ class AsyncSession:
         return await self._state("DELETE", "/approvals", repeatable=False)
 
     async def cancel_call(self, call: str) -> SessionInfo:
-        """Stops one call or delegation. The turn carries on."""
+        """Stops one call, its background work, or a delegation. The turn carries on."""
         return await self._state("POST", f"/calls/{segment(call)}/cancel", repeatable=False)
 
     async def turn(self, number: int) -> TurnInfo:
@@ -195,6 +195,10 @@ class AsyncSession:
     async def image(self, digest: str) -> bytes:
         """Returns the image that a part names by its digest."""
         return (await self._transport.request("GET", f"{self._path}/blobs/{segment(digest)}")).content
+
+    async def file(self, digest: str) -> bytes:
+        """Returns a file's content before or after a change, by the digest that a `file.saved` event gives."""
+        return (await self._transport.request("GET", f"{self._path}/files/{segment(digest)}")).content
 
     def events(self, after: int = 0) -> AsyncGenerator[Event, None]:
         """Yields the stored events whose `seq` is above `after`, then live ones, with deltas between them.

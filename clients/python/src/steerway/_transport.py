@@ -5,7 +5,7 @@ import json
 import os
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -80,13 +80,11 @@ class Transport:
         repeatable: bool = True,
         retry_for: float | None = None,
         stream: bool = False,
-        on_lost_reply: Callable[[], None] = lambda: None,
     ) -> httpx.Response:
         """Returns a successful response. `wait` is how long the server may hold it back, or None for any time.
 
         A change is not `repeatable` if its repeat could undo someone else's, or be refused although the first
-        succeeded. It is then tried again only while no connection has been made. `on_lost_reply` hears of each
-        failed try that the server may have acted on.
+        succeeded. It is then tried again only while no connection has been made.
         """
         request = self._http.build_request(
             method,
@@ -106,11 +104,9 @@ class Transport:
                 if response.status_code not in (408, 502, 503, 504):
                     raise refusal
                 cause, reached = refusal.detail, True
-                on_lost_reply()
             except httpx.TransportError as error:
                 if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
                     reached = True
-                    on_lost_reply()
                 if wait is None and isinstance(error, httpx.ReadTimeout):
                     deadline = None  # only asking again tells a long wait from a dead connection
                     continue

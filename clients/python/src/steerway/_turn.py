@@ -26,7 +26,7 @@ class AsyncTurn:
         self.instructions: str = work.get("instructions", "")
         """Those of the server's agent, followed by the session's, for the system prompt. Any step can change them."""
         self.workspace: str = work.get("workspace", "")
-        self._lease = Lease(transport, work["lease"], work["ttl"], self.session)
+        self._lease = Lease(transport, work["lease"], work["ttl"])
         self._history: list[Entry] = []
         self._step: AsyncStep | None = None
         self._seq: int | None = None

@@ -55,6 +55,7 @@ class Receipt(TypedDict):
     step: NotRequired[int]
     outcome: NotRequired[Outcome]
     redacted: NotRequired[bool]
+    retracted: NotRequired[bool]
     reason: NotRequired[str]
     relayed_to: NotRequired[list[str]]
     original: NotRequired[MessageRef]
@@ -88,7 +89,7 @@ class Approval(TypedDict):
 
 
 class Question(TypedDict):
-    """An open request to a person. Show an approval's `steers` beside it."""
+    """An open request to a person. Show an approval's `text`, which says why it is needed, and its `steers`."""
 
     id: str
     kind: Literal["approval", "question", "form"]
@@ -127,6 +128,18 @@ class Overview(TypedDict):
     seq: int
     updated: str
     title: NotRequired[str]
+    model: NotRequired[str]
+    """The model that last ran the session."""
+
+
+class BackgroundCall(TypedDict):
+    """A call whose work goes on after its result, across turns. `cancel_call(id)` or a stop ends it."""
+
+    id: str
+    tool: str
+    started: str
+    input: NotRequired[dict[str, Any]]
+    stopping: NotRequired[bool]
 
 
 class SessionInfo(Overview):
@@ -140,6 +153,7 @@ class SessionInfo(Overview):
     closed: NotRequired[bool]
     compacting: NotRequired[bool]
     approvals: NotRequired[list[Approval]]
+    background: NotRequired[list[BackgroundCall]]
 
 
 class SessionPage(TypedDict):
@@ -157,6 +171,10 @@ class CallReport(TypedDict):
     session: NotRequired[str]
     calls: NotRequired[list["CallReport"]]
     cancelled: NotRequired[list[str]]
+    background: NotRequired[bool]
+    """Marks a line about the call's background work, and not the call itself."""
+    survivors: NotRequired[list[str]]
+    """The processes that the call started and could not end."""
 
 
 class Usage(TypedDict):
@@ -204,6 +222,10 @@ class ToolCall(TypedDict):
     approval: NotRequired[bool]
     offers_always: NotRequired[bool]
     """Lets the person who approves it also approve later calls with the same input."""
+    approval_text: NotRequired[str]
+    """Tells that person why the call needs approval."""
+    shows_answers: NotRequired[bool]
+    """Tells the model the answers to the call's questions, if the call is stopped. Not for secrets."""
     malformed: NotRequired[str]
 
 
@@ -218,6 +240,26 @@ class Reply(TypedDict, total=False):
     cut: Literal["stop", "urgent", "steer", "max_tokens"]
     begun: list[str]
     """The tools of the calls that a steer cut off."""
+
+
+class FileChange(TypedDict):
+    """What a call did to one file. `diff` is in the unified format; a long one is cut, and says so."""
+
+    path: str
+    change: Literal["created", "modified"]
+    diff: NotRequired[str]
+
+
+class Remark(TypedDict):
+    """Something that a person said to a subagent, as its lead is told."""
+
+    session: str
+    text: str
+    message: NotRequired[str]
+    tool: NotRequired[str]
+    approve: NotRequired[bool]
+    question: NotRequired[str]
+    sender: NotRequired[str]
 
 
 class Entry(TypedDict):
@@ -242,6 +284,8 @@ class Entry(TypedDict):
     call: NotRequired[str]
     tool: NotRequired[str]
     status: NotRequired[str]
+    files: NotRequired[list[FileChange]]
+    remarks: NotRequired[list[Remark]]
     outcome: NotRequired[Outcome]
 
 

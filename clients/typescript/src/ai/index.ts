@@ -16,6 +16,10 @@ export interface SteeredOptions<Tools extends ToolSet> {
   detachable?: (keyof NoInfer<Tools> & string)[];
   /** The tools whose approval may also cover later calls with the same input. Name one only if the same input means the same risk. */
   offersAlways?: (keyof NoInfer<Tools> & string)[];
+  /** For each tool, what a person is told about why its calls need approval. */
+  approvalTexts?: { [Name in keyof NoInfer<Tools>]?: string };
+  /** The tools whose questions' answers the model is told if the call is stopped. Name none that asks for a secret. */
+  showsAnswers?: (keyof NoInfer<Tools> & string)[];
   /** Your own. It may change anything but `messages`, which come from the log. */
   prepareStep?: PrepareStepFunction<NoInfer<Tools>>;
 }
@@ -33,15 +37,17 @@ export interface SteeredSettings<Tools extends ToolSet> {
  * Spread them last into your own.
  */
 export function steered<Tools extends ToolSet = Record<never, never>>(turn: Turn, options: SteeredOptions<Tools> = {}): SteeredSettings<Tools> {
-  const { tools = {} as Tools, effects = {}, detachable = [], offersAlways = [], prepareStep } = options;
-  for (const name of [...Object.keys(effects), ...detachable, ...offersAlways]) {
-    if (!Object.hasOwn(tools, name)) throw new TypeError(`effects, detachable or offersAlways names "${name}", but the tools are: ${Object.keys(tools).join(", ")}`);
+  const { tools = {} as Tools, effects = {}, detachable = [], offersAlways = [], approvalTexts = {}, showsAnswers = [], prepareStep } = options;
+  for (const name of [...Object.keys(effects), ...detachable, ...offersAlways, ...Object.keys(approvalTexts), ...showsAnswers]) {
+    if (!Object.hasOwn(tools, name)) throw new TypeError(`an option of steered() names "${name}", but the tools are: ${Object.keys(tools).join(", ")}`);
   }
   const steps = turn[Symbol.asyncIterator]();
   const context: Context = {
     tools,
     effects,
     offersAlways,
+    approvalTexts: new Map(Object.entries(approvalTexts)),
+    showsAnswers,
     turn,
     usersContext: undefined,
     onRequest(signal) {

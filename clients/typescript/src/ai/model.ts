@@ -17,6 +17,8 @@ export interface Context {
   tools: ToolSet;
   effects: Partial<Record<string, Effect>>;
   offersAlways: readonly string[];
+  approvalTexts: ReadonlyMap<string, string | undefined>;
+  showsAnswers: readonly string[];
   usersContext: unknown;
   onRequest(signal: AbortSignal | undefined): void;
 }
@@ -158,7 +160,14 @@ async function declaration({ toolCallId: id, toolName: tool, input }: ModelCall,
   const needs = verdict.tool.needsApproval;
   const asked = { toolCallId: id, messages: messagesOf(history) as ModelMessage[], experimental_context: context.usersContext };
   const approval = Boolean(typeof needs === "function" ? await needs(verdict.input, asked) : needs);
-  return { ...call, effect: effectOf(tool, context), approval, offers_always: context.offersAlways.includes(tool) };
+  return {
+    ...call,
+    effect: effectOf(tool, context),
+    approval,
+    approval_text: context.approvalTexts.get(tool),
+    offers_always: context.offersAlways.includes(tool),
+    shows_answers: context.showsAnswers.includes(tool),
+  };
 }
 
 function effectOf(tool: string, { effects }: Context): Effect | undefined {

@@ -252,7 +252,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 if call.get("effect") not in ("read", "idempotent"):
                     allow_one_run(request.runtime.config)
                 if call.get("effect") != "read":
-                    refuse_if_late(request.runtime.config, step._lease)
+                    refuse_if_late(request.runtime.config, step._runner(call))
                 allow_only(request, call)
                 try:
                     returned = await handler(request)

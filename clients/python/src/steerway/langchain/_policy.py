@@ -20,6 +20,10 @@ class Policy:
     """Whether the turn may go on beside a running call after an urgent steer."""
     offers_always: bool = False
     """Whether an approval may cover later calls with the same arguments. Set it only if the risk is the same."""
+    approval_text: str = ""
+    """Tells the person who is asked why the call needs their approval."""
+    shows_answers: bool = False
+    """Whether the model is told the answers to the tool's questions if the call is stopped. Not for secrets."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "effect", self.effect.strip().lower())
@@ -36,6 +40,8 @@ def declare(policy: Policy, id: str | None, tool: str, arguments: dict[str, Any]
         effect=policy.effect,
         approval=_needs_approval(policy, arguments),
         offers_always=policy.offers_always,
+        approval_text=policy.approval_text,
+        shows_answers=policy.shows_answers,
     )
 
 
