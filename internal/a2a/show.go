@@ -1,6 +1,7 @@
 package a2a
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -88,7 +89,7 @@ func (t *task) say(role a2a.MessageRole, id string, parts ...*a2a.Part) *a2a.Mes
 // partsOf names an image by its digest, rather than repeat it on every read.
 func partsOf(content event.Content) []*a2a.Part {
 	if len(content.Parts) == 0 {
-		return []*a2a.Part{a2a.NewTextPart(content.Text)}
+		return []*a2a.Part{a2a.NewTextPart(cmp.Or(content.Text, words.NotShown))}
 	}
 	parts := make([]*a2a.Part, len(content.Parts))
 	for i, part := range content.Parts {

@@ -57,6 +57,12 @@ func (t *thread) showCall(body event.Body) {
 		}
 	case *event.CallFinished:
 		t.showResult(b)
+	case *event.BackgroundStarted:
+		t.note("A call goes on in the background. Stopping a turn ends it, as does `%s`.", t.stopHint)
+	case *event.BackgroundEnded:
+		result := &event.CallFinished{Status: b.Status, Check: b.Check, Note: b.Note, Survivors: b.Survivors}
+		lines := append([]string{strings.TrimSpace(render.Line(b.Tool+" "+b.Call, titleWidth) + ": " + render.Result(result))}, render.Remarks(result)...)
+		t.note("Work in the background has ended:\n%s", fenced(strings.Join(lines, "\n")))
 	case *event.QuestionOpened:
 		if b.Kind == event.ApprovalQuestion && b.Session != t.session {
 			t.borrowed[b.ID] = t.callOf(b.Question)
@@ -107,6 +113,14 @@ func (t *thread) showResult(result *event.CallFinished) {
 		content = toolText(strings.TrimSpace(render.Result(result)))
 	} else if call := t.calls[result.Call]; call != nil {
 		content = call.diff
+	}
+	if len(content) == 0 { // an edit has its diff in the editor's own form
+		for _, file := range result.Files {
+			content = append(content, toolText(fenced(render.Change(file)+"\n"+file.Diff))...)
+		}
+	}
+	if remarks := render.Remarks(result); len(result.Survivors) > 0 {
+		content = append(content, toolText(fenced(strings.Join(remarks, "\n")))...)
 	}
 	if result.Output != "" {
 		content = append(content, toolText(fenced(tail(result.Output, finalOutput)))...)

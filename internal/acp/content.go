@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 // partsOf turns a prompt into a message's parts. The server judges their sizes
@@ -100,7 +102,7 @@ func fenced(text string) string {
 
 func blocksOf(content event.Content) (blocks []sdk.ContentBlock) {
 	if len(content.Parts) == 0 {
-		return []sdk.ContentBlock{sdk.TextBlock(content.Text)}
+		return []sdk.ContentBlock{sdk.TextBlock(cmp.Or(content.Text, words.NotShown))}
 	}
 	var gap string
 	for _, part := range content.Parts {

@@ -52,7 +52,7 @@ func (a *agent) track(id string, opening *call) *session {
 	defer a.mu.Unlock()
 	s := &session{agent: a, id: sdk.SessionId(id), hasForms: a.hasForms, opened: opening.released, typed: map[string]bool{}, sent: map[string]int64{}}
 	s.ctx, s.end = context.WithCancelCause(a.life)
-	s.thread = newThread(id, func(update sdk.SessionUpdate) {
+	s.thread = newThread(id, a.Hint("stop", id), func(update sdk.SessionUpdate) {
 		// It fails only if the editor has gone, which ends its input too.
 		_ = a.editor.SendNotification(s.ctx, sdk.ClientMethodSessionUpdate, sdk.SessionNotification{SessionId: s.id, Update: update})
 	})

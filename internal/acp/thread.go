@@ -14,7 +14,9 @@ import (
 // in deltas, whole, or both.
 type thread struct {
 	session string
-	update  func(sdk.SessionUpdate)
+	// stopHint is the command that stops the session from outside the editor.
+	stopHint string
+	update   func(sdk.SessionUpdate)
 
 	workspace string
 	// text and thought are what has been shown of the open step's reply.
@@ -29,8 +31,8 @@ type thread struct {
 	borrowed map[string]sdk.ToolCallId
 }
 
-func newThread(session string, update func(sdk.SessionUpdate)) *thread {
-	return &thread{session: session, update: update, calls: map[string]*toolCall{}, borrowed: map[string]sdk.ToolCallId{}}
+func newThread(session, stopHint string, update func(sdk.SessionUpdate)) *thread {
+	return &thread{session: session, stopHint: stopHint, update: update, calls: map[string]*toolCall{}, borrowed: map[string]sdk.ToolCallId{}}
 }
 
 func (t *thread) show(e event.Event) {

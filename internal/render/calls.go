@@ -92,6 +92,11 @@ func (t *Timeline) showResult(result *event.CallFinished) {
 	case result.Detached || len(result.Calls) > 0:
 		t.linef("  • %s completed  [%s]", result.Tool, result.Call)
 	}
+	for _, file := range result.Files {
+		t.linef("    %s", Change(file))
+		t.quote(outputMargin, strings.Join(Diff(file), "\n"))
+		t.endLine()
+	}
 	if len(result.Calls) > 0 {
 		t.out.WriteString(table(callRows(result.Calls, "      ")) + "\n")
 	}
@@ -145,7 +150,7 @@ func hasSetback(calls []event.CallReport) bool {
 	for _, c := range calls {
 		switch c.Status {
 		case event.CallCompleted, event.CallFailed, event.CallPending, event.CallRunning:
-			if hasSetback(c.Calls) {
+			if len(c.Survivors) > 0 || hasSetback(c.Calls) {
 				return true
 			}
 		default:

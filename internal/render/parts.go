@@ -41,13 +41,16 @@ func Relayed(name string, relayed *event.InboxRelayed) string {
 }
 
 // Remarks returns a line for each thing that people said to a delegation's subagent,
-// and one for the messages that it never read.
+// one for the messages that it never read, and one for processes that outlived the call.
 func Remarks(result *event.CallFinished) (lines []string) {
 	for _, r := range result.Remarks {
 		lines = append(lines, Line(cmp.Or(r.Sender, "someone")+" told "+r.Session+": "+r.Text, noteWidth))
 	}
 	if len(result.Cancelled) > 0 {
 		lines = append(lines, unread(result.Cancelled))
+	}
+	if len(result.Survivors) > 0 {
+		lines = append(lines, survivors(result.Survivors))
 	}
 	return lines
 }

@@ -31,6 +31,51 @@ To release what is held: resume`
 	}
 }
 
+func TestAReportHasBackgroundWorkThoughNoTurnWasOpen(t *testing.T) {
+	got := render.Report(event.Report{Calls: []event.CallReport{
+		{ID: "c1", Tool: "serve", Status: event.CallInterrupted, Background: true, Survivors: []string{"42 db\x1b[2J", "43 web"}},
+	}}, "resume")
+	const want = `No turn was open.
+  serve  c1  interrupted  (in the background)
+             could not be ended, and may still run: 42 db\x1b[2J, 43 web`
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestATimelineShowsDiffsBackgroundWorkAndMessagesWithoutWords(t *testing.T) {
+	var out strings.Builder
+	timeline := render.NewTimeline(&out, "s")
+	for _, body := range []event.Body{
+		&event.InboxAccepted{ID: "m", Placement: event.Placement{Mode: event.Steer}},
+		&event.FileSaved{Call: "c1"},
+		&event.CallFinished{Call: "c1", Tool: "write_file", Status: event.CallCompleted, Files: []event.FileChange{
+			{Path: "a", Change: event.FileModified, Diff: "--- a\n+++ a\n@@ -1 +1 @@\n--- old\r\n+new\x1b[2J\r\n"},
+			{Path: "empty", Change: event.FileCreated},
+		}},
+		&event.BackgroundStarted{Call: "c2", Tool: "serve"},
+		&event.BackgroundEnded{Call: "c2", Tool: "serve", Status: event.CallFailed, Output: "no port\n", Survivors: []string{"42 db"}},
+	} {
+		if err := timeline.Show(event.Event{Body: body}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const want = `+ steer m accepted: (words not shown)
+    modified a
+    ┆ @@ -1 +1 @@
+    ┆ --- old
+    ┆ +new\x1b[2J
+    created empty
+  • serve goes on in the background  [c2]
+  • serve in the background: failed  [c2]
+    ┆ no port
+    ! could not be ended, and may still run: 42 db
+`
+	if got := out.String(); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestACommandsOutputIsShownOnceAndInert(t *testing.T) {
 	var out strings.Builder
 	timeline := render.NewTimeline(&out, "s")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/words"
 )
 
 const excerptWidth = 60
@@ -45,11 +46,11 @@ func modeName(mode event.Mode, urgent, held bool) string {
 
 // Ending says how a turn ended, as in "turn 2 was stopped".
 func Ending(turn int, outcome event.Outcome, reason string) string {
-	words := fmt.Sprintf("turn %d %s", turn, cmp.Or(endings[outcome], string(outcome)))
+	line := fmt.Sprintf("turn %d %s", turn, cmp.Or(endings[outcome], string(outcome)))
 	if reason != "" {
-		words += ": " + reason
+		line += ": " + reason
 	}
-	return Text(words)
+	return Text(line)
 }
 
 // Receipt says on one line where a message is.
@@ -85,6 +86,9 @@ func Status(s event.Session) string {
 	if s.Compacting {
 		line += " and compacting"
 	}
+	if n := len(s.Background); n > 0 {
+		line += " and has " + Count(n, "call") + " in the background"
+	}
 	if len(s.Inbox) == 0 {
 		return Text(line + ", with nothing pending.")
 	}
@@ -119,9 +123,10 @@ func Report(r event.Report, resume string) string {
 		lines[0] = "T" + Ending(*r.Turn, r.Outcome, "")[1:] + "."
 		if len(r.Calls) == 0 {
 			lines[0] += " It had called no tools."
-		} else {
-			lines = append(lines, table(callRows(r.Calls, "  ")))
 		}
+	}
+	if len(r.Calls) > 0 {
+		lines = append(lines, table(callRows(r.Calls, "  ")))
 	}
 	if len(r.Cancelled) > 0 {
 		lines = append(lines, "Cancelled: "+strings.Join(r.Cancelled, ", "))
@@ -141,7 +146,13 @@ func callRows(calls []event.CallReport, indent string) (rows []string) {
 		if c.Session != "" {
 			row += "  (subagent " + c.Session + ")"
 		}
+		if c.Background {
+			row += "  (in the background)"
+		}
 		rows = append(rows, row)
+		if len(c.Survivors) > 0 {
+			rows = append(rows, "\t\t"+survivors(c.Survivors))
+		}
 		if len(c.Cancelled) > 0 {
 			rows = append(rows, "\t\t"+unread(c.Cancelled))
 		}
@@ -151,16 +162,19 @@ func callRows(calls []event.CallReport, indent string) (rows []string) {
 }
 
 func callStatus(status event.CallStatus, check bool) string {
-	words := strings.ReplaceAll(string(status), "_", " ")
+	name := strings.ReplaceAll(string(status), "_", " ")
 	if check {
-		words += "  CHECK: it may have had effects"
+		name += "  CHECK: it may have had effects"
 	}
-	return words
+	return name
 }
 
 // said is a message's text, after its sender and the number of its images.
 func said(sender string, content event.Content) string {
 	text, images := content.Text, 0
+	if text == "" && len(content.Parts) == 0 {
+		text = words.NotShown
+	}
 	for _, part := range content.Parts {
 		if part.Type == event.ImagePart {
 			images++

@@ -54,6 +54,7 @@ func (t *Timeline) Show(e event.Event) error {
 	t.showStep(e)
 	t.showStreaming(e.Body)
 	t.showCall(e.Body)
+	t.showBackground(e.Body)
 	t.showHistory(e)
 	return t.flush()
 }

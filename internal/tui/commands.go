@@ -25,7 +25,7 @@ func commands() []command {
 		{name: "queue", key: "tab", help: "add a follow-up, for a turn of its own", message: event.Message{Mode: event.Followup}},
 		{name: "context", key: "ctrl+t", help: "add context, and start nothing", message: event.Message{Mode: event.Inject}},
 		{name: "now", key: "ctrl+x", help: "steer at once, cutting the reply short", message: event.Message{Mode: event.Steer, Urgent: true}},
-		{name: "stop", key: "esc", help: "stop the turn, and hold what is pending", run: (*model).stop},
+		{name: "stop", key: "esc", help: "stop all work, and hold what is pending", run: (*model).stop},
 		{name: "pause", key: "ctrl+p", help: "finish this step, and start no other", run: (*model).pause},
 		{name: "resume", key: "ctrl+r", help: "lift a pause, and release what is held", run: (*model).resume},
 		{name: "select", key: "ctrl+l", help: "change a pending message, or cancel a call", run: (*model).openList},
@@ -85,7 +85,7 @@ func (m *model) help() tea.Cmd {
 }
 
 func (m *model) stop() tea.Cmd {
-	if !m.turnIsOpen() && !m.info.Compacting && m.requests == 0 && !m.stale && !m.fetching {
+	if !m.turnIsOpen() && !m.info.Compacting && len(m.info.Background) == 0 && m.requests == 0 && !m.stale && !m.fetching {
 		return nil
 	}
 	return m.request(func(ctx context.Context, s *client.Session) error {

@@ -40,6 +40,9 @@ func (m *model) open(session event.Session) {
 	m.page.gap()
 	m.page.print("", bold.Render("Steerway")+" "+faint.Render(render.Line(who+" · session "+session.ID, lineLimit)))
 	m.page.note(faint, session.Workspace)
+	if who == host.DemoModel && session.Turn == 0 {
+		m.page.note(faint, `Send "edits" to have the demo change ten files, and steer it while it works.`)
+	}
 	m.page.gap()
 	m.followers.Go(func() {
 		err := m.follow(ctx, session.ID)

@@ -90,5 +90,5 @@ func (m *model) pressInRedaction(key tea.KeyPressMsg) tea.Cmd {
 
 func (d delivered) confirmation() string {
 	return fmt.Sprintf("Redact %s, of turn %d, step %d? This cannot be undone.\n"+
-		"The model gets a placeholder from now on. The log and any summary keep the text.", d.excerpt, d.turn, d.step)
+		"The model gets a placeholder from now on. Summaries made from it are discarded; the log keeps it.", d.excerpt, d.turn, d.step)
 }

@@ -24,6 +24,9 @@ func (m *model) items() (items []item) {
 	for _, r := range m.thread.running {
 		items = append(items, item{r.id, true})
 	}
+	for _, work := range m.background() {
+		items = append(items, item{work.ID, true})
+	}
 	for _, r := range m.info.Inbox {
 		// Only what a person sent to this session is theirs to change.
 		if render.Origin(r.Session, r.ID, r.Origin) == "" {
@@ -31,6 +34,13 @@ func (m *model) items() (items []item) {
 		}
 	}
 	return items
+}
+
+// background returns the background work whose call has its result, and so has no other row.
+func (m *model) background() []event.BackgroundCall {
+	return slices.DeleteFunc(slices.Clone(m.info.Background), func(work event.BackgroundCall) bool {
+		return slices.ContainsFunc(m.thread.running, func(r *running) bool { return r.id == work.ID })
+	})
 }
 
 func (m *model) openList() tea.Cmd {

@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,11 @@ type thread struct {
 	streaming  render.StreamingCalls
 	running    []*running
 	stop       *event.StopRequested
+	// heldReport is a stop's report that waits for the background work in stopping to
+	// end. stopped has a line for each that has.
+	heldReport *event.Report
+	stopping   []string
+	stopped    []event.CallReport
 	// excerpts names each pending message by how it begins.
 	excerpts map[string]string
 	// asked names each open question by what it is about.
@@ -59,13 +65,18 @@ func (t *thread) show(e event.Event) {
 	t.showHistory(e.Body)
 	switch e.Body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.LeaseEnded, *event.StepFailed,
-		*event.InboxRejected, *event.CallDetached, *event.ApprovalCleared,
+		*event.InboxRejected, *event.CallDetached, *event.ApprovalCleared, *event.BackgroundEnded,
 		*event.CompactionRequested, *event.CompactionStarted, *event.CompactionFinished, *event.CompactionFailed:
 		t.lines.Reset()
 		_ = t.timeline.Show(e) // a Builder cannot fail
 		if line := strings.TrimSpace(t.lines.String()); line != "" {
 			t.page.add(paragraphs("  ", faint, line, t.page.width)...)
 		}
+	}
+	if b, is := e.Body.(*event.BackgroundEnded); is && slices.Contains(t.stopping, b.Call) {
+		t.stopping = slices.DeleteFunc(t.stopping, func(id string) bool { return id == b.Call })
+		t.stopped = append(t.stopped, event.CallReport{ID: b.Call, Tool: b.Tool, Status: b.Status, Check: b.Check, Background: true, Survivors: b.Survivors})
+		t.showReport()
 	}
 }
 
@@ -160,8 +171,11 @@ func (t *thread) showTurn(body event.Body) {
 		t.endReply()
 		t.untaken = true
 	case *event.StopRequested:
-		if t.stop = b; b.Turn == 0 {
-			t.report(event.Report{})
+		if len(t.stopping) == 0 {
+			t.stopped = nil
+		}
+		if t.stop, t.stopping = b, slices.Clone(b.Background); b.Turn == 0 {
+			t.report(*cmp.Or(t.heldReport, &event.Report{}))
 		}
 	case *event.TurnEnded:
 		t.endTurn(b)
@@ -196,9 +210,20 @@ func (t *thread) endTurn(end *event.TurnEnded) {
 
 func (t *thread) report(r event.Report) {
 	if t.stop != nil {
-		r.Held, r.Cancelled = t.names(t.stop.Held), t.names(t.stop.Cancelled)
+		r.Held, r.Cancelled = append(r.Held, t.names(t.stop.Held)...), append(r.Cancelled, t.names(t.stop.Cancelled)...)
 		t.stop = nil
 	}
+	t.heldReport = &r
+	t.showReport()
+}
+
+func (t *thread) showReport() {
+	if t.heldReport == nil || len(t.stopping) > 0 {
+		return
+	}
+	r := *t.heldReport
+	r.Calls = slices.Concat(r.Calls, t.stopped)
+	t.heldReport, t.stopped = nil, nil
 	t.page.gap()
 	t.page.add(paragraphs(warning.Render("┃ "), plain, render.Report(r, "ctrl+r, or /resume"), t.page.width)...)
 }

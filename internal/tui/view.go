@@ -127,6 +127,8 @@ func (m *model) status() string {
 		return spin + "working" + faint.Render(" · "+where+" · esc stops")
 	case slices.ContainsFunc(m.info.Inbox, func(r event.Receipt) bool { return r.Held }):
 		return faint.Render("○ idle · ctrl+r releases what is held")
+	case len(m.info.Background) > 0:
+		return faint.Render("○ idle · esc stops what runs in the background")
 	}
 	return faint.Render("○ idle")
 }
@@ -192,6 +194,17 @@ func (m *model) callRows() (rows []string, at int) {
 		for _, line := range tail[max(len(tail)-tailRows, 0):] {
 			rows = append(rows, callMargin+faint.Render("┆ "+inert(line)))
 		}
+	}
+	for _, work := range m.background() {
+		mark, selected := m.mark(item{work.ID, true})
+		if selected {
+			at = len(rows)
+		}
+		state := "(in the background) "
+		if work.Stopping {
+			state = "(stopping) "
+		}
+		rows = append(rows, mark+code.Render("● ")+faint.Render(state)+render.Call(event.Call{Tool: work.Tool, Input: work.Input}, lineLimit))
 	}
 	if call := m.thread.streaming.Latest; call != nil {
 		rows = append(rows, faint.Render(fmt.Sprintf("  … writing call %d: ", call.Index+1))+bold.Render(call.Tool)+" "+call.Gist)

@@ -10,6 +10,10 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
+// NotShown stands for the words of a message that the reader may not see, as when they
+// were withdrawn or redacted.
+const NotShown = "(words not shown)"
+
 // ErrNoVerdict refuses an answer to an approval.
 var ErrNoVerdict = event.ErrInvalidAnswer.Errorf(`this is an approval: answer it with "approved" or "denied", and nothing else. The question is still open`)
 

@@ -89,6 +89,7 @@ export interface Session extends Summary {
   compacting?: boolean;
   inbox?: Receipt[];
   questions?: Question[];
+  background?: { id: string; tool: string; input?: Fields; stopping?: boolean }[];
   delegations?: { id: string; session: string; label: string; status: string }[];
 }
 
@@ -112,6 +113,9 @@ export interface CallReport {
   check?: boolean;
   calls?: CallReport[];
   cancelled?: string[];
+  /** Marks a line about the call's background work, and not the call itself. */
+  background?: boolean;
+  survivors?: string[];
 }
 
 export interface Place {
@@ -143,11 +147,19 @@ export interface Ending {
   calls?: CallReport[];
 }
 
+export interface FileChange {
+  path: string;
+  change: string;
+  diff?: string;
+}
+
 export interface Result {
   status: string;
   check?: boolean;
   note?: string;
   output?: string;
+  files?: FileChange[];
+  survivors?: string[];
 }
 
 export type Stored = { seq: number } & (
@@ -156,7 +168,7 @@ export type Stored = { seq: number } & (
   | { type: "inbox.cancelled"; id: string }
   | { type: "inbox.rejected"; id: string; reason: string }
   | ({ type: "inbox.delivered"; id: string; mode: Mode; sender?: string } & Place & Content & Origin)
-  | { type: "stop.requested"; turn?: number; held?: string[]; cancelled?: string[] }
+  | { type: "stop.requested"; turn?: number; held?: string[]; cancelled?: string[]; background?: string[] }
   | { type: "turn.started"; turn: number }
   | { type: "lease.taken" | "lease.ended" }
   | ({ type: "turn.ended" } & Ending)
@@ -166,7 +178,7 @@ export type Stored = { seq: number } & (
   | { type: "call.started" | "call.requeued" | "call.cancelling"; call: string }
   | { type: "call.delegated"; call: string; session: string; label: string }
   | { type: "call.detached"; call: string; tool: string }
-  | ({ type: "call.finished"; call: string; tool: string } & Result)
+  | ({ type: "call.finished" | "background.ended"; call: string; tool: string } & Result)
   | { type: "question.closed"; skipped?: boolean }
   | { type: "compaction.requested" | "compaction.started" }
   | { type: "compaction.finished"; summary?: string; tokens: number; kept?: unknown[] }

@@ -16,10 +16,12 @@ export type CompactionItem = Placed & { kind: "compaction" } & Extract<Stored, {
 export type RedactionItem = Placed & { kind: "redaction"; message?: UserItem };
 /** An approved call that a steer kept from running. */
 export type SkippedItem = Placed & { kind: "skipped" };
-export type Stop = { held?: string[]; cancelled?: string[] };
+/** The end of a call's background work. */
+export type BackgroundItem = Placed & Result & { kind: "background"; call: string; tool: string };
+export type Stop = { held?: string[]; cancelled?: string[]; background?: string[] };
 /** The end of a turn, a stop that found no turn, or both. */
 export type EndItem = Placed & Partial<Ending> & { kind: "end"; stop?: Stop };
-export type Item = UserItem | ReplyItem | CallItem | FailureItem | RejectedItem | CompactionItem | RedactionItem | SkippedItem | EndItem;
+export type Item = UserItem | ReplyItem | CallItem | FailureItem | RejectedItem | CompactionItem | RedactionItem | SkippedItem | BackgroundItem | EndItem;
 
 export interface Step {
   step: number;
@@ -39,6 +41,8 @@ export interface Turn {
 export class Thread {
   readonly items: Item[] = [];
   readonly calls = new Map<string, CallItem>();
+  /** The background work that has ended, by its call. */
+  readonly background = new Map<string, BackgroundItem>();
   /** The ids of the messages that have left the inbox. */
   readonly settled = new Set<string>();
   /** The open turn, or else the last. */
@@ -134,8 +138,14 @@ export class Thread {
         this.call(e.call, seq, { tool: e.tool, status: "running", detached: true });
         break;
       case "call.finished":
-        this.call(e.call, seq, { tool: e.tool, status: e.status, check: e.check, note: e.note, output: e.output });
+        this.call(e.call, seq, { tool: e.tool, status: e.status, check: e.check, note: e.note, output: e.output, files: e.files, survivors: e.survivors });
         break;
+      case "background.ended": {
+        const item: BackgroundItem = { ...e, kind: "background", key };
+        this.background.set(e.call, item);
+        this.items.push(item);
+        break;
+      }
       case "question.closed":
         if (e.skipped) this.items.push({ kind: "skipped", key, seq });
         break;

@@ -5,7 +5,7 @@ import { may, scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import type { CallItem } from "../state/thread";
-import { CallInput, Exact } from "./CallInput";
+import { CallInput, Exact, FileDiff } from "./CallInput";
 import { Icon } from "./Icon";
 import { callStatusName, gistOf } from "./words";
 
@@ -19,10 +19,9 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
   const asking = session?.questions?.find((q) => q.call === item.id && q.session === session.id);
   const child = item.child ?? session?.delegations?.find((d) => d.id === item.id)?.session;
   const drawn = drawnInputs.includes(item.tool);
-  const worthALook = drawn ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
+  const worthALook = drawn || item.files ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
   const open = may("inspect") && (chosen ?? worthALook);
   const isCommand = item.tool === "run_command";
-  const shown = useMemo(() => (output && isCommand ? asOnScreen(output) : output), [output, isCommand]);
   // What a person answered is part of the conversation.
   const answered = askers.includes(item.tool) && item.status === "completed";
   const note = item.note?.replace(`[${item.status}]`, "").trim();
@@ -53,12 +52,23 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
           </button>
         )}
       </div>
-      {open && <CallInput tool={item.tool} input={item.input} />}
+      {open && !(drawn && item.files) && <CallInput tool={item.tool} input={item.input} />}
+      {open && item.files?.map((file, i) => <FileDiff key={i} file={file} />)}
       {open && item.malformed && <Output text={item.malformed} />}
-      {shown && <Output text={shown} follow={running || isCommand} hidden={!open && !answered} />}
+      {output && <Output text={output} isCommand={isCommand} follow={running || isCommand} hidden={!open && !answered} />}
       {note && (open || !item.check) && <p class="note">{note}</p>}
       {item.check && <p class="note warning">It began and did not finish. Check what it left.</p>}
+      <Survivors names={item.survivors} />
     </article>
+  );
+}
+
+export function Survivors({ names }: { names?: string[] }) {
+  if (!names?.length) return null;
+  return (
+    <p class="note warning">
+      Could not be ended, and may still run: <Exact text={names.join(", ")} />
+    </p>
   );
 }
 
@@ -77,7 +87,8 @@ function asOnScreen(output: string): string {
   return output.replace(lineCodes, "").split("\n").map(lastState).join("\n");
 }
 
-function Output({ text, follow, hidden }: { text: string; follow?: boolean; hidden?: boolean }) {
+export function Output({ text, isCommand, follow, hidden }: { text: string; isCommand?: boolean; follow?: boolean; hidden?: boolean }) {
+  const shown = useMemo(() => (isCommand ? asOnScreen(text) : text), [text, isCommand]);
   const box = useRef<HTMLPreElement>(null);
   const atEnd = useRef(true);
   const top = useRef(0);
@@ -95,7 +106,7 @@ function Output({ text, follow, hidden }: { text: string; follow?: boolean; hidd
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll.
     <pre class="code output" ref={box} tabIndex={0} hidden={hidden} aria-live="off" onScroll={scrolled}>
-      {text}
+      {shown}
     </pre>
   );
 }

@@ -1,6 +1,6 @@
 import { diffLines } from "diff";
 import { useMemo } from "preact/hooks";
-import type { Fields } from "../api/types";
+import type { Fields, FileChange } from "../api/types";
 
 const unseen = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
 const mostLines = 2000;
@@ -18,7 +18,8 @@ export function CallInput({ tool, input }: { tool: string; input?: Fields }) {
   // Any other shape is shown whole, so that no field goes unseen.
   if (tool === "run_command" && fields === "command") return <Code text={String(command)} kind="command" />;
   if (tool === "edit_file" && fields === "new,old,path") return <Diff path={String(path)} before={String(old)} after={String(replacement)} />;
-  if (tool === "write_file" && fields === "content,path") return <Diff path={String(path)} before="" after={String(content)} />;
+  // Only the result says what the file held before, so these lines are not marked as added.
+  if (tool === "write_file" && fields === "content,path") return <Lines title={`${path}, whole content`} lines={[{ Line: "span", text: String(content) }]} />;
   return <Code text={JSON.stringify(input, null, 2)} kind="input" />;
 }
 
@@ -45,11 +46,22 @@ function Diff({ path, before, after }: { path: string; before: string; after: st
       return (texts.length > mostLines ? [value] : texts).map((text) => ({ Line, text }) as const);
     });
   }, [before, after]);
+  return <Lines title={path} lines={lines} />;
+}
+
+/** What a call did to a file, from the unified diff in its result. */
+export function FileDiff({ file: { path, change, diff = "" } }: { file: FileChange }) {
+  const hunks = diff.replace(/^--- .*\n\+\+\+ .*\n/, "").replace(/\r?\n$/, "");
+  const lines = hunks.split(/\r?\n/).map((text) => ({ Line: text[0] === "+" ? "ins" : text[0] === "-" ? "del" : "span", text: text.replace(/^[-+ ]/, "") }) as const);
+  return <Lines title={`${change} ${path}`} lines={lines} />;
+}
+
+function Lines({ title, lines }: { title: string; lines: readonly { Line: "ins" | "del" | "span"; text: string }[] }) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll.
     <pre class="code diff" tabIndex={0}>
       <b>
-        <Exact text={path} />
+        <Exact text={title} />
       </b>
       {lines.map(({ Line, text }, i) => (
         <Line key={i}>

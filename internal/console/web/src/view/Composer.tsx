@@ -16,6 +16,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
   const { text, images } = desk.draft.value;
   // A message that is on its way is about to open a turn.
   const working = turnOpen || desk.outgoing.value.some((m) => m.mode !== "inject" && !m.failed);
+  const stoppable = working || session?.compacting || Boolean(session?.background?.length);
   const usual: Mode = working ? "steer" : "followup";
 
   useLayoutEffect(() => {
@@ -37,7 +38,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
   };
   const press = (event: KeyboardEvent) => {
     if (composing(event)) return;
-    if (event.key === "Escape" && may("control") && !event.repeat && (working || session?.compacting || inbox.some((m) => !m.held))) stop();
+    if (event.key === "Escape" && may("control") && !event.repeat && (stoppable || inbox.some((m) => !m.held))) stop();
     if (event.key !== "Enter" || (event.shiftKey && !event.altKey)) return;
     event.preventDefault();
     if (event.altKey) send(event.shiftKey ? "inject" : "followup");
@@ -109,7 +110,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
           </button>
           <input type="file" ref={picker} hidden multiple accept={imageTypes.join()} onChange={picked} />
           {may("control") && (
-            <button type="button" class="stop" data-armed={working || session?.compacting} aria-keyshortcuts="Escape" onClick={stop}>
+            <button type="button" class="stop" data-armed={stoppable} aria-keyshortcuts="Escape" onClick={stop}>
               <Icon name="stop" />
               Stop
               <span class="keys" aria-hidden="true">

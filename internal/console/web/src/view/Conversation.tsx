@@ -4,6 +4,7 @@ import type { Desk } from "../state/desk";
 import { may, scopeFor } from "../state/grant";
 import type { Live, View } from "../state/live";
 import type { Item } from "../state/thread";
+import { BackgroundEnded, RunningInBackground } from "./Background";
 import { CallCard } from "./CallCard";
 import { Ending } from "./Ending";
 import { Compaction, Redaction } from "./History";
@@ -90,6 +91,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
           )}
           {empty && may("send") && <Welcome desk={desk} />}
           <div class="open-matters">
+            <RunningInBackground live={live} />
             <div class="questions" aria-live="polite">
               {questions.map((question) => {
                 const Card = may(scopeFor(question)) ? QuestionCard : WithheldQuestion;
@@ -118,6 +120,8 @@ function draw(item: Item, live: Live, view: View) {
       return <Reply key={item.key} live={live} item={{ ...item }} />;
     case "call":
       return <CallCard key={item.key} live={live} item={{ ...item }} session={view.session} />;
+    case "background":
+      return <BackgroundEnded key={item.key} item={item} call={view.thread.calls.get(item.call)} />;
     case "failure":
       return <Failure key={item.key} item={item} waiting={item === view.thread.retry} />;
     case "compaction":

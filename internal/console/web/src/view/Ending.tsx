@@ -2,6 +2,7 @@ import type { CallReport, Usage } from "../api/types";
 import { may } from "../state/grant";
 import type { Live, View } from "../state/live";
 import type { EndItem } from "../state/thread";
+import { Survivors } from "./CallCard";
 import { Exact } from "./CallInput";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
@@ -58,7 +59,7 @@ export function Ending({ live, item, view }: { live: Live; item: EndItem; view: 
       </h2>
       {item.reason && <p class="words">{item.reason}</p>}
       <dl>
-        {item.outcome && <Account item={item} view={view} />}
+        {(item.outcome || item.stop?.background) && <Account item={item} view={view} />}
         <dt>Held</dt>
         <dd>
           {held.map((m) => (
@@ -89,8 +90,13 @@ export function Ending({ live, item, view }: { live: Live; item: EndItem; view: 
   );
 }
 
-function Account({ item, view: { thread } }: { item: EndItem; view: View }) {
-  const calls = flatten(item.calls);
+function Account({ item, view: { thread, session } }: { item: EndItem; view: View }) {
+  const background = (item.stop?.background ?? []).map((id): CallReport => {
+    const { tool = "", status = "stopping", check, survivors } = { ...session?.background?.find((work) => work.id === id), ...thread.background.get(id) };
+    return { id, tool, status, check, survivors, background: true };
+  });
+  const own = [...(item.calls ?? []), ...background];
+  const calls = flatten(own);
   const ran = (call: CallReport) => call.status === "completed" || call.status === "failed";
   const replyCut = thread.items.some((i) => i.kind === "reply" && i.turn === item.turn && i.cut === "stop");
   const list = (some: CallReport[], otherwise: string) =>
@@ -100,16 +106,17 @@ function Account({ item, view: { thread } }: { item: EndItem; view: View }) {
           <span class="line" key={i}>
             <b>{call.tool}</b>{" "}
             <span class="gist clip">
-              <Exact text={item.calls?.includes(call) ? gistOf(thread.calls.get(call.id)?.input) : "in a subagent"} />
+              <Exact text={own.includes(call) ? gistOf(thread.calls.get(call.id)?.input) : "in a subagent"} />
             </span>{" "}
             <span class="state" data-status={call.status}>
               {callStatusName(call.status)}
+              {call.background && " in the background"}
             </span>
           </span>
         ));
   const finished = calls.filter(ran);
   const cut = calls.filter((call) => !ran(call));
-  const doubtful = calls.filter((call) => call.check);
+  const doubtful = calls.filter((call) => call.check || call.survivors || call.status === "stopping");
   return (
     <>
       <dt>Finished</dt>
@@ -126,7 +133,10 @@ function Account({ item, view: { thread } }: { item: EndItem; view: View }) {
       <dt>Cut</dt>
       <dd>{list(cut, replyCut ? "The reply; its text so far is kept" : "No calls")}</dd>
       <dt class={doubtful.length > 0 ? "warning" : undefined}>To check</dt>
-      <dd>{list(doubtful, "Nothing was left half done")}</dd>
+      <dd>
+        {list(doubtful, "Nothing was left half done")}
+        <Survivors names={calls.flatMap((call) => call.survivors ?? [])} />
+      </dd>
     </>
   );
 }

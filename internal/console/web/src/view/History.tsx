@@ -85,7 +85,7 @@ export function Redact({ live, id }: { live: Live; id: string }) {
       {asking && (
         <fieldset class="confirm" aria-label="Redact this message?" onKeyDown={(e) => e.key === "Escape" && keep()}>
           <p>
-            From now on the model gets a placeholder for this message. The log keeps it, as does any summary already made.{" "}
+            From now on the model gets a placeholder for this message. Summaries made from it are discarded; the log keeps it.{" "}
             <b>This cannot be undone.</b>
           </p>
           <div class="actions">

@@ -60,7 +60,7 @@ export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
         </span>
       </p>
       <Said text={item.text} />
-      {!item.text && !item.parts?.length && <p class="meta">{item.author ? "This" : "A subagent’s task"} is shown only with the scope inspect.</p>}
+      {!item.text && !item.parts?.length && <p class="meta">{item.id === "task" && !item.author && !item.redacted ? "A subagent’s task" : "This"} is shown only with the scope inspect.</p>}
       <StoredImages session={live.id} content={item} />
       {live.tooLate.value.has(item.id) && <p class="warning">Too late to cancel: the agent had already read it. Steer to correct it.</p>}
       {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : may("control") && sentHere(item) && <Redact live={live} id={item.id} />}

@@ -2,7 +2,7 @@ import type { Desk } from "../state/desk";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 
-const starters = ["Look around this project", "Give me the tour"];
+const starters = ["edits", "Look around this project", "Give me the tour"];
 
 const lessons = [
   { mode: "steer", name: "Steer", text: "Redirect the work. The agent reads it at its next step." },

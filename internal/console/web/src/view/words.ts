@@ -14,8 +14,8 @@ const statusNames: Record<Status, string> = {
 
 export const statusName = (status: Status) => (status === "waiting" && !resolvesQuestions() ? "Waiting" : statusNames[status]);
 
-/** A message with neither text nor parts is a subagent's task that the token may not see. */
-export const labelOf = ({ text, parts }: Content, length = 200) => text?.slice(0, length) || (parts?.length ? "Image" : "Hidden task");
+/** A message with neither text nor parts is one that the token may not see: a subagent's task, or words that were taken back. */
+export const labelOf = ({ text, parts }: Content, length = 200) => text?.slice(0, length) || (parts?.length ? "Image" : "Hidden message");
 
 const outcomes: Record<string, string> = {
   interrupted: "stopped",
