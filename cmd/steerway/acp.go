@@ -15,7 +15,7 @@ type acpCommand struct {
 }
 
 func (acpCommand) Help() string {
-	return `An editor starts this command, and speaks to it on standard input and output. Each session works in the folder that the editor names. The editor's MCP servers are ignored; name them in the --config file instead.
+	return `An editor starts this command, and speaks to it on standard input and output. Each session works in the folder that the editor names. The editor's MCP servers are ignored; name them in the config file instead.
 
 ` + ownServerHelp + `
 
@@ -36,12 +36,12 @@ func (c acpCommand) Run(sig signals) error {
 	// A write to an editor that has quit would kill the server before its shutdown.
 	// Unlike an ignored signal, a caught one is not passed on to the agent's commands.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	opts.Command = "acp"
 	own, err := acp.Serve(sig.first, acp.Options{
 		In: os.Stdin, Out: os.Stdout, Server: opts, Warn: notef, Hint: c.hint,
-		Connected: c.warnOfIgnored,
 	})
-	if own == nil {
-		return err
+	for _, server := range own {
+		err = errors.Join(err, server.Shutdown(sig.next()))
 	}
-	return errors.Join(err, c.shutDown(sig.next(), own))
+	return err
 }

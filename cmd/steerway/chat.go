@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -55,20 +54,22 @@ func (c chatCommand) Run(sig signals) (err error) {
 	}
 	log := &tui.Log{}
 	opts.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	link, err := host.NewLink(sig.first, opts, func(*host.Conn) {})
+	opts.Warn = func(format string, args ...any) {
+		fmt.Fprintln(log, "steerway:", render.Text(fmt.Sprintf(format, args...)))
+	}
+	link, err := c.link(sig.first, opts, workspace)
 	if err != nil {
 		return err
 	}
 	defer func() {
 		if own := link.Conn().Host; own != nil {
-			err = errors.Join(err, c.shutDown(sig.next(), own))
+			err = errors.Join(err, own.Shutdown(sig.next()))
 		}
 	}()
 	conn := link.Conn()
-	c.warnOfIgnored(conn)
 	var session event.Session
 	if err := conn.Use(sig.first, func(ctx context.Context) (err error) {
-		session, err = c.open(ctx, conn.Client, workspace)
+		session, err = c.open(ctx, conn.Session(link.Session), workspace)
 		return err
 	}); err != nil {
 		return err
@@ -76,9 +77,6 @@ func (c chatCommand) Run(sig signals) (err error) {
 	session, err = tui.Run(sig.first, tui.Options{
 		Link: link, Session: session, Log: log,
 		NewID: func() string { return newChatID(workspace) },
-		Console: func(owner host.Owner, session string) (string, error) {
-			return consoleLink(opts.Folder, owner, session)
-		},
 	})
 	if err == nil {
 		fmt.Println(render.Text(c.farewell(link, latest(sig.next(), link.Conn(), session), workspace)))
@@ -118,39 +116,34 @@ func chatID(workspace string) string {
 
 func newChatID(workspace string) string { return chatID(workspace) + "." + randomWord(6) }
 
-func (c chatCommand) open(ctx context.Context, server *client.Client, workspace string) (event.Session, error) {
-	id := c.Session
-	switch {
-	case c.New:
-		id = newChatID(workspace)
-	case id == "":
-		id = chatID(workspace)
-		recent, err := server.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: id, Limit: 1})
-		if err != nil {
-			return event.Session{}, err
+// link opens the session that the flags ask for. If that is the folder's latest and
+// another command has it, the chat gets a new one.
+func (c chatCommand) link(ctx context.Context, opts host.Options, workspace string) (*host.Link, error) {
+	opts.Command, opts.Session = "chat", c.Session
+	opts.Join = c.Session != "" && c.Workspace == ""
+	if c.Session == "" && !c.New {
+		opts.Session, opts.Latest = chatID(workspace), true
+		link, err := host.NewLink(ctx, opts)
+		held, is := errors.AsType[*host.HeldError](err)
+		if !is {
+			return link, err
 		}
-		if len(recent.Sessions) > 0 {
-			id = recent.Sessions[0].ID
-		}
-	case c.Workspace == "":
-		// Looking in on a session must not move its tools to another folder.
-		if info, err := server.Session(id).Info(ctx); !errors.Is(err, event.ErrNotFound) {
+		notef("session %s is open in process %d, so this chat starts another", held.Session, held.Holder.PID)
+	}
+	if c.Session == "" {
+		opts.Session, opts.Latest = newChatID(workspace), false
+	}
+	return host.NewLink(ctx, opts)
+}
+
+func (c chatCommand) open(ctx context.Context, session *client.Session, workspace string) (event.Session, error) {
+	// Looking in on a session must not move its tools to another folder.
+	if c.Session != "" && c.Workspace == "" {
+		if info, err := session.Info(ctx); !errors.Is(err, event.ErrNotFound) {
 			return info, err
 		}
 	}
-	return server.Session(id).Configure(ctx, event.SettingsEdit{Workspace: new(workspace)})
-}
-
-func consoleLink(folder host.Folder, owner host.Owner, session string) (string, error) {
-	token := strings.TrimSpace(os.Getenv("STEERWAY_TOKEN"))
-	if token == "" {
-		stored, err := os.ReadFile(filepath.Join(string(folder), "token"))
-		if err != nil {
-			return "", fmt.Errorf("cannot read the server's token: %w", err)
-		}
-		token = strings.TrimSpace(string(stored))
-	}
-	return owner.URL + "/#token=" + url.QueryEscape(strings.TrimPrefix(token, "\ufeff")) + "&session=" + url.QueryEscape(session), nil
+	return session.Configure(ctx, event.SettingsEdit{Workspace: new(workspace)})
 }
 
 // farewell says what goes on, or waits, once the chat has ended.

@@ -88,7 +88,7 @@ func (c resumeCommand) Run(sig signals) error { return c.change(sig.first, (*cli
 
 // change prints the state that a request leaves the session in.
 func (f sessionFlags) change(ctx context.Context, request func(*client.Session, context.Context) (event.Session, error)) error {
-	return f.use(ctx, func(ctx context.Context, session *client.Session) error {
+	return f.wake(ctx, func(ctx context.Context, session *client.Session) error {
 		info, err := request(session, ctx)
 		if err != nil {
 			return err

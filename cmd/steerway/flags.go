@@ -41,8 +41,8 @@ type serverFlags struct {
 	commonFlags
 	Addr          string         `placeholder:"HOST:PORT" help:"Where to listen (default: 127.0.0.1:7420). Port 0 takes a free one."`
 	CORSOrigins   []string       `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages from this origin, such as https://app.example.com, call the server. Repeat it for more."`
-	Config        string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits. None is read unless named."`
-	Model         string         `placeholder:"PROVIDER/NAME" help:"The default agent's model. PROVIDER is anthropic, openai, gemini, deepseek, openrouter or mistral, whose key is read from a variable such as ANTHROPIC_API_KEY; ollama; or openai-compatible. The default is demo, which is scripted."`
+	Config        string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits (default: $XDG_CONFIG_HOME/steerway/config.yaml, or ~/.config/steerway/config.yaml)."`
+	Model         string         `placeholder:"PROVIDER/NAME" help:"The default agent's model. PROVIDER is anthropic, openai, gemini, deepseek, openrouter or mistral, whose key is read from a variable such as ANTHROPIC_API_KEY; ollama; or openai-compatible. The default is the one that the session remembers, or the config file's, or demo, which is scripted."`
 	BaseURL       string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1, in place of the provider's own. For openai-compatible it is needed, and the key, if any, is read from STEERWAY_API_KEY."`
 	ContextWindow string         `placeholder:"TOKENS" help:"The model's context window (default: 128000). History is summarised before it fills."`
 	MaxOutput     string         `placeholder:"TOKENS" help:"The most that one reply may take, with its reasoning."`
@@ -53,10 +53,7 @@ type serverFlags struct {
 	Grace         *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
 }
 
-const (
-	defaultGrace  = 10 * time.Second
-	ownServerHelp = `If a server owns the data folder, it does the work, with its own model. Otherwise this command runs one while it lasts, and other commands can reach it. That server leaves other sessions' unfinished work alone.`
-)
+const ownServerHelp = `Its flags, config and environment apply to its own sessions alone, and any number of chat, run and acp commands work at once. A session that you open again keeps its model, unless --model names another. If "steerway serve" runs on the data folder, that does the work instead, and a flag that it was not started with is refused.`
 
 func (f serverFlags) workspace() (string, error) {
 	path, err := filepath.Abs(f.Workspace)
@@ -75,23 +72,12 @@ func (f serverFlags) options(level slog.Level) (host.Options, error) {
 	}
 	folder, err := host.FolderAt(f.Data)
 	return host.Options{
-		Folder: folder, Addr: f.Addr, Lease: f.Lease,
+		Folder: folder, Addr: f.Addr, Lease: f.Lease, Grace: f.Grace, Warn: notef,
 		CORSOrigins: f.CORSOrigins,
 		Config:      f.Config, Model: f.Model, BaseURL: f.BaseURL, Workspace: f.Workspace, AutoApprove: f.AutoApprove,
 		ContextWindow: f.ContextWindow, MaxOutput: f.MaxOutput, Effort: f.Effort,
 		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
 	}, err
-}
-
-// shutDown gives running calls the grace time, or until hurry ends.
-func (f serverFlags) shutDown(hurry context.Context, h *host.Host) error {
-	grace := defaultGrace
-	if f.Grace != nil {
-		grace = *f.Grace
-	}
-	ctx, cancel := context.WithTimeout(hurry, grace)
-	defer cancel()
-	return h.Shutdown(ctx)
 }
 
 // agentHint spells out a command that runs the same agents.
@@ -108,37 +94,6 @@ func (f serverFlags) agentHint(command, rest string) string {
 	return f.hint(command, strings.Join(append(flags, rest), " "))
 }
 
-// warnOfIgnored names the given flags that a server started elsewhere does not
-// follow.
-func (f serverFlags) warnOfIgnored(conn *host.Conn) {
-	if conn.Host != nil {
-		return
-	}
-	owner := conn.Owner
-	var ignored []string
-	for _, flag := range []struct {
-		name  string
-		given bool
-	}{
-		{"--model", f.Model != ""}, {"--base-url", f.BaseURL != ""}, {"--config", f.Config != ""},
-		{"--context-window", f.ContextWindow != ""}, {"--max-output", f.MaxOutput != ""}, {"--effort", f.Effort != ""},
-		{"--addr", f.Addr != ""}, {"--lease", f.Lease != 0}, {"--grace", f.Grace != nil},
-		{"--cors-origin", len(f.CORSOrigins) > 0},
-		{"--auto-approve", f.AutoApprove && !owner.AutoApprove},
-	} {
-		if flag.given {
-			ignored = append(ignored, flag.name)
-		}
-	}
-	if owner.AutoApprove && !f.AutoApprove {
-		notef("the server at %s runs calls without approval; give another --data to run your own", owner.URL)
-	}
-	if len(ignored) > 0 {
-		notef("ignoring %s: the server at %s owns the data folder, and its model is %s; give another --data to run your own",
-			strings.Join(ignored, ", "), owner.URL, owner.Model)
-	}
-}
-
 // clientFlags are those of a command that talks to a running server.
 type clientFlags struct {
 	commonFlags
@@ -146,12 +101,15 @@ type clientFlags struct {
 	JSON bool   `help:"Print JSON."`
 }
 
-func (f clientFlags) connect() (*host.Conn, error) {
+func (f clientFlags) connect() (*host.Conn, error) { return f.connectFor("") }
+
+// connectFor prefers the server that runs session.
+func (f clientFlags) connectFor(session string) (*host.Conn, error) {
 	folder, err := host.FolderAt(f.Data)
 	if err != nil {
 		return nil, err
 	}
-	return host.Connect(folder, f.URL)
+	return host.Connect(folder, f.URL, session)
 }
 
 func (f clientFlags) hint(command, rest string) string {
@@ -174,6 +132,22 @@ func (f clientFlags) print(value any, words string) error {
 type sessionFlags struct {
 	Session string `arg:"" help:"The session's id: letters, digits and ._:@-"`
 	clientFlags
+}
+
+func (f sessionFlags) connect() (*host.Conn, error) { return f.connectFor(f.Session) }
+
+// wake is use, for a request that gives the session work. It says so if nothing will run that.
+func (f sessionFlags) wake(ctx context.Context, do func(context.Context, *client.Session) error) error {
+	conn, err := f.connect()
+	if err != nil {
+		return err
+	}
+	unattended := conn.CheckRuns(ctx, f.Session)
+	err = conn.Use(ctx, func(ctx context.Context) error { return do(ctx, conn.Session(f.Session)) })
+	if err == nil && unattended != nil {
+		notef("%v", unattended)
+	}
+	return err
 }
 
 func (f sessionFlags) use(ctx context.Context, do func(context.Context, *client.Session) error) error {

@@ -49,6 +49,7 @@ type commands struct {
 	Sessions  sessionsCommand  `cmd:"" help:"List the sessions."`
 	Inbox     inboxCommand     `cmd:"" help:"List, cancel or edit a session's pending messages."`
 	Watch     watchCommand     `cmd:"" help:"Replay a session, then follow it."`
+	Console   consoleCommand   `cmd:"" help:"Print the link to the web console, with its token."`
 	Backup    backupCommand    `cmd:"" help:"Copy the data folder's database to a new file, even while a server runs."`
 	Token     tokenCommand     `cmd:"" help:"Make a token that reaches some sessions, with some rights."`
 	Version   versionCommand   `cmd:"" help:"Print the version, and that of the stored format."`

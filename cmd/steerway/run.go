@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +41,7 @@ Examples:
     steerway run --session notes --json "What did we decide?"`
 }
 
-// job is one prompt on its way to an answer. It can move to another server.
+// job is one prompt on its way to an answer.
 type job struct {
 	session   string
 	workspace string
@@ -60,28 +59,24 @@ func (c runCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
-	for {
-		conn, err := host.ConnectOrStart(sig.first, opts)
-		if err != nil {
-			return err
-		}
-		c.warnOfIgnored(conn)
-		var res result
-		err = conn.Use(sig.second, func(ctx context.Context) (err error) {
-			res, err = j.run(ctx, sig.first, conn)
-			return err
-		})
-		if err == nil {
-			err = c.finish(j, res, sig.first.Err() != nil, conn.Host != nil)
-		}
-		if conn.Host != nil {
-			return errors.Join(err, c.shutDown(sig.second, conn.Host))
-		}
-		// A temporary server ends with its own command's turn; this one takes over.
-		if !errors.Is(err, host.ErrGone) || !conn.Owner.Temporary {
-			return err
-		}
+	opts.Command, opts.Session = host.RunCommand, j.session
+	link, err := host.NewLink(sig.first, opts)
+	if err != nil {
+		return err
 	}
+	conn := link.Conn()
+	var res result
+	err = conn.Use(sig.second, func(ctx context.Context) (err error) {
+		res, err = j.run(ctx, sig.first, conn)
+		return err
+	})
+	if err == nil {
+		err = c.finish(j, res, sig.first.Err() != nil, conn.Host != nil)
+	}
+	if conn.Host != nil {
+		err = errors.Join(err, conn.Host.Shutdown(sig.second))
+	}
+	return err
 }
 
 func (c runCommand) newJob(ctx context.Context) (*job, error) {
@@ -110,15 +105,15 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 	return j, nil
 }
 
-// run is safe to repeat. The end of interrupt stops the work.
+// run sends the prompt and waits for what becomes of it. The end of interrupt stops the work.
 func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, err error) {
 	session := conn.Session(j.session)
 	info, err := session.Configure(ctx, event.SettingsEdit{Workspace: new(j.workspace)})
 	if err != nil {
 		return res, err
 	}
-	if conn.Host != nil && !slices.Contains(conn.Host.Agents, info.Agent) {
-		return res, fmt.Errorf("session %s has the agent %q, and nothing here would run it; give the --config that defines it", j.session, info.Agent)
+	if _, isDemo := conn.Owner.Demos[info.Agent]; isDemo {
+		notef("the model is the demo, whose answers are scripted; name a real one with --model, or in the config file")
 	}
 	if _, err := session.Send(ctx, j.message); err != nil {
 		return res, err
@@ -184,7 +179,7 @@ func (c runCommand) finish(j *job, res result, interrupted, ownServer bool) erro
 	if !c.JSON {
 		res.explain(c.hint, j.progress != nil)
 		if len(res.Questions) > 0 && ownServer {
-			notef("the question is stored; to answer it, first start a server: %s", c.agentHint("serve", ""))
+			notef("the question is stored; to answer it, open the session, or first start a server: %s, or %s", c.agentHint("chat", "--session "+j.session), c.agentHint("serve", ""))
 		}
 	}
 	err := res.verdict()

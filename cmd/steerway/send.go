@@ -52,6 +52,7 @@ func (c sendCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
+	unattended := conn.CheckRuns(sig.first, c.Session)
 	var receipt event.Receipt
 	err = conn.Use(sig.first, func(ctx context.Context) (err error) {
 		if receipt, err = conn.Session(c.Session).Send(ctx, message); errors.Is(err, context.Canceled) {
@@ -62,8 +63,14 @@ func (c sendCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
-	if c.Wait {
+	waits := unattended != nil && (receipt.State == event.MessagePending || receipt.State == event.MessageDelivered)
+	switch {
+	case c.Wait && waits:
+		return errors.Join(result{Receipt: receipt}.print(c.JSON), exitWith(exitWaiting, "the message is stored, but %v", unattended))
+	case c.Wait:
 		return c.finish(sig.first, conn, receipt)
+	case waits:
+		notef("%v", unattended)
 	}
 	lead := "Accepted: "
 	if receipt.Repeat && c.ID != "" {
@@ -79,7 +86,7 @@ func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.
 		shown = newProgress(c.Session, receipt.ID)
 	}
 	var res result
-	err := outlast(ctx, conn, func(ctx context.Context, server *client.Client) (err error) {
+	err := outlast(ctx, conn, c.Session, func(ctx context.Context, server *client.Client) (err error) {
 		session := server.Session(c.Session)
 		res, err = shown.await(ctx, session, receipt.Seq, func() (result, error) { return await(ctx, session, receipt.ID) })
 		return err
@@ -103,8 +110,8 @@ func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.
 
 // outlast repeats wait through outages and restarts, until ctx ends. It gives up on
 // a temporary server, which nobody starts again.
-func outlast(ctx context.Context, conn *host.Conn, wait func(context.Context, *client.Client) error) error {
-	lasting := !conn.Owner.Temporary // a temporary one may stand in for it meanwhile
+func outlast(ctx context.Context, conn *host.Conn, session string, wait func(context.Context, *client.Client) error) error {
+	lasting := !conn.Owner.Temporary() // a temporary one may stand in for it meanwhile
 	for told := false; ; {
 		err := conn.Use(ctx, func(ctx context.Context) error { return wait(ctx, conn.Client) })
 		switch {
@@ -112,7 +119,7 @@ func outlast(ctx context.Context, conn *host.Conn, wait func(context.Context, *c
 			return ctx.Err()
 		case errors.Is(err, host.ErrGone) && lasting:
 			notef(awaitingRestart)
-			if conn, err = conn.Reconnect(ctx); err != nil {
+			if conn, err = conn.Reconnect(ctx, session); err != nil {
 				return err
 			}
 		case !errors.Is(err, event.ErrUnavailable):

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/steerway/steerway/internal/host"
@@ -18,7 +20,7 @@ type serveCommand struct {
 }
 
 func (serveCommand) Help() string {
-	return `The server keeps its sessions in the data folder, and goes on with their work when it starts again. With --db it keeps them in PostgreSQL, where several servers can share them. Its token is STEERWAY_TOKEN, which it never prints; or else one that it makes, keeps in the data folder and prints in the console's link. Ctrl-C shuts it down; a second one stops the running tools too.
+	return `The server keeps its sessions in the data folder, and goes on with their work when it starts again. With --db it keeps them in PostgreSQL, where several servers can share them. Its token is STEERWAY_TOKEN, which it never prints; or else one that it makes, keeps in the data folder and prints in the console's link, but only to a terminal; "steerway console" prints that link at any time. Ctrl-C shuts it down; a second one stops the running tools too.
 
 Examples:
 
@@ -47,7 +49,7 @@ func (c serveCommand) Run(sig signals) error {
 	if c.AutoApprove {
 		notef("--auto-approve: whoever has the token, and the model, can run any command as you")
 	}
-	if h.Database != "" && !h.TokenIsGiven() {
+	if h.Database != "" && !h.Owner.TokenIsGiven {
 		notef("servers that share a database need the same token; set STEERWAY_TOKEN on each")
 	}
 	if !h.Addr.IP.IsLoopback() {
@@ -62,7 +64,7 @@ func (c serveCommand) Run(sig signals) error {
 		}
 		notef("shutting down; open turns go on %s", where)
 	}
-	return errors.Join(err, c.shutDown(sig.second, h))
+	return errors.Join(err, h.Shutdown(sig.second))
 }
 
 func (c serveCommand) banner(h *host.Host, folder host.Folder) string {
@@ -74,19 +76,20 @@ func (c serveCommand) banner(h *host.Host, folder host.Folder) string {
 	if h.Database != "" {
 		db = "PostgreSQL " + h.Database
 	}
-	// A token that an operator gives is a secret, and this output is often logged.
-	link := h.Owner.URL + "/"
-	if !h.TokenIsGiven() {
-		link += "#token=" + url.QueryEscape(h.Token)
+	// Output that is not a terminal is often logged, and an operator's token is never shown.
+	link, console := h.Owner.URL+"/", "Open the console (`"+c.hint("console", "")+"` prints its link with the token):"
+	if !h.Owner.TokenIsGiven && isTerminal(os.Stdout) {
+		link, console = link+"#token="+url.QueryEscape(h.Token), "Open the console:"
 	}
 	return strings.Join([]string{
 		"Steerway is listening on " + h.Owner.URL,
 		"  model  " + model,
+		"  config " + cmp.Or(h.Config, "none"),
 		"  data   " + string(folder),
 		"  db     " + db,
 		"  token  in " + h.TokenSource,
 		"",
-		"Open the console:",
+		console,
 		"  " + link,
 		"",
 		"Or try, in another terminal:",

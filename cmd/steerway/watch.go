@@ -53,7 +53,7 @@ func (c watchCommand) Run(sig signals) error {
 		err = errors.Join(conn.Use(sig.first, follow), timeline.EndLine())
 		if errors.Is(err, host.ErrGone) && sig.first.Err() == nil {
 			notef(awaitingRestart)
-			if conn, err = conn.Reconnect(sig.first); err == nil {
+			if conn, err = conn.Reconnect(sig.first, c.Session); err == nil {
 				continue
 			}
 		}

@@ -30,10 +30,8 @@ const (
 type Options struct {
 	In  io.Reader
 	Out io.Writer
-	// Server names the data folder, and the server to start if none owns it.
+	// Server names the data folder, and the server to start if `steerway serve` does not run there.
 	Server host.Options
-	// Connected is told of each server that is used, the first included.
-	Connected func(*host.Conn)
 	// Warn writes a line to the editor's log.
 	Warn func(format string, args ...any)
 	// Hint spells out a command that reaches the same data folder.
@@ -48,23 +46,29 @@ type agent struct {
 	life   context.Context
 	wire   *wire
 	editor *sdk.Connection
-	link   *host.Link
+	// link leads to the server of new sessions.
+	link *host.Link
+
+	// linking guards links, which has link and one more for each other model that a
+	// loaded session remembers.
+	linking sync.Mutex
+	links   []*host.Link
 
 	mu       sync.Mutex
 	hasForms bool
 	sessions map[sdk.SessionId]*session
 }
 
-// Serve answers the editor until its input or ctx ends, which stops no turn. If
-// it has started a server, it returns that for the caller to shut down.
-func Serve(ctx context.Context, opts Options) (*host.Host, error) {
+// Serve answers the editor until its input or ctx ends, which stops no turn. It
+// returns the servers that it has started, for the caller to shut down.
+func Serve(ctx context.Context, opts Options) (own []*host.Host, err error) {
 	life, end := context.WithCancel(ctx)
 	defer end()
-	link, err := host.NewLink(life, opts.Server, opts.Connected)
+	link, err := host.NewLink(life, opts.Server)
 	if err != nil {
 		return nil, err
 	}
-	a := &agent{Options: opts, life: life, wire: newWire(opts.In, opts.Out), link: link, sessions: map[sdk.SessionId]*session{}}
+	a := &agent{Options: opts, life: life, wire: newWire(opts.In, opts.Out), link: link, links: []*host.Link{link}, sessions: map[sdk.SessionId]*session{}}
 	a.editor = sdk.NewConnection(a.handle, a.wire, a.wire)
 	a.editor.SetLogger(opts.Server.Logger)
 	a.wire.start()
@@ -77,7 +81,14 @@ func Serve(ctx context.Context, opts Options) (*host.Host, error) {
 	if err != nil {
 		err = fmt.Errorf("cannot read from the editor, whose lines may have %d MiB: %w", maxLine>>20, err)
 	}
-	return link.Conn().Host, err
+	a.linking.Lock()
+	defer a.linking.Unlock()
+	for _, link := range a.links {
+		if server := link.Conn().Host; server != nil {
+			own = append(own, server)
+		}
+	}
+	return own, err
 }
 
 func (a *agent) handle(_ context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {

@@ -3,6 +3,7 @@ package acp
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/host"
 )
 
 // opening holds the params of session/new and session/load.
@@ -27,7 +29,11 @@ func (a *agent) newSession(call *call, p opening) (any, error) {
 	if err := a.check(p); err != nil {
 		return nil, err
 	}
-	s := a.track(newID("acp-"), call)
+	id := newID("acp-")
+	if err := a.link.Open(a.life, id); err != nil {
+		return nil, err
+	}
+	s := a.track(a.link, id, call)
 	s.live = true
 	if err := s.use(func(ctx context.Context, remote *client.Session) error {
 		_, err := remote.Configure(ctx, event.SettingsEdit{Workspace: new(filepath.Clean(p.Cwd))})
@@ -50,7 +56,11 @@ func (a *agent) loadSession(call *call, p opening) (any, error) {
 		}
 		old.close()
 	}
-	s := a.track(string(p.SessionID), call)
+	link, err := a.linkFor(string(p.SessionID))
+	if err != nil {
+		return nil, err
+	}
+	s := a.track(link, string(p.SessionID), call)
 	if err := s.use(func(ctx context.Context, remote *client.Session) error {
 		info, err := remote.Info(ctx)
 		// Looking in on a session must not move its tools to another folder.
@@ -69,6 +79,27 @@ func (a *agent) loadSession(call *call, p opening) (any, error) {
 	return sdk.LoadSessionResponse{}, nil
 }
 
+// linkFor opens a session on a server that has the model which it remembers, and
+// starts one if need be.
+func (a *agent) linkFor(id string) (*host.Link, error) {
+	a.linking.Lock()
+	defer a.linking.Unlock()
+	for _, link := range a.links {
+		err := link.Open(a.life, id)
+		held, is := errors.AsType[*host.HeldError](err)
+		if !errors.Is(err, host.ErrOtherModel) && (!is || held.Holder.PID != os.Getpid()) {
+			return link, err
+		}
+	}
+	opts := a.Server
+	opts.Session, opts.Addr = id, "127.0.0.1:0"
+	link, err := host.NewLink(a.life, opts)
+	if err == nil {
+		a.links = append(a.links, link)
+	}
+	return link, err
+}
+
 func (a *agent) check(p opening) error {
 	if info, err := os.Stat(p.Cwd); !filepath.IsAbs(p.Cwd) || err != nil || !info.IsDir() {
 		return event.ErrInvalid.Errorf("cwd must be the absolute path of a folder, and %q is not", p.Cwd)
@@ -78,7 +109,7 @@ func (a *agent) check(p opening) error {
 		names = append(names, fmt.Sprintf("%q", server.Name))
 	}
 	if len(names) > 0 {
-		a.Warn("ignoring the editor's MCP servers (%s): none is started or contacted, as an agent's tools belong to its server. To use one, add it under mcp: in the file that --config names",
+		a.Warn("ignoring the editor's MCP servers (%s): none is started or contacted, as an agent's tools belong to its server. To use one, add it under mcp: in the config file",
 			strings.Join(names, ", "))
 	}
 	return nil

@@ -23,6 +23,7 @@ const excerptWidth = 60
 // open: others can send to it, and a turn outlives the editor that began it.
 type session struct {
 	agent    *agent
+	link     *host.Link
 	id       sdk.SessionId
 	hasForms bool
 	// opened is closed once the editor has had the response that opens the session.
@@ -47,10 +48,10 @@ type session struct {
 	sent map[string]int64
 }
 
-func (a *agent) track(id string, opening *call) *session {
+func (a *agent) track(link *host.Link, id string, opening *call) *session {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	s := &session{agent: a, id: sdk.SessionId(id), hasForms: a.hasForms, opened: opening.released, typed: map[string]bool{}, sent: map[string]int64{}}
+	s := &session{agent: a, link: link, id: sdk.SessionId(id), hasForms: a.hasForms, opened: opening.released, typed: map[string]bool{}, sent: map[string]int64{}}
 	s.ctx, s.end = context.WithCancelCause(a.life)
 	s.thread = newThread(id, a.Hint("stop", id), func(update sdk.SessionUpdate) {
 		// It fails only if the editor has gone, which ends its input too.
@@ -62,7 +63,7 @@ func (a *agent) track(id string, opening *call) *session {
 func (s *session) close() { s.end(fmt.Errorf("session %q was closed; load it again", s.id)) }
 
 func (s *session) use(do func(context.Context, *client.Session) error) error {
-	return s.agent.link.Use(s.ctx, string(s.id), do)
+	return s.link.Use(s.ctx, string(s.id), do)
 }
 
 func (s *session) locked(do func()) {
@@ -100,7 +101,7 @@ func (s *session) follow() {
 		})
 		if errors.Is(err, host.ErrNoServer) {
 			s.note("The server has stopped. Start it again, and it goes on with all that it had accepted.")
-			err = s.agent.link.Await(s.ctx)
+			err = s.link.Await(s.ctx)
 		}
 		if err != nil {
 			err = fmt.Errorf("cannot follow session %q: %w", s.id, err)

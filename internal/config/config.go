@@ -88,7 +88,7 @@ func (v Value) Number(what string, least, most int) (int, error) {
 func Load(path string) (File, error) {
 	data, err := read(path)
 	if err != nil {
-		return File{}, fmt.Errorf("cannot read the config file; check --config: %w", err)
+		return File{}, fmt.Errorf("cannot read the config file; mend it, or name another with --config: %w", err)
 	}
 	var document, another yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))

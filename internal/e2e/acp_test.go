@@ -25,7 +25,7 @@ func (e *editor) inbox() (texts []string) {
 
 func (e *editor) info() event.Session {
 	e.t.Helper()
-	conn := must(host.Connect(host.Folder(e.user.data), ""))
+	conn := must(host.Connect(host.Folder(e.user.data), "", e.session))
 	return must(conn.Session(e.session).Info(e.t.Context()))
 }
 
@@ -122,7 +122,7 @@ func TestACPPutsASubagentsApproval(t *testing.T) {
 
 func TestACPAnApprovalOverridesOnlyTheEditorsOwnSteers(t *testing.T) {
 	u, m, e := inEditor(t)
-	remote := must(host.Connect(host.Folder(u.data), "")).Session(e.session)
+	remote := must(host.Connect(host.Folder(u.data), "", "")).Session(e.session)
 	e.prompt("Make files")
 	m.next().call("run_command", `{"command":"touch foreign"}`)
 	e.dialog()
@@ -329,7 +329,7 @@ func TestACPUsesARunningServerAndWaitsOutItsRestart(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
 	s := u.serve(m.flags()...)
 	e := u.editor(object{}).open()
-	e.says(&e.stderr, "ignoring --addr")
+	e.says(&e.stderr, "`steerway serve` at .* does the work")
 	e.prompt("Explain")
 	r := m.next()
 	r.say("It is ")
@@ -353,15 +353,30 @@ func TestACPUsesARunningServerAndWaitsOutItsRestart(t *testing.T) {
 	e.stops(prompt, "end_turn")
 }
 
-func TestACPTakesOverFromAnotherWindow(t *testing.T) {
-	u, m, owner := inEditor(t)
-	e := u.editor(object{}, m.flags()...).open()
+func TestACPWindowsEachRunTheirOwnSessions(t *testing.T) {
+	u, first, window := inEditor(t)
+	second := newModel(t, nil)
+	e := u.editor(object{}, second.flags()...).open()
 	prompt := e.prompt("Hello")
-	m.next()
-	owner.quit()
-	echo(m.next())
+	r := second.next()
+	e.refuses(e.request("session/load", object{"sessionId": window.session, "cwd": u.dir, "mcpServers": []object{}}), -32603, "is open in another `steerway acp`")
+	window.quit()
+	echo(r)
 	e.stops(prompt, "end_turn")
 	e.hasThread("agent: You said: Hello")
+	e.quit()
+	equal(t, len(first.requests), 0)
+}
+
+func TestACPLoadsASessionWithTheModelThatItRemembers(t *testing.T) {
+	u, m := newUser(t), newModel(t, func(r *request) { r.answer("I am " + r.Model) })
+	u.ok("run", "--addr", "127.0.0.1:0", "--model", "ollama/earlier", "--base-url", m.url, "--session", "s", "go")
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), m.config("usual"))
+	e := u.editor(object{}, "--base-url", m.url).load("s").load("s")
+	e.stops(e.prompt("Again"), "end_turn")
+	equal(t, strings.Contains(e.stdout.String(), "I am usual"), false)
+	e.stops(e.open().prompt("Who?"), "end_turn")
+	e.shows("I am usual")
 	e.quit()
 }
 
@@ -460,7 +475,7 @@ func TestACPRefusesBadRequestsAndGoesOn(t *testing.T) {
 	echo(r)
 	e.stops(prompt, "end_turn")
 
-	conn := must(host.Connect(host.Folder(u.data), ""))
+	conn := must(host.Connect(host.Folder(u.data), "", ""))
 	if err := conn.Session(e.session).Delete(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -66,12 +66,14 @@ func (u user) token() string {
 	return strings.TrimSpace(string(must(os.ReadFile(filepath.Join(u.data, "token")))))
 }
 
-// files returns the content of everything in the data folder.
+// files returns the content of the files in the data folder.
 func (u user) files() map[string]string {
 	files := map[string]string{}
 	entries, _ := fs.ReadDir(os.DirFS(u.data), ".") // a missing folder has none
 	for _, entry := range entries {
-		files[entry.Name()] = string(must(os.ReadFile(filepath.Join(u.data, entry.Name()))))
+		if !entry.IsDir() {
+			files[entry.Name()] = string(must(os.ReadFile(filepath.Join(u.data, entry.Name()))))
+		}
 	}
 	return files
 }

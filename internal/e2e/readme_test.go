@@ -50,7 +50,7 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 		switch ran++; args[1] {
 		case "serve":
 			s := u.serve(args[2:]...)
-			s.prints("#token=")
+			contains(t, u.ok("console"), s.url+"/#token=")
 			s.kill()
 		case "chat": // it needs a terminal and a key
 			u.ok(append(args[1:], "--help")...)

@@ -122,12 +122,12 @@ func TestRunUsesTheRunningServerInItsOwnFolder(t *testing.T) {
 	u.serve(m.flags()...)
 	u.dir = t.TempDir()
 	u.write("only-here.txt", "")
-	p := u.start("run", "--model", "demo", "look")
+	p := u.start("run", "look")
 	m.next().call("list_files", `{"path":"."}`)
 	r := m.next()
 	contains(t, r.texts("tool")[0], "only-here.txt")
 	r.answer("Seen.")
-	contains(t, p.exits(0).stderr.String(), "ignoring --model", "openai-compatible/org/scripted")
+	contains(t, p.exits(0).stderr.String(), "`steerway serve`", "openai-compatible/org/scripted")
 }
 
 func TestRunTakesAFreePortIfTheUsualOneIsTaken(t *testing.T) {
@@ -160,11 +160,11 @@ func TestRunLeavesOtherSessionsUnfinishedWorkAlone(t *testing.T) {
 	equal(t, mine.last(), "mine")
 	before := asJSON[[]event.Overview](u, "sessions", "--prefix", "other")[0]
 	contains(t, u.ok("inbox", "other"), "running turn 1")
-	// The look for work that finds this session would find the other too.
-	u.ok("resume", "other-resumed")
-	equal(t, m.next().last(), "for other-resumed")
-	equal(t, asJSON[[]event.Overview](u, "sessions", "--prefix", "other")[0].Seq, before.Seq)
+	contains(t, u.start("resume", "other-resumed").exits(0).stderr.String(), "no running chat, run or acp has session other-resumed")
+	contains(t, u.fails(7, "send", "other-new", "--wait", "for nobody"), "the message is stored, but no running chat")
 	u.ok("stop", "other-resumed")
+	u.ok("stop", "other-new")
+	equal(t, asJSON[[]event.Overview](u, "sessions", "--prefix", "other")[0].Seq, before.Seq)
 	echo(mine)
 	p.exits(0)
 	equal(t, len(m.requests), 0)
@@ -192,19 +192,4 @@ func TestAValueThatCouldBeMisreadIsRefused(t *testing.T) {
 func TestValuesAreReadInAnyLetterCase(t *testing.T) {
 	s := newUser(t).serve("--log-format", "JSON", "--log-level", "Warning", "--lease", "10S", "--grace", "1 M", "--erase-idle-after", "30D")
 	s.signal(syscall.SIGTERM).exits(0)
-}
-
-func TestARunOutlivesTheRunWhoseServerItUsed(t *testing.T) {
-	u := newUser(t)
-	m := newModel(t, nil)
-	first := u.start(m.run("first")...)
-	held := m.next()
-	second := u.start(m.run("second")...)
-	m.next()
-	echo(held)
-	equal(t, first.exits(0).stdout.String(), "You said: first\n")
-	r := m.next()
-	equal(t, r.said(), []string{"second"})
-	echo(r)
-	equal(t, second.exits(0).stdout.String(), "You said: second\n")
 }

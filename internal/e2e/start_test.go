@@ -22,10 +22,12 @@ func TestServeMakesAPrivateFolderAndKeepsItsToken(t *testing.T) {
 	equal(t, must(os.Stat(u.data)).Mode().Perm(), 0o700)
 	equal(t, must(os.Stat(filepath.Join(u.data, "token"))).Mode().Perm(), 0o600)
 	token := u.token()
+	equal(t, u.ok("console"), first.url+"/#token="+token+"\n")
+	equal(t, u.ok("console", "a@b"), first.url+"/#token="+token+"&session=a%40b\n")
 	first.signal(syscall.SIGINT).exits(0)
-	contains(t, first.String(), first.url+"/#token="+token+"\n")
-	if strings.Count(first.String(), token) != 1 {
-		t.Errorf("the token was printed outside the console's link: %v", first)
+	contains(t, first.String(), first.url+"/\n", "steerway console")
+	if strings.Contains(first.String(), token) {
+		t.Errorf("the token was printed to a pipe: %v", first)
 	}
 
 	// As an editor on Windows would save it.
@@ -89,6 +91,7 @@ func TestAFailedStartNamesItsCauseAndChangesNothing(t *testing.T) {
 		`tool.yaml:5: unknown tool "rm"; use list_files`:          m.flags("--config", "tool.yaml"),
 		`provider.yaml:4: unknown provider "acme"`:                m.flags("--config", "provider.yaml"),
 		"unset.yaml:3: the environment variable":                  m.flags("--config", "unset.yaml"),
+		"is not an origin":                                        m.flags("--cors-origin", "https://a.example/path"),
 		"cannot read the config file":                             m.flags("--config", "missing.yaml"),
 		"--workspace":                                             m.flags("--workspace", "missing"),
 		"--lease: 1ms is too short":                               m.flags("--lease", "1ms"),

@@ -121,11 +121,11 @@ func TestCtrlCEndsTheWaitForARestart(t *testing.T) {
 }
 
 func TestSendDoesNotWaitForATemporaryServerToComeBack(t *testing.T) {
-	u := newUser(t)
-	s := u.serve(newModel(t, nil).flags()...)
-	f := u.fronted(s)
-	u.amendRecord(`"pid"`, `"temporary":true,"pid"`)
-	p := u.waiting(f)
-	f.kill(s)
+	u, m := newUser(t), newModel(t, nil)
+	holder := u.start(m.run("--session", "s", "first")...)
+	m.next()
+	p := u.start("send", "s", "--wait", "go")
+	u.start("watch", "s").prints("accepted: go")
+	holder.kill()
 	contains(t, p.exits(1).stderr.String(), "the server has stopped; start it again")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/config"
 	"github.com/steerway/steerway/provider/demo"
 	"github.com/steerway/steerway/tool/workspace"
@@ -22,22 +23,31 @@ const (
 // plan is what the flags and the config file ask for, once checked.
 type plan struct {
 	agents []steerway.Agent
-	// model is the first agent's PROVIDER/NAME.
-	model string
-	file  config.File
+	// demos is the server's [Owner.Demos].
+	demos map[string]bool
+	// file was read from path, if that is not empty, and has the flags applied.
+	file config.File
+	path string
 }
 
-// newPlan touches nothing but the config file.
-func newPlan(opts Options) (p plan, err error) {
+// modelOf returns the name that an agent's sessions remember.
+func (p plan) modelOf(agent string) string {
+	if i := slices.IndexFunc(p.agents, func(a steerway.Agent) bool { return a.Name == agent }); i >= 0 {
+		return p.agents[i].ModelName
+	}
+	return ""
+}
+
+// newPlan touches nothing but the config file. Reopened, unless zero, is a session
+// whose model is to be used again.
+func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 	var file config.File
-	protect := []string{string(opts.Folder)}
-	if opts.Config != "" {
-		if file, err = config.Load(opts.Config); err != nil {
+	if p.path = cmp.Or(opts.Config, config.UserFile()); p.path != "" {
+		if file, err = config.Load(p.path); err != nil {
 			return p, err
 		}
-		protect = append(protect, opts.Config)
 	}
-	place := workspace.Options{Dir: opts.Workspace, Protect: protect, HideEnv: secretVariables(file)}
+	place := workspace.Options{Dir: opts.Workspace, Protect: protectedPaths(opts), HideEnv: secretVariables(file)}
 	if _, err := workspace.Tools(place); err != nil {
 		return p, fmt.Errorf("--workspace: %w", err)
 	}
@@ -52,7 +62,13 @@ func newPlan(opts Options) (p plan, err error) {
 	if err := applyFlags(first, opts); err != nil {
 		return p, err
 	}
+	if source := modelSource(file, opts, reopened); source != nil {
+		if err := recall(source, reopened); err != nil {
+			return p, err
+		}
+	}
 
+	p.demos = map[string]bool{}
 	for _, given := range file.Agents {
 		if given.Model.Text == "" && given.Name != first.Name && !given.External {
 			if stray := cmp.Or(given.BaseURL, given.APIKeyEnv); stray.Text != "" {
@@ -70,21 +86,24 @@ func newPlan(opts Options) (p plan, err error) {
 		if agent.ContextWindow, err = given.ContextWindow.Number("the context window", leastWindow, math.MaxInt32); err != nil {
 			return p, err
 		}
-		label := "external"
 		// The demo model must not summarise a real agent's conversation.
 		if !given.External || given.Model.Text != "" {
-			agent.Model, label, err = newModel(given)
+			agent.ModelName = storedName(given)
+			agent.Model, err = newModel(given)
 		}
 		if err == nil && !given.External {
 			err = equip(&agent, given, place, otherAgents(named, given.Name))
 		}
-		if label == DemoModel && !given.External && given.Tools == nil {
+		if agent.ModelName == DemoModel && !given.External {
+			p.demos[agent.Name] = given.Model.Text != ""
+		}
+		if agent.ModelName == DemoModel && !given.External && given.Tools == nil {
 			agent.Tools = append(agent.Tools, demo.Tools(opts.Folder.file(demoFolder))...)
 		}
 		if err != nil {
 			return p, err
 		}
-		p.agents, p.model = append(p.agents, agent), cmp.Or(p.model, label)
+		p.agents = append(p.agents, agent)
 	}
 	p.file = file
 	return p, nil

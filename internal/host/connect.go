@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,71 +32,92 @@ type Conn struct {
 	// Host is set if the server runs in this process. The caller shuts it down.
 	Host *Host
 
-	folder      Folder
-	url         string
-	tokenSource string
-	attended    trees
+	folder             Folder
+	token, tokenSource string
+	url                string
 }
 
-// Connect returns a client of the server at url or, if that is empty, of the one
-// that owns the folder. The folder's token goes to its owner only.
-func Connect(folder Folder, url string) (*Conn, error) {
+// Connect returns a client of the server at address or, if that is empty, of one that
+// runs on the folder: the one that has session, if any does. The folder's token goes
+// to the folder's own servers only.
+func Connect(folder Folder, address, session string) (*Conn, error) {
 	token, err := tokenFromEnvironment()
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{folder: folder, url: strings.TrimRight(strings.TrimSpace(url), "/"), tokenSource: tokenVariable}
-	if c.url == "" || token == "" {
-		c.Owner, err = folder.Owner()
-		if c.url != "" && !strings.EqualFold(c.url, c.Owner.URL) && "http://"+c.url != c.Owner.URL {
-			return nil, fmt.Errorf("set %s to the token of the server that --url names; the token in %s goes only to that folder's own server", tokenVariable, folder)
-		} else if err != nil {
-			return nil, err
+	if address = strings.TrimRight(strings.TrimSpace(address), "/"); address != "" && token != "" {
+		conn, err := newConn(folder, Owner{URL: address}, token, tokenVariable)
+		if err != nil {
+			return nil, fmt.Errorf("--url: %w", err)
 		}
-		c.url = c.Owner.URL
+		conn.Owner = Owner{}
+		return conn, nil
 	}
-	if token == "" {
-		c.tokenSource = folder.file(tokenFile)
-		if token, err = folder.token(); err != nil {
-			return nil, err
+	servers, err := folder.servers(session, token != "")
+	for _, server := range servers {
+		if err == nil && (address == "" || strings.EqualFold(address, server.URL) || "http://"+address == server.URL) {
+			return connectTo(folder, server)
 		}
 	}
-	if c.Client, err = client.New(c.url, token); err != nil {
-		return nil, fmt.Errorf("--url: %w", err)
+	if address != "" {
+		return nil, fmt.Errorf("set %s to the token of the server that --url names; the token in %s goes only to that folder's own server", tokenVariable, folder)
 	}
-	return c, nil
+	return nil, err
 }
 
-// ConnectOrStart returns a client of the folder's server, and starts a temporary
-// one if none runs.
-func ConnectOrStart(ctx context.Context, opts Options) (*Conn, error) {
-	opts.Temporary = true
-	for deadline := time.Now().Add(handover); ; {
-		if c, err := Connect(opts.Folder, ""); !errors.Is(err, ErrNoServer) {
-			return c, err
-		}
-		h, err := Start(ctx, opts)
-		if err == nil {
-			c, err := Connect(opts.Folder, "")
-			if err != nil {
-				return nil, errors.Join(err, h.Shutdown(ctx))
-			}
-			c.Host = h
-			return c, nil
-		}
-		if !errors.Is(err, errOwned) || time.Now().After(deadline) {
-			return nil, err
-		}
-		if err := pause(ctx); err != nil {
-			return nil, err
-		}
+func connectTo(folder Folder, server Owner) (*Conn, error) {
+	token, err := tokenFromEnvironment()
+	source := tokenVariable
+	if err == nil && token == "" {
+		source = folder.file(tokenFile)
+		token, err = folder.token()
 	}
+	if err != nil {
+		return nil, err
+	}
+	return newConn(folder, server, token, source)
 }
 
-// Reconnect waits until a server owns the folder again, and returns its client.
-func (c *Conn) Reconnect(ctx context.Context) (*Conn, error) {
+func newConn(folder Folder, server Owner, token, tokenSource string) (*Conn, error) {
+	api, err := client.New(server.URL, token)
+	return &Conn{Client: api, Owner: server, folder: folder, url: server.URL, token: token, tokenSource: tokenSource}, err
+}
+
+// ConsoleLink returns the address of the web console, with the token, and at session
+// unless that is empty.
+func (c *Conn) ConsoleLink(session string) string {
+	link := c.url + "/#token=" + url.QueryEscape(c.token)
+	if !strings.Contains(c.url, "://") {
+		link = "http://" + link
+	}
+	if session != "" {
+		link += "&session=" + url.QueryEscape(session)
+	}
+	return link
+}
+
+// CheckRuns says why nothing on the data folder would run a session's work now, or
+// returns nil. It also returns nil if it cannot tell.
+func (c *Conn) CheckRuns(ctx context.Context, session string) error {
+	unclaimed := c.Owner.Temporary() && !c.Owner.has(session) && c.folder.checkFree(session) == nil
+	if !unclaimed && (c.Owner.Temporary() || len(c.Owner.Demos) == 0) {
+		return nil
+	}
+	var info event.Session
+	_ = c.Use(ctx, func(ctx context.Context) (err error) { // the session may be new, or the token may not read it
+		info, err = c.Session(session).Info(ctx)
+		return err
+	})
+	if unclaimed && !slices.Contains(c.Owner.External, info.Agent) {
+		return fmt.Errorf("no running chat, run or acp has session %s, so its work waits; open it with `steerway chat --session %[1]s`, or quit those and start `steerway serve`", rootOf(session))
+	}
+	return c.Owner.CheckDemo(info.Overview)
+}
+
+// Reconnect waits until a server runs on the folder again, and returns its client.
+func (c *Conn) Reconnect(ctx context.Context, session string) (*Conn, error) {
 	for {
-		if next, err := Connect(c.folder, ""); !errors.Is(err, ErrNoServer) {
+		if next, err := Connect(c.folder, "", session); !errors.Is(err, ErrNoServer) {
 			return next, err
 		}
 		if err := pause(ctx); err != nil {
@@ -103,13 +126,13 @@ func (c *Conn) Reconnect(ctx context.Context) (*Conn, error) {
 	}
 }
 
-// Use calls f, which makes the requests. If the server stops owning the folder,
+// Use calls f, which makes the requests. If the folder's server stops,
 // f's context ends and the error is [ErrGone]: the client must not keep trying a
 // port that another program may take.
 func (c *Conn) Use(ctx context.Context, f func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if c.Owner != (Owner{}) {
+	if c.Owner.URL != "" {
 		go func() {
 			defer cancel()
 			for pause(ctx) == nil && !c.Gone() {
@@ -126,14 +149,8 @@ func (c *Conn) Use(ctx context.Context, f func(context.Context) error) error {
 	return err
 }
 
-// Gone reports whether the server has stopped owning the data folder.
-func (c *Conn) Gone() bool {
-	if c.Owner == (Owner{}) {
-		return false
-	}
-	now, _ := c.folder.Owner() // one that cannot be told is not trusted
-	return now != c.Owner
-}
+// Gone reports whether the server was the data folder's, and has stopped.
+func (c *Conn) Gone() bool { return c.Owner.URL != "" && !c.folder.listens(c.Owner) }
 
 func pause(ctx context.Context) error {
 	select {

@@ -2,7 +2,6 @@ package host
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,31 +18,14 @@ const (
 	ownerFile    = "server.json"
 	// demoFolder holds the files that the demo model edits.
 	demoFolder = "demo"
-	// ownerLock is held only while ownerFile is true. The system releases it
-	// when a server dies, which tells a live record from a stale one.
+	// ownerLock is held only while ownerFile is true.
 	ownerLock = "server.lock"
 
 	tokenVariable = "STEERWAY_TOKEN"
 )
 
-// ErrNoServer says that no running server owns a data folder.
-var ErrNoServer = errors.New("no server is running")
-
 // Folder is the absolute path of a data folder, which need not exist.
 type Folder string
-
-// Owner is what the server that owns a folder says about itself.
-type Owner struct {
-	URL string `json:"url"`
-	PID int    `json:"pid"`
-	// Agent is the default one, and Model is its model.
-	Agent string `json:"agent"`
-	Model string `json:"model"`
-	// AutoApprove says that its calls run without approval.
-	AutoApprove bool `json:"auto_approve,omitempty"`
-	// Temporary says that the server ends with the command that started it.
-	Temporary bool `json:"temporary,omitempty"`
-}
 
 // FolderAt returns the folder at path, or the default one if path is empty.
 func FolderAt(path string) (Folder, error) {
@@ -64,55 +46,21 @@ func FolderAt(path string) (Folder, error) {
 
 func (f Folder) file(name string) string { return filepath.Join(string(f), name) }
 
-// Owner returns the server that is listening for the folder now, or
-// [ErrNoServer]. It changes nothing.
-func (f Folder) Owner() (owner Owner, err error) {
-	absent := fmt.Errorf("%w on the data folder %s; start one with `steerway serve`, or name another with --data or --url", ErrNoServer, f)
-	lock := flock.New(f.file(ownerLock), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	if free {
-		return owner, absent
-	}
-	var record []byte
-	if err == nil {
-		record, err = os.ReadFile(f.file(ownerFile))
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return owner, absent
-	}
-	if err == nil {
-		err = json.Unmarshal(record, &owner)
-	}
-	if err != nil {
-		return owner, fmt.Errorf("cannot use the data folder %s; check --data: %w", f, err)
-	}
-	return owner, nil
+func (f Folder) unusable(err error) error {
+	return fmt.Errorf("cannot use the data folder %s; check --data: %w", f, err)
 }
 
-// announce records the folder's owner until withdraw is called or the process
-// ends. The caller has the database open, so no other server can get here.
-func (f Folder) announce(owner Owner) (withdraw func(), err error) {
-	record, err := json.Marshal(owner)
-	if err != nil {
-		return nil, err
-	}
-	if err := f.write(ownerFile, string(record)); err != nil {
-		return nil, err
-	}
-	lock := flock.New(f.file(ownerLock))
+func (f Folder) lock(name string) (*flock.Flock, error) {
+	lock := flock.New(f.file(name))
 	if err := lock.Lock(); err != nil {
 		return nil, fmt.Errorf("cannot lock %s; use a data folder on a local disk: %w", lock.Path(), err)
 	}
-	return func() {
-		_ = os.Remove(f.file(ownerFile)) // a leftover is known to be stale
-		_ = lock.Unlock()
-	}, nil
+	return lock, nil
 }
 
 // write replaces a file all at once, with one that only its owner can read.
 func (f Folder) write(name, line string) error {
-	temp, err := os.CreateTemp(string(f), name+".*")
+	temp, err := os.CreateTemp(filepath.Dir(f.file(name)), filepath.Base(name)+".*")
 	if err == nil {
 		defer os.Remove(temp.Name())
 		_, err = temp.WriteString(line + "\n")

@@ -6,57 +6,134 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 )
 
-// Link leads to whichever server owns a data folder. It takes over from a
-// temporary one, but leaves a lasting one's folder free for its restart.
+// Link leads a chat, run or acp to the server that runs its sessions. That is the
+// folder's `steerway serve`, across its restarts, or else a server of its own. With
+// Options.Join it may also be that of the command which has the session.
 type Link struct {
-	opts      Options
-	connected func(*Conn)
-	conn      atomic.Pointer[Conn]
+	// Session is the one that Options asked for, if any.
+	Session string
+
+	opts Options
+	conn atomic.Pointer[Conn]
 	// moving lets one caller at a time look for the next server.
 	moving sync.Mutex
 }
 
-// NewLink finds the folder's server, or starts one. connected is told of each
-// server that is used, the first included.
-func NewLink(ctx context.Context, opts Options, connected func(*Conn)) (*Link, error) {
-	conn, err := ConnectOrStart(ctx, opts)
+// NewLink joins the folder's `steerway serve`, unless that cannot honour opts or would
+// not run the session. If there is none, it starts a server, which the caller shuts down.
+func NewLink(ctx context.Context, opts Options) (*Link, error) {
+	l := &Link{opts: opts}
+	for deadline := time.Now().Add(handover); ; {
+		if _, err := l.join(); err == nil {
+			return l, l.findSession(ctx)
+		} else if !errors.Is(err, ErrNoServer) {
+			return nil, err
+		}
+		h, session, err := startOwn(ctx, opts)
+		_, held := errors.AsType[*HeldError](err)
+		switch {
+		case err == nil:
+			conn, err := newConn(opts.Folder, h.Owner, h.Token, h.TokenSource)
+			if err != nil {
+				return nil, errors.Join(err, h.Shutdown(ctx))
+			}
+			conn.Host, l.Session = h, session
+			l.conn.Store(conn)
+			return l, nil
+		case held:
+			err = awaitRelease(ctx, session, opts)
+			deadline = time.Now().Add(handover)
+		case errors.Is(err, errOwned) && time.Now().Before(deadline):
+			err = pause(ctx) // a `steerway serve` is starting or stopping
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// join connects to the folder's `steerway serve` or, with opts.Join, to the command
+// that has the session.
+func (l *Link) join() (*Conn, error) {
+	servers, err := l.opts.Folder.servers(l.opts.Session, false)
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{opts: opts, connected: connected}
+	owner := servers[0]
+	if owner.Temporary() && (!l.opts.Join || !owner.has(l.opts.Session)) {
+		return nil, ErrNoServer
+	}
+	if err := owner.checkHonours(l.opts); err != nil {
+		return nil, err
+	}
+	conn, err := connectTo(l.opts.Folder, owner)
+	if err != nil {
+		return nil, err
+	}
 	l.conn.Store(conn)
-	connected(conn)
-	return l, nil
+	l.opts.Warn("%v does the work, with its own environment and the model %s", owner, owner.Model)
+	if owner.AutoApprove && !l.opts.AutoApprove {
+		l.opts.Warn("that server runs calls without approval")
+	}
+	return conn, nil
+}
+
+func (l *Link) findSession(ctx context.Context) error {
+	if l.Session = l.opts.Session; l.Session == "" {
+		return nil
+	}
+	if conn := l.Conn(); l.opts.Latest {
+		if err := conn.Use(ctx, func(ctx context.Context) error {
+			recent, err := conn.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: l.Session, Limit: 1})
+			if len(recent.Sessions) > 0 {
+				l.Session = recent.Sessions[0].ID
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	return l.Open(ctx, l.Session)
+}
+
+// Open has the link's server run a session, which need not exist yet, or says why
+// it will not: with a [*HeldError] or [ErrOtherModel], among others.
+func (l *Link) Open(ctx context.Context, session string) error {
+	conn, err := l.current(ctx)
+	switch {
+	case err != nil:
+		return err
+	case conn.Host != nil:
+		return conn.Host.claim(ctx, session)
+	case conn.Owner.Temporary() && !conn.Owner.has(session):
+		return fmt.Errorf("this chat only looks in on a session of %v; for another session, start another chat", conn.Owner)
+	}
+	return conn.CheckRuns(ctx, session)
 }
 
 // Conn returns the latest connection. The caller shuts down its Host, if any.
 func (l *Link) Conn() *Conn { return l.conn.Load() }
 
 // Try calls do once. It fails with [ErrGone] if the server ends meanwhile, and
-// with [ErrNoServer] while a lasting one is down.
+// with [ErrNoServer] while it is down.
 func (l *Link) Try(ctx context.Context, session string, do func(context.Context, *client.Session) error) error {
 	conn, err := l.current(ctx)
 	if err != nil {
 		return err
 	}
-	return conn.Use(ctx, func(ctx context.Context) error {
-		if err := conn.attend(ctx, session); err != nil {
-			return err
-		}
-		return do(ctx, conn.Session(session))
-	})
+	return conn.Use(ctx, func(ctx context.Context) error { return do(ctx, conn.Session(session)) })
 }
 
 // Use is Try, again for as long as another server takes the last one's place.
 func (l *Link) Use(ctx context.Context, session string, do func(context.Context, *client.Session) error) error {
 	for {
-		wasOwn := l.Conn().Host != nil
-		if err := l.Try(ctx, session, do); !errors.Is(err, ErrGone) || wasOwn {
+		if err := l.Try(ctx, session, do); !errors.Is(err, ErrGone) || l.Conn().Host != nil {
 			return err
 		}
 	}
@@ -74,42 +151,18 @@ func (l *Link) Await(ctx context.Context) error {
 	}
 }
 
-func (l *Link) current(ctx context.Context) (next *Conn, err error) {
+func (l *Link) current(ctx context.Context) (*Conn, error) {
 	l.moving.Lock()
 	defer l.moving.Unlock()
-	switch conn := l.Conn(); {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
-	case conn.Host != nil || !conn.Gone():
-		return conn, nil
-	case conn.Owner.Temporary:
-		next, err = ConnectOrStart(ctx, l.opts)
-	default:
-		next, err = Connect(l.opts.Folder, "")
 	}
+	if conn := l.Conn(); conn.Host != nil || !conn.Gone() {
+		return conn, nil
+	}
+	next, err := l.join()
 	if errors.Is(err, ErrNoServer) {
-		return nil, fmt.Errorf("%w on the data folder %s any more; start it again, then try again", ErrNoServer, l.opts.Folder)
-	} else if err == nil {
-		l.conn.Store(next)
-		l.connected(next)
+		err = fmt.Errorf("%w on the data folder %s any more; start it again, then try again", ErrNoServer, l.opts.Folder)
 	}
 	return next, err
-}
-
-// attend has a temporary server go on with a session's unfinished work, by a
-// write that changes nothing.
-func (c *Conn) attend(ctx context.Context, session string) error {
-	if !c.Owner.Temporary || c.attended.has(session) {
-		return nil
-	}
-	root := c.Session(rootOf(session))
-	_, err := root.Info(ctx) // the write would create it
-	if err == nil {
-		_, err = root.Configure(ctx, event.SettingsEdit{})
-	}
-	if err != nil && !errors.Is(err, event.ErrNotFound) {
-		return err
-	}
-	c.attended.add(session)
-	return nil
 }

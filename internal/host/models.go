@@ -58,37 +58,41 @@ func splitModel(model string) (kind, name string) {
 	return strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(name)
 }
 
-// newModel also returns the model's PROVIDER/NAME, as it is shown.
-func newModel(agent config.Agent) (model steerway.Model, label string, err error) {
+// modelLabel spells a model as it is shown: PROVIDER/NAME, or demo.
+func modelLabel(model string) string {
+	kind, name := splitModel(model)
+	return strings.TrimSuffix(kind+"/"+name, "/")
+}
+
+func newModel(agent config.Agent) (model steerway.Model, err error) {
 	opts := openai.Options{BaseURL: agent.BaseURL.Text, Effort: strings.ToLower(agent.Effort.Text)}
 	if opts.Effort != "" && !slices.Contains(efforts, opts.Effort) {
-		return nil, "", agent.Effort.Errorf("the effort must be %s", config.OneOf(efforts))
+		return nil, agent.Effort.Errorf("the effort must be %s", config.OneOf(efforts))
 	}
 	if opts.MaxOutput, err = agent.MaxOutput.Number("the limit on output", 1, math.MaxInt32); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	kind, name := splitModel(agent.Model.Text)
 	if kind == DemoModel {
-		model, err = demoModel(name, agent)
-		return model, kind, err
+		return demoModel(name, agent)
 	}
 	p, known := providers()[kind]
 	switch {
 	case !known:
-		return nil, "", agent.Model.Errorf("unknown provider %q; write the model as PROVIDER/NAME, where PROVIDER is %s", kind, config.OneOf(providerNames()))
+		return nil, agent.Model.Errorf("unknown provider %q; write the model as PROVIDER/NAME, where PROVIDER is %s", kind, config.OneOf(providerNames()))
 	case name == "":
-		return nil, "", agent.Model.Errorf("the model has no name; write %s/NAME, with the name that its host knows it by", kind)
+		return nil, agent.Model.Errorf("the model has no name; write %s/NAME, with the name that its host knows it by", kind)
 	}
 	if err := checkBaseURL(kind, agent); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	if opts.APIKey, err = p.key(kind, agent); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	if model, err = p.build(name, opts); err != nil {
-		return nil, "", agent.Model.Errorf("%v", err)
+		return nil, agent.Model.Errorf("%v", err)
 	}
-	return advisedModel{model, p.advice(agent)}, kind + "/" + name, nil
+	return advisedModel{model, p.advice(agent)}, nil
 }
 
 func providerNames() []string {

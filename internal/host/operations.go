@@ -50,9 +50,6 @@ func (h *Host) route(w http.ResponseWriter, r *http.Request) {
 		}
 		h.observer.Metrics.ServeHTTP(w, r)
 	default:
-		if !reads {
-			h.noteWrite(r)
-		}
 		h.handler.ServeHTTP(w, r)
 	}
 }
@@ -108,9 +105,6 @@ func (h *Host) stopExports() error {
 }
 
 func (h *Host) observe(session, agent string, e event.Event) {
-	if h.attended != nil {
-		h.attended.add(session)
-	}
 	h.observer.Observe(session, agent, e)
 	if h.tracer != nil {
 		h.tracer.Observe(session, e)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/postgres"
+	"github.com/steerway/steerway/store/sqlite"
 )
 
 // replicaLock keeps a folder to one server where no SQLite file does. It stays until
@@ -28,11 +29,7 @@ func (s replicaStore) Close() error { return errors.Join(s.Store.Close(), s.fold
 // folder's SQLite file.
 func openDatabase(ctx context.Context, opts Options) (store.Store, error) {
 	if opts.DB == "" {
-		db, err := openStore(ctx, opts.Folder)
-		if err == nil {
-			_ = os.Remove(opts.Folder.file(replicaLock)) // there is seldom one
-		}
-		return db, err
+		return openStore(ctx, opts.Folder, sqlite.Open)
 	}
 	db, err := postgres.Open(ctx, opts.DB)
 	if err != nil {

@@ -128,7 +128,9 @@ func (m *model) newSession() tea.Cmd {
 	var next event.Session
 	settings := event.SettingsEdit{Workspace: new(m.info.Workspace)}
 	return m.requestOf(m.NewID(), func(ctx context.Context, s *client.Session) (err error) {
-		next, err = s.Configure(ctx, settings)
+		if err = m.Link.Open(ctx, s.ID()); err == nil {
+			next, err = s.Configure(ctx, settings)
+		}
 		return err
 	}, func(err error) {
 		if err != nil {
@@ -143,11 +145,7 @@ func (m *model) newSession() tea.Cmd {
 }
 
 func (m *model) console() tea.Cmd {
-	link, err := m.Console(m.Link.Conn().Owner, m.info.ID)
-	if err != nil {
-		m.notice = err.Error()
-		return nil
-	}
+	link := m.Link.Conn().ConsoleLink(m.info.ID)
 	m.page.gap()
 	m.page.note(faint, "This link holds the server's token, so keep it to yourself:")
 	m.page.add(inert(link)) // the terminal wraps it, which keeps it whole for a click

@@ -58,7 +58,6 @@ func (m *model) open(session event.Session) {
 func (m *model) follow(ctx context.Context, id string) error {
 	seq := int64(-1)
 	for {
-		was := m.Link.Conn().Owner
 		err := m.Link.Try(ctx, id, func(request context.Context, s *client.Session) error {
 			if seq < 0 {
 				page, err := s.Transcript(request, event.TranscriptQuery{Limit: pageEntries})
@@ -89,16 +88,11 @@ func (m *model) follow(ctx context.Context, id string) error {
 		if err := m.Link.Await(ctx); err != nil {
 			return err
 		}
+		if err := m.Link.Open(ctx, id); err != nil && !isLost(err) {
+			return err
+		}
 		m.within(ctx, func() tea.Cmd {
 			m.lost, m.stale, m.notice = false, true, ""
-			if conn := m.Link.Conn(); conn.Host != nil {
-				m.page.note(warning, "· the server ended, so this chat now runs its own, with the model "+conn.Owner.Model)
-			} else if conn.Owner.Model != was.Model || conn.Owner.AutoApprove != was.AutoApprove {
-				m.page.note(warning, "· another server has the session now, with the model "+conn.Owner.Model)
-				if conn.Owner.AutoApprove {
-					m.page.note(warning, "· it runs calls without approval")
-				}
-			}
 			return nil
 		})
 	}

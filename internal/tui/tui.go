@@ -23,8 +23,6 @@ type Options struct {
 	Log     *Log
 	// NewID returns the id for another session in the same workspace.
 	NewID func() string
-	// Console returns the address of a session in the web console.
-	Console func(owner host.Owner, session string) (string, error)
 }
 
 // Run takes the terminal until the person quits or ctx ends. It returns the last
