@@ -47,7 +47,9 @@ type Agent struct {
 	SteerAdvisory, InjectAdvisory *string
 
 	Allow []Value
-	Gate  string
+	// PassEnv names the variables that commands get although they look like secrets.
+	PassEnv []Value
+	Gate    string
 	// CutOnSteer is nil if the key is omitted.
 	CutOnSteer     *bool
 	CommandTimeout time.Duration
@@ -191,6 +193,7 @@ func parseAgent(name, body node) (a Agent, err error) {
 		"instructions":    text(&a.Instructions),
 		"tools":           names(&a.Tools),
 		"allow":           names(&a.Allow),
+		"pass_env":        names(&a.PassEnv),
 		"gate":            choice(&a.Gate, "write", "irreversible", "off"),
 		"cut_on_steer":    boolean(&a.CutOnSteer),
 		"command_timeout": duration(&a.CommandTimeout),
@@ -205,8 +208,8 @@ func parseAgent(name, body node) (a Agent, err error) {
 	case err != nil:
 	case a.Name == ExternalAgent && !a.External:
 		err = name.errorf("the name %s is kept for an agent with loop: external; choose another", a.Name)
-	case a.External && (a.Tools != nil || a.Allow != nil || a.MCP != nil || a.CommandTimeout != 0 || a.AgentsMD != nil):
-		err = name.errorf("agent %q has loop: external, so its workers bring the tools; remove tools, allow, mcp, command_timeout and agents_md", a.Name)
+	case a.External && (a.Tools != nil || a.Allow != nil || a.PassEnv != nil || a.MCP != nil || a.CommandTimeout != 0 || a.AgentsMD != nil):
+		err = name.errorf("agent %q has loop: external, so its workers bring the tools; remove tools, allow, pass_env, mcp, command_timeout and agents_md", a.Name)
 	}
 	return a, err
 }

@@ -31,7 +31,7 @@ func TestTheDefaultAgentHasEveryToolAndReadsAgentsMD(t *testing.T) {
 	u.write("AGENTS.md", "Use tabs.")
 	p := u.start(m.run("--auto-approve", "go")...)
 	r := m.next()
-	equal(t, r.tools(), strings.Fields("list_files read_file search_files write_file edit_file run_command ask_human request_user_input delegate cancel_call steer_subagent"))
+	equal(t, r.tools(), strings.Fields("list_files read_file search_files write_file edit_file run_command command_output ask_human request_user_input delegate cancel_call steer_subagent"))
 	contains(t, r.texts("system")[0], "Use tabs.")
 	r.command("echo ran > log")
 	m.next().answer("Done.")

@@ -23,6 +23,12 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 		}
 		opts.Allow = append(opts.Allow, entry.Text)
 	}
+	for _, entry := range given.PassEnv {
+		if _, err := workspace.Tools(workspace.Options{Dir: opts.Dir, PassEnv: []string{entry.Text}}); err != nil {
+			return entry.Errorf("%v", err)
+		}
+		opts.PassEnv = append(opts.PassEnv, entry.Text)
+	}
 	opts.CommandTimeout = given.CommandTimeout
 	local, err := workspace.Tools(opts)
 	if err != nil {

@@ -24,18 +24,18 @@ const exitGrace = time.Second
 
 // A command carries messages over a process's standard input and output.
 type command struct {
-	cmd           *exec.Cmd
+	tree          *process.Tree
 	stdin, stdout *os.File
 	stderr, stray tail
 	redact        func(string) string
-	exited        chan struct{}
-	endGroup      func()
+	// exited is closed once the process has ended with status.
+	exited chan struct{}
+	status string
 }
 
 func startCommand(opts Options) (*command, error) {
-	c := &command{cmd: exec.Command(opts.Command[0], opts.Command[1:]...), exited: make(chan struct{})}
+	c := &command{exited: make(chan struct{})}
 	c.redact, c.stderr.redact, c.stray.redact = opts.redact, opts.redact, opts.redact
-	// Wait would close the pipes that exec makes, and lose a last reply.
 	theirStdin, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -47,21 +47,35 @@ func startCommand(opts Options) (*command, error) {
 	}
 	defer theirStdout.Close()
 	c.stdin, c.stdout = stdin, stdout
-	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = theirStdin, theirStdout, &c.stderr
-	c.cmd.Dir, c.cmd.WaitDelay = opts.Dir, exitGrace/4
-	c.cmd.Env = process.WithoutSecrets(c.cmd.Environ(), opts.HideEnv)
+	stderr, theirStderr, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, stdin.Close(), stdout.Close())
+	}
+	defer theirStderr.Close()
+	// Environ sets PWD to Dir.
+	env := (&exec.Cmd{Dir: opts.Dir}).Environ()
+	program := process.Program{Args: opts.Command, Dir: opts.Dir, Env: process.WithoutSecrets(env, opts.HideEnv, nil)}
 	for name, value := range opts.Env {
-		c.cmd.Env = append(c.cmd.Env, name+"="+value)
+		program.Env = append(program.Env, name+"="+value)
 	}
-	if c.endGroup, err = process.Start(c.cmd); err != nil {
-		return nil, errors.Join(fmt.Errorf("could not start: %w", err), stdin.Close(), stdout.Close())
+	if c.tree, err = program.Start(theirStdin, theirStdout, theirStderr); err != nil {
+		return nil, errors.Join(fmt.Errorf("could not start: %w", err), stdin.Close(), stdout.Close(), stderr.Close())
 	}
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(&c.stderr, stderr) // an error is the Close below
+	}()
 	go func() {
 		defer close(c.exited)
-		_ = c.cmd.Wait() // explain reads the state
-		c.endGroup()
-		// A process that left the group may still hold the pipe open.
+		c.status = c.tree.Wait().Status
+		// A survivor may still hold the pipes open.
 		_ = stdout.SetReadDeadline(time.Now().Add(exitGrace))
+		select {
+		case <-copied:
+		case <-time.After(exitGrace / 4):
+		}
+		stderr.Close()
 	}()
 	return c, nil
 }
@@ -105,7 +119,7 @@ func (m *messages) Read(p []byte) (int, error) {
 func (c *command) close(session *sdk.ClientSession) {
 	c.stdin.Close()
 	if !c.exitsSoon() {
-		c.endGroup()
+		c.tree.Stop()
 		<-c.exited
 	}
 	c.stdout.Close()
@@ -126,7 +140,7 @@ func (c *command) exitsSoon() bool {
 func (c *command) explain(err error) error {
 	text := clip(c.redact(err.Error()), maxRemark)
 	if c.exitsSoon() {
-		text += fmt.Sprintf(" (%s)", c.cmd.ProcessState)
+		text += fmt.Sprintf(" (%s)", c.status)
 	}
 	if last := c.stray.String(); last != "" {
 		text += fmt.Sprintf("; it printed what is not MCP, ending %q", last)

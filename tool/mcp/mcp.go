@@ -42,7 +42,7 @@ type Options struct {
 	// Command is a program and its arguments. No shell reads them.
 	Command []string
 	// Env is added to the command's environment. That is otherwise this
-	// process's, without STEERWAY_*, well-known model keys and HideEnv.
+	// process's, without STEERWAY_*, what looks like a secret, and HideEnv.
 	// No error shows a value of 8 bytes or more, or of 4 under a name such as
 	// DB_PASS.
 	Env map[string]string

@@ -33,7 +33,7 @@ func TestAllow(t *testing.T) {
 		t.Fatal(err)
 	}
 	for command, want := range waived {
-		input, _ := json.Marshal(commandInput{command})
+		input, _ := json.Marshal(commandInput{Command: command})
 		if got := !tool.Approval(steerway.Proposal{Input: input}); got != want {
 			t.Errorf("%q: waived is %v", command, got)
 		}

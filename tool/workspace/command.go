@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/steerway/steerway"
@@ -14,24 +15,59 @@ import (
 )
 
 const commandDescription = "Run a command with " + process.Shell + " in the workspace, and get its output. " +
-	"It has no input and no terminal, and may take %v. Whatever it leaves running in the background is ended. " +
-	"Of long output you get the first and last 16 KiB."
+	"It has no input, terminal or editor, and may take %v. Whatever it leaves running is ended, even under nohup: " +
+	"for a server or a watcher, set background. Of long output you get the first and last 16 KiB. " +
+	"Steerway's own data and configuration are closed to it."
 
-const maxCommand = 64 << 10 // bytes
+const (
+	maxCommand       = 64 << 10 // bytes
+	maxWithheldNames = 100      // that the model is told
+)
 
 type commandInput struct {
-	Command string `json:"command" jsonschema:"The command line."`
+	Command    string `json:"command" jsonschema:"The command line."`
+	Background bool   `json:"background,omitempty" jsonschema:"Return at once and let the command run on, with no time limit. Do not add & or nohup."`
 }
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
 func commandTool(opts Options) (steerway.Tool, error) {
 	allowed, err := parseAllowList(opts.Allow)
 	if err != nil {
 		return steerway.Tool{}, err
 	}
-	tool := steerway.NewTool("run_command", fmt.Sprintf(commandDescription, opts.CommandTimeout), event.Irreversible, opts.runCommand)
+	for _, name := range opts.PassEnv {
+		if !variableName.MatchString(name) {
+			// The text is not shown, since it may hold a value.
+			return steerway.Tool{}, errors.New("a variable to pass to commands must be given by its name alone, such as GITHUB_TOKEN")
+		}
+		if process.IsOwn(name) {
+			return steerway.Tool{}, fmt.Errorf("%s cannot be passed to commands, which could approve themselves with Steerway's own variables; remove it", name)
+		}
+	}
+	description := fmt.Sprintf(commandDescription, opts.CommandTimeout)
+	if names := process.Withheld(os.Environ(), opts.HideEnv, opts.PassEnv); len(names) > 0 {
+		if len(names) > maxWithheldNames {
+			names = append(names[:maxWithheldNames], "and more")
+		}
+		description += " These variables are withheld from it as secrets: " + strings.Join(names, ", ") +
+			". If a command needs one, ask the user to list it under pass_env in the configuration."
+	}
+	tool := steerway.NewTool("run_command", description, event.Irreversible, opts.runCommand)
 	tool.Detachable, tool.OffersAlways = true, true
 	tool.Approval = steerway.When(func(in commandInput) bool { return !process.POSIX || !allowed.waives(in.Command) })
 	return tool, nil
+}
+
+// CommandExposure says what commands can reach on this system although they should
+// not, and why: paths of opts.Protect, or this process's environment. It is empty
+// if they can reach neither. Show it to the user at the start.
+func CommandExposure(opts Options) (string, error) {
+	opts, err := opts.absolute()
+	if err != nil {
+		return "", fmt.Errorf("find the workspace: %w", err)
+	}
+	return process.Exposure(opts.Dir, opts.Protect), nil
 }
 
 func (o Options) runCommand(ctx context.Context, call *steerway.Call, in commandInput) (string, error) {
@@ -49,36 +85,56 @@ func (o Options) runCommand(ctx context.Context, call *steerway.Call, in command
 	if _, err := realFolder(dir); err != nil {
 		return "", err
 	}
+	env := process.Unattended(process.WithoutSecrets(os.Environ(), o.HideEnv, o.PassEnv), o.PassEnv)
+	program := process.Program{Args: process.ShellArgs(in.Command), Dir: dir, Env: append(env, "PWD="+dir), Confine: true, Protect: o.Protect}
+	if in.Background {
+		return runInBackground(ctx, call, program)
+	}
+
 	var kept headAndTail
-	command := process.Command{Line: in.Command, Dir: dir, Env: append(process.WithoutSecrets(os.Environ(), o.HideEnv), "PWD="+dir), Output: &kept}
+	output := io.Writer(&kept)
 	if call.Output != nil {
-		command.Output = io.MultiWriter(&kept, call.Output)
+		output = io.MultiWriter(&kept, call.Output)
 	}
 	limited, cancel := context.WithTimeout(ctx, o.CommandTimeout)
 	defer cancel()
-	ending, err := command.Run(limited)
+	ending, err := program.Run(limited, output)
 	if err != nil {
-		return kept.String(), fmt.Errorf("run the command: %w", err)
+		return "", fmt.Errorf("run the command: %w", err)
 	}
+	out := outputResult(kept.String())
+	if ending.Leftovers {
+		out.remark("The command left processes in the background, and they were ended. To keep one running, call run_command with background: true, and without & or nohup.")
+	}
+	if ending.OutputCut {
+		out.remark("A process that still holds the command's output may still be running. Its further output is lost.")
+	}
+	stopped := ctx.Err()
+	if stopped == nil {
+		stopped = fmt.Errorf("the command was ended at its time limit of %v, and may have had effects; do the work in smaller parts, or set background", o.CommandTimeout)
+	}
+	return out.String(), errorOf(ending, stopped)
+}
 
+func outputResult(output string) *result {
 	var out result
-	out.text.WriteString(kept.String())
-	if out.String() == "" {
+	out.text.WriteString(output)
+	if output == "" {
 		out.remark("No output.")
 	}
-	if ending.Leftovers {
-		out.remark("The command left processes in the background, and they were ended.")
-	}
-	if ending.Escaped {
-		out.remark("A process that the command started could not be ended with it, and may still be running. Its further output is lost.")
-	}
+	return &out
+}
+
+// errorOf returns the error of a command that ended so. For one that was stopped, that is stopped.
+func errorOf(ending process.Ending, stopped error) (err error) {
 	switch {
-	case ending.Stopped && ctx.Err() != nil:
-		err = ctx.Err()
 	case ending.Stopped:
-		err = fmt.Errorf("the command was ended at its time limit of %v, and may have had effects; do the work in smaller parts", o.CommandTimeout)
-	case !ending.State.Success():
-		err = fmt.Errorf("the command failed with %v", ending.State)
+		err = stopped
+	case !ending.Success:
+		err = fmt.Errorf("the command failed with %s", ending.Status)
 	}
-	return out.String(), err
+	if len(ending.Survivors) > 0 {
+		err = errors.Join(err, &steerway.SurvivorError{Processes: ending.Survivors})
+	}
+	return err
 }

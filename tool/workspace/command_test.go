@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -61,13 +60,13 @@ func TestACommandRunsInTheWorkspace(t *testing.T) {
 func TestACommandGetsNoSecrets(t *testing.T) {
 	for _, name := range []string{
 		"STEERWAY_TOKEN", "STEERWAY_OTHER", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY",
-		"GOOGLE_API_KEY", "DEEPSEEK_API_KEY", "OPENROUTER_API_KEY", "MISTRAL_API_KEY", "OWN_KEY", "OWN_KEY_NOT",
+		"GOOGLE_API_KEY", "DEEPSEEK_API_KEY", "OPENROUTER_API_KEY", "MISTRAL_API_KEY", "OWN", "OWN_NOT",
 	} {
 		t.Setenv(name, "made-up-value")
 	}
 	s := newSession(t, nil)
-	s.opts.HideEnv = []string{"OWN_KEY"}
-	s.gives("run_command", args{"command": "env | grep made-up-value"}, "OWN_KEY_NOT=made-up-value\n")
+	s.opts.HideEnv = []string{"OWN"}
+	s.gives("run_command", args{"command": "env | grep made-up-value"}, "OWN_NOT=made-up-value\n")
 }
 
 func TestLongOutputKeepsItsEndsInLittleMemory(t *testing.T) {
@@ -117,25 +116,35 @@ func TestAStopAfterTheEndKeepsTheResult(t *testing.T) {
 	}
 }
 
-func TestAProcessThatLeftTheGroupCannotHangTheCall(t *testing.T) {
+func TestNoDescendantOutlivesItsCommand(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("only Linux has the setsid program")
+		t.Skip("only Linux has the setsid and timeout programs")
 	}
-	s := newSession(t, nil)
-	must(t, syscall.Mkfifo(s.path("ready"), 0o600))
-	out := s.run("run_command", args{"command": `setsid sh -c 'echo $$ >ready; exec sleep 600' & cat ready`})
-	pid, err := strconv.Atoi(strings.Fields(out)[0])
-	must(t, err)
-	must(t, syscall.Kill(pid, syscall.SIGKILL))
-	if !strings.Contains(out, "may still be running") {
-		t.Errorf("the result is %q", out)
+	const child = `sh -c 'trap "" TERM; echo >ready; exec sleep 600'`
+	for _, start := range []string{"timeout 600 " + child + " &", "nohup " + child + " &", "(env -i setsid " + child + " &);"} {
+		for name, then := range map[string]string{"exit": "", "stop": "echo began; sleep 600"} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				s := newSession(t, nil)
+				checkAllDead := s.lifeline()
+				must(t, syscall.Mkfifo(s.path("ready"), 0o600))
+				ctx, stop := context.WithCancel(t.Context())
+				defer stop()
+				s.output = onOutput(func([]byte) { stop() })
+				out, err := s.call(ctx, "run_command", args{"command": "exec 3>alive; " + start + " read _ <ready; " + then})
+				checkAllDead()
+				if then == "" && (err != nil || !strings.Contains(out, "background: true")) || then != "" && !errors.Is(err, context.Canceled) {
+					t.Errorf("%s gave %q, %v", start, out, err)
+				}
+			})
+		}
 	}
 }
 
 func TestACommandDiesWithAKilledServer(t *testing.T) {
 	if dir := os.Getenv("WORKSPACE_OF_SERVER"); dir != "" {
 		s := session{t: t, workspace: dir, output: os.Stdout}
-		s.run("run_command", args{"command": "exec 3>alive; trap '' TERM; sleep 600 & echo began; wait"})
+		s.run("run_command", args{"command": "exec 3>alive; trap '' TERM; $(command -v setsid) sleep 600 & echo began; wait"})
 		return
 	}
 	s := newSession(t, nil)

@@ -6,10 +6,13 @@
 // file at a time. A result holds about 32 KiB at most, and has a remark in
 // square brackets if anything was left out.
 //
-// Commands are approved, not confined: they can do whatever this process can.
-// They run in /bin/sh, and their process group ends with the shell, with the
-// call, or with this process. On Windows they run in cmd.exe, always need
-// approval, and are ended only while their shell still runs.
+// Commands run in /bin/sh, without the variables that look like secrets. They
+// cannot reach protected paths or this process's environment, as far as
+// [CommandExposure] says, and can otherwise do whatever this process can. All that
+// a command starts ends with its shell, with the call, or with this process. To see
+// to that, the running executable is started again as a supervisor, which takes
+// over during package initialization and never reaches main. On Windows commands
+// run in cmd.exe, always need approval, and are ended only while their shell runs.
 package workspace
 
 import (
@@ -29,8 +32,8 @@ type Options struct {
 	// Dir is the workspace; the current folder if empty. A session's own
 	// workspace, absolute or relative to Dir, takes its place.
 	Dir string
-	// Protect names files and folders that file tools never reach, under any
-	// name or through any link. They need not exist yet. Together they may hold
+	// Protect names files and folders that commands cannot reach, nor file tools
+	// under any name or through any link. They need not exist yet. Together they may hold
 	// 10,000 entries; with more, or with one that cannot be examined, every
 	// call is refused.
 	Protect []string
@@ -41,12 +44,15 @@ type Options struct {
 	// CommandTimeout is how long a command may run: 10 minutes if zero.
 	CommandTimeout time.Duration
 	// HideEnv names variables to keep out of a command's environment, besides
-	// STEERWAY_* and the keys of the well-known model providers.
+	// STEERWAY_* and those that look like secrets.
 	HideEnv []string
+	// PassEnv names variables that commands get as they are, even if they look
+	// like secrets or are in HideEnv. STEERWAY_* cannot be passed.
+	PassEnv []string
 }
 
-// Tools returns list_files, read_file, search_files, write_file, edit_file and
-// run_command. It fails if Dir is not a folder, or an entry of Allow is not
+// Tools returns list_files, read_file, search_files, write_file, edit_file,
+// run_command and command_output. It fails if Dir is not a folder, or an entry of Allow is not
 // plain words. Relative paths in opts are taken from the current folder, now.
 func Tools(opts Options) ([]steerway.Tool, error) {
 	opts, err := opts.absolute()
@@ -60,7 +66,7 @@ func Tools(opts Options) ([]steerway.Tool, error) {
 		return nil, fmt.Errorf("the time limit for commands is %v; give a positive one", opts.CommandTimeout)
 	}
 	opts.CommandTimeout = cmp.Or(opts.CommandTimeout, 10*time.Minute)
-	opts.HideEnv = slices.Clone(opts.HideEnv)
+	opts.HideEnv, opts.PassEnv = slices.Clone(opts.HideEnv), slices.Clone(opts.PassEnv)
 	command, err := commandTool(opts)
 	if err != nil {
 		return nil, err
@@ -72,6 +78,7 @@ func Tools(opts Options) ([]steerway.Tool, error) {
 		fileTool(opts, "write_file", writeDescription, event.Write, writeFile),
 		fileTool(opts, "edit_file", editDescription, event.Write, editFile),
 		command,
+		commandOutputTool(),
 	}, nil
 }
 

@@ -1,84 +1,79 @@
-// Package process runs a shell command so that all that it starts can be ended
-// with it.
+// Package process runs a program so that all that it starts can be ended with
+// it, and keeps it away from protected paths and from secrets.
+//
+// On Unix the program is the child of a supervisor, which is this executable
+// started again and taken over by this package's init function.
 package process
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"time"
 )
 
-const (
-	// lastMoment lets the news of an exit overtake a stop that came after it.
-	lastMoment = 20 * time.Millisecond
-	// linger is how long output is read once the group is dead. Only a process
-	// that has left the group can keep the pipe open for that long.
-	linger = 500 * time.Millisecond
-)
+// linger is how long output is read once the tree has ended. Only a survivor,
+// or a process that was handed the pipe, can keep it open for that long.
+const linger = 500 * time.Millisecond
 
-// Command is a line for [Shell]. Its input is empty.
-type Command struct {
-	Line string
+// Program says what to start.
+type Program struct {
+	// Args are the program's name, which is looked up in PATH, and its arguments.
+	Args []string
 	Dir  string
 	Env  []string
-	// Output gets standard output and standard error in the order of their
-	// writing, from one goroutine. It must not block.
-	Output io.Writer
+	// Confine keeps the program from the paths in Protect, which are absolute,
+	// and from other processes' memory and environment. [Exposure] says how far
+	// the system can do that.
+	Confine bool
+	Protect []string
 }
 
-// Ending is how a command ended.
+// Ending is how a program ended.
 type Ending struct {
-	State *os.ProcessState
-	// Stopped says that the shell was still running when ctx ended.
+	// Status is such as "exit status 1" or "signal: killed".
+	Status  string
+	Success bool
+	// Stopped says that the program was still running when it was told to stop.
 	Stopped bool
-	// Leftovers says that the shell ended before others of its group.
+	// Leftovers says that the program ended before some of its descendants.
 	Leftovers bool
-	// Escaped says that a process which could not be ended still held the output.
-	Escaped bool
+	// Survivors names the descendants that could not be ended.
+	Survivors []string
+	// OutputCut says that some process still held the output at the end.
+	OutputCut bool
 }
 
-// Run returns once the shell and its process group are dead, within about two
-// seconds of the end of ctx. After an error no process is left.
-func (c Command) Run(ctx context.Context) (Ending, error) {
+// Run runs the program with empty input, and returns once it and its descendants
+// are dead, within about two seconds of the end of ctx. Output gets standard
+// output and standard error in the order of their writing, from one goroutine,
+// and must not block.
+func (p Program) Run(ctx context.Context, output io.Writer) (Ending, error) {
+	empty, err := os.Open(os.DevNull)
+	if err != nil {
+		return Ending{}, err
+	}
+	defer empty.Close()
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return Ending{}, err
 	}
 	defer reader.Close()
-	shell := shellFor(c.Line)
-	shell.Dir, shell.Env, shell.Stdout, shell.Stderr = c.Dir, c.Env, writer, writer
-	group, err := startGroup(shell)
+	tree, err := p.Start(empty, writer, writer)
 	writer.Close()
 	if err != nil {
 		return Ending{}, err
 	}
-	exited, copied := make(chan struct{}), make(chan struct{})
-	var waitErr error
-	go func() {
-		defer close(exited)
-		waitErr = shell.Wait()
-	}()
+	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
-		_, _ = io.Copy(c.Output, reader) // an error is the Close below
+		_, _ = io.Copy(output, reader) // an error is the Close below
 	}()
-
-	var ending Ending
-	select {
-	case <-exited:
-	case <-ctx.Done():
-		ending.Stopped = !closesWithin(exited, lastMoment)
-	}
-	ending.Leftovers = group.end() && !ending.Stopped
-	<-exited
-	ending.Escaped = !closesWithin(copied, linger)
+	defer context.AfterFunc(ctx, tree.Stop)()
+	ending := tree.Wait()
+	ending.OutputCut = !closesWithin(copied, linger)
 	reader.Close()
 	<-copied
-	if ending.State = shell.ProcessState; ending.State == nil {
-		return ending, errors.Join(errors.New("its exit status was lost"), waitErr)
-	}
 	return ending, nil
 }
 
@@ -89,4 +84,9 @@ func closesWithin(done <-chan struct{}, limit time.Duration) bool {
 	case <-time.After(limit):
 		return false
 	}
+}
+
+// unconfined is the answer of [Exposure] on a system that confines nothing.
+func unconfined(why string) string {
+	return "commands can reach protected files and this process's environment: " + why
 }

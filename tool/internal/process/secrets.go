@@ -1,23 +1,54 @@
 package process
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
 
-var wellKnown = []string{
-	"PGPASSWORD", // which may be that of the sessions' own database
-	"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "GOOGLE_API_KEY",
-	"DEEPSEEK_API_KEY", "OPENROUTER_API_KEY", "MISTRAL_API_KEY",
+var (
+	// secretName matches an upper-case name. Short words count only between
+	// separators, so that KEYBOARD and BYPASS do not.
+	secretName = regexp.MustCompile(`SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE|AUTH|LICENSE)KEY|TOKENS?([^A-Z]|$)|` +
+		`(^|[^A-Z])(KEYS?|PASS|PW|PAT|AUTH|AUTHORIZATION|CREDS|JWT|BEARER|COOKIE|DSN|WEBHOOK|SALT)([^A-Z]|$)|_PWD$|CONNECTION_?STRING|^(BW|OP)_SESSION|^SSHPASS$`)
+	// settingName matches names that say where a secret is or how it is used.
+	settingName = regexp.MustCompile(`_(FILE|PATH|DIR|SOCK|HELPER|STORE|PROVIDER|BACKEND|TYPE|MODE|ENABLED)$|^GIT_CONFIG_KEY_\d+$|^GOOGLE_APPLICATION_CREDENTIALS$|^(MAX|.*_MAX)_.*TOKENS$`)
+	// secretValue matches a URL with a password or with a token for a user, a
+	// connection string with a password, a header with credentials, and a private key.
+	secretValue = regexp.MustCompile(`(?i)://[^/\s:@]*:([^\s@/]+|\d*[^\d\s@/][^\s@]*)@|https?://[\w-]{20,}@|^[^\s:/@]+:[^\s@]+@(tcp|unix)\(|` +
+		`(password|passwd|[;\s]pwd|secret|token|api[_-]?key|accountkey|[?&]sig)=[^\s;&]|authorization[:=]|-----BEGIN [A-Z ]*PRIVATE KEY`)
+)
+
+// IsOwn reports whether a variable is one of Steerway's, which no program gets.
+func IsOwn(name string) bool { return strings.HasPrefix(strings.ToUpper(name), "STEERWAY_") }
+
+// WithoutSecrets returns env without Steerway's own variables, those that look
+// like secrets and those named in hide. Those named in pass stay, unless they are
+// Steerway's own. Names match in any letter case, as they do on Windows.
+func WithoutSecrets(env, hide, pass []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(variable string) bool { return isSecret(variable, hide, pass) })
 }
 
-// WithoutSecrets takes Steerway's own variables, model keys and those named in
-// more out of env. Names match in any letter case, as they do on Windows.
-func WithoutSecrets(env, more []string) []string {
-	hidden := slices.Concat(wellKnown, more)
-	return slices.DeleteFunc(env, func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return strings.HasPrefix(strings.ToUpper(name), "STEERWAY_") ||
-			slices.ContainsFunc(hidden, func(secret string) bool { return strings.EqualFold(name, secret) })
-	})
+// Withheld returns the sorted names that [WithoutSecrets] takes out, apart from Steerway's own.
+func Withheld(env, hide, pass []string) (names []string) {
+	for _, variable := range env {
+		if name, _, _ := strings.Cut(variable, "="); !IsOwn(name) && isSecret(variable, hide, pass) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func isSecret(variable string, hide, pass []string) bool {
+	name, value, _ := strings.Cut(variable, "=")
+	name = strings.ToUpper(name)
+	isName := func(other string) bool { return strings.EqualFold(name, other) }
+	switch {
+	case IsOwn(name):
+		return true
+	case slices.ContainsFunc(pass, isName):
+		return false
+	}
+	return slices.ContainsFunc(hide, isName) || secretName.MatchString(name) && !settingName.MatchString(name) || secretValue.MatchString(value)
 }
