@@ -35,7 +35,7 @@ func TestTheToolsAndTheirEffects(t *testing.T) {
 		got = append(got, fmt.Sprint(tool.Name, " ", tool.Effect, " ", tool.Detachable))
 	}
 	const want = "list_files read false, read_file read false, search_files read false, " +
-		"write_file write false, edit_file write false, run_command irreversible true"
+		"write_file write false, edit_file write false, run_command irreversible true, command_output read false"
 	if strings.Join(got, ", ") != want {
 		t.Errorf("the tools are %q", got)
 	}
