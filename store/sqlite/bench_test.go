@@ -46,6 +46,37 @@ func BenchmarkCommit(b *testing.B) {
 	}
 }
 
+// Each commit replaces a value of 20 to 40 kB, as a snapshot does, which frees pages.
+func BenchmarkReplaceValue(b *testing.B) {
+	s, txs := open(b, newPath(b)), newWrites(1)
+	for round := 0; b.Loop(); round++ {
+		w := &txs[0][0]
+		w.Expect, w.Put = int64(3*round), map[string][]byte{"snapshot": bytes.Repeat(smallBody, 100+round%100)}
+		commit(b, s, txs)
+	}
+}
+
+func BenchmarkSharedCommit(b *testing.B) {
+	s, txs := openShared(b, newPath(b)), newWrites(1)
+	for round := int64(0); b.Loop(); round++ {
+		txs[0][0].Expect = 3 * round
+		commit(b, s, txs)
+	}
+}
+
+// Close waits for the purge that follows a delete. The database has about 100 MB.
+func BenchmarkPurge(b *testing.B) {
+	path, txs := newPath(b), newWrites(100_000)
+	s := open(b, path)
+	commit(b, s, txs)
+	must(b, s.Close())
+	for i := 0; b.Loop(); i++ {
+		s := open(b, path)
+		commit(b, s, [][]store.Write{{{Head: txs[i][0].Head, Expect: 3, Delete: true}}})
+		must(b, s.Close())
+	}
+}
+
 // The database has 100,000 idle sessions, one of them with 100,000 events and values.
 func BenchmarkLargeDatabase(b *testing.B) {
 	const size = 100_000

@@ -12,10 +12,16 @@ import (
 // so one sync of the disk, or none if they change nothing. The end of ctx stops
 // only the wait for other commits. A malformed Write fails the whole call before
 // anything is applied.
+//
+// What a Delete removes is unreadable at once. Its bytes leave the file and the
+// write-ahead log soon afterwards, in the background, and at the latest in Close.
 func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
 	if err = writes.Validate(txs); err == nil {
 		err = s.write(ctx, func(ctx context.Context) (err error) {
 			refused, err = s.writer.commitAll(ctx, txs)
+			if s.writer.deleted {
+				s.purger.request()
+			}
 			return err
 		})
 	}
@@ -30,6 +36,7 @@ func (w *writer) commitAll(ctx context.Context, txs [][]store.Write) (refused []
 			_, _ = w.rollback.ExecContext(ctx)
 		}
 	}()
+	w.deleted = false
 	if _, err = w.begin.ExecContext(ctx); err != nil {
 		return nil, err
 	}

@@ -17,9 +17,13 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// zeroesSince is the first schema in whose files freed space is always zeroed.
+const zeroesSince = 2
+
 var (
 	// In WAL mode, only FULL syncs each commit; macOS needs fullfsync besides.
-	commonPragmas = []string{"synchronous(FULL)", "fullfsync(1)", "busy_timeout(5000)", "temp_store(MEMORY)"}
+	// secure_delete zeroes what an update or a delete frees.
+	commonPragmas = []string{"synchronous(FULL)", "fullfsync(1)", "busy_timeout(5000)", "temp_store(MEMORY)", "secure_delete(1)"}
 	writerPragmas = []string{
 		"cache_size(-16384)",           // KiB
 		"wal_autocheckpoint(4000)",     // pages; a batch dirties hundreds, mostly the same ones as the last
@@ -75,8 +79,23 @@ func migrate(ctx context.Context, db *sql.DB, empty bool) error {
 	if mode != "wal" {
 		return fmt.Errorf("its file system allows only journal mode %s, not WAL; use a local disk", mode)
 	}
+	if 0 < current && current < zeroesSince {
+		if err = rewrite(ctx, db); err != nil {
+			return err
+		}
+	}
 	_, err = provider.Up(ctx)
 	return err
+}
+
+// rewrite drops what a file from before zeroesSince has in its free space. It comes
+// before the migrations, so that a crash repeats it.
+func rewrite(ctx context.Context, db *sql.DB) error {
+	// The copy that VACUUM makes may not fit in memory.
+	if _, err := db.ExecContext(ctx, "PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY; PRAGMA wal_checkpoint(TRUNCATE)"); err != nil {
+		return fmt.Errorf("upgrading it takes free space of its size, both beside it and in the temporary folder: %w", err)
+	}
+	return nil
 }
 
 // prepareAll compiles each query into the statement that is its key.

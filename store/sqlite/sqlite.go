@@ -40,6 +40,7 @@ type Store struct {
 	writeDB, readDB  *sql.DB
 	writer           writer
 	reader           reader
+	purger           *purger
 
 	closing sync.Once
 	closed  bool // written with all of writing and reading held
@@ -49,7 +50,8 @@ var _ store.Store = (*Store)(nil)
 
 // Open opens the database at path, in a folder that must exist, creating it or
 // bringing its schema up to date as needed. It makes the file readable by its
-// owner only, and takes no longer for a large database than for a small one.
+// owner only, and takes no longer for a large database than for a small one,
+// except the first time after release 0.1, whose file it writes anew.
 //
 // If the database is open already, in this process or another, the error is
 // [ErrLocked]. A file that Open refuses, because it is damaged, another
@@ -122,13 +124,18 @@ func (s *Store) connect(ctx context.Context, file string, first bool) (err error
 	if s.readDB, err = pool(file, maxReaders, readerPragmas); err != nil {
 		return err
 	}
-	return s.reader.prepare(ctx, s.readDB)
+	if err = s.reader.prepare(ctx, s.readDB); err != nil {
+		return err
+	}
+	return s.startPurger(ctx, file)
 }
 
-// Close waits for the calls in progress, then releases the file. Later calls
-// fail, except Close, which does nothing.
+// Close waits for the calls in progress and for the bytes of deleted sessions to be
+// gone, then releases the file. Later calls fail, except Close, which does nothing.
 func (s *Store) Close() (err error) {
 	s.closing.Do(func() {
+		purgeErr := s.purger.close()
+
 		// Neither wait can fail, since the context never ends.
 		_ = s.writing.Acquire(context.Background(), 1)
 		defer s.writing.Release(1)
@@ -137,7 +144,7 @@ func (s *Store) Close() (err error) {
 
 		s.closed = true
 		s.owners.close()
-		err = s.failed("close", errors.Join(s.disconnect(), s.release()))
+		err = s.failed("close", errors.Join(purgeErr, s.disconnect(), s.release()))
 	})
 	return err
 }

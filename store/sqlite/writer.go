@@ -24,6 +24,8 @@ type writer struct {
 
 	// shared says that other processes write too, so each transaction reads lastAppend anew.
 	shared bool
+	// deleted says that the latest transaction deleted a session.
+	deleted bool
 	// lastAppend is at least the id of every row of appends.
 	lastAppend int64
 	packed     []byte
@@ -136,7 +138,12 @@ func (w *writer) erase(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	return nil
+	w.deleted = true
+	mark, err := readMark(ctx, w.conn)
+	if err != nil {
+		return err
+	}
+	return mark.afterDelete().write(ctx, w.conn)
 }
 
 // changes runs stmt and reports whether it changed a row.
