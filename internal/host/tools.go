@@ -40,7 +40,8 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 	if agent.Tools, err = pickTools(all, given.Tools); err != nil {
 		return err
 	}
-	readsAgentsMD := slices.ContainsFunc(toolNames(agent.Tools), func(name string) bool { return slices.Contains(toolNames(local), name) })
+	hasWorkspace := slices.ContainsFunc(toolNames(agent.Tools), func(name string) bool { return slices.Contains(toolNames(local), name) })
+	readsAgentsMD := hasWorkspace
 	if given.AgentsMD != nil {
 		readsAgentsMD = *given.AgentsMD
 	}
@@ -54,7 +55,24 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 			return text, err
 		}
 	}
+	if hasWorkspace {
+		agent.MoreInstructions = joinInstructions(workspace.Prompt(opts), agent.MoreInstructions)
+	}
 	return nil
+}
+
+type moreInstructions = func(context.Context, string, event.Settings) (string, error)
+
+// joinInstructions gives the text of first and then that of second, which may be nil.
+func joinInstructions(first, second moreInstructions) moreInstructions {
+	return func(ctx context.Context, session string, settings event.Settings) (string, error) {
+		text, err := first(ctx, session, settings)
+		if err != nil || second == nil {
+			return text, err
+		}
+		more, err := second(ctx, session, settings)
+		return strings.TrimSpace(text + "\n\n" + more), err
+	}
 }
 
 func toolNames(tools []steerway.Tool) (names []string) {

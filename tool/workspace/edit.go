@@ -1,13 +1,10 @@
 package workspace
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
@@ -19,6 +16,8 @@ type editInput struct {
 	New  string `json:"new" jsonschema:"The text to put in its place."`
 }
 
+func (in editInput) whyAsk(f *folder) string { return f.whyAskToWrite(in.Path) }
+
 func editFile(ctx context.Context, f *folder, in editInput) (string, error) {
 	old, replacement := withLF(in.Old), withLF(in.New)
 	if old == "" {
@@ -27,60 +26,59 @@ func editFile(ctx context.Context, f *folder, in editInput) (string, error) {
 	if old == replacement {
 		return "", errors.New("old and new are the same, so there is nothing to change")
 	}
-	t, unlock, err := f.lockForWriting(in.Path)
+	c, err := f.beginChange(in.Path)
 	if err != nil {
 		return "", err
 	}
-	defer unlock()
-	content, err := f.readWhole(t)
-	if err != nil {
-		return "", err
+	defer c.unlock()
+	if c.info == nil {
+		return "", f.missingError(in.Path, c.path, "use write_file to make it")
 	}
-	if !utf8.ValidString(content) && strings.ContainsFunc(old+replacement, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return "", fmt.Errorf("%s is not UTF-8, so old and new may hold only ASCII; for other text, use a command that knows its encoding, since write_file would lose the bytes that read_file cannot show", t)
+	content, crOnly := c.before.text, endsLinesWithCR(c.before.text)
+	if !utf8.ValidString(content) && !isASCII(old+replacement) {
+		return "", fmt.Errorf("%s is not UTF-8, so old and new may hold only ASCII; for other text, use a command that knows its encoding", c)
+	}
+	if crOnly {
+		content, old, replacement = strings.ReplaceAll(content, "\r", "\n"), strings.ReplaceAll(old, "\r", "\n"), strings.ReplaceAll(replacement, "\r", "\n")
 	}
 	text := withLF(content)
 	lineAt := func(at int) int { return 1 + strings.Count(text[:at], "\n") }
 	first := strings.Index(text, old)
-	if first < 0 {
-		return "", fmt.Errorf("old does not occur in %s; read the file again, and copy the text with its spaces and tabs", t)
+	switch {
+	case first < 0 && strings.Contains(asSeen(text), asSeen(old)):
+		return "", fmt.Errorf("old differs from the text of %s in characters that look the same, such as a no-break space or a combining accent; give a shorter piece without them, or use write_file", c)
+	case first < 0:
+		return "", fmt.Errorf("old does not occur in %s; read the file again, and copy the text with its spaces and tabs", c)
 	}
 	if next := strings.Index(text[first+1:], old); next >= 0 {
-		return "", fmt.Errorf("old occurs more than once in %s, first at lines %d and %d; add the lines around it until it is unique", t, lineAt(first), lineAt(first+1+next))
+		return "", fmt.Errorf("old occurs more than once in %s, first at lines %d and %d; add the lines around it until it is unique", c, lineAt(first), lineAt(first+1+next))
 	}
-	start := skipText(content, first)
-	end := start + skipText(content[start:], len(old))
-	if usesCRLF(content, start) {
-		replacement = strings.ReplaceAll(replacement, "\n", "\r\n")
+	edited := splice(content, first, old, replacement)
+	if crOnly {
+		edited = strings.ReplaceAll(edited, "\n", "\r")
 	}
-	if err := f.replace(ctx, t, content[:start]+replacement+content[end:]); err != nil {
+	if _, err := c.commit(ctx, document{c.before.format, edited}); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Edited %s at line %d.", t, lineAt(first)), nil
+	return fmt.Sprintf("Edited %s at line %d.", c, lineAt(first)), nil
 }
 
-func (f *folder) readWhole(t target) (string, error) {
-	if t.info == nil {
-		return "", fmt.Errorf("%s does not exist in the workspace; use write_file to make it", t)
+// splice replaces old, which is at that offset of withLF(content), and keeps the line
+// endings of content.
+func splice(content string, at int, old, replacement string) string {
+	start := skipText(content, at)
+	end := start + skipText(content[start:], len(old))
+	ending := "\n"
+	if usesCRLF(content, start) {
+		ending = "\r\n"
 	}
-	if t.info.Size() > maxFile {
-		return "", fmt.Errorf("%s has %d bytes and the limit is %d; change it with a command", t, t.info.Size(), maxFile)
+	piece, _ := keepLines(content[start:end], replacement, ending, func(line string) string { return line })
+	edited := content[:start] + piece + content[end:]
+	// An edit that changes nothing but the final newline means to change it.
+	if strings.TrimSuffix(old, "\n") == strings.TrimSuffix(replacement, "\n") {
+		return edited
 	}
-	file, err := f.open(t)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("read %s: %w", t, cause(err))
-	case int64(len(content)) != t.info.Size():
-		return "", fmt.Errorf("%s changed while it was being read; try again", t)
-	case bytes.IndexByte(content[:min(len(content), sniffSize)], 0) >= 0:
-		return "", fmt.Errorf("%s is %w; only UTF-8 text can be edited", t, errBinary)
-	}
-	return string(content), nil
+	return keepFinalNewline(content, edited)
 }
 
 // skipText returns how many bytes of content make n bytes of withLF(content).

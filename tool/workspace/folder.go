@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+
+	"github.com/steerway/steerway"
 )
 
 const maxPath = 4096 // bytes
@@ -27,6 +29,10 @@ type folder struct {
 	// protect holds the paths, and protected what is at them now.
 	protect   []string
 	protected protection
+	// call is nil unless a tool is running.
+	call *steerway.Call
+	// links is nil until the other names of a file are needed.
+	links *linkIndex
 }
 
 // target is something in the workspace that a tool may reach.
@@ -72,7 +78,7 @@ func (f *folder) find(name string) (target, error) {
 		return target{}, err
 	}
 	if info == nil {
-		return target{}, fmt.Errorf("%q does not exist in the workspace; list_files shows what does", name)
+		return target{}, f.missingError(name, path, "list_files shows what does")
 	}
 	covered, err := f.protected.covers(filepath.Join(f.real, path))
 	if err != nil {

@@ -62,6 +62,7 @@ func TestWritesFollowLinksInsideAndKeepTheMode(t *testing.T) {
 	must(t, os.Chmod(s.path("in/a"), 0o775))
 	must(t, syscall.Mkfifo(s.path("in/pipe"), 0o600))
 	s.workspace = "in"
+	s.run("read_file", args{"path": "a"})
 	s.run("write_file", args{"path": "near", "content": "one"})
 	s.run("edit_file", args{"path": "near", "old": "one", "new": "two"})
 	s.run("write_file", args{"path": "dangling", "content": "three"})
@@ -110,6 +111,7 @@ func TestNothingIsWrittenAtAProtectedPath(t *testing.T) {
 func TestAFileThatOnlyOthersMayWriteIsLeftAlone(t *testing.T) {
 	s := newSession(t, map[string]string{"theirs": "one"})
 	must(t, os.Chmod(s.path("theirs"), 0o464)) // only its group may write
+	s.run("read_file", args{"path": "theirs"})
 	if os.Geteuid() == 0 {
 		const nobody = 65534
 		must(t, os.Chmod(filepath.Dir(s.opts.Dir), 0o755))

@@ -8,12 +8,15 @@ import (
 	"strings"
 )
 
-const listDescription = `List one folder of the workspace, by name. The names of folders end in "/".`
+const listDescription = `List one folder of the workspace, by name. The names of folders end in "/". What git ignores is left out, unless the path names it.`
 
 type listInput struct {
-	Path  string `json:"path,omitempty" jsonschema:"The folder, relative to the workspace. The default is the workspace itself."`
-	After string `json:"after,omitempty" jsonschema:"Only to continue a list that was cut: the last name that it showed."`
+	Path    string `json:"path,omitempty" jsonschema:"The folder, relative to the workspace. The default is the workspace itself."`
+	After   string `json:"after,omitempty" jsonschema:"Only to continue a list that was cut: the last name that it showed."`
+	Ignored bool   `json:"ignored,omitempty" jsonschema:"Also list what git ignores."`
 }
+
+func (listInput) whyAsk(*folder) string { return "" }
 
 func listFiles(ctx context.Context, f *folder, in listInput) (string, error) {
 	dir, err := f.find(in.Path)
@@ -25,7 +28,12 @@ func listFiles(ctx context.Context, f *folder, in listInput) (string, error) {
 	}
 	var out result
 	var last string
+	rules, ignored := f.ignoreRulesFor(dir, in.Ignored), 0
 	err = f.walk(ctx, dir, strings.TrimSuffix(in.After, "/"), func(entry target) error {
+		if rules.ignores(entry) {
+			ignored++
+			return nil
+		}
 		if err := out.add(printable(entry.info.Name()) + mark(entry.info.Mode()) + "\n"); err != nil {
 			return err
 		}
@@ -37,6 +45,8 @@ func listFiles(ctx context.Context, f *folder, in listInput) (string, error) {
 		out.remark("The list was cut. For more, call again with after=%q.", last)
 	case err != nil:
 		return out.String(), err
+	case ignored > 0:
+		out.remark("Entries that git ignores: %d. To see them, set ignored.", ignored)
 	case last == "" && in.After != "":
 		out.remark("There are no more entries.")
 	case last == "":

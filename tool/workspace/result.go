@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const maxResult = 32 << 10 // bytes of a result, before its remarks
@@ -38,10 +39,17 @@ func (r *result) remark(format string, args ...any) {
 	fmt.Fprintf(&r.text, "["+format+"]", args...)
 }
 
+// noteEncoding remembers t if text, which comes from it, could not be shown as it is.
+func (r *result) noteEncoding(t target, text []byte) {
+	if !utf8.Valid(text) {
+		r.garbled = &t
+	}
+}
+
 // finish returns the text with its last remark.
 func (r *result) finish() string {
 	if r.garbled != nil {
-		r.remark("%s is not UTF-8: bytes that do not fit were replaced, and write_file would lose them. edit_file keeps them, if old and new are ASCII.", r.garbled)
+		r.remark("%s is not UTF-8: bytes that do not fit were replaced. The file keeps them, as long as the text that you change is ASCII.", r.garbled)
 	}
 	return r.String()
 }

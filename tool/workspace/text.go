@@ -13,24 +13,29 @@ import (
 )
 
 const (
-	maxLine   = 64 << 10 // bytes of a line that are looked at
+	maxLine   = 64 << 10 // bytes of a line that are held in memory
 	sniffSize = 8 << 10  // bytes in which a zero marks a file as binary
-
-	bom = "\uFEFF"
 )
 
-var errBinary = errors.New("binary, or text in UTF-16")
+var errBinary = errors.New("binary")
 
 // textFile reads lines in memory that does not grow with their length.
 type textFile struct {
-	*os.File
+	io.Closer
+	// text is the file's text without a byte order mark. Offsets count its bytes.
+	text *io.SectionReader
+	// digest stands for the file's content. It is empty if the file is read in pieces.
+	digest string
+
 	reader *bufio.Reader
-	// number is that of the line last read, and long says that it goes on.
-	number int
-	long   bool
+	// number is that of the line last read, which lies from start up to end.
+	number     int
+	start, end int64
 }
 
-func (f *folder) openText(t target) (*textFile, error) {
+// openText reads a file at once if whole is set and it has at most maxFile bytes, so
+// that the digest is that of the very text that is shown.
+func (f *folder) openText(t target, whole bool) (*textFile, error) {
 	if !t.info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is a pipe, socket or device; only regular files can be read", t)
 	}
@@ -38,47 +43,96 @@ func (f *folder) openText(t target) (*textFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader := bufio.NewReaderSize(file, maxLine)
-	head, err := reader.Peek(sniffSize)
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		err = fmt.Errorf("%s cannot be read: %w", t, cause(err))
-	case bytes.IndexByte(head, 0) >= 0:
-		err = fmt.Errorf("%s (%d bytes) is %w; only UTF-8 text can be read", t, t.info.Size(), errBinary)
-	default:
-		_, err = reader.Discard(len(head) - len(bytes.TrimPrefix(head, []byte(bom))))
-	}
-	if err != nil {
+	opened := &textFile{Closer: file}
+	if err := opened.load(file, t, whole); err != nil {
 		file.Close()
 		return nil, err
 	}
-	return &textFile{File: file, reader: reader}, nil
+	opened.reader = bufio.NewReaderSize(opened.text, maxLine)
+	return opened, nil
 }
 
-// next returns the next line with its ending, or the start of a long one, or
-// io.EOF. The bytes last until the next call.
+func (t *textFile) load(file *os.File, at target, whole bool) error {
+	head, err := io.ReadAll(io.NewSectionReader(file, 0, sniffSize))
+	if err != nil {
+		return fmt.Errorf("%s cannot be read: %w", at, cause(err))
+	}
+	size, format := at.info.Size(), formatOf(head)
+	if format.utf16 == nil && bytes.IndexByte(head, 0) >= 0 {
+		return binaryError(at)
+	}
+	if format.utf16 == nil && (!whole || size > maxFile) {
+		t.text = io.NewSectionReader(file, int64(len(format.mark)), size-int64(len(format.mark)))
+		return nil
+	}
+	content, err := readAll(file, at)
+	if err != nil {
+		return err
+	}
+	doc, err := decode(content, at)
+	if err != nil {
+		return err
+	}
+	t.text, t.digest = io.NewSectionReader(strings.NewReader(doc.text), 0, int64(len(doc.text))), digestOf(content)
+	return nil
+}
+
+func binaryError(t target) error {
+	return fmt.Errorf("%s (%d bytes) is %w, and file tools handle only text; use a command", t, t.info.Size(), errBinary)
+}
+
+// readAll returns a content of up to maxFile bytes, which is never nil.
+func readAll(file *os.File, t target) ([]byte, error) {
+	if t.info.Size() > maxFile {
+		return nil, fmt.Errorf("%s has %d bytes and the limit is %d; use a command", t, t.info.Size(), maxFile)
+	}
+	content, err := io.ReadAll(io.NewSectionReader(file, 0, maxFile+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read %s: %w", t, cause(err))
+	case len(content) > maxFile:
+		return nil, fmt.Errorf("%s changed while it was being read; try again", t)
+	}
+	return content, nil
+}
+
+// next returns the next line with its ending, or io.EOF. The bytes last until the next
+// call. A line of more than maxLine bytes is nil, and is read with part.
 func (t *textFile) next(ctx context.Context) ([]byte, error) {
+	t.start = t.end
 	for ctx.Err() == nil {
 		line, err := t.reader.ReadSlice('\n')
-		continued := t.long
-		t.long = errors.Is(err, bufio.ErrBufferFull)
-		if len(line) == 0 || err != nil && !t.long && !errors.Is(err, io.EOF) {
+		t.end += int64(len(line))
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if t.end == t.start || err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		if !continued {
-			t.number++
-			return line, nil
+		t.number++
+		if int64(len(line)) < t.end-t.start {
+			return nil, nil
 		}
+		return line, nil
 	}
 	return nil, ctx.Err()
 }
 
-// isUTF8 judges the line last read. A long one may stop within a character.
-func (t *textFile) isUTF8(line []byte) bool {
-	if t.long {
-		line = bytes.TrimRight(line, "\uFFFD") // which also matches invalid bytes
+// part returns about size bytes of the line last read, from about the offset from, and
+// the offset at which they begin. Both ends move back to the start of a character.
+func (t *textFile) part(from int64, size int) ([]byte, int64, error) {
+	base := max(t.start, from-utf8.UTFMax)
+	data, err := io.ReadAll(io.NewSectionReader(t.text, base, min(t.end, from+int64(size)+1)-base))
+	boundary := func(at int) int {
+		for back := at; back < len(data) && back >= max(0, at-utf8.UTFMax+1); back-- {
+			if utf8.RuneStart(data[back]) {
+				return back
+			}
+		}
+		return min(at, len(data))
 	}
-	return utf8.Valid(line)
+	first := boundary(int(from - base))
+	return data[first:boundary(int(from-base)+size)], base + int64(first), err
 }
 
 func withLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
@@ -92,6 +146,9 @@ func (f *folder) findText(name, ifFolder string) (target, *textFile, error) {
 	if t.info.IsDir() {
 		return target{}, nil, fmt.Errorf("%s is a folder; %s", t, ifFolder)
 	}
-	file, err := f.openText(t)
+	if err := f.checkApproved(f.whyAskToRead(name)); err != nil {
+		return target{}, nil, err
+	}
+	file, err := f.openText(t, true)
 	return t, file, err
 }

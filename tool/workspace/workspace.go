@@ -2,8 +2,10 @@
 // commands that start there.
 //
 // The file tools cannot leave that folder, by ".." or by a link. They write and
-// edit files of up to 8 MiB atomically, and within one process one change to a
-// file at a time. A result holds about 32 KiB at most, and has a remark in
+// edit files of up to 8 MiB, and first store the earlier content with the
+// session, so they need a call of a real runtime. They never write git's own
+// files, and ask before they touch a file that usually holds secrets or write one
+// that runs by itself. A result holds about 32 KiB at most, and has a remark in
 // square brackets if anything was left out.
 //
 // Commands run in /bin/sh, without the variables that look like secrets. They
@@ -109,13 +111,16 @@ func (o Options) dirOf(workspace string) string {
 }
 
 // fileTool makes a tool that runs in the folder of the calling session.
-func fileTool[In any](opts Options, name, description string, effect event.Effect, run func(context.Context, *folder, In) (string, error)) steerway.Tool {
-	return steerway.NewTool(name, description, effect, func(ctx context.Context, call *steerway.Call, in In) (string, error) {
+func fileTool[In fileInput](opts Options, name, description string, effect event.Effect, run func(context.Context, *folder, In) (string, error)) steerway.Tool {
+	tool := steerway.NewTool(name, description, effect, func(ctx context.Context, call *steerway.Call, in In) (string, error) {
 		f, err := openFolder(opts.dirOf(call.Workspace), opts.Protect)
 		if err != nil {
 			return "", err
 		}
 		defer f.root.Close()
+		f.call = call
 		return run(ctx, f, in)
 	})
+	tool.Approval = fileApproval[In](opts)
+	return tool
 }

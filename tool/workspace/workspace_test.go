@@ -19,7 +19,15 @@ import (
 	"github.com/steerway/steerway/tool/workspace"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// File tools read git's settings, and must not find this machine's.
+	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"} {
+		if err := os.Setenv(name, os.DevNull); err != nil {
+			panic(err)
+		}
+	}
+	goleak.VerifyTestMain(m)
+}
 
 type args = map[string]any
 
@@ -29,6 +37,10 @@ type session struct {
 	opts      workspace.Options
 	workspace string
 	output    io.Writer
+	// id is "s" if empty, and approves says that every approval is given.
+	id       string
+	approves bool
+	caller   *caller
 }
 
 func newSession(t *testing.T, files map[string]string) session {
@@ -38,7 +50,7 @@ func newSession(t *testing.T, files map[string]string) session {
 		must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 		must(t, os.WriteFile(path, []byte(content), 0o600))
 	}
-	return session{t: t, opts: workspace.Options{Dir: dir}}
+	return session{t: t, opts: workspace.Options{Dir: dir}, caller: &caller{}}
 }
 
 func must(t *testing.T, err error) {
@@ -56,6 +68,9 @@ func (s session) call(ctx context.Context, name string, in args) (string, error)
 	input, err := json.Marshal(in)
 	must(s.t, err)
 	for _, tool := range tools {
+		if tool.Name == name && strings.Contains(name, "_file") {
+			return s.runFileTool(ctx, tool, input)
+		}
 		if tool.Name == name {
 			return tool.Run(ctx, &steerway.Call{Input: input, Workspace: s.workspace, Output: s.output})
 		}
@@ -182,7 +197,7 @@ func TestAGibibyteFileTakesLittleMemory(t *testing.T) {
 		t.Error("a cut line does not say how to go on")
 	}
 	out := s.run("search_files", args{"pattern": "needle"})
-	for _, want := range []string{"huge:1:…€", "€needle", "huge:2:next next", "matches were cut", "only the first 64 KiB of line 1"} {
+	for _, want := range []string{"huge:1:…€", "€needle", "huge:2:next next", "matches were cut", "[column 27001]"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("the search lacks %q: %q", want, out)
 		}

@@ -75,6 +75,12 @@ func TestEditChangesOnlyTheMatch(t *testing.T) {
 		{"a\r\nb\r\n", "\nb\n", "\nc\n", "a\r\nc\r\n"},
 		{"a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
 		{"a\r\nb\nc\r\n", "b", "x\ny", "a\r\nx\ny\nc\r\n"},
+		{"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "a\nb\nx\nd", "a\r\nb\nx\r\nd\n"},
+		{"a\rb\r", "a\nb", "a\nx\nb", "a\rx\rb\r"},
+		{"a\r\nb\r\n", "b\n", "c", "a\r\nc\r\n"},
+		{"a\nb", "b", "c\n", "a\nc"},
+		{"a\nb", "b", "b\n", "a\nb\n"},
+		{"\xff\xfea\x00\r\x00\n\x00", "a", "é\nb", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00\r\x00\n\x00"},
 		{"caf\xe9 a", " a", " b", "caf\xe9 b"},
 	} {
 		s := newSession(t, map[string]string{"f": c.file})
@@ -103,7 +109,7 @@ func TestEditsAtOnceAllLand(t *testing.T) {
 	var edits sync.WaitGroup
 	for i := range 16 {
 		s, path := s, "sub/f"
-		if i%2 == 0 {
+		if s.id = fmt.Sprint("s", i); i%2 == 0 {
 			s.workspace, path = "sub", "f"
 		}
 		edits.Go(func() {
@@ -145,6 +151,7 @@ func TestAnEditNeverMixesEncodings(t *testing.T) {
 
 func TestWriteKeepsAByteOrderMark(t *testing.T) {
 	s := newSession(t, map[string]string{"f": "\uFEFFone"})
+	s.gives("read_file", args{"path": "f"}, "one")
 	s.gives("write_file", args{"path": "f", "content": "two"}, "Replaced f (6 bytes), keeping its byte order mark.")
 	s.holds("f", "\uFEFFtwo")
 	s.run("write_file", args{"path": "f", "content": "\uFEFFthree"})
