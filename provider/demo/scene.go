@@ -142,8 +142,9 @@ func (s *scene) learn(result event.Entry, arguments json.RawMessage) {
 	}
 	text := result.Text
 	for remark.MatchString(text) {
+		// Other remarks count what was left out on purpose, such as ignored files.
+		f.partial = f.partial || strings.Contains(strings.ToLower(remark.FindString(text)), "cut")
 		text = remark.ReplaceAllString(text, "")
-		f.partial = text != ""
 	}
 	for line := range strings.Lines(text) {
 		f.lines = append(f.lines, strings.TrimRight(line, "\r\n"))

@@ -113,6 +113,9 @@ func (o Options) dirOf(workspace string) string {
 // fileTool makes a tool that runs in the folder of the calling session.
 func fileTool[In fileInput](opts Options, name, description string, effect event.Effect, run func(context.Context, *folder, In) (string, error)) steerway.Tool {
 	tool := steerway.NewTool(name, description, effect, func(ctx context.Context, call *steerway.Call, in In) (string, error) {
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
 		f, err := openFolder(opts.dirOf(call.Workspace), opts.Protect)
 		if err != nil {
 			return "", err
