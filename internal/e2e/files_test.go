@@ -38,9 +38,9 @@ func TestAWriteLosesNothingAcrossARestartAndACompaction(t *testing.T) {
 	r := m.useTool(m.next(), "read_file", object{"path": "NOTES.md"})
 	m.useTool(r, "read_file", object{"path": "same.md"}).answer("Read.")
 	u.ok("send", "s", "--id", "first", "--wait", "go")
-	compacting := u.start("compact", "s")
+	u.ok("compact", "s")
 	m.next().answer("A summary.")
-	compacting.exits(0)
+	u.start("watch", "s", "--json").prints(`"compaction.finished"`)
 	s.kill()
 
 	u.write("NOTES.md", "\uFEFFone\r\nmine\r\n")

@@ -15,19 +15,18 @@ const (
 // linkIndex holds the links of a workspace, which give its files other names. All of its
 // paths are absolute.
 type linkIndex struct {
-	symbolic []symbolicLink
+	// symbolic has the symbolic links, by the folded path that they lead to.
+	symbolic map[string][]string
 	// files are the regular files, until hard is filled from them.
 	files []string
 	// hard has the files with several names, by size.
 	hard map[int64][]target
 }
 
-type symbolicLink struct{ path, leadsTo string }
-
 // indexLinks goes through the upper folders first, since that is where the names that
 // matter are. It leaves out git's folders, installed packages and caches.
 func (f *folder) indexLinks() *linkIndex {
-	index := &linkIndex{}
+	index := &linkIndex{symbolic: map[string][]string{}}
 	for queue, left := []string{"."}, maxIndexed; len(queue) > 0 && left > 0; queue = queue[1:] {
 		dir, err := f.root.OpenRoot(queue[0])
 		if err != nil {
@@ -44,9 +43,7 @@ func (f *folder) indexLinks() *linkIndex {
 			relative := filepath.Join(queue[0], entry.Name())
 			switch path := filepath.Join(f.real, relative); {
 			case entry.Type()&fs.ModeSymlink != 0:
-				if at, err := locate(path); err == nil {
-					index.symbolic = append(index.symbolic, symbolicLink{path, at.path()})
-				}
+				index.addSymbolic(path)
 			case entry.Type().IsRegular():
 				index.files = append(index.files, path)
 			case entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules" && !f.isGenerated(relative):
@@ -55,6 +52,15 @@ func (f *folder) indexLinks() *linkIndex {
 		}
 	}
 	return index
+}
+
+func (x *linkIndex) addSymbolic(path string) {
+	at, err := locate(path)
+	// A link to a folder above itself would give names without end.
+	if _, loops := within(path, at.path()); err == nil && !loops {
+		key := folded(at.path())
+		x.symbolic[key] = append(x.symbolic[key], path)
+	}
 }
 
 func (x *linkIndex) hardLinksOf(info fs.FileInfo) (paths []string) {
@@ -82,7 +88,7 @@ func (f *folder) namesOf(given, real string, info fs.FileInfo) (names []string, 
 		f.links = f.indexLinks()
 	}
 	add := func(name string) {
-		if !slices.Contains(names, name) {
+		if len(names) < maxNames && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -91,19 +97,15 @@ func (f *folder) namesOf(given, real string, info fs.FileInfo) (names []string, 
 	all = true
 	if info != nil && linkCount(info) > 1 {
 		hard := f.links.hardLinksOf(info)
-		all = len(hard) >= linkCount(info) && len(hard) <= maxNames
-		for _, name := range hard[:min(len(hard), maxNames)] {
+		all = len(hard) >= linkCount(info) && len(hard) < maxNames
+		for _, name := range hard {
 			add(name)
 		}
 	}
-	for i := 0; i < min(len(names), maxNames); i++ {
-		for _, link := range f.links.symbolic {
-			// A link to a folder above itself would give names without end.
-			if _, loops := within(link.path, link.leadsTo); loops {
-				continue
-			}
-			if rest, ok := within(names[i], link.leadsTo); ok {
-				add(filepath.Join(link.path, rest))
+	for i := 0; i < len(names) && len(f.links.symbolic) > 0; i++ {
+		for path := range upwards(names[i]) {
+			for _, link := range f.links.symbolic[folded(path)] {
+				add(link + names[i][len(path):])
 			}
 		}
 	}

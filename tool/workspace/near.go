@@ -87,8 +87,10 @@ func plainName(name string) string {
 	return strings.TrimRight(strings.ToLower(norm.NFKC.String(asSeen(name))), ". ")
 }
 
-// sameName reports whether some file system takes two paths for the same.
-func sameName(a, b string) bool { return strings.EqualFold(norm.NFC.String(a), norm.NFC.String(b)) }
+// folded is the same for paths that some file system takes for the same.
+func folded(path string) string { return strings.ToLower(norm.NFC.String(path)) }
+
+func sameName(a, b string) bool { return folded(a) == folded(b) }
 
 // within returns the rest of path below dir, which is empty for dir itself. It ignores
 // letter case, as some file systems do.
