@@ -135,7 +135,7 @@ func TestASubagentIsShownAnsweredAtItsRootAndCancelled(t *testing.T) {
 	u.ok("send", "s", "--id", "first", "go")
 	m.next().call("delegate", `{"task":"tidy up","agent":"aide"}`)
 	r := m.next()
-	equal(t, r.texts("system"), []string{"You help."})
+	equal(t, r.ownInstructions(), "You help.")
 	r.command("echo tidy")
 	id := u.question()
 	contains(t, u.ok("inbox", "s"), "s~1", "tidy up", id+", from subagent s~1")

@@ -19,6 +19,12 @@ func (m *model) useTool(r *request, tool string, input object) *request {
 	return m.next()
 }
 
+// ownInstructions returns what the request's system prompt has ahead of the default one.
+func (r *request) ownInstructions() string {
+	own, _, _ := strings.Cut(strings.Join(r.texts("system"), ""), "\n\nYou work on the files of a workspace")
+	return own
+}
+
 // saveFiles writes files, with their folders.
 func (u user) saveFiles(files map[string]string) {
 	u.t.Helper()

@@ -149,8 +149,7 @@ limits:
 
 	u.ok(send("s", "go")...)
 	r := m.next()
-	own, _, _ := strings.Cut(strings.Join(r.texts("system"), ""), "\n\nYou work on the files of a workspace")
-	equal(t, []any{r.Model, r.authorization, own, len(r.Tools)}, []any{"org/Big", "Bearer secret", "You review.", 1})
+	equal(t, []any{r.Model, r.authorization, r.ownInstructions(), len(r.Tools)}, []any{"org/Big", "Bearer secret", "You review.", 1})
 	u.ok(send("s", "--mode", "steer", "left")...)
 	r.call("read_file", `{"path":"data/token"}`)
 	r = m.next()
