@@ -79,7 +79,7 @@ func (c chatCommand) Run(sig signals) (err error) {
 		NewID: func() string { return newChatID(workspace) },
 	})
 	if err == nil {
-		fmt.Println(render.Text(c.farewell(link, latest(sig.next(), link.Conn(), session), workspace)))
+		fmt.Println(render.Text(c.farewell(link, latest(sig.next(), link.Conn(), session))))
 	}
 	return err
 }
@@ -147,7 +147,7 @@ func (c chatCommand) open(ctx context.Context, session *client.Session, workspac
 }
 
 // farewell says what goes on, or waits, once the chat has ended.
-func (c chatCommand) farewell(link *host.Link, session event.Session, workspace string) string {
+func (c chatCommand) farewell(link *host.Link, session event.Session) string {
 	lines := []string{render.Status(session)}
 	switch conn := link.Conn(); {
 	case session.Status == event.Idle && len(session.Inbox) == 0:
@@ -158,9 +158,6 @@ func (c chatCommand) farewell(link *host.Link, session event.Session, workspace 
 	default:
 		lines = append(lines, "It waits for you in the server at "+conn.Owner.URL+".")
 	}
-	rest := ""
-	if c.Session != "" || c.Workspace != "" || !strings.HasPrefix(session.ID, chatID(workspace)) {
-		rest = "--session " + shellWord(session.ID)
-	}
-	return strings.Join(append(lines, "To come back: "+c.agentHint("chat", rest)), "\n")
+	// The session is named, since another chat may have the folder's latest by then.
+	return strings.Join(append(lines, "To come back: "+c.agentHint("chat", "--session "+shellWord(session.ID))), "\n")
 }

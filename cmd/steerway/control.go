@@ -42,7 +42,11 @@ func (c stopCommand) Run(sig signals) error {
 		}
 		stop.Message = &event.Message{Text: text}
 	}
-	return c.use(sig.first, func(ctx context.Context, session *client.Session) error {
+	use := c.use
+	if stop.Message != nil {
+		use = c.wake
+	}
+	return use(sig.first, func(ctx context.Context, session *client.Session) error {
 		report, err := session.Interrupt(ctx, stop)
 		if err != nil {
 			return err

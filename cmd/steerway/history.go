@@ -35,7 +35,7 @@ type redactCommand struct {
 }
 
 func (redactCommand) Help() string {
-	return `Use it when the provider refuses a message, and so every request after it. The model gets a placeholder from then on. Nothing is erased: the log, the transcript and any summary made of the message keep it.
+	return `Use it when the provider refuses a message, and so every request after it. The model gets a placeholder from then on. Any summary made from it is discarded. The log and the transcript keep the message.
 
 Example:
 

@@ -195,7 +195,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if err := h.announce(); err != nil {
 		return err
 	}
-	defer undo(&err, func() error { h.withdraw(); return nil })
+	defer undo(&err, func() error { h.withdraw(); return nil }) //nolint:unparam // undo takes releases that can fail
 
 	limits := plan.file.Limits
 	h.runtime, err = steerway.New(steerway.Config{

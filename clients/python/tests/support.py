@@ -1,6 +1,5 @@
 """The real server, and ways to hold a test at a known point."""
 
-import os
 import socket
 import subprocess
 import threading
@@ -20,7 +19,7 @@ class Server:
     def start(self):
         self._process = subprocess.Popen(
             [*self._command, "--addr", self.url.removeprefix("http://")],
-            env={"STEERWAY_TOKEN": TOKEN, "HOME": os.environ.get("HOME", "")},
+            env={"STEERWAY_TOKEN": TOKEN},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
