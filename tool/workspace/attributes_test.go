@@ -68,3 +68,27 @@ func TestASaveDuringAChangeIsNotLost(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileOfAnotherOwnerIsOverwrittenInPlace(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can set up a file of another owner")
+	}
+	s := newSession(t, map[string]string{"theirs": "one and more"})
+	s.run("read_file", args{"path": "theirs"})
+	must(t, os.Chmod(filepath.Dir(s.opts.Dir), 0o755))
+	must(t, os.Chmod(s.opts.Dir, 0o777))
+	must(t, os.Chmod(s.path("theirs"), 0o666))
+	// This changes the whole process, so the test must not be parallel.
+	if err := syscall.Seteuid(65534); err != nil {
+		t.Skipf("root cannot become another user: %v", err)
+	}
+	defer func() { must(t, syscall.Seteuid(0)) }()
+	if _, err := os.Stat(s.opts.Dir); err != nil {
+		t.Skipf("only root can reach the temporary folder: %v", err)
+	}
+	s.run("write_file", args{"path": "theirs", "content": "two"})
+	s.holds("theirs", "two")
+	if info, err := os.Stat(s.path("theirs")); err != nil || info.Sys().(*syscall.Stat_t).Uid != 0 {
+		t.Errorf("the file is now %+v, %v", info, err)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 )
 
 const (
@@ -27,27 +28,26 @@ type linkIndex struct {
 // matter are. It leaves out git's folders, installed packages and caches.
 func (f *folder) indexLinks() *linkIndex {
 	index := &linkIndex{symbolic: map[string][]string{}}
-	for queue, left := []string{"."}, maxIndexed; len(queue) > 0 && left > 0; queue = queue[1:] {
-		dir, err := f.root.OpenRoot(queue[0])
+	for queue, left := []string{f.real}, maxIndexed; len(queue) > 0 && left > 0; queue = queue[1:] {
+		// Only names are read, and through f.root each would cost a system call.
+		file, err := os.OpenFile(queue[0], os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
-			continue
-		}
-		file, err := dir.Open(".")
-		if dir.Close(); err != nil {
 			continue
 		}
 		entries, _ := file.ReadDir(left) // what cannot be listed has no links to go by
 		file.Close()
 		left -= len(entries)
+		if queue[0] != f.real && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(generatedMarks, e.Name()) }) {
+			continue
+		}
 		for _, entry := range entries {
-			relative := filepath.Join(queue[0], entry.Name())
-			switch path := filepath.Join(f.real, relative); {
+			switch path := filepath.Join(queue[0], entry.Name()); {
 			case entry.Type()&fs.ModeSymlink != 0:
 				index.addSymbolic(path)
 			case entry.Type().IsRegular():
 				index.files = append(index.files, path)
-			case entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules" && !f.isGenerated(relative):
-				queue = append(queue, relative)
+			case entry.IsDir() && entry.Name() != ".git" && entry.Name() != "node_modules":
+				queue = append(queue, path)
 			}
 		}
 	}

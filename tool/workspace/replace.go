@@ -119,7 +119,7 @@ func (c *change) overwrite(ctx context.Context, content []byte) error {
 			return errChanged
 		}
 		if err = setContent(file, content); err != nil && setContent(file, c.content) != nil {
-			return fmt.Errorf("%v; it may be damaged, and the session has its earlier content", cause(err))
+			return fmt.Errorf("%w; it may be damaged, and the session has its earlier content", cause(err))
 		}
 		return err
 	})

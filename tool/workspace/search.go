@@ -106,10 +106,13 @@ func (s *search) inFolder(ctx context.Context, dir target, rules ignoreRules, de
 	})
 }
 
+// generatedMarks are the files that mark a Python virtual environment and a cache.
+var generatedMarks = []string{"pyvenv.cfg", "CACHEDIR.TAG"}
+
 // isGenerated knows a folder by the mark that its maker leaves, as its name can
 // be anything. Its matches would fill the result ahead of the project's own.
 func (f *folder) isGenerated(dir string) bool {
-	return slices.ContainsFunc([]string{"pyvenv.cfg", "CACHEDIR.TAG"}, func(mark string) bool {
+	return slices.ContainsFunc(generatedMarks, func(mark string) bool {
 		_, err := f.root.Lstat(filepath.Join(dir, mark))
 		return err == nil
 	})

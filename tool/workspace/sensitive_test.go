@@ -111,7 +111,7 @@ func TestIgnoreFilesAreHonouredUnlessThePathIsNamed(t *testing.T) {
 	s.git("init")
 	s.git("init inner")
 	s.save(".git/info/exclude", "mine\n")
-	for _, name := range strings.Fields("dist/a.log out/a src/a src/a.log src/a.swp src/keep.log src/gen src/mine src/sub/gen top/gen inner/a.log") {
+	for name := range strings.FieldsSeq("dist/a.log out/a src/a src/a.log src/a.swp src/keep.log src/gen src/mine src/sub/gen top/gen inner/a.log") {
 		s.save(name, "needle")
 	}
 	s.gives("search_files", args{"pattern": "needle"}, "inner/a.log:1:needle\nsrc/a:1:needle\nsrc/keep.log:1:needle\nsrc/sub/gen:1:needle\ntop/gen:1:needle\n")
