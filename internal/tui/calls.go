@@ -1,12 +1,8 @@
 package tui
 
 import (
-	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
-
-	"charm.land/lipgloss/v2"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/render"
@@ -16,7 +12,6 @@ const (
 	tailBytes   = 2048
 	tailRows    = 3
 	resultLines = 6
-	diffLines   = 40
 	callMargin  = "    "
 )
 
@@ -85,8 +80,13 @@ func (t *thread) showResult(result *event.CallFinished) {
 	case result.Status != event.CallCompleted:
 		t.page.add(paragraphs(callMargin, warning, strings.TrimSpace(render.Result(result)), t.page.width)...)
 		t.showOutput(result.Output, result.Tool != "run_command")
-	case call.Tool == "edit_file" || call.Tool == "write_file":
-		t.showDiff(call.Input)
+	case len(result.Files) > 0:
+		for _, file := range result.Files {
+			if len(result.Files) > 1 || !strings.HasSuffix(call.Tool, "_file") { // a file tool's title names its file
+				t.page.add(clip(callMargin+faint.Render(render.Change(file)), t.page.width))
+			}
+			t.showDiff(file)
+		}
 	case call.Effect != event.Read || len(result.Calls) > 0:
 		t.showOutput(result.Output, false)
 	}
@@ -130,27 +130,19 @@ func (t *thread) showOutput(output string, isError bool) {
 	}
 }
 
-func (t *thread) showDiff(input json.RawMessage) {
-	var edit struct{ Old, New, Content string }
-	_ = json.Unmarshal(input, &edit) // another tool of this name has no diff
-	before, after := lines(edit.Old), lines(cmp.Or(edit.New, edit.Content))
-	head, foot := 0, 0
-	for head < min(len(before), len(after)) && before[head] == after[head] {
-		head++
-	}
-	for head+foot < min(len(before), len(after)) && before[len(before)-1-foot] == after[len(after)-1-foot] {
-		foot++
-	}
-	part := func(sign string, style lipgloss.Style, lines []string) {
-		for _, line := range lines[:min(len(lines), diffLines)] {
-			t.page.add(clip(callMargin+style.Render(sign+inert(line)), t.page.width))
+func (t *thread) showDiff(file event.FileChange) {
+	for i, line := range render.Diff(file) {
+		style := faint
+		switch {
+		case strings.HasPrefix(line, "@@") && i == 0:
+			continue
+		case strings.HasPrefix(line, "+"):
+			style, line = good, "+ "+line[1:]
+		case strings.HasPrefix(line, "-"):
+			style, line = warning, "- "+line[1:]
+		case strings.HasPrefix(line, " "):
+			line = " " + line
 		}
-		if more := len(lines) - diffLines; more > 0 {
-			t.page.print(callMargin, faint.Render("… "+render.Count(more, "more line")))
-		}
+		t.page.add(clip(callMargin+style.Render(inert(line)), t.page.width))
 	}
-	part("  ", faint, before[max(head-2, 0):head])
-	part("- ", warning, before[head:len(before)-foot])
-	part("+ ", good, after[head:len(after)-foot])
-	part("  ", faint, after[len(after)-foot:][:min(foot, 2)])
 }

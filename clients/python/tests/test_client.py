@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import http.server
+import json
 import pickle
 import threading
 from contextlib import aclosing
@@ -8,7 +9,7 @@ from itertools import takewhile
 
 import httpx
 import pytest
-from support import PATIENCE, PNG, TOKEN, Hold, await_event, in_thread
+from support import PATIENCE, PNG, TOKEN, Hold, Server, await_event, in_thread
 
 import steerway
 
@@ -47,6 +48,32 @@ def test_a_message_from_sending_to_redaction(client, session):
 def test_each_mode_has_a_method(session, mode):
     receipt = getattr(session, mode)("Hello.")
     assert (receipt["mode"], receipt["text"]) == (mode, "Hello.")
+
+
+class WritesAFile(http.server.BaseHTTPRequestHandler):
+    """A model that calls write_file, and then has nothing more to do."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        write = {"name": "write_file", "arguments": json.dumps({"path": "menu", "content": "café\n"})}
+        choice = {"delta": {"tool_calls": [{"index": 0, "id": "c", "function": write}]}, "finish_reason": "tool_calls"}
+        if request["messages"][-1]["role"] == "tool":
+            choice = {"delta": {"content": "Done."}, "finish_reason": "stop"}
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n".encode())
+
+
+def test_a_changed_file(binary, tmp_path):
+    with http.server.HTTPServer(("127.0.0.1", 0), WritesAFile) as model:
+        in_thread(model.serve_forever)
+        flags = ["--model", "openai-compatible/scripted", "--base-url", f"http://127.0.0.1:{model.server_port}"]
+        with Server(binary, tmp_path, *flags) as server, steerway.Client(server.url, TOKEN) as client:
+            session = client.session("s")
+            assert session.wait(session.send("Write the menu.")["id"])["state"] == "completed"
+            assert session.file(await_event(session, "file.saved")["after"]) == "café\n".encode()
+        model.shutdown()
 
 
 def test_an_image(session):

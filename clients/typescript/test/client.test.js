@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { after, before, test } from "node:test";
 import { Client, SteerwayError } from "steerway";
 import { hold } from "./support/hold.js";
-import { startServer, token } from "./support/server.js";
+import { eventOf, startServer, token } from "./support/server.js";
 
 let server;
 before(async () => {
@@ -214,4 +214,23 @@ test("a reply from something else is an error that says so", async (t) => {
   t.after(() => other.close().closeAllConnections());
   const session = new Client({ url: `127.0.0.1:${other.address().port}`, token }).session("a");
   for (const request of [() => session.info(), () => session.send("Hi."), () => session.events().next()]) await assert.rejects(request, { code: "foreign" });
+});
+
+test("a changed file is read by its digest", async (t) => {
+  const write = { name: "write_file", arguments: JSON.stringify({ path: "menu", content: "café\n" }) };
+  const choices = [
+    { delta: { tool_calls: [{ index: 0, id: "c", function: write }] }, finish_reason: "tool_calls" },
+    { delta: { content: "Done." }, finish_reason: "stop" },
+  ];
+  const model = createServer((_, response) =>
+    response.writeHead(200, { "Content-Type": "text/event-stream" }).end(`data: ${JSON.stringify({ choices: [choices.shift()] })}\n\ndata: [DONE]\n\n`),
+  );
+  await once(model.listen(0, "127.0.0.1"), "listening");
+  t.after(() => model.close());
+  const own = await startServer("--model", "openai-compatible/scripted", "--base-url", `http://127.0.0.1:${model.address().port}`);
+  t.after(() => own.close());
+  const session = own.session();
+  assert.equal((await session.wait((await session.send("Write the menu.")).id)).state, "completed");
+  const saved = await eventOf(session, { type: "file.saved" });
+  assert.equal(await (await session.file(saved.after)).text(), "café\n");
 });

@@ -112,3 +112,13 @@ test("a scoped reader is told that a summary and a subagent's words are hidden",
   await expect(ui.conversation).toContainText("Turn 1 completed");
   await expect(page.locator("body")).not.toContainText("pears");
 });
+
+test("a scoped reader is told that a redacted message is hidden", async ({ page, server, model }) => {
+  await server.api("POST", "acme:job/messages", { id: "m", text: "My password is plum" });
+  (await model.next()).answer("Noted.");
+  await server.api("POST", "acme:job/messages/m/redact");
+  const ui = await openAs(page, server, await server.tokenFor("eve", ["read"]), "acme:job");
+  await expect(ui.delivered).toContainText(/This is shown only with the scope inspect.*Redacted/);
+  await expect(ui.conversation).toContainText("Noted.");
+  await expect(page.locator("body")).not.toContainText("plum");
+});
