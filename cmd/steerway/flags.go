@@ -48,7 +48,7 @@ type serverFlags struct {
 	MaxOutput     string         `placeholder:"TOKENS" help:"The most that one reply may take, with its reasoning."`
 	Effort        string         `placeholder:"LEVEL" help:"How hard the model reasons: none, minimal, low, medium, high, xhigh or max, as far as it has that level."`
 	Workspace     string         `type:"path" placeholder:"DIR" help:"The folder that the agent's tools work in (default: this one)."`
-	AutoApprove   bool           `help:"Run commands and other calls without asking. They are not sandboxed."`
+	AutoApprove   bool           `help:"Run commands and other calls without asking. They can change any of your files."`
 	Lease         time.Duration  `placeholder:"DURATION" help:"How long a silent server keeps its turns (default: 10s)."`
 	Grace         *time.Duration `placeholder:"DURATION" help:"How long running tools get to finish at shutdown (default: 10s)."`
 }

@@ -29,7 +29,9 @@ type request struct {
 		Role    string
 		Content json.RawMessage
 	}
-	Tools         []struct{ Function struct{ Name string } }
+	Tools []struct {
+		Function struct{ Name, Description string }
+	}
 	authorization string
 	frames        chan object
 }

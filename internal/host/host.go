@@ -214,6 +214,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	plan.warnOfExposure(opts)
 	h.serve(listener, opts.Logger)
 	return nil
 }

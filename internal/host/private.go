@@ -29,6 +29,12 @@ func protectedPaths(opts Options) []string {
 		paths = append(paths, opts.Config)
 	}
 	usual := config.UserPaths()
+	for _, file := range config.UserPaths() {
+		// With its folder hidden, a missing file needs no placeholder, which another command would read.
+		if folder := Folder(filepath.Dir(file)); !folder.contains(opts.Workspace) {
+			usual = append(usual, string(folder))
+		}
+	}
 	if folder, err := FolderAt(""); err == nil {
 		usual = append(usual, folder.private(opts.Workspace)...)
 	}

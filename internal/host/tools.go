@@ -75,6 +75,20 @@ func joinInstructions(first, second moreInstructions) moreInstructions {
 	}
 }
 
+// warnOfExposure tells the person if this system cannot keep commands from Steerway's own files.
+func (p plan) warnOfExposure(opts Options) {
+	if !slices.ContainsFunc(p.agents, func(a steerway.Agent) bool { return slices.Contains(toolNames(a.Tools), "run_command") }) {
+		return
+	}
+	exposure, err := workspace.CommandExposure(workspace.Options{Dir: opts.Workspace, Protect: protectedPaths(opts)})
+	if err != nil {
+		exposure = err.Error()
+	}
+	if exposure != "" {
+		opts.Warn("%s", exposure)
+	}
+}
+
 func toolNames(tools []steerway.Tool) (names []string) {
 	for _, tool := range tools {
 		names = append(names, tool.Name)

@@ -1,16 +1,20 @@
 package workspace_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/tool/workspace"
 )
 
@@ -166,5 +170,29 @@ func TestACommandThatKillsItsSupervisorIsStillEnded(t *testing.T) {
 	checkAllDead()
 	if err == nil || !strings.Contains(err.Error(), "supervisor") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Without CAP_KILL, root can start another user's process but cannot end it.
+func TestASurvivorIsNamed(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can start another user's process")
+	}
+	if os.Getenv("WITHOUT_KILL") == "" {
+		again := exec.CommandContext(t.Context(), "setpriv", "--bounding-set=-kill", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		again.Env = append(os.Environ(), "WITHOUT_KILL=1")
+		passes(t, again)
+		return
+	}
+	s := newSession(t, nil)
+	must(t, syscall.Mkfifo(s.path("ready"), 0o600))
+	must(t, syscall.Mkfifo(s.path("release"), 0o600))
+	release, err := os.OpenFile(s.path("release"), os.O_RDWR, 0)
+	must(t, err)
+	defer release.Close() // which ends the survivor
+	out, err := s.call(t.Context(), "run_command", args{"command": `setpriv --reuid=54321 sh -c 'echo $$; exec cat' <release >ready 2>&1 & head -1 ready`})
+	pid, _ := strconv.Atoi(strings.Fields(out)[0])
+	if named, is := errors.AsType[*steerway.SurvivorError](err); !is || !slices.Equal(named.Processes, []string{fmt.Sprintf("pid %d (cat)", pid)}) {
+		t.Errorf("got %q, %v", out, err)
 	}
 }

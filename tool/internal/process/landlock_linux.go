@@ -15,8 +15,9 @@ import (
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 )
 
-// toolFolders are what common tools create in the home folder at their first use.
-var toolFolders = map[string]string{"sh": ".cache", "go": "go", "npm": ".npm", "cargo": ".cargo"}
+// toolFolders maps a folder in the home to the tool that creates it at its first use, which
+// Landlock would leave unusable for that command.
+var toolFolders = map[string]string{".cache": "sh", "go": "go", ".config/go": "go", ".npm": "npm", ".cargo": "cargo"}
 
 // landlock allows everything that lies beside the way to a target. The folders on
 // that way can be listed and get new folders, and no more, since a right to a
@@ -33,9 +34,9 @@ func (p *plan) landlock(targets []string) error {
 		return slices.ContainsFunc(targets, func(target string) bool { return within(target, path) })
 	}
 	if home, _ := route(os.Getenv("HOME")); home != "/" && leadsToTarget(home) {
-		for tool, folder := range toolFolders {
+		for folder, tool := range toolFolders {
 			if _, err := exec.LookPath(tool); err == nil {
-				_ = os.Mkdir(filepath.Join(home, folder), 0o700) // it may exist
+				_ = os.MkdirAll(filepath.Join(home, folder), 0o700) // the tool reports a home that is read-only
 			}
 		}
 	}

@@ -78,6 +78,9 @@ const trialPath = "/dev/zero"
 func Exposure(dir string, protect []string) string {
 	m, err := bestMethod()
 	if err != nil {
+		if !errors.Is(err, errNoMethod) {
+			return "commands may fail to start: " + err.Error()
+		}
 		return unconfined(err.Error())
 	}
 	return m.exposure(dir, protect)

@@ -243,7 +243,19 @@ func (c *cover) release() {
 		return
 	}
 	_ = unix.Unmount(c.path, unix.MNT_DETACH) // it may not be mounted
-	if info, err := os.Lstat(c.path); err == nil && os.SameFile(info, c.placeholder) && info.ModTime().Equal(c.placeholder.ModTime()) && (info.IsDir() || info.Size() == 0) {
+	file, err := os.OpenFile(c.path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !os.SameFile(info, c.placeholder) || !info.ModTime().Equal(c.placeholder.ModTime()) {
+		return
+	}
+	// A lock file is in use although it is empty.
+	lock := unix.Flock_t{Type: unix.F_WRLCK}
+	isFree := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock) == nil && lock.Type == unix.F_UNLCK
+	if isFree && (info.IsDir() || info.Size() == 0) {
 		_ = os.Remove(c.path) // a folder with content stays
 	}
 }
