@@ -21,6 +21,7 @@ var layers = [][]string{
 	{"internal/scheduler"},
 	{"internal/engine", "internal/compaction"},
 	{"store"},
+	{"internal/view"},
 	{"internal/machine", "internal/history"},
 	{"event", "internal/version", "internal/plainjson"},
 }

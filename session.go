@@ -10,6 +10,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // Session is a handle on one conversation. It holds nothing, and is safe for
@@ -152,7 +153,7 @@ func awaitStop[R any](ctx context.Context, s *Session, cmd machine.Command[R]) (
 		if !errors.Is(err, context.DeadlineExceeded) {
 			return result, err
 		}
-		if _, err := do(ctx, s, machine.Tick{}); err != nil {
+		if _, err := do(ctx, s, machine.Tick{Subagents: true}); err != nil {
 			return result, err
 		}
 	}
@@ -167,6 +168,11 @@ func (s *Session) Pause(ctx context.Context) (event.Session, error) {
 // Resume lifts a pause and releases the held messages, in subagents too.
 func (s *Session) Resume(ctx context.Context) (event.Session, error) {
 	return do(ctx, s, machine.Resume{})
+}
+
+// Question returns a question of the session or of a subagent, open or closed.
+func (s *Session) Question(ctx context.Context, id string) (event.Question, error) {
+	return do(ctx, s, machine.GetQuestion{ID: id})
 }
 
 // Answer resolves an open question of the session or of a subagent. An answer
@@ -274,6 +280,12 @@ func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) 
 // File returns the content of a file that an [event.FileSaved] names by its digest.
 func (s *Session) File(ctx context.Context, digest string) ([]byte, error) {
 	return do(ctx, s, machine.GetFile{Digest: digest})
+}
+
+// View yields what a person sees of the session: first what has happened, as q selects, and
+// then what happens. Unless q has an end, it ends with one error, as Events does.
+func (s *Session) View(ctx context.Context, q event.ViewQuery) iter.Seq2[event.Frame, error] {
+	return view.Follow(ctx, s, view.Reader{Grant: event.Grant{Scopes: []event.Scope{event.ScopeInspect}}, SessionID: s.id}, q)
 }
 
 // Events yields the stored events whose seq is above after, then new ones as

@@ -5,6 +5,10 @@ import (
 	"time"
 )
 
+var backgroundBodies = []Body{
+	&BackgroundStarted{}, &BackgroundStopping{}, &BackgroundEnded{},
+}
+
 // BackgroundCall is a call whose work goes on after its result, across turns.
 type BackgroundCall struct {
 	// ID is that of the call. Cancel the work by it.
@@ -24,6 +28,9 @@ type BackgroundStarted struct {
 	Owner string `json:"owner"`
 }
 
+// Type implements [Body].
+func (*BackgroundStarted) Type() string { return "background.started" }
+
 // BackgroundStopping asks background work to end.
 type BackgroundStopping struct {
 	Call string `json:"call"`
@@ -33,6 +40,9 @@ type BackgroundStopping struct {
 	// ByModel says that the session's own model asked for this.
 	ByModel bool `json:"by_model,omitempty"`
 }
+
+// Type implements [Body].
+func (*BackgroundStopping) Type() string { return "background.stopping" }
 
 // BackgroundEnded gives background work its one result. The model reads it at the next
 // step there is.
@@ -46,3 +56,6 @@ type BackgroundEnded struct {
 	Output    string   `json:"output,omitempty"`
 	Survivors []string `json:"survivors,omitempty"`
 }
+
+// Type implements [Body].
+func (*BackgroundEnded) Type() string { return "background.ended" }

@@ -1,5 +1,9 @@
 package event
 
+var deltaBodies = []Body{
+	&Delta{}, &CallDelta{},
+}
+
 // DeltaKind is what a delta adds to.
 type DeltaKind string
 
@@ -23,6 +27,9 @@ type Delta struct {
 	Text   string `json:"text"`
 }
 
+// Type implements [Body].
+func (*Delta) Type() string { return "delta" }
+
 // CallDelta is a live piece of the input of a call that the model is still
 // writing. Like a [Delta], it is not stored and has no seq. The first for a call
 // may have no input. The call is only a proposal until the StepReplied lists it.
@@ -37,3 +44,6 @@ type CallDelta struct {
 	Offset int    `json:"offset"`
 	Input  string `json:"input"`
 }
+
+// Type implements [Body].
+func (*CallDelta) Type() string { return "call.delta" }

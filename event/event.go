@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -30,6 +31,17 @@ type Event struct {
 type Body interface {
 	// Type is the event's name in JSON. A name never changes its meaning.
 	Type() string
+}
+
+// Bodies returns an empty body of each type that this version knows.
+func Bodies() (bodies []Body) {
+	for _, body := range slices.Concat(
+		sessionBodies, inboxBodies, turnBodies, stepBodies, callBodies, backgroundBodies, fileBodies, questionBodies, historyBodies, deltaBodies,
+	) {
+		empty, _ := reflect.TypeAssert[Body](reflect.New(reflect.TypeOf(body).Elem()))
+		bodies = append(bodies, empty)
+	}
+	return bodies
 }
 
 // Unknown is an event from a later version of Steerway. Clients ignore it.

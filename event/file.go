@@ -1,5 +1,9 @@
 package event
 
+var fileBodies = []Body{
+	&FileSaved{}, &FileKnown{},
+}
+
 // FileChange is what a call did to one file, for a person to read.
 type FileChange struct {
 	// Path is as the tool names it to the model.
@@ -34,6 +38,9 @@ type FileSaved struct {
 	Mode uint32 `json:"mode,omitempty"`
 }
 
+// Type implements [Body].
+func (*FileSaved) Type() string { return "file.saved" }
+
 // FileKnown says how much of a file's content the model has been shown, or has written.
 type FileKnown struct {
 	Path   string `json:"path"`
@@ -46,6 +53,9 @@ type FileKnown struct {
 	Turn int `json:"turn,omitempty"`
 	Step int `json:"step,omitempty"`
 }
+
+// Type implements [Body].
+func (*FileKnown) Type() string { return "file.known" }
 
 // ByteRange is the bytes of a file from From up to, but without, To.
 type ByteRange struct {

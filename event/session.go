@@ -73,6 +73,8 @@ type Session struct {
 	// Closed says that it takes no more messages: its delegation has ended, or it
 	// is being deleted.
 	Closed bool `json:"closed,omitempty"`
+	// Needs says what the session cannot go on without. It is empty if it needs nobody.
+	Needs Need `json:"needs,omitempty"`
 	// Compacting says that a compaction is running or has been asked for.
 	Compacting bool `json:"compacting,omitempty"`
 	// Inbox holds the pending messages; the follow-ups in the order of their
@@ -89,6 +91,18 @@ type Session struct {
 	// Created is set on the reply to the request that made the session.
 	Created bool `json:"-"`
 }
+
+// Need is what a session waits for that only a person can give.
+type Need string
+
+// The needs.
+const (
+	// NeedAnswer is for an open question, of the session or of a subagent.
+	NeedAnswer Need = "answer"
+	// NeedResume is for a pause, of the session or of a subagent, under which all work
+	// has come to rest.
+	NeedResume Need = "resume"
+)
 
 // Order is that of a list of sessions.
 type Order string

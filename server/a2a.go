@@ -10,6 +10,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/a2a"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const a2aPath = "/a2a"
@@ -66,8 +67,10 @@ func (c a2aCaller) Need(what string, scopes ...event.Scope) error {
 }
 
 func (c a2aCaller) Event(session string, e event.Event) (event.Event, bool) {
-	e, _ = c.x.replayed(c.x.server.rt.Session(session), e) // after an error the event has no words
-	return viewOf(c.x.caller, session).event(e)
+	reader := view.Reader{Grant: c.x.caller.Grant, SessionID: session}
+	lookup := func(id string) (event.Receipt, error) { return c.x.server.rt.Session(session).Receipt(c.x.ctx, id) }
+	e, _ = reader.Replayed(lookup, e) // after an error the event has no words
+	return reader.Event(e)
 }
 
 func (c a2aCaller) Refusal(err error) event.Error {

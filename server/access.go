@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/words"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // caller is who makes a request. The zero value may do nothing.
@@ -21,11 +20,7 @@ type caller struct {
 }
 
 // has reports whether the caller has any of the scopes.
-func (c caller) has(scopes ...event.Scope) bool {
-	return slices.ContainsFunc(c.Scopes, func(held event.Scope) bool {
-		return slices.Contains(scopes, held) || held == event.ScopeInspect && slices.Contains(scopes, event.ScopeRead)
-	})
-}
+func (c caller) has(scopes ...event.Scope) bool { return view.Reader{Grant: c.Grant}.Has(scopes...) }
 
 func (c caller) need(what string, scopes ...event.Scope) error {
 	if c.has(scopes...) {
@@ -33,12 +28,6 @@ func (c caller) need(what string, scopes ...event.Scope) error {
 	}
 	return event.ErrForbidden.Errorf("%s needs the scope %s; get a token that has it", what, joined(scopes, " or "))
 }
-
-func (c caller) sent(r event.Receipt) bool {
-	return c.has(event.ScopeSend) && c.isSenderOf(r)
-}
-
-func (c caller) isSenderOf(r event.Receipt) bool { return c.Name != "" && r.Sender == c.Name }
 
 // sender lets only the server's token speak for someone else.
 func (c caller) sender(claimed string) string {
@@ -142,39 +131,20 @@ func (x *exchange) needForMessage(scope event.Scope) error {
 		return nil
 	}
 	receipt, err := x.session.Receipt(x.ctx, x.id())
-	if err != nil || x.caller.sent(receipt) {
+	if err != nil || x.reader().Sent(receipt) {
 		return err
 	}
 	return x.caller.need("a message from another sender", scope)
 }
 
-// needForQuestion asks for the scope that the question's kind needs. a is empty
-// for a dismissal.
-func (x *exchange) needForQuestion(a event.Answer) error {
+// needForQuestion asks for the scope that the question's kind needs.
+func (x *exchange) needForQuestion() error {
 	if x.caller.has(event.ScopeAnswer) && x.caller.has(event.ScopeApprove) {
 		return nil
 	}
-	// An empty answer fits no question, and only shows that this one was asked.
-	// So if it is not listed below it is closed, and cannot open unchecked.
-	err := x.session.Answer(x.ctx, x.id(), event.Answer{})
-	if !errors.Is(err, event.ErrInvalidAnswer) && !errors.Is(err, event.ErrAlreadyAnswered) && !errors.Is(err, event.ErrQuestionClosed) {
-		return err
-	}
-	session, err := x.session.Info(x.ctx)
+	q, err := x.session.Question(x.ctx, x.id())
 	if err != nil {
 		return err
 	}
-	for _, q := range session.Questions {
-		if q.ID == x.id() {
-			return x.caller.need("this "+string(q.Kind), words.ScopeFor(q.Kind))
-		}
-	}
-	// The reply to a repeat tells whether it matches the first answer.
-	switch {
-	case a.Approve != nil:
-		return x.caller.need("an approval", event.ScopeApprove)
-	case a.Text != "" || len(a.Values) > 0:
-		return x.caller.need("an answer", event.ScopeAnswer)
-	}
-	return nil
+	return x.caller.need("this "+string(q.Kind), view.ScopeFor(q.Kind))
 }

@@ -84,7 +84,7 @@ func chatRoutes() []route {
 
 // visible returns as much of value as the caller may see.
 func visible[T any](x *exchange, value T) (T, error) {
-	part, err := x.view().reply(value)
+	part, err := x.filter(value)
 	shown, _ := part.(T)
 	return shown, err
 }

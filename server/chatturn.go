@@ -142,7 +142,7 @@ func chatOutcome(x *exchange, number int) (string, error) {
 	case err != nil:
 		return "", err
 	case len(session.Questions) > 0:
-		return words.Prompt(x.view().question(session.Questions[0])), nil
+		return words.Prompt(x.reader().Question(session.Questions[0])), nil
 	case session.Status == event.Paused:
 		return "The session is paused. It goes on once it is resumed.", nil
 	}

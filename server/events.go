@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/plainjson"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // lastWrite is how long an ending stream waits for a reader that is behind.
@@ -21,6 +23,55 @@ func followEvents(x *exchange) error {
 	if err != nil {
 		return err
 	}
+	reader := x.reader()
+	return x.stream(func(s *stream) error {
+		for e, err := range x.session.Events(s.ctx, after) {
+			if err == nil && e.Seq <= present {
+				e, err = reader.Replayed(x.lookup, e)
+			}
+			if err != nil || s.ctx.Err() != nil {
+				return err
+			}
+			e, shown := reader.Event(e)
+			if !shown {
+				continue
+			}
+			var id string
+			if e.Seq != 0 {
+				id = fmt.Sprintf("id: %d\n", e.Seq)
+			}
+			if err := s.frame(id, e); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func followView(x *exchange) error {
+	q := event.ViewQuery{After: cmp.Or(x.r.Header.Get(lastCursor.name), x.words["after"]), Last: x.numbers["last"], Until: x.numbers["until"]}
+	session, err := streamedSession(x)
+	if err == nil {
+		err = view.CheckQuery(q, session)
+	}
+	if err != nil {
+		return err
+	}
+	return x.stream(func(s *stream) error {
+		for frame, err := range view.Follow(s.ctx, x.session, x.reader(), q) {
+			if err == nil && s.ctx.Err() == nil {
+				err = s.frame("id: "+frame.Cursor+"\n", frame)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// stream replies with the server-sent events that write makes, and then with its error.
+func (x *exchange) stream(write func(*stream) error) error {
 	x.w.Header().Set("Content-Type", "text/event-stream")
 	x.w.Header().Set("X-Accel-Buffering", "no")
 	x.begin(http.StatusOK)
@@ -43,36 +94,25 @@ func followEvents(x *exchange) error {
 		x.allowWriting(lastWrite) // frees a write that is stuck
 	})
 
-	view := x.view()
-	for e, err := range x.session.Events(ctx, after) {
-		if err == nil && e.Seq <= present {
-			e, err = x.replayed(x.session, e)
-		}
-		switch {
-		case ctx.Err() != nil, errors.Is(err, event.ErrUnavailable):
-			return nil // the client reconnects
-		case err != nil:
-			// Unless told, it would reconnect to a damaged log for ever, or to
-			// a new session under the id of a deleted one.
-			return s.frame("event: problem\n", x.problemOf(err))
-		}
-		e, shown := view.event(e)
-		if !shown {
-			continue
-		}
-		var id string
-		if e.Seq != 0 {
-			id = fmt.Sprintf("id: %d\n", e.Seq)
-		}
-		if err := s.frame(id, e); err != nil {
-			return err
-		}
+	err := write(s)
+	if err == nil || ctx.Err() != nil || errors.Is(err, event.ErrUnavailable) {
+		return nil //nolint:nilerr // the client reconnects
 	}
-	return nil
+	// Unless told, it would reconnect to a damaged log for ever, or to a new session
+	// under the id of a deleted one.
+	return s.frame("event: problem\n", x.problemOf(err))
 }
 
-// streamStart returns the seq to follow and the session's present one, or the
-// refusal that must leave before the stream's headers do.
+// streamedSession returns the session as a stream of it begins, or the refusal that must
+// leave before the stream's headers do.
+func streamedSession(x *exchange) (event.Session, error) {
+	if x.server.draining.Err() != nil {
+		return event.Session{}, event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
+	}
+	return x.session.Info(x.ctx)
+}
+
+// streamStart returns the seq to follow and the session's present one.
 func streamStart(x *exchange) (after, present int64, err error) {
 	header := lastEventID
 	header.byDefault = x.numbers["after"]
@@ -80,10 +120,7 @@ func streamStart(x *exchange) (after, present int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	if x.server.draining.Err() != nil {
-		return 0, 0, event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
-	}
-	session, err := x.session.Info(x.ctx)
+	session, err := streamedSession(x)
 	if err == nil && after > session.Seq {
 		err = event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", session.ID, session.Seq, after)
 	}

@@ -43,7 +43,7 @@ func (x *exchange) ok(value any, err error) error {
 
 // json replies with as much of value as the caller may see.
 func (x *exchange) json(status int, contentType string, value any) error {
-	value, err := x.view().reply(value)
+	value, err := x.filter(value)
 	if err != nil {
 		return err
 	}

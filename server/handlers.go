@@ -157,7 +157,7 @@ func pause(x *exchange) error { return x.ok(x.session.Pause(x.ctx)) }
 func resume(x *exchange) error { return x.ok(x.session.Resume(x.ctx)) }
 
 func answer(x *exchange, a event.Answer) error {
-	if err := x.needForQuestion(a); err != nil {
+	if err := x.needForQuestion(); err != nil {
 		return err
 	}
 	a.Sender = x.caller.sender(a.Sender)
@@ -168,7 +168,7 @@ func answer(x *exchange, a event.Answer) error {
 }
 
 func dismiss(x *exchange, d dismissal) error {
-	if err := x.needForQuestion(event.Answer{}); err != nil {
+	if err := x.needForQuestion(); err != nil {
 		return err
 	}
 	return sessionAfter(x, x.session.Dismiss(x.ctx, x.id(), x.caller.sender(d.Sender)))
@@ -199,7 +199,7 @@ func getTranscript(x *exchange) error {
 	page, err := x.session.Transcript(x.ctx, event.TranscriptQuery{Before: x.numbers["before"], Limit: int(x.numbers["limit"])})
 	for i := 0; i < len(page.Entries) && err == nil; i++ {
 		if e := &page.Entries[i]; e.Role == event.UserRole {
-			e.Content, err = x.presentWords(x.session, e.Message, e.Content)
+			e.Content, err = x.reader().PresentWords(x.lookup, e.Message, e.Content)
 		}
 	}
 	return x.ok(page, err)

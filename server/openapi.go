@@ -114,11 +114,11 @@ func response(types schemas, status int, body any) *huma.Response {
 		for _, contentType := range body.types {
 			r.Content[contentType] = &huma.MediaType{}
 		}
+	case eventStream:
 		// OpenAPI 3.1 has no word for a stream's frames, and huma leaves out a
 		// schema that nothing refers to.
-		if stream := r.Content["text/event-stream"]; stream != nil && len(body.types) == 1 {
-			stream.Extensions = map[string]any{"x-data-schema": &huma.Schema{Ref: schemaPrefix + "Event"}}
-		}
+		r.Description = body.about
+		r.Content["text/event-stream"] = &huma.MediaType{Extensions: map[string]any{"x-data-schema": &huma.Schema{Ref: schemaPrefix + body.schema}}}
 	default:
 		r.Content["application/json"] = &huma.MediaType{Schema: types.replies.Schema(reflect.TypeOf(body), true, "")}
 	}

@@ -21,7 +21,7 @@ type route struct {
 	query   []param
 	headers []param
 	action  action
-	// replies holds, by status, a value of the body's type, a media, or nil.
+	// replies holds, by status, a value of the body's type, a media, an eventStream, or nil.
 	replies map[int]any
 	// refusals are those beyond what any request can meet.
 	refusals []event.Code
@@ -40,6 +40,9 @@ type media struct {
 	types []string
 	about string
 }
+
+// eventStream is a reply of server-sent events, whose data has the named schema.
+type eventStream struct{ schema, about string }
 
 // withBody makes the action of a route whose body is an In, or of one without a
 // body if that is struct{}.
@@ -71,7 +74,10 @@ func withoutBody(serve func(*exchange) error) action {
 // maxSeq is the largest whole number that every JSON reader holds exactly.
 const maxSeq = 1<<53 - 1
 
-var lastEventID = param{name: "Last-Event-ID", about: "As after, and wins over it.", max: maxSeq}
+var (
+	lastEventID = param{name: "Last-Event-ID", about: "As after, and wins over it.", max: maxSeq}
+	lastCursor  = param{name: lastEventID.name, about: lastEventID.about}
+)
 
 func routes() []route {
 	return slices.Concat(sessionRoutes(), workerRoutes(), chatRoutes(), a2aRoutes())
@@ -207,12 +213,24 @@ func sessionRoutes() []route {
 		action:  withoutBody(getFile),
 		replies: map[int]any{200: media{[]string{"application/octet-stream"}, "The content that a file.saved event names."}},
 	}, {
+		method: "GET", path: s + "/view", name: "followView", about: "Replay what a person sees of the session, then follow it",
+		scopes: readers,
+		query: []param{
+			{name: "after", about: "The cursor of the last frame already seen, or the seq of an event."},
+			{name: "last", about: "Without after, begin this many events before the present.", max: maxSeq},
+			{name: "until", about: "End once the event with this seq is covered.", max: maxSeq},
+		},
+		headers: []param{lastCursor},
+		action:  withoutBody(followView),
+		replies: map[int]any{200: eventStream{"Frame",
+			`Server-sent events. The data of each unnamed frame is a Frame, and its id is the cursor. A last frame named "problem" holds a Problem.`}},
+	}, {
 		method: "GET", path: s + "/events", name: "followEvents", about: "Replay the session's events, then follow them",
 		scopes:  readers,
 		query:   []param{{name: "after", about: "The seq of the last event already seen.", max: maxSeq}},
 		headers: []param{lastEventID},
 		action:  withoutBody(followEvents),
-		replies: map[int]any{200: media{[]string{"text/event-stream"},
+		replies: map[int]any{200: eventStream{"Event",
 			`Server-sent events. The data of each unnamed frame is an Event, and its id is the seq; a delta has neither. A last frame named "problem" holds a Problem.`}},
 	}}
 }

@@ -17,6 +17,12 @@ var enums = enumsOf(
 	[]any{event.Followup, event.Steer, event.Inject},
 	[]any{event.AuthorLead, event.AuthorRuntime},
 	[]any{event.FileCreated, event.FileModified},
+	[]any{event.NeedAnswer, event.NeedResume},
+	[]any{
+		event.ChangeAccepted, event.ChangeReworded, event.ChangePlaced, event.ChangeMoved, event.ChangeHeld, event.ChangeReleased,
+		event.ChangeCancelled, event.ChangeRejected, event.ChangeDelivered, event.ChangeRelayed, event.ChangeRedacted, event.ChangeProposed,
+		event.ChangeStarted, event.ChangeWaiting, event.ChangeWorking, event.ChangeDelegated, event.ChangeDetached, event.ChangeStopping, event.ChangeEnded,
+	},
 	[]any{event.NextTurn, event.NextStep},
 	[]any{event.TextPart, event.ImagePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},
@@ -62,6 +68,7 @@ func newSchemas() schemas {
 // finish adds the events, and what the Go types alone do not say.
 func (s schemas) finish() huma.Registry {
 	events := eventSchemas(s.replies)
+	s.replies.Schema(reflect.TypeFor[event.Frame](), true, "")
 	all := s.replies.Map()
 	for name, schema := range all {
 		refineReply(schema, s.replies.TypeFromRef(schemaPrefix+name))

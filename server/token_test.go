@@ -73,6 +73,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST " + session + "/questions/{id}/answer":   {"answer approve", 404, `{"text":"Yes."}`},
 		"POST " + session + "/questions/{id}/dismiss":  {"answer approve", 404, ""},
 		"GET " + session + "/files/{digest}":           {"inspect", 404, ""},
+		"GET " + session + "/view":                     {reads, 200, ""},
 		"DELETE " + session + "/approvals":             {"control", 200, ""},
 		"DELETE " + session + "/approvals/{id}":        {"control", 404, ""},
 		"POST " + session + "/calls/{id}/cancel":       {"control", 404, ""},

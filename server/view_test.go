@@ -62,7 +62,7 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		"inbox.accepted": "ID " + content + " Sender Stop Text", "inbox.reworded": "Editor ID " + content + " Text",
 		"inbox.placed": "Editor ID", "inbox.moved": "Before ID", "inbox.held": "IDs", "inbox.released": "IDs",
 		"inbox.cancelled": "ID", "inbox.rejected": "ID Reason", "inbox.delivered": "ID " + content + " Sender Text",
-		"inbox.relayed": "Copies.ID Copies.Session ID", "step.gated": "", "step.cutting": "",
+		"inbox.relayed": "Copies.ID Copies.Session ID", "turn.woke": "", "step.gated": "", "step.cutting": "",
 		"approval.granted": "Agent ID Sender Tool", "approval.cleared": "IDs",
 		"background.started": "Call Tool", "background.stopping": "Call", "background.ended": "Call Survivors Tool",
 		"file.saved": "Call", "file.known": "",

@@ -26,7 +26,10 @@ func (m *member) head() store.Head {
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
 		Seq: s.Seq, Updated: s.Updated, Overview: m.encodedOverview,
 	}
-	head.Due, head.Owner = s.Schedule()
+	schedule := s.Schedule()
+	if head.Due, head.Owner = schedule.Due, schedule.Owner; !schedule.WakeAt.IsZero() {
+		head.Due, head.Owner = schedule.WakeAt, ""
+	}
 	return head
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const (
@@ -27,7 +27,7 @@ func (f *Feed) Transcript(before int64, limit int) (event.Transcript, error) {
 			return event.Transcript{}, err
 		}
 		for _, e := range slices.Backward(events) {
-			entry, shown := history.TranscriptEntry(e)
+			entry, shown := view.TranscriptEntry(e)
 			if !shown {
 				continue
 			}

@@ -85,6 +85,13 @@ func (w *world) Session(id string) *machine.State {
 	return m.state
 }
 
+func (w *world) Peek(id string) *machine.State {
+	checked := len(w.touched)
+	state := w.Session(id)
+	w.touched = w.touched[:checked]
+	return state
+}
+
 func (w *world) Record(s *machine.State, key string) []byte {
 	if data, known := w.members[s.ID].records.lookup(key); known {
 		return data

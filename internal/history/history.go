@@ -1,5 +1,5 @@
-// Package history reads a conversation out of a log: as a model is sent it, and
-// as a person reads it.
+// Package history reads out of a log the conversation that a model is sent. Begin at
+// [History.Add].
 package history
 
 import (
@@ -155,6 +155,28 @@ func (h *History) addNotice(e event.Event, n, turn, step int, text string) {
 		notice.ID += "." + strconv.Itoa(n)
 	}
 	h.Entries = append(h.Entries, notice)
+}
+
+// EntryOf returns the message, reply or whole result that an event holds, if it holds one.
+func EntryOf(e event.Event) (event.Entry, bool) {
+	switch b := e.Body.(type) {
+	case *event.InboxDelivered:
+		return userEntry(e, b), true
+	case *event.StepReplied:
+		return replyEntry(e, b), true
+	case *event.CallDetached:
+		return detachedEntry(e, b), true
+	case *event.CallFinished:
+		return resultEntry(e, b), true
+	case *event.BackgroundEnded:
+		return backgroundEntry(e, b), true
+	}
+	return event.Entry{}, false
+}
+
+// Notice returns an entry with Steerway's own words about an event.
+func Notice(e event.Event, turn int, text string) event.Entry {
+	return entry(e, event.NoticeRole, turn, 0, text)
 }
 
 func entry(e event.Event, role event.Role, turn, step int, text string) event.Entry {

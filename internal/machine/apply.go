@@ -100,7 +100,7 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		in.remove(b.ID)
 	case *event.InboxDelivered:
 		in.remove(b.ID)
-		s.Turn.Words.Broken = false // the model answers the message, and does not continue
+		s.Turn.Replies.Deliver()
 	case *event.InboxRelayed:
 	default:
 		return false
@@ -113,6 +113,8 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	switch b := e.Body.(type) {
 	case *event.TurnStarted:
 		s.Turns, s.Turn = b.Turn, &Turn{Number: b.Turn, Started: e.Time}
+	case *event.TurnWoke:
+		t.RetryAt = time.Time{}
 	case *event.TurnStopping:
 		t.Ending = &Ending{Outcome: b.Outcome, Reason: b.Reason, Since: e.Time}
 	case *event.TurnEnded:
@@ -148,7 +150,7 @@ func (t *Turn) applyRetry(now, at time.Time) {
 }
 
 func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
-	t.Words.add(seq, b.Reply)
+	t.Replies.Add(seq, b.Reply)
 	t.Yielded = b.Cut == event.CutBySteer
 	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
 	t.Owed = len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens

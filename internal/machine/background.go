@@ -180,7 +180,8 @@ func (d *decision) ignoresStop(work *Background) bool {
 	return !work.Stopping.IsZero() && !d.now.Before(work.Stopping.Add(StopGrace))
 }
 
-func backgroundReport(b *event.BackgroundEnded) event.CallReport {
+// BackgroundReport returns the line that a report has for background work.
+func BackgroundReport(b *event.BackgroundEnded) event.CallReport {
 	return event.CallReport{ID: b.Call, Tool: b.Tool, Status: b.Status, Check: b.Check, Background: true, Survivors: slices.Clone(b.Survivors)}
 }
 

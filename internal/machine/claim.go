@@ -195,9 +195,9 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 	switch {
 	case t.Reply != 0 && t.LastCut == event.CutBySteer:
 		notices = append(notices, cutNotice(eventAs[*event.StepReplied](d, s, t.Reply).Begun))
-	case len(admitted) == 0 && t.EndsOnAssistant && (t.Words.Broken || !t.Unseen):
+	case len(admitted) == 0 && t.EndsOnAssistant && (t.Replies.Broken || !t.Unseen):
 		notices = append(notices, continueNotice)
-	case len(admitted) > 0 && t.Words.Broken:
+	case len(admitted) > 0 && t.Replies.Broken:
 		notices = append(notices, restartNotice)
 	}
 	if t.Yielded && !slices.ContainsFunc(admitted, (*Pending).isSteer) {

@@ -10,8 +10,8 @@ import (
 	"github.com/steerway/steerway/internal/history"
 )
 
-// taskID names the message that opens a subagent's session.
-const taskID = "task"
+// TaskID names the message that opens a subagent's session.
+const TaskID = "task"
 
 // Delegate hands a running call's work to a new child session. The call gets
 // its result when that session has nothing more to do.
@@ -34,7 +34,7 @@ func (cmd Delegate) decide(d *decision, s *State) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	task := &Draft{ID: taskID, Mode: event.Followup, Content: event.Content{Text: cmd.Task}}
+	task := &Draft{ID: TaskID, Mode: event.Followup, Content: event.Content{Text: cmd.Task}}
 	if err := checkContent(task.Content, cmd.MaxText); err != nil {
 		return None{}, err
 	}
@@ -114,7 +114,7 @@ func (d *decision) endDelegation(child *State) {
 func (d *decision) report(child *State) string {
 	var answers []string
 	for n := 1; n <= child.Turns; n++ {
-		if text, _ := d.text(child, d.turn(child, n).words); text != "" {
+		if text, _ := d.text(child, d.turn(child, n).Replies); text != "" {
 			answers = append(answers, text)
 		}
 	}
@@ -160,14 +160,16 @@ func (d *decision) ancestors(s *State) []*State {
 }
 
 // subtree returns a session and the descendants that still work for it.
-func (d *decision) subtree(s *State) []*State {
+func (d *decision) subtree(s *State) []*State { return subtreeIn(d.Session, s) }
+
+func subtreeIn(find func(id string) *State, s *State) []*State {
 	members := []*State{s}
 	if s.Turn == nil {
 		return members
 	}
 	for _, c := range s.Turn.open() {
 		if c.Phase == delegated {
-			members = append(members, d.subtree(d.Session(c.Child))...)
+			members = append(members, subtreeIn(find, find(c.Child))...)
 		}
 	}
 	return members

@@ -68,13 +68,17 @@ func (d *decision) finishEnding(s *State) {
 	d.emit(s, ended)
 }
 
-// Tick lets time pass in a session and its descendants: it gives up on whatever
-// has ignored a stop for too long, and cuts a reply that a steer has waited for.
-type Tick struct{}
+// Tick lets time pass in a session: it ends a wait before a retry, cuts a reply that a
+// steer has waited for, and gives up on whatever has ignored a stop for too long. With
+// Subagents it does so in the session's descendants too.
+type Tick struct{ Subagents bool }
 
-func (Tick) decide(d *decision, s *State) (None, error) {
-	for _, member := range d.subtree(s) {
-		d.unsettle(member)
+func (c Tick) decide(d *decision, s *State) (None, error) {
+	d.unsettle(s)
+	if c.Subagents {
+		for _, sub := range d.subtree(s) {
+			d.unsettle(sub)
+		}
 	}
 	return None{}, nil
 }

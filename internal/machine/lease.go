@@ -48,7 +48,7 @@ type Take struct {
 
 func (c Take) decide(d *decision, s *State) (bool, error) {
 	meant := s.Log == c.Log && s.Settings.Agent == c.Agent && s.OpenTurn() == c.Turn
-	if meant && s.Lease == nil && !s.Due().IsZero() && (s.Turn == nil || !d.now.Before(s.Turn.RetryAt)) {
+	if meant && s.Lease == nil && s.isBusy() && (s.Turn == nil || !d.now.Before(s.Turn.RetryAt)) {
 		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner, Model: d.policy(s).Model})
 	}
 	return s.leasedTo(c.Lease), nil
@@ -110,6 +110,13 @@ func (d *decision) recover(s *State, reason event.LeaseEnd) {
 		} else {
 			d.abandon(s, c, whyCrashed)
 		}
+	}
+}
+
+// wakeIfDue ends a parked turn's wait before a retry.
+func (d *decision) wakeIfDue(s *State) {
+	if at := s.WakeAt(); !at.IsZero() && !d.now.Before(at) {
+		d.emit(s, &event.TurnWoke{Turn: s.Turn.Number})
 	}
 }
 

@@ -40,6 +40,9 @@ func WakesOthers(e event.Event) bool {
 type World interface {
 	// Session returns the state of a session, whose Seq is 0 if it does not exist.
 	Session(id string) *State
+	// Peek is Session for a look that the commit need not check, so the state may be out
+	// of date. A decision that changes it, or relies on it, must get it from Session.
+	Peek(id string) *State
 	// Record returns what RecordOf gave under a key for an earlier event, or nil.
 	Record(s *State, key string) []byte
 	// Value returns what an earlier decision put under a key, or nil.
@@ -204,6 +207,7 @@ func (d *decision) settle() {
 			d.hurry(s)
 			d.cutIfDue(s)
 			d.parkIfIdle(s)
+			d.wakeIfDue(s)
 		}
 	}
 }

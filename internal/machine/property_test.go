@@ -38,8 +38,10 @@ func TestRandomCommands(t *testing.T) {
 			}
 			checkInvariants(t, d.world)
 		}
+		d.checkView()
 		d.finishAll()
 		checkInvariants(t, d.world)
+		d.checkView()
 	})
 }
 
@@ -135,7 +137,7 @@ func (d *driver) user(id string) {
 		_, _ = decide(w, id, machine.Expire{Owner: "node"})
 	case "wait":
 		d.now = d.now.Add(pick(d, time.Second, machine.StopGrace))
-		_, _ = decide(w, id, machine.Tick{})
+		_, _ = decide(w, id, machine.Tick{Subagents: true})
 	}
 }
 
@@ -254,6 +256,9 @@ func (d *driver) finishAll() {
 		for _, id := range d.ids() {
 			if work := d.Session(id).Background; len(work) > 0 && !work[0].Stopping.IsZero() {
 				d.endBackground(id)
+			}
+			if !d.Session(id).WakeAt().IsZero() {
+				_, _ = decide(d.world, id, machine.Tick{})
 			}
 			if due := d.Session(id).Due(); !due.IsZero() && !due.After(d.now) {
 				d.workWell(id)

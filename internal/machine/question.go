@@ -150,6 +150,26 @@ func (d *decision) closeQuestion(s *State, closed event.QuestionClosed) {
 	d.emit(s, &closed)
 }
 
+// GetQuestion finds a question, open or closed.
+type GetQuestion struct{ ID string }
+
+func (q GetQuestion) decide(d *decision, s *State) (event.Question, error) {
+	var opened *event.QuestionOpened
+	if validID(q.ID) {
+		opened = keptEvent[*event.QuestionOpened](d, s, askedKey(q.ID))
+	}
+	if opened == nil {
+		return event.Question{}, errNoQuestion(s, q.ID)
+	}
+	question := opened.Question
+	question.Input, question.Schema = slices.Clone(question.Input), slices.Clone(question.Schema)
+	return question, nil
+}
+
+func errNoQuestion(s *State, id string) error {
+	return event.ErrNotFound.Errorf("session %q has no question %.140q", s.ID, id)
+}
+
 // Resolve answers or dismisses a question, in the session that asks it or in
 // any ancestor. Repeating it is harmless.
 type Resolve struct {
@@ -214,7 +234,7 @@ func (cmd Resolve) repeat(d *decision, s *State) error {
 	}
 	switch {
 	case closed == nil:
-		return event.ErrNotFound.Errorf("session %q has no question %.140q", s.ID, cmd.ID)
+		return errNoQuestion(s, cmd.ID)
 	case closed.Resolution == event.Withdrawn:
 		return event.ErrQuestionClosed.Errorf("question %q was closed when its call was stopped; nothing ran on this answer", cmd.ID)
 	case cmd.Dismiss == (closed.Resolution == event.Dismissed) && sameAnswer(closed.Answer, cmd.Answer):

@@ -23,7 +23,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	}
 	onItsWay := r.State == event.MessagePending || r.State == event.MessageDelivered && until == event.UntilDone
 	stuck := r.WaitingOn == event.OnResume || r.WaitingOn == event.OnWake
-	if until != "" && onItsWay && !stuck && !d.needsPerson(s) {
+	if until != "" && onItsWay && !stuck && d.needs(s) == "" {
 		return event.Receipt{}, ErrNotYet
 	}
 	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
@@ -34,15 +34,21 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	return r, nil
 }
 
-// needsPerson reports whether a question is open, or a pause has brought the
-// session and its subagents to rest.
-func (d *decision) needsPerson(s *State) bool {
-	if len(s.Questions) > 0 || !s.Due().IsZero() {
-		return len(s.Questions) > 0
+// needs says what a session cannot go on without: the answer to an open question, or the
+// end of a pause that has brought it and its subagents to rest.
+func (d *decision) needs(s *State) event.Need {
+	// Checking subagents that are at work on other nodes would lose commit after commit.
+	switch {
+	case len(s.Questions) > 0:
+		return event.NeedAnswer
+	case !s.isBusy() && isPausedAtRest(subtreeIn(d.Peek, s)) && isPausedAtRest(d.subtree(s)):
+		return event.NeedResume
 	}
-	members := d.subtree(s)
-	return slices.ContainsFunc(members, func(member *State) bool { return member.Paused }) &&
-		!slices.ContainsFunc(members, func(member *State) bool { return !member.Due().IsZero() })
+	return ""
+}
+
+func isPausedAtRest(tree []*State) bool {
+	return slices.ContainsFunc(tree, func(s *State) bool { return s.Paused }) && !slices.ContainsFunc(tree, (*State).isBusy)
 }
 
 func (d *decision) receipt(s *State, id string) (event.Receipt, error) {

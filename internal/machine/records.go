@@ -16,6 +16,8 @@ func stopKey(id string) string     { return "s/" + id } // seq of its StopReques
 func callKey(id string) string     { return "c/" + id } // seq of its CallFinished
 func questionKey(id string) string { return "q/" + id } // seq of its QuestionClosed
 
+func askedKey(id string) string { return "k/" + id } // seq of its QuestionOpened
+
 func redactionKey(id string) string { return "r/" + id } // seq of its HistoryRedacted
 
 func relayKey(id string) string { return "y/" + id } // seq of its latest InboxRelayed
@@ -56,7 +58,7 @@ type messageRecord struct {
 type turnRecord struct {
 	turnEnd
 	Reason string `json:"reason,omitempty"`
-	words
+	Replies
 	Calls []event.CallReport `json:"calls,omitempty"`
 	Usage event.Usage        `json:"usage"`
 }
@@ -112,6 +114,8 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		}
 	case *event.CallFinished:
 		return callKey(b.Call), encode(e.Seq)
+	case *event.QuestionOpened:
+		return askedKey(b.ID), encode(e.Seq)
 	case *event.QuestionClosed:
 		return questionKey(b.ID), encode(e.Seq)
 	case *event.LeaseEnded:
@@ -119,7 +123,7 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 			return parkedKey(s.Lease.ID), encode(e.Seq)
 		}
 	case *event.TurnEnded:
-		r := turnRecord{turnEnd: s.endOfTurn(b.Outcome), Reason: b.Reason, words: s.Turn.Words, Calls: s.Turn.Report, Usage: b.Usage}
+		r := turnRecord{turnEnd: s.endOfTurn(b.Outcome), Reason: b.Reason, Replies: s.Turn.Replies, Calls: s.Turn.Report, Usage: b.Usage}
 		return turnKey(b.Turn), encode(r)
 	}
 	return "", nil

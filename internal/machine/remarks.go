@@ -41,7 +41,7 @@ type remarkSource struct {
 // isFromPerson reports whether a subagent's message holds words that a person sent
 // to it, which no session above has seen.
 func isFromPerson(id string, origin event.Origin) bool {
-	return id != taskID && origin == event.Origin{}
+	return id != TaskID && origin == event.Origin{}
 }
 
 // applyForLead must see the state from before the event.
@@ -53,7 +53,7 @@ func (s *State) applyForLead(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
 		// A task becomes a person's words once they reword it.
-		if m := s.Inbox.byID[b.ID]; isFromPerson(b.ID, b.Origin) || b.ID == taskID && m.Body != m.Seq {
+		if m := s.Inbox.byID[b.ID]; isFromPerson(b.ID, b.Origin) || b.ID == TaskID && m.Body != m.Seq {
 			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq})
 		}
 	case *event.QuestionClosed:
@@ -67,7 +67,7 @@ func (s *State) applyForLead(e event.Event) {
 		}
 	case *event.BackgroundEnded:
 		if s.background(b.Call).Status == event.CallInterrupted {
-			r.Background = append(r.Background[max(len(r.Background)+1-maxBackground, 0):], backgroundReport(b))
+			r.Background = append(r.Background[max(len(r.Background)+1-maxBackground, 0):], BackgroundReport(b))
 		}
 	case *event.InboxCancelled:
 		if s.Closed && isFromPerson(b.ID, s.Inbox.byID[b.ID].Origin) {

@@ -223,7 +223,7 @@ func (p *player) do(w words) (string, error) {
 	case "wait":
 		d, _ := time.ParseDuration(w.arg(1))
 		p.now = p.now.Add(d)
-		return silent(decide(p.world, id, machine.Tick{}))
+		return silent(decide(p.world, id, machine.Tick{Subagents: true}))
 	case "policy":
 		p.policy.ContinueOnFailure, p.policy.AutoApprove = w.options["on_failure"] == "continue", w.options["auto_approve"] == "yes"
 		p.policy.MaxSteps, p.policy.MaxPending = cmp.Or(w.number("steps"), 100), cmp.Or(w.number("pending"), 100)

@@ -159,7 +159,7 @@ func (d *decision) view(s *State) event.Session {
 	view := event.Session{
 		Overview: s.Overview(),
 		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace,
-		Parent: s.Parent, Closed: s.Closed, Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
+		Parent: s.Parent, Closed: s.Closed, Needs: d.needs(s), Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	for _, m := range s.Inbox.order {
@@ -212,7 +212,7 @@ func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
 		return event.Turn{}, event.ErrNotFound.Errorf("session %q has no turn %d; it has had %d", s.ID, q.Number, s.Turns)
 	}
 	r := d.account(s, q.Number)
-	text, last := d.text(s, r.words)
+	text, last := d.text(s, r.Replies)
 	return event.Turn{
 		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: text, Last: last,
 		Calls: orEmpty(cloneReports(r.Calls)), Usage: r.Usage,
@@ -243,7 +243,7 @@ func (d *decision) account(s *State, number int) turnRecord {
 	if t == nil || t.Number != number {
 		return d.turn(s, number)
 	}
-	r := turnRecord{words: t.Words, Calls: slices.Clone(t.Report), Usage: t.Usage}
+	r := turnRecord{Replies: t.Replies, Calls: slices.Clone(t.Report), Usage: t.Usage}
 	for _, c := range t.open() {
 		if c.Phase == delegated {
 			calls, usage := d.work(d.Session(c.Child))

@@ -106,7 +106,7 @@ type Turn struct {
 	EndsOnAssistant bool
 	LastCut         event.Cut
 
-	Words       words
+	Replies     Replies
 	Report      []event.CallReport `json:",omitempty"`
 	Delegations []Delegation       `json:",omitempty"`
 	Usage       event.Usage
@@ -197,32 +197,49 @@ func (s *State) Status() event.Status {
 	return event.Idle
 }
 
-// Due is when the session needs a worker, or zero. A leased session stays due,
+// Due is since when the session has needed a worker, or zero. A leased session stays due,
 // so that it is found if its owner dies.
 func (s *State) Due() time.Time {
 	switch t := s.Turn; {
 	case t == nil:
 		return s.Context.Requested
-	case s.Lease == nil && !s.hasWork():
+	case s.Lease == nil && (!s.hasWork() || !t.RetryAt.IsZero()):
 		return time.Time{}
-	case s.Lease == nil && !t.RetryAt.IsZero():
-		return t.RetryAt
 	default:
 		return t.Started
 	}
 }
 
-// Schedule says when a node must next look at the session, and which owner is at work
-// on it. Background work keeps a session due under its owner, so that it is found if
-// that owner dies.
-func (s *State) Schedule() (due time.Time, owner string) {
-	switch due = s.Due(); {
-	case s.Lease != nil:
-		return due, s.Lease.Owner
-	case due.IsZero() && len(s.Background) > 0:
-		return s.Background[0].Started, s.Background[0].Owner
+// WakeAt is when the session must next be given a [Tick], or zero. Any node may do that.
+// The few seconds of a stop's or a steer's grace are kept by the lease's owner instead.
+func (s *State) WakeAt() time.Time {
+	if t := s.Turn; t != nil && s.Lease == nil && s.hasWork() {
+		return t.RetryAt
 	}
-	return due, ""
+	return time.Time{}
+}
+
+// isBusy reports whether the session will go on by itself, now or after a wait.
+func (s *State) isBusy() bool { return !s.Due().IsZero() || !s.WakeAt().IsZero() }
+
+// Schedule is what the nodes must know to find a session that needs one of them.
+type Schedule struct {
+	Due, WakeAt time.Time
+	// Owner is at work on the session, if anyone is.
+	Owner string
+}
+
+// Schedule keeps a session with background work due under that work's owner, so that it
+// is found if the owner dies.
+func (s *State) Schedule() Schedule {
+	schedule := Schedule{Due: s.Due(), WakeAt: s.WakeAt()}
+	switch {
+	case s.Lease != nil:
+		schedule.Owner = s.Lease.Owner
+	case schedule.Due.IsZero() && len(s.Background) > 0:
+		schedule.Due, schedule.Owner = s.Background[0].Started, s.Background[0].Owner
+	}
+	return schedule
 }
 
 // Overview is the session's line in a list.
@@ -250,7 +267,7 @@ func (s *State) Weight() int {
 	if s.Turn == nil {
 		return len(s.Inbox.order)
 	}
-	return len(s.Inbox.order) + len(s.Turn.Report) + len(s.Turn.Words.Answers)
+	return len(s.Inbox.order) + len(s.Turn.Report) + len(s.Turn.Replies.Answers)
 }
 
 func (s *State) runnable() bool {

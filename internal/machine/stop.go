@@ -133,7 +133,7 @@ func (q GetReport) decide(d *decision, s *State) (event.Report, error) {
 		if s.background(id) != nil {
 			return event.Report{}, ErrNotYet
 		}
-		report.Calls = append(report.Calls, backgroundReport(keptEvent[*event.BackgroundEnded](d, s, backgroundKey(id))))
+		report.Calls = append(report.Calls, BackgroundReport(keptEvent[*event.BackgroundEnded](d, s, backgroundKey(id))))
 	}
 	if stop.Message == "" {
 		return report, nil

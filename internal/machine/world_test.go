@@ -68,6 +68,7 @@ func (w *world) ids() []string {
 }
 
 func (w *world) Session(id string) *machine.State           { return w.session(id).state }
+func (w *world) Peek(id string) *machine.State              { return w.Session(id) }
 func (w *world) Value(s *machine.State, key string) []byte  { return w.session(s.ID).values[key] }
 func (w *world) Record(s *machine.State, key string) []byte { return w.Value(s, key) }
 func (w *world) Event(s *machine.State, seq int64) event.Body {

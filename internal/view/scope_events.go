@@ -1,4 +1,4 @@
-package server
+package view
 
 import (
 	"encoding/json"
@@ -6,10 +6,10 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// event returns what the caller may see of an event. Only a delta is ever left
+// Event returns what the reader may see of an event. Only a delta is ever left
 // out, so no seq is skipped.
-func (v view) event(e event.Event) (_ event.Event, shown bool) {
-	if v.has(event.ScopeInspect) {
+func (r Reader) Event(e event.Event) (_ event.Event, shown bool) {
+	if r.seesAll() {
 		return e, true
 	}
 	if d, is := e.Body.(*event.CallDelta); is {
@@ -18,10 +18,10 @@ func (v view) event(e event.Event) (_ event.Event, shown bool) {
 	}
 	if e.Seq == 0 {
 		d, is := e.Body.(*event.Delta)
-		return e, is && !v.child && (d.Kind == event.TextDelta || d.Kind == event.ReasoningDelta)
+		return e, is && !r.inSubagent() && (d.Kind == event.TextDelta || d.Kind == event.ReasoningDelta)
 	}
 	kind := e.Body.Type()
-	if e.Body = v.body(e.Body); e.Body == nil {
+	if e.Body = r.body(e.Body); e.Body == nil {
 		bare, _ := json.Marshal(map[string]any{"seq": e.Seq, "type": kind, "time": e.Time, "commit": e.Commit}) // these were read from JSON
 		e.Body = &event.Unknown{Name: kind, JSON: bare}
 	}
@@ -30,30 +30,30 @@ func (v view) event(e event.Event) (_ event.Event, shown bool) {
 
 // body returns nil for a type that has no rule. Bodies are shared among
 // listeners, so it changes none.
-func (v view) body(body event.Body) event.Body {
+func (r Reader) body(body event.Body) event.Body {
 	switch b := body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.SessionClosed,
 		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRelayed,
 		*event.BackgroundStopping, *event.StepGated, *event.StepCutting, *event.ApprovalCleared,
-		*event.StopRequested, *event.TurnStarted, *event.LeaseEnded,
+		*event.StopRequested, *event.TurnStarted, *event.TurnWoke, *event.LeaseEnded,
 		*event.CallRequeued, *event.CallCancelling,
 		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted:
 		return body
 	case *event.SessionCreated:
-		return &event.SessionCreated{Settings: v.settings(b.Settings), Parent: b.Parent, Call: b.Call}
+		return &event.SessionCreated{Settings: r.settings(b.Settings), Parent: b.Parent, Call: b.Call}
 	case *event.SessionUpdated:
-		return &event.SessionUpdated{Settings: v.settings(b.Settings)}
+		return &event.SessionUpdated{Settings: r.settings(b.Settings)}
 	case *event.InboxAccepted:
-		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: v.content(b.ID, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop, Origin: b.Origin}
+		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: r.content(b.ID, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop, Origin: b.Origin}
 	case *event.InboxReworded:
-		return &event.InboxReworded{ID: b.ID, Content: v.content(b.ID, b.Content), Editor: b.Editor}
+		return &event.InboxReworded{ID: b.ID, Content: r.content(b.ID, b.Content), Editor: b.Editor}
 	case *event.InboxRejected:
-		if v.isFromModel(b.ID) {
+		if r.isFromModel(b.ID) {
 			return &event.InboxRejected{ID: b.ID, Reason: hiddenReason}
 		}
 		return &event.InboxRejected{ID: b.ID, Reason: b.Reason}
 	case *event.InboxDelivered:
-		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: v.content(b.ID, b.Content), Sender: b.Sender, Origin: b.Origin}
+		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: r.content(b.ID, b.Content), Sender: b.Sender, Origin: b.Origin}
 	case *event.TurnStopping:
 		return &event.TurnStopping{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason)}
 	case *event.TurnEnded:
@@ -64,14 +64,14 @@ func (v view) body(body event.Body) event.Body {
 		return &event.StepStarted{Turn: b.Turn, Step: b.Step}
 	case *event.StepReplied:
 		return &event.StepReplied{Turn: b.Turn, Step: b.Step, Reply: event.Reply{
-			Text: v.said(b.Text), Reasoning: v.said(b.Reasoning), Calls: each(b.Calls, bareCall), Usage: b.Usage, Cut: b.Cut, Begun: b.Begun,
+			Text: r.said(b.Text), Reasoning: r.said(b.Reasoning), Calls: each(b.Calls, bareCall), Usage: b.Usage, Cut: b.Cut, Begun: b.Begun,
 		}}
 	case *event.StepFailed:
 		return &event.StepFailed{Turn: b.Turn, Step: b.Step, Reason: reason(b.Reason), RetryAt: b.RetryAt, Overflow: b.Overflow}
 	case *event.CallStarted:
 		return &event.CallStarted{Call: b.Call, Approval: b.Approval}
 	case *event.ApprovalGranted:
-		return &event.ApprovalGranted{Approval: v.approval(b.Approval)}
+		return &event.ApprovalGranted{Approval: r.approval(b.Approval)}
 	case *event.CallDelegated:
 		return &event.CallDelegated{Call: b.Call, Session: b.Session}
 	case *event.CallDetached:
@@ -90,9 +90,9 @@ func (v view) body(body event.Body) event.Body {
 	case *event.FileKnown:
 		return &event.FileKnown{}
 	case *event.QuestionOpened:
-		return &event.QuestionOpened{Question: v.question(b.Question)}
+		return &event.QuestionOpened{Question: r.Question(b.Question)}
 	case *event.QuestionClosed:
-		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Answer: v.answer(b.Answer), Skipped: b.Skipped}
+		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Answer: r.answer(b.Answer), Skipped: b.Skipped}
 	case *event.CompactionFinished:
 		return &event.CompactionFinished{Through: b.Through, Tokens: b.Tokens, Usage: b.Usage}
 	case *event.CompactionFailed:
@@ -101,17 +101,17 @@ func (v view) body(body event.Body) event.Body {
 	return nil
 }
 
-func (v view) settings(s event.Settings) event.Settings {
-	return event.Settings{Agent: s.Agent, Title: v.said(s.Title)}
+func (r Reader) settings(s event.Settings) event.Settings {
+	return event.Settings{Agent: s.Agent, Title: r.said(s.Title)}
 }
 
 // answer keeps the verdict, which the call's status tells anyway.
-func (v view) answer(a event.Answer) event.Answer {
+func (r Reader) answer(a event.Answer) event.Answer {
 	shown := event.Answer{Approve: a.Approve, Sender: a.Sender, Seen: a.Seen, Always: a.Always, Ref: a.Ref}
-	if v.has(event.ScopeApprove) {
+	if r.Has(event.ScopeApprove) {
 		shown.Reason = a.Reason
 	}
-	if v.has(event.ScopeAnswer) {
+	if r.Has(event.ScopeAnswer) {
 		shown.Text, shown.Values = a.Text, a.Values
 	}
 	return shown

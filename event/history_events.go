@@ -1,0 +1,74 @@
+package event
+
+import "time"
+
+var historyBodies = []Body{
+	&CompactionRequested{}, &CompactionStarted{}, &CompactionFinished{}, &CompactionFailed{}, &HistoryRedacted{},
+}
+
+// CompactionRequested asks for a compaction at the next boundary, or at once if
+// no turn is open.
+type CompactionRequested struct{}
+
+// Type implements [Body].
+func (*CompactionRequested) Type() string { return "compaction.requested" }
+
+// CompactionStarted says that a model is being asked for a summary.
+type CompactionStarted struct{}
+
+// Type implements [Body].
+func (*CompactionStarted) Type() string { return "compaction.started" }
+
+// CompactionFinished replaces, for the model alone, the entries of history whose
+// seq is at most Through.
+type CompactionFinished struct {
+	Through int64 `json:"through"`
+	// Kept are messages from that part which the model still gets word for word,
+	// ahead of Summary.
+	Kept    []Quote `json:"kept,omitempty"`
+	Summary string  `json:"summary"`
+	// Tokens is an estimate of the size of history afterwards.
+	Tokens int   `json:"tokens"`
+	Usage  Usage `json:"usage"`
+	// Notice follows the summary, and lists the calls and subagents that have not
+	// ended.
+	Notice string `json:"notice,omitempty"`
+}
+
+// Type implements [Body].
+func (*CompactionFinished) Type() string { return "compaction.finished" }
+
+// Quote is the text of an earlier message.
+type Quote struct {
+	Message string `json:"message"`
+	Sender  string `json:"sender,omitempty"`
+	Text    string `json:"text"`
+	Origin
+	// Remarks stand in place of a message, for what people said to a subagent.
+	Remarks []Remark `json:"remarks,omitempty"`
+}
+
+// CompactionFailed ends a compaction that has changed nothing.
+type CompactionFailed struct {
+	Reason string `json:"reason"`
+	// Again says that it will be tried again; not before RetryAt, if that is set.
+	Again   bool      `json:"again,omitempty"`
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	Usage   Usage     `json:"usage,omitzero"`
+}
+
+// Type implements [Body].
+func (*CompactionFailed) Type() string { return "compaction.failed" }
+
+// HistoryRedacted puts Text in place of a delivered message in later requests.
+type HistoryRedacted struct {
+	// ID is "SESSION/ID" for a subagent's message that a [Remark] quotes.
+	ID   string `json:"id"`
+	Text string `json:"text"`
+	// Discarded lists, by seq, the compactions whose summaries were made from the
+	// message. The model gets the history that they replaced again.
+	Discarded []int64 `json:"discarded,omitempty"`
+}
+
+// Type implements [Body].
+func (*HistoryRedacted) Type() string { return "history.redacted" }

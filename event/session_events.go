@@ -1,0 +1,44 @@
+package event
+
+var sessionBodies = []Body{
+	&SessionCreated{}, &SessionUpdated{}, &SessionPaused{}, &SessionResumed{}, &SessionClosed{},
+}
+
+// SessionCreated is the first event of every log.
+type SessionCreated struct {
+	Settings
+	// Parent is the session that delegated to this one.
+	Parent string `json:"parent,omitempty"`
+	// Call is the parent's call whose work this session does.
+	Call string `json:"call,omitempty"`
+}
+
+// Type implements [Body].
+func (*SessionCreated) Type() string { return "session.created" }
+
+// SessionUpdated replaces all of the session's settings.
+type SessionUpdated struct {
+	Settings
+}
+
+// Type implements [Body].
+func (*SessionUpdated) Type() string { return "session.updated" }
+
+// SessionPaused keeps further steps and turns from opening.
+type SessionPaused struct{}
+
+// Type implements [Body].
+func (*SessionPaused) Type() string { return "session.paused" }
+
+// SessionResumed lifts a pause.
+type SessionResumed struct{}
+
+// Type implements [Body].
+func (*SessionResumed) Type() string { return "session.resumed" }
+
+// SessionClosed says that the session takes no more messages: its delegation has
+// ended, or it is being deleted.
+type SessionClosed struct{}
+
+// Type implements [Body].
+func (*SessionClosed) Type() string { return "session.closed" }

@@ -1,0 +1,233 @@
+package view
+
+import (
+	"context"
+	"iter"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+const (
+	// A frame gathers what has already arrived, up to so many events.
+	frameEvents = 32
+	// searchEvents are read at a time in the search for the start of a turn.
+	searchEvents = 128
+	// A subagent that comes to rest, or is steered, adds no event to its lead's log. So
+	// while any is at work, the lead's state is read this often.
+	subagentPoll = time.Second
+)
+
+// Source is a session, as the runtime gives it.
+type Source interface {
+	Events(ctx context.Context, after int64) iter.Seq2[event.Event, error]
+	Receipt(ctx context.Context, id string) (event.Receipt, error)
+	Info(ctx context.Context) (event.Session, error)
+}
+
+// CheckQuery returns the refusal with which [Follow] would begin, if any.
+func CheckQuery(q event.ViewQuery, session event.Session) error {
+	_, err := startOfQuery(q, session)
+	return err
+}
+
+func startOfQuery(q event.ViewQuery, session event.Session) (at position, err error) {
+	switch after := strings.TrimSpace(q.After); {
+	case q.Last < 0 || q.Until < 0:
+		return at, event.ErrInvalid.Errorf("last and until cannot be negative")
+	case after != "":
+		at, err = parseCursor(after)
+	case q.Last > 0:
+		at.seq = max(session.Seq-q.Last, 0)
+	}
+	if err == nil && at.seq > session.Seq {
+		err = event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", session.ID, session.Seq, at.seq)
+	}
+	return at, err
+}
+
+// Follow yields a session's view for one reader. Unless q has an end, it ends with one
+// error: ctx's, or the source's.
+func Follow(ctx context.Context, source Source, reader Reader, q event.ViewQuery) iter.Seq2[event.Frame, error] {
+	return func(yield func(event.Frame, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		f := &follower{ctx: ctx, source: source, reader: reader, until: q.Until, arrivals: make(chan arrival, frameEvents)}
+		defer f.reading.Wait()
+		defer cancel()
+		err := f.begin(q)
+		for err == nil {
+			// What was gathered ahead of an error still goes out.
+			var frame event.Frame
+			if frame, err = f.nextFrame(); (len(frame.Updates) > 0 || frame.Seq > frame.From) && !yield(frame, nil) {
+				return
+			}
+			if f.isDone() {
+				return
+			}
+		}
+		yield(event.Frame{}, err)
+	}
+}
+
+type follower struct {
+	ctx    context.Context
+	source Source
+	reader Reader
+	until  int64
+
+	fold     *Fold
+	arrivals chan arrival
+	reading  sync.WaitGroup
+	// joined is the session's seq when the reader came. Events up to it are replayed.
+	joined int64
+	// waiting is a state that is ahead of the fold, and shown is the last that was sent.
+	waiting, shown *event.Session
+	// stale says that events have come since the state was read.
+	stale bool
+}
+
+type arrival struct {
+	event event.Event
+	err   error
+}
+
+// begin folds, without showing it, the part of the open turn that the reader has had. So
+// every update is the same wherever a reader resumes.
+func (f *follower) begin(q event.ViewQuery) error {
+	session, err := f.source.Info(f.ctx)
+	if err != nil {
+		return err
+	}
+	at, err := startOfQuery(q, session)
+	if err != nil {
+		return err
+	}
+	from, err := f.turnStart(at.seq)
+	if err != nil {
+		return err
+	}
+	f.fold, f.joined, f.waiting = NewFold(f.reader, f.lookup, from), session.Seq, &session
+	f.reading.Go(func() { f.read(from) })
+	for f.fold.at.seq < at.seq {
+		if _, err := f.add(<-f.arrivals); err != nil {
+			return err
+		}
+	}
+	f.fold.at = at
+	return nil
+}
+
+func (f *follower) lookup(id string) (event.Receipt, error) { return f.source.Receipt(f.ctx, id) }
+
+// turnStart returns the seq just ahead of the turn that is open at seq, or seq if none is.
+func (f *follower) turnStart(seq int64) (int64, error) {
+	for end := seq; end > 0; end -= searchEvents {
+		start := int64(-1)
+		for e, err := range f.source.Events(f.ctx, max(end-searchEvents, 0)) {
+			if err != nil {
+				return 0, err
+			}
+			switch e.Body.(type) {
+			case *event.TurnStarted:
+				start = e.Seq - 1
+			case *event.TurnEnded:
+				start = seq
+			}
+			if e.Seq == end {
+				break
+			}
+		}
+		if start >= 0 {
+			return start, nil
+		}
+	}
+	return seq, nil
+}
+
+// read passes on the source's events, and closes arrivals once there are no more.
+func (f *follower) read(after int64) {
+	defer close(f.arrivals)
+	for e, err := range f.source.Events(f.ctx, after) {
+		select {
+		case f.arrivals <- arrival{e, err}:
+		case <-f.ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *follower) add(a arrival) (_ []event.Update, err error) {
+	if a.event.Body == nil && a.err == nil {
+		return nil, context.Cause(f.ctx) // arrivals is closed
+	}
+	if a.err == nil && a.event.Seq <= f.joined {
+		a.event, a.err = f.reader.Replayed(f.lookup, a.event)
+	}
+	if a.err != nil {
+		return nil, a.err
+	}
+	f.stale = f.stale || a.event.Seq > f.joined
+	return f.fold.Add(a.event)
+}
+
+func (f *follower) isDone() bool { return f.until > 0 && f.fold.at.seq >= f.until }
+
+// nextFrame waits for one thing to happen, and adds whatever else has by then.
+func (f *follower) nextFrame() (frame event.Frame, err error) {
+	frame = event.Frame{From: f.fold.at.seq, Updates: []event.Update{}}
+	frame.Seq, frame.Cursor = frame.From, f.fold.at.cursor()
+	if f.waiting == nil && f.stale {
+		session, err := f.source.Info(f.ctx)
+		if err != nil {
+			return frame, err
+		}
+		f.waiting, f.stale = &session, false
+	}
+	for taken := 0; ; taken++ {
+		frame.Updates = append(frame.Updates, f.reachedState()...)
+		hasNews := taken > 0 || len(frame.Updates) > 0
+		if f.isDone() || taken == frameEvents || hasNews && len(f.arrivals) == 0 {
+			return frame, nil
+		}
+		select {
+		case a := <-f.arrivals:
+			updates, err := f.add(a)
+			if err != nil {
+				return frame, err
+			}
+			frame.Updates, frame.Seq, frame.Cursor = append(frame.Updates, updates...), f.fold.at.seq, f.fold.at.cursor()
+		case <-f.poll():
+			f.stale = true
+			return frame, nil
+		}
+	}
+}
+
+// reachedState returns the session's state once the fold has come as far as that, so that a
+// message is never both in the inbox and delivered. It returns nothing if that has not changed.
+func (f *follower) reachedState() []event.Update {
+	if f.waiting == nil || f.waiting.Seq > f.fold.at.seq {
+		return nil
+	}
+	now, before := f.reader.Session(*f.waiting), f.shown
+	f.stale, f.waiting, f.shown = f.fold.at.seq > now.Seq, nil, &now
+	if before != nil {
+		same := *before
+		if same.Seq, same.Updated = now.Seq, now.Updated; reflect.DeepEqual(same, now) {
+			return nil
+		}
+	}
+	return []event.Update{{Seq: f.fold.at.seq, Session: &now}}
+}
+
+func (f *follower) poll() <-chan time.Time {
+	isRunning := func(d event.Delegation) bool { return d.Status == event.CallRunning }
+	if f.shown == nil || !slices.ContainsFunc(f.shown.Delegations, isRunning) {
+		return nil
+	}
+	return time.After(subagentPoll)
+}

@@ -1,0 +1,56 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// noteOf returns the line that a person is shown for an event, or nil. Every front end
+// shows notes, so a new type of event needs no more than a case here.
+func noteOf(body event.Body) *event.NoteView {
+	var note event.NoteView
+	switch b := body.(type) {
+	case *event.SessionPaused:
+		note.Text = "The session was paused."
+	case *event.SessionResumed:
+		note.Text = "The session was resumed."
+	case *event.LeaseEnded:
+		if b.Reason == event.LeaseParked {
+			return nil
+		}
+		note.Text = "The server or worker went down here. The work goes on from what was last stored."
+	case *event.StepFailed:
+		note = event.NoteView{Text: sentence("The model's request failed", b.Reason), Warning: true, Turn: b.Turn, Step: b.Step, RetryAt: b.RetryAt}
+		if b.Overflow {
+			note.Text, note.Detail = "The conversation has outgrown the model's context window.", b.Reason
+		}
+	case *event.BackgroundStarted:
+		note.Text = "The work of " + b.Tool + " goes on in the background, under the id " + b.Call + "."
+	case *event.BackgroundEnded:
+		note = event.NoteView{Text: backgroundWords(b), Detail: b.Output, Warning: b.Status != event.CallCompleted, Background: new(machine.BackgroundReport(b))}
+	case *event.ApprovalCleared:
+		note.Text = Count(len(b.IDs), "standing approval") + " cleared: " + strings.Join(b.IDs, ", ")
+	case *event.CompactionRequested:
+		note.Text = "A compaction was asked for."
+	case *event.CompactionStarted:
+		note.Text = "The model is summarising the oldest part of the conversation."
+	case *event.CompactionFinished:
+		note.Text, note.Detail = summaryWords+" It now has about "+Count(b.Tokens, "token")+".", b.Summary
+	case *event.CompactionFailed:
+		note = event.NoteView{Text: sentence("The conversation was not compacted", b.Reason), Warning: true, RetryAt: b.RetryAt}
+		if b.Again && b.RetryAt.IsZero() {
+			note.Text = sentence("The compaction will be tried again", b.Reason)
+		}
+	case *event.HistoryRedacted:
+		if len(b.Discarded) == 0 {
+			return nil
+		}
+		note.Text = "Every summary that was made from the redacted message was discarded."
+	default:
+		return nil
+	}
+	note.Topic = body.Type()
+	return &note
+}
