@@ -25,6 +25,7 @@ import (
 // Client is safe for concurrent use, and needs no closing.
 type Client struct {
 	base, token string
+	http        http.Client
 	// silence is how long a reply may bring nothing before its connection counts
 	// as lost. A server is never quiet for over 30 s.
 	silence time.Duration
@@ -32,16 +33,23 @@ type Client struct {
 	firstPause time.Duration
 }
 
-var httpClient = &http.Client{
-	Transport: &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 5 * time.Second,
-		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     30 * time.Second,
-	},
-	// Following a redirect can turn a send into a GET.
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// sharedTransport keeps the connections of every client that is given no HTTP client.
+var sharedTransport = &http.Transport{
+	Proxy:               http.ProxyFromEnvironment,
+	DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+	TLSHandshakeTimeout: 5 * time.Second,
+	MaxIdleConnsPerHost: 64,
+	IdleConnTimeout:     30 * time.Second,
+}
+
+// WithHTTPClient returns a copy of c that makes its requests with yours, as for a proxy, TLS
+// settings or tracing. It follows no redirect, since that can turn a send into a GET. A
+// Timeout also ends streams and waits, which then connect again.
+func (c *Client) WithHTTPClient(yours *http.Client) *Client {
+	copied := *c
+	copied.http = *yours
+	copied.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &copied
 }
 
 // New makes a client, without contacting the server. The URL may have a path, and
@@ -62,10 +70,11 @@ func New(baseURL, token string) (*Client, error) {
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the token has a line break or another control character; give it as one line")
 	}
-	return &Client{
+	c := &Client{
 		base: u.Scheme + "://" + u.Host + strings.TrimRight(u.EscapedPath(), "/"), token: token,
 		silence: 45 * time.Second, firstPause: 50 * time.Millisecond,
-	}, nil
+	}
+	return c.WithHTTPClient(&http.Client{Transport: sharedTransport}), nil
 }
 
 // Session returns a handle on a session, which need not exist yet.

@@ -1,23 +1,16 @@
 package client
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"maps"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"github.com/steerway/steerway/event"
 )
-
-const maxFrame = 256 << 20
 
 // Events yields the stored events whose seq is above after, then new ones as
 // they are stored, with live deltas between them. Once it has connected, it
@@ -27,7 +20,7 @@ const maxFrame = 256 << 20
 func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		f := &follower{session: s, seq: after, yield: yield, offsets: map[source]int{}}
-		if err := f.follow(ctx); err != nil {
+		if err := (subscription{s.client, f.request, f.take}).follow(ctx); err != nil {
 			yield(event.Event{}, err)
 		}
 	}
@@ -50,92 +43,13 @@ type source struct {
 	call              string
 }
 
-// follow returns nil only if yield returns false.
-func (f *follower) follow(ctx context.Context) error {
-	c := f.session.client
-	var body io.ReadCloser
-	connect := func() (err error) {
-		body, err = f.connect(ctx)
-		return err
-	}
-	if err := c.retry(ctx, request{method: http.MethodGet}, connect); err != nil {
-		return err
-	}
-	for {
-		err := f.read(body)
-		if !mayPass(err) {
-			return err
-		}
-		for n := 0; mayPass(err); n++ {
-			if err := sleep(ctx, c.firstPause<<min(n, 5)); err != nil {
-				return err
-			}
-			err = connect()
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func mayPass(err error) bool {
-	if foreign, ok := errors.AsType[*foreignStatus](err); ok {
-		return foreign.status >= 500 || foreign.status == http.StatusTooManyRequests
-	}
-	_, passing := errors.AsType[*outage](err)
-	return passing
-}
-
-func (f *follower) connect(ctx context.Context) (io.ReadCloser, error) {
+func (f *follower) request() request {
 	req := f.session.request(http.MethodGet, nil, "events")
 	req.query = url.Values{"after": number(f.seq)}
-	resp, err := f.session.client.open(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	if contentType := resp.Header.Get("Content-Type"); !strings.HasPrefix(contentType, "text/event-stream") {
-		resp.Body.Close()
-		return nil, f.session.client.errForeign(fmt.Sprintf("%q instead of an event stream", contentType))
-	}
-	return resp.Body, nil
+	return req
 }
 
-// read yields the frames of one connection, and drops an unfinished last one.
-func (f *follower) read(body io.ReadCloser) error {
-	defer body.Close()
-	lines := bufio.NewScanner(body)
-	lines.Buffer(nil, maxFrame)
-	var name string
-	var data []byte
-	for lines.Scan() && len(data) < maxFrame {
-		field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
-		switch {
-		case string(field) == "data":
-			data = append(append(data, value...), '\n')
-		case string(field) == "event":
-			name = string(bytes.TrimSpace(value))
-		case len(lines.Bytes()) == 0:
-			if more, err := f.frame(name, data); !more {
-				return err
-			}
-			name, data = "", nil
-		}
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) || len(data) >= maxFrame {
-		return event.ErrTooLarge.Errorf("the event after %d is over %d bytes; follow from the one after it", f.seq, maxFrame)
-	}
-	return &outage{cause: io.ErrUnexpectedEOF}
-}
-
-func (f *follower) frame(name string, data []byte) (more bool, err error) {
-	if name == "problem" {
-		if problem := problemIn(data); problem != nil {
-			return false, problem
-		}
-	}
-	if name != "" || len(data) == 0 {
-		return true, nil
-	}
+func (f *follower) take(data []byte) (more bool, err error) {
 	var e event.Event
 	if err := json.Unmarshal(data, &e); err != nil {
 		return false, f.session.client.errForeign(err.Error())

@@ -152,7 +152,7 @@ func (c *Client) open(ctx context.Context, req request) (*http.Response, error) 
 		patience += time.Minute
 	}
 	watch.timer = time.AfterFunc(patience, cancel)
-	resp, err := httpClient.Do(httpReq)
+	resp, err := c.http.Do(httpReq)
 	if err = watch.explain(err); err != nil {
 		cancel()
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {

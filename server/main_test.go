@@ -226,7 +226,11 @@ func (x *site) listenTo(session, query string, headers ...string) *listener {
 	resp := must(x.http.Client().Do(x.request("GET "+session+"/events"+query, "", headers...))) //nolint:bodyclose // the clean-up closes it
 	x.t.Cleanup(func() { resp.Body.Close() })
 	equal(x.t, []string{resp.Status, resp.Header.Get("Content-Type"), resp.Header.Get("X-Accel-Buffering")}, []string{"200 OK", "text/event-stream", "no"})
-	return &listener{x.t, resp.Body, bufio.NewReader(resp.Body)}
+	return newListener(x.t, resp.Body)
+}
+
+func newListener(t *testing.T, body io.ReadCloser) *listener {
+	return &listener{t, body, bufio.NewReader(body)}
 }
 
 // frame passes over comments, which come whenever a test is slow.

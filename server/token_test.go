@@ -73,7 +73,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST " + session + "/questions/{id}/answer":   {"answer approve", 404, `{"text":"Yes."}`},
 		"POST " + session + "/questions/{id}/dismiss":  {"answer approve", 404, ""},
 		"GET " + session + "/files/{digest}":           {"inspect", 404, ""},
-		"GET " + session + "/view":                     {reads, 200, ""},
+		"GET " + session + "/view":                     {reads, 422, ""},
 		"DELETE " + session + "/approvals":             {"control", 200, ""},
 		"DELETE " + session + "/approvals/{id}":        {"control", 404, ""},
 		"POST " + session + "/calls/{id}/cancel":       {"control", 404, ""},
@@ -120,7 +120,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 				continue
 			}
 			id := fmt.Sprint("acme-", len(described))
-			line := strings.NewReplacer("{session}", id, "{id}", "m", "{lease}", "worker-0.1."+id, "{step}", "1", "{n}", "1", "{digest}", "none", "/events", "/events?after=99").Replace(route)
+			line := strings.NewReplacer("{session}", id, "{id}", "m", "{lease}", "worker-0.1."+id, "{step}", "1", "{n}", "1", "{digest}", "none", "/events", "/events?after=99", "/view", "/view?after=99").Replace(route)
 			if row.opens == public {
 				x.want(row.status, line, "", "Authorization", "")
 				continue

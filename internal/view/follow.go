@@ -62,7 +62,8 @@ func Follow(ctx context.Context, source Source, reader Reader, q event.ViewQuery
 		for err == nil {
 			// What was gathered ahead of an error still goes out.
 			var frame event.Frame
-			if frame, err = f.nextFrame(); (len(frame.Updates) > 0 || frame.Seq > frame.From) && !yield(frame, nil) {
+			frame, err = f.nextFrame()
+			if (len(frame.Updates) > 0 || frame.Seq > frame.From || f.isDone()) && !yield(frame, nil) {
 				return
 			}
 			if f.isDone() {
