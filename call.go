@@ -117,6 +117,13 @@ func survivorsOf(err error) []string {
 	return nil
 }
 
+// Steered reports whether a steer has closed the gate since the call started. A tool that
+// waits before it acts, as for a rate limit or a retry, should check this last and give up.
+func (c *Call) Steered() (bool, error) {
+	started, err := command(c.ctx, c.turn, machine.Start{Fence: c.turn.taken.Fence, Step: c.step, Call: c.ID}, finally)
+	return started.Steered || !started.Run, err
+}
+
 // CancelCall stops a detached call, a delegation or background work of the calling
 // session, for its model. The id is that of the call, or of the subagent's session. The stopped call
 // gets its result later, as any detached call does.
