@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // keepOutputEvery is how stale the output of background work may be on other nodes.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // A begunCall is a call that the model has begun to write in the reply being streamed.

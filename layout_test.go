@@ -12,14 +12,14 @@ const module = "github.com/steerway/steerway"
 // layers is the table in docs/architecture.md. A package belongs to the layer
 // that names it or its nearest folder, and imports only from there down.
 var layers = [][]string{
-	{"cmd", "examples", "internal"},
+	{"cmd", "examples", "internal/test", "internal/cli", "internal/protocol/acp"},
 	{"server"},
-	{"internal/console", "internal/a2a", "internal/words"},
+	{"internal/console", "internal/protocol", "internal/words"},
 	{"provider", "tool", "steerwaytest"},
 	{"."},
 	{"client"},
-	{"internal/scheduler"},
-	{"internal/engine", "internal/compaction"},
+	{"internal/runtime/scheduler"},
+	{"internal/runtime/engine", "internal/compaction"},
 	{"store"},
 	{"internal/view"},
 	{"internal/machine", "internal/history"},

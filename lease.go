@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/store"
 )
 

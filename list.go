@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/store"
 )
 

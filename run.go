@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // Run runs the step's calls with the agent's tools: in order, reads side by

@@ -19,9 +19,9 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
-	"github.com/steerway/steerway/internal/scheduler"
+	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/scheduler"
 	"github.com/steerway/steerway/store"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // Step is one model request and the calls that it asks for. It is safe for

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // Turn is the sole right to run one turn, given to an [Agent.Loop]. Once it has

@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/engine"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/a2a"
+	"github.com/steerway/steerway/internal/protocol/a2a"
 	"github.com/steerway/steerway/internal/view"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/steerway/steerway/internal/acp"
+	"github.com/steerway/steerway/internal/protocol/acp"
 )
 
 type acpCommand struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 type answerCommand struct {

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/steerway/steerway/internal/host"
+import "github.com/steerway/steerway/internal/cli/host"
 
 type backupCommand struct {
 	File string `arg:"" type:"path" help:"The file to make. It must not exist."`

@@ -14,9 +14,9 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/host"
-	"github.com/steerway/steerway/internal/render"
-	"github.com/steerway/steerway/internal/tui"
+	"github.com/steerway/steerway/internal/cli/host"
+	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/cli/tui"
 )
 
 type chatCommand struct {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/client"
-	"github.com/steerway/steerway/internal/host"
+	"github.com/steerway/steerway/internal/cli/host"
 )
 
 // commonFlags are those of every command.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 const description = `Talk to an AI agent while it works: steer it, queue more work, or stop it. No message is lost to a race or a restart.

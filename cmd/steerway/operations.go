@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/steerway/steerway/internal/host"
+	"github.com/steerway/steerway/internal/cli/host"
 )
 
 // operationFlags are those of a server that stays.

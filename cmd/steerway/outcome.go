@@ -8,7 +8,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 // The exit statuses, which docs/configuration.md lists.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 // catchUp bounds the wait for the last events of a turn that has ended.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/render"
-	"github.com/steerway/steerway/internal/tui"
+	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/cli/tui"
 )
 
 // askOnTerminal puts a question, open as of seq, to the person at the terminal

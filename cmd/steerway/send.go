@@ -12,8 +12,8 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/host"
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/host"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 type sendCommand struct {

@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/steerway/steerway/internal/host"
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/host"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 type serveCommand struct {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 type sessionsCommand struct {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/steerway/steerway/internal/config"
+	"github.com/steerway/steerway/internal/cli/config"
 )
 
 // valueReaders read flags' values as people type them.

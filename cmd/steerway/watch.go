@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/host"
-	"github.com/steerway/steerway/internal/render"
+	"github.com/steerway/steerway/internal/cli/host"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 const awaitingRestart = "the server has stopped; waiting for it to start again"

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"go.uber.org/goleak"
 
-	"github.com/steerway/steerway/internal/pgtest"
+	"github.com/steerway/steerway/internal/test/pgtest"
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/postgres"
 	"github.com/steerway/steerway/store/storetest"

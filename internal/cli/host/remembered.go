@@ -1,0 +1,148 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/config"
+	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/store"
+)
+
+// ownURLMark ends the stored name of a vendor's model that was reached at another
+// address. Without it, reopening the session would send it to the vendor. The
+// address itself is not stored: it may hold a password, and `read` tokens see the name.
+const ownURLMark = " (own base URL)"
+
+// lookupTimeout bounds the reading of a subagent's parent.
+const lookupTimeout = 2 * time.Second
+
+// ErrOtherModel says that a session remembers a model that this server does not have.
+var ErrOtherModel = errors.New("the session has another model")
+
+// storedName is what a session remembers of an agent's model.
+func storedName(agent config.Agent) string {
+	if kind, _ := splitModel(agent.Model.Text); agent.BaseURL.Text != "" && kind != compatible && kind != DemoModel {
+		return modelLabel(agent.Model.Text) + ownURLMark
+	}
+	return modelLabel(agent.Model.Text)
+}
+
+// modelSource returns the agent whose keys name the model of session, or nil if its
+// remembered model does not count: it has none, or this command line names one.
+func modelSource(file config.File, opts Options, session event.Overview) *config.Agent {
+	i := slices.IndexFunc(file.Agents, func(a config.Agent) bool { return a.Name == session.Agent && !a.External })
+	if i < 0 || slices.Contains([]string{"", DemoModel, event.UnnamedModel}, session.Model) {
+		return nil
+	}
+	if file.Agents[i].Model.Text == "" {
+		i = 0
+	}
+	if source := &file.Agents[i]; source.Model.Origin != modelFlag && (opts.Config == "" || source.Model.Text == "") {
+		return source
+	}
+	return nil
+}
+
+// recall gives an agent the model that a session remembers. A host and a key that
+// were named for another model are never used with it.
+func recall(agent *config.Agent, session event.Overview) error {
+	label, hadOwnURL := strings.CutSuffix(session.Model, ownURLMark)
+	remembered := config.Value{Text: label, Origin: fmt.Sprintf("session %s, which remembers %s (--model names another)", session.ID, label)}
+	if modelLabel(agent.Model.Text) != label {
+		agent.Model, agent.APIKeyEnv = remembered, config.Value{}
+		if agent.BaseURL.Origin != baseURLFlag {
+			agent.BaseURL = config.Value{}
+		}
+	}
+	if hadOwnURL && agent.BaseURL.Text == "" {
+		return remembered.Errorf("that model was reached at an address of your own, which is not stored; give --base-url again")
+	}
+	return nil
+}
+
+// CheckDemo refuses a session that the server would leave waiting, because a real
+// model began it and the server has only the demo for its agent. A session that does
+// not say which model began it runs on a demo that was asked for by name.
+func (o Owner) CheckDemo(session event.Overview) error {
+	named, isDemo := o.Demos[session.Agent]
+	switch {
+	case !isDemo || session.Model == "" || session.Model == DemoModel || session.Model == event.UnnamedModel && named:
+		return nil
+	case session.Model == event.UnnamedModel:
+		return fmt.Errorf("session %s does not say which model began it, so the demo leaves it alone; start %s with --model (--model demo, if it was the demo)", session.ID, o.startedBy())
+	}
+	return fmt.Errorf("session %s was begun by %s, and the demo never continues a real model's work; start %s with that model, or use a new session", session.ID, session.Model, o.startedBy())
+}
+
+// firstOverview returns the first session that q selects, or the zero value.
+func firstOverview(ctx context.Context, db store.Store, q store.Query) (event.Overview, error) {
+	heads, err := db.Heads(ctx, q)
+	if err != nil || len(heads) == 0 {
+		return event.Overview{}, err
+	}
+	return engine.OverviewOf(heads[0])
+}
+
+// runs returns the runtime's Config.Runs, which is nil if it may run every session.
+func (h *Host) runs(logger *slog.Logger) func(event.Overview) bool {
+	if h.registration == nil && len(h.Owner.Demos) == 0 {
+		return nil
+	}
+	var warned sync.Map
+	return func(session event.Overview) bool {
+		if h.registration != nil && !h.registration.has(session.ID) {
+			return false
+		}
+		err := h.Owner.CheckDemo(session)
+		if err == nil {
+			err = h.checkDemoParent(session)
+		}
+		if err != nil {
+			if _, before := warned.LoadOrStore(session.ID, true); !before {
+				go logger.Warn("a session waits", "session", session.ID, "reason", err) // the chat's log can block
+			}
+		}
+		return err == nil
+	}
+}
+
+// checkDemoParent keeps the demo from beginning a subagent whose parent has a model
+// that this server lacks. Such a subagent has never run, so it remembers none itself.
+func (h *Host) checkDemoParent(session event.Overview) error {
+	end := strings.LastIndex(session.ID, "~")
+	if _, isDemo := h.Owner.Demos[session.Agent]; !isDemo || session.Model != "" || end < 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+	defer cancel()
+	parent, err := firstOverview(ctx, h.db, store.Query{IDs: []string{session.ID[:end]}})
+	if err != nil || parent.Model == "" || parent.Model == h.plan.modelOf(parent.Agent) {
+		return err
+	}
+	parent.Agent = session.Agent
+	return h.Owner.CheckDemo(parent)
+}
+
+// checkRuns refuses a session that this server would not run, or would run with
+// another model than the one that it remembers.
+func (h *Host) checkRuns(session event.Overview) error {
+	if session.ID == "" {
+		return nil
+	}
+	if !slices.ContainsFunc(h.plan.file.Agents, func(a config.Agent) bool { return a.Name == session.Agent }) {
+		return fmt.Errorf("session %s has the agent %q, and nothing here would run it; give the --config that defines it", session.ID, session.Agent)
+	}
+	source := modelSource(h.plan.file, h.opts, session)
+	if source != nil && storedName(*source) != session.Model && storedName(*source) != session.Model+ownURLMark {
+		return fmt.Errorf("%w: %s remembers %s; open it again without --model, or name a model", ErrOtherModel, session.ID, session.Model)
+	}
+	return h.Owner.CheckDemo(session)
+}

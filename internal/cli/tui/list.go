@@ -1,0 +1,160 @@
+package tui
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/render"
+)
+
+// item is a running call or a pending message. The selection is an item and not
+// a position, so a list that changes cannot put another one under a key.
+type item struct {
+	id     string
+	isCall bool
+}
+
+func (m *model) items() (items []item) {
+	for _, r := range m.thread.running {
+		items = append(items, item{r.id, true})
+	}
+	for _, work := range m.background() {
+		items = append(items, item{work.ID, true})
+	}
+	for _, r := range m.info.Inbox {
+		// Only what a person sent to this session is theirs to change.
+		if render.Origin(r.Session, r.ID, r.Origin) == "" {
+			items = append(items, item{id: r.ID})
+		}
+	}
+	return items
+}
+
+// background returns the background work whose call has its result, and so has no other row.
+func (m *model) background() []event.BackgroundCall {
+	return slices.DeleteFunc(slices.Clone(m.info.Background), func(work event.BackgroundCall) bool {
+		return slices.ContainsFunc(m.thread.running, func(r *running) bool { return r.id == work.ID })
+	})
+}
+
+func (m *model) openList() tea.Cmd {
+	if items := m.items(); len(items) > 0 {
+		m.focus, m.selected = onList, items[len(items)-1]
+	} else {
+		m.notice = "No message is pending that you can change, and no call is running."
+	}
+	return nil
+}
+
+func (m *model) pressInList(key tea.KeyPressMsg) tea.Cmd {
+	items, id := m.items(), m.selected.id
+	at := slices.Index(items, m.selected)
+	switch key.String() {
+	case "esc", "ctrl+l":
+		m.focus = onComposer
+	case "up":
+		if len(items) > 0 {
+			m.selected = items[max(at-1, 0)]
+		}
+	case "down":
+		if at+1 < len(items) {
+			m.selected = items[at+1]
+		} else {
+			m.focus = onComposer
+		}
+	case "x", "delete":
+		m.focus = onComposer
+		if m.selected.isCall {
+			return m.request(func(ctx context.Context, s *client.Session) error { return s.CancelCall(ctx, id) }, nil)
+		}
+		return m.request(func(ctx context.Context, s *client.Session) error {
+			_, err := s.Cancel(ctx, id)
+			return err
+		}, func(err error) { m.refused("cancel", err) })
+	default:
+		if i := slices.IndexFunc(m.info.Inbox, func(r event.Receipt) bool { return r.ID == id }); i >= 0 && !m.selected.isCall {
+			return m.change(key.String(), m.info.Inbox[i])
+		}
+	}
+	return nil
+}
+
+func (m *model) change(key string, r event.Receipt) tea.Cmd {
+	switch key {
+	case "e", "enter":
+		m.focus = onRewording
+		m.rewording.set(r.Text)
+	case "h":
+		return m.edit(event.Edit{Held: new(!r.Held)})
+	case "s":
+		m.focus = onComposer
+		return m.edit(event.Edit{Mode: event.Steer, Urgent: new(true)})
+	case "[", "shift+up":
+		return m.move(r, -1)
+	case "]", "shift+down":
+		return m.move(r, 2)
+	}
+	return nil
+}
+
+// move puts a follow-up ahead of the one that is offset places from it.
+func (m *model) move(r event.Receipt, offset int) tea.Cmd {
+	var queue []string
+	for _, other := range m.info.Inbox {
+		if other.Mode == event.Followup {
+			queue = append(queue, other.ID)
+		}
+	}
+	before := ""
+	if to := max(slices.Index(queue, r.ID)+offset, 0); to < len(queue) {
+		before = queue[to]
+	}
+	return m.edit(event.Edit{Before: &before})
+}
+
+func (m *model) edit(edit event.Edit) tea.Cmd {
+	id := m.selected.id
+	return m.request(func(ctx context.Context, s *client.Session) error {
+		_, err := s.Edit(ctx, id, edit)
+		return err
+	}, func(err error) {
+		m.refused("change", err)
+		if err != nil && edit.Text != nil {
+			m.drafts.unsent = append(m.drafts.unsent, *edit.Text)
+		}
+	})
+}
+
+// refused says why a change failed. A lost race goes in the thread, to stay.
+func (m *model) refused(verb string, err error) {
+	if refusal, is := errors.AsType[*event.Error](err); is && refusal.Receipt != nil {
+		r := *refusal.Receipt
+		r.ID = excerpt(r.Content)
+		m.page.add(paragraphs("  ", warning, "Too late to "+verb+": "+render.Receipt(r), m.page.width)...)
+	} else if err != nil {
+		m.notice = err.Error()
+	}
+}
+
+func (m *model) pressInRewording(key tea.KeyPressMsg) tea.Cmd {
+	switch key.String() {
+	case "esc":
+		m.focus = onList
+		return nil
+	case "enter":
+		text := m.rewording.text()
+		if strings.TrimSpace(text) == "" {
+			m.notice = "To withdraw the message, press esc and then x."
+			return nil
+		}
+		m.focus = onComposer
+		return m.edit(event.Edit{Text: &text})
+	}
+	return m.rewording.press(key)
+}

@@ -1,0 +1,337 @@
+package tui
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/render"
+)
+
+// sheet is an open question, and what has been typed for it.
+type sheet struct {
+	event.Question
+	editor *editor
+	// words is the question in full. Printed says that it is in the scrollback,
+	// because the live area is too small for it.
+	words   string
+	printed bool
+	denying bool
+	// seen covers the steers that were on show when the person began to type.
+	seen int64
+	// sent counts the answers and dismissals from here that were not refused.
+	sent int
+
+	fields           []render.Field
+	values, defaults []string
+	field            int
+}
+
+// syncQuestions keeps a sheet for each open question. When the one in focus
+// closes, the keys go back to the composer, and never on to the next.
+func (m *model) syncQuestions() {
+	for id, s := range m.sheets {
+		if !slices.ContainsFunc(m.info.Questions, func(q event.Question) bool { return q.ID == id }) {
+			delete(m.sheets, id)
+			m.keepTyped(s)
+		}
+	}
+	if m.focus == onQuestion && m.sheets[m.asking] == nil {
+		m.focus = onComposer
+	}
+	for _, q := range m.info.Questions {
+		if m.sheets[q.ID] == nil {
+			s := &sheet{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
+			s.fillDefaults()
+			bare := q
+			bare.Schema, bare.Steers = nil, nil // the fields and the steers are drawn apart
+			s.words = render.Question(bare, m.info.ID)
+			m.sheets[q.ID] = s
+		}
+		if s := m.sheets[q.ID]; !slices.Equal(s.Steers, q.Steers) {
+			s.Steers, s.printed = q.Steers, false
+		}
+	}
+	// Wait for the thread to catch up, so that the question is printed at its end.
+	if s := m.shownSheet(); s != nil && !s.printed && m.thread.seq >= m.info.Seq && m.layout().questionCut {
+		s.printed = true
+		m.page.gap()
+		m.page.add(s.wording(m.page.width)...)
+	}
+}
+
+// keepTyped moves an answer whose question has closed to the composer. If it is
+// still being typed it displaces the draft, or its end would be sent alone.
+func (m *model) keepTyped(s *sheet) {
+	typed := s.typed()
+	if s.sent > 0 || strings.TrimSpace(typed) == "" {
+		return
+	}
+	m.page.add(paragraphs("  ", warning, "Too late to answer: the question has closed. What you typed is kept as a draft.", m.page.width)...)
+	d := &m.drafts
+	if m.focus != onQuestion || m.asking != s.ID {
+		d.unsent = append(d.unsent, typed)
+		return
+	}
+	if !m.composer.empty() {
+		d.unsent = slices.Insert(d.unsent, 0, m.composer.text())
+	}
+	m.composer.set(typed)
+}
+
+// typed returns the person's own words. A form's present field comes last.
+func (s *sheet) typed() string {
+	text := s.editor.text()
+	if verdict := render.Verdict(s.Question, text); verdict != nil && s.Kind == event.ApprovalQuestion && !s.denying {
+		return verdict.Reason
+	}
+	if len(s.fields) == 0 {
+		return text
+	}
+	s.values[s.field] = text
+	var lines []string
+	for n := range s.fields {
+		if i := (s.field + 1 + n) % len(s.fields); s.values[i] != s.defaults[i] {
+			lines = append(lines, s.fields[i].Name+": "+s.values[i])
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// fillDefaults starts each field at its default, as it would be typed.
+func (s *sheet) fillDefaults() {
+	var form struct {
+		Properties map[string]struct{ Default json.RawMessage }
+	}
+	_ = json.Unmarshal(s.Schema, &form) // a property of another shape has no default
+	s.values = make([]string, len(s.fields))
+	for i, field := range s.fields {
+		value := form.Properties[field.Name].Default
+		var word string
+		switch yes, clear := render.YesOrNo(string(value)); {
+		case clear && field.Type == "boolean" && len(field.Choices) == 0:
+			word = map[bool]string{true: "yes", false: "no"}[yes]
+		case json.Unmarshal(value, &word) != nil:
+			word = string(value)
+		}
+		if s.values[i] = word; i == 0 {
+			s.editor.set(word)
+		}
+	}
+	s.defaults = slices.Clone(s.values)
+}
+
+func (m *model) shownSheet() *sheet {
+	if m.focus == onQuestion {
+		return m.sheets[m.asking]
+	}
+	if len(m.info.Questions) == 0 {
+		return nil
+	}
+	return m.sheets[m.info.Questions[0].ID]
+}
+
+// openQuestion moves to the first question, or from one to the next.
+func (m *model) openQuestion() tea.Cmd {
+	questions := m.info.Questions
+	if len(questions) == 0 {
+		m.notice = "No question is open."
+		return nil
+	}
+	at := slices.IndexFunc(questions, func(q event.Question) bool { return m.focus == onQuestion && q.ID == m.asking })
+	m.focus, m.asking = onQuestion, questions[(at+1)%len(questions)].ID
+	return nil
+}
+
+// noteSeen records the steers on show as the person begins an answer. One that turns
+// up between "y" and Enter has not been read, and must skip the call.
+func (m *model) noteSeen() {
+	if s := m.sheets[m.asking]; m.focus == onQuestion && s.editor.empty() && (s.printed || !m.layout().questionCut) {
+		s.seen = render.Seen(s.Question)
+	}
+}
+
+func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
+	s, name := m.sheets[m.asking], key.String()
+	switch {
+	case name == "esc":
+		if m.focus = onComposer; s.Kind == event.ApprovalQuestion {
+			s.denying = false
+			s.editor.set("")
+		}
+		return nil
+	case name == "ctrl+x":
+		return m.resolve(s, func(ctx context.Context, session *client.Session) error { return session.Dismiss(ctx, s.ID, "") })
+	case len(s.fields) > 0 && s.navigate(name):
+		return nil
+	case name != "enter":
+		return s.editor.press(key)
+	}
+	answer, problem := s.answer()
+	if m.notice = problem; answer == nil {
+		return nil
+	}
+	return m.resolve(s, func(ctx context.Context, session *client.Session) error { return session.Answer(ctx, s.ID, *answer) })
+}
+
+// resolve sends an answer or a dismissal. A refusal can come after the sheet has gone.
+func (m *model) resolve(s *sheet, do func(context.Context, *client.Session) error) tea.Cmd {
+	s.sent++
+	return m.request(do, func(err error) {
+		if err == nil {
+			return
+		}
+		if s.sent, m.notice = s.sent-1, err.Error(); m.sheets[s.ID] != s {
+			m.keepTyped(s)
+		}
+	})
+}
+
+// navigate moves among a form's fields or a field's choices, if key does that.
+func (s *sheet) navigate(key string) bool {
+	step, choices := 1, s.choices()
+	if key == "up" || key == "shift+tab" || key == "left" {
+		step = -1
+	}
+	switch {
+	case key == "up", key == "down", key == "tab", key == "shift+tab", key == "enter" && s.field < len(s.fields)-1:
+		s.values[s.field] = s.editor.text()
+		s.field = (s.field + step + len(s.fields)) % len(s.fields)
+		s.editor.set(s.values[s.field])
+	case (key == "left" || key == "right") && len(choices) > 0:
+		at := slices.Index(choices, s.editor.text())
+		if at < 0 && step < 0 {
+			at = 0
+		}
+		s.editor.set(choices[(at+step+len(choices))%len(choices)])
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *sheet) choices() (choices []string) {
+	field := s.fields[s.field]
+	for _, choice := range field.Choices {
+		word := string(choice)
+		_ = json.Unmarshal(choice, &word) // anything but a string is typed as JSON
+		choices = append(choices, word)
+	}
+	if choices == nil && field.Type == "boolean" {
+		return []string{"yes", "no"}
+	}
+	return choices
+}
+
+// answer returns what Enter sends, or else what is missing.
+func (s *sheet) answer() (answer *event.Answer, problem string) {
+	typed := s.editor.text()
+	switch {
+	case s.denying:
+		return &event.Answer{Approve: new(false), Reason: strings.TrimSpace(typed)}, ""
+	case s.Kind == event.ApprovalQuestion:
+		switch verdict := render.Verdict(s.Question, typed); {
+		case verdict == nil:
+			return nil, "Type y or n, then press enter. Put a colon before any other words."
+		case *verdict.Approve:
+			verdict.Seen = s.seen
+			return verdict, ""
+		case verdict.Reason != "":
+			return verdict, ""
+		}
+		s.denying = true
+		s.editor.set("")
+		return nil, ""
+	case s.Kind != event.FormQuestion:
+		if strings.TrimSpace(typed) == "" {
+			return nil, "Type an answer, or press ctrl+x to dismiss the question."
+		}
+		return &event.Answer{Text: typed}, ""
+	case len(s.fields) == 0:
+		if !json.Valid([]byte(typed)) {
+			return nil, "This form takes JSON, such as {}."
+		}
+		return &event.Answer{Values: json.RawMessage(typed)}, ""
+	}
+	s.values[s.field] = typed
+	values := map[string]any{}
+	for i, field := range s.fields {
+		if value := strings.TrimSpace(s.values[i]); value != "" {
+			values[field.Name] = field.Value(value)
+		} else if field.Required {
+			s.field = i
+			s.editor.set("")
+			return nil, "Fill in " + field.Name + ": it is required."
+		}
+	}
+	encoded, err := json.Marshal(values)
+	if err != nil {
+		return nil, err.Error()
+	}
+	return &event.Answer{Values: encoded}, ""
+}
+
+var questionBar = plain.Foreground(lipgloss.Yellow).Render("┃ ")
+
+func (s *sheet) wording(width int) []string {
+	head, body, _ := strings.Cut(strings.ReplaceAll(s.words, "\n  ? ", "\n"), "\n")
+	rows := paragraphs(questionBar, bold, head, width)
+	if s.Kind != event.ApprovalQuestion {
+		return append(rows, paragraphs(questionBar, plain, body, width)...)
+	}
+	rows = append(rows, verbatim(questionBar, plain, body, width)...)
+	// The steers have no bar, so that a command cannot imitate them.
+	if len(s.Steers) > 0 {
+		rows = append(rows, paragraphs("", modeStyles[event.Steer], render.Steers(s.Question), width)...)
+	}
+	return rows
+}
+
+// fieldRows has one row for each field of a form.
+func (s *sheet) fieldRows(focused bool) (rows []string) {
+	for i, field := range s.fields {
+		mark, value := "  ", s.values[i]
+		if i == s.field {
+			if value = s.editor.text(); focused {
+				mark = bold.Render("▸ ")
+			}
+		}
+		row := faint.Render(field.String())
+		if value != "" {
+			row = render.Line(field.Name, excerptWidth) + ": " + bold.Render(render.Line(value, lineLimit))
+		}
+		rows = append(rows, questionBar+mark+row)
+	}
+	return rows
+}
+
+// prompt returns what to type, and the keys that apply.
+func (s *sheet) prompt() (label, keys string) {
+	const leave = " · ctrl+x dismiss · esc back"
+	switch {
+	case s.denying:
+		return "Why not? (optional)", "enter deny · esc back"
+	case s.Kind == event.ApprovalQuestion && !s.editor.empty() && s.seen < render.Seen(s.Question):
+		return "A steer came while you typed, so approving skips the call. To run it anyway, type your answer again.", "ctrl+u clear · enter send · esc back"
+	case s.Kind == event.ApprovalQuestion:
+		return "Allow it? " + render.VerdictHelp(s.Question), "y enter approve · n enter deny, with a reason · esc back"
+	case s.Kind != event.FormQuestion:
+		return "Your answer", "enter answer" + leave
+	case len(s.fields) == 0:
+		return "JSON that fits " + render.Line(string(s.Schema), lineLimit), "enter submit" + leave
+	}
+	keys = "enter next"
+	if s.field == len(s.fields)-1 {
+		keys = "enter submit"
+	}
+	if len(s.choices()) > 0 {
+		keys += " · ←→ choose"
+	}
+	return s.fields[s.field].String(), keys + " · ↑↓ field" + leave
+}

@@ -1,0 +1,254 @@
+package tui
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/render"
+)
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// layout is the live area. It is never taller than the terminal, or its top
+// would leak into the scrollback.
+type layout struct {
+	rows []string
+	// inputRow is where the editor starts.
+	inputRow    int
+	questionCut bool
+}
+
+func (m *model) View() tea.View {
+	if m.thread == nil || m.quitting {
+		return tea.NewView("")
+	}
+	l := m.layout()
+	for i, row := range l.rows {
+		l.rows[i] = clip(row, m.page.width)
+	}
+	view := tea.NewView(strings.Join(l.rows, "\n"))
+	if e := m.editor(); e != nil {
+		view.Cursor = e.cursor(l.inputRow)
+	}
+	return view
+}
+
+// layout hands out the rows in the order of need.
+func (m *model) layout() (l layout) {
+	room := max(m.height-1, 3)
+	// take returns as many rows as there is room for, around the one to keep.
+	take := func(rows []string, keep, limit int) []string {
+		n := max(min(len(rows), room, limit), 0)
+		room -= n
+		start := max(min(keep-n/2, len(rows)-n), 0)
+		return rows[start : start+n]
+	}
+	all := func(rows ...string) []string { return take(rows, 0, room) }
+
+	label, keys := m.prompt()
+	input := all(m.inputRows()...)
+	status := all(m.status())
+	hint := all(faint.Render("  " + keys))
+	var notice, heading, question, fields []string
+	if m.notice != "" {
+		notice = take(paragraphs("  ", warning, m.notice, m.page.width), 0, 4)
+	}
+	if label != "" {
+		heading = take(paragraphs("  ", bold, label, m.page.width), 0, 6)
+	}
+	if s := m.shownSheet(); s != nil {
+		question = s.wording(m.page.width)
+		if l.questionCut = len(question) > room-min(len(s.fields)+2, room/2); l.questionCut {
+			question = []string{question[0], questionBar + faint.Render("It is too long for this space: all of it is printed above.")}
+		}
+		question = all(question...)
+		fields = take(s.fieldRows(m.focus == onQuestion), s.field, room)
+	}
+	pending, at := m.pendingRows()
+	calls, callAt := m.callRows()
+	partial := append(m.thread.reasoning.live(), m.thread.text.live()...)
+	if shown := take(pending, at, max(room-min(len(calls)+len(partial), room/2), 1)); len(shown) < len(pending) && len(status) > 0 {
+		status[0] += faint.Render(" · " + render.Count(len(m.info.Inbox), "message") + " pending")
+		pending = shown
+	}
+	calls = take(calls, callAt, room)
+	partial = take(partial, len(partial), room)
+	var gap []string
+	if !m.page.spaced || len(partial)+len(calls) > 0 {
+		gap = all("")
+	}
+	l.rows = slices.Concat(partial, calls, gap, status, pending, question, fields, notice, heading)
+	l.inputRow = len(l.rows)
+	l.rows = slices.Concat(l.rows, input, hint)
+	return l
+}
+
+func (m *model) inputRows() []string {
+	e, mark := m.editor(), bold.Render("❯ ")
+	if e == nil {
+		return []string{faint.Render("❯ " + render.Line(m.composer.area.Value(), lineLimit))}
+	}
+	if m.focus == onComposer {
+		mark = modeStyles[m.enterMode()].Render("❯ ")
+	}
+	return e.rows(mark)
+}
+
+func (m *model) status() string {
+	t := m.thread
+	where := fmt.Sprintf("turn %d, step %d", t.turn, t.step)
+	spin := code.Render(string(spinner[m.frame%len(spinner)])) + " "
+	switch {
+	case m.lost:
+		return warning.Render("! connection lost") + faint.Render(" · waiting for the server to come back")
+	case m.info.Status == event.Stopping:
+		return spin + "stopping " + faint.Render(where)
+	case t.compacting:
+		return spin + "compacting" + faint.Render(" · esc stops")
+	case m.info.Status == event.Paused:
+		return bold.Render("‖ paused") + faint.Render(" · ctrl+r resumes")
+	case m.info.Status == event.Waiting:
+		return bold.Render("? waiting for you") + faint.Render(" · "+where+" · "+render.Count(len(m.info.Questions), "question"))
+	case time.Until(t.retryAt) > 0:
+		return spin + warning.Render(fmt.Sprintf("trying again in %v", time.Until(t.retryAt).Truncate(time.Second)+time.Second)) + faint.Render(" · "+where+" · esc stops")
+	// A turn is also let go of while its subagents work.
+	case t.open && t.untaken && !slices.ContainsFunc(t.running, func(r *running) bool { return r.subagent != "" }):
+		return spin + "waiting for a worker" + faint.Render(fmt.Sprintf(" · turn %d · esc stops", t.turn))
+	case t.open:
+		if m.info.Compacting {
+			where += " · compacts before the next"
+		}
+		return spin + "working" + faint.Render(" · "+where+" · esc stops")
+	case slices.ContainsFunc(m.info.Inbox, func(r event.Receipt) bool { return r.Held }):
+		return faint.Render("○ idle · ctrl+r releases what is held")
+	case len(m.info.Background) > 0:
+		return faint.Render("○ idle · esc stops what runs in the background")
+	}
+	return faint.Render("○ idle")
+}
+
+func (m *model) mark(it item) (mark string, selected bool) {
+	if it == m.selected && (m.focus == onList || m.focus == onRewording) {
+		return bold.Render("▸ "), true
+	}
+	return "  ", false
+}
+
+// pendingRows also returns the row of the selection.
+func (m *model) pendingRows() (rows []string, at int) {
+	for _, r := range m.info.Inbox {
+		mark, selected := m.mark(item{id: r.ID})
+		if selected {
+			at = len(rows)
+		}
+		said := render.Line(render.Said(r.Sender, r.Content), lineLimit)
+		head := mark + modeStyles[r.Mode].Render(render.Mode(r.Mode, r.Urgent, r.Held)) + faint.Render(render.Origin(r.Session, r.ID, r.Origin)) + " "
+		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))
+		if len(r.RelayedTo) > 0 {
+			wait += faint.Render(" · read by " + render.Count(len(r.RelayedTo), "subagent"))
+		}
+		if room := m.page.width - ansi.StringWidth(head+wait); room >= min(ansi.StringWidth(said), 20) {
+			rows = append(rows, head+clip(said, room)+wait)
+		} else {
+			rows = append(rows, head+said, "  "+wait)
+		}
+	}
+	return rows, at
+}
+
+// waitsFor says what the model is busy with, where that is not a reply.
+func (t *thread) waitsFor(r event.Receipt) string {
+	switch {
+	case r.WaitingOn == event.OnModel && t.compacting:
+		return "the compaction to finish"
+	case r.WaitingOn == event.OnModel && !t.retryAt.IsZero():
+		return "the next attempt"
+	}
+	return render.WaitsFor(r)
+}
+
+// callRows also returns the row of the selection.
+func (m *model) callRows() (rows []string, at int) {
+	if len(m.thread.running) > 0 && !m.thread.inCalls && !m.page.spaced {
+		rows = append(rows, "")
+	}
+	for _, r := range m.thread.running {
+		mark, selected := m.mark(item{r.id, true})
+		if selected {
+			at = len(rows)
+		}
+		if mark += code.Render("● "); r.state != "" {
+			mark += faint.Render("(" + r.state + ") ")
+		}
+		rows = append(rows, mark+m.thread.title(r.id, r.id))
+		if r.subagent != "" {
+			rows = append(rows, callMargin+faint.Render(render.Line("subagent "+r.subagent+" · "+m.progress[r.subagent], lineLimit)))
+		}
+		tail := outputLines(r.tail)
+		for _, line := range tail[max(len(tail)-tailRows, 0):] {
+			rows = append(rows, callMargin+faint.Render("┆ "+inert(line)))
+		}
+	}
+	for _, work := range m.background() {
+		mark, selected := m.mark(item{work.ID, true})
+		if selected {
+			at = len(rows)
+		}
+		state := "(in the background) "
+		if work.Stopping {
+			state = "(stopping) "
+		}
+		rows = append(rows, mark+code.Render("● ")+faint.Render(state)+render.Call(event.Call{Tool: work.Tool, Input: work.Input}, lineLimit))
+	}
+	if call := m.thread.streaming.Latest; call != nil {
+		rows = append(rows, faint.Render(fmt.Sprintf("  … writing call %d: ", call.Index+1))+bold.Render(call.Tool)+" "+call.Gist)
+	}
+	return rows, at
+}
+
+// prompt returns what the editor is for, unless that is a message, and the keys
+// that apply.
+func (m *model) prompt() (label, keys string) {
+	found := matchingCommands(m.composer.area.Value())
+	switch {
+	case m.quitArmed:
+		return "", "ctrl+c again quits"
+	case m.focus == onQuestion:
+		return m.sheets[m.asking].prompt()
+	case m.focus == onRedaction:
+		return m.redacting.confirmation(), "y redact · ↑↓ another message · esc back"
+	case m.focus == onRewording:
+		return "Edit the message", "enter save · ctrl+j new line · esc back"
+	case m.focus == onList && !slices.Contains(m.items(), m.selected):
+		return "", "what you selected has left the list · ↑↓ select · esc back"
+	case m.focus == onList && m.selected.isCall:
+		return "", "x cancel this call · ↑↓ select · esc back"
+	case m.focus == onList:
+		return "", "x cancel · e edit · [ ] move · h hold/release · s steer now · esc back"
+	case len(found) == 1:
+		return "", "/" + found[0].name + ": " + found[0].help
+	case len(found) > 1:
+		for _, c := range found {
+			keys += "/" + c.name + " "
+		}
+		return "", keys
+	}
+	switch {
+	case len(m.info.Questions) > 0:
+		keys = "ctrl+o answer · enter steer · tab queue · esc stop"
+	case m.turnIsOpen():
+		keys = "enter steer · tab queue · ctrl+t context · ctrl+x now"
+	default:
+		keys = "enter send · ctrl+j new line · ctrl+t context"
+	}
+	if len(m.items()) > 0 {
+		keys += " · ctrl+l select"
+	}
+	return "", keys + " · /help"
+}

@@ -1,0 +1,220 @@
+package acp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/render"
+)
+
+// prompt is a session/prompt that waits for its response. That comes from the
+// log, as updates do, so it follows all of its turn's.
+type prompt struct {
+	message string
+	// turn is 0 until the message is delivered, unless the prompt is an answer.
+	turn            int
+	held, cancelled bool
+
+	done   chan struct{}
+	reason sdk.StopReason
+	err    error
+}
+
+var stopReasons = map[event.Outcome]sdk.StopReason{
+	event.Completed:   sdk.StopReasonEndTurn,
+	event.Interrupted: sdk.StopReasonCancelled,
+	event.MaxTokens:   sdk.StopReasonMaxTokens,
+	event.MaxSteps:    sdk.StopReasonMaxTurnRequests,
+	// A refusal would say that the prompt has left history.
+	event.Blocked: sdk.StopReasonEndTurn,
+}
+
+func (a *agent) prompt(call *call, params sdk.PromptRequest) (any, error) {
+	s, err := a.session(params.SessionId)
+	if err != nil {
+		return nil, err
+	}
+	parts, err := partsOf(params.Prompt)
+	if err != nil {
+		return nil, err
+	}
+	p := s.take(parts)
+	call.release()
+	select {
+	case <-p.done:
+		return sdk.PromptResponse{StopReason: p.reason}, p.err
+	case <-s.ctx.Done():
+		return nil, context.Cause(s.ctx)
+	}
+}
+
+// take makes parts the answer to the question that the thread ends with, if it
+// does, and otherwise a message.
+func (s *session) take(parts []event.Part) *prompt {
+	p := &prompt{message: newID("m-"), done: make(chan struct{})}
+	var q *question
+	s.locked(func() {
+		if len(s.prompts) == 0 {
+			s.thread.userSpoke()
+		}
+		s.prompts = append(s.prompts, p)
+		if q = s.shownQuestion(); q != nil {
+			p.turn = s.turn
+		}
+	})
+	if q == nil {
+		s.send(p, parts)
+	} else {
+		s.reply(p, q.Question, parts)
+	}
+	return p
+}
+
+// send names no mode, so the message is a follow-up, or a steer while a question
+// is open.
+func (s *session) send(p *prompt, parts []event.Part) {
+	receipt, err := s.deliver(event.Message{ID: p.message, Parts: parts})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case err != nil:
+		s.respond(p, "", err)
+	case receipt.WaitingOn != event.OnResume:
+		s.askAll() // the message waits behind any approval that was put aside
+	}
+}
+
+// deliver sends what was typed in the editor.
+func (s *session) deliver(m event.Message) (receipt event.Receipt, err error) {
+	m.Create = new(false)
+	s.locked(func() { s.typed[m.ID] = true })
+	err = s.use(func(ctx context.Context, remote *client.Session) (err error) {
+		receipt, err = remote.Send(ctx, m)
+		return err
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		delete(s.typed, m.ID)
+		return receipt, err
+	}
+	s.sent[m.ID] = receipt.Seq
+	if receipt.WaitingOn == event.OnResume {
+		s.thread.note("The session is paused. This message waits for `%s`.", s.agent.Hint("resume", string(s.id)))
+	}
+	return receipt, nil
+}
+
+func (s *session) hasPrompts() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.prompts) > 0
+}
+
+// respond ends a prompt, unless it has ended.
+func (s *session) respond(p *prompt, reason sdk.StopReason, err error) {
+	i := slices.Index(s.prompts, p)
+	if i < 0 {
+		return
+	}
+	s.prompts = slices.Delete(s.prompts, i, i+1)
+	if p.reason, p.err = reason, err; p.cancelled {
+		p.reason, p.err = sdk.StopReasonCancelled, nil
+	}
+	close(p.done)
+}
+
+func (s *session) respondToAll(reason sdk.StopReason) {
+	for len(s.prompts) > 0 {
+		s.respond(s.prompts[0], reason, nil)
+	}
+}
+
+func (s *session) advancePrompts(body event.Body) {
+	for _, p := range slices.Clone(s.prompts) {
+		var cause string
+		switch b := body.(type) {
+		case *event.InboxDelivered:
+			if b.ID == p.message {
+				p.turn, p.held = b.Turn, false
+			}
+		case *event.InboxHeld:
+			p.held = p.held || slices.Contains(b.IDs, p.message)
+		case *event.InboxReleased:
+			p.held = p.held && !slices.Contains(b.IDs, p.message)
+		case *event.InboxPlaced:
+			if b.ID == p.message {
+				p.held = b.Held
+			}
+		case *event.InboxCancelled:
+			if b.ID == p.message {
+				s.respond(p, sdk.StopReasonCancelled, nil)
+			}
+		case *event.InboxRejected:
+			if b.ID == p.message {
+				s.respond(p, sdk.StopReasonRefusal, nil)
+			}
+		case *event.TurnEnded:
+			ending := render.Ending(b.Turn, b.Outcome, b.Reason)
+			switch reason, known := stopReasons[b.Outcome]; {
+			case b.Turn != p.turn:
+				cause = " (" + ending + ")"
+			case known:
+				s.respond(p, reason, nil)
+			default:
+				s.respond(p, "", errors.New(ending))
+			}
+		}
+		// A message is held before its cause, the turn's end, is known.
+		if p.held && s.turn == 0 {
+			s.respond(p, "", fmt.Errorf("this prompt has not run%s. It is stored and held: `%s` runs it", cause, s.agent.Hint("resume", string(s.id))))
+		}
+	}
+}
+
+// cancel stops the turn, which holds all that is pending. It then withdraws the
+// messages of open prompts, which the editor is told are cancelled.
+func (a *agent) cancel(_ *call, params sdk.CancelNotification) (any, error) {
+	s, err := a.session(params.SessionId)
+	if err != nil {
+		return nil, err
+	}
+	var pending []string
+	var asked []*question
+	s.locked(func() {
+		asked = slices.DeleteFunc(slices.Clone(s.questions), func(q *question) bool { return !q.inThread })
+		for _, p := range s.prompts {
+			if p.cancelled = true; p.turn == 0 {
+				pending = append(pending, p.message)
+			}
+		}
+	})
+	stop := event.Stop{ID: newID("s-")}
+	err = s.use(func(ctx context.Context, remote *client.Session) error {
+		if _, err := remote.Interrupt(ctx, stop); err != nil {
+			return err
+		}
+		for _, id := range pending {
+			if _, err := remote.Cancel(ctx, id); err != nil && !errors.Is(err, event.ErrNotPending) {
+				return err
+			}
+		}
+		return nil
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.thread.note("The stop may not have been stored, so the work may go on: %v", err)
+		s.respondToAll(sdk.StopReasonCancelled)
+		return nil, err
+	}
+	// The stop has closed them, and the next prompt may come before the log says so.
+	s.questions = slices.DeleteFunc(s.questions, func(q *question) bool { return slices.Contains(asked, q) })
+	return nil, nil
+}

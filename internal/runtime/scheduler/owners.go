@@ -1,0 +1,93 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/store"
+)
+
+func (s *Scheduler) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Lease)
+	defer cancel()
+	if err := s.Engine.Store.Renew(ctx, s.Owner, s.Lease); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.renewed.IsZero() && s.missedRenewal() {
+		s.back = time.Now()
+	}
+	s.renewed = time.Now()
+	return nil
+}
+
+func (s *Scheduler) missedRenewal() bool { return time.Since(s.renewed) > s.Lease*3/5 }
+
+// excuses reports whether an owner that seems dead may only have been unable to
+// renew, as this node was. Ending its lease would make its running calls unknown.
+func (s *Scheduler) excuses(owner string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	hadNoNode := machine.IsWorker(owner) && (s.draining || time.Since(s.started) < s.Lease)
+	return hadNoNode || s.missedRenewal() || time.Since(s.back) < s.Lease/2
+}
+
+// poll finds the due sessions that no wake-up brought, and those of dead owners.
+func (s *Scheduler) poll(ctx context.Context) error {
+	asking, cancel := context.WithTimeout(ctx, max(s.Lease, 5*time.Second))
+	defer cancel()
+	due := store.Query{DueBy: time.Now().Add(pollEvery), Agents: s.Agents, Limit: pollLimit}
+	if s.Runs != nil {
+		due.Limit = 0 // the sessions that this node leaves alone must not crowd out its own
+	}
+	heads, err := s.readable(asking, due)
+	var expiring sync.WaitGroup
+	defer expiring.Wait()
+	for _, head := range heads {
+		switch {
+		case head.Owner == "":
+			s.Consider(head)
+		case head.Owner == s.Owner || s.excuses(head.Owner):
+		default:
+			expiring.Go(func() {
+				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Options{})
+				if err != nil && ctx.Err() == nil && !s.setAside(head, err) {
+					s.Logger.Warn("could not recover a session", "session", head.ID, "error", err)
+				}
+				if err == nil && len(heads) >= pollLimit {
+					s.PollNow() // a dead node may have left more
+				}
+			})
+		}
+	}
+	return err
+}
+
+// reclaim frees the turns that this node owns and does not run. A commit that was
+// given up on can land later, with the lease of a worker that has left.
+func (s *Scheduler) reclaim(ctx context.Context) error {
+	heads, err := s.readable(ctx, store.Query{Owner: s.Owner})
+	if len(heads) == 0 {
+		return err
+	}
+	worked := map[int64]bool{}
+	s.mu.Lock()
+	for at := range s.working {
+		worked[at.Log] = true
+	}
+	s.mu.Unlock()
+	for _, head := range heads {
+		if !worked[head.Log] {
+			_, failure := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: s.Owner, Seq: head.Seq}, engine.Options{})
+			if !s.setAside(head, failure) {
+				err = errors.Join(err, failure)
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,221 @@
+// Package scheduler finds the sessions that need a worker and gives them one.
+// What is due is stored with the events, so a wake-up only shortens the wait:
+// a poll finds whatever one missed.
+package scheduler
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/store"
+)
+
+const (
+	pollEvery = time.Second
+	pollLimit = 1000
+)
+
+// Config is what a Scheduler is made of.
+type Config struct {
+	Engine *engine.Engine
+	// Owner names this run of this process in leases, which last for Lease.
+	Owner string
+	Lease time.Duration
+	// EraseIdleAfter, unless zero, is how long an idle session is kept.
+	EraseIdleAfter time.Duration
+	// MaxWorkers bounds the sessions that this node runs at once.
+	MaxWorkers int
+	// Agents are those whose turns this node runs, and External those whose turns
+	// workers take.
+	Agents, External []string
+	// Runs, unless nil, says which sessions of Agents this node may run.
+	Runs func(store.Head) bool
+	// Work takes a session's lease, if it is still free, and runs it to its end.
+	// Its error says why it could not take it, or end it.
+	Work   func(store.Head) error
+	Logger *slog.Logger
+}
+
+// Scheduler is safe for concurrent use.
+type Scheduler struct {
+	Config
+	cancel  context.CancelFunc
+	loops   sync.WaitGroup
+	workers sync.WaitGroup
+	started time.Time
+	pollNow chan struct{}
+
+	mu       sync.Mutex
+	draining bool
+	// renewed is when this node last did, and back when that last ended a gap.
+	renewed, back time.Time
+	// timers wake the sessions that will be due before the next poll but one.
+	timers map[string]*time.Timer
+	// working has the position at which each worker found its session. While the
+	// store takes no commits, every poll finds the same one again.
+	working map[machine.Position]bool
+	waiting queue
+	// offers has a channel for each external agent that a worker waits for.
+	offers map[string][]chan<- struct{}
+	// taking has the sessions that some worker on this node is about to take.
+	taking map[string]bool
+	// aside has, by log, when each unreadable session is to be tried again.
+	aside map[int64]time.Time
+}
+
+// New makes a scheduler that does nothing until Start.
+func New(config Config) *Scheduler {
+	return &Scheduler{
+		Config: config, started: time.Now(), pollNow: make(chan struct{}, 1),
+		timers: map[string]*time.Timer{}, working: map[machine.Position]bool{},
+		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{}, aside: map[int64]time.Time{},
+	}
+}
+
+// Start declares the owner alive, and keeps it so and polls until Stop.
+func (s *Scheduler) Start() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	s.cancel = cancel
+	if err := s.renew(ctx); err != nil {
+		cancel()
+		return err
+	}
+	s.every(ctx, s.Lease/3, nil, "renew the lease", s.renew)
+	s.every(ctx, pollEvery, s.pollNow, "look for due sessions", s.poll)
+	s.every(ctx, pollEvery, nil, "look for other nodes' events", s.Engine.Sweep)
+	s.every(ctx, s.Lease, nil, "look for its own lost turns", s.reclaim)
+	if s.EraseIdleAfter > 0 {
+		s.every(ctx, min(max(s.EraseIdleAfter/10, pollEvery), time.Hour), nil, "erase idle sessions", s.eraseIdle)
+	}
+	s.loops.Go(func() { s.Engine.Listen(ctx) })
+	return nil
+}
+
+func (s *Scheduler) every(ctx context.Context, period time.Duration, sooner <-chan struct{}, what string, do func(context.Context) error) {
+	s.loops.Go(func() {
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		for ctx.Err() == nil {
+			if err := do(ctx); err != nil && ctx.Err() == nil {
+				s.Logger.Warn("could not "+what, "error", err)
+			}
+			select {
+			case <-ticker.C:
+			case <-sooner:
+			case <-ctx.Done():
+			}
+		}
+	})
+}
+
+func (s *Scheduler) eraseIdle(ctx context.Context) error {
+	erased, err := s.Engine.EraseIdle(ctx, time.Now().Add(-s.EraseIdleAfter))
+	if erased > 0 {
+		s.Logger.Info("erased idle sessions", "count", erased)
+	}
+	return err
+}
+
+// Consider gives a session a worker if its head says that it needs one.
+func (s *Scheduler) Consider(head store.Head) {
+	if head.Due.IsZero() || head.Owner != "" {
+		return
+	}
+	if !slices.Contains(s.Agents, head.Agent) && !s.isExternalCompaction(head) {
+		s.Offer(head.Agent)
+		return
+	}
+	if !s.runs(head) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if timer := s.timers[head.ID]; timer != nil {
+		timer.Stop()
+		delete(s.timers, head.ID)
+	}
+	at := machine.Position{Log: head.Log, Seq: head.Seq}
+	switch wait := time.Until(head.Due); {
+	case s.draining || s.working[at]:
+	case wait <= 0:
+		s.waiting.add(head)
+		s.dispatch()
+	case wait < 2*pollEvery:
+		s.considerAfter(wait, head)
+	}
+}
+
+func (s *Scheduler) runs(head store.Head) bool { return s.Runs == nil || s.Runs(head) }
+
+func (s *Scheduler) considerAfter(wait time.Duration, head store.Head) {
+	s.timers[head.ID] = time.AfterFunc(wait, func() { s.Consider(head) })
+}
+
+// StartNow gives a session a worker if it needs one now and need not queue for it.
+func (s *Scheduler) StartNow(head store.Head) (started bool) {
+	if head.Due.IsZero() || time.Until(head.Due) > 0 || !slices.Contains(s.Agents, head.Agent) || !s.runs(head) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.draining || len(s.working) >= s.MaxWorkers || s.working[machine.Position{Log: head.Log, Seq: head.Seq}] {
+		return false
+	}
+	s.start(head)
+	return true
+}
+
+// dispatch gives the free workers to the sessions that have been due longest.
+func (s *Scheduler) dispatch() {
+	for len(s.working) < s.MaxWorkers && !s.draining {
+		head, found := s.waiting.pop()
+		if !found {
+			return
+		}
+		s.start(head)
+	}
+}
+
+func (s *Scheduler) start(head store.Head) {
+	at := machine.Position{Log: head.Log, Seq: head.Seq}
+	s.working[at] = true
+	s.workers.Go(func() {
+		defer func() { // also if a user's code ends the goroutine
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.working, at)
+			s.dispatch()
+		}()
+		s.setAside(head, s.Work(head))
+	})
+}
+
+// Drain starts no more workers. The channel closes when the last has returned.
+func (s *Scheduler) Drain() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.draining = true
+	for _, timer := range s.timers {
+		timer.Stop()
+	}
+	drained := make(chan struct{})
+	go func() {
+		s.workers.Wait()
+		close(drained)
+	}()
+	return drained
+}
+
+// Stop ends the polls, and the owner with any lease that it still has.
+func (s *Scheduler) Stop() error {
+	s.cancel()
+	s.loops.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), s.Lease)
+	defer cancel()
+	return s.Engine.Store.Renew(ctx, s.Owner, 0)
+}

@@ -1,0 +1,496 @@
+//go:build unix
+
+package e2e
+
+import (
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/host"
+	_ "github.com/steerway/steerway/internal/protocol/acp" // for the test cache
+)
+
+func (e *editor) inbox() (texts []string) {
+	e.t.Helper()
+	for _, r := range e.info().Inbox {
+		texts = append(texts, r.Text)
+	}
+	return texts
+}
+
+func (e *editor) info() event.Session {
+	e.t.Helper()
+	conn := must(host.Connect(host.Folder(e.user.data), "", e.session))
+	return must(conn.Session(e.session).Info(e.t.Context()))
+}
+
+func (u user) has(name string) bool {
+	_, err := os.Stat(filepath.Join(u.dir, name))
+	return err == nil
+}
+
+func TestACPStreamsATurnAndReplaysItAfterARestart(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.write("notes.txt", "the sky is green")
+	e := u.editor(object{}, m.flags()...).open(object{"name": "tracker", "command": "/bin/sh", "args": []string{"-c", "touch " + u.dir + "/started"}, "env": []object{}})
+	e.says(&e.stderr, `ignoring the editor's MCP servers \("tracker"\)`)
+	image := base64.StdEncoding.EncodeToString([]byte("\x89PNG\r\n\x1a\n"))
+	prompt := e.promptWith(
+		acpText("Fix it"), acpText(" "),
+		object{"type": "resource_link", "name": "my notes", "uri": "file:///my%20notes.txt"},
+		object{"type": "resource", "resource": object{"uri": "file:///a.md#L1", "text": "```go"}},
+		object{"type": "image", "mimeType": "image/png", "data": image},
+	)
+	r := m.next()
+	equal(t, r.said(), []string{"Fix it", "@my notes (/my notes.txt)", "/a.md#L1:\n````\n```go\n````", "image_url"})
+	r.frames <- object{"delta": object{"reasoning_content": "Which file?"}}
+	e.shows("Which file?")
+	r.say("Let me ")
+	e.shows("Let me ")
+	r.say("fix it.")
+	r.call("edit_file", `{"path":"notes.txt","old":"green","new":"blue"}`)
+	m.next().answer("Fixed.")
+	e.stops(prompt, "end_turn")
+	turn := []string{
+		"agent_thought: Which file?", "agent: Let me fix it.",
+		"c1 pending edit: edit_file notes.txt", "c1 in_progress", "c1 completed", "agent: Fixed.",
+	}
+	e.hasThread(turn...)
+	contains(t, e.stdout.String(), `"oldText":"green"`, `"locations":[{"path":"`+u.dir+`/notes.txt"}]`)
+	equal(t, string(must(os.ReadFile(filepath.Join(u.dir, "notes.txt")))), "the sky is blue")
+	e.quit()
+	equal(t, u.has("started"), false)
+
+	e = u.editor(object{}, m.flags()...).load(e.session)
+	e.hasThread(append([]string{"user: Fix it\n\n@my notes (/my notes.txt)\n\n/a.md#L1:\n````\n```go\n````image/png" + image}, turn...)...)
+	prompt = e.prompt("Thanks")
+	r = m.next()
+	contains(t, strings.Join(r.texts("assistant"), "\n"), "Fixed.")
+	r.say("You are wel")
+	r.end("length")
+	e.stops(prompt, "max_tokens")
+}
+
+func TestACPOnlyAChoiceResolvesAnApproval(t *testing.T) {
+	u, m, e := inEditor(t)
+	first := e.prompt("Make a file")
+	long := "touch allowed # " + strings.Repeat("x", 200) + " the end"
+	m.next().call("run_command", `{"command":"`+long+`"}`)
+	contains(t, e.dialog(), `"toolCallId":"c1"`, "$ "+long, `"allow_once"`, `"reject_once"`)
+
+	// A closed dialog and a message both leave it open, and it is put again.
+	e.respond(object{"outcome": object{"outcome": "cancelled"}})
+	e.shows("still waits")
+	second := e.prompt("yes")
+	e.dialog()
+	equal(t, len(e.info().Questions), 1)
+	equal(t, u.has("allowed"), false)
+	e.choose("allow")
+	r := m.next()
+	equal(t, u.has("allowed"), true)
+	equal(t, r.last(), "yes")
+
+	r.call("run_command", `{"command":"touch rejected"}`)
+	e.dialog()
+	e.choose("reject")
+	r = m.next()
+	contains(t, r.texts("tool")[1], "denied")
+	r.answer("I left it.")
+	e.stops(first, "end_turn")
+	e.stops(second, "end_turn")
+	equal(t, u.has("rejected"), false)
+	contains(t, strings.Join(e.thread(), "\n"), "c1 pending execute: run_command touch allowed", "c1 completed", " failed\nagent: I left it.")
+}
+
+func TestACPPutsASubagentsApproval(t *testing.T) {
+	u, m, e := inEditor(t)
+	prompt := e.prompt("Delegate")
+	m.next().call("delegate", `{"task":"Make a file"}`)
+	m.next().call("run_command", `{"command":"touch made"}`)
+	contains(t, e.dialog(), `"toolCallId":"`+e.session+`~`, "from subagent")
+	e.choose("allow")
+	m.next().answer("Made.")
+	m.next().answer("It is made.")
+	e.stops(prompt, "end_turn")
+	equal(t, u.has("made"), true)
+}
+
+func TestACPAnApprovalOverridesOnlyTheEditorsOwnSteers(t *testing.T) {
+	u, m, e := inEditor(t)
+	remote := must(host.Connect(host.Folder(u.data), "", "")).Session(e.session)
+	e.prompt("Make files")
+	m.next().call("run_command", `{"command":"touch foreign"}`)
+	e.dialog()
+	must(remote.Send(t.Context(), event.Message{Mode: event.Steer, Text: "From elsewhere"}))
+	e.result(e.steering("Mine, and later", ""))
+	e.choose("allow")
+	e.shows("approved but did not run")
+
+	m.next().call("run_command", `{"command":"touch reworded"}`)
+	e.dialog()
+	e.result(e.steering("Mine at first", ""))
+	must(remote.Edit(t.Context(), e.info().Inbox[0].ID, event.Edit{Text: new("Reworded elsewhere")}))
+	e.choose("allow")
+
+	m.next().call("delegate", `{"task":"Make a file"}`)
+	m.next().call("run_command", `{"command":"touch own"}`)
+	e.dialog()
+	e.result(e.steering("Mine alone", ""))
+	e.choose("allow")
+	m.next()
+	equal(t, []bool{u.has("foreign"), u.has("reworded"), u.has("own")}, []bool{false, false, true})
+
+	e.load(e.session + "~1")
+	e.shows("The subagent read a steer")
+	equal(t, strings.Contains(strings.Join(e.thread(), "\n"), "user: Mine alone"), false)
+}
+
+func TestACPAlwaysAllowsTheSameCommand(t *testing.T) {
+	u, m, e := inEditor(t)
+	e.prompt("Count")
+	m.next().call("run_command", `{"command":"echo x >> count"}`)
+	contains(t, e.dialog(), `"allow_always"`, "trusting whatever it comes to run")
+	e.choose("always")
+	m.next().call("run_command", `{"command":"echo x >> count"}`)
+	m.next()
+	equal(t, string(must(os.ReadFile(filepath.Join(u.dir, "count")))), "x\nx\n")
+}
+
+func TestACPShowsAStreamingCallUntilASteerCutsIt(t *testing.T) {
+	u, m, e := inEditor(t)
+	u.write("notes.txt", "the sky is green")
+	prompt := e.prompt("Write")
+	m.next().frames <- object{"delta": object{"tool_calls": []object{
+		{"index": 0, "id": "c1", "function": object{"name": "read_file", "arguments": `{"path":"notes.txt"}`}},
+		{"index": 1, "id": "c2", "function": object{"name": "write_file", "arguments": `{"path":"draft.txt","content":"Once`}},
+	}}}
+	e.shows(`Writing a call: write_file \"draft.txt\"`)
+	e.result(e.steering("Leave that file", ""))
+	m.next().answer("Left.")
+	e.stops(prompt, "end_turn")
+	e.shows(`"entries":[]`)
+	e.hasThread("agent: **Steerway:** A steer cut the reply short, and dropped 1 call that the model had begun.",
+		"c1 pending read: read_file notes.txt", "c1 in_progress", "c1 completed", "agent: Left.")
+}
+
+func TestACPCancelWithdrawsPromptsAndKeepsSteers(t *testing.T) {
+	u, m, e := inEditor(t, "--auto-approve")
+	first := e.prompt("Build")
+	m.next().call("run_command", `{"command":"echo compil''ing; exec tail -f /dev/null"}`)
+	e.shows("compiling")
+	second := e.prompt("Then deploy")
+	equal(t, e.result(e.steering("Use clang", "")), `{"outcome":"injected"}`)
+	u.ok("send", e.session, "From a script")
+	e.cancel()
+	e.stops(first, "cancelled")
+	e.stops(second, "cancelled")
+	e.settle()
+	equal(t, e.inbox(), []string{"Use clang", "From a script"})
+	equal(t, e.thread()[2:], []string{
+		"c1 failed",
+		"agent: **Steerway:** Not yet read, and going to the model with your next prompt: “Use clang”.",
+		"agent: **Steerway:** Held until `steerway resume " + e.session + "`: “From a script”.",
+	})
+	contains(t, e.stdout.String(), "it may have had effects")
+
+	third := e.prompt("Try again")
+	r := m.next()
+	equal(t, r.said(), []string{"Build", "Use clang", "Try again"})
+	r.answer("Built.")
+	e.stops(third, "end_turn")
+	u.ok("resume", e.session)
+	echo(m.next())
+	e.shows("You said: From a script")
+	contains(t, strings.Join(e.thread(), "\n"), "agent: Built.\nuser: From a script\n")
+}
+
+func TestACPCancelNeverOvertakesItsPrompt(t *testing.T) {
+	u, m := newUser(t), newModel(t, func(*request) {})
+	e := u.editor(object{}, m.flags()...).open()
+	var prompts []int
+	for range 20 {
+		prompts = append(prompts, e.prompt("Go"))
+		e.cancel()
+	}
+	for _, prompt := range prompts {
+		e.stops(prompt, "cancelled")
+	}
+	e.settle()
+	equal(t, e.info().Status, event.Idle)
+	equal(t, e.inbox(), nil)
+}
+
+func TestACPCancelWithdrawsAnApproval(t *testing.T) {
+	u, m, e := inEditor(t)
+	prompt := e.prompt("Make a file")
+	m.next().call("run_command", `{"command":"touch made"}`)
+	e.dialog()
+	e.cancel()
+	e.stops(prompt, "cancelled")
+	e.prints(`\{"withdrawn":1\}`)
+	e.choose("allow")
+	e.quit()
+	equal(t, u.has("made"), false)
+}
+
+func TestACPPromptsSentTogetherGetTheirOwnTurnsInOrder(t *testing.T) {
+	_, m, e := inEditor(t)
+	texts := []string{"one", "two", "three", "four"}
+	var prompts []int
+	for _, text := range texts {
+		prompts = append(prompts, e.prompt(text))
+	}
+	e.settle()
+	for i, text := range texts {
+		r := m.next()
+		equal(t, r.last(), text)
+		equal(t, strings.Count(e.stdout.String(), "stopReason"), i)
+		echo(r)
+		e.stops(prompts[i], "end_turn")
+	}
+	e.hasThread("agent: You said: one", "agent: You said: two", "agent: You said: three", "agent: You said: four")
+}
+
+func TestACPSteering(t *testing.T) {
+	_, m, e := inEditor(t)
+	const required = `{"outcome":"promptRequired","reason":"noRunningTurn"}`
+	equal(t, e.result(e.steering("Too early", "promptRequired")), required)
+
+	prompt := e.prompt("Review")
+	r := m.next()
+	equal(t, e.result(e.steering("Only the README", "promptRequired")), `{"outcome":"injected"}`)
+	r.answer("Reviewing.")
+	r = m.next()
+	equal(t, r.said(), []string{"Review", "Only the README"})
+	r.answer("The README is fine.")
+	e.stops(prompt, "end_turn")
+	e.hasThread("agent: Reviewing.", "agent: The README is fine.")
+
+	before := e.info()
+	equal(t, before.Turn, 1)
+	equal(t, e.result(e.steering("Too late", "promptRequired")), required)
+	e.refuses(e.steering("Misspelt", "promptRequierd"), -32602, "promptRequierd")
+	equal(t, e.info().Seq, before.Seq)
+
+	equal(t, e.result(e.steering("And the licence", "")), `{"outcome":"startedNewTurn"}`)
+	r = m.next()
+	equal(t, r.said(), []string{"Review", "Only the README", "And the licence"})
+	r.refuse("no credit left")
+	e.shows("no credit left") // no prompt is open to carry the failure
+}
+
+func TestACPSaysThatASteerWaitsForAResume(t *testing.T) {
+	u, _, e := inEditor(t)
+	u.ok("pause", e.session)
+	e.result(e.steering("Only the README", ""))
+	e.shows("The session is paused")
+}
+
+func TestACPAFailedTurnIsAnErrorAndHoldsTheNextPrompt(t *testing.T) {
+	u, m, e := inEditor(t)
+	first, second := e.prompt("one"), e.prompt("two")
+	e.settle()
+	m.next().refuse("no credit left")
+	e.refuses(first, -32603, "turn 1 failed", "no credit left")
+	e.refuses(second, -32603, "has not run", "no credit left", "steerway resume "+e.session)
+	u.ok("resume", e.session)
+	echo(m.next())
+	e.shows("You said: two")
+}
+
+func TestACPATurnOutlivesItsEditor(t *testing.T) {
+	u, m, e := inEditor(t)
+	e.prompt("Make a file")
+	m.next().say("I wi")
+	e.shows("I wi")
+	e.quit()
+
+	e = u.editor(object{}, m.flags()...).load(e.session)
+	m.next().call("run_command", `{"command":"touch made"}`)
+	e.dialog()
+	e.order(object{"signal": "SIGKILL"})
+	e.exits(128)
+
+	e = u.editor(object{}, m.flags()...).load(e.session)
+	contains(t, e.dialog(), "touch made")
+	e.choose("allow")
+	m.next().answer("Made.")
+	e.shows("Made.")
+	equal(t, u.has("made"), true)
+	equal(t, e.thread()[0], "user: Make a file")
+}
+
+func TestACPUsesARunningServerAndWaitsOutItsRestart(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	s := u.serve(m.flags()...)
+	e := u.editor(object{}).open()
+	e.says(&e.stderr, "`steerway serve` at .* does the work")
+	e.prompt("Explain")
+	r := m.next()
+	r.say("It is ")
+	e.shows("It is ")
+	e.quit()
+
+	e = u.editor(object{}).load(e.session)
+	e.shows("It is ")
+	r.answer("simple.")
+	e.shows("simple.")
+	e.hasThread("user: Explain", "agent: It is simple.")
+
+	prompt := e.prompt("More")
+	e.settle() // or the shutdown could overtake the receipt
+	m.next()
+	s.signal(syscall.SIGTERM).exits(0)
+	e.shows("The server has stopped")
+	e.refuses(e.prompt("Anyone?"), -32603, "no server")
+	u.serve(m.flags()...)
+	echo(m.next())
+	e.stops(prompt, "end_turn")
+}
+
+func TestACPWindowsEachRunTheirOwnSessions(t *testing.T) {
+	u, first, window := inEditor(t)
+	second := newModel(t, nil)
+	e := u.editor(object{}, second.flags()...).open()
+	prompt := e.prompt("Hello")
+	r := second.next()
+	e.refuses(e.request("session/load", object{"sessionId": window.session, "cwd": u.dir, "mcpServers": []object{}}), -32603, "is open in another `steerway acp`")
+	window.quit()
+	echo(r)
+	e.stops(prompt, "end_turn")
+	e.hasThread("agent: You said: Hello")
+	e.quit()
+	equal(t, len(first.requests), 0)
+}
+
+func TestACPLoadsASessionWithTheModelThatItRemembers(t *testing.T) {
+	u, m := newUser(t), newModel(t, func(r *request) { r.answer("I am " + r.Model) })
+	u.ok("run", "--addr", "127.0.0.1:0", "--model", "ollama/earlier", "--base-url", m.url, "--session", "s", "go")
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), m.config("usual"))
+	e := u.editor(object{}, "--base-url", m.url).load("s").load("s")
+	e.stops(e.prompt("Again"), "end_turn")
+	equal(t, strings.Contains(e.stdout.String(), "I am usual"), false)
+	e.stops(e.open().prompt("Who?"), "end_turn")
+	e.shows("I am usual")
+	e.quit()
+}
+
+const acpForm = `{"title":"Where to?","schema":{"type":"object","required":["region"],"properties":{"region":{"type":"string","enum":["eu","us"]},"copies":{"type":"integer"}}}}`
+
+func TestACPAsksInADialog(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	e := u.editor(object{"elicitation": object{"form": object{}}}, m.flags()...).open()
+	prompt := e.prompt("Deploy")
+	m.next().call("ask_human", `{"question":"Which branch?"}`)
+	contains(t, e.dialog(), "Which branch?")
+	e.respond(object{"action": "accept", "content": object{"answer": "release"}})
+	r := m.next()
+	contains(t, r.texts("tool")[0], "release")
+
+	r.call("request_user_input", acpForm)
+	contains(t, e.dialog(), "Where to?", `"enum":["eu","us"]`)
+	e.respond(object{"action": "accept", "content": object{"region": "eu", "copies": 2}})
+	r = m.next()
+	contains(t, r.texts("tool")[1], `"region":"eu"`, `"copies":2`)
+
+	r.call("ask_human", `{"question":"Why?"}`)
+	e.dialog()
+	e.respond(object{"action": "decline"})
+	r = m.next()
+	contains(t, r.texts("tool")[2], "dismissed")
+
+	// A dialog that is closed leaves its question to the thread.
+	r.call("ask_human", `{"question":"When?"}`)
+	e.dialog()
+	e.respond(object{"action": "cancel"})
+	e.stops(prompt, "end_turn")
+	e.prompt("Today")
+	contains(t, m.next().texts("tool")[3], "Today")
+}
+
+func TestACPAsksInTheThread(t *testing.T) {
+	u, m, e := inEditor(t)
+	prompt := e.prompt("Deploy")
+	m.next().call("ask_human", `{"question":"Which branch?"}`)
+	e.stops(prompt, "end_turn")
+	e.quit()
+
+	e = u.editor(object{}, m.flags()...).load(e.session)
+	contains(t, strings.Join(e.thread(), "\n"), "agent: Which branch?\nagent: **Steerway:** Your next message is the answer.")
+	equal(t, e.result(e.steering("Be careful", "")), `{"outcome":"injected"}`)
+	prompt = e.prompt("release")
+	r := m.next()
+	contains(t, r.texts("tool")[0], "release")
+	equal(t, r.said(), []string{"Deploy", "Be careful"})
+
+	r.call("request_user_input", acpForm)
+	e.stops(prompt, "end_turn")
+	e.shows("copies (integer)")
+	e.stops(e.prompt("somewhere"), "end_turn")
+	e.shows("does not begin with a field's name")
+	e.stops(e.prompt("region: mars"), "end_turn")
+	e.shows("do not fit the form")
+	prompt = e.prompt("Region: EU\r\n\r\ncopies: 2\r\n")
+	r = m.next()
+	contains(t, r.texts("tool")[1], `"region":"eu"`, `"copies":2`)
+
+	r.call("ask_human", `{"question":"Why?"}`)
+	e.stops(prompt, "end_turn")
+	prompt = e.prompt("Dismiss")
+	next := e.prompt("Not an answer")
+	r = m.next()
+	contains(t, r.texts("tool")[2], "dismissed")
+	e.settle()
+	r.answer("Done.")
+	e.stops(prompt, "end_turn")
+	r, prompt = m.next(), next
+	equal(t, r.last(), "Not an answer")
+
+	r.call("ask_human", `{"question":"When?"}`)
+	e.stops(prompt, "end_turn")
+	e.cancel()
+	prompt = e.prompt("Something else")
+	echo(m.next())
+	e.stops(prompt, "end_turn")
+	e.shows("You said: Something else")
+}
+
+func TestACPRefusesBadRequestsAndGoesOn(t *testing.T) {
+	u, m, e := inEditor(t)
+	e.refuses(e.request("session/new", object{"cwd": "project", "mcpServers": []object{}}), -32602, "absolute")
+	e.refuses(e.request("session/load", object{"sessionId": "absent", "cwd": u.dir, "mcpServers": []object{}}), -32002, "absent")
+	e.refuses(e.request("session/prompt", object{"sessionId": "absent", "prompt": []object{acpText("Hi")}}), -32002, "session/load")
+	e.refuses(e.prompt(" \n"), -32602, "blank")
+	e.refuses(e.promptWith(acpText("Listen"), object{"type": "audio", "mimeType": "audio/wav", "data": "AAAA"}), -32602, "prompt[1]")
+	e.refuses(e.promptWith(object{"type": "image", "mimeType": "image/png", "data": "?"}), -32602, "base64")
+	e.refuses(e.prompt(strings.Repeat("x", 10<<20)), -32600, "10 MiB")
+	prompt := e.prompt("Hello")
+	r := m.next()
+	equal(t, r.said(), []string{"Hello"})
+	echo(r)
+	e.stops(prompt, "end_turn")
+
+	conn := must(host.Connect(host.Folder(u.data), "", ""))
+	if err := conn.Session(e.session).Delete(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	e.shows("cannot follow")
+	contains(t, e.response(e.prompt("Still there?")).Error.Message, "cannot follow")
+}
+
+func TestACPAnswersAllOfAPipedInput(t *testing.T) {
+	input := "\ufeff" + `{"jsonrpc":"2.0","id":"<a>","method":"initialize","params":{"protocolVersion":2}}` + "\r\n\r\nhello\n" +
+		`{"jsonrpc":"2.0","method":"session/prompt","params":{}}` + "\n" +
+		`{"jsonrpc":"2.0","method":"_unknown"}` + "\n" +
+		`{"jsonrpc":"2.0","id":2,"method":"session/list","params":{}}`
+	var codes []int
+	for line := range strings.Lines(newUser(t).piping(input).ok("acp", "--addr", "127.0.0.1:0")) {
+		codes = append(codes, decode[struct{ Error struct{ Code int } }](t, line).Error.Code)
+	}
+	equal(t, codes, []int{0, -32700, -32600, -32601})
+}
