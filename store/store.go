@@ -3,7 +3,9 @@
 // session stands. A store knows no rule of steering and never looks inside an
 // event or a value.
 //
-// Package storetest has the suite that every store must pass.
+// Begin with [Store], which is all that a store must be. [Bus], [Timers],
+// [Catalog], [Outbox] and [Revocations] are optional abilities, which callers find
+// by type assertion. Package storetest has the suite that every store must pass.
 package store
 
 import (
@@ -86,6 +88,19 @@ type Head struct {
 	Updated time.Time
 	// Overview is opaque; it lets a list of sessions be drawn without their logs.
 	Overview []byte
+
+	// WakeAt is when the session's next timer fires, or zero if it has none. Only a
+	// store that is a [Timers] keeps it.
+	WakeAt time.Time
+
+	// Tenant names whom the session's work counts against, or is empty. Only a
+	// store that is a [Catalog] keeps it, Title and Attention.
+	Tenant string
+	// Title is the text that [Search.Words] looks in. A NUL, or a run of bytes that
+	// are not UTF-8, comes back as U+FFFD, from Tenant too.
+	Title string
+	// Attention says that a person should look at the session.
+	Attention bool
 }
 
 // Write is one session's share of a transaction. With no Events, Put or Delete
@@ -105,6 +120,10 @@ type Write struct {
 	// Delete erases the session and all its descendants: heads, events and
 	// values. It is never combined with Events or Put.
 	Delete bool
+	// Changes go to the [Outbox] under Head.ID, in order, if the transaction is
+	// applied. They need Events or Delete, and each has 1 to [MaxChange] bytes. A
+	// store that is no Outbox ignores them.
+	Changes [][]byte
 }
 
 // Query selects sessions in one of four ways: by IDs, by Owner, by DueBy, or else
@@ -127,8 +146,8 @@ type Query struct {
 	Status string
 	Prefix string
 	After  string
-	// Recent orders a page by Updated instead, latest first. It may cost a look
-	// at every root session, so that commits need keep no index for it.
+	// Recent orders a page by Updated instead, latest first. [Catalog.Find] can
+	// continue such a page.
 	Recent bool
 
 	// Limit bounds a selection by DueBy or a page. Zero means no bound.
