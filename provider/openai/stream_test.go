@@ -32,6 +32,7 @@ func TestDialectsOfStream(t *testing.T) {
 		"comments and CRLF":      {strings.ReplaceAll(": wait\n\n"+frame("")+hi+done, "\n", "\r\n"), event.Reply{Text: "hi"}},
 		"no DONE, no last line":  {hi + strings.TrimSpace(finish("stop")), event.Reply{Text: "hi"}},
 		"nulls":                  {frame(`{"error":null,"choices":[{"delta":{"content":null,"tool_calls":null}}]}`) + finish("stop"), event.Reply{}},
+		"a frame of two lines":   {strings.Replace(hi, "[", "\ndata: [", 1) + done, event.Reply{Text: "hi"}},
 		"byte-order mark":        {"\ufeff" + hi + done, event.Reply{Text: "hi"}},
 		"refusal":                {delta(`"content":null,"refusal":"No."`) + done, event.Reply{Text: "No."}},
 		"token limit":            {hi + finish("length") + done, event.Reply{Text: "hi", Cut: event.CutByMaxTokens}},
@@ -137,6 +138,7 @@ func TestBrokenStreams(t *testing.T) {
 		"filtered":             {hi + finish("content_filter") + done, "content filter", fatal},
 		"too many calls":       {many.String() + done, "1024 calls", fatal},
 		"too much text":        {strings.Repeat(delta(`"content":"`+strings.Repeat("x", 1<<20)+`"`), 9) + done, "8 MiB", fatal},
+		"endless frame":        {strings.Repeat("data: "+strings.Repeat("x", 1<<20)+"\n", 33), "32 MiB", fatal},
 		"endless line":         {strings.Repeat("x", 33<<20), "too long", fatal},
 	} {
 		t.Run(name, func(t *testing.T) {
