@@ -17,7 +17,7 @@ func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bo
 		return false, err
 	}
 	plan := compaction.NewPlan(job, past.Entries, past.Late)
-	if plan == nil && !job.Owed {
+	if plan == nil && !job.Required {
 		return true, nil
 	}
 	if started, err := command(ctx, t, machine.StartCompaction{Fence: t.taken.Fence}, t.beginning()); !started {

@@ -1,6 +1,6 @@
 // Package compaction chooses the part of a history to summarise, and gets the
 // summary from a model. When that happens, and what it may change, is the
-// machine's to say.
+// machine's to say. Begin at [NewPlan].
 package compaction
 
 import (
@@ -44,7 +44,7 @@ func NewPlan(job machine.CompactionJob, entries []event.Entry, late int64) *Plan
 	}
 	p.old, p.recent = entries[:counted], entries[counted:]
 	// A summary and the messages kept with it may take a quarter of the room.
-	if counted == 0 || !job.Owed && total-rest < p.room/3 {
+	if counted == 0 || !job.Required && total-rest < p.room/3 {
 		return nil
 	}
 	return p
@@ -77,7 +77,7 @@ func cuts(job machine.CompactionJob, entries []event.Entry, late int64) []cut {
 		through = max(through, entries[i].Seq)
 		splitsCall := i+1 < len(entries) && entries[i+1].Role == event.ToolRole
 		// A summary is made of the last one alone only if nothing else will do.
-		advances := through > job.Through || job.Owed
+		advances := through > job.Through || job.Required
 		if advances && through < lowestFrom[i+1] && !splitsCall {
 			found = append(found, cut{index: i + 1, through: through})
 		}

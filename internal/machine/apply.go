@@ -38,7 +38,7 @@ func (s *State) applySession(e event.Event) (known bool) {
 	case *event.SessionClosed:
 		s.Closed = true
 	case *event.LeaseTaken:
-		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner, Turnless: s.Turn == nil}
+		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner, ForCompaction: s.Turn == nil}
 		if !IsWorker(b.Lease) {
 			s.Model = cmp.Or(b.Model, event.UnnamedModel)
 		}
@@ -122,8 +122,8 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 		s.Turn, s.Lease = nil, nil
 	case *event.StepStarted:
 		t.Steps, t.Reply, t.RetryAt, t.Overflowed = b.Step, 0, time.Time{}, false
-		t.Requesting, t.Owed, t.Unseen, t.EndsOnAssistant = true, true, false, false
-		t.Gated, t.Cutting, t.Yielded = time.Time{}, false, false
+		t.Requesting, t.AwaitsReply, t.HasLateResult, t.EndsOnAssistant = true, true, false, false
+		t.Gated, t.Cutting, t.LostToSteer = time.Time{}, false, false
 	case *event.StepGated:
 		t.Gated = e.Time
 	case *event.StepCutting:
@@ -151,9 +151,9 @@ func (t *Turn) applyRetry(now, at time.Time) {
 
 func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 	t.Replies.Add(seq, b.Reply)
-	t.Yielded = b.Cut == event.CutBySteer
+	t.LostToSteer = b.Cut == event.CutBySteer
 	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
-	t.Owed = len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
+	t.AwaitsReply = len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
 	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
 	t.Usage = Sum(t.Usage, b.Usage)
 	if b.Cut != event.CutByError {
@@ -221,9 +221,9 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 	t.Calls, t.Detached = without(t.Calls, c), without(t.Detached, c)
 	line := &t.Report[c.Report]
 	line.Status, line.Check, line.Calls, line.Cancelled = b.Status, b.Check, b.Calls, b.Cancelled
-	line.Survivors, t.Yielded = b.Survivors, t.Yielded || b.Steered
+	line.Survivors, t.LostToSteer = b.Survivors, t.LostToSteer || b.Steered
 	t.Usage = Sum(t.Usage, b.Usage)
-	t.Unseen = t.Unseen || b.Detached
+	t.HasLateResult = t.HasLateResult || b.Detached
 	if ranToItsEnd(b.Status) {
 		t.Recoveries = 0
 	}
@@ -235,7 +235,7 @@ func (t *Turn) applyAnswer(c *Call, seq int64, b *event.QuestionClosed) {
 	switch {
 	case b.Resolution != event.Answered:
 	case c.Approving:
-		c.Cleared = seq
+		c.ApprovedAt = seq
 		if b.Reason != "" && *b.Approve {
 			c.Reason = seq
 		}

@@ -12,7 +12,7 @@ const maxApprovals = 100 // standing ones of a session
 
 // askApproval opens the question, unless a standing approval already answers it.
 func (d *decision) askApproval(s *State, c *Call) (standing *event.Approval) {
-	asked := d.asked(s, c)
+	asked := d.storedCall(s, c)
 	input := asked.Input
 	offersAlways := c.OffersAlways && len(input) <= maxQuestion
 	if offersAlways {
@@ -148,7 +148,7 @@ func (c ClearApprovals) decide(d *decision, s *State) (event.Session, error) {
 	if len(cleared) > 0 {
 		d.emit(s, &event.ApprovalCleared{IDs: cleared})
 	}
-	return d.view(s), nil
+	return d.describe(s), nil
 }
 
 // approvalReason returns the words that came with a call's approval, if any did.

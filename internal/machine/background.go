@@ -145,7 +145,7 @@ func (d *decision) endBackground(s *State, work *Background, r result) {
 	output := cmp.Or(r.output, string(d.Value(s, outputKey(work.ID))))
 	d.emit(s, &event.BackgroundEnded{
 		Call: work.ID, Tool: work.Tool, Status: r.status, Check: check, Survivors: r.survivors,
-		Note: resultNote(r, check, work.ByModel), Output: history.Clip(output, cmp.Or(d.shown(s, output), MaxOutput)),
+		Note: resultNote(r, check, work.ByModel), Output: history.Clip(output, cmp.Or(d.resultLimit(s, output), MaxOutput)),
 	})
 }
 

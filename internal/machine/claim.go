@@ -15,10 +15,10 @@ import (
 // turn. While a step is open, it answers with that one.
 type Next struct {
 	Fence
-	// Nothing is claimed until Verdicts has one on every message of the batch that
-	// hooks must see, as it now reads.
+	// Verdicts are the hooks' decisions, by message id. Nothing is claimed until there is
+	// one for the present version of every message that hooks must see.
 	Verdicts map[string]Verdict
-	// Compacted says that this boundary has had its try at a compaction.
+	// Compacted says that the loop has already tried a compaction at this boundary.
 	Compacted bool
 }
 
@@ -35,12 +35,14 @@ type Verdict struct {
 type Candidate struct {
 	event.Receipt
 	Version int64
-	// OriginalAgent is that of a copy's original, whose hooks see it first.
+	// OriginalAgent is set for the copy of a steer. It names the agent of the session
+	// that the steer was sent to, whose hooks see the copy first.
 	OriginalAgent string
 }
 
-// Boundary has one of: a lease that is over, a compaction to try, a batch to
-// judge, a time to ask again, or a step.
+// Boundary tells a loop what to do next. Exactly one applies: the lease is over, there
+// is a compaction to try, hooks must judge a batch, the loop must ask again later, or a
+// step is open.
 type Boundary struct {
 	Over
 	Compact *CompactionJob
@@ -51,7 +53,7 @@ type Boundary struct {
 	Step int
 	// Seq is how far the log must be read for the step's history.
 	Seq int64
-	// Base is where it begins.
+	// Base is where the step's history begins.
 	Base history.Base
 	// Rewritten is the seq of the latest compaction or redaction.
 	Rewritten int64
@@ -67,10 +69,11 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 		return c.ended(s, over), err
 	}
 	switch t := s.Turn; {
-	case s.Lease.Turnless || s.Context.Compacting:
+	case s.Lease.ForCompaction || s.Context.Compacting:
 		return Boundary{Compact: d.compactionJob(s)}, nil
 	case t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || len(t.Calls) > 0 && s.hasWork():
-	// In the next two, only detached calls keep the lease from being parked.
+		// The latest step is still open, so the loop gets it again.
+	// In the next two cases the lease would have been parked, but for detached calls.
 	case !s.hasWork():
 		return Boundary{}, ErrNotYet
 	case d.now.Before(t.RetryAt):
@@ -151,6 +154,7 @@ func (d *decision) candidates(s *State, batch []*Pending) []Candidate {
 	return candidates
 }
 
+// claim opens a step and delivers a batch of messages in it, except those that hooks rejected.
 func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict) {
 	t := s.Turn
 	var admitted []*Pending
@@ -168,7 +172,7 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 	case nothingToRead && slices.ContainsFunc(batch, (*Pending).isOwn):
 		d.giveUp(s, event.Blocked, "")
 		return
-	case nothingToRead && !t.Owed && !t.Unseen:
+	case nothingToRead && !t.AwaitsReply && !t.HasLateResult:
 		return
 	}
 
@@ -181,7 +185,7 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 		}
 		d.emit(s, &event.InboxDelivered{
 			ID: m.ID, Turn: step.Turn, Step: step.Step, Mode: m.Mode,
-			Content: content, Sender: m.Sender, Accepted: m.Accepted, Notices: d.preface(s, m), Origin: m.Origin,
+			Content: content, Sender: m.Sender, Accepted: m.Accepted, Notices: d.noticesBefore(s, m), Origin: m.Origin,
 		})
 		d.noteRead(s, m)
 	}
@@ -195,19 +199,19 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 	switch {
 	case t.Reply != 0 && t.LastCut == event.CutBySteer:
 		notices = append(notices, cutNotice(eventAs[*event.StepReplied](d, s, t.Reply).Begun))
-	case len(admitted) == 0 && t.EndsOnAssistant && (t.Replies.Broken || !t.Unseen):
+	case len(admitted) == 0 && t.EndsOnAssistant && (t.Replies.Broken || !t.HasLateResult):
 		notices = append(notices, continueNotice)
 	case len(admitted) > 0 && t.Replies.Broken:
 		notices = append(notices, restartNotice)
 	}
-	if t.Yielded && !slices.ContainsFunc(admitted, (*Pending).isSteer) {
+	if t.LostToSteer && !slices.ContainsFunc(admitted, (*Pending).isSteer) {
 		notices = append(notices, noSteerNotice)
 	}
 	return strings.Join(notices, "\n")
 }
 
-// preface returns the notices that go ahead of a message in the open step.
-func (d *decision) preface(s *State, m *Pending) []string {
+// noticesBefore returns the notices that go ahead of a message in the open step.
+func (d *decision) noticesBefore(s *State, m *Pending) []string {
 	var notices []string
 	switch policy := d.policy(s); {
 	case m.Author != "": // history shows it as a notice, which says whose words they are

@@ -88,9 +88,10 @@ func (s *State) applyCompaction(e event.Event) (known bool) {
 	return true
 }
 
-// shown keeps a step's results from wedging the session. They share a quarter of
-// the window as they come, and each has at least an even share of one.
-func (d *decision) shown(s *State, output string) int {
+// resultLimit returns how many bytes of a call's output the model is sent, or 0 for all.
+// One step's results share a quarter of the window, so that they cannot make every later
+// request too large. Each result is allowed at least an even share of that quarter.
+func (d *decision) resultLimit(s *State, output string) int {
 	const least = 256
 	c, room := s.Context, d.policy(s).Window/4*history.BytesPerToken
 	if limit := max(room-c.StepBytes, room/max(c.StepCalls, 1), least); room > 0 && len(output) > limit {
@@ -99,7 +100,7 @@ func (d *decision) shown(s *State, output string) int {
 	return 0
 }
 
-// needsCompaction reports whether to try one before the step that is about to
+// needsCompaction reports whether to try a compaction before the step that is about to
 // open. A quarter of the window is left for the reply, and for a bad estimate.
 func (d *decision) needsCompaction(s *State) bool {
 	policy, tokens := d.policy(s), s.Context.Tokens
@@ -121,20 +122,20 @@ type CompactionJob struct {
 	Window int
 	// Overflows counts the requests in a row that did not fit.
 	Overflows int
-	// Owed says that it must end in an event even if there is little to gain: a
+	// Required says that the compaction must be tried even if there is little to gain: a
 	// person asked for it, or the turn cannot go on without it.
-	Owed bool
+	Required bool
 }
 
 func (d *decision) compactionJob(s *State) *CompactionJob {
-	job := &CompactionJob{Seq: s.Seq, Base: s.Base(), Window: d.policy(s).Window, Owed: s.Context.Compacting || !s.Context.Requested.IsZero()}
+	job := &CompactionJob{Seq: s.Seq, Base: s.Base(), Window: d.policy(s).Window, Required: s.Context.Compacting || !s.Context.Requested.IsZero()}
 	if t := s.Turn; t != nil && t.Overflowed {
-		job.Overflows, job.Owed = t.Overflows, true
+		job.Overflows, job.Required = t.Overflows, true
 	}
 	return job
 }
 
-// RequestCompaction asks for one at the next boundary, or at once when idle.
+// RequestCompaction asks for a compaction at the next boundary, or at once when idle.
 type RequestCompaction struct{}
 
 func (RequestCompaction) decide(d *decision, s *State) (event.Session, error) {
@@ -147,7 +148,7 @@ func (RequestCompaction) decide(d *decision, s *State) (event.Session, error) {
 	if s.Context.Requested.IsZero() {
 		d.emit(s, &event.CompactionRequested{})
 	}
-	return d.view(s), nil
+	return d.describe(s), nil
 }
 
 // StartCompaction says that the model is about to be asked for a summary. It
@@ -169,7 +170,7 @@ func (c StartCompaction) decide(d *decision, s *State) (bool, error) {
 // the compaction must be made again.
 type FinishCompaction struct {
 	Fence
-	// Seq is that of the job.
+	// Seq is the CompactionJob's Seq.
 	Seq    int64
 	Result *event.CompactionFinished
 
@@ -211,16 +212,16 @@ func overflowReason(despite, providerSaid string) string {
 		"Redact a large message, or use a model with a larger window. The provider said: %s", despite, providerSaid)
 }
 
-// dropCompaction ends one that is running, and forgets one that was asked for.
+// dropCompaction ends a compaction that is running, or forgets a request for one.
 func (d *decision) dropCompaction(s *State, reason string) {
 	if s.Context.Compacting || !s.Context.Requested.IsZero() {
 		d.emit(s, &event.CompactionFailed{Reason: reason})
 	}
 }
 
-// settleTurnless gives up a lease that was for a compaction once that is over. A
+// settleCompactionLease gives up a lease that was for a compaction once that is over. A
 // message that comes meanwhile starts its turn, which waits for the lease.
-func (d *decision) settleTurnless(s *State) {
+func (d *decision) settleCompactionLease(s *State) {
 	switch {
 	case s.Context.Requested.IsZero():
 		d.emit(s, &event.LeaseEnded{Reason: event.LeaseParked})

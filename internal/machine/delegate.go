@@ -82,9 +82,9 @@ func (d *decision) endDelegation(child *State) {
 	if d.stopBackground(child); len(child.Background) > 0 {
 		return
 	}
-	last := d.turn(child, child.Turns)
+	last := d.endedTurn(child, child.Turns)
 	r := result{began: true, output: history.Clip(d.report(child), MaxOutput)}
-	r.calls, r.usage = d.work(child)
+	r.calls, r.usage = d.delegatedWork(child)
 	switch {
 	case child.Closed:
 		r.status = cmp.Or(cancelledIfAsked(c), event.CallInterrupted)
@@ -114,7 +114,7 @@ func (d *decision) endDelegation(child *State) {
 func (d *decision) report(child *State) string {
 	var answers []string
 	for n := 1; n <= child.Turns; n++ {
-		if text, _ := d.text(child, d.turn(child, n).Replies); text != "" {
+		if text, _ := d.text(child, d.endedTurn(child, n).Replies); text != "" {
 			answers = append(answers, text)
 		}
 	}
@@ -128,10 +128,10 @@ func (d *decision) closeDelegation(c *Call) {
 	}
 }
 
-// work returns the calls and the usage of all of a child's turns.
-func (d *decision) work(child *State) (calls []event.CallReport, usage event.Usage) {
+// delegatedWork returns the calls and the usage of all of a child's turns.
+func (d *decision) delegatedWork(child *State) (calls []event.CallReport, usage event.Usage) {
 	for n := 1; n <= child.Turns; n++ {
-		turn := d.account(child, n)
+		turn := d.turnSoFar(child, n)
 		calls, usage = append(calls, turn.Calls...), Sum(usage, turn.Usage)
 	}
 	return calls, usage

@@ -49,7 +49,7 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	if c.Before != nil && *c.Before != m.ID {
 		d.emit(s, &event.InboxMoved{ID: m.ID, Before: *c.Before})
 	}
-	d.follow(s, was, m)
+	d.updateCopies(s, was, m)
 	d.settle()
 	return d.receipt(s, c.ID)
 }

@@ -13,7 +13,7 @@ func (d *decision) giveUp(s *State, outcome event.Outcome, reason string) {
 		return
 	}
 	if !d.policy(s).ContinueOnFailure {
-		d.hold(s, s.Inbox.order)
+		d.holdMessages(s, s.Inbox.order)
 	}
 	d.beginEnding(s, outcome, prefix(reason, maxReason))
 }
@@ -22,7 +22,7 @@ func (d *decision) giveUp(s *State, outcome event.Outcome, reason string) {
 // next batch whatever the policy, or that would start turn after failing turn.
 func (d *decision) fail(s *State, reason string, holdBatch bool) {
 	if t := s.Turn; t.Ending == nil && (holdBatch || t.Steps == 0) {
-		d.hold(s, s.Inbox.batch(t.Steps == 0))
+		d.holdMessages(s, s.Inbox.batch(t.Steps == 0))
 	}
 	d.giveUp(s, event.Failed, reason)
 }
@@ -51,7 +51,7 @@ func (d *decision) finishEnding(s *State) {
 	for _, c := range t.open() {
 		switch {
 		case c.Phase == unstarted || c.Phase == asking:
-			d.forgo(s, c, result{status: event.CallNotStarted, why: whyTurnEnded})
+			d.finishWithoutRunning(s, c, result{status: event.CallNotStarted, why: whyTurnEnded})
 		case c.Phase == running && overdue:
 			d.finish(s, c, result{status: event.CallUnknown, why: whyIgnoredStop})
 		}

@@ -18,14 +18,14 @@ func (d *decision) gateIsClosed(s *State, c *Call) bool {
 	}
 	d.inheritLate(s)
 	steer, _ := s.Inbox.newestSteers()
-	return steer > c.Cleared
+	return steer > c.ApprovedAt
 }
 
 // skipForSteer gives up a call for an unread steer, with the unstarted calls that
 // were planned beside it.
 func (d *decision) skipForSteer(s *State, c *Call, why string) {
-	d.forgo(s, c, result{status: event.CallSkipped, why: why, steered: true})
-	d.forgoUnstarted(s, result{status: event.CallSkipped, why: whyGate, steered: true})
+	d.finishWithoutRunning(s, c, result{status: event.CallSkipped, why: why, steered: true})
+	d.finishUnstarted(s, result{status: event.CallSkipped, why: whyGate, steered: true})
 }
 
 // BeginCall says that the reply being streamed has begun a call with this effect. It

@@ -15,8 +15,9 @@ type Pending struct {
 	event.Placement
 	event.Origin
 	Sender string `json:",omitempty"`
-	// Seq accepted it, Body holds its present content, and Since last changed
-	// what it says or how it is to be delivered. Editor made that last change.
+	// Seq is the event that accepted the message, and Body the event that holds its
+	// present content. Since is the event that last changed its words or how it is to be
+	// delivered, and Editor names who made that change.
 	Seq, Body, Since int64
 	Editor           string `json:",omitempty"`
 	// Version is the seq that last changed its words or its mode. Subagents get a
@@ -33,6 +34,7 @@ func (m *Pending) isOwn() bool { return m.Original == nil }
 
 func (m *Pending) isSteer() bool { return m.Mode == event.Steer }
 
+// wakes reports whether the message starts a turn in an idle session.
 func (m *Pending) wakes() bool { return m.Mode != event.Inject && !m.Held && m.isOwn() }
 
 // Inbox holds both queues in one list: in the order of acceptance, but for
@@ -86,9 +88,8 @@ func (in *Inbox) place(m *Pending, placement event.Placement) {
 	in.counts[m.Mode]++
 }
 
-// forNextStep counts what the next boundary takes, a follow-up aside. A steer
-// waits in next_turn only while its turn dies, so the next boundary there is
-// always takes it.
+// forNextStep counts the steers and injects, all of which the next boundary takes. That
+// includes a steer in the queue next_turn, which is there only while its turn is ending.
 func (in *Inbox) forNextStep() int {
 	return in.counts[event.Steer] + in.counts[event.Inject]
 }

@@ -74,7 +74,7 @@ func ParseMode(mode event.Mode) (event.Mode, error) {
 	return "", event.ErrInvalid.Errorf("%.40q is not a mode: use followup (or queue), steer, inject or interrupt", string(mode))
 }
 
-// Folded is a word of the API as it is meant, however it was typed.
+// Folded trims and lowers a word of the API, such as a mode, so that any way of typing it works.
 func Folded[S ~string](word S) S { return S(strings.ToLower(strings.TrimSpace(string(word)))) }
 
 // Limits bound one message.

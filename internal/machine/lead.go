@@ -106,11 +106,11 @@ func (d *decision) listOngoing(s *State) (list string) {
 		return " nothing"
 	}
 	for _, work := range s.Background {
-		list += ongoingLine(d.askedAt(s, work.Reply, work.ID), "")
+		list += ongoingLine(d.storedCallAt(s, work.Reply, work.ID), "")
 	}
 	if s.Turn != nil {
 		for _, c := range s.Turn.Detached {
-			list += ongoingLine(d.asked(s, c), c.Child)
+			list += ongoingLine(d.storedCall(s, c), c.Child)
 		}
 	}
 	return list

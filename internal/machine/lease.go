@@ -14,7 +14,8 @@ type Fence struct {
 	Turn  int
 }
 
-// Over says how a lease ended in good order. Its zero value: it has not.
+// Over says how a lease ended in good order: it was parked, or its turn ended. The zero
+// value means that the lease still holds.
 type Over struct {
 	Parked  bool
 	Outcome event.Outcome
@@ -36,10 +37,10 @@ func (d *decision) checkFence(s *State, f Fence) (Over, error) {
 	return Over{}, event.ErrLeaseLost.Errorf("the lease on turn %d of session %q has run out or passed on; another worker continues it", f.Turn, s.ID)
 }
 
-// Take leases a turn if it is due, or with Turn 0 an idle session that is to be
-// compacted, and says whether it holds the lease. It names
-// all that its taker relies on, so that deciding it again after a conflict cannot
-// lease some other turn. Repeating it is harmless.
+// Take leases a turn that is due, and answers whether the taker has the lease. With
+// Turn 0 it leases an idle session that is to be compacted. The command names the log,
+// agent and turn that its taker expects, so that deciding it again after a conflict
+// cannot lease some other turn. Repeating it is harmless.
 type Take struct {
 	Fence
 	Log          int64

@@ -5,6 +5,11 @@
 //
 // Events record outcomes and Apply never decides, so a change of rule cannot
 // change what an old log means.
+//
+// Begin at [Decide], and then follow one message: send.go admits it, claim.go gives it
+// to the model, reply.go records the reply, start.go and gate.go let a call start,
+// result.go gives the call its result, and ending.go ends a turn that was stopped. The
+// scripts in testdata show the same rules at work.
 package machine
 
 import (
@@ -19,7 +24,8 @@ import (
 // changed nothing; decide it again once the tree has changed.
 var ErrNotYet = errors.New("not yet")
 
-// WakesLoops reports whether an event can end the wait of a loop's command.
+// WakesLoops reports whether an event can end the wait of a loop's command that got
+// ErrNotYet. It spares the engine from deciding such commands again after every event.
 func WakesLoops(e event.Event) bool {
 	switch e.Body.(type) {
 	case *event.StepStarted, *event.StepGated, *event.StepReplied, *event.CallStarted, *event.FileSaved, *event.FileKnown:
@@ -28,8 +34,8 @@ func WakesLoops(e event.Event) bool {
 	return true
 }
 
-// WakesOthers reports whether an event can end the wait of any other command.
-// Those of an ordinary step cannot.
+// WakesOthers is WakesLoops for commands that come from anyone but a loop. No event of
+// an ordinary step can end their wait.
 func WakesOthers(e event.Event) bool {
 	_, isResult := e.Body.(*event.CallFinished)
 	return WakesLoops(e) && !isResult
@@ -65,10 +71,12 @@ type Command[R any] interface {
 type Change struct {
 	State  *State
 	Events []event.Event
-	// Records follow from the events. Put does not, and must be stored with them.
+	// Records can be derived from the events again, so they may be stored later.
 	Records []Record
-	Put     map[string][]byte
-	Delete  bool
+	// Put holds values that no event has, so it must be stored in the events' commit.
+	Put map[string][]byte
+	// Delete erases the session and its descendants.
+	Delete bool
 }
 
 // Record is a keyed value that RecordOf gave.
@@ -98,6 +106,7 @@ func Decide[R any](w World, now time.Time, session string, cmd Command[R]) (R, [
 // None answers a command that has nothing to say.
 type None struct{}
 
+// decision collects what one command does to a tree of sessions.
 type decision struct {
 	World
 	now       time.Time
@@ -128,6 +137,8 @@ func (d *decision) changed(s *State) *Change {
 	return nil
 }
 
+// emit appends an event to a session and applies it at once, so the rest of the decision
+// sees its effect.
 func (d *decision) emit(s *State, body event.Body) {
 	c := d.change(s)
 	e := event.Event{Seq: s.Seq + 1, Time: d.now, Body: body}
@@ -165,7 +176,8 @@ func (d *decision) event(s *State, seq int64) event.Body {
 	return d.Event(s, seq)
 }
 
-// eventAs returns an event whose type follows from how its seq was kept.
+// eventAs returns the event at a seq that the state or a record points to. The pointer's
+// place fixes the event's type, so any other type means that the log is damaged.
 func eventAs[B event.Body](d *decision, s *State, seq int64) B {
 	body, ok := d.event(s, seq).(B)
 	if !ok {
@@ -179,6 +191,7 @@ func (d *decision) policy(s *State) Policy {
 	return policy
 }
 
+// unsettle marks a session for settle to look at.
 func (d *decision) unsettle(s *State) {
 	if !slices.Contains(d.unsettled, s) {
 		d.unsettled = append(d.unsettled, s)
@@ -194,8 +207,8 @@ func (d *decision) settle() {
 		d.unsettled = slices.Delete(d.unsettled, 0, 1)
 		d.abandonBackground(s, whyIgnoredStop, d.ignoresStop)
 		switch t := s.Turn; {
-		case s.Lease != nil && s.Lease.Turnless:
-			d.settleTurnless(s)
+		case s.Lease != nil && s.Lease.ForCompaction:
+			d.settleCompactionLease(s)
 		case t == nil && s.runnable():
 			d.emit(s, &event.TurnStarted{Turn: s.Turns + 1})
 		case t == nil:
@@ -204,7 +217,7 @@ func (d *decision) settle() {
 			d.finishEnding(s)
 		default:
 			d.abandonCancelled(s)
-			d.hurry(s)
+			d.yieldToUrgent(s)
 			d.cutIfDue(s)
 			d.parkIfIdle(s)
 			d.wakeIfDue(s)

@@ -125,10 +125,10 @@ func (d *decision) stopInstead(s *State, c *Call) (stopped bool) {
 	return true
 }
 
-// asked returns an open call as the model made it.
-func (d *decision) asked(s *State, c *Call) event.Call { return d.askedAt(s, c.Reply, c.ID) }
+// storedCall returns an open call as the model made it.
+func (d *decision) storedCall(s *State, c *Call) event.Call { return d.storedCallAt(s, c.Reply, c.ID) }
 
-func (d *decision) askedAt(s *State, reply int64, id string) event.Call {
+func (d *decision) storedCallAt(s *State, reply int64, id string) event.Call {
 	calls := eventAs[*event.StepReplied](d, s, reply).Calls
 	return calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == id })]
 }
@@ -218,10 +218,10 @@ func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 	case skipped:
 		d.skipForSteer(asker, c, whyApprovedUnseen)
 	case q.Kind == event.ApprovalQuestion && !approved:
-		d.forgo(asker, c, result{status: event.CallDenied, why: whyDenied(answer.Reason)})
-		d.forgoUnstarted(asker, result{status: event.CallSkipped, why: whyAfterDenial})
+		d.finishWithoutRunning(asker, c, result{status: event.CallDenied, why: whyDenied(answer.Reason)})
+		d.finishUnstarted(asker, result{status: event.CallSkipped, why: whyAfterDenial})
 	case cmd.Dismiss:
-		d.forgo(asker, c, result{status: event.CallCancelled, why: whyDismissed})
+		d.finishWithoutRunning(asker, c, result{status: event.CallCancelled, why: whyDismissed})
 	}
 	return None{}, nil
 }

@@ -11,18 +11,14 @@ import (
 // state stays small and nothing is ever looked for by reading the log through.
 // Keys and values are part of the stored format.
 
-func messageKey(id string) string  { return "m/" + id } // messageRecord
-func stopKey(id string) string     { return "s/" + id } // seq of its StopRequested
-func callKey(id string) string     { return "c/" + id } // seq of its CallFinished
-func questionKey(id string) string { return "q/" + id } // seq of its QuestionClosed
-
-func askedKey(id string) string { return "k/" + id } // seq of its QuestionOpened
-
+func messageKey(id string) string   { return "m/" + id } // messageRecord
+func stopKey(id string) string      { return "s/" + id } // seq of its StopRequested
+func callKey(id string) string      { return "c/" + id } // seq of its CallFinished
+func questionKey(id string) string  { return "q/" + id } // seq of its QuestionClosed
+func askedKey(id string) string     { return "k/" + id } // seq of its QuestionOpened
 func redactionKey(id string) string { return "r/" + id } // seq of its HistoryRedacted
-
-func relayKey(id string) string { return "y/" + id } // seq of its latest InboxRelayed
-
-func approvalKey(id string) string { return "g/" + id } // seq of its ApprovalGranted
+func relayKey(id string) string     { return "y/" + id } // seq of its latest InboxRelayed
+func approvalKey(id string) string  { return "g/" + id } // seq of its ApprovalGranted
 
 func fileKey(path string) string { return "f/" + digestOf([]byte(path)) } // seq of its latest FileKnown
 
@@ -70,7 +66,7 @@ type turnEnd struct {
 }
 
 func (s *State) endOfTurn(outcome event.Outcome) turnEnd {
-	if s.Lease == nil || s.Lease.Turnless {
+	if s.Lease == nil || s.Lease.ForCompaction {
 		return turnEnd{Outcome: outcome}
 	}
 	return turnEnd{Outcome: outcome, Lease: s.Lease.ID}

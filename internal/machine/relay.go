@@ -75,9 +75,9 @@ func (d *decision) hasMessage(s *State, id string) bool {
 	return s.Inbox.byID[id] != nil || d.record(s, messageKey(id)) != nil
 }
 
-// follow brings the copies of a message into line with an edit. Was is the message
+// updateCopies brings the copies of a message into line with an edit. Was is the message
 // as it stood before.
-func (d *decision) follow(s *State, was Pending, m *Pending) {
+func (d *decision) updateCopies(s *State, was Pending, m *Pending) {
 	switch {
 	case m.Version != was.Version && m.isSteer():
 		d.retract(s, was, rewordedNotice)

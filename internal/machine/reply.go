@@ -191,7 +191,7 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 		return None{}, err
 	}
 	t := s.Turn
-	if s.Lease.Turnless {
+	if s.Lease.ForCompaction {
 		d.dropCompaction(s, prefix(c.Reason, maxReason))
 		return None{}, nil
 	}

@@ -50,18 +50,18 @@ func (cmd Finish) decide(d *decision, s *State) (None, error) {
 	if status == event.CallNotStarted && c.Phase == running {
 		// The stop came between the commit of the start and the tool.
 		status = cmp.Or(cancelledIfAsked(c), status)
-		d.finish(s, c, honestly(c, c.Starts > 1, result{status: status, output: output}))
+		d.finish(s, c, withEarlierRuns(c, c.Starts > 1, result{status: status, output: output}))
 		return None{}, nil
 	}
 	r := result{status: status, output: output, began: true, files: cleanChanges(cmd.Files), survivors: cleanSurvivors(cmd.Survivors)}
 	if status == event.CallCompleted {
-		d.noteFiles(s, c, cmd.Parts, len(cmd.Output) > MaxOutput || d.shown(s, output) > 0)
+		d.noteFiles(s, c, cmd.Parts, len(cmd.Output) > MaxOutput || d.resultLimit(s, output) > 0)
 	}
 	if status == event.CallInterrupted {
 		r.status = cmp.Or(cancelledIfAsked(c), status)
 	}
 	if c.Phase == unstarted {
-		r = honestly(c, c.Starts > 0, result{status: status, output: output})
+		r = withEarlierRuns(c, c.Starts > 0, result{status: status, output: output})
 	}
 	d.finish(s, c, r)
 	return None{}, nil
@@ -76,7 +76,7 @@ func cancelledIfAsked(c *Call) event.CallStatus {
 
 type result struct {
 	status event.CallStatus
-	// began is needed only where the status does not tell.
+	// began says that the tool has run, for a status that does not show this.
 	began  bool
 	why    string
 	output string
@@ -102,26 +102,26 @@ func (d *decision) finish(s *State, c *Call, r result) {
 	}
 	r.began = r.began || r.status == event.CallUnknown || r.status == event.CallInterrupted
 	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "") || len(r.survivors) > 0
-	if len(c.Answers) > 0 && !ranToItsEnd(r.status) && (r.steered || d.asked(s, c).ShowsAnswers) {
+	if len(c.Answers) > 0 && !ranToItsEnd(r.status) && (r.steered || d.storedCall(s, c).ShowsAnswers) {
 		r.why += whatWasAnswered(d.answers(s, c))
 	}
 	note := withReason(resultNote(r, check, c.CancelledByModel), d.approvalReason(s, c))
 	d.emit(s, &event.CallFinished{
 		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
-		Status: r.status, Check: check, Note: note, Output: r.output, Shown: d.shown(s, r.output),
+		Status: r.status, Check: check, Note: note, Output: r.output, Shown: d.resultLimit(s, r.output),
 		Steered: r.steered, Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage, Remarks: r.remarks, Cancelled: r.cancelled,
 		Files: r.files, Survivors: r.survivors,
 	})
 }
 
-// forgo gives a result to a call that is not running and now will not.
-func (d *decision) forgo(s *State, c *Call, r result) {
-	d.finish(s, c, honestly(c, c.Starts > 0, r))
+// finishWithoutRunning gives a result to a call that is not running and now will not.
+func (d *decision) finishWithoutRunning(s *State, c *Call, r result) {
+	d.finish(s, c, withEarlierRuns(c, c.Starts > 0, r))
 }
 
-// honestly keeps a result from saying that nothing happened when an earlier run
+// withEarlierRuns keeps a result from saying that nothing happened when an earlier run
 // of the call may have done something.
-func honestly(c *Call, ranBefore bool, r result) result {
+func withEarlierRuns(c *Call, ranBefore bool, r result) result {
 	r.began = ranBefore
 	switch {
 	case c.Lost:
@@ -132,12 +132,12 @@ func honestly(c *Call, ranBefore bool, r result) result {
 	return r
 }
 
-// forgoUnstarted gives a result to each call of the step that never began and
+// finishUnstarted gives a result to each call of the step that never began and
 // waits for nobody.
-func (d *decision) forgoUnstarted(s *State, r result) {
+func (d *decision) finishUnstarted(s *State, r result) {
 	for _, c := range slices.Clone(s.Turn.Calls) {
 		if c.Phase == unstarted && c.Starts == 0 {
-			d.forgo(s, c, r)
+			d.finishWithoutRunning(s, c, r)
 		}
 	}
 }
@@ -146,7 +146,7 @@ func (d *decision) forgoUnstarted(s *State, r result) {
 // its result, so they do not start.
 func (d *decision) abandon(s *State, c *Call, why string) {
 	d.finish(s, c, result{status: event.CallUnknown, why: why})
-	d.forgoUnstarted(s, result{status: event.CallNotStarted, why: whyAfterUnknown})
+	d.finishUnstarted(s, result{status: event.CallNotStarted, why: whyAfterUnknown})
 }
 
 // CancelCall stops one call or its background work, or keeps it from starting; the turn carries on.
@@ -170,7 +170,7 @@ func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
 
 func (d *decision) cancel(s *State, c *Call) {
 	if c.Phase == unstarted || c.Phase == asking {
-		d.forgo(s, c, result{status: event.CallCancelled})
+		d.finishWithoutRunning(s, c, result{status: event.CallCancelled})
 		return
 	}
 	d.emit(s, &event.CallCancelling{Call: c.ID})

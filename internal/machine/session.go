@@ -51,7 +51,7 @@ func (c Configure) decide(d *decision, s *State) (event.Session, error) {
 	if !created && !reflect.DeepEqual(settings, s.Settings) {
 		d.emit(s, &event.SessionUpdated{Settings: settings})
 	}
-	view := d.view(s)
+	view := d.describe(s)
 	view.Created = created
 	return view, nil
 }
@@ -152,9 +152,9 @@ func (Delete) decide(d *decision, s *State) (None, error) {
 // GetSession describes a session.
 type GetSession struct{}
 
-func (GetSession) decide(d *decision, s *State) (event.Session, error) { return d.view(s), nil }
+func (GetSession) decide(d *decision, s *State) (event.Session, error) { return d.describe(s), nil }
 
-func (d *decision) view(s *State) event.Session {
+func (d *decision) describe(s *State) event.Session {
 	d.settle()
 	view := event.Session{
 		Overview: s.Overview(),
@@ -176,7 +176,7 @@ func (d *decision) view(s *State) event.Session {
 	}
 	for _, work := range s.Background {
 		view.Background = append(view.Background, event.BackgroundCall{
-			ID: work.ID, Tool: work.Tool, Input: slices.Clone(d.askedAt(s, work.Reply, work.ID).Input), Started: work.Started, Stopping: !work.Stopping.IsZero(),
+			ID: work.ID, Tool: work.Tool, Input: slices.Clone(d.storedCallAt(s, work.Reply, work.ID).Input), Started: work.Started, Stopping: !work.Stopping.IsZero(),
 		})
 	}
 	for _, standing := range s.Approvals {
@@ -211,7 +211,7 @@ func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
 	if q.Number < 1 || q.Number > s.Turns {
 		return event.Turn{}, event.ErrNotFound.Errorf("session %q has no turn %d; it has had %d", s.ID, q.Number, s.Turns)
 	}
-	r := d.account(s, q.Number)
+	r := d.turnSoFar(s, q.Number)
 	text, last := d.text(s, r.Replies)
 	return event.Turn{
 		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: text, Last: last,
@@ -219,8 +219,8 @@ func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
 	}, nil
 }
 
-// turn returns the record of an ended turn, and an empty one for the open turn.
-func (d *decision) turn(s *State, number int) turnRecord {
+// endedTurn returns the record of an ended turn, and an empty one for the open turn.
+func (d *decision) endedTurn(s *State, number int) turnRecord {
 	if s.Turn != nil && s.Turn.Number == number {
 		return turnRecord{}
 	}
@@ -228,25 +228,25 @@ func (d *decision) turn(s *State, number int) turnRecord {
 	return r
 }
 
-// turnEnd is like turn, but spares the reading of a long turn's calls.
+// turnEnd is like endedTurn, but spares the reading of a long turn's calls.
 func (d *decision) turnEnd(s *State, number int) turnEnd {
 	if s.LastEnd.Outcome != "" && number == s.Turns-min(s.OpenTurn(), 1) {
 		return s.LastEnd
 	}
-	return d.turn(s, number).turnEnd
+	return d.endedTurn(s, number).turnEnd
 }
 
-// account is like turn, but gives the open turn as it stands, with the work of
+// turnSoFar is like endedTurn, but gives the open turn as it stands, with the work of
 // its running subagents.
-func (d *decision) account(s *State, number int) turnRecord {
+func (d *decision) turnSoFar(s *State, number int) turnRecord {
 	t := s.Turn
 	if t == nil || t.Number != number {
-		return d.turn(s, number)
+		return d.endedTurn(s, number)
 	}
 	r := turnRecord{Replies: t.Replies, Calls: slices.Clone(t.Report), Usage: t.Usage}
 	for _, c := range t.open() {
 		if c.Phase == delegated {
-			calls, usage := d.work(d.Session(c.Child))
+			calls, usage := d.delegatedWork(d.Session(c.Child))
 			r.Calls[c.Report].Calls, r.Usage = calls, Sum(r.Usage, usage)
 		}
 	}

@@ -45,10 +45,10 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 	case over.IsOver() || c.Phase == delegated:
 		return Started{Parked: over.Parked}, nil
 	case c.Malformed:
-		d.finish(s, c, result{status: event.CallFailed, output: whyMalformed + d.asked(s, c).Malformed})
+		d.finish(s, c, result{status: event.CallFailed, output: whyMalformed + d.storedCall(s, c).Malformed})
 		return cmd.decide(d, s)
 	case c.Phase == running:
-		again := d.run(s, c)
+		again := d.permitRun(s, c)
 		again.Steered = d.gateIsClosed(s, c)
 		return again, nil
 	case !s.Turn.mayStart(c) && IsWorker(cmd.Lease) && s.Turn.waitsOnPerson(c):
@@ -62,7 +62,7 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 		return cmd.decide(d, s)
 	}
 	started := &event.CallStarted{Call: c.ID}
-	if c.Approval && !d.policy(s).AutoApprove && c.Cleared == 0 && c.Starts == 0 {
+	if c.Approval && !d.policy(s).AutoApprove && c.ApprovedAt == 0 && c.Starts == 0 {
 		standing := d.askApproval(s, c)
 		if standing == nil {
 			return Started{Asked: true}, nil
@@ -70,10 +70,10 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 		started.Approval, started.Reason = standing.ID, standing.Reason
 	}
 	d.emit(s, started)
-	return d.run(s, c), nil
+	return d.permitRun(s, c), nil
 }
 
-func (d *decision) run(s *State, c *Call) Started {
+func (d *decision) permitRun(s *State, c *Call) Started {
 	return Started{Run: true, Key: fmt.Sprintf("%016x-%d-%d", s.Log, s.Turn.Number, c.Report+1), Answers: d.answers(s, c), Approved: c.Approval}
 }
 

@@ -20,7 +20,8 @@ type State struct {
 	Settings event.Settings
 	// Configured is the seq of the event that last changed Settings.
 	Configured int64
-	// Preview stands in for a missing title. It is the start of the message PreviewOf.
+	// Preview is the start of a message, which lists show if the session has no title.
+	// PreviewOf is the id of that message.
 	Preview   string `json:",omitempty"`
 	PreviewOf string `json:",omitempty"`
 	Parent    string `json:",omitempty"`
@@ -35,7 +36,7 @@ type State struct {
 	Sender      string `json:",omitempty"`
 	ManySenders bool   `json:",omitempty"`
 
-	// Model is as in an event.Overview.
+	// Model names the model of the latest turn that the runtime itself ran.
 	Model   string `json:",omitempty"`
 	Context Context
 	// Summaries are the latest compactions that stand, oldest first.
@@ -46,14 +47,14 @@ type State struct {
 	Rewritten int64 `json:",omitempty"`
 
 	Turns int
-	// LastEnd is that of the latest turn that has ended.
+	// LastEnd says how the latest ended turn ended.
 	LastEnd turnEnd `json:",omitzero"`
 	Turn    *Turn   `json:",omitempty"`
 	Lease   *Lease  `json:",omitempty"`
 	// Questions are the open ones, this session's and its descendants'.
 	Questions  []OpenQuestion `json:",omitempty"`
 	Background []*Background  `json:",omitempty"`
-	// Approvals are the standing ones that were given in this session.
+	// Approvals are the standing approvals that were given in this session.
 	Approvals []standingApproval `json:",omitempty"`
 	// ForLead is what a subagent's lead is told when the delegation ends.
 	ForLead leadReport `json:",omitzero"`
@@ -67,8 +68,8 @@ const SnapshotKey = "snapshot/2"
 type Lease struct {
 	ID    string
 	Owner string
-	// Turnless says that it was taken to compact an idle session, and for no more.
-	Turnless bool
+	// ForCompaction says that the lease was taken to compact an idle session, and runs no turn.
+	ForCompaction bool
 }
 
 // OpenQuestion points to the event that opened a question in this log.
@@ -91,20 +92,24 @@ type Turn struct {
 	// Cutting says that a steer has since asked for the end of that reply.
 	Gated   time.Time `json:",omitzero"`
 	Cutting bool      `json:",omitempty"`
-	// Yielded says that the latest step lost a call, or the end of its reply, to a steer.
-	Yielded bool `json:",omitempty"`
+	// LostToSteer says that the latest step lost a call, or the end of its reply, to a steer.
+	LostToSteer bool `json:",omitempty"`
 	// Reply is the seq of the latest step's reply, once it has one.
 	Reply int64
 	// Calls are those of the latest step that have no result yet, in order.
 	Calls    []*Call `json:",omitempty"`
 	Detached []*Call `json:",omitempty"`
 
-	// Owed says that the model has not given its last word on what it was sent.
-	Owed bool
-	// Unseen says that a detached call ended since the latest step began.
-	Unseen          bool
+	// AwaitsReply says that the model must be asked again: its latest request got no whole
+	// reply, or that reply asked for calls.
+	AwaitsReply bool
+	// HasLateResult says that a detached call ended since the latest step began.
+	HasLateResult bool
+	// EndsOnAssistant says that history ends with the model's own text, which some
+	// providers refuse. The next step then begins with a notice.
 	EndsOnAssistant bool
-	LastCut         event.Cut
+	// LastCut says what cut the latest reply short, if anything did.
+	LastCut event.Cut
 
 	Replies     Replies
 	Report      []event.CallReport `json:",omitempty"`
@@ -117,10 +122,13 @@ type Turn struct {
 	Overflows  int
 	Overflow   int64 `json:",omitempty"`
 
+	// Recoveries counts the crashes since the turn last made progress.
 	Recoveries int
-	Retries    int
-	Waited     time.Duration
-	RetryAt    time.Time
+	// Retries counts the failed requests since the last whole reply, and Waited adds up
+	// the waits after them. RetryAt is when the present wait ends, or zero.
+	Retries int
+	Waited  time.Duration
+	RetryAt time.Time
 
 	Ending *Ending `json:",omitempty"`
 }
@@ -163,21 +171,23 @@ type Call struct {
 
 	Phase  phase
 	Starts int
-	// Lost says that a run of it ended with no result, so its effect is unknown.
-	Lost       bool
+	// Lost says that an earlier run of the call ended with no result, so its effect is unknown.
+	Lost bool
+	// Cancelling is when the call was asked to stop, or zero.
 	Cancelling time.Time
 	// CancelledByModel says that the model asked for the cancellation, and not a person.
 	CancelledByModel bool `json:",omitempty"`
 	Child            string
 
-	// Question is the id of the open one; Approving says it is an approval.
+	// Question is the id of the call's open question. Approving says that the question
+	// is an approval.
 	Question  string
 	Approving bool
 	// Answers are the seqs of the answers to the tool's own questions.
 	Answers []int64 `json:",omitempty"`
-	// Cleared is the seq at which a person approved the call. Older steers do not
+	// ApprovedAt is the seq at which a person approved the call. Older steers do not
 	// close the gate: had the person not seen one, the call would have been skipped.
-	Cleared int64
+	ApprovedAt int64
 	// Reason is the seq of the event with the words that came with its approval.
 	Reason int64 `json:",omitempty"`
 }
@@ -262,7 +272,7 @@ func (s *State) OpenTurn() int {
 	return s.Turn.Number
 }
 
-// Weight grows with the size of the state's snapshot.
+// Weight counts the entries in the state's lists, as a measure of what a snapshot costs.
 func (s *State) Weight() int {
 	if s.Turn == nil {
 		return len(s.Inbox.order)
@@ -299,7 +309,7 @@ func (s *State) needsStep() bool {
 	if t.Steps == 0 {
 		return slices.ContainsFunc(s.Inbox.batch(true), (*Pending).isOwn)
 	}
-	return t.Owed || t.Unseen || s.Inbox.forNextStep() > 0
+	return t.AwaitsReply || t.HasLateResult || s.Inbox.forNextStep() > 0
 }
 
 // mayStart says whether the order of calls lets c start: reads go beside the

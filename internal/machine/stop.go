@@ -6,8 +6,8 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// Interrupt stops the open turn and all background work, and holds what is pending. It answers with the
-// id under which GetReport has its report.
+// Interrupt stops the open turn and all background work, and holds what is pending. It
+// answers with the id under which GetReport has its report.
 type Interrupt struct {
 	ID    string
 	Turn  int
@@ -84,7 +84,7 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	if clears {
 		d.cancelPending(s, own) // their copies end with the subagents, which the stop closes
 	}
-	d.hold(s, s.Inbox.order)
+	d.holdMessages(s, s.Inbox.order)
 	d.beginEnding(s, event.Interrupted, "")
 	if c.Message != nil {
 		d.admit(s, c.Message, c.ID)
@@ -123,7 +123,7 @@ func (q GetReport) decide(d *decision, s *State) (event.Report, error) {
 	}
 	report := event.Report{Held: orEmpty(stop.Held), Cancelled: orEmpty(stop.Cancelled), Calls: []event.CallReport{}}
 	if stop.Turn != 0 {
-		turn := d.turn(s, stop.Turn)
+		turn := d.endedTurn(s, stop.Turn)
 		if turn.Outcome == "" {
 			return event.Report{}, ErrNotYet
 		}
@@ -148,30 +148,31 @@ func (q GetReport) decide(d *decision, s *State) (event.Report, error) {
 type Pause struct{}
 
 func (Pause) decide(d *decision, s *State) (event.Session, error) {
-	for _, member := range d.subtree(s) {
-		if !member.Paused && !member.Closed {
-			d.emit(member, &event.SessionPaused{})
+	for _, sub := range d.subtree(s) {
+		if !sub.Paused && !sub.Closed {
+			d.emit(sub, &event.SessionPaused{})
 		}
 	}
-	return d.view(s), nil
+	return d.describe(s), nil
 }
 
 // Resume lifts a pause and releases held messages, in descendants too.
 type Resume struct{}
 
 func (Resume) decide(d *decision, s *State) (event.Session, error) {
-	for _, member := range d.subtree(s) {
-		if member.Paused {
-			d.emit(member, &event.SessionResumed{})
+	for _, sub := range d.subtree(s) {
+		if sub.Paused {
+			d.emit(sub, &event.SessionResumed{})
 		}
-		if held := member.Inbox.where(func(m *Pending) bool { return m.Held }); len(held) > 0 {
-			d.emit(member, &event.InboxReleased{IDs: idsOf(held)})
+		if held := sub.Inbox.where(func(m *Pending) bool { return m.Held }); len(held) > 0 {
+			d.emit(sub, &event.InboxReleased{IDs: idsOf(held)})
 		}
 	}
-	return d.view(s), nil
+	return d.describe(s), nil
 }
 
-func (d *decision) hold(s *State, messages []*Pending) {
+// holdMessages keeps pending messages from starting a turn until they are released.
+func (d *decision) holdMessages(s *State, messages []*Pending) {
 	var ids []string
 	for _, m := range messages {
 		if !m.Held && m.isOwn() {

@@ -6,10 +6,10 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// hurry brings the boundary forward for an urgent steer: it detaches the calls
+// yieldToUrgent brings the boundary forward for an urgent steer: it detaches the calls
 // that allow it, and skips those that have not begun. Signal cuts the model's
 // stream.
-func (d *decision) hurry(s *State) {
+func (d *decision) yieldToUrgent(s *State) {
 	t := s.Turn
 	if len(t.Calls) == 0 {
 		return
@@ -20,8 +20,8 @@ func (d *decision) hurry(s *State) {
 	}
 	for _, c := range slices.Clone(t.Calls) {
 		switch {
-		case c.Phase == unstarted && c.Starts == 0 && urgent > c.Cleared:
-			d.forgo(s, c, result{status: event.CallSkipped, why: whyGate, steered: true})
+		case c.Phase == unstarted && c.Starts == 0 && urgent > c.ApprovedAt:
+			d.finishWithoutRunning(s, c, result{status: event.CallSkipped, why: whyGate, steered: true})
 		case c.Phase == running && len(c.Answers) > 0 && slices.Max(c.Answers) > urgent:
 			// The person has chosen to go on with it, and it may have more to ask.
 		case (c.Phase == delegated || c.Phase == running && c.Detachable) && c.Cancelling.IsZero():
