@@ -69,6 +69,14 @@ func Unread(m event.Receipt) string {
 // Paused says what a session waits for whose need is a resume.
 const Paused = "The session is paused. It goes on once it is resumed."
 
+// Pause is [Paused], unless only a subagent of the session is paused.
+func Pause(s event.Session) string {
+	if s.Status != event.Paused {
+		return "A subagent is paused. The turn goes on once that is resumed."
+	}
+	return Paused
+}
+
 // Prompt asks a question in plain text. The reader may have been shown only a part of it.
 func Prompt(q event.Question) string {
 	switch {
@@ -81,6 +89,10 @@ func Prompt(q event.Question) string {
 	}
 	return q.Text
 }
+
+// NotShown stands for the words of a message that the reader may not see, as when they
+// were withdrawn or redacted.
+const NotShown = "(words not shown)"
 
 // From says who wrote a message that no person sent to its session. It is empty for any other.
 func From(m event.Receipt) string {
