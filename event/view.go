@@ -205,6 +205,8 @@ type StopView struct {
 	Turn      int      `json:"turn,omitempty"`
 	Held      []string `json:"held,omitempty"`
 	Cancelled []string `json:"cancelled,omitempty"`
+	// Background has the calls whose background work it stops. A note says how each ended.
+	Background []string `json:"background,omitempty"`
 }
 
 // NoteView is a line from Steerway to a person, about anything that has no view of its own.

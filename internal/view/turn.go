@@ -28,7 +28,7 @@ func (f *Fold) addTurn(body event.Body) {
 	case *event.TurnWoke:
 		t.Change, t.RetryAt = event.ChangeWaiting, time.Time{}
 	case *event.StopRequested:
-		stop := &event.StopView{Turn: b.Turn, Held: b.Held, Cancelled: b.Cancelled}
+		stop := &event.StopView{Turn: b.Turn, Held: b.Held, Cancelled: b.Cancelled, Background: b.Background}
 		t.Stop = cmp.Or(t.Stop, stop)
 		f.emit(event.Update{Stop: stop})
 		return
