@@ -1,5 +1,7 @@
-// Package acp lets an editor use a server through the Agent Client Protocol. It
-// holds no rules and no queue: prompts become messages, and events become updates.
+// Package acp lets an editor use a server through the Agent Client Protocol. It holds no
+// rules and no queue: it decodes prompts as messages, and encodes the view as updates.
+//
+// Begin at [Serve]. prompt.go has the way in, and session.go and thread.go the way out.
 package acp
 
 import (
@@ -46,7 +48,7 @@ type agent struct {
 	life   context.Context
 	wire   *wire
 	editor *sdk.Connection
-	// link leads to the server of new sessions.
+	// link is the connection to the server on which new sessions are made.
 	link *host.Link
 
 	// linking guards links, which has link and one more for each other model that a

@@ -25,54 +25,47 @@ var toolKinds = map[string]sdk.ToolKind{
 	"write_file": sdk.ToolKindEdit, "edit_file": sdk.ToolKindEdit, "run_command": sdk.ToolKindExecute,
 }
 
-// toolCall is a call that has no result yet.
-type toolCall struct {
-	// diff is what an edit changes. It stays in view beside the result.
-	diff []sdk.ToolCallContent
-	// output is the end of what it has printed, and printed the length of all of it.
-	output  string
-	printed int
+func title(tool, gist string) string { return render.Line(tool+" "+gist, titleWidth) }
+
+func (t *thread) showCall(c *event.CallView) {
+	switch c.Change {
+	case event.ChangeProposed:
+		t.announce(sdk.ToolCallId(c.ID), title(c.Tool, c.Gist), c.Call)
+	case event.ChangeStarted:
+		t.outputs[c.ID] = ""
+		t.change(c.ID, sdk.WithUpdateStatus(sdk.ToolCallStatusInProgress))
+	case event.ChangeWaiting:
+		if _, wasRunning := t.outputs[c.ID]; wasRunning {
+			delete(t.outputs, c.ID)
+			t.change(c.ID, sdk.WithUpdateStatus(sdk.ToolCallStatusPending))
+		}
+	case event.ChangeDelegated:
+		t.change(c.ID, sdk.WithUpdateContent(toolText("Subagent `"+c.Subagent+"` is at work.")))
+	case event.ChangeEnded:
+		delete(t.outputs, c.ID)
+		t.showResult(c)
+	}
 }
 
-func (t *thread) showCall(body event.Body) {
-	switch b := body.(type) {
-	case *event.StepReplied:
-		for _, call := range b.Calls {
-			t.calls[call.ID] = &toolCall{diff: t.announce(sdk.ToolCallId(call.ID), "", call)}
-		}
-	case *event.CallStarted:
-		if call := t.calls[b.Call]; call != nil {
-			call.output, call.printed = "", 0
-		}
-		t.change(b.Call, sdk.WithUpdateStatus(sdk.ToolCallStatusInProgress))
-	case *event.CallRequeued:
-		t.change(b.Call, sdk.WithUpdateStatus(sdk.ToolCallStatusPending))
-	case *event.CallDelegated:
-		t.change(b.Call, sdk.WithUpdateContent(toolText("Subagent `"+b.Session+"` is at work.")))
-	case *event.Delta:
-		if call := t.calls[b.Call]; b.Kind == event.OutputDelta && call != nil && b.Offset+len(b.Text) > call.printed {
-			call.output = tail(call.output+b.Text[max(call.printed-b.Offset, 0):], liveOutput)
-			call.printed = b.Offset + len(b.Text)
-			t.change(b.Call, sdk.WithUpdateContent(toolText(fenced(call.output))))
-		}
-	case *event.CallFinished:
-		t.showResult(b)
-	case *event.BackgroundStarted:
-		t.note("A call goes on in the background. Stopping a turn ends it, as does `%s`.", t.stopHint)
-	case *event.BackgroundEnded:
-		result := &event.CallFinished{Status: b.Status, Check: b.Check, Note: b.Note, Survivors: b.Survivors}
-		lines := append([]string{strings.TrimSpace(render.Line(b.Tool+" "+b.Call, titleWidth) + ": " + render.Result(result))}, render.Remarks(result)...)
-		t.note("Work in the background has ended:\n%s", fenced(strings.Join(lines, "\n")))
-	case *event.QuestionOpened:
-		if b.Kind == event.ApprovalQuestion && b.Session != t.session {
-			t.borrowed[b.ID] = t.callOf(b.Question)
-			t.announce(t.borrowed[b.ID], "Approve for a subagent: ", event.Call{Tool: b.Tool, Input: b.Input})
-		}
-	case *event.QuestionClosed:
-		if id, is := t.borrowed[b.ID]; is {
-			delete(t.borrowed, b.ID)
-			t.change(string(id), statusOf(b.Approve != nil && *b.Approve && !b.Skipped), sdk.WithUpdateContent(toolText(render.Resolution(b))))
-		}
+func (t *thread) showOutput(piece *event.TextView) {
+	if piece.Gap {
+		t.outputs[piece.Call] += "…"
+	}
+	t.outputs[piece.Call] = tail(t.outputs[piece.Call]+piece.Text, liveOutput)
+	t.change(piece.Call, sdk.WithUpdateContent(toolText(fenced(t.outputs[piece.Call]))))
+}
+
+// showApproval shows a subagent's approval as a call, since a permission request must name one.
+func (t *thread) showApproval(q *event.QuestionView) {
+	switch id := t.callOf(q.Question); {
+	case q.Session == t.session:
+	case q.Resolution == "":
+		t.announce(id, title("Approve for a subagent: "+q.Tool, q.Gist), event.Call{Tool: q.Tool, Input: q.Input})
+	default:
+		t.change(string(id), statusOf(q.Answer.Approve != nil && *q.Answer.Approve && !q.Skipped), sdk.WithUpdateContent(toolText(q.Words)))
+	}
+	if q.Skipped {
+		t.note("It was %s.", q.Words)
 	}
 }
 
@@ -84,49 +77,50 @@ func (t *thread) callOf(q event.Question) sdk.ToolCallId {
 	return sdk.ToolCallId(q.Session + "/" + q.ID)
 }
 
-// announce shows a call as pending, and returns its diff if it has one.
-func (t *thread) announce(id sdk.ToolCallId, prefix string, call event.Call) []sdk.ToolCallContent {
-	update := sdk.StartToolCall(id, prefix+render.Call(call, titleWidth),
+// announce shows a call as pending.
+func (t *thread) announce(id sdk.ToolCallId, title string, call event.Call) {
+	update := sdk.StartToolCall(id, title,
 		sdk.WithStartKind(cmp.Or(toolKinds[call.Tool], sdk.ToolKindOther)), sdk.WithStartStatus(sdk.ToolCallStatusPending))
-	shown := update.ToolCall
-	shown.RawInput = call.Input
+	update.ToolCall.RawInput = call.Input
+	update.ToolCall.Locations, update.ToolCall.Content = t.fileOf(call)
+	t.speaking = ""
+	t.update(update)
+}
+
+// fileOf returns the file that a call of a file tool names, and the diff of an edit.
+func (t *thread) fileOf(call event.Call) (_ []sdk.ToolCallLocation, diff []sdk.ToolCallContent) {
 	var input struct{ Path, Old, New string }
 	_ = json.Unmarshal(call.Input, &input) // input of another shape names no file
 	if input.Path != "" && !filepath.IsAbs(input.Path) {
 		input.Path = filepath.Join(t.workspace, input.Path)
 	}
-	if filepath.IsAbs(input.Path) && strings.HasSuffix(call.Tool, "_file") && shown.Kind != sdk.ToolKindOther {
-		shown.Locations = []sdk.ToolCallLocation{{Path: input.Path}}
-		if call.Tool == "edit_file" {
-			shown.Content = []sdk.ToolCallContent{sdk.ToolDiffContent(input.Path, input.New, input.Old)}
-		}
+	if !filepath.IsAbs(input.Path) || !strings.HasSuffix(call.Tool, "_file") || toolKinds[call.Tool] == "" {
+		return nil, nil
 	}
-	t.speaking = ""
-	t.update(update)
-	return shown.Content
+	if call.Tool == "edit_file" {
+		diff = []sdk.ToolCallContent{sdk.ToolDiffContent(input.Path, input.New, input.Old)}
+	}
+	return []sdk.ToolCallLocation{{Path: input.Path}}, diff
 }
 
 // showResult gives the real status in words, as the protocol has only two.
-func (t *thread) showResult(result *event.CallFinished) {
+func (t *thread) showResult(c *event.CallView) {
 	var content []sdk.ToolCallContent
-	if result.Status != event.CallCompleted {
-		content = toolText(strings.TrimSpace(render.Result(result)))
-	} else if call := t.calls[result.Call]; call != nil {
-		content = call.diff
+	if c.Status == event.CallCompleted {
+		_, content = t.fileOf(c.Call)
 	}
 	if len(content) == 0 { // an edit has its diff in the editor's own form
-		for _, file := range result.Files {
-			content = append(content, toolText(fenced(render.Change(file)+"\n"+file.Diff))...)
+		for _, file := range c.Files {
+			content = append(content, toolText(fenced(title(string(file.Change), file.Path)+"\n"+file.Diff))...)
 		}
 	}
-	if remarks := render.Remarks(result); len(result.Survivors) > 0 {
-		content = append(content, toolText(fenced(strings.Join(remarks, "\n")))...)
+	if c.Words != "" {
+		content = append(toolText(c.Words), content...)
 	}
-	if result.Output != "" {
-		content = append(content, toolText(fenced(tail(result.Output, finalOutput)))...)
+	if c.Output != "" {
+		content = append(content, toolText(fenced(tail(c.Output, finalOutput)))...)
 	}
-	delete(t.calls, result.Call)
-	t.change(result.Call, statusOf(result.Status == event.CallCompleted), sdk.WithUpdateContent(content))
+	t.change(c.ID, statusOf(c.Status == event.CallCompleted), sdk.WithUpdateContent(content))
 }
 
 func (t *thread) change(call string, changes ...sdk.ToolCallUpdateOpt) {

@@ -12,7 +12,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/words"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // partsOf turns a prompt into a message's parts. The server judges their sizes
@@ -102,7 +102,7 @@ func fenced(text string) string {
 
 func blocksOf(content event.Content) (blocks []sdk.ContentBlock) {
 	if len(content.Parts) == 0 {
-		return []sdk.ContentBlock{sdk.TextBlock(cmp.Or(content.Text, words.NotShown))}
+		return []sdk.ContentBlock{sdk.TextBlock(cmp.Or(content.Text, view.NotShown))}
 	}
 	var gap string
 	for _, part := range content.Parts {

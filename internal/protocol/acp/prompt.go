@@ -10,16 +10,19 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/cli/render"
 )
 
-// prompt is a session/prompt that waits for its response. That comes from the
-// log, as updates do, so it follows all of its turn's.
+// prompt is a session/prompt that waits for its response. That comes from the view, so
+// it follows all of its turn's updates.
 type prompt struct {
-	message string
+	// message is the id of the message that it sent, and question that of the one it answers.
+	message, question string
+	// stored says that the view has shown the message or the answer. An earlier state says
+	// nothing about the prompt.
+	stored bool
 	// turn is 0 until the message is delivered, unless the prompt is an answer.
-	turn            int
-	held, cancelled bool
+	turn      int
+	cancelled bool
 
 	done   chan struct{}
 	reason sdk.StopReason
@@ -27,12 +30,16 @@ type prompt struct {
 }
 
 var stopReasons = map[event.Outcome]sdk.StopReason{
-	event.Completed:   sdk.StopReasonEndTurn,
 	event.Interrupted: sdk.StopReasonCancelled,
 	event.MaxTokens:   sdk.StopReasonMaxTokens,
 	event.MaxSteps:    sdk.StopReasonMaxTurnRequests,
 	// A refusal would say that the prompt has left history.
 	event.Blocked: sdk.StopReasonEndTurn,
+}
+
+var unreadReasons = map[event.MessageState]sdk.StopReason{
+	event.MessageCancelled: sdk.StopReasonCancelled,
+	event.MessageRejected:  sdk.StopReasonRefusal,
 }
 
 func (a *agent) prompt(call *call, params sdk.PromptRequest) (any, error) {
@@ -65,7 +72,7 @@ func (s *session) take(parts []event.Part) *prompt {
 		}
 		s.prompts = append(s.prompts, p)
 		if q = s.shownQuestion(); q != nil {
-			p.turn = s.turn
+			p.turn, p.question = s.turn, q.ID
 		}
 	})
 	if q == nil {
@@ -79,22 +86,22 @@ func (s *session) take(parts []event.Part) *prompt {
 // send names no mode, so the message is a follow-up, or a steer while a question
 // is open.
 func (s *session) send(p *prompt, parts []event.Part) {
-	receipt, err := s.deliver(event.Message{ID: p.message, Parts: parts})
+	err := s.deliver(event.Message{ID: p.message, Parts: parts})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case err != nil:
+	if err != nil {
 		s.respond(p, "", err)
-	case receipt.WaitingOn != event.OnResume:
+	} else {
 		s.askAll() // the message waits behind any approval that was put aside
 	}
 }
 
 // deliver sends what was typed in the editor.
-func (s *session) deliver(m event.Message) (receipt event.Receipt, err error) {
+func (s *session) deliver(m event.Message) error {
+	var receipt event.Receipt
 	m.Create = new(false)
 	s.locked(func() { s.typed[m.ID] = true })
-	err = s.use(func(ctx context.Context, remote *client.Session) (err error) {
+	err := s.use(func(ctx context.Context, remote *client.Session) (err error) {
 		receipt, err = remote.Send(ctx, m)
 		return err
 	})
@@ -102,13 +109,10 @@ func (s *session) deliver(m event.Message) (receipt event.Receipt, err error) {
 	defer s.mu.Unlock()
 	if err != nil {
 		delete(s.typed, m.ID)
-		return receipt, err
+		return err
 	}
 	s.sent[m.ID] = receipt.Seq
-	if receipt.WaitingOn == event.OnResume {
-		s.thread.note("The session is paused. This message waits for `%s`.", s.agent.Hint("resume", string(s.id)))
-	}
-	return receipt, nil
+	return nil
 }
 
 func (s *session) hasPrompts() bool {
@@ -136,45 +140,47 @@ func (s *session) respondToAll(reason sdk.StopReason) {
 	}
 }
 
-func (s *session) advancePrompts(body event.Body) {
+// advancePrompts responds to the prompts that an update ends.
+func (s *session) advancePrompts(u event.Update) {
 	for _, p := range slices.Clone(s.prompts) {
-		var cause string
-		switch b := body.(type) {
-		case *event.InboxDelivered:
-			if b.ID == p.message {
-				p.turn, p.held = b.Turn, false
-			}
-		case *event.InboxHeld:
-			p.held = p.held || slices.Contains(b.IDs, p.message)
-		case *event.InboxReleased:
-			p.held = p.held && !slices.Contains(b.IDs, p.message)
-		case *event.InboxPlaced:
-			if b.ID == p.message {
-				p.held = b.Held
-			}
-		case *event.InboxCancelled:
-			if b.ID == p.message {
-				s.respond(p, sdk.StopReasonCancelled, nil)
-			}
-		case *event.InboxRejected:
-			if b.ID == p.message {
-				s.respond(p, sdk.StopReasonRefusal, nil)
-			}
-		case *event.TurnEnded:
-			ending := render.Ending(b.Turn, b.Outcome, b.Reason)
-			switch reason, known := stopReasons[b.Outcome]; {
-			case b.Turn != p.turn:
-				cause = " (" + ending + ")"
-			case known:
+		switch {
+		case u.Message != nil && u.Message.ID == p.message:
+			p.stored, p.turn = true, u.Message.Turn
+			if reason, isUnread := unreadReasons[u.Message.State]; isUnread {
 				s.respond(p, reason, nil)
-			default:
-				s.respond(p, "", errors.New(ending))
 			}
+		case u.Question != nil && u.Question.ID == p.question:
+			p.stored = true
+		case u.Turn != nil && u.Turn.Turn == p.turn && u.Turn.Outcome == event.Completed:
+			s.respond(p, sdk.StopReasonEndTurn, nil)
+		case u.Session != nil:
+			s.respondIfAtRest(p)
 		}
-		// A message is held before its cause, the turn's end, is known.
-		if p.held && s.turn == 0 {
-			s.respond(p, "", fmt.Errorf("this prompt has not run%s. It is stored and held: `%s` runs it", cause, s.agent.Hint("resume", string(s.id))))
+	}
+	if u.Session != nil {
+		s.unfinished = nil
+	}
+}
+
+// respondIfAtRest ends a prompt whose turn was unfinished, or that cannot go on without a resume.
+func (s *session) respondIfAtRest(p *prompt) {
+	var cause string
+	for _, turn := range s.unfinished {
+		switch reason, known := stopReasons[turn.Outcome]; {
+		case turn.Turn != p.turn:
+			cause = " (" + turn.Words + ")"
+		case known:
+			s.respond(p, reason, nil)
+		default:
+			s.respond(p, "", errors.New(turn.Words))
 		}
+	}
+	// A message is held before its cause, the end of the turn ahead, is known.
+	isHeld := slices.ContainsFunc(s.state.Inbox, func(m event.Receipt) bool { return m.ID == p.message && m.Held })
+	if isHeld && (s.turn == 0 || cause != "") {
+		s.respond(p, "", fmt.Errorf("this prompt has not run%s. It is stored and held: `%s` runs it", cause, s.agent.Hint("resume", string(s.id))))
+	} else if p.stored && s.state.Needs == event.NeedResume {
+		s.respond(p, sdk.StopReasonEndTurn, nil)
 	}
 }
 
@@ -214,7 +220,7 @@ func (a *agent) cancel(_ *call, params sdk.CancelNotification) (any, error) {
 		s.respondToAll(sdk.StopReasonCancelled)
 		return nil, err
 	}
-	// The stop has closed them, and the next prompt may come before the log says so.
+	// The stop has closed them, and the next prompt may come before the view says so.
 	s.questions = slices.DeleteFunc(s.questions, func(q *question) bool { return slices.Contains(asked, q) })
 	return nil, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 	textForm = `{"type":"object","properties":{"answer":{"type":"string","title":"Answer"}},"required":["answer"]}`
 )
 
-// question is an open one.
+// question is an open question, and how it has been put to the person.
 type question struct {
 	event.Question
 	// withdraw is set while the editor has it in a dialog.
@@ -102,7 +103,7 @@ func (s *session) askPermission(ctx context.Context, q event.Question) error {
 		SessionId: s.id,
 		ToolCall: sdk.ToolCallUpdate{
 			ToolCallId: s.thread.callOf(q),
-			Title:      sdk.PatchSet(render.Call(event.Call{Tool: q.Tool, Input: q.Input}, titleWidth)),
+			Title:      sdk.PatchSet(title(q.Tool, view.Gist(q.Input))),
 			RawInput:   sdk.PatchSet(q.Input),
 			// The title may be cut, and a person must see all that they approve.
 			Content: sdk.PatchSet(toolText(fenced(render.Question(q, string(s.id))))),
@@ -186,7 +187,7 @@ func (s *session) elicit(ctx context.Context, q event.Question) error {
 	return s.resolve(q.ID, &answer)
 }
 
-// resolve dismisses the question if answer is nil.
+// resolve answers a question, or dismisses it if answer is nil.
 func (s *session) resolve(id string, answer *event.Answer) error {
 	return s.use(func(ctx context.Context, remote *client.Session) error {
 		if answer == nil {

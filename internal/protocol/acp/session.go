@@ -15,11 +15,12 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/host"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const excerptWidth = 60
 
-// session follows one session's log for the editor, whether or not a prompt is
+// session follows one session's view for the editor, whether or not a prompt is
 // open: others can send to it, and a turn outlives the editor that began it.
 type session struct {
 	agent    *agent
@@ -34,9 +35,14 @@ type session struct {
 
 	mu     sync.Mutex
 	thread *thread
-	seq    int64
+	// cursor is where the view goes on, and state is the latest that it gave.
+	cursor string
+	state  event.Session
 	// turn is 0 while none is open.
 	turn int
+	// unfinished has the turns that have ended without completing. They are reported with the next
+	// state, which says what they left held.
+	unfinished []*event.TurnView
 	// live says that the replay is over, so that questions can be put.
 	live      bool
 	prompts   []*prompt
@@ -53,10 +59,10 @@ func (a *agent) track(link *host.Link, id string, opening *call) *session {
 	defer a.mu.Unlock()
 	s := &session{agent: a, link: link, id: sdk.SessionId(id), hasForms: a.hasForms, opened: opening.released, typed: map[string]bool{}, sent: map[string]int64{}}
 	s.ctx, s.end = context.WithCancelCause(a.life)
-	s.thread = newThread(id, a.Hint("stop", id), func(update sdk.SessionUpdate) {
+	s.thread = &thread{session: id, outputs: map[string]string{}, update: func(update sdk.SessionUpdate) {
 		// It fails only if the editor has gone, which ends its input too.
 		_ = a.editor.SendNotification(s.ctx, sdk.ClientMethodSessionUpdate, sdk.SessionNotification{SessionId: s.id, Update: update})
-	})
+	}}
 	return s
 }
 
@@ -76,16 +82,17 @@ func (s *session) note(format string, args ...any) {
 	s.locked(func() { s.thread.note(format, args...) })
 }
 
-// replay shows the log as far as info.
+// replay shows the view up to the present.
 func (s *session) replay(ctx context.Context, remote *client.Session, info event.Session, cwd string) error {
-	if err := s.read(ctx, remote, func() bool { return s.seq >= info.Seq }); err != nil {
+	s.thread.workspace = info.Workspace
+	if err := s.read(ctx, remote, func() bool { return s.state.ID != "" }); err != nil {
 		return err
 	}
 	s.locked(func() {
 		if filepath.IsAbs(info.Workspace) && !sameFolder(info.Workspace, cwd) {
 			s.thread.note("This session works in %s, not in this folder.", info.Workspace)
 		}
-		s.tellHeld(info.Inbox)
+		s.tellHeld()
 		s.live = true
 		s.askAll()
 	})
@@ -112,87 +119,107 @@ func (s *session) follow() {
 	}
 }
 
+// read shows the view's frames until enough reports true.
 func (s *session) read(ctx context.Context, remote *client.Session, enough func() bool) error {
-	if enough() {
-		return nil
-	}
-	for e, err := range remote.Events(ctx, s.seq) {
-		var inbox []event.Receipt
+	for frame, err := range remote.View(ctx, event.ViewQuery{After: s.cursor}) {
 		if err == nil {
-			inbox, err = s.fetchFor(ctx, remote, e.Body)
+			err = s.fetchImages(ctx, remote, frame)
 		}
 		if err != nil {
 			return err
 		}
-		s.locked(func() { s.receive(e, inbox) })
-		if enough() {
+		s.locked(func() {
+			for _, u := range frame.Updates {
+				s.receive(u)
+			}
+		})
+		if s.cursor = frame.Cursor; enough() {
 			break
 		}
 	}
 	return nil
 }
 
-// fetchFor gets what showing an event needs: it fills in a message's images, and
-// returns the inbox that a turn has left behind.
-func (s *session) fetchFor(ctx context.Context, remote *client.Session, body event.Body) (inbox []event.Receipt, err error) {
-	switch b := body.(type) {
-	case *event.InboxDelivered:
+// fetchImages fills in the images of the messages that a frame will show.
+func (s *session) fetchImages(ctx context.Context, remote *client.Session, frame event.Frame) (err error) {
+	for _, u := range frame.Updates {
+		m := u.Message
+		if m == nil || m.Change != event.ChangeDelivered {
+			continue
+		}
 		var typed bool
-		s.locked(func() { typed = s.typed[b.ID] })
-		for i, part := range b.Parts {
+		s.locked(func() { typed = s.typed[m.ID] })
+		for i, part := range m.Parts {
 			if part.Type == event.ImagePart && !typed && err == nil {
-				b.Parts[i], err = remote.Image(ctx, part.Digest)
+				m.Parts[i], err = remote.Image(ctx, part.Digest)
 			}
 		}
-	case *event.TurnEnded:
-		if s.live && b.Outcome != event.Completed {
-			info, err := remote.Info(ctx)
-			return info.Inbox, err
-		}
 	}
-	return nil, err
+	return err
 }
 
-func (s *session) receive(e event.Event, inbox []event.Receipt) {
-	s.seq = max(s.seq, e.Seq)
-	s.thread.show(e)
-	switch b := e.Body.(type) {
-	case *event.TurnStarted:
-		s.turn = b.Turn
-	case *event.TurnEnded:
-		s.turn = 0
-		maps.DeleteFunc(s.sent, func(_ string, seq int64) bool { return seq < e.Seq })
-		// A prompt reports how its own turn ended.
-		awaited := slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.turn == b.Turn })
-		if b.Outcome == event.Blocked || b.Outcome != event.Completed && !awaited {
-			s.thread.note("T%s.", render.Ending(b.Turn, b.Outcome, b.Reason)[1:])
-		}
-		s.tellHeld(inbox)
-	case *event.InboxDelivered:
-		if !s.typed[b.ID] {
-			s.thread.showMessage(b)
-		}
-		delete(s.typed, b.ID)
-	case *event.InboxCancelled:
-		delete(s.typed, b.ID)
-	case *event.InboxRejected:
-		delete(s.typed, b.ID)
-		s.thread.note("A message was rejected: %s", b.Reason)
-	case *event.QuestionOpened:
-		s.questions = append(s.questions, &question{Question: b.Question})
+func (s *session) receive(u event.Update) {
+	s.thread.show(u)
+	switch {
+	case u.Message != nil:
+		s.receiveMessage(u.Message)
+	case u.Question != nil && u.Question.Resolution == "":
+		s.questions = append(s.questions, &question{Question: u.Question.Question})
 		if s.live {
 			s.askAll()
 		}
-	case *event.QuestionClosed:
-		s.forget(b.ID)
+	case u.Question != nil:
+		s.forget(u.Question.ID)
+	case u.Turn != nil && u.Turn.Change != event.ChangeEnded:
+		s.turn = u.Turn.Turn
+	case u.Turn != nil:
+		s.turn = 0
+		maps.DeleteFunc(s.sent, func(_ string, seq int64) bool { return seq < u.Seq })
+		if s.live && u.Turn.Outcome != event.Completed {
+			s.unfinished = append(s.unfinished, u.Turn)
+		}
+		// A prompt reports how its own turn ended.
+		awaited := slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.turn == u.Turn.Turn })
+		if u.Turn.Outcome == event.Blocked || u.Turn.Words != "" && !awaited {
+			s.thread.note("%s", u.Turn.Words)
+		}
+	case u.Session != nil:
+		s.receiveState(*u.Session)
 	}
-	s.advancePrompts(e.Body)
+	s.advancePrompts(u)
+}
+
+func (s *session) receiveMessage(m *event.MessageView) {
+	switch {
+	case m.Change == event.ChangeDelivered && !s.typed[m.ID]:
+		s.thread.showMessage(m)
+	case m.Change == event.ChangeRejected:
+		s.thread.note("%s", view.Unread(m.Receipt))
+	}
+	if m.State != event.MessagePending {
+		delete(s.typed, m.ID)
+	}
+}
+
+func (s *session) receiveState(now event.Session) {
+	before := s.state
+	s.state, s.thread.workspace = now, now.Workspace
+	if len(s.unfinished) > 0 {
+		s.tellHeld()
+	}
+	if len(now.Background) > len(before.Background) {
+		s.thread.note("Stopping a turn ends the work in the background, as does `%s`.", s.agent.Hint("stop", string(s.id)))
+	}
+	// Each connection to the view begins with the state, whether or not that has changed.
+	if now.Needs == event.NeedResume && (before.Needs != now.Needs || before.Seq != now.Seq) {
+		s.thread.note("%s Use `%s`.", view.Pause(now), s.agent.Hint("resume", map[bool]string{true: now.ID, false: "SUBAGENT"}[now.Status == event.Paused]))
+	}
 }
 
 // tellHeld says what becomes of held messages, for which an editor has no place.
-func (s *session) tellHeld(inbox []event.Receipt) {
+func (s *session) tellHeld() {
 	var steers, followups []event.Receipt
-	for _, r := range inbox {
+	for _, r := range s.state.Inbox {
 		switch {
 		case !r.Held || r.Origin != (event.Origin{}) || slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.message == r.ID }):
 		case r.Mode == event.Followup:
@@ -210,9 +237,9 @@ func (s *session) tellHeld(inbox []event.Receipt) {
 }
 
 func excerpt(messages []event.Receipt) string {
-	words := "“" + render.Line(render.Said(messages[0].Sender, messages[0].Content), excerptWidth) + "”"
+	words := "“" + render.Line(said(messages[0]), excerptWidth) + "”"
 	if more := len(messages) - 1; more > 0 {
-		words += " and " + render.Count(more, "more message")
+		words += " and " + view.Count(more, "more message")
 	}
 	return words
 }

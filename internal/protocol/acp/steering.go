@@ -50,8 +50,7 @@ func (a *agent) steer(_ *call, p steeringRequest) (any, error) {
 	case whenIdle != "":
 		return steeringResponse{Outcome: promptRequired, Reason: "noRunningTurn"}, nil
 	}
-	_, err = s.deliver(m)
-	return steeringResponse{Outcome: "startedNewTurn"}, err
+	return steeringResponse{Outcome: "startedNewTurn"}, s.deliver(m)
 }
 
 // steerOpenTurn stores nothing unless a turn is open to read it. Naming the turn
@@ -67,7 +66,7 @@ func (s *session) steerOpenTurn(m event.Message) (joined bool, err error) {
 			return false, err
 		}
 		m.Turn = info.Turn
-		if _, err := s.deliver(m); !errors.Is(err, event.ErrTurnMismatch) {
+		if err := s.deliver(m); !errors.Is(err, event.ErrTurnMismatch) {
 			return err == nil, err
 		}
 	}

@@ -1,104 +1,79 @@
 package acp
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/cli/render"
 )
 
-// thread turns events into updates. A reply is shown once, whether it arrives
-// in deltas, whole, or both.
+// thread encodes the view's updates as the editor's thread, to which text can only be added.
 type thread struct {
-	session string
-	// stopHint is the command that stops the session from outside the editor.
-	stopHint string
-	update   func(sdk.SessionUpdate)
+	session, workspace string
+	update             func(sdk.SessionUpdate)
 
-	workspace string
-	// text and thought are what has been shown of the open step's reply.
-	text, thought strings.Builder
-	// reply is the seq at which that reply began. It names its messages.
-	reply int64
+	// streaming says that the open step's reply has been shown in part.
+	streaming bool
+	// drafting says that the editor's plan shows a call that the model is writing.
+	drafting bool
 	// speaking is the agent's message with which the thread ends, if it does.
 	speaking sdk.MessageId
-	calls    map[string]*toolCall
-	draft    *draft
-	// borrowed holds the calls that stand for subagents' approvals, by question.
-	borrowed map[string]sdk.ToolCallId
+	// outputs has the end of what each running call has printed, by the call's id.
+	outputs map[string]string
 }
 
-func newThread(session, stopHint string, update func(sdk.SessionUpdate)) *thread {
-	return &thread{session: session, stopHint: stopHint, update: update, calls: map[string]*toolCall{}, borrowed: map[string]sdk.ToolCallId{}}
-}
-
-func (t *thread) show(e event.Event) {
-	switch b := e.Body.(type) {
-	case *event.SessionCreated:
-		t.workspace = b.Workspace
-	case *event.SessionUpdated:
-		t.workspace = b.Workspace
-	case *event.StepStarted, *event.LeaseEnded:
-		if t.text.Len() > 0 {
-			t.note("That reply was cut off before it was stored.")
-		}
-		t.reply = e.Seq
-		t.endReply()
-	case *event.TurnEnded:
-		t.endReply()
-	case *event.Delta:
-		switch b.Kind {
-		case event.TextDelta:
-			t.say(t.messageID("reply"), unseen(&t.text, b.Offset, b.Text))
-		case event.ReasoningDelta:
-			t.think(unseen(&t.thought, b.Offset, b.Text))
-		}
-	case *event.CallDelta:
-		t.showDraft(b)
-	case *event.StepReplied:
-		t.think(unseen(&t.thought, 0, b.Reasoning))
-		t.say(t.messageID("reply"), unseen(&t.text, 0, b.Text))
-		t.endReply()
-		if len(b.Begun) > 0 {
-			t.note("A steer cut the reply short, and dropped %s that the model had begun.", render.Count(len(b.Begun), "call"))
-		}
-	case *event.QuestionClosed:
-		if b.Skipped {
-			t.note("The call was approved but did not run: a steer was waiting that the approver had not seen. The model reads that first.")
-		}
-	case *event.StepFailed:
-		t.endReply()
-		if !b.RetryAt.IsZero() {
-			t.note("The model's request failed, and will be tried again: %s", b.Reason)
-		}
-	case *event.CompactionFinished:
-		t.note("The oldest part of the conversation was summarised for the model.")
+func (t *thread) show(u event.Update) {
+	switch {
+	case u.Text != nil && u.Text.Kind == event.OutputDelta:
+		t.showOutput(u.Text)
+	case u.Text != nil:
+		t.streaming = true
+		t.showText(*u.Text)
+	case u.Draft != nil:
+		// A draft is shown as the plan, since it has no id yet and a tool call could not be taken back.
+		t.drafting = true
+		t.update(sdk.UpdatePlan(sdk.PlanEntry{
+			Content: title("Writing a call: "+u.Draft.Tool, u.Draft.Gist), Priority: sdk.PlanEntryPriorityMedium, Status: sdk.PlanEntryStatusInProgress,
+		}))
+	case u.Reply != nil:
+		t.endReply(u.Reply)
+	case u.Call != nil:
+		t.showCall(u.Call)
+	case u.Question != nil && u.Question.Kind == event.ApprovalQuestion:
+		t.showApproval(u.Question)
+	case u.Note != nil:
+		t.note("%s", u.Note.Text)
 	}
-	t.showCall(e.Body)
 }
 
-func (t *thread) endReply() {
-	t.text.Reset()
-	t.thought.Reset()
-	t.endDraft()
-}
-
-// unseen returns what text, which belongs at offset, adds to shown. A new
-// connection repeats the text so far.
-func unseen(shown *strings.Builder, offset int, text string) string {
-	known := shown.Len() - offset
-	if known < 0 || known >= len(text) {
-		return ""
+func (t *thread) showText(piece event.TextView) {
+	id := sdk.MessageId(fmt.Sprintf("%s/%d/%d", piece.Kind, piece.Turn, piece.Step))
+	if piece.Kind == event.TextDelta {
+		t.say(id, piece.Text)
+	} else if piece.Text != "" {
+		chunk := sdk.UpdateAgentThoughtText(piece.Text)
+		chunk.AgentThoughtChunk.MessageId = &id
+		t.update(chunk)
 	}
-	shown.WriteString(text[known:])
-	return text[known:]
 }
 
-func (t *thread) messageID(kind string) sdk.MessageId {
-	return sdk.MessageId(fmt.Sprintf("%s/%d", kind, t.reply))
+func (t *thread) endReply(reply *event.ReplyView) {
+	if !t.streaming {
+		t.showText(event.TextView{Kind: event.ReasoningDelta, Turn: reply.Turn, Step: reply.Step, Text: reply.Reasoning})
+		t.showText(event.TextView{Kind: event.TextDelta, Turn: reply.Turn, Step: reply.Step, Text: reply.Text})
+	} else if reply.Lost {
+		t.note("That reply was cut off before it was stored.")
+	}
+	if t.drafting {
+		t.update(sdk.UpdatePlan([]sdk.PlanEntry{}...)) // the protocol refuses null
+	}
+	t.streaming, t.drafting = false, false
+	// Any other cut is explained by the note or the end of the turn that follows it.
+	if reply.Cut == event.CutBySteer {
+		t.note("The reply was %s.", reply.Words)
+	}
 }
 
 func (t *thread) say(id sdk.MessageId, text string) {
@@ -114,14 +89,6 @@ func (t *thread) say(id sdk.MessageId, text string) {
 	t.update(chunk)
 }
 
-func (t *thread) think(text string) {
-	if text != "" {
-		chunk := sdk.UpdateAgentThoughtText(text)
-		chunk.AgentThoughtChunk.MessageId = new(t.messageID("thought"))
-		t.update(chunk)
-	}
-}
-
 // note adds Steerway's own words, which the model never sees.
 func (t *thread) note(format string, args ...any) {
 	t.say(sdk.MessageId(newID("note/")), "**Steerway:** "+fmt.Sprintf(format, args...))
@@ -129,16 +96,9 @@ func (t *thread) note(format string, args ...any) {
 
 func (t *thread) userSpoke() { t.speaking = "" }
 
-func (t *thread) showMessage(m *event.InboxDelivered) {
-	switch {
-	case m.Author == event.AuthorRuntime:
-		t.note("The subagent was told:\n%s", fenced(m.Text))
-		return
-	case m.Author == event.AuthorLead:
-		t.note("The lead agent steered this subagent:\n%s", fenced(m.Text))
-		return
-	case m.Original != nil:
-		t.note("The subagent read a steer that was sent to `%s`:\n%s", m.Original.Session, fenced(render.Said(m.Sender, m.Content)))
+func (t *thread) showMessage(m *event.MessageView) {
+	if m.From != "" {
+		t.note("The subagent read a message %s:\n%s", m.From, fenced(said(m.Receipt)))
 		return
 	}
 	t.userSpoke()
@@ -151,4 +111,13 @@ func (t *thread) showMessage(m *event.InboxDelivered) {
 		chunk.UserMessageChunk.MessageId = new(sdk.MessageId(m.ID))
 		t.update(chunk)
 	}
+}
+
+// said returns a message's text, after its sender.
+func said(m event.Receipt) string {
+	text := cmp.Or(m.Text, "(an image)")
+	if m.Sender != "" {
+		text = m.Sender + ": " + text
+	}
+	return text
 }

@@ -129,7 +129,7 @@ func TestACPAnApprovalOverridesOnlyTheEditorsOwnSteers(t *testing.T) {
 	must(remote.Send(t.Context(), event.Message{Mode: event.Steer, Text: "From elsewhere"}))
 	e.result(e.steering("Mine, and later", ""))
 	e.choose("allow")
-	e.shows("approved but did not run")
+	e.shows("but the call was skipped")
 
 	m.next().call("run_command", `{"command":"touch reworded"}`)
 	e.dialog()
@@ -146,7 +146,7 @@ func TestACPAnApprovalOverridesOnlyTheEditorsOwnSteers(t *testing.T) {
 	equal(t, []bool{u.has("foreign"), u.has("reworded"), u.has("own")}, []bool{false, false, true})
 
 	e.load(e.session + "~1")
-	e.shows("The subagent read a steer")
+	e.shows("The subagent read a message copied from")
 	equal(t, strings.Contains(strings.Join(e.thread(), "\n"), "user: Mine alone"), false)
 }
 
@@ -169,12 +169,12 @@ func TestACPShowsAStreamingCallUntilASteerCutsIt(t *testing.T) {
 		{"index": 0, "id": "c1", "function": object{"name": "read_file", "arguments": `{"path":"notes.txt"}`}},
 		{"index": 1, "id": "c2", "function": object{"name": "write_file", "arguments": `{"path":"draft.txt","content":"Once`}},
 	}}}
-	e.shows(`Writing a call: write_file \"draft.txt\"`)
+	e.shows(`Writing a call: write_file draft.txt`)
 	e.result(e.steering("Leave that file", ""))
 	m.next().answer("Left.")
 	e.stops(prompt, "end_turn")
 	e.shows(`"entries":[]`)
-	e.hasThread("agent: **Steerway:** A steer cut the reply short, and dropped 1 call that the model had begun.",
+	e.hasThread("agent: **Steerway:** The reply was cut short by a steer; 1 call dropped: write_file.",
 		"c1 pending read: read_file notes.txt", "c1 in_progress", "c1 completed", "agent: Left.")
 }
 
@@ -196,7 +196,7 @@ func TestACPCancelWithdrawsPromptsAndKeepsSteers(t *testing.T) {
 		"agent: **Steerway:** Not yet read, and going to the model with your next prompt: “Use clang”.",
 		"agent: **Steerway:** Held until `steerway resume " + e.session + "`: “From a script”.",
 	})
-	contains(t, e.stdout.String(), "it may have had effects")
+	contains(t, e.stdout.String(), "It may have had effects")
 
 	third := e.prompt("Try again")
 	r := m.next()
@@ -291,12 +291,45 @@ func TestACPSaysThatASteerWaitsForAResume(t *testing.T) {
 	e.shows("The session is paused")
 }
 
+func TestACPAPromptReturnsWhenItNeedsAResume(t *testing.T) {
+	u, m, e := inEditor(t)
+	u.ok("pause", e.session)
+	e.stops(e.prompt("Delegate"), "end_turn")
+	e.shows("The session is paused. It goes on once it is resumed. Use `steerway resume " + e.session + "`.")
+	u.ok("resume", e.session)
+	r := m.next()
+	equal(t, r.last(), "Delegate")
+
+	queued := e.prompt("Then this")
+	e.settle()
+	r.call("delegate", `{"task":"Look around"}`)
+	r = m.next()
+	u.ok("pause", e.session+"~1")
+	r.call("list_files", `{}`)
+	e.stops(queued, "end_turn")
+	e.shows("A subagent is paused")
+	u.ok("resume", e.session+"~1")
+	m.next().answer("Looked.")
+	m.next().answer("Delegated.")
+	echo(m.next())
+	e.shows("You said: Then this")
+
+	midTurn := e.prompt("Look again")
+	r = m.next()
+	u.ok("pause", e.session)
+	r.call("list_files", `{}`)
+	e.stops(midTurn, "end_turn")
+	u.ok("resume", e.session)
+	m.next().answer("Nothing new.")
+	e.shows("Nothing new.")
+}
+
 func TestACPAFailedTurnIsAnErrorAndHoldsTheNextPrompt(t *testing.T) {
 	u, m, e := inEditor(t)
 	first, second := e.prompt("one"), e.prompt("two")
 	e.settle()
 	m.next().refuse("no credit left")
-	e.refuses(first, -32603, "turn 1 failed", "no credit left")
+	e.refuses(first, -32603, "The turn failed", "no credit left")
 	e.refuses(second, -32603, "has not run", "no credit left", "steerway resume "+e.session)
 	u.ok("resume", e.session)
 	echo(m.next())

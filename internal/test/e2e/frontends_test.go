@@ -73,5 +73,5 @@ func TestAnEditorShowsADiffAndBackgroundWork(t *testing.T) {
 	e.shows(` same\n-old\n+new\n`)
 	e.shows("goes on in the background")
 	e.cancel()
-	e.shows("Work in the background has ended")
+	e.shows("The background work of run_command has ended")
 }

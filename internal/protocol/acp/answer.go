@@ -58,11 +58,11 @@ func (s *session) reply(p *prompt, q event.Question, parts []event.Part) {
 	case err != nil:
 		s.respond(p, "", err)
 	default:
-		s.forget(q.ID) // the next prompt may come before the log says so
+		s.forget(q.ID) // the next prompt may come before the view says so
 	}
 }
 
-// answerTo returns nil for a dismissal.
+// answerTo reads a prompt as the answer to a question. It returns nil for a dismissal.
 func answerTo(q event.Question, parts []event.Part) (*event.Answer, error) {
 	if slices.ContainsFunc(parts, func(p event.Part) bool { return p.Type == event.ImagePart }) {
 		return nil, misfit("an answer cannot hold an image")
