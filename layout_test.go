@@ -14,7 +14,7 @@ const module = "github.com/steerway/steerway"
 var layers = [][]string{
 	{"cmd", "examples", "internal/test", "internal/cli", "internal/protocol/acp"},
 	{"server"},
-	{"internal/console", "internal/protocol", "internal/words"},
+	{"internal/console", "internal/protocol"},
 	{"provider", "tool", "steerwaytest"},
 	{"."},
 	{"client"},

@@ -4,13 +4,11 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/protocol/a2a"
-	"github.com/steerway/steerway/internal/view"
 )
 
 const a2aPath = "/a2a"
@@ -51,7 +49,8 @@ func serveA2A(x *exchange) error {
 	w := &a2aWriter{x: x, waiting: waiting, end: end}
 	defer w.close()
 	a2a.Serve(w, x.r.WithContext(x.ctx), a2a.Request{
-		Runtime: x.server.rt, Caller: a2aCaller{x}, Body: body, Sender: x.caller.Name, Prefix: x.caller.Prefix,
+		Runtime: x.server.rt, Caller: x.caller.Caller, Body: body,
+		Refusal: func(err error) event.Error { return x.problemOf(err).Error },
 		Waiting: waiting, KeepAlive: min(x.server.patience.quiet, a2aKeepAlive),
 	})
 	return nil
@@ -59,27 +58,6 @@ func serveA2A(x *exchange) error {
 
 // a2aKeepAlive is below the 5 s after which the Python SDK gives up by default.
 const a2aKeepAlive = 3 * time.Second
-
-type a2aCaller struct{ x *exchange }
-
-func (c a2aCaller) Need(what string, scopes ...event.Scope) error {
-	return c.x.caller.need(what, scopes...)
-}
-
-func (c a2aCaller) Event(session string, e event.Event) (event.Event, bool) {
-	reader := view.Reader{Grant: c.x.caller.Grant, SessionID: session}
-	lookup := func(id string) (event.Receipt, error) { return c.x.server.rt.Session(session).Receipt(c.x.ctx, id) }
-	e, _ = reader.Replayed(lookup, e) // after an error the event has no words
-	return reader.Event(e)
-}
-
-func (c a2aCaller) Refusal(err error) event.Error {
-	if refusal := c.x.problemOf(err).Error; refusal.Code != event.ErrNotFound || !strings.HasPrefix(refusal.Detail, noSession) {
-		return refusal
-	}
-	// problemOf words this for the session in the path, and here there is none.
-	return *event.ErrNotFound.Errorf("there is no such context")
-}
 
 // a2aWriter gives the protocol's transports the deadlines of every other reply.
 type a2aWriter struct {

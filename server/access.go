@@ -9,24 +9,14 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/view"
+	"github.com/steerway/steerway/internal/protocol"
 )
 
 // caller is who makes a request. The zero value may do nothing.
 type caller struct {
-	event.Grant
-	// owner holds the server's own token.
+	protocol.Caller
+	// owner says that it holds the server's own token.
 	owner bool
-}
-
-// has reports whether the caller has any of the scopes.
-func (c caller) has(scopes ...event.Scope) bool { return view.Reader{Grant: c.Grant}.Has(scopes...) }
-
-func (c caller) need(what string, scopes ...event.Scope) error {
-	if c.has(scopes...) {
-		return nil
-	}
-	return event.ErrForbidden.Errorf("%s needs the scope %s; get a token that has it", what, joined(scopes, " or "))
 }
 
 // sender lets only the server's token speak for someone else.
@@ -55,23 +45,32 @@ func (x *exchange) admit(rt route) (err error) {
 	case len(rt.scopes) == 0:
 		return event.ErrForbidden.Errorf("this request needs the server's own token")
 	}
-	return x.caller.need("this request", rt.scopes...)
+	return x.caller.Need("this request", rt.scopes...)
 }
 
 // reach makes session the one that the request is about, if the caller may touch
 // it. Nothing is looked up, so the reply cannot depend on what is there.
 func (x *exchange) reach(session *steerway.Session) error {
-	if x.session = session; !strings.HasPrefix(session.ID(), x.caller.Prefix) {
+	x.session = session
+	if !x.caller.Reaches(session.ID()) {
 		return x.errNoSession()
 	}
 	return nil
 }
 
-const noSession = "there is no session "
-
 // errNoSession is the one reply for a session that is absent or out of reach.
 func (x *exchange) errNoSession() *event.Error {
-	return event.ErrNotFound.Errorf(noSession+"%.200q; this token reaches only ids that begin with %q", x.session.ID(), x.caller.Prefix)
+	return event.ErrNotFound.Errorf("there is no session %.200q; this token reaches only ids that begin with %q", x.session.ID(), x.caller.Prefix)
+}
+
+// isSessionAbsent reports whether the request is about a session that the caller may touch,
+// and that does not exist.
+func (x *exchange) isSessionAbsent() bool {
+	if !x.caller.Reaches(x.session.ID()) {
+		return false
+	}
+	_, err := x.session.Info(x.ctx)
+	return errors.Is(err, event.ErrNotFound)
 }
 
 func (x *exchange) identify() (caller, error) {
@@ -104,7 +103,7 @@ func (x *exchange) askHook() (caller, error) {
 		// Not wrapped: the fault is the server's, whatever its code.
 		return caller{}, fmt.Errorf("the grant from Options.Authorize is not usable: %s", err.Error())
 	}
-	c := caller{Grant: g}
+	c := caller{Caller: protocol.Caller{Grant: g}}
 	if c.expired() {
 		return caller{}, errExpired(c.Expires)
 	}
@@ -127,24 +126,24 @@ func hooksRefusal(err error) *event.Error {
 
 // needForMessage lets a sender at its own message, and anyone else by scope.
 func (x *exchange) needForMessage(scope event.Scope) error {
-	if x.caller.has(scope) {
+	if x.caller.Has(scope) {
 		return nil
 	}
 	receipt, err := x.session.Receipt(x.ctx, x.id())
-	if err != nil || x.reader().Sent(receipt) {
+	if err != nil {
 		return err
 	}
-	return x.caller.need("a message from another sender", scope)
+	return x.caller.NeedForMessage(receipt, scope)
 }
 
 // needForQuestion asks for the scope that the question's kind needs.
 func (x *exchange) needForQuestion() error {
-	if x.caller.has(event.ScopeAnswer) && x.caller.has(event.ScopeApprove) {
+	if x.caller.Has(event.ScopeAnswer) && x.caller.Has(event.ScopeApprove) {
 		return nil
 	}
 	q, err := x.session.Question(x.ctx, x.id())
 	if err != nil {
 		return err
 	}
-	return x.caller.need("this "+string(q.Kind), view.ScopeFor(q.Kind))
+	return x.caller.NeedForQuestion(q.Kind)
 }

@@ -57,7 +57,7 @@ func TestAChatAnswerDoesNotWaitForAPausedSubagent(t *testing.T) {
 	x := serve(t, shipping(steerwaytest.NewModel(delegate, askHue)))
 	equal(t, x.chat("Go.", false), "Which colour?")
 	x.want(200, "POST "+s+"~1/pause", "")
-	mentions(t, x.chat("Teal.", true), "has not ended")
+	mentions(t, x.chat("Teal.", true), "A subagent is paused")
 }
 
 func TestChatResolvesApprovalsAndFormsByScope(t *testing.T) {

@@ -13,6 +13,13 @@ var sameOrigin http.CrossOriginProtection
 
 var usualPorts = map[string]string{"http": ":80", "https": ":443"}
 
+// CheckOrigins returns the error with which [New] would refuse these [Options.CORSOrigins],
+// so that a program can check its settings before it starts a runtime.
+func CheckOrigins(origins []string) error {
+	_, err := originsOf(origins)
+	return err
+}
+
 // originsOf spells origins as a browser sends them.
 func originsOf(given []string) (map[string]bool, error) {
 	origins := map[string]bool{}

@@ -74,7 +74,7 @@ func deleteSession(x *exchange) error {
 
 func send(x *exchange, m event.Message) error {
 	if mode, _ := machine.ParseMode(m.Mode); mode == event.Interrupt {
-		if err := x.caller.need("the mode interrupt", event.ScopeControl); err != nil {
+		if err := x.caller.Need("the mode interrupt", event.ScopeControl); err != nil {
 			return err
 		}
 	}
@@ -144,7 +144,7 @@ func compact(x *exchange) error {
 
 func interrupt(x *exchange, stop event.Stop) error {
 	if stop.Message != nil {
-		if err := x.caller.need("a stop with a message", event.ScopeSend); err != nil {
+		if err := x.caller.Need("a stop with a message", event.ScopeSend); err != nil {
 			return err
 		}
 		stop.Message.Sender = x.caller.sender(stop.Message.Sender)
@@ -161,7 +161,7 @@ func answer(x *exchange, a event.Answer) error {
 		return err
 	}
 	a.Sender = x.caller.sender(a.Sender)
-	if !x.caller.has(event.ScopeRead) {
+	if !x.caller.Has(event.ScopeRead) {
 		a.Seen = 0 // it was shown no steer but its own, whatever it claims
 	}
 	return sessionAfter(x, x.session.Answer(x.ctx, x.id(), a))

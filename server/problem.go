@@ -3,16 +3,16 @@ package server
 import (
 	"errors"
 	"net/http"
-	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/protocol"
 )
 
 const problemType = "application/problem+json"
 
 // The refusals that only HTTP has.
 const (
-	errMalformed event.Code = "malformed"
+	errMalformed            = protocol.ErrMalformed
 	errMethod    event.Code = "method_not_allowed"
 	errTimeout   event.Code = "request_timeout"
 )
@@ -57,7 +57,7 @@ func (x *exchange) problemOf(err error) problem {
 	// The store's errors name its file, or its host and its user.
 	scoped := !x.caller.owner && x.caller.Name != ""
 	switch {
-	case known && x.caller.Prefix != "" && strings.HasPrefix(refusal.Detail, noSession):
+	case known && refusal.Code == event.ErrNotFound && x.caller.Prefix != "" && x.isSessionAbsent():
 		refusal = x.errNoSession()
 	case known && refusal.Code == event.ErrUnavailable && scoped:
 		refusal = event.ErrUnavailable.Errorf("the server or its database is unavailable, and a change may or may not be stored; repeat it under the same id")

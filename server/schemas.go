@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/protocol/chat"
 )
 
 const schemaPrefix = "#/components/schemas/"
@@ -59,9 +60,9 @@ type schemas struct{ requests, replies huma.Registry }
 func newSchemas() schemas {
 	return schemas{
 		requests: huma.NewMapRegistry(schemaPrefix, func(t reflect.Type, hint string) string {
-			return huma.DefaultSchemaNamer(t, hint) + "Input"
+			return schemaName(t, hint) + "Input"
 		}),
-		replies: huma.NewMapRegistry(schemaPrefix, huma.DefaultSchemaNamer),
+		replies: huma.NewMapRegistry(schemaPrefix, schemaName),
 	}
 }
 
@@ -146,4 +147,13 @@ func eventSchemas(registry huma.Registry) map[string]*huma.Schema {
 		union.Discriminator.Mapping[body.Type()] = schemaPrefix + name
 	}
 	return named
+}
+
+// schemaName names a type's schema. Those of package chat begin with "Chat", since the
+// document has one list of names for all packages.
+func schemaName(t reflect.Type, hint string) string {
+	if t.PkgPath() == reflect.TypeFor[chat.Request]().PkgPath() {
+		return "Chat" + t.Name()
+	}
+	return huma.DefaultSchemaNamer(t, hint)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/protocol"
 )
 
 const (
@@ -67,7 +68,7 @@ var errWrongToken = event.ErrUnauthorized.Errorf("the token is wrong; use the on
 func (k *keys) identify(token string) (caller, error) {
 	// Comparing digests hides the token's length too.
 	if given := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(given[:], k.digest[:]) == 1 {
-		return caller{Grant: event.Grant{Scopes: allScopes}, owner: true}, nil
+		return caller{Caller: protocol.Caller{Grant: event.Grant{Scopes: allScopes}}, owner: true}, nil
 	}
 	if len(token) > maxToken {
 		return caller{}, errWrongToken
@@ -81,7 +82,7 @@ func (k *keys) identify(token string) (caller, error) {
 	case err != nil:
 		return caller{}, errWrongToken
 	}
-	return caller{Grant: event.Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Expires: c.expires()}}, nil
+	return caller{Caller: protocol.Caller{Grant: event.Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Expires: c.expires()}}}, nil
 }
 
 func errExpired(at time.Time) error {

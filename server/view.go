@@ -4,12 +4,13 @@ import (
 	"fmt"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/protocol/chat"
 	"github.com/steerway/steerway/internal/view"
 )
 
 // reader is the caller as it looks at the request's session.
 func (x *exchange) reader() view.Reader {
-	return view.Reader{Grant: x.caller.Grant, SessionID: x.session.ID()}
+	return x.caller.Reader(x.session.ID())
 }
 
 func (x *exchange) lookup(id string) (event.Receipt, error) { return x.session.Receipt(x.ctx, id) }
@@ -26,7 +27,7 @@ func (x *exchange) filter(body any) (any, error) {
 		return body, nil
 	case event.Work, event.Boundary, event.Start, event.Signal, replied, parked, empty:
 		return body, nil // a worker runs the model, so it sees what the model does
-	case chatResponse, chatSteered, chatSteers, chatRemoved, chatDelegations, chatCancelled:
+	case chat.Response, chat.Steered, chat.Steers, chat.Removed, chat.Delegations, chat.Cancelled:
 		return body, nil // these are made from what the caller may see
 	case problem:
 		if b.Receipt != nil {

@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"syscall"
@@ -130,8 +129,8 @@ func (h *Host) prepare(reopened event.Overview) (err error) {
 	if opts.Lease != 0 && opts.Lease < shortestLease {
 		return fmt.Errorf("--lease: %v is too short; use at least %v", opts.Lease, shortestLease)
 	}
-	if err := checkOrigins(opts.CORSOrigins); err != nil {
-		return err
+	if err := server.CheckOrigins(opts.CORSOrigins); err != nil {
+		return fmt.Errorf("--cors-origin: %w", err)
 	}
 	if h.Token, err = tokenFromEnvironment(); err != nil {
 		return err
@@ -242,17 +241,6 @@ func (h *Host) announce() (err error) {
 	closing.URL = ""
 	h.withdraw = func() { _ = h.registration.announce(closing) } // the record goes in any case when the shutdown ends
 	return h.registration.announce(h.Owner)
-}
-
-// checkOrigins refuses what server.New would, since that is called only once turns are running.
-func checkOrigins(origins []string) error {
-	for _, given := range origins {
-		origin := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(given)), "/")
-		if u, err := url.Parse(origin); err != nil || u.Hostname() == "" || origin != u.Scheme+"://"+u.Host || strings.ContainsAny(origin, "*,") {
-			return fmt.Errorf("--cors-origin: %q is not an origin; name each one exactly, with a scheme and no path, such as https://app.example.com", given)
-		}
-	}
-	return nil
 }
 
 func listen(opts Options) (net.Listener, error) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/words"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const excerptWidth = 60
@@ -173,7 +173,7 @@ func callStatus(status event.CallStatus, check bool) string {
 func said(sender string, content event.Content) string {
 	text, images := content.Text, 0
 	if text == "" && len(content.Parts) == 0 {
-		text = words.NotShown
+		text = view.NotShown
 	}
 	for _, part := range content.Parts {
 		if part.Type == event.ImagePart {

@@ -10,7 +10,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/words"
+	"github.com/steerway/steerway/internal/protocol"
 )
 
 // answer resolves the question that m names, or else the task's oldest open one.
@@ -19,10 +19,10 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 	// An approval records the message that gave it, so that a repeat of that message
 	// cannot approve the next call too.
 	ref := fmt.Sprintf("a2a:%x", sha256.Sum256([]byte(m.ID)))
-	if first := t.find(func(q *question) bool {
-		return (q.answer.Sender == h.Sender || q.answer.Sender == h.steerer()) && q.answer.Ref == ref
+	if first := t.find(func(q *event.QuestionView) bool {
+		return q.Answer != nil && (q.Answer.Sender == h.Caller.Name || q.Answer.Sender == h.steerer()) && q.Answer.Ref == ref
 	}); first != nil {
-		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve || again.Reason != first.answer.Reason {
+		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve || again.Reason != first.Answer.Reason {
 			return false, event.ErrIDConflict.Errorf("the id %.140q was first sent with an approval that differs from this message; use a new id for a new message", m.ID)
 		}
 		return true, nil
@@ -39,19 +39,19 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 		return false, nil
 	}
 	answer, err := readAnswer(q.Kind, m.Parts)
-	if errors.Is(err, words.ErrNoVerdict) && !named {
+	if errors.Is(err, protocol.ErrNoVerdict) && !named {
 		return false, nil
 	}
-	if err := h.Caller.Need("this "+string(q.Kind), words.ScopeFor(q.Kind)); err != nil {
+	if err := h.Caller.NeedForQuestion(q.Kind); err != nil {
 		return false, err
 	}
 	if err != nil {
 		return false, err
 	}
-	if answer.Sender = h.Sender; answer.Approve != nil && *answer.Approve {
+	if answer.Sender = h.Caller.Name; answer.Approve != nil && *answer.Approve {
 		answer.Sender, answer.Ref = h.steerer(), ref
 	}
-	return true, h.Runtime.Session(t.session).Answer(ctx, q.ID, answer)
+	return true, h.Runtime.Session(t.Session).Answer(ctx, q.ID, answer)
 }
 
 func readAnswer(kind event.QuestionKind, parts a2a.ContentParts) (event.Answer, error) {
@@ -66,12 +66,12 @@ func readAnswer(kind event.QuestionKind, parts a2a.ContentParts) (event.Answer, 
 		case read.Type == event.TextPart:
 			texts = append(texts, read.Text)
 		case kind == event.ApprovalQuestion:
-			return event.Answer{}, words.ErrNoVerdict
+			return event.Answer{}, protocol.ErrNoVerdict
 		default:
 			return event.Answer{}, event.ErrInvalidAnswer.Errorf("an answer cannot hold a file; send text or data. The question is still open")
 		}
 	}
-	return words.AnswerIn(kind, strings.Join(texts, "\n\n"))
+	return protocol.ReadAnswer(kind, strings.Join(texts, "\n\n"))
 }
 
 func readVerdict(fields map[string]any) (event.Answer, error) {

@@ -1,6 +1,8 @@
 // Package a2a serves a runtime over the Agent2Agent protocol, 1.0 and 0.3, as
 // JSON-RPC. A context is a session, and a task is the turn of the message that
-// began it. Tasks are read from the log, so nothing is kept here.
+// began it. Tasks are read from the view, so nothing is kept here.
+//
+// Begin at [Serve]. send.go decodes a message, and task.go and show.go encode the view.
 package a2a
 
 import (
@@ -12,7 +14,6 @@ import (
 	"iter"
 	"log/slog"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -22,27 +23,17 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/protocol"
 )
 
-// Caller is who makes a request. The server decides what it may do and see.
-type Caller interface {
-	// Need refuses what, unless the caller has one of the scopes.
-	Need(what string, scopes ...event.Scope) error
-	// Event returns what a reader with the caller's scopes sees of an event.
-	Event(session string, e event.Event) (_ event.Event, shown bool)
-	// Refusal returns what the caller may be told of an error.
-	Refusal(err error) event.Error
-}
-
-// Request is one JSON-RPC request's surroundings.
+// Request is what the server knows about one JSON-RPC request.
 type Request struct {
 	Runtime *steerway.Runtime
-	Caller  Caller
+	Caller  protocol.Caller
+	// Refusal returns what the caller may be told of an error.
+	Refusal func(error) event.Error
 	// Body is the request's, which has been read.
 	Body []byte
-	// Sender names the caller in the log, and Prefix begins the id of every
-	// session that it reaches.
-	Sender, Prefix string
 	// Waiting ends streams, and makes a blocking send answer with the task as it
 	// stands. It must end when the request's context does.
 	Waiting context.Context
@@ -68,8 +59,6 @@ func Serve(w http.ResponseWriter, r *http.Request, req Request) {
 
 type handler struct{ Request }
 
-func (h handler) has(scope event.Scope) bool { return h.Caller.Need("", scope) == nil }
-
 // needForTask lets a sender at its own task, and anyone else by scope.
 func (h handler) needForTask(t *task, scope event.Scope) error {
 	if h.began(t) {
@@ -81,11 +70,10 @@ func (h handler) needForTask(t *task, scope event.Scope) error {
 // steerer names the caller in its steers and approvals. An approval overrides the
 // steers of its own sender and no others. The server's token has no name, so it is
 // given one that sets these steers apart from those that it sends in other ways.
-func (h handler) steerer() string { return cmp.Or(h.Sender, "owner via A2A") }
+func (h handler) steerer() string { return cmp.Or(h.Caller.Name, "owner via A2A") }
 
-func (h handler) began(t *task) bool {
-	return h.has(event.ScopeSend) && h.Sender != "" && t.sender == h.Sender
-}
+// began reports whether the caller sent the message that began a task.
+func (h handler) began(t *task) bool { return h.Caller.Reader(t.Session).Sent(t.Receipt) }
 
 func (h handler) GetTask(ctx context.Context, req *a2a.GetTaskRequest) (*a2a.Task, error) {
 	if err := checkHistoryLength(req.HistoryLength); err != nil {
@@ -143,8 +131,8 @@ func (h handler) cancel(ctx context.Context, id a2a.TaskID) (*task, error) {
 	if err := h.needForTask(t, event.ScopeControl); err != nil || t.state().Terminal() {
 		return t, err
 	}
-	session := h.Runtime.Session(t.session)
-	_, err = session.Cancel(ctx, t.message)
+	session := h.Runtime.Session(t.Session)
+	_, err = session.Cancel(ctx, t.ID)
 	if late, is := errors.AsType[*event.Error](err); is && late.Code == event.ErrNotPending && late.Receipt.State == event.MessageDelivered {
 		if err := h.Caller.Need("cancelling a task that has begun", event.ScopeControl); err != nil {
 			return nil, err
@@ -178,15 +166,13 @@ func (h handler) refusal(err error) error {
 	if worded, is := errors.AsType[*a2a.Error](err); is {
 		return worded
 	}
-	refusal := h.Caller.Refusal(err)
+	refusal := h.Refusal(err)
 	kind, known := protocolErrors[refusal.Code]
 	if !known {
 		kind = a2a.ErrInternalError
 	}
 	return a2a.NewError(kind, refusal.Detail).WithErrorInfoMeta(map[string]string{"code": string(refusal.Code)})
 }
-
-func (h handler) reaches(session string) bool { return strings.HasPrefix(session, h.Prefix) }
 
 func errNoPush() error {
 	return a2a.NewError(a2a.ErrPushNotificationNotSupported, "this agent sends no push notifications; subscribe to the task, or get it")

@@ -83,7 +83,7 @@ func (h handler) list(ctx context.Context, req *a2a.ListTasksRequest) (*a2a.List
 	return page, nil
 }
 
-// tasksIn returns the tasks of one session, or with no name, of the latest.
+// tasksIn returns the tasks of the named session, or with no name, of those that changed last.
 func (h handler) tasksIn(ctx context.Context, name string) ([]listed, error) {
 	sessions, err := h.sessions(ctx, name)
 	if err != nil {
@@ -110,10 +110,10 @@ func (h handler) tasksIn(ctx context.Context, name string) ([]listed, error) {
 
 func (h handler) sessions(ctx context.Context, name string) ([]event.Overview, error) {
 	if name == "" {
-		page, err := h.Runtime.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: h.Prefix, Limit: listedSessions})
+		page, err := h.Runtime.Sessions(ctx, event.SessionQuery{Order: event.ByRecency, Prefix: h.Caller.Prefix, Limit: listedSessions})
 		return page.Sessions, err
 	}
-	if !h.reaches(name) {
+	if !h.Caller.Reaches(name) {
 		return nil, nil
 	}
 	session, err := h.Runtime.Session(name).Info(ctx)
@@ -127,32 +127,32 @@ func (h handler) sessions(ctx context.Context, name string) ([]event.Overview, e
 // each follow-up, and the first message of each turn that has none.
 func (h handler) scan(ctx context.Context, session string, after, through int64) ([]*task, error) {
 	var followups, others, open []*task
-	err := h.follow(ctx, session, after, func(e event.Event) bool {
-		if accepted, is := e.Body.(*event.InboxAccepted); is && accepted.Origin == (event.Origin{}) {
-			t := &task{session: session, message: accepted.ID}
-			if open = append(open, t); accepted.Mode == event.Followup {
+	err := h.follow(ctx, session, after, through, func(u event.Update) bool {
+		if m := u.Message; m != nil && m.Change == event.ChangeAccepted && m.Origin == (event.Origin{}) {
+			t := &task{Receipt: m.Receipt}
+			if open = append(open, t); m.Mode == event.Followup {
 				followups = append(followups, t)
 			} else {
 				others = append(others, t)
 			}
 		}
 		open = slices.DeleteFunc(open, func(t *task) bool {
-			t.apply(e)
-			t.history, t.replies = nil, replies{}
+			t.apply(u)
+			t.history, t.reply = nil, reply{}
 			return t.ended != ""
 		})
-		return e.Seq < through
+		return true
 	})
 	if err != nil {
 		return nil, err
 	}
 	tasks, named := followups, map[int]bool{0: true}
 	for _, t := range followups {
-		named[t.turn] = true
+		named[t.Turn] = true
 	}
 	for _, t := range others {
-		if !named[t.turn] {
-			tasks, named[t.turn] = append(tasks, t), true
+		if !named[t.Turn] {
+			tasks, named[t.Turn] = append(tasks, t), true
 		}
 	}
 	return tasks, nil

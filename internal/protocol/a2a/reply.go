@@ -9,36 +9,44 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// replies builds a turn's text, as [event.Turn] defines it, from the turn's events.
-type replies struct {
-	// whole joins the whole replies that asked for no call.
-	whole string
-	// latest is the last reply with text.
+// reply is the artifact of a task: its turn's text, as far as there is any.
+type reply struct {
+	// answers joins the replies that the view marks as parts of the turn's text.
+	answers string
+	// latest is the last reply with text, which is shown while there are no answers.
 	latest string
-	// broken is a reply that broke off, which the next one continues unless a message
-	// is delivered between them.
-	broken string
+	// cut is a reply that was cut short. It stays in view while the next may continue it.
+	cut string
 }
 
-func (r *replies) add(reply event.Reply) {
-	text := r.broken + reply.Text
-	r.latest, r.broken = cmp.Or(text, r.latest), ""
+func (r *reply) apply(u event.Update) {
 	switch {
-	case reply.Cut == event.CutByError, reply.Cut == event.CutByUrgent:
-		r.broken = text
-	case (reply.Cut == "" || reply.Cut == event.CutByMaxTokens) && len(reply.Calls) == 0 && text != "":
-		r.whole = r.withNext(text)
+	case u.Message != nil && u.Message.Change == event.ChangeDelivered:
+		r.cut = ""
+	case u.Reply != nil && !u.Reply.Lost:
+		text := u.Reply.Text
+		if u.Reply.Continues {
+			text = r.cut + text
+		}
+		r.latest, r.cut = cmp.Or(text, r.latest), ""
+		if u.Reply.Answers && text != "" {
+			r.answers = r.followedBy(text)
+		} else if u.Reply.Cut != "" && u.Reply.Cut != event.CutBySteer {
+			r.cut = text
+		}
+	case u.Turn != nil && u.Turn.Change == event.ChangeEnded:
+		*r = reply{answers: u.Turn.Text}
 	}
 }
 
-func (r *replies) text() string { return cmp.Or(r.whole, r.latest) }
+// stored returns the artifact without what is being streamed.
+func (r *reply) stored() string { return cmp.Or(r.answers, r.latest) }
 
-// withNext returns the turn's text as it would be if next were a whole reply.
-func (r *replies) withNext(next string) string {
-	if r.whole == "" {
+func (r *reply) followedBy(next string) string {
+	if r.answers == "" {
 		return next
 	}
-	return r.whole + "\n\n" + next
+	return r.answers + "\n\n" + next
 }
 
 // streamedReply keeps a client's copy of the artifact up to date. A step's text is
@@ -46,36 +54,30 @@ func (r *replies) withNext(next string) string {
 type streamedReply struct {
 	// sent is the artifact as the client has it.
 	sent strings.Builder
-	// offset is how many bytes of the open step's text have been sent.
-	offset int
+	// streaming says that sent ends with the open step's text.
+	streaming bool
 }
 
-// update returns what the client needs after an event that r has taken, or nil.
-func (s *streamedReply) update(body event.Body, r *replies) *a2a.TaskArtifactUpdateEvent {
-	switch b := body.(type) {
-	case *event.StepStarted:
-		s.offset = 0
-	case *event.Delta:
-		// After a gap, the rest comes with the whole reply.
-		if b.Kind != event.TextDelta || b.Offset != s.offset {
-			return nil
+// update returns what the client needs after an update that r has taken, or nil.
+func (s *streamedReply) update(u event.Update, r *reply) *a2a.TaskArtifactUpdateEvent {
+	switch {
+	case u.Text != nil && u.Text.Kind == event.TextDelta:
+		if !s.streaming {
+			s.streaming = true
+			return s.become(r.followedBy(r.cut+u.Text.Text), false)
 		}
-		if s.offset += len(b.Text); b.Offset == 0 {
-			return s.become(r.withNext(r.broken+b.Text), false)
+		s.sent.WriteString(u.Text.Text)
+		return &a2a.TaskArtifactUpdateEvent{Artifact: replyArtifact(u.Text.Text), Append: true}
+	case u.Reply != nil:
+		s.streaming = false
+		if r.cut != "" {
+			return s.become(r.followedBy(r.cut), false)
 		}
-		s.sent.WriteString(b.Text)
-		return &a2a.TaskArtifactUpdateEvent{Artifact: replyArtifact(b.Text), Append: true}
-	case *event.StepReplied:
-		if r.broken != "" {
-			return s.become(r.withNext(r.broken), false)
+		if u.Reply.Text != "" || s.sent.String() != r.stored() {
+			return s.become(r.stored(), true)
 		}
-		if b.Text != "" || s.sent.String() != r.text() {
-			return s.become(r.text(), true)
-		}
-	case *event.TurnEnded:
-		if s.sent.String() != r.text() {
-			return s.become(r.text(), true)
-		}
+	case u.Turn != nil && u.Turn.Change == event.ChangeEnded && s.sent.String() != r.stored():
+		return s.become(r.stored(), true)
 	}
 	return nil
 }

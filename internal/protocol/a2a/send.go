@@ -14,7 +14,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/plainjson"
-	"github.com/steerway/steerway/internal/words"
+	"github.com/steerway/steerway/internal/protocol"
 )
 
 func (h handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
@@ -23,43 +23,18 @@ func (h handler) SendMessage(ctx context.Context, req *a2a.SendMessageRequest) (
 	if err != nil {
 		return nil, h.refusal(err)
 	}
-	if config.ReturnImmediately {
-		return h.show(t, config.HistoryLength), nil
-	}
-	if t.state() == a2a.TaskStateSubmitted {
-		now, err := h.Runtime.Session(t.session).Info(ctx)
-		if err != nil {
+	if !config.ReturnImmediately {
+		if err := h.watch(t, func(a2a.Event) bool { return true }); err != nil {
 			return nil, h.refusal(err)
 		}
-		if why := waitsForAPerson(now); why != "" && slices.ContainsFunc(now.Inbox, t.isFor) {
-			shown := h.show(t, config.HistoryLength)
-			shown.Status.Message = t.notice(why)
-			return shown, nil
-		}
-	}
-	if err := h.watch(t, func(a2a.Event) bool { return true }); err != nil {
-		return nil, h.refusal(err)
 	}
 	return h.show(t, config.HistoryLength), nil
-}
-
-// waitsForAPerson says why no submitted task can begin, if that is so.
-func waitsForAPerson(now event.Session) string {
-	switch {
-	case len(now.Questions) > 0: // a client that meant to answer and left out taskId would wait for itself
-		return "This task waits for an earlier one, which needs input. To answer that one, send a message with its taskId."
-	case now.Status == event.Paused:
-		return "This task waits, because its context is paused. It begins once that is resumed."
-	}
-	return ""
 }
 
 func (h handler) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
 	config := cmp.Or(req.Config, &a2a.SendMessageConfig{})
 	return h.stream(config.HistoryLength, func() (*task, error) { return h.send(ctx, req.Message, config) })
 }
-
-func (t *task) isFor(r event.Receipt) bool { return r.ID == t.message }
 
 // send stores a message, and returns its task as it is afterwards.
 func (h handler) send(ctx context.Context, m *a2a.Message, config *a2a.SendMessageConfig) (*task, error) {
@@ -87,7 +62,7 @@ func (h handler) send(ctx context.Context, m *a2a.Message, config *a2a.SendMessa
 	if err != nil {
 		return nil, err
 	}
-	if m.ContextID != "" && m.ContextID != t.session {
+	if m.ContextID != "" && m.ContextID != t.Session {
 		return nil, event.ErrInvalid.Errorf("task %q is not in the context %.200q; leave contextId out, or give the task's", m.TaskID, m.ContextID)
 	}
 	if err := h.tell(ctx, t, m); err != nil {
@@ -101,13 +76,13 @@ func (h handler) begin(ctx context.Context, m *a2a.Message) (*task, error) {
 	session := m.ContextID
 	if session == "" {
 		// Derived, so that a repeat of the message finds the same session.
-		hash := sha256.Sum256([]byte(h.Sender + "\n" + m.ID))
-		session = fmt.Sprintf("%sa2a-%x", h.Prefix, hash[:12])
+		hash := sha256.Sum256([]byte(h.Caller.Name + "\n" + m.ID))
+		session = fmt.Sprintf("%sa2a-%x", h.Caller.Prefix, hash[:12])
 	}
-	if !h.reaches(session) {
-		return nil, event.ErrInvalid.Errorf("this token reaches only contexts whose id begins with %q; give such a contextId, or none", h.Prefix)
+	if !h.Caller.Reaches(session) {
+		return nil, event.ErrInvalid.Errorf("this token reaches only contexts whose id begins with %q; give such a contextId, or none", h.Caller.Prefix)
 	}
-	if err := h.store(ctx, session, m, event.Message{Mode: event.Followup, Sender: h.Sender}); err != nil {
+	if err := h.store(ctx, session, m, event.Message{Mode: event.Followup, Sender: h.Caller.Name}); err != nil {
 		return nil, err
 	}
 	t, err := h.load(ctx, taskID(session, m.ID))
@@ -119,10 +94,10 @@ func (h handler) begin(ctx context.Context, m *a2a.Message) (*task, error) {
 
 // tell gives a message to a task: as an answer if it is one, or else as a steer.
 func (h handler) tell(ctx context.Context, t *task, m *a2a.Message) error {
-	session := h.Runtime.Session(t.session)
+	session := h.Runtime.Session(t.Session)
 	// A repeated steer must not answer a question that has opened since.
 	if _, err := session.Receipt(ctx, m.ID); err == nil {
-		return h.steer(ctx, t, m, t.turn)
+		return h.steer(ctx, t, m, t.Turn)
 	} else if !errors.Is(err, event.ErrNotFound) {
 		return err
 	}
@@ -132,15 +107,15 @@ func (h handler) tell(ctx context.Context, t *task, m *a2a.Message) error {
 	switch {
 	case t.ended != "":
 		return errEnded()
-	case t.turn != 0:
-		return h.steer(ctx, t, m, t.turn)
-	case t.held && len(m.Parts) == 1 && words.Is(m.Parts[0].Text(), resumeWord):
+	case t.Turn != 0:
+		return h.steer(ctx, t, m, t.Turn)
+	case t.Held && len(m.Parts) == 1 && protocol.IsWord(m.Parts[0].Text(), resumeWord):
 		if err := h.needForTask(t, event.ScopeControl); err != nil {
 			return err
 		}
-		_, err := session.Edit(ctx, t.message, event.Edit{Held: new(false)})
+		_, err := session.Edit(ctx, t.ID, event.Edit{Held: new(false)})
 		return err
-	case t.held:
+	case t.Held:
 		return a2a.NewError(a2a.ErrUnsupportedOperation, heldNotice+" This message was not stored.")
 	}
 	turn, err := h.turnFor(ctx, t)
@@ -152,18 +127,18 @@ func (h handler) tell(ctx context.Context, t *task, m *a2a.Message) error {
 
 // turnFor returns the turn that is about to take a submitted task, or just has.
 func (h handler) turnFor(ctx context.Context, t *task) (int, error) {
-	session := h.Runtime.Session(t.session)
+	session := h.Runtime.Session(t.Session)
 	now, err := session.Info(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if i := slices.IndexFunc(now.Inbox, t.isFor); i >= 0 {
+	if i := slices.IndexFunc(now.Inbox, func(m event.Receipt) bool { return m.ID == t.ID }); i >= 0 {
 		if on := now.Inbox[i].WaitingOn; on == event.OnWorker || on == event.OnModel {
 			return now.Turn, nil
 		}
 		return 0, a2a.NewError(a2a.ErrUnsupportedOperation, "the task has not begun, so it cannot be steered and this message was not stored; send it once the task is working, or cancel the task and send a new one")
 	}
-	receipt, err := session.Receipt(ctx, t.message)
+	receipt, err := session.Receipt(ctx, t.ID)
 	if err == nil && receipt.Turn == 0 {
 		err = errEnded()
 	}
@@ -171,7 +146,7 @@ func (h handler) turnFor(ctx context.Context, t *task) (int, error) {
 }
 
 func (h handler) steer(ctx context.Context, t *task, m *a2a.Message, turn int) error {
-	err := h.store(ctx, t.session, m, event.Message{Mode: event.Steer, Sender: h.steerer(), Turn: turn, Create: new(false)})
+	err := h.store(ctx, t.Session, m, event.Message{Mode: event.Steer, Sender: h.steerer(), Turn: turn, Create: new(false)})
 	if errors.Is(err, event.ErrTurnMismatch) {
 		return errEnded()
 	}
@@ -209,7 +184,7 @@ func readPart(part *a2a.Part) (_ event.Part, ok bool) {
 	case a2a.Data:
 		return event.Part{Type: event.TextPart, Text: jsonText(content.Value)}, true
 	case a2a.Raw:
-		isImage := slices.ContainsFunc(imageTypes, func(mediaType string) bool { return words.Is(part.MediaType, mediaType) })
+		isImage := slices.ContainsFunc(imageTypes, func(mediaType string) bool { return protocol.IsWord(part.MediaType, mediaType) })
 		return event.Part{Type: event.ImagePart, MediaType: part.MediaType, Data: content}, isImage
 	}
 	return event.Part{}, false

@@ -8,12 +8,14 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/words"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const (
 	resumeWord = "resume"
 	heldNotice = `This task is held and has not begun, as happens when the one before it is stopped or fails. Send it "` + resumeWord + `" to run it, or cancel it.`
+	// A client that meant to answer, and left out the taskId, is told how to.
+	behindQuestionNotice = "This task waits for an earlier one, which needs input. To answer that one, send a message with its taskId."
 )
 
 func checkHistoryLength(length *int) error {
@@ -23,16 +25,16 @@ func checkHistoryLength(length *int) error {
 	return nil
 }
 
-// show gives a caller without the scope read only the status.
+// show encodes a task. A caller without the scope read gets only its status.
 func (h handler) show(t *task, historyLength *int) *a2a.Task {
-	shown := &a2a.Task{ID: t.TaskInfo().TaskID, ContextID: t.session, Status: h.status(t)}
-	if t.turn != 0 {
-		shown.SetMeta("turn", t.turn)
+	shown := &a2a.Task{ID: t.TaskInfo().TaskID, ContextID: t.Session, Status: h.status(t)}
+	if t.Turn != 0 {
+		shown.SetMeta("turn", t.Turn)
 	}
-	if !h.has(event.ScopeRead) {
+	if !h.Caller.Has(event.ScopeRead) {
 		return shown
 	}
-	if text := t.replies.text(); text != "" {
+	if text := t.reply.stored(); text != "" {
 		shown.Artifacts = []*a2a.Artifact{replyArtifact(text)}
 	}
 	history := t.history
@@ -57,24 +59,28 @@ func (h handler) status(t *task) a2a.TaskStatus {
 	status := a2a.TaskStatus{State: t.state(), Timestamp: new(t.changed)}
 	switch q := t.asking(); {
 	case t.ended != "":
-		if t.why != "" && (h.has(event.ScopeRead) || h.began(t)) {
+		if t.why != "" && (h.Caller.Has(event.ScopeRead) || h.began(t)) {
 			status.Message = t.notice(t.why)
 		}
-	case t.held:
+	case t.Held:
 		status.Message = t.notice(heldNotice)
 	case q != nil:
 		asked := q.Question
 		asked.OffersAlways = false // a verdict here cannot say "always"
-		if !h.has(event.ScopeRead) && !h.has(words.ScopeFor(q.Kind)) {
+		if !h.Caller.Has(event.ScopeRead) && !h.Caller.Has(view.ScopeFor(q.Kind)) {
 			asked = event.Question{ID: q.ID, Kind: q.Kind}
 		}
-		status.Message = t.say(a2a.MessageRoleAgent, q.ID, a2a.NewTextPart(words.Prompt(asked)), dataPart(asked))
+		status.Message = t.say(a2a.MessageRoleAgent, q.ID, a2a.NewTextPart(view.Prompt(asked)), dataPart(asked))
+	case t.needs == event.NeedAnswer:
+		status.Message = t.notice(behindQuestionNotice)
+	case t.needs == event.NeedResume:
+		status.Message = t.notice(t.why)
 	}
 	return status
 }
 
 func (t *task) notice(text string) *a2a.Message {
-	return t.say(a2a.MessageRoleAgent, t.idOf("status", t.changed.UnixNano()), a2a.NewTextPart(text))
+	return t.say(a2a.MessageRoleAgent, t.idOf("status"+string(t.needs), t.changed.UnixNano()), a2a.NewTextPart(text))
 }
 
 // idOf names a message of the agent's, the same on every read.
@@ -83,13 +89,13 @@ func (t *task) idOf(kind string, n int64) string {
 }
 
 func (t *task) say(role a2a.MessageRole, id string, parts ...*a2a.Part) *a2a.Message {
-	return &a2a.Message{ID: id, Role: role, Parts: parts, TaskID: t.TaskInfo().TaskID, ContextID: t.session}
+	return &a2a.Message{ID: id, Role: role, Parts: parts, TaskID: t.TaskInfo().TaskID, ContextID: t.Session}
 }
 
 // partsOf names an image by its digest, rather than repeat it on every read.
 func partsOf(content event.Content) []*a2a.Part {
 	if len(content.Parts) == 0 {
-		return []*a2a.Part{a2a.NewTextPart(cmp.Or(content.Text, words.NotShown))}
+		return []*a2a.Part{a2a.NewTextPart(cmp.Or(content.Text, view.NotShown))}
 	}
 	parts := make([]*a2a.Part, len(content.Parts))
 	for i, part := range content.Parts {

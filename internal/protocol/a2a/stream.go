@@ -27,20 +27,20 @@ func (h handler) watch(t *task, tell func(a2a.Event) bool) error {
 	if t.atRest() {
 		return nil
 	}
-	reads := h.has(event.ScopeRead)
+	reads := h.Caller.Has(event.ScopeRead)
 	var reply streamedReply
-	reply.sent.WriteString(t.replies.text())
-	err := h.follow(h.Waiting, t.session, t.seq, func(e event.Event) bool {
-		changed := t.apply(e)
-		if reads && t.turn != 0 {
-			if update := reply.update(e.Body, &t.replies); update != nil {
-				update.TaskID, update.ContextID = t.TaskInfo().TaskID, t.session
+	reply.sent.WriteString(t.reply.stored())
+	err := h.follow(h.Waiting, t.Session, t.read, 0, func(u event.Update) bool {
+		changed := t.apply(u)
+		if reads && t.Turn != 0 {
+			if update := reply.update(u, &t.reply); update != nil {
+				update.TaskID, update.ContextID = t.TaskInfo().TaskID, t.Session
 				if !tell(update) {
 					return false
 				}
 			}
 		}
-		return !changed || tell(&a2a.TaskStatusUpdateEvent{TaskID: t.TaskInfo().TaskID, ContextID: t.session, Status: h.status(t)}) && !t.atRest()
+		return !changed || tell(&a2a.TaskStatusUpdateEvent{TaskID: t.TaskInfo().TaskID, ContextID: t.Session, Status: h.status(t)}) && !t.atRest()
 	})
 	if h.Waiting.Err() != nil {
 		return nil

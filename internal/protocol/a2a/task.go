@@ -1,54 +1,49 @@
 package a2a
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/words"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const maxHistory = 1000
 
-// task is what a log says of one message and of the turn that takes it, as far
-// as the caller may see. It is named for the message, since the turn's number is
-// not known until then.
+// task is what the view says of one message and of the turn that takes it. It is named for
+// the message, since the turn's number is not known until then.
 type task struct {
-	session, message string
-	sender           string
-	// seq is that of the last event applied, and changed the time of the last
-	// one that changed the status.
-	seq     int64
+	// Receipt is the message. Its Turn is 0 until it is delivered.
+	event.Receipt
+	// read is the seq up to which the view has been applied.
+	read int64
+	// changed is when the status last changed.
 	changed time.Time
 
-	// turn is 0 until the message is delivered.
-	turn int
-	held bool
-	// ended is the terminal state, and why explains any but completed.
+	// ended is the terminal state, once there is one.
 	ended a2a.TaskState
-	why   string
+	// needs is what the session cannot go on without.
+	needs event.Need
+	// why explains a pause, or any end but completed.
+	why string
 
-	questions []*question
+	questions []*event.QuestionView
 	history   []event.Entry
-	replies   replies
+	reply     reply
 }
 
-type question struct {
-	event.Question
-	closed bool
-	answer event.Answer
-}
-
-// No id holds a slash.
+// taskID joins two ids with a slash, which neither can hold.
 func taskID(session, message string) a2a.TaskID { return a2a.TaskID(session + "/" + message) }
 
 func (t *task) TaskInfo() a2a.TaskInfo {
-	return a2a.TaskInfo{TaskID: taskID(t.session, t.message), ContextID: t.session}
+	return a2a.TaskInfo{TaskID: taskID(t.Session, t.ID), ContextID: t.Session}
 }
 
 // load reads a task up to the present.
@@ -56,115 +51,73 @@ func (h handler) load(ctx context.Context, id a2a.TaskID) (*task, error) {
 	// One reply for a task that is absent, malformed or out of reach.
 	absent := event.ErrNotFound.Errorf("there is no task %.300q; use the id that a send returned", id)
 	name, message, _ := strings.Cut(string(id), "/")
-	if !h.reaches(name) {
+	if !h.Caller.Reaches(name) {
 		return nil, absent
 	}
-	session := h.Runtime.Session(name)
-	receipt, err := session.Receipt(ctx, message)
+	receipt, err := h.Runtime.Session(name).Receipt(ctx, message)
 	if errors.Is(err, event.ErrNotFound) || errors.Is(err, event.ErrInvalid) || receipt.Origin != (event.Origin{}) {
 		return nil, absent
 	} else if err != nil {
 		return nil, err
 	}
-	now, err := session.Info(ctx)
-	if err != nil {
-		return nil, err
-	}
-	t := &task{session: name, message: message}
-	return t, h.follow(ctx, name, receipt.Seq-1, func(e event.Event) bool {
-		t.apply(e)
-		return t.ended == "" && t.seq < now.Seq
+	t := &task{Receipt: event.Receipt{ID: message, Session: name}}
+	return t, h.follow(ctx, name, receipt.Seq-1, 0, func(u event.Update) bool {
+		t.apply(u)
+		return t.ended == "" && u.Session == nil
 	})
 }
 
-// follow visits what the caller may see of the events after seq, until visit
-// returns false.
-func (h handler) follow(ctx context.Context, session string, seq int64, visit func(event.Event) bool) error {
-	for e, err := range h.Runtime.Session(session).Events(ctx, seq) {
+// follow visits the caller's view of the events above after, until visit returns false. Unless
+// until is 0, it ends with that event.
+func (h handler) follow(ctx context.Context, session string, after, until int64, visit func(event.Update) bool) error {
+	query := event.ViewQuery{After: strconv.FormatInt(after, 10), Until: until}
+	for frame, err := range view.Follow(ctx, h.Runtime.Session(session), h.Caller.Reader(session), query) {
+		for _, u := range frame.Updates {
+			if !visit(u) {
+				return nil
+			}
+		}
 		if err != nil {
 			return err
-		}
-		if e, shown := h.Caller.Event(session, e); shown && !visit(e) {
-			break
 		}
 	}
 	return nil
 }
 
-// apply takes the next event, and reports whether it changed the task's status.
-func (t *task) apply(e event.Event) bool {
-	if e.Seq == 0 {
-		return false
+// apply takes the next update, and reports whether it changed the task's status.
+func (t *task) apply(u event.Update) bool {
+	t.read = u.Seq
+	state, asked, needs := t.state(), t.asking(), t.needs
+	switch {
+	case u.Session != nil:
+		if t.needs, t.why = u.Session.Needs, ""; t.needs == event.NeedResume {
+			t.why = view.Pause(*u.Session)
+		}
+	case t.Turn != 0:
+		t.applyBegun(u)
+	case u.Message != nil && u.Message.ID == t.ID:
+		t.Receipt, t.history = u.Message.Receipt, []event.Entry{{Role: event.UserRole, ID: t.ID, Content: u.Message.Content}}
+		t.ended, t.why = unreadStates[t.State], view.Unread(t.Receipt)
 	}
-	t.seq = e.Seq
-	state, asked := t.state(), t.asking()
-	if t.turn == 0 {
-		t.applyPending(e)
-	} else {
-		t.applyBegun(e)
+	changed := t.state() != state || t.asking() != asked
+	if changed || t.changed.IsZero() {
+		t.changed = u.Time
 	}
-	changed := t.changed.IsZero() || t.state() != state || t.asking() != asked
-	if changed {
-		t.changed = e.Time
-	}
-	return changed
+	return changed || t.needs != needs
 }
 
-func (t *task) applyPending(e event.Event) {
-	switch b := e.Body.(type) {
-	case *event.InboxAccepted:
-		if b.ID == t.message {
-			t.sender, t.held = b.Sender, b.Held
-			t.history = []event.Entry{{Role: event.UserRole, ID: b.ID, Content: b.Content}}
-		}
-	case *event.InboxReworded:
-		if b.ID == t.message {
-			t.history = []event.Entry{{Role: event.UserRole, ID: b.ID, Content: b.Content}}
-		}
-	case *event.InboxPlaced:
-		if b.ID == t.message {
-			t.held = b.Held
-		}
-	case *event.InboxHeld:
-		t.held = t.held || slices.Contains(b.IDs, t.message)
-	case *event.InboxReleased:
-		t.held = t.held && !slices.Contains(b.IDs, t.message)
-	case *event.InboxCancelled:
-		if b.ID == t.message {
-			t.ended, t.why = a2a.TaskStateCanceled, "The message was withdrawn before the model saw it."
-		}
-	case *event.InboxRejected:
-		if b.ID == t.message {
-			t.ended, t.why = a2a.TaskStateRejected, words.Rejection(b.Reason)
-		}
-	case *event.InboxDelivered:
-		if b.ID == t.message {
-			t.turn, t.held, t.history = b.Turn, false, nil
-			t.applyBegun(e)
-		}
-	}
-}
-
-func (t *task) applyBegun(e event.Event) {
-	switch b := e.Body.(type) {
-	case *event.InboxDelivered:
-		t.replies.broken = ""
-		if b.Origin == (event.Origin{}) { // no user sent any other to this context
-			t.remember(event.Entry{Role: event.UserRole, ID: b.ID, Content: b.Content})
-		}
-	case *event.StepReplied:
-		if b.Text != "" {
-			t.remember(event.Entry{Role: event.AssistantRole, ID: t.idOf("reply", e.Seq), Content: event.Content{Text: b.Text}})
-		}
-		t.replies.add(b.Reply)
-	case *event.QuestionOpened:
-		t.questions = append(t.questions, &question{Question: b.Question})
-	case *event.QuestionClosed:
-		if q := t.question(b.ID); q != nil {
-			q.closed, q.answer = true, b.Answer
-		}
-	case *event.TurnEnded:
-		t.ended, t.why = endState(b.Outcome), words.Ending(b.Outcome, b.Reason)
+// applyBegun takes an update from the task's turn.
+func (t *task) applyBegun(u event.Update) {
+	t.reply.apply(u)
+	switch {
+	case u.Message != nil && u.Message.Change == event.ChangeDelivered && u.Message.From == "":
+		t.remember(event.Entry{Role: event.UserRole, ID: u.Message.ID, Content: u.Message.Content})
+	case u.Reply != nil && u.Reply.Text != "":
+		t.remember(event.Entry{Role: event.AssistantRole, ID: t.idOf("reply", u.Seq), Content: event.Content{Text: u.Reply.Text}})
+	case u.Question != nil:
+		t.questions = append(slices.DeleteFunc(t.questions, func(q *event.QuestionView) bool { return q.ID == u.Question.ID }), u.Question)
+	case u.Turn != nil && u.Turn.Change == event.ChangeEnded:
+		t.ended, t.why = cmp.Or(endStates[u.Turn.Outcome], a2a.TaskStateFailed), u.Turn.Words
 	}
 }
 
@@ -172,43 +125,46 @@ func (t *task) remember(entry event.Entry) {
 	t.history = append(t.history[max(0, len(t.history)+1-maxHistory):], entry)
 }
 
-func endState(outcome event.Outcome) a2a.TaskState {
-	switch outcome {
-	case event.Completed:
-		return a2a.TaskStateCompleted
-	case event.Interrupted:
-		return a2a.TaskStateCanceled
-	case event.Blocked:
-		return a2a.TaskStateRejected
-	}
-	return a2a.TaskStateFailed
+var unreadStates = map[event.MessageState]a2a.TaskState{
+	event.MessageCancelled: a2a.TaskStateCanceled,
+	event.MessageRejected:  a2a.TaskStateRejected,
+}
+
+// endStates leaves out the outcomes that count as failed.
+var endStates = map[event.Outcome]a2a.TaskState{
+	event.Completed:   a2a.TaskStateCompleted,
+	event.Interrupted: a2a.TaskStateCanceled,
+	event.Blocked:     a2a.TaskStateRejected,
 }
 
 func (t *task) state() a2a.TaskState {
 	switch {
 	case t.ended != "":
 		return t.ended
-	case t.held, t.asking() != nil:
+	case t.Held, t.asking() != nil:
 		return a2a.TaskStateInputRequired
-	case t.turn == 0:
+	case t.Turn == 0:
 		return a2a.TaskStateSubmitted
 	}
 	return a2a.TaskStateWorking
 }
 
-// atRest says that the task will not move again, or not without a person.
-func (t *task) atRest() bool { return t.ended != "" || t.state() == a2a.TaskStateInputRequired }
+// atRest reports whether a wait for the task is over: the protocol ends one at a terminal or
+// an interrupted state, and nothing moves while the session needs a person.
+func (t *task) atRest() bool {
+	return t.ended != "" || t.state() == a2a.TaskStateInputRequired || t.needs != ""
+}
 
 // asking returns the oldest open question, if any.
-func (t *task) asking() *question {
-	return t.find(func(q *question) bool { return !q.closed })
+func (t *task) asking() *event.QuestionView {
+	return t.find(func(q *event.QuestionView) bool { return q.Resolution == "" })
 }
 
-func (t *task) question(id string) *question {
-	return t.find(func(q *question) bool { return q.ID == id })
+func (t *task) question(id string) *event.QuestionView {
+	return t.find(func(q *event.QuestionView) bool { return q.ID == id })
 }
 
-func (t *task) find(match func(*question) bool) *question {
+func (t *task) find(match func(*event.QuestionView) bool) *event.QuestionView {
 	if i := slices.IndexFunc(t.questions, match); i >= 0 {
 		return t.questions[i]
 	}
