@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/internal/cli/host"
+	"github.com/steerway/steerway/internal/cli/telemetry"
 )
 
 // operationFlags are those of a server that stays.
@@ -13,7 +14,7 @@ type operationFlags struct {
 	LogLevel       slog.Level    `default:"info" placeholder:"LEVEL" help:"The least that is logged: debug, info (the default), warn or error."`
 	LogFormat      string        `type:"word" default:"text" enum:"text,json" placeholder:"FORMAT" help:"How logs are written: text (the default) or json."`
 	MetricsAddr    string        `placeholder:"HOST:PORT" help:"Also serve /metrics there, with no token."`
-	OTLPEndpoint   string        `name:"otlp-endpoint" env:"OTEL_EXPORTER_OTLP_ENDPOINT" placeholder:"URL" help:"Send traces to this collector, by OTLP over HTTP. Default: $$${env}."`
+	OTLPEndpoint   string        `name:"otlp-endpoint" placeholder:"URL" help:"Send traces to this collector, by OTLP over HTTP. Default: $$OTEL_EXPORTER_OTLP_ENDPOINT."`
 	Concurrency    int           `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
 	EraseIdleAfter time.Duration `type:"age" placeholder:"AGE" help:"Erase a session that has been idle for so long, such as 30d or 12h (default: never)."`
 }
@@ -22,7 +23,11 @@ func (f operationFlags) apply(opts *host.Options) error {
 	if f.Concurrency < 0 {
 		return exitWith(exitUsage, "--concurrency cannot be negative; give a number such as 100")
 	}
-	opts.Concurrency, opts.MetricsAddr, opts.OTLPEndpoint = f.Concurrency, f.MetricsAddr, f.OTLPEndpoint
+	tracesURL, err := telemetry.TracesURL(f.OTLPEndpoint)
+	if err != nil {
+		return exitWith(exitUsage, "%v", err)
+	}
+	opts.Concurrency, opts.MetricsAddr, opts.OTLPEndpoint = f.Concurrency, f.MetricsAddr, tracesURL
 	opts.EraseIdleAfter = f.EraseIdleAfter
 	level := &slog.HandlerOptions{Level: f.LogLevel}
 	opts.Logger = slog.New(slog.NewTextHandler(os.Stderr, level))

@@ -199,7 +199,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	limits := plan.file.Limits
 	h.runtime, err = steerway.New(steerway.Config{
 		Store: h.db, Runs: h.runs(opts.Logger), Agents: plan.agents, Lease: opts.Lease, Logger: opts.Logger,
-		Observe: h.observe, EraseIdleAfter: opts.EraseIdleAfter,
+		Observe: h.observe, BeforeStore: h.beforeStore(), EraseIdleAfter: opts.EraseIdleAfter,
 		Limits: steerway.Limits{
 			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes,
 			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Concurrency: opts.Concurrency,

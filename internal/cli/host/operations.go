@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/telemetry"
 	"github.com/steerway/steerway/store/sqlite"
@@ -49,6 +51,8 @@ func (h *Host) route(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		h.observer.Metrics.ServeHTTP(w, r)
+	case h.tracer != nil:
+		h.handler.ServeHTTP(w, telemetry.WithTraceparent(r))
 	default:
 		h.handler.ServeHTTP(w, r)
 	}
@@ -70,7 +74,7 @@ func refuse(w http.ResponseWriter, status int, code event.Code, detail string) {
 // for. Call stopExports afterwards, even if it fails.
 func (h *Host) export(opts Options) (err error) {
 	if opts.OTLPEndpoint != "" {
-		if h.tracer, err = telemetry.NewTracer(opts.OTLPEndpoint, opts.Logger); err != nil {
+		if h.tracer, err = telemetry.NewTracer(opts.OTLPEndpoint, tracedAgents(h.plan.agents), opts.Logger); err != nil {
 			return err
 		}
 	}
@@ -94,6 +98,31 @@ func (h *Host) export(opts Options) (err error) {
 	return nil
 }
 
+// tracedAgents returns what spans say about each agent, by its name.
+func tracedAgents(agents []steerway.Agent) map[string]telemetry.Agent {
+	all := map[string]telemetry.Agent{}
+	for _, agent := range agents {
+		var traced telemetry.Agent
+		if !agent.External { // an external agent's model only writes its summaries
+			kind, name := splitModel(strings.TrimSuffix(agent.ModelName, ownURLMark))
+			traced.Provider, traced.Model = kind, cmp.Or(name, kind)
+		}
+		for _, tool := range agent.Tools {
+			traced.Tools = append(traced.Tools, tool.Name)
+		}
+		all[agent.Name] = traced
+	}
+	return all
+}
+
+// beforeStore returns the runtime's Config.BeforeStore, which only tracing needs.
+func (h *Host) beforeStore() func(context.Context, *steerway.Incoming) error {
+	if h.tracer == nil {
+		return nil
+	}
+	return h.tracer.BeforeStore
+}
+
 func (h *Host) stopExports() error {
 	if h.tracer != nil {
 		h.tracer.Close()
@@ -107,6 +136,6 @@ func (h *Host) stopExports() error {
 func (h *Host) observe(session, agent string, e event.Event) {
 	h.observer.Observe(session, agent, e)
 	if h.tracer != nil {
-		h.tracer.Observe(session, e)
+		h.tracer.Observe(session, agent, e)
 	}
 }

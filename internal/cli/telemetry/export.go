@@ -1,105 +1,77 @@
 package telemetry
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
-	"net/http"
 	"net/url"
-	"sync"
+	"os"
+	"strings"
 	"time"
+
+	"github.com/go-logr/logr"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/steerway/steerway/internal/version"
 )
 
-const (
-	maxEnded      = 8192
-	exportEvery   = time.Second
-	exportTimeout = 3 * time.Second
-)
+// closeTimeout is how long a collector that is down can delay a shutdown.
+const closeTimeout = 3 * time.Second
 
-type object = map[string]any
-
-// Tracer sends spans as OTLP/JSON, since OpenTelemetry's own exporter would
-// compile gRPC into the command. Spans that cannot be sent are dropped, with a warning.
-type Tracer struct {
-	url        string
-	logger     *slog.Logger
-	stop, done chan struct{}
-
-	mu      sync.Mutex
-	open    map[spanKey]time.Time
-	ended   []object
-	dropped int
+// TracesURL returns where spans go, or "" if tracing is off. The flag is the value of
+// --otlp-endpoint, which wins over the endpoints in the environment.
+func TracesURL(flag string) (string, error) {
+	env := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+	if strings.EqualFold(env("OTEL_SDK_DISABLED"), "true") || strings.EqualFold(env("OTEL_TRACES_EXPORTER"), "none") {
+		return "", nil
+	}
+	flag, exact := strings.TrimSpace(flag), env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+	given := cmp.Or(flag, exact, env("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	if given == "" {
+		return "", nil
+	}
+	// The exporter would drop a password or a query, and send to its default address in place of a malformed one.
+	u, err := url.Parse(given)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") || u.User != nil || u.RawQuery != "" {
+		return "", errors.New("--otlp-endpoint, OTEL_EXPORTER_OTLP_ENDPOINT or OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must be a URL such as " +
+			"http://127.0.0.1:4318, with no password or query; credentials go in OTEL_EXPORTER_OTLP_HEADERS")
+	}
+	if flag == "" && exact != "" {
+		return u.String(), nil
+	}
+	return u.JoinPath("v1/traces").String(), nil
 }
 
-// NewTracer sends to the collector at endpoint until it is closed.
-func NewTracer(endpoint string, logger *slog.Logger) (*Tracer, error) {
-	base, err := url.Parse(endpoint)
-	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		return nil, errors.New("--otlp-endpoint or OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://127.0.0.1:4318")
+// newProvider sets up the OpenTelemetry SDK, which reads the other OTEL_ variables itself.
+func newProvider(tracesURL string, logger *slog.Logger) (*sdk.TracerProvider, error) {
+	otel.SetLogger(logr.FromSlogHandler(logger.Handler()))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		logger.Warn("tracing failed; check --otlp-endpoint and the OTEL_ variables", "error", err)
+	}))
+	service, err := resource.New(context.Background(),
+		resource.WithAttributes(attribute.String("service.name", "steerway"), attribute.String("service.version", version.String())),
+		resource.WithTelemetrySDK(), resource.WithFromEnv())
+	if err != nil {
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES must be a list such as team=payments,region=eu: %w", err)
 	}
-	t := &Tracer{
-		url: base.JoinPath("v1/traces").String(), logger: logger,
-		stop: make(chan struct{}), done: make(chan struct{}), open: map[spanKey]time.Time{},
+	exporter, err := otlptracehttp.New(context.Background(), otlptracehttp.WithEndpointURL(tracesURL))
+	if err != nil {
+		return nil, fmt.Errorf("cannot send traces; check the OTEL_ variables: %w", err)
 	}
-	go func() {
-		defer close(t.done)
-		for last := false; !last; t.flush() {
-			select {
-			case <-time.After(exportEvery):
-			case <-t.stop:
-				last = true
-			}
-		}
-	}()
-	return t, nil
+	return sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service), sdk.WithIDGenerator(stableIDs{})), nil
 }
 
-// Close sends the spans that have ended. Call it once.
+// Close sends the spans that have ended, and logs a warning if it cannot.
 func (t *Tracer) Close() {
-	close(t.stop)
-	<-t.done
-}
-
-func (t *Tracer) flush() {
-	t.mu.Lock()
-	spans, dropped := t.ended, t.dropped
-	t.ended, t.dropped = nil, 0
-	t.mu.Unlock()
-	if dropped > 0 {
-		t.logger.Warn("dropped spans that ended faster than they could be sent", "count", dropped)
-	}
-	if len(spans) == 0 {
-		return
-	}
-	if err := t.send(spans); err != nil {
-		t.logger.Warn("could not send spans; check --otlp-endpoint", "count", len(spans), "error", err)
-	}
-}
-
-func (t *Tracer) send(spans []object) error {
-	body, err := json.Marshal(object{"resourceSpans": []object{{
-		"resource":   object{"attributes": []object{attribute("service.name", "steerway")}},
-		"scopeSpans": []object{{"spans": spans}},
-	}}})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), exportTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, t.url, bytes.NewReader(body))
-	if err != nil {
-		return err
+	if err := t.provider.Shutdown(ctx); err != nil {
+		otel.Handle(err)
 	}
-	request.Header.Set("Content-Type", "application/json")
-	reply, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode/100 != 2 {
-		return errors.New("the collector answered " + reply.Status)
-	}
-	return nil
 }

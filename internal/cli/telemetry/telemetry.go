@@ -1,5 +1,7 @@
-// Package telemetry turns a runtime's events into logs and metrics. Neither
-// holds anything that a person, a model, a tool or a provider wrote.
+// Package telemetry turns a runtime's events into logs, metrics and traces, for the
+// command alone. None of them holds the text of a message, a reply or a tool's output.
+//
+// Begin with [Observer.Observe] for logs and metrics, and [Tracer.Observe] for traces.
 package telemetry
 
 import (
@@ -13,9 +15,9 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// Observer watches one runtime. It is safe for concurrent use.
+// Observer logs and counts the events of one runtime. It is safe for concurrent use.
 type Observer struct {
-	// Metrics serves them to Prometheus, and checks no token.
+	// Metrics serves the metrics to Prometheus, and checks no token.
 	Metrics http.Handler
 
 	logger                                                  *slog.Logger
@@ -58,15 +60,15 @@ func (o *Observer) Observe(session, agent string, e event.Event) {
 		// The two times may be from two servers' clocks.
 		o.delivery.WithLabelValues(string(b.Mode)).Observe(max(0, e.Time.Sub(b.Accepted).Seconds()))
 	case *event.StepReplied:
-		o.spend(b.Usage)
+		o.countTokens(b.Usage)
 	case *event.CallFinished:
 		o.calls.WithLabelValues(string(b.Status)).Inc()
 	case *event.CompactionFinished:
 		o.compactions.WithLabelValues("completed").Inc()
-		o.spend(b.Usage)
+		o.countTokens(b.Usage)
 	case *event.CompactionFailed:
 		o.compactions.WithLabelValues("failed").Inc()
-		o.spend(b.Usage)
+		o.countTokens(b.Usage)
 	case *event.TurnEnded:
 		o.turns.WithLabelValues(string(b.Outcome)).Inc()
 		o.logger.Info("turn ended", "session", session, "agent", agent, "turn", b.Turn, "outcome", string(b.Outcome))
@@ -78,8 +80,8 @@ func (o *Observer) Observe(session, agent string, e event.Event) {
 	}
 }
 
-// spend ignores a provider's negative count, on which a counter would panic.
-func (o *Observer) spend(usage event.Usage) {
+// countTokens ignores a provider's negative count, on which a counter would panic.
+func (o *Observer) countTokens(usage event.Usage) {
 	o.tokens.WithLabelValues("input").Add(float64(max(0, usage.Input)))
 	o.tokens.WithLabelValues("output").Add(float64(max(0, usage.Output)))
 	o.tokens.WithLabelValues("cached").Add(float64(max(0, usage.Cached)))

@@ -1,94 +1,198 @@
 package telemetry
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/steerway/steerway/event"
 )
 
-// maxOpen bounds the starts that are remembered, since another server may see the end.
-const maxOpen = 50_000
+const (
+	// maxRemembered bounds each of a tracer's maps. An entry is left behind whenever
+	// another server sees the end of what this one saw begin.
+	maxRemembered = 50_000
+	// maxLinks is how many senders one turn links to.
+	maxLinks = 32
+)
 
-// spanKey names a turn, or a step or call in a session.
-type spanKey struct {
-	session    string
-	turn, step int
-	call       string
+// Agent is what spans say about an agent.
+type Agent struct {
+	// Provider and Model are as in --model PROVIDER/NAME. They are empty for an external agent.
+	Provider, Model string
+	// Tools holds the names of its tools.
+	Tools []string
 }
 
-// id is the same on every server.
-func (k spanKey) id(size int) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %s", k.session, k.turn, k.step, k.call))
-	return hex.EncodeToString(sum[:size])
+// conventionalProviders holds the providers that OpenTelemetry's conventions spell differently.
+var conventionalProviders = map[string]string{"gemini": "gcp.gemini", "mistral": "mistral_ai"}
+
+// Tracer turns a runtime's events into spans that follow OpenTelemetry's conventions
+// for generative AI. It is safe for concurrent use.
+type Tracer struct {
+	provider *sdk.TracerProvider
+	tracer   trace.Tracer
+	agents   map[string]Agent
+
+	mu   sync.Mutex
+	open map[spanKey]*openSpan
+	// sent holds the senders' spans of messages that are not stored yet.
+	sent map[textKey]trace.SpanContext
+	// pending holds the senders' spans of messages that are stored and unread.
+	pending map[messageKey]trace.SpanContext
 }
 
-// Observe records the span that e starts or ends.
-func (t *Tracer) Observe(session string, e event.Event) {
+// openSpan is what is known of a span before its end. The SDK's span is made only at
+// the end, since that may come on another server.
+type openSpan struct {
+	began time.Time
+	links []trace.Link
+}
+
+// NewTracer sends spans to tracesURL until it is closed. The agents are keyed by name.
+func NewTracer(tracesURL string, agents map[string]Agent, logger *slog.Logger) (*Tracer, error) {
+	provider, err := newProvider(tracesURL, logger)
+	if err != nil {
+		return nil, err
+	}
+	return &Tracer{
+		provider: provider, tracer: provider.Tracer("github.com/steerway/steerway"), agents: agents,
+		open: map[spanKey]*openSpan{}, sent: map[textKey]trace.SpanContext{}, pending: map[messageKey]trace.SpanContext{},
+	}, nil
+}
+
+// Observe is a runtime's Config.Observe. It records the span that e begins or ends.
+func (t *Tracer) Observe(session, agentName string, e event.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	start := func(key spanKey) {
-		if _, known := t.open[key]; known {
-			return
-		}
-		for other := range t.open {
-			if len(t.open) < maxOpen {
-				break
-			}
-			delete(t.open, other)
-		}
-		t.open[key] = e.Time
-	}
-	end := func(name string, key spanKey, turn int, outcome string) {
-		began, known := t.open[key]
-		if !known {
-			began = e.Time
-		}
-		delete(t.open, key)
-		root := spanKey{session: session, turn: turn}
-		span := object{
-			"traceId": root.id(16), "spanId": key.id(8), "name": name, "kind": 1,
-			"startTimeUnixNano": nanos(began), "endTimeUnixNano": nanos(e.Time),
-			"attributes": []object{
-				attribute("steerway.session", session), attribute("steerway.turn", strconv.Itoa(turn)), attribute("steerway.outcome", outcome),
-			},
-		}
-		if key != root {
-			span["parentSpanId"] = root.id(8)
-		}
-		if outcome == "failed" || outcome == string(event.CallUnknown) {
-			span["status"] = object{"code": 2}
-		}
-		if len(t.ended) < maxEnded {
-			t.ended = append(t.ended, span)
-		} else {
-			t.dropped++
-		}
-	}
+	agent := t.agents[agentName]
+	turn := func(number int) spanKey { return spanKey{session: session, turn: number} }
+	step := func(number, step int) spanKey { return spanKey{session: session, turn: number, step: step} }
 	switch b := e.Body.(type) {
+	case *event.InboxAccepted:
+		t.noteAccepted(session, b)
+	case *event.InboxDelivered:
+		t.linkDelivered(t.begin(turn(b.Turn), e.Time), messageKey{session, b.ID})
 	case *event.TurnStarted:
-		start(spanKey{session: session, turn: b.Turn})
+		t.begin(turn(b.Turn), e.Time)
 	case *event.StepStarted:
-		start(spanKey{session: session, turn: b.Turn}) // it may have begun on another server
-		start(spanKey{session: session, turn: b.Turn, step: b.Step})
+		t.begin(turn(b.Turn), e.Time) // the turn may have begun on another server
+		t.begin(step(b.Turn, b.Step), e.Time)
 	case *event.CallStarted:
-		start(spanKey{session: session, call: b.Call})
+		t.begin(spanKey{session: session, call: b.Call}, e.Time)
 	case *event.StepReplied:
-		end("step", spanKey{session: session, turn: b.Turn, step: b.Step}, b.Turn, "replied")
+		t.end(step(b.Turn, b.Step), b.Turn, e.Time, "replied", agent.chat(tokens(b.Usage)))
 	case *event.StepFailed:
-		end("step", spanKey{session: session, turn: b.Turn, step: b.Step}, b.Turn, "failed")
+		t.end(step(b.Turn, b.Step), b.Turn, e.Time, "failed", agent.chat(nil))
 	case *event.CallFinished:
-		end("call", spanKey{session: session, call: b.Call}, b.Turn, string(b.Status))
+		t.end(spanKey{session: session, call: b.Call}, b.Turn, e.Time, string(b.Status), agent.executeTool(b))
 	case *event.TurnEnded:
-		end("turn", spanKey{session: session, turn: b.Turn}, b.Turn, string(b.Outcome))
+		t.end(turn(b.Turn), b.Turn, e.Time, string(b.Outcome), agent.invoke(agentName, b.Usage))
 	}
 }
 
-func nanos(t time.Time) string { return strconv.FormatInt(t.UnixNano(), 10) }
+// begin returns the open span with the key, and opens it if there is none.
+func (t *Tracer) begin(key spanKey, now time.Time) *openSpan {
+	if t.open[key] == nil {
+		remember(t.open, key, &openSpan{began: now})
+	}
+	return t.open[key]
+}
 
-func attribute(key, value string) object {
-	return object{"key": key, "value": object{"stringValue": value}}
+// end hands a finished span to the SDK.
+func (t *Tracer) end(key spanKey, turn int, now time.Time, outcome string, op operation) {
+	open := t.begin(key, now)
+	delete(t.open, key)
+	ctx := context.Background()
+	if root := (spanKey{session: key.session, turn: turn}); key != root {
+		// This copy of the turn's span is never ended, so it is never sent. It gives its
+		// children their parent's IDs, and the sampler's decision for the trace.
+		ctx, _ = t.tracer.Start(withKey(ctx, root), "")
+	}
+	_, span := t.tracer.Start(withKey(ctx, key), strings.TrimSpace(op.name+" "+op.subject),
+		trace.WithTimestamp(open.began), trace.WithSpanKind(op.kind), trace.WithLinks(open.links...),
+		trace.WithAttributes(op.attributes...), trace.WithAttributes(
+			attribute.String("gen_ai.operation.name", op.name), attribute.String("gen_ai.conversation.id", key.session),
+			attribute.String("steerway.session", key.session), attribute.String("steerway.turn", strconv.Itoa(turn)),
+			attribute.String("steerway.outcome", outcome),
+		))
+	if outcome == "failed" || outcome == string(event.CallUnknown) {
+		span.SetStatus(codes.Error, "") // the reason may quote a provider or a tool
+		span.SetAttributes(attribute.String("error.type", outcome))
+	}
+	span.End(trace.WithTimestamp(now))
+}
+
+// operation describes a span in the terms of the conventions, which name it "NAME SUBJECT".
+type operation struct {
+	name, subject string
+	kind          trace.SpanKind
+	attributes    []attribute.KeyValue
+}
+
+func (a Agent) invoke(name string, usage event.Usage) operation {
+	attributes := slices.Concat(a.model(), tokens(usage), []attribute.KeyValue{attribute.String("gen_ai.agent.name", name)})
+	return operation{"invoke_agent", name, trace.SpanKindInternal, attributes}
+}
+
+func (a Agent) chat(usage []attribute.KeyValue) operation {
+	return operation{"chat", a.Model, trace.SpanKindClient, append(a.model(), usage...)}
+}
+
+// executeTool names the tool only if it is known to exist. Any other name is the model's own text.
+func (a Agent) executeTool(call *event.CallFinished) operation {
+	op := operation{"execute_tool", "", trace.SpanKindInternal, []attribute.KeyValue{attribute.String("gen_ai.tool.call.id", call.Call)}}
+	if call.Status == event.CallCompleted || slices.Contains(a.Tools, call.Tool) {
+		op.subject, op.attributes = call.Tool, append(op.attributes, attribute.String("gen_ai.tool.name", call.Tool))
+	}
+	return op
+}
+
+func (a Agent) model() []attribute.KeyValue {
+	if a.Provider == "" {
+		return nil
+	}
+	return []attribute.KeyValue{
+		attribute.String("gen_ai.provider.name", cmp.Or(conventionalProviders[a.Provider], a.Provider)),
+		attribute.String("gen_ai.request.model", a.Model),
+	}
+}
+
+// tokens returns nothing for a host that reported no usage, since zero would be a false count.
+func tokens(usage event.Usage) []attribute.KeyValue {
+	if usage == (event.Usage{}) {
+		return nil
+	}
+	return []attribute.KeyValue{
+		attribute.Int("gen_ai.usage.input_tokens", usage.Input), attribute.Int("gen_ai.usage.output_tokens", usage.Output),
+		attribute.Int("gen_ai.usage.cache_read.input_tokens", usage.Cached),
+	}
+}
+
+// remember adds an entry to a map. A map that is full first forgets an arbitrary entry.
+func remember[K comparable, V any](entries map[K]V, key K, value V) {
+	for other := range entries {
+		if len(entries) < maxRemembered {
+			break
+		}
+		delete(entries, other)
+	}
+	entries[key] = value
+}
+
+// take removes an entry from a map and returns it.
+func take[K comparable, V any](entries map[K]V, key K) (value V, found bool) {
+	value, found = entries[key]
+	delete(entries, key)
+	return value, found
 }

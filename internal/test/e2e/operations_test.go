@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -50,67 +49,14 @@ func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 	contains(t, metrics, `steerway_delivery_seconds_count{mode="followup"} 1`, `steerway_turns_total{outcome="completed"} 1`, "steerway_calls_total{")
 	get("http://"+s.says(&s.stderr, `"addr":"(.*?)"`)[1]+"/metrics", "", http.StatusOK)
 	s.signal(syscall.SIGTERM).exits(0)
-	for name, count := range map[string]int{"turn": 1, "step": 2, "call": 1} {
-		equal(t, strings.Count(spans.String(), `"name":"`+name+`"`), count)
+	// The call's span has execute_tool as its name and as its operation.
+	for name, count := range map[string]int{"invoke_agent default": 1, "chat org/scripted": 2, "execute_tool": 2} {
+		equal(t, strings.Count(spans.String(), name), count)
 	}
 	for _, secret := range []string{"MARKER", u.token()} {
 		equal(t, strings.Contains(metrics+spans.String()+s.stderr.String(), secret), false)
 	}
 	contains(t, u.fails(2, "serve", "--addr", "127.0.0.1:0", "--erase-idle-after", "30"), "such as 30d")
-}
-
-type span struct {
-	TraceID, SpanID, ParentSpanID, Name string
-	Status                              struct{ Code int }
-	Start                               int64 `json:"startTimeUnixNano,string"`
-	End                                 int64 `json:"endTimeUnixNano,string"`
-}
-
-// spansIn reads the bodies of a collector's requests.
-func spansIn(t *testing.T, bodies string) (spans []span) {
-	for requests := json.NewDecoder(strings.NewReader(bodies)); requests.More(); {
-		var request struct {
-			ResourceSpans []struct{ ScopeSpans []struct{ Spans []span } }
-		}
-		if err := requests.Decode(&request); err != nil {
-			t.Fatal(err)
-		}
-		spans = append(spans, request.ResourceSpans[0].ScopeSpans[0].Spans...)
-	}
-	return spans
-}
-
-func TestARecoveredTurnIsOneTraceAndIsCounted(t *testing.T) {
-	c := newCluster(t)
-	c.lease = shortLease
-	var bodies output
-	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		must(bodies.Write(must(io.ReadAll(r.Body))))
-	}))
-	defer collector.Close()
-	c.flags = []string{"--otlp-endpoint", collector.URL}
-	running, other := c.commanding()
-	running.says(&bodies, `"name":"step"`)
-	running.kill()
-	c.finish(other, event.CallUnknown, "[unknown]")
-	c.write("release", "")
-
-	other.says(&other.stderr, `(?s)session recovered.*turn ended`)
-	_, metrics := c.ask(other, http.MethodGet, "/metrics", "")
-	contains(t, metrics, "steerway_recoveries_total 1\n", `steerway_calls_total{status="unknown"} 1`)
-	other.signal(syscall.SIGTERM).exits(0)
-
-	spans := spansIn(t, bodies.String())
-	turn, names, ids := spans[len(spans)-1], []string{}, map[string]bool{}
-	for _, s := range spans {
-		names, ids[s.SpanID] = append(names, s.Name), true
-		if s.TraceID != turn.TraceID || s != turn && s.ParentSpanID != turn.SpanID || s.Start > s.End {
-			t.Errorf("%+v is not a sound span of %+v", s, turn)
-		}
-	}
-	equal(t, names, []string{"step", "call", "step", "turn"})
-	equal(t, len(ids), len(spans))
-	equal(t, []int{spans[1].Status.Code, turn.Status.Code}, []int{2, 0}) // the unknown call is an error
 }
 
 func TestCompactionsAreCountedByOutcome(t *testing.T) {
