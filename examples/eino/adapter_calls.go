@@ -107,11 +107,7 @@ func (r *einoRun) attempt(ctx context.Context, call *steerway.Call, output io.Wr
 	}()
 	ctx, release := endingWith(context.WithValue(ctx, callKey{}, call), call.Context())
 	defer release()
-	unread, err := r.unreadSteers(ctx)
-	if err != nil {
-		return err
-	}
-	return runTool(context.WithValue(ctx, steersKey{}, unread), output)
+	return runTool(ctx, output)
 }
 
 // gate covers Eino's four kinds of tool.
@@ -172,21 +168,6 @@ func (r *einoRun) unknownTool(ctx context.Context, name, input string) (string, 
 	})
 }
 
-// steersKey holds the steers that were unread when a call started. The gate let it
-// pass those, as it does when its approver has seen them.
-type steersKey struct{}
-
-// unreadSteers returns the IDs of the steers that the model has yet to read.
-func (r *einoRun) unreadSteers(ctx context.Context) (ids []string, err error) {
-	session, err := r.turn.Session().Info(ctx)
-	for _, message := range session.Inbox {
-		if message.Mode == event.Steer && !message.Held {
-			ids = append(ids, message.ID)
-		}
-	}
-	return ids, err
-}
-
 // unlessSteered wraps a tool inside all of the user's middleware, which may wait or
 // retry after the gate. Only a read runs if a steer has come since its call started.
 func unlessSteered[In, Out any, Endpoint ~func(context.Context, In, ...tool.Option) (Out, error)](r *einoRun, name string, next Endpoint) Endpoint {
@@ -194,12 +175,11 @@ func unlessSteered[In, Out any, Endpoint ~func(context.Context, In, ...tool.Opti
 		return next
 	}
 	return func(ctx context.Context, input In, opts ...tool.Option) (out Out, err error) {
-		unread, err := r.unreadSteers(ctx)
+		steered, err := CallFrom(ctx).Steered()
 		if err != nil {
 			return out, err
 		}
-		atStart, _ := ctx.Value(steersKey{}).([]string)
-		if slices.ContainsFunc(unread, func(id string) bool { return !slices.Contains(atStart, id) }) {
+		if steered {
 			return out, errors.New("a steer came while the call was held up, so this attempt was not made; repeat it if it still applies")
 		}
 		return next(ctx, input, opts...)
