@@ -39,6 +39,7 @@ type chat struct {
 	status     event.CallStatus
 	tools      []steerway.Tool
 	history    []event.Entry
+	changes    []event.FileChange
 	turn, step int
 }
 
@@ -80,7 +81,7 @@ func (c *chat) next() (text, call string) {
 	for _, made := range reply.Calls {
 		tool := c.tools[slices.IndexFunc(c.tools, func(tool steerway.Tool) bool { return tool.Name == made.Tool })]
 		status := cmp.Or(c.status, event.CallCompleted)
-		out, err := tool.Run(c.t.Context(), &steerway.Call{Input: made.Input})
+		out, err := c.run(tool, made.Input)
 		if err != nil {
 			status, out = event.CallFailed, err.Error()
 		}

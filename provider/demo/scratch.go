@@ -9,8 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
@@ -60,6 +63,9 @@ type scratch string
 
 const folderPrefix = "scratch-"
 
+// folderName is exact, since the folder around them may also hold a person's own files.
+var folderName = regexp.MustCompile(`^` + folderPrefix + `[0-9a-f]{8}$`)
+
 // folder goes by a digest of the root session's ID, which need not suit a file system.
 func (s scratch) folder(call *steerway.Call) string {
 	root, _, _ := strings.Cut(call.Session, "~")
@@ -88,7 +94,7 @@ func (s scratch) removeOldest() error {
 	var folders []fs.FileInfo
 	for _, entry := range entries {
 		// One without info was removed by another session just now.
-		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), folderPrefix) {
+		if info, err := entry.Info(); err == nil && folderName.MatchString(entry.Name()) {
 			folders = append(folders, info)
 		}
 	}
@@ -108,7 +114,25 @@ func (s scratch) edit(_ context.Context, call *steerway.Call, in editInput) (str
 	if scratchNumber(in.Path) == 0 {
 		return "", fmt.Errorf("%q is no scratch file; name one from %s to %s", in.Path, scratchFile(1), scratchFile(fileCount))
 	}
-	if err := os.WriteFile(filepath.Join(s.folder(call), in.Path), []byte(in.Content), 0o600); err != nil {
+	path, err := filepath.Abs(filepath.Join(s.folder(call), in.Path))
+	if err != nil {
+		return "", err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return "", err
+	}
+	before, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	edit := steerway.FileEdit{
+		Path: path, Name: in.Path, Before: before, After: []byte(in.Content), Mode: 0o600,
+		Diff: udiff.Unified("a/"+in.Path, "b/"+in.Path, string(before), in.Content),
+	}
+	if err := call.SaveFile(edit); err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(path, edit.After, edit.Mode); err != nil {
 		return "", err
 	}
 	return "Edited " + in.Path + ".", nil
