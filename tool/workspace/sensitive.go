@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/git-pkgs/gitignore"
@@ -15,17 +17,18 @@ import (
 // The lists below are patterns in the syntax of .gitignore, in lower case. "!*/" keeps
 // the patterns before it from matching folders, such as a virtual environment ".env".
 
-// secretFiles usually hold keys or passwords.
-var secretFiles = patterns(`
+// secretFiles usually hold keys or passwords. Git's config has them in the URLs of remotes.
+var secretFiles = withBackups(patterns(`
 	.env .env.* .env-* .env_* .env~ *.env .envrc .envrc.* .dev.vars .dev.vars.* .flaskenv .secrets
 	*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx id_rsa* id_dsa* id_ecdsa* id_ed25519*
 	.netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .git-credentials .vault-token .s3cfg .boto
 	credentials .credentials.json credentials.json credentials.toml credentials.yml credentials.yaml *_credentials.json
 	secrets.json secrets.toml secrets.yml secrets.yaml client_secret*.json service-account*.json service_account*.json
+	secrets.*.json secrets.*.toml secrets.*.yml secrets.*.yaml token.json
 	*.tfstate *.tfstate.* *.tfvars *.tfvars.json .terraformrc kubeconfig *.kubeconfig .*_history
-	**/.kube/config **/.docker/config.json **/gh/hosts.yml
+	**/.kube/config **/.docker/config.json **/gh/hosts.yml **/.git/config **/.git/config.worktree **/.git/modules/**/config
 	!*.example !*.sample !*.template !*.dist !*.pub !*.example.* !*.sample.* !example.env !sample.env
-	!*/ .ssh/ .gnupg/ .aws/ .secrets/`)
+	!*/ .ssh/ .gnupg/ .aws/ .secrets/`))
 
 // activeFiles are run, or obeyed, by a program that a person did not start for them: a
 // shell, an editor, git, another agent or a CI service.
@@ -33,7 +36,7 @@ var activeFiles = patterns(`
 	agents.md agents.*.md agent.md claude.md claude.local.md gemini.md skill.md copilot-instructions.md
 	.cursorrules .windsurfrules .clinerules .roomodes .rules .mcp.json mcp.json opencode.json opencode.jsonc .aider.conf.yml
 	steerway.yaml steerway.yml
-	.envrc .envrc.* .mise.toml mise.toml .mise.*.toml mise.*.toml .autoenv* .direnvrc
+	.env .envrc .envrc.* .mise.toml mise.toml .mise.*.toml mise.*.toml .autoenv* .direnvrc
 	.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .zshrc .zshenv .zprofile .zlogin
 	.exrc .vimrc .lvimrc .nvimrc .nvim.lua .lazy.lua .dir-locals.el .dir-locals-2.el .gdbinit .lldbinit .rprofile
 	*.code-workspace *.sublime-project .devcontainer.json .gitpod.yml
@@ -48,22 +51,37 @@ var activeFiles = patterns(`
 	**/.github/workflows/ **/.github/actions/ **/.github/instructions/ **/.github/hooks/ .circleci/ .buildkite/
 	**/.config/git/ **/.config/fish/ **/.config/nvim/ **/.config/autostart/ **/.config/systemd/ **/.config/steerway/ **/library/launchagents/`)
 
-func patterns(list string) *gitignore.Matcher {
+// fileList reports whether it has a file, given by a relative path with slashes.
+type fileList func(path string) bool
+
+func patterns(list string) fileList {
 	matcher := gitignore.New("")
 	matcher.AddPatterns([]byte(strings.Join(strings.Fields(list), "\n")), "")
-	return matcher
+	return func(path string) bool { return matcher.MatchPath(path, false) }
+}
+
+// backupMarks are what editors, merge tools and people add to the name of a file's copy.
+var backupMarks = regexp.MustCompile(`(~|#|[._-](bak|backup|old|orig|save|tmp)\d*|\.\d+|\.~\d+| copy( \d+)?)+$`)
+
+// withBackups adds the backup copies of a list's files, such as "tls.key.bak" and "#.env#".
+func withBackups(list fileList) fileList {
+	return func(file string) bool {
+		dir, name := path.Split(file)
+		original := backupMarks.ReplaceAllString(strings.TrimPrefix(name, "#"), "")
+		return list(file) || original != name && list(dir+original)
+	}
 }
 
 // firstListed returns the first of a file's absolute names that is on a list, relative to
 // the workspace. The workspace's own name counts, since it may be ".ssh" or ".vscode".
-func (f *folder) firstListed(list *gitignore.Matcher, names []string) string {
+func (f *folder) firstListed(list fileList, names []string) string {
 	for _, name := range names {
 		path, _ := within(name, f.real)
 		parts := strings.Split(filepath.ToSlash(filepath.Join(filepath.Base(f.real), path)), "/")
 		for i, part := range parts {
 			parts[i] = plainName(part)
 		}
-		if list.MatchPath(strings.Join(parts, "/"), false) {
+		if list(strings.Join(parts, "/")) {
 			return path
 		}
 	}

@@ -61,14 +61,14 @@ func TestFilesThatRunByThemselvesNeedApproval(t *testing.T) {
 	s.link(".vscode", "editor")
 	must(t, os.Link(s.path("CLAUDE.md"), s.path("twin")))
 	paths := []string{
-		".envrc", "AGENTS.md", "a/agents.MD", ".VSCode/tasks.json", ".husky/pre-commit", ".github/workflows/ci.yml", ".claude/settings.json",
+		".env", ".envrc", "AGENTS.md", "a/agents.MD", ".VSCode/tasks.json", ".husky/pre-commit", ".github/workflows/ci.yml", ".claude/settings.json",
 		"harmless", "docs/guide.md", "editor/tasks.json", "twin", "my hooks/pre-commit", "MY HOOKS/pre-commit", "scripts/check", "shared.cfg", "tools/watch",
 	}
 	for _, path := range paths {
 		s.refuses("write_file", args{"path": path, "content": "x"}, "needs approval")
 		s.refuses("edit_file", args{"path": path, "old": "x", "new": "y"}, "needs approval")
 	}
-	for _, path := range []string{"README.md", "src/hooks/use.ts", "docs/other.md", "scripts/build", ".env.example"} {
+	for _, path := range []string{"README.md", "src/hooks/use.ts", "docs/other.md", "scripts/build", ".env.example", "py/.env/lib.py"} {
 		s.run("write_file", args{"path": path, "content": "x"})
 	}
 	s.approves = true
@@ -100,6 +100,20 @@ func TestSecretsNeedApprovalAndStayOutOfSearches(t *testing.T) {
 	s.gives("search_files", args{"pattern": "KEY", "path": ".aws"}, "[No matches.]\n\n[Files not searched because they usually hold secrets: 1.]")
 	s.gives("read_file", args{"path": ".env"}, "KEY=hush")
 	s.gives("search_files", args{"pattern": "KEY", "path": ".env"}, ".env:1:KEY=hush\n")
+}
+
+func TestCopiesOfSecretsAndGitsConfigAreSecretToo(t *testing.T) {
+	s := newSession(t, map[string]string{".env.example.bak": "KEY=", "api.key.ts": "KEY=", "notes.txt~": "KEY="})
+	for _, name := range []string{
+		"#.env#", ".env copy", "tls.key.bak", "tls.key.~2~", "secrets.yml~", "a/prod.env.OLD", "credentials.json.orig", "secrets.prod.yaml", "token.json",
+		".git/config", ".git/modules/lib/a/config",
+	} {
+		s.save(name, "KEY=hush")
+		s.refuses("read_file", args{"path": name}, "needs approval")
+	}
+	s.gives("search_files", args{"pattern": "KEY"},
+		".env.example.bak:1:KEY=\napi.key.ts:1:KEY=\nnotes.txt~:1:KEY=\n\n[Files not searched because they usually hold secrets: 9.]")
+	s.gives("search_files", args{"pattern": "KEY", "path": ".git"}, "[No matches.]\n\n[Files not searched because they usually hold secrets: 2.]")
 }
 
 func TestIgnoreFilesAreHonouredUnlessThePathIsNamed(t *testing.T) {
