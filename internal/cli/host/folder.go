@@ -16,6 +16,8 @@ const (
 	databaseFile = "steerway.db"
 	tokenFile    = "token"
 	ownerFile    = "server.json"
+	// peerFolder is where the processes that share the database find each other.
+	peerFolder = databaseFile + "-shared"
 	// demoFolder holds the files that the demo model edits.
 	demoFolder = "demo"
 	// ownerLock is held only while ownerFile is true.

@@ -107,6 +107,9 @@ func newHost(opts Options) *Host {
 // Start opens the data folder, creating it if need be, and runs all its sessions. A
 // start that fails has run no turn.
 func Start(ctx context.Context, opts Options) (*Host, error) {
+	if err := opts.Folder.checkTokenIsOwn(opts.Workspace); err != nil {
+		return nil, err
+	}
 	h := newHost(opts)
 	if err := h.prepare(event.Overview{}); err != nil {
 		return nil, err
@@ -223,6 +226,11 @@ func (h *Host) furnishFolder() (err error) {
 	folder := h.opts.Folder
 	if err := folder.ignoreInGit(h.opts.Workspace); err != nil {
 		h.opts.Logger.Warn("could not have git ignore the data folder; keep its token and sessions out of commits", "error", err)
+	}
+	if folder.isProject(h.opts.Workspace) {
+		if err := folder.completeProject(); err != nil {
+			return err
+		}
 	}
 	if h.Token == "" {
 		h.TokenSource = folder.file(tokenFile)

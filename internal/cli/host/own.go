@@ -18,6 +18,9 @@ const RunCommand = "run"
 // It claims the session first, since that one's remembered model shapes the agents.
 // It returns the session's id, also with a [*HeldError].
 func startOwn(ctx context.Context, opts Options) (_ *Host, session string, err error) {
+	if err := opts.Folder.checkTokenIsOwn(opts.Workspace); err != nil {
+		return nil, "", err
+	}
 	h := newHost(opts)
 	if h.db, err = openStore(ctx, opts.Folder, sqlite.OpenShared); err != nil {
 		return nil, "", err

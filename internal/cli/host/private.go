@@ -17,7 +17,7 @@ const ignoreFile = ".gitignore"
 // ownFiles are what Steerway keeps in a data folder, apart from the demo's scratch files.
 var ownFiles = []string{
 	databaseFile, databaseFile + "-wal", databaseFile + "-shm", databaseFile + "-journal", databaseFile + "-lock",
-	databaseFile + "-shared", tokenFile, ownerFile, ownerLock, replicaLock, processFolder,
+	peerFolder, tokenFile, ownerFile, ownerLock, replicaLock, processFolder,
 }
 
 // protectedPaths returns what an agent's tools must not reach. That includes the
@@ -47,15 +47,45 @@ func protectedPaths(opts Options) []string {
 	return paths
 }
 
+// isProject reports whether the folder holds a person's work besides Steerway's files.
+func (f Folder) isProject(workspace string) bool { return f.has(".git") || f.contains(workspace) }
+
+func (f Folder) has(name string) bool {
+	_, err := os.Lstat(f.file(name))
+	return err == nil
+}
+
 // private returns the whole folder or, if it is also a project, only Steerway's files.
 func (f Folder) private(workspace string) (paths []string) {
-	if _, err := os.Lstat(f.file(".git")); err != nil && !f.contains(workspace) {
+	if !f.isProject(workspace) {
 		return []string{string(f)}
 	}
 	for _, name := range ownFiles {
-		paths = append(paths, f.file(name))
+		// This one is empty, and a placeholder for it would say that the database is out of date.
+		if name != replicaLock {
+			paths = append(paths, f.file(name))
+		}
 	}
 	return paths
+}
+
+// checkTokenIsOwn refuses a project's own file named like the token, which others may
+// have read. A server makes its process folder before its token, and 0.1 its database.
+func (f Folder) checkTokenIsOwn(workspace string) error {
+	if f.isProject(workspace) && f.has(tokenFile) && !f.has(processFolder) && !f.has(databaseFile) {
+		return fmt.Errorf("%s is not Steerway's, and a server would take it for its token; move it, or choose another --data", f.file(tokenFile))
+	}
+	return nil
+}
+
+// completeProject makes the protected paths that this server does without, but the next
+// may need. While a command runs, a missing one gets a placeholder that would be in the way.
+func (f Folder) completeProject() error {
+	if err := os.MkdirAll(f.file(peerFolder), 0o700); err != nil {
+		return f.unusable(err)
+	}
+	_, err := f.tokenOrNew()
+	return err
 }
 
 // contains reports whether dir is the folder or lies in it, under any spelling.
