@@ -10,7 +10,11 @@ import (
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
+
+// resolutionWidth bounds the line that repeats an answer.
+const resolutionWidth = 200
 
 type answerCommand struct {
 	sessionFlags
@@ -69,11 +73,11 @@ func (c answerCommand) Run(sig signals) error {
 		if err != nil {
 			return err
 		}
-		return c.print(closed, "Done: "+render.Resolution(closed))
+		return c.print(closed, render.Text("Done: "+closed.ID+" "+render.Line(view.Resolution(closed.Resolution, closed.Answer, closed.Skipped), resolutionWidth)))
 	})
 }
 
-// approve gives an approval, and reads from the log whether its call was skipped.
+// approve gives an approval, and reads from the view whether its call was skipped.
 func (c answerCommand) approve(ctx context.Context, session *client.Session, answer event.Answer) (skipped bool, err error) {
 	// The search starts here if the question is still open, and for a repeat at the start.
 	var after int64
@@ -83,14 +87,26 @@ func (c answerCommand) approve(ctx context.Context, session *client.Session, ans
 	if err := session.Answer(ctx, c.Question, answer); err != nil {
 		return false, err
 	}
-	for e, err := range session.Events(ctx, after) {
+	closed, err := awaitClosed(ctx, session, c.Question, after)
+	if err != nil {
+		notef("the approval is stored, but whether an unread steer skipped the call is unknown: %v", err)
+	}
+	return closed.Skipped, nil
+}
+
+// awaitClosed returns a question once it closes, which must be after the event with this seq.
+func awaitClosed(ctx context.Context, session *client.Session, id string, after int64) (event.QuestionView, error) {
+	for frame, err := range session.View(ctx, event.ViewQuery{After: strconv.FormatInt(after, 10)}) {
 		if err != nil {
-			notef("the approval is stored, but whether an unread steer skipped the call is unknown: %v", err)
-		} else if closed, is := e.Body.(*event.QuestionClosed); is && closed.ID == c.Question {
-			return closed.Skipped, nil
+			return event.QuestionView{}, err
+		}
+		for _, u := range frame.Updates {
+			if q := u.Question; q != nil && q.ID == id && q.Resolution != "" {
+				return *q, nil
+			}
 		}
 	}
-	return false, nil
+	return event.QuestionView{}, ctx.Err()
 }
 
 func (c answerCommand) answer(ctx context.Context) (answer event.Answer, err error) {
@@ -130,8 +146,8 @@ func (c answerCommand) list(ctx context.Context, session *client.Session) error 
 // A hinter spells out a command that reaches the same server.
 type hinter func(command, rest string) string
 
-// verdicts returns the flags of each way to answer a question that was shown in full.
-func verdicts(q event.Question) []string {
+// answerFlags returns the flags of each way to answer a question that was shown in full.
+func answerFlags(q event.Question) []string {
 	switch q.Kind {
 	case event.TextQuestion:
 		return []string{"--text TEXT", "--dismiss"}
@@ -148,18 +164,23 @@ func verdicts(q event.Question) []string {
 	return []string{approve, "--deny"}
 }
 
+// answerHint lists the commands that answer a question.
+func answerHint(hint hinter, session string, q event.Question) string {
+	var lines []string
+	for _, flags := range answerFlags(q) {
+		lines = append(lines, "  "+render.Text(hint("answer", session+" "+q.ID+" "+flags)))
+	}
+	if q.OffersAlways {
+		lines = append(lines, "  "+render.AlwaysMeans)
+	}
+	return strings.Join(lines, "\n")
+}
+
 // showQuestions shows each question with the commands that answer it.
 func showQuestions(hint hinter, session string, questions ...event.Question) string {
 	var shown []string
 	for _, q := range questions {
-		lines := []string{render.Question(q, session)}
-		for _, verdict := range verdicts(q) {
-			lines = append(lines, "  "+render.Text(hint("answer", session+" "+q.ID+" "+verdict)))
-		}
-		if q.OffersAlways {
-			lines = append(lines, "  "+render.AlwaysMeans)
-		}
-		shown = append(shown, strings.Join(lines, "\n"))
+		shown = append(shown, render.Question(q, session)+"\n"+answerHint(hint, session, q))
 	}
 	return strings.Join(shown, "\n\n")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // The exit statuses, which docs/configuration.md lists.
@@ -50,26 +51,29 @@ type result struct {
 	Turn *event.Turn `json:"turn"`
 	// Report is set if the command itself stopped the turn.
 	Report *event.Report `json:"report,omitempty"`
-	// Questions are those that keep the message from getting further, as of seq.
+	// Questions are those that keep the message from getting further.
 	Questions []event.Question `json:"questions,omitempty"`
-	seq       int64
+	// seq is how far the session had come when the wait ended.
+	seq int64
 }
 
+// await returns once a message has been dealt with, or can get no further without a person.
 func await(ctx context.Context, session *client.Session, id string) (r result, err error) {
 	for {
 		if r.Receipt, err = session.Wait(ctx, id, event.UntilDone); err != nil {
 			return r, err
 		}
-		if r.Receipt.State != event.MessagePending && r.Receipt.State != event.MessageDelivered {
-			break
-		}
 		info, err := session.Info(ctx)
 		if err != nil {
 			return r, err
 		}
-		r.Questions, r.seq = info.Questions, info.Seq
-		// Otherwise the question that ended the wait has just been answered.
-		if len(r.Questions) > 0 || info.Status == event.Paused || r.Receipt.WaitingOn == event.OnResume || r.Receipt.WaitingOn == event.OnWake {
+		unchanged := info.Seq == r.seq
+		if r.seq = info.Seq; r.Receipt.State != event.MessagePending && r.Receipt.State != event.MessageDelivered {
+			break
+		}
+		// What ended the wait may have been resolved since, so a session that needs nobody is
+		// waited for again, until it is seen not to have changed.
+		if r.Questions = info.Questions; info.Needs != "" || unchanged {
 			break
 		}
 	}
@@ -110,8 +114,8 @@ func (r result) print(asJSON bool) error {
 	return err
 }
 
-// verdict is nil if the message was answered, and otherwise sets the exit status.
-func (r result) verdict() error {
+// exitError returns nil if the message was answered, and otherwise an error with the exit status.
+func (r result) exitError() error {
 	status := exitWaiting
 	switch r.Receipt.State {
 	case event.MessageCompleted:
@@ -121,7 +125,7 @@ func (r result) verdict() error {
 		if !known {
 			status = exitTurnFailed
 		}
-		return exitWith(status, "%s", render.Ending(r.Turn.Turn, r.Turn.Outcome, r.Turn.Reason))
+		return exitWith(status, "%s", view.Ending(r.Turn.Outcome, r.Turn.Reason))
 	case event.MessageDelivered:
 		awaited := "a resume"
 		if len(r.Questions) > 0 {

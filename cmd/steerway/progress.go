@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"os"
+	"strconv"
+	"sync"
 	"time"
 
 	"github.com/steerway/steerway/client"
@@ -10,15 +12,17 @@ import (
 	"github.com/steerway/steerway/internal/cli/render"
 )
 
-// catchUp bounds the wait for the last events of a turn that has ended.
-const catchUp = 2 * time.Second
+// catchUpLimit bounds the wait for the last updates, in case the server goes just then.
+const catchUpLimit = 2 * time.Second
 
 // progress shows a session up to the end of the turn that takes one message.
 type progress struct {
 	timeline *render.Timeline
 	message  string
 
-	seq       int64
+	// cursor is that of the last frame shown.
+	cursor string
+	// delivered says that the message has reached the model.
 	delivered bool
 	// complete says that all of that turn, and so its answer, was shown.
 	complete bool
@@ -32,74 +36,59 @@ func newProgress(session, message string) *progress {
 	return &progress{timeline: render.NewTimeline(os.Stderr, session), message: message}
 }
 
-// await calls wait, and meanwhile shows what follows seq.
+// await calls wait, and meanwhile shows the session: from where it left off, or else after seq.
 func (p *progress) await(ctx context.Context, session *client.Session, seq int64, wait func() (result, error)) (result, error) {
 	if p == nil {
 		return wait()
 	}
-	stop := p.follow(ctx, session, seq)
-	res, err := wait()
-	stop(res.Turn != nil && res.Turn.Outcome != "")
-	if len(res.Questions) > 0 && p.seq < res.seq {
-		// What led to a question comes before it.
-		for e, err := range session.Events(ctx, p.seq) {
-			if err != nil || p.show(e) != nil || p.seq >= res.seq {
-				break
-			}
-		}
-		_ = p.timeline.EndLine()
+	if p.cursor == "" {
+		p.cursor = strconv.FormatInt(seq, 10)
+		notef("session %s", session.ID())
 	}
+	waiting, stop := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	following.Go(func() { p.follow(waiting, session, 0) })
+	res, err := wait()
+	stop()
+	following.Wait()
+	if err == nil {
+		// What led to the result is printed ahead of it.
+		catchingUp, stop := context.WithTimeout(ctx, catchUpLimit)
+		defer stop()
+		p.follow(catchingUp, session, res.seq)
+	}
+	_ = p.timeline.EndLine()
 	return res, err
 }
 
 // hasShownAnswer says that printing the answer would repeat it on the screen.
 func (p *progress) hasShownAnswer() bool { return p != nil && p.complete && isTerminal(os.Stdout) }
 
-// follow shows events in the background, from where it left off or else after
-// seq. stop waits for the turn's last event if it is told that there is one.
-func (p *progress) follow(ctx context.Context, session *client.Session, seq int64) (stop func(turnEnded bool)) {
-	if p.seq == 0 {
-		p.seq = seq
-		notef("session %s", session.ID())
+// follow shows the view until the message's turn ends or, unless until is 0, up to that seq.
+// An error loses only the display, since the result is fetched apart.
+func (p *progress) follow(ctx context.Context, session *client.Session, until int64) {
+	if p.complete {
+		return
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		// An error here loses only the display: the result is fetched apart.
-		for e, err := range session.Events(ctx, p.seq) {
-			if err != nil || p.show(e) != nil || p.complete {
+	for frame, err := range session.View(ctx, event.ViewQuery{After: p.cursor, Until: until}) {
+		if err != nil {
+			return
+		}
+		p.cursor = frame.Cursor
+		for _, u := range frame.Updates {
+			if p.show(u) != nil || p.complete {
 				return
 			}
 		}
-	}()
-	return func(turnEnded bool) {
-		if turnEnded {
-			select {
-			case <-done:
-			case <-time.After(catchUp):
-			}
-		}
-		cancel()
-		<-done
-		_ = p.timeline.EndLine()
 	}
 }
 
-func (p *progress) show(e event.Event) error {
-	p.seq = max(p.seq, e.Seq)
-	switch body := e.Body.(type) {
-	case *event.InboxAccepted:
-		if body.ID == p.message {
-			return nil
-		}
-	case *event.InboxDelivered:
-		if body.ID == p.message {
-			p.delivered = true
-			return nil
-		}
-	case *event.TurnEnded:
-		p.complete = p.delivered
+// show leaves out the acceptance and the delivery of the message, which the person has just typed.
+func (p *progress) show(u event.Update) error {
+	if m := u.Message; m != nil && m.ID == p.message && (m.Change == event.ChangeAccepted || m.Change == event.ChangeDelivered) {
+		p.delivered = m.Change == event.ChangeDelivered
+		return nil
 	}
-	return p.timeline.Show(e)
+	p.complete = p.delivered && u.Turn != nil && u.Turn.Change == event.ChangeEnded
+	return p.timeline.Show(u)
 }

@@ -20,13 +20,9 @@ func askOnTerminal(ctx context.Context, session *client.Session, q event.Questio
 	open, closed := context.WithCancel(ctx)
 	defer closed()
 	go func() {
-		for e, err := range session.Events(open, seq) {
-			if err != nil {
-				return // the answer itself will find the question closed
-			}
-			if body, is := e.Body.(*event.QuestionClosed); is && body.ID == q.ID {
-				closed()
-			}
+		// After an error, the answer itself will find the question closed.
+		if _, err := awaitClosed(open, session, q.ID, seq); err == nil {
+			closed()
 		}
 	}()
 	fmt.Fprintln(os.Stderr, render.Question(q, session.ID()))

@@ -121,7 +121,7 @@ func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, 
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(interrupt, cancel)()
-	if res, err = j.attend(waiting, session, info.Seq); err == nil || interrupt.Err() == nil {
+	if res, err = j.awaitAsking(waiting, session, info.Seq); err == nil || interrupt.Err() == nil {
 		return res, err
 	}
 	return j.progress.await(ctx, session, info.Seq, func() (result, error) {
@@ -135,8 +135,8 @@ func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, 
 	})
 }
 
-// attend waits for the result, and puts questions to the person if there is one.
-func (j *job) attend(ctx context.Context, session *client.Session, seq int64) (result, error) {
+// awaitAsking waits for the result, and puts questions to the person if there is one.
+func (j *job) awaitAsking(ctx context.Context, session *client.Session, seq int64) (result, error) {
 	for {
 		res, err := j.progress.await(ctx, session, seq, func() (result, error) { return await(ctx, session, j.message.ID) })
 		if err != nil || len(res.Questions) == 0 || j.progress == nil || !isTerminal(os.Stdin) {
@@ -182,7 +182,7 @@ func (c runCommand) finish(j *job, res result, interrupted, ownServer bool) erro
 			notef("the question is stored; to answer it, open the session, or first start a server: %s, or %s", c.agentHint("chat", "--session "+j.session), c.agentHint("serve", ""))
 		}
 	}
-	err := res.verdict()
+	err := res.exitError()
 	if err != nil && interrupted {
 		rest := "--session " + j.session + " PROMPT"
 		if c.Workspace != "" {

@@ -86,10 +86,19 @@ func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.
 		shown = newProgress(c.Session, receipt.ID)
 	}
 	var res result
-	err := outlast(ctx, conn, c.Session, func(ctx context.Context, server *client.Client) (err error) {
-		session := server.Session(c.Session)
-		res, err = shown.await(ctx, session, receipt.Seq, func() (result, error) { return await(ctx, session, receipt.ID) })
-		return err
+	told := false
+	// Nobody starts a temporary server again, so there is no waiting for one.
+	err := acrossRestarts(ctx, conn, c.Session, !conn.Owner.Temporary(), func(ctx context.Context, session *client.Session) (err error) {
+		for { // the client pauses between its tries, so this loop need not
+			res, err = shown.await(ctx, session, receipt.Seq, func() (result, error) { return await(ctx, session, receipt.ID) })
+			if !errors.Is(err, event.ErrUnavailable) || ctx.Err() != nil {
+				return err
+			}
+			if !told {
+				told = true
+				notef("%v. The message is stored; waiting for the server", err)
+			}
+		}
 	})
 	if err != nil {
 		return err
@@ -105,30 +114,7 @@ func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.
 	if !c.JSON {
 		res.explain(c.hint, shown != nil)
 	}
-	return res.verdict()
-}
-
-// outlast repeats wait through outages and restarts, until ctx ends. It gives up on
-// a temporary server, which nobody starts again.
-func outlast(ctx context.Context, conn *host.Conn, session string, wait func(context.Context, *client.Client) error) error {
-	lasting := !conn.Owner.Temporary() // a temporary one may stand in for it meanwhile
-	for told := false; ; {
-		err := conn.Use(ctx, func(ctx context.Context) error { return wait(ctx, conn.Client) })
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return ctx.Err()
-		case errors.Is(err, host.ErrGone) && lasting:
-			notef(awaitingRestart)
-			if conn, err = conn.Reconnect(ctx, session); err != nil {
-				return err
-			}
-		case !errors.Is(err, event.ErrUnavailable):
-			return err
-		case !told: // the client pauses between its tries, so this loop need not
-			told = true
-			notef("%v. The message is stored; waiting for the server", err)
-		}
-	}
+	return res.exitError()
 }
 
 func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strconv"
 
+	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/host"
 	"github.com/steerway/steerway/internal/cli/render"
 )
-
-const awaitingRestart = "the server has stopped; waiting for it to start again"
 
 type watchCommand struct {
 	sessionFlags
@@ -32,34 +32,64 @@ func (c watchCommand) Run(sig signals) error {
 		return err
 	}
 	timeline := render.NewTimeline(os.Stdout, c.Session)
-	timeline.Ask = func(q event.Question) string { return showQuestions(c.hint, c.Session, q) }
-	show := timeline.Show
-	if c.JSON {
-		show = func(e event.Event) error { return printJSON(e) }
-	}
-	follow := func(ctx context.Context) error {
-		for e, err := range conn.Session(c.Session).Events(ctx, c.After) {
-			if err != nil {
-				return err
-			}
-			c.After = max(c.After, e.Seq)
-			if err := show(e); err != nil {
-				return err
-			}
+	timeline.Hint = func(q event.Question) string { return answerHint(c.hint, c.Session, q) }
+	cursor := strconv.FormatInt(c.After, 10)
+	err = acrossRestarts(sig.first, conn, c.Session, true, func(ctx context.Context, session *client.Session) error {
+		if c.JSON {
+			return printEvents(ctx, session, &c.After)
 		}
+		return errors.Join(printView(ctx, session, &cursor, timeline), timeline.EndLine())
+	})
+	if sig.first.Err() != nil {
 		return nil
 	}
-	for {
-		err = errors.Join(conn.Use(sig.first, follow), timeline.EndLine())
-		if errors.Is(err, host.ErrGone) && sig.first.Err() == nil {
-			notef(awaitingRestart)
-			if conn, err = conn.Reconnect(sig.first, c.Session); err == nil {
-				continue
+	return err
+}
+
+// printEvents prints the events after a seq as JSON, and moves that seq along.
+func printEvents(ctx context.Context, session *client.Session, after *int64) error {
+	for e, err := range session.Events(ctx, *after) {
+		if err != nil {
+			return err
+		}
+		*after = max(*after, e.Seq)
+		if err := printJSON(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printView prints the view from a cursor, and moves that cursor along.
+func printView(ctx context.Context, session *client.Session, cursor *string, timeline *render.Timeline) error {
+	for frame, err := range session.View(ctx, event.ViewQuery{After: *cursor}) {
+		if err != nil {
+			return err
+		}
+		*cursor = frame.Cursor
+		for _, u := range frame.Updates {
+			if err := timeline.Show(u); err != nil {
+				return err
 			}
 		}
-		if sig.first.Err() != nil {
-			return nil
+	}
+	return nil
+}
+
+// acrossRestarts calls use. If the folder's server stops meanwhile and awaitsRestart is set,
+// it calls use again on the next server, for as long as ctx lives.
+func acrossRestarts(ctx context.Context, conn *host.Conn, session string, awaitsRestart bool, use func(context.Context, *client.Session) error) error {
+	for {
+		err := conn.Use(ctx, func(ctx context.Context) error { return use(ctx, conn.Session(session)) })
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
 		}
-		return err
+		if !errors.Is(err, host.ErrGone) || !awaitsRestart {
+			return err
+		}
+		notef("the server has stopped; waiting for it to start again")
+		if conn, err = conn.Reconnect(ctx, session); err != nil {
+			return err
+		}
 	}
 }

@@ -5,9 +5,10 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/view"
 )
 
-// AlwaysMeans goes with every offer of a standing approval.
+// AlwaysMeans explains a standing approval. It goes with every offer of one.
 const AlwaysMeans = `"always" also approves this same input from now on, and trusts whatever it comes to run.`
 
 // Steers shows in full the steers that wait behind an approval, and is empty if
@@ -16,8 +17,10 @@ func Steers(q event.Question) string {
 	var lines []string
 	for _, steer := range q.Steers {
 		head := "An unread steer"
-		if from := cmp.Or(authors[steer.Author], Line(steer.Sender, excerptWidth)); from != "" {
-			head += " from " + from
+		if from := view.From(event.Receipt{Origin: event.Origin{Author: steer.Author}}); from != "" {
+			head += " " + from
+		} else if steer.Sender != "" {
+			head += " from " + Line(steer.Sender, excerptWidth)
 		}
 		if steer.Seq == 0 {
 			head += " was sent to " + steer.Session + ". Unless you approve in that session, the call is skipped:"

@@ -5,136 +5,93 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/view"
 )
 
-const (
-	outputMargin = "    ┆ "
-	// replayedLines bounds the output that is shown of a command that has ended.
-	replayedLines = 10
-	tailBytes     = 64
-	noteWidth     = 140
-)
-
-// output is how much of a call's output has been shown, and how that ended.
-type output struct {
-	length int
-	tail   string
-}
-
-func (t *Timeline) showCall(body event.Body) {
-	switch b := body.(type) {
-	case *event.CallStarted:
-		// A call that asked a question starts again with the answer.
-		if call := t.calls[b.Call]; !t.asked[b.Call] {
-			input, _ := commandOf(call.Tool, call.Input)
-			t.linef("  • %s %s  [%s]", call.Tool, Line(cmp.Or(input, string(call.Input)), inputWidth), b.Call)
+func (t *Timeline) showCall(c *event.CallView) {
+	switch c.Change {
+	case event.ChangeStarted:
+		if !c.Resumed {
+			command, _ := commandOf(c.Tool, c.Input)
+			t.linef("  • %s %s  [%s]", c.Tool, Line(cmp.Or(command, string(c.Input)), inputWidth), c.ID)
 		}
-		if b.Approval != "" {
-			t.linef("    under the standing approval %s", b.Approval)
+		if c.StandingApproval != "" {
+			t.linef("    under the standing approval %s", c.StandingApproval)
 		}
-		delete(t.outputs, b.Call)
-	case *event.Delta:
-		if b.Kind == event.OutputDelta {
-			t.showOutput(b)
-		}
-	case *event.CallDelegated:
-		t.linef("    subagent %s is at work; it can be watched and steered under that id", b.Session)
-	case *event.CallDetached:
-		t.linef("  • %s is still running, in the background  [%s]", b.Tool, b.Call)
-	case *event.CallCancelling:
-		t.linef("  · cancelling %s", b.Call)
-	case *event.CallFinished:
-		t.showResult(b)
-	case *event.QuestionOpened:
-		if b.Kind != event.ApprovalQuestion && b.Session == t.session {
-			t.asked[b.Call] = true
-		}
-		if t.Ask != nil {
-			t.endLine()
-			t.out.WriteString(t.Ask(b.Question) + "\n")
-		}
-	case *event.QuestionClosed:
-		t.linef("· %s", Resolution(b))
-	case *event.ApprovalCleared:
-		t.linef("· %s cleared: %s", Count(len(b.IDs), "standing approval"), strings.Join(b.IDs, ", "))
+		delete(t.streamedCalls, c.ID)
+	case event.ChangeDelegated:
+		t.linef("    subagent %s is at work; it can be watched and steered under that id", c.Subagent)
+	case event.ChangeDetached:
+		t.linef("  • %s is still running, in the background  [%s]", c.Tool, c.ID)
+	case event.ChangeStopping:
+		t.linef("  · cancelling %s", c.ID)
+	case event.ChangeEnded:
+		t.showResult(c)
 	}
 }
 
-// quoteOutput spells out a colour that two deltas split.
-func (t *Timeline) quoteOutput(text string) { t.quote(outputMargin, Uncoloured(text)) }
-
-func (t *Timeline) showOutput(delta *event.Delta) {
-	// A reconnection repeats the output so far, and a slow reader misses some.
-	seen := t.outputs[delta.Call].length - delta.Offset
-	if seen >= len(delta.Text) {
-		return
-	}
-	if seen < 0 {
+// showOutput drops colours, but for a code that two updates split, which is spelled out.
+func (t *Timeline) showOutput(output *event.TextView) {
+	if output.Gap {
 		t.linef("    (some output is left out)")
 	}
-	t.quoteOutput(delta.Text[max(seen, 0):])
-	t.outputs[delta.Call] = output{delta.Offset + len(delta.Text), strings.Clone(delta.Text[max(len(delta.Text)-tailBytes, 0):])}
+	t.quote(outputMargin, Uncoloured(output.Text))
+	t.streamedCalls[output.Call] = true
 }
 
-func (t *Timeline) showResult(result *event.CallFinished) {
-	shown, detail := t.outputs[result.Call], result.Output
-	delete(t.outputs, result.Call)
-	if result.Tool == commandTool {
-		// A result that was shortened no longer lines up with what was streamed.
-		if shown.length <= len(detail) && strings.HasSuffix(detail[:shown.length], shown.tail) {
-			t.showEnd(detail[shown.length:])
+func (t *Timeline) showResult(c *event.CallView) {
+	detail := c.Output
+	if c.Tool == commandTool {
+		if !t.streamedCalls[c.ID] {
+			t.showLastLines(c.Output)
 		}
 		detail = ""
 	}
+	delete(t.streamedCalls, c.ID)
+	t.endLine()
 	switch {
-	case result.Status != event.CallCompleted:
-		t.linef("  ! %s %s  %s", result.Tool, callStatus(result.Status, result.Check), Line(cmp.Or(detail, noteOf(result)), noteWidth))
-	case result.Detached || len(result.Calls) > 0:
-		t.linef("  • %s completed  [%s]", result.Tool, result.Call)
+	case c.Words != "":
+		t.linef("  ! %s: %s %s", c.Tool, c.Words, Line(detail, noteWidth))
+	case c.Detached || len(c.Calls) > 0:
+		t.linef("  • %s completed  [%s]", c.Tool, c.ID)
 	}
-	for _, file := range result.Files {
+	for _, file := range c.Files {
 		t.linef("    %s", Change(file))
 		t.quote(outputMargin, strings.Join(Diff(file), "\n"))
 		t.endLine()
 	}
-	if len(result.Calls) > 0 {
-		t.out.WriteString(table(callRows(result.Calls, "      ")) + "\n")
+	if len(c.Calls) > 0 {
+		t.out.WriteString(table(callRows(c.Calls, "      ")) + "\n")
 	}
-	for _, line := range Remarks(result) {
+	for _, line := range SubagentMessages(c) {
 		t.linef("    · %s", line)
 	}
 }
 
-func (t *Timeline) showEnd(text string) {
-	lines := strings.SplitAfter(strings.TrimRight(text, "\n"), "\n")
-	if earlier := len(lines) - replayedLines; earlier > 0 {
-		t.linef("    (%s left out)", Count(earlier, "line"))
+func (t *Timeline) showLastLines(output string) {
+	lines := strings.SplitAfter(strings.TrimRight(output, "\n"), "\n")
+	if earlier := len(lines) - outputLines; earlier > 0 {
+		t.linef("    (%s left out)", view.Count(earlier, "line"))
 		lines = lines[earlier:]
 	}
-	t.quoteOutput(strings.Join(lines, ""))
+	t.quote(outputMargin, Uncoloured(strings.Join(lines, "")))
 	t.endLine()
 }
 
-// Resolution says on one line how a question was closed.
-func Resolution(closed *event.QuestionClosed) string {
-	how := string(closed.Resolution)
-	if closed.Approve != nil {
-		how = map[bool]string{true: "approved", false: "denied"}[*closed.Approve]
+// SubagentMessages returns a line for each thing that people said to a delegation's subagent,
+// and one for the messages that it never read.
+func SubagentMessages(c *event.CallView) (lines []string) {
+	for _, r := range c.Remarks {
+		lines = append(lines, Line(cmp.Or(r.Sender, "someone")+" told "+r.Session+": "+r.Text, noteWidth))
 	}
-	if closed.Always {
-		how += " always"
+	if len(c.Cancelled) > 0 {
+		lines = append(lines, cancelledUnread(c.Cancelled))
 	}
-	if closed.Sender != "" {
-		how += " by " + closed.Sender
-	}
-	if words := cmp.Or(closed.Reason, closed.Text, string(closed.Values)); words != "" {
-		how += ": " + words
-	}
-	line := Line(closed.ID+" "+how, noteWidth)
-	if closed.Skipped {
-		line += "; the call was skipped, because of a steer that the approver had not seen"
-	}
-	return line
+	return lines
+}
+
+func cancelledUnread(ids []string) string {
+	return Text("cancelled unread: " + strings.Join(ids, ", "))
 }
 
 // Setbacks lists a turn's calls if any was kept from running to its end, and is

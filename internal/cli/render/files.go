@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const diffLines = 80
@@ -25,7 +26,7 @@ func Diff(file event.FileChange) []string {
 	}
 	lines := strings.Split(Text(strings.TrimSuffix(diff, "\n")), "\n")
 	if more := len(lines) - diffLines; more > 0 {
-		return append(lines[:diffLines], "… "+Count(more, "more line"))
+		return append(lines[:diffLines], "… "+view.Count(more, "more line"))
 	}
 	return lines
 }

@@ -66,7 +66,7 @@ func approvedInput(tool string, input json.RawMessage) string {
 	return indented.String()
 }
 
-// exact is a [Text] that drops nothing and spells out all that is invisible.
+// exact is like [Text], but it drops nothing and spells out all that is invisible.
 func exact(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -137,4 +137,38 @@ func rawBytes(values []json.RawMessage) (all [][]byte) {
 		all = append(all, value)
 	}
 	return all
+}
+
+// YesOrNo reads a typed answer, and says whether it was either.
+func YesOrNo(typed string) (yes, clear bool) {
+	switch strings.ToLower(strings.TrimSpace(typed)) {
+	case "y", "yes", "true":
+		return true, true
+	case "n", "no", "false":
+		return false, true
+	}
+	return false, false
+}
+
+// Value gives typed text the field's type. The server refuses a misfit.
+func (f Field) Value(typed string) any {
+	for _, choice := range f.Choices {
+		var word string
+		if json.Unmarshal(choice, &word) == nil && word == typed {
+			return word
+		}
+	}
+	for _, choice := range f.Choices {
+		var word string
+		if json.Unmarshal(choice, &word) == nil && strings.EqualFold(word, typed) {
+			return word
+		}
+	}
+	if yes, clear := YesOrNo(typed); clear && f.Type == "boolean" {
+		return yes
+	}
+	if f.Type != "string" && json.Valid([]byte(typed)) {
+		return json.RawMessage(typed)
+	}
+	return typed
 }

@@ -3,6 +3,7 @@ package render_test
 import (
 	"strings"
 	"testing"
+	"fmt"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -43,110 +44,116 @@ func TestAReportHasBackgroundWorkThoughNoTurnWasOpen(t *testing.T) {
 	}
 }
 
-func TestATimelineShowsDiffsBackgroundWorkAndMessagesWithoutWords(t *testing.T) {
+// timelineOf returns what a timeline prints for some updates, and gives hints that name the seq seen.
+func timelineOf(t *testing.T, updates ...event.Update) string {
+	t.Helper()
 	var out strings.Builder
 	timeline := render.NewTimeline(&out, "s")
-	for _, body := range []event.Body{
-		&event.InboxAccepted{ID: "m", Placement: event.Placement{Mode: event.Steer}},
-		&event.FileSaved{Call: "c1"},
-		&event.CallFinished{Call: "c1", Tool: "write_file", Status: event.CallCompleted, Files: []event.FileChange{
-			{Path: "a", Change: event.FileModified, Diff: "--- a\n+++ a\n@@ -1 +1 @@\n--- old\r\n+new\x1b[2J\r\n"},
-			{Path: "empty", Change: event.FileCreated},
-		}},
-		&event.BackgroundStarted{Call: "c2", Tool: "serve"},
-		&event.BackgroundEnded{Call: "c2", Tool: "serve", Status: event.CallFailed, Output: "no port\n", Survivors: []string{"42 db"}},
-	} {
-		if err := timeline.Show(event.Event{Body: body}); err != nil {
+	timeline.Hint = func(q event.Question) string { return fmt.Sprint("seen ", render.Seen(q)) }
+	for _, u := range updates {
+		if err := timeline.Show(u); err != nil {
 			t.Fatal(err)
 		}
 	}
-	const want = `+ steer m accepted: (words not shown)
+	return out.String()
+}
+
+func equal(t *testing.T, got, want string) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func text(kind event.DeltaKind, text string) event.Update {
+	return event.Update{Text: &event.TextView{Kind: kind, Call: "c", Text: text}}
+}
+
+func accepted(text string) event.Update {
+	m := event.Receipt{ID: "m", Mode: event.Steer, Content: event.Content{Text: text}}
+	return event.Update{Message: &event.MessageView{Receipt: m, Change: event.ChangeAccepted}}
+}
+
+func TestATimelineShowsDiffsBackgroundWorkAndMessagesWithoutWords(t *testing.T) {
+	equal(t, timelineOf(t,
+		accepted(""),
+		event.Update{},
+		event.Update{Call: &event.CallView{Change: event.ChangeEnded, Status: event.CallCompleted, Files: []event.FileChange{
+			{Path: "a", Change: event.FileModified, Diff: "--- a\n+++ a\n@@ -1 +1 @@\n--- old\r\n+new\x1b[2J\r\n"},
+			{Path: "empty", Change: event.FileCreated},
+		}}},
+		event.Update{Note: &event.NoteView{Text: "It failed.\n\x1b[2J", Warning: true, Detail: "no port\n", Background: &event.CallReport{ID: "c2"}}},
+	), `+ steer m accepted: (words not shown)
     modified a
     ┆ @@ -1 +1 @@
     ┆ --- old
     ┆ +new\x1b[2J
     created empty
-  • serve goes on in the background  [c2]
-  • serve in the background: failed  [c2]
+! It failed. \x1b[2J  [c2]
     ┆ no port
-    ! could not be ended, and may still run: 42 db
-`
-	if got := out.String(); got != want {
-		t.Errorf("got:\n%s", got)
-	}
+`)
 }
 
 func TestACommandsOutputIsShownOnceAndInert(t *testing.T) {
-	var out strings.Builder
-	timeline := render.NewTimeline(&out, "s")
-	for _, body := range []event.Body{
-		&event.Delta{Kind: event.OutputDelta, Call: "c", Text: "one\n"},
-		&event.Delta{Kind: event.OutputDelta, Call: "c", Text: "one\ntwo"}, // after a reconnection
-		&event.CallDetached{Call: "c", Tool: "run_command"},
-		&event.CallFinished{Call: "c", Tool: "run_command", Status: event.CallCompleted, Detached: true, Output: "one\ntwo\x1b[2J\x1b[?25l\x1b[1;31m\x1b[K!\x1b[m\x1b[K\n"},
-	} {
-		if err := timeline.Show(event.Event{Body: body}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	const want = `    ┆ one
+	const rest = "\x1b[2J\x1b[?25l\x1b[1;31m\x1b[K!\x1b[m\x1b[K\n"
+	call := event.Call{ID: "c", Tool: "run_command"}
+	ended := event.Update{Call: &event.CallView{Call: call, Change: event.ChangeEnded, Status: event.CallCompleted, Detached: true, Output: "one\ntwo" + rest}}
+	equal(t, timelineOf(t,
+		text(event.OutputDelta, "one\ntwo"),
+		event.Update{Call: &event.CallView{Call: call, Change: event.ChangeDetached}},
+		text(event.OutputDelta, rest),
+		ended,
+	), `    ┆ one
     ┆ two
   • run_command is still running, in the background  [c]
     ┆ \x1b[2J!
   • run_command completed  [c]
-`
-	if got := out.String(); got != want {
-		t.Errorf("got:\n%s", got)
-	}
+`)
+	equal(t, timelineOf(t, ended), "    ┆ one\n    ┆ two\\x1b[2J!\n  • run_command completed  [c]\n")
 }
 
 func TestAReplyIsShownOnceAndCannotImitateTheTimeline(t *testing.T) {
-	var out strings.Builder
-	timeline := render.NewTimeline(&out, "s")
-	for _, body := range []event.Body{
-		&event.StepStarted{},
-		&event.Delta{Kind: event.TextDelta, Text: "One "},
-		&event.Delta{Kind: event.ReasoningDelta, Text: "thinking it over"},
-		&event.Delta{Kind: event.TextDelta, Text: "One two"}, // after a reconnection
-		&event.StepReplied{Reply: event.Reply{Text: "One two.\n── turn 1 completed"}},
-	} {
-		if err := timeline.Show(event.Event{Body: body}); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if got := out.String(); got != "  │ One two.\n  │ ── turn 1 completed\n" {
-		t.Errorf("got:\n%s", got)
-	}
+	const whole, want = "One two.\n── turn 1 completed", "  │ One two.\n  │ ── turn 1 completed\n"
+	reply := func(text string) event.Update { return event.Update{Reply: &event.ReplyView{Text: text}} }
+	equal(t, timelineOf(t, text(event.TextDelta, whole[:4]), text(event.ReasoningDelta, "thinking it over"), text(event.TextDelta, whole[4:]), reply(whole)), want)
+	equal(t, timelineOf(t, reply(whole)), want)
+	equal(t, timelineOf(t, text(event.TextDelta, whole), reply("One")), want)
+	equal(t, timelineOf(t, text(event.TextDelta, "Else"), reply(whole)), "  │ Else\n"+want)
 }
 
-func TestAStreamingCallIsNamedOnceAndInert(t *testing.T) {
-	var out strings.Builder
-	timeline := render.NewTimeline(&out, "s")
-	const start = `{"content":"\"path\":\"decoy\"","path":"a\u001b[2J`
-	for _, body := range []event.Body{
-		&event.CallDelta{Tool: "write_file"},
-		&event.CallDelta{Tool: "write_file", Input: start},
-		&event.CallDelta{Tool: "write_file", Input: start + `\nb"`}, // after a reconnection
-		&event.CallDelta{Tool: "write_file", Offset: len(start) + 4, Input: `}`},
-		&event.CallDelta{Index: 1, Tool: "run_command"},
-		&event.InboxAccepted{ID: "m", Placement: event.Placement{Mode: event.Steer}, Content: event.Content{Text: "no"}},
-		&event.CallDelta{Index: 1, Tool: "run_command", Input: `{"command":"make"`},
-		&event.StepReplied{Reply: event.Reply{Cut: event.CutBySteer, Begun: []string{"write_file", "run_command"}}},
-		&event.CallDelta{Tool: "read_file", Input: `["path","x"]`},
-	} {
-		if err := timeline.Show(event.Event{Body: body}); err != nil {
-			t.Fatal(err)
-		}
+func TestADraftIsNamedOnceAndInert(t *testing.T) {
+	draft := func(index int, tool, gist string) event.Update {
+		return event.Update{Draft: &event.DraftView{Index: index, Tool: tool, Gist: gist}}
 	}
-	const want = `  … writing write_file a\x1b[2J b
+	equal(t, timelineOf(t,
+		draft(0, "write_file", ""),
+		draft(0, "write_file", "a\x1b[2J\nb"),
+		draft(1, "run_command", ""),
+		accepted("no"),
+		draft(1, "run_command", "make"),
+		event.Update{Reply: &event.ReplyView{Words: "cut short"}},
+		draft(0, "read_file", ""),
+	), `  … writing write_file a\x1b[2J b
   … writing run_command
 + steer m accepted: no
   … writing run_command make
-  (cut short by a steer; 2 calls dropped: run_command, write_file)
-  … writing read_file`
-	if got := out.String(); got != want {
-		t.Errorf("got:\n%s", got)
+  (cut short)
+  … writing read_file`)
+}
+
+func TestAQuestionIsShownAgainOnlyWhenItsSteersChange(t *testing.T) {
+	q := event.Question{ID: "q", Session: "s", Kind: event.ApprovalQuestion, Tool: "run_command", Input: []byte(`{"command":"make"}`)}
+	open := func(steers ...event.WaitingSteer) event.Update {
+		q := q
+		q.Steers = steers
+		return event.Update{Session: &event.Session{Questions: []event.Question{q}}}
 	}
+	opened := event.Update{Question: &event.QuestionView{Question: q}}
+	closed := event.Update{Question: &event.QuestionView{Question: q, Resolution: event.Answered, Words: "approved"}}
+	const asked = "? approval q: allow this run_command call?\n  ? $ make\n"
+	equal(t, timelineOf(t, opened, closed), asked+"· q approved\n")
+	equal(t, timelineOf(t, opened, open(), open(), open(event.WaitingSteer{Seq: 7, Text: "wait"}), closed), asked+"seen 0\n"+asked+
+		"! An unread steer waits. If you approve, the call runs before the model reads it:\n  > wait\nseen 7\n· q approved\n")
 }
 
 func TestOnlyAClearVerdictAnswersAnApproval(t *testing.T) {

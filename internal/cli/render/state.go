@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -11,67 +10,20 @@ import (
 	"github.com/steerway/steerway/internal/view"
 )
 
-const excerptWidth = 60
-
-var waits = map[event.WaitingOn]string{
-	event.OnModel:    "the model to finish its reply",
-	event.OnTool:     "the running tools to finish",
-	event.OnQuestion: "an answer to the open question",
-	event.OnTurn:     "the work ahead of it",
-	event.OnStop:     "the stopped turn to end",
-	event.OnResume:   "a resume",
-	event.OnWake:     "another message to start a turn",
-	event.OnWorker:   "the agent to pick it up",
+// TurnEnd says on one line which turn has ended, and how.
+func TurnEnd(t *event.TurnView) string {
+	if t.Words == "" {
+		return fmt.Sprintf("turn %d completed", t.Turn)
+	}
+	return Text(fmt.Sprintf("turn %d · %s", t.Turn, t.Words))
 }
 
-var endings = map[event.Outcome]string{
-	event.Interrupted: "was stopped",
-	event.Blocked:     "was blocked",
-	event.MaxTokens:   "reached the model's limit on output",
-	event.MaxSteps:    "reached the limit on steps",
-}
-
-func waitsFor(r event.Receipt) string { return cmp.Or(waits[r.WaitingOn], string(r.WaitingOn)) }
-
-func modeName(mode event.Mode, urgent, held bool) string {
-	name := strings.Replace(string(mode), "followup", "follow-up", 1)
-	if urgent {
-		name = "urgent " + name
+// outcomeName follows a turn's number in a report or a receipt.
+func outcomeName(outcome event.Outcome) string {
+	if outcome == event.Interrupted {
+		return "was stopped"
 	}
-	if held {
-		name = "held " + name
-	}
-	return name
-}
-
-// Ending says how a turn ended, as in "turn 2 was stopped".
-func Ending(turn int, outcome event.Outcome, reason string) string {
-	line := fmt.Sprintf("turn %d %s", turn, cmp.Or(endings[outcome], string(outcome)))
-	if reason != "" {
-		line += ": " + reason
-	}
-	return Text(line)
-}
-
-// Receipt says on one line where a message is.
-func Receipt(r event.Receipt) string {
-	where := "is " + string(r.State)
-	switch r.State {
-	case event.MessagePending:
-		where = "waits for " + waitsFor(r)
-	case event.MessageDelivered:
-		where = fmt.Sprintf("reached the model in turn %d, step %d", r.Turn, r.Step)
-	case event.MessageCompleted:
-		where = fmt.Sprintf("was answered in turn %d", r.Turn)
-	case event.MessageUnanswered:
-		where = "reached the model, but " + Ending(r.Turn, r.Outcome, "")
-	case event.MessageRejected:
-		where = "was rejected: " + r.Reason
-	}
-	if len(r.RelayedTo) > 0 {
-		where += ", and was read by " + strings.Join(r.RelayedTo, ", ")
-	}
-	return Text(fmt.Sprintf("%s %s%s %s", modeName(r.Mode, r.Urgent, r.Held), r.ID, Origin(r.Session, r.ID, r.Origin), where))
+	return "ended (" + string(outcome) + ")"
 }
 
 // Status says on one line what a session is doing.
@@ -81,18 +33,18 @@ func Status(s event.Session) string {
 		line += fmt.Sprintf(" turn %d", s.Turn)
 	}
 	if len(s.Questions) > 0 && s.Status == event.Waiting {
-		line += " on " + Count(len(s.Questions), "question")
+		line += " on " + view.Count(len(s.Questions), "question")
 	}
 	if s.Compacting {
 		line += " and compacting"
 	}
 	if n := len(s.Background); n > 0 {
-		line += " and has " + Count(n, "call") + " in the background"
+		line += " and has " + view.Count(n, "call") + " in the background"
 	}
 	if len(s.Inbox) == 0 {
 		return Text(line + ", with nothing pending.")
 	}
-	return Text(line + ", with " + Count(len(s.Inbox), "message") + " pending.")
+	return Text(line + ", with " + view.Count(len(s.Inbox), "message") + " pending.")
 }
 
 // Inbox lists pending messages, with what each waits for.
@@ -100,7 +52,7 @@ func Inbox(inbox []event.Receipt) string {
 	rows := []string{"ID\tMODE\tWAITS FOR\tMESSAGE"}
 	for _, r := range inbox {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s",
-			r.ID, modeName(r.Mode, r.Urgent, r.Held)+Origin(r.Session, r.ID, r.Origin), waitsFor(r), Line(said(r.Sender, r.Content), excerptWidth)))
+			r.ID, modeName(r.Mode, r.Urgent, r.Held)+Origin(r), view.WaitsFor(r.WaitingOn), Line(Said(r.Sender, r.Content), excerptWidth)))
 	}
 	return table(rows)
 }
@@ -120,7 +72,7 @@ func Sessions(sessions []event.Overview) string {
 func Report(r event.Report, resume string) string {
 	lines := []string{"No turn was open."}
 	if r.Turn != nil {
-		lines[0] = "T" + Ending(*r.Turn, r.Outcome, "")[1:] + "."
+		lines[0] = fmt.Sprintf("Turn %d %s.", *r.Turn, outcomeName(r.Outcome))
 		if len(r.Calls) == 0 {
 			lines[0] += " It had called no tools."
 		}
@@ -151,10 +103,10 @@ func callRows(calls []event.CallReport, indent string) (rows []string) {
 		}
 		rows = append(rows, row)
 		if len(c.Survivors) > 0 {
-			rows = append(rows, "\t\t"+survivors(c.Survivors))
+			rows = append(rows, "\t\tcould not be ended, and may still run: "+strings.Join(c.Survivors, ", "))
 		}
 		if len(c.Cancelled) > 0 {
-			rows = append(rows, "\t\t"+unread(c.Cancelled))
+			rows = append(rows, "\t\t"+cancelledUnread(c.Cancelled))
 		}
 		rows = append(rows, callRows(c.Calls, indent+"  ")...)
 	}
@@ -167,26 +119,6 @@ func callStatus(status event.CallStatus, check bool) string {
 		name += "  CHECK: it may have had effects"
 	}
 	return name
-}
-
-// said is a message's text, after its sender and the number of its images.
-func said(sender string, content event.Content) string {
-	text, images := content.Text, 0
-	if text == "" && len(content.Parts) == 0 {
-		text = view.NotShown
-	}
-	for _, part := range content.Parts {
-		if part.Type == event.ImagePart {
-			images++
-		}
-	}
-	if images > 0 {
-		text = "[" + Count(images, "image") + "] " + text
-	}
-	if sender != "" {
-		text = sender + ": " + text
-	}
-	return text
 }
 
 func table(rows []string) string {

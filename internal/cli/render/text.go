@@ -1,9 +1,12 @@
-// Package render words receipts, reports and events for a terminal. Nothing that
-// it words or writes can act on one.
+// Package render lays out a session for a terminal, as plain text that cannot act on one.
+// It holds no rules: what happened, and the words for it, come from package view.
+//
+// Begin at [Timeline], which prints a view's updates for `watch`, `run` and `send --wait`.
+// The other functions each lay out one thing, such as a [Receipt] or a [Question], and all
+// pass their text through [Text].
 package render
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -40,12 +43,4 @@ func Line(text string, width int) string {
 		return string(line[:width-1]) + "…"
 	}
 	return string(line)
-}
-
-// Count puts a number before a noun whose plural ends in s.
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

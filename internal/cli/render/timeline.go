@@ -3,9 +3,12 @@ package render
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // The margins keep what people and models say apart from the timeline's own
@@ -14,48 +17,79 @@ const (
 	userMargin  = "  > "
 	modelMargin = "  │ "
 	// noticeMargin is for a message that no person sent to this session.
-	noticeMargin    = "  ~ "
-	streamingMargin = "  … writing "
-	inputWidth      = 70
+	noticeMargin = "  ~ "
+	draftMargin  = "  … writing "
+	outputMargin = "    ┆ "
 )
 
-// Timeline prints a session's events as they come. A reply is shown once,
-// whether it arrives in deltas, whole, or both.
+// These bound what is shown of long text, in characters or lines.
+const (
+	excerptWidth = 60
+	inputWidth   = 70
+	noteWidth    = 140
+	detailWidth  = 90
+	detailLines  = 3
+	// outputLines is for the output of a command that had ended before it was seen.
+	outputLines = 10
+)
+
+// Timeline prints the updates of a session's view as they come.
 type Timeline struct {
-	// Ask words a question as it opens. If it is nil, questions are not shown.
-	Ask func(event.Question) string
+	// Hint returns the lines that say how to answer an open question. If it is nil, the
+	// caller puts the questions, and the timeline shows only how each was closed.
+	Hint func(event.Question) string
 
 	session string
 	w       io.Writer
 	out     strings.Builder
-	// midLine says that the last line written has no end yet.
+	// midLine says that the last line written has no end yet, and margin is how it began.
 	midLine bool
 	margin  string
-	// streamed is what has been shown of the open step's reply.
-	streamed  strings.Builder
-	streaming StreamingCalls
-	// announced is the streaming call that the last such line was about.
-	announced *StreamingCall
-	calls     map[string]event.Call
-	outputs   map[string]output
-	// asked holds the calls that have put a question or a form.
-	asked map[string]bool
+	// printedReply is what has been printed of the open step's reply.
+	printedReply strings.Builder
+	// draftIndex is that of the last draft that was printed.
+	draftIndex int
+	// streamedCalls has the running calls of which some output has been printed.
+	streamedCalls map[string]bool
+	// printedSteers has each open question that was printed, with the steers shown below it.
+	printedSteers map[string][]event.WaitingSteer
 }
 
 // NewTimeline returns a timeline of a session that writes to w.
 func NewTimeline(w io.Writer, session string) *Timeline {
-	return &Timeline{w: w, session: session, calls: map[string]event.Call{}, outputs: map[string]output{}, asked: map[string]bool{}}
+	return &Timeline{w: w, session: session, streamedCalls: map[string]bool{}, printedSteers: map[string][]event.WaitingSteer{}}
 }
 
-// Show prints what an event adds, if anything.
-func (t *Timeline) Show(e event.Event) error {
-	t.showInbox(e.Body)
-	t.showTurn(e.Body)
-	t.showStep(e)
-	t.showStreaming(e.Body)
-	t.showCall(e.Body)
-	t.showBackground(e.Body)
-	t.showHistory(e)
+// Show prints what an update adds, if anything.
+func (t *Timeline) Show(u event.Update) error {
+	switch {
+	case u.Message != nil:
+		t.showMessage(u.Message)
+	case u.Text != nil && u.Text.Kind == event.TextDelta:
+		t.printedReply.WriteString(u.Text.Text)
+		t.quote(modelMargin, u.Text.Text)
+	case u.Text != nil && u.Text.Kind == event.OutputDelta:
+		t.showOutput(u.Text)
+	case u.Draft != nil:
+		t.showDraft(u.Draft)
+	case u.Reply != nil:
+		t.showReply(u.Reply)
+	case u.Call != nil:
+		t.showCall(u.Call)
+	case u.Question != nil && u.Question.Resolution != "":
+		t.showClosedQuestion(u.Question)
+	case u.Turn != nil && u.Turn.Change == event.ChangeStarted:
+		t.linef("── turn %d", u.Turn.Turn)
+	case u.Turn != nil && u.Turn.Change == event.ChangeEnded:
+		t.linef("── %s", TurnEnd(u.Turn))
+		t.out.WriteByte('\n')
+	case u.Stop != nil:
+		t.linef("■ stop requested")
+	case u.Note != nil:
+		t.showNote(u.Note, u.Time)
+	case u.Session != nil && t.Hint != nil:
+		t.showOpenQuestions(u.Session.Questions)
+	}
 	return t.flush()
 }
 
@@ -65,114 +99,106 @@ func (t *Timeline) EndLine() error {
 	return t.flush()
 }
 
-func (t *Timeline) showInbox(body event.Body) {
-	switch b := body.(type) {
-	case *event.InboxAccepted:
-		t.linef("+ %s %s%s accepted: %s", modeName(b.Mode, b.Urgent, b.Held), b.ID, Origin(t.session, b.ID, b.Origin), Line(said(b.Sender, b.Content), excerptWidth))
-	case *event.InboxDelivered:
-		t.linef("→ %s %s%s lands in turn %d, step %d", modeName(b.Mode, false, false), b.ID, Origin(t.session, b.ID, b.Origin), b.Turn, b.Step)
+func (t *Timeline) showMessage(m *event.MessageView) {
+	mode := modeName(m.Mode, m.Urgent, m.Held)
+	switch m.Change {
+	case event.ChangeAccepted:
+		t.linef("+ %s %s%s accepted: %s", mode, m.ID, Origin(m.Receipt), Line(Said(m.Sender, m.Content), excerptWidth))
+	case event.ChangeDelivered:
+		t.linef("→ %s %s%s lands in turn %d, step %d", mode, m.ID, Origin(m.Receipt), m.Turn, m.Step)
 		margin := userMargin
-		if Origin(t.session, b.ID, b.Origin) != "" {
+		if m.From != "" {
 			margin = noticeMargin
 		}
-		t.quote(margin, said(b.Sender, b.Content))
+		t.quote(margin, Said(m.Sender, m.Content))
 		t.endLine()
-	case *event.InboxRelayed:
-		t.linef("→ %s", Relayed("steer "+b.ID, b))
-	case *event.InboxReworded:
-		t.linef("· %s reworded: %s", b.ID, Line(b.Text, excerptWidth))
-	case *event.InboxPlaced:
-		t.linef("· %s changed to %s", b.ID, modeName(b.Mode, b.Urgent, b.Held))
-	case *event.InboxMoved:
-		t.linef("· %s moved in the queue", b.ID)
-	case *event.InboxHeld:
-		t.linef("· held until a resume: %s", strings.Join(b.IDs, ", "))
-	case *event.InboxReleased:
-		t.linef("· released: %s", strings.Join(b.IDs, ", "))
-	case *event.InboxCancelled:
-		t.linef("· %s cancelled", b.ID)
-	case *event.InboxRejected:
-		t.linef("! %s rejected: %s", b.ID, b.Reason)
+	case event.ChangeRelayed:
+		t.linef("→ %s", Relayed("steer "+m.ID, m.Receipt))
+	case event.ChangeReworded:
+		t.linef("· %s reworded: %s", m.ID, Line(m.Text, excerptWidth))
+	case event.ChangePlaced:
+		t.linef("· %s changed to %s", m.ID, mode)
+	case event.ChangeMoved:
+		t.linef("· %s moved in the queue", m.ID)
+	case event.ChangeHeld:
+		t.linef("· %s held until a resume", m.ID)
+	case event.ChangeReleased, event.ChangeCancelled:
+		t.linef("· %s %s", m.ID, m.Change)
+	case event.ChangeRejected:
+		t.linef("! %s rejected: %s", m.ID, m.Reason)
+	case event.ChangeRedacted:
+		t.linef("· %s redacted: the model no longer sees it", m.ID)
 	}
 }
 
-func (t *Timeline) showTurn(body event.Body) {
-	switch b := body.(type) {
-	case *event.SessionPaused:
-		t.linef("· paused")
-	case *event.SessionResumed:
-		t.linef("· resumed")
-	case *event.StopRequested:
-		t.linef("■ stop requested")
-	case *event.TurnStarted:
-		t.linef("── turn %d", b.Turn)
-	case *event.TurnEnded:
-		clear(t.calls)
-		clear(t.asked)
-		t.linef("── %s", Ending(b.Turn, b.Outcome, b.Reason))
-		t.out.WriteByte('\n')
-	case *event.LeaseEnded:
-		if b.Reason != event.LeaseParked {
-			t.streamed.Reset()
-			t.linef("· the server or worker went down here; the work goes on from what was last stored")
-		}
-	}
-}
-
-func (t *Timeline) showStep(e event.Event) {
-	switch b := e.Body.(type) {
-	case *event.StepStarted:
-		t.streamed.Reset()
-	case *event.Delta:
-		// A reconnection repeats the text so far.
-		if seen := t.streamed.Len() - b.Offset; b.Kind == event.TextDelta && seen >= 0 && seen < len(b.Text) {
-			t.streamed.WriteString(b.Text[seen:])
-			t.quote(modelMargin, b.Text[seen:])
-		}
-	case *event.StepReplied:
-		t.showReply(b.Reply)
-	case *event.StepFailed:
-		if b.Overflow {
-			t.linef("· the conversation has outgrown the model's context window")
-		} else if !b.RetryAt.IsZero() {
-			t.linef("! %s; trying again in %v", b.Reason, untilRetry(e, b.RetryAt))
-		}
-	}
-}
-
-// showStreaming prints a call's tool at once. Its gist goes on the same line, unless
+// showDraft prints a call's tool at once. Its gist goes on the same line, unless
 // something else has been printed meanwhile.
-func (t *Timeline) showStreaming(body event.Body) {
-	if !t.streaming.Apply(body) {
+func (t *Timeline) showDraft(d *event.DraftView) {
+	if t.draftIndex != d.Index || !t.midLine || t.margin != draftMargin {
+		t.endLine()
+		t.quote(draftMargin, Line(d.Tool, excerptWidth))
+		t.draftIndex = d.Index
+	}
+	if d.Gist != "" {
+		t.quote(draftMargin, " "+Line(d.Gist, inputWidth)+"\n")
+	}
+}
+
+func (t *Timeline) showReply(reply *event.ReplyView) {
+	t.endLine()
+	// Printed text cannot be replaced, so a reply that was cut to less is not printed again.
+	if !strings.HasPrefix(t.printedReply.String(), reply.Text) {
+		t.quote(modelMargin, reply.Text)
+		t.endLine()
+	}
+	t.printedReply.Reset()
+	if reply.Words != "" {
+		t.linef("  (%s)", Line(reply.Words, noteWidth))
+	}
+}
+
+// showOpenQuestions prints each question that is new, or whose waiting steers have changed.
+// The hint for an approval thus covers exactly the steers that are printed above it.
+func (t *Timeline) showOpenQuestions(open []event.Question) {
+	for _, q := range open {
+		if steers, printed := t.printedSteers[q.ID]; !printed || !slices.Equal(steers, q.Steers) {
+			t.printedSteers[q.ID] = q.Steers
+			t.endLine()
+			t.out.WriteString(Question(q, t.session) + "\n" + t.Hint(q) + "\n")
+		}
+	}
+}
+
+func (t *Timeline) showClosedQuestion(q *event.QuestionView) {
+	if _, printed := t.printedSteers[q.ID]; !printed && t.Hint != nil {
+		t.endLine()
+		t.out.WriteString(Question(q.Question, t.session) + "\n")
+	}
+	delete(t.printedSteers, q.ID)
+	t.linef("· %s %s", q.ID, Line(q.Words, noteWidth))
+}
+
+// showNote prints a note that was made at a given time. Its detail is cut to a few lines.
+func (t *Timeline) showNote(note *event.NoteView, at time.Time) {
+	line := "· " + note.Text
+	if note.Warning {
+		line = "! " + note.Text
+	}
+	if !note.RetryAt.IsZero() {
+		line += fmt.Sprintf(" (trying again in %v)", note.RetryAt.Sub(at).Round(100*time.Millisecond))
+	}
+	if note.Background != nil {
+		t.linef("%s  [%s]", line, note.Background.ID)
+		t.showLastLines(note.Detail)
 		return
 	}
-	call := t.streaming.Latest
-	if t.announced != call || !t.midLine || t.margin != streamingMargin {
-		t.endLine()
-		t.quote(streamingMargin, call.Tool)
-		t.announced = call
+	t.linef("%s", line)
+	lines := strings.FieldsFunc(note.Detail, func(r rune) bool { return r == '\n' })
+	for _, line := range lines[:min(len(lines), detailLines)] {
+		t.linef("%s%s", modelMargin, Line(line, detailWidth))
 	}
-	if call.Gist != "" {
-		t.quote(streamingMargin, " "+call.Gist+"\n")
-	}
-}
-
-func (t *Timeline) showReply(reply event.Reply) {
-	// A cut reply may be stored without the last words that were streamed.
-	if shown := t.streamed.String(); !strings.HasPrefix(shown, reply.Text) {
-		rest, continues := strings.CutPrefix(reply.Text, shown)
-		if !continues {
-			t.endLine()
-		}
-		t.quote(modelMargin, rest)
-	}
-	t.streamed.Reset()
-	t.endLine()
-	if reply.Cut != "" {
-		t.linef("  %s", Cut(reply))
-	}
-	for _, call := range reply.Calls {
-		t.calls[call.ID] = call
+	if more := len(lines) - detailLines; more > 0 {
+		t.linef("  (%s, in the console and in watch --json)", view.Count(more, "more line"))
 	}
 }
 

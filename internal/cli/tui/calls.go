@@ -6,6 +6,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const (
@@ -15,82 +16,71 @@ const (
 	callMargin  = "    "
 )
 
-// running is a call that has started and has no result yet.
-type running struct {
-	id, subagent string
-	// state is empty unless it is detached or being cancelled.
-	state  string
-	tail   string
-	length int
+// runningCall is a call that has started and has no result yet.
+type runningCall struct {
+	event.CallView
+	// tail is the end of its output so far.
+	tail string
 }
 
-func (t *thread) run(id string) *running {
-	i := slices.IndexFunc(t.running, func(r *running) bool { return r.id == id })
-	if i < 0 {
-		i, t.running = len(t.running), append(t.running, &running{id: id})
-	}
-	return t.running[i]
+// runningIndex returns a call's place in t.running, or -1.
+func (t *thread) runningIndex(id string) int {
+	return slices.IndexFunc(t.running, func(r runningCall) bool { return r.ID == id })
 }
 
-func (t *thread) showCall(body event.Body) {
-	switch b := body.(type) {
-	case *event.CallStarted:
-		*t.run(b.Call) = running{id: b.Call}
-	case *event.CallDelegated:
-		t.run(b.Call).subagent = b.Session
-	case *event.CallDetached:
-		t.run(b.Call).state = "in the background"
-	case *event.CallCancelling:
-		t.run(b.Call).state = "cancelling"
-	case *event.Delta:
-		for _, r := range t.running {
-			if known := r.length - b.Offset; b.Kind == event.OutputDelta && r.id == b.Call && known < len(b.Text) {
-				r.tail += b.Text[max(known, 0):]
-				r.tail, r.length = r.tail[max(len(r.tail)-tailBytes, 0):], b.Offset+len(b.Text)
-			}
-		}
-	case *event.CallFinished:
-		t.running = slices.DeleteFunc(t.running, func(r *running) bool { return r.id == b.Call })
-		t.showResult(b)
+func (t *thread) showCall(c *event.CallView) {
+	switch i := t.runningIndex(c.ID); {
+	case c.Change == event.ChangeEnded:
+		t.running = slices.DeleteFunc(t.running, func(r runningCall) bool { return r.ID == c.ID })
+		t.showResult(c)
+	case i >= 0 && c.Change == event.ChangeStarted:
+		t.running[i] = runningCall{CallView: *c} // a call that runs again prints from the start
+	case i >= 0:
+		t.running[i].CallView = *c
+	case c.Status == event.CallRunning:
+		t.running = append(t.running, runningCall{CallView: *c})
 	}
 }
 
-// title names a call, whose request may be older than the page.
-func (t *thread) title(id, fallback string) string {
-	call, known := t.calls[id]
-	if !known {
-		call.Tool = fallback
+func (t *thread) addOutput(output *event.TextView) {
+	if i := t.runningIndex(output.Call); i >= 0 {
+		tail := t.running[i].tail + output.Text
+		t.running[i].tail = tail[max(len(tail)-tailBytes, 0):]
 	}
-	tool, gist, _ := strings.Cut(render.Call(call, lineLimit), " ")
-	return bold.Render(tool) + " " + gist
 }
 
-func (t *thread) showResult(result *event.CallFinished) {
+// callTitle names a call on one line.
+func callTitle(tool, gist string) string {
+	return bold.Render(render.Line(tool, lineLimit)) + " " + render.Line(gist, lineLimit)
+}
+
+func (t *thread) showResult(c *event.CallView) {
 	if !t.inCalls {
 		t.page.gap()
 	}
 	t.inCalls = true
 	mark := good.Render("  ✓ ")
-	if result.Status != event.CallCompleted {
+	if c.Status != event.CallCompleted {
 		mark = warning.Render("  ✗ ")
 	}
-	t.page.add(clip(mark+t.title(result.Call, result.Tool), t.page.width))
-	call := t.calls[result.Call]
+	t.page.add(clip(mark+callTitle(c.Tool, c.Gist), t.page.width))
+	if c.Words != "" {
+		t.page.add(paragraphs(callMargin, warning, c.Words, t.page.width)...)
+	}
 	switch {
-	case result.Status != event.CallCompleted:
-		t.page.add(paragraphs(callMargin, warning, strings.TrimSpace(render.Result(result)), t.page.width)...)
-		t.showOutput(result.Output, result.Tool != "run_command")
-	case len(result.Files) > 0:
-		for _, file := range result.Files {
-			if len(result.Files) > 1 || !strings.HasSuffix(call.Tool, "_file") { // a file tool's title names its file
+	case c.Status != event.CallCompleted:
+		t.showOutput(c.Output, c.Tool != "run_command")
+	case len(c.Files) > 0:
+		for _, file := range c.Files {
+			if len(c.Files) > 1 || !strings.HasSuffix(c.Tool, "_file") { // a file tool's title names its file
 				t.page.add(clip(callMargin+faint.Render(render.Change(file)), t.page.width))
 			}
 			t.showDiff(file)
 		}
-	case call.Effect != event.Read || len(result.Calls) > 0:
-		t.showOutput(result.Output, false)
+	case c.Effect != event.Read || len(c.Calls) > 0:
+		t.showOutput(c.Output, false)
 	}
-	for _, line := range render.Remarks(result) {
+	for _, line := range render.SubagentMessages(c) {
 		t.page.print(callMargin, faint.Render("· "+line))
 	}
 }
@@ -118,7 +108,7 @@ func outputLines(output string) []string {
 func (t *thread) showOutput(output string, isError bool) {
 	all := outputLines(output)
 	if earlier := len(all) - resultLines; earlier > 0 {
-		t.page.print(callMargin, faint.Render("… "+render.Count(earlier, "earlier line")))
+		t.page.print(callMargin, faint.Render("… "+view.Count(earlier, "earlier line")))
 		all = all[earlier:]
 	}
 	for _, line := range all {

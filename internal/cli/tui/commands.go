@@ -43,7 +43,7 @@ func commands() []command {
 
 func (c command) String() string { return fmt.Sprintf("%-10s %-10s %s", "/"+c.name, c.key, c.help) }
 
-// matchingCommands returns those that a draft is the start of.
+// matchingCommands returns the commands that a draft is the start of.
 func matchingCommands(draft string) (found []command) {
 	for _, c := range commands() {
 		if draft != "" && strings.HasPrefix("/"+c.name, strings.ToLower(draft)) {
@@ -85,11 +85,11 @@ func (m *model) help() tea.Cmd {
 }
 
 func (m *model) stop() tea.Cmd {
-	if !m.turnIsOpen() && !m.info.Compacting && len(m.info.Background) == 0 && m.requests == 0 && !m.stale && !m.fetching {
+	if !m.turnIsOpen() && !m.info.Compacting && len(m.info.Background) == 0 && m.requests == 0 {
 		return nil
 	}
 	return m.request(func(ctx context.Context, s *client.Session) error {
-		_, err := s.Interrupt(ctx, event.Stop{}) // the report is drawn from the events, as for anyone's stop
+		_, err := s.Interrupt(ctx, event.Stop{}) // the report is drawn from the view, as for anyone's stop
 		return err
 	}, nil)
 }

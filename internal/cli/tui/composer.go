@@ -15,13 +15,13 @@ import (
 
 const recallLimit = 100
 
-// drafts is what has left the composer.
+// drafts keeps the texts that have left the composer, so that none is lost or doubled.
 type drafts struct {
 	// unsent waits for the composer to be empty, to go back there.
 	unsent []string
-	// doubtful holds, by text, the messages that may or may not be stored.
-	doubtful map[string]event.Message
-	sent     []string
+	// unconfirmed holds, by text, the messages that may or may not be stored.
+	unconfirmed map[string]event.Message
+	sent        []string
 	// back is how far Up has gone into sent.
 	back int
 }
@@ -93,7 +93,7 @@ func (m *model) recall(text string, earlier bool) bool {
 	return true
 }
 
-func (m *model) turnIsOpen() bool { return m.thread.open || m.info.Status == event.Running }
+func (m *model) turnIsOpen() bool { return m.thread.turnIsOpen() || m.info.Status == event.Running }
 
 // enterMode is the mode of a message that is sent with Enter.
 func (m *model) enterMode() event.Mode {
@@ -108,8 +108,8 @@ func (m *model) send(message event.Message) tea.Cmd {
 		return nil
 	}
 	d := &m.drafts
-	earlier, retry := d.doubtful[message.Text]
-	delete(d.doubtful, message.Text)
+	earlier, retry := d.unconfirmed[message.Text]
+	delete(d.unconfirmed, message.Text)
 	switch {
 	case retry && message.Mode == "":
 		message = earlier
@@ -131,7 +131,7 @@ func (m *model) send(message event.Message) tea.Cmd {
 			return
 		}
 		if !errors.Is(err, event.ErrIDConflict) {
-			d.doubtful[message.Text] = message
+			d.unconfirmed[message.Text] = message
 		}
 		d.unsent = append(d.unsent, message.Text)
 		m.notice = "The send failed, and your draft is kept: " + err.Error()

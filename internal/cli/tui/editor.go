@@ -11,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 const (
@@ -68,7 +69,7 @@ func (e *editor) set(text string) {
 func (e *editor) insert(text string) {
 	count := strings.Count(text, "\n") + 1
 	if len(text) > foldBytes || count > 2 && count+e.area.LineCount() > foldLines {
-		label := fmt.Sprintf("[paste %d: %s]", e.pastes+1, render.Count(count, "line"))
+		label := fmt.Sprintf("[paste %d: %s]", e.pastes+1, view.Count(count, "line"))
 		e.pastes++
 		e.folded = append(e.folded, label, text)
 		e.update(tea.PasteMsg{Content: label})

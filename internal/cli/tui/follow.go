@@ -13,11 +13,11 @@ import (
 	"github.com/steerway/steerway/internal/cli/render"
 )
 
-// pageEntries is how much of a conversation is shown on coming back to it.
-const pageEntries = 150
+// pageEvents is how much of a session is shown on coming back to it.
+const pageEvents = 500
 
-// within has the event loop run change, unless ctx has ended by then.
-func (m *model) within(ctx context.Context, change func() tea.Cmd) {
+// onLoop has the event loop run change, unless ctx has ended by then.
+func (m *model) onLoop(ctx context.Context, change func() tea.Cmd) {
 	m.post(func() tea.Cmd {
 		if ctx.Err() != nil {
 			return nil
@@ -31,8 +31,8 @@ func (m *model) open(session event.Session) {
 	m.closeSession()
 	ctx, cancel := context.WithCancel(m.work)
 	m.session, m.closeSession = ctx, cancel
-	m.info, m.thread, m.progress = session, newThread(&m.page, session.ID), map[string]string{}
-	m.focus, m.sheets = onComposer, map[string]*sheet{}
+	m.info, m.thread, m.progress = session, newThread(&m.page), map[string]string{}
+	m.focus, m.answers = onComposer, map[string]*answerDraft{}
 	owner, who := m.Link.Conn().Owner, "agent "+session.Agent
 	if session.Agent == owner.Agent {
 		who = owner.Model
@@ -46,7 +46,7 @@ func (m *model) open(session event.Session) {
 	m.page.gap()
 	m.followers.Go(func() {
 		err := m.follow(ctx, session.ID)
-		m.within(ctx, func() tea.Cmd {
+		m.onLoop(ctx, func() tea.Cmd {
 			m.fatal = fmt.Errorf("cannot follow the session %s: %w", session.ID, err)
 			return m.quit()
 		})
@@ -56,43 +56,31 @@ func (m *model) open(session event.Session) {
 // follow passes on a session's latest page and all that comes after it, from
 // one server to the next. It runs outside the event loop.
 func (m *model) follow(ctx context.Context, id string) error {
-	seq := int64(-1)
+	query := event.ViewQuery{Last: pageEvents}
 	for {
 		err := m.Link.Try(ctx, id, func(request context.Context, s *client.Session) error {
-			if seq < 0 {
-				page, err := s.Transcript(request, event.TranscriptQuery{Limit: pageEntries})
+			for frame, err := range s.View(request, query) {
 				if err != nil {
 					return err
 				}
-				if seq = 0; page.Next != 0 {
-					seq = page.Entries[0].Seq - 1
-					m.within(ctx, func() tea.Cmd {
-						m.page.note(faint, "… /console and `steerway watch` have what came before")
-						return nil
-					})
-				}
-			}
-			for e, err := range s.Events(request, seq) {
-				if err != nil {
-					return err
-				}
-				seq = max(seq, e.Seq)
-				m.within(ctx, func() tea.Cmd { return m.receive(e) })
+				omitsStart := query.After == "" && frame.From > 0
+				query.After = frame.Cursor
+				m.onLoop(ctx, func() tea.Cmd { m.receive(frame, omitsStart); return nil })
 			}
 			return nil
 		})
 		if !isLost(err) {
 			return err
 		}
-		m.within(ctx, func() tea.Cmd { m.lost = true; return nil })
+		m.onLoop(ctx, func() tea.Cmd { m.lost = true; return nil })
 		if err := m.Link.Await(ctx); err != nil {
 			return err
 		}
 		if err := m.Link.Open(ctx, id); err != nil && !isLost(err) {
 			return err
 		}
-		m.within(ctx, func() tea.Cmd {
-			m.lost, m.stale, m.notice = false, true, ""
+		m.onLoop(ctx, func() tea.Cmd {
+			m.lost, m.notice = false, ""
 			return nil
 		})
 	}
@@ -102,54 +90,36 @@ func isLost(err error) bool {
 	return errors.Is(err, host.ErrGone) || errors.Is(err, host.ErrNoServer)
 }
 
-func (m *model) receive(e event.Event) tea.Cmd {
-	m.thread.show(e)
-	m.stale = m.stale || e.Seq > m.info.Seq
-	return nil
-}
-
-// refresh fetches the session's state if it is stale, one request at a time.
-func (m *model) refresh() tea.Cmd {
-	if !m.stale || m.fetching || m.lost {
-		return nil
+// receive shows a frame. omitsStart says that it is the first, and that the session began earlier.
+func (m *model) receive(frame event.Frame, omitsStart bool) {
+	if omitsStart {
+		m.page.note(faint, "… /console and `steerway watch` have what came before")
 	}
-	m.stale, m.fetching = false, true
-	ctx, id := m.session, m.info.ID
-	return func() tea.Msg {
-		var info event.Session
-		err := m.Link.Try(ctx, id, func(ctx context.Context, s *client.Session) (err error) {
-			info, err = s.Info(ctx)
-			return err
-		})
-		return func() tea.Cmd {
-			m.fetching = false
-			switch {
-			case ctx.Err() != nil, isLost(err):
-			case err != nil:
-				m.notice, m.stale = err.Error(), m.stale || errors.Is(err, event.ErrUnavailable)
-			default:
-				m.info = info
-			}
-			return nil
+	for _, u := range frame.Updates {
+		if u.Session != nil {
+			m.info = *u.Session
+		} else {
+			m.thread.show(u)
 		}
 	}
+	m.thread.seq = frame.Seq
 }
 
-// watchSubagents follows each one that is at work, for a line on its progress.
+// watchSubagents follows each subagent that is at work, for a line on its progress.
 func (m *model) watchSubagents() {
 	for _, d := range m.info.Delegations {
-		if _, watched := m.progress[d.Session]; watched || d.Status != event.CallRunning || m.lost || m.stale {
+		if _, watched := m.progress[d.Session]; watched || d.Status != event.CallRunning || m.lost {
 			continue
 		}
 		m.progress[d.Session] = "starting"
 		ctx := m.session
 		m.followers.Go(func() {
 			err := m.Link.Try(ctx, d.Session, func(request context.Context, s *client.Session) error {
-				return followSubagent(request, s, d.Session, func(progress string) {
-					m.within(ctx, func() tea.Cmd { m.progress[d.Session] = progress; return nil })
+				return followSubagent(request, s, func(progress string) {
+					m.onLoop(ctx, func() tea.Cmd { m.progress[d.Session] = progress; return nil })
 				})
 			})
-			m.within(ctx, func() tea.Cmd {
+			m.onLoop(ctx, func() tea.Cmd {
 				if isLost(err) {
 					delete(m.progress, d.Session) // the next server is asked again
 				} else if err != nil {
@@ -161,38 +131,26 @@ func (m *model) watchSubagents() {
 	}
 }
 
-func followSubagent(ctx context.Context, s *client.Session, session string, report func(string)) error {
-	reply := &event.StepReplied{}
-	var streaming render.StreamingCalls
-	atCall := func(id string) {
-		for _, call := range reply.Calls {
-			if call.ID == id {
-				report(fmt.Sprintf("step %d · %s", reply.Step, render.Call(call, lineLimit)))
-			}
-		}
-	}
-	for e, err := range s.Events(ctx, 0) {
+// followSubagent reports each new thing that a subagent does, until its delegation ends.
+func followSubagent(ctx context.Context, s *client.Session, report func(string)) error {
+	step := 0
+	for frame, err := range s.View(ctx, event.ViewQuery{}) {
 		if err != nil {
 			return err
 		}
-		news := streaming.Apply(e.Body)
-		switch b := e.Body.(type) {
-		case *event.CallDelta:
-			if call := streaming.Latest; news {
-				report(fmt.Sprintf("step %d · writing call %d: %s %s", b.Step, call.Index+1, call.Tool, call.Gist))
+		for _, u := range frame.Updates {
+			switch {
+			case u.Turn != nil && u.Turn.Step != step:
+				if step = u.Turn.Step; step > 0 {
+					report(fmt.Sprintf("step %d · thinking", step))
+				}
+			case u.Draft != nil:
+				report(fmt.Sprintf("step %d · writing call %d: %s %s", step, u.Draft.Index+1, u.Draft.Tool, u.Draft.Gist))
+			case u.Call != nil && (u.Call.Change == event.ChangeStarted || u.Call.Asking):
+				report(fmt.Sprintf("step %d · %s %s", step, u.Call.Tool, u.Call.Gist))
+			case u.Session != nil && u.Session.Closed:
+				return nil
 			}
-		case *event.StepStarted:
-			report(fmt.Sprintf("step %d · thinking", b.Step))
-		case *event.StepReplied:
-			reply = b
-		case *event.CallStarted:
-			atCall(b.Call)
-		case *event.QuestionOpened:
-			if b.Session == session {
-				atCall(b.Call)
-			}
-		case *event.SessionClosed:
-			return nil
 		}
 	}
 	return nil

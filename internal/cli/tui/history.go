@@ -8,8 +8,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/steerway/steerway/client"
-	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/cli/render"
 )
 
 // redactableLimit is how many of the latest messages /redact can reach.
@@ -21,31 +19,8 @@ type delivered struct {
 	turn, step  int
 }
 
-func (t *thread) showHistory(body event.Body) {
-	switch b := body.(type) {
-	case *event.InboxDelivered:
-		if render.Origin(t.session, b.ID, b.Origin) == "" {
-			t.redactable = append(t.redactable[max(len(t.redactable)-redactableLimit+1, 0):], delivered{b.ID, excerpt(b.Content), b.Turn, b.Step})
-		}
-	case *event.HistoryRedacted:
-		name := b.ID
-		if at := t.placeOf(b.ID); at >= 0 {
-			name = t.redactable[at].excerpt
-			t.redactable = slices.Delete(t.redactable, at, at+1)
-		}
-		t.page.add(paragraphs("  ", faint, "· redacted "+name+": the model no longer sees it", t.page.width)...)
-	case *event.CompactionStarted:
-		t.compacting = true
-	case *event.CompactionFinished:
-		t.compacting = false
-	case *event.CompactionFailed:
-		if t.compacting = false; !b.RetryAt.IsZero() {
-			t.retryAt = b.RetryAt
-		}
-	}
-}
-
-func (t *thread) placeOf(id string) int {
+// redactableIndex returns a message's place in t.redactable, or -1.
+func (t *thread) redactableIndex(id string) int {
 	return slices.IndexFunc(t.redactable, func(d delivered) bool { return d.id == id })
 }
 
@@ -67,7 +42,7 @@ func (m *model) openRedaction() tea.Cmd {
 
 func (m *model) pressInRedaction(key tea.KeyPressMsg) tea.Cmd {
 	all, id := m.thread.redactable, m.redacting.id
-	switch at := m.thread.placeOf(id); key.String() {
+	switch at := m.thread.redactableIndex(id); key.String() {
 	case "up":
 		if at > 0 {
 			m.redacting = all[at-1]

@@ -11,6 +11,7 @@ import (
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // item is a running call or a pending message. The selection is an item and not
@@ -22,14 +23,14 @@ type item struct {
 
 func (m *model) items() (items []item) {
 	for _, r := range m.thread.running {
-		items = append(items, item{r.id, true})
+		items = append(items, item{r.ID, true})
 	}
 	for _, work := range m.background() {
 		items = append(items, item{work.ID, true})
 	}
 	for _, r := range m.info.Inbox {
 		// Only what a person sent to this session is theirs to change.
-		if render.Origin(r.Session, r.ID, r.Origin) == "" {
+		if view.From(r) == "" {
 			items = append(items, item{id: r.ID})
 		}
 	}
@@ -39,7 +40,7 @@ func (m *model) items() (items []item) {
 // background returns the background work whose call has its result, and so has no other row.
 func (m *model) background() []event.BackgroundCall {
 	return slices.DeleteFunc(slices.Clone(m.info.Background), func(work event.BackgroundCall) bool {
-		return slices.ContainsFunc(m.thread.running, func(r *running) bool { return r.id == work.ID })
+		return m.thread.runningIndex(work.ID) >= 0
 	})
 }
 

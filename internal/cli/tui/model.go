@@ -26,10 +26,11 @@ const (
 	onRedaction
 )
 
-// model is changed only by the event loop. Other goroutines post it a
+// model is the chat's whole state, and only the event loop changes it. Other goroutines post it a
 // func() tea.Cmd to run.
 type model struct {
 	Options
+	// work lasts until the program ends, and session until another session is opened.
 	work, session context.Context
 	closeSession  context.CancelFunc
 	post          func(tea.Msg)
@@ -42,10 +43,11 @@ type model struct {
 	ticking  bool
 	frame    int
 
-	thread          *thread
-	info            event.Session
-	stale, fetching bool
-	lost            bool
+	thread *thread
+	// info is the session's state, as the view last gave it.
+	info event.Session
+	// lost says that the server has gone, and the chat waits for the next.
+	lost bool
 	// progress is what each subagent was last seen to do.
 	progress map[string]string
 
@@ -54,11 +56,11 @@ type model struct {
 	drafts              drafts
 	selected            item
 	redacting           delivered
-	// sheets holds what was typed for each open question, and asking names the
+	// answers holds what was typed for each open question, and answering names the
 	// one in focus.
-	sheets map[string]*sheet
-	asking string
-	notice string
+	answers   map[string]*answerDraft
+	answering string
+	notice    string
 
 	// lastRequest is closed once every request so far has ended.
 	lastRequest chan struct{}
@@ -73,7 +75,7 @@ func newModel(work context.Context, opts Options, profile colorprofile.Profile) 
 		Options: opts, work: work, closeSession: func() {}, profile: profile, page: page{width: 80, spaced: true},
 		composer: newEditor(), rewording: newEditor(), lastRequest: make(chan struct{}), info: opts.Session,
 	}
-	m.drafts.doubtful = map[string]event.Message{}
+	m.drafts.unconfirmed = map[string]event.Message{}
 	close(m.lastRequest)
 	return m
 }
@@ -117,10 +119,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	if e := m.editor(); e != nil {
 		e.resize(m.page.width-2, min(max(m.height/3, 1), 10))
 	}
-	return m, tea.Batch(cmd, m.refresh(), m.tick(), m.flush())
+	return m, tea.Batch(cmd, m.tick(), m.flush())
 }
 
-// editor returns the one that has the keys, if any does.
+// editor returns the editor that has the keys, if any does.
 func (m *model) editor() *editor {
 	switch m.focus {
 	case onComposer:
@@ -128,7 +130,7 @@ func (m *model) editor() *editor {
 	case onRewording:
 		return m.rewording
 	case onQuestion:
-		return m.sheets[m.asking].editor
+		return m.answers[m.answering].editor
 	}
 	return nil
 }
@@ -173,7 +175,7 @@ func (m *model) flush() tea.Cmd {
 		return nil
 	}
 	if len(m.page.rows) == 0 {
-		if m.quitting && m.requests == 0 && !m.fetching {
+		if m.quitting && m.requests == 0 {
 			return tea.Quit
 		}
 		return nil
@@ -238,6 +240,6 @@ func (m *model) quit() tea.Cmd {
 		m.page.note(warning, "This draft was not sent:\n"+text)
 	}
 	m.drafts.unsent = nil
-	m.quitting, m.stale = true, false
+	m.quitting = true
 	return nil
 }

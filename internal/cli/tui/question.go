@@ -14,8 +14,8 @@ import (
 	"github.com/steerway/steerway/internal/cli/render"
 )
 
-// sheet is an open question, and what has been typed for it.
-type sheet struct {
+// answerDraft is an open question, and what has been typed for it.
+type answerDraft struct {
 	event.Question
 	editor *editor
 	// words is the question in full. Printed says that it is in the scrollback,
@@ -33,33 +33,33 @@ type sheet struct {
 	field            int
 }
 
-// syncQuestions keeps a sheet for each open question. When the one in focus
+// syncQuestions keeps an answerDraft for each open question. When the one in focus
 // closes, the keys go back to the composer, and never on to the next.
 func (m *model) syncQuestions() {
-	for id, s := range m.sheets {
+	for id, s := range m.answers {
 		if !slices.ContainsFunc(m.info.Questions, func(q event.Question) bool { return q.ID == id }) {
-			delete(m.sheets, id)
+			delete(m.answers, id)
 			m.keepTyped(s)
 		}
 	}
-	if m.focus == onQuestion && m.sheets[m.asking] == nil {
+	if m.focus == onQuestion && m.answers[m.answering] == nil {
 		m.focus = onComposer
 	}
 	for _, q := range m.info.Questions {
-		if m.sheets[q.ID] == nil {
-			s := &sheet{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
+		if m.answers[q.ID] == nil {
+			s := &answerDraft{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
 			s.fillDefaults()
 			bare := q
 			bare.Schema, bare.Steers = nil, nil // the fields and the steers are drawn apart
 			s.words = render.Question(bare, m.info.ID)
-			m.sheets[q.ID] = s
+			m.answers[q.ID] = s
 		}
-		if s := m.sheets[q.ID]; !slices.Equal(s.Steers, q.Steers) {
+		if s := m.answers[q.ID]; !slices.Equal(s.Steers, q.Steers) {
 			s.Steers, s.printed = q.Steers, false
 		}
 	}
 	// Wait for the thread to catch up, so that the question is printed at its end.
-	if s := m.shownSheet(); s != nil && !s.printed && m.thread.seq >= m.info.Seq && m.layout().questionCut {
+	if s := m.shownAnswer(); s != nil && !s.printed && m.thread.seq >= m.info.Seq && m.layout().questionCut {
 		s.printed = true
 		m.page.gap()
 		m.page.add(s.wording(m.page.width)...)
@@ -68,14 +68,14 @@ func (m *model) syncQuestions() {
 
 // keepTyped moves an answer whose question has closed to the composer. If it is
 // still being typed it displaces the draft, or its end would be sent alone.
-func (m *model) keepTyped(s *sheet) {
+func (m *model) keepTyped(s *answerDraft) {
 	typed := s.typed()
 	if s.sent > 0 || strings.TrimSpace(typed) == "" {
 		return
 	}
 	m.page.add(paragraphs("  ", warning, "Too late to answer: the question has closed. What you typed is kept as a draft.", m.page.width)...)
 	d := &m.drafts
-	if m.focus != onQuestion || m.asking != s.ID {
+	if m.focus != onQuestion || m.answering != s.ID {
 		d.unsent = append(d.unsent, typed)
 		return
 	}
@@ -86,7 +86,7 @@ func (m *model) keepTyped(s *sheet) {
 }
 
 // typed returns the person's own words. A form's present field comes last.
-func (s *sheet) typed() string {
+func (s *answerDraft) typed() string {
 	text := s.editor.text()
 	if verdict := render.Verdict(s.Question, text); verdict != nil && s.Kind == event.ApprovalQuestion && !s.denying {
 		return verdict.Reason
@@ -105,7 +105,7 @@ func (s *sheet) typed() string {
 }
 
 // fillDefaults starts each field at its default, as it would be typed.
-func (s *sheet) fillDefaults() {
+func (s *answerDraft) fillDefaults() {
 	var form struct {
 		Properties map[string]struct{ Default json.RawMessage }
 	}
@@ -127,14 +127,14 @@ func (s *sheet) fillDefaults() {
 	s.defaults = slices.Clone(s.values)
 }
 
-func (m *model) shownSheet() *sheet {
+func (m *model) shownAnswer() *answerDraft {
 	if m.focus == onQuestion {
-		return m.sheets[m.asking]
+		return m.answers[m.answering]
 	}
 	if len(m.info.Questions) == 0 {
 		return nil
 	}
-	return m.sheets[m.info.Questions[0].ID]
+	return m.answers[m.info.Questions[0].ID]
 }
 
 // openQuestion moves to the first question, or from one to the next.
@@ -144,21 +144,21 @@ func (m *model) openQuestion() tea.Cmd {
 		m.notice = "No question is open."
 		return nil
 	}
-	at := slices.IndexFunc(questions, func(q event.Question) bool { return m.focus == onQuestion && q.ID == m.asking })
-	m.focus, m.asking = onQuestion, questions[(at+1)%len(questions)].ID
+	at := slices.IndexFunc(questions, func(q event.Question) bool { return m.focus == onQuestion && q.ID == m.answering })
+	m.focus, m.answering = onQuestion, questions[(at+1)%len(questions)].ID
 	return nil
 }
 
 // noteSeen records the steers on show as the person begins an answer. One that turns
 // up between "y" and Enter has not been read, and must skip the call.
 func (m *model) noteSeen() {
-	if s := m.sheets[m.asking]; m.focus == onQuestion && s.editor.empty() && (s.printed || !m.layout().questionCut) {
+	if s := m.answers[m.answering]; m.focus == onQuestion && s.editor.empty() && (s.printed || !m.layout().questionCut) {
 		s.seen = render.Seen(s.Question)
 	}
 }
 
 func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
-	s, name := m.sheets[m.asking], key.String()
+	s, name := m.answers[m.answering], key.String()
 	switch {
 	case name == "esc":
 		if m.focus = onComposer; s.Kind == event.ApprovalQuestion {
@@ -180,21 +180,21 @@ func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
 	return m.resolve(s, func(ctx context.Context, session *client.Session) error { return session.Answer(ctx, s.ID, *answer) })
 }
 
-// resolve sends an answer or a dismissal. A refusal can come after the sheet has gone.
-func (m *model) resolve(s *sheet, do func(context.Context, *client.Session) error) tea.Cmd {
+// resolve sends an answer or a dismissal. A refusal can come after the answerDraft has gone.
+func (m *model) resolve(s *answerDraft, do func(context.Context, *client.Session) error) tea.Cmd {
 	s.sent++
 	return m.request(do, func(err error) {
 		if err == nil {
 			return
 		}
-		if s.sent, m.notice = s.sent-1, err.Error(); m.sheets[s.ID] != s {
+		if s.sent, m.notice = s.sent-1, err.Error(); m.answers[s.ID] != s {
 			m.keepTyped(s)
 		}
 	})
 }
 
 // navigate moves among a form's fields or a field's choices, if key does that.
-func (s *sheet) navigate(key string) bool {
+func (s *answerDraft) navigate(key string) bool {
 	step, choices := 1, s.choices()
 	if key == "up" || key == "shift+tab" || key == "left" {
 		step = -1
@@ -216,7 +216,7 @@ func (s *sheet) navigate(key string) bool {
 	return true
 }
 
-func (s *sheet) choices() (choices []string) {
+func (s *answerDraft) choices() (choices []string) {
 	field := s.fields[s.field]
 	for _, choice := range field.Choices {
 		word := string(choice)
@@ -230,7 +230,7 @@ func (s *sheet) choices() (choices []string) {
 }
 
 // answer returns what Enter sends, or else what is missing.
-func (s *sheet) answer() (answer *event.Answer, problem string) {
+func (s *answerDraft) answer() (answer *event.Answer, problem string) {
 	typed := s.editor.text()
 	switch {
 	case s.denying:
@@ -279,7 +279,7 @@ func (s *sheet) answer() (answer *event.Answer, problem string) {
 
 var questionBar = plain.Foreground(lipgloss.Yellow).Render("┃ ")
 
-func (s *sheet) wording(width int) []string {
+func (s *answerDraft) wording(width int) []string {
 	head, body, _ := strings.Cut(strings.ReplaceAll(s.words, "\n  ? ", "\n"), "\n")
 	rows := paragraphs(questionBar, bold, head, width)
 	if s.Kind != event.ApprovalQuestion {
@@ -294,7 +294,7 @@ func (s *sheet) wording(width int) []string {
 }
 
 // fieldRows has one row for each field of a form.
-func (s *sheet) fieldRows(focused bool) (rows []string) {
+func (s *answerDraft) fieldRows(focused bool) (rows []string) {
 	for i, field := range s.fields {
 		mark, value := "  ", s.values[i]
 		if i == s.field {
@@ -312,7 +312,7 @@ func (s *sheet) fieldRows(focused bool) (rows []string) {
 }
 
 // prompt returns what to type, and the keys that apply.
-func (s *sheet) prompt() (label, keys string) {
+func (s *answerDraft) prompt() (label, keys string) {
 	const leave = " · ctrl+x dismiss · esc back"
 	switch {
 	case s.denying:

@@ -12,29 +12,24 @@ import (
 // printed.
 const partialRows = 6
 
-// stream prints a reply or its reasoning once, whether that comes in deltas,
-// whole, or both.
+// stream prints a reply or its reasoning line by line, as its text arrives.
 type stream struct {
 	page      *page
 	reasoning bool
-	seen      strings.Builder
-	partial   string
-	begun     bool
-	markdown  markdown
+	// written is all the text so far, and partial is its last line, which has no end yet.
+	written  strings.Builder
+	partial  string
+	begun    bool
+	markdown markdown
 	// table holds a table's lines until its last, which may be the widest.
 	table []string
 	// hang is the margin of a line whose start has been printed.
 	hang string
 }
 
-// write takes the text that belongs at offset. A new connection repeats some.
-func (s *stream) write(offset int, text string) {
-	known := s.seen.Len() - offset
-	if known < 0 || known >= len(text) {
-		return
-	}
-	s.seen.WriteString(text[known:])
-	lines := strings.Split(s.partial+text[known:], "\n")
+func (s *stream) write(text string) {
+	s.written.WriteString(text)
+	lines := strings.Split(s.partial+text, "\n")
 	for _, line := range lines[:len(lines)-1] {
 		s.print(line)
 	}
@@ -76,14 +71,12 @@ func (s *stream) rowEnd(text string, width int) int {
 	return 0
 }
 
-// finish takes the stored text, which for a cut reply may lack the last words
-// that were streamed.
+// finish ends the stream with the stored text. Printed rows cannot be replaced, so a reply
+// that was cut to less than was written is not printed again.
 func (s *stream) finish(whole string) {
-	if seen := s.seen.String(); !strings.HasPrefix(seen, whole) {
-		if !strings.HasPrefix(whole, seen) {
-			s.reset()
-		}
-		s.write(0, whole)
+	if !strings.HasPrefix(s.written.String(), whole) {
+		s.reset()
+		s.write(whole)
 	}
 	s.reset()
 }
@@ -140,7 +133,7 @@ func (s *stream) rows(md *markdown, line string) []string {
 // live returns the rows of the unfinished line, and the last of a table's.
 func (s *stream) live() (rows []string) {
 	if len(s.table) > 0 {
-		// This is drawn at every delta, so it takes the heading and the last lines only.
+		// This is drawn at every update, so it takes the heading and the last lines only.
 		head := min(len(s.table), 2)
 		lines := slices.Concat(s.table[:head], s.table[max(len(s.table)-2*partialRows, head):])
 		if inTable(s.partial) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
@@ -13,112 +12,98 @@ import (
 
 const excerptWidth = 40
 
-// thread turns a session's events into rows, and keeps what is still in flight.
+// thread prints the updates of a session's view as rows, and keeps what the live area
+// draws: the open turn, its running calls and the call that the model is writing.
 type thread struct {
-	session         string
 	page            *page
 	text, reasoning stream
-	// timeline words the events that need nothing more than a line, into lines.
-	timeline *render.Timeline
-	lines    strings.Builder
+	// seq is that of the last event that has been shown.
+	seq int64
 
-	seq  int64
-	open bool
-	// untaken says that no server or worker has the open turn.
-	untaken    bool
-	turn, step int
-	retryAt    time.Time
-	calls      map[string]event.Call
-	streaming  render.StreamingCalls
-	running    []*running
-	stop       *event.StopRequested
-	// heldReport is a stop's report that waits for the background work in stopping to
-	// end. stopped has a line for each that has.
-	heldReport *event.Report
-	stopping   []string
-	stopped    []event.CallReport
-	// excerpts names each pending message by how it begins.
-	excerpts map[string]string
-	// asked names each open question by what it is about.
-	asked map[string]string
-	// redactable holds the delivered messages that the model still sees.
-	redactable []delivered
+	// turn is the latest turn, which may have ended.
+	turn    event.TurnView
+	running []runningCall
+	draft   *event.DraftView
+	// compacting says that the model is writing a summary now.
 	compacting bool
 	// inCalls says that the last rows printed were a call's.
 	inCalls bool
+
+	// report is that of a stop. It is printed once the stopped turn has ended, and so has
+	// the background work of the calls in stopping.
+	report   *event.Report
+	stopping []string
+	// excerpts names each message that the model has not read by how it begins.
+	excerpts map[string]string
+	// redactable holds the delivered messages that the model still sees.
+	redactable []delivered
 }
 
-func newThread(p *page, session string) *thread {
-	t := &thread{session: session, page: p, calls: map[string]event.Call{}, excerpts: map[string]string{}, asked: map[string]string{}}
-	t.text.page, t.reasoning.page, t.reasoning.reasoning = p, p, true
-	t.timeline = render.NewTimeline(&t.lines, session)
-	return t
+func newThread(p *page) *thread {
+	return &thread{page: p, text: stream{page: p}, reasoning: stream{page: p, reasoning: true}, excerpts: map[string]string{}}
 }
 
-func (t *thread) show(e event.Event) {
-	t.seq = max(t.seq, e.Seq)
-	t.streaming.Apply(e.Body)
-	t.showInbox(e.Body)
-	t.showTurn(e.Body)
-	t.showCall(e.Body)
-	t.showQuestion(e.Body)
-	t.showHistory(e.Body)
-	switch e.Body.(type) {
-	case *event.SessionPaused, *event.SessionResumed, *event.LeaseEnded, *event.StepFailed,
-		*event.InboxRejected, *event.CallDetached, *event.ApprovalCleared, *event.BackgroundEnded,
-		*event.CompactionRequested, *event.CompactionStarted, *event.CompactionFinished, *event.CompactionFailed:
-		t.lines.Reset()
-		_ = t.timeline.Show(e) // a Builder cannot fail
-		if line := strings.TrimSpace(t.lines.String()); line != "" {
-			t.page.add(paragraphs("  ", faint, line, t.page.width)...)
+func (t *thread) turnIsOpen() bool { return t.turn.Turn != 0 && t.turn.Change != event.ChangeEnded }
+
+func (t *thread) show(u event.Update) {
+	switch {
+	case u.Message != nil:
+		t.showMessage(u.Message)
+	case u.Text != nil:
+		t.showText(u.Text)
+	case u.Draft != nil:
+		t.draft = u.Draft
+	case u.Reply != nil:
+		t.showReply(u.Reply)
+	case u.Call != nil:
+		t.showCall(u.Call)
+	case u.Question != nil && u.Question.Resolution != "":
+		t.showClosedQuestion(u.Question)
+	case u.Turn != nil:
+		if t.turn = *u.Turn; t.turn.Change == event.ChangeEnded {
+			t.endTurn(u.Turn)
 		}
-	}
-	if b, is := e.Body.(*event.BackgroundEnded); is && slices.Contains(t.stopping, b.Call) {
-		t.stopping = slices.DeleteFunc(t.stopping, func(id string) bool { return id == b.Call })
-		t.stopped = append(t.stopped, event.CallReport{ID: b.Call, Tool: b.Tool, Status: b.Status, Check: b.Check, Background: true, Survivors: b.Survivors})
-		t.showReport()
+	case u.Stop != nil:
+		t.report, t.stopping = cmp.Or(t.report, &event.Report{}), append(t.stopping, u.Stop.Background...)
+		t.report.Held = append(t.report.Held, u.Stop.Held...)
+		t.report.Cancelled = append(t.report.Cancelled, u.Stop.Cancelled...)
+		if u.Stop.Turn == 0 {
+			t.showReport()
+		}
+	case u.Note != nil:
+		t.showNote(u)
 	}
 }
 
-func (t *thread) showInbox(body event.Body) {
-	switch b := body.(type) {
-	case *event.InboxAccepted:
-		t.excerpts[b.ID] = excerpt(b.Content) + render.Origin(t.session, b.ID, b.Origin)
-	case *event.InboxReworded:
-		t.excerpts[b.ID] = excerpt(b.Content)
-	case *event.InboxCancelled:
-		t.page.add(paragraphs("  ", faint, "· cancelled "+t.names([]string{b.ID})[0], t.page.width)...)
-	case *event.InboxRelayed:
-		t.page.add(paragraphs("  ", faint, "· "+render.Relayed(t.names([]string{b.ID})[0], b), t.page.width)...)
-	case *event.InboxDelivered:
-		delete(t.excerpts, b.ID)
-		t.open, t.turn, t.step, t.inCalls = true, b.Turn, b.Step, false
-		style := modeStyles[b.Mode]
-		bar := style.Render("┃ ")
-		if render.Origin(t.session, b.ID, b.Origin) != "" {
-			style, bar = faint, faint.Render("  ~ ")
+// remark prints a faint line about the session, which is neither a person's nor the model's.
+func (t *thread) remark(text string) { t.page.add(paragraphs("  ", faint, text, t.page.width)...) }
+
+func (t *thread) showMessage(m *event.MessageView) {
+	name := excerpt(m.Content) + render.Origin(m.Receipt)
+	if m.State == event.MessagePending {
+		t.excerpts[m.ID] = name
+	}
+	switch m.Change {
+	case event.ChangeCancelled:
+		t.remark("· cancelled " + name)
+	case event.ChangeRejected:
+		t.remark("! rejected " + name + ": " + m.Reason)
+	case event.ChangeRelayed:
+		t.remark("· " + render.Relayed(name, m.Receipt))
+	case event.ChangeRedacted:
+		t.redactable = slices.DeleteFunc(t.redactable, func(d delivered) bool { return d.id == m.ID })
+		t.remark("· redacted " + name + ": the model no longer sees it")
+	case event.ChangeDelivered:
+		delete(t.excerpts, m.ID)
+		style, bar := faint, faint.Render("  ~ ")
+		if m.From == "" {
+			style, bar = modeStyles[m.Mode], modeStyles[m.Mode].Render("┃ ")
+			t.redactable = append(t.redactable[max(len(t.redactable)-redactableLimit+1, 0):], delivered{m.ID, name, m.Turn, m.Step})
 		}
+		t.inCalls = false
 		t.page.gap()
-		t.page.print(bar, style.Render(render.Mode(b.Mode, false, false)+render.Origin(t.session, b.ID, b.Origin))+faint.Render(fmt.Sprintf(" · turn %d, step %d", b.Turn, b.Step)))
-		t.page.add(paragraphs(bar, plain, render.Said(b.Sender, b.Content), t.page.width)...)
-	}
-}
-
-func (t *thread) showQuestion(body event.Body) {
-	switch b := body.(type) {
-	case *event.QuestionOpened:
-		if t.asked[b.ID] = string(b.Kind); b.Kind == event.ApprovalQuestion {
-			t.asked[b.ID] = render.Call(event.Call{Tool: b.Tool, Input: b.Input}, excerptWidth+len(b.Tool))
-		}
-	case *event.QuestionClosed:
-		named := *b
-		named.ID = cmp.Or(t.asked[b.ID], "question") + " ·"
-		delete(t.asked, b.ID)
-		style := faint
-		if b.Skipped {
-			style = warning
-		}
-		t.page.add(paragraphs("  ", style, "· "+render.Resolution(&named), t.page.width)...)
+		t.page.print(bar, style.Render(render.Mode(m.Receipt)+render.Origin(m.Receipt))+faint.Render(fmt.Sprintf(" · turn %d, step %d", m.Turn, m.Step)))
+		t.page.add(paragraphs(bar, plain, render.Said(m.Sender, m.Content), t.page.width)...)
 	}
 }
 
@@ -126,106 +111,100 @@ func excerpt(content event.Content) string {
 	return "“" + render.Line(render.Said("", content), excerptWidth) + "”"
 }
 
-func (t *thread) names(ids []string) (names []string) {
-	for _, id := range ids {
-		name := cmp.Or(t.excerpts[id], id)
-		if at := t.placeOf(id); at >= 0 {
-			name = t.redactable[at].excerpt
-		}
-		names = append(names, name)
-	}
-	return names
-}
-
-func (t *thread) showTurn(body event.Body) {
-	switch b := body.(type) {
-	case *event.TurnStarted:
-		t.open, t.turn, t.step, t.untaken = true, b.Turn, 0, true
-	case *event.LeaseTaken:
-		t.untaken = false
-	case *event.StepStarted:
-		t.endReply()
-		t.open, t.turn, t.step, t.retryAt, t.untaken = true, b.Turn, b.Step, time.Time{}, false
-	case *event.Delta:
-		switch b.Kind {
-		case event.ReasoningDelta:
-			t.reasoning.write(b.Offset, b.Text)
-		case event.TextDelta:
-			t.reasoning.flush()
-			t.text.write(b.Offset, b.Text)
-		}
-	case *event.StepReplied:
-		t.reasoning.finish(b.Reasoning)
-		t.text.finish(b.Text)
-		if b.Cut != "" {
-			t.page.print("  ", faint.Render(render.Cut(b.Reply)))
-		}
-		t.inCalls = t.inCalls && b.Text == "" && b.Reasoning == ""
-		for _, call := range b.Calls {
-			t.calls[call.ID] = call
-		}
-	case *event.StepFailed:
-		t.endReply()
-		t.retryAt = b.RetryAt
-	case *event.LeaseEnded:
-		t.endReply()
-		t.untaken = true
-	case *event.StopRequested:
-		if len(t.stopping) == 0 {
-			t.stopped = nil
-		}
-		if t.stop, t.stopping = b, slices.Clone(b.Background); b.Turn == 0 {
-			t.report(*cmp.Or(t.heldReport, &event.Report{}))
-		}
-	case *event.TurnEnded:
-		t.endTurn(b)
+func (t *thread) showText(text *event.TextView) {
+	switch text.Kind {
+	case event.ReasoningDelta:
+		t.reasoning.write(text.Text)
+	case event.TextDelta:
+		t.reasoning.flush()
+		t.text.write(text.Text)
+	case event.OutputDelta:
+		t.addOutput(text)
 	}
 }
 
-func (t *thread) endReply() {
-	t.reasoning.reset()
-	t.text.reset()
+func (t *thread) showReply(reply *event.ReplyView) {
+	t.draft = nil
+	t.reasoning.finish(reply.Reasoning)
+	t.text.finish(reply.Text)
+	if reply.Words != "" {
+		t.remark("(" + render.Line(reply.Words, lineLimit) + ")")
+	}
+	t.inCalls = t.inCalls && reply.Text == "" && reply.Reasoning == ""
 }
 
-func (t *thread) endTurn(end *event.TurnEnded) {
+// endReply prints what is left of a reply that will get no further.
+func (t *thread) endReply() { t.showReply(&event.ReplyView{}) }
+
+func (t *thread) showClosedQuestion(q *event.QuestionView) {
+	name, style := string(q.Kind), faint
+	if q.Kind == event.ApprovalQuestion {
+		name = q.Tool + " " + render.Line(q.Gist, excerptWidth)
+	}
+	if q.Skipped {
+		style = warning
+	}
+	t.page.add(paragraphs("  ", style, render.Line("· "+name+" · "+q.Words, lineLimit), t.page.width)...)
+}
+
+// showNote prints a note as `watch` does.
+func (t *thread) showNote(u event.Update) {
+	var lines strings.Builder
+	_ = render.NewTimeline(&lines, "").Show(u) // a Builder cannot fail
+	t.remark(strings.TrimSpace(lines.String()))
+	switch u.Note.Topic {
+	case "compaction.started":
+		t.compacting = true
+	case "compaction.finished", "compaction.failed":
+		t.compacting = false
+	}
+	if work := u.Note.Background; work != nil && slices.Contains(t.stopping, work.ID) {
+		t.stopping = slices.DeleteFunc(t.stopping, func(id string) bool { return id == work.ID })
+		t.report.Calls = append(t.report.Calls, *work)
+		if !t.turnIsOpen() || t.turn.Stop == nil {
+			t.showReport()
+		}
+	}
+}
+
+func (t *thread) endTurn(turn *event.TurnView) {
 	t.endReply()
-	t.open, t.running, t.retryAt = false, nil, time.Time{}
-	clear(t.calls)
+	t.running = nil
+	style := warning
+	if turn.Outcome == event.Completed || turn.Outcome == event.Interrupted {
+		style = faint
+	}
+	if turn.Outcome == event.Interrupted {
+		t.report = cmp.Or(t.report, &event.Report{})
+	}
+	isReported := t.report != nil && (turn.Stop != nil || turn.Outcome == event.Interrupted)
+	if isReported {
+		t.report.Turn, t.report.Outcome, t.report.Calls = &turn.Turn, turn.Outcome, slices.Concat(turn.Calls, t.report.Calls)
+		t.showReport()
+	}
 	t.page.gap()
-	ending := render.Ending(end.Turn, end.Outcome, end.Reason)
-	switch end.Outcome {
-	case event.Completed:
-		t.page.note(faint, "── "+ending+usage(end.Usage))
-	case event.Interrupted:
-		t.report(event.Report{Turn: &end.Turn, Outcome: end.Outcome, Calls: end.Calls})
-		t.page.note(faint, "── "+ending+usage(end.Usage))
-	default:
-		t.page.note(warning, "── "+ending+usage(end.Usage))
-		if setbacks := render.Setbacks(end.Calls); setbacks != "" {
-			t.page.note(plain, setbacks)
-		}
+	t.page.note(style, "── "+render.TurnEnd(turn)+usage(turn.Usage))
+	if setbacks := render.Setbacks(turn.Calls); setbacks != "" && !isReported {
+		t.page.note(plain, setbacks)
 	}
-	t.stop = nil
 }
 
-func (t *thread) report(r event.Report) {
-	if t.stop != nil {
-		r.Held, r.Cancelled = append(r.Held, t.names(t.stop.Held)...), append(r.Cancelled, t.names(t.stop.Cancelled)...)
-		t.stop = nil
-	}
-	t.heldReport = &r
-	t.showReport()
-}
-
+// showReport prints the report of a stop, unless some of its background work has yet to end.
 func (t *thread) showReport() {
-	if t.heldReport == nil || len(t.stopping) > 0 {
+	if len(t.stopping) > 0 {
 		return
 	}
-	r := *t.heldReport
-	r.Calls = slices.Concat(r.Calls, t.stopped)
-	t.heldReport, t.stopped = nil, nil
+	r := *t.report
+	t.report, r.Held, r.Cancelled = nil, t.names(r.Held), t.names(r.Cancelled)
 	t.page.gap()
 	t.page.add(paragraphs(warning.Render("┃ "), plain, render.Report(r, "ctrl+r, or /resume"), t.page.width)...)
+}
+
+func (t *thread) names(ids []string) (names []string) {
+	for _, id := range ids {
+		names = append(names, cmp.Or(t.excerpts[id], id))
+	}
+	return names
 }
 
 func usage(u event.Usage) string {

@@ -1,6 +1,9 @@
-// Package tui is the terminal front end. Finished lines go to the terminal's own
-// scrollback, above a live area. It holds no rules and no queue: all that it
-// shows comes from a server's receipts and events.
+// Package tui is `steerway chat`, and the prompt with which `run` puts a question. Finished
+// lines go to the terminal's own scrollback, above a live area that is redrawn. It holds no
+// rules and no queue: all that it shows comes from the updates of the session's view.
+//
+// Begin at [Run]. From there, follow.go reads the view, thread.go prints its updates,
+// view.go draws the live area, and model.go hands out the keys.
 package tui
 
 import (

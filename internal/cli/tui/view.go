@@ -11,6 +11,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
@@ -32,14 +33,14 @@ func (m *model) View() tea.View {
 	for i, row := range l.rows {
 		l.rows[i] = clip(row, m.page.width)
 	}
-	view := tea.NewView(strings.Join(l.rows, "\n"))
+	screen := tea.NewView(strings.Join(l.rows, "\n"))
 	if e := m.editor(); e != nil {
-		view.Cursor = e.cursor(l.inputRow)
+		screen.Cursor = e.cursor(l.inputRow)
 	}
-	return view
+	return screen
 }
 
-// layout hands out the rows in the order of need.
+// layout shares the terminal's rows among the parts of the live area, the most needed first.
 func (m *model) layout() (l layout) {
 	room := max(m.height-1, 3)
 	// take returns as many rows as there is room for, around the one to keep.
@@ -62,7 +63,7 @@ func (m *model) layout() (l layout) {
 	if label != "" {
 		heading = take(paragraphs("  ", bold, label, m.page.width), 0, 6)
 	}
-	if s := m.shownSheet(); s != nil {
+	if s := m.shownAnswer(); s != nil {
 		question = s.wording(m.page.width)
 		if l.questionCut = len(question) > room-min(len(s.fields)+2, room/2); l.questionCut {
 			question = []string{question[0], questionBar + faint.Render("It is too long for this space: all of it is printed above.")}
@@ -74,7 +75,7 @@ func (m *model) layout() (l layout) {
 	calls, callAt := m.callRows()
 	partial := append(m.thread.reasoning.live(), m.thread.text.live()...)
 	if shown := take(pending, at, max(room-min(len(calls)+len(partial), room/2), 1)); len(shown) < len(pending) && len(status) > 0 {
-		status[0] += faint.Render(" · " + render.Count(len(m.info.Inbox), "message") + " pending")
+		status[0] += faint.Render(" · " + view.Count(len(m.info.Inbox), "message") + " pending")
 		pending = shown
 	}
 	calls = take(calls, callAt, room)
@@ -101,8 +102,8 @@ func (m *model) inputRows() []string {
 }
 
 func (m *model) status() string {
-	t := m.thread
-	where := fmt.Sprintf("turn %d, step %d", t.turn, t.step)
+	t, turn := m.thread, m.thread.turn
+	where := fmt.Sprintf("turn %d, step %d", turn.Turn, turn.Step)
 	spin := code.Render(string(spinner[m.frame%len(spinner)])) + " "
 	switch {
 	case m.lost:
@@ -114,13 +115,13 @@ func (m *model) status() string {
 	case m.info.Status == event.Paused:
 		return bold.Render("‖ paused") + faint.Render(" · ctrl+r resumes")
 	case m.info.Status == event.Waiting:
-		return bold.Render("? waiting for you") + faint.Render(" · "+where+" · "+render.Count(len(m.info.Questions), "question"))
-	case time.Until(t.retryAt) > 0:
-		return spin + warning.Render(fmt.Sprintf("trying again in %v", time.Until(t.retryAt).Truncate(time.Second)+time.Second)) + faint.Render(" · "+where+" · esc stops")
+		return bold.Render("? waiting for you") + faint.Render(" · "+where+" · "+view.Count(len(m.info.Questions), "question"))
+	case time.Until(turn.RetryAt) > 0:
+		return spin + warning.Render(fmt.Sprintf("trying again in %v", time.Until(turn.RetryAt).Truncate(time.Second)+time.Second)) + faint.Render(" · "+where+" · esc stops")
 	// A turn is also let go of while its subagents work.
-	case t.open && t.untaken && !slices.ContainsFunc(t.running, func(r *running) bool { return r.subagent != "" }):
-		return spin + "waiting for a worker" + faint.Render(fmt.Sprintf(" · turn %d · esc stops", t.turn))
-	case t.open:
+	case t.turnIsOpen() && !turn.Taken && !slices.ContainsFunc(t.running, func(r runningCall) bool { return r.Subagent != "" }):
+		return spin + "waiting for a worker" + faint.Render(fmt.Sprintf(" · turn %d · esc stops", turn.Turn))
+	case t.turnIsOpen():
 		if m.info.Compacting {
 			where += " · compacts before the next"
 		}
@@ -140,7 +141,7 @@ func (m *model) mark(it item) (mark string, selected bool) {
 	return "  ", false
 }
 
-// pendingRows also returns the row of the selection.
+// pendingRows draws the pending messages, and returns the row of the selection among them.
 func (m *model) pendingRows() (rows []string, at int) {
 	for _, r := range m.info.Inbox {
 		mark, selected := m.mark(item{id: r.ID})
@@ -148,10 +149,10 @@ func (m *model) pendingRows() (rows []string, at int) {
 			at = len(rows)
 		}
 		said := render.Line(render.Said(r.Sender, r.Content), lineLimit)
-		head := mark + modeStyles[r.Mode].Render(render.Mode(r.Mode, r.Urgent, r.Held)) + faint.Render(render.Origin(r.Session, r.ID, r.Origin)) + " "
+		head := mark + modeStyles[r.Mode].Render(render.Mode(r)) + faint.Render(render.Origin(r)) + " "
 		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))
 		if len(r.RelayedTo) > 0 {
-			wait += faint.Render(" · read by " + render.Count(len(r.RelayedTo), "subagent"))
+			wait += faint.Render(" · read by " + view.Count(len(r.RelayedTo), "subagent"))
 		}
 		if room := m.page.width - ansi.StringWidth(head+wait); room >= min(ansi.StringWidth(said), 20) {
 			rows = append(rows, head+clip(said, room)+wait)
@@ -167,28 +168,30 @@ func (t *thread) waitsFor(r event.Receipt) string {
 	switch {
 	case r.WaitingOn == event.OnModel && t.compacting:
 		return "the compaction to finish"
-	case r.WaitingOn == event.OnModel && !t.retryAt.IsZero():
+	case r.WaitingOn == event.OnModel && !t.turn.RetryAt.IsZero():
 		return "the next attempt"
 	}
-	return render.WaitsFor(r)
+	return inert(view.WaitsFor(r.WaitingOn))
 }
 
-// callRows also returns the row of the selection.
+// callRows draws the running calls, and returns the row of the selection among them.
 func (m *model) callRows() (rows []string, at int) {
 	if len(m.thread.running) > 0 && !m.thread.inCalls && !m.page.spaced {
 		rows = append(rows, "")
 	}
 	for _, r := range m.thread.running {
-		mark, selected := m.mark(item{r.id, true})
+		mark, selected := m.mark(item{r.ID, true})
 		if selected {
 			at = len(rows)
 		}
-		if mark += code.Render("● "); r.state != "" {
-			mark += faint.Render("(" + r.state + ") ")
+		if mark += code.Render("● "); r.Stopping {
+			mark += faint.Render("(cancelling) ")
+		} else if r.Detached {
+			mark += faint.Render("(in the background) ")
 		}
-		rows = append(rows, mark+m.thread.title(r.id, r.id))
-		if r.subagent != "" {
-			rows = append(rows, callMargin+faint.Render(render.Line("subagent "+r.subagent+" · "+m.progress[r.subagent], lineLimit)))
+		rows = append(rows, mark+callTitle(r.Tool, r.Gist))
+		if r.Subagent != "" {
+			rows = append(rows, callMargin+faint.Render(render.Line("subagent "+r.Subagent+" · "+m.progress[r.Subagent], lineLimit)))
 		}
 		tail := outputLines(r.tail)
 		for _, line := range tail[max(len(tail)-tailRows, 0):] {
@@ -204,10 +207,10 @@ func (m *model) callRows() (rows []string, at int) {
 		if work.Stopping {
 			state = "(stopping) "
 		}
-		rows = append(rows, mark+code.Render("● ")+faint.Render(state)+render.Call(event.Call{Tool: work.Tool, Input: work.Input}, lineLimit))
+		rows = append(rows, mark+code.Render("● ")+faint.Render(state)+callTitle(work.Tool, view.Gist(work.Input)))
 	}
-	if call := m.thread.streaming.Latest; call != nil {
-		rows = append(rows, faint.Render(fmt.Sprintf("  … writing call %d: ", call.Index+1))+bold.Render(call.Tool)+" "+call.Gist)
+	if call := m.thread.draft; call != nil {
+		rows = append(rows, faint.Render(fmt.Sprintf("  … writing call %d: ", call.Index+1))+callTitle(call.Tool, call.Gist))
 	}
 	return rows, at
 }
@@ -220,7 +223,7 @@ func (m *model) prompt() (label, keys string) {
 	case m.quitArmed:
 		return "", "ctrl+c again quits"
 	case m.focus == onQuestion:
-		return m.sheets[m.asking].prompt()
+		return m.answers[m.answering].prompt()
 	case m.focus == onRedaction:
 		return m.redacting.confirmation(), "y redact · ↑↓ another message · esc back"
 	case m.focus == onRewording:

@@ -147,7 +147,7 @@ func TestASubagentIsShownAnsweredAtItsRootAndCancelled(t *testing.T) {
 	r = m.next()
 	contains(t, r.result(), "[cancelled]")
 	u.fails(1, "stop", "s", "--call", "c1")
-	u.start("watch", "s").prints(`(?s)subagent s~1 is at work.*approved.*! delegate cancelled.*\n +run_command +c1 +completed`)
+	u.start("watch", "s").prints(`(?s)subagent s~1 is at work.*approved.*! delegate: It was cancelled.*\n +run_command +c1 +completed`)
 	contains(t, u.start("stop", "s").exits(0).stdout.String(), "(subagent s~1)", "    run_command")
 }
 

@@ -23,7 +23,7 @@ func TestAnswerOverridesOnlyTheSteersThatItsListShowed(t *testing.T) {
 	contains(t, u.ok("answer", "s"), "An unread steer from ana waits", "  > be quick\n  > \\x1b[2J\n")
 	stale := approval()
 	u.ok("send", "s", "--mode", "steer", "no, stop")
-	contains(t, u.ok(stale...), "approved; the call was skipped")
+	contains(t, u.ok(stale...), "approved, but the call was skipped")
 	equal(t, asJSON[event.QuestionClosed](u, stale...).Skipped, true)
 	r := m.next()
 	contains(t, r.result(), "[skipped]")
@@ -46,6 +46,19 @@ func TestAnswerOverridesOnlyTheSteersThatItsListShowed(t *testing.T) {
 	u.ok("answer", "s", id, "--approve", "--sender", "bo")
 	m.next()
 	equal(t, u.read("log"), "ran\nran\n")
+}
+
+func TestWatchsHintCoversTheSteersThatItShows(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.serve(m.flags()...)
+	u.ok("send", "s", "go")
+	watch := u.start("watch", "s")
+	m.next().command("echo ran >> log")
+	watch.prints(`answer s \S+ --approve\n`)
+	u.ok("send", "s", "--mode", "steer", "then the notes")
+	u.ok(strings.Fields(watch.prints(`An unread steer waits.*\n  > then the notes\n.*(answer s \S+ --approve --seen \d+)\n`)[1])...)
+	m.next()
+	equal(t, u.read("log"), "ran\n")
 }
 
 func TestAStandingApprovalIsGivenListedAndCleared(t *testing.T) {
@@ -82,7 +95,7 @@ func TestChatApprovalCoversTheSteersShownBeforeTyping(t *testing.T) {
 	term.u.ok("send", "s", "--mode", "steer", "--sender", "ana", "hold on")
 	term.shows(`An unread steer from ana waits.*\n  > hold on`, `approving skips the call`)
 	term.press("Enter")
-	term.shows(`approved; the call was skipped`)
+	term.shows(`approved, but the call\s+was\s+skipped`)
 	r = m.next()
 	equal(t, term.u.read("log"), "")
 
@@ -109,13 +122,13 @@ func TestPromptApprovalCoversOnlyTheSteersThatItPrinted(t *testing.T) {
 	term.shows(`trusts whatever it comes to run`, `Allow it\?`)
 	u.ok("send", "s", "--mode", "steer", "hold on")
 	term.write("y", "Enter")
-	term.shows(`approved; the call was skipped`)
+	term.shows(`approved, but the call\s+was\s+skipped`)
 	r := m.next()
 	equal(t, u.read("log"), "")
 
 	// A second run finds the question with a steer already behind it.
 	r.command("echo ran >> log")
-	term.shows(`was skipped`, `Allow it\?`)
+	term.shows(`was\s+skipped`, `Allow it\?`)
 	u.ok("send", "s", "--mode", "steer", "then the notes")
 	term.press("C-d")
 	term.shows(`exit status 7`)

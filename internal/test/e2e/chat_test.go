@@ -151,7 +151,14 @@ func TestChatCancelsASubagent(t *testing.T) {
 	term.shows(`delegate count the files`, `subagent \S+~1 · step 1`)
 	term.press("Up", "x")
 	m.next().answer("I will do it myself")
-	term.shows(`✗ delegate count the files\n +cancelled`, `myself`, `turn 1 completed`)
+	term.shows(`✗ delegate count the files\n +It was cancelled`, `myself`, `turn 1 completed`)
+}
+
+func TestChatSaysWhyASubagentFailed(t *testing.T) {
+	term, m, r := working(t)
+	r.call("delegate", `{"task":"look around"}`)
+	m.next().refuse("no_such_thing")
+	term.shows(`✗ delegate look around\n +The subagent's turn ended failed\. \S`)
 }
 
 func TestChatSaysThatAnExternalAgentHasNoWorker(t *testing.T) {

@@ -30,7 +30,7 @@ func TestChatAndWatchShowACompaction(t *testing.T) {
 	term.shows(`turn 1 completed`)
 	term.write("/compact", "Enter")
 	m.nextSummary()
-	term.shows(`compaction requested`, `compacting · esc stops`)
+	term.shows(`A compaction was asked for`, `compacting · esc stops`)
 	term.press("Escape")
 	term.shows(`not compacted: it was stopped`, `idle`)
 
@@ -41,8 +41,8 @@ func TestChatAndWatchShowACompaction(t *testing.T) {
 	term.shows(`follow-up next`)
 	r.answer("one \x1b[2J\ntwo\n\nthree\nfour\nfive")
 	contains(t, strings.Join(m.next().texts("user"), "\n"), "four\nfive", "next")
-	term.shows(`from the shell`, `compacted to about \d+ tokens`, `one \\x1b\[2J`, `three\n +\(2 more lines`, `┃ next`, `working`)
-	watch.prints(`(?s)compaction requested.*not compacted: it was stopped.*compacting:.*compacted to about.*│ three\n +\(2 more lines`)
+	term.shows(`from the shell`, `summary. It\s+now\s+has\s+about\s+\d+\s+tokens`, `one \\x1b\[2J`, `three\n +\(2 more lines`, `┃ next`, `working`)
+	watch.prints(`(?s)compaction was asked for.*not compacted: it was stopped.*is summarising.*It now has about.*│ three\n +\(2 more lines`)
 }
 
 func TestChatShowsAnOverflowAsACompaction(t *testing.T) {
@@ -53,7 +53,7 @@ func TestChatShowsAnOverflowAsACompaction(t *testing.T) {
 	m.next().refuse("context_length_exceeded")
 	r = m.nextSummary()
 	term.write("meanwhile", "Enter")
-	term.shows(`· the conversation has outgrown`, `compacting · esc stops`, `steer meanwhile · waits for the compaction`)
+	term.shows(`! The conversation has outgrown`, `compacting · esc stops`, `steer meanwhile · waits for the compaction`)
 	r.answer("in short")
 	m.next().answer("it fits")
 	term.shows(`in short`, `┃ meanwhile`, `it fits`, `turn 2 completed`)
@@ -127,7 +127,11 @@ func TestChatOpensALongSessionOnItsLatestPage(t *testing.T) {
 	}
 	u.ok("send", "s", "--mode", "followup", "--wait", "last")
 	text := u.chat("--session", "s").shows(`what came before`, `You said: last`, `turn 101 completed`, `idle`, `❯`)
-	equal(t, regexp.MustCompile(`You said: task\d+`).FindAllString(text, -1), want[26:])
+	page := regexp.MustCompile(`You said: task\d+`).FindAllString(text, -1)
+	if len(page) < 50 || len(page) >= len(want) {
+		t.Fatalf("the page has %d of %d answers", len(page), len(want))
+	}
+	equal(t, page, want[len(want)-len(page):])
 	equal(t, strings.Count(text, "❯"), 1)
 }
 

@@ -31,7 +31,7 @@ func TestChatShowsBackgroundWorkAndStopsItWhileIdle(t *testing.T) {
 	m.next().answer("Both are up.")
 	term.shows(`\(in the background\) run_command echo listening`, `\(in the background\) run_command sleep 601`, `idle · esc stops`)
 	term.press("C-l", "x")
-	term.shows(`run_command in the background: cancelled`)
+	term.shows(`background work of run_command has ended. It was cancelled`)
 	term.press("Escape")
 	term.shows(`No turn was open`, `run_command .* interrupted.*\(in the background\)`)
 	term.drops("● (")
@@ -60,7 +60,7 @@ func TestWatchShowsADiffAndBackgroundWork(t *testing.T) {
 	watch.prints(`modified notes\n.*@@.*\n +┆  same\n +┆ -old\n +┆ \+new\n(?s:.*)goes on in the background(?s:.*)turn 1 completed`)
 	contains(t, u.ok("inbox", "s"), "1 call in the background")
 	contains(t, u.ok("stop", "s"), "No turn was open.", "interrupted", "(in the background)")
-	watch.prints(`run_command in the background: interrupted.*\n +┆ listening`)
+	watch.prints(`background work of run_command has ended. It was stopped.*\n +┆ listening`)
 }
 
 func TestAnEditorShowsADiffAndBackgroundWork(t *testing.T) {

@@ -66,7 +66,7 @@ func TestRunPutsTheOutcomeInItsExitStatus(t *testing.T) {
 	m := newModel(t, nil)
 	p := u.start(m.run("go")...)
 	m.next().refuse("no such model")
-	contains(t, p.exits(3).stderr.String(), "turn 1 failed", "no such model")
+	contains(t, p.exits(3).stderr.String(), "The turn failed", "no such model")
 
 	p = u.start(m.run("go")...)
 	r := m.next()

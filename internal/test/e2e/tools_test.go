@@ -70,7 +70,7 @@ agents:
 	r.command("env > log")
 	u.question()
 	equal(t, u.read("log"), "")
-	u.start("watch", "s").prints("! write_file skipped +The call was not run")
+	u.start("watch", "s").prints("! write_file: It was not run, because a steer was waiting")
 }
 
 func TestTheConfigFileLimitsACommandsTime(t *testing.T) {
