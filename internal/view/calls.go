@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 )
@@ -62,6 +63,11 @@ func (f *Fold) endCall(c *event.CallView, b *event.CallFinished) {
 	c.Status, c.Check, c.Stopping, c.Output, c.Files = b.Status, b.Check, false, b.Output, b.Files
 	c.Calls, c.Remarks, c.Cancelled, c.Survivors = b.Calls, b.Remarks, b.Cancelled, b.Survivors
 	c.Words = resultWords(b.Status, b.Steered, b.Check, b.Survivors)
+	if b.Status == event.CallFailed && c.Subagent != "" {
+		// Only the first line of the model's note says why the subagent's turn failed.
+		why, _, _ := strings.Cut(strings.TrimPrefix(b.Note, "[failed] "), "\n")
+		c.Words = cmp.Or(why, c.Words)
+	}
 	f.emitCall(c, event.ChangeEnded)
 	f.at.endOutput(c.ID)
 	delete(f.turn.calls, c.ID)
