@@ -54,6 +54,7 @@ type Search struct {
 	Recent bool
 	// After continues an earlier page. Its Time is an Updated, and is read only with
 	// Recent. A session that is updated between two pages moves ahead of them both.
+	// With a zero Time, only IDs that follow After.ID are selected, in either order.
 	After Position
 	// Limit bounds the page. Zero means no bound.
 	Limit int

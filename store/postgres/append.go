@@ -18,26 +18,35 @@ const (
 	// given, which is the order in which every writer locks.
 	appendEvents = `WITH moved AS (
 			UPDATE steerway_sessions s SET agent = w.agent, status = w.status, owner = w.owner,
-				seq = w.seq, due = w.due, updated = w.updated, overview = w.overview
-			FROM (SELECT %s) w (tx, id, log, expect, seq, agent, status, owner, due, updated, overview, events)
+				seq = w.seq, due_at = w.due, updated = w.updated, overview = w.overview,
+				wake_at = w.wake_at, rested = CASE w.owner WHEN '' THEN w.updated END,
+				attention = w.attention, tenant = w.tenant, title = w.title
+			FROM (SELECT %s) w (tx, id, log, expect, seq, agent, status, owner, due, updated, overview, wake_at, attention, tenant, title, events)
 			WHERE s.id = ANY (ARRAY[w.id]) AND s.log - w.log = 0 AND s.seq - w.expect = 0
 			RETURNING w.tx, w.log, w.expect, w.events),
 		added AS (INSERT INTO steerway_events SELECT log, expect, events FROM moved)
 		%s SELECT tx FROM moved`
 	putValues = `, put AS (
 		INSERT INTO steerway_values SELECT log, key, value
-		FROM (SELECT unnest($13::bigint[]), unnest($14::bigint[]), unnest($15::bytea[]), unnest($16::bytea[])) v (tx, log, key, value)
+		FROM (SELECT unnest($17::bigint[]), unnest($18::bigint[]), unnest($19::bytea[]), unnest($20::bytea[])) v (tx, log, key, value)
 		WHERE tx = ANY (ARRAY(SELECT tx FROM moved)) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value)`
+	// The condition needs the heads moved, so arrivals are drawn with the sessions locked.
+	addChanges = `, noted AS (
+		INSERT INTO steerway_new_changes (session, data) SELECT session, data
+		FROM (SELECT unnest($%d::bigint[]), unnest($%d::text[]), unnest($%d::bytea[])) c (tx, session, data)
+		WHERE tx = ANY (ARRAY(SELECT tx FROM moved)))`
 )
 
 var (
-	appendOne        = appendStatement("$%d::%s", "")
-	appendMany       = appendStatement("unnest($%d::%s[])", "")
-	appendWithValues = appendStatement("unnest($%d::%s[])", putValues)
+	appendOne         = appendStatement("$%d::%s", "")
+	appendMany        = appendStatement("unnest($%d::%s[])", "")
+	appendWithValues  = appendStatement("unnest($%d::%s[])", putValues)
+	appendWithChanges = appendStatement("unnest($%d::%s[])", fmt.Sprintf(addChanges, 17, 18, 19))
+	appendWithBoth    = appendStatement("unnest($%d::%s[])", putValues+fmt.Sprintf(addChanges, 21, 22, 23))
 )
 
 func appendStatement(param, more string) string {
-	params := strings.Fields("bigint text bigint bigint bigint text text text timestamptz timestamptz bytea bytea")
+	params := strings.Fields("bigint text bigint bigint bigint text text text timestamptz timestamptz bytea timestamptz boolean text text bytea")
 	for i, kind := range params {
 		params[i] = fmt.Sprintf(param, i+1, kind)
 	}
@@ -62,10 +71,18 @@ func (b *batch) plain(txs [][]store.Write) (sql string, columns []*column) {
 	for _, i := range order {
 		b.add(i, &txs[i][0])
 	}
-	columns = []*column{&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.overview, &b.rowEvents}
+	columns = []*column{
+		&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.overview,
+		&b.wakeAt, &b.attention, &b.tenant, &b.title, &b.rowEvents,
+	}
+	values, changes := []*column{&b.valueTx, &b.valueLog, &b.valueKey, &b.value}, []*column{&b.changeTx, &b.changeSession, &b.change}
 	switch {
+	case b.value.length > 0 && b.change.length > 0:
+		return appendWithBoth, slices.Concat(columns, values, changes)
 	case b.value.length > 0:
-		return appendWithValues, append(columns, &b.valueTx, &b.valueLog, &b.valueKey, &b.value)
+		return appendWithValues, append(columns, values...)
+	case b.change.length > 0:
+		return appendWithChanges, append(columns, changes...)
 	case len(txs) == 1:
 		return appendOne, columns
 	}

@@ -55,6 +55,15 @@ func (c *column) number(n int64) {
 	c.data = binary.BigEndian.AppendUint64(c.data, uint64(n))
 }
 
+func (c *column) flag(set bool) {
+	var b byte
+	if set {
+		b = 1
+	}
+	c.begin(1)
+	c.data = append(c.data, b)
+}
+
 func (c *column) time(t time.Time, null bool) {
 	if null {
 		c.begin(-1)
@@ -64,7 +73,7 @@ func (c *column) time(t time.Time, null bool) {
 }
 
 var elementTypes = map[uint32]uint32{
-	pgtype.TextArrayOID: pgtype.TextOID, pgtype.ByteaArrayOID: pgtype.ByteaOID,
+	pgtype.TextArrayOID: pgtype.TextOID, pgtype.ByteaArrayOID: pgtype.ByteaOID, pgtype.BoolArrayOID: pgtype.BoolOID,
 	pgtype.Int8ArrayOID: pgtype.Int8OID, pgtype.TimestamptzArrayOID: pgtype.TimestamptzOID,
 }
 

@@ -11,10 +11,12 @@ import (
 
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/internal/packed"
+	"github.com/steerway/steerway/store/internal/search"
 	"github.com/steerway/steerway/store/internal/writes"
 )
 
-const commitAny = "SELECT * FROM steerway_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)"
+const commitAny = `SELECT * FROM steerway_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
+	$17, $18, $19, $20, $21, $22, $23, $24, $25, $26, $27)`
 
 // Commit implements [store.Store]. All of txs are one statement, so they share a
 // round trip and a sync of the disk, and the database never waits for this process
@@ -56,18 +58,22 @@ func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []erro
 	return refused, nil
 }
 
-// batch holds the arguments of steerway_commit, which the first migration explains.
+// batch holds the arguments of steerway_commit, which the second migration explains.
 // Every statement answers with the numbers of the transactions that it applied.
 type batch struct {
-	tx, id, log, expect, seq, agent, status, owner, due, updated, overview, parent column
-	rowTx, rowLog, rowAfter, rowEvents                                             column
-	valueTx, valueLog, valueKey, value                                             column
+	tx, id, log, expect, seq, agent, status, owner, due, updated, overview column
+	wakeAt, attention, tenant, title, parent                               column
+	changeTx, changeSession, change                                        column
+	rowTx, rowLog, rowAfter, rowEvents                                     column
+	valueTx, valueLog, valueKey, value                                     column
 }
 
 func (b *batch) columns() []*column {
 	return []*column{
-		&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.overview, &b.parent,
+		&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.overview,
+		&b.wakeAt, &b.attention, &b.tenant, &b.title, &b.parent,
 		&b.rowTx, &b.rowLog, &b.rowAfter, &b.rowEvents, &b.valueTx, &b.valueLog, &b.valueKey, &b.value,
+		&b.changeTx, &b.changeSession, &b.change,
 	}
 }
 
@@ -82,7 +88,7 @@ func newBatch() *batch {
 }
 
 func (b *batch) release() {
-	if cap(b.rowEvents.data)+cap(b.value.data) <= 1<<20 {
+	if cap(b.rowEvents.data)+cap(b.value.data)+cap(b.change.data) <= 1<<20 {
 		batches.Put(b)
 	}
 }
@@ -114,6 +120,11 @@ func (b *batch) add(number int, w *store.Write) {
 		b.valueKey.bytes(digest(key))
 		b.value.bytes(data)
 	}
+	for _, change := range w.Changes {
+		b.changeTx.number(tx)
+		b.changeSession.text(h.ID)
+		b.change.bytes(change)
+	}
 	if w.Delete {
 		seq = -1
 	}
@@ -128,6 +139,10 @@ func (b *batch) add(number int, w *store.Write) {
 	b.due.time(h.Due, h.Due.IsZero())
 	b.updated.time(h.Updated, false)
 	b.overview.bytes(h.Overview)
+	b.wakeAt.time(h.WakeAt, h.WakeAt.IsZero())
+	b.attention.flag(h.Attention)
+	b.tenant.text(search.Text(h.Tenant))
+	b.title.text(search.Text(h.Title))
 	b.parent.text(h.Parent)
 }
 

@@ -33,7 +33,7 @@ const settings = `SET default_transaction_isolation = 'read committed';
 	SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
 	SET lock_timeout = '10s'; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_sort = off; SET jit = off`
 
-// Store is a [store.Store] and a [store.Bus] in a PostgreSQL database. It
+// Store is a [store.Store] in a PostgreSQL database, with every optional ability. It
 // reconnects by itself: calls fail only while the database is out of reach. One
 // commit may have up to a billion bytes. A query or a commit that has no answer
 // after 15 seconds fails, and such a commit may have been applied.
@@ -50,8 +50,12 @@ type Store struct {
 }
 
 var (
-	_ store.Store = (*Store)(nil)
-	_ store.Bus   = (*Store)(nil)
+	_ store.Store       = (*Store)(nil)
+	_ store.Bus         = (*Store)(nil)
+	_ store.Timers      = (*Store)(nil)
+	_ store.Catalog     = (*Store)(nil)
+	_ store.Outbox      = (*Store)(nil)
+	_ store.Revocations = (*Store)(nil)
 )
 
 // Open connects to the database at url, such as postgres://user:password@host/name,
@@ -157,10 +161,10 @@ func (s *Store) Renew(ctx context.Context, owner string, ttl time.Duration) erro
 	const (
 		release = "DELETE FROM steerway_owners WHERE owner = $1"
 		renew   = `INSERT INTO steerway_owners VALUES ($1, now(), $2)
-			ON CONFLICT (owner) DO UPDATE SET renewed = excluded.renewed, ttl = excluded.ttl`
+			ON CONFLICT (owner) DO UPDATE SET renewed_at = excluded.renewed_at, ttl = excluded.ttl`
 		// Locking rechecks a row that was renewed meanwhile, and never waits.
 		prune = `DELETE FROM steerway_owners WHERE owner IN (
-			SELECT owner FROM steerway_owners WHERE greatest(renewed, pg_postmaster_start_time()) + ttl <= now()
+			SELECT owner FROM steerway_owners WHERE greatest(renewed_at, pg_postmaster_start_time()) + ttl <= now()
 			FOR UPDATE SKIP LOCKED)`
 	)
 	var batch pgx.Batch

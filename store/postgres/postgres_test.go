@@ -196,7 +196,7 @@ func TestStoreAndBusHealAfterACrashOfTheDatabase(t *testing.T) {
 	ok(t, s.Renew(t.Context(), "node", time.Hour))
 	conn := admin(t, url)
 	// As if the outage outlasted the lease.
-	must(conn.Exec(t.Context(), "UPDATE steerway_owners SET renewed = renewed - interval '1 day'"))
+	must(conn.Exec(t.Context(), "UPDATE steerway_owners SET renewed_at = renewed_at - interval '1 day'"))
 	heard := make(chan []byte, 10)
 	go s.Listen(t.Context(), func(message []byte) { heard <- message })
 	<-heard

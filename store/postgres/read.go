@@ -14,17 +14,28 @@ import (
 
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/internal/packed"
+	"github.com/steerway/steerway/store/internal/search"
 )
 
 const (
-	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, overview FROM steerway_sessions "
+	selectHeads = `SELECT id, log, parent, agent, status, owner, seq, due_at, updated, overview,
+		wake_at, attention, tenant, title FROM steerway_sessions `
 
 	headsByIDs = selectHeads + "WHERE id = ANY ($1)"
-	headsOwned = selectHeads + "WHERE due IS NOT NULL AND owner = $1"
-	headsDue   = selectHeads + `WHERE due <= $1 AND starts_with(id, $4) AND CASE owner
-		WHEN '' THEN agent = ANY ($2)
-		ELSE owner NOT IN (SELECT owner FROM steerway_live_owners) END ORDER BY due LIMIT $3`
-	roots = selectHeads + "WHERE parent = '' AND id > $2 AND id >= $3 AND id < $4 "
+	headsOwned = selectHeads + "WHERE due_at IS NOT NULL AND owner = $1"
+	// headsDue hops from owner to owner in the index, and from agent to agent. The
+	// sessions of other agents, and of live owners, cost it nothing.
+	headsDue = `WITH RECURSIVE owners (name) AS (
+			SELECT '' UNION ALL
+			SELECT (SELECT min(owner) FROM steerway_sessions WHERE due_at IS NOT NULL AND owner > name) FROM owners WHERE name IS NOT NULL)
+		SELECT due.* FROM (SELECT DISTINCT unnest($2::text[])) agents (name),
+			LATERAL (` + selectHeads + `WHERE owner = '' AND agent = agents.name AND ` + earliestDue + `) due
+		UNION ALL
+		SELECT due.* FROM owners, LATERAL (` + selectHeads + `WHERE owner = owners.name AND ` + earliestDue + `) due
+			WHERE name <> '' AND name NOT IN (SELECT owner FROM steerway_live_owners)
+		ORDER BY due_at LIMIT $3`
+	earliestDue = "due_at <= $1 AND starts_with(id, $4) ORDER BY due_at LIMIT $3"
+	headsWaking = selectHeads + "WHERE wake_at <= $1 AND (wake_at, id) > ($2, $3) AND starts_with(id, $4) ORDER BY wake_at, id LIMIT $5"
 
 	// The rows from the one that holds the event after $2. The first may hold mostly
 	// earlier ones, so its size does not count. octet_length does not load a row, so
@@ -39,26 +50,25 @@ const (
 
 // Heads implements [store.Store].
 func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
-	limit := cmp.Or(q.Limit, math.MaxInt)
 	switch {
 	case q.IDs != nil:
 		return query(ctx, s, scanHead, headsByIDs, slices.DeleteFunc(slices.Clone(q.IDs), notText))
 	case q.Owner != "":
 		return query(ctx, s, scanHead, headsOwned, q.Owner)
-	case notText(q.Prefix) || notText(q.Status):
+	case q.DueBy.IsZero():
+		return s.Find(ctx, search.Of(q))
+	case notText(q.Prefix):
 		return nil, nil
-	case !q.DueBy.IsZero():
-		return query(ctx, s, scanHead, headsDue, q.DueBy, q.Agents, limit, q.Prefix)
 	}
-	after, _, _ := strings.Cut(strings.ToValidUTF8(q.After, string(utf8.MaxRune)), "\x00")
-	sql, args := roots, []any{limit, after, q.Prefix, q.Prefix + string(utf8.MaxRune)}
-	if q.Status != "" {
-		sql, args = sql+"AND status = $5 ", append(args, q.Status)
+	return query(ctx, s, scanHead, headsDue, q.DueBy, q.Agents, cmp.Or(q.Limit, math.MaxInt), q.Prefix)
+}
+
+// Waking implements [store.Timers].
+func (s *Store) Waking(ctx context.Context, q store.WakeQuery) ([]store.Head, error) {
+	if notText(q.Prefix) {
+		return nil, nil
 	}
-	if q.Recent {
-		return query(ctx, s, scanHead, sql+"ORDER BY updated DESC, id LIMIT $1", args...)
-	}
-	return query(ctx, s, scanHead, sql+"ORDER BY id LIMIT $1", args...)
+	return query(ctx, s, scanHead, headsWaking, q.By, q.After.Time, lowerBound(q.After.ID), q.Prefix, cmp.Or(q.Limit, math.MaxInt))
 }
 
 // notText reports what PostgreSQL refuses as text, and so no session has.
@@ -105,8 +115,9 @@ func query[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql stri
 }
 
 func scanHead(row pgx.CollectableRow) (h store.Head, err error) {
-	var due pgtype.Timestamptz
-	err = row.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &h.Updated, &h.Overview)
-	h.Due, h.Updated = due.Time.UTC(), h.Updated.UTC()
+	var due, wakeAt pgtype.Timestamptz
+	err = row.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &h.Updated, &h.Overview,
+		&wakeAt, &h.Attention, &h.Tenant, &h.Title)
+	h.Due, h.Updated, h.WakeAt = due.Time.UTC(), h.Updated.UTC(), wakeAt.Time.UTC()
 	return h, err
 }

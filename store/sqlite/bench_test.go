@@ -46,6 +46,25 @@ func BenchmarkCommit(b *testing.B) {
 	}
 }
 
+// Each transaction is a step of a running turn, with three events.
+func BenchmarkStep(b *testing.B) {
+	for _, n := range []int{1, 64} {
+		b.Run(fmt.Sprint(n, "txs"), func(b *testing.B) {
+			s, txs := open(b, newPath(b)), newWrites(n)
+			for _, tx := range txs {
+				h := &tx[0].Head
+				h.Status, h.Owner, h.Due, h.Overview, h.Title = "running", "node", time.Now(), smallBody[:100], string(smallBody[:60])
+			}
+			for round := int64(0); b.Loop(); round++ {
+				for _, tx := range txs {
+					tx[0].Expect, tx[0].Head.Updated = 3*round, time.Unix(round, 0)
+				}
+				commit(b, s, txs)
+			}
+		})
+	}
+}
+
 // Each commit replaces a value of 20 to 40 kB, as a snapshot does, which frees pages.
 func BenchmarkReplaceValue(b *testing.B) {
 	s, txs := open(b, newPath(b)), newWrites(1)

@@ -17,29 +17,52 @@ import (
 // write-ahead log soon afterwards, in the background, and at the latest in Close.
 func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
 	if err = writes.Validate(txs); err == nil {
-		err = s.write(ctx, func(ctx context.Context) (err error) {
-			refused, err = s.writer.commitAll(ctx, txs)
-			if s.writer.deleted {
-				s.purger.request()
-			}
+		err = s.transact(ctx, func(ctx context.Context) (err error) {
+			refused, err = s.writer.applyAll(ctx, txs)
 			return err
 		})
 	}
-	return refused, s.failed("write to", err)
+	if err != nil {
+		return nil, s.failed("write to", err)
+	}
+	return refused, nil
 }
 
-func (w *writer) commitAll(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
-	defer func() {
-		if err != nil {
-			// This fails if SQLite has rolled back already. If it fails otherwise,
-			// so does the next BEGIN, which comes here again.
-			_, _ = w.rollback.ExecContext(ctx)
+// exec runs one statement that writes.
+func (s *Store) exec(ctx context.Context, statement string, args ...any) error {
+	return s.failed("write to", s.transact(ctx, func(ctx context.Context) error {
+		_, err := s.writer.conn.ExecContext(ctx, statement, args...)
+		return err
+	}))
+}
+
+// transact runs f in a transaction of the writer, and commits it unless f fails.
+func (s *Store) transact(ctx context.Context, f func(context.Context) error) error {
+	return s.write(ctx, func(ctx context.Context) (err error) {
+		w := &s.writer
+		w.owesPurge = false
+		defer func() {
+			if err != nil {
+				// This fails if SQLite has rolled back already. If it fails otherwise,
+				// so does the next BEGIN, which comes here again.
+				_, _ = w.rollback.ExecContext(ctx)
+			}
+			if w.owesPurge {
+				s.purger.request()
+			}
+		}()
+		if _, err = w.begin.ExecContext(ctx); err != nil {
+			return err
 		}
-	}()
-	w.deleted = false
-	if _, err = w.begin.ExecContext(ctx); err != nil {
-		return nil, err
-	}
+		if err = f(ctx); err != nil {
+			return err
+		}
+		_, err = w.commit.ExecContext(ctx)
+		return err
+	})
+}
+
+func (w *writer) applyAll(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
 	if w.shared {
 		if err = w.newestAppend.QueryRowContext(ctx).Scan(&w.lastAppend); err != nil {
 			return nil, err
@@ -54,9 +77,6 @@ func (w *writer) commitAll(ctx context.Context, txs [][]store.Write) (refused []
 		if !applied {
 			refused[i] = store.ErrConflict
 		}
-	}
-	if _, err = w.commit.ExecContext(ctx); err != nil {
-		return nil, err
 	}
 	return refused, nil
 }

@@ -54,6 +54,7 @@ func (p *population) write(rounds int) {
 				return bytes.Repeat([]byte(h.ID), 1+p.random.IntN(1+p.random.IntN(4)*p.random.IntN(200)))
 			}
 			h.Overview, p.values[h.ID] = text(), text()
+			h.Title, h.Tenant, h.Attention, h.WakeAt = h.ID+"title", h.ID, true, time.Unix(p.random.Int64N(100), 0)
 			events := [][]byte{text()}
 			txs = append(txs, []store.Write{{Head: *h, Expect: h.Seq, Events: events, Put: map[string][]byte{"snapshot": p.values[h.ID]}}})
 			p.events[h.ID] = append(p.events[h.ID], events...)
@@ -146,6 +147,23 @@ func TestDeletedBytesLeaveTheOpenFile(t *testing.T) {
 	}
 }
 
+func TestTheIDOfADeletedSessionLeavesTheFileWithItsChanges(t *testing.T) {
+	path := newPath(t)
+	s := open(t, path)
+	p := newPopulation(t, s)
+	p.add("gone", 200)
+	p.write(1)
+	for _, h := range p.heads {
+		p.commit([][]store.Write{{{Head: h, Expect: h.Seq, Delete: true, Changes: [][]byte{[]byte("deleted")}}}})
+	}
+	must(t, s.Close())
+	if copies(t, path, "gone") == 0 || copies(t, path, ".title") > 0 {
+		t.Fatal("the deletes must leave the changes, and no title")
+	}
+	must(t, open(t, path).ExpireChanges(t.Context(), 0))
+	waitUntilGone(t, path, "gone")
+}
+
 func TestMakingAndDeletingDoesNotGrowTheFile(t *testing.T) {
 	path := newPath(t)
 	var first int64
@@ -201,7 +219,7 @@ func TestUpgradeDropsWhatSchemaOneLeftInFreeSpace(t *testing.T) {
 	p.write(4)
 	must(t, p.s.Close())
 	// These statements run without secure_delete.
-	execSQL(t, path, `DELETE FROM goose_db_version WHERE version_id > 1;
+	execSQL(t, path, backToSchemaOne+`
 		DELETE FROM appends WHERE instr(events, CAST('gone' AS BLOB));
 		DELETE FROM keyed WHERE instr(value, CAST('gone' AS BLOB));
 		DELETE FROM sessions WHERE id LIKE 'gone%'`)

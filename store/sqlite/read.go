@@ -10,47 +10,63 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/internal/search"
 )
 
-// No query has a LIMIT: SQLite compiles a statement again whenever one is bound.
-// Each walks an index in order instead, and its caller stops reading.
+// SQLite compiles a statement again whenever a bare parameter is bound as its LIMIT, so
+// the prepared ones cast theirs.
 const (
-	selectHeads = "SELECT id, log, parent, agent, status, owner, seq, due, updated, overview FROM sessions "
+	selectHeads = `SELECT id, log, parent, agent, status, owner, seq, due, updated, overview,
+		wake_at, attention, tenant, title FROM sessions `
 
 	headByID   = selectHeads + "WHERE id = ?"
 	headsByIDs = selectHeads + "WHERE id IN (SELECT value FROM json_each(?))"
 	headsOwned = selectHeads + "INDEXED BY sessions_due WHERE due IS NOT NULL AND owner = ?"
-	headsDue   = selectHeads + `INDEXED BY sessions_due WHERE due <= ? AND id >= ? AND id < ? AND CASE owner
-		WHEN '' THEN agent IN (SELECT value FROM json_each(?))
-		ELSE owner NOT IN (SELECT value FROM json_each(?)) END ORDER BY due`
-	rootPage         = selectHeads + "INDEXED BY roots WHERE parent = '' AND id >= ? AND id < ? ORDER BY id"
-	rootPageByStatus = selectHeads + "INDEXED BY roots_by_status WHERE parent = '' AND status = ? AND id >= ? AND id < ? ORDER BY id"
-	// The exception, which must sort.
-	recentRoots = selectHeads + "WHERE parent = '' AND ?1 IN ('', status) AND id >= ?2 AND id < ?3 ORDER BY updated DESC, id LIMIT ?4"
+	// headsDue hops from owner to owner in the index, and from agent to agent. The
+	// sessions of other agents, and of owners known to be alive, cost it nothing.
+	headsDue = `WITH RECURSIVE owners (name) AS (
+			SELECT '' UNION ALL
+			SELECT (SELECT min(owner) FROM sessions INDEXED BY sessions_due WHERE due IS NOT NULL AND owner > name) FROM owners WHERE name IS NOT NULL)
+		` + selectHeads + `WHERE log IN (
+			SELECT first.log FROM json_each(?4) agents CROSS JOIN sessions first ON first.log IN (
+				SELECT log FROM sessions s INDEXED BY sessions_due
+				WHERE owner = '' AND agent = agents.value AND due <= ?1 AND s.id >= ?2 AND s.id < ?3 ORDER BY due LIMIT CAST(?6 AS INTEGER))
+			UNION ALL
+			SELECT log FROM owners CROSS JOIN sessions INDEXED BY sessions_due ON owner = name
+			WHERE name <> '' AND name NOT IN (SELECT value FROM json_each(?5)) AND due <= ?1 AND id >= ?2 AND id < ?3)
+		ORDER BY due`
+	headsWaking = selectHeads + `INDEXED BY sessions_waking
+		WHERE wake_at <= ? AND (wake_at, id) > (?, ?) AND +id >= ? AND +id < ? ORDER BY wake_at, id LIMIT CAST(? AS INTEGER)`
 
 	valueByKey = "SELECT value FROM keyed WHERE log = ? AND key = ?"
+
+	// afterAnyText is a byte that UTF-8 never uses. It ends the range of a prefix.
+	afterAnyText = "\xff"
 )
 
+// reader has the statements that run often enough to be worth keeping compiled.
 type reader struct {
-	byID, byIDs, owned, due, page, pageByStatus, recent, events, value *sql.Stmt
+	byID, byIDs, owned, due, waking, events, value, changeRange *sql.Stmt
 }
 
 func (r *reader) prepare(ctx context.Context, db *sql.DB) error {
 	return prepareAll(ctx, db.PrepareContext, map[**sql.Stmt]string{
-		&r.byID:         headByID,
-		&r.byIDs:        headsByIDs,
-		&r.owned:        headsOwned,
-		&r.due:          headsDue,
-		&r.page:         rootPage,
-		&r.pageByStatus: rootPageByStatus,
-		&r.recent:       recentRoots,
-		&r.events:       eventsAfter,
-		&r.value:        valueByKey,
+		&r.byID:        headByID,
+		&r.byIDs:       headsByIDs,
+		&r.owned:       headsOwned,
+		&r.due:         headsDue,
+		&r.waking:      headsWaking,
+		&r.events:      eventsAfter,
+		&r.value:       valueByKey,
+		&r.changeRange: changeRange,
 	})
 }
 
 // Heads implements [store.Store].
 func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
+	if q.IDs == nil && q.Owner == "" && q.DueBy.IsZero() {
+		return s.Find(ctx, search.Of(q))
+	}
 	var heads []store.Head
 	err := s.use(ctx, s.reading, func(ctx context.Context) error {
 		stmt, args := s.selection(q)
@@ -75,7 +91,6 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 }
 
 func (s *Store) selection(q store.Query) (stmt *sql.Stmt, args []any) {
-	from, to := q.Prefix, q.Prefix+"\xff" // a byte that UTF-8 never uses
 	switch {
 	case len(q.IDs) == 1:
 		return s.reader.byID, []any{q.IDs[0]}
@@ -83,19 +98,26 @@ func (s *Store) selection(q store.Query) (stmt *sql.Stmt, args []any) {
 		return s.reader.byIDs, []any{jsonArray(q.IDs)}
 	case q.Owner != "":
 		return s.reader.owned, []any{q.Owner}
-	case !q.DueBy.IsZero():
-		return s.reader.due, []any{q.DueBy.UnixMicro(), from, to, jsonArray(q.Agents), jsonArray(s.owners.alive())}
 	}
-	if q.After != "" {
-		from = max(from, q.After+"\x00") // the first text that follows After
+	return s.reader.due, []any{
+		q.DueBy.UnixMicro(), q.Prefix, q.Prefix + afterAnyText, jsonArray(q.Agents), jsonArray(s.owners.alive()), cmp.Or(q.Limit, -1),
 	}
-	if q.Recent {
-		return s.reader.recent, []any{q.Status, from, to, cmp.Or(q.Limit, -1)}
+}
+
+// Waking implements [store.Timers].
+func (s *Store) Waking(ctx context.Context, q store.WakeQuery) (heads []store.Head, err error) {
+	args := []any{q.By.UnixMicro(), q.After.Time.UnixMicro(), q.After.ID, q.Prefix, q.Prefix + afterAnyText, cmp.Or(q.Limit, -1)}
+	err = s.use(ctx, s.reading, func(ctx context.Context) error {
+		return eachRow(ctx, s.reader.waking, args, func(rows *sql.Rows) (bool, error) {
+			head, err := scanHead(rows)
+			heads = append(heads, head)
+			return true, err
+		})
+	})
+	if err != nil {
+		return nil, s.failed("read", err)
 	}
-	if q.Status != "" {
-		return s.reader.pageByStatus, []any{q.Status, from, to}
-	}
-	return s.reader.page, []any{from, to}
+	return heads, nil
 }
 
 // Get implements [store.Store].
@@ -125,18 +147,48 @@ func eachRow(ctx context.Context, stmt *sql.Stmt, args []any, scan func(*sql.Row
 	return rows.Err()
 }
 
-func scanHead(rows *sql.Rows) (store.Head, error) {
-	var (
-		h       store.Head
-		due     sql.NullInt64
-		updated int64
-	)
-	err := rows.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &updated, &h.Overview)
-	if due.Valid {
-		h.Due = time.UnixMicro(due.Int64).UTC()
+// query waits for a connection that reads, and returns all the rows of a query.
+func query[T any](ctx context.Context, s *Store, scan func(*sql.Rows) (T, error), text string, args ...any) (found []T, err error) {
+	err = s.use(ctx, s.reading, func(ctx context.Context) error {
+		found, err = collect(ctx, s.readDB, scan, text, args...)
+		return err
+	})
+	return found, s.failed("read", err)
+}
+
+func collect[T any](ctx context.Context, db *sql.DB, scan func(*sql.Rows) (T, error), text string, args ...any) (found []T, err error) {
+	rows, err := db.QueryContext(ctx, text, args...)
+	if err != nil {
+		return nil, err
 	}
-	h.Updated = time.UnixMicro(updated).UTC()
+	defer rows.Close()
+	for rows.Next() {
+		row, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, row)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+func scanHead(rows *sql.Rows) (h store.Head, err error) {
+	var due, updated, wakeAt sql.NullInt64
+	err = rows.Scan(&h.ID, &h.Log, &h.Parent, &h.Agent, &h.Status, &h.Owner, &h.Seq, &due, &updated, &h.Overview,
+		&wakeAt, &h.Attention, &h.Tenant, &h.Title)
+	h.Due, h.Updated, h.WakeAt = timeOf(due), timeOf(updated), timeOf(wakeAt)
 	return h, err
+}
+
+// timeOf returns the zero time for NULL.
+func timeOf(micros sql.NullInt64) time.Time {
+	if !micros.Valid {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros.Int64).UTC()
 }
 
 // jsonArray never gives null, against which NOT IN would hold for no row.

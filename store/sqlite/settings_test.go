@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"database/sql"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -53,24 +54,43 @@ func TestFullDatabaseFailsTheWholeBatchAndRecovers(t *testing.T) {
 // A scan or a sort would make a read's cost grow with the database.
 func TestReadsSearchAnIndexInOrder(t *testing.T) {
 	s := openTemp(t)
-	for _, query := range []string{headByID, headsByIDs, headsDue, rootPage, rootPageByStatus, eventsAfter, valueByKey} {
-		rows, err := s.readDB.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, make([]any, strings.Count(query, "?"))...)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var steps []string
-		for rows.Next() {
-			var step string
-			if err := rows.Scan(new(int), new(int), new(int), &step); err != nil {
-				t.Fatal(err)
-			}
-			steps = append(steps, step)
-		}
-		plan := strings.NewReplacer("SCAN json_each", "", "SCAN chain", "").Replace(strings.Join(steps, "\n"))
-		if rows.Err() != nil || !strings.Contains(plan, "SEARCH") || strings.Contains(plan, "SCAN") || strings.Contains(plan, "TEMP B-TREE") {
-			t.Errorf("%s\nhas the plan (%v)\n%s", query, rows.Err(), plan)
+	for _, query := range []string{headByID, headsByIDs, headsOwned, headsWaking, changesBetween, eventsAfter, valueByKey} {
+		plan := planOf(t, s, query, make([]any, strings.Count(query, "?"))...)
+		plan = strings.NewReplacer("SCAN json_each", "", "SCAN chain", "").Replace(plan)
+		if !strings.Contains(plan, "SEARCH") || strings.Contains(plan, "SCAN") || strings.Contains(plan, "TEMP B-TREE") {
+			t.Errorf("%s\nhas the plan\n%s", query, plan)
 		}
 	}
+}
+
+// These sort, but only the few rows that their searches find.
+func TestDueAndRecentSessionsAreFoundByIndex(t *testing.T) {
+	s := openTemp(t)
+	var named []any
+	for name := range strings.FieldsSeq("from to status attention words time id limit") {
+		named = append(named, sql.Named(name, 1))
+	}
+	plan := planOf(t, s, headsDue, make([]any, 6)...) + planOf(t, s, walkRecent+latestFirst, named...)
+	for _, search := range []string{
+		"sessions_due (owner=? AND agent=? AND due<?)", "sessions_due (owner>?)", "sessions_due (owner=?)",
+		"roots_by_recency (rested<?)", "roots_by_recency (rested=?)",
+	} {
+		if !strings.Contains(plan, search) || strings.Contains(plan, "SCAN sessions") {
+			t.Fatalf("the plans have a scan, or lack %s:\n%s", search, plan)
+		}
+	}
+}
+
+func planOf(t *testing.T, s *Store, text string, args ...any) string {
+	t.Helper()
+	steps, err := query(t.Context(), s, func(rows *sql.Rows) (step string, err error) {
+		err = rows.Scan(new(int), new(int), new(int), &step)
+		return step, err
+	}, "EXPLAIN QUERY PLAN "+text, args...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(steps, "\n")
 }
 
 // No read could find what a delete left of a chain, so only a count shows it.

@@ -25,8 +25,8 @@ import (
 // maxReaders bounds the reads that run at once; further ones wait their turn.
 const maxReaders = 4
 
-// Store is a [store.Store] in a SQLite file. One event or value may have up to
-// a billion bytes, less a few for its key.
+// Store is a [store.Store] in a SQLite file, with every optional ability but the bus.
+// One event or value may have up to a billion bytes, less a few for its key.
 type Store struct {
 	path   string
 	lock   *flock.Flock
@@ -46,7 +46,13 @@ type Store struct {
 	closed  bool // written with all of writing and reading held
 }
 
-var _ store.Store = (*Store)(nil)
+var (
+	_ store.Store       = (*Store)(nil)
+	_ store.Timers      = (*Store)(nil)
+	_ store.Catalog     = (*Store)(nil)
+	_ store.Outbox      = (*Store)(nil)
+	_ store.Revocations = (*Store)(nil)
+)
 
 // Open opens the database at path, in a folder that must exist, creating it or
 // bringing its schema up to date as needed. It makes the file readable by its

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/internal/packed"
+	"github.com/steerway/steerway/store/internal/search"
 )
 
 // writer is the one connection that writes, with its statements.
@@ -17,15 +19,16 @@ type writer struct {
 	statements []**sql.Stmt
 
 	begin, commit, rollback             *sql.Stmt
-	position, create, advance, replace  *sql.Stmt
-	put, newestAppend                   *sql.Stmt
+	position, create, replace           *sql.Stmt
+	advanceOwned, advanceUnowned        *sql.Stmt
+	put, newestAppend, insertChange     *sql.Stmt
 	eraseEvents, eraseKeyed, eraseHeads *sql.Stmt
 	insertAppend, mark, eraseMarks      *sql.Stmt
 
 	// shared says that other processes write too, so each transaction reads lastAppend anew.
 	shared bool
-	// deleted says that the latest transaction deleted a session.
-	deleted bool
+	// owesPurge says that the latest transaction erased something that a purge must follow.
+	owesPurge bool
 	// lastAppend is at least the id of every row of appends.
 	lastAppend int64
 	packed     []byte
@@ -36,7 +39,11 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		return err
 	}
 	const (
-		expected = " WHERE log = ? AND id = ? AND seq = ?"
+		// The statements that store a head take the same parameters, which setHead lists.
+		advance     = "UPDATE OR FAIL sessions SET seq = ?4, updated = ?5, overview = ?6, tail = ?7, prior = tail, tenant = ?8, title = ?9"
+		expected    = " WHERE log = ?1 AND id = ?2 AND seq = ?3"
+		sameIndexed = " AND agent = ?10 AND status = ?11 AND owner = ?12 AND due IS ?13 AND wake_at IS ?14 AND attention = ?15"
+		rested      = "iif(?12 = '', ?5, NULL)"
 		// Descendants begin with the ID and "~", the character before 127.
 		tree = " FROM sessions WHERE id = ?1 OR (id >= ?1 || '~' AND id < ?1 || char(127))"
 	)
@@ -47,14 +54,15 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.commit:   "COMMIT",
 		&w.rollback: "ROLLBACK",
 		&w.position: "SELECT log, seq FROM sessions WHERE id = ?",
-		&w.create: `INSERT OR IGNORE INTO sessions (agent, owner, seq, updated, overview, tail, log, id, status, due, parent, prior)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)`,
-		&w.advance: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, overview = ?, tail = ?, prior = tail" +
-			expected + " AND status = ? AND due IS ?",
+		&w.create: `INSERT OR IGNORE INTO sessions
+			(log, id, seq, updated, overview, tail, tenant, title, agent, status, owner, due, wake_at, attention, parent, prior, rested)
+			VALUES (?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0, ` + rested + ")",
+		&w.advanceOwned:   advance + expected + sameIndexed,
+		&w.advanceUnowned: advance + ", rested = ?5" + expected + sameIndexed,
 		// An ID implies its parent, which therefore never changes.
-		&w.replace: "UPDATE OR FAIL sessions SET agent = ?, owner = ?, seq = ?, updated = ?, overview = ?, tail = ?, prior = tail, status = ?, due = ?" +
-			expected,
-		&w.put: "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
+		&w.replace:      advance + ", agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested + expected,
+		&w.insertChange: insertChange,
+		&w.put:          "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
 		&w.eraseEvents: `WITH RECURSIVE chain (id) AS (SELECT tail` + tree + ` UNION ALL SELECT previous FROM chain JOIN appends USING (id))
 			DELETE FROM appends WHERE id IN chain`,
 		&w.eraseMarks:   "DELETE FROM marks WHERE log IN (SELECT log" + tree + ")",
@@ -101,23 +109,34 @@ func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) 
 	h := &write.Head
 	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
 	tail := w.lastAppend + int64(len(packed.Split(write.Events)))
-	var due any
-	if !h.Due.IsZero() {
-		due = h.Due.UnixMicro()
+	args := []any{
+		h.Log, h.ID, write.Expect, seq, updated, h.Overview, tail, search.Text(h.Tenant), search.Text(h.Title),
+		h.Agent, h.Status, h.Owner, microsOrNull(h.Due), microsOrNull(h.WakeAt), h.Attention,
 	}
 	if write.Expect == 0 {
-		return changes(ctx, w.create, h.Agent, h.Owner, seq, updated, h.Overview, tail, h.Log, h.ID, h.Status, due, h.Parent)
+		return changesRow(ctx, w.create, append(args, h.Parent)...)
 	}
 	// SQLite rewrites the index of every column that is set, changed or not, so
 	// first try without the indexed ones.
-	ok, err := changes(ctx, w.advance, h.Agent, h.Owner, seq, updated, h.Overview, tail, h.Log, h.ID, write.Expect, h.Status, due)
+	advance := w.advanceOwned
+	if h.Owner == "" {
+		advance = w.advanceUnowned
+	}
+	ok, err := changesRow(ctx, advance, args...)
 	if ok || err != nil {
 		return ok, err
 	}
-	return changes(ctx, w.replace, h.Agent, h.Owner, seq, updated, h.Overview, tail, h.Status, due, h.Log, h.ID, write.Expect)
+	return changesRow(ctx, w.replace, args...)
 }
 
-// add stores the events and values of a write.
+func microsOrNull(t time.Time) any {
+	if t.IsZero() {
+		return nil
+	}
+	return t.UnixMicro()
+}
+
+// add stores the events, values and changes of a write.
 func (w *writer) add(ctx context.Context, write *store.Write) error {
 	var log any = write.Head.Log
 	if err := w.appendEvents(ctx, write); err != nil {
@@ -125,6 +144,11 @@ func (w *writer) add(ctx context.Context, write *store.Write) error {
 	}
 	for key, value := range write.Put {
 		if _, err := w.put.ExecContext(ctx, log, key, value); err != nil {
+			return err
+		}
+	}
+	for _, change := range write.Changes {
+		if _, err := w.insertChange.ExecContext(ctx, time.Now().UnixMicro(), write.Head.ID, change); err != nil {
 			return err
 		}
 	}
@@ -138,7 +162,12 @@ func (w *writer) erase(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	w.deleted = true
+	return w.owePurge(ctx)
+}
+
+// owePurge records, in the open transaction, that a purge must follow it.
+func (w *writer) owePurge(ctx context.Context) error {
+	w.owesPurge = true
 	mark, err := readMark(ctx, w.conn)
 	if err != nil {
 		return err
@@ -146,8 +175,8 @@ func (w *writer) erase(ctx context.Context, id string) error {
 	return mark.afterDelete().write(ctx, w.conn)
 }
 
-// changes runs stmt and reports whether it changed a row.
-func changes(ctx context.Context, stmt *sql.Stmt, args ...any) (bool, error) {
+// changesRow runs stmt and reports whether it changed a row.
+func changesRow(ctx context.Context, stmt *sql.Stmt, args ...any) (bool, error) {
 	result, err := stmt.ExecContext(ctx, args...)
 	if err != nil {
 		return false, err

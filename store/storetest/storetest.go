@@ -17,7 +17,7 @@ import (
 )
 
 // Conform runs each promise as a subtest. open must return an empty store, which
-// Conform closes. The promises of [store.Bus] are run if the store is one.
+// Conform closes. The promises of each optional interface are run if the store has it.
 func Conform(t *testing.T, open func(*testing.T) store.Store) {
 	for _, c := range []struct {
 		name string
@@ -47,6 +47,18 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 		{"a log reads from anywhere", readFromAnywhere},
 		{"a recent page has the latest first", recentPage},
 		{"close is final and repeatable", closeTwice},
+		{"timers/WakeAt comes back as written", with(wakeAtRoundTrips)},
+		{"timers/waking sessions come earliest first", with(wakingOrder)},
+		{"catalog/its fields come back as written", with(catalogRoundTrips)},
+		{"catalog/words are plain text in any case", with(findWords)},
+		{"catalog/pages agree with a sorted list", with(findPages)},
+		{"outbox/changes are stored with their commit", with(changesFollowCommits)},
+		{"outbox/changes are read by cursor and prefix", with(changePages)},
+		{"outbox/a long list is read and expired whole", with(longChangeList)},
+		{"outbox/expiry keeps cursors", with(changesExpire)},
+		{"outbox/readers miss no concurrent change", with(concurrentChanges)},
+		{"outbox/a saved cursor only moves on", with(savedCursors)},
+		{"revocations/a reader gets each once", with(revocations)},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := &suite{T: t, db: open(t)}
@@ -62,6 +74,17 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 			t.Run("keeps order and never blocks in a flood", func(t *testing.T) { busFlood(&suite{T: t, db: s.db}) })
 		}
 	})
+}
+
+// with makes a case that is skipped unless the store has the optional interface T.
+func with[T any](run func(*suite, T)) func(*suite) {
+	return func(s *suite) {
+		ability, ok := s.db.(T)
+		if !ok {
+			s.Skipf("the store is no %v", reflect.TypeFor[T]())
+		}
+		run(s, ability)
+	}
 }
 
 // epoch is far from any store's clock, which must play no part in Due.
@@ -159,8 +182,14 @@ func (s *suite) heads(q store.Query) []store.Head {
 
 func (s *suite) ids(q store.Query) []string {
 	s.Helper()
+	return s.idsOf(s.db.Heads(s.Context(), q))
+}
+
+func (s *suite) idsOf(heads []store.Head, err error) []string {
+	s.Helper()
+	s.must(err)
 	var ids []string
-	for _, h := range s.heads(q) {
+	for _, h := range heads {
 		ids = append(ids, h.ID)
 	}
 	return ids
@@ -176,7 +205,7 @@ func (s *suite) wantHead(want store.Head) {
 	got := s.heads(store.Query{IDs: []string{want.ID}})
 	for i := range got {
 		h := &got[i]
-		h.Due, h.Updated = h.Due.UTC(), h.Updated.UTC()
+		h.Due, h.Updated, h.WakeAt = h.Due.UTC(), h.Updated.UTC(), h.WakeAt.UTC()
 		if bytes.Equal(h.Overview, want.Overview) {
 			h.Overview = want.Overview // nil and empty are alike
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/steerway/steerway/store"
 )
 
-// Validate refuses the writes that would leave rows which no session owns.
+// Validate refuses the writes that would leave rows which no session owns, or break a limit.
 func Validate(txs [][]store.Write) error {
 	for _, tx := range txs {
 		for i := range tx {
@@ -28,6 +28,13 @@ func validateWrite(w *store.Write, earlier []store.Write) error {
 		return errors.New("sets values but has no event to create it")
 	case len(w.Events) > 0 && w.Head.Log <= 0:
 		return errors.New("has no positive Log")
+	case len(w.Changes) > 0 && len(w.Events) == 0 && !w.Delete:
+		return errors.New("has changes but neither adds to it nor deletes it")
+	}
+	for _, change := range w.Changes {
+		if len(change) == 0 || len(change) > store.MaxChange {
+			return fmt.Errorf("has a change of %d bytes, not 1 to %d", len(change), store.MaxChange)
+		}
 	}
 	for key, value := range w.Put {
 		if len(value) == 0 {

@@ -1,0 +1,89 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/internal/search"
+)
+
+const (
+	// No index can serve matchesAll, which leaves the planner only the one for recency.
+	matchesAll = "parent = '' AND starts_with(id, @prefix) AND id || '' > @after AND status = coalesce(nullif(@status, ''), status) AND attention >= @attention"
+	hasWords   = " AND (cardinality(@words::text[]) = 0 OR NOT EXISTS (SELECT FROM unnest(@words::text[]) word WHERE title !~ word AND id !~ word))"
+
+	olderThan = " AND updated <= @time AND (updated < @time OR id > @id)"
+	// Sessions without an owner are in order in the index. Those with one are no more
+	// than the turns that run, and are sorted.
+	walkRecent = `(` + selectHeads + `WHERE rested <= @time AND (rested < @time OR id > @id) AND ` + matchesAll + hasWords + `
+			ORDER BY rested DESC, id LIMIT @limit)
+		UNION ALL (` + selectHeads + `WHERE rested IS NULL AND ` + matchesAll + hasWords + olderThan + ` ORDER BY rested DESC, id)`
+	latestFirst = " ORDER BY updated DESC, id LIMIT @limit"
+)
+
+// narrowed is the condition for what q selects, words aside, as an index can serve it.
+func narrowed(q store.Search) string {
+	const inRange = "WHERE parent = '' AND id > @after AND id >= @prefix AND id < @end"
+	switch {
+	case q.Attention:
+		return inRange + " AND attention AND status = coalesce(nullif(@status, ''), status)"
+	case q.Status != "":
+		return inRange + " AND status = @status"
+	}
+	return inRange
+}
+
+// Find implements [store.Catalog].
+func (s *Store) Find(ctx context.Context, q store.Search) ([]store.Head, error) {
+	words, err := search.Patterns(q.Words, regexpFor)
+	if err != nil || notText(q.Prefix) || notText(q.Status) {
+		return nil, err
+	}
+	args := pgx.NamedArgs{
+		"prefix": q.Prefix, "end": q.Prefix + string(utf8.MaxRune), "status": q.Status, "attention": q.Attention,
+		"words": append([]string{}, words...), "limit": cmp.Or(q.Limit, math.MaxInt),
+		"after": lowerBound(q.After.ID), "id": "", "time": pgtype.Timestamptz{InfinityModifier: pgtype.Infinity, Valid: true},
+	}
+	selected := selectHeads + narrowed(q) + hasWords
+	if !q.Recent {
+		return query(ctx, s, scanHead, selected+" ORDER BY id LIMIT @limit", args)
+	}
+	if !q.After.Time.IsZero() {
+		args["after"], args["id"], args["time"] = "", args["after"], q.After.Time
+	}
+	if search.IsNarrowed(q) {
+		beyond := fmt.Sprintf("SELECT id FROM steerway_sessions %s ORDER BY id OFFSET %d LIMIT 1", narrowed(q), search.SortUpTo)
+		more, err := query(ctx, s, pgx.RowTo[string], beyond, args)
+		if err != nil {
+			return nil, err
+		}
+		if len(more) == 0 {
+			return query(ctx, s, scanHead, "SELECT * FROM ("+selected+olderThan+" ORDER BY id) few"+latestFirst, args)
+		}
+	}
+	return query(ctx, s, scanHead, walkRecent+latestFirst, args)
+}
+
+// lowerBound returns text that the same IDs follow as follow id, which may be any bytes.
+func lowerBound(id string) string {
+	text, _, _ := strings.Cut(strings.ToValidUTF8(id, string(utf8.MaxRune)), "\x00")
+	return text
+}
+
+// regexpFor returns the regular expression for one character in any of its cases. A
+// bracket expression would split the character in a database whose encoding is SQL_ASCII.
+func regexpFor(cases []rune) string {
+	if len(cases) == 1 {
+		return regexp.QuoteMeta(string(cases))
+	}
+	return "(?:" + strings.Join(strings.Split(string(cases), ""), "|") + ")"
+}

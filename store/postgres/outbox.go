@@ -1,0 +1,88 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/internal/outbox"
+)
+
+// The second migration says how changes get their cursors, and why none is skipped.
+
+const changesBetween = `SELECT cursor, session, data FROM steerway_changes
+	WHERE cursor > $1 AND cursor <= $2 AND starts_with(session, $3) ORDER BY cursor LIMIT $4`
+
+// Changes implements [store.Outbox]. Like ChangeRange, it writes to the database when
+// it is the first to see a change.
+func (s *Store) Changes(ctx context.Context, after int64, prefix string, limit int) (changes []store.Change, next int64, err error) {
+	bounds := func() (start, end int64, err error) {
+		list, err := s.numberChanges(ctx)
+		return list.Start, list.End, err
+	}
+	return outbox.Page(after, limit, bounds, func(from, to int64, limit int) ([]store.Change, error) {
+		if notText(prefix) {
+			return nil, nil
+		}
+		return query(ctx, s, pgx.RowToStructByPos[store.Change], changesBetween, from, to, prefix, limit)
+	})
+}
+
+// changeList is the extent of the list just after Added changes were given cursors.
+type changeList struct{ Start, End, Added int64 }
+
+func (s *Store) numberChanges(ctx context.Context) (changeList, error) {
+	rows, err := query(ctx, s, pgx.RowToStructByPos[changeList], "SELECT * FROM steerway_number_changes($1)", outbox.Batch)
+	if err != nil {
+		return changeList{}, err
+	}
+	return rows[0], nil
+}
+
+// ChangeRange implements [store.Outbox].
+func (s *Store) ChangeRange(ctx context.Context) (start, end int64, err error) {
+	for {
+		list, err := s.numberChanges(ctx)
+		if err != nil || list.Added < outbox.Batch {
+			return list.Start, list.End, err
+		}
+	}
+}
+
+// ExpireChanges implements [store.Outbox].
+func (s *Store) ExpireChanges(ctx context.Context, age time.Duration) error {
+	// Changes that nobody has read expire too.
+	if _, _, err := s.ChangeRange(ctx); err != nil {
+		return err
+	}
+	for erased := outbox.Batch; erased == outbox.Batch; {
+		err := s.use(ctx, s.pool, func(conn *pgx.Conn) error {
+			return conn.QueryRow(ctx, "SELECT steerway_expire_changes($1, $2)", age, outbox.Batch).Scan(&erased)
+		})
+		if err != nil {
+			return s.failed("write to", err)
+		}
+	}
+	return nil
+}
+
+// SaveCursor implements [store.Outbox].
+func (s *Store) SaveCursor(ctx context.Context, reader string, cursor int64) error {
+	const save = `INSERT INTO steerway_cursors AS saved VALUES ($1, $2)
+		ON CONFLICT (reader) DO UPDATE SET cursor = greatest(saved.cursor, excluded.cursor)`
+	return s.failed("write to", s.use(ctx, s.pool, func(conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, save, digest(reader), cursor)
+		return err
+	}))
+}
+
+// SavedCursor implements [store.Outbox].
+func (s *Store) SavedCursor(ctx context.Context, reader string) (cursor int64, found bool, err error) {
+	cursors, err := query(ctx, s, pgx.RowTo[int64], "SELECT cursor FROM steerway_cursors WHERE reader = $1", digest(reader))
+	if len(cursors) == 0 {
+		return 0, false, err
+	}
+	return cursors[0], true, err
+}
