@@ -39,11 +39,11 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		return err
 	}
 	const (
-		// The statements that store a head take the same parameters, which setHead lists.
-		advance     = "UPDATE OR FAIL sessions SET seq = ?4, updated = ?5, overview = ?6, tail = ?7, prior = tail, tenant = ?8, title = ?9"
-		expected    = " WHERE log = ?1 AND id = ?2 AND seq = ?3"
-		sameIndexed = " AND agent = ?10 AND status = ?11 AND owner = ?12 AND due IS ?13 AND wake_at IS ?14 AND attention = ?15"
-		rested      = "iif(?12 = '', ?5, NULL)"
+		// The statements that store a head number their parameters alike, as setHead lists
+		// them. The driver binds a bare "?" fastest, so the commonest has only those.
+		advance  = "UPDATE OR FAIL sessions SET seq = ?, updated = ?, overview = ?, tail = ?, prior = tail, tenant = ?, title = ?"
+		expected = " WHERE log = ? AND id = ? AND seq = ? AND agent = ? AND status = ? AND owner = ? AND due IS ? AND wake_at IS ? AND attention = ?"
+		rested   = "iif(?12 = '', ?2, NULL)"
 		// Descendants begin with the ID and "~", the character before 127.
 		tree = " FROM sessions WHERE id = ?1 OR (id >= ?1 || '~' AND id < ?1 || char(127))"
 	)
@@ -55,12 +55,13 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.rollback: "ROLLBACK",
 		&w.position: "SELECT log, seq FROM sessions WHERE id = ?",
 		&w.create: `INSERT OR IGNORE INTO sessions
-			(log, id, seq, updated, overview, tail, tenant, title, agent, status, owner, due, wake_at, attention, parent, prior, rested)
-			VALUES (?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0, ` + rested + ")",
-		&w.advanceOwned:   advance + expected + sameIndexed,
-		&w.advanceUnowned: advance + ", rested = ?5" + expected + sameIndexed,
+			(seq, updated, overview, tail, tenant, title, log, id, agent, status, owner, due, wake_at, attention, parent, prior, rested)
+			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0, ` + rested + ")",
+		&w.advanceOwned:   advance + expected,
+		&w.advanceUnowned: advance + ", rested = ?2" + expected,
 		// An ID implies its parent, which therefore never changes.
-		&w.replace:      advance + ", agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested + expected,
+		&w.replace: advance + ", agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested +
+			" WHERE log = ?7 AND id = ?8 AND seq = ?9",
 		&w.insertChange: insertChange,
 		&w.put:          "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
 		&w.eraseEvents: `WITH RECURSIVE chain (id) AS (SELECT tail` + tree + ` UNION ALL SELECT previous FROM chain JOIN appends USING (id))
@@ -110,7 +111,7 @@ func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) 
 	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
 	tail := w.lastAppend + int64(len(packed.Split(write.Events)))
 	args := []any{
-		h.Log, h.ID, write.Expect, seq, updated, h.Overview, tail, search.Text(h.Tenant), search.Text(h.Title),
+		seq, updated, h.Overview, tail, search.Text(h.Tenant), search.Text(h.Title), h.Log, h.ID, write.Expect,
 		h.Agent, h.Status, h.Owner, microsOrNull(h.Due), microsOrNull(h.WakeAt), h.Attention,
 	}
 	if write.Expect == 0 {
