@@ -27,7 +27,7 @@ const keepOutputEvery = 2 * time.Second
 func (c *Call) Background(work func(ctx context.Context, output io.Writer) error) error {
 	s := c.turn.session
 	// Its outcome must be known even if the call is stopped, or nobody would end the work in the log.
-	at, err := command(context.WithoutCancel(c.ctx), c.turn, machine.StartBackground{Fence: c.turn.taken.Fence, Call: c.ID}, finally)
+	at, err := command(context.WithoutCancel(c.ctx), c.turn, machine.StartBackground{Fence: c.turn.taken.Fence, Call: c.ID}, engine.LoopStored)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (c *Call) Background(work func(ctx context.Context, output io.Writer) error
 // BackgroundOutput returns the end of the output of a call's background work in the
 // calling session, and its status, which is event.CallRunning until it has ended.
 func (c *Call) BackgroundOutput(id string) (output string, status event.CallStatus, err error) {
-	state, err := command(c.ctx, c.turn, machine.GetBackground{Call: id}, finally)
+	state, err := command(c.ctx, c.turn, machine.GetBackground{Call: id}, engine.LoopStored)
 	if run := c.turn.session.rt.background.find(machine.BackgroundRef{Log: state.Log, Call: id}); run != nil && state.Status == event.CallRunning {
 		state.Output = run.output.String()
 	}
@@ -138,7 +138,7 @@ func (r *backgroundRun) keepOutput(ctx context.Context) {
 // do waits out a failing store. It can fail only once the session or the runtime is gone,
 // and then there is nothing left to do.
 func (r *backgroundRun) do(ctx context.Context, cmd machine.Command[machine.None]) {
-	_, _ = engine.Do(ctx, r.session.rt.engine, r.session.id, cmd, finally)
+	_, _ = engine.Do(ctx, r.session.rt.engine, r.session.id, cmd, engine.LoopStored)
 }
 
 // statusOf says how work ended that returned err under ctx.

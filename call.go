@@ -12,6 +12,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
 )
 
 // Call is one run of a tool.
@@ -38,7 +39,7 @@ type Call struct {
 	turn    *Turn
 	ctx     context.Context
 	end     context.CancelCauseFunc
-	output  *engine.Stream
+	output  *feed.Stream
 	answers []event.Answer
 	// asked counts those that Ask has returned.
 	asked int
@@ -120,7 +121,7 @@ func survivorsOf(err error) []string {
 // Steered reports whether a steer has closed the gate since the call started. A tool that
 // waits before it acts, as for a rate limit or a retry, should check this last and give up.
 func (c *Call) Steered() (bool, error) {
-	started, err := command(c.ctx, c.turn, machine.Start{Fence: c.turn.taken.Fence, Step: c.step, Call: c.ID}, finally)
+	started, err := command(c.ctx, c.turn, machine.Start{Fence: c.turn.taken.Fence, Step: c.step, Call: c.ID}, engine.LoopStored)
 	return started.Steered || !started.Run, err
 }
 
@@ -128,7 +129,7 @@ func (c *Call) Steered() (bool, error) {
 // session, for its model. The id is that of the call, or of the subagent's session. The stopped call
 // gets its result later, as any detached call does.
 func (c *Call) CancelCall(id string) error {
-	_, err := command(c.ctx, c.turn, machine.CancelOwnCall{Fence: c.turn.taken.Fence, Target: id}, finally)
+	_, err := command(c.ctx, c.turn, machine.CancelOwnCall{Fence: c.turn.taken.Fence, Target: id}, engine.LoopStored)
 	return err
 }
 
@@ -139,6 +140,6 @@ func (c *Call) SteerSubagent(id, text string) error {
 	_, err := command(c.ctx, c.turn, machine.SteerSubagent{
 		Fence: c.turn.taken.Fence, Call: c.ID, Number: int(c.steers.Add(1)),
 		Target: id, Text: text, MaxText: c.turn.session.rt.limits.TextBytes,
-	}, finally)
+	}, engine.LoopStored)
 	return err
 }

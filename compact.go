@@ -7,6 +7,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/compaction"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // compact tries a compaction at a boundary, and reports whether that was this
@@ -26,7 +27,7 @@ func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bo
 
 	finish := machine.FinishCompaction{Fence: t.taken.Fence, Seq: job.Seq, Reason: "there is nothing old enough to summarise"}
 	if plan != nil {
-		asking, done := t.hold.RequestContext(t.session.rt.draining, 0)
+		asking, done := t.watch.RequestContext(t.session.rt.draining, 0)
 		defer done(nil)
 		err := t.guard(func() (err error) {
 			finish.Result, err = plan.Summarise(t.summariser(&finish.Usage))
@@ -44,8 +45,12 @@ func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bo
 		}
 	}
 	// A summary is paid for, so it is kept even if its caller has stopped waiting.
-	again, err := command(context.WithoutCancel(ctx), t, finish, finally)
-	return !again, err
+	var again bool
+	err = t.outlast(ctx, func(ctx context.Context) (err error) {
+		again, err = command(ctx, t, finish, engine.LoopStored)
+		return err
+	})
+	return err != nil || !again, err
 }
 
 func (t *Turn) summariser(usage *event.Usage) compaction.Ask {

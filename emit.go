@@ -8,13 +8,14 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
 )
 
 // A begunCall is a call that the model has begun to write in the reply being streamed.
 type begunCall struct {
 	id, tool string
 	// input is nil until the tool is known. Until then early keeps what has come.
-	input *engine.Stream
+	input *feed.Stream
 	early string
 }
 
@@ -36,7 +37,7 @@ func (s *Step) Emit(chunk Chunk) {
 	}
 	if effect, began := s.emitCall(*chunk.Call); began {
 		begin := machine.BeginCall{Fence: s.turn.taken.Fence, Step: s.number, Effect: effect}
-		_, _ = command(s.request.ctx, s.turn, begin, recording) // the reply meets any error itself
+		_, _ = command(s.request.ctx, s.turn, begin, engine.LoopRecord) // the reply meets any error itself
 	}
 }
 
@@ -54,7 +55,7 @@ func (s *Step) emitCall(chunk CallChunk) (effect event.Effect, began bool) {
 	s.begun[chunk.Index], c.id = c, cmp.Or(c.id, chunk.ID)
 	if began = c.input == nil && chunk.Tool != ""; began {
 		c.tool, effect = machine.ToolName(chunk.Tool), cmp.Or(s.turn.agent.tools[chunk.Tool].Effect, chunk.Effect)
-		c.input = s.stream(engine.Piece{Delta: event.Delta{Kind: engine.InputDelta}, Index: chunk.Index, Tool: c.tool})
+		c.input = s.stream(feed.Piece{Delta: event.Delta{Kind: feed.InputDelta}, Index: chunk.Index, Tool: c.tool})
 		chunk.Input, c.early = c.early+chunk.Input, ""
 	}
 	if c.input != nil {
@@ -66,9 +67,9 @@ func (s *Step) emitCall(chunk CallChunk) (effect event.Effect, began bool) {
 }
 
 // stream opens one of this step's streams.
-func (s *Step) stream(of engine.Piece) *engine.Stream {
+func (s *Step) stream(of feed.Piece) *feed.Stream {
 	of.Turn, of.Step = s.turn.Number(), s.number
-	return s.turn.hold.Stream(of)
+	return s.turn.watch.Stream(of)
 }
 
 func (s *Step) streamed() (text, reasoning string) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // The methods in this file are for tools that read and change files. They let a session
@@ -37,7 +38,9 @@ type FilePart struct {
 
 // callFiles is what a call has said about files. It is recorded with the call's result.
 type callFiles struct {
-	mu      sync.Mutex
+	mu sync.Mutex
+	// saving counts the calls of SaveFile that are waiting for the store.
+	saving  int
 	changes []event.FileChange
 	parts   []machine.FilePart
 }
@@ -45,29 +48,46 @@ type callFiles struct {
 // SaveFile stores a file's content before and after a change, and returns once both are
 // on disk. Make the change only if it returns nil. One call may change 100 files.
 func (c *Call) SaveFile(edit FileEdit) error {
-	c.files.mu.Lock()
-	defer c.files.mu.Unlock()
-	if len(c.files.changes) >= machine.MaxCallFiles {
+	if !c.files.beginSave() {
 		return event.ErrTooLarge.Errorf("one call may change %d files", machine.MaxCallFiles)
 	}
+	var saved []event.FileChange
+	defer func() { c.files.endSave(saved) }()
 	save, err := machine.NewSaveFile(c.turn.taken.Fence, c.ID, edit.Path, edit.Before, edit.After, uint32(edit.Mode.Perm()))
 	if err != nil {
 		return err
 	}
 	for _, stage := range save.Stages() {
-		if _, err := command(c.ctx, c.turn, stage, finally); err != nil {
+		if _, err := command(c.ctx, c.turn, stage, engine.LoopStored); err != nil {
 			return err
 		}
 	}
-	if _, err := command(c.ctx, c.turn, save, finally); err != nil {
+	if _, err := command(c.ctx, c.turn, save, engine.LoopStored); err != nil {
 		return err
 	}
 	change := event.FileChange{Path: cmp.Or(edit.Name, edit.Path), Change: event.FileModified, Diff: edit.Diff}
 	if edit.Before == nil {
 		change.Change = event.FileCreated
 	}
-	c.files.changes = append(c.files.changes, change)
+	saved = append(saved, change)
 	return nil
+}
+
+// beginSave reports false if the call has changed, or is changing, as many files as it may.
+func (f *callFiles) beginSave() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.changes)+f.saving >= machine.MaxCallFiles {
+		return false
+	}
+	f.saving++
+	return true
+}
+
+func (f *callFiles) endSave(saved []event.FileChange) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.saving, f.changes = f.saving-1, append(f.changes, saved...)
 }
 
 // NoteFile says that the model will know a part of a file from this call. That counts
@@ -86,7 +106,7 @@ func (c *Call) NoteFile(part FilePart) {
 // KnowsFile reports whether the model knew all of the content with this digest when it
 // asked for the call: it had written it, or read it in earlier steps of this session.
 func (c *Call) KnowsFile(path, digest string) (bool, error) {
-	return command(c.ctx, c.turn, machine.KnowsFile{Turn: c.turn.Number(), Step: c.step, Path: path, Digest: digest}, finally)
+	return command(c.ctx, c.turn, machine.KnowsFile{Turn: c.turn.Number(), Step: c.step, Path: path, Digest: digest}, engine.LoopStored)
 }
 
 // addTo puts what was said into the result of a call that completed.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
 )
 
 // Hook looks at the messages that are about to enter history, and may reject or
@@ -30,14 +31,17 @@ func (c *Candidate) Reject(reason string) { c.verdict.Rejected, c.verdict.Reason
 // judge runs the hooks. If one fails, so does the turn, which Next then finds.
 func (t *Turn) judge(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
 	rt := t.session.rt
-	hookCtx, done := t.hold.RequestContext(rt.draining, 0)
+	hookCtx, done := t.watch.RequestContext(rt.draining, 0)
 	defer done(nil)
 	verdicts, err := t.runHooks(hookCtx, candidates)
 	if err == nil || hookCtx.Err() != nil {
 		return verdicts, nil
 	}
-	_, err = command(context.WithoutCancel(ctx), t, machine.Fail{Fence: t.taken.Fence, Reason: "a hook failed: " + err.Error(), Hook: true}, finally)
-	return verdicts, err
+	fail := machine.Fail{Fence: t.taken.Fence, Reason: "a hook failed: " + err.Error(), Hook: true}
+	return verdicts, t.outlast(ctx, func(ctx context.Context) error {
+		_, err := command(ctx, t, fail, engine.LoopStored)
+		return err
+	})
 }
 
 func (t *Turn) runHooks(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {

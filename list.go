@@ -30,7 +30,7 @@ func (rt *Runtime) Sessions(ctx context.Context, q event.SessionQuery) (event.Se
 	}
 	heads, err := rt.engine.Store.Heads(ctx, store.Query{Status: string(status), Prefix: q.Prefix, After: q.After, Recent: recent, Limit: limit + 1})
 	if err != nil {
-		return event.SessionPage{}, engine.Unavailable(err)
+		return event.SessionPage{}, engine.StoreError(ctx, err)
 	}
 	var page event.SessionPage
 	if len(heads) > limit && !recent {

@@ -22,7 +22,7 @@ type request struct {
 // newRequest begins that of a step, or with 0 one that no urgent steer cuts.
 func (t *Turn) newRequest(step int) *request {
 	r := &request{}
-	r.ctx, r.cancel = t.hold.RequestContext(t.session.rt.draining, step)
+	r.ctx, r.cancel = t.watch.RequestContext(t.session.rt.draining, step)
 	r.stall = time.AfterFunc(stallAfter, func() { r.cancel(errStalled) })
 	return r
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
 )
 
 // Run runs the step's calls with the agent's tools: in order, reads side by
@@ -59,9 +60,11 @@ func (s *Step) Run(ctx context.Context) error {
 			})
 		}
 	}
-	opts := t.beginning()
-	opts.Lazy = true
-	_, err := command(waiting, t, machine.AwaitCalls{Fence: t.taken.Fence}, opts)
+	await := engine.Do[machine.None]
+	if t.hasNoDeadline(ctx) {
+		await = engine.DoInline[machine.None]
+	}
+	_, err := await(waiting, t.session.rt.engine, t.session.id, machine.AwaitCalls{Fence: t.taken.Fence}, engine.LoopAwait)
 	if errors.Is(err, context.Canceled) {
 		return context.Cause(waiting)
 	}
@@ -124,7 +127,9 @@ func (s *Step) Start(ctx context.Context, id string) (*Call, error) {
 			return call, nil
 		}
 		defer s.takeBack(call)
-		return nil, s.finish(context.WithoutCancel(ctx), machine.Finish{Call: id, Status: event.CallNotStarted})
+		return nil, t.outlast(ctx, func(ctx context.Context) error {
+			return s.finish(ctx, machine.Finish{Call: id, Status: event.CallNotStarted})
+		})
 	}
 }
 
@@ -152,10 +157,10 @@ func (s *Step) newCall(id string, started machine.Started) *Call {
 	call := &Call{
 		ID: id, Key: started.Key, Session: t.session.id, turn: t, step: s.number, Approved: started.Approved,
 		Metadata: maps.Clone(s.settings.Metadata), Workspace: s.settings.Workspace, answers: started.Answers,
-		output: s.stream(engine.Piece{Delta: event.Delta{Kind: event.OutputDelta, Call: id}}),
+		output: s.stream(feed.Piece{Delta: event.Delta{Kind: event.OutputDelta, Call: id}}),
 	}
 	call.Output = call.output
-	call.ctx, call.end = t.hold.CallContext(t.session.rt.running, id)
+	call.ctx, call.end = t.watch.CallContext(t.session.rt.running, id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if i := slices.IndexFunc(s.reply.Calls, func(c event.Call) bool { return c.ID == id }); i >= 0 {
@@ -167,10 +172,13 @@ func (s *Step) newCall(id string, started machine.Started) *Call {
 // Finish records how a call that Start returned has ended. Output and callErr
 // mean what they do when [Tool.Run] returns them. If callErr is [ErrAsked], Start
 // the call again: the answer may come before the turn parks. The result is recorded
-// even if ctx has ended.
+// even if ctx ends, but Finish then waits only a moment for the store.
 func (s *Step) Finish(ctx context.Context, call *Call, output string, callErr error) error {
+	return s.turn.outlast(ctx, func(ctx context.Context) error { return s.recordEnd(ctx, call, output, callErr) })
+}
+
+func (s *Step) recordEnd(ctx context.Context, call *Call, output string, callErr error) error {
 	defer s.takeBack(call)
-	ctx = context.WithoutCancel(ctx)
 	if suspended, ok := errors.AsType[*suspension](callErr); ok {
 		callErr = s.suspend(ctx, call.ID, suspended)
 		if !errors.Is(callErr, event.ErrInvalid) && !errors.Is(callErr, event.ErrTooLarge) {
@@ -201,18 +209,18 @@ func (s *Step) suspend(ctx context.Context, id string, suspended *suspension) (e
 	if suspended.ask != nil {
 		ask := *suspended.ask
 		ask.Fence, ask.Step, ask.Call = t.taken.Fence, s.number, id
-		_, err = command(ctx, t, ask, finally)
+		_, err = command(ctx, t, ask, engine.LoopStored)
 		return err
 	}
 	delegate := *suspended.delegate
 	delegate.Fence, delegate.Step, delegate.Call, delegate.MaxText = t.taken.Fence, s.number, id, t.session.rt.limits.TextBytes
-	_, err = command(ctx, t, delegate, finally)
+	_, err = command(ctx, t, delegate, engine.LoopStored)
 	return err
 }
 
 func (s *Step) finish(ctx context.Context, finish machine.Finish) error {
 	finish.Fence, finish.Step = s.turn.taken.Fence, s.number
-	_, err := command(ctx, s.turn, finish, recording)
+	_, err := command(ctx, s.turn, finish, engine.LoopRecord)
 	return tolerateLate(err)
 }
 

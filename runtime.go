@@ -22,6 +22,7 @@ import (
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/internal/runtime/scheduler"
+	"github.com/steerway/steerway/internal/runtime/worker"
 	"github.com/steerway/steerway/store"
 )
 
@@ -73,7 +74,7 @@ type Runtime struct {
 	agents      map[string]*agent
 	limits      Limits
 	logger      *slog.Logger
-	guests      guests
+	workers     *worker.Pool
 	background  backgroundRuns
 	beforeStore func(context.Context, *Incoming) error
 
@@ -102,7 +103,7 @@ func New(config Config) (*Runtime, error) {
 		return nil, fmt.Errorf("steerway: a lease of %v is too short; use at least 100ms", config.Lease)
 	}
 	rt := &Runtime{
-		agents: map[string]*agent{}, guests: guests{byLease: map[Lease]*guest{}},
+		agents: map[string]*agent{},
 		logger: cmp.Or(config.Logger, slog.Default()), beforeStore: config.BeforeStore,
 		limits: Limits{
 			TextBytes: cmp.Or(l.TextBytes, 1<<20), ImageBytes: cmp.Or(l.ImageBytes, 20<<20),
@@ -113,8 +114,16 @@ func New(config Config) (*Runtime, error) {
 	if err != nil {
 		return nil, fmt.Errorf("steerway: %w", err)
 	}
+	var abort context.CancelCauseFunc
+	rt.running, abort = context.WithCancelCause(context.Background())
+	rt.draining, rt.drain = context.WithCancelCause(rt.running)
+	// Draining must end first: a loop that returns before it has is taken to have failed.
+	rt.abort = func(cause error) {
+		rt.drain(cause)
+		abort(cause)
+	}
 	rt.engine = engine.New(engine.Config{
-		Store: config.Store, Policy: rt.policy,
+		Store: config.Store, Policy: rt.policy, Draining: rt.draining.Done(),
 		Committed: func(head store.Head, events []event.Event) {
 			rt.scheduler.Consider(head)
 			if config.Observe == nil {
@@ -136,14 +145,9 @@ func New(config Config) (*Runtime, error) {
 		MaxWorkers: cmp.Or(l.Concurrency, 10_000), Agents: own, External: external, Work: rt.work, Logger: rt.logger,
 		EraseIdleAfter: config.EraseIdleAfter, Runs: byHead(config.Runs),
 	})
-	var abort context.CancelCauseFunc
-	rt.running, abort = context.WithCancelCause(context.Background())
-	rt.draining, rt.drain = context.WithCancelCause(rt.running)
-	// Draining must end first: a loop that returns before it has is taken to have failed.
-	rt.abort = func(cause error) {
-		rt.drain(cause)
-		abort(cause)
-	}
+	rt.workers = worker.NewPool(worker.Config{
+		Engine: rt.engine, Scheduler: rt.scheduler, Draining: rt.draining, Running: rt.running, NewTurn: rt.newExternalTurn,
+	})
 	if err := rt.scheduler.Start(); err != nil {
 		return nil, fmt.Errorf("steerway: the store cannot be used: %w", err)
 	}
@@ -172,7 +176,7 @@ func (rt *Runtime) Ready(ctx context.Context) error {
 		return engine.ErrClosed
 	}
 	if _, err := rt.engine.Store.Heads(ctx, store.Query{Limit: 1}); err != nil {
-		return engine.Unavailable(err)
+		return engine.StoreError(ctx, err)
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ type Session struct {
 func (s *Session) ID() string { return s.id }
 
 func do[R any](ctx context.Context, s *Session, cmd machine.Command[R]) (R, error) {
-	return engine.Do(ctx, s.rt.engine, s.id, cmd, engine.Options{})
+	return engine.Do(ctx, s.rt.engine, s.id, cmd, engine.Stored)
 }
 
 func (s *Session) limits() machine.Limits {
@@ -260,12 +260,12 @@ func (s *Session) Transcript(ctx context.Context, q event.TranscriptQuery) (even
 	if err != nil {
 		return event.Transcript{}, err
 	}
-	feed, err := s.rt.engine.Open(ctx, s.id)
+	f, release, err := s.rt.engine.Open(ctx, s.id)
 	if err != nil {
 		return event.Transcript{}, err
 	}
-	defer feed.Close()
-	return feed.Transcript(q.Before, limit)
+	defer release()
+	return f.Transcript(ctx, q.Before, limit)
 }
 
 // Image returns the image that a part names by its digest.
@@ -294,11 +294,7 @@ func (s *Session) View(ctx context.Context, q event.ViewQuery) iter.Seq2[event.F
 // the runtime has closed. The bodies are shared, and must not be changed.
 func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
-		feed, err := s.rt.engine.Open(ctx, s.id)
-		if err == nil {
-			defer feed.Close()
-			err = feed.Follow(ctx, after, func(e event.Event) bool { return yield(e, nil) })
-		}
+		err := s.rt.engine.Follow(ctx, s.id, after, func(e event.Event) bool { return yield(e, nil) })
 		if err != nil {
 			yield(event.Event{}, err)
 		}

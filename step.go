@@ -13,6 +13,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
 )
 
 // Step is one model request and the calls that it asks for. It is safe for
@@ -29,7 +30,7 @@ type Step struct {
 
 	request         *request
 	unwatch         func() bool
-	text, reasoning *engine.Stream
+	text, reasoning *feed.Stream
 
 	mu      sync.Mutex
 	replied bool
@@ -48,8 +49,8 @@ func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
 		s.setReplied(*boundary.Reply)
 		return s
 	}
-	s.reasoning = s.stream(engine.Piece{Delta: event.Delta{Kind: event.ReasoningDelta}})
-	s.text = s.stream(engine.Piece{Delta: event.Delta{Kind: event.TextDelta}})
+	s.reasoning = s.stream(feed.Piece{Delta: event.Delta{Kind: event.ReasoningDelta}})
+	s.text = s.stream(feed.Piece{Delta: event.Delta{Kind: event.TextDelta}})
 	s.unwatch = context.AfterFunc(s.request.ctx, s.outwait)
 	return s
 }
@@ -58,7 +59,7 @@ func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
 // its context. One that heeds it has a moment to give the whole reply instead.
 func (s *Step) outwait() {
 	select {
-	case <-s.turn.hold.Over():
+	case <-s.turn.watch.Over():
 	case <-s.turn.session.rt.draining.Done():
 	case <-time.After(time.Second):
 		_, _ = s.keepIfCut(context.Background()) // the loop meets any error itself
@@ -122,7 +123,7 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 			reply.Calls[i].OffersAlways, reply.Calls[i].ShowsAnswers = tool.OffersAlways, tool.ShowsAnswers
 		}
 	}
-	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, recording)
+	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, engine.LoopRecord)
 	if err == nil {
 		s.setReplied(stored)
 	}
@@ -164,7 +165,7 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 	if s.turn.session.rt.draining.Err() != nil {
 		return engine.ErrClosed // the request will be made again
 	}
-	_, err := command(ctx, s.turn, s.failure(s.request.explain(cause)), recording)
+	_, err := command(ctx, s.turn, s.failure(s.request.explain(cause)), engine.LoopRecord)
 	if err == nil {
 		s.setReplied(event.Reply{})
 	}
@@ -188,10 +189,10 @@ func (s *Step) failure(cause error) machine.Fail {
 // whole calls of a reply that a plain steer cut: it gives them to Reply, with this Cut.
 func (s *Step) Cut() event.Cut {
 	cause := context.Cause(s.request.ctx)
-	if steered, is := errors.AsType[*engine.CutError](cause); is {
+	if steered, is := errors.AsType[*feed.CutError](cause); is {
 		return steered.By
 	}
-	if errors.Is(cause, engine.ErrStopped) {
+	if errors.Is(cause, feed.ErrStopped) {
 		return event.CutByStop
 	}
 	return ""

@@ -12,6 +12,7 @@ import (
 	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
 )
 
 // Turn is the sole right to run one turn, given to an [Agent.Loop]. Once it has
@@ -21,8 +22,10 @@ type Turn struct {
 	session *Session
 	agent   *agent
 	taken   machine.Take
-	// hold is nil until the lease is known to be on disk.
-	hold *engine.Hold
+	// loopCtx is the context that the loop was given. It is nil for an outside worker's turn.
+	loopCtx context.Context
+	// watch is nil until the lease is known to be on disk.
+	watch *feed.LeaseWatch
 	// lost says that the last try to cross a boundary found no such lease or session.
 	lost bool
 	step *Step
@@ -32,20 +35,31 @@ type Turn struct {
 	calls sync.WaitGroup
 }
 
-// How a loop's commands are waited for. What a loop records needs no commit of
-// its own; what it begins does, and is refused once a shutdown has begun.
-var (
-	recording = engine.Options{Persistent: true, Lazy: true}
-	finally   = engine.Options{Persistent: true}
-)
-
-func (t *Turn) beginning() engine.Options {
-	external := machine.IsWorker(t.taken.Lease)
-	return engine.Options{Persistent: !external, OfWorker: external, Unless: t.session.rt.draining.Done()}
+// beginning is how the turn waits for a command that begins a step or a call.
+func (t *Turn) beginning() engine.Wait {
+	if machine.IsWorker(t.taken.Lease) {
+		return engine.WorkerBegin
+	}
+	return engine.LoopBegin
 }
 
-func command[R any](ctx context.Context, t *Turn, cmd machine.Command[R], opts engine.Options) (R, error) {
-	return engine.Do(ctx, t.session.rt.engine, t.session.id, cmd, opts)
+// hasNoDeadline reports whether ctx ends only with the loop or the runtime, so that its
+// caller's goroutine may wait for the store itself.
+func (t *Turn) hasNoDeadline(ctx context.Context) bool { return ctx == t.loopCtx || ctx.Done() == nil }
+
+func command[R any](ctx context.Context, t *Turn, cmd machine.Command[R], wait engine.Wait) (R, error) {
+	if t.hasNoDeadline(ctx) {
+		return engine.DoInline(ctx, t.session.rt.engine, t.session.id, cmd, wait)
+	}
+	return engine.Do(ctx, t.session.rt.engine, t.session.id, cmd, wait)
+}
+
+// outlast runs work that is finished even if ctx ends, as [engine.Outlast] does.
+func (t *Turn) outlast(ctx context.Context, work func(context.Context) error) error {
+	if t.hasNoDeadline(ctx) {
+		ctx = context.WithoutCancel(ctx)
+	}
+	return engine.Outlast(ctx, work)
 }
 
 // Session returns the turn's session.
@@ -81,7 +95,9 @@ func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 		if t.lost = errors.Is(err, event.ErrLeaseLost) || errors.Is(err, event.ErrNotFound); err != nil {
 			return boundary, err
 		}
-		t.startHolding()
+		if err := t.watchLease(ctx); err != nil {
+			return boundary, err
+		}
 		switch {
 		case boundary.IsOver() || boundary.Step != 0:
 			return boundary, nil
@@ -100,7 +116,7 @@ func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 
 // waitUntil returns early on a stop or a shutdown.
 func (t *Turn) waitUntil(ctx context.Context, at time.Time) {
-	wait, done := t.hold.RequestContext(t.session.rt.draining, 0)
+	wait, done := t.watch.RequestContext(t.session.rt.draining, 0)
 	defer done(nil)
 	select {
 	case <-time.After(time.Until(at)):
@@ -109,10 +125,11 @@ func (t *Turn) waitUntil(ctx context.Context, at time.Time) {
 	}
 }
 
-func (t *Turn) startHolding() {
-	if t.hold == nil {
-		t.hold = t.session.rt.engine.Hold(t.session.id, t.taken)
+func (t *Turn) watchLease(ctx context.Context) (err error) {
+	if t.watch == nil {
+		t.watch, err = t.session.rt.engine.WatchLease(ctx, t.session.id, t.taken)
 	}
+	return err
 }
 
 func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, error) {
@@ -133,20 +150,20 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 }
 
 func (t *Turn) readInstructions(settings event.Settings) (err error) {
-	ctx, done := t.hold.RequestContext(t.session.rt.draining, 0)
+	ctx, done := t.watch.RequestContext(t.session.rt.draining, 0)
 	defer done(nil)
 	settings.Metadata = maps.Clone(settings.Metadata)
 	t.moreInstructions, err = t.agent.MoreInstructions(ctx, t.session.id, settings)
-	if errors.Is(context.Cause(ctx), engine.ErrStopped) {
+	if errors.Is(context.Cause(ctx), feed.ErrStopped) {
 		return nil // the step finds the stop, and ends at once
 	}
 	return err
 }
 
 // history waits out a failing store, as a loop's commands do.
-func (t *Turn) history(ctx context.Context, base history.Base, seq int64) (engine.Past, error) {
+func (t *Turn) history(ctx context.Context, base history.Base, seq int64) (feed.Past, error) {
 	for {
-		past, err := t.hold.History(ctx, base, seq)
+		past, err := t.watch.History(ctx, base, seq)
 		if !errors.Is(err, event.ErrUnavailable) {
 			return past, err
 		}
@@ -155,7 +172,7 @@ func (t *Turn) history(ctx context.Context, base history.Base, seq int64) (engin
 		case <-t.session.rt.draining.Done():
 			return past, err
 		case <-ctx.Done():
-			return past, err
+			return past, ctx.Err()
 		}
 	}
 }

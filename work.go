@@ -22,11 +22,12 @@ func (rt *Runtime) work(head store.Head) (err error) {
 		Log:   head.Log, Agent: head.Agent, Owner: rt.scheduler.Owner,
 	}}
 	// The lease shares its commit with the loop's first claim.
-	if taken, err := command(context.Background(), t, t.taken, recording); !taken {
+	if taken, err := command(context.Background(), t, t.taken, engine.LoopRecord); !taken {
 		return err
 	}
 	ctx, cancel := context.WithCancel(rt.running)
 	defer cancel()
+	t.loopCtx = ctx
 	loopErr := errExited
 	defer func() { err = t.end(loopErr) }()
 	if turn == 0 {
@@ -39,31 +40,31 @@ func (rt *Runtime) work(head store.Head) (err error) {
 
 // end leaves no lease behind a loop that has returned, whatever it did, unless the turn
 // cannot even be failed because a log of its tree is unreadable. Given back, it would
-// be taken again at once; the scheduler sets it aside, and reclaims it later.
+// be taken again at once; the scheduler quarantines it, and reclaims it later.
 func (t *Turn) end(loopErr error) error {
 	rt, ctx := t.session.rt, context.Background()
 	// A lease that seemed lost may yet land, in a commit that was given up on. That is
 	// no fault of the turn's, so it is only given back.
-	if rt.draining.Err() == nil && (t.hold == nil && !t.lost || t.hold != nil && !t.hold.IsOver()) {
+	if rt.draining.Err() == nil && (t.watch == nil && !t.lost || t.watch != nil && !t.watch.IsOver()) {
 		if err := t.fail(ctx, loopErr); errors.Is(err, event.ErrUnreadable) {
-			if t.hold != nil {
-				t.hold.Close()
+			if t.watch != nil {
+				t.watch.Close()
 			}
 			return err
 		}
 	}
-	if t.hold == nil {
-		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
+	if t.watch == nil {
+		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, engine.LoopStored) // if this fails, the lease expires
 		return nil
 	}
-	defer t.hold.Close()
+	defer t.watch.Close()
 	select {
-	case <-t.hold.Over():
+	case <-t.watch.Over():
 	case <-rt.draining.Done():
 	}
-	if !t.hold.IsOver() {
+	if !t.watch.IsOver() {
 		t.calls.Wait()
-		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, finally) // if this fails, the lease expires
+		_, _ = command(ctx, t, machine.Release{Fence: t.taken.Fence}, engine.LoopStored) // if this fails, the lease expires
 	}
 	return nil
 }
@@ -78,9 +79,8 @@ func (t *Turn) fail(ctx context.Context, cause error) error {
 			fail.Text, fail.Reasoning = t.step.streamed()
 		}
 	}
-	_, err := command(ctx, t, fail, finally)
-	if err == nil {
-		t.startHolding()
+	if _, err := command(ctx, t, fail, engine.LoopStored); err != nil {
+		return err
 	}
-	return err
+	return t.watchLease(ctx)
 }

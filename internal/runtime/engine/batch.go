@@ -12,9 +12,10 @@ import (
 
 // A batch is the commands of one tree that will share a transaction.
 type batch struct {
-	commit  string
-	ops     []*op
-	writes  []*write
+	commit string
+	ops    []*op
+	writes []*write
+	// urgent says that somebody waits for the batch, so it is committed as soon as it can be.
 	urgent  bool
 	deletes bool
 	// room spares allocations in the usual batch: a step's half, in one session.
@@ -41,7 +42,7 @@ func (b *batch) newWrite(seen touch) *write {
 	} else {
 		w = &write{}
 	}
-	w.member, w.Expect, w.Head.ID, w.Head.Log = seen.member, seen.seq, seen.member.id, seen.member.state.Log
+	w.session, w.Expect, w.Head.ID, w.Head.Log = seen.session, seen.seq, seen.session.id, seen.session.state.Log
 	b.writes = append(b.writes, w)
 	return w
 }
@@ -50,17 +51,17 @@ func (b *batch) newWrite(seen touch) *write {
 // was only looked at.
 type write struct {
 	store.Write
-	member *member
-	events []event.Event
-	signal machine.Signal
+	session *cachedSession
+	events  []event.Event
+	signal  machine.Signal
 }
 
-func (b *batch) find(m *member) *write {
+func (b *batch) find(c *cachedSession) *write {
 	if b == nil {
 		return nil
 	}
 	for _, w := range b.writes {
-		if w.member == m {
+		if w.session == c {
 			return w
 		}
 	}
@@ -70,25 +71,25 @@ func (b *batch) find(m *member) *write {
 func (b *batch) add(o *op, touched []touch, changes []*machine.Change) error {
 	b.ops = append(b.ops, o)
 	for _, seen := range touched {
-		w := b.find(seen.member)
+		w := b.find(seen.session)
 		if w == nil {
 			w = b.newWrite(seen)
 		}
-		for _, c := range changes {
-			if c.State != seen.member.state {
+		for _, change := range changes {
+			if change.State != seen.session.state {
 				continue
 			}
-			if err := w.add(c, b.commit); err != nil {
+			if err := w.add(change, b.commit); err != nil {
 				return err
 			}
-			b.deletes = b.deletes || c.Delete
+			b.deletes = b.deletes || change.Delete
 		}
 	}
 	return nil
 }
 
-func (w *write) add(c *machine.Change, commit string) error {
-	for _, e := range c.Events {
+func (w *write) add(change *machine.Change, commit string) error {
+	for _, e := range change.Events {
 		e.Commit = commit
 		data, err := e.MarshalJSON()
 		if err != nil {
@@ -96,15 +97,15 @@ func (w *write) add(c *machine.Change, commit string) error {
 		}
 		w.events, w.Events = append(w.events, e), append(w.Events, data)
 	}
-	for _, r := range c.Records {
-		w.member.records.add(r.Key, r.Value)
+	for _, r := range change.Records {
+		w.session.records.add(r.Key, r.Value)
 	}
 	if w.Put == nil {
-		w.Put = c.Put
+		w.Put = change.Put
 	} else {
-		maps.Copy(w.Put, c.Put)
+		maps.Copy(w.Put, change.Put)
 	}
-	w.Delete = w.Delete || c.Delete
+	w.Delete = w.Delete || change.Delete
 	return nil
 }
 
@@ -117,8 +118,8 @@ func (b *batch) seal() []store.Write {
 			w.events, w.Events, w.Put = nil, nil, nil
 		}
 		if len(w.Events) > 0 {
-			w.Head, w.signal = w.member.head(), w.member.state.Signal()
-			w.member.snapshotIfDue(&w.Write)
+			w.Head, w.signal = w.session.head(), w.session.state.Signal()
+			w.session.snapshotIfDue(&w.Write)
 		}
 		tx[i] = w.Write
 		tx[i].Delete = w.Delete && w.Expect > 0
@@ -134,26 +135,26 @@ func (b *batch) erases(w *write) bool {
 
 func within(id, ancestor string) bool { return id == ancestor || strings.HasPrefix(id, ancestor+"~") }
 
-// land lets out what the batch did, now that it is on disk.
-func (b *batch) land(t *tree) {
+// publish lets out what the batch did, now that it is on disk.
+func (b *batch) publish(t *tree) {
 	for _, w := range b.writes {
 		if len(w.Events) > 0 {
 			if slices.ContainsFunc(w.events, machine.WakesOthers) {
-				t.landed.wake()
+				t.landed.Wake()
 			}
-			w.member.stored = w.Head.Seq
-			w.member.feed.publish(w.Head.Seq, w.events, w.Events, w.signal)
+			w.session.stored = w.Head.Seq
+			w.session.feed.Publish(w.Head.Seq, w.events, w.Events, w.signal)
 			t.engine.Committed(w.Head, w.events)
 		}
 		if len(w.Events) > 0 || w.Delete {
-			t.engine.link.changed(w.Head)
+			t.engine.node.Changed(w.Head)
 		}
 		if !w.Delete {
 			continue
 		}
-		for id, m := range t.members {
+		for id, c := range t.sessions {
 			if within(id, w.Head.ID) {
-				m.forget()
+				c.forget(t)
 			}
 		}
 	}

@@ -53,7 +53,7 @@ func (e *Engine) check(tx []store.Write) error {
 	for i, w := range tx {
 		ids[i] = w.Head.ID
 	}
-	heads, err := e.heads(ids)
+	heads, err := e.heads(context.Background(), ids)
 	if err != nil {
 		return err
 	}
@@ -65,12 +65,12 @@ func (e *Engine) check(tx []store.Write) error {
 	return nil
 }
 
-func (e *Engine) heads(ids []string) (map[string]store.Head, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+func (e *Engine) heads(ctx context.Context, ids []string) (map[string]store.Head, error) {
+	bounded, cancel := context.WithTimeout(ctx, StoreTimeout)
 	defer cancel()
-	heads, err := e.Store.Heads(ctx, store.Query{IDs: ids})
+	heads, err := e.Store.Heads(bounded, store.Query{IDs: ids})
 	if err != nil {
-		return nil, Unavailable(err)
+		return nil, StoreError(ctx, err)
 	}
 	byID := make(map[string]store.Head, len(heads))
 	for _, head := range heads {
@@ -86,7 +86,7 @@ func (e *Engine) checkLanded(tx []store.Write, id string) error {
 	if i < 0 {
 		return store.ErrConflict
 	}
-	events, _, err := e.read(tx[i].Head.Log, tx[i].Expect, 1)
+	events, _, err := e.read(context.Background(), tx[i].Head.Log, tx[i].Expect, 1)
 	switch {
 	case err != nil:
 		return inDoubt(err)
@@ -163,7 +163,7 @@ func (c *committer) write(group []*request) {
 	for i, r := range group {
 		txs[i] = r.tx
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), StoreTimeout)
 	defer cancel()
 	refused, err := c.store.Commit(ctx, txs)
 	for i, r := range group {

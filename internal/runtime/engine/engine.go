@@ -1,6 +1,10 @@
 // Package engine runs the machine against a store. It decides each tree's
 // commands in order, in memory, commits them in groups, and lets nothing that
 // depends on them out before they are on disk.
+//
+// Begin with [Do] in command.go, which also names the ways of waiting and gives the order
+// of the locks. driver.go says which goroutine runs a tree, tree.go follows a command from
+// its decision to its answer, and commit.go groups the commits of all trees.
 package engine
 
 import (
@@ -8,13 +12,13 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/cluster"
 	"github.com/steerway/steerway/store"
 )
 
@@ -24,7 +28,8 @@ const (
 	linger       = 5 * time.Second
 	maxIdleTrees = 512
 
-	storeTimeout = 30 * time.Second
+	// StoreTimeout bounds each call of the store.
+	StoreTimeout = 30 * time.Second
 )
 
 // ErrClosed answers whatever comes after a shutdown has begun.
@@ -34,6 +39,8 @@ var ErrClosed = event.ErrUnavailable.Errorf("Steerway is shutting down; try agai
 type Config struct {
 	Store  store.Store
 	Policy func(agent string) (machine.Policy, bool)
+	// Draining is closed once a shutdown has begun, after which loops begin nothing.
+	Draining <-chan struct{}
 	// Committed is told of what this engine has stored. It must not block.
 	Committed func(store.Head, []event.Event)
 	// Runnable is offered a head that is not stored yet, and reports whether it has
@@ -49,15 +56,14 @@ type Config struct {
 type Engine struct {
 	Config
 	committer committer
-	link      *link
+	node      *cluster.Node
 	closing   chan struct{}
 	// busy counts the commands that have not been answered.
 	busy sync.WaitGroup
 
+	// mu guards the fields below, and each tree's count of users.
 	mu    sync.Mutex
 	trees map[string]*tree
-	// feeds has those that are in use, so that the bus waits for no tree's lock.
-	feeds map[string]*Feed
 	idle  list.List // of *tree, longest idle first
 }
 
@@ -65,8 +71,8 @@ type Engine struct {
 func New(config Config) *Engine {
 	_, shared := config.Store.(store.Bus)
 	return &Engine{
-		Config: config, committer: committer{store: config.Store, overlaps: shared}, link: newLink(config.Store),
-		closing: make(chan struct{}), trees: map[string]*tree{}, feeds: map[string]*Feed{},
+		Config: config, committer: committer{store: config.Store, overlaps: shared}, node: cluster.Join(config.Store),
+		closing: make(chan struct{}), trees: map[string]*tree{},
 	}
 }
 
@@ -77,106 +83,6 @@ func (e *Engine) Close() {
 	close(e.closing)
 	e.mu.Unlock()
 	e.busy.Wait()
-}
-
-// Options say how a command is waited for.
-type Options struct {
-	// Lazy answers as soon as the command is accepted in memory. It is committed
-	// with the tree's next command, or else in a moment. If it changed nothing,
-	// it never will, even if the state that it saw turns out to be stale.
-	Lazy bool
-	// Persistent keeps the command through failures of the store, and tries
-	// again until the engine closes. It must be harmless to repeat.
-	Persistent bool
-	// OfWorker marks the command of a loop outside the process. It is not
-	// persistent, since the worker repeats it, but waits for what a loop does.
-	OfWorker bool
-	// Unless, once closed, refuses the command if it is not on its way yet. One that is,
-	// is then waited for even if ctx ends: it could not be repeated, and a call whose start
-	// is stored but not heard of becomes unknown.
-	Unless <-chan struct{}
-
-	// refreshes says that the command is there only to have its session read anew.
-	refreshes bool
-}
-
-// Do carries out a command, waiting first if the machine says not yet. Unless it
-// is lazy, the answer is true of what is on disk. If ctx ends first, the command
-// may still take effect.
-func Do[R any](ctx context.Context, e *Engine, session string, cmd machine.Command[R], opts Options) (R, error) {
-	var zero R
-	t, err := e.acquire(session)
-	if err != nil {
-		return zero, err
-	}
-	defer e.release(t)
-	for {
-		if isClosed(opts.Unless) {
-			return zero, ErrClosed
-		}
-		result, changed, err := attempt(ctx, t, session, cmd, opts)
-		if !errors.Is(err, machine.ErrNotYet) {
-			return result, err
-		}
-		select {
-		case <-changed:
-		case <-opts.Unless:
-		case <-ctx.Done():
-			return zero, ctx.Err()
-		case <-e.closing:
-			return zero, ErrClosed
-		}
-	}
-}
-
-// A typedOp is an op with its result.
-type typedOp[R any] struct {
-	op
-	cmd    machine.Command[R]
-	result R
-}
-
-func (o *typedOp[R]) decide(w machine.World, now time.Time, session string) (changes []*machine.Change, err error) {
-	o.result, changes, err = machine.Decide(w, now, session, o.cmd)
-	return changes, err
-}
-
-// attempt decides a command once, as far as its caller can tell. With ErrNotYet,
-// changed is closed when it is worth another try.
-func attempt[R any](ctx context.Context, t *tree, session string, cmd machine.Command[R], opts Options) (zero R, changed <-chan struct{}, _ error) {
-	o := &typedOp[R]{op: op{Options: opts, session: session}, cmd: cmd}
-	o.command = o
-	if err := t.lock(ctx); err != nil {
-		return zero, nil, err
-	}
-	if err := t.admit(&o.op); err != nil {
-		t.unlock()
-		return zero, nil, err
-	}
-	if opts.Lazy && o.decided && o.err == nil {
-		defer t.unlock() // a conflict may decide it again, and write result
-		if !o.wrote {
-			o.command = nil // its caller goes on as if nothing was done, so nothing may be done later
-		}
-		return o.result, nil, nil
-	}
-	if !o.answered {
-		o.done = make(chan struct{})
-	}
-	if t.unlock(); o.done != nil {
-		select {
-		case <-o.done:
-		case <-ctx.Done():
-			if !isClosed(opts.Unless) {
-				return zero, nil, ctx.Err()
-			}
-			<-o.done
-		}
-	}
-	if o.err != nil {
-		return zero, o.changed, o.err
-	}
-	return o.result, nil, nil
 }
 
 // acquire keeps a session's tree in memory until it is released.
@@ -200,11 +106,12 @@ func (e *Engine) acquire(session string) (*tree, error) {
 	return t, nil
 }
 
-// begin counts a command that may outlive its caller.
+// begin counts a command, which may outlive its caller. It refuses one for a tree that
+// nobody uses, since that may have left memory.
 func (e *Engine) begin(t *tree) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if isClosed(e.closing) {
+	if isClosed(e.closing) || t.users == 0 {
 		return ErrClosed
 	}
 	t.users++
@@ -260,25 +167,11 @@ func NewID(prefix string) string {
 	return string(hex.AppendEncode(append(make([]byte, 0, 32), prefix...), random[:]))
 }
 
-// Unavailable words a failure of the store for the caller of a read.
-func Unavailable(err error) error {
+// StoreError words the failure of a call of the store that was made under ctx. If ctx
+// has ended, that is the cause.
+func StoreError(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	return event.ErrUnavailable.Errorf("the store failed: %v", err)
-}
-
-// broadcast wakes everyone who waits, and costs nothing when nobody does. Its
-// user guards it with a lock.
-type broadcast struct{ c chan struct{} }
-
-func (b *broadcast) wait() <-chan struct{} {
-	if b.c == nil {
-		b.c = make(chan struct{})
-	}
-	return b.c
-}
-
-func (b *broadcast) wake() {
-	if b.c != nil {
-		close(b.c)
-		b.c = nil
-	}
 }

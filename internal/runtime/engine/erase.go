@@ -11,24 +11,26 @@ import (
 
 // Erase deletes a tree without reading it, for one whose log cannot be used.
 func (e *Engine) Erase(ctx context.Context, root string) error {
-	heads, err := e.heads([]string{root})
-	if head, exists := heads[root]; exists {
-		if err := e.erase(ctx, head); err != nil {
+	heads, err := e.heads(ctx, []string{root})
+	head, exists := heads[root]
+	if !exists {
+		return err
+	}
+	return Outlast(ctx, func(context.Context) error {
+		if err := e.erase(head); err != nil {
 			return inDoubt(err)
 		}
-	}
-	return err
+		return nil
+	})
 }
 
 // erase deletes a tree whose root is still at head, or returns store.ErrConflict.
-func (e *Engine) erase(ctx context.Context, head store.Head) error {
+func (e *Engine) erase(head store.Head) error {
 	if err := e.committer.commit([]store.Write{{Head: head, Expect: head.Seq, Delete: true}}); err != nil {
 		return err
 	}
-	e.link.send(note{Kind: changedNote, Session: head.ID})
-	if t := e.treeToCatchUp(head.ID); t != nil {
-		t.catchUp(ctx)
-	}
+	e.node.Changed(store.Head{ID: head.ID})
+	e.catchUp(head.ID)
 	return nil
 }
 
@@ -45,7 +47,7 @@ func (e *Engine) EraseIdle(ctx context.Context, before time.Time) (erased int, e
 			if !head.Updated.Before(before) || !head.Due.IsZero() || ctx.Err() != nil {
 				continue
 			}
-			if err := e.erase(ctx, head); err == nil {
+			if err := e.erase(head); err == nil {
 				erased++
 			} else if !errors.Is(err, store.ErrConflict) {
 				return erased, err

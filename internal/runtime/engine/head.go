@@ -15,16 +15,16 @@ type overview struct {
 	Model string `json:"model"`
 }
 
-func (m *member) head() store.Head {
-	s := m.state
+func (c *cachedSession) head() store.Head {
+	s := c.state
 	line := s.Overview()
-	if now := (overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model}); now != m.overview || m.encodedOverview == nil {
-		m.overview = now
-		m.encodedOverview, _ = json.Marshal(now) // strings and numbers always encode
+	if now := (overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model}); now != c.overview || c.encodedOverview == nil {
+		c.overview = now
+		c.encodedOverview, _ = json.Marshal(now) // strings and numbers always encode
 	}
 	head := store.Head{
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Updated: s.Updated, Overview: m.encodedOverview,
+		Seq: s.Seq, Updated: s.Updated, Overview: c.encodedOverview,
 	}
 	schedule := s.Schedule()
 	if head.Due, head.Owner = schedule.Due, schedule.Owner; !schedule.WakeAt.IsZero() {

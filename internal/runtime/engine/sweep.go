@@ -5,122 +5,128 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/cluster"
+	"github.com/steerway/steerway/internal/runtime/feed"
 )
 
-// Sweep frees what has not been used lately, and has the sessions in use catch
-// up with what other nodes wrote to them.
+// Sweep frees what has not been used lately, and has the sessions in use catch up with
+// what other nodes wrote to them. It waits for no tree.
 func (e *Engine) Sweep(ctx context.Context) error {
-	e.link.sweep()
-	e.mu.Lock()
-	e.evict()
-	feeds := slices.Collect(maps.Values(e.feeds))
-	var inUse []*tree
-	for _, t := range e.trees {
-		if t.users > 0 {
-			inUse = append(inUse, t)
-		}
-	}
-	e.mu.Unlock()
-
-	for _, f := range feeds {
-		f.askForDeltas()
-	}
-
-	// A fixed order of reads lets a simulated run be repeated.
-	slices.SortFunc(inUse, func(a, b *tree) int { return strings.Compare(a.root, b.root) })
-	known := map[string]machine.Position{}
-	var ids []string
-	for _, t := range inUse {
-		if err := t.lock(ctx); err != nil {
-			return err
-		}
+	e.node.Announce()
+	feeds, seqs := map[string]*feed.Feed{}, map[string]int64{}
+	for _, t := range e.treesInUse() {
 		t.prune()
-		for id, m := range t.members {
-			if m.feed != nil {
-				ids, known[id] = append(ids, id), machine.Position{Log: m.feed.log, Seq: m.stored}
-			}
+		t.mu.Lock()
+		for id, f := range t.feeds {
+			feeds[id] = f.Feed
 		}
-		t.unlock()
+		t.mu.Unlock()
 	}
-	slices.Sort(ids)
+	// A fixed order lets a simulated run be repeated.
+	ids := slices.Sorted(maps.Keys(feeds))
+	for _, id := range ids {
+		feeds[id].AskForDeltas()
+		seqs[id] = feeds[id].Seq()
+	}
 	for page := range slices.Chunk(ids, 500) {
-		heads, err := e.heads(page)
+		heads, err := e.heads(ctx, page)
 		if err != nil {
 			return err
 		}
 		for _, id := range page {
-			if head, at := heads[id], known[id]; head.Seq != at.Seq || at.Seq > 0 && head.Log != at.Log {
-				e.Refresh(ctx, id)
+			// This node's own commits may have moved the feed on during the read.
+			head, f, before := heads[id], feeds[id], seqs[id]
+			if head.Seq > f.Seq() || head.Seq < before || head.Seq > 0 && head.Log != f.Log() {
+				e.catchUp(id)
 			}
 		}
 	}
 	return nil
 }
 
-// Refresh has a session catch up with the store, and so wakes whoever waits on
-// it. It does not wait for that.
-func (e *Engine) Refresh(ctx context.Context, session string) {
-	// Any query is checked against the store. Its answer is of no use here.
-	_, _ = Do(ctx, e, session, machine.GetPosition{}, Options{Lazy: true, refreshes: true})
+// treesInUse evicts the trees that have been idle for long enough, and returns those that have a user.
+func (e *Engine) treesInUse() (inUse []*tree) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.evict()
+	for _, t := range e.trees {
+		if t.users > 0 {
+			inUse = append(inUse, t)
+		}
+	}
+	return inUse
 }
 
-// treeToCatchUp notes that another node has written to a session, and returns its
-// tree if that is in memory and nobody is yet on the way to it.
-func (e *Engine) treeToCatchUp(session string) *tree {
+// Listen acts on other nodes' notes until ctx ends. With no bus it returns at once.
+func (e *Engine) Listen(ctx context.Context) {
+	e.node.Listen(ctx, cluster.Listener{Changed: e.catchUp, Due: e.Due, Feed: e.feedInUse, Contention: e.contention})
+}
+
+// treeOf returns a session's tree, or nil if that is not in memory.
+func (e *Engine) treeOf(session string) *tree {
 	root, _, _ := strings.Cut(session, "~")
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := e.trees[root]
-	if t == nil || slices.Contains(t.behind, session) {
-		return nil
-	}
-	if t.behind = append(t.behind, session); len(t.behind) > 1 {
-		return nil
-	}
-	return t
+	return e.trees[root]
 }
 
-// catchUp reads what other nodes wrote: at once if the tree is in use, and else
-// with its next command, which is then spared a conflict.
-func (t *tree) catchUp(ctx context.Context) {
-	e := t.engine
-	t.mustLock()
-	e.mu.Lock()
-	behind, inUse := t.behind, t.users > 0
+func (e *Engine) contention(root string) *cluster.Contention {
+	if t := e.treeOf(root); t != nil {
+		return &t.contention
+	}
+	return nil
+}
+
+func (e *Engine) feedInUse(session string) *feed.Feed {
+	t := e.treeOf(session)
+	if t == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if f := t.feeds[session]; f != nil && f.users > 0 {
+		return f.Feed
+	}
+	return nil
+}
+
+// catchUp has a session read what another node wrote to it, and so wakes whoever waits
+// on it. It does not wait for that.
+func (e *Engine) catchUp(session string) {
+	t := e.treeOf(session)
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	isFirst := len(t.behind) == 0
+	if !slices.Contains(t.behind, session) {
+		t.behind = append(t.behind, session)
+	}
+	t.mu.Unlock()
+	if isFirst {
+		t.post(t.readBehind)
+	}
+}
+
+// readBehind reads the sessions that are behind the store: at once if the tree is in use,
+// and else with its next command, which is then spared a conflict.
+func (t *tree) readBehind() {
+	t.mu.Lock()
+	behind := t.behind
 	t.behind = nil
-	e.mu.Unlock()
-	behind = slices.DeleteFunc(behind, func(id string) bool { return t.members[id] == nil })
+	t.mu.Unlock()
+	behind = slices.DeleteFunc(behind, func(id string) bool { return t.sessions[id] == nil })
 	if t.open == nil && t.flight == nil { // otherwise the commit finds it
 		for _, id := range behind {
-			t.members[id].distrust(false)
+			t.sessions[id].distrust(false)
 		}
-	}
-	t.unlock()
-	if !inUse {
-		return
 	}
 	for _, id := range behind {
-		e.Refresh(ctx, id)
-	}
-}
-
-// prune drops the members that nothing refers to, so that a long-lived tree does
-// not keep every subagent it ever had.
-func (t *tree) prune() {
-	if t.open != nil || t.flushing {
-		return
-	}
-	pruned := false
-	for id, m := range t.members {
-		if time.Since(m.used) > linger && (m.feed == nil || m.feed.users == 0) {
-			delete(t.members, id)
-			pruned = true
+		if t.engine.begin(t) == nil {
+			// Any query is checked against the store. Its answer is of no use here.
+			t.submit(&newOp(id, machine.GetPosition{}, refresh).op)
 		}
-	}
-	if pruned {
-		t.wakeAll() // a waiter looks again, and so keeps its session watched
 	}
 }

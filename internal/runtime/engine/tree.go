@@ -2,13 +2,15 @@ package engine
 
 import (
 	"container/list"
-	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/cluster"
+	"github.com/steerway/steerway/internal/runtime/feed"
 	"github.com/steerway/steerway/store"
 )
 
@@ -23,113 +25,64 @@ const (
 	maxPanics = 3
 )
 
+var errContended = event.ErrUnavailable.Errorf("nothing was changed, as other nodes keep writing to this session or its subagents first; try again, or at another node")
+
 // A tree is a root session and its descendants: the unit of ordering and of
 // commit. Its states run ahead of the store by the batch in flight and the open
 // one. If the store refuses a batch, they are read again and every unanswered
 // command is decided anew.
 type tree struct {
-	engine  *Engine
-	root    string
-	contest contest
+	engine *Engine
+	root   string
+	// contention has a lock of its own.
+	contention cluster.Contention
 
 	// Guarded by the engine's lock.
 	users     int
 	idle      *list.Element
 	idleSince time.Time
-	// behind has the sessions that other nodes have written to, until catchUp.
+
+	// mu guards the fields from here to behind. It is held only while they are changed.
+	mu sync.Mutex
+	// driven says that some goroutine is the tree's driver, and tasks is the work that waits for it.
+	driven bool
+	tasks  []func()
+	// feeds has the feed of each session in memory, so that finding one needs no driver.
+	feeds map[string]*countedFeed
+	// behind has the sessions that other nodes have written to, until the driver reads them.
 	behind []string
 
-	// turnstile guards the rest. It is held across reads of the store, so it is
-	// a channel, which a caller can give up on.
-	turnstile    chan struct{}
-	members      map[string]*member
+	// Only the driver uses the rest.
+	sessions map[string]*cachedSession
+	// open is the batch that commands join, and flight is the one being committed.
 	open, flight *batch
-	flushing     bool
-	// halted says that the states cannot be decided on; commands go to queue.
+	// halted says that the states cannot be decided on. Commands then go to queue.
 	halted bool
 	queue  []*op
-	// outage is the store's failure, if that is what halted it.
+	// outage is the store's failure, if that is what halted the tree.
 	outage error
-	world  world
+	// backingOff says that a timer will restart the tree, which an outage has halted.
+	backingOff bool
+	world      world
 	// timed is the batch for which a timer runs, if one does.
 	timed *batch
 	// A loop's commands wait for what is decided, since they may share its
 	// commit. Others wait for what has landed, which happens less often.
-	decided, landed broadcast
-}
-
-// An op is a command on its way.
-type op struct {
-	Options
-	session string
-	// command is nil for a mere look at the session.
-	command interface {
-		decide(machine.World, time.Time, string) ([]*machine.Change, error)
-	}
-	decided bool
-	wrote   bool
-	panics  int
-
-	answered bool
-	// done is made only for a caller that has to wait.
-	done    chan struct{}
-	err     error
-	changed <-chan struct{}
+	decided, landed feed.Broadcast
 }
 
 func newTree(e *Engine, root string) *tree {
-	return &tree{engine: e, root: root, turnstile: make(chan struct{}, 1), members: map[string]*member{}}
+	return &tree{engine: e, root: root, sessions: map[string]*cachedSession{}, feeds: map[string]*countedFeed{}}
 }
-
-func (t *tree) lock(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case t.turnstile <- struct{}{}: // the usual case, and far cheaper than the choice below
-		return nil
-	default:
-	}
-	select {
-	case t.turnstile <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t *tree) mustLock() { t.turnstile <- struct{}{} }
-func (t *tree) unlock()   { <-t.turnstile }
 
 func (t *tree) wakeAll() {
-	t.decided.wake()
-	t.landed.wake()
+	t.decided.Wake()
+	t.landed.Wake()
 }
 
-func (t *tree) admit(o *op) error {
-	if err := t.engine.begin(t); err != nil {
-		return err
-	}
-	// A loop's command waits for the store in any case, so it commits its own
-	// batch, which spares a step four hand-overs between goroutines.
-	leads := o.Persistent && !o.Lazy && !t.flushing
-	t.flushing = t.flushing || leads
-	t.submit(o)
-	if leads {
-		if t.open != nil && t.open.urgent {
-			t.commit()
-		}
-		t.flushing = false
-		t.startFlush()
-	}
-	return nil
-}
-
+// answer ends a command, and replies to its caller if that has not been done.
 func (t *tree) answer(o *op, err error) {
-	if o.err = err; o.done != nil {
-		close(o.done)
-	}
-	o.answered = true
+	o.reply(err)
 	t.engine.release(t)
 	t.engine.busy.Done()
 }
@@ -154,15 +107,15 @@ func (t *tree) submit(o *op) {
 		t.answer(o, nil)
 		return
 	case errors.Is(o.err, machine.ErrNotYet):
-		if o.Persistent || o.OfWorker {
-			o.changed = t.decided.wait()
+		if o.wait.isOfLoop() {
+			o.changed = t.decided.Wait()
 		} else {
-			o.changed = t.landed.wait()
+			o.changed = t.landed.Wait()
 		}
 		t.answer(o, o.err)
 		return
 	}
-	o.decided, o.wrote = true, len(changes) > 0
+	o.decided = true
 	if t.open == nil {
 		t.open = newBatch()
 	}
@@ -174,32 +127,37 @@ func (t *tree) submit(o *op) {
 		return
 	}
 	if slices.ContainsFunc(changes, wakesLoops) {
-		t.decided.wake()
+		t.decided.Wake()
 	}
 	// What follows a delete must see the session gone.
 	t.halted = b.deletes
 	switch {
-	case o.err != nil || !o.Lazy && !t.startsWorker(o, changes):
+	case o.err != nil || !o.lazy && !t.startsWorker(o, changes):
 		b.urgent = true
-		t.startFlush()
 	case t.timed == nil && !b.urgent:
-		t.timed = b
-		time.AfterFunc(lazyWait, t.hurry)
+		t.hurryLater()
 	}
+	if o.lazy && o.err == nil {
+		o.reply(nil)
+		if len(changes) == 0 {
+			o.command = nil // its caller goes on as if nothing was done, so nothing may be done later
+		}
+	}
+}
+
+func (t *tree) hurryLater() {
+	t.timed = t.open
+	time.AfterFunc(lazyWait, func() { t.post(t.hurry) })
 }
 
 // hurry commits a batch that has waited long enough. Its timer is never stopped
 // and serves the batches that follow too, since setting one wakes a thread.
 func (t *tree) hurry() {
-	t.mustLock()
-	defer t.unlock()
 	switch timed := t.timed; {
 	case t.open == timed:
 		t.timed, timed.urgent = nil, true
-		t.startFlush()
 	case t.open != nil && !t.open.urgent:
-		t.timed = t.open
-		time.AfterFunc(lazyWait, t.hurry)
+		t.hurryLater()
 	default:
 		t.timed = nil
 	}
@@ -208,11 +166,11 @@ func (t *tree) hurry() {
 // startsWorker has a worker take up a turn that o has made runnable. The commit
 // then waits a moment for the worker's claim, so that a wake costs one and not two.
 func (t *tree) startsWorker(o *op, changes []*machine.Change) bool {
-	if o.Persistent || o.OfWorker || t.halted || len(changes) != 1 {
+	if o.wait.isOfLoop() || t.halted || len(changes) != 1 {
 		return false
 	}
 	s := changes[0].State
-	return s.Turn != nil && s.Lease == nil && t.engine.Runnable(t.members[s.ID].head())
+	return s.Turn != nil && s.Lease == nil && t.engine.Runnable(t.sessions[s.ID].head())
 }
 
 func wakesLoops(c *machine.Change) bool { return slices.ContainsFunc(c.Events, machine.WakesLoops) }
@@ -236,8 +194,8 @@ func (t *tree) halt(failed []*op, cause error) {
 		case isPanic && o.panics >= maxPanics:
 			t.engine.Failed(o.session, cause)
 			t.answer(o, event.ErrUnreadable.Errorf("session %q was left as it is, because its log cannot be used: %v", o.session, panicked.value))
-		case isConflict && !o.Persistent && t.isHopeless():
-			t.answer(o, errContested)
+		case isConflict && !o.wait.isPersistent() && t.contention.IsHopeless(t.engine.closing):
+			t.answer(o, errContended)
 		case isPanic || isConflict || t.waitsOutOutage(o):
 			again = append(again, o)
 		default:
@@ -256,81 +214,61 @@ func (t *tree) halt(failed []*op, cause error) {
 	for _, o := range t.queue {
 		o.decided = false
 	}
-	for _, m := range t.members {
-		m.distrust(isPanic)
-	}
-	t.startFlush()
-}
-
-func (t *tree) startFlush() {
-	if !t.flushing && (t.halted || t.open != nil && t.open.urgent) {
-		t.flushing = true
-		go t.flush()
+	for _, c := range t.sessions {
+		c.distrust(isPanic)
 	}
 }
 
-// flush commits the tree's batches, one at a time, until none is urgent.
-func (t *tree) flush() {
-	GrowStack()
-	t.mustLock()
-	defer t.unlock()
-	for {
-		switch {
-		case t.open != nil && t.open.urgent:
-			t.commit()
-		case t.halted:
-			t.restart()
-		default:
-			t.flushing = false
-			t.stopAsking()
-			return
-		}
-	}
-}
-
-func (t *tree) commit() {
-	b := t.open
-	t.open, t.flight = nil, b
-	ops, tx := b.ops, b.seal()
-	// Of two nodes that both ask, neither gives way: one of them wins the next try.
-	yields := t.contest.asked.Load() && !t.contest.isAsking()
-	if t.unlock(); yields {
-		t.giveWay()
-	}
-	err := t.engine.commit(tx, b.commit)
-	t.mustLock()
-	if t.flight = nil; errors.Is(err, store.ErrConflict) {
-		t.lost()
+// land takes the store's answer to the batch in flight.
+func (t *tree) land(err error) {
+	b := t.flight
+	t.flight = nil
+	if errors.Is(err, store.ErrConflict) {
+		t.contention.Lose(t.engine.node, t.root)
 	} else {
-		t.stopAsking()
+		t.contention.End(t.engine.node, t.root)
 	}
 	if err != nil {
-		t.halt(ops, err)
+		t.halt(b.ops, err)
 		return
 	}
-	b.land(t)
-	for _, o := range ops {
+	b.publish(t)
+	for _, o := range b.ops {
 		t.answer(o, o.err)
 	}
 }
 
-func (t *tree) restart() {
-	if t.outage != nil && len(t.queue) > 0 {
-		t.unlock()
-		t.engine.sleep(outageWait)
-		t.mustLock()
+// restartIfHalted restarts a halted tree that has nothing left to commit. After a failure
+// of the store, it sets a timer for that instead.
+func (t *tree) restartIfHalted() {
+	for t.halted && !t.backingOff && t.flight == nil && !t.canCommit() {
+		if t.outage == nil || len(t.queue) == 0 {
+			t.restart()
+			continue
+		}
+		t.backingOff = true
+		go func() {
+			t.engine.sleep(outageWait)
+			t.post(t.restart)
+		}()
 	}
+}
+
+func (t *tree) canCommit() bool { return t.flight == nil && t.open != nil && t.open.urgent }
+
+// restart decides the queued commands, on states that are read anew.
+func (t *tree) restart() {
 	queue := t.queue
-	t.queue, t.halted, t.outage = nil, false, nil
-	for _, m := range t.members {
-		m.distrust(false)
+	t.queue, t.halted, t.outage, t.backingOff = nil, false, nil, false
+	for _, c := range t.sessions {
+		c.distrust(false)
 	}
 	t.wakeAll()
 	for _, o := range queue {
-		if o.refreshes {
+		if o.wait == refresh {
 			o.command = nil
 		}
-		o.Lazy = false // if its caller is still there, it is waiting
+		o.lazy = false // if its caller is still there, it is waiting
 		t.submit(o)
 	}
 	if t.outage == nil {
@@ -347,4 +285,6 @@ func (t *tree) restart() {
 	})
 }
 
-func (t *tree) waitsOutOutage(o *op) bool { return o.Persistent && !isClosed(t.engine.closing) }
+func (t *tree) waitsOutOutage(o *op) bool {
+	return o.wait.isPersistent() && !isClosed(t.engine.closing)
+}

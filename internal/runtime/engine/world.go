@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -18,9 +19,10 @@ type world struct {
 	touched []touch
 }
 
+// A touch is a session that a decision looked at, and its seq at that moment.
 type touch struct {
-	member *member
-	seq    int64
+	session *cachedSession
+	seq     int64
 }
 
 // A readError unwinds a decision whose lookup failed.
@@ -66,23 +68,23 @@ func must(err error) {
 }
 
 func (w *world) Session(id string) *machine.State {
-	m := w.members[id]
-	if m == nil {
-		m = &member{id: id}
-		w.members[id] = m
+	c := w.sessions[id]
+	if c == nil {
+		c = &cachedSession{id: id}
+		w.sessions[id] = c
 	}
 	for _, seen := range w.touched {
-		if seen.member == m {
-			return m.state
+		if seen.session == c {
+			return c.state
 		}
 	}
-	if !m.current {
-		must(m.load(w.tree))
+	if !c.current {
+		must(c.load(w.tree))
 		w.wakeAll()
 	}
-	m.used = w.now
-	w.touched = append(w.touched, touch{member: m, seq: m.state.Seq})
-	return m.state
+	c.used = w.now
+	w.touched = append(w.touched, touch{session: c, seq: c.state.Seq})
+	return c.state
 }
 
 func (w *world) Peek(id string) *machine.State {
@@ -93,32 +95,32 @@ func (w *world) Peek(id string) *machine.State {
 }
 
 func (w *world) Record(s *machine.State, key string) []byte {
-	if data, known := w.members[s.ID].records.lookup(key); known {
+	if data, known := w.sessions[s.ID].records.lookup(key); known {
 		return data
 	}
 	return w.Value(s, key)
 }
 
 func (w *world) Value(s *machine.State, key string) []byte {
-	m := w.members[s.ID]
+	c := w.sessions[s.ID]
 	for _, b := range []*batch{w.open, w.flight} {
-		if write := b.find(m); write != nil && write.Put[key] != nil {
+		if write := b.find(c); write != nil && write.Put[key] != nil {
 			return write.Put[key]
 		}
 	}
-	data, err := w.engine.get(s.Log, key)
+	data, err := w.engine.get(context.Background(), s.Log, key)
 	must(err)
 	return data
 }
 
 func (w *world) Event(s *machine.State, seq int64) event.Body {
-	m := w.members[s.ID]
+	c := w.sessions[s.ID]
 	for _, b := range []*batch{w.open, w.flight} {
-		if write := b.find(m); write != nil && seq > write.Expect && seq <= write.Expect+int64(len(write.events)) {
+		if write := b.find(c); write != nil && seq > write.Expect && seq <= write.Expect+int64(len(write.events)) {
 			return write.events[seq-write.Expect-1].Body
 		}
 	}
-	events, err := m.feed.read(seq-1, 1)
+	events, err := c.feed.Read(context.Background(), seq-1, 1)
 	must(err)
 	return events[0].Body
 }

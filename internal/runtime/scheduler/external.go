@@ -61,17 +61,18 @@ func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head 
 		for _, head := range heads {
 			turn, err := engine.OpenTurnOf(head)
 			switch {
-			case s.setAside(head, err):
+			case s.quarantine(head, err):
 				lost = true
 			case turn == 0:
 				s.Consider(head)
 			case time.Until(head.Due) > 0:
 				wait = min(wait, time.Until(head.Due))
-			case !s.reserve(head.ID, true):
+			case !s.reserve(head.ID):
 				lost = true
 			default:
 				taken, err := take(head, turn)
-				if s.reserve(head.ID, false); taken || err != nil && !s.setAside(head, err) {
+				s.unreserve(head.ID)
+				if taken || err != nil && !s.quarantine(head, err) {
 					return err
 				}
 				lost = true
@@ -92,15 +93,20 @@ func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head 
 	}
 }
 
-// reserve reports whether it changed that.
-func (s *Scheduler) reserve(session string, taking bool) bool {
+// reserve keeps this node's other workers from trying to take a session, until unreserve.
+// It reports false if one of them has reserved it already.
+func (s *Scheduler) reserve(session string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	was := s.taking[session]
-	if delete(s.taking, session); taking {
-		s.taking[session] = true
-	}
-	return was != taking
+	free := !s.taking[session]
+	s.taking[session] = true
+	return free
+}
+
+func (s *Scheduler) unreserve(session string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.taking, session)
 }
 
 func (s *Scheduler) due(ctx context.Context, q event.WorkQuery) ([]store.Head, error) {
@@ -116,7 +122,7 @@ func (s *Scheduler) due(ctx context.Context, q event.WorkQuery) ([]store.Head, e
 	}
 	heads, err := s.readable(ctx, selection)
 	if err != nil {
-		return nil, engine.Unavailable(err)
+		return nil, engine.StoreError(ctx, err)
 	}
 	if q.Session != "" && len(heads) > 0 && !slices.Contains(s.External, heads[0].Agent) {
 		return nil, event.ErrInvalid.Errorf("session %q has the agent %q, which the server runs itself; give it an external one", q.Session, heads[0].Agent)

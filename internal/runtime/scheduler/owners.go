@@ -20,7 +20,7 @@ func (s *Scheduler) renew(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.renewed.IsZero() && s.missedRenewal() {
-		s.back = time.Now()
+		s.reconnected = time.Now()
 	}
 	s.renewed = time.Now()
 	return nil
@@ -34,7 +34,7 @@ func (s *Scheduler) excuses(owner string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	hadNoNode := machine.IsWorker(owner) && (s.draining || time.Since(s.started) < s.Lease)
-	return hadNoNode || s.missedRenewal() || time.Since(s.back) < s.Lease/2
+	return hadNoNode || s.missedRenewal() || time.Since(s.reconnected) < s.Lease/2
 }
 
 // poll finds the due sessions that no wake-up brought, and those of dead owners.
@@ -55,8 +55,8 @@ func (s *Scheduler) poll(ctx context.Context) error {
 		case head.Owner == s.Owner || s.excuses(head.Owner):
 		default:
 			expiring.Go(func() {
-				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Options{})
-				if err != nil && ctx.Err() == nil && !s.setAside(head, err) {
+				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Stored)
+				if err != nil && ctx.Err() == nil && !s.quarantine(head, err) {
 					s.Logger.Warn("could not recover a session", "session", head.ID, "error", err)
 				}
 				if err == nil && len(heads) >= pollLimit {
@@ -83,8 +83,8 @@ func (s *Scheduler) reclaim(ctx context.Context) error {
 	s.mu.Unlock()
 	for _, head := range heads {
 		if !worked[head.Log] {
-			_, failure := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: s.Owner, Seq: head.Seq}, engine.Options{})
-			if !s.setAside(head, failure) {
+			_, failure := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: s.Owner, Seq: head.Seq}, engine.Stored)
+			if !s.quarantine(head, failure) {
 				err = errors.Join(err, failure)
 			}
 		}

@@ -1,6 +1,9 @@
 // Package scheduler finds the sessions that need a worker and gives them one.
 // What is due is stored with the events, so a wake-up only shortens the wait:
 // a poll finds whatever one missed.
+//
+// Begin with [Scheduler.Consider], which is told of each commit. owners.go has the poll,
+// wake.go the timers, and external.go the search for an outside worker's next turn.
 package scheduler
 
 import (
@@ -52,8 +55,10 @@ type Scheduler struct {
 
 	mu       sync.Mutex
 	draining bool
-	// renewed is when this node last did, and back when that last ended a gap.
-	renewed, back time.Time
+	// renewed is when this node last renewed its owner.
+	renewed time.Time
+	// reconnected is when a renewal last succeeded after one was missed.
+	reconnected time.Time
 	// timers wake the sessions that will be due before the next poll but one.
 	timers map[string]*time.Timer
 	// working has the position at which each worker found its session. While the
@@ -64,8 +69,8 @@ type Scheduler struct {
 	offers map[string][]chan<- struct{}
 	// taking has the sessions that some worker on this node is about to take.
 	taking map[string]bool
-	// aside has, by log, when each unreadable session is to be tried again.
-	aside map[int64]time.Time
+	// quarantined has, by log, when each unreadable session is to be tried again.
+	quarantined map[int64]time.Time
 }
 
 // New makes a scheduler that does nothing until Start.
@@ -73,7 +78,7 @@ func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, working: map[machine.Position]bool{},
-		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{}, aside: map[int64]time.Time{},
+		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
 	}
 }
 
@@ -191,7 +196,7 @@ func (s *Scheduler) start(head store.Head) {
 			delete(s.working, at)
 			s.dispatch()
 		}()
-		s.setAside(head, s.Work(head))
+		s.quarantine(head, s.Work(head))
 	})
 }
 

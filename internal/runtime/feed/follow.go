@@ -1,4 +1,4 @@
-package engine
+package feed
 
 import (
 	"context"
@@ -7,15 +7,16 @@ import (
 )
 
 // Follow yields the events after seq, then further events and deltas as they
-// come. It returns nil only if yield returns false.
-func (f *Feed) Follow(ctx context.Context, seq int64, yield func(event.Event) bool) error {
+// come. It returns nil if yield returns false, or once closing is closed and the reader
+// has caught up.
+func (f *Feed) Follow(ctx context.Context, closing <-chan struct{}, seq int64, yield func(event.Event) bool) error {
 	r := &follower{feed: f, seq: seq, joined: f.Seq(), offsets: map[*Stream]int{}}
 	if seq < 0 || seq > r.joined {
 		return event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", f.session, r.joined, seq)
 	}
-	defer f.follow()()
+	defer f.addFollower()()
 	for {
-		events, changed, err := r.next()
+		events, changed, err := r.next(ctx)
 		if err != nil {
 			return err
 		}
@@ -31,12 +32,13 @@ func (f *Feed) Follow(ctx context.Context, seq int64, yield func(event.Event) bo
 		case <-changed:
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-f.tree.engine.closing:
-			return ErrClosed
+		case <-closing:
+			return nil
 		}
 	}
 }
 
+// A follower is one reader's place in a feed.
 type follower struct {
 	feed *Feed
 	seq  int64
@@ -46,13 +48,13 @@ type follower struct {
 }
 
 // next returns what is new, or else a channel to wait on.
-func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
+func (r *follower) next(ctx context.Context) ([]event.Event, <-chan struct{}, error) {
 	f := r.feed
 	f.mu.Lock()
 	if r.seq < f.seq && f.after(r.seq) == nil && !f.ended {
 		limit := min(f.seq-r.seq, readEvents)
 		f.mu.Unlock()
-		events, err := f.read(r.seq, int(limit))
+		events, err := f.Read(ctx, r.seq, int(limit))
 		r.seq += int64(len(events))
 		return events, nil, err
 	}
@@ -90,7 +92,7 @@ func (r *follower) next() ([]event.Event, <-chan struct{}, error) {
 	case f.ended:
 		return nil, nil, f.errDeleted()
 	}
-	return nil, f.changed.wait(), nil
+	return nil, f.changed.Wait(), nil
 }
 
 func (r *follower) take(s *Stream) *Piece {

@@ -1,4 +1,4 @@
-package engine
+package feed
 
 import (
 	"bytes"
@@ -52,12 +52,14 @@ type Stream struct {
 	closed  bool
 	// relayed is the offset up to which other nodes have been sent it.
 	relayed int
-	// announced says that they have been sent something, if only the tool's name.
+	// announced says that other nodes have been sent something, if only the tool's name.
 	announced bool
-	relaying  bool
-	// shown says that a worker has sent this node some of it. Each piece may go to
-	// another node, so ahead keeps those that follow a gap, by offset.
-	shown bool
+	// relaying says that a timer is about to send them more.
+	relaying bool
+	// fromWorker says that a worker has sent this node some of the text.
+	fromWorker bool
+	// ahead keeps the pieces that follow a gap, by offset. There can be gaps because a
+	// worker may send each piece to another node.
 	ahead map[int]string
 	// unplaced says that a piece came to this node with no offset. If that happened
 	// on two nodes the stream is scattered, and no node has its text.
@@ -105,7 +107,7 @@ func (f *Feed) inputBytes() (total int) {
 
 func (f *Feed) open(s *Stream) {
 	if f.streams = append(f.streams, s); s.of.Kind == InputDelta {
-		f.changed.wake()
+		f.changed.Wake()
 	}
 }
 
@@ -117,7 +119,7 @@ func (s *Stream) add(text []byte) {
 		cut := runeStart(s.text, len(s.text)-machine.MaxOutput/2)
 		s.text, s.dropped = bytes.Clone(s.text[cut:]), s.dropped+cut
 	}
-	s.feed.changed.wake()
+	s.feed.changed.Wake()
 }
 
 // runeStart steps back from i to the first byte of its character.

@@ -1,4 +1,4 @@
-package engine
+package feed
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
-	"github.com/steerway/steerway/internal/machine"
 )
 
 // Past is history as of some seq.
@@ -16,38 +15,49 @@ type Past struct {
 	Late int64
 }
 
+// builtHistory is history as far as the feed has built it.
+type builtHistory struct {
+	history.History
+	// withImages counts the entries whose images have been read.
+	withImages int
+}
+
 // History returns what a model is sent at seq, given where that begins. It is
 // built once for each base, and then added to for as long as the session stays in
 // memory.
 func (f *Feed) History(ctx context.Context, base history.Base, seq int64) (Past, error) {
-	select {
-	case f.building <- struct{}{}:
-		defer func() { <-f.building }()
-	case <-ctx.Done():
-		return Past{}, ctx.Err()
+	// The caller takes the history out of the feed, so that it reads the store under no
+	// lock. A second caller meanwhile builds one of its own.
+	h := f.swapHistory(nil)
+	if h == nil || h.Base != base || h.Seq > seq {
+		h = &builtHistory{History: history.From(base)}
 	}
-	h := &f.history
-	if h.Base != base || h.Seq > seq {
-		*h, f.withImages = history.From(base), 0
-	}
+	defer f.swapHistory(h)
 	for h.Seq < seq {
-		events, err := f.read(h.Seq, int(min(seq-h.Seq, readEvents)))
+		events, err := f.Read(ctx, h.Seq, int(min(seq-h.Seq, readEvents)))
 		if err != nil {
 			return Past{}, err
 		}
 		for _, e := range events {
 			rewrites := h.Rewrites
 			if h.Add(e); h.Rewrites != rewrites {
-				f.withImages = 0
+				h.withImages = 0
 			}
 		}
 	}
-	for ; f.withImages < len(h.Entries); f.withImages++ {
-		if err := f.readImages(ctx, h.Entries[f.withImages].Parts); err != nil {
+	for ; h.withImages < len(h.Entries); h.withImages++ {
+		if err := f.readImages(ctx, h.Entries[h.withImages].Parts); err != nil {
 			return Past{}, err
 		}
 	}
 	return Past{Entries: slices.Clip(h.Entries), Late: h.Late()}, nil
+}
+
+func (f *Feed) swapHistory(h *builtHistory) (previous *builtHistory) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	previous, f.history = f.history, h
+	return previous
 }
 
 func (f *Feed) readImages(ctx context.Context, parts []event.Part) error {
@@ -55,11 +65,11 @@ func (f *Feed) readImages(ctx context.Context, parts []event.Part) error {
 		if part.Digest == "" || part.Data != nil {
 			continue
 		}
-		image, err := Do(ctx, f.tree.engine, f.session, machine.GetImage{Digest: part.Digest}, Options{})
+		data, err := f.source.ReadImage(ctx, f.session, part.Digest)
 		if err != nil {
 			return err
 		}
-		parts[i].Data = image.Data
+		parts[i].Data = data
 	}
 	return nil
 }

@@ -18,9 +18,9 @@ func sure[T any](value T, err error) T {
 	return value
 }
 
-// A burst of other sessions can come between a loop's first claim and its hold. No
+// A burst of other sessions can come between a loop's first claim and its lease watch. No
 // caller of the runtime can be held there, so this takes the loop's steps itself.
-func TestAHoldOutlastsItsSessionLeavingMemory(t *testing.T) {
+func TestALeaseWatchOutlastsItsSessionLeavingMemory(t *testing.T) {
 	ctx := t.Context()
 	db := sure(sqlite.Open(ctx, filepath.Join(t.TempDir(), "db")))
 	defer func() { _ = db.Close() }()
@@ -35,18 +35,18 @@ func TestAHoldOutlastsItsSessionLeavingMemory(t *testing.T) {
 	defer e.Close()
 
 	draft := sure(machine.NewDraft(event.Message{Text: "task"}, "m", machine.Limits{TextBytes: 10}))
-	sure(Do(ctx, e, "s", machine.Send{Draft: draft}, Options{}))
-	at := sure(Do(ctx, e, "s", machine.GetPosition{}, Options{}))
+	sure(Do(ctx, e, "s", machine.Send{Draft: draft}, Stored))
+	at := sure(Do(ctx, e, "s", machine.GetPosition{}, Stored))
 	take := machine.Take{Fence: machine.Fence{Lease: "l", Turn: 1}, Log: at.Log, Agent: "a", Owner: "node"}
-	sure(Do(ctx, e, "s", take, Options{}))
-	sure(Do(ctx, e, "s", machine.Next{Fence: take.Fence}, Options{}))
+	sure(Do(ctx, e, "s", take, Stored))
+	sure(Do(ctx, e, "s", machine.Next{Fence: take.Fence}, Stored))
 	for i := range maxIdleTrees + 1 {
-		_, _ = Do(ctx, e, fmt.Sprint("other-", i), machine.GetPosition{}, Options{})
+		_, _ = Do(ctx, e, fmt.Sprint("other-", i), machine.GetPosition{}, Stored)
 	}
 
-	h := e.Hold("s", take)
-	defer h.Close()
-	if h.IsOver() {
-		t.Error("the hold is over, and the lease is not")
+	watch := sure(e.WatchLease(ctx, "s", take))
+	defer watch.Close()
+	if watch.IsOver() {
+		t.Error("the watch is over, and the lease is not")
 	}
 }

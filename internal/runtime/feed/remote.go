@@ -1,4 +1,4 @@
-package engine
+package feed
 
 import (
 	"slices"
@@ -19,9 +19,30 @@ const (
 	maxAhead = 1024 // pieces of one stream
 )
 
-// relay sends what other nodes have not been sent of this node's streams, or
-// all of it.
-func (f *Feed) relay(fromStart bool) {
+// Relay carries streamed text between nodes. Its methods never block, and never call a feed.
+type Relay interface {
+	// IsWatched reports whether another node has asked for a session's deltas lately.
+	IsWatched(session string) bool
+	// AskForDeltas asks other nodes for a session's deltas, and with fromStart for the text so far too.
+	AskForDeltas(session string, fromStart bool)
+	// SendPiece has other nodes call [Feed.Receive].
+	SendPiece(RemotePiece)
+	// SendUnplaced has other nodes call [Feed.ReceiveUnplaced].
+	SendUnplaced(stream RemotePiece, scattered bool)
+}
+
+// RemotePiece is a piece of a stream on its way between nodes.
+type RemotePiece struct {
+	Piece
+	Session, Lease string
+	Log            int64
+	// OpenAt is a seq at which the stream was open.
+	OpenAt int64
+}
+
+// RelayStreams sends other nodes what they have not been sent of this node's streams, or
+// with fromStart all of it.
+func (f *Feed) RelayStreams(fromStart bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, s := range f.streams {
@@ -37,7 +58,7 @@ func (f *Feed) relay(fromStart bool) {
 
 func (s *Stream) relaySoon() {
 	f := s.feed
-	if s.remote && !s.shown || s.relaying || !s.hasNews(s.relayed, s.announced) || !f.tree.engine.link.isWatched(f.session) {
+	if s.remote && !s.fromWorker || s.relaying || !s.hasNews(s.relayed, s.announced) || !f.relay.IsWatched(f.session) {
 		return
 	}
 	s.relaying = true
@@ -62,17 +83,17 @@ func (s *Stream) relaySoon() {
 func (s *Stream) relayPiece(offset int, text string) {
 	f, delta := s.feed, s.of
 	if delta.Offset, delta.Text = offset, text; len(text) <= relayBytes {
-		f.tree.engine.link.send(note{Kind: deltaNote, Session: f.session, Log: f.log, Seq: f.seq, Lease: s.lease, Delta: &delta})
+		f.relay.SendPiece(RemotePiece{Piece: delta, Session: f.session, Lease: s.lease, Log: f.log, OpenAt: f.seq})
 	}
 }
 
-// receive adds another node's delta to this node's copy of its stream. The delta
+// Receive adds another node's delta to this node's copy of its stream. The delta
 // may come before the event that opens the stream, or after the one that ends it.
-func (f *Feed) receive(n note) {
+func (f *Feed) Receive(p RemotePiece) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s := f.copyOf(n.Lease, *n.Delta, n.Seq); s != nil && s.remote {
-		s.insert(n.Delta.Offset, n.Delta.Text)
+	if s := f.copyOf(p.Lease, p.Piece, p.OpenAt); s != nil && s.remote {
+		s.insert(p.Offset, p.Text)
 	}
 }
 
@@ -124,27 +145,23 @@ func (f *Feed) mayHaveEnded(s *Stream) bool {
 		slices.ContainsFunc(since, func(p published) bool { return s.endsAt(p.Body) })
 }
 
-// askForDeltas tells other nodes that this one has watchers, if it does.
-func (f *Feed) askForDeltas() {
+// AskForDeltas tells other nodes that this one has watchers, if it does.
+func (f *Feed) AskForDeltas() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.followers == 0 {
-		return
+	if f.followers > 0 {
+		f.relay.AskForDeltas(f.session, f.missedText)
+		f.missedText = false
 	}
-	kind := watchNote
-	if f.missedText {
-		kind, f.missedText = joinNote, false
-	}
-	f.tree.engine.link.send(note{Kind: kind, Session: f.session})
 }
 
-// follow counts a watcher until leave is called.
-func (f *Feed) follow() (leave func()) {
+// addFollower counts a watcher until leave is called.
+func (f *Feed) addFollower() (leave func()) {
 	f.mu.Lock()
 	f.followers++
 	f.missedText = f.missedText || f.followers == 1
 	f.mu.Unlock()
-	f.askForDeltas()
+	f.AskForDeltas()
 	return func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()

@@ -1,6 +1,7 @@
-package engine
+package feed
 
 import (
+	"context"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -14,7 +15,7 @@ const (
 
 // Transcript returns up to limit entries from the events below before, or from
 // the latest if that is 0. It reads backwards, no further than the page needs.
-func (f *Feed) Transcript(before int64, limit int) (event.Transcript, error) {
+func (f *Feed) Transcript(ctx context.Context, before int64, limit int) (event.Transcript, error) {
 	end := f.Seq()
 	if before > 0 {
 		end = min(end, before-1)
@@ -22,13 +23,13 @@ func (f *Feed) Transcript(before int64, limit int) (event.Transcript, error) {
 	page := event.Transcript{Entries: []event.Entry{}, Seq: end}
 	for bytes := 0; end > 0 && page.Next == 0; {
 		start := max(end-transcriptWindow, 0)
-		events, err := f.readAll(start, end)
+		events, err := f.readAll(ctx, start, end)
 		if err != nil {
 			return event.Transcript{}, err
 		}
 		for _, e := range slices.Backward(events) {
-			entry, shown := view.TranscriptEntry(e)
-			if !shown {
+			entry, isEntry := view.TranscriptEntry(e)
+			if !isEntry {
 				continue
 			}
 			if len(page.Entries) == limit || bytes >= transcriptBytes {
@@ -47,10 +48,10 @@ func (f *Feed) Transcript(before int64, limit int) (event.Transcript, error) {
 	return page, nil
 }
 
-func (f *Feed) readAll(after, end int64) ([]event.Event, error) {
+func (f *Feed) readAll(ctx context.Context, after, end int64) ([]event.Event, error) {
 	var all []event.Event
 	for after < end {
-		events, err := f.read(after, int(end-after))
+		events, err := f.Read(ctx, after, int(end-after))
 		if err != nil {
 			return nil, err
 		}

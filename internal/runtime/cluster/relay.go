@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"maps"
+	"time"
+
+	"github.com/steerway/steerway/internal/runtime/feed"
+)
+
+// A node with watchers asks for deltas every second, so watchedFor outlasts two lost notes.
+const watchedFor = 3500 * time.Millisecond
+
+var _ feed.Relay = (*Node)(nil)
+
+// IsWatched implements [feed.Relay].
+func (n *Node) IsWatched(session string) bool {
+	if n == nil {
+		return false
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return time.Now().Before(n.watched[session])
+}
+
+// AskForDeltas implements [feed.Relay].
+func (n *Node) AskForDeltas(session string, fromStart bool) {
+	kind := watchNote
+	if fromStart {
+		kind = joinNote
+	}
+	n.send(note{Kind: kind, Session: session})
+}
+
+// SendPiece implements [feed.Relay].
+func (n *Node) SendPiece(p feed.RemotePiece) { n.sendPiece(deltaNote, p) }
+
+// SendUnplaced implements [feed.Relay].
+func (n *Node) SendUnplaced(stream feed.RemotePiece, scattered bool) {
+	kind := unplacedNote
+	if scattered {
+		kind = scatteredNote
+	}
+	n.sendPiece(kind, stream)
+}
+
+func (n *Node) sendPiece(kind string, p feed.RemotePiece) {
+	n.send(note{Kind: kind, Session: p.Session, Log: p.Log, Seq: p.OpenAt, Lease: p.Lease, Delta: &p.Piece})
+}
+
+// receiveWatch notes that another node wants a session's deltas. The feed may be nil.
+func (n *Node) receiveWatch(in note, f *feed.Feed) {
+	n.mu.Lock()
+	n.watched[in.Session] = time.Now().Add(watchedFor)
+	n.mu.Unlock()
+	if f != nil {
+		f.RelayStreams(in.Kind == joinNote)
+	}
+}
+
+// receivePiece passes a note about a stream on to the session's feed, which may be nil.
+func receivePiece(in note, text string, f *feed.Feed) {
+	if f == nil || in.Delta == nil || in.Log != f.Log() {
+		return
+	}
+	p := feed.RemotePiece{Piece: *in.Delta, Session: in.Session, Lease: in.Lease, Log: in.Log, OpenAt: in.Seq}
+	p.Text = text
+	if in.Kind == deltaNote {
+		f.Receive(p)
+	} else {
+		f.ReceiveUnplaced(p, in.Kind == scatteredNote)
+	}
+}
+
+// forgetWatchers drops the sessions whose deltas no node has asked for lately.
+func (n *Node) forgetWatchers() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := time.Now()
+	maps.DeleteFunc(n.watched, func(_ string, until time.Time) bool { return now.After(until) })
+}
