@@ -111,14 +111,14 @@ func (w *write) add(change *machine.Change, commit string) error {
 
 // seal makes the transaction, while the states are exactly as the batch leaves
 // them.
-func (b *batch) seal() []store.Write {
+func (b *batch) seal(keepsTimers bool) []store.Write {
 	tx := slices.Grow(b.room.tx[:0], len(b.writes))[:len(b.writes)]
 	for i, w := range b.writes {
 		if b.erases(w) {
 			w.events, w.Events, w.Put = nil, nil, nil
 		}
 		if len(w.Events) > 0 {
-			w.Head, w.signal = w.session.head(), w.session.state.Signal()
+			w.Head, w.signal = w.session.head(keepsTimers), w.session.state.Signal()
 			w.session.snapshotIfDue(&w.Write)
 		}
 		tx[i] = w.Write

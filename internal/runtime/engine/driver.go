@@ -88,7 +88,7 @@ func (t *tree) drive(task func(), own *op) {
 func (t *tree) commit() (land func()) {
 	b := t.open
 	t.open, t.flight = nil, b
-	tx, yields := b.seal(), t.contention.ShouldYield()
+	tx, yields := b.seal(t.engine.keepsTimers), t.contention.ShouldYield()
 	t.handOver()
 	if yields {
 		t.contention.Yield(t.engine.closing)

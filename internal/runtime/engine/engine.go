@@ -55,9 +55,11 @@ type Config struct {
 // Engine is safe for concurrent use.
 type Engine struct {
 	Config
-	committer committer
-	node      *cluster.Node
-	closing   chan struct{}
+	// keepsTimers says that the store is a [store.Timers].
+	keepsTimers bool
+	committer   committer
+	node        *cluster.Node
+	closing     chan struct{}
 	// busy counts the commands that have not been answered.
 	busy sync.WaitGroup
 
@@ -70,8 +72,9 @@ type Engine struct {
 // New makes an engine. It has no goroutine while nothing is being committed.
 func New(config Config) *Engine {
 	_, shared := config.Store.(store.Bus)
+	_, keepsTimers := config.Store.(store.Timers)
 	return &Engine{
-		Config: config, committer: committer{store: config.Store, overlaps: shared}, node: cluster.Join(config.Store),
+		Config: config, keepsTimers: keepsTimers, committer: committer{store: config.Store, overlaps: shared}, node: cluster.Join(config.Store),
 		closing: make(chan struct{}), trees: map[string]*tree{},
 	}
 }

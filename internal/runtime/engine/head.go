@@ -15,7 +15,8 @@ type overview struct {
 	Model string `json:"model"`
 }
 
-func (c *cachedSession) head() store.Head {
+// head says where the session stands. keepsTimers says whether the store is a [store.Timers].
+func (c *cachedSession) head(keepsTimers bool) store.Head {
 	s := c.state
 	line := s.Overview()
 	if now := (overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model}); now != c.overview || c.encodedOverview == nil {
@@ -24,10 +25,14 @@ func (c *cachedSession) head() store.Head {
 	}
 	head := store.Head{
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Updated: s.Updated, Overview: c.encodedOverview,
+		Seq: s.Seq, Updated: s.Updated, Overview: c.encodedOverview, Title: line.Title,
 	}
 	schedule := s.Schedule()
-	if head.Due, head.Owner = schedule.Due, schedule.Owner; !schedule.WakeAt.IsZero() {
+	head.Due, head.Owner = schedule.Due, schedule.Owner
+	if keepsTimers {
+		head.WakeAt = schedule.WakeAt
+	} else if !schedule.WakeAt.IsZero() {
+		// A worker takes the turn when it is due, which ends a wait before a retry as a Tick does.
 		head.Due, head.Owner = schedule.WakeAt, ""
 	}
 	return head

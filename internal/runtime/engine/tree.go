@@ -170,7 +170,7 @@ func (t *tree) startsWorker(o *op, changes []*machine.Change) bool {
 		return false
 	}
 	s := changes[0].State
-	return s.Turn != nil && s.Lease == nil && t.engine.Runnable(t.sessions[s.ID].head())
+	return s.Turn != nil && s.Lease == nil && t.engine.Runnable(t.sessions[s.ID].head(t.engine.keepsTimers))
 }
 
 func wakesLoops(c *machine.Change) bool { return slices.ContainsFunc(c.Events, machine.WakesLoops) }

@@ -3,9 +3,9 @@ package scheduler
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/store"
@@ -46,26 +46,44 @@ func (s *Scheduler) poll(ctx context.Context) error {
 		due.Limit = 0 // the sessions that this node leaves alone must not crowd out its own
 	}
 	heads, err := s.readable(asking, due)
-	var expiring sync.WaitGroup
-	defer expiring.Wait()
 	for _, head := range heads {
 		switch {
 		case head.Owner == "":
 			s.Consider(head)
 		case head.Owner == s.Owner || s.excuses(head.Owner):
 		default:
-			expiring.Go(func() {
-				_, err := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Stored)
-				if err != nil && ctx.Err() == nil && !s.quarantine(head, err) {
-					s.Logger.Warn("could not recover a session", "session", head.ID, "error", err)
-				}
-				if err == nil && len(heads) >= pollLimit {
-					s.PollNow() // a dead node may have left more
-				}
-			})
+			s.expire(head, len(heads) >= pollLimit)
 		}
 	}
 	return err
+}
+
+// expire takes a session from its dead owner. It does not wait for that, so that one slow
+// session delays no poll. With more, the poll that found it may have left others.
+func (s *Scheduler) expire(head store.Head, more bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.expiring[head.ID] {
+		return
+	}
+	s.expiring[head.ID] = true
+	s.loops.Go(func() {
+		_, err := engine.Do(s.polling, s.Engine, head.ID, machine.Expire{Owner: head.Owner}, engine.Stored)
+		s.logFailure("recover", head, err)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.expiring, head.ID)
+		if err == nil && more {
+			s.PollNow()
+		}
+	})
+}
+
+// logFailure reports the error, if any, of something that a later poll will try again.
+func (s *Scheduler) logFailure(verb string, head store.Head, err error) {
+	if err != nil && s.polling.Err() == nil && !errors.Is(err, event.ErrNotFound) && !s.quarantine(head, err) {
+		s.Logger.Warn("could not "+verb+" a session", "session", head.ID, "error", err)
+	}
 }
 
 // reclaim frees the turns that this node owns and does not run. A commit that was

@@ -21,6 +21,8 @@ import (
 const (
 	pollEvery = time.Second
 	pollLimit = 1000
+	// lookAhead is how near a time must be to get a timer. It outlasts one late poll.
+	lookAhead = 2 * pollEvery
 )
 
 // Config is what a Scheduler is made of.
@@ -47,6 +49,8 @@ type Config struct {
 // Scheduler is safe for concurrent use.
 type Scheduler struct {
 	Config
+	// polling ends at Stop.
+	polling context.Context
 	cancel  context.CancelFunc
 	loops   sync.WaitGroup
 	workers sync.WaitGroup
@@ -59,8 +63,12 @@ type Scheduler struct {
 	renewed time.Time
 	// reconnected is when a renewal last succeeded after one was missed.
 	reconnected time.Time
-	// timers wake the sessions that will be due before the next poll but one.
+	// timers has those of the sessions that will soon be due.
 	timers map[string]*time.Timer
+	// wakes has the timer of each Tick that is near, until the Tick is over.
+	wakes map[wake]*time.Timer
+	// expiring has the sessions that are being taken from a dead owner.
+	expiring map[string]bool
 	// working has the position at which each worker found its session. While the
 	// store takes no commits, every poll finds the same one again.
 	working map[machine.Position]bool
@@ -75,25 +83,28 @@ type Scheduler struct {
 
 // New makes a scheduler that does nothing until Start.
 func New(config Config) *Scheduler {
+	polling, cancel := context.WithCancel(context.Background())
 	return &Scheduler{
-		Config: config, started: time.Now(), pollNow: make(chan struct{}, 1),
-		timers: map[string]*time.Timer{}, working: map[machine.Position]bool{},
+		Config: config, polling: polling, cancel: cancel, started: time.Now(), pollNow: make(chan struct{}, 1),
+		timers: map[string]*time.Timer{}, wakes: map[wake]*time.Timer{}, expiring: map[string]bool{}, working: map[machine.Position]bool{},
 		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
 	}
 }
 
 // Start declares the owner alive, and keeps it so and polls until Stop.
 func (s *Scheduler) Start() error {
-	ctx, cancel := context.WithCancel(context.Background())
-	s.cancel = cancel
+	ctx := s.polling
 	if err := s.renew(ctx); err != nil {
-		cancel()
+		s.cancel()
 		return err
 	}
 	s.every(ctx, s.Lease/3, nil, "renew the lease", s.renew)
 	s.every(ctx, pollEvery, s.pollNow, "look for due sessions", s.poll)
 	s.every(ctx, pollEvery, nil, "look for other nodes' events", s.Engine.Sweep)
 	s.every(ctx, s.Lease, nil, "look for its own lost turns", s.reclaim)
+	if timers, kept := s.Engine.Store.(store.Timers); kept {
+		s.every(ctx, pollEvery, nil, "look for timers", func(ctx context.Context) error { return s.pollTimers(ctx, timers) })
+	}
 	if s.EraseIdleAfter > 0 {
 		s.every(ctx, min(max(s.EraseIdleAfter/10, pollEvery), time.Hour), nil, "erase idle sessions", s.eraseIdle)
 	}
@@ -126,8 +137,11 @@ func (s *Scheduler) eraseIdle(ctx context.Context) error {
 	return err
 }
 
-// Consider gives a session a worker if its head says that it needs one.
+// Consider gives a session a worker or a timer, if its head says that it needs one.
 func (s *Scheduler) Consider(head store.Head) {
+	if !head.WakeAt.IsZero() {
+		s.setTimer(head)
+	}
 	if head.Due.IsZero() || head.Owner != "" {
 		return
 	}
@@ -150,7 +164,7 @@ func (s *Scheduler) Consider(head store.Head) {
 	case wait <= 0:
 		s.waiting.add(head)
 		s.dispatch()
-	case wait < 2*pollEvery:
+	case wait < lookAhead:
 		s.considerAfter(wait, head)
 	}
 }
@@ -206,6 +220,9 @@ func (s *Scheduler) Drain() <-chan struct{} {
 	defer s.mu.Unlock()
 	s.draining = true
 	for _, timer := range s.timers {
+		timer.Stop()
+	}
+	for _, timer := range s.wakes {
 		timer.Stop()
 	}
 	drained := make(chan struct{})

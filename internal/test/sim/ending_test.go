@@ -73,7 +73,7 @@ func (w *world) unfinished() string {
 		}
 	}
 	for _, b := range w.books {
-		if b.turn != b.ended || len(b.questions) > 0 || b.pending(anyMessage) || !b.head.Due.IsZero() || b.head.Owner != "" {
+		if b.turn != b.ended || len(b.questions) > 0 || b.pending(anyMessage) || !b.head.Due.IsZero() || !b.head.WakeAt.IsZero() || b.head.Owner != "" {
 			return b.id + " is stuck, " + b.head.Status
 		}
 	}

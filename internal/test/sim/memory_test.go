@@ -92,6 +92,7 @@ func (m *memory) apply(w store.Write) {
 	h := w.Head
 	if len(w.Events) > 0 {
 		h.Due, h.Updated = h.Due.Truncate(time.Microsecond), h.Updated.Truncate(time.Microsecond)
+		h.WakeAt = h.WakeAt.Truncate(time.Microsecond)
 		m.heads[h.ID], m.events[h.Log] = h, append(m.events[h.Log], w.Events...)
 	}
 	if len(w.Put) > 0 {
@@ -148,6 +149,19 @@ func (m *memory) selects(q store.Query, h store.Head) bool {
 		return slices.Contains(q.Agents, h.Agent)
 	}
 	return !time.Now().Before(m.alive[h.Owner])
+}
+
+func (m *memory) Waking(_ context.Context, q store.WakeQuery) ([]store.Head, error) {
+	order := func(a, b store.Head) int { return cmp.Or(a.WakeAt.Compare(b.WakeAt), strings.Compare(a.ID, b.ID)) }
+	return using(m, func() (heads []store.Head) {
+		for _, h := range m.heads {
+			if !h.WakeAt.IsZero() && !h.WakeAt.After(q.By) && strings.HasPrefix(h.ID, q.Prefix) && order(h, store.Head{WakeAt: q.After.Time, ID: q.After.ID}) > 0 {
+				heads = append(heads, h)
+			}
+		}
+		slices.SortFunc(heads, order)
+		return heads[:min(len(heads), cmp.Or(q.Limit, len(heads)))]
+	})
 }
 
 func (m *memory) Read(_ context.Context, log, after int64, limit, maxBytes int) ([][]byte, error) {

@@ -154,6 +154,10 @@ func (n *node) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
 	return query(ctx, n, label, func() ([]store.Head, error) { return n.db.Heads(ctx, q) })
 }
 
+func (n *node) Waking(ctx context.Context, q store.WakeQuery) ([]store.Head, error) {
+	return query(ctx, n, "timers", func() ([]store.Head, error) { return n.db.Waking(ctx, q) })
+}
+
 // sessionOf stands in for a log's id, which is random, in labels.
 func (n *node) sessionOf(log int64) string {
 	n.mu.Lock()

@@ -42,7 +42,7 @@ var situations = []string{
 	"a commit that only seems to fail", "a conflict", "a lost notification", "a repeated send", "a delta",
 	"a lease expired", "a lease released", "a lease parked",
 	"a call completed", "a call unknown", "a call skipped", "a call denied", "a call interrupted",
-	"call.requeued", "call.detached", "call.delegated", "compaction.finished", "step.failed",
+	"call.requeued", "call.detached", "call.delegated", "compaction.finished", "step.failed", "turn.woke",
 	"inbox.reworded", "inbox.cancelled", "inbox.held", "session.paused",
 	"inbox.relayed", "step.cutting", "a call's delta", "a call kept by a cut reply", "a lead's steer read", "a call cancelled by its model",
 	"a subagent made over an unread steer", "a steer taken back after a subagent read it",

@@ -1,0 +1,66 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/store"
+)
+
+// Any node gives a session its Tick, whoever owns the session. A node sets a timer only
+// for a time that is near, when it commits that time or its poll finds it, so a far one
+// costs no memory. Several nodes may fire the same one, and all but the first change nothing.
+
+// maxWakes bounds the timers and the Ticks that a node has under way. The store keeps the
+// rest for a later poll.
+const maxWakes = 10_000
+
+// A wake is one time at which one session is to be given a Tick.
+type wake struct {
+	session string
+	at      int64 // in Unix microseconds
+}
+
+// pollTimers sets a timer for each session that wakes before the next poll but one.
+func (s *Scheduler) pollTimers(ctx context.Context, timers store.Timers) error {
+	ctx, cancel := context.WithTimeout(ctx, engine.StoreTimeout)
+	defer cancel()
+	q := store.WakeQuery{By: time.Now().Add(lookAhead), Limit: pollLimit}
+	for {
+		heads, err := timers.Waking(ctx, q)
+		for _, head := range heads {
+			if !s.setTimer(head) {
+				return nil
+			}
+			q.After = store.Position{Time: head.WakeAt, ID: head.ID}
+		}
+		if len(heads) < pollLimit {
+			return err
+		}
+	}
+}
+
+// setTimer has a session given its Tick at head.WakeAt, if that is near. It reports false
+// if this node takes no more timers for now.
+func (s *Scheduler) setTimer(head store.Head) bool {
+	w, wait := wake{session: head.ID, at: head.WakeAt.UnixMicro()}, time.Until(head.WakeAt)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.draining || len(s.wakes) >= maxWakes {
+		return false
+	}
+	if wait > lookAhead || s.wakes[w] != nil || !s.quarantined[head.Log].IsZero() {
+		return true
+	}
+	// The machine compares its own reading of the clock, and does nothing if that is early.
+	s.wakes[w] = time.AfterFunc(wait+time.Millisecond, func() {
+		_, err := engine.Do(s.polling, s.Engine, head.ID, machine.Tick{}, engine.Stored)
+		s.logFailure("wake", head, err)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.wakes, w)
+	})
+	return true
+}
