@@ -26,7 +26,7 @@ type viewer struct {
 // until reads frames up to the one that has an update which is described as last.
 func (v *viewer) until(last string) {
 	v.x.t.Helper()
-	resp := must(v.x.http.Client().Do(v.x.request("GET "+s+"/view", "", append([]string{"Last-Event-ID", v.cursor}, v.header...)...)))
+	resp := must(v.x.http.Client().Do(v.x.request("GET "+s+"/view", "", append([]string{"Last-Event-ID", v.cursor}, v.header...)...))) //nolint:bodyclose // the next line closes it
 	defer resp.Body.Close()
 	frames := newListener(v.x.t, resp.Body)
 	for found := false; !found; {
@@ -139,16 +139,16 @@ func TestAViewTakesARangeAndRefusesAMadeUpCursor(t *testing.T) {
 	for want, q := range map[string]event.ViewQuery{
 		"One.": {Until: between}, "Two.": {Last: end - between, Until: end}, "": {After: fmt.Sprint(end), Until: between},
 	} {
-		got := ""
+		var got strings.Builder
 		for frame, err := range remote.View(t.Context(), q) {
 			equal(t, err, nil)
 			for _, u := range frame.Updates {
 				if u.Message != nil && u.Message.Change == event.ChangeDelivered {
-					got += u.Message.Text
+					got.WriteString(u.Message.Text)
 				}
 			}
 		}
-		equal(t, got, want)
+		equal(t, got.String(), want)
 	}
 	equal(t, requests, 3)
 }

@@ -212,7 +212,11 @@ func (s *session) receiveState(now event.Session) {
 	}
 	// Each connection to the view begins with the state, whether or not that has changed.
 	if now.Needs == event.NeedResume && (before.Needs != now.Needs || before.Seq != now.Seq) {
-		s.thread.note("%s Use `%s`.", view.Pause(now), s.agent.Hint("resume", map[bool]string{true: now.ID, false: "SUBAGENT"}[now.Status == event.Paused]))
+		paused := now.ID
+		if now.Status != event.Paused {
+			paused = "SUBAGENT"
+		}
+		s.thread.note("%s Use `%s`.", view.Pause(now), s.agent.Hint("resume", paused))
 	}
 }
 
