@@ -1,14 +1,13 @@
 package steerway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/steerway/steerway/event"
@@ -31,6 +30,9 @@ type Agent struct {
 	// stop or a shutdown.
 	MoreInstructions func(ctx context.Context, session string, settings event.Settings) (string, error)
 	Tools            []Tool
+	// MoreTools, unless nil, adds tools that can change while the runtime runs. It is called
+	// as MoreInstructions is, and the turn keeps those tools until it ends or is parked.
+	MoreTools func(ctx context.Context) ([]Tool, error)
 	// Hooks judge each batch of messages before it is claimed, in order. A subagent's
 	// copy of a steer passes the hooks of the agent that it was sent to, then its own.
 	Hooks []Hook
@@ -43,9 +45,10 @@ type Agent struct {
 	// named "external" always exists.
 	External bool
 
-	// ContextWindow is the model's, in tokens: 128,000 if zero. History is
-	// compacted when it fills three quarters of that, or the model says that it
-	// overflows.
+	// ContextWindow is the model's, in tokens. If it is zero, it is what a
+	// [WindowReporter] says, or else 128,000. History is compacted when it fills three
+	// quarters of the window, or the model says that it overflows. If the window is set or
+	// reported, a message that is larger than all of it is refused with event.ErrTooLarge.
 	ContextWindow int
 
 	// Gate is which calls may not start while a steer is unread.
@@ -84,8 +87,9 @@ var gatedEffects = map[Gate][]event.Effect{
 type agent struct {
 	Agent
 	policy machine.Policy
-	tools  map[string]Tool
-	specs  []ToolSpec
+	tools  *toolset
+	// toolTokens is the size of the tools that the agent's latest turn had.
+	toolTokens atomic.Int64
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -123,8 +127,8 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		return nil, errors.New(`a name has 1 to 64 letters, digits, "_" and "-"`)
 	case given.Name == externalAgent && !given.External:
 		return nil, errors.New("that name is kept for an external agent; choose another")
-	case given.External && (given.Loop != nil || given.Tools != nil || given.MoreInstructions != nil):
-		return nil, errors.New("an external agent has no Loop, Tools or MoreInstructions: its workers bring those")
+	case given.External && (given.Loop != nil || given.Tools != nil || given.MoreTools != nil || given.MoreInstructions != nil):
+		return nil, errors.New("an external agent has no Loop, Tools, MoreTools or MoreInstructions: its workers bring those")
 	case given.Model == nil && given.Loop == nil && !given.External:
 		return nil, errors.New("it needs a Model or a Loop")
 	case given.ContextWindow != 0 && given.ContextWindow < 1000:
@@ -136,48 +140,26 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 	case !validGate:
 		return nil, fmt.Errorf("%q is not a gate: use write, irreversible or off", given.Gate)
 	}
-	a := &agent{Agent: given, tools: map[string]Tool{}, policy: machine.Policy{
+	tools, err := newToolset(given.Tools)
+	if err != nil {
+		return nil, err
+	}
+	a := &agent{Agent: given, tools: tools, policy: machine.Policy{
 		Agent: given.Name, Model: given.ModelName, Gated: gated, AutoApprove: given.AutoApprove, ContinueOnFailure: given.ContinueOnFailure,
-		CutOnSteer: *cmp.Or(given.CutOnSteer, new(true)), HasHooks: len(given.Hooks) > 0,
+		CutOnSteer: *cmp.Or(given.CutOnSteer, new(true)), HasHooks: len(given.Hooks) > 0, BuiltInLoop: given.Loop == nil && !given.External,
 		SteerAdvisory:  *cmp.Or(given.SteerAdvisory, new(machine.SteerAdvisory)),
 		InjectAdvisory: *cmp.Or(given.InjectAdvisory, new(machine.InjectAdvisory)),
 		MaxPending:     limits.Pending, MaxSteps: limits.Steps, MaxDepth: limits.Depth,
 	}}
 	if a.Model != nil {
 		a.policy.Window, a.policy.Prompt = cmp.Or(a.ContextWindow, 128_000), history.Tokens(a.Instructions)
+		a.policy.WindowIsSet = a.ContextWindow != 0
 	}
 	if a.Loop == nil {
 		a.Loop = a.loop
 	}
-	for _, tool := range given.Tools {
-		if err := a.addTool(tool); err != nil {
-			return nil, fmt.Errorf("tool %q: %w", tool.Name, err)
-		}
-	}
+	a.toolTokens.Store(int64(tools.tokens))
 	return a, nil
-}
-
-func (a *agent) addTool(tool Tool) (err error) {
-	if tool.Schema == nil {
-		tool.Schema = json.RawMessage(`{"type":"object","properties":{}}`)
-	}
-	switch _, taken := a.tools[tool.Name]; {
-	case !namePattern.MatchString(tool.Name):
-		return errors.New(`a name has 1 to 64 letters, digits, "_" and "-"`)
-	case taken:
-		return errors.New("another tool has that name")
-	case tool.Run == nil:
-		return errors.New("its Run is nil")
-	case !json.Valid(tool.Schema) || bytes.TrimSpace(tool.Schema)[0] != '{':
-		return errors.New("its Schema is not a JSON object")
-	}
-	if tool.Effect, err = machine.ParseEffect(tool.Effect); err != nil {
-		return err
-	}
-	a.tools[tool.Name] = tool
-	a.policy.Prompt += history.Tokens(tool.Name + tool.Description + string(tool.Schema))
-	a.specs = append(a.specs, ToolSpec{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
-	return nil
 }
 
 // policy serves a session whose agent is not configured here too: it takes
@@ -187,5 +169,12 @@ func (rt *Runtime) policy(name string) (machine.Policy, bool) {
 	if !known {
 		a = rt.agents[""]
 	}
-	return a.policy, known
+	policy := a.policy
+	policy.Prompt += int(a.toolTokens.Load())
+	if model, reports := a.Model.(WindowReporter); reports {
+		if window := model.ContextWindow(); window > 0 && (!policy.WindowIsSet || window < policy.Window) {
+			policy.Window, policy.WindowIsSet = window, true
+		}
+	}
+	return policy, known
 }

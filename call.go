@@ -36,6 +36,7 @@ type Call struct {
 	// step is the number of the step that asked for the call.
 	step    int
 	files   callFiles
+	images  []machine.Image
 	turn    *Turn
 	ctx     context.Context
 	end     context.CancelCauseFunc
@@ -49,6 +50,13 @@ type Call struct {
 
 // Context ends when the call is stopped. A [Tool] is given it as its ctx.
 func (c *Call) Context() context.Context { return c.ctx }
+
+// ShowImage adds a PNG, JPEG, GIF or WebP image to the call's result, if the call
+// completes. A result holds at most 8 images, of 8 MiB in all. It is not for concurrent use.
+func (c *Call) ShowImage(mediaType string, data []byte) (err error) {
+	c.images, err = machine.AddResultImage(c.images, mediaType, data)
+	return err
+}
 
 // A suspension is the error by which a tool hands its call to a person or to a
 // subagent. It has one of its fields.

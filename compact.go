@@ -1,6 +1,7 @@
 package steerway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -63,8 +64,11 @@ func (t *Turn) summariser(usage *event.Usage) compaction.Ask {
 		reply, err := t.agent.Model.Generate(r.ctx, Request{
 			Session: t.session.id, Instructions: compaction.Instructions, Compaction: true,
 			History: []event.Entry{{Role: event.UserRole, Content: event.Content{Text: prompt}}},
-		}, func(Chunk) { r.heard() })
-		*usage = machine.Sum(*usage, reply.Usage)
+		}, r.heard)
+		*usage = machine.Sum(*usage, cmp.Or(reply.Usage, r.usage()))
+		if err == nil && reply.Cut != "" { // a smaller part needs a shorter summary
+			return "", true, errors.New("the model's summary was cut off before its end")
+		}
 		return reply.Text, errors.Is(err, ErrOverflow), r.explain(err)
 	}
 }

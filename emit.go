@@ -25,7 +25,7 @@ func (s *Step) Emit(chunk Chunk) {
 	if s.text == nil {
 		return
 	}
-	s.request.heard()
+	s.request.heard(chunk)
 	if chunk.Reasoning != "" {
 		_, _ = s.reasoning.Write([]byte(chunk.Reasoning)) // a stream cannot fail
 	}
@@ -54,7 +54,7 @@ func (s *Step) emitCall(chunk CallChunk) (effect event.Effect, began bool) {
 	c := cmp.Or(s.begun[chunk.Index], &begunCall{})
 	s.begun[chunk.Index], c.id = c, cmp.Or(c.id, chunk.ID)
 	if began = c.input == nil && chunk.Tool != ""; began {
-		c.tool, effect = machine.ToolName(chunk.Tool), cmp.Or(s.turn.agent.tools[chunk.Tool].Effect, chunk.Effect)
+		c.tool, effect = machine.ToolName(chunk.Tool), cmp.Or(s.turn.tools.byName[chunk.Tool].Effect, chunk.Effect)
 		c.input = s.stream(feed.Piece{Delta: event.Delta{Kind: feed.InputDelta}, Index: chunk.Index, Tool: c.tool})
 		chunk.Input, c.early = c.early+chunk.Input, ""
 	}
@@ -87,7 +87,7 @@ func (s *Step) streamedCalls() (calls []event.Call, others []string) {
 	defer s.mu.Unlock()
 	for _, index := range slices.Sorted(maps.Keys(s.begun)) {
 		c := s.begun[index]
-		switch _, known := s.turn.agent.tools[c.tool]; {
+		switch _, known := s.turn.tools.byName[c.tool]; {
 		case c.input == nil:
 		case known && others == nil:
 			calls = append(calls, event.Call{ID: c.id, Tool: c.tool, Input: []byte(c.input.Text())})

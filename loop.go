@@ -11,7 +11,7 @@ func (a *agent) loop(ctx context.Context, turn *Turn) error {
 			return err
 		}
 		if !step.Replied() {
-			request := Request{Session: turn.Session().ID(), Instructions: step.Instructions(), History: step.History(), Tools: a.specs}
+			request := Request{Session: turn.Session().ID(), Instructions: step.Instructions(), History: step.History(), Tools: turn.tools.specs}
 			reply, err := a.Model.Generate(step.Context(), request, step.Emit)
 			if err != nil {
 				err = step.Fail(ctx, err)

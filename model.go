@@ -18,6 +18,14 @@ type Model interface {
 	Generate(ctx context.Context, req Request, emit func(Chunk)) (event.Reply, error)
 }
 
+// WindowReporter is a [Model] that learns its context window from its host. The runtime
+// uses that window if the agent sets none, or a larger one.
+type WindowReporter interface {
+	// ContextWindow returns the window in tokens, or 0 while it is not known. It is
+	// called often, and must not wait.
+	ContextWindow() int
+}
+
 // Request is everything that a model is told for one step. A model must not
 // change it: its slices are shared with later requests.
 type Request struct {
@@ -25,8 +33,8 @@ type Request struct {
 	Session      string
 	Instructions string
 	// History repeats that of the request before and adds to it, unless there
-	// was a compaction or a redaction between them. Every call in it is followed
-	// by its result, in the model's order, and it never ends on the assistant.
+	// was a compaction, a redaction or an omission between them. Every call in it is
+	// followed by its result, in the model's order, and it never ends on the assistant.
 	History []event.Entry
 	Tools   []ToolSpec
 	// Compaction marks a request for a summary, which is no step: its History
@@ -50,6 +58,9 @@ type Chunk struct {
 	// Call is a piece of a call. Watchers see it, and it lets a steer cut a reply
 	// whose remaining calls would be skipped anyway.
 	Call *CallChunk
+	// Usage is all that the host has reported of this request so far. The latest is
+	// kept if the request is stopped or fails.
+	Usage *event.Usage
 }
 
 // CallChunk is a piece of a call that the model is writing. Emit the first as soon
@@ -69,6 +80,14 @@ type CallChunk struct {
 // ErrOverflow is what a model's error wraps when the request does not fit its
 // context window. History is then compacted, and the model asked again.
 var ErrOverflow = errors.New("the request does not fit the model's context window")
+
+// A model's error wraps one of these when its host will not take a request's words, as
+// with a content filter, or its images. The turn fails, and later requests have a
+// placeholder for what the host had not taken before.
+var (
+	ErrContentRefused = errors.New("the model's host refused the content")
+	ErrImageRefused   = errors.New("the model's host refused an image")
+)
 
 // RetryError marks a model's error as passing, so that the turn tries a new
 // step after a wait. Any other error fails the turn.

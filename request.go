@@ -1,10 +1,14 @@
 package steerway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
+
+	"github.com/steerway/steerway/event"
 )
 
 // A model request that gives no sign of life for this long is tried again.
@@ -17,9 +21,12 @@ type request struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	stall  *time.Timer
+	// reported is the latest usage that the model has emitted.
+	reported atomic.Pointer[event.Usage]
 }
 
-// newRequest begins that of a step, or with 0 one that no urgent steer cuts.
+// newRequest begins the request of a step. With step 0 it begins a request for a summary,
+// which no steer cuts.
 func (t *Turn) newRequest(step int) *request {
 	r := &request{}
 	r.ctx, r.cancel = t.watch.RequestContext(t.session.rt.draining, step)
@@ -27,11 +34,18 @@ func (t *Turn) newRequest(step int) *request {
 	return r
 }
 
-func (r *request) heard() {
+// heard notes a sign of life from the model.
+func (r *request) heard(chunk Chunk) {
+	if chunk.Usage != nil {
+		r.reported.Store(new(*chunk.Usage))
+	}
 	if r.ctx.Err() == nil {
 		r.stall.Reset(stallAfter)
 	}
 }
+
+// usage returns what a request has spent that gave no whole reply.
+func (r *request) usage() event.Usage { return *cmp.Or(r.reported.Load(), &event.Usage{}) }
 
 func (r *request) end() {
 	r.cancel(nil)

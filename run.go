@@ -72,8 +72,8 @@ func (s *Step) Run(ctx context.Context) error {
 }
 
 func (s *Step) startKnown(ctx context.Context, asked event.Call) (*Call, error) {
-	if _, known := s.turn.agent.tools[asked.Tool]; !known {
-		names := slices.Sorted(maps.Keys(s.turn.agent.tools))
+	if _, known := s.turn.tools.byName[asked.Tool]; !known {
+		names := slices.Sorted(maps.Keys(s.turn.tools.byName))
 		return nil, s.Refuse(ctx, asked.ID, fmt.Sprintf("There is no tool %q. The tools are: %s.", asked.Tool, strings.Join(names, ", ")))
 	}
 	return s.Start(ctx, asked.ID)
@@ -81,7 +81,7 @@ func (s *Step) startKnown(ctx context.Context, asked event.Call) (*Call, error) 
 
 // runCall runs a call that has been started, unless it is nil.
 func (s *Step) runCall(ctx context.Context, asked event.Call, call *Call) (err error) {
-	tool := s.turn.agent.tools[asked.Tool]
+	tool := s.turn.tools.byName[asked.Tool]
 	for ; call != nil; call, err = s.Start(ctx, call.ID) {
 		if asked, err := s.runOnce(ctx, tool, call); err != nil || !asked {
 			return err
@@ -194,6 +194,7 @@ func (s *Step) recordEnd(ctx context.Context, call *Call, output string, callErr
 	finish := machine.Finish{Call: call.ID, Status: statusOf(call.ctx, callErr), Survivors: survivorsOf(callErr)}
 	if finish.Output = withError(output, finish.Status, callErr); callErr == nil {
 		call.files.addTo(&finish)
+		finish.Images = call.images
 	}
 	return s.finish(ctx, finish)
 }

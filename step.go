@@ -117,7 +117,7 @@ func (s *Step) setReplied(reply event.Reply) {
 func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 	reply.Calls = slices.Clone(reply.Calls)
 	for i, call := range reply.Calls {
-		if tool, known := s.turn.agent.tools[call.Tool]; known {
+		if tool, known := s.turn.tools.byName[call.Tool]; known {
 			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable
 			reply.Calls[i].Approval, reply.Calls[i].ApprovalText = s.needsApproval(tool, call)
 			reply.Calls[i].OffersAlways, reply.Calls[i].ShowsAnswers = tool.OffersAlways, tool.ShowsAnswers
@@ -173,10 +173,15 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 }
 
 func (s *Step) failure(cause error) machine.Fail {
-	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number, Overflow: errors.Is(cause, ErrOverflow)}
+	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number, Overflow: errors.Is(cause, ErrOverflow), Usage: s.request.usage()}
 	fail.Text, fail.Reasoning = s.streamed()
 	if cause != nil {
 		fail.Reason = cause.Error()
+	}
+	if errors.Is(cause, ErrImageRefused) {
+		fail.Refused = event.RefusedImages
+	} else if errors.Is(cause, ErrContentRefused) {
+		fail.Refused = event.RefusedContent
 	}
 	if retry, passing := errors.AsType[*RetryError](cause); passing {
 		fail.Retry, fail.After = true, retry.After
@@ -201,7 +206,7 @@ func (s *Step) Cut() event.Cut {
 // keepIfCut records what was emitted as the reply, if a stop or a steer ended a
 // request that has none.
 func (s *Step) keepIfCut(ctx context.Context) (cut bool, err error) {
-	reply := event.Reply{Cut: s.Cut()}
+	reply := event.Reply{Cut: s.Cut(), Usage: s.request.usage()}
 	if reply.Cut == "" || s.Replied() {
 		return false, nil
 	}

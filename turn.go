@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,7 +30,8 @@ type Turn struct {
 	// lost says that the last try to cross a boundary found no such lease or session.
 	lost bool
 	step *Step
-	// moreInstructions is set before the first step.
+	// tools and moreInstructions are set before the first step.
+	tools            *toolset
 	moreInstructions string
 	// calls counts the goroutines of Step.Run.
 	calls sync.WaitGroup
@@ -136,9 +138,9 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 	if t.step != nil && t.step.number == boundary.Step {
 		return t.step, nil
 	}
-	if t.agent.MoreInstructions != nil && t.step == nil {
-		if err := t.readInstructions(boundary.Settings); err != nil {
-			return nil, fmt.Errorf("reading the agent's instructions: %w", err)
+	if t.step == nil {
+		if err := t.prepare(boundary.Settings); err != nil {
+			return nil, err
 		}
 	}
 	past, err := t.history(ctx, boundary.Base, boundary.Seq)
@@ -149,15 +151,48 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 	return t.step, nil
 }
 
-func (t *Turn) readInstructions(settings event.Settings) (err error) {
+// prepare gets the tools and instructions that the turn's steps will have.
+func (t *Turn) prepare(settings event.Settings) error {
+	if t.tools = t.agent.tools; t.agent.MoreInstructions == nil && t.agent.MoreTools == nil {
+		return nil
+	}
 	ctx, done := t.watch.RequestContext(t.session.rt.draining, 0)
 	defer done(nil)
-	settings.Metadata = maps.Clone(settings.Metadata)
-	t.moreInstructions, err = t.agent.MoreInstructions(ctx, t.session.id, settings)
+	err := t.readTools(ctx)
+	if err == nil {
+		err = t.readInstructions(ctx, settings)
+	}
 	if errors.Is(context.Cause(ctx), feed.ErrStopped) {
 		return nil // the step finds the stop, and ends at once
 	}
 	return err
+}
+
+func (t *Turn) readTools(ctx context.Context) error {
+	if t.agent.MoreTools == nil {
+		return nil
+	}
+	more, err := t.agent.MoreTools(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the agent's tools: %w", err)
+	}
+	tools, err := newToolset(slices.Concat(t.agent.Tools, more))
+	if err == nil {
+		t.tools = tools
+		t.agent.toolTokens.Store(int64(tools.tokens))
+	}
+	return err
+}
+
+func (t *Turn) readInstructions(ctx context.Context, settings event.Settings) (err error) {
+	if t.agent.MoreInstructions == nil {
+		return nil
+	}
+	settings.Metadata = maps.Clone(settings.Metadata)
+	if t.moreInstructions, err = t.agent.MoreInstructions(ctx, t.session.id, settings); err != nil {
+		return fmt.Errorf("reading the agent's instructions: %w", err)
+	}
+	return nil
 }
 
 // history waits out a failing store, as a loop's commands do.

@@ -88,6 +88,11 @@ type CallFinished struct {
 	Files []FileChange `json:"files,omitempty"`
 	// Survivors names the processes that the call started and could not end.
 	Survivors []string `json:"survivors,omitempty"`
+	// Images are those that the tool shows the model after Output.
+	Images []Part `json:"images,omitempty"`
+	// Failure is a digest of a failed call's tool, input and output. It tells whether the
+	// model repeats a call that fails in the same way.
+	Failure string `json:"failure,omitempty"`
 }
 
 // Type implements [Body].

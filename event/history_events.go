@@ -3,7 +3,7 @@ package event
 import "time"
 
 var historyBodies = []Body{
-	&CompactionRequested{}, &CompactionStarted{}, &CompactionFinished{}, &CompactionFailed{}, &HistoryRedacted{},
+	&CompactionRequested{}, &CompactionStarted{}, &CompactionFinished{}, &CompactionFailed{}, &HistoryRedacted{}, &HistoryOmitted{},
 }
 
 // CompactionRequested asks for a compaction at the next boundary, or at once if
@@ -72,3 +72,21 @@ type HistoryRedacted struct {
 
 // Type implements [Body].
 func (*HistoryRedacted) Type() string { return "history.redacted" }
+
+// HistoryOmitted keeps content that the model's host would not take out of later requests,
+// so that it fails no later turn. The log and the transcript keep the content.
+type HistoryOmitted struct {
+	// Message or Call names the message or the call's result. With neither, the event is
+	// about every image so far.
+	Message string `json:"message,omitempty"`
+	Call    string `json:"call,omitempty"`
+	// Images says that only images are left out, and the words stay.
+	Images bool `json:"images,omitempty"`
+	// Text is the placeholder that the model gets.
+	Text string `json:"text"`
+	// Tokens estimates how much smaller history becomes.
+	Tokens int `json:"tokens,omitempty"`
+}
+
+// Type implements [Body].
+func (*HistoryOmitted) Type() string { return "history.omitted" }

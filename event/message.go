@@ -196,6 +196,10 @@ type Receipt struct {
 	// Redacted says that later requests have a placeholder for it.
 	Redacted bool `json:"redacted,omitempty"`
 
+	// Omitted says that the model's host would not take the message, so later requests have
+	// a placeholder for its content, or for its images alone.
+	Omitted Refused `json:"omitted,omitempty"`
+
 	// Retracted marks a subagent's copy of a steer that was since withdrawn or reworded.
 	Retracted bool `json:"retracted,omitempty"`
 

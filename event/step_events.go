@@ -42,6 +42,11 @@ type StepReplied struct {
 	Turn int `json:"turn"`
 	Step int `json:"step"`
 	Reply
+	// Replaces is set on a reply that was asked to continue a broken one and said some of it
+	// again. It is how many bytes at the end of the broken text this reply takes the place of.
+	Replaces int `json:"replaces,omitempty"`
+	// Empty says that the reply has neither text nor a call, so the model is asked again.
+	Empty bool `json:"empty,omitempty"`
 }
 
 // Type implements [Body].
@@ -56,7 +61,20 @@ type StepFailed struct {
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	// Overflow says that the request did not fit the model's context window.
 	Overflow bool `json:"overflow,omitempty"`
+	// Refused says what in the request the model's host would not take.
+	Refused Refused `json:"refused,omitempty"`
+	// Usage is what the request spent, unless a reply that broke off has that.
+	Usage Usage `json:"usage,omitzero"`
 }
+
+// Refused is what a model's host objects to in a request.
+type Refused string
+
+// What a host may refuse.
+const (
+	RefusedContent Refused = "content" // the words, as by a content filter
+	RefusedImages  Refused = "images"
+)
 
 // Type implements [Body].
 func (*StepFailed) Type() string { return "step.failed" }

@@ -41,7 +41,17 @@ type Usage struct {
 	Input  int `json:"input"`
 	Output int `json:"output"`
 	Cached int `json:"cached"`
+	// Model names the model that counted them, if it is known. A total of more than one
+	// model has SeveralModels.
+	Model string `json:"model,omitempty"`
+	// Incomplete says that more may have been spent: a request ended before its host had
+	// reported all of it.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
+
+// SeveralModels is the Model of a [Usage] that adds up more than one. The events of each
+// reply, and each subagent's own turns, have the parts.
+const SeveralModels = "(several)"
 
 // Reply is a model's answer to one request.
 type Reply struct {

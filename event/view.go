@@ -62,6 +62,7 @@ const (
 	ChangeDelivered Change = "delivered"
 	ChangeRelayed   Change = "relayed"
 	ChangeRedacted  Change = "redacted"
+	ChangeOmitted   Change = "omitted"
 )
 
 // The changes of a call or a turn. ChangeEnded is also that of a message whose turn ends.
@@ -123,6 +124,9 @@ type ReplyView struct {
 	// that, together with what it continues, it is a part of the turn's text.
 	Continues bool `json:"continues,omitempty"`
 	Answers   bool `json:"answers,omitempty"`
+	// Replaces is how many bytes at the end of the broken text it says again. Drop them
+	// before you join the two.
+	Replaces int `json:"replaces,omitempty"`
 	// Cut is why it ended early, and Words says so to a person.
 	Cut   Cut    `json:"cut,omitempty"`
 	Words string `json:"words,omitempty"`
@@ -193,6 +197,8 @@ type TurnView struct {
 	Last    string       `json:"last,omitempty"`
 	Calls   []CallReport `json:"calls,omitempty"`
 	Usage   Usage        `json:"usage,omitzero"`
+	// Refused says that it failed because the model or its host declined the content.
+	Refused bool `json:"refused,omitempty"`
 	// Stop is the first stop that the turn met.
 	Stop *StopView `json:"stop,omitempty"`
 	// Words says to a person how it ended, unless it completed.

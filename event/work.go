@@ -118,6 +118,10 @@ type Failure struct {
 	Retry bool `json:"retry,omitempty"`
 	// Overflow says that the request did not fit the model's context window.
 	Overflow bool `json:"overflow,omitempty" doc:"The request did not fit the model's context window."`
+	// Refused says what in the request the model's host would not take.
+	Refused Refused `json:"refused,omitempty" doc:"What the model's host would not take. Later history has a placeholder for it."`
+	// Usage is what the host had reported of the request.
+	Usage Usage `json:"usage,omitzero" doc:"What the host had reported of the request."`
 }
 
 // Signal is what a worker must act on. It stays so until the worker has.

@@ -21,9 +21,10 @@ var enums = enumsOf(
 	[]any{event.NeedAnswer, event.NeedResume},
 	[]any{
 		event.ChangeAccepted, event.ChangeReworded, event.ChangePlaced, event.ChangeMoved, event.ChangeHeld, event.ChangeReleased,
-		event.ChangeCancelled, event.ChangeRejected, event.ChangeDelivered, event.ChangeRelayed, event.ChangeRedacted, event.ChangeProposed,
+		event.ChangeCancelled, event.ChangeRejected, event.ChangeDelivered, event.ChangeRelayed, event.ChangeRedacted, event.ChangeOmitted, event.ChangeProposed,
 		event.ChangeStarted, event.ChangeWaiting, event.ChangeWorking, event.ChangeDelegated, event.ChangeDetached, event.ChangeStopping, event.ChangeEnded,
 	},
+	[]any{event.RefusedContent, event.RefusedImages},
 	[]any{event.NextTurn, event.NextStep},
 	[]any{event.TextPart, event.ImagePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},

@@ -20,8 +20,8 @@ const Instructions = `You write the summary that an AI agent will be given in pl
 // A request this small that overflows will not be mended by a smaller one.
 const leastPart = 1 << 10
 
-// Ask gets a model's answer to one prompt. Overflow says that the prompt did not
-// fit.
+// Ask gets a model's answer to one prompt. Overflow says that the prompt or the answer
+// did not fit.
 type Ask func(prompt string) (answer string, overflow bool, err error)
 
 // Summarise has the old entries summarised, a part at a time: each request gets

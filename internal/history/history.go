@@ -31,7 +31,7 @@ type History struct {
 	Seq int64
 	// Entries is whole at each step's start.
 	Entries []event.Entry
-	// Rewrites counts the compactions and redactions.
+	// Rewrites counts the compactions, redactions and omissions.
 	Rewrites int
 
 	// The results of a step enter together, in the order of its calls.
@@ -54,7 +54,7 @@ func (h *History) Add(e event.Event) {
 		}
 		h.Entries = append(h.Entries, userEntry(e, b))
 	case *event.StepReplied:
-		if b.Text != "" || len(b.Calls) > 0 {
+		if !b.Empty && b.Text != "" || len(b.Calls) > 0 {
 			h.Entries = append(h.Entries, replyEntry(e, b))
 			h.calls, h.results = b.Calls, h.results[:0]
 		}
@@ -64,9 +64,9 @@ func (h *History) Add(e event.Event) {
 		entry := resultEntry(e, b)
 		entry.Text = ShownResult(b)
 		if b.Detached {
-			h.late = append(h.late, lateNotice(entry))
+			h.late = append(h.late, withImages(lateNotice(entry), b.Images))
 		} else {
-			h.addResult(entry)
+			h.addResult(withImages(entry, b.Images))
 		}
 	case *event.TurnEnded:
 		h.addLate()
@@ -90,6 +90,11 @@ func (h *History) Add(e event.Event) {
 		for _, entries := range [][]event.Entry{h.Entries, h.results, h.late} {
 			redactRemark(entries, b)
 		}
+		h.Rewrites++
+	case *event.HistoryOmitted:
+		h.Entries = slices.Clone(h.Entries)
+		omit(h.Entries, b)
+		omit(h.late, b)
 		h.Rewrites++
 	}
 }

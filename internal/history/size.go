@@ -21,9 +21,11 @@ const (
 func Tokens(text string) int { return entryTokens + len(text)/BytesPerToken }
 
 // ContentTokens estimates the size of a message.
-func ContentTokens(c event.Content) int {
-	tokens := Tokens(c.Text)
-	for _, part := range c.Parts {
+func ContentTokens(c event.Content) int { return Tokens(c.Text) + ImageTokens(c.Parts) }
+
+// ImageTokens estimates the size of the images among parts.
+func ImageTokens(parts []event.Part) (tokens int) {
+	for _, part := range parts {
 		if part.Type == event.ImagePart {
 			tokens += imageTokens
 		}

@@ -20,7 +20,7 @@ func (s *State) Apply(e event.Event) {
 	s.Context.measure(e)
 	s.applyPreview(e)
 	s.applyForLead(e)
-	if !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) {
+	if !s.applyOmission(e) && !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
 }
@@ -101,6 +101,9 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 	case *event.InboxDelivered:
 		in.remove(b.ID)
 		s.Turn.Replies.Deliver()
+		if b.Mode != event.Inject {
+			s.Turn.OwesAnswer, s.Turn.Failures = true, nil
+		}
 	case *event.InboxRelayed:
 	default:
 		return false
@@ -131,7 +134,7 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	case *event.StepReplied:
 		t.applyReply(e.Seq, b)
 	case *event.StepFailed:
-		t.Requesting, t.Overflowed = false, b.Overflow
+		t.Requesting, t.Overflowed, t.Usage = false, b.Overflow, Sum(t.Usage, b.Usage)
 		t.applyRetry(e.Time, b.RetryAt)
 		if b.Overflow {
 			t.Overflows, t.Overflow = t.Overflows+1, e.Seq
@@ -150,10 +153,15 @@ func (t *Turn) applyRetry(now, at time.Time) {
 }
 
 func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
-	t.Replies.Add(seq, b.Reply)
+	if b.Empty {
+		t.EmptyReplies++
+	} else {
+		answers := t.Replies.Add(seq, b.Reply)
+		t.OwesAnswer, t.EmptyReplies = len(b.Calls) > 0 || t.OwesAnswer && !answers, 0
+	}
 	t.LostToSteer = b.Cut == event.CutBySteer
 	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
-	t.AwaitsReply = len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
+	t.AwaitsReply = b.Empty || len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
 	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
 	t.Usage = Sum(t.Usage, b.Usage)
 	if b.Cut != event.CutByError {
@@ -224,6 +232,7 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 	line.Survivors, t.LostToSteer = b.Survivors, t.LostToSteer || b.Steered
 	t.Usage = Sum(t.Usage, b.Usage)
 	t.HasLateResult = t.HasLateResult || b.Detached
+	t.applyFailure(c, b)
 	if ranToItsEnd(b.Status) {
 		t.Recoveries = 0
 	}
@@ -270,5 +279,14 @@ func without(calls []*Call, c *Call) []*Call {
 
 // Sum adds two usages.
 func Sum(a, b event.Usage) event.Usage {
-	return event.Usage{Input: a.Input + b.Input, Output: a.Output + b.Output, Cached: a.Cached + b.Cached}
+	sum := event.Usage{Input: a.Input + b.Input, Output: a.Output + b.Output, Cached: a.Cached + b.Cached, Incomplete: a.Incomplete || b.Incomplete}
+	switch {
+	case a.Input+a.Output == 0:
+		sum.Model = cmp.Or(b.Model, a.Model)
+	case b.Input+b.Output == 0 || a.Model == b.Model:
+		sum.Model = a.Model
+	default:
+		sum.Model = event.SeveralModels
+	}
+	return sum
 }

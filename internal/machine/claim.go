@@ -84,6 +84,9 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 		d.emit(s, &event.TurnEnded{Turn: t.Number, Outcome: event.Completed, Usage: t.Usage})
 	case t.Steps >= d.policy(s).MaxSteps:
 		d.giveUp(s, event.MaxSteps, "")
+	case t.worstFailure().Count >= repeatsBeforeFailure && s.Inbox.counts[event.Steer] == 0:
+		d.giveUp(s, event.Failed, fmt.Sprintf("the model repeated a call of %s that failed in the same way %d times; see that call's result, and tell the model what to do instead",
+			t.worstFailure().Tool, repeatsBeforeFailure))
 	case !c.Compacted && d.needsCompaction(s):
 		return Boundary{Compact: d.compactionJob(s)}, nil
 	default:
@@ -197,6 +200,8 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 	var notices []string
 	t := s.Turn
 	switch {
+	case t.Reply != 0 && t.EmptyReplies > 0:
+		notices = append(notices, emptyNotice)
 	case t.Reply != 0 && t.LastCut == event.CutBySteer:
 		notices = append(notices, cutNotice(eventAs[*event.StepReplied](d, s, t.Reply).Begun))
 	case len(admitted) == 0 && t.EndsOnAssistant && (t.Replies.Broken || !t.HasLateResult):

@@ -36,18 +36,22 @@ func (c *Context) measure(e event.Event) {
 			c.Tokens += history.Tokens(notice)
 		}
 	case *event.StepReplied:
-		c.Tokens += history.Tokens(b.Text) + history.CallTokens(b.Calls)
+		output := history.Tokens(b.Text) + history.CallTokens(b.Calls)
 		c.StepCalls, c.StepBytes = len(b.Calls), 0
 		if b.Usage.Input > 0 {
-			c.Tokens, c.Measured = b.Usage.Input+b.Usage.Output, true
+			c.Tokens, c.Measured = b.Usage.Input, true
 		}
+		if b.Usage.Input > 0 && !b.Usage.Incomplete {
+			output = b.Usage.Output
+		}
+		c.Tokens += output
 	case *event.CallFinished:
 		shown := b.Output
 		if b.Shown > 0 {
 			shown = shown[:b.Shown]
 		}
 		c.StepBytes += len(shown)
-		c.Tokens += history.Tokens(shown) + len(b.Note)/history.BytesPerToken
+		c.Tokens += history.Tokens(shown) + history.ImageTokens(b.Images) + len(b.Note)/history.BytesPerToken
 		for _, remark := range b.Remarks {
 			c.Tokens += history.Tokens(remark.Text)
 		}
@@ -103,16 +107,21 @@ func (d *decision) resultLimit(s *State, output string) int {
 // needsCompaction reports whether to try a compaction before the step that is about to
 // open. A quarter of the window is left for the reply, and for a bad estimate.
 func (d *decision) needsCompaction(s *State) bool {
-	policy, tokens := d.policy(s), s.Context.Tokens
-	if !s.Context.Measured {
-		tokens += policy.Prompt
-	}
+	policy, tokens := d.policy(s), d.requestTokens(s)
 	for _, m := range s.Inbox.batch(s.Turn.Steps == 0) {
 		tokens += m.Tokens
 	}
 	// One that has failed is not tried at every step, but once history has grown.
 	worthTrying := s.Context.FailedAt == 0 || s.Context.Tokens > s.Context.FailedAt+policy.Window/16
 	return policy.Window > 0 && (tokens > policy.Window/4*3 && worthTrying || s.Turn.Overflowed || !s.Context.Requested.IsZero())
+}
+
+// requestTokens estimates the size of a request of the present history.
+func (d *decision) requestTokens(s *State) int {
+	if s.Context.Measured {
+		return s.Context.Tokens
+	}
+	return s.Context.Tokens + d.policy(s).Prompt
 }
 
 // CompactionJob describes a compaction to try, of history as of Seq.
@@ -184,6 +193,7 @@ func (c FinishCompaction) decide(d *decision, s *State) (again bool, err error) 
 	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() || !s.Context.Compacting {
 		return false, err
 	}
+	c.Usage = d.cleanUsage(s, c.Usage)
 	failed := &event.CompactionFailed{Reason: prefix(c.Reason, maxReason), Usage: c.Usage}
 	switch t := s.Turn; {
 	case c.Result != nil && s.Redacted > c.Seq:
@@ -202,20 +212,21 @@ func (c FinishCompaction) decide(d *decision, s *State) (again bool, err error) 
 	}
 	d.emit(s, failed)
 	if t := s.Turn; t != nil && t.Overflowed && !again {
-		d.fail(s, overflowReason("and history could not be compacted: "+failed.Reason, eventAs[*event.StepFailed](d, s, t.Overflow).Reason), false)
+		overflow := eventAs[*event.StepFailed](d, s, t.Overflow)
+		d.failRequest(s, overflow, overflowReason("and history could not be compacted: "+failed.Reason, overflow.Reason))
 	}
 	return again, nil
 }
 
 func overflowReason(despite, providerSaid string) string {
 	return fmt.Sprintf("the request does not fit the model's context window, %s. "+
-		"Redact a large message, or use a model with a larger window. The provider said: %s", despite, providerSaid)
+		"Send less at once, or use a model with a larger window. The provider said: %s", despite, providerSaid)
 }
 
 // dropCompaction ends a compaction that is running, or forgets a request for one.
 func (d *decision) dropCompaction(s *State, reason string) {
 	if s.Context.Compacting || !s.Context.Requested.IsZero() {
-		d.emit(s, &event.CompactionFailed{Reason: reason})
+		d.emit(s, &event.CompactionFailed{Reason: reason, Usage: event.Usage{Incomplete: s.Context.Compacting}})
 	}
 }
 

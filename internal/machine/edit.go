@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"cmp"
+
 	"github.com/steerway/steerway/event"
 )
 
@@ -36,7 +38,7 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	if c.Text != nil {
 		old := d.content(s, m.Body)
 		content := reworded(old, *c.Text)
-		if err := checkContent(content, c.MaxText); err != nil {
+		if err := cmp.Or(checkContent(content, c.MaxText), d.checkFits(s, content)); err != nil {
 			return event.Receipt{}, err
 		}
 		if content.Text != old.Text {

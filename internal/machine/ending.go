@@ -46,7 +46,7 @@ func (d *decision) finishEnding(s *State) {
 	t := s.Turn
 	overdue := !d.now.Before(t.Ending.Since.Add(StopGrace))
 	if t.Requesting && overdue {
-		d.emit(s, &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: "the model request ignored the stop"})
+		d.emit(s, &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: "the model request ignored the stop", Usage: unreported})
 	}
 	for _, c := range t.open() {
 		switch {

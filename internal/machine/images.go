@@ -1,6 +1,10 @@
 package machine
 
 import (
+	"bytes"
+	"slices"
+	"strings"
+
 	"github.com/steerway/steerway/event"
 )
 
@@ -14,6 +18,36 @@ func (d *decision) keepImages(s *State, draft *Draft) {
 	for digest, image := range draft.Images {
 		d.keepBlob(s, imageBlob, digest, image.MediaType, image.Data, draft.StagedIn == s.Log)
 	}
+}
+
+// Limits on the images of one call's result.
+const (
+	maxResultImages     = 8
+	maxResultImageBytes = 8 << 20
+)
+
+// AddResultImage checks one more image for a call's result, and adds it to the others.
+func AddResultImage(images []Image, mediaType string, data []byte) ([]Image, error) {
+	size := len(data)
+	for _, image := range images {
+		size += len(image.Data)
+	}
+	switch mediaType = Folded(mediaType); {
+	case !slices.Contains(imageTypes, mediaType) || len(data) == 0:
+		return images, event.ErrInvalid.Errorf("the image is empty, or its type %.40q is not one of %s", mediaType, strings.Join(imageTypes, ", "))
+	case len(images) >= maxResultImages || size > maxResultImageBytes:
+		return images, event.ErrTooLarge.Errorf("a call's result holds at most %d images, of %d bytes in all", maxResultImages, maxResultImageBytes)
+	}
+	return append(images, Image{MediaType: mediaType, Data: bytes.Clone(data)}), nil
+}
+
+func (d *decision) keepResultImages(s *State, images []Image) (parts []event.Part) {
+	for _, image := range images {
+		digest := digestOf(image.Data)
+		d.keepBlob(s, imageBlob, digest, image.MediaType, image.Data, false)
+		parts = append(parts, event.Part{Type: event.ImagePart, MediaType: image.MediaType, Digest: digest})
+	}
+	return parts
 }
 
 // Stage stores one chunk of a message's images ahead of the message, and answers

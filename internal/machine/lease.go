@@ -88,18 +88,21 @@ func (c Expire) decide(d *decision, s *State) (None, error) {
 	return None{}, nil
 }
 
+// unreported is the usage of a request whose end nobody saw.
+var unreported = event.Usage{Incomplete: true}
+
 // recover ends the lease and accounts for what was in flight under it.
 func (d *decision) recover(s *State, reason event.LeaseEnd) {
 	t := s.Turn
 	d.emit(s, &event.LeaseEnded{Reason: reason})
 	if s.Context.Compacting {
-		d.emit(s, &event.CompactionFailed{Reason: "the worker went away before the model replied", Again: true})
+		d.emit(s, &event.CompactionFailed{Reason: "the worker went away before the model replied", Again: true, Usage: unreported})
 	}
 	if t == nil {
 		return
 	}
 	if t.Requesting {
-		d.emit(s, &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: "the worker went away before the model replied"})
+		d.emit(s, &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: "the worker went away before the model replied", Usage: unreported})
 	}
 	for _, c := range t.open() {
 		if c.Phase != running {

@@ -22,6 +22,8 @@ const (
 	continueNotice = "[Your last reply was cut short. Continue from where it ended, without repeating it.]"
 	restartNotice  = "[Your last reply was cut short, so it does not count as your answer. Give it again in full, as far as it still applies after the next message.]"
 	noSteerNotice  = "[The message for which your calls were held back was withdrawn, so there is none to read. Repeat those calls if they still apply.]"
+	emptyNotice    = "[Your last reply had no answer and no call in it. Give your answer now, or make a call.]"
+	whyRepeated    = " This same call has now failed in the same way %d times, and will again. Change it, do something else, or tell the user what is in the way."
 	whyMalformed   = "The input must be a JSON object, and this is not one: "
 
 	copyNotice      = "[While you were working, the user told your lead the next message, %q. Follow it if it bears on your task; otherwise carry on.]"
@@ -35,7 +37,10 @@ const (
 	remarksOmittedNotice  = "[People said more to the subagent than fits here. Only the latest follows.]"
 	ongoingNotice         = "[When that summary was written, these calls of yours had not ended. You will be told the result of each; do not run them again:%s]"
 
-	redactedText = "[This message was removed.]"
+	redactedText     = "[This message was removed.]"
+	refusedText      = "[This was left out, because the model's host refused the request that held it.]"
+	refusedImageText = "[An image was left out here, because the model's host would not take it.]"
+	tooLargeText     = "[This was left out, because it does not fit the context window.]"
 
 	// A result is stored before the steer is read, and the steer may yet be withdrawn.
 	whyGate           = "It was held back so that you can first read any new message. Repeat whatever still applies."
@@ -95,6 +100,33 @@ func whatWasAnswered(answers []event.Answer) string {
 		fmt.Fprintf(&said, " It had asked a question, and was answered %q.", answerText(answer))
 	}
 	return said.String()
+}
+
+// OmittedName names to a person what an omission leaves out.
+func OmittedName(b *event.HistoryOmitted) string {
+	name := "the conversation"
+	if b.Message != "" {
+		name = fmt.Sprintf("message %q", b.Message)
+	} else if b.Call != "" {
+		name = fmt.Sprintf("the result of call %q", b.Call)
+	}
+	if b.Images {
+		return "the images of " + name
+	}
+	return name
+}
+
+// omittedReason ends the reason of a turn that left content out of later requests.
+func omittedReason(omissions []*event.HistoryOmitted) string {
+	const named = 5
+	var what []string
+	for _, b := range omissions[:min(len(omissions), named)] {
+		what = append(what, OmittedName(b))
+	}
+	if len(omissions) > named {
+		what = append(what, fmt.Sprintf("%d more", len(omissions)-named))
+	}
+	return fmt.Sprintf("; later requests leave out %s, so the session can go on", strings.Join(what, ", "))
 }
 
 func whyChildFailed(last turnRecord) string {

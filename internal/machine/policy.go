@@ -15,6 +15,8 @@ type Policy struct {
 	Gated []event.Effect
 	// CutOnSteer lets an unread steer end a reply that has begun such a call.
 	CutOnSteer bool
+	// BuiltInLoop says that the agent's turns are run by Steerway's own loop.
+	BuiltInLoop bool
 	// HasHooks says that the agent's messages need a verdict before their claim.
 	HasHooks bool
 	// AutoApprove waives the approvals that tools ask for.
@@ -28,6 +30,8 @@ type Policy struct {
 	// Window is the model's context window in tokens, or 0 if the agent has no
 	// model to compact with. Prompt is how much instructions and tools take of it.
 	Window, Prompt int
+	// WindowIsSet says that Window is known, and not a default.
+	WindowIsSet bool
 
 	MaxPending int // of each mode
 	MaxSteps   int
@@ -48,10 +52,12 @@ const (
 	MaxReplyBytes = 32 << 20
 	MaxOutput     = 256 << 10
 	maxReason     = 4 << 10
+	maxModelName  = 256
 )
 
 const (
-	maxRecoveries = 5
+	maxRecoveries   = 5
+	maxEmptyReplies = 3
 
 	maxRetries     = 8
 	maxRetryWait   = 10 * time.Minute // in total, since the last whole reply

@@ -27,7 +27,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 		return event.Receipt{}, ErrNotYet
 	}
 	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
-	r.Parts = slices.Clone(r.Parts)
+	r.Parts, r.Omitted = slices.Clone(r.Parts), d.omitted(s, r, body)
 	if r.Original != nil {
 		r.Original, r.Retracted = new(*r.Original), r.Author != event.AuthorRuntime && d.isRetracted(r.ID, *r.Original)
 	}

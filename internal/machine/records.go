@@ -17,6 +17,7 @@ func callKey(id string) string      { return "c/" + id } // seq of its CallFinis
 func questionKey(id string) string  { return "q/" + id } // seq of its QuestionClosed
 func askedKey(id string) string     { return "k/" + id } // seq of its QuestionOpened
 func redactionKey(id string) string { return "r/" + id } // seq of its HistoryRedacted
+func omissionKey(id string) string  { return "x/" + id } // seq of its latest HistoryOmitted
 func relayKey(id string) string     { return "y/" + id } // seq of its latest InboxRelayed
 func approvalKey(id string) string  { return "g/" + id } // seq of its ApprovalGranted
 
@@ -102,6 +103,10 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		return backgroundKey(b.Call), encode(e.Seq)
 	case *event.HistoryRedacted:
 		return redactionKey(b.ID), encode(e.Seq)
+	case *event.HistoryOmitted:
+		if b.Message != "" {
+			return omissionKey(b.Message), encode(e.Seq)
+		}
 	case *event.StopRequested:
 		return stopKey(b.ID), encode(e.Seq)
 	case *event.StepReplied:

@@ -3,6 +3,7 @@ package machine
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/steerway/steerway/event"
 )
@@ -41,20 +42,51 @@ func (r *Replies) Add(seq int64, reply event.Reply) (answers bool) {
 func (r *Replies) Deliver() { r.Broken = false }
 
 // Text returns the turn's answer, and the last reply of it alone.
-func (r *Replies) Text(textAt func(seq int64) string) (whole, last string) {
+func (r *Replies) Text(replyAt func(seq int64) *event.StepReplied) (whole, last string) {
 	replies := r.Answers
 	if len(replies) == 0 {
 		replies = [][]int64{r.Latest}
 	}
 	texts := make([]string, len(replies))
 	for i, pieces := range replies {
-		for _, seq := range pieces {
-			texts[i] += textAt(seq)
-		}
+		texts[i] = joinPieces(pieces, replyAt)
 	}
 	return strings.Join(texts, "\n\n"), texts[len(texts)-1]
 }
 
-func (d *decision) text(s *State, r Replies) (whole, last string) {
-	return r.Text(func(seq int64) string { return eventAs[*event.StepReplied](d, s, seq).Text })
+func joinPieces(pieces []int64, replyAt func(seq int64) *event.StepReplied) (text string) {
+	for _, seq := range pieces {
+		piece := replyAt(seq)
+		text = text[:max(len(text)-piece.Replaces, 0)] + piece.Text
+	}
+	return text
+}
+
+func (d *decision) replyAt(s *State) func(seq int64) *event.StepReplied {
+	return func(seq int64) *event.StepReplied { return eventAs[*event.StepReplied](d, s, seq) }
+}
+
+func (d *decision) text(s *State, r Replies) (whole, last string) { return r.Text(d.replyAt(s)) }
+
+// saidAgain returns how many bytes at the end of a broken text the next piece says again.
+// A model that is asked to continue often starts over, or goes back to the start of its
+// sentence. A short match may be chance, as when "4" is followed by "42", so it does not count.
+func saidAgain(broken, next string) int {
+	const leastWhole, leastPart = 4, 12
+	start, next := strings.TrimSpace(broken), strings.TrimLeftFunc(next, unicode.IsSpace)
+	firstWord := strings.ContainsFunc(start, unicode.IsLetter) && strings.HasPrefix(next, start+" ")
+	if firstWord || len(start) >= leastWhole && strings.HasPrefix(next, start) {
+		return len(broken)
+	}
+	// In text that repeats itself, such as a table, a true continuation looks the same.
+	if len(next) < leastPart || strings.Count(broken, next[:leastPart]) != 1 {
+		return 0
+	}
+	from := strings.Index(broken, next[:leastPart])
+	const leastOpening = 2 * leastPart
+	sameOpening := min(len(start), len(next)) >= leastOpening && start[:leastOpening] == next[:leastOpening] && !strings.Contains(start, "\n")
+	if !sameOpening && !strings.HasPrefix(next, broken[from:]) {
+		return 0
+	}
+	return len(broken) - from
 }

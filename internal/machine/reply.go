@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
@@ -49,8 +48,39 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 		return reply, err
 	}
 	d.nameCalls(s, reply.Calls)
-	d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: reply})
-	return reply, nil
+	replied := d.replied(s, reply)
+	if d.emit(s, replied); t.EmptyReplies >= maxEmptyReplies {
+		d.fail(s, fmt.Sprintf("the model ended %d replies in a row with neither an answer nor a call; send the message again, or use another model", maxEmptyReplies), false)
+	}
+	return replied.Reply, nil
+}
+
+// replied returns the event for a reply to the open step.
+func (d *decision) replied(s *State, reply event.Reply) *event.StepReplied {
+	t := s.Turn
+	reply.Usage = d.cleanUsage(s, reply.Usage)
+	reply.Usage.Incomplete = reply.Usage.Incomplete || reply.Cut != "" && reply.Cut != event.CutByMaxTokens
+	replied := &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: reply}
+	switch {
+	case t.Replies.Broken:
+		// An empty reply is fine here: the stream may have broken after its last word.
+		replied.Replaces = saidAgain(joinPieces(t.Replies.Latest, d.replyAt(s)), reply.Text)
+	case reply.Cut == "" && len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) == "" && t.OwesAnswer:
+		// Any other loop than the built-in one may end its turn with an empty reply on purpose.
+		replied.Empty = d.policy(s).BuiltInLoop || reply.Reasoning != ""
+	}
+	return replied
+}
+
+// cleanUsage bounds the counts, so that no sum of them overflows, and names the agent's
+// model if the loop has named none.
+func (d *decision) cleanUsage(s *State, u event.Usage) event.Usage {
+	bounded := func(n int) int { return min(max(n, 0), 1<<30) }
+	u.Input, u.Output, u.Cached, u.Model = bounded(u.Input), bounded(u.Output), bounded(u.Cached), prefix(u.Model, maxModelName)
+	if u.Model == "" && u.Input+u.Output > 0 && (!IsWorker(s.Lease.ID) || s.Context.Compacting) {
+		u.Model = d.policy(s).Model
+	}
+	return u
 }
 
 // first returns the reply that the step already has, if that is known.
@@ -75,7 +105,6 @@ func sameReply(first, again event.Reply) bool {
 // cleanReply gives a reply the form that it has when read back from the log.
 func cleanReply(r event.Reply) (event.Reply, error) {
 	r.Cut = Folded(r.Cut)
-	r.Usage = event.Usage{Input: tokenCount(r.Usage.Input), Output: tokenCount(r.Usage.Output), Cached: tokenCount(r.Usage.Cached)}
 	if !slices.Contains([]event.Cut{"", event.CutByStop, event.CutByUrgent, event.CutBySteer, event.CutByMaxTokens, event.CutByError}, r.Cut) {
 		return r, event.ErrInvalid.Errorf("%.40q is not a cut: use stop, urgent, steer or max_tokens", string(r.Cut))
 	}
@@ -116,9 +145,6 @@ func cleanReply(r event.Reply) (event.Reply, error) {
 	}
 	return r, nil
 }
-
-// tokenCount bounds a count, so that no sum of them overflows.
-func tokenCount(n int) int { return min(max(n, 0), 1<<30) }
 
 func cleanCall(c event.Call) (event.Call, error) {
 	var err error
@@ -162,94 +188,4 @@ func (d *decision) nameCalls(s *State, calls []event.Call) {
 			calls[i].ID = fmt.Sprintf("call_%d_%d_%d", s.Turn.Number, s.Turn.Steps, n)
 		}
 	}
-}
-
-// Fail says that the loop cannot go on as it was. If that is because of the
-// model request of Step, what was streamed of it is kept, and with Retry a new
-// step follows after a wait. Otherwise the turn fails.
-type Fail struct {
-	Fence
-	Reason string
-
-	Step            int
-	Text, Reasoning string
-	Retry           bool
-	// After is the wait that the provider asked for.
-	After time.Duration
-	// Overflow says that the request was too large, which a compaction may mend.
-	Overflow bool
-
-	// Hook says that a hook failed, whose batch is held whatever the policy.
-	Hook bool
-
-	// partial is what there was of the reply.
-	partial *event.Reply
-}
-
-func (c Fail) decide(d *decision, s *State) (None, error) {
-	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() {
-		return None{}, err
-	}
-	t := s.Turn
-	if s.Lease.ForCompaction {
-		d.dropCompaction(s, prefix(c.Reason, maxReason))
-		return None{}, nil
-	}
-	if c.Step != 0 && c.Step < t.Steps && IsWorker(c.Lease) {
-		return None{}, nil // a repeat that came late
-	}
-	if !t.Requesting && (c.Step != 0 && c.Step == t.Steps || c.Retry && !t.RetryAt.IsZero() || c.Overflow && t.Overflowed) {
-		return None{}, nil // a repeat, or the step was settled without the loop
-	}
-	if c.Step != 0 && c.Step != t.Steps {
-		return None{}, errStepMismatch(c.Step)
-	}
-	if c.Retry && !t.Requesting && IsWorker(c.Lease) {
-		return Expire{Owner: c.Lease}.decide(d, s) // there is no request to make again, so the next worker goes on
-	}
-	reason := prefix(cmp.Or(c.Reason, "the loop failed"), maxReason)
-	if t.Requesting {
-		failed := &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: reason, Overflow: c.Overflow}
-		if c.Retry && t.Ending == nil {
-			if failed.RetryAt = d.retryAt(t, c.After); failed.RetryAt.IsZero() {
-				reason += t.whyNoRetry(c.After)
-			}
-		}
-		if c.Text != "" || c.Reasoning != "" {
-			c.partial = &event.Reply{Text: prefix(c.Text, MaxReplyBytes), Reasoning: prefix(c.Reasoning, MaxReplyBytes), Cut: event.CutByError}
-		}
-		if c.partial != nil {
-			d.emit(s, &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: *c.partial})
-		}
-		d.emit(s, failed)
-		if !failed.RetryAt.IsZero() || c.Overflow && d.policy(s).Window > 0 && t.Overflows <= maxOverflows {
-			return None{}, nil
-		}
-		if c.Overflow && t.Overflows > maxOverflows {
-			reason = overflowReason("even with history compacted", reason)
-		}
-	}
-	d.fail(s, reason, c.Hook)
-	return None{}, nil
-}
-
-func (t *Turn) whyNoRetry(asked time.Duration) string {
-	if t.Retries < maxRetries && asked > 0 {
-		return fmt.Sprintf(" (it asked for a wait of %v, and a turn waits %v in all)", asked.Round(time.Second), maxRetryWait)
-	}
-	return fmt.Sprintf(" (gave up after %d attempts)", t.Retries+1)
-}
-
-// retryAt returns when to try again, or zero if the retries are used up.
-func (d *decision) retryAt(t *Turn, asked time.Duration) time.Time {
-	wait := asked
-	if wait <= 0 {
-		wait = min(firstRetryWait<<t.Retries, longestBackoff)
-		// The clock's low digits spread out sessions that failed together.
-		wait += wait / 4 * time.Duration(d.now.UnixMicro()%100) / 100
-	}
-	if t.Retries >= maxRetries || wait > maxRetryWait-t.Waited {
-		return time.Time{}
-	}
-	return d.now.Add(wait).Truncate(time.Microsecond)
 }

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -19,6 +20,8 @@ type Finish struct {
 	Files     []event.FileChange
 	Parts     []FilePart
 	Survivors []string
+	// Images are shown to the model with a completed call's output.
+	Images []Image
 }
 
 func (cmd Finish) decide(d *decision, s *State) (None, error) {
@@ -56,6 +59,7 @@ func (cmd Finish) decide(d *decision, s *State) (None, error) {
 	r := result{status: status, output: output, began: true, files: cleanChanges(cmd.Files), survivors: cleanSurvivors(cmd.Survivors)}
 	if status == event.CallCompleted {
 		d.noteFiles(s, c, cmd.Parts, len(cmd.Output) > MaxOutput || d.resultLimit(s, output) > 0)
+		r.images = d.keepResultImages(s, cmd.Images)
 	}
 	if status == event.CallInterrupted {
 		r.status = cmp.Or(cancelledIfAsked(c), status)
@@ -89,6 +93,7 @@ type result struct {
 	cancelled []string
 	files     []event.FileChange
 	survivors []string
+	images    []event.Part
 }
 
 func ranToItsEnd(status event.CallStatus) bool {
@@ -105,12 +110,19 @@ func (d *decision) finish(s *State, c *Call, r result) {
 	if len(c.Answers) > 0 && !ranToItsEnd(r.status) && (r.steered || d.storedCall(s, c).ShowsAnswers) {
 		r.why += whatWasAnswered(d.answers(s, c))
 	}
+	var failed string
+	if r.status == event.CallFailed {
+		failed = d.failureDigest(s, c, r.why+r.output)
+		if times := t.timesFailed(failed, c.Step); times >= repeatsBeforeNotice {
+			r.why += fmt.Sprintf(whyRepeated, times)
+		}
+	}
 	note := withReason(resultNote(r, check, c.CancelledByModel), d.approvalReason(s, c))
 	d.emit(s, &event.CallFinished{
 		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
 		Status: r.status, Check: check, Note: note, Output: r.output, Shown: d.resultLimit(s, r.output),
 		Steered: r.steered, Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage, Remarks: r.remarks, Cancelled: r.cancelled,
-		Files: r.files, Survivors: r.survivors,
+		Files: r.files, Survivors: r.survivors, Images: r.images, Failure: failed,
 	})
 }
 

@@ -85,7 +85,7 @@ func (d *decision) checkAdmission(s *State, draft *Draft) error {
 	if s.Closed {
 		return event.ErrSessionClosed.Errorf("the delegation to %q has ended; send the message to %q instead", s.ID, s.Parent)
 	}
-	return nil
+	return d.checkFits(s, draft.Content)
 }
 
 func (d *decision) checkRoom(s *State, mode event.Mode) error {

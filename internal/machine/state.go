@@ -42,9 +42,15 @@ type State struct {
 	// Summaries are the latest compactions that stand, oldest first.
 	Summaries []summary `json:",omitempty"`
 	// Redacted is the seq of the latest redaction, and Rewritten that of the
-	// latest redaction or compaction.
+	// latest redaction, omission or compaction.
 	Redacted  int64 `json:",omitempty"`
 	Rewritten int64 `json:",omitempty"`
+	// Answered is the seq of the latest reply which shows that the host took its request.
+	Answered int64 `json:",omitempty"`
+	// LastImage is the seq at which an image last entered history, and ImagesOmitted that
+	// of the latest omission of all images.
+	LastImage     int64 `json:",omitempty"`
+	ImagesOmitted int64 `json:",omitempty"`
 
 	Turns int
 	// LastEnd says how the latest ended turn ended.
@@ -108,6 +114,12 @@ type Turn struct {
 	// EndsOnAssistant says that history ends with the model's own text, which some
 	// providers refuse. The next step then begins with a notice.
 	EndsOnAssistant bool
+	// OwesAnswer says that the model has not answered since it last got a request or made a
+	// call. EmptyReplies counts its replies in a row that then had nothing in them.
+	OwesAnswer   bool `json:",omitempty"`
+	EmptyReplies int  `json:",omitempty"`
+	// Failures are those of the calls since something last changed.
+	Failures []failure `json:",omitempty"`
 	// LastCut says what cut the latest reply short, if anything did.
 	LastCut event.Cut
 

@@ -37,9 +37,11 @@ type openTurn struct {
 	// input of each call that the model is writing, by its index.
 	replying bool
 	drafts   map[int]*draft
+	// refused says that the host declined the content of the latest failed request.
+	refused bool
 	// replies says which replies make the turn's text, and texts has theirs by seq.
 	replies machine.Replies
-	texts   map[int64]string
+	texts   map[int64]*event.StepReplied
 }
 
 // NewFold returns a fold for the events that follow seq.

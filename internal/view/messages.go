@@ -50,6 +50,8 @@ func (f *Fold) addMessage(body event.Body) error {
 		}, b.ID)
 	case *event.HistoryRedacted:
 		return f.redact(b.ID)
+	case *event.HistoryOmitted:
+		return f.omit(b)
 	case *event.TurnEnded:
 		f.endMessages(b.Outcome)
 	}
@@ -78,7 +80,7 @@ func (f *Fold) change(change event.Change, apply func(*event.Receipt), ids ...st
 			}
 			now = f.reader.Receipt(now)
 			now.State, now.WaitingOn, now.Turn, now.Step, now.Outcome = event.MessagePending, "", 0, 0, ""
-			now.Reason, now.Redacted, now.Retracted = "", false, false
+			now.Reason, now.Redacted, now.Retracted, now.Omitted = "", false, false, ""
 			f.messages[id] = &now
 		}
 		apply(f.messages[id])
@@ -91,12 +93,28 @@ func (f *Fold) redact(id string) error {
 	if strings.Contains(id, "/") {
 		return nil // a subagent's message, which its own view shows
 	}
+	return f.changeDelivered(event.ChangeRedacted, func(m *event.Receipt) { m.Redacted = true }, id)
+}
+
+func (f *Fold) omit(b *event.HistoryOmitted) error {
+	if b.Message == "" {
+		return nil // a note tells of it
+	}
+	what := event.RefusedContent
+	if b.Images {
+		what = event.RefusedImages
+	}
+	return f.changeDelivered(event.ChangeOmitted, func(m *event.Receipt) { m.Omitted = what }, b.Message)
+}
+
+// changeDelivered is change for a message whose turn may have ended long ago.
+func (f *Fold) changeDelivered(change event.Change, apply func(*event.Receipt), id string) error {
 	if f.messages[id] != nil {
-		return f.change(event.ChangeRedacted, func(m *event.Receipt) { m.Redacted = true }, id)
+		return f.change(change, apply, id)
 	}
 	m, err := f.lookup(id)
 	if err == nil {
-		f.emitMessage(m, event.ChangeRedacted)
+		f.emitMessage(m, change)
 	}
 	return err
 }

@@ -48,6 +48,8 @@ func noteOf(body event.Body) *event.NoteView {
 			return nil
 		}
 		note.Text = "Every summary that was made from the redacted message was discarded."
+	case *event.HistoryOmitted:
+		note.Text = "Later requests leave out " + machine.OmittedName(b) + ", which the model's host would not take."
 	default:
 		return nil
 	}

@@ -29,9 +29,11 @@ func (f *Fold) addReply(body event.Body) {
 			f.addDraft(b)
 		}
 	case *event.StepReplied:
-		reply := &event.ReplyView{Turn: b.Turn, Step: b.Step, Text: b.Text, Reasoning: b.Reasoning, Continues: t.replies.Broken, Cut: b.Cut, Words: cutWords(b.Reply)}
-		if reply.Answers = t.replies.Add(f.at.seq, b.Reply); b.Text != "" {
-			t.texts[f.at.seq] = b.Text
+		reply := &event.ReplyView{Turn: b.Turn, Step: b.Step, Text: b.Text, Reasoning: b.Reasoning, Continues: t.replies.Broken, Replaces: b.Replaces, Cut: b.Cut, Words: cutWords(b.Reply)}
+		if b.Empty {
+			reply.Words = "The model gave no answer."
+		} else if reply.Answers = t.replies.Add(f.at.seq, b.Reply); b.Text != "" {
+			t.texts[f.at.seq] = &event.StepReplied{Reply: event.Reply{Text: b.Text}, Replaces: b.Replaces}
 		}
 		f.endReply(reply)
 	case *event.StepFailed:

@@ -109,7 +109,7 @@ func (r Reader) Receipt(m event.Receipt) event.Receipt {
 	}
 	shown := event.Receipt{
 		ID: m.ID, Session: m.Session, Seq: m.Seq, Mode: m.Mode, State: m.State, Queue: m.Queue, Held: m.Held, Urgent: m.Urgent,
-		WaitingOn: m.WaitingOn, Turn: m.Turn, Step: m.Step, Outcome: m.Outcome, Redacted: m.Redacted,
+		WaitingOn: m.WaitingOn, Turn: m.Turn, Step: m.Step, Outcome: m.Outcome, Redacted: m.Redacted, Omitted: m.Omitted,
 		Origin: m.Origin, RelayedTo: m.RelayedTo, Retracted: m.Retracted,
 	}
 	if (r.Has(event.ScopeRead) || r.Sent(m)) && !r.isFromModel(m.ID) {

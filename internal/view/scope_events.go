@@ -37,7 +37,7 @@ func (r Reader) body(body event.Body) event.Body {
 		*event.BackgroundStopping, *event.StepGated, *event.StepCutting, *event.ApprovalCleared,
 		*event.StopRequested, *event.TurnStarted, *event.TurnWoke, *event.LeaseEnded,
 		*event.CallRequeued, *event.CallCancelling,
-		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted:
+		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted, *event.HistoryOmitted:
 		return body
 	case *event.SessionCreated:
 		return &event.SessionCreated{Settings: r.settings(b.Settings), Parent: b.Parent, Call: b.Call}
@@ -63,11 +63,11 @@ func (r Reader) body(body event.Body) event.Body {
 	case *event.StepStarted:
 		return &event.StepStarted{Turn: b.Turn, Step: b.Step}
 	case *event.StepReplied:
-		return &event.StepReplied{Turn: b.Turn, Step: b.Step, Reply: event.Reply{
+		return &event.StepReplied{Turn: b.Turn, Step: b.Step, Replaces: b.Replaces, Empty: b.Empty, Reply: event.Reply{
 			Text: r.said(b.Text), Reasoning: r.said(b.Reasoning), Calls: each(b.Calls, bareCall), Usage: b.Usage, Cut: b.Cut, Begun: b.Begun,
 		}}
 	case *event.StepFailed:
-		return &event.StepFailed{Turn: b.Turn, Step: b.Step, Reason: reason(b.Reason), RetryAt: b.RetryAt, Overflow: b.Overflow}
+		return &event.StepFailed{Turn: b.Turn, Step: b.Step, Reason: reason(b.Reason), RetryAt: b.RetryAt, Overflow: b.Overflow, Refused: b.Refused, Usage: b.Usage}
 	case *event.CallStarted:
 		return &event.CallStarted{Call: b.Call, Approval: b.Approval}
 	case *event.ApprovalGranted:

@@ -11,7 +11,7 @@ func (f *Fold) addTurn(body event.Body) {
 	t := &f.turn.view
 	switch b := body.(type) {
 	case *event.TurnStarted:
-		f.turn = openTurn{view: event.TurnView{Turn: b.Turn}, calls: map[string]*event.CallView{}, texts: map[int64]string{}}
+		f.turn = openTurn{view: event.TurnView{Turn: b.Turn}, calls: map[string]*event.CallView{}, texts: map[int64]*event.StepReplied{}}
 		t.Change = event.ChangeStarted
 	case *event.LeaseTaken:
 		t.Change, t.Taken = event.ChangeWorking, true
@@ -20,6 +20,7 @@ func (f *Fold) addTurn(body event.Body) {
 	case *event.LeaseEnded:
 		t.Change, t.Taken = event.ChangeWaiting, false
 	case *event.StepFailed:
+		f.turn.refused = b.Refused == event.RefusedContent
 		f.awaitRetry(b.RetryAt)
 		return
 	case *event.CompactionFailed:
@@ -37,9 +38,9 @@ func (f *Fold) addTurn(body event.Body) {
 	case *event.TurnEnded:
 		ended := &event.TurnView{
 			Turn: b.Turn, Step: t.Step, Change: event.ChangeEnded, Outcome: b.Outcome, Reason: b.Reason,
-			Calls: b.Calls, Usage: b.Usage, Stop: t.Stop, Words: Ending(b.Outcome, b.Reason),
+			Calls: b.Calls, Usage: b.Usage, Refused: f.turn.refused && b.Outcome == event.Failed, Stop: t.Stop, Words: Ending(b.Outcome, b.Reason),
 		}
-		ended.Text, ended.Last = f.turn.replies.Text(func(seq int64) string { return f.turn.texts[seq] })
+		ended.Text, ended.Last = f.turn.replies.Text(func(seq int64) *event.StepReplied { return f.turn.texts[seq] })
 		f.emit(event.Update{Turn: ended})
 		f.turn = openTurn{}
 		return

@@ -162,6 +162,7 @@ func (l Lease) Fail(ctx context.Context, f event.Failure) error {
 		_, streamed := r.watch.StreamedReply()
 		return do(ctx, l, machine.Fail{
 			Fence: l.fence, Reason: f.Reason, Step: f.Step, Text: cmp.Or(f.Text, streamed), Reasoning: f.Reasoning, Retry: f.Retry, Overflow: f.Overflow,
+			Refused: f.Refused, Usage: f.Usage,
 		})
 	})
 	return err

@@ -139,34 +139,6 @@ func TestHugeResultCannotWedgeASession(t *testing.T) {
 	}
 }
 
-func TestMessageTooLargeForTheWindowFailsUntilRedacted(t *testing.T) {
-	run(t, func(h *harness) {
-		m := h.startNarrow(2000, 8000, 0, 0)
-		h.must(h.s.Send(h.ctx, event.Message{ID: "huge", Text: strings.Repeat("y", 9000)}))
-		h.wait("huge", event.MessageUnanswered)
-		h.contains(h.firstTurnEnded(event.Failed).Reason, "Redact")
-
-		r, err := h.s.Redact(h.ctx, "huge")
-		h.ok(err)
-		equal(h, "redacted", r.Redacted, true)
-		h.restart()
-		h.ask("next")
-		equal(h, "the placeholder was sent", m.sent("[This message was removed.]"), true)
-	})
-}
-
-func TestAnOverflowThatCompactionsCannotMendSaysWhatWill(t *testing.T) {
-	run(t, func(h *harness) {
-		m := h.startNarrow(1<<20, 8000, 0, 0)
-		h.ask("first")
-		h.must(h.s.Send(h.ctx, event.Message{ID: "huge", Text: strings.Repeat("y", 9000)}))
-		turn, err := h.s.Turn(h.ctx, h.wait("huge", event.MessageUnanswered).Turn)
-		h.ok(err)
-		equal(h, "whether it was compacted", m.summaries > 0, true)
-		h.contains(turn.Reason, "even with history compacted. Redact")
-	})
-}
-
 func TestCompactionThatDoesNotFinishChangesNothing(t *testing.T) {
 	endings := map[string]func(h *harness, summarising *steerwaytest.Hold){
 		"failed":  func(_ *harness, summarising *steerwaytest.Hold) { summarising.Release() },

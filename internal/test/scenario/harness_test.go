@@ -44,6 +44,8 @@ type harness struct {
 	mu       sync.Mutex
 	requests map[string][][]event.Entry
 	runs     []string
+	// rewritesHistory says that a request need not extend the one before.
+	rewritesHistory bool
 }
 
 func run(t *testing.T, test func(h *harness)) {
@@ -100,7 +102,7 @@ func (h *harness) start(answers ...steerwaytest.ModelFunc) {
 func (h *harness) record(req steerway.Request) {
 	history, earlier := slices.Clone(req.History), h.requests[req.Session]
 	h.requests[req.Session] = append(earlier, history)
-	if len(earlier) > 0 {
+	if len(earlier) > 0 && !h.rewritesHistory {
 		last := earlier[len(earlier)-1]
 		if diff := cmp.Diff(last, history[:min(len(last), len(history))], cmp.Comparer(bytes.Equal)); diff != "" {
 			h.Errorf("a request does not extend the one before:\n%s", diff)

@@ -1,0 +1,34 @@
+package history
+
+import (
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
+
+// withImages puts the images that a tool showed after the text of its result.
+func withImages(result event.Entry, images []event.Part) event.Entry {
+	if len(images) > 0 {
+		result.Parts = append([]event.Part{{Type: event.TextPart, Text: result.Text}}, images...)
+	}
+	return result
+}
+
+// omit puts a placeholder in the entries that an omission names.
+func omit(entries []event.Entry, b *event.HistoryOmitted) {
+	for i, e := range entries {
+		switch {
+		case b.Message != "" && b.Message != e.Message, b.Call != "" && b.Call != e.Call:
+		case !b.Images:
+			entries[i].Content, entries[i].Remarks = event.Content{Text: b.Text}, nil
+		case ImageTokens(e.Parts) > 0:
+			parts := slices.Clone(e.Parts)
+			for j := range parts {
+				if parts[j].Type == event.ImagePart {
+					parts[j] = event.Part{Type: event.TextPart, Text: b.Text}
+				}
+			}
+			entries[i].Content = event.Content{Text: event.ContentOf(parts).Text}
+		}
+	}
+}

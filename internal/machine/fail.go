@@ -1,0 +1,121 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Fail says that the loop cannot go on as it was. If that is because of the
+// model request of Step, what was streamed of it is kept, and with Retry a new
+// step follows after a wait. Otherwise the turn fails.
+type Fail struct {
+	Fence
+	Reason string
+
+	Step            int
+	Text, Reasoning string
+	Retry           bool
+	// After is the wait that the provider asked for.
+	After time.Duration
+	// Overflow says that the request was too large, which a compaction may mend.
+	Overflow bool
+	// Refused says what the model's host would not take.
+	Refused event.Refused
+	// Usage is what the host had reported of the request.
+	Usage event.Usage
+
+	// Hook says that a hook failed, whose batch is held whatever the policy.
+	Hook bool
+
+	// partial is what there was of the reply.
+	partial *event.Reply
+}
+
+func (c Fail) decide(d *decision, s *State) (None, error) {
+	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() {
+		return None{}, err
+	}
+	if c.Refused = Folded(c.Refused); !slices.Contains([]event.Refused{"", event.RefusedContent, event.RefusedImages}, c.Refused) {
+		return None{}, event.ErrInvalid.Errorf("%.40q is nothing that a host refuses: use content or images", string(c.Refused))
+	}
+	t := s.Turn
+	if s.Lease.ForCompaction {
+		d.dropCompaction(s, prefix(c.Reason, maxReason))
+		return None{}, nil
+	}
+	if c.Step != 0 && c.Step < t.Steps && IsWorker(c.Lease) {
+		return None{}, nil // a repeat that came late
+	}
+	if !t.Requesting && (c.Step != 0 && c.Step == t.Steps || c.Retry && !t.RetryAt.IsZero() || c.Overflow && t.Overflowed) {
+		return None{}, nil // a repeat, or the step was settled without the loop
+	}
+	if c.Step != 0 && c.Step != t.Steps {
+		return None{}, errStepMismatch(c.Step)
+	}
+	if c.Retry && !t.Requesting && IsWorker(c.Lease) {
+		return Expire{Owner: c.Lease}.decide(d, s) // there is no request to make again, so the next worker goes on
+	}
+	reason := prefix(cmp.Or(c.Reason, "the loop failed"), maxReason)
+	if !t.Requesting {
+		d.fail(s, reason, c.Hook)
+		return None{}, nil
+	}
+	failed := c.record(d, s, reason)
+	mayCompact := c.Overflow && d.policy(s).Window > 0
+	switch {
+	case !failed.RetryAt.IsZero() || mayCompact && t.Overflows <= maxOverflows:
+		return None{}, nil
+	case mayCompact:
+		reason = overflowReason("even with history compacted", reason)
+	case c.Retry:
+		reason += t.whyNoRetry(c.After)
+	}
+	d.failRequest(s, failed, reason)
+	return None{}, nil
+}
+
+// record ends the open step's request, and keeps what was streamed of its reply.
+func (c Fail) record(d *decision, s *State, reason string) *event.StepFailed {
+	t := s.Turn
+	failed := &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: reason, Overflow: c.Overflow, Refused: c.Refused}
+	if c.Retry && t.Ending == nil {
+		failed.RetryAt = d.retryAt(t, c.After)
+	}
+	if c.Text != "" || c.Reasoning != "" {
+		c.partial = &event.Reply{Text: prefix(c.Text, MaxReplyBytes), Reasoning: prefix(c.Reasoning, MaxReplyBytes), Cut: event.CutByError, Usage: c.Usage}
+	}
+	// After an overflow, any text came from a host that had dropped part of the request.
+	if c.partial != nil && !c.Overflow {
+		d.emit(s, d.replied(s, *c.partial))
+	} else {
+		failed.Usage = d.cleanUsage(s, c.Usage)
+		failed.Usage.Incomplete = failed.Usage.Incomplete || failed.Usage.Input > 0 && !c.Overflow
+	}
+	d.emit(s, failed)
+	return failed
+}
+
+func (t *Turn) whyNoRetry(asked time.Duration) string {
+	if t.Retries < maxRetries && asked > 0 {
+		return fmt.Sprintf(" (it asked for a wait of %v, and a turn waits %v in all)", asked.Round(time.Second), maxRetryWait)
+	}
+	return fmt.Sprintf(" (gave up after %d attempts)", t.Retries+1)
+}
+
+// retryAt returns when to try again, or zero if the retries are used up.
+func (d *decision) retryAt(t *Turn, asked time.Duration) time.Time {
+	wait := asked
+	if wait <= 0 {
+		wait = min(firstRetryWait<<t.Retries, longestBackoff)
+		// The clock's low digits spread out sessions that failed together.
+		wait += wait / 4 * time.Duration(d.now.UnixMicro()%100) / 100
+	}
+	if t.Retries >= maxRetries || wait > maxRetryWait-t.Waited {
+		return time.Time{}
+	}
+	return d.now.Add(wait).Truncate(time.Microsecond)
+}

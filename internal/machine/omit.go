@@ -1,0 +1,168 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+)
+
+// Every request repeats the history before it, so one piece that a host will not take would
+// fail every later turn too. The turn that it fails therefore leaves it out of history.
+
+// maxUnansweredEvents bounds the search for the piece at fault.
+const maxUnansweredEvents = 4096
+
+// suspect is a message or a call's result that no reply has followed yet.
+type suspect struct {
+	message, call       string
+	tokens, imageTokens int
+}
+
+// failRequest fails the turn for a request that will not be tried again.
+func (d *decision) failRequest(s *State, failed *event.StepFailed, reason string) {
+	if s.Turn.Ending != nil {
+		return
+	}
+	omissions := d.omissions(s, failed)
+	for _, omitted := range omissions {
+		d.emit(s, omitted)
+	}
+	if len(omissions) > 0 {
+		reason = prefix(reason, maxReason/2) + omittedReason(omissions)
+	}
+	d.fail(s, reason, false)
+}
+
+func (d *decision) omissions(s *State, failed *event.StepFailed) (omissions []*event.HistoryOmitted) {
+	if !failed.Overflow && failed.Refused == "" {
+		return nil
+	}
+	suspects := d.suspects(s)
+	switch {
+	case failed.Refused == event.RefusedContent:
+		for _, x := range suspects {
+			omissions = append(omissions, &event.HistoryOmitted{Message: x.message, Call: x.call, Text: refusedText, Tokens: x.tokens})
+		}
+	case failed.Refused == event.RefusedImages:
+		for _, x := range suspects {
+			if x.imageTokens > 0 {
+				omissions = append(omissions, &event.HistoryOmitted{Message: x.message, Call: x.call, Images: true, Text: refusedImageText, Tokens: x.imageTokens})
+			}
+		}
+		// The host objects to an older image, as after a change to a model that reads none.
+		if omissions == nil && s.LastImage > s.ImagesOmitted {
+			omissions = append(omissions, &event.HistoryOmitted{Images: true, Text: refusedImageText})
+		}
+	}
+	if failed.Overflow && omissions == nil {
+		for _, x := range d.tooLarge(s, suspects) {
+			omissions = append(omissions, &event.HistoryOmitted{Message: x.message, Call: x.call, Text: tooLargeText, Tokens: x.tokens})
+		}
+	}
+	return omissions
+}
+
+// tooLarge returns the largest suspects, so that the rest take at most a quarter of a
+// request. It returns none where the instructions and tools are what does not fit.
+func (d *decision) tooLarge(s *State, suspects []suspect) []suspect {
+	const leastRoom = 256
+	request := d.requestTokens(s)
+	room, total := max(min(cmp.Or(d.policy(s).Window, request), request)/4, leastRoom), 0
+	for _, x := range suspects {
+		total += x.tokens
+	}
+	slices.SortStableFunc(suspects, func(a, b suspect) int { return b.tokens - a.tokens })
+	n := 0
+	for ; total > room; n++ {
+		total -= suspects[n].tokens
+	}
+	return suspects[:n]
+}
+
+// suspects returns what has entered history since the host last took a request, as far as
+// it is still there.
+func (d *decision) suspects(s *State) (suspects []suspect) {
+	for seq := max(s.Answered, s.Base().Through, s.Seq-maxUnansweredEvents) + 1; seq <= s.Seq; seq++ {
+		switch b := d.event(s, seq).(type) {
+		case *event.InboxDelivered:
+			suspects = append(suspects, suspect{message: b.ID, tokens: history.ContentTokens(b.Content), imageTokens: history.ImageTokens(b.Parts)})
+		case *event.CallFinished:
+			if images := history.ImageTokens(b.Images); b.Output != "" || images > 0 {
+				suspects = append(suspects, suspect{call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images})
+			}
+		case *event.BackgroundEnded:
+			suspects = append(suspects, suspect{call: b.Call, tokens: history.Tokens(b.Output)})
+		case *event.HistoryRedacted:
+			suspects = slices.DeleteFunc(suspects, func(x suspect) bool { return x.message == b.ID })
+		case *event.HistoryOmitted:
+			suspects = withoutOmitted(suspects, b)
+		}
+	}
+	return suspects
+}
+
+func withoutOmitted(suspects []suspect, b *event.HistoryOmitted) (rest []suspect) {
+	for _, x := range suspects {
+		named := b.Message == x.message && b.Call == x.call
+		if named || b.Message+b.Call == "" {
+			x.tokens, x.imageTokens = x.tokens-x.imageTokens, 0
+		}
+		if b.Images || !named {
+			rest = append(rest, x)
+		}
+	}
+	return rest
+}
+
+// omitted says what later requests lack of a message that was delivered at a seq.
+func (d *decision) omitted(s *State, r event.Receipt, delivered int64) event.Refused {
+	if r.Turn == 0 || s.Rewritten < delivered {
+		return ""
+	}
+	switch b := keptEvent[*event.HistoryOmitted](d, s, omissionKey(r.ID)); {
+	case b != nil && !b.Images:
+		return event.RefusedContent
+	case b != nil || s.ImagesOmitted > delivered && slices.ContainsFunc(r.Parts, isImage):
+		return event.RefusedImages
+	}
+	return ""
+}
+
+// applyOmission keeps the seqs that tell which content a host has yet to take.
+func (s *State) applyOmission(e event.Event) (known bool) {
+	switch b := e.Body.(type) {
+	case *event.InboxDelivered:
+		if slices.ContainsFunc(b.Parts, isImage) {
+			s.LastImage = e.Seq
+		}
+	case *event.CallFinished:
+		if len(b.Images) > 0 {
+			s.LastImage = e.Seq
+		}
+	case *event.StepReplied:
+		if b.Cut == "" || b.Cut == event.CutByMaxTokens || b.Cut == event.CutBySteer {
+			s.Answered = e.Seq
+		}
+	case *event.HistoryOmitted:
+		s.Rewritten, s.Context.Tokens, s.Context.FailedAt = e.Seq, max(s.Context.Tokens-b.Tokens, 0), 0
+		if b.Message+b.Call == "" {
+			s.ImagesOmitted = e.Seq
+		}
+		return true
+	}
+	return false
+}
+
+// checkFits refuses a message that no compaction could make room for. It counts few tokens
+// to the byte, since a message that is wrongly let in only fails its own turn.
+func (d *decision) checkFits(s *State, content event.Content) error {
+	const bytesPerToken = 4
+	policy, known := d.Policy(s.Settings.Agent)
+	if tokens := len(content.Text) / bytesPerToken; known && policy.WindowIsSet && tokens > policy.Window {
+		return event.ErrTooLarge.Errorf("the message has about %d tokens (%d bytes), and the model's context window holds %d; send a shorter one, or put the text in a file for the agent to read",
+			tokens, len(content.Text), policy.Window)
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+)
+
+func TestMessageLargerThanASetWindowIsRefusedAtTheSend(t *testing.T) {
+	run(t, func(h *harness) {
+		h.startNarrow(2000, 8000, 0, 0)
+		huge := strings.Repeat("y", 9000)
+		_, err := h.s.Send(h.ctx, event.Message{ID: "huge", Text: huge})
+		h.refused(err, event.ErrTooLarge)
+		h.contains(err.Error(), "about 2250 tokens (9000 bytes), and the model's context window holds 2000")
+
+		h.send(event.Inject, "small")
+		_, err = h.s.Edit(h.ctx, "small", event.Edit{Text: &huge})
+		h.refused(err, event.ErrTooLarge)
+	})
+}
+
+// reportingModel learns its window as a provider does from its host.
+type reportingModel struct {
+	steerway.Model
+	window atomic.Int64
+}
+
+func (m *reportingModel) ContextWindow() int { return int(m.window.Load()) }
+
+func TestWindowThatTheModelReportsIsUsed(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		model := &reportingModel{Model: h.agent.Model}
+		h.agent.Model = model
+		h.restart()
+		message := event.Message{Mode: event.Inject, Text: strings.Repeat("y", 9000)}
+		h.must(h.s.Send(h.ctx, message))
+		model.window.Store(2000)
+		_, err := h.s.Send(h.ctx, message)
+		h.refused(err, event.ErrTooLarge)
+	})
+}
+
+func TestMessageThatNoCompactionMakesRoomForFailsOnlyItsTurn(t *testing.T) {
+	for _, earlier := range []int{0, 1} {
+		runCase(t, fmt.Sprint(earlier, " turns before"), func(h *harness) {
+			m := h.startNarrow(0, 8000, 0, 0)
+			for range earlier {
+				h.ask("first")
+			}
+			h.send(event.Inject, "small")
+			h.must(h.s.Send(h.ctx, event.Message{ID: "huge", Text: strings.Repeat("y", 9000)}))
+			turn, err := h.s.Turn(h.ctx, h.wait("huge", event.MessageUnanswered).Turn)
+			h.ok(err)
+			h.contains(turn.Reason, `later requests leave out message "huge"`)
+
+			h.restart()
+			h.ask("next")
+			equal(h, "the placeholder was sent", m.sent("[This was left out, because it does not fit the context window.]"), true)
+			equal(h, "the small message was sent", m.sent("small"), true)
+			huge := h.wait("huge", event.MessageUnanswered)
+			equal(h, "the receipt", []any{huge.Omitted, len(huge.Text)}, []any{event.RefusedContent, 9000})
+			equal(h, "the small message's receipt", h.wait("small", event.MessageUnanswered).Omitted, "")
+		})
+	}
+}
+
+func TestOverflowThatNoMessageCausedOmitsNone(t *testing.T) {
+	run(t, func(h *harness) {
+		h.startNarrow(0, 0, 0, 0) // as when the instructions and tools alone do not fit
+		h.send(event.Followup, "task")
+		equal(h, "omitted", h.wait("task", event.MessageUnanswered).Omitted, "")
+	})
+}
+
+// refusing fails each request that has an entry which it objects to.
+func refusing(cause error, objects func(event.Entry) bool, otherwise steerwaytest.ModelFunc) steerwaytest.ModelFunc {
+	return func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+		for _, e := range req.History {
+			if objects(e) {
+				return event.Reply{}, cause
+			}
+		}
+		return otherwise(ctx, req, emit)
+	}
+}
+
+func TestWhatTheHostRefusesFailsOnlyItsTurn(t *testing.T) {
+	const noImage = "look\n\n[An image was left out here, because the model's host would not take it.]"
+	const noText = "[This was left out, because the model's host refused the request that held it.]"
+	blind := refusing(steerway.ErrImageRefused, func(e event.Entry) bool { return len(e.Parts) > 0 }, say("done"))
+	look := func(h *harness) {
+		h.must(h.s.Send(h.ctx, event.Message{ID: "look", Parts: []event.Part{text("look"), picture(1)}}))
+	}
+
+	runCase(t, "an image", func(h *harness) {
+		h.rewritesHistory = true
+		h.start(blind, blind)
+		look(h)
+		equal(h, "omitted", h.wait("look", event.MessageUnanswered).Omitted, event.RefusedImages)
+		h.restart()
+		h.ask("next")
+		h.saw(noImage, "!", "next")
+	})
+	runCase(t, "an image that an earlier model took", func(h *harness) {
+		h.rewritesHistory = true
+		h.start(say("a cat"), blind, blind)
+		look(h)
+		h.wait("look", event.MessageCompleted)
+		h.send(event.Followup, "more")
+		equal(h, "omitted of the new message", h.wait("more", event.MessageUnanswered).Omitted, "")
+		equal(h, "omitted of the old message", h.wait("look", event.MessageCompleted).Omitted, event.RefusedImages)
+		h.ask("next")
+		h.saw(noImage, "> a cat", "more", "!", "next")
+	})
+	runCase(t, "a message", func(h *harness) {
+		h.rewritesHistory = true
+		filter := refusing(steerway.ErrContentRefused, func(e event.Entry) bool { return e.Text == "flagged" }, say("done"))
+		h.start(filter, filter, filter)
+		h.ask("first")
+		h.send(event.Followup, "flagged")
+		equal(h, "omitted", h.wait("flagged", event.MessageUnanswered).Omitted, event.RefusedContent)
+		h.ask("next")
+		h.saw("first", "> done", noText, "!", "next")
+	})
+	runCase(t, "a tool's result", func(h *harness) {
+		h.rewritesHistory = true
+		filter := refusing(steerway.ErrContentRefused, func(e event.Entry) bool { return e.Text == "fetch done" }, say("done"))
+		h.tool("fetch", event.Read, nil)
+		h.start(say("", call("fetch")), filter, filter)
+		h.send(event.Followup, "task")
+		equal(h, "omitted", h.wait("task", event.MessageUnanswered).Omitted, "")
+		h.ask("next")
+		h.saw("task", ">", "= "+noText, "!", "next")
+	})
+}
