@@ -25,6 +25,9 @@ const keepOutputEvery = 2 * time.Second
 // last 16 KiB of output, and any error, at its next step after work has returned. A
 // session may have 16 such calls, and each may use Background once.
 func (c *Call) Background(work func(ctx context.Context, output io.Writer) error) error {
+	if c.turn == nil {
+		return errNoSession
+	}
 	s := c.turn.session
 	// Its outcome must be known even if the call is stopped, or nobody would end the work in the log.
 	at, err := command(context.WithoutCancel(c.ctx), c.turn, machine.StartBackground{Fence: c.turn.taken.Fence, Call: c.ID}, engine.LoopStored)
@@ -42,6 +45,9 @@ func (c *Call) Background(work func(ctx context.Context, output io.Writer) error
 // BackgroundOutput returns the end of the output of a call's background work in the
 // calling session, and its status, which is event.CallRunning until it has ended.
 func (c *Call) BackgroundOutput(id string) (output string, status event.CallStatus, err error) {
+	if c.turn == nil {
+		return "", "", errNoSession
+	}
 	state, err := command(c.ctx, c.turn, machine.GetBackground{Call: id}, engine.LoopStored)
 	if run := c.turn.session.rt.background.find(machine.BackgroundRef{Log: state.Log, Call: id}); run != nil && state.Status == event.CallRunning {
 		state.Output = run.output.String()

@@ -48,6 +48,9 @@ type Call struct {
 	steers atomic.Int32
 }
 
+// errNoSession answers a Call that a test has made by hand, where a method needs the log.
+var errNoSession = errors.New("this call belongs to no session; run the tool in a Runtime, with a model from steerwaytest")
+
 // Context ends when the call is stopped. A [Tool] is given it as its ctx.
 func (c *Call) Context() context.Context { return c.ctx }
 
@@ -129,6 +132,9 @@ func survivorsOf(err error) []string {
 // Steered reports whether a steer has closed the gate since the call started. A tool that
 // waits before it acts, as for a rate limit or a retry, should check this last and give up.
 func (c *Call) Steered() (bool, error) {
+	if c.turn == nil {
+		return false, errNoSession
+	}
 	started, err := command(c.ctx, c.turn, machine.Start{Fence: c.turn.taken.Fence, Step: c.step, Call: c.ID}, engine.LoopStored)
 	return started.Steered || !started.Run, err
 }
@@ -137,6 +143,9 @@ func (c *Call) Steered() (bool, error) {
 // session, for its model. The id is that of the call, or of the subagent's session. The stopped call
 // gets its result later, as any detached call does.
 func (c *Call) CancelCall(id string) error {
+	if c.turn == nil {
+		return errNoSession
+	}
 	_, err := command(c.ctx, c.turn, machine.CancelOwnCall{Fence: c.turn.taken.Fence, Target: id}, engine.LoopStored)
 	return err
 }
@@ -145,6 +154,9 @@ func (c *Call) CancelCall(id string) error {
 // [Call.CancelCall]. The subagent reads text as its lead's words, and not a user's.
 // If the call runs again after a crash, the same steers are not sent twice.
 func (c *Call) SteerSubagent(id, text string) error {
+	if c.turn == nil {
+		return errNoSession
+	}
 	_, err := command(c.ctx, c.turn, machine.SteerSubagent{
 		Fence: c.turn.taken.Fence, Call: c.ID, Number: int(c.steers.Add(1)),
 		Target: id, Text: text, MaxText: c.turn.session.rt.limits.TextBytes,

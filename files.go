@@ -48,6 +48,9 @@ type callFiles struct {
 // SaveFile stores a file's content before and after a change, and returns once both are
 // on disk. Make the change only if it returns nil. One call may change 100 files.
 func (c *Call) SaveFile(edit FileEdit) error {
+	if c.turn == nil {
+		return errNoSession
+	}
 	if !c.files.beginSave() {
 		return event.ErrTooLarge.Errorf("one call may change %d files", machine.MaxCallFiles)
 	}
@@ -106,6 +109,9 @@ func (c *Call) NoteFile(part FilePart) {
 // KnowsFile reports whether the model knew all of the content with this digest when it
 // asked for the call: it had written it, or read it in earlier steps of this session.
 func (c *Call) KnowsFile(path, digest string) (bool, error) {
+	if c.turn == nil {
+		return false, errNoSession
+	}
 	return command(c.ctx, c.turn, machine.KnowsFile{Turn: c.turn.Number(), Step: c.step, Path: path, Digest: digest}, engine.LoopStored)
 }
 
