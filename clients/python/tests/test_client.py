@@ -5,7 +5,7 @@ import json
 import pickle
 import threading
 from contextlib import aclosing
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import httpx
 import pytest
@@ -242,7 +242,41 @@ def test_a_change_that_cannot_have_arrived_is_tried_again(own_server, own_client
         assert unconnected.session("s").resume()["status"] == "idle"
 
 
-def test_a_reconnect_doubles_no_streamed_text(server, session):
+def test_the_view_begins_at_the_last_events_and_outlasts_a_restart(own_server, own_client):
+    def texts(frames):
+        return (update["message"]["text"] for frame in frames for update in frame["updates"] if "message" in update)
+
+    session = own_client.session("s")
+    for text in ["One.", "Two.", "Three."]:
+        session.inject(text)
+    view = session.view(last=1)
+    first = next(view)
+    latest = texts(chain([first], view))
+    assert next(latest) == "Three."
+    own_server.kill()
+    own_server.start()
+    session.inject("Four.")
+    session.inject("Five.")
+    assert [next(latest), next(latest)] == ["Four.", "Five."]
+
+    assert list(texts(session.view(until=first["from"]))) == ["One.", "Two."]
+    with pytest.raises(steerway.InvalidError):
+        next(session.view("no cursor"))
+    session.delete()
+    with pytest.raises(steerway.NotFoundError):
+        list(latest)
+
+
+def texts_of_events(session):
+    return (event["text"] for event in session.events() if event["type"] == "delta")
+
+
+def texts_of_view(session):
+    return (update["text"]["text"] for frame in session.view() for update in frame["updates"] if "text" in update)
+
+
+@pytest.mark.parametrize("texts_of", [texts_of_events, texts_of_view])
+def test_a_reconnect_doubles_no_streamed_text(server, session, texts_of):
     class Relay(http.server.BaseHTTPRequestHandler):
         """Hangs up after each piece of text that is new."""
 
@@ -256,7 +290,7 @@ def test_a_reconnect_doubles_no_streamed_text(server, session):
                 self.end_headers()
                 for chunk in reply.iter_bytes():
                     self.wfile.write(chunk.replace(b"\n", b"\r\n"))
-                    if b'"delta"' in chunk and chunk != Relay.sent:
+                    if b'"kind":"text"' in chunk and chunk != Relay.sent:
                         Relay.sent = chunk
                         return
 
@@ -275,7 +309,7 @@ def test_a_reconnect_doubles_no_streamed_text(server, session):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
         with steerway.Client(f"http://127.0.0.1:{relay.server_port}", TOKEN) as client:
-            texts = (event["text"] for event in client.session(session.id).events() if event["type"] == "delta")
+            texts = texts_of(client.session(session.id))
             assert next(texts) == "Café "
             first.release()
             assert next(texts) == "au lait"

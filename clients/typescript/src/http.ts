@@ -9,6 +9,8 @@ export interface ClientOptions {
   retryFor?: number;
   /** Replaces the global one, for a proxy or for tracing. */
   fetch?: typeof fetch;
+  /** Replaces `JSON.parse` for what the server sends, as to keep the digits of a long integer in a call's input. */
+  parse?: (json: string) => unknown;
 }
 
 export interface Request {
@@ -44,6 +46,7 @@ export class Http {
   readonly #token: string;
   readonly #retryFor: number;
   readonly #fetch: typeof fetch;
+  readonly #parse: (json: string) => unknown;
 
   constructor(options: ClientOptions) {
     this.#url = baseOf(options.url ?? "http://127.0.0.1:7420");
@@ -53,6 +56,7 @@ export class Http {
     }
     this.#retryFor = options.retryFor ?? 30_000;
     this.#fetch = options.fetch ?? ((url, init) => fetch(url, init));
+    this.#parse = options.parse ?? JSON.parse;
   }
 
   /** Returns undefined for 204. */
@@ -137,7 +141,7 @@ export class Http {
 
   parse<T>(text: string): T {
     try {
-      return JSON.parse(text);
+      return this.#parse(text) as T;
     } catch {
       throw this.foreign("it is not JSON");
     }

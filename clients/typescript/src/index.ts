@@ -7,4 +7,5 @@ export type { ModelRequest, Reply, Step } from "./step.js";
 export type { InputPiece, ProposedCall } from "./streamed-calls.js";
 export type { Turn } from "./turn.js";
 export type * from "./types.js";
+export type { ViewOptions } from "./view.js";
 export type { Loop, Run, RunOptions, ServeOptions } from "./worker.js";

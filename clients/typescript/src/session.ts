@@ -1,7 +1,8 @@
 import { followEvents } from "./events.js";
 import { type Http, longPoll, type Request } from "./http.js";
 import { sleep } from "./signals.js";
-import type { Answer, Approval, Edit, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
+import type { Answer, Approval, Edit, Frame, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
+import { followView, type ViewOptions } from "./view.js";
 import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
 
 /** One conversation. Get it from `Client.session`. */
@@ -153,6 +154,15 @@ export class Session {
   async file(digest: string): Promise<Blob> {
     const { body } = await this.#http.whole({ method: "GET", path: ["sessions", this.id, "files", digest] });
     return new Blob([body]);
+  }
+
+  /**
+   * Yields what a person sees of the session, as frames of updates, and then follows it. Once connected
+   * it reconnects for as long as it takes, from the last cursor, so nothing is missed or repeated.
+   * It ends on `break`, `signal` or `until`, and throws a refusal, as when the session is deleted.
+   */
+  view(options: ViewOptions = {}): AsyncGenerator<Frame, void> {
+    return followView(this.#http, this.id, options);
   }
 
   /**

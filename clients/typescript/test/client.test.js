@@ -177,6 +177,67 @@ test("a reconnect doubles none of the streamed text", async () => {
   assert.equal(seen, "Grüße, Ana.");
 });
 
+test("the view resumes from its cursor, also in the middle of streamed text", async () => {
+  const [middle, end] = [hold(), hold()];
+  const session = await unserved();
+  const model = async ({ emit }) => {
+    emit("Grüße, ");
+    await middle.here();
+    emit("Ana.");
+    await end.here();
+    return { text: "Grüße, Ana." };
+  };
+  const loop = async (turn) => {
+    for await (const step of turn) await step.request(model);
+  };
+  const running = session.run(loop, { message: "Greet." });
+  let connection;
+  const breakable = (url, init) => {
+    connection = new AbortController();
+    init.signal.addEventListener("abort", connection.abort.bind(connection));
+    return fetch(url, { ...init, signal: connection.signal });
+  };
+  const connections = [];
+  const onConnection = (connected) => connections.push(connected) === 3 && middle.release();
+  const updates = [];
+  for await (const frame of server.client({ fetch: breakable }).session(session.id).view({ onConnection })) {
+    updates.push(...frame.updates);
+    if (frame.updates.some(({ text }) => text?.text === "Grüße, ")) connection.abort();
+    if (frame.updates.some(({ text }) => text?.text === "Ana.")) end.release();
+    if (frame.updates.some(({ turn }) => turn?.outcome)) break;
+  }
+  await running;
+  assert.deepEqual(connections, [true, false, true]);
+  assert.deepEqual(updates.flatMap(({ text }) => text?.text ?? []), ["Grüße, ", "Ana."]);
+  assert.deepEqual(updates.flatMap(({ message }) => message?.change ?? []), ["accepted", "delivered", "ended"]);
+  assert.equal(updates.find(({ reply }) => reply).reply.appended, true);
+});
+
+test("the view begins at the last events and outlasts a restart, and an earlier page ends by itself", async (t) => {
+  const own = await startServer();
+  t.after(own.close);
+  const session = own.session();
+  for (const text of ["One.", "Two.", "Three."]) await session.inject(text);
+  const textsOf = (frames) => frames.flatMap((frame) => frame.updates.flatMap(({ message }) => message?.text ?? []));
+
+  const latest = [];
+  for await (const frame of session.view({ last: 1 })) {
+    latest.push(frame);
+    if (textsOf([frame]).includes("Five.")) break;
+    if (!textsOf([frame]).includes("Three.")) continue;
+    await own.kill();
+    await own.start();
+    for (const text of ["Four.", "Five."]) await session.inject(text);
+  }
+  assert.deepEqual(textsOf(latest), ["Three.", "Four.", "Five."]);
+
+  const earlier = [];
+  for await (const frame of session.view({ until: latest[0].from })) earlier.push(frame);
+  assert.deepEqual(textsOf(earlier), ["One.", "Two."]);
+  await assert.rejects(session.view({ after: "no cursor" }).next(), { code: "invalid" });
+  await assert.rejects(own.session().view().next(), { code: "not_found" });
+});
+
 test("events end quietly on a signal, and with an error when the session is deleted", async () => {
   const session = await unserved();
   const leaving = new AbortController();

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Generator, Iterator, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from typing_extensions import Self
@@ -13,7 +13,7 @@ from ._session import AsyncSession
 from ._step import AsyncStep
 from ._threads import Coro, background, block, in_thread
 from ._turn import AsyncLoop, AsyncTurn
-from .types import Event, Reply, TurnInfo
+from .types import Event, Frame, Reply, TurnInfo
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,6 +30,19 @@ def _blocking(method: Callable[Concatenate[Any, P], Coro[T]]) -> Callable[Concat
         return block(method(self._twin, *args, **kwargs))
 
     return call
+
+
+def _iterate(stream: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    async def advance() -> T | None:
+        return await anext(stream, None)
+
+    loop = background()
+    try:
+        while (item := block(advance())) is not None:
+            yield item
+    finally:
+        # This may run in the garbage collector, on any thread, so it must not wait.
+        asyncio.run_coroutine_threadsafe(stream.aclose(), loop)
 
 
 class Step(_Twin[AsyncStep]):
@@ -118,15 +131,15 @@ class Session(_Twin[AsyncSession]):
     image = _blocking(AsyncSession.image)
     file = _blocking(AsyncSession.file)
 
+    def view(
+        self, after: str | int | None = None, *, last: int | None = None, until: int | None = None
+    ) -> Generator[Frame, None, None]:
+        """See `AsyncSession.view`."""
+        return _iterate(self._twin.view(after, last=last, until=until))
+
     def events(self, after: int = 0) -> Generator[Event, None, None]:
         """See `AsyncSession.events`."""
-        events, loop = self._twin.events(after), background()
-        try:
-            while True:
-                yield block(events.__anext__())
-        finally:
-            # This may run in the garbage collector, on any thread, so it must not wait.
-            asyncio.run_coroutine_threadsafe(events.aclose(), loop)
+        return _iterate(self._twin.events(after))
 
     def run(self, loop: Callable[[Turn], None]) -> TurnInfo | None:
         """See `AsyncSession.run`. The loop runs on a thread of its own."""

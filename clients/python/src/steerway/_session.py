@@ -5,10 +5,11 @@ import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from typing import Any, Literal, cast
 
-from ._events import follow
+from ._events import follow_events
+from ._stream import follow_view
 from ._transport import Transport, given, segment
 from ._turn import AsyncLoop, AsyncTurn, drive, take
-from .types import Approval, Event, Mode, Part, Receipt, Report, SessionInfo, Transcript, TurnInfo
+from .types import Approval, Event, Frame, Mode, Part, Receipt, Report, SessionInfo, Transcript, TurnInfo
 
 _LONG_POLL = 25
 
@@ -200,12 +201,23 @@ class AsyncSession:
         """Returns a file's content before or after a change, by the digest that a `file.saved` event gives."""
         return (await self._transport.request("GET", f"{self._path}/files/{segment(digest)}")).content
 
+    def view(
+        self, after: str | int | None = None, *, last: int | None = None, until: int | None = None
+    ) -> AsyncGenerator[Frame, None]:
+        """Yields what a person sees of the session, as frames of updates, and then follows it.
+
+        `after` is a frame's `cursor` or an event's `seq`. Without it, `last` begins that many events before the
+        present. `until` ends the view once it has covered that `seq`. Once connected it reconnects for ever, from the
+        last cursor, so nothing is missed or repeated. A refusal ends it.
+        """
+        return follow_view(self._transport, f"{self._path}/view", after, last, until)
+
     def events(self, after: int = 0) -> AsyncGenerator[Event, None]:
         """Yields the stored events whose `seq` is above `after`, then live ones, with deltas between them.
 
         Once connected it reconnects for ever, missing no event and doubling no event or text. A refusal ends it.
         """
-        return follow(self._transport, f"{self._path}/events", after)
+        return follow_events(self._transport, f"{self._path}/events", after)
 
     async def run(self, loop: AsyncLoop) -> TurnInfo | None:
         """Runs the open turn with `loop(turn)` until it ends or waits on a person; `outcome` is then None.

@@ -49,7 +49,9 @@ class Transport:
         if not url.lower().startswith(("http://", "https://")):
             raise ValueError(f"the server's URL must begin with http:// or https://, but is {url!r}")
         if not token:
-            raise ValueError("no token: set STEERWAY_TOKEN to the one in the link of `steerway console`, or pass token=")
+            raise ValueError(
+                "no token: set STEERWAY_TOKEN to the one in the link of `steerway console`, or pass token="
+            )
         if not (token.isascii() and token.isprintable()):
             raise ValueError("the token has a line break or a character that is not ASCII: copy it again")
         self._url = url.rstrip("/")

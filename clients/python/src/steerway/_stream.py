@@ -1,0 +1,69 @@
+"""Follows a route's server-sent events across reconnects."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from typing import Any
+
+import httpx
+
+from ._errors import InvalidError, UnavailableError
+from ._transport import Transport, pause
+from .types import Frame
+
+_MAX_FRAME = 256 << 20
+
+
+async def follow_view(
+    transport: Transport, path: str, after: str | int | None, last: int | None, until: int | None
+) -> AsyncGenerator[Frame, None]:
+    query = {"after": after, "last": last, "until": until}
+    async with aclosing(follow_stream(transport, path, query)) as frames:
+        async for frame in frames:
+            query["after"], seq = frame["cursor"], frame["seq"]
+            yield frame
+            if until and seq >= until:
+                return
+
+
+async def follow_stream(transport: Transport, path: str, query: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
+    """Yields the data of each event. Every connection reads `query` anew, so the caller keeps its place there."""
+    connected = False
+    while True:
+        try:
+            response = await transport.request("GET", path, query=query, stream=True)
+            async with aclosing(response), aclosing(_frames(response)) as frames:
+                if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
+                    raise transport.foreign("it is not an event stream")
+                connected = True
+                async for name, data in frames:
+                    if name == b"problem":
+                        raise transport.refusal(data)
+                    if not name:
+                        yield transport.parse(data)
+        except (httpx.TransportError, UnavailableError):
+            if not connected:
+                raise
+        await asyncio.sleep(pause(2))
+
+
+async def _frames(response: httpx.Response) -> AsyncGenerator[tuple[bytes, bytes], None]:
+    # httpx's own line reader also splits at U+0085 and U+2028, which JSON strings may hold.
+    name, data, line = b"", bytearray(), bytearray()
+    async for chunk in response.aiter_bytes():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            whole = bytes(line + end).removesuffix(b"\r")
+            line.clear()
+            field, _, value = whole.partition(b":")
+            if field == b"data":
+                data += value + b"\n"
+            elif field == b"event":
+                name = value.strip()
+            elif not whole:
+                if data:
+                    yield name, bytes(data)
+                name, data = b"", bytearray()
+        line += rest
+        if len(line) + len(data) > _MAX_FRAME:
+            raise InvalidError("too_large", f"an event is over {_MAX_FRAME} bytes; follow from the one after it")
