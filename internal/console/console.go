@@ -1,4 +1,5 @@
-// Package console holds the web page, as "npm run build" in web/ bundles it.
+// Package console serves the web console's files. Their source is in web/, where "npm run
+// build" bundles them into dist/. Begin at [Files], or for the page at web/src/state/live.ts.
 package console
 
 import (

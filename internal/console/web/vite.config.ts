@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { defineConfig } from "vite";
 
 // The bundle is committed, so its names are stable; the server's ETags do the
@@ -5,6 +6,11 @@ import { defineConfig } from "vite";
 // would block it.
 export default defineConfig({
   base: "./",
+  // The client comes from its source, and its dependency from here, so nothing need be installed in its folder.
+  resolve: {
+    alias: { steerway: resolve(import.meta.dirname, "../../../clients/typescript/src/index.ts") },
+    dedupe: ["eventsource-parser"],
+  },
   build: {
     outDir: "../dist",
     emptyOutDir: true,

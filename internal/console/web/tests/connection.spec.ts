@@ -18,7 +18,7 @@ test("Change token hangs up at once, so that nothing is asked without a token", 
   // Whatever the page leaves for its next frame now never happens.
   await page.evaluate("requestAnimationFrame = setTimeout = () => 0");
   await button(page, "Change token").click();
-  await expect.poll(() => asked.find((request) => request.url().includes("/events"))?.failure()).toBeTruthy();
+  await expect.poll(() => asked.find((request) => request.url().includes("/view"))?.failure()).toBeTruthy();
 });
 
 test("a crash mid-stream is shown, and heals with nothing missed or doubled", async ({ page, ui, model, server, step }) => {
@@ -116,7 +116,7 @@ test("a session of 10,000 events opens on its latest page, and still streams", a
   const step = await model.next();
   for (let line = 1; line <= 200; line++) step.say(`Line ${line}.\n\n`);
   await expect(ui.conversation.getByText("Line 200.")).toBeInViewport();
-  await page.route("**/events?*", (route) => route.abort());
+  await page.route("**/view?*", (route) => route.abort());
   await ui.button("Load earlier").click();
   await expect(page.getByRole("alert")).toContainText("Could not load earlier");
   await page.unrouteAll();

@@ -8,7 +8,7 @@ test("a compaction between turns can be stopped, and ends in a folded summary", 
   await expect(page.locator("header")).toContainText("Compacting");
   await expect(ui.button("Compact")).toBeDisabled();
   await page.keyboard.press("Escape");
-  await expect(ui.conversation).toContainText("Not compacted: it was stopped");
+  await expect(ui.conversation).toContainText("not compacted: it was stopped");
 
   await ui.button("Compact").click();
   (await model.nextSummary()).answer("The **apples** were <b>counted</b>.");
@@ -17,18 +17,18 @@ test("a compaction between turns can be stopped, and ends in a folded summary", 
   await expect(summary).toBeHidden();
   await ui.conversation.getByText("Summary", { exact: true }).click();
   await expect(summary).toBeVisible();
-  await expect(ui.conversation).not.toContainText("Compacting");
+  await expect(ui.conversation).not.toContainText("is summarising");
   await expect(page.locator("header")).toContainText("Idle");
 });
 
 test("a compaction that is asked for in a turn waits for the step", async ({ ui, model, step }) => {
   await ui.button("Compact").click();
-  await expect(ui.conversation).toContainText("before the next step");
+  await expect(ui.conversation).toContainText("A compaction was asked for");
   step.call(readNotes);
   (await model.nextSummary()).answer("Notes were read.");
   (await model.next()).answer("Reviewed.");
-  await expect(ui.conversation).toContainText(/notes\.txt.*Compacted to about.*Reviewed/s);
-  await expect(ui.conversation).not.toContainText("before the next step");
+  await expect(ui.conversation).toContainText(/notes\.txt.*replaced by a summary.*Reviewed/s);
+  await expect(ui.conversation).not.toContainText("A compaction was asked for");
 });
 
 test("an overflow is shown as the cause of a compaction, not as an error", async ({ ui, model, step }) => {
@@ -42,8 +42,8 @@ test("an overflow is shown as the cause of a compaction, not as an error", async
   await expect(ui.region("Turn")).toContainText("waits for a compaction");
   summary.answer("In short.");
   (await model.next()).answer("It fits.");
-  await expect(ui.conversation).toContainText(/outgrown.*Compacted.*Mind the pears.*It fits/s);
-  await expect(ui.conversation).not.toContainText("got no reply");
+  await expect(ui.conversation).toContainText(/outgrown.*replaced by a summary.*Mind the pears.*It fits/s);
+  await expect(ui.conversation).not.toContainText("request failed");
 });
 
 test("a message is redacted only once that is confirmed", async ({ page, ui, model, step }) => {

@@ -43,7 +43,7 @@ test("an approval shows the waiting steers, and overrides only those that were d
   await expect(approval).toContainText("touch unseen.txt");
   await button(approval, "Approve").click();
   expect((await model.next()).said.at(-1)).toBe("Stop");
-  await expect(ui.conversation).toContainText("Approved, but not run");
+  await expect(ui.conversation).toContainText("approved, but the call was skipped");
   expect(["seen.txt", "unseen.txt"].map((name) => existsSync(join(server.workspace, name)))).toEqual([true, false]);
 });
 

@@ -72,7 +72,7 @@ test("a scoped reader follows a session, and has no controls", async ({ page, se
 test("a scoped token's expiry leads to the prompt, keeps the draft and ends the requests", async ({ page, server }) => {
   const asked: Request[] = [];
   page.on("request", (request) => request.url().includes("/v1/") && asked.push(request));
-  const streams = () => asked.filter((request) => request.url().includes("/events") && !request.failure()).length;
+  const streams = () => asked.filter((request) => request.url().includes("/view") && !request.failure()).length;
   await page.clock.install();
   await server.api("PUT", "acme:job", {});
   const ui = await openAs(page, server, await server.tokenFor("ana", ["read", "send"]), "acme:job");

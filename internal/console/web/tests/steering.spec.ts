@@ -129,7 +129,7 @@ test("a call is shown while it streams, and a steer cuts it but keeps the read b
   await expect(ui.conversation).toContainText("Writing a call: write_file draft.txt");
   await ui.send("Leave that file");
   expect((await model.next()).result).toContain("Count the apples");
-  await expect(ui.conversation).toContainText("Cut short by a steer. Begun and not run: write_file");
+  await expect(ui.conversation).toContainText("cut short by a steer; 1 call dropped: write_file");
   await expect(ui.conversation).not.toContainText("Writing a call");
   await expect(ui.calls).toContainText([/read_file notes.txt.*completed/]);
 });

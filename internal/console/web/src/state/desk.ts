@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
-import { explain, newID, pathOf, Refusal, refused, request } from "../api/http";
-import type { Mode, Receipt } from "../api/types";
+import { client, explain, hasCode, isRefusal, newID } from "./client";
+import type { Receipt } from "steerway";
 import { sessionExists } from "./route";
 
 export interface Picture {
@@ -18,7 +18,7 @@ export interface Draft {
 
 export interface Outgoing extends Draft {
   id: string;
-  mode: Mode;
+  mode: Receipt["mode"];
   urgent: boolean;
   failed?: boolean;
   /** The seq of its receipt. It stays on show until the page has caught up with that. */
@@ -59,14 +59,14 @@ export class Desk {
     this.edit({ text: [this.draft.value.text, text].filter(Boolean).join("\n\n") });
   }
 
-  sendDraft(mode: Mode, urgent = false) {
+  sendDraft(mode: Receipt["mode"], urgent = false) {
     const draft = this.draft.value;
     if (isBlank(draft)) return;
     this.draft.value = blank;
     this.send(draft, mode, urgent);
   }
 
-  send(draft: Draft, mode: Mode, urgent = false) {
+  send(draft: Draft, mode: Receipt["mode"], urgent = false) {
     const { text, images, id = newID() } = draft;
     const message = { id, text, images, mode, urgent };
     this.outgoing.value = [...this.outgoing.value, message];
@@ -98,18 +98,18 @@ export class Desk {
     ];
     try {
       const body = { id, mode, urgent, create: this.mayCreate, ...(images.length > 0 ? { parts } : { text }) };
-      const receipt = await request<Receipt>("POST", pathOf(this.session, "messages"), body);
+      const receipt = await client.peek().session(this.session).send(body);
       this.update(id, { accepted: receipt.seq });
     } catch (error) {
       // A conflict means that an earlier try arrived, under another mode.
-      if (!refused(error, "id_conflict")) return this.fail(message, error);
+      if (!hasCode(error, "id_conflict")) return this.fail(message, error);
       this.forget((m) => m.id === id);
     }
     sessionExists(this.session);
   }
 
   private fail(message: Outgoing, error: unknown) {
-    const certain = error instanceof Refusal && error.status < 500;
+    const certain = isRefusal(error);
     this.problem.value = certain
       ? `Not sent: ${explain(error)}`
       : `The message may not have arrived: ${explain(error)}. Sending it again cannot double it.`;

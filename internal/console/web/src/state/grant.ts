@@ -1,6 +1,6 @@
 import { signal } from "@preact/signals";
-import { explain, Refusal, request } from "../api/http";
-import type { Grant, Origin, Question, Receipt, Scope } from "../api/types";
+import { client, explain, isRefusal } from "./client";
+import type { Grant, Question, Receipt, Scope } from "steerway";
 
 const retryGap = 2000;
 
@@ -14,9 +14,8 @@ export function may(scope: Scope): boolean {
 }
 
 export const reaches = (session: string) => session.startsWith(grant.value?.prefix ?? "");
-/** Whether a person sent the message to this very session. Any other cannot be changed here. */
-export const sentHere = ({ original, author }: Origin) => !original && !author;
-export const mayEdit = (message: Receipt) => sentHere(message) && (may("control") || (may("send") && message.sender === grant.value?.name));
+/** Only a message that a person sent to this very session can be changed here. */
+export const mayEdit = ({ original, author, sender }: Receipt) => !original && !author && (may("control") || (may("send") && sender === grant.value?.name));
 export const scopeFor = ({ kind }: Question): Scope => (kind === "question" || kind === "form" ? "answer" : "approve");
 export const resolvesQuestions = () => may("answer") || may("approve");
 
@@ -26,11 +25,11 @@ export function learnGrant(): () => void {
   const ask = async () => {
     if (!wanted) return;
     try {
-      const learnt = await request<Grant>("GET", "v1/tokens/self");
+      const learnt = await client.peek().grant();
       if (wanted) grant.value = learnt;
     } catch (error) {
       if (wanted) grantProblem.value = `Could not check the token: ${explain(error)}`;
-      if (!(error instanceof Refusal && error.status < 500)) setTimeout(ask, retryGap);
+      if (!isRefusal(error)) setTimeout(ask, retryGap);
     }
   };
   void ask();

@@ -1,48 +1,49 @@
-import { batch, signal } from "@preact/signals";
-import { explain, pathOf, Refusal, refused, request } from "../api/http";
-import { readEvents, readRange } from "../api/stream";
-import type { Receipt, Session, Stored } from "../api/types";
-import { Deltas, outputKey, replyKey } from "./deltas";
+import { batch, type Signal, signal } from "@preact/signals";
+import type { Receipt, Session, SessionInfo, Update } from "steerway";
+import { client, explain, hasCode, isRefusal } from "./client";
 import { reaches } from "./grant";
-import { Thread } from "./thread";
+import { Log, stepKey } from "./log";
 
 const pageEvents = 400;
-const refetchGap = 40;
+const outputTail = 32_000;
 const longestRetry = 3000;
 
-const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
-
 export interface View {
-  session?: Session;
-  thread: Thread;
+  /** It is missing until the view has caught up. */
+  session?: SessionInfo;
+  log: Log;
   inbox: Receipt[];
   turnOpen: boolean;
 }
 
-/** Follows one session: its events make the thread, and the server's own summary gives the rest. */
+/** Live follows the view of one session, and acts on that session. */
 export class Live {
   readonly id: string;
-  readonly view = signal<View>({ thread: new Thread(), inbox: [], turnOpen: false });
+  readonly view = signal<View>({ log: new Log(), inbox: [], turnOpen: false });
   readonly link = signal<"opening" | "missing" | "open" | "lost" | "ended">("opening");
   /** Why the session cannot be followed, or why the last action was refused. */
   readonly problem = signal("");
   readonly tooLate = signal<ReadonlySet<string>>(new Set());
-  readonly deltas = new Deltas();
 
-  private thread = new Thread();
-  private events: Stored[] = [];
-  /** The events in hand are those after `floor`, up to `seq`. */
+  private log = new Log();
+  private session?: SessionInfo;
+  /** The updates that made the log, which is made again when an earlier page arrives. */
+  private logged: Update[] = [];
+  /** The updates that wait for the next animation frame. */
+  private undrawn: Update[] = [];
+  private readonly streams = new Map<string, Signal<string>>();
+  /** The page has the view of the events after `floor`, up to `cursor`. */
   private floor = 0;
-  private seq = 0;
-  private summaries: Session[] = [];
+  private cursor?: string;
   private connection?: AbortController;
   private readonly closed = new AbortController();
-  private refetching = false;
-  private frame = 0;
-  private changed = false;
 
   constructor(id: string) {
     this.id = id;
+  }
+
+  get remote(): Session {
+    return client.peek().session(this.id);
   }
 
   /** Connects while the tab is visible: a browser has only six connections to a host. */
@@ -64,134 +65,112 @@ export class Live {
     };
   }
 
+  /** What has been streamed of a step's reply, or of a call's output. Each is a signal of its own, so new text redraws one item only. */
+  streamed(kind: "text" | "reasoning" | "draft" | "output", id: string): Signal<string> {
+    const stream = this.streams.get(`${kind} ${id}`) ?? signal("");
+    this.streams.set(`${kind} ${id}`, stream);
+    return stream;
+  }
+
   get hasEarlier() {
     return this.floor > 0;
   }
 
   async loadEarlier() {
-    const floor = Math.max(0, this.floor - pageEvents);
-    this.events = [...(await readRange(this.id, floor, this.floor, this.closed.signal)), ...this.events];
-    this.floor = floor;
-    this.thread = new Thread();
-    for (const event of this.events) this.thread.apply(event);
-    this.changed = true;
+    const after = Math.max(0, this.floor - pageEvents);
+    const earlier: Update[] = [];
+    for await (const frame of this.remote.view({ after, until: this.floor, signal: this.closed.signal })) earlier.push(...frame.updates);
+    this.floor = after;
+    this.logged = [...earlier, ...this.logged];
+    this.log = new Log();
+    for (const update of this.logged) this.log.add(update);
     this.publish();
   }
 
-  /** Makes a request whose effect comes back as events, and shows why if it fails. */
-  async act(what: string, method: string, path: string[], body?: object) {
+  /** Makes a request whose effect comes back in the view, and shows why if it fails. */
+  async act(what: string, request: (session: Session) => Promise<unknown>) {
     this.problem.value = "";
     try {
-      await request(method, pathOf(this.id, ...path), body);
+      await request(this.remote);
     } catch (error) {
       this.problem.value = `Could not ${what}: ${explain(error)}`;
     }
   }
 
-  async cancel(id: string) {
-    this.problem.value = "";
-    try {
-      await request("DELETE", pathOf(this.id, "messages", id));
-    } catch (error) {
-      if (refused(error, "not_pending")) this.tooLate.value = new Set(this.tooLate.value).add(id);
-      else this.problem.value = `Could not cancel the message: ${explain(error)}`;
-    }
+  cancel(id: string) {
+    return this.act("cancel the message", (session) =>
+      session.cancel(id).catch((error) => {
+        if (!hasCode(error, "not_pending")) throw error;
+        this.tooLate.value = new Set(this.tooLate.value).add(id);
+      }),
+    );
   }
 
+  /** The client mends a broken connection. This loop also waits for a first one, and for the session to be created. */
   private async follow(signal: AbortSignal) {
-    let wait = 250;
-    const connected = () => {
-      wait = 250;
-      this.link.value = "open";
-      void this.refetch();
-    };
-    while (!signal.aborted) {
+    const onConnection = (connected: boolean) => (this.link.value = connected ? "open" : "lost");
+    for (let wait = 250; !signal.aborted; wait = Math.min(wait * 2, longestRetry)) {
       try {
-        if (this.summaries.length === 0) await this.findLatestPage(signal);
-        for await (const event of readEvents(this.id, this.seq, signal, connected)) {
-          if (event.type === "delta") this.deltas.add(event);
-          else if (event.type === "call.delta") this.deltas.addCall(event);
-          else if (event.seq > this.seq) this.take(event);
-          this.frame ||= requestAnimationFrame(() => this.publish());
+        for await (const frame of this.remote.view({ after: this.cursor, last: pageEvents, signal, onConnection })) {
+          if (this.cursor === undefined) this.floor = frame.from;
+          this.cursor = frame.cursor;
+          if (this.undrawn.length === 0) requestAnimationFrame(() => batch(() => this.draw()));
+          this.undrawn.push(...frame.updates);
         }
-        this.link.value = "lost";
       } catch (error) {
         if (signal.aborted || !this.survives(error)) return;
       }
-      await sleep(wait);
-      wait = Math.min(wait * 2, longestRetry);
+      await new Promise((resolve) => setTimeout(resolve, wait));
     }
   }
 
   private survives(error: unknown): boolean {
-    if (refused(error, "not_found") && this.summaries.length === 0) {
+    if (hasCode(error, "not_found") && this.cursor === undefined) {
       this.link.value = "missing";
-    } else if (error instanceof Refusal && (error.status < 500 || error.code === "unreadable")) {
+    } else if (isRefusal(error) || hasCode(error, "unreadable")) {
       this.link.value = "ended";
-      this.problem.value = `Cannot follow this session: ${error.message}`;
+      this.problem.value = `Cannot follow this session: ${explain(error)}`;
     } else {
       this.link.value = "lost";
     }
     return this.link.value !== "ended" && reaches(this.id);
   }
 
-  private async findLatestPage(signal: AbortSignal) {
-    const session = await request<Session>("GET", pathOf(this.id));
-    signal.throwIfAborted();
-    this.summaries = [session];
-    this.floor = Math.max(0, session.seq - pageEvents);
-    this.seq = this.floor;
-  }
-
-  private take(event: Stored) {
-    this.seq = event.seq;
-    this.events.push(event);
-    this.thread.apply(event);
-    this.changed = true;
-    if (event.type === "call.finished" || event.type === "call.requeued") this.deltas.drop(outputKey(event.call));
-    if (event.type === "step.replied" || event.type === "step.failed") {
-      for (const kind of ["text", "reasoning", "call"]) this.deltas.drop(replyKey(kind, event));
+  private draw() {
+    let changed = false;
+    for (const update of this.undrawn.splice(0)) {
+      const items = this.log.items.length;
+      this.stream(update);
+      this.log.add(update);
+      this.session = update.session ?? this.session;
+      // Streamed text changes the log only by giving its reply a place.
+      if ((update.text || update.draft) && this.log.items.length === items) continue;
+      if (!update.session) this.logged.push(update);
+      changed = true;
     }
-    void this.refetch();
+    if (changed) this.publish();
   }
 
-  private async refetch() {
-    if (this.refetching) return;
-    this.refetching = true;
-    const newest = () => this.summaries.at(-1)?.seq ?? 0;
-    while (newest() < this.seq && this.link.value === "open" && !this.closed.signal.aborted) {
-      try {
-        const session = await request<Session>("GET", pathOf(this.id));
-        if (session.seq > newest()) this.summaries.push(session);
-        this.changed = true;
-        this.publish();
-        await sleep(refetchGap);
-      } catch {
-        // The stream reports a lost connection; until it does, ask again.
-        await sleep(1000);
-      }
+  private stream({ text, draft, reply, call }: Update) {
+    if (text) {
+      const stream = this.streamed(text.kind, text.call ?? stepKey(text));
+      const whole = (text.gap ? "" : stream.value) + text.text;
+      stream.value = text.call ? whole.slice(-outputTail) : whole;
     }
-    this.refetching = false;
+    if (draft) this.streamed("draft", stepKey(draft)).value = `${draft.tool} ${draft.gist ?? ""}`;
+    if (reply) for (const kind of ["text", "reasoning", "draft"]) this.streams.delete(`${kind} ${stepKey(reply)}`);
+    if (call && (call.status !== "running" || call.change === "started")) this.streams.delete(`output ${call.id}`);
   }
 
-  // A summary waits until the events have caught up with it, and gives way to later ones,
-  // so that a message is always in exactly one of the inbox and the thread.
   private publish() {
-    cancelAnimationFrame(this.frame);
-    this.frame = 0;
-    const reached = this.summaries.filter((s) => s.seq <= this.seq).at(-1);
-    batch(() => {
-      this.deltas.publish();
-      if (!reached || !this.changed) return;
-      this.changed = false;
-      this.summaries = this.summaries.filter((s) => s.seq >= reached.seq);
-      const { thread } = this;
-      this.view.value = {
-        session: reached,
-        thread,
-        inbox: (reached.inbox ?? []).filter((m) => !thread.settled.has(m.id)),
-        turnOpen: thread.turn ? !thread.turn.outcome : !["idle", "paused"].includes(reached.status),
-      };
-    });
+    const { session, log } = this;
+    if (!session) return;
+    this.view.value = {
+      session,
+      log,
+      // The session's state can be a moment behind the other updates.
+      inbox: session.inbox.filter(({ id }) => (log.messages.get(id)?.state ?? "pending") === "pending"),
+      turnOpen: log.turn ? !log.turn.outcome : !["idle", "paused"].includes(session.status),
+    };
   }
 }

@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import { newID, setToken } from "../api/http";
+import { newID, setToken } from "./client";
 import { grant } from "./grant";
 
 const longestID = 128;

@@ -1,25 +1,23 @@
 import { signal } from "@preact/signals";
-import { explain, Refusal, request } from "../api/http";
-import type { Summary } from "../api/types";
+import { client, explain, isRefusal } from "./client";
+import type { Overview } from "steerway";
 
 const interval = 2000;
 
-export const sessions = signal<Summary[]>([]);
+export const sessions = signal<Overview[]>([]);
 export const listProblem = signal("");
 export const listUnreachable = signal(false);
 
-const page = (query: string) => request<{ sessions: Summary[] }>("GET", `v1/sessions?${query}`);
-
-const isNewer = (a: Summary, b: Summary) => a.seq > b.seq && Date.parse(a.updated) >= Date.parse(b.updated);
+const isNewer = (a: Overview, b: Overview) => a.seq > b.seq && Date.parse(a.updated) >= Date.parse(b.updated);
 
 /** Of two summaries of one session, the later in the list is shown. */
-function show(summaries: Summary[]) {
+function show(summaries: Overview[]) {
   const byID = new Map(summaries.map((s) => [s.id, s]));
   sessions.value = [...byID.values()].sort((a, b) => Date.parse(b.updated) - Date.parse(a.updated));
 }
 
 /** Lets the list agree with the open session without waiting for the next poll. */
-export function noteSession(summary: Summary) {
+export function noteSession(summary: Overview) {
   const known = sessions.peek().find((s) => s.id === summary.id);
   if (!known || (isNewer(summary, known) && summary.status !== known.status)) show([...sessions.peek(), summary]);
 }
@@ -27,7 +25,7 @@ export function noteSession(summary: Summary) {
 async function refresh(stopped: AbortSignal) {
   try {
     // A session that has long been waiting may be missing from the recent ones.
-    const [waiting, recent] = await Promise.all([page("status=waiting"), page("order=recent")]);
+    const [waiting, recent] = await Promise.all([client.peek().sessions({ status: "waiting" }), client.peek().sessions({ order: "recent" })]);
     if (stopped.aborted) return;
     const listed = [...waiting.sessions, ...recent.sessions];
     show([...listed, ...sessions.value.filter((known) => listed.some((s) => s.id === known.id && isNewer(known, s)))]);
@@ -35,7 +33,7 @@ async function refresh(stopped: AbortSignal) {
     listUnreachable.value = false;
   } catch (error) {
     if (stopped.aborted) return;
-    const lasting = error instanceof Refusal && error.status < 500;
+    const lasting = isRefusal(error);
     listProblem.value = lasting ? explain(error) : "";
     listUnreachable.value = !lasting;
   }

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import { setToken, token, tokenRefusal } from "../api/http";
+import { setToken, token, tokenRefusal } from "../state/client";
 import { grant, grantProblem, learnGrant, may } from "../state/grant";
 import { route } from "../state/route";
 import { pollSessions } from "../state/sessions";
@@ -42,7 +42,7 @@ function SignIn({ problem }: { problem?: string }) {
           <Icon name="steer" /> Steerway
         </h1>
         <p>
-          Open the link that <code>steerway serve</code> printed, or paste a token here.
+          Open the link that <code>steerway console</code> prints, or paste a token here.
         </p>
         <label class="field">
           Token

@@ -1,24 +1,25 @@
+import type { CallReport } from "steerway";
 import { may } from "../state/grant";
 import type { Live } from "../state/live";
-import type { BackgroundItem, CallItem } from "../state/thread";
 import { Output, Survivors } from "./CallCard";
 import { Exact } from "./CallInput";
-import { callStatusName, gistOf } from "./words";
+import { callStatusName } from "./words";
 
 /** The work that goes on after its call's result, across turns. */
 export function RunningInBackground({ live }: { live: Live }) {
-  const running = live.view.value.session?.background ?? [];
+  const { session, log } = live.view.value;
+  const running = session?.background ?? [];
   if (running.length === 0) return null;
   return (
     <section class="call" aria-label="In the background">
       {running.map(({ id, tool, input, stopping }) => (
         <div class="head" key={id}>
-          <Title tool={tool} gist={gistOf(input)} />
+          <Title tool={tool} gist={log.calls.get(id)?.gist ?? JSON.stringify(input)} />
           <span class="state" data-status="running">
             {stopping ? "stopping" : "running in the background"}
           </span>
           {!stopping && may("control") && (
-            <button type="button" class="quiet" onClick={() => live.act("cancel it", "POST", ["calls", id, "cancel"])}>
+            <button type="button" class="quiet" onClick={() => live.act("cancel it", (s) => s.cancelCall(id))}>
               Cancel call
             </button>
           )}
@@ -28,22 +29,22 @@ export function RunningInBackground({ live }: { live: Live }) {
   );
 }
 
-export function BackgroundEnded({ item, call }: { item: BackgroundItem; call?: CallItem }) {
+export function BackgroundEnded({ report, gist, output }: { report: CallReport; gist?: string; output?: string }) {
   return (
     <article class="call">
       <div class="head">
-        <Title tool={item.tool} gist={gistOf(call?.input)} />
-        <span class="state" data-status={item.status}>
-          {callStatusName(item.status)} in the background
+        <Title tool={report.tool} gist={gist} />
+        <span class="state" data-status={report.status}>
+          {callStatusName(report.status)} in the background
         </span>
       </div>
-      {item.output && <Output text={item.output} isCommand follow />}
-      <Survivors names={item.survivors} />
+      {output && <Output text={output} isCommand follow />}
+      <Survivors names={report.survivors} />
     </article>
   );
 }
 
-function Title({ tool, gist }: { tool: string; gist: string }) {
+function Title({ tool, gist = "" }: { tool: string; gist?: string }) {
   return (
     <p class="sealed">
       <b>{tool}</b>{" "}

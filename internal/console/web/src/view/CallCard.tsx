@@ -1,54 +1,50 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Session } from "../api/types";
-import { outputKey } from "../state/deltas";
+import type { CallView, SessionInfo } from "steerway";
 import { may, scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
-import type { CallItem } from "../state/thread";
 import { CallInput, Exact, FileDiff } from "./CallInput";
 import { Icon } from "./Icon";
-import { callStatusName, gistOf } from "./words";
+import { callStatusName } from "./words";
 
 const drawnInputs = ["run_command", "edit_file", "write_file"];
 const askers = ["ask_human", "request_user_input"];
 
-export function CallCard({ live, item, session }: { live: Live; item: CallItem; session?: Session }) {
+export function CallCard({ live, item, session }: { live: Live; item: CallView; session?: SessionInfo }) {
   const [chosen, choose] = useState<boolean>();
   const running = item.status === "running";
-  const output = running ? live.deltas.read(outputKey(item.id)) : item.output;
-  const asking = session?.questions?.find((q) => q.call === item.id && q.session === session.id);
-  const child = item.child ?? session?.delegations?.find((d) => d.id === item.id)?.session;
+  const output = running ? live.streamed("output", item.id).value : item.output;
+  const asking = session?.questions.find((q) => q.call === item.id && q.session === session.id);
   const drawn = drawnInputs.includes(item.tool);
   const worthALook = drawn || item.files ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
   const open = may("inspect") && (chosen ?? worthALook);
   const isCommand = item.tool === "run_command";
   // What a person answered is part of the conversation.
   const answered = askers.includes(item.tool) && item.status === "completed";
-  const note = item.note?.replace(`[${item.status}]`, "").trim();
-  const cancel = () => live.act("cancel it", "POST", [child ? "delegations" : "calls", item.id, "cancel"]);
+  const cancel = () => live.act("cancel it", (s) => s.cancelCall(item.id));
   return (
     <article class="call" data-call={item.id}>
       <div class="head">
         {may("inspect") ? (
           <button type="button" class="toggle" aria-expanded={open} onClick={() => choose(!open)}>
             <Icon name="chevron" />
-            <b>{item.tool || "Earlier call"}</b>{" "}
+            <b>{item.tool}</b>{" "}
             <span class="gist clip">
-              <Exact text={gistOf(item.input) || (item.label ?? "")} />
+              <Exact text={item.gist ?? ""} />
             </span>
           </button>
         ) : (
           <p class="sealed" title="Inputs and outputs are shown only with the scope inspect">
-            <b>{item.tool || "Earlier call"}</b> <span class="meta clip">details hidden</span>
+            <b>{item.tool}</b> <span class="meta clip">details hidden</span>
           </p>
         )}
         <span class="state" data-status={asking ? "waiting" : item.status}>
           {asking ? `waiting for ${may(scopeFor(asking)) ? "you" : "someone"}` : statusOf(item)}
         </span>
-        {child && <a href={linkTo(child)}>Open subagent</a>}
+        {item.subagent && <a href={linkTo(item.subagent)}>Open subagent</a>}
         {running && !asking && may("control") && (
           <button type="button" class="quiet" onClick={cancel}>
-            {child ? "Cancel subagent" : "Cancel call"}
+            {item.subagent ? "Cancel subagent" : "Cancel call"}
           </button>
         )}
       </div>
@@ -56,9 +52,7 @@ export function CallCard({ live, item, session }: { live: Live; item: CallItem; 
       {open && item.files?.map((file, i) => <FileDiff key={i} file={file} />)}
       {open && item.malformed && <Output text={item.malformed} />}
       {output && <Output text={output} isCommand={isCommand} follow={running || isCommand} hidden={!open && !answered} />}
-      {note && (open || !item.check) && <p class="note">{note}</p>}
-      {item.check && <p class="note warning">It began and did not finish. Check what it left.</p>}
-      <Survivors names={item.survivors} />
+      {item.words && <p class={item.check || item.survivors ? "note warning" : "note"}>{item.words}</p>}
     </article>
   );
 }
@@ -72,9 +66,9 @@ export function Survivors({ names }: { names?: string[] }) {
   );
 }
 
-function statusOf({ status, cancelling, detached }: CallItem): string {
+function statusOf({ status, stopping, detached }: CallView): string {
   if (status !== "running") return callStatusName(status);
-  if (cancelling) return "cancelling";
+  if (stopping) return "cancelling";
   return detached ? "running in the background" : "running";
 }
 

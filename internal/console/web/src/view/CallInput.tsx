@@ -1,6 +1,6 @@
 import { diffLines } from "diff";
 import { useMemo } from "preact/hooks";
-import type { Fields, FileChange } from "../api/types";
+import type { FileChange } from "steerway";
 
 const unseen = /((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
 const mostLines = 2000;
@@ -11,9 +11,9 @@ export function Exact({ text }: { text: string }) {
   return <>{text.split(unseen).map((piece, i) => (i % 2 ? <mark key={i}>{code(piece)}</mark> : piece))}</>;
 }
 
-export function CallInput({ tool, input }: { tool: string; input?: Fields }) {
+export function CallInput({ tool, input }: { tool: string; input?: unknown }) {
   if (!input || Object.keys(input).length === 0) return null;
-  const { command, path, content, old, new: replacement } = input;
+  const { command, path, content, old, new: replacement } = input as Record<string, unknown>;
   const fields = Object.values(input).every((value) => typeof value === "string") && Object.keys(input).sort().join();
   // Any other shape is shown whole, so that no field goes unseen.
   if (tool === "run_command" && fields === "command") return <Code text={String(command)} kind="command" />;

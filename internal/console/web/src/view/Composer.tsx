@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { newID } from "../api/http";
-import type { Mode, Session } from "../api/types";
+import { newID } from "../state/client";
+import type { Receipt, SessionInfo } from "steerway";
 import type { Desk } from "../state/desk";
 import { may } from "../state/grant";
 import type { Live } from "../state/live";
@@ -8,6 +8,8 @@ import { route } from "../state/route";
 import { Icon } from "./Icon";
 import { base64Of, DraftImage, imageTypes } from "./Images";
 import { composing, keyNames } from "./keys";
+
+type Mode = Receipt["mode"];
 
 export function Composer({ live, desk, covered }: { live: Live; desk: Desk; covered: boolean }) {
   const box = useRef<HTMLTextAreaElement>(null);
@@ -33,7 +35,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
     box.current?.focus();
     // A stop must not overtake the message that it is meant to stop.
     desk.afterSends(() => {
-      if (session || route.peek().named) void live.act("stop", "POST", ["interrupt"], { id: newID() });
+      if (session || route.peek().named) void live.act("stop", (s) => s.interrupt());
     });
   };
   const press = (event: KeyboardEvent) => {
@@ -143,7 +145,7 @@ export function Onlooker({ live }: { live: Live }) {
       <div class="onlooker">
         <p>This token cannot send messages: it lacks the scope send.</p>
         {may("control") && (
-          <button type="button" onClick={() => live.act("stop", "POST", ["interrupt"], { id: newID() })}>
+          <button type="button" onClick={() => live.act("stop", (s) => s.interrupt())}>
             <Icon name="stop" /> Stop
           </button>
         )}
@@ -152,7 +154,7 @@ export function Onlooker({ live }: { live: Live }) {
   );
 }
 
-function invitation(session: Session | undefined, working: boolean): string {
+function invitation(session: SessionInfo | undefined, working: boolean): string {
   if (session?.closed) return "This session is closed and takes no more messages.";
   if (session?.status === "waiting") return "A message here waits behind the question…";
   if (session?.status === "paused") return `A message here waits until ${may("control") ? "you resume" : "the session is resumed"}…`;

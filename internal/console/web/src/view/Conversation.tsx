@@ -1,17 +1,17 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { explain } from "../api/http";
+import { explain } from "../state/client";
 import type { Desk } from "../state/desk";
 import { may, scopeFor } from "../state/grant";
 import type { Live, View } from "../state/live";
-import type { Item } from "../state/thread";
+import { type Item, stepKey } from "../state/log";
 import { BackgroundEnded, RunningInBackground } from "./Background";
 import { CallCard } from "./CallCard";
 import { Ending } from "./Ending";
-import { Compaction, Redaction } from "./History";
+import { Redaction } from "./History";
 import { Icon } from "./Icon";
-import { Failure, Rejected, Reply, UserMessage } from "./Messages";
+import { Note, Rejected, Reply, UserMessage } from "./Messages";
 import { Pending } from "./Pending";
-import { QuestionCard, Skipped, WithheldQuestion } from "./Questions";
+import { ClosedQuestion, QuestionCard, WithheldQuestion } from "./Questions";
 import { useFollow } from "./useFollow";
 import { Welcome } from "./Welcome";
 
@@ -20,7 +20,7 @@ const mostItems = 600;
 
 export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; isNew: boolean }) {
   const view = live.view.value;
-  const { items } = view.thread;
+  const { items, turn, replies } = view.log;
   const questions = view.session?.questions ?? [];
   // The seq of the first item on show, while the reader is away from the end.
   const [from, setFrom] = useState<number>();
@@ -57,7 +57,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
     try {
       if (start < pageItems && live.hasEarlier) await live.loadEarlier();
       keepPlace(".log > :nth-child(2)");
-      const earlier = live.view.value.thread.items.filter((i) => i.seq < first);
+      const earlier = live.view.value.log.items.filter((i) => i.seq < first);
       setFrom(earlier.at(-pageItems)?.seq ?? 0);
     } catch (error) {
       live.problem.value = `Could not load earlier messages: ${explain(error)}`;
@@ -69,6 +69,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
     setFrom(items[start + pageItems]?.seq);
   };
 
+  const thinking = !later && view.turnOpen && turn?.step && !replies.has(stepKey(turn));
   const empty = (isNew || view.session) && items.length + view.inbox.length === 0 && !sending && !live.hasEarlier;
   return (
     <div class="conversation">
@@ -83,6 +84,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
           {/* biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll. */}
           <div class="log" role="log" aria-label="Conversation" tabIndex={0}>
             {shown.map((item) => draw(item, live, view))}
+            {thinking ? <p class="thinking">Thinking…</p> : null}
           </div>
           {later && (
             <button type="button" class="more" onClick={loadLater}>
@@ -111,28 +113,33 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
   );
 }
 
-// The thread changes its items in place, so those that can change are copied for their component to notice.
 function draw(item: Item, live: Live, view: View) {
+  const { log, session, turnOpen } = view;
   switch (item.kind) {
-    case "user":
-      return <UserMessage key={item.key} live={live} item={{ ...item }} />;
-    case "reply":
-      return <Reply key={item.key} live={live} item={{ ...item }} />;
-    case "call":
-      return <CallCard key={item.key} live={live} item={{ ...item }} session={view.session} />;
-    case "background":
-      return <BackgroundEnded key={item.key} item={item} call={view.thread.calls.get(item.call)} />;
-    case "failure":
-      return <Failure key={item.key} item={item} waiting={item === view.thread.retry} />;
-    case "compaction":
-      return <Compaction key={item.key} item={item} waiting={item === view.thread.retry} />;
+    case "message": {
+      const message = log.messages.get(item.id);
+      return message && (message.state === "rejected" ? <Rejected key={item.key} item={message} /> : <UserMessage key={item.key} live={live} item={message} />);
+    }
     case "redaction":
-      return <Redaction key={item.key} item={item} />;
-    case "rejected":
-      return <Rejected key={item.key} item={item} />;
-    case "skipped":
-      return <Skipped key={item.key} />;
-    case "end":
+      return <Redaction key={item.key} message={log.messages.get(item.id)} />;
+    case "reply": {
+      const reply = log.replies.get(item.id);
+      const streaming = !reply && turnOpen && (!log.turn || stepKey(log.turn) === item.id);
+      return <Reply key={item.key} live={live} step={item.id} reply={reply} streaming={streaming} />;
+    }
+    case "call": {
+      const call = log.calls.get(item.id);
+      return call && <CallCard key={item.key} live={live} item={call} session={session} />;
+    }
+    case "question":
+      return <ClosedQuestion key={item.key} question={item.question} />;
+    case "note": {
+      const { background, detail, retry_at } = item.note;
+      if (background) return <BackgroundEnded key={item.key} report={background} gist={log.calls.get(background.id)?.gist} output={detail} />;
+      const waiting = turnOpen ? retry_at === log.turn?.retry_at : item === log.compaction && session?.compacting;
+      return <Note key={item.key} note={item.note} retryAt={waiting ? retry_at : undefined} />;
+    }
+    case "ending":
       return <Ending key={item.key} live={live} item={item} view={view} />;
   }
 }

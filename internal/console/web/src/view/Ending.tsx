@@ -1,26 +1,26 @@
-import type { CallReport, Usage } from "../api/types";
+import type { CallReport, Usage } from "steerway";
 import { may } from "../state/grant";
 import type { Live, View } from "../state/live";
-import type { EndItem } from "../state/thread";
+import { type ItemOf, stepKey } from "../state/log";
 import { Survivors } from "./CallCard";
 import { Exact } from "./CallInput";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
-import { callStatusName, count, gistOf, labelOf, outcomeName } from "./words";
+import { callStatusName, count, labelOf, outcomeName } from "./words";
 
 const mostUnfolded = 6;
 
 export const canResume = (view: View) => may("control") && (view.session?.status === "paused" || view.inbox.some((m) => m.held));
 
 /** The report that still describes the session: no turn has started since. */
-export function currentReport({ thread }: View): EndItem | undefined {
-  return thread.ending?.outcome === "completed" ? undefined : thread.ending;
+export function currentReport({ log }: View): ItemOf<"ending"> | undefined {
+  return log.ending?.turn?.outcome === "completed" ? undefined : log.ending;
 }
 
 export function Resume({ live }: { live: Live }) {
   const resume = () => {
     focusComposer();
-    void live.act("resume", "POST", ["resume"]);
+    void live.act("resume", (s) => s.resume());
   };
   return (
     <button type="button" class="primary" onClick={resume}>
@@ -35,31 +35,35 @@ function usageOf(usage?: Usage): string {
   return `${count(usage.input, "token")} in${cached}, ${usage.output.toLocaleString("en")} out`;
 }
 
-const flatten = (calls: CallReport[] = []): CallReport[] => calls.flatMap((call) => [call, ...flatten(call.calls)]);
+/** A line of a report. Background work is "stopping" until a note says how it ended. */
+type Line = Omit<CallReport, "status"> & { status: string };
 
-export function Ending({ live, item, view }: { live: Live; item: EndItem; view: View }) {
-  const title = item.outcome ? `Turn ${item.turn} ${outcomeName(item.outcome)}` : "Stopped between turns";
-  if (item.outcome === "completed") {
+const flatten = (calls: Line[] = []): Line[] => calls.flatMap((call) => [call, ...flatten(call.calls)]);
+
+export function Ending({ live, item, view }: { live: Live; item: ItemOf<"ending">; view: View }) {
+  const { turn, stop } = item;
+  const title = turn?.outcome ? `Turn ${turn.turn} ${outcomeName(turn.outcome)}` : "Stopped between turns";
+  if (turn?.outcome === "completed") {
     return (
       <p class="rule">
-        {title} · {usageOf(item.usage)}
+        {title} · {usageOf(turn.usage)}
       </p>
     );
   }
   const current = item === currentReport(view);
-  const label = item.stop || item.outcome === "interrupted" ? "Stop report" : "Turn report";
+  const label = stop || turn?.outcome === "interrupted" ? "Stop report" : "Turn report";
   const held = current ? view.inbox.filter((m) => m.held) : [];
-  const wereHeld = item.stop?.held?.length ?? 0;
-  const cancelled = item.stop?.cancelled?.length ?? 0;
-  const cancelledBelow = flatten(item.calls).flatMap((call) => call.cancelled ?? []).length;
+  const wereHeld = stop?.held?.length ?? 0;
+  const cancelled = stop?.cancelled?.length ?? 0;
+  const cancelledBelow = flatten(turn?.calls).flatMap((call) => call.cancelled ?? []).length;
   return (
-    <section class="card report" data-outcome={item.outcome} aria-label={current ? label : undefined}>
+    <section class="card report" data-outcome={turn?.outcome} aria-label={current ? label : undefined}>
       <h2>
-        <Icon name="stop" /> {title} {item.outcome && <span class="meta">{usageOf(item.usage)}</span>}
+        <Icon name="stop" /> {title} {turn && <span class="meta">{usageOf(turn.usage)}</span>}
       </h2>
-      {item.reason && <p class="words">{item.reason}</p>}
+      {turn && (turn.reason || turn.outcome !== "interrupted") && <p class="words">{turn.words}</p>}
       <dl>
-        {(item.outcome || item.stop?.background) && <Account item={item} view={view} />}
+        {(turn || stop?.background) && <Account item={item} view={view} />}
         <dt>Held</dt>
         <dd>
           {held.map((m) => (
@@ -90,23 +94,24 @@ export function Ending({ live, item, view }: { live: Live; item: EndItem; view: 
   );
 }
 
-function Account({ item, view: { thread, session } }: { item: EndItem; view: View }) {
-  const background = (item.stop?.background ?? []).map((id): CallReport => {
-    const { tool = "", status = "stopping", check, survivors } = { ...session?.background?.find((work) => work.id === id), ...thread.background.get(id) };
-    return { id, tool, status, check, survivors, background: true };
+function Account({ item: { turn, stop }, view: { log, session } }: { item: ItemOf<"ending">; view: View }) {
+  const ended = log.items.flatMap((item) => (item.kind === "note" && item.note.background) || []);
+  const background = (stop?.background ?? []).map((id): Line => {
+    const tool = session?.background?.find((work) => work.id === id)?.tool ?? "";
+    return ended.find((report) => report.id === id) ?? { id, tool, status: "stopping", check: false, background: true };
   });
-  const own = [...(item.calls ?? []), ...background];
+  const own = [...(turn?.calls ?? []), ...background];
   const calls = flatten(own);
-  const ran = (call: CallReport) => call.status === "completed" || call.status === "failed";
-  const replyCut = thread.items.some((i) => i.kind === "reply" && i.turn === item.turn && i.cut === "stop");
-  const list = (some: CallReport[], otherwise: string) =>
+  const ran = (call: Line) => call.status === "completed" || call.status === "failed";
+  const replyCut = turn && log.replies.get(stepKey(turn))?.cut === "stop";
+  const list = (some: Line[], otherwise: string) =>
     some.length === 0
       ? otherwise
       : some.map((call, i) => (
           <span class="line" key={i}>
             <b>{call.tool}</b>{" "}
             <span class="gist clip">
-              <Exact text={own.includes(call) ? gistOf(thread.calls.get(call.id)?.input) : "in a subagent"} />
+              <Exact text={own.includes(call) ? (log.calls.get(call.id)?.gist ?? "") : "in a subagent"} />
             </span>{" "}
             <span class="state" data-status={call.status}>
               {callStatusName(call.status)}

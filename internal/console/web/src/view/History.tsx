@@ -1,16 +1,13 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { MessageView } from "steerway";
 import type { Live } from "../state/live";
-import type { CompactionItem, RedactionItem } from "../state/thread";
-import { Countdown } from "./Countdown";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
-import { Markdown } from "./Markdown";
-import { count } from "./words";
 
 export function Compact({ live, busy }: { live: Live; busy?: boolean }) {
   const compact = () => {
     focusComposer();
-    void live.act("compact", "POST", ["compact"]);
+    void live.act("compact", (s) => s.compact());
   };
   return (
     <button type="button" aria-label="Compact" title="Summarise the oldest part for the model" disabled={busy} onClick={compact}>
@@ -19,45 +16,10 @@ export function Compact({ live, busy }: { live: Live; busy?: boolean }) {
   );
 }
 
-export function Compaction({ item, waiting }: { item: CompactionItem; waiting: boolean }) {
-  switch (item.type) {
-    case "compaction.requested":
-      return <p class="aside calm">A compaction is asked for. It comes before the next step.</p>;
-    case "compaction.started":
-      return (
-        <p class="aside calm">
-          <b>Compacting…</b> The model is summarising the oldest part of the conversation.
-        </p>
-      );
-    case "compaction.failed":
-      return (
-        <p class="aside">
-          <b>Not compacted:</b> <bdi>{item.reason}</bdi> {item.again && !item.retry_at && "(it will be tried again)"}
-          {waiting && item.retry_at && <Countdown until={item.retry_at} />}
-        </p>
-      );
-    case "compaction.finished":
-      return (
-        <div class="aside calm">
-          <b>Compacted to about {count(item.tokens, "token")}.</b> The model now has a summary in place of the oldest part
-          {item.kept?.length ? `, and ${count(item.kept.length, "message")} from it word for word` : ""}.
-          {item.summary ? (
-            <details>
-              <summary>Summary</summary>
-              <Markdown text={item.summary} />
-            </details>
-          ) : (
-            " The summary is shown only with the scope inspect."
-          )}
-        </div>
-      );
-  }
-}
-
-export function Redaction({ item: { message } }: { item: RedactionItem }) {
+export function Redaction({ message }: { message?: MessageView }) {
   return (
     <p class="aside calm">
-      <b>Redacted.</b> The model no longer sees {message ? `a message of turn ${message.turn}, step ${message.step}` : "an earlier message"}.
+      <b>Redacted.</b> The model no longer sees {message?.turn ? `a message of turn ${message.turn}, step ${message.step}` : "an earlier message"}.
     </p>
   );
 }
@@ -75,7 +37,7 @@ export function Redact({ live, id }: { live: Live; id: string }) {
   const redact = () => {
     setAsking(false);
     focusComposer();
-    void live.act("redact the message", "POST", ["messages", id, "redact"]);
+    void live.act("redact the message", (s) => s.redact(id));
   };
   return (
     <>

@@ -1,4 +1,4 @@
-import { setToken } from "../api/http";
+import { setToken } from "../state/client";
 import { grant } from "../state/grant";
 
 /** Whose token the page uses, and how far it goes. */

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import { open, pathOf } from "../api/http";
-import type { Content } from "../api/types";
+import { client } from "../state/client";
+import type { Receipt } from "steerway";
 import type { Picture } from "../state/desk";
 
 export const imageTypes = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -19,13 +19,13 @@ export function DraftImage({ picture }: { picture: Picture }) {
   return <BlobImage load={load} />;
 }
 
-export function StoredImages({ session, content }: { session: string; content: Content }) {
+export function StoredImages({ session, content }: { session: string; content: Receipt }) {
   const digests = [...new Set(content.parts?.flatMap((part) => part.digest ?? []))];
   if (digests.length === 0) return null;
   return (
     <div class="images">
       {digests.map((digest) => (
-        <BlobImage key={digest} load={async () => (await open(pathOf(session, "blobs", digest))).blob()} />
+        <BlobImage key={digest} load={() => client.peek().session(session).image(digest)} />
       ))}
     </div>
   );

@@ -1,8 +1,6 @@
-import type { Mode, Origin } from "../api/types";
-import { replyKey } from "../state/deltas";
-import { may, sentHere } from "../state/grant";
+import type { MessageView, NoteView, Receipt, ReplyView } from "steerway";
+import { may } from "../state/grant";
 import type { Live } from "../state/live";
-import type { FailureItem, RejectedItem, ReplyItem, UserItem } from "../state/thread";
 import { linkTo } from "../state/route";
 import { Exact } from "./CallInput";
 import { Countdown } from "./Countdown";
@@ -12,15 +10,7 @@ import { StoredImages } from "./Images";
 import { Markdown } from "./Markdown";
 import { modeNames } from "./words";
 
-const cuts: Record<string, string> = {
-  stop: "Cut short by a stop",
-  steer: "Cut short by a steer",
-  urgent: "Cut short by an urgent steer",
-  max_tokens: "Cut short at the token limit",
-  error: "Cut short by an error",
-};
-
-export function ModeLabel({ mode, urgent }: { mode: Mode; urgent?: boolean }) {
+export function ModeLabel({ mode, urgent }: { mode: Receipt["mode"]; urgent?: boolean }) {
   return (
     <span class="mode">
       <Icon name={mode} />
@@ -29,15 +19,18 @@ export function ModeLabel({ mode, urgent }: { mode: Mode; urgent?: boolean }) {
   );
 }
 
-/** Says who wrote a message, and where to, if it was not sent to this session. */
-export function Source({ message: { original, author, sender } }: { message: Origin & { sender?: string } }) {
-  if (author) return <span>from {author === "lead" ? "the lead agent" : "Steerway"} </span>;
-  return (
-    <>
-      {sender && <bdi>from {sender} </bdi>}
-      {original && <a href={linkTo(original.session)}>copy of a steer to the lead </a>}
-    </>
-  );
+/** Says who wrote a message. One from the session's state, unlike one from an update, has no `from`. */
+export function Source({ message: { from, original, author, sender } }: { message: Partial<MessageView> }) {
+  if (original) {
+    return (
+      <>
+        {sender && <bdi>from {sender} </bdi>}
+        <a href={linkTo(original.session)}>copy of a steer to the lead </a>
+      </>
+    );
+  }
+  const writer = author ? { lead: "the lead agent", runtime: "Steerway" }[author] : sender;
+  return from || writer ? <bdi>{from ?? `from ${writer}`} </bdi> : null;
 }
 
 /** A person's text. A long one scrolls by itself, so that a pasted log leaves room for what is around it. */
@@ -50,7 +43,7 @@ export function Said({ text = "" }: { text?: string }) {
   );
 }
 
-export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
+export function UserMessage({ live, item }: { live: Live; item: MessageView }) {
   return (
     <article class="bubble" data-message={item.id} data-mode={item.mode} data-redacted={item.redacted}>
       <p class="meta">
@@ -63,18 +56,18 @@ export function UserMessage({ live, item }: { live: Live; item: UserItem }) {
       {!item.text && !item.parts?.length && <p class="meta">{item.id === "task" && !item.author && !item.redacted ? "A subagent’s task" : "This"} is shown only with the scope inspect.</p>}
       <StoredImages session={live.id} content={item} />
       {live.tooLate.value.has(item.id) && <p class="warning">Too late to cancel: the agent had already read it. Steer to correct it.</p>}
-      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : may("control") && sentHere(item) && <Redact live={live} id={item.id} />}
+      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : may("control") && !item.from && <Redact live={live} id={item.id} />}
     </article>
   );
 }
 
-export function Reply({ live, item }: { live: Live; item: ReplyItem }) {
-  const text = item.open ? live.deltas.read(replyKey("text", item)) : item.text;
-  const reasoning = item.open ? live.deltas.read(replyKey("reasoning", item)) : item.reasoning;
-  const call = item.open && live.deltas.read(replyKey("call", item));
-  if (!text && !reasoning && !call && !item.begun) return item.open ? <p class="thinking">Thinking…</p> : null;
+export function Reply({ live, step, reply, streaming }: { live: Live; step: string; reply?: ReplyView; streaming: boolean }) {
+  const text = streaming ? live.streamed("text", step).value : reply?.text;
+  const reasoning = streaming ? live.streamed("reasoning", step).value : reply?.reasoning;
+  const call = streaming && live.streamed("draft", step).value;
+  if (!text && !reasoning && !call && reply?.cut !== "steer") return null;
   return (
-    <article class="reply" aria-busy={item.open}>
+    <article class="reply" aria-busy={streaming}>
       {reasoning && (
         <details class="reasoning">
           <summary>Reasoning</summary>
@@ -87,26 +80,28 @@ export function Reply({ live, item }: { live: Live; item: ReplyItem }) {
           Writing a call: <Exact text={call} />
         </p>
       )}
-      {item.cut && (
-        <p class="meta cut">
-          {cuts[item.cut] ?? "Cut short"}
-          {item.begun && `. Begun and not run: ${item.begun.join(", ")}`}
-        </p>
-      )}
+      {reply?.words && <p class="meta cut">{reply.words}</p>}
     </article>
   );
 }
 
-export function Failure({ item, waiting }: { item: FailureItem; waiting: boolean }) {
-  if (item.overflow) return <p class="aside calm">The conversation has outgrown the model’s context window.</p>;
+export function Note({ note: { topic, text, detail, warning }, retryAt }: { note: NoteView; retryAt?: string }) {
+  const isSummary = topic === "compaction.finished";
   return (
-    <p class="aside">
-      <b>Step {item.step} got no reply:</b> <bdi>{item.reason}</bdi> {waiting && item.retryAt && <Countdown until={item.retryAt} />}
-    </p>
+    <div class={warning ? "aside" : "aside calm"}>
+      <bdi>{text}</bdi> {retryAt && <Countdown until={retryAt} />}
+      {isSummary && !may("inspect") && "The summary is shown only with the scope inspect."}
+      {detail && (
+        <details>
+          <summary>{isSummary ? "Summary" : "Details"}</summary>
+          {isSummary ? <Markdown text={detail} /> : <p class="words">{detail}</p>}
+        </details>
+      )}
+    </div>
   );
 }
 
-export function Rejected({ item }: { item: RejectedItem }) {
+export function Rejected({ item }: { item: MessageView }) {
   return (
     <article class="bubble rejected" data-message={item.id}>
       <Said text={item.text} />

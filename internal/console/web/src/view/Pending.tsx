@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { explain, pathOf, request } from "../api/http";
-import type { Receipt } from "../api/types";
+import { explain } from "../state/client";
+import type { Edit, Receipt } from "steerway";
 import type { Desk, Outgoing } from "../state/desk";
 import { mayEdit } from "../state/grant";
 import type { Live } from "../state/live";
@@ -17,10 +17,10 @@ interface Props {
 }
 
 export function Pending({ live, desk }: Props) {
-  const { inbox, thread } = live.view.value;
+  const { inbox, log } = live.view.value;
   const followups = inbox.filter((m) => m.mode === "followup");
   const ordered = [...inbox.filter((m) => m.mode !== "followup"), ...followups];
-  const unconfirmed = desk.outgoing.value.filter(({ id }) => !thread.settled.has(id) && !inbox.some((m) => m.id === id));
+  const unconfirmed = desk.outgoing.value.filter(({ id }) => (log.messages.get(id)?.state ?? "pending") === "pending" && !inbox.some((m) => m.id === id));
   return (
     <>
       <ul class="pending" aria-label="Pending messages">
@@ -44,7 +44,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
     if (!list || !bubble.current || !desk.outgoing.peek().some(({ id }) => id === message.id)) return;
     list.scrollBy(0, bubble.current.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom);
   }, [desk, message.id]);
-  const change = (edit: object) => live.act("change the message", "PATCH", ["messages", message.id], edit);
+  const change = (edit: Edit) => live.act("change the message", (s) => s.edit(message.id, edit));
   const place = followups.indexOf(message);
   const cancel = () => {
     focusComposer();
@@ -59,7 +59,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
     <li ref={bubble} class="bubble unread" data-message={message.id} data-mode={message.mode}>
       <p class="meta">
         <ModeLabel mode={message.mode} urgent={message.urgent} /> <Source message={message} />
-        <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value.thread)}</span>
+        <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value.log)}</span>
       </p>
       {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text} />}
       <StoredImages session={live.id} content={message} />
@@ -105,7 +105,7 @@ function Editor({ live, desk, message, done }: Props & { message: Receipt; done:
     unsaved.current = "";
     live.problem.value = "";
     try {
-      await request("PATCH", pathOf(live.id, "messages", message.id), { text });
+      await live.remote.edit(message.id, { text });
       close();
     } catch (error) {
       if (box.current) unsaved.current = text;

@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
-import { explain, pathOf, request } from "../api/http";
-import type { Question, WaitingSteer } from "../api/types";
+import { explain } from "../state/client";
+import type { Answer, Question, QuestionView, WaitingSteer } from "steerway";
 import { scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
@@ -8,7 +8,7 @@ import { CallInput, Exact } from "./CallInput";
 import { focusComposer } from "./focus";
 import { composing } from "./keys";
 import { ModeLabel, Said, Source } from "./Messages";
-import { FormFields, type Problems, readForm } from "./SchemaForm";
+import { FormFields, type Problems, readForm, type Schema } from "./SchemaForm";
 
 const labels: Record<string, string> = { approval: "Approval", question: "Question", form: "Form" };
 
@@ -28,10 +28,10 @@ export function WithheldQuestion({ live, question }: { live: Live; question: Que
   );
 }
 
-export function Skipped() {
+export function ClosedQuestion({ question: { tool, words, skipped } }: { question: QuestionView }) {
   return (
-    <p class="aside">
-      <b>Approved, but not run.</b> A steer was waiting that the approver had not seen, so the agent reads that first.
+    <p class={skipped ? "aside" : "aside calm"}>
+      <b>{tool}</b> was <bdi>{words}</bdi>
     </p>
   );
 }
@@ -55,36 +55,38 @@ function WaitingSteers({ steers }: { steers: WaitingSteer[] }) {
   );
 }
 
-/** `seen` is the seq of the summary that listed the question and its steers, so an approval overrides only what was drawn. */
+/** `seen` is the seq of the state that listed the question and its steers, so an approval overrides only what was drawn. */
 export function QuestionCard({ live, question, seen }: { live: Live; question: Question; seen: number }) {
   const [problem, setProblem] = useState("");
   const [problems, setProblems] = useState<Problems>({});
   const [text, setText] = useState("");
   const card = useRef<HTMLElement>(null);
-  const { kind, schema = {} } = question;
-  const post = async (action: string, body: object) => {
+  const { id, kind } = question;
+  const schema = (question.schema ?? {}) as Schema;
+  // With no answer, the question is dismissed.
+  const resolve = async (answer?: Answer) => {
     setProblem("");
     try {
-      await request("POST", pathOf(live.id, "questions", question.id, action), body);
+      await (answer ? live.remote.answer(id, answer) : live.remote.dismiss(id));
       if (document.activeElement === document.body || card.current?.contains(document.activeElement)) focusComposer();
     } catch (error) {
       setProblem(`Not accepted: ${explain(error)}`);
     }
   };
-  const decide = (approve: boolean, always?: boolean) => post("answer", { approve, reason: text, seen, always });
+  const decide = (approve: boolean, always?: boolean) => resolve({ approve, reason: text, seen, always });
   const submit = (event: Event & { currentTarget: HTMLFormElement }) => {
     event.preventDefault();
     const form = event.currentTarget;
     // Enter in the reason's box submits, and denies: only a button approves.
     if (kind === "approval" && text.trim()) void decide(false);
-    if (kind === "question") void post("answer", { text });
+    if (kind === "question") void resolve({ text });
     if (kind !== "form") return;
     const found = readForm(schema, form);
     const [first] = Object.keys(found.problems);
     setProblem("");
     setProblems(found.problems);
     if (first) (form.elements.namedItem(first) as HTMLElement).focus();
-    else void post("answer", { values: found.values });
+    else void resolve({ values: found.values });
   };
   const press = (event: KeyboardEvent & { currentTarget: HTMLTextAreaElement }) => {
     if (event.key !== "Enter" || event.shiftKey || composing(event)) return;
@@ -130,7 +132,7 @@ export function QuestionCard({ live, question, seen }: { live: Live; question: Q
             <button type="submit" class="primary">
               {kind === "form" ? "Submit" : "Send answer"}
             </button>
-            <button type="button" onClick={() => post("dismiss", {})}>
+            <button type="button" onClick={() => resolve()}>
               Dismiss
             </button>
           </div>

@@ -1,8 +1,21 @@
 import { useId, useState } from "preact/hooks";
-import { parseExactly } from "../api/json";
-import type { Schema } from "../api/types";
+import { parseExactly } from "../state/json";
 
 // The controls only collect values. The server judges whether they fit the schema.
+
+/** The part of JSON Schema that chooses a control. */
+export interface Schema {
+  type?: string | string[];
+  title?: string;
+  description?: string;
+  default?: unknown;
+  enum?: unknown[];
+  const?: unknown;
+  oneOf?: Schema[];
+  items?: Schema;
+  properties?: Record<string, Schema>;
+  required?: string[];
+}
 
 const text = (value: unknown) => (typeof value === "string" ? value : JSON.stringify(value));
 

@@ -36,7 +36,7 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
   const title = session?.title || (named ? id : may("send") ? "New session" : "Sessions");
   const controls = session && !session.closed && may("control");
   const isNew = !named || live.link.value === "missing";
-  const compacting = view.thread.compacting || (session?.compacting && session.status === "idle");
+  const compacting = view.log.compacting || (session?.compacting && session.status === "idle");
   const lost = named ? live.link.value === "lost" : listUnreachable.value;
   return (
     <main class="page" inert={covered}>
@@ -65,7 +65,7 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
         )}
         {controls && session.turn > 0 && <Compact live={live} busy={session.compacting} />}
         {controls && session.status !== "paused" && (
-          <button type="button" aria-label="Pause" title="Finish this step, then wait" onClick={() => live.act("pause", "POST", ["pause"])}>
+          <button type="button" aria-label="Pause" title="Finish this step, then wait" onClick={() => live.act("pause", (s) => s.pause())}>
             <Icon name="pause" /> <span class="roomy">Pause</span>
           </button>
         )}

@@ -1,5 +1,5 @@
 import { useEffect, useRef } from "preact/hooks";
-import type { Summary } from "../api/types";
+import type { Overview } from "steerway";
 import { may, resolvesQuestions } from "../state/grant";
 import { linkTo, route } from "../state/route";
 import { listProblem, sessions } from "../state/sessions";
@@ -49,7 +49,7 @@ export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
   );
 }
 
-function Group({ title, members, close }: { title: string; members: Summary[]; close: () => void }) {
+function Group({ title, members, close }: { title: string; members: Overview[]; close: () => void }) {
   if (members.length === 0) return null;
   const root = route.value.session.split("~")[0];
   return (

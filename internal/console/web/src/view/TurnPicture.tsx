@@ -1,8 +1,8 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Content, Mode, Receipt } from "../api/types";
+import type { Receipt, TurnView } from "steerway";
 import { resolvesQuestions } from "../state/grant";
 import type { Live, View } from "../state/live";
-import type { Step } from "../state/thread";
+import { type Log, type Place, stepKey } from "../state/log";
 import { Icon } from "./Icon";
 import { labelOf, outcomeName } from "./words";
 
@@ -12,25 +12,25 @@ const chipsShown = 2;
 /** The turn as a line of steps that runs into the two queues. */
 export function TurnPicture({ live }: { live: Live }) {
   const view = live.view.value;
-  const { turn } = view.thread;
-  const steps = turn?.steps.slice(-stepsShown) ?? [];
+  const { turn } = view.log;
+  const steps = turn ? Array.from({ length: turn.step }, (_, i) => ({ turn: turn.turn, step: i + 1 })).slice(-stepsShown) : [];
   const nextStep = view.inbox.filter((m) => m.mode !== "followup");
   const nextTurn = view.inbox.filter((m) => m.mode === "followup");
   return (
     <section class="picture" aria-label="Turn" ref={useTravel()}>
       <div class="track">
         <h2>
-          {turn ? `Turn ${turn.turn}` : "A turn"} <span>{turn ? headline(view) : "is one task, done in steps"}</span>
+          {turn ? `Turn ${turn.turn}` : "A turn"} <span>{turn ? headline(view, turn) : "is one task, done in steps"}</span>
         </h2>
         <ol class="steps">
           {steps.map((step) => {
             const now = view.turnOpen && step === steps.at(-1);
             return (
-              <li key={step.reply.key} data-state={now ? view.session?.status : "done"}>
+              <li key={stepKey(step)} data-state={now ? view.session?.status : "done"}>
                 <p class="clip">
-                  <b>{step.step}</b> {activity(step, now)}
+                  <b>{step.step}</b> {activity(view.log, step, now)}
                 </p>
-                <Chips messages={step.messages} />
+                <Chips messages={inStep(view.log.messages, step)} />
               </li>
             );
           })}
@@ -71,30 +71,34 @@ export function TurnPicture({ live }: { live: Live }) {
   );
 }
 
-function headline({ thread, session }: View): string {
-  if (thread.turn?.outcome) return outcomeName(thread.turn.outcome);
-  if (thread.compacting) return "waits for a compaction";
-  if (thread.retry) return "waits to retry";
+function inStep<T extends Partial<Place>>(subjects: Map<string, T>, { turn, step }: Place): T[] {
+  return [...subjects.values()].filter((subject) => subject.turn === turn && subject.step === step);
+}
+
+function headline({ log, session }: View, turn: TurnView): string {
+  if (turn.outcome) return outcomeName(turn.outcome);
+  if (log.compacting) return "waits for a compaction";
+  if (turn.retry_at) return "waits to retry";
   if (session?.status === "waiting") return `waits for ${resolvesQuestions() ? "your" : "an"} answer`;
   if (session?.status === "stopping" || session?.status === "paused") return `is ${session.status}`;
   // A turn is also let go of while its subagents work.
-  if (thread.untaken && !session?.delegations?.some((d) => d.status === "running")) return "waits for a worker";
-  const last = thread.turn?.steps.at(-1);
-  const answered = last && !last.reply.open && last.calls.length === 0;
-  const detached = answered && [...thread.calls.values()].some((call) => call.detached && call.status === "running");
+  if (!turn.taken && !session?.delegations.some((d) => d.status === "running")) return "waits for a worker";
+  const answered = log.replies.get(stepKey(turn)) && inStep(log.calls, turn).length === 0;
+  const detached = answered && [...log.calls.values()].some((call) => call.detached && call.status === "running");
   return detached ? "waits for a call in the background" : "is under way";
 }
 
-function activity(step: Step, now: boolean): string {
-  if (step.failure?.overflow) return "did not fit";
-  if (step.failure) return now && step.failure.retryAt ? "will retry" : "failed";
-  if (step.reply.open) return "replying…";
-  if (step.reply.cut) return "cut short";
-  const call = step.calls.find((c) => c.status === "running") ?? step.calls[0];
-  return call ? call.tool + (step.calls.length > 1 ? ` +${step.calls.length - 1}` : "") : "reply";
+function activity(log: Log, step: Place, now: boolean): string {
+  const reply = log.replies.get(stepKey(step));
+  if (!reply && now) return "replying…";
+  if (reply?.lost) return now && log.turn?.retry_at ? "will retry" : "no reply";
+  if (reply?.cut) return "cut short";
+  const calls = inStep(log.calls, step);
+  const call = calls.find((c) => c.status === "running") ?? calls[0];
+  return call ? call.tool + (calls.length > 1 ? ` +${calls.length - 1}` : "") : "reply";
 }
 
-function Chips({ messages }: { messages: (Content & { id: string; mode: Mode } & Pick<Receipt, "held">)[] }) {
+function Chips({ messages }: { messages: Receipt[] }) {
   const shown = messages.slice(0, chipsShown);
   return (
     <div class="chips">

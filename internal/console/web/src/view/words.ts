@@ -1,8 +1,10 @@
-import type { Content, Fields, Mode, Receipt, Status } from "../api/types";
+import type { Outcome, Receipt, Status } from "steerway";
 import { may, resolvesQuestions } from "../state/grant";
-import type { Thread } from "../state/thread";
+import type { Log } from "../state/log";
 
-export const modeNames: Record<Mode, string> = { steer: "Steer", followup: "Follow-up", inject: "Context" };
+// These are the page's labels, and what depends on its token. Sentences about what has happened come in the view.
+
+export const modeNames: Record<Receipt["mode"], string> = { steer: "Steer", followup: "Follow-up", inject: "Context" };
 
 const statusNames: Record<Status, string> = {
   idle: "Idle",
@@ -15,16 +17,11 @@ const statusNames: Record<Status, string> = {
 export const statusName = (status: Status) => (status === "waiting" && !resolvesQuestions() ? "Waiting" : statusNames[status]);
 
 /** A message with neither text nor parts is one that the token may not see: a subagent's task, or words that were taken back. */
-export const labelOf = ({ text, parts }: Content, length = 200) => text?.slice(0, length) || (parts?.length ? "Image" : "Hidden message");
+export const labelOf = ({ text, parts }: Receipt, length = 200) => text?.slice(0, length) || (parts?.length ? "Image" : "Hidden message");
 
-const outcomes: Record<string, string> = {
-  interrupted: "stopped",
-  blocked: "blocked by a hook",
-  max_tokens: "reached the token limit",
-  max_steps: "reached the step limit",
-};
+const outcomes: Partial<Record<Outcome, string>> = { completed: "completed", interrupted: "stopped", failed: "failed" };
 
-export const outcomeName = (outcome: string) => outcomes[outcome] ?? outcome;
+export const outcomeName = (outcome: Outcome) => outcomes[outcome] ?? "ended early";
 export const callStatusName = (status: string) => status.replaceAll("_", " ");
 export const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -39,19 +36,13 @@ const waits: Record<string, string> = {
   worker: "Waiting for a worker to pick it up",
 };
 
-export function waitOf(message: Receipt, thread: Thread): string {
-  if (message.waiting_on === "model" && thread.compacting) return "Waiting for the compaction to finish";
-  if (message.waiting_on === "model" && thread.retry) return "Waiting for the next attempt";
+export function waitOf(message: Receipt, log: Log): string {
+  if (message.waiting_on === "model" && log.compacting) return "Waiting for the compaction to finish";
+  if (message.waiting_on === "model" && log.turn?.retry_at) return "Waiting for the next attempt";
   if (message.waiting_on === "question" && !resolvesQuestions()) return "Waiting for someone to answer the open question";
   if (message.waiting_on === "resume" && !may("control")) return message.held ? "Held until it is released" : "Waiting for the session to be resumed";
   if (message.waiting_on === "resume" && message.held) return "Held until you resume or release it";
   return waits[message.waiting_on ?? ""] ?? "Waiting";
-}
-
-/** The one input that says most about a call. */
-export function gistOf(input: Fields = {}): string {
-  const telling = ["command", "pattern", "path", "task", "question", "title"].map((name) => input[name]);
-  return [...telling, ...Object.values(input)].find((value) => typeof value === "string")?.slice(0, 200) ?? "";
 }
 
 export function ago(time: string): string {

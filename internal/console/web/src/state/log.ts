@@ -1,0 +1,69 @@
+import type { CallView, MessageView, NoteView, QuestionView, ReplyView, StopView, TurnView, Update } from "steerway";
+
+export type Place = { turn: number; step: number };
+export const stepKey = ({ turn, step }: Place) => `${turn}.${step}`;
+
+/** An item is a place in the conversation. One with an `id` shows the latest update of that subject. */
+export type Item = { key: string; seq: number } & (
+  | { kind: "message" | "redaction" | "reply" | "call"; id: string }
+  | { kind: "question"; question: QuestionView }
+  | { kind: "note"; note: NoteView }
+  | { kind: "ending"; turn?: TurnView; stop?: StopView }
+);
+export type ItemOf<Kind> = Extract<Item, { kind: Kind }>;
+
+/** Log keeps the latest update of each subject, and the order in which the page shows them. */
+export class Log {
+  readonly items: Item[] = [];
+  readonly messages = new Map<string, MessageView>();
+  readonly calls = new Map<string, CallView>();
+  /** The replies by their `stepKey`. One that is still streaming is there with no value. */
+  readonly replies = new Map<string, ReplyView | undefined>();
+  /** The open turn, or else the last. */
+  turn?: TurnView;
+  /** The latest ending, until another turn starts. */
+  ending?: ItemOf<"ending">;
+  /** The latest note about a compaction. */
+  compaction?: ItemOf<"note">;
+
+  add({ seq, message, text, draft, reply, call, question, turn, stop, note }: Update) {
+    if (message) {
+      const { id, change } = message;
+      this.messages.set(id, message);
+      if (change === "delivered" || change === "rejected") this.items.push({ kind: "message", key: `message ${id}`, seq, id });
+      if (change === "redacted") this.items.push({ kind: "redaction", key: `redaction ${seq}`, seq, id });
+    }
+    const step = reply ?? draft ?? (text?.call ? undefined : text);
+    if (step) {
+      const id = stepKey(step);
+      if (!this.replies.has(id)) this.items.push({ kind: "reply", key: `reply ${id}`, seq, id });
+      this.replies.set(id, reply);
+    }
+    if (call) {
+      if (!this.calls.has(call.id)) this.items.push({ kind: "call", key: `call ${call.id}`, seq, id: call.id });
+      this.calls.set(call.id, call);
+    }
+    // A call's card shows any other answer.
+    if (question?.skipped || question?.answer?.reason) this.items.push({ kind: "question", key: `question ${seq}`, seq, question });
+    if (note) this.addNote({ kind: "note", key: `note ${seq}`, seq, note });
+    if (turn) [this.turn, this.ending] = [turn, undefined];
+    if (turn?.outcome || (stop && !stop.turn)) {
+      this.ending = { kind: "ending", key: `ending ${seq}`, seq, turn, stop: stop ?? turn?.stop };
+      this.items.push(this.ending);
+    }
+  }
+
+  get compacting() {
+    return this.compaction?.note.topic === "compaction.started";
+  }
+
+  /** A note that a compaction is asked for, or runs, gives way to the next note about it. */
+  private addNote(item: ItemOf<"note">) {
+    if (item.note.topic.startsWith("compaction.")) {
+      if (this.compacting && item.note.topic === "compaction.requested") return;
+      if (this.compaction && (this.compacting || this.compaction.note.topic === "compaction.requested")) this.items.splice(this.items.lastIndexOf(this.compaction), 1);
+      this.compaction = item;
+    }
+    this.items.push(item);
+  }
+}
