@@ -44,6 +44,9 @@ type Update struct {
 	// Session is the present state, with the inbox, the open questions and what the session
 	// needs. The first comes once the view has caught up, and another whenever it changes.
 	Session *Session `json:"session,omitempty"`
+	// Waits comes only beside Session. It says to a person what each message of that inbox
+	// waits for, by the message's ID.
+	Waits map[string]string `json:"waits,omitempty"`
 }
 
 // Change says what has just happened to a message, a call or a turn.

@@ -222,7 +222,7 @@ func (f *follower) reachedState() []event.Update {
 			return nil
 		}
 	}
-	return []event.Update{{Seq: f.fold.at.seq, Session: &now}}
+	return []event.Update{{Seq: f.fold.at.seq, Session: &now, Waits: inboxWaits(now.Inbox)}}
 }
 
 func (f *follower) poll() <-chan time.Time {

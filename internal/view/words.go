@@ -52,6 +52,21 @@ var waits = map[event.WaitingOn]string{
 // WaitsFor names what keeps a message pending, as in "a resume".
 func WaitsFor(on event.WaitingOn) string { return cmp.Or(waits[on], string(on)) }
 
+// inboxWaits says what each pending message waits for, by its ID.
+func inboxWaits(inbox []event.Receipt) map[string]string {
+	if len(inbox) == 0 {
+		return nil
+	}
+	words := make(map[string]string, len(inbox))
+	for _, m := range inbox {
+		words[m.ID] = "Waiting for " + WaitsFor(m.WaitingOn)
+		if m.Held {
+			words[m.ID] = "Held until it is released, or the session is resumed"
+		}
+	}
+	return words
+}
+
 // Unread says why a message has not reached the model and will not by itself. It is
 // empty for one that has, or is on its way.
 func Unread(m event.Receipt) string {
