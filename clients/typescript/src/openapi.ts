@@ -2551,6 +2551,9 @@ export interface components {
             /** Format: date-time */
             time?: string;
             turn?: components["schemas"]["TurnView"];
+            waits?: {
+                [key: string]: string;
+            };
         };
         Usage: {
             /** Format: int64 */

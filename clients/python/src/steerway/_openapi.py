@@ -1367,6 +1367,7 @@ class Update(TypedDict):
     text: NotRequired[TextView]
     time: NotRequired[str]
     turn: NotRequired[TurnView]
+    waits: NotRequired[dict[str, str]]
 
 
 class Boundary(TypedDict):
