@@ -4,6 +4,7 @@ import { button, Console, expect, readNotes, test, textbox } from "./support/fix
 test("a wrong token asks for the right one", async ({ page, server }) => {
   await server.api("PUT", "notes", { title: "Private notes" });
   await page.goto(`${server.origin}/#token=wrong`);
+  await expect(page.getByRole("main")).toContainText("steerway console");
   await textbox(page, "Token").fill(` ${server.token} `);
   await button(page, "Connect").click();
   await expect(new Console(page).sessions).toContainText("Private notes");
@@ -55,7 +56,7 @@ test("an external agent's turn says so while no worker has it", async ({ page, s
   const ui = new Console(page);
   await ui.send("Anyone there?");
   await expect(ui.region("Turn")).toContainText("Turn 1 waits for a worker");
-  await expect(ui.bubble("Anyone there?")).toContainText("Waiting for a worker");
+  await expect(ui.bubble("Anyone there?")).toContainText("Waiting for the agent to pick it up");
   await server.request("POST", "work", { session: "outside" });
   await expect(ui.region("Turn")).toContainText("Turn 1 is under way");
 });

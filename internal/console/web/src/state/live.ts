@@ -11,6 +11,7 @@ const longestRetry = 3000;
 export interface View {
   /** It is missing until the view has caught up. */
   session?: SessionInfo;
+  waits?: Update["waits"];
   log: Log;
   inbox: Receipt[];
   turnOpen: boolean;
@@ -26,7 +27,8 @@ export class Live {
   readonly tooLate = signal<ReadonlySet<string>>(new Set());
 
   private log = new Log();
-  private session?: SessionInfo;
+  /** The latest update that has the session's state. */
+  private state?: Update;
   /** The updates that made the log, which is made again when an earlier page arrives. */
   private logged: Update[] = [];
   /** The updates that wait for the next animation frame. */
@@ -142,10 +144,10 @@ export class Live {
       const items = this.log.items.length;
       this.stream(update);
       this.log.add(update);
-      this.session = update.session ?? this.session;
       // Streamed text changes the log only by giving its reply a place.
       if ((update.text || update.draft) && this.log.items.length === items) continue;
-      if (!update.session) this.logged.push(update);
+      if (update.session) this.state = update;
+      else this.logged.push(update);
       changed = true;
     }
     if (changed) this.publish();
@@ -163,10 +165,12 @@ export class Live {
   }
 
   private publish() {
-    const { session, log } = this;
+    const { log } = this;
+    const { session, waits } = this.state ?? {};
     if (!session) return;
     this.view.value = {
       session,
+      waits,
       log,
       // The session's state can be a moment behind the other updates.
       inbox: session.inbox.filter(({ id }) => (log.messages.get(id)?.state ?? "pending") === "pending"),

@@ -59,7 +59,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
     <li ref={bubble} class="bubble unread" data-message={message.id} data-mode={message.mode}>
       <p class="meta">
         <ModeLabel mode={message.mode} urgent={message.urgent} /> <Source message={message} />
-        <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value.log)}</span>
+        <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value)}</span>
       </p>
       {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text} />}
       <StoredImages session={live.id} content={message} />

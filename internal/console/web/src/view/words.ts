@@ -1,6 +1,6 @@
 import type { Outcome, Receipt, Status } from "steerway";
-import { may, resolvesQuestions } from "../state/grant";
-import type { Log } from "../state/log";
+import { resolvesQuestions } from "../state/grant";
+import type { View } from "../state/live";
 
 // These are the page's labels, and what depends on its token. Sentences about what has happened come in the view.
 
@@ -25,24 +25,11 @@ export const outcomeName = (outcome: Outcome) => outcomes[outcome] ?? "ended ear
 export const callStatusName = (status: string) => status.replaceAll("_", " ");
 export const count = (n: number, noun: string) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
-const waits: Record<string, string> = {
-  model: "Waiting for the model to finish its reply",
-  tool: "Waiting for the running tool to finish",
-  question: "Waiting for your answer to the open question",
-  turn: "Waiting for its own turn, after the work ahead of it",
-  stop: "Waiting for the stopped turn to clean up",
-  resume: "Waiting for you to resume the session",
-  wake: "Waiting for the next turn; it starts nothing by itself",
-  worker: "Waiting for a worker to pick it up",
-};
-
-export function waitOf(message: Receipt, log: Log): string {
+/** The view says that a message waits for the model. While no reply is under way, the page says why. */
+export function waitOf(message: Receipt, { log, waits }: View): string | undefined {
   if (message.waiting_on === "model" && log.compacting) return "Waiting for the compaction to finish";
   if (message.waiting_on === "model" && log.turn?.retry_at) return "Waiting for the next attempt";
-  if (message.waiting_on === "question" && !resolvesQuestions()) return "Waiting for someone to answer the open question";
-  if (message.waiting_on === "resume" && !may("control")) return message.held ? "Held until it is released" : "Waiting for the session to be resumed";
-  if (message.waiting_on === "resume" && message.held) return "Held until you resume or release it";
-  return waits[message.waiting_on ?? ""] ?? "Waiting";
+  return waits?.[message.id];
 }
 
 export function ago(time: string): string {
