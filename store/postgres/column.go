@@ -10,8 +10,8 @@ import (
 )
 
 // A column is an array parameter in PostgreSQL's binary format. Commits write it
-// themselves: they are made one at a time, and pgx's encoder, which boxes each
-// element, took a sixth of that time.
+// themselves: they are made one at a time, and in a group of 64 pgx's encoder, which
+// boxes each element, triples this process's share of the time (see BenchmarkStep).
 type column struct {
 	length uint32
 	data   []byte

@@ -3,9 +3,9 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -27,6 +27,9 @@ const (
 	walkRecent = `(` + selectHeads + `WHERE rested <= @time AND (rested < @time OR id > @id) AND ` + matchesAll + hasWords + `
 			ORDER BY rested DESC, id LIMIT @limit)
 		UNION ALL (` + selectHeads + `WHERE rested IS NULL AND ` + matchesAll + hasWords + olderThan + ` ORDER BY rested DESC, id)`
+	latestFill = `SELECT count(*) = @limit FROM (SELECT FROM (
+		SELECT id, parent, status, attention, title FROM steerway_sessions WHERE parent = '' AND rested <= @time ORDER BY rested DESC, id LIMIT @n
+	) latest WHERE ` + matchesAll + hasWords + " LIMIT @limit) page"
 	latestFirst = " ORDER BY updated DESC, id LIMIT @limit"
 )
 
@@ -60,15 +63,20 @@ func (s *Store) Find(ctx context.Context, q store.Search) ([]store.Head, error) 
 	if !q.After.Time.IsZero() {
 		args["after"], args["id"], args["time"] = "", args["after"], q.After.Time
 	}
-	if search.IsNarrowed(q) {
-		beyond := fmt.Sprintf("SELECT id FROM steerway_sessions %s ORDER BY id OFFSET %d LIMIT 1", narrowed(q), search.SortUpTo)
-		more, err := query(ctx, s, pgx.RowTo[string], beyond, args)
-		if err != nil {
-			return nil, err
+	ask := func(question string) func(int) (bool, error) {
+		return func(n int) (bool, error) {
+			args["n"] = n
+			answers, err := query(ctx, s, pgx.RowTo[bool], question, args)
+			return slices.Contains(answers, true), err
 		}
-		if len(more) == 0 {
-			return query(ctx, s, scanHead, "SELECT * FROM ("+selected+olderThan+" ORDER BY id) few"+latestFirst, args)
-		}
+	}
+	selectsMore := "SELECT true FROM steerway_sessions " + narrowed(q) + " ORDER BY id OFFSET @n LIMIT 1"
+	walk, err := search.ShouldWalk(q, ask(selectsMore), ask(latestFill))
+	if err != nil {
+		return nil, err
+	}
+	if !walk {
+		return query(ctx, s, scanHead, "SELECT * FROM ("+selected+olderThan+" ORDER BY id) selected"+latestFirst, args)
 	}
 	return query(ctx, s, scanHead, walkRecent+latestFirst, args)
 }

@@ -92,6 +92,7 @@ func TestReadsCostWhatTheyFindAndNotWhatIsStored(t *testing.T) {
 		"a later page":         {page(store.Search{After: store.Position{Time: time.Unix(2000, 0)}}), 5, 40},
 		"a rare prefix":        {page(store.Search{Prefix: "s123"}), 5, 40},
 		"a common prefix":      {page(store.Search{Prefix: "s"}), 5, 1100},
+		"an old prefix":        {page(store.Search{Prefix: "s1"}), 5, 4500},
 		"a rare status":        {page(store.Search{Status: "running"}), 5, 60},
 		"attention":            {page(store.Search{Attention: true}), 5, 60},
 	}
@@ -103,7 +104,7 @@ func TestReadsCostWhatTheyFindAndNotWhatIsStored(t *testing.T) {
 	for _, read := range reads {
 		must(read.run())
 	}
-	txs := make([][]store.Write, 4000)
+	txs := make([][]store.Write, 8000)
 	for i := range txs {
 		h := store.Head{
 			ID: fmt.Sprint("s", i), Log: int64(i + 1), Agent: "main", Status: "idle",

@@ -33,8 +33,8 @@ const settings = `SET default_transaction_isolation = 'read committed';
 	SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
 	SET lock_timeout = '10s'; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_sort = off; SET jit = off`
 
-// Store is a [store.Store] in a PostgreSQL database, with every optional ability. It
-// reconnects by itself: calls fail only while the database is out of reach. One
+// Store is a [store.Store] in a PostgreSQL database, with every optional ability.
+// It reconnects by itself: calls fail only while the database is out of reach. One
 // commit may have up to a billion bytes. A query or a commit that has no answer
 // after 15 seconds fails, and such a commit may have been applied.
 type Store struct {

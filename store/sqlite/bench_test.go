@@ -96,10 +96,14 @@ func BenchmarkPurge(b *testing.B) {
 	}
 }
 
-// The database has 100,000 idle sessions, one of them with 100,000 events and values.
+// The database has 100,000 idle sessions with timers, one of them with 100,000 events and values.
 func BenchmarkLargeDatabase(b *testing.B) {
 	const size = 100_000
 	path, txs := newPath(b), newWrites(size)
+	for i, tx := range txs {
+		h := &tx[0].Head
+		h.Updated, h.WakeAt, h.Title = time.Unix(int64(i), 0), time.Now().Add(time.Hour), "Refund for a damaged parcel"
+	}
 	long := &txs[0][0]
 	long.Events, long.Put = slices.Repeat([][]byte{smallBody}, size), map[string][]byte{}
 	for i := range size {
@@ -119,6 +123,9 @@ func BenchmarkLargeDatabase(b *testing.B) {
 	ctx := b.Context()
 	run("due", func() (any, error) { return s.Heads(ctx, store.Query{DueBy: time.Now(), Agents: []string{"main"}}) })
 	run("status", func() (any, error) { return s.Heads(ctx, store.Query{Status: "running", Limit: 50}) })
+	run("waking", func() (any, error) { return s.Waking(ctx, store.WakeQuery{By: time.Now()}) })
+	run("recent", func() (any, error) { return s.Find(ctx, store.Search{Recent: true, Limit: 50}) })
+	run("absent word", func() (any, error) { return s.Find(ctx, store.Search{Words: []string{"invoice"}, Limit: 50}) })
 	run("read", func() (any, error) { return s.Read(ctx, 1, size/2, 10, 1<<20) })
 	run("get", func() (any, error) { return s.Get(ctx, 1, "50000") })
 	must(b, s.Close())

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"math"
 	"strings"
 
@@ -24,6 +23,9 @@ const (
 	walkRecent = `SELECT * FROM (` + selectHeads + `INDEXED BY roots_by_recency
 			WHERE rested <= :time AND (rested < :time OR id > :id) AND ` + matchesAll + hasWords + ` ORDER BY rested DESC, id LIMIT :limit)
 		UNION ALL ` + selectHeads + `INDEXED BY roots_by_recency WHERE rested IS NULL AND ` + matchesAll + hasWords + olderThan
+	latestFill = `SELECT count(*) = :limit FROM (SELECT 1 FROM (
+		SELECT id, parent, status, attention, title FROM sessions INDEXED BY roots_by_recency WHERE parent = '' AND rested <= :time ORDER BY rested DESC, id LIMIT :n
+	) sessions WHERE ` + matchesAll + hasWords + " LIMIT :limit)"
 	latestFirst = " ORDER BY updated DESC, id LIMIT :limit"
 	inIDOrder   = " ORDER BY id LIMIT :limit"
 )
@@ -73,12 +75,15 @@ func (s *Store) queryFor(ctx context.Context, q store.Search, args []any) (strin
 	if !q.Recent {
 		return selected + inIDOrder, nil
 	}
-	if search.IsNarrowed(q) {
-		var many bool
-		hasMany := fmt.Sprintf("SELECT EXISTS (SELECT 1 FROM sessions %s LIMIT 1 OFFSET %d)", narrowed(q), search.SortUpTo)
-		if err := s.readDB.QueryRowContext(ctx, hasMany, args...).Scan(&many); err != nil || !many {
-			return selected + olderThan + latestFirst, err
+	ask := func(question string) func(int) (bool, error) {
+		return func(n int) (yes bool, err error) {
+			err = s.readDB.QueryRowContext(ctx, question, append(args, sql.Named("n", n))...).Scan(&yes)
+			return yes, err
 		}
+	}
+	selectsMore := "SELECT EXISTS (SELECT 1 FROM sessions " + narrowed(q) + " LIMIT 1 OFFSET :n)"
+	if walk, err := search.ShouldWalk(q, ask(selectsMore), ask(latestFill)); err != nil || !walk {
+		return selected + olderThan + latestFirst, err
 	}
 	return walkRecent + latestFirst, nil
 }

@@ -38,9 +38,9 @@ func wakingOrder(s *suite, timers store.Timers) {
 	s.createDue("no timer", "main", "", -9)
 	s.must(s.db.Renew(s.Context(), "live", time.Hour))
 	heads := map[string]store.Head{}
-	for id, micros := range map[string]time.Duration{"c": -2, "a~1": -1, "b": -1, "a": 0, "future": 1} {
+	for id, micros := range map[string]int{"c": -2, "a~1": -1, "b": -1, "a": 0, "future": 1} {
 		h := s.newHead(id)
-		h.WakeAt = epoch.Add(micros * time.Microsecond)
+		h.WakeAt = epoch.Add(time.Duration(micros) * time.Microsecond)
 		if id == "b" {
 			h.Owner, h.Due = "live", epoch
 		}

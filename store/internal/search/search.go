@@ -10,17 +10,29 @@ import (
 	"github.com/steerway/steerway/store"
 )
 
-// SortUpTo is the largest selection that a recent-first page sorts whole. For a
-// larger one it walks all root sessions from the latest, and soon has enough.
-const SortUpTo = 1000
-
 // Of returns the search for the page that q asks for.
 func Of(q store.Query) store.Search {
 	return store.Search{Status: q.Status, Prefix: q.Prefix, Recent: q.Recent, After: store.Position{ID: q.After}, Limit: q.Limit}
 }
 
-// IsNarrowed reports whether an index can select fewer than all root sessions for q.
-func IsNarrowed(q store.Search) bool { return q.Status != "" || q.Prefix != "" || q.Attention }
+// ShouldWalk chooses between the two ways to a recent-first page: to walk all root
+// sessions from the latest, or to sort those that q's indexed fields select. The first
+// is slow for a selection that is all old, and the second for a large one. So it asks
+// of ever larger n whether the selection has more than n sessions, and whether the
+// latest n fill the page. That costs a few times what the cheaper way does.
+func ShouldWalk(q store.Search, selectsMore, latestFill func(n int) (bool, error)) (bool, error) {
+	if q.Status == "" && q.Prefix == "" && !q.Attention {
+		return true, nil
+	}
+	for n := 1000; ; n *= 4 {
+		if more, err := selectsMore(n); err != nil || !more {
+			return false, err
+		}
+		if filled, err := latestFill(n); err != nil || filled {
+			return filled, err
+		}
+	}
+}
 
 // Text returns s as every database can keep it in a column of text.
 func Text(s string) string {
