@@ -1,5 +1,5 @@
-// Package client talks to a Steerway server. Its [Session] has the methods of
-// the library's, and its refusals are the same [*event.Error].
+// Package client talks to a Steerway server. Begin at [New] and [Client.Session]. A
+// [Session] has the methods of the library's, and its refusals are the same [*event.Error].
 //
 // A request that is safe to repeat is tried again for a few seconds when the
 // server cannot be reached or is unavailable; any other, only while no

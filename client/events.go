@@ -26,6 +26,7 @@ func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event
 	}
 }
 
+// follower is the state of one call of Events, which outlasts its connections.
 type follower struct {
 	session *Session
 	yield   func(event.Event, error) bool

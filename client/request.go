@@ -32,14 +32,14 @@ type request struct {
 	path  []string
 	query url.Values
 	body  any
-	// once marks a change whose repeat could undo someone else's, or be refused
+	// unrepeatable marks a change whose repeat could undo someone else's, or be refused
 	// although the first succeeded.
-	once bool
-	// id is that under which the change can be repeated.
+	unrepeatable bool
+	// id names the message or the stop, so that the server stores a repeat only once.
 	id string
 }
 
-// outage is a failure that another try may not meet.
+// outage is a passing failure, of the network or the server, that is worth another try.
 type outage struct {
 	cause error
 	// reached says that the request may have arrived.
@@ -98,7 +98,7 @@ func (c *Client) retry(ctx context.Context, req request, try func() error) error
 			giveUp = time.Now().Add(retryWindow)
 		}
 		reached = reached || out.reached
-		if n+1 == maxTries || reached && req.once || time.Now().After(giveUp) {
+		if n+1 == maxTries || reached && req.unrepeatable || time.Now().After(giveUp) {
 			return c.errUnavailable(req, out.cause, reached)
 		}
 		if err := sleep(ctx, c.firstPause<<n); err != nil {
@@ -147,11 +147,11 @@ func (c *Client) open(ctx context.Context, req request) (*http.Response, error) 
 		return nil, err
 	}
 	// A server gives a body a minute to arrive.
-	patience := c.silence
+	silenceLimit := c.silence
 	if httpReq.ContentLength > 1<<20 {
-		patience += time.Minute
+		silenceLimit += time.Minute
 	}
-	watch.timer = time.AfterFunc(patience, cancel)
+	watch.timer = time.AfterFunc(silenceLimit, cancel)
 	resp, err := c.http.Do(httpReq)
 	if err = watch.explain(err); err != nil {
 		cancel()

@@ -32,7 +32,7 @@ func (s *Session) request(method string, body any, path ...string) request {
 
 func (s *Session) requestOnce(method string, body any, path ...string) request {
 	req := s.request(method, body, path...)
-	req.once = true
+	req.unrepeatable = true
 	return req
 }
 

@@ -37,10 +37,10 @@ func (s subscription) follow(ctx context.Context) error {
 	}
 	for {
 		err := s.read(body)
-		if !mayPass(err) {
+		if !isTransient(err) {
 			return err
 		}
-		for n := 0; mayPass(err); n++ {
+		for n := 0; isTransient(err); n++ {
 			if err := sleep(ctx, c.firstPause<<min(n, 5)); err != nil {
 				return err
 			}
@@ -52,7 +52,7 @@ func (s subscription) follow(ctx context.Context) error {
 	}
 }
 
-func mayPass(err error) bool {
+func isTransient(err error) bool {
 	if foreign, ok := errors.AsType[*foreignStatus](err); ok {
 		return foreign.status >= 500 || foreign.status == http.StatusTooManyRequests
 	}

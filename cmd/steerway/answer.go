@@ -60,7 +60,7 @@ func (c answerCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
-	return c.wake(sig.first, func(ctx context.Context, session *client.Session) (err error) {
+	return c.useForWork(sig.first, func(ctx context.Context, session *client.Session) (err error) {
 		closed := &event.QuestionClosed{ID: c.Question, Resolution: event.Answered, Answer: answer}
 		switch {
 		case c.Dismiss:

@@ -79,21 +79,21 @@ func (c chatCommand) Run(sig signals) (err error) {
 		NewID: func() string { return newChatID(workspace) },
 	})
 	if err == nil {
-		fmt.Println(render.Text(c.farewell(link, latest(sig.next(), link.Conn(), session))))
+		fmt.Println(render.Text(c.farewell(link, latestState(sig.next(), link.Conn(), session))))
 	}
 	return err
 }
 
-// lastLook bounds the wait for a session's state once the person has quit.
-const lastLook = 10 * time.Second
+// farewellTimeout bounds the wait for a session's state once the person has quit.
+const farewellTimeout = 10 * time.Second
 
-// latest asks for the session once more, since the chat may have ended before it
+// latestState asks for the session once more, since the chat may have ended before it
 // saw what its last keys did. With no server to ask, it returns what is known.
-func latest(ctx context.Context, conn *host.Conn, known event.Session) event.Session {
+func latestState(ctx context.Context, conn *host.Conn, known event.Session) event.Session {
 	if conn.Gone() {
 		return known
 	}
-	ctx, cancel := context.WithTimeout(ctx, lastLook)
+	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()
 	_ = conn.Use(ctx, func(ctx context.Context) error {
 		info, err := conn.Session(known.ID).Info(ctx)

@@ -44,7 +44,7 @@ func (c stopCommand) Run(sig signals) error {
 	}
 	use := c.use
 	if stop.Message != nil {
-		use = c.wake
+		use = c.useForWork
 	}
 	return use(sig.first, func(ctx context.Context, session *client.Session) error {
 		report, err := session.Interrupt(ctx, stop)
@@ -92,7 +92,7 @@ func (c resumeCommand) Run(sig signals) error { return c.change(sig.first, (*cli
 
 // change prints the state that a request leaves the session in.
 func (f sessionFlags) change(ctx context.Context, request func(*client.Session, context.Context) (event.Session, error)) error {
-	return f.wake(ctx, func(ctx context.Context, session *client.Session) error {
+	return f.useForWork(ctx, func(ctx context.Context, session *client.Session) error {
 		info, err := request(session, ctx)
 		if err != nil {
 			return err

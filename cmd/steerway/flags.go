@@ -103,7 +103,7 @@ type clientFlags struct {
 
 func (f clientFlags) connect() (*host.Conn, error) { return f.connectFor("") }
 
-// connectFor prefers the server that runs session.
+// connectFor connects to a server, and prefers the one that runs session.
 func (f clientFlags) connectFor(session string) (*host.Conn, error) {
 	folder, err := host.FolderAt(f.Data)
 	if err != nil {
@@ -136,8 +136,9 @@ type sessionFlags struct {
 
 func (f sessionFlags) connect() (*host.Conn, error) { return f.connectFor(f.Session) }
 
-// wake is use, for a request that gives the session work. It says so if nothing will run that.
-func (f sessionFlags) wake(ctx context.Context, do func(context.Context, *client.Session) error) error {
+// useForWork is like use, for a request that gives the session work. It warns if no server
+// will run that work.
+func (f sessionFlags) useForWork(ctx context.Context, do func(context.Context, *client.Session) error) error {
 	conn, err := f.connect()
 	if err != nil {
 		return err

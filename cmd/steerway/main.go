@@ -1,5 +1,8 @@
 // Steerway runs AI agents that can be steered while they work, and talks to
 // them. See "steerway --help".
+//
+// Each command is a struct of flags with a Run method, and main.go lists them. Begin at
+// send.go for one that talks to a server, and at run.go for one that may start its own.
 package main
 
 import (

@@ -28,7 +28,7 @@ type progress struct {
 	complete bool
 }
 
-// newProgress returns nil unless a person is watching.
+// newProgress returns nil, which shows nothing, unless standard error is a terminal.
 func newProgress(session, message string) *progress {
 	if !isTerminal(os.Stderr) {
 		return nil

@@ -69,7 +69,7 @@ func raiseInterrupt(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// readAnswer returns nil for a dismissal.
+// readAnswer reads the answer to a question of any kind. It returns nil for a dismissal.
 func readAnswer(read tui.ReadLine, q event.Question) (*event.Answer, error) {
 	if q.Kind == event.TextQuestion {
 		text, err := read("Your answer (Enter alone dismisses it):")

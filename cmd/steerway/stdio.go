@@ -19,7 +19,7 @@ const maxInput = 256 << 20
 
 func isTerminal(f *os.File) bool { return isatty.IsTerminal(f.Fd()) }
 
-// printJSON writes one line.
+// printJSON writes a value to standard output, as one line of JSON.
 func printJSON(value any) error { return plainjson.Write(os.Stdout, value) }
 
 // messageText joins the words of a command line. A last "-" is standard input,
@@ -44,8 +44,8 @@ func messageText(ctx context.Context, words []string) (string, error) {
 
 func endsOnInput(words []string) bool { return len(words) > 0 && words[len(words)-1] == "-" }
 
-// warnOfUnreadInput is for a person's pipeline. A program that starts this one often
-// leaves it a pipe that never ends, so none is read unasked.
+// warnOfUnreadInput tells a person that piped input is ignored without a "-". A program
+// that starts this one often leaves it a pipe that never ends, so none is read unasked.
 func warnOfUnreadInput(words []string) {
 	if in, err := os.Stdin.Stat(); err == nil && in.Mode()&os.ModeCharDevice == 0 && isTerminal(os.Stderr) && !endsOnInput(words) {
 		notef("standard input is not read; to send it too, end the command with -")

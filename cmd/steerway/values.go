@@ -24,7 +24,7 @@ var valueReaders = []kong.Option{
 	kong.TypeMapper(reflect.TypeFor[slog.Level](), reader(parseLevel)),
 }
 
-// reader sets a T, or adds to a list of them.
+// reader returns a mapper that parses a flag into a T, or appends it to a list of them.
 func reader[T any](parse func(string) (T, error)) kong.MapperFunc {
 	return func(ctx *kong.DecodeContext, target reflect.Value) error {
 		var text string
@@ -43,7 +43,7 @@ func reader[T any](parse func(string) (T, error)) kong.MapperFunc {
 
 func tidy(text string) string { return strings.ToLower(strings.ReplaceAll(text, " ", "")) }
 
-// parsePath refuses what an unset variable leaves, which would name the current folder.
+// parsePath refuses an empty path. An unset variable leaves one, and it would name the current folder.
 func parsePath(path string) (string, error) {
 	if path == "" {
 		return "", errors.New(`the path is empty; write "." for the current folder`)

@@ -1,9 +1,9 @@
 package render_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
-	"fmt"
 
 	"github.com/google/go-cmp/cmp"
 

@@ -153,7 +153,7 @@ func (e *editor) rows(mark string) []string {
 	return rows
 }
 
-// cursor is for rows that are drawn from the row top on.
+// cursor returns the place of the cursor, given that the editor is drawn from the row top on.
 func (e *editor) cursor(top int) *tea.Cursor {
 	cursor := e.area.Cursor()
 	if cursor != nil {

@@ -48,7 +48,7 @@ func (p *page) add(rows ...string) {
 // print adds a line that is already inert and styled.
 func (p *page) print(margin, line string) { p.add(wrap(margin, line, p.width)...) }
 
-// note adds any text.
+// note adds text that may be unsafe or too wide, by making it inert and wrapping it.
 func (p *page) note(style lipgloss.Style, text string) {
 	p.add(paragraphs("", style, text, p.width)...)
 }
@@ -172,5 +172,5 @@ func spans(line string) string {
 	return out.String() + line[done:]
 }
 
-// unmarked is for text that has one style as a whole.
+// unmarked drops a line's bold and code marks, for text that has one style as a whole.
 func unmarked(line string) string { return ansi.Strip(spans(line)) }

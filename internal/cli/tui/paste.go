@@ -17,8 +17,8 @@ const pastedEscape = '\U0010FF1B'
 type keyboard struct {
 	*os.File
 	pasting bool
-	// held may be the start of a marker or of a character.
-	held string
+	// undecided is input that may be the start of a marker or of a character.
+	undecided string
 }
 
 func (k *keyboard) Read(p []byte) (int, error) {
@@ -27,14 +27,14 @@ func (k *keyboard) Read(p []byte) (int, error) {
 	n, err := k.File.Read(raw)
 	out := p[:0]
 	for i := range n {
-		if k.held += string(raw[i : i+1]); k.pasting {
+		if k.undecided += string(raw[i : i+1]); k.pasting {
 			out = k.release(out)
 			continue
 		}
 		out = append(out, raw[i])
-		k.held = k.held[max(len(k.held)-len(ansi.BracketedPasteStart), 0):]
-		if k.held == ansi.BracketedPasteStart {
-			k.pasting, k.held = true, ""
+		k.undecided = k.undecided[max(len(k.undecided)-len(ansi.BracketedPasteStart), 0):]
+		if k.undecided == ansi.BracketedPasteStart {
+			k.pasting, k.undecided = true, ""
 		}
 	}
 	return len(out), err
@@ -42,18 +42,18 @@ func (k *keyboard) Read(p []byte) (int, error) {
 
 // release appends as much of a paste as is certain.
 func (k *keyboard) release(out []byte) []byte {
-	if k.held == ansi.BracketedPasteEnd {
-		k.pasting, k.held = false, ""
+	if k.undecided == ansi.BracketedPasteEnd {
+		k.pasting, k.undecided = false, ""
 		return append(out, ansi.BracketedPasteEnd...)
 	}
-	for !strings.HasPrefix(ansi.BracketedPasteEnd, k.held) && utf8.FullRuneInString(k.held) {
-		r, size := utf8.DecodeRuneInString(k.held)
+	for !strings.HasPrefix(ansi.BracketedPasteEnd, k.undecided) && utf8.FullRuneInString(k.undecided) {
+		r, size := utf8.DecodeRuneInString(k.undecided)
 		if r == ansi.ESC {
 			r = pastedEscape
 		} else if size == 1 {
-			r = rune(k.held[0]) // a stray byte could start an escape code too; read it as Latin-1
+			r = rune(k.undecided[0]) // a stray byte could start an escape code too; read it as Latin-1
 		}
-		out, k.held = utf8.AppendRune(out, r), k.held[size:]
+		out, k.undecided = utf8.AppendRune(out, r), k.undecided[size:]
 	}
 	return out
 }
