@@ -45,6 +45,7 @@ func TestAConversationReadsAsItDoesInTheLibrary(t *testing.T) {
 		return must(s.Info(ctx)).Questions[0]
 	}
 	q := question()
+	equal(t, must(s.Question(ctx, q.ID)), must(local.Question(ctx, q.ID)))
 	equal(t, s.Answer(ctx, q.ID, event.Answer{Approve: new(true)}), nil)
 	<-building.Reached()
 	equal(t, s.CancelCall(ctx, q.Call), nil)
@@ -53,6 +54,8 @@ func TestAConversationReadsAsItDoesInTheLibrary(t *testing.T) {
 
 	equal(t, *refused(t, errOf(s.Cancel(ctx, "m")), event.ErrNotPending).Receipt, must(s.Receipt(ctx, "m")))
 	equal(t, must(s.Info(ctx)), must(local.Info(ctx)))
+	equal(t, must(s.Question(ctx, q.ID)), must(local.Question(ctx, q.ID)))
+	refused(t, errOf(s.Question(ctx, "q0")), event.ErrNotFound, "q0")
 	equal(t, must(s.Turn(ctx, 1)), must(local.Turn(ctx, 1)))
 	page := event.TranscriptQuery{Before: 25, Limit: 2}
 	equal(t, must(s.Transcript(ctx, page)), must(local.Transcript(ctx, page)))

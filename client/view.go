@@ -37,3 +37,30 @@ func (s *Session) View(ctx context.Context, q event.ViewQuery) iter.Seq2[event.F
 		}
 	}
 }
+
+// Question returns a question of the session or of a subagent, open or closed. The steers
+// behind an approval are only in [Session.Info]. To find a question that is not open, it
+// reads the session's view from the start.
+func (s *Session) Question(ctx context.Context, id string) (event.Question, error) {
+	info, err := s.Info(ctx)
+	if err != nil {
+		return event.Question{}, err
+	}
+	for _, q := range info.Questions {
+		if q.ID == id {
+			q.Steers = nil
+			return q, nil
+		}
+	}
+	for frame, err := range s.View(ctx, event.ViewQuery{Until: info.Seq}) {
+		if err != nil {
+			return event.Question{}, err
+		}
+		for _, u := range frame.Updates {
+			if u.Question != nil && u.Question.ID == id {
+				return u.Question.Question, nil
+			}
+		}
+	}
+	return event.Question{}, event.ErrNotFound.Errorf("session %q has no question %.140q", s.id, id)
+}
