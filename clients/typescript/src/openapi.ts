@@ -1130,7 +1130,9 @@ export interface components {
             /** @description Shared by the events that were stored together. */
             commit: string;
             detached?: boolean;
+            failure?: string;
             files?: components["schemas"]["FileChange"][];
+            images?: components["schemas"]["Part"][];
             note?: string;
             output?: string;
             remarks?: components["schemas"]["Remark"][];
@@ -1224,7 +1226,7 @@ export interface components {
             calls?: components["schemas"]["CallReport"][];
             cancelled?: string[];
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             check?: boolean;
             detachable?: boolean;
             detached?: boolean;
@@ -1446,12 +1448,18 @@ export interface components {
             /** Format: int64 */
             turn: number;
         };
-        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"];
+        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["HistoryOmittedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"];
         FailureInput: {
             /** @description The request did not fit the model's context window. */
             overflow?: boolean | null;
             reason?: string | null;
             reasoning?: string | null;
+            /**
+             * @description What the model's host would not take. Later history has a placeholder for it.
+             * @example content
+             * @example images
+             */
+            refused?: string | null;
             retry?: boolean | null;
             /**
              * Format: int64
@@ -1460,6 +1468,7 @@ export interface components {
             step?: number | null;
             /** @description What the request had streamed. Without it, the deltas that reached this node are kept. */
             text?: string | null;
+            usage?: components["schemas"]["UsageInput"] | null;
         };
         FileChange: {
             /** @enum {string} */
@@ -1554,6 +1563,25 @@ export interface components {
              * @description Seconds; more than 60 count as 60.
              */
             wait?: number | null;
+        };
+        HistoryOmittedEvent: {
+            call?: string;
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            images?: boolean;
+            message?: string;
+            /** Format: int64 */
+            seq: number;
+            text: string;
+            /** Format: date-time */
+            time: string;
+            /** Format: int64 */
+            tokens?: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "history.omitted";
         };
         HistoryRedactedEvent: {
             /** @description Shared by the events that were stored together. */
@@ -1815,12 +1843,14 @@ export interface components {
             /** @enum {string} */
             author?: "lead" | "runtime";
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             from?: string;
             held: boolean;
             id: string;
             /** @enum {string} */
             mode: "followup" | "steer" | "inject";
+            /** @enum {string} */
+            omitted?: "content" | "images";
             original?: components["schemas"]["MessageRef"];
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -2040,6 +2070,8 @@ export interface components {
             id: string;
             /** @enum {string} */
             mode: "followup" | "steer" | "inject";
+            /** @enum {string} */
+            omitted?: "content" | "images";
             original?: components["schemas"]["MessageRef"];
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -2111,6 +2143,8 @@ export interface components {
             cut?: "stop" | "urgent" | "steer" | "max_tokens" | "error";
             lost?: boolean;
             reasoning?: string;
+            /** Format: int64 */
+            replaces?: number;
             /** Format: int64 */
             step: number;
             text?: string;
@@ -2295,6 +2329,8 @@ export interface components {
             commit: string;
             overflow?: boolean;
             reason: string;
+            /** @enum {string} */
+            refused?: "content" | "images";
             /** Format: date-time */
             retry_at?: string;
             /** Format: int64 */
@@ -2310,6 +2346,7 @@ export interface components {
              * @enum {string}
              */
             type: "step.failed";
+            usage?: components["schemas"]["Usage"];
         };
         StepGatedEvent: {
             /** @description Shared by the events that were stored together. */
@@ -2335,8 +2372,11 @@ export interface components {
             commit: string;
             /** @enum {string} */
             cut?: "stop" | "urgent" | "steer" | "max_tokens" | "error";
+            empty?: boolean;
             raw?: unknown;
             reasoning?: string;
+            /** Format: int64 */
+            replaces?: number;
             /** Format: int64 */
             seq: number;
             /** Format: int64 */
@@ -2503,11 +2543,12 @@ export interface components {
         TurnView: {
             calls?: components["schemas"]["CallReport"][];
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             last?: string;
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
             reason?: string;
+            refused?: boolean;
             /** Format: date-time */
             retry_at?: string;
             /** Format: int64 */
@@ -2558,16 +2599,20 @@ export interface components {
         Usage: {
             /** Format: int64 */
             cached: number;
+            incomplete?: boolean;
             /** Format: int64 */
             input: number;
+            model?: string;
             /** Format: int64 */
             output: number;
         };
         UsageInput: {
             /** Format: int64 */
             cached?: number | null;
+            incomplete?: boolean | null;
             /** Format: int64 */
             input?: number | null;
+            model?: string | null;
             /** Format: int64 */
             output?: number | null;
         };

@@ -365,15 +365,6 @@ class Empty(TypedDict):
     pass
 
 
-class FailureInput(TypedDict):
-    overflow: NotRequired[bool | None]
-    reason: NotRequired[str | None]
-    reasoning: NotRequired[str | None]
-    retry: NotRequired[bool | None]
-    step: NotRequired[int | None]
-    text: NotRequired[str | None]
-
-
 class FileChange(TypedDict):
     change: Literal["created", "modified"]
     diff: NotRequired[str]
@@ -425,6 +416,18 @@ class Health(TypedDict):
 class HeartbeatInput(TypedDict):
     after: NotRequired[int | None]
     wait: NotRequired[float | None]
+
+
+class HistoryOmittedEvent(TypedDict):
+    call: NotRequired[str]
+    commit: str
+    images: NotRequired[bool]
+    message: NotRequired[str]
+    seq: int
+    text: str
+    time: str
+    tokens: NotRequired[int]
+    type: Literal["history.omitted"]
 
 
 class HistoryRedactedEvent(TypedDict):
@@ -595,6 +598,7 @@ class Receipt(TypedDict):
     held: bool
     id: str
     mode: Literal["followup", "steer", "inject"]
+    omitted: NotRequired[Literal["content", "images"]]
     original: NotRequired[MessageRef]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     parts: NotRequired[list[Part]]
@@ -635,6 +639,7 @@ class ReplyView(TypedDict):
     cut: NotRequired[Literal["stop", "urgent", "steer", "max_tokens", "error"]]
     lost: NotRequired[bool]
     reasoning: NotRequired[str]
+    replaces: NotRequired[int]
     step: int
     text: NotRequired[str]
     turn: int
@@ -751,18 +756,6 @@ class StepCuttingEvent(TypedDict):
     type: Literal["step.cutting"]
 
 
-class StepFailedEvent(TypedDict):
-    commit: str
-    overflow: NotRequired[bool]
-    reason: str
-    retry_at: NotRequired[str]
-    seq: int
-    step: int
-    time: str
-    turn: int
-    type: Literal["step.failed"]
-
-
 class StepGatedEvent(TypedDict):
     commit: str
     seq: int
@@ -851,13 +844,17 @@ class TurnWokeEvent(TypedDict):
 
 class Usage(TypedDict):
     cached: int
+    incomplete: NotRequired[bool]
     input: int
+    model: NotRequired[str]
     output: int
 
 
 class UsageInput(TypedDict):
     cached: NotRequired[int | None]
+    incomplete: NotRequired[bool | None]
     input: NotRequired[int | None]
+    model: NotRequired[str | None]
     output: NotRequired[int | None]
 
 
@@ -894,7 +891,9 @@ class CallFinishedEvent(TypedDict):
     check: NotRequired[bool]
     commit: str
     detached: NotRequired[bool]
+    failure: NotRequired[str]
     files: NotRequired[list[FileChange]]
+    images: NotRequired[list[Part]]
     note: NotRequired[str]
     output: NotRequired[str]
     remarks: NotRequired[list[Remark]]
@@ -941,6 +940,7 @@ class CallView(TypedDict):
         "delivered",
         "relayed",
         "redacted",
+        "omitted",
         "proposed",
         "started",
         "waiting",
@@ -1036,6 +1036,17 @@ class Entry(TypedDict):
     turn: int
 
 
+class FailureInput(TypedDict):
+    overflow: NotRequired[bool | None]
+    reason: NotRequired[str | None]
+    reasoning: NotRequired[str | None]
+    refused: NotRequired[str | None]
+    retry: NotRequired[bool | None]
+    step: NotRequired[int | None]
+    text: NotRequired[str | None]
+    usage: NotRequired[UsageInput | None]
+
+
 class InboxAcceptedEvent(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     commit: str
@@ -1122,6 +1133,7 @@ MessageView = TypedDict(
             "delivered",
             "relayed",
             "redacted",
+            "omitted",
             "proposed",
             "started",
             "waiting",
@@ -1135,6 +1147,7 @@ MessageView = TypedDict(
         "held": bool,
         "id": str,
         "mode": Literal["followup", "steer", "inject"],
+        "omitted": NotRequired[Literal["content", "images"]],
         "original": NotRequired[MessageRef],
         "outcome": NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]],
         "parts": NotRequired[list[Part]],
@@ -1265,13 +1278,29 @@ class Session(TypedDict):
     workspace: NotRequired[str]
 
 
+class StepFailedEvent(TypedDict):
+    commit: str
+    overflow: NotRequired[bool]
+    reason: str
+    refused: NotRequired[Literal["content", "images"]]
+    retry_at: NotRequired[str]
+    seq: int
+    step: int
+    time: str
+    turn: int
+    type: Literal["step.failed"]
+    usage: NotRequired[Usage]
+
+
 class StepRepliedEvent(TypedDict):
     begun: NotRequired[list[str]]
     calls: NotRequired[list[Call]]
     commit: str
     cut: NotRequired[Literal["stop", "urgent", "steer", "max_tokens", "error"]]
+    empty: NotRequired[bool]
     raw: NotRequired[Any]
     reasoning: NotRequired[str]
+    replaces: NotRequired[int]
     seq: int
     step: int
     text: NotRequired[str]
@@ -1331,6 +1360,7 @@ class TurnView(TypedDict):
         "delivered",
         "relayed",
         "redacted",
+        "omitted",
         "proposed",
         "started",
         "waiting",
@@ -1343,6 +1373,7 @@ class TurnView(TypedDict):
     last: NotRequired[str]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     reason: NotRequired[str]
+    refused: NotRequired[bool]
     retry_at: NotRequired[str]
     step: int
     stop: NotRequired[StopView]
@@ -1446,6 +1477,7 @@ Event: TypeAlias = (
     | CompactionFinishedEvent
     | CompactionFailedEvent
     | HistoryRedactedEvent
+    | HistoryOmittedEvent
     | DeltaEvent
     | CallDeltaEvent
 )
