@@ -30,9 +30,9 @@ type Agent struct {
 	// stop or a shutdown.
 	MoreInstructions func(ctx context.Context, session string, settings event.Settings) (string, error)
 	Tools            []Tool
-	// MoreTools, unless nil, adds tools that can change while the runtime runs. It is called
+	// MoreTools, unless nil, adds tools that can change, or that only one session has. It is called
 	// as MoreInstructions is, and the turn keeps those tools until it ends or is parked.
-	MoreTools func(ctx context.Context) ([]Tool, error)
+	MoreTools func(ctx context.Context, session string, settings event.Settings) ([]Tool, error)
 	// Hooks judge each batch of messages before it is claimed, in order. A subagent's
 	// copy of a steer passes the hooks of the agent that it was sent to, then its own.
 	Hooks []Hook

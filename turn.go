@@ -158,7 +158,7 @@ func (t *Turn) prepare(settings event.Settings) error {
 	}
 	ctx, done := t.watch.RequestContext(t.session.rt.draining, 0)
 	defer done(nil)
-	err := t.readTools(ctx)
+	err := t.readTools(ctx, settings)
 	if err == nil {
 		err = t.readInstructions(ctx, settings)
 	}
@@ -168,11 +168,12 @@ func (t *Turn) prepare(settings event.Settings) error {
 	return err
 }
 
-func (t *Turn) readTools(ctx context.Context) error {
+func (t *Turn) readTools(ctx context.Context, settings event.Settings) error {
 	if t.agent.MoreTools == nil {
 		return nil
 	}
-	more, err := t.agent.MoreTools(ctx)
+	settings.Metadata = maps.Clone(settings.Metadata)
+	more, err := t.agent.MoreTools(ctx, t.session.id, settings)
 	if err != nil {
 		return fmt.Errorf("reading the agent's tools: %w", err)
 	}

@@ -141,7 +141,7 @@ func TestToolsCanChangeBetweenTurnsAndShowImages(t *testing.T) {
 	run(t, func(h *harness) {
 		var more []steerway.Tool
 		shot := picture(3)
-		h.agent.MoreTools = func(context.Context) ([]steerway.Tool, error) { return more, nil }
+		h.agent.MoreTools = func(context.Context, string, event.Settings) ([]steerway.Tool, error) { return more, nil }
 		h.start(say("", call("shoot")), say("done"), say("", call("shoot")))
 		h.ask("before")
 		more = []steerway.Tool{{Name: "shoot", Effect: event.Read, Run: func(_ context.Context, c *steerway.Call) (string, error) {
