@@ -82,12 +82,13 @@ func (m *model) configure(opts Options) (err error) {
 }
 
 func (m *model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	reply, err := m.ask(ctx, req, false, emit)
-	if err != nil && ctx.Err() != nil {
-		return event.Reply{}, ctx.Err()
-	}
-	return reply, err
+	return m.host.Generate(ctx, req, emit, func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+		return m.ask(ctx, req, false, emit)
+	})
 }
+
+// ContextWindow implements [steerway.WindowReporter].
+func (m *model) ContextWindow() int { return m.host.ContextWindow() }
 
 func (m *model) ask(ctx context.Context, req steerway.Request, afresh bool, emit func(steerway.Chunk)) (event.Reply, error) {
 	sent, err := m.newRequest(req, afresh)
@@ -100,7 +101,7 @@ func (m *model) ask(ctx context.Context, req steerway.Request, afresh bool, emit
 		if sent.replays && refusedThinking.MatchString(err.Error()) {
 			return m.ask(ctx, req, true, emit)
 		}
-		return event.Reply{}, endpoint.BlameImages(err, sent.suspects(err, req.History))
+		return event.Reply{}, err
 	}
 	defer func() { _ = stream.Close() }()
 	return m.read(stream, sent.binding, emit)

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"hash"
 	"regexp"
 
@@ -37,8 +36,6 @@ type conversation struct {
 	// one reply's thinking also leaves out any that was built on it: no gap opens.
 	sent    hash.Hash
 	replays bool
-	// images finds an entry of history by the path of an image of it.
-	images map[string]int
 
 	// resultsOnly says that nothing but results has followed the latest reply.
 	resultsOnly bool
@@ -48,7 +45,7 @@ type conversation struct {
 }
 
 func newConversation(model string) *conversation {
-	return &conversation{model: model, ids: callid.NewMap(fittingID.MatchString), sent: sha256.New(), images: map[string]int{}}
+	return &conversation{model: model, ids: callid.NewMap(fittingID.MatchString), sent: sha256.New()}
 }
 
 // prefix names everything so far.
@@ -81,12 +78,7 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
-			for _, block := range userBlocks(entry.Content) {
-				if c.add(event.UserRole, block); block["type"] == "image" {
-					last := len(c.messages) - 1
-					c.images[fmt.Sprintf("messages.%d.content.%d", last, len(c.messages[last].Content)-1)] = i
-				}
-			}
+			c.add(event.UserRole, userBlocks(entry.Content)...)
 			c.resultsOnly = false
 		case event.AssistantRole:
 			c.addReply(entry, replays[i])

@@ -23,6 +23,7 @@ type draft struct {
 	// text and reasoning are in the order in which a listener got them.
 	text, reasoning strings.Builder
 
+	meter                                     *endpoint.Meter
 	uncached, cacheRead, cacheWritten, output int
 	stop, explanation                         string
 }
@@ -94,13 +95,11 @@ func (d *draft) count(usage gjson.Result) {
 			*total = n
 		}
 	}
+	d.meter.Report(d.uncached+d.cacheRead+d.cacheWritten, d.output, d.cacheRead)
 }
 
 func (d *draft) reply() event.Reply {
-	reply := event.Reply{
-		Text: d.text.String(), Reasoning: d.reasoning.String(),
-		Usage: event.Usage{Input: d.uncached + d.cacheRead + d.cacheWritten, Output: d.output, Cached: d.cacheRead},
-	}
+	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Usage: d.meter.Total()}
 	for _, block := range d.blocks {
 		if block.kind == callType {
 			reply.Calls = append(reply.Calls, event.Call{ID: block.id, Tool: block.name, Input: block.input()})

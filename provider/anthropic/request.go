@@ -2,15 +2,10 @@ package anthropic
 
 import (
 	"encoding/json"
-	"regexp"
 
 	"github.com/steerway/steerway"
-	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/sendable"
 )
-
-// blockPath is how the host says which block it refuses.
-var blockPath = regexp.MustCompile(`messages\.\d+\.content\.\d+`)
 
 // object is a JSON object. Its keys are written in order, so equal histories
 // give equal bytes, which the cache and the check on thinking both need.
@@ -22,15 +17,6 @@ type request struct {
 	binding binding
 	// replays says that the body has thinking in it.
 	replays bool
-	images  map[string]int
-}
-
-// suspects returns the entry whose image a refusal points to, or else all.
-func (r request) suspects(refusal error, history []event.Entry) []event.Entry {
-	if i, found := r.images[blockPath.FindString(refusal.Error())]; found {
-		return history[i : i+1]
-	}
-	return history
 }
 
 // newRequest leaves out the thinking of every earlier reply if afresh is set.
@@ -65,7 +51,6 @@ func (m *model) newRequest(req steerway.Request, afresh bool) (request, error) {
 		body:    data,
 		binding: binding{Provider: provider, Model: m.name, Prefix: talk.prefix(), Afresh: afresh},
 		replays: talk.replays,
-		images:  talk.images,
 	}, err
 }
 

@@ -14,13 +14,14 @@ const maxBlocks = 4096
 // read takes in a stream up to its message_stop, and passes over frames of an
 // unknown type.
 func (m *model) read(stream io.ReadCloser, bound binding, emit func(steerway.Chunk)) (event.Reply, error) {
-	d := &draft{open: map[int64]*draftBlock{}}
+	d := &draft{open: map[int64]*draftBlock{}, meter: m.host.Meter(emit)}
 	frames := m.host.Frames(stream, emit)
 	for frames.Next() {
 		frame := frames.Frame
 		var chunk steerway.Chunk
 		switch frames.Type {
 		case "message_start":
+			d.meter.Name(frame.Get("message.model").Str)
 			d.count(frame.Get("message.usage"))
 		case "content_block_start":
 			chunk = d.start(frame.Get("index").Int(), frame.Get("content_block"))
@@ -49,24 +50,26 @@ func (m *model) read(stream io.ReadCloser, bound binding, emit func(steerway.Chu
 
 func (m *model) conclude(d *draft, bound binding) (event.Reply, error) {
 	reply := d.reply()
-	switch d.stop {
-	case "max_tokens", "model_context_window_exceeded":
-		reply.Cut, reply.Calls = event.CutByMaxTokens, nil
-		return reply, nil
-	case "refusal":
-		return event.Reply{}, m.host.Fatalf("declined to answer; reword or redact the message, or use another model: %s", cmp.Or(d.explanation, "it gave no reason"))
-	case "pause_turn":
+	if d.stop == "pause_turn" {
 		// Calls lead to another step anyway. Without any, a retry is what asks the
 		// model to go on from the text that it has emitted.
 		if len(reply.Calls) == 0 {
 			return event.Reply{}, m.host.Passingf("paused before the end of its reply")
 		}
+		d.stop = "tool_use"
+	}
+	var err error
+	if reply.Cut, err = m.host.CheckEnding(d.stop, d.explanation); err != nil {
+		return event.Reply{}, err
+	}
+	if reply.Cut != "" {
+		reply.Calls = nil
+		return reply, nil
 	}
 	own := replay{binding: bound, Blocks: d.kept()}
 	if len(own.Blocks) == 0 && !own.Afresh {
 		return reply, nil
 	}
-	var err error
 	reply.Raw, err = json.Marshal(own)
 	return reply, err
 }

@@ -28,7 +28,7 @@ func TestStreamsBecomeReplies(t *testing.T) {
 				frame("message_delta", `"usage":{"input_tokens":null,"output_tokens":9}`) + stop("end_turn"),
 			event.Reply{Usage: event.Usage{Input: 125, Output: 9, Cached: 100}},
 		},
-		"unknown types":   {frame("news", "") + block(0, `"type":"novel"`, `"text":"x"`) + text(1, "ok") + stop("novel"), event.Reply{Text: "ok"}},
+		"unknown types":   {frame("news", "") + block(0, `"type":"novel"`, `"text":"x"`) + text(1, "ok") + stop("end_turn"), event.Reply{Text: "ok"}},
 		"CRLF and no end": {strings.TrimSpace(strings.ReplaceAll(text(0, "ok")+stop("end_turn"), "\n", "\r\n")), event.Reply{Text: "ok"}},
 		"output limit":    {thought(0, "", "s") + text(1, "So") + use(2, "a", `{"x`) + stop("max_tokens"), event.Reply{Text: "So", Cut: event.CutByMaxTokens}},
 		"full window":     {text(0, "So") + stop("model_context_window_exceeded"), event.Reply{Text: "So", Cut: event.CutByMaxTokens}},
@@ -36,7 +36,7 @@ func TestStreamsBecomeReplies(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			reply, err := generate(t, modelAt(serve(t, streaming(c.stream))), providertest.Greeting())
-			if diff := cmp.Diff(c.want, reply); err != nil || diff != "" {
+			if diff := cmp.Diff(providertest.Metered(c.want, "tiny"), reply); err != nil || diff != "" {
 				t.Errorf("%v (-want +got):\n%s", err, diff)
 			}
 		})
@@ -102,28 +102,5 @@ func TestAPingIsASignOfLifeAndCancellingEndsTheStream(t *testing.T) {
 	defer cancel()
 	if _, err := modelAt(url).Generate(ctx, providertest.Greeting(), func(steerway.Chunk) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestARefusedImageNamesItsMessage(t *testing.T) {
-	req := providertest.Greeting()
-	for _, id := range []string{"small", "large", "last"} {
-		parts := []event.Part{{Type: event.TextPart, Text: "See."}, {Type: event.ImagePart, MediaType: "image/png", Data: []byte(id)}}
-		req.History = append(req.History, event.Entry{Role: event.UserRole, Message: id, Content: event.ContentOf(parts)})
-	}
-	for name, c := range map[string]struct {
-		status              int
-		words, remedy, says string
-	}{
-		"bytes":       {400, "messages.0.content.4.image.source.base64: image exceeds 5 MB maximum", "", `message "large", so redact`},
-		"pixels":      {400, "messages.0.content.2.image.source.base64.data: image dimensions exceed max allowed size: 8000 pixels", "", `message "small", so redact`},
-		"unreadable":  {400, "Could not process image", "", `"last", "large", "small"`},
-		"many images": {400, "messages.0.content.4.image.source.base64.data: max allowed size for many-image requests: 2000 pixels", "compaction", `message "large"`},
-		"request":     {413, "Request exceeds the maximum size", "compaction", `"last", "large", "small"`},
-	} {
-		_, err := generate(t, modelAt(serve(t, refusing(c.status, "invalid_request_error", c.words))), req)
-		if err == nil || remedy(err) != c.remedy || !strings.Contains(err.Error(), c.words) || !strings.Contains(err.Error(), c.says) {
-			t.Errorf("%s: got %v, with the remedy %q", name, err, remedy(err))
-		}
 	}
 }

@@ -35,6 +35,8 @@ type replay struct {
 	// ReasoningField is the name under which the reasoning came.
 	ReasoningField   string            `json:"reasoning_field,omitempty"`
 	ReasoningDetails []json.RawMessage `json:"reasoning_details,omitempty"`
+	// Thoughts is the thinking that Mistral signed.
+	Thoughts []thought `json:"thoughts,omitempty"`
 	// CallExtras holds each call's extra_content by its position, since its ID
 	// may be replaced.
 	CallExtras map[int]json.RawMessage `json:"call_extras,omitempty"`
@@ -64,17 +66,21 @@ func newChatModel(d dialect, name string, opts Options) (steerway.Model, error) 
 	m.alternating.Store(d.alternating)
 	m.alwaysReasoning.Store(d.alwaysReasoning)
 	m.signedCalls.Store(d.signedCalls)
-	return model{ask: m.ask}, nil
+	c.host.UsePreset(d.name)
+	return model{host: c.host, ask: m.ask}, nil
 }
 
 func (m *chatModel) origin() origin { return origin{Provider: m.dialect.name, Model: m.name} }
 
 func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	form := shape{alternating: m.alternating.Load(), alwaysReasoning: m.alwaysReasoning.Load(), signedCalls: m.signedCalls.Load()}
+	if err := m.checkOllamaKeepsAll(ctx, form, req); err != nil {
+		return event.Reply{}, err
+	}
 	for {
 		spoke := false
 		reply, err := m.askIn(ctx, form, req, func(chunk steerway.Chunk) {
-			spoke = spoke || chunk != steerway.Chunk{}
+			spoke = spoke || chunk != steerway.Chunk{Usage: chunk.Usage}
 			emit(chunk)
 		})
 		switch {
@@ -109,7 +115,7 @@ func (m *chatModel) askIn(ctx context.Context, form shape, req steerway.Request,
 }
 
 func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Chunk)) (event.Reply, error) {
-	d := draft{emit: emit, replay: replay{origin: m.origin(), Fresh: form.fresh}, streamed: map[string]bool{}}
+	d := draft{emit: emit, meter: m.host.Meter(emit), replay: replay{origin: m.origin(), Fresh: form.fresh}, streamed: map[string]bool{}}
 	frames := m.host.Frames(stream, emit)
 	for frames.Next() {
 		d.add(frames.Frame)
@@ -126,20 +132,13 @@ func (m *chatModel) read(stream io.ReadCloser, form shape, emit func(steerway.Ch
 }
 
 func (m *chatModel) conclude(d *draft) (event.Reply, error) {
-	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Usage: d.usage}
-	// Gemini adds a detail after a colon. Hosts have too many words for a normal
-	// end to list, so an unknown one counts as that.
-	reason, _, _ := strings.Cut(strings.ToLower(d.finish), ":")
-	switch strings.TrimSpace(reason) {
-	case "length", "model_length", "max_tokens", "model_context_window_exceeded":
-		reply.Cut = event.CutByMaxTokens
-	case "content_filter", "safety", "recitation", "prohibited_content", "sensitive":
-		return event.Reply{}, m.filtered()
-	case "error", "insufficient_system_resource", "abort", "network_error", "function_call_filter", "malformed_function_call":
-		return event.Reply{}, m.host.Passingf("gave up on its reply: %s", d.finish)
+	cut, err := m.host.CheckEnding(d.finish, "")
+	if err != nil {
+		return event.Reply{}, err
 	}
+	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Usage: d.meter.Total(), Cut: cut}
 	d.placeCalls(true)
-	own := d.replay
+	own := d.replay.withMergedDetails()
 	own.CallExtras = map[int]json.RawMessage{}
 	var calls callList
 	for _, call := range d.calls {
@@ -149,7 +148,7 @@ func (m *chatModel) conclude(d *draft) (event.Reply, error) {
 		}
 	}
 	reply.Calls = calls.all
-	if own.ReasoningField == "" && len(own.ReasoningDetails) == 0 && len(own.CallExtras) == 0 && !own.Fresh {
+	if own.ReasoningField == "" && len(own.ReasoningDetails) == 0 && len(own.Thoughts) == 0 && len(own.CallExtras) == 0 && !own.Fresh {
 		return reply, nil
 	}
 	return m.withRaw(reply, own)

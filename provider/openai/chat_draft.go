@@ -8,7 +8,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/steerway/steerway"
-	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
@@ -18,9 +17,11 @@ type draft struct {
 	emit            func(steerway.Chunk)
 	text, reasoning strings.Builder
 	calls           []*draftCall
-	usage           event.Usage
+	meter           *endpoint.Meter
 	replay          replay
 	finish          string
+	// unsigned is the thinking that no signature has followed yet.
+	unsigned strings.Builder
 	// streamed names the fields that a delta has filled.
 	streamed map[string]bool
 	// placed counts the calls that have a place in the reply or are known to be
@@ -43,20 +44,18 @@ type draftCall struct {
 // add takes in one frame, and shows the listener what is new.
 func (d *draft) add(frame gjson.Result) {
 	choice := frame.Get("choices.0")
+	d.meter.Name(frame.Get("model").Str)
 	for _, usage := range []gjson.Result{choice.Get("usage"), frame.Get("usage")} {
 		if usage.IsObject() {
-			d.usage = event.Usage{
-				Input:  endpoint.Tokens(usage, "prompt_tokens"),
-				Output: endpoint.Tokens(usage, "completion_tokens"),
-				Cached: max(endpoint.Tokens(usage, "prompt_tokens_details.cached_tokens"), endpoint.Tokens(usage, "prompt_cache_hit_tokens"), endpoint.Tokens(usage, "cached_tokens")),
-			}
+			cached := max(endpoint.Tokens(usage, "prompt_tokens_details.cached_tokens"), endpoint.Tokens(usage, "prompt_cache_hit_tokens"), endpoint.Tokens(usage, "cached_tokens"))
+			d.meter.Report(endpoint.Tokens(usage, "prompt_tokens"), endpoint.Tokens(usage, "completion_tokens"), cached)
 		}
 	}
-	if finish := choice.Get("finish_reason").Str; finish != "" {
-		d.finish = finish
-	}
+	d.noteFinish(choice)
 
-	chunk := readContent(d.field(choice, "content"))
+	content := d.field(choice, "content")
+	chunk := readContent(content)
+	d.keepThoughts(content)
 	chunk.Text += d.field(choice, "refusal").Str
 	chunk.Reasoning += d.readReasoning(choice)
 	d.text.WriteString(d.Keep(chunk.Text))
@@ -72,6 +71,42 @@ func (d *draft) add(frame gjson.Result) {
 			break
 		}
 		d.addToCall(fragment)
+	}
+}
+
+// noteFinish keeps the first reason that is not a normal end. Gateways add a "stop" of
+// their own after it, and OpenRouter may give it only as the native reason.
+func (d *draft) noteFinish(choice gjson.Result) {
+	finish := choice.Get("finish_reason").Str
+	if finish == "" || endpoint.EndingOf(d.finish) != endpoint.Whole {
+		return
+	}
+	d.finish = finish
+	native := choice.Get("native_finish_reason").Str
+	if ending := endpoint.EndingOf(native); endpoint.EndingOf(finish) == endpoint.Whole && ending != endpoint.Whole && ending != endpoint.Unknown {
+		d.finish = native
+	}
+}
+
+// keepThoughts gives each of Mistral's signatures the thinking since the one before.
+func (d *draft) keepThoughts(content gjson.Result) {
+	if !content.IsArray() {
+		return
+	}
+	for _, piece := range content.Array() {
+		for _, text := range piece.Get("thinking.#.text").Array() {
+			d.unsigned.WriteString(text.Str)
+		}
+		signature, thoughts := piece.Get("signature").Str, d.replay.Thoughts
+		switch last := len(thoughts) - 1; {
+		case signature == "":
+			continue
+		case last >= 0 && thoughts[last].Signature == signature:
+			thoughts[last].Text += d.Keep(d.unsigned.String())
+		default:
+			d.replay.Thoughts = append(thoughts, thought{Text: d.Keep(d.unsigned.String()), Signature: d.Keep(signature)})
+		}
+		d.unsigned.Reset()
 	}
 }
 
@@ -99,8 +134,8 @@ func readContent(content gjson.Result) steerway.Chunk {
 	var text, reasoning strings.Builder
 	for _, piece := range content.Array() {
 		text.WriteString(piece.Get("text").Str)
-		for _, thought := range piece.Get("thinking.#.text").Array() {
-			reasoning.WriteString(thought.Str)
+		for _, part := range piece.Get("thinking.#.text").Array() {
+			reasoning.WriteString(part.Str)
 		}
 	}
 	return steerway.Chunk{Text: text.String(), Reasoning: reasoning.String()}

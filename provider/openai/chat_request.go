@@ -36,6 +36,7 @@ type chatMessage struct {
 	// reasoning goes under the name reasoningField.
 	reasoning, reasoningField string
 	details                   []json.RawMessage
+	thoughts                  []thought
 }
 
 func (m *chatModel) request(form shape, req steerway.Request) object {
@@ -114,7 +115,7 @@ func (m *chatModel) replays(form shape, history []event.Entry) []replay {
 	for i, entry := range slices.Backward(history) {
 		var own replay
 		if len(entry.Raw) > 0 && json.Unmarshal(entry.Raw, &own) == nil && own.origin == m.origin() {
-			replays[i] = own
+			replays[i] = own.withMergedDetails()
 			if own.Fresh {
 				break
 			}
@@ -124,7 +125,7 @@ func (m *chatModel) replays(form shape, history []event.Entry) []replay {
 }
 
 func (s shape) assistantMessage(entry event.Entry, own replay, ids *callid.Map) chatMessage {
-	message := chatMessage{role: "assistant", details: own.ReasoningDetails}
+	message := chatMessage{role: "assistant", details: own.ReasoningDetails, thoughts: own.Thoughts}
 	if !sendable.Blank(entry.Text) {
 		message.text = entry.Text
 	}
@@ -166,6 +167,7 @@ func alternate(messages []chatMessage) []chatMessage {
 			last.text = paragraphs(last.text, next.text)
 			last.calls = append(last.calls, next.calls...)
 			last.details = append(last.details, next.details...)
+			last.thoughts = append(last.thoughts, next.thoughts...)
 			if next.reasoningField != "" {
 				last.reasoningField, last.reasoning = next.reasoningField, paragraphs(last.reasoning, next.reasoning)
 			}
@@ -191,6 +193,9 @@ func (s shape) encode(message chatMessage) object {
 		}
 		if len(message.details) > 0 {
 			sent["reasoning_details"] = message.details
+		}
+		if len(message.thoughts) > 0 {
+			sent["content"] = signedContent(message.thoughts, message.text)
 		}
 		if len(message.calls) > 0 {
 			sent["tool_calls"] = message.calls

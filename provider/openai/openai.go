@@ -52,7 +52,7 @@ func New(name string, opts Options) (steerway.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return model{ask: (&responsesModel{client: c}).ask}, nil
+	return model{host: c.host, ask: (&responsesModel{client: c}).ask}, nil
 }
 
 // Compatible returns the named model of a host that speaks the Chat Completions
@@ -66,16 +66,16 @@ func Compatible(name string, opts Options) (steerway.Model, error) {
 
 // model is what both protocols do around a request.
 type model struct {
-	ask func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
+	host *endpoint.Endpoint
+	ask  endpoint.Ask
 }
 
 func (m model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	reply, err := m.ask(ctx, req, emit)
-	if err != nil && ctx.Err() != nil {
-		return event.Reply{}, ctx.Err()
-	}
-	return reply, endpoint.BlameImages(err, req.History)
+	return m.host.Generate(ctx, req, emit, m.ask)
 }
+
+// ContextWindow implements [steerway.WindowReporter].
+func (m model) ContextWindow() int { return m.host.ContextWindow() }
 
 // client holds a model's checked options.
 type client struct {

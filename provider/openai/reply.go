@@ -15,10 +15,6 @@ const (
 	maxRawDepth = 100
 )
 
-func (c client) filtered() error {
-	return c.host.Fatalf("had its reply stopped by the host's content filter; reword the request")
-}
-
 // withRaw gives a reply what its model wants back.
 func (c client) withRaw(reply event.Reply, replay any) (event.Reply, error) {
 	var err error

@@ -1,10 +1,12 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
 	"regexp"
+	"strings"
 	"sync/atomic"
 
 	"github.com/tidwall/gjson"
@@ -82,13 +84,15 @@ func (m *responsesModel) ask(ctx context.Context, req steerway.Request, emit fun
 
 func (m *responsesModel) read(stream io.ReadCloser, fresh bool, emit func(steerway.Chunk)) (event.Reply, error) {
 	defer func() { _ = stream.Close() }()
-	d := responseDraft{emit: emit}
+	d := responseDraft{emit: emit, meter: m.host.Meter(emit)}
 	frames := m.host.Frames(stream, emit)
 	for frames.Next() {
 		frame, kind := frames.Frame, frames.Type
+		response := frame.Get("response")
+		d.count(response)
 		switch kind {
-		case "response.completed", "response.incomplete", "response.failed":
-			return m.conclude(&d, fresh, kind, frame.Get("response"))
+		case "response.completed", "response.incomplete", "response.failed", "response.cancelled":
+			return m.conclude(&d, fresh, kind, response)
 		}
 		d.add(kind, frame)
 		if err := m.host.CheckSize(d.Tally, len(d.calls.all)+len(d.open), maxCalls, "calls"); err != nil {
@@ -99,32 +103,29 @@ func (m *responsesModel) read(stream io.ReadCloser, fresh bool, emit func(steerw
 }
 
 func (m *responsesModel) conclude(d *responseDraft, fresh bool, kind string, response gjson.Result) (event.Reply, error) {
-	status, reason := response.Get("status").Str, response.Get("incomplete_details.reason").Str
-	if kind == "response.failed" || status == "failed" {
-		return event.Reply{}, m.host.StreamError([]byte(given(response.Get("error"))))
+	status := strings.TrimPrefix(kind, "response.")
+	if status == "completed" {
+		status = cmp.Or(strings.ToLower(response.Get("status").Str), status)
 	}
-	if kind == "response.incomplete" || status == "incomplete" {
-		switch reason {
-		case "max_output_tokens", "":
-			d.cut = true
-		case "content_filter":
-			return event.Reply{}, m.filtered()
-		default:
-			return event.Reply{}, m.host.Fatalf("left its reply unfinished; send the request again or reword it: %s", reason)
-		}
+	switch reason := response.Get("incomplete_details.reason").Str; {
+	case status == "failed":
+		return event.Reply{}, m.host.StreamError([]byte(given(response.Get("error"))))
+	case endpoint.EndingOf(reason) != endpoint.Whole:
+		status = reason
+	case status == "incomplete":
+		status = "max_output_tokens"
+	}
+	cut, err := m.host.CheckEnding(status, "")
+	if err != nil {
+		return event.Reply{}, err
 	}
 	d.addRest(response.Get("output").Array())
 	if err := m.host.CheckSize(d.Tally, len(d.calls.all), maxCalls, "calls"); err != nil {
 		return event.Reply{}, err
 	}
-	usage := response.Get("usage")
-	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Calls: d.calls.all, Usage: event.Usage{
-		Input:  endpoint.Tokens(usage, "input_tokens"),
-		Output: endpoint.Tokens(usage, "output_tokens"),
-		Cached: endpoint.Tokens(usage, "input_tokens_details.cached_tokens"),
-	}}
+	reply := event.Reply{Text: d.text.String(), Reasoning: d.reasoning.String(), Calls: d.calls.all, Usage: d.meter.Total()}
 	// llama.cpp calls a reply complete even if the limit ended it.
-	if d.cut || m.maxOutput > 0 && reply.Usage.Output == m.maxOutput {
+	if cut != "" || d.cut || m.maxOutput > 0 && reply.Usage.Output == m.maxOutput {
 		reply.Cut = event.CutByMaxTokens
 		return reply, nil
 	}

@@ -22,6 +22,7 @@ type responseDraft struct {
 	endpoint.Tally
 	emit            func(steerway.Chunk)
 	text, reasoning prose
+	meter           *endpoint.Meter
 	summaryIndex    int64
 	items           []item
 	calls           callList
@@ -59,6 +60,14 @@ func (p *prose) write(text string) string {
 	p.open = true
 	p.WriteString(text)
 	return text
+}
+
+// count takes the usage from the response that an event carries, if it carries one.
+func (d *responseDraft) count(response gjson.Result) {
+	d.meter.Name(response.Get("model").Str)
+	if usage := response.Get("usage"); usage.IsObject() {
+		d.meter.Report(endpoint.Tokens(usage, "input_tokens"), endpoint.Tokens(usage, "output_tokens"), endpoint.Tokens(usage, "input_tokens_details.cached_tokens"))
+	}
 }
 
 func (d *responseDraft) add(kind string, frame gjson.Result) {
@@ -153,6 +162,7 @@ func (d *responseDraft) addItem(finished gjson.Result) {
 			d.say(kept.Text)
 		}
 		d.text.open = false
+		d.cut = d.cut || finished.Get("status").Str == "incomplete"
 	case callItem:
 		d.cut = d.cut || finished.Get("status").Str == "incomplete"
 		if !d.finishCall(readCall(finished, &d.Tally)) {

@@ -139,7 +139,7 @@ func TestResponsesStreams(t *testing.T) {
 				t.Fatal(err)
 			}
 			got.Raw = nil
-			if diff := cmp.Diff(test.want, got); diff != "" {
+			if diff := cmp.Diff(providertest.Metered(test.want, "tiny"), got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})

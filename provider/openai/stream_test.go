@@ -12,6 +12,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/providertest"
 )
 
 func TestDialectsOfStream(t *testing.T) {
@@ -105,7 +106,7 @@ func TestDialectsOfStream(t *testing.T) {
 				t.Fatal(err)
 			}
 			got.Raw = nil
-			if diff := cmp.Diff(test.want, got); diff != "" {
+			if diff := cmp.Diff(providertest.Metered(test.want, "tiny"), got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -160,7 +161,7 @@ func TestFinishReasons(t *testing.T) {
 		_, err := ending(reason)
 		wantFailure(t, err, reason, passing)
 	}
-	for reason, cut := range map[string]bool{"max_tokens": true, "LENGTH": true, "eos": false, "end_turn": false, "stop_sequence": false, "novel": false} {
+	for reason, cut := range map[string]bool{"max_tokens": true, "LENGTH": true, "eos": false, "end_turn": false, "stop_sequence": false} {
 		if reply, err := ending(reason); err != nil || (reply.Cut == event.CutByMaxTokens) != cut {
 			t.Errorf("%s: got %+v, %v", reason, reply, err)
 		}

@@ -35,7 +35,8 @@ func TestARealServerSpeaksEveryWireFormat(t *testing.T) {
 		}
 		alone("tool", func(t *testing.T) { realToolCall(newUser(t), flags(window, 48)) })
 		alone("window", func(t *testing.T) { equal(t, realCompaction(newUser(t), window, flags(window, 6)), false) })
-		alone("overflow", func(t *testing.T) { equal(t, realCompaction(newUser(t), window, flags(100*window, 6)), true) })
+		// The server's own window overrides one that is set too large.
+		alone("learned", func(t *testing.T) { equal(t, realCompaction(newUser(t), window, flags(100*window, 6)), false) })
 	}
 }
 

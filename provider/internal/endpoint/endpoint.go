@@ -45,6 +45,7 @@ type Endpoint struct {
 	base   *url.URL
 	model  string
 	key    string
+	window window
 }
 
 // New checks a provider's settings. An empty base URL or key is the vendor's.
@@ -87,6 +88,24 @@ func (e *Endpoint) Stream(ctx context.Context, path string, body []byte) (io.Rea
 	if err != nil {
 		return nil, e.Fatalf("cannot be sent a request: %v", withoutURL(err))
 	}
+	resp, err := e.send(req)
+	if err != nil {
+		return nil, e.unreachable(err)
+	}
+	e.recognise(resp.Header)
+	// Some hosts label a stream as plain text, so only these two rule one out.
+	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	if resp.StatusCode == http.StatusOK && mediaType != "text/html" && mediaType != "application/json" {
+		return resp.Body, nil
+	}
+	defer func() { _ = resp.Body.Close() }()
+	// The status says enough if the body breaks off.
+	answer, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
+	return nil, nameTool(e.Refusal(resp.StatusCode, resp.Header, answer), body)
+}
+
+// send makes a request with the model's headers.
+func (e *Endpoint) send(req *http.Request) (*http.Response, error) {
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "text/event-stream")
 	for name, value := range e.vendor.Headers {
@@ -98,19 +117,7 @@ func (e *Endpoint) Stream(ctx context.Context, path string, body []byte) (io.Rea
 		req.Header.Set("Authorization", "Bearer "+e.key)
 	}
 	client := http.Client{CheckRedirect: stayOnHost}
-	resp, err := client.Do(req)
-	if err != nil {
-		return nil, e.unreachable(err)
-	}
-	// Some hosts label a stream as plain text, so only these two rule one out.
-	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	if resp.StatusCode == http.StatusOK && mediaType != "text/html" && mediaType != "application/json" {
-		return resp.Body, nil
-	}
-	defer func() { _ = resp.Body.Close() }()
-	// The status says enough if the body breaks off.
-	answer, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
-	return nil, e.Refusal(resp.StatusCode, resp.Header, answer)
+	return client.Do(req)
 }
 
 // stayOnHost follows only redirects that keep the host and the request's body.

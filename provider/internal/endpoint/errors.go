@@ -29,7 +29,7 @@ type kindError struct {
 	kind error
 }
 
-func (e *kindError) Unwrap() error { return e.kind }
+func (e *kindError) Unwrap() []error { return []error{e.kind, e.error} }
 
 // settingError is an error that a change to one setting would mend.
 type settingError struct {

@@ -62,6 +62,9 @@ func (f *Frames) Next() bool {
 	default:
 		f.Frame = gjson.ParseBytes(data)
 		f.Type = cmp.Or(f.Frame.Get("type").Str, name)
+		if bytes.Contains(data, []byte(ollamaFingerprint)) && f.Frame.Get("system_fingerprint").Str == ollamaFingerprint {
+			f.host.window.suspect(ollamaHost)
+		}
 		if inChoice := f.Frame.Get("choices.0.error"); inChoice.Type != gjson.Null {
 			f.Err = f.host.StreamError([]byte(inChoice.Raw))
 		} else if f.Type == "error" || reportsError(f.Frame) {

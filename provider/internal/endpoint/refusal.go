@@ -23,7 +23,6 @@ const badFit = "cannot fit the conversation to its chat template; check the serv
 // Hosts share no codes for these causes, so they are known by their words.
 var (
 	outOfCredit  = regexp.MustCompile(`insufficient_quota|credit_balance_exhausted|credit balance is too low|billing_error|_spend_limit_(exceeded|reached)|organization_usage_limit_exceeded|"quotaId":\s*"[^"]*PerDay`)
-	overflow     = regexp.MustCompile(`(?i)context_length_exceeded|exceeds the context window|prompt is too long|request_too_large|input token count.*exceeds the maximum|maximum context length|exceeds the available context size|exceed_context_size_error|context size has been exceeded|exceed context limit`)
 	rateLimit    = regexp.MustCompile(`(?i)rate.limit|too many requests|tokens per min`)
 	roleOrder    = regexp.MustCompile(`(?i)roles must alternate|unexpected role|successive user or assistant|tool call ids? .*length (of )?9`)
 	badTemplate  = regexp.MustCompile(`(?i)jinja|chat template`)
@@ -35,9 +34,26 @@ var (
 	aboutPath    = regexp.MustCompile(`(?i)not.found|\b(ur[li]|path|route|method|post|endpoint)\b`)
 	wrongPath    = regexp.MustCompile(`(?i)unexpected endpoint`)
 	badImage     = regexp.MustCompile(`(?i)\bimages?\b|image_|_image`)
-	noVision     = regexp.MustCompile(`(?i)image input is not supported`)
+	filtered     = regexp.MustCompile(`(?i)\bflagged\b|moderation|guardrail.?intervened|(blocked|violated) .{0,20}guardrail|content.(management.)?(filter|policy)|invalid_prompt|(usage|cyber|bio).polic|ResponsibleAIPolicy|content exists risk|data_inspection_failed|prohibited_content`)
+	noVision     = regexp.MustCompile(`(?i)image input is not supported|required for image input|not support (multimodal|images?\b|vision)|unknown variant .image_url`)
+	brokenImage  = regexp.MustCompile(`(?i)failed to (load|decode|process) image|image: unknown format`)
 	manyImages   = regexp.MustCompile(`(?i)many-images? requests|too much media|too many images`)
 )
+
+// overflow has each host's words for a request that does not fit.
+var overflow = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	`context_length_exceeded|exceeds the context window|maximum context length`,                            // OpenAI, vLLM, Mistral
+	`prompt is too long|request_too_large|exceed context limit`,                                            // Anthropic
+	`input token count.*exceeds the maximum`,                                                               // Gemini
+	`exceeds the available context size|exceed_context_size_error|context size has been exceeded`,          // llama.cpp
+	`is longer than the context length|input length exceeds the context length|prompt too long`,            // Ollama
+	`greater than the context length|context length of only|reached context length|cannot truncate prompt`, // LM Studio
+	`input is too long`,                 // Bedrock
+	`reduce the length of the messages`, // Groq
+	`maximum prompt length is`,          // xAI
+	`longer than the model.{0,6}s context length|tokens \+ .max_new_tokens. must be`,            // Together
+	`context window exceeds limit|exceeded model token limit|prompt token count of \d+ exceeds`, // MiniMax, Kimi, Copilot
+}, "|"))
 
 // complaint is what a host said about a failure.
 type complaint struct {
@@ -156,18 +172,22 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 	case c.status == http.StatusRequestEntityTooLarge:
 		return diagnosis{kind: steerway.ErrOverflow, images: true, cause: "cannot take a request of so many bytes"}
 	case overflow.MatchString(c.raw):
-		return diagnosis{kind: steerway.ErrOverflow, cause: "cannot fit the request in its context window"}
+		return diagnosis{kind: steerway.ErrOverflow, cause: "cannot fit the request in its context window" + e.adviceForOwnHost()}
+	case c.refusesContent():
+		return diagnosis{kind: steerway.ErrContentRefused, cause: "refused the content; reword the request, or use another model"}
 	case roleOrder.MatchString(c.text):
 		return diagnosis{kind: ErrRoleOrder, cause: badFit}
 	case c.status/100 == 5 && badTemplate.MatchString(c.text):
 		return diagnosis{cause: badFit}
 	case noVision.MatchString(c.text):
 		return diagnosis{images: true, cause: "cannot read images"}
+	case brokenImage.MatchString(c.text):
+		return diagnosis{images: true, cause: "cannot read an image"}
 	case c.status/100 == 5, c.status == http.StatusRequestTimeout, c.status == http.StatusConflict:
 		return diagnosis{cause: "failed", passing: true}
 	case unknownModel.MatchString(c.text + " " + c.fields.Get("code").Str + " " + c.fields.Get("type").Str):
 		return diagnosis{setting: settingModel, cause: "is unknown to that host; check the model's name"}
-	case c.status/100 != 2 && badImage.MatchString(c.fields.Get("message").Str+" "+c.fields.Str+" "+c.fields.Get("code").Str):
+	case c.status/100 != 2 && !toolPosition.MatchString(c.text) && !strings.Contains(c.text, "schema") && badImage.MatchString(c.fields.Get("message").Str+" "+c.fields.Str+" "+c.fields.Get("code").Str):
 		return diagnosis{images: true, cause: "refused the request"}
 	case c.status == http.StatusNotFound && c.mayConcern(aboutPath), c.status == http.StatusMethodNotAllowed, c.status/100 == 2:
 		return e.noStream()
@@ -189,6 +209,14 @@ func (e *Endpoint) noStream() diagnosis {
 // use 403 and 404 for many causes.
 func (c complaint) mayConcern(subject *regexp.Regexp) bool {
 	return !c.worded || subject.MatchString(c.text)
+}
+
+// refusesContent goes by the words, but not where the status shows another cause, such as
+// a moderation service that is down, or where they may be from a tool's name.
+func (c complaint) refusesContent() bool {
+	plausible := c.status == 0 || c.status/100 == 4 && c.status != http.StatusNotFound && c.status != http.StatusRequestTimeout
+	words := c.text + " " + c.fields.Get("[code,type,innererror.code]").Raw
+	return plausible && filtered.MatchString(words) && !toolPosition.MatchString(c.text) && !strings.Contains(c.text, "schema")
 }
 
 // limitsRate goes by the words where the status could also mean an overflow:

@@ -48,6 +48,12 @@ func Call(id, tool, input string) event.Call {
 	return event.Call{ID: id, Tool: tool, Input: json.RawMessage(input)}
 }
 
+// Metered completes a wanted reply's usage: it names the model, and is incomplete if it has no counts.
+func Metered(want event.Reply, model string) event.Reply {
+	want.Usage.Model, want.Usage.Incomplete = model, want.Usage == event.Usage{}
+	return want
+}
+
 // Generate asks for a reply, and checks that it is the sum of what was emitted.
 func Generate(t *testing.T, model steerway.Model, req steerway.Request) (event.Reply, error) {
 	t.Helper()

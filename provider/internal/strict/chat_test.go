@@ -217,6 +217,11 @@ func (c *chat) checkReasoning(r *request, list []object) string {
 				return "Function call is missing a valid thought_signature."
 			}
 		case "openrouter":
+			for _, d := range m.list("reasoning_details") {
+				if d.text("type") == "reasoning.text" && (d.text("text") == "" || d.text("signature") == "") {
+					return "Invalid `signature` in `thinking` block"
+				}
+			}
 			if got = ""; m.has("reasoning_details") {
 				if got = joinDetails(m.list("reasoning_details")); !c.signatures[got] {
 					return "The reasoning_details were changed."
@@ -233,7 +238,6 @@ func (c *chat) checkReasoning(r *request, list []object) string {
 	return ""
 }
 
-// joinDetails reads the same whether or not a streamed text's pieces were joined.
 func joinDetails(details []object) (joined string) {
 	for _, d := range details {
 		joined += d.text("text") + d.text("signature") + d.text("data")

@@ -72,26 +72,23 @@ func TestABrokenStreamKeepsItsSentence(t *testing.T) {
 	}
 }
 
-func TestRedactingARefusedImageSavesTheSession(t *testing.T) {
+func TestARefusedImageFailsOnlyItsTurn(t *testing.T) {
 	onEveryHost(t, func(t *testing.T, w *world) {
 		image := event.Part{Type: event.ImagePart, MediaType: "image/png", Data: corruptImage}
-		for number, m := range []event.Message{{ID: "bad", Parts: []event.Part{image}}, {Text: "Still there?"}} {
-			w.must(w.session.Send(w.ctx, m))
-			if x := w.arrival(); x.refused == nil {
-				t.Fatalf("the image was not sent: %s", x.raw)
-			}
-			if reason := w.ended(number+1, event.Failed).Reason; !strings.Contains(reason, `message "bad", so redact`) {
-				t.Errorf("the reason does not name the message and the way out: %s", reason)
-			}
+		w.must(w.session.Send(w.ctx, event.Message{ID: "bad", Parts: []event.Part{image}}))
+		if x := w.arrival(); x.refused == nil {
+			t.Fatalf("the image was not sent: %s", x.raw)
 		}
-		w.must(w.session.Redact(w.ctx, "bad"))
-		w.must(w.session.Send(w.ctx, event.Message{Parts: []event.Part{picture}}))
+		if reason := w.ended(1, event.Failed).Reason; !strings.Contains(reason, `message "bad"`) {
+			t.Errorf("the reason does not name the message: %s", reason)
+		}
+		w.must(w.session.Send(w.ctx, event.Message{Parts: []event.Part{{Type: event.TextPart, Text: "Still there?"}, picture}}))
 		x := w.request()
 		if !strings.Contains(x.prompt, "Still there?") || !strings.Contains(x.prompt, base64.StdEncoding.EncodeToString(picture.Data)) {
 			t.Errorf("the other messages are not all there: %s", x.raw)
 		}
 		x.reply(answer{text: "Yes."})
-		w.ended(3, event.Completed)
+		w.ended(2, event.Completed)
 	})
 }
 

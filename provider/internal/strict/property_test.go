@@ -143,7 +143,9 @@ func (p *play) countEvents() {
 			count("delivered "+string(b.Mode), true)
 			count("delivered image", slices.ContainsFunc(b.Parts, func(part event.Part) bool { return part.Type == event.ImagePart }))
 		case *event.TurnEnded:
-			if b.Outcome == event.Failed && !strings.Contains(b.Reason, scripted) && !strings.Contains(b.Reason, "context window") {
+			// The script's model overflows, and gives empty replies, as often as chance has it.
+			staged := strings.Contains(b.Reason, "context window") || strings.Contains(b.Reason, "neither an answer nor a call")
+			if b.Outcome == event.Failed && !strings.Contains(b.Reason, scripted) && !staged {
 				p.t.Errorf("turn %d failed: %s", b.Turn, b.Reason)
 			}
 		case *event.CallDetached, *event.QuestionClosed, *event.CompactionFinished, *event.CompactionFailed, *event.HistoryRedacted:

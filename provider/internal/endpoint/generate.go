@@ -1,0 +1,38 @@
+package endpoint
+
+import (
+	"context"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// Ask makes a request in one wire format, and reads its reply.
+type Ask func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
+
+// Generate runs ask with the checks that every wire format needs: the request must fit
+// the host's window, the host must have read all of it, and leading thinking is no answer.
+func (e *Endpoint) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk), ask Ask) (event.Reply, error) {
+	reply, err := e.generate(ctx, req, emit, ask)
+	if err != nil && ctx.Err() != nil {
+		return event.Reply{}, ctx.Err()
+	}
+	return reply, markImageRefusal(err, req.History)
+}
+
+func (e *Endpoint) generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk), ask Ask) (event.Reply, error) {
+	if err := e.checkFit(ctx, req); err != nil {
+		return event.Reply{}, err
+	}
+	tags := thinkTags{emit: emit}
+	reply, err := ask(ctx, req, tags.add)
+	tags.finish(&reply)
+	if err == nil {
+		err = e.checkRead(ctx, req, reply.Usage)
+	}
+	e.followWindow(ctx, err)
+	if err != nil {
+		return event.Reply{}, err
+	}
+	return reply, nil
+}

@@ -1,0 +1,64 @@
+package endpoint
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// ollamaFingerprint is the system_fingerprint in each of Ollama's Chat Completions frames.
+const ollamaFingerprint = "fp_ollama"
+
+// IsOllama reports whether the host is taken for an Ollama that runs the model itself.
+func (e *Endpoint) IsOllama() bool {
+	if e.base.Port() == ollamaPort {
+		e.window.suspect(ollamaHost)
+	}
+	e.window.mu.Lock()
+	defer e.window.mu.Unlock()
+	return e.window.kind == ollamaHost && !e.window.ollamaSilent
+}
+
+// prepareOllama learns the window before a request. Ollama chooses it when it loads a
+// model, so one that is not loaded is loaded here, which the request would do anyway.
+func (e *Endpoint) prepareOllama(ctx context.Context) {
+	tokens, running := e.lookUpWindow(ctx)
+	silent := running.status > 0 && running.status < http.StatusInternalServerError && !running.Get("models").IsArray()
+	if tokens == 0 && running.Get("models").IsArray() {
+		body, _ := json.Marshal(map[string]any{"model": e.model, "stream": false})
+		// If the model cannot be loaded, the request itself brings the host's reason.
+		if loaded := e.fetch(ctx, http.MethodPost, "api/generate", bytes.NewReader(body)); loaded.status == http.StatusOK {
+			tokens, _ = e.lookUpWindow(ctx)
+			silent = tokens == 0 && (loaded.Get("remote_host").Exists() || strings.HasSuffix(strings.ToLower(e.model), "cloud"))
+		}
+	}
+	if silent {
+		e.window.mu.Lock()
+		defer e.window.mu.Unlock()
+		e.window.ollamaSilent = true
+	}
+}
+
+// ollamaWindow finds a model in the answer of /api/ps, which gives names in their shortest form with a tag.
+func ollamaWindow(running gjson.Result, model string) int {
+	short := func(name string) string {
+		name = strings.TrimSuffix(strings.ToLower(name), ":latest")
+		return strings.TrimPrefix(strings.TrimPrefix(name, "registry.ollama.ai/"), "library/")
+	}
+	for _, loaded := range running.Get("models").Array() {
+		if short(loaded.Get("name").Str) == short(model) {
+			return Tokens(loaded, "context_length")
+		}
+	}
+	return 0
+}
+
+// OllamaPrompt returns the prompt that Ollama makes of a Chat Completions request with
+// _debug_render_only set, or "" if it does not tell.
+func (e *Endpoint) OllamaPrompt(ctx context.Context, body []byte) string {
+	return e.fetch(ctx, http.MethodPost, "v1/chat/completions", bytes.NewReader(body)).Get("_debug_info.rendered_template").Str
+}
