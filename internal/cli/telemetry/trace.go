@@ -170,7 +170,7 @@ func (a Agent) model() []attribute.KeyValue {
 
 // tokens returns nothing for a host that reported no usage, since zero would be a false count.
 func tokens(usage event.Usage) []attribute.KeyValue {
-	if usage == (event.Usage{}) {
+	if usage.Input == 0 && usage.Output == 0 {
 		return nil
 	}
 	return []attribute.KeyValue{

@@ -32,8 +32,9 @@ func (e *Endpoint) prepareOllama(ctx context.Context) {
 		body, _ := json.Marshal(map[string]any{"model": e.model, "stream": false})
 		// If the model cannot be loaded, the request itself brings the host's reason.
 		if loaded := e.fetch(ctx, http.MethodPost, "api/generate", bytes.NewReader(body)); loaded.status == http.StatusOK {
-			tokens, _ = e.lookUpWindow(ctx)
-			silent = tokens == 0 && (loaded.Get("remote_host").Exists() || strings.HasSuffix(strings.ToLower(e.model), "cloud"))
+			if silent = loaded.Get("remote_host").Exists() || strings.HasSuffix(strings.ToLower(e.model), "cloud"); !silent {
+				e.findLoaded(ctx)
+			}
 		}
 	}
 	if silent {
@@ -43,18 +44,34 @@ func (e *Endpoint) prepareOllama(ctx context.Context) {
 	}
 }
 
+// findLoaded learns the window of a model that was just loaded. Ollama lists models that
+// share their weights under the name that came first, so a lone one is taken for this.
+func (e *Endpoint) findLoaded(ctx context.Context) {
+	tokens, running := e.lookUpWindow(ctx)
+	if models := running.Get("models").Array(); tokens == 0 && len(models) == 1 {
+		e.window.mu.Lock()
+		defer e.window.mu.Unlock()
+		e.window.ollamaAlias, e.window.tokens = models[0].Get("name").Str, Tokens(models[0], "context_length")
+	}
+}
+
 // ollamaWindow finds a model in the answer of /api/ps, which gives names in their shortest form with a tag.
-func ollamaWindow(running gjson.Result, model string) int {
+func (e *Endpoint) ollamaWindow(running gjson.Result) (tokens int) {
+	e.window.mu.Lock()
+	defer e.window.mu.Unlock()
 	short := func(name string) string {
 		name = strings.TrimSuffix(strings.ToLower(name), ":latest")
 		return strings.TrimPrefix(strings.TrimPrefix(name, "registry.ollama.ai/"), "library/")
 	}
 	for _, loaded := range running.Get("models").Array() {
-		if short(loaded.Get("name").Str) == short(model) {
+		if name := loaded.Get("name").Str; short(name) == short(e.model) {
+			e.window.ollamaAlias = ""
 			return Tokens(loaded, "context_length")
+		} else if name == e.window.ollamaAlias {
+			tokens = Tokens(loaded, "context_length")
 		}
 	}
-	return 0
+	return tokens
 }
 
 // OllamaPrompt returns the prompt that Ollama makes of a Chat Completions request with

@@ -42,6 +42,8 @@ type window struct {
 	tokens int
 	// askedAt is when the latest lookup in the background began.
 	askedAt time.Time
+	// ollamaAlias is the name under which Ollama lists the model, if that is not its own.
+	ollamaAlias string
 	// ollamaSilent says that the host is no Ollama after all, or runs this model elsewhere.
 	ollamaSilent bool
 }
@@ -125,7 +127,7 @@ func (e *Endpoint) lookUpWindow(ctx context.Context) (tokens int, answer fetched
 	switch e.window.hostKind() {
 	case ollamaHost:
 		answer = e.fetch(ctx, http.MethodGet, "api/ps", nil)
-		tokens = ollamaWindow(answer.Result, e.model)
+		tokens = e.ollamaWindow(answer.Result)
 	case llamaCppHost:
 		answer = e.fetch(ctx, http.MethodGet, "props", nil)
 		tokens = Tokens(answer.Result, "default_generation_settings.n_ctx")

@@ -255,10 +255,8 @@ func TestSignedReasoningGoesBackAsItsHostTakesIt(t *testing.T) {
 			`{"content":[{"signature":"s","thinking":[{"text":"Ab","type":"text"}],"type":"thinking"},{"text":"Hi.","type":"text"}],"role":"assistant"}`,
 		},
 	} {
-		var stream string
-		for _, delta := range append(test.deltas, `"content":"Hi."`) {
-			stream += `data: {"choices":[{"delta":{` + delta + "}}]}\n\n"
-		}
+		const start, end = `data: {"choices":[{"delta":{`, "}}]}\n\n"
+		stream := start + strings.Join(append(test.deltas, `"content":"Hi."`), end+start) + end
 		bodies := make(chan object, 2)
 		model := modelServing(t, test.host, func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodPost {

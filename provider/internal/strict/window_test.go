@@ -1,6 +1,7 @@
 package strict
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -101,10 +102,12 @@ func TestTheWindowIsLearnedFromAHostThatTells(t *testing.T) {
 // forgetful is an Ollama with a window of 1,000 tokens, each a byte. As the real one does,
 // it drops the oldest messages that do not fit, but never the last.
 type forgetful struct {
-	mu      sync.Mutex
-	loaded  bool
-	output  int
-	prompts []string
+	mu     sync.Mutex
+	loaded bool
+	output int
+	// listedAs is the name of another model with the same weights.
+	listedAs string
+	prompts  []string
 }
 
 func (o *forgetful) serve(w http.ResponseWriter, r *http.Request) {
@@ -112,7 +115,7 @@ func (o *forgetful) serve(w http.ResponseWriter, r *http.Request) {
 	defer o.mu.Unlock()
 	body := decodeBody(r)
 	if r.URL.Path == "/api/ps" {
-		running := map[bool]string{true: `{"name":"ollama-model:latest","context_length":1000}`}[o.loaded]
+		running := map[bool]string{true: `{"name":"` + cmp.Or(o.listedAs, "ollama-model:latest") + `","context_length":1000}`}[o.loaded]
 		_, _ = io.WriteString(w, `{"models":[`+running+`]}`)
 		return
 	}
@@ -158,6 +161,13 @@ func TestOllamaDropsNothingUnnoticed(t *testing.T) {
 		if window := model.(steerway.WindowReporter).ContextWindow(); window != 1000 {
 			t.Errorf("%s: the window is %d", name, window)
 		}
+	}
+}
+
+func TestOllamaMayListAModelUnderAnotherName(t *testing.T) {
+	host := &forgetful{listedAs: "original:latest"}
+	if _, err := providertest.Generate(t, modelServing(t, "ollama", host.serve), chatOf(words(2000))); !errors.Is(err, steerway.ErrOverflow) || len(host.prompts) > 0 {
+		t.Errorf("got %v after %d runs", err, len(host.prompts))
 	}
 }
 
