@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/runtime/cluster"},
 	{"internal/runtime/feed"},
 	{"store"},
-	{"internal/view"},
+	{"internal/view", "internal/nearmiss"},
 	{"internal/machine", "internal/history"},
 	{"event", "internal/version", "internal/plainjson"},
 }

@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/nearmiss"
 )
 
 func schemaFor[In any]() (*jsonschema.Resolved, json.RawMessage, error) {
@@ -126,4 +129,20 @@ func dropOptionalNulls(schema *jsonschema.Schema, value any) {
 			dropOptionalNulls(cmp.Or(schema.Properties[name], schema.AdditionalProperties), field)
 		}
 	}
+}
+
+// repairNearMisses returns a copy of calls in which each name and input that has only
+// one possible meaning is written as its tool expects.
+func (set *toolset) repairNearMisses(calls []event.Call) []event.Call {
+	calls = slices.Clone(calls)
+	for i, call := range calls {
+		// A loop that gives an effect or an approval is describing a tool of its own.
+		if _, known := set.byName[call.Tool]; !known && call.Effect == "" && !call.Approval {
+			calls[i].Tool = nearmiss.Name(call.Tool, slices.Collect(maps.Keys(set.byName)))
+		}
+		if tool, known := set.byName[calls[i].Tool]; known {
+			calls[i].Input = nearmiss.Input(tool.Schema, call.Input)
+		}
+	}
+	return calls
 }

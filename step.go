@@ -112,10 +112,11 @@ func (s *Step) setReplied(reply event.Reply) {
 	s.request.end()
 }
 
-// Reply records the model's reply. A call of one of the agent's tools gets that
-// tool's effect and approval; any other keeps those that it is given.
+// Reply records the model's reply. A call of one of the agent's tools has its near
+// misses repaired, and gets that tool's effect and approval; any other keeps those that
+// it is given. [Step.Recorded] has the calls to run.
 func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
-	reply.Calls = slices.Clone(reply.Calls)
+	reply.Calls = s.turn.tools.repairNearMisses(reply.Calls)
 	for i, call := range reply.Calls {
 		if tool, known := s.turn.tools.byName[call.Tool]; known {
 			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable

@@ -42,7 +42,8 @@ type Tool struct {
 
 // Proposal is a call that a model has asked for, and that has not started.
 type Proposal struct {
-	// Input is as the model wrote it, and may not fit the tool's schema.
+	// Input is what the call will get: the model's, with its near misses repaired.
+	// It may not fit the tool's schema.
 	Input json.RawMessage
 	// Session, Metadata and Workspace are those that the [Call] will have.
 	Session   string
