@@ -18,6 +18,7 @@ func (c *Conn) run(ctx context.Context, tool string, call *steerway.Call) (strin
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 
+	c.awaitRefresh(open)
 	l, err := c.liveLink(open)
 	switch {
 	case ctx.Err() != nil:
@@ -40,13 +41,15 @@ func (c *Conn) run(ctx context.Context, tool string, call *steerway.Call) (strin
 	result, err := l.call(limited, params)
 	switch {
 	case err == nil:
-		return c.outcome(result)
+		return c.outcome(result, call)
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case c.life.Err() != nil:
 		return "", c.errorf("was closed during the call. %s", uncertain)
 	case limited.Err() != nil:
 		return "", c.errorf("gave no result within %v, and was told to cancel. %s", c.opts.Timeout, uncertain)
+	case errors.Is(err, errSignIn):
+		return "", c.errorf("refused the call: %w", l.explain(err))
 	case answerIn(err) != nil:
 		return "", c.errorf("answered with an error: %s", clip(c.opts.redact(answerIn(err).Message), maxRemark))
 	}
@@ -54,15 +57,15 @@ func (c *Conn) run(ctx context.Context, tool string, call *steerway.Call) (strin
 	return "", c.errorf("was lost during the call. %s. The cause: %w", uncertain, l.explain(err))
 }
 
-func (c *Conn) outcome(result *sdk.CallToolResult) (string, error) {
+func (c *Conn) outcome(result *sdk.CallToolResult, call *steerway.Call) (string, error) {
 	switch {
 	case result.NeedsInput():
 		return "", c.errorf("asked for more input, which Steerway cannot give it, so the call did not finish. %s", uncertain)
 	case result.IsError:
-		text := cmp.Or(resultText(result), "the tool failed, and gave no reason")
+		text := cmp.Or(resultText(result, nil), "the tool failed, and gave no reason")
 		return "", errors.New(clip(c.opts.redact(text), maxResult))
 	}
-	return clip(resultText(result), maxResult), nil
+	return clip(resultText(result, call), maxResult), nil
 }
 
 func (c *Conn) errorf(format string, args ...any) error {

@@ -3,17 +3,21 @@ package mcp
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/steerway/steerway"
 )
 
-func resultText(result *sdk.CallToolResult) string {
+// resultText also adds the result's images to call, unless that is nil.
+func resultText(result *sdk.CallToolResult, call *steerway.Call) string {
 	var parts []string
 	for _, content := range result.Content {
-		parts = append(parts, contentText(content))
+		parts = append(parts, contentText(content, call))
 	}
 	if structured, ok := result.StructuredContent.(string); ok && !repeats(parts, structured) { // see exactTransport
 		parts = append(parts, structured)
@@ -43,24 +47,35 @@ func says(part string, value any) bool {
 	return value == part || json.Unmarshal([]byte(part), &decoded) == nil && reflect.DeepEqual(decoded, value)
 }
 
-func contentText(content sdk.Content) string {
+func contentText(content sdk.Content, call *steerway.Call) string {
 	switch c := content.(type) {
 	case *sdk.TextContent:
 		return c.Text
 	case *sdk.ImageContent:
-		return notShown("image", c.MIMEType, c.Data)
+		return show(call, "image", c.MIMEType, c.Data)
 	case *sdk.AudioContent:
 		return notShown("audio", c.MIMEType, c.Data)
 	case *sdk.ResourceLink:
 		return strings.TrimSpace(fmt.Sprintf("[link to %s: %s] %s", c.Name, c.URI, c.Description))
 	case *sdk.EmbeddedResource:
 		if r := c.Resource; r != nil && len(r.Blob) > 0 {
-			return notShown("resource "+r.URI, r.MIMEType, r.Blob)
+			return show(call, "resource "+r.URI, r.MIMEType, r.Blob)
 		} else if r != nil {
 			return fmt.Sprintf("[resource %s]\n%s", r.URI, r.Text)
 		}
 	}
 	return "[content that is not text, not shown]"
+}
+
+// show adds data to the call's result if it is an image that fits, and returns the
+// text that marks its place. The bytes decide its type, since a model's host refuses
+// the whole request for an image that is mislabelled.
+func show(call *steerway.Call, what, mimeType string, data []byte) string {
+	actual := http.DetectContentType(data)
+	if call == nil || call.ShowImage(actual, data) != nil {
+		return notShown(what, mimeType, data)
+	}
+	return fmt.Sprintf("[%s (%s, %d bytes), attached]", what, actual, len(data))
 }
 
 func notShown(what, mimeType string, data []byte) string {

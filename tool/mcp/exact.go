@@ -15,7 +15,11 @@ import (
 // _meta, since the SDK needs the schema too.
 type exactTransport struct{ sdk.Transport }
 
-const exactSchema = "steerway/inputSchema"
+const (
+	exactSchema = "steerway/inputSchema"
+	// allNames, in the _meta of a list of tools, also names those that the SDK drops.
+	allNames = "steerway/names"
+)
 
 func (t exactTransport) Connect(ctx context.Context) (sdk.Connection, error) {
 	conn, err := t.Transport.Connect(ctx)
@@ -47,14 +51,28 @@ func (c exactConnection) Read(ctx context.Context) (jsonrpc.Message, error) {
 	if structured := result["structuredContent"]; structured != nil {
 		result["structuredContent"] = encode(structured)
 	}
-	tools, _ := result["tools"].([]any)
-	for _, tool := range tools {
-		if tool, ok := tool.(map[string]any); ok {
-			tool["_meta"] = map[string]any{exactSchema: encode(tool["inputSchema"])}
+	if tools, isList := result["tools"].([]any); isList {
+		names := make([]any, len(tools))
+		for i, given := range tools {
+			tool := usedFields(given)
+			tools[i], names[i] = tool, tool["name"]
 		}
+		result["_meta"] = map[string]any{allNames: names}
+		delete(result, "ttlMs") // or the SDK would answer a refresh from its cache
 	}
 	response.Result = json.RawMessage(encode(result))
 	return response, err
+}
+
+// usedFields returns the fields of a listed tool that are used, each with its proper
+// type. One malformed field would keep the SDK from decoding the whole list.
+func usedFields(given any) map[string]any {
+	fields, _ := given.(map[string]any)
+	tool := map[string]any{"inputSchema": fields["inputSchema"], "_meta": map[string]any{exactSchema: encode(fields["inputSchema"])}}
+	for _, key := range []string{"name", "title", "description"} {
+		tool[key], _ = fields[key].(string)
+	}
+	return tool
 }
 
 // decodeExact keeps the digits of numbers. It returns nil if text is not JSON.

@@ -108,6 +108,16 @@ func fixture(journal string, die func()) *sdk.Server {
 		}
 		return r
 	})
+	add("grow", func(context.Context, *sdk.CallToolRequest) *result {
+		server.RemoveTools("a_b")
+		add("a/b", func(context.Context, *sdk.CallToolRequest) *result { return text("slash") })
+		add("new", func(context.Context, *sdk.CallToolRequest) *result { return text("new") })
+		add("newer", func(context.Context, *sdk.CallToolRequest) *result { return text("newer") })
+		return text("grown")
+	})
+	add("picture", func(context.Context, *sdk.CallToolRequest) *result {
+		return &result{Content: []sdk.Content{&sdk.ImageContent{MIMEType: "image/jpeg", Data: picture()}}}
+	})
 	cancelled := make(chan struct{})
 	add("wait", func(ctx context.Context, req *sdk.CallToolRequest) *result {
 		_ = req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Progress: 1, Total: 2, Message: "waiting"})

@@ -71,11 +71,24 @@ func (e *endpoint) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.Header.Set(name, strings.TrimSpace(value))
 	}
 	resp, err := e.pool.RoundTrip(req)
-	if err == nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+	if err != nil {
+		return nil, err
 	}
-	return resp, err
+	challenges := strings.ToLower(strings.Join(resp.Header.Values("WWW-Authenticate"), ","))
+	if req.Method == http.MethodPost && resp.StatusCode == http.StatusUnauthorized && strings.Contains(challenges, "bearer") {
+		resp.Body.Close()
+		if req.Header.Get("Authorization") != "" {
+			return nil, fmt.Errorf("it did not accept the Authorization header, whose token may have expired: %w", errSignIn)
+		}
+		return nil, errSignIn
+	}
+	resp.Body = http.MaxBytesReader(nil, resp.Body, maxMessage)
+	return resp, nil
 }
+
+var errSignIn = errors.New(`it wants an OAuth sign-in or a token (HTTP 401), and Steerway does not sign in. ` +
+	`Get a token from the service and send it in the server's headers, as Authorization: {prefix: "Bearer ", env: NAME}, ` +
+	`or replace the url with the command of a bridge that signs in, such as mcp-remote`)
 
 // close lets the session's other calls end first.
 func (e *endpoint) close(session *sdk.ClientSession) {

@@ -26,7 +26,7 @@ type carrier interface {
 type link struct {
 	carrier
 	session *sdk.ClientSession
-	tools   map[string]*sdk.Tool
+	tools   listing         // as first listed
 	life    context.Context // ends when the link is to take no more calls
 	retire  context.CancelFunc
 	// unsettled counts calls in flight, and those cancelled within cancelGrace.
@@ -43,12 +43,16 @@ func (c *Conn) dial(ctx context.Context) (_ *link, err error) {
 	if err != nil {
 		return nil, err
 	}
-	client := sdk.NewClient(&sdk.Implementation{Name: "steerway", Version: version.String()}, &sdk.ClientOptions{
+	options := &sdk.ClientOptions{
 		Capabilities:                &sdk.ClientCapabilities{},
 		MultiRoundTrip:              &sdk.MultiRoundTripOptions{Disabled: true},
 		ProgressNotificationHandler: c.progress.report,
 		Logger:                      c.opts.Logger,
-	})
+	}
+	if c.opts.URL == "" {
+		options.ToolListChangedHandler = func(context.Context, *sdk.ToolListChangedRequest) { c.stale.Store(true) }
+	}
+	client := sdk.NewClient(&sdk.Implementation{Name: "steerway", Version: version.String()}, options)
 	if e, ok := l.carrier.(*endpoint); ok {
 		client.AddSendingMiddleware(e.noteVersion)
 	}
@@ -102,6 +106,7 @@ func (c *Conn) liveLink(ctx context.Context) (*link, error) {
 	l, err := c.dial(ctx)
 	if err == nil {
 		c.link = l
+		c.adopt(l, l.tools)
 	}
 	return l, err
 }

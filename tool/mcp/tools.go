@@ -3,11 +3,10 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,89 +16,83 @@ import (
 	"github.com/steerway/steerway/internal/machine"
 )
 
-const (
-	maxName   = 64
-	otherwise = "*"
-)
+const otherwise = "*"
 
-func listTools(ctx context.Context, session *sdk.ClientSession) (map[string]*sdk.Tool, error) {
-	tools := map[string]*sdk.Tool{}
-	for tool, err := range session.Tools(ctx, nil) {
+// adapt returns the chosen tools that can be used, and a warning for each fault. The
+// caller holds c.mu.
+func (c *Conn) adapt(listed listing) (tools []steerway.Tool, warnings []string) {
+	if len(listed) == 0 {
+		return nil, []string{"an MCP server has no tools"}
+	}
+	names, uses := slices.Sorted(maps.Keys(listed)), map[string]int{}
+	for _, pattern := range unmatched(slices.Concat(c.opts.Include, c.opts.Exclude), names) {
+		warnings = append(warnings, fmt.Sprintf("%q in include or exclude matches none of an MCP server's tools, which are %s", pattern, quoteNames(names)))
+	}
+	for _, name := range names {
+		uses[c.names.plain(name)]++
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !c.opts.chooses(name) })
+	for i, name := range names {
+		if len(tools) == maxTools {
+			return tools, append(warnings, fmt.Sprintf("only %d of an MCP server's tools are used, so choose with include or exclude; left out are %s",
+				maxTools, quoteNames(names[i:])))
+		}
+		tool, err := c.adaptTool(name, listed[name])
+		if err == nil {
+			tool.Name, err = c.names.assign(name, uses)
+		}
 		if err != nil {
-			return nil, err
-		}
-		if tools[tool.Name] = tool; len(tools) > maxTools {
-			return nil, fmt.Errorf("it has more than %d tools: set it up to offer fewer", maxTools)
-		}
-	}
-	return tools, nil
-}
-
-func (c *Conn) adapt(listed map[string]*sdk.Tool) ([]steerway.Tool, error) {
-	names := slices.Sorted(maps.Keys(listed))
-	for _, name := range slices.Sorted(maps.Keys(c.opts.Tools)) {
-		if name != otherwise && listed[name] == nil {
-			return nil, fmt.Errorf("there is a rule for %q, but no such tool: its tools are %.128q", name, names)
-		}
-	}
-	var tools []steerway.Tool
-	for i, safe := range safeNames(c.opts.Name, names) {
-		name := names[i]
-		rule, has := c.opts.Tools[name]
-		if !has {
-			rule = c.opts.Tools[otherwise]
-		}
-		tool := steerway.Tool{
-			Name:        safe,
-			Description: clip(cmp.Or(listed[name].Description, listed[name].Title), maxDescription),
-			Run:         func(ctx context.Context, call *steerway.Call) (string, error) { return c.run(ctx, name, call) },
-		}
-		tool.Effect, _ = machine.ParseEffect(rule.Effect) // Connect has checked it
-		if rule.Approval == nil || *rule.Approval {
-			tool.Approval = steerway.Always
-		}
-		var err error
-		if tool.Schema, err = inputSchema(listed[name]); err != nil {
-			return nil, fmt.Errorf("tool %.128q: %w", name, err)
+			warnings = append(warnings, fmt.Sprintf("the MCP tool %.128q is left out: %v", name, err))
+			continue
 		}
 		tools = append(tools, tool)
 	}
-	return tools, nil
+	return tools, warnings
+}
+
+func (c *Conn) adaptTool(name string, listed *sdk.Tool) (tool steerway.Tool, err error) {
+	switch {
+	case strings.TrimSpace(name) == "" || len(name) > maxListedName:
+		return tool, fmt.Errorf("its name must be text of 1 to %d bytes", maxListedName)
+	case listed == nil:
+		return tool, errors.New("its schema has an invalid x-mcp-header")
+	}
+	rule, has := c.opts.Tools[name]
+	if !has {
+		rule = c.opts.Tools[otherwise]
+	}
+	tool.Description = clip(cmp.Or(listed.Description, listed.Title), maxDescription)
+	tool.Run = func(ctx context.Context, call *steerway.Call) (string, error) { return c.run(ctx, name, call) }
+	tool.Effect, _ = machine.ParseEffect(rule.Effect) // Connect has checked it
+	if rule.Approval == nil || *rule.Approval {
+		tool.Approval = steerway.Always
+	}
+	tool.Schema, err = inputSchema(listed)
+	return tool, err
 }
 
 func inputSchema(tool *sdk.Tool) (json.RawMessage, error) {
-	// Some providers refuse a schema without these two.
-	schema := map[string]any{"type": "object", "properties": map[string]any{}}
 	exact, _ := tool.Meta[exactSchema].(string)
+	var outline struct {
+		Type       any
+		Properties map[string]json.RawMessage
+		Required   []string
+	}
+	if json.Unmarshal([]byte(exact), &outline) != nil {
+		return nil, errors.New(`its schema must be an object, with an object for "properties" and a list of names for "required"`)
+	}
+	if types, _ := outline.Type.([]any); outline.Type != nil && outline.Type != "object" && !slices.Contains(types, "object") {
+		return nil, errors.New(`its schema's type must be "object"`)
+	}
+	// Some providers refuse a schema without a type and properties, or with null for a keyword.
+	schema := map[string]any{"properties": map[string]any{}}
 	given, _ := decodeExact(exact).(map[string]any)
+	maps.DeleteFunc(given, func(_ string, value any) bool { return value == nil })
 	maps.Copy(schema, given)
+	schema["type"] = "object"
 	data, err := json.Marshal(schema)
 	if len(data) > maxSchema {
 		return nil, fmt.Errorf("its schema has %d bytes, and the limit is %d", len(data), maxSchema)
 	}
 	return data, err
-}
-
-var unsafeInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
-
-// safeNames gives each tool a name that every provider takes. Of those that
-// collide, one that needed no change keeps its name.
-func safeNames(server string, tools []string) []string {
-	prefix := unsafeInName.ReplaceAllString(server, "_") + "_"
-	if strings.ContainsAny(prefix[:1], "0123456789-") {
-		prefix = "_" + prefix
-	}
-	names, uses := make([]string, len(tools)), map[string]int{}
-	for i, tool := range tools {
-		names[i] = prefix + unsafeInName.ReplaceAllString(tool, "_")
-		uses[names[i]]++
-	}
-	for i, name := range names {
-		if len(name) > maxName || uses[name] > 1 && name != prefix+tools[i] {
-			sum := sha256.Sum256([]byte(server + "\x00" + tools[i]))
-			hash := fmt.Sprintf("_%x", sum[:4])
-			names[i] = name[:min(len(name), maxName-len(hash))] + hash
-		}
-	}
-	return names
 }

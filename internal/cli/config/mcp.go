@@ -18,6 +18,8 @@ type MCPServer struct {
 	Env, Headers []Setting
 	Timeout      time.Duration
 	Tools        []MCPRule
+	// Include is nil if the file does not choose among the server's tools.
+	Include, Exclude []Value
 }
 
 // Setting is a variable or a header. Its value is Text, followed by that of the
@@ -57,6 +59,8 @@ func parseServer(name, body node) (s MCPServer, err error) {
 		"headers": settings(&s.Headers),
 		"timeout": duration(&s.Timeout),
 		"tools":   rules(&s.Tools),
+		"include": names(&s.Include),
+		"exclude": names(&s.Exclude),
 	}); err != nil {
 		return s, err
 	}

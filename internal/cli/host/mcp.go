@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -16,24 +15,21 @@ import (
 // mcpServers are the connections of all agents.
 type mcpServers []*mcp.Conn
 
-// connect adds the tools of each agent's MCP servers to it. A failure leaves
+// connect adds the tools and instructions of each agent's MCP servers to it. A failure leaves
 // none running.
 func (p plan) connect(ctx context.Context, opts Options) (servers mcpServers, err error) {
 	for i, given := range p.file.Agents {
-		agent := &p.agents[i]
+		first := len(servers)
+		var names []string
 		for _, entry := range given.MCP {
 			server, err := p.connectOne(ctx, entry, opts)
 			if err != nil {
 				return nil, errors.Join(err, servers.close())
 			}
-			servers = append(servers, server)
-			for _, tool := range server.Tools() {
-				if slices.Contains(toolNames(agent.Tools), tool.Name) {
-					return nil, errors.Join(entry.Name.Errorf("agent %q already has a tool %s; give MCP server %q another name",
-						agent.Name, tool.Name, entry.Name.Text), servers.close())
-				}
-				agent.Tools = append(agent.Tools, tool)
-			}
+			servers, names = append(servers, server), append(names, entry.Name.Text)
+		}
+		if names != nil {
+			equipMCP(&p.agents[i], servers[first:], names, opts.Logger)
 		}
 	}
 	return servers, nil
@@ -55,6 +51,7 @@ func (p plan) connectOne(ctx context.Context, entry config.MCPServer, opts Optio
 	options := mcp.Options{
 		Name: entry.Name.Text, Command: entry.Command, Env: env, URL: entry.URL.Text, Headers: headers,
 		HideEnv: secretVariables(p.file), Timeout: entry.Timeout, Tools: rules, Logger: opts.Logger,
+		Include: toolPatterns(entry.Include), Exclude: toolPatterns(entry.Exclude),
 	}
 	if entry.Command != nil {
 		options.Dir = opts.Workspace
@@ -64,6 +61,18 @@ func (p plan) connectOne(ctx context.Context, entry config.MCPServer, opts Optio
 		return nil, entry.Name.Errorf("%v", err)
 	}
 	return server, nil
+}
+
+// toolPatterns keeps an empty list, which chooses no tool, apart from a missing one.
+func toolPatterns(values []config.Value) []string {
+	if values == nil {
+		return nil
+	}
+	patterns := make([]string, len(values))
+	for i, value := range values {
+		patterns[i] = value.Text
+	}
+	return patterns
 }
 
 func resolve(settings []config.Setting) (map[string]string, error) {

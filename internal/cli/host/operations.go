@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,7 +108,12 @@ func tracedAgents(agents []steerway.Agent) map[string]telemetry.Agent {
 			kind, name := splitModel(strings.TrimSuffix(agent.ModelName, ownURLMark))
 			traced.Provider, traced.Model = kind, cmp.Or(name, kind)
 		}
-		for _, tool := range agent.Tools {
+		tools := agent.Tools
+		if agent.MoreTools != nil {
+			more, _ := agent.MoreTools(context.Background(), "", event.Settings{}) // only the end of its context is an error
+			tools = slices.Concat(tools, more)
+		}
+		for _, tool := range tools {
 			traced.Tools = append(traced.Tools, tool.Name)
 		}
 		all[agent.Name] = traced
