@@ -57,7 +57,7 @@ func TestDelegateReachesOnlyTheAgentsItWasGiven(t *testing.T) {
 		`{"task":"review"}`:                   {event.CallCompleted, "lead"},
 		`{"task":"review","agent":"critic"}`:  {event.CallCompleted, "critic"},
 		`{"task":"review","agent":"admin"}`:   {event.CallFailed, "use one of: critic, missing"},
-		`{"task":"review","Agent":"admin"}`:   {event.CallFailed, "does not fit"},
+		`{"task":"review","Agent":"admin"}`:   {event.CallFailed, "use one of: critic, missing"},
 		`{"task":"review","agent":"missing"}`: {event.CallFailed, `no agent "missing"`},
 		`{"task":" "}`:                        {event.CallFailed, "blank"},
 		`{}`:                                  {event.CallFailed, "task"},
