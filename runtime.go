@@ -83,7 +83,9 @@ type Runtime struct {
 	draining, running context.Context
 	drain, abort      context.CancelCauseFunc
 	shutdown          sync.Once
-	shutdownErr       error
+	// closed is closed once a shutdown is complete, and closeErr is then its error.
+	closed   chan struct{}
+	closeErr error
 }
 
 // New starts a runtime, which at once continues whatever the store's sessions
@@ -103,7 +105,7 @@ func New(config Config) (*Runtime, error) {
 		return nil, fmt.Errorf("steerway: a lease of %v is too short; use at least 100ms", config.Lease)
 	}
 	rt := &Runtime{
-		agents: map[string]*agent{},
+		agents: map[string]*agent{}, closed: make(chan struct{}),
 		logger: cmp.Or(config.Logger, slog.Default()), beforeStore: config.BeforeStore,
 		limits: Limits{
 			TextBytes: cmp.Or(l.TextBytes, 1<<20), ImageBytes: cmp.Or(l.ImageBytes, 20<<20),
@@ -181,35 +183,68 @@ func (rt *Runtime) Ready(ctx context.Context) error {
 	return nil
 }
 
-// Shutdown starts no further step or call, drops the model requests in flight,
-// and gives running calls until ctx ends to finish; then it stops them and all
-// background work, and closes the store. Open turns go on when a runtime next opens it, as after a
-// crash. Messages are accepted until the running calls have ended.
+// stopWait is how long Shutdown waits after its context has ended. It is enough for calls
+// that heed their contexts to end, and for the store to be closed.
+const stopWait = 250 * time.Millisecond
+
+// Shutdown starts no further step or call, drops the model requests in flight, and lets
+// running calls finish. Then it stops all background work and closes the store. Open turns
+// go on when a runtime next opens it, as after a crash. Messages are accepted until the
+// running calls have ended.
+//
+// If ctx ends first, Shutdown stops the calls and returns ctx's error within a quarter of a
+// second. The rest of the shutdown goes on; call [Runtime.Close] to wait for it.
 func (rt *Runtime) Shutdown(ctx context.Context) error {
-	defer context.AfterFunc(ctx, func() { rt.abort(engine.ErrClosed) })()
-	rt.shutdown.Do(func() {
-		drained := rt.scheduler.Drain()
-		rt.drain(engine.ErrClosed)
+	rt.beginShutdown()
+	if ctx.Err() == nil {
 		select {
-		case <-drained:
-		case <-rt.running.Done():
-			select {
-			case <-drained:
-			case <-time.After(machine.StopGrace):
-				rt.logger.Warn("shutting down with a model request, hook or call that ignores its context, or a failing store")
-			}
+		case <-rt.closed:
+			return rt.closeErr
+		case <-ctx.Done():
 		}
-		rt.abort(engine.ErrClosed)
-		rt.background.await()
-		stopErr := rt.scheduler.Stop()
-		rt.engine.Close()
-		rt.shutdownErr = errors.Join(stopErr, rt.engine.Store.Close())
-	})
-	return rt.shutdownErr
+	}
+	rt.abort(engine.ErrClosed)
+	select {
+	case <-rt.closed:
+		if rt.closeErr != nil {
+			return errors.Join(ctx.Err(), rt.closeErr)
+		}
+	case <-time.After(stopWait):
+	}
+	return ctx.Err()
 }
 
-// Close is a Shutdown that stops running calls at once.
+// Close is a Shutdown that stops running calls at once, and returns when the store is
+// closed. It waits 5 s for a call that ignores its context.
 func (rt *Runtime) Close() error {
 	rt.abort(engine.ErrClosed)
 	return rt.Shutdown(context.Background())
+}
+
+func (rt *Runtime) beginShutdown() {
+	rt.shutdown.Do(func() {
+		drained := rt.scheduler.Drain()
+		rt.drain(engine.ErrClosed)
+		go func() {
+			defer close(rt.closed)
+			rt.closeErr = rt.finishShutdown(drained)
+		}()
+	})
+}
+
+func (rt *Runtime) finishShutdown(drained <-chan struct{}) error {
+	select {
+	case <-drained:
+	case <-rt.running.Done():
+		select {
+		case <-drained:
+		case <-time.After(machine.StopGrace):
+			rt.logger.Warn("shutting down with a model request, hook or call that ignores its context, or a failing store")
+		}
+	}
+	rt.abort(engine.ErrClosed)
+	rt.background.await()
+	stopErr := rt.scheduler.Stop()
+	rt.engine.Close()
+	return errors.Join(stopErr, rt.engine.Store.Close())
 }

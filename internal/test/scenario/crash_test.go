@@ -143,7 +143,7 @@ func TestShutdownLetsARunningCallFinish(t *testing.T) {
 		prepare(h)
 		ctx, cancel := context.WithTimeout(h.ctx, time.Second)
 		defer cancel()
-		h.ok(h.rt.Shutdown(ctx))
+		h.refused(h.rt.Shutdown(ctx), context.DeadlineExceeded)
 		h.open()
 		h.completedAt("task", 1, 1)
 		h.saw("task", ">", "= unknown", "= not_started")
