@@ -37,8 +37,9 @@ func TestFreeze(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	path, address := filepath.Join(t.TempDir(), sqliteFile), pgtest.URL(t)
+	db := must(sqlite.Open(ctx, path))
 	rt := must(steerway.New(steerway.Config{
-		Store: &mirrored{Store: must(sqlite.Open(ctx, path)), mirror: must(postgres.Open(ctx, address))},
+		Store: &mirrored{Store: db, timers: db, mirror: must(postgres.Open(ctx, address))},
 		Agents: []steerway.Agent{agent(obey, func(ctx context.Context, _ string, _ *steerway.Call) error {
 			<-ctx.Done()
 			return ctx.Err()
@@ -65,6 +66,7 @@ func TestFreeze(t *testing.T) {
 type mirrored struct {
 	store.Store
 	mirror  store.Store
+	timers  store.Timers
 	commits sync.Mutex
 }
 
@@ -73,6 +75,10 @@ func (m *mirrored) Commit(ctx context.Context, txs [][]store.Write) ([]error, er
 	defer m.commits.Unlock()
 	must(m.mirror.Commit(ctx, txs))
 	return m.Store.Commit(ctx, txs)
+}
+
+func (m *mirrored) Waking(ctx context.Context, q store.WakeQuery) ([]store.Head, error) {
+	return m.timers.Waking(ctx, q)
 }
 
 func (m *mirrored) Renew(ctx context.Context, owner string, ttl time.Duration) error {

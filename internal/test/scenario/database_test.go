@@ -95,7 +95,7 @@ func newPostgres(t *testing.T) opener {
 // clock would never move while one of them waits on the network. It is no Bus, as
 // messages would arrive at no point that a test could wait for.
 type outsideStore struct {
-	real   store.Store
+	real   *postgres.Store
 	jobs   chan<- func()
 	closed atomic.Bool
 }
@@ -134,6 +134,10 @@ func (s *outsideStore) Read(ctx context.Context, log, after int64, limit, maxByt
 
 func (s *outsideStore) Get(ctx context.Context, log int64, key string) ([]byte, error) {
 	return outside(ctx, s, func(ctx context.Context) ([]byte, error) { return s.real.Get(ctx, log, key) })
+}
+
+func (s *outsideStore) Waking(ctx context.Context, q store.WakeQuery) ([]store.Head, error) {
+	return outside(ctx, s, func(ctx context.Context) ([]store.Head, error) { return s.real.Waking(ctx, q) })
 }
 
 // Renew stretches the ttl: the database's clock runs on while the bubble's stands

@@ -83,13 +83,13 @@ func TestSteerRacingTheStartOfACall(t *testing.T) {
 	}
 	runCase(t, "the steer wins", func(h *harness) {
 		proceed := prepare(h)
-		h.both(h.race("inbox.accepted", h.steering("wait"), proceed))
+		h.both(h.race("inbox.accepted", h.steering(), proceed))
 		h.finished("= skipped", "!", "wait")
 		h.ran()
 	})
 	runCase(t, "the start wins", func(h *harness) {
 		proceed := prepare(h)
-		h.both(h.race("call.started", proceed, h.steering("wait")))
+		h.both(h.race("call.started", proceed, h.steering()))
 		h.finished("= work done", "!", "wait")
 	})
 }
@@ -104,7 +104,7 @@ func TestOnlyASteerThatItsApproverHasSeenLetsACallRun(t *testing.T) {
 	runCase(t, "the steer is older, and the approver had not seen it", func(h *harness) {
 		h.guardedTool("deploy")
 		h.startCalls(call("deploy"))
-		h.both(h.race("inbox.accepted", h.steering("wait"), h.answering(h.question(), h.yesAsSeen())))
+		h.both(h.race("inbox.accepted", h.steering(), h.answering(h.question(), h.yesAsSeen())))
 		h.finished("= skipped", "!", "wait")
 		h.ran()
 	})
@@ -120,7 +120,7 @@ func TestOnlyASteerThatItsApproverHasSeenLetsACallRun(t *testing.T) {
 	runCase(t, "the steer is newer", func(h *harness) {
 		h.guardedTool("deploy")
 		h.startCalls(call("deploy"))
-		h.both(h.race("question.closed", h.answering(h.question(), yes), h.steering("wait")))
+		h.both(h.race("question.closed", h.answering(h.question(), yes), h.steering()))
 		h.finished("= skipped", "!", "wait")
 		h.ran()
 	})

@@ -36,6 +36,8 @@ type harness struct {
 	limits      steerway.Limits
 	beforeStore func(context.Context, *steerway.Incoming) error
 	mayRun      func(event.Overview) bool
+	// noTimers gives the runtime a store that has no optional ability.
+	noTimers bool
 
 	store *tappedStore
 	rt    *steerway.Runtime
@@ -130,7 +132,11 @@ func (h *harness) record(req steerway.Request) {
 func (h *harness) open() {
 	h.Helper()
 	h.store = &tappedStore{Store: h.openStore()}
-	h.rt = h.runtime(h.store)
+	if h.noTimers {
+		h.rt = h.runtime(h.store)
+	} else {
+		h.rt = h.runtime(timedStore{h.store, h.store.timers()})
+	}
 	h.s = h.rt.Session("s")
 }
 

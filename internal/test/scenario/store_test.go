@@ -72,6 +72,17 @@ func (s *tappedStore) Get(ctx context.Context, log int64, key string) ([]byte, e
 	return s.Store.Get(ctx, log, key)
 }
 
+func (s *tappedStore) timers() store.Timers {
+	timers, _ := s.Store.(store.Timers) // both real stores are
+	return timers
+}
+
+// timedStore gives a wrapped store its timers back.
+type timedStore struct {
+	store.Store
+	store.Timers
+}
+
 // borrowedStore lets a second runtime use a store that the first will close.
 type borrowedStore struct{ store.Store }
 

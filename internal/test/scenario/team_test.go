@@ -172,9 +172,9 @@ func (h *harness) answering(q event.Question, answer event.Answer) func() error 
 	return func() error { return h.s.Answer(h.ctx, q.ID, answer) }
 }
 
-func (h *harness) steering(text string) func() error {
+func (h *harness) steering() func() error {
 	return func() error {
-		_, err := h.s.Steer(h.ctx, text)
+		_, err := h.s.Steer(h.ctx, "wait")
 		return err
 	}
 }
