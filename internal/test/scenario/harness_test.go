@@ -135,7 +135,7 @@ func (h *harness) open() {
 	if h.noTimers {
 		h.rt = h.runtime(h.store)
 	} else {
-		h.rt = h.runtime(timedStore{h.store, h.store.timers()})
+		h.rt = h.runtime(h.store.withTimers(h.store))
 	}
 	h.s = h.rt.Session("s")
 }

@@ -72,15 +72,16 @@ func (s *tappedStore) Get(ctx context.Context, log int64, key string) ([]byte, e
 	return s.Store.Get(ctx, log, key)
 }
 
-func (s *tappedStore) timers() store.Timers {
-	timers, _ := s.Store.(store.Timers) // both real stores are
-	return timers
-}
-
-// timedStore gives a wrapped store its timers back.
-type timedStore struct {
-	store.Store
-	store.Timers
+// withTimers gives a wrapper of s the timers of the store beneath, if that has any.
+func (s *tappedStore) withTimers(wrapper store.Store) store.Store {
+	timers, kept := s.Store.(store.Timers)
+	if !kept {
+		return wrapper
+	}
+	return struct {
+		store.Store
+		store.Timers
+	}{wrapper, timers}
 }
 
 // borrowedStore lets a second runtime use a store that the first will close.

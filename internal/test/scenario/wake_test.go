@@ -86,7 +86,7 @@ func TestANodeFiresTheTimerOfASessionThatItMayNotRun(t *testing.T) {
 func TestTwoNodesFireATimerOnce(t *testing.T) {
 	run(t, func(h *harness) {
 		h.startRetry(time.Minute)
-		h.runtime(timedStore{borrowedStore{h.store}, h.store.timers()})
+		h.runtime(h.store.withTimers(borrowedStore{h.store}))
 		h.completedAt("task", 1, 1)
 		h.asked(2)
 		woke := slices.DeleteFunc(types(h.log()), func(name string) bool { return name != "turn.woke" })
