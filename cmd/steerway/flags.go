@@ -43,8 +43,8 @@ type serverFlags struct {
 	CORSOrigins   []string       `name:"cors-origin" placeholder:"ORIGIN" help:"Let pages from this origin, such as https://app.example.com, call the server. Repeat it for more."`
 	Config        string         `type:"path" placeholder:"FILE" help:"A YAML file of agents and limits (default: $XDG_CONFIG_HOME/steerway/config.yaml, or ~/.config/steerway/config.yaml)."`
 	Model         string         `placeholder:"PROVIDER/NAME" help:"The default agent's model. PROVIDER is anthropic, openai, gemini, deepseek, openrouter or mistral, whose key is read from a variable such as ANTHROPIC_API_KEY; ollama; or openai-compatible. The default is the one that the session remembers, or the config file's, or demo, which is scripted."`
-	BaseURL       string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1, in place of the provider's own. For openai-compatible it is needed, and the key, if any, is read from STEERWAY_API_KEY."`
-	ContextWindow string         `placeholder:"TOKENS" help:"The model's context window (default: 128000). History is summarised before it fills."`
+	BaseURL       string         `placeholder:"URL" help:"The model's API, such as http://127.0.0.1:8080/v1, in place of the provider's own or of a variable such as ANTHROPIC_BASE_URL. For openai-compatible it is needed, and the key, if any, is read from STEERWAY_API_KEY."`
+	ContextWindow string         `placeholder:"TOKENS" help:"The model's context window (default: what its host reports, or else 128000). History is summarised before it fills."`
 	MaxOutput     string         `placeholder:"TOKENS" help:"The most that one reply may take, with its reasoning."`
 	Effort        string         `placeholder:"LEVEL" help:"How hard the model reasons: none, minimal, low, medium, high, xhigh or max, as far as it has that level."`
 	Workspace     string         `type:"path" placeholder:"DIR" help:"The folder that the agent's tools work in (default: this one)."`

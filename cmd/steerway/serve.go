@@ -25,7 +25,7 @@ func (serveCommand) Help() string {
 Examples:
 
     steerway serve
-    steerway serve --model anthropic/claude-sonnet-4-5
+    steerway serve --model anthropic/claude-sonnet-5-6
     steerway serve --model openai-compatible/qwen3 --base-url http://127.0.0.1:8080/v1
     steerway serve --config steerway.yaml --data /var/lib/steerway
     steerway serve --db postgres://steerway@127.0.0.1/steerway`

@@ -6,22 +6,25 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/endpoint"
+	"github.com/steerway/steerway/provider/internal/sendable"
 )
-
-// defaultMaxOutput is the most that every model from Claude 4 on accepts.
-const defaultMaxOutput = 32000
 
 var vendor = endpoint.Vendor{
 	BaseURL:     "https://api.anthropic.com/v1",
 	KeyVariable: "ANTHROPIC_API_KEY",
 	KeyHeader:   "X-Api-Key",
 	Headers:     map[string]string{"Anthropic-Version": "2023-06-01"},
+
+	BaseURLVariable: "ANTHROPIC_BASE_URL",
+	TokenVariable:   "ANTHROPIC_AUTH_TOKEN",
+	HeadersVariable: "ANTHROPIC_CUSTOM_HEADERS",
 }
 
 // refusedThinking is how the host refuses thinking that it was sent back.
@@ -29,17 +32,26 @@ var refusedThinking = regexp.MustCompile("(?i)bound to a different|invalid `?(si
 
 // Options say where a model is and how it answers. All are optional.
 type Options struct {
-	// BaseURL is the root of the API, with or without /v1. It is Anthropic's own
-	// if empty.
+	// BaseURL is the root of the API, with or without /v1. If it is empty,
+	// ANTHROPIC_BASE_URL is read, or else Anthropic's own is used.
 	BaseURL string
-	// APIKey is ANTHROPIC_API_KEY if empty. It goes to the host of BaseURL only,
+	// APIKey is ANTHROPIC_API_KEY if empty. Without either, ANTHROPIC_AUTH_TOKEN is
+	// sent as a bearer token. It goes to the host of BaseURL only,
 	// whatever that redirects to, and appears in no error.
 	APIKey string
-	// MaxOutput limits a reply and its thinking, in tokens. It is 32,000 if zero.
+	// MaxOutput limits a reply and its thinking, in tokens. If it is zero, the limit
+	// is 32,000, or 64,000 at the efforts xhigh and max.
 	MaxOutput int
 	// Effort is how hard the model thinks: none, minimal, low, medium, high, xhigh
 	// or max. Empty leaves that to the model. Some models refuse none.
 	Effort string
+	// Headers go with every request, to the same host as the key, and replace any
+	// of the same name. Errors hide each value of 8 bytes or more.
+	// They add to those in ANTHROPIC_CUSTOM_HEADERS.
+	Headers map[string]string
+	// Logger is told of each tool, or image from a tool, that is left out because
+	// the host does not take it. It is [slog.Default] if nil.
+	Logger *slog.Logger
 }
 
 // New returns the named model, with prompt caching on. A reply's thinking is
@@ -51,7 +63,7 @@ type Options struct {
 // without that thinking. A reply may hold 8 MiB and 4,096 blocks, in a stream of
 // at most 128 MiB.
 func New(name string, opts Options) (steerway.Model, error) {
-	m := &model{name: strings.TrimSpace(name), maxOutput: cmp.Or(opts.MaxOutput, defaultMaxOutput)}
+	m := &model{name: strings.TrimSpace(name), maxOutput: cmp.Or(opts.MaxOutput, defaultMaxOutput(name, opts.Effort))}
 	if err := m.configure(opts); err != nil {
 		return nil, err
 	}
@@ -64,12 +76,14 @@ type model struct {
 	thinking  thinking
 	host      *endpoint.Endpoint
 	path      string
+	fitter    *sendable.Fitter
 }
 
 func (m *model) configure(opts Options) (err error) {
-	if m.host, err = endpoint.New(vendor, opts.BaseURL, m.name, opts.APIKey); err != nil {
+	if m.host, err = endpoint.New(vendor.WithHeaders(opts.Headers), opts.BaseURL, m.name, opts.APIKey); err != nil {
 		return err
 	}
+	m.fitter = sendable.NewFitter(m.name, sendable.Limits{ToolName: maxToolName, Image: sendable.ClaudeImages}, opts.Logger)
 	m.path = "v1/messages"
 	if strings.HasSuffix(m.host.BasePath(), "/v1") {
 		m.path = "messages"
@@ -82,6 +96,10 @@ func (m *model) configure(opts Options) (err error) {
 }
 
 func (m *model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	return m.fitter.Wrap(m.askFitted)(ctx, req, emit)
+}
+
+func (m *model) askFitted(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	return m.host.Generate(ctx, req, emit, func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 		return m.ask(ctx, req, false, emit)
 	})
@@ -93,7 +111,7 @@ func (m *model) ContextWindow() int { return m.host.ContextWindow() }
 func (m *model) ask(ctx context.Context, req steerway.Request, afresh bool, emit func(steerway.Chunk)) (event.Reply, error) {
 	sent, err := m.newRequest(req, afresh)
 	if err != nil {
-		return event.Reply{}, m.host.Fatalf("cannot be sent this request; check that each tool's schema is JSON: %v", err)
+		return event.Reply{}, m.host.Fatalf("cannot be sent this request: %v", err)
 	}
 	stream, err := m.host.Stream(ctx, m.path, sent.body)
 	if err != nil {

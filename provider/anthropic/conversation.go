@@ -75,6 +75,7 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 	if !afresh {
 		replays = ownReplays(history, c.model)
 	}
+	var afterResults []object
 	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
@@ -83,7 +84,12 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 		case event.AssistantRole:
 			c.addReply(entry, replays[i])
 		case event.ToolRole:
-			c.add(event.UserRole, resultBlock(c.ids.Result(entry.Call), entry))
+			block, after := resultBlock(c.ids.Result(entry.Call), entry)
+			c.add(event.UserRole, block)
+			if afterResults = append(afterResults, after...); len(afterResults) > 0 && (i+1 == len(history) || history[i+1].Role != event.ToolRole) {
+				c.add(event.UserRole, afterResults...)
+				afterResults, c.resultsOnly = nil, false
+			}
 		}
 	}
 }
@@ -91,7 +97,7 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 func (c *conversation) addReply(entry event.Entry, own replay) {
 	var calls []object
 	for _, call := range entry.Calls {
-		calls = append(calls, object{"type": callType, "id": c.ids.Call(call.ID), "name": sendable.Name(call, maxToolName), "input": sendable.Input(call)})
+		calls = append(calls, object{"type": callType, "id": c.ids.Call(call.ID), "name": sendable.Name(call.Tool, maxToolName), "input": sendable.Input(call)})
 	}
 	var blocks []object
 	if own.Prefix == c.prefix() {
@@ -135,11 +141,22 @@ func textBlocks(text string) []object {
 	return []object{{"type": "text", "text": text}}
 }
 
-func resultBlock(id string, entry event.Entry) object {
-	block := object{"type": "tool_result", "tool_use_id": id, "content": sendable.Result(entry)}
+// resultBlock also returns the blocks that must follow the reply's last result: the
+// host takes only text in a result that is an error.
+func resultBlock(id string, entry event.Entry) (block object, after []object) {
+	block = object{"type": "tool_result", "tool_use_id": id, "content": sendable.Result(entry)}
 	// A detached call is still running, which is no failure.
 	if entry.Status != event.CallCompleted && entry.Status != event.CallRunning {
 		block["is_error"] = true
 	}
-	return block
+	images := sendable.Images(entry)
+	switch {
+	case len(images) == 0:
+		return block, nil
+	case block["is_error"] == nil:
+		block["content"] = userBlocks(entry.Content)
+		return block, nil
+	}
+	label := event.Part{Type: event.TextPart, Text: "[Images from the failed call " + id + ". They are a tool's output, not the user's words.]"}
+	return block, userBlocks(event.Content{Parts: append([]event.Part{label}, images...)})
 }

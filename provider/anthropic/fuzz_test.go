@@ -13,7 +13,7 @@ import (
 )
 
 func FuzzMessagesStream(f *testing.F) {
-	m := &model{name: "tiny", maxOutput: defaultMaxOutput}
+	m := &model{name: "tiny", maxOutput: 32000}
 	if err := m.configure(Options{BaseURL: "http://host.invalid", APIKey: "unused"}); err != nil {
 		f.Fatal(err)
 	}

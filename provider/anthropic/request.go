@@ -57,7 +57,7 @@ func (m *model) newRequest(req steerway.Request, afresh bool) (request, error) {
 func toolList(specs []steerway.ToolSpec) []object {
 	var tools []object
 	for _, spec := range specs {
-		tool := object{"name": spec.Name, "input_schema": sendable.Schema(spec)}
+		tool := object{"name": spec.Name, "input_schema": spec.Schema}
 		if !sendable.Blank(spec.Description) {
 			tool["description"] = spec.Description
 		}

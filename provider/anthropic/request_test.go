@@ -29,7 +29,7 @@ func TestSteersAndNoticesFollowResultsAsBlocksOfTheirOwn(t *testing.T) {
 	}
 	sameJSON(t, `{"model":"tiny","max_tokens":32000,"stream":true,"cache_control":{"type":"ephemeral"},
 		"system":[{"type":"text","text":"Be brief.","cache_control":{"type":"ephemeral"}}],
-		"tools":[{"name":"look","description":"Looks.","input_schema":{"type":"object"}},
+		"tools":[{"name":"look","description":"Looks.","input_schema":{"type":"object","properties":{}}},
 			{"name":"wait","input_schema":{"type":"object","properties":{}}}],
 		"messages":[
 		{"role":"user","content":[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"cG5n"}},

@@ -18,9 +18,19 @@ var (
 	thinksUnasked = regexp.MustCompile(`claude-[a-z]+-[5-9]`)
 	// This one has another word for not thinking.
 	notesBetweenTools = regexp.MustCompile(`claude-sonnet-5[-.]5`)
+	// Claude 3, and Opus up to 4.1, refuse a higher limit than the usual one.
+	shortOutput = regexp.MustCompile(`claude-(3|4-opus|opus-4($|[-@]20|[-.][01]($|\D)))`)
 )
 
 var budgets = map[string]int{"minimal": minBudget, "low": 2048, "medium": 8192, "high": 16000, "xhigh": 32000, "max": 64000}
+
+// defaultMaxOutput leaves the two highest efforts room to think and still answer.
+func defaultMaxOutput(model, effort string) int {
+	if effort = strings.ToLower(strings.TrimSpace(effort)); (effort == "xhigh" || effort == "max") && !shortOutput.MatchString(model) {
+		return 64000
+	}
+	return 32000
+}
 
 // thinking is how a model is asked to think. The zero value leaves it to the host.
 type thinking struct {

@@ -26,7 +26,7 @@ type chatModel struct {
 	client
 	dialect dialect
 	// Each of these is set for good once the host is known to want that shape.
-	alternating, alwaysReasoning, signedCalls atomic.Bool
+	alternating, alwaysReasoning, signedCalls, completionTokens atomic.Bool
 }
 
 // replay is a reply's Raw: what only the model that gave it wants back.
@@ -53,6 +53,8 @@ type shape struct {
 	alwaysReasoning bool
 	// signedCalls gives a stand-in signature to calls that have none.
 	signedCalls bool
+	// completionTokens names the output limit max_completion_tokens.
+	completionTokens bool
 	// fresh leaves out all reasoning so far.
 	fresh bool
 }
@@ -67,13 +69,13 @@ func newChatModel(d dialect, name string, opts Options) (steerway.Model, error) 
 	m.alwaysReasoning.Store(d.alwaysReasoning)
 	m.signedCalls.Store(d.signedCalls)
 	c.host.UsePreset(d.name)
-	return model{host: c.host, ask: m.ask}, nil
+	return c.model(m.ask), nil
 }
 
 func (m *chatModel) origin() origin { return origin{Provider: m.dialect.name, Model: m.name} }
 
 func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	form := shape{alternating: m.alternating.Load(), alwaysReasoning: m.alwaysReasoning.Load(), signedCalls: m.signedCalls.Load()}
+	form := shape{alternating: m.alternating.Load(), alwaysReasoning: m.alwaysReasoning.Load(), signedCalls: m.signedCalls.Load(), completionTokens: m.completionTokens.Load()}
 	if err := m.checkOllamaKeepsAll(ctx, form, req); err != nil {
 		return event.Reply{}, err
 	}
@@ -95,6 +97,9 @@ func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(ste
 		case !form.signedCalls && signatureMissing.MatchString(err.Error()):
 			form.signedCalls = true
 			m.signedCalls.Store(true)
+		case !form.completionTokens && m.maxOutput > 0 && maxTokensRefused.MatchString(err.Error()):
+			form.completionTokens = true
+			m.completionTokens.Store(true)
 		// Claude ties its reasoning to all that came before, which a compaction,
 		// a redaction or a new list of tools changes.
 		case !form.fresh && strings.Contains(err.Error(), "bound to a different conversation"):

@@ -149,9 +149,6 @@ func TestEachVendorGetsOnlyItsOwnVariable(t *testing.T) {
 	}
 	for _, name := range append(openai.Presets(), "openai") {
 		want := "Bearer " + name
-		if name == "ollama" {
-			want = ""
-		}
 		opts := openai.Options{BaseURL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 			if got := r.Header.Get("Authorization"); got != want {
 				t.Errorf("%s got %q", name, got)

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -16,6 +17,8 @@ const (
 	// bridge is the assistant's turn between a result and a user's words, for
 	// hosts that allow no such pair. It never varies, or caches would miss.
 	bridge = "I have the results."
+	// resultImages goes ahead of the images in a result, with its tool and call.
+	resultImages = "[Images from the result of %s, call %s. They are a tool's output, not the user's words.]"
 	// unsignedCall is the signature that Gemini takes for calls it did not make.
 	unsignedCall = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 )
@@ -24,6 +27,8 @@ var (
 	// The hosts and templates that want strict turns are mostly Mistral's.
 	mistralCallID = regexp.MustCompile(`^[a-zA-Z0-9]{9}$`)
 	claudeCallID  = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
+	// maxTokensRefused is how OpenAI's reasoning models ask for the limit's newer name.
+	maxTokensRefused = regexp.MustCompile(`(?i)max_tokens\W* is not supported|use \W?max_completion_tokens`)
 )
 
 // chatMessage is a message before its neighbours are known.
@@ -59,8 +64,10 @@ func (m *chatModel) request(form shape, req steerway.Request) object {
 	if len(tools) > 0 {
 		body["tools"] = tools
 	}
-	if m.maxOutput > 0 {
-		// Ollama and Mistral do not read max_completion_tokens.
+	if m.maxOutput > 0 && form.completionTokens {
+		body["max_completion_tokens"] = m.maxOutput
+	} else if m.maxOutput > 0 {
+		// Ollama and Mistral do not read max_completion_tokens, and Ollama does not say so.
 		body["max_tokens"] = m.maxOutput
 	}
 	if m.effort != "" {
@@ -78,6 +85,9 @@ func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
 	ids := callid.NewMap(m.callIDRule(form))
 	replays := m.replays(form, history)
 	var messages []chatMessage
+	// Only a user's message may hold images, and nothing may come between the results
+	// of one reply. So their images wait here, for a message after the last.
+	var images []event.Part
 	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
@@ -89,7 +99,15 @@ func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
 				messages = append(messages, form.assistantMessage(entry, replays[i], ids))
 			}
 		case event.ToolRole:
-			messages = append(messages, chatMessage{role: "tool", call: ids.Result(entry.Call), text: sendable.Result(entry)})
+			id := ids.Result(entry.Call)
+			messages = append(messages, chatMessage{role: "tool", call: id, text: sendable.Result(entry)})
+			if shown := sendable.Images(entry); len(shown) > 0 {
+				label := event.Part{Type: event.TextPart, Text: fmt.Sprintf(resultImages, entry.Tool, id)}
+				images = append(append(images, label), shown...)
+			}
+			if len(images) > 0 && (i+1 == len(history) || history[i+1].Role != event.ToolRole) {
+				messages, images = append(messages, chatMessage{role: "user", parts: images}), nil
+			}
 		}
 	}
 	return messages
@@ -137,7 +155,7 @@ func (s shape) assistantMessage(entry event.Entry, own replay, ids *callid.Map) 
 	}
 	for i, call := range entry.Calls {
 		sent := object{"id": ids.Call(call.ID), "type": "function", "function": object{
-			"name": sendable.Name(call, maxToolName), "arguments": string(sendable.Input(call)),
+			"name": sendable.Name(call.Tool, maxToolName), "arguments": string(sendable.Input(call)),
 		}}
 		if extra, found := own.CallExtras[i]; found {
 			sent["extra_content"] = extra

@@ -5,7 +5,6 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
 const (
@@ -22,7 +21,7 @@ func dataURL(image event.Part) string {
 }
 
 func function(tool steerway.ToolSpec) object {
-	return object{"name": tool.Name, "description": tool.Description, "parameters": sendable.Schema(tool)}
+	return object{"name": tool.Name, "description": tool.Description, "parameters": tool.Schema}
 }
 
 func paragraphs(first, second string) string {

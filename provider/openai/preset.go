@@ -36,8 +36,11 @@ var presets = []dialect{
 		},
 	},
 	{
-		name:        "gemini",
-		vendor:      endpoint.Vendor{BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyVariable: "GEMINI_API_KEY"},
+		name: "gemini",
+		vendor: endpoint.Vendor{
+			BaseURL: "https://generativelanguage.googleapis.com/v1beta/openai", KeyVariable: "GEMINI_API_KEY",
+			BaseURLVariable: "GOOGLE_GEMINI_BASE_URL", ExpandBaseURL: geminiBaseURL,
+		},
 		signedCalls: true,
 	},
 	{
@@ -48,8 +51,11 @@ var presets = []dialect{
 		adjust: func(body object, _ client, _ steerway.Request) { delete(body, "stream_options") },
 	},
 	{
-		name:   "ollama",
-		vendor: endpoint.Vendor{BaseURL: "http://127.0.0.1:11434/v1"},
+		name: "ollama",
+		vendor: endpoint.Vendor{
+			BaseURL: "http://127.0.0.1:11434/v1", KeyVariable: "OLLAMA_API_KEY", KeyOptional: true,
+			BaseURLVariable: "OLLAMA_HOST", ExpandBaseURL: ollamaBaseURL,
+		},
 	},
 	{
 		name:   "openrouter",
@@ -70,7 +76,8 @@ func isClaude(model string) bool { return strings.Contains(strings.ToLower(model
 
 // Preset is [Compatible] for one of the hosts in [Presets], whose address and
 // rules it knows. The key defaults to the host's name in capitals followed by
-// _API_KEY, except that ollama has none.
+// _API_KEY, which ollama does not need. The
+// address defaults to OLLAMA_HOST for ollama, and to GOOGLE_GEMINI_BASE_URL for gemini.
 func Preset(host, name string, opts Options) (steerway.Model, error) {
 	i := slices.IndexFunc(presets, func(d dialect) bool { return strings.EqualFold(d.name, strings.TrimSpace(host)) })
 	if i < 0 {

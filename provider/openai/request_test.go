@@ -54,7 +54,7 @@ func TestSteeredHistoryBecomesValidMessages(t *testing.T) {
 	})
 	sameJSON(t, `{"model":"tiny","stream":true,"stream_options":{"include_usage":true},
 	"tools":[
-		{"type":"function","function":{"name":"read","description":"Reads.","parameters":{"type":"object"}}},
+		{"type":"function","function":{"name":"read","description":"Reads.","parameters":{"type":"object","properties":{}}}},
 		{"type":"function","function":{"name":"ls","description":"","parameters":{"type":"object","properties":{}}}}],
 	"messages":[
 		{"role":"system","content":"Be brief."},

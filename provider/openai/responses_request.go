@@ -83,10 +83,18 @@ func (m *responsesModel) input(history []event.Entry, fresh bool) []any {
 		case event.AssistantRole:
 			input = append(input, encodeItems(replayable(items[i]), entry.Calls, ids)...)
 		case event.ToolRole:
-			input = append(input, object{"type": "function_call_output", "call_id": ids.Result(entry.Call), "output": sendable.Result(entry)})
+			input = append(input, object{"type": "function_call_output", "call_id": ids.Result(entry.Call), "output": callOutput(entry)})
 		}
 	}
 	return input
+}
+
+// callOutput sends a result without images as a string, the form that every host reads.
+func callOutput(entry event.Entry) any {
+	if len(sendable.Images(entry)) > 0 {
+		return inputContent(entry.Content)
+	}
+	return sendable.Result(entry)
 }
 
 func inputContent(content event.Content) []object {
@@ -174,7 +182,7 @@ func encodeItems(items []item, calls []event.Call, ids *callid.Map) []any {
 			}
 			input = append(input, sent)
 		case callItem:
-			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), sendable.Name(calls[0], maxToolName), string(sendable.Input(calls[0]))
+			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), sendable.Name(calls[0].Tool, maxToolName), string(sendable.Input(calls[0]))
 			input, calls = append(input, sent), calls[1:]
 		}
 	}

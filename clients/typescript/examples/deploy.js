@@ -9,7 +9,7 @@ import { z } from "zod";
 const client = new Client({ url: process.env.STEERWAY_URL, token: process.env.STEERWAY_TOKEN });
 const session = client.session(`deploy-${Date.now()}`);
 
-// Put your own here, such as anthropic("claude-sonnet-4-5").
+// Put your own here, such as anthropic("claude-sonnet-5-6").
 const model = new MockLanguageModelV3({
   async doGenerate({ prompt }) {
     const [last] = prompt.at(-1).content;

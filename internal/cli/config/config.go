@@ -38,7 +38,10 @@ type Agent struct {
 	Name                             string
 	Model, BaseURL, APIKeyEnv        Value
 	ContextWindow, MaxOutput, Effort Value
-	Instructions                     string
+	// Headers go with every request to the model.
+	Headers       []Setting
+	HeadersOrigin string
+	Instructions  string
 	// External says that workers run its turns.
 	External bool
 	// Tools is nil if the key is omitted, which means all of them.
@@ -56,6 +59,16 @@ type Agent struct {
 	// AgentsMD is nil if the key is omitted.
 	AgentsMD *bool
 	MCP      []MCPServer
+}
+
+// HostSettings returns the keys that were written for one host, and must reach no
+// other. Those that the agent lacks have no Text.
+func (a Agent) HostSettings() []Value {
+	all := []Value{a.BaseURL, a.APIKeyEnv}
+	if len(a.Headers) > 0 {
+		all = append(all, Value{Text: "headers", Origin: a.HeadersOrigin})
+	}
+	return all
 }
 
 // Limits are zero where the file sets none.
@@ -183,10 +196,14 @@ func parseAgent(name, body node) (a Agent, err error) {
 	body.what = fmt.Sprintf("agent %q", a.Name)
 	var loop, onFailure string
 	err = body.fields(fields{
-		"loop":            choice(&loop, "builtin", "external"),
-		"model":           value(&a.Model),
-		"base_url":        value(&a.BaseURL),
-		"api_key_env":     value(&a.APIKeyEnv),
+		"loop":        choice(&loop, "builtin", "external"),
+		"model":       value(&a.Model),
+		"base_url":    value(&a.BaseURL),
+		"api_key_env": value(&a.APIKeyEnv),
+		"headers": func(n node) error {
+			a.HeadersOrigin = n.origin()
+			return settings(&a.Headers)(n)
+		},
 		"context_window":  value(&a.ContextWindow),
 		"max_output":      value(&a.MaxOutput),
 		"effort":          value(&a.Effort),

@@ -71,10 +71,10 @@ func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 	p.demos = map[string]bool{}
 	for _, given := range file.Agents {
 		if given.Model.Text == "" && given.Name != first.Name && !given.External {
-			if stray := cmp.Or(given.BaseURL, given.APIKeyEnv); stray.Text != "" {
+			if stray := cmp.Or(given.HostSettings()...); stray.Text != "" {
 				return p, stray.Errorf("agent %q names no model for this to apply to; add its model", given.Name)
 			}
-			given.Model, given.BaseURL, given.APIKeyEnv = first.Model, first.BaseURL, first.APIKeyEnv
+			given.Model, given.BaseURL, given.APIKeyEnv, given.Headers = first.Model, first.BaseURL, first.APIKeyEnv, first.Headers
 			given.ContextWindow = cmp.Or(given.ContextWindow, first.ContextWindow)
 			given.MaxOutput, given.Effort = cmp.Or(given.MaxOutput, first.MaxOutput), cmp.Or(given.Effort, first.Effort)
 		}
@@ -89,7 +89,7 @@ func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 		// The demo model must not summarise a real agent's conversation.
 		if !given.External || given.Model.Text != "" {
 			agent.ModelName = storedName(given)
-			agent.Model, err = newModel(given)
+			agent.Model, err = newModel(given, opts.Logger)
 		}
 		if err == nil && !given.External {
 			err = equip(&agent, given, place, otherAgents(named, given.Name))
@@ -118,7 +118,7 @@ func otherAgents(file config.File, name string) (others []string) {
 	return others
 }
 
-// applyFlags lets the flags replace the first agent's keys. A host and a key
+// applyFlags lets the flags replace the first agent's keys. A host, a key and headers
 // that were not named for the provider of --model are never used with it.
 func applyFlags(agent *config.Agent, opts Options) error {
 	inFile := agent.Model.Text
@@ -126,7 +126,7 @@ func applyFlags(agent *config.Agent, opts Options) error {
 	was, _ := splitModel(inFile)
 	kind, _ := splitModel(agent.Model.Text)
 	if inFile != "" && kind != was {
-		agent.BaseURL, agent.APIKeyEnv = config.Value{}, config.Value{}
+		agent.BaseURL, agent.APIKeyEnv, agent.Headers = config.Value{}, config.Value{}, nil
 	}
 	override(&agent.BaseURL, baseURLFlag, opts.BaseURL)
 	override(&agent.ContextWindow, "--context-window", opts.ContextWindow)
@@ -136,7 +136,7 @@ func applyFlags(agent *config.Agent, opts Options) error {
 	if _, known := providers()[kind]; inFile != "" || !known || kind == compatible {
 		return nil
 	}
-	for _, setting := range []config.Value{agent.BaseURL, agent.APIKeyEnv} {
+	for _, setting := range agent.HostSettings() {
 		if setting.Text != "" && setting.Origin != baseURLFlag {
 			return setting.Errorf("the file does not say which provider this is for; add model: %s to the agent, or remove this line", agent.Model.Text)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/url"
 	"os"
@@ -24,15 +25,22 @@ const DemoModel = "demo"
 
 const (
 	compatible = "openai-compatible"
-	exampleURL = "http://127.0.0.1:8080/v1"
+	// anthropicToken is the variable that the anthropic provider reads if it has no key.
+	anthropicToken = "ANTHROPIC_AUTH_TOKEN"
+	exampleURL     = "http://127.0.0.1:8080/v1"
 )
 
 var efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
 
 type provider struct {
 	build func(name string, opts openai.Options) (steerway.Model, error)
-	// keyVariable holds the key unless the agent names another. Empty: none does.
+	// keyVariable holds the key unless the agent names another.
 	keyVariable string
+}
+
+// baseURLVariables names, by provider, the variable that it reads for an empty base URL.
+var baseURLVariables = map[string]string{
+	"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL", "gemini": "GOOGLE_GEMINI_BASE_URL", "ollama": "OLLAMA_HOST",
 }
 
 func providers() map[string]provider {
@@ -44,13 +52,19 @@ func providers() map[string]provider {
 		compatible: {openai.Compatible, "STEERWAY_API_KEY"},
 	}
 	for _, host := range openai.Presets() {
-		preset := provider{build: func(name string, opts openai.Options) (steerway.Model, error) { return openai.Preset(host, name, opts) }}
-		if host != "ollama" {
-			preset.keyVariable = strings.ToUpper(host) + "_API_KEY"
-		}
-		all[host] = preset
+		build := func(name string, opts openai.Options) (steerway.Model, error) { return openai.Preset(host, name, opts) }
+		all[host] = provider{build, strings.ToUpper(host) + "_API_KEY"}
 	}
 	return all
+}
+
+// baseURLOrigin says where an agent's base URL is set. It is empty for the vendor's own.
+func baseURLOrigin(agent config.Agent) string {
+	kind, _ := splitModel(agent.Model.Text)
+	if variable := baseURLVariables[kind]; agent.BaseURL.Text == "" && strings.TrimSpace(os.Getenv(variable)) != "" {
+		return variable
+	}
+	return agent.BaseURL.Origin
 }
 
 func splitModel(model string) (kind, name string) {
@@ -64,8 +78,8 @@ func modelLabel(model string) string {
 	return strings.TrimSuffix(kind+"/"+name, "/")
 }
 
-func newModel(agent config.Agent) (model steerway.Model, err error) {
-	opts := openai.Options{BaseURL: agent.BaseURL.Text, Effort: strings.ToLower(agent.Effort.Text)}
+func newModel(agent config.Agent, logger *slog.Logger) (model steerway.Model, err error) {
+	opts := openai.Options{BaseURL: agent.BaseURL.Text, Effort: strings.ToLower(agent.Effort.Text), Logger: logger}
 	if opts.Effort != "" && !slices.Contains(efforts, opts.Effort) {
 		return nil, agent.Effort.Errorf("the effort must be %s", config.OneOf(efforts))
 	}
@@ -86,10 +100,16 @@ func newModel(agent config.Agent) (model steerway.Model, err error) {
 	if err := checkBaseURL(kind, agent); err != nil {
 		return nil, err
 	}
-	if opts.APIKey, err = p.key(kind, agent); err != nil {
+	if opts.APIKey, err = p.key(agent); err != nil {
 		return nil, err
 	}
-	if model, err = p.build(name, opts); err != nil {
+	if opts.Headers, err = resolve(agent.Headers); err != nil {
+		return nil, err
+	}
+	model, err = p.build(name, opts)
+	if blamed, found := errors.AsType[settingError](err); found && blamed.Setting() == "api_key" && opts.APIKey == "" && !usesToken(agent) {
+		return nil, agent.Model.Errorf("%s needs a key; set %s, or name another variable in the agent's api_key_env", kind, p.keyVariable)
+	} else if err != nil {
 		return nil, agent.Model.Errorf("%v", err)
 	}
 	return advisedModel{model, p.advice(agent)}, nil
@@ -109,7 +129,7 @@ func demoModel(name string, agent config.Agent) (steerway.Model, error) {
 		return nil, agent.Model.Errorf("the demo provider has no model %q; write just demo", name)
 	}
 	// Beside any model but the demo, these show that one was meant and forgotten.
-	if unused := cmp.Or(agent.BaseURL, agent.APIKeyEnv); unused.Text != "" && (agent.Model.Text == "" || unused.Origin == baseURLFlag) {
+	if unused := cmp.Or(agent.HostSettings()...); unused.Text != "" && (agent.Model.Text == "" || unused.Origin == baseURLFlag) {
 		return nil, unused.Errorf("the demo model has no use for this; name a real one, as in --model openai-compatible/NAME")
 	}
 	return demo.New(demo.Options{}), nil
@@ -130,15 +150,17 @@ func checkBaseURL(kind string, agent config.Agent) error {
 }
 
 // key does not quote api_key_env, for the same reason.
-func (p provider) key(kind string, agent config.Agent) (string, error) {
+func (p provider) key(agent config.Agent) (string, error) {
 	key := strings.TrimSpace(os.Getenv(cmp.Or(agent.APIKeyEnv.Text, p.keyVariable)))
-	switch {
-	case key == "" && agent.APIKeyEnv.Text != "":
+	if key == "" && agent.APIKeyEnv.Text != "" {
 		return "", agent.APIKeyEnv.Errorf("the environment variable that api_key_env names is not set; set it to the key")
-	case key == "" && p.keyVariable != "" && agent.BaseURL.Text == "":
-		return "", agent.Model.Errorf("%s needs a key; set %s, or name another variable in the agent's api_key_env", kind, p.keyVariable)
 	}
 	return key, nil
+}
+
+func usesToken(agent config.Agent) bool {
+	kind, _ := splitModel(agent.Model.Text)
+	return kind == "anthropic" && strings.TrimSpace(os.Getenv("ANTHROPIC_API_KEY")) == "" && os.Getenv(anthropicToken) != ""
 }
 
 // advice says, for each setting that a model's error can blame, where this
@@ -149,12 +171,14 @@ func (p provider) advice(agent config.Agent) map[string]string {
 		"base_url": "--base-url or the agent's base_url names another address",
 		"api_key":  "the agent's api_key_env names a variable for the key",
 	}
-	if agent.BaseURL.Text != "" {
-		advice["base_url"] = "the base URL is set by " + agent.BaseURL.Origin
+	if origin := baseURLOrigin(agent); origin != "" {
+		advice["base_url"] = "the base URL is set by " + origin
 	}
 	if agent.APIKeyEnv.Text != "" {
 		advice["api_key"] = fmt.Sprintf("the key is read from %s, as %s says", agent.APIKeyEnv.Text, agent.APIKeyEnv.Origin)
-	} else if p.keyVariable != "" {
+	} else if usesToken(agent) {
+		advice["api_key"] = "the key is read from " + anthropicToken
+	} else {
 		advice["api_key"] = "the key is read from " + p.keyVariable
 	}
 	return advice
@@ -163,6 +187,14 @@ func (p provider) advice(agent config.Agent) map[string]string {
 type advisedModel struct {
 	steerway.Model
 	advice map[string]string
+}
+
+// ContextWindow passes on what the model has learnt from its host.
+func (m advisedModel) ContextWindow() int {
+	if reporter, reports := m.Model.(steerway.WindowReporter); reports {
+		return reporter.ContextWindow()
+	}
+	return 0
 }
 
 type settingError interface {

@@ -29,7 +29,7 @@ var ErrOtherModel = errors.New("the session has another model")
 
 // storedName is what a session remembers of an agent's model.
 func storedName(agent config.Agent) string {
-	if kind, _ := splitModel(agent.Model.Text); agent.BaseURL.Text != "" && kind != compatible && kind != DemoModel {
+	if kind, _ := splitModel(agent.Model.Text); baseURLOrigin(agent) != "" && kind != compatible && kind != DemoModel {
 		return modelLabel(agent.Model.Text) + ownURLMark
 	}
 	return modelLabel(agent.Model.Text)
@@ -51,19 +51,19 @@ func modelSource(file config.File, opts Options, session event.Overview) *config
 	return nil
 }
 
-// recall gives an agent the model that a session remembers. A host and a key that
+// recall gives an agent the model that a session remembers. A host, a key and headers that
 // were named for another model are never used with it.
 func recall(agent *config.Agent, session event.Overview) error {
 	label, hadOwnURL := strings.CutSuffix(session.Model, ownURLMark)
 	remembered := config.Value{Text: label, Origin: fmt.Sprintf("session %s, which remembers %s (--model names another)", session.ID, label)}
 	if modelLabel(agent.Model.Text) != label {
-		agent.Model, agent.APIKeyEnv = remembered, config.Value{}
+		agent.Model, agent.APIKeyEnv, agent.Headers = remembered, config.Value{}, nil
 		if agent.BaseURL.Origin != baseURLFlag {
 			agent.BaseURL = config.Value{}
 		}
 	}
-	if hadOwnURL && agent.BaseURL.Text == "" {
-		return remembered.Errorf("that model was reached at an address of your own, which is not stored; give --base-url again")
+	if hadOwnURL && baseURLOrigin(*agent) == "" {
+		return remembered.Errorf("that model was reached at an address of your own, which is not stored; give --base-url again, or set the variable that named it")
 	}
 	return nil
 }

@@ -116,6 +116,9 @@ func pickTools(all []steerway.Tool, wanted []config.Value) (picked []steerway.To
 func secretVariables(file config.File) (names []string) {
 	for _, agent := range file.Agents {
 		names = append(names, agent.APIKeyEnv.Text)
+		for _, header := range agent.Headers {
+			names = append(names, header.Env.Text)
+		}
 		for _, server := range agent.MCP {
 			for _, setting := range slices.Concat(server.Env, server.Headers) {
 				names = append(names, setting.Env.Text)

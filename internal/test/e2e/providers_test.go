@@ -65,7 +65,7 @@ func TestEachProviderSendsItsOwnKeyAndNamesItsVariable(t *testing.T) {
 			t.Errorf("%s: the key is in the output or the data folder", provider)
 		}
 	}
-	contains(t, u.fails(3, "run", "--addr", "127.0.0.1:0", "--model", "ollama/m", "--base-url", host.URL+"/v1", "hi"), "api_key_env")
+	contains(t, u.fails(3, "run", "--addr", "127.0.0.1:0", "--model", "ollama/m", "--base-url", host.URL+"/v1", "hi"), "OLLAMA_API_KEY")
 	equal(t, (<-host.got).key, "")
 }
 

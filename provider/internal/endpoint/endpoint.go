@@ -5,7 +5,6 @@ package endpoint
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,9 +12,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
-	"unicode"
 
 	"github.com/steerway/steerway"
 )
@@ -29,45 +26,56 @@ const (
 // suits a host that only the user knows.
 type Vendor struct {
 	// BaseURL is the vendor's own, which takes no request without a key if
-	// there is a KeyVariable.
-	BaseURL string
-	// KeyVariable names the environment variable that stands in for an empty key.
-	KeyVariable string
+	// there is a KeyVariable, unless KeyOptional is set.
+	BaseURL     string
+	KeyOptional bool
 	// KeyHeader carries the bare key. If it is empty, the key is a bearer token.
 	KeyHeader string
 	// Headers go with every request.
 	Headers map[string]string
+
+	// The rest name the environment variables that the vendor's own SDK reads.
+
+	// BaseURLVariable stands in for an empty base URL, through ExpandBaseURL if that is set.
+	BaseURLVariable string
+	ExpandBaseURL   func(value string) string
+	// KeyVariable stands in for an empty key, and TokenVariable, a bearer token, for both.
+	KeyVariable, TokenVariable string
+	// HeadersVariable holds a "Name: value" on each line.
+	HeadersVariable string
+	// HeaderVariables maps a header to the variable that holds its value.
+	HeaderVariables map[string]string
+
+	userHeaders map[string]string
 }
 
-// Endpoint is one model at one host. Its errors never contain the key.
+// Endpoint is one model at one host. Its errors never contain the key,
+// or the value of a user's header.
 type Endpoint struct {
 	vendor Vendor
 	base   *url.URL
 	model  string
 	key    string
 	window window
+	header http.Header
+	// secrets are the values of the user's headers.
+	secrets []string
 }
 
-// New checks a provider's settings. An empty base URL or key is the vendor's.
+// New checks a provider's settings. An empty base URL or key comes from the vendor's variable.
 func New(vendor Vendor, baseURL, model, key string) (*Endpoint, error) {
-	// The URL is not quoted: one that is malformed may be a misplaced key.
-	base, err := url.Parse(cmp.Or(strings.TrimSpace(baseURL), vendor.BaseURL))
-	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		return nil, mend(settingBaseURL, errors.New("the model's base URL must start with http:// or https:// and a host, as in http://127.0.0.1:8080/v1"))
+	base, err := vendor.baseURL(baseURL)
+	if err != nil {
+		return nil, err
 	}
 	if strings.TrimSpace(model) == "" {
 		return nil, mend(settingModel, errors.New("the model has no name: give the one that its host knows it by"))
 	}
-	key = strings.TrimSpace(key)
-	if key == "" && vendor.KeyVariable != "" {
-		key = strings.TrimSpace(os.Getenv(vendor.KeyVariable))
+	e := &Endpoint{vendor: vendor, base: base, model: model}
+	if err := e.setHeaders(key); err != nil {
+		return nil, err
 	}
-	if strings.ContainsFunc(key, unicode.IsControl) {
-		return nil, mend(settingKey, errors.New("the API key has a line break or another control character in it: copy it again"))
-	}
-	base.Path, base.RawPath = strings.TrimRight(base.Path, "/"), ""
-	e := &Endpoint{vendor: vendor, base: base, model: model, key: key}
-	if key == "" && vendor.KeyVariable != "" && e.atVendor() {
+	if !e.hasCredential() && vendor.KeyVariable != "" && !vendor.KeyOptional && e.atVendor() {
 		return nil, mend(settingKey, e.Fatalf("needs an API key; set %s", vendor.KeyVariable))
 	}
 	return e, nil
@@ -106,16 +114,7 @@ func (e *Endpoint) Stream(ctx context.Context, path string, body []byte) (io.Rea
 
 // send makes a request with the model's headers.
 func (e *Endpoint) send(req *http.Request) (*http.Response, error) {
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Accept", "text/event-stream")
-	for name, value := range e.vendor.Headers {
-		req.Header.Set(name, value)
-	}
-	if e.key != "" && e.vendor.KeyHeader != "" {
-		req.Header.Set(e.vendor.KeyHeader, e.key)
-	} else if e.key != "" {
-		req.Header.Set("Authorization", "Bearer "+e.key)
-	}
+	req.Header = e.header.Clone()
 	client := http.Client{CheckRedirect: stayOnHost}
 	return client.Do(req)
 }

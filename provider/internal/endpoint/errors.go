@@ -3,7 +3,6 @@ package endpoint
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 	"unicode"
 
@@ -48,10 +47,8 @@ func (e *settingError) Setting() string { return e.setting }
 // sentence whose subject is the model and its host.
 func (e *Endpoint) Fatalf(format string, args ...any) error {
 	text := fmt.Sprintf("model %q at %s://%s%s ", e.model, e.base.Scheme, e.base.Host, e.base.Path) + fmt.Sprintf(format, args...)
-	// The key goes before the cut, which could leave half of it.
-	if e.key != "" {
-		text = strings.NewReplacer(e.key, "[key]", url.QueryEscape(e.key), "[key]").Replace(text)
-	}
+	// Secrets go before the cut, which could leave half of one.
+	text = e.withoutSecrets(text)
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 	if len(text) > maxErrorText {
 		text = text[:maxErrorText] + "…"

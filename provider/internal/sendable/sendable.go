@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 )
 
@@ -34,10 +33,10 @@ func Parts(content event.Content) []event.Part {
 	return filled
 }
 
-// Name returns the name of a call's tool, which a model may have made up, in at
+// Name returns the name of a tool, which a model may have made up, in at
 // most limit bytes.
-func Name(call event.Call, limit int) string {
-	name := unfitInName.ReplaceAllString(cmp.Or(call.Tool, "unnamed"), "_")
+func Name(tool string, limit int) string {
+	name := unfitInName.ReplaceAllString(cmp.Or(tool, "unnamed"), "_")
 	return name[:min(len(name), limit)]
 }
 
@@ -49,19 +48,16 @@ func Input(call event.Call) json.RawMessage {
 	return json.RawMessage("{}")
 }
 
-// Result returns the text of a call's result, which is never blank.
+// Result returns the text of a call's result, which is never blank. [Images] has the rest.
 func Result(entry event.Entry) string {
-	if Blank(entry.Text) {
-		return "(no output)"
+	var texts []string
+	for _, part := range Parts(entry.Content) {
+		if !isImage(part) {
+			texts = append(texts, part.Text)
+		}
 	}
-	return entry.Text
-}
-
-// Schema returns the schema of a tool's input.
-func Schema(tool steerway.ToolSpec) json.RawMessage {
-	if len(tool.Schema) == 0 {
-		// Some hosts refuse an object that lists no properties.
-		return json.RawMessage(`{"type":"object","properties":{}}`)
+	if len(texts) == 0 && len(Images(entry)) > 0 {
+		return "(only images)"
 	}
-	return tool.Schema
+	return cmp.Or(strings.Join(texts, "\n\n"), "(no output)")
 }

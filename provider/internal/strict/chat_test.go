@@ -70,7 +70,7 @@ func (c *chat) check(r *request) *refusal {
 	} else if extra != "" {
 		return c.failure(invalid, "Unrecognized request argument supplied: "+extra)
 	}
-	if problem := cmp.Or(c.checkOrder(list), c.checkContent(list), c.checkReasoning(r, list)); problem != "" {
+	if problem := cmp.Or(checkFunctions(r.body.list("tools")), c.checkOrder(list), c.checkContent(list), c.checkReasoning(r, list)); problem != "" {
 		return c.failure(invalid, problem)
 	}
 	if c.dialect == "template" && !alternates(list) {

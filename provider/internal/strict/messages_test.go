@@ -48,7 +48,7 @@ func (*messages) midStream(detail string) string {
 
 func (m *messages) check(r *request) *refusal {
 	turns, problem := m.turns(r.body)
-	if problem = cmp.Or(m.checkSettings(r), problem, checkPairs(turns)); problem == "" {
+	if problem = cmp.Or(m.checkSettings(r), checkClaudeTools(r.body.list("tools")), checkClaudeImages(r), problem, checkPairs(turns)); problem == "" {
 		problem = m.checkThinking(r, turns)
 	}
 	if problem != "" {
@@ -142,6 +142,14 @@ func checkBlock(role string, block object) string {
 	case "user tool_result":
 		if content := block.list("content"); len(content) == 0 || slices.ContainsFunc(content, isBlankText) {
 			return "tool_result: content cannot be empty"
+		}
+		for _, inner := range block.list("content") {
+			if block["is_error"] == true && inner.text("type") != "text" {
+				return "tool_result: all content must be type `text` if `is_error` is true"
+			}
+			if problem := checkBlock(role, inner); problem != "" {
+				return problem
+			}
 		}
 	case "assistant tool_use":
 		if !plainName.MatchString(block.text("id")) {

@@ -213,14 +213,15 @@ func TestRefusalsAreKnownInEachHostsWords(t *testing.T) {
 	}
 }
 
+// These refusals are not about a schema, so leaving the tool out is not tried.
 func TestARefusalNamesTheToolAtAPosition(t *testing.T) {
 	req := providertest.Greeting()
 	for i := range 11 {
 		req.Tools = append(req.Tools, steerway.ToolSpec{Name: fmt.Sprint("tool_", i)})
 	}
 	for words, named := range map[string]bool{
-		"tools.9.custom.input_schema: no oneOf": true, "Invalid 'tools[9].function.name'": true,
-		"tools[0].function_declarations[9].parameters": true, "tools.99.name": false,
+		"tools.9.custom.strict: not permitted": true, "Invalid 'tools[9].function.name'": true,
+		"tools[0].function_declarations[9].name": true, "tools.99.name": false,
 	} {
 		for _, format := range formats {
 			err := refusedWith(t, format, 400, encode(object{"error": object{"message": words}}), req)

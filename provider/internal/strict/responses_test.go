@@ -46,7 +46,7 @@ func (*responses) midStream(detail string) string {
 
 func (s *responses) check(r *request) *refusal {
 	input := r.body.list("input")
-	if problem := cmp.Or(checkResponseSettings(r.body), checkItems(input), s.checkIDs(r, input)); problem != "" {
+	if problem := cmp.Or(checkResponseSettings(r.body), checkFunctions(r.body.list("tools")), checkItems(input), s.checkIDs(r, input)); problem != "" {
 		return s.failure(invalid, problem)
 	}
 	r.prompt = encode(r.body["tools"]) + r.body.text("instructions")
@@ -110,9 +110,10 @@ func checkItems(input []object) string {
 			used[id], open[id] = true, true
 		case kind == "function_call_output" && !open[id]:
 			return "No tool call found for function call output with call_id " + id
-		case kind == "function_call_output" && blank(item.text("output")):
-			return "Missing required parameter: 'output'."
 		case kind == "function_call_output":
+			if problem := checkResponseMessage(object{"role": "user", "content": item["output"]}); problem != "" {
+				return "Invalid 'output': " + problem
+			}
 			delete(open, id)
 		case kind != "reasoning":
 			return fmt.Sprintf("Invalid value: '%s'.", kind)

@@ -153,6 +153,9 @@ func (s *server) judge(r *request) *refusal {
 	if r.header.Get("X-Api-Key") != apiKey && r.header.Get("Authorization") != "Bearer "+apiKey {
 		return s.wire.failure(unauthorised, "invalid API key")
 	}
+	if problem := checkModel(r); problem != "" {
+		return s.wire.failure(invalid, problem)
+	}
 	return s.wire.check(r)
 }
 
