@@ -229,9 +229,9 @@ func TestA2AJoinsAReplyThatBrokeOffToItsRest(t *testing.T) {
 	next := p.updates("SubscribeToTask", named("s/m"))
 	equal(t, []string{next(), next()}, []string{"task working", `"Half" append=false last=false`})
 	half.Release()
-	equal(t, []string{next(), next()}, []string{`"" append=true last=false`, `" and the rest." append=true last=false`})
+	equal(t, next(), `"" append=true last=false`)
 	rest.Release()
-	equal(t, []string{next(), next()}, []string{`"" append=true last=true`, "completed"})
+	equal(t, []string{next(), next()}, []string{`" and the rest." append=true last=true`, "completed"})
 	equal(t, gist(p.task("GetTask", "s/m")), "completed Half and the rest.")
 }
 

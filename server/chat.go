@@ -19,6 +19,15 @@ func chatRoutes() []route {
 		action:  needingBody(sendChat), replies: map[int]any{200: chat.Response{}},
 		refusals: []event.Code{event.ErrSessionClosed, event.ErrInboxFull, event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed},
 	}, {
+		method: "DELETE", path: c, name: "chatDeleteSession", about: "Stop a session, and erase it and its subagents",
+		scopes: []event.Scope{event.ScopeControl},
+		query:  []param{{name: "harvest", about: "Changes nothing: no knowledge is kept of a deleted session."}},
+		action: withoutBody(deleteChatSession), replies: map[int]any{200: chat.Deleted{}},
+	}, {
+		method: "POST", path: c + "/compact", name: "chatCompact", about: "Have the oldest part of history summarised, and wait for that if the session is idle",
+		scopes: []event.Scope{event.ScopeControl}, proviso: "The summary is shown only as in the view.",
+		action: withoutBody(compactChat), replies: map[int]any{200: chat.Compacted{}}, refusals: []event.Code{event.ErrSessionClosed},
+	}, {
 		method: "POST", path: c + "/steer", name: "chatSteer", about: "Send a steer",
 		scopes: []event.Scope{event.ScopeSend},
 		action: needingBody(sendChatSteer), replies: map[int]any{200: chat.Steered{}},
@@ -54,6 +63,14 @@ func sendChat(x *exchange, req chat.Request) error {
 	waiting, release := x.untilDrained()
 	defer release()
 	return x.ok(x.chat().Chat(x.ctx, waiting, req))
+}
+
+func deleteChatSession(x *exchange) error { return x.ok(x.chat().Delete(x.ctx)) }
+
+func compactChat(x *exchange) error {
+	waiting, release := x.untilDrained()
+	defer release()
+	return x.ok(x.chat().Compact(x.ctx, waiting))
 }
 
 func sendChatSteer(x *exchange, steer chat.Steer) error { return x.ok(x.chat().Steer(x.ctx, steer)) }

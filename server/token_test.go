@@ -96,6 +96,8 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST " + call + "/detach":              {"work", 409, ""},
 
 		"POST /api/chat":                            {"send answer approve", 400, `{"message":""}`},
+		"DELETE " + chat:                            {"control", 200, ""},
+		"POST " + chat + "/compact":                 {"control", 200, ""},
 		"POST " + chat + "/steer":                   {"send", 200, `{"text":"Hi."}`},
 		"GET " + chat + "/steer":                    {reads, 200, ""},
 		"DELETE " + chat + "/steer/{id}":            {"send control", 200, ""},

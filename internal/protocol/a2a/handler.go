@@ -3,6 +3,7 @@
 // began it. Tasks are read from the view, so nothing is kept here.
 //
 // Begin at [Serve]. send.go decodes a message, and task.go and show.go encode the view.
+// console.go and consoleshow.go do the same for what protoAgent's console adds to the protocol.
 package a2a
 
 import (
@@ -51,9 +52,10 @@ func Serve(w http.ResponseWriter, r *http.Request, req Request) {
 	w.Header().Set("Content-Type", "application/json")
 	// The transports log each client that leaves as an error.
 	ctx := log.AttachLogger(r.Context(), slog.New(slog.DiscardHandler))
-	versionChecked := &a2asrv.InterceptedHandler{Handler: handler{req}}
+	body, refusals := checkParams(req.Body)
+	versionChecked := &a2asrv.InterceptedHandler{Handler: handler{req}, Interceptors: refusals}
 	r = r.WithContext(ctx)
-	r.Body = io.NopCloser(bytes.NewReader(req.Body))
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	transport(versionChecked, a2asrv.WithTransportKeepAlive(req.KeepAlive)).ServeHTTP(w, r)
 }
 

@@ -23,10 +23,10 @@ func (r *reply) apply(u event.Update) {
 	switch {
 	case u.Message != nil && u.Message.Change == event.ChangeDelivered:
 		r.cut = ""
-	case u.Reply != nil && !u.Reply.Lost:
+	case u.Reply != nil && !u.Reply.Lost && !isEmpty(u.Reply):
 		text := u.Reply.Text
 		if u.Reply.Continues {
-			text = r.cut + text
+			text = r.latest[:max(0, len(r.latest)-u.Reply.Replaces)] + text
 		}
 		r.latest, r.cut = cmp.Or(text, r.latest), ""
 		if u.Reply.Answers && text != "" {
@@ -38,6 +38,10 @@ func (r *reply) apply(u event.Update) {
 		*r = reply{answers: u.Turn.Text}
 	}
 }
+
+// isEmpty reports whether the model gave no answer, which leaves the turn's text as it was.
+// No other reply has words for a person without having been cut.
+func isEmpty(reply *event.ReplyView) bool { return reply.Cut == "" && reply.Words != "" }
 
 // stored returns the artifact without what is being streamed.
 func (r *reply) stored() string { return cmp.Or(r.answers, r.latest) }
@@ -61,10 +65,12 @@ type streamedReply struct {
 // update returns what the client needs after an update that r has taken, or nil.
 func (s *streamedReply) update(u event.Update, r *reply) *a2a.TaskArtifactUpdateEvent {
 	switch {
+	case u.Text != nil && r.cut != "":
+		// A continuation may say some of the broken text again, and only its end tells how much.
 	case u.Text != nil && u.Text.Kind == event.TextDelta:
 		if !s.streaming {
 			s.streaming = true
-			return s.become(r.followedBy(r.cut+u.Text.Text), false)
+			return s.become(r.followedBy(u.Text.Text), false)
 		}
 		s.sent.WriteString(u.Text.Text)
 		return &a2a.TaskArtifactUpdateEvent{Artifact: replyArtifact(u.Text.Text), Append: true}

@@ -52,7 +52,13 @@ func (h handler) send(ctx context.Context, m *a2a.Message, config *a2a.SendMessa
 	if err := restore(m, h.Body); err != nil {
 		return nil, err
 	}
-	if m.TaskID == "" {
+	switch {
+	case m.TaskID != "":
+	case m.Metadata["hitl_resume"] == true:
+		return h.resume(ctx, m)
+	case consoleID.MatchString(m.ID):
+		return h.sendFromConsole(ctx, m)
+	default:
 		return h.begin(ctx, m)
 	}
 	if err := h.Caller.Need("a message to a task", event.ScopeSend, event.ScopeAnswer, event.ScopeApprove, event.ScopeControl); err != nil {
@@ -146,7 +152,11 @@ func (h handler) turnFor(ctx context.Context, t *task) (int, error) {
 }
 
 func (h handler) steer(ctx context.Context, t *task, m *a2a.Message, turn int) error {
-	err := h.store(ctx, t.Session, m, event.Message{Mode: event.Steer, Sender: h.steerer(), Turn: turn, Create: new(false)})
+	return h.steerAs(ctx, h.steerer(), t, m, turn)
+}
+
+func (h handler) steerAs(ctx context.Context, sender string, t *task, m *a2a.Message, turn int) error {
+	err := h.store(ctx, t.Session, m, event.Message{Mode: event.Steer, Sender: sender, Turn: turn, Create: new(false)})
 	if errors.Is(err, event.ErrTurnMismatch) {
 		return errEnded()
 	}

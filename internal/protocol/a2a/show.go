@@ -70,7 +70,7 @@ func (h handler) status(t *task) a2a.TaskStatus {
 		if !h.Caller.Has(event.ScopeRead) && !h.Caller.Has(view.ScopeFor(q.Kind)) {
 			asked = event.Question{ID: q.ID, Kind: q.Kind}
 		}
-		status.Message = t.say(a2a.MessageRoleAgent, q.ID, a2a.NewTextPart(view.Prompt(asked)), dataPart(asked))
+		status.Message = t.say(a2a.MessageRoleAgent, q.ID, a2a.NewTextPart(view.Prompt(asked)), dataPart(asked), hitlPart(asked))
 	case t.needs == event.NeedAnswer:
 		status.Message = t.notice(behindQuestionNotice)
 	case t.needs == event.NeedResume:

@@ -28,11 +28,19 @@ func (h handler) watch(t *task, tell func(a2a.Event) bool) error {
 		return nil
 	}
 	reads := h.Caller.Has(event.ScopeRead)
+	for _, call := range t.delegations {
+		if reads && !tell(t.delegationUpdate(call)) {
+			return nil
+		}
+	}
 	var reply streamedReply
 	reply.sent.WriteString(t.reply.stored())
 	err := h.follow(h.Waiting, t.Session, t.read, 0, func(u event.Update) bool {
 		changed := t.apply(u)
 		if reads && t.Turn != 0 {
+			if changesDelegation(u) && !tell(t.delegationUpdate(u.Call)) {
+				return false
+			}
 			if update := reply.update(u, &t.reply); update != nil {
 				update.TaskID, update.ContextID = t.TaskInfo().TaskID, t.Session
 				if !tell(update) {

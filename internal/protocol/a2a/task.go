@@ -35,8 +35,10 @@ type task struct {
 	why string
 
 	questions []*event.QuestionView
-	history   []event.Entry
-	reply     reply
+	// delegations are the calls whose subagents are working.
+	delegations []*event.CallView
+	history     []event.Entry
+	reply       reply
 }
 
 // taskID joins two ids with a slash, which neither can hold.
@@ -112,8 +114,16 @@ func (t *task) applyBegun(u event.Update) {
 	switch {
 	case u.Message != nil && u.Message.Change == event.ChangeDelivered && u.Message.From == "":
 		t.remember(event.Entry{Role: event.UserRole, ID: u.Message.ID, Content: u.Message.Content})
-	case u.Reply != nil && u.Reply.Text != "":
-		t.remember(event.Entry{Role: event.AssistantRole, ID: t.idOf("reply", u.Seq), Content: event.Content{Text: u.Reply.Text}})
+	case u.Reply != nil && u.Reply.Text != "" && !isEmpty(u.Reply):
+		if last := len(t.history) - 1; u.Reply.Continues && last >= 0 && t.history[last].Role == event.AssistantRole {
+			t.history = t.history[:last]
+		}
+		t.remember(event.Entry{Role: event.AssistantRole, ID: t.idOf("reply", u.Seq), Content: event.Content{Text: t.reply.latest}})
+	case changesDelegation(u):
+		t.delegations = slices.DeleteFunc(t.delegations, func(c *event.CallView) bool { return c.ID == u.Call.ID })
+		if u.Call.Change == event.ChangeDelegated {
+			t.delegations = append(t.delegations, u.Call)
+		}
 	case u.Question != nil:
 		t.questions = append(slices.DeleteFunc(t.questions, func(q *event.QuestionView) bool { return q.ID == u.Question.ID }), u.Question)
 	case u.Turn != nil && u.Turn.Change == event.ChangeEnded:

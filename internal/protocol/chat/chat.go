@@ -22,6 +22,10 @@ type (
 		Message string `json:"message"`
 		Session string `json:"session_id,omitempty"`
 		Resume  bool   `json:"hitl_resume,omitempty"`
+		// Model and Incognito change nothing. A session's agent has one model, and no
+		// session remembers another.
+		Model     string `json:"model,omitempty"`
+		Incognito bool   `json:"incognito,omitempty"`
 	}
 	Response struct {
 		Response string `json:"response"`
@@ -94,7 +98,7 @@ func (s Session) Steer(ctx context.Context, steer Steer) (Steered, error) {
 	if err := checkNotBlank("text", steer.Text); err != nil {
 		return Steered{}, err
 	}
-	receipt, err := s.Session.Send(ctx, event.Message{ID: steer.ID, Text: steer.Text, Mode: event.Steer, Sender: s.Caller.Name})
+	receipt, err := s.Session.Send(ctx, event.Message{ID: steer.ID, Text: steer.Text, Mode: event.Steer, Sender: s.Caller.Operator()})
 	if err != nil {
 		return Steered{}, err
 	}

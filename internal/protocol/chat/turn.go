@@ -2,8 +2,6 @@ package chat
 
 import (
 	"context"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -52,7 +50,7 @@ func (s Session) send(ctx context.Context, text string) (awaited, error) {
 	return awaited{after: receipt.Seq - 1, message: receipt.ID}, err
 }
 
-// answer resolves the oldest open question.
+// answer answers or dismisses the oldest open question.
 func (s Session) answer(ctx context.Context, text string) (awaited, error) {
 	if err := s.Caller.Need("hitl_resume", event.ScopeAnswer, event.ScopeApprove); err != nil {
 		return awaited{}, err
@@ -68,14 +66,17 @@ func (s Session) answer(ctx context.Context, text string) (awaited, error) {
 	if err := s.Caller.NeedForQuestion(q.Kind); err != nil {
 		return awaited{}, err
 	}
-	answer, err := protocol.ReadAnswer(q.Kind, text)
+	what, asker := awaited{after: state.Seq, turn: state.Turn}, s.Runtime.Session(q.Session)
+	if protocol.IsDismissal(text) {
+		return what, asker.Dismiss(ctx, q.ID, s.Caller.Name)
+	}
+	answer, err := protocol.ReadConsoleAnswer(q, text)
 	if err != nil {
 		return awaited{}, err
 	}
 	answer.Sender = s.Caller.Name
 	// The operator has seen every steer, if the token can read them. Only an answer in
 	// the session that asks also covers the steers that were sent to a subagent.
-	asker := s.Runtime.Session(q.Session)
 	if q.Kind == event.ApprovalQuestion && s.Caller.Has(event.ScopeRead) {
 		now, err := asker.Info(ctx)
 		if err != nil {
@@ -83,16 +84,12 @@ func (s Session) answer(ctx context.Context, text string) (awaited, error) {
 		}
 		answer.Seen = now.Seq
 	}
-	return awaited{after: state.Seq, turn: state.Turn}, asker.Answer(ctx, q.ID, answer)
+	return what, asker.Answer(ctx, q.ID, answer)
 }
 
 // await follows the view, and returns the turn's text or what keeps the turn from ending.
 func (s Session) await(ctx context.Context, what awaited) (string, error) {
-	// Every caller is told that a question is open, which takes the scope read. What it
-	// asks is still hidden by its own scope, and the model's words are dropped below.
-	reader := s.Caller.Reader(s.Session.ID())
-	reader.Scopes = append(slices.Clip(reader.Scopes), event.ScopeRead)
-	for frame, err := range view.Follow(ctx, s.Session, reader, event.ViewQuery{After: strconv.FormatInt(what.after, 10)}) {
+	for frame, err := range s.follow(ctx, what.after) {
 		if err != nil {
 			return "", err
 		}

@@ -253,6 +253,14 @@ class ChatCancelled(TypedDict):
     running: int
 
 
+class ChatCompacted(TypedDict):
+    archived: bool
+    message: str
+    refused: bool
+    removed: int
+    summary: str
+
+
 class ChatDelegation(TypedDict):
     id: str
     label: str
@@ -262,6 +270,11 @@ class ChatDelegations(TypedDict):
     running: list[ChatDelegation]
 
 
+class ChatDeleted(TypedDict):
+    deleted: bool
+    harvested: bool
+
+
 class ChatRemoved(TypedDict):
     pending: int
     removed: bool
@@ -269,7 +282,9 @@ class ChatRemoved(TypedDict):
 
 class ChatRequestInput(TypedDict):
     hitl_resume: NotRequired[bool | None]
+    incognito: NotRequired[bool | None]
     message: str
+    model: NotRequired[str | None]
     session_id: NotRequired[str | None]
 
 
