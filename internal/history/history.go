@@ -94,7 +94,10 @@ func (h *History) Add(e event.Event) {
 	case *event.HistoryOmitted:
 		h.Entries = slices.Clone(h.Entries)
 		omit(h.Entries, b)
-		omit(h.late, b)
+		// No host has seen a late result yet, so only the omission of every image concerns one.
+		if b.Message+b.Call == "" {
+			omit(h.late, b)
+		}
 		h.Rewrites++
 	}
 }

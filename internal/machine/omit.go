@@ -81,26 +81,54 @@ func (d *decision) tooLarge(s *State, suspects []suspect) []suspect {
 	return suspects[:n]
 }
 
-// suspects returns what has entered history since the host last took a request, as far as
-// it is still there.
+// suspects returns what the failed request had and the last one that the host took did not,
+// as far as it is still in history.
 func (d *decision) suspects(s *State) (suspects []suspect) {
-	for seq := max(s.Answered, s.Base().Through, s.Seq-maxUnansweredEvents) + 1; seq <= s.Seq; seq++ {
+	// The result of a detached call or of background work is late: it waits for the next step.
+	// One that came while the last answer was being written was therefore not answered by it.
+	var late []suspect
+	floor := max(s.Base().Through, s.Seq-maxUnansweredEvents)
+	for seq := max(d.startOfStep(s, s.Answered, floor), floor) + 1; seq <= s.Seq; seq++ {
 		switch b := d.event(s, seq).(type) {
+		case *event.StepStarted:
+			suspects, late = append(suspects, late...), nil
+		case *event.StepReplied:
+			if seq == s.Answered {
+				suspects = nil
+			}
 		case *event.InboxDelivered:
 			suspects = append(suspects, suspect{message: b.ID, tokens: history.ContentTokens(b.Content), imageTokens: history.ImageTokens(b.Parts)})
 		case *event.CallFinished:
-			if images := history.ImageTokens(b.Images); b.Output != "" || images > 0 {
-				suspects = append(suspects, suspect{call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images})
+			images := history.ImageTokens(b.Images)
+			result := suspect{call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images}
+			switch {
+			case b.Output == "" && images == 0 && len(b.Remarks) == 0:
+			case b.Detached:
+				late = append(late, result)
+			default:
+				suspects = append(suspects, result)
 			}
 		case *event.BackgroundEnded:
-			suspects = append(suspects, suspect{call: b.Call, tokens: history.Tokens(b.Output)})
+			late = append(late, suspect{call: b.Call, tokens: history.Tokens(b.Output)})
 		case *event.HistoryRedacted:
 			suspects = slices.DeleteFunc(suspects, func(x suspect) bool { return x.message == b.ID })
 		case *event.HistoryOmitted:
-			suspects = withoutOmitted(suspects, b)
+			if suspects = withoutOmitted(suspects, b); b.Message+b.Call == "" {
+				late = withoutOmitted(late, b)
+			}
 		}
 	}
 	return suspects
+}
+
+// startOfStep returns the seq of the latest StepStarted up to seq. It looks no further back than floor.
+func (d *decision) startOfStep(s *State, seq, floor int64) int64 {
+	for ; seq > floor; seq-- {
+		if _, is := d.event(s, seq).(*event.StepStarted); is {
+			break
+		}
+	}
+	return seq
 }
 
 func withoutOmitted(suspects []suspect, b *event.HistoryOmitted) (rest []suspect) {

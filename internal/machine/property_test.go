@@ -3,6 +3,7 @@ package machine_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,10 +23,11 @@ func TestRandomCommands(t *testing.T) {
 		d.policy.MaxSteps = pick(d, 3, 100)
 		d.policy.Window = pick(d, 150, 100_000)
 		d.policy.HasHooks, d.verdicts = d.chance(3), map[string]map[string]machine.Verdict{}
+		d.policy.BuiltInLoop, d.weak = d.chance(2), d.chance(3)
 		if d.chance(4) {
 			d.policy.Gated = []event.Effect{event.Irreversible, event.Idempotent}
 		}
-		_, _ = d.send(root, event.Message{ID: "first", Text: "text"})
+		_, _ = d.send(root, event.Message{ID: "first", Parts: []event.Part{{Type: event.TextPart, Text: "text"}, image}})
 		// Chance alone seldom gets a tree to grow before something stops it.
 		for id := root; !d.chance(3) && d.delegate(id); {
 			id += "~1"
@@ -45,12 +47,16 @@ func TestRandomCommands(t *testing.T) {
 	})
 }
 
+var image = event.Part{Type: event.ImagePart, MediaType: "image/png", Data: []byte("\x89PNG\r\n\x1a\n")}
+
 type driver struct {
 	*rapid.T
 	*world
 	// verdicts has those of each session's hooks.
 	verdicts map[string]map[string]machine.Verdict
 	messages int
+	// weak says that the model often gets stuck, and that its host often refuses.
+	weak bool
 }
 
 // pick draws evenly: rapid alone favours the first choices, which starves deep states.
@@ -70,6 +76,12 @@ func (d *driver) message() event.Message {
 	}
 	m := event.Message{ID: fmt.Sprint("m", d.messages), Text: "text", Mode: pick(d, "", event.Followup, event.Steer, event.Steer, event.Inject)}
 	m.Urgent, m.Sender = m.Mode == event.Steer && d.chance(3), pick(d, "", "ana", "bo")
+	switch pick(d, "short", "short", "long", "image") {
+	case "long":
+		m.Text = strings.Repeat("text ", 200)
+	case "image":
+		m.Text, m.Parts = "", []event.Part{image}
+	}
 	return m
 }
 
@@ -152,6 +164,8 @@ func (d *driver) worker(id string) {
 		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Text: pick(d, "", "partial"), Retry: !d.chance(3), Hook: d.chance(4)})
 	case t != nil && t.Requesting && d.chance(10):
 		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Step: s.step, Overflow: true})
+	case t != nil && t.Requesting && d.weak && d.chance(2):
+		d.stumble(id)
 	case s.job != nil && s.state.Context.Compacting:
 		_, _ = d.endCompaction(id, pick(d, "", "summary", "summary"), d.chance(2))
 	case t != nil && t.Requesting && d.chance(4):
@@ -169,6 +183,43 @@ func (d *driver) worker(id string) {
 		d.call(id, pick(d, calls[0], pick(d, calls...)))
 	default:
 		d.cross(id)
+	}
+}
+
+// stumble ends the open request as a weak model or a strict host does.
+func (d *driver) stumble(id string) {
+	s := d.session(id)
+	replyWith := func(reply event.Reply) {
+		_, _ = decide(d.world, id, machine.Reply{Fence: s.fence, Step: s.step, Reply: reply})
+	}
+	switch pick(d, "refuse", "refuse", "overflow", "restart", "say nothing", "repeat") {
+	case "refuse":
+		refused := pick(d, event.RefusedContent, event.RefusedImages, event.RefusedImages)
+		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Step: s.step, Text: pick(d, "", "partial"), Refused: refused})
+	case "overflow":
+		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Step: s.step, Overflow: true})
+		if d.cross(id); s.job != nil {
+			_, _ = d.endCompaction(id, "", false)
+		}
+	case "restart":
+		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Step: s.step, Text: "word", Retry: true})
+		d.now = d.now.Add(time.Minute)
+		d.take(id)
+		d.cross(id)
+		replyWith(event.Reply{Text: "words"})
+	case "say nothing":
+		for range pick(d, 1, 3) {
+			replyWith(event.Reply{Text: pick(d, "", "\n"), Reasoning: pick(d, "", "thought")})
+			d.cross(id)
+		}
+	case "repeat":
+		for range pick(d, 3, 6) {
+			replyWith(event.Reply{Calls: []event.Call{{Tool: "tool", Effect: event.Read}}})
+			for _, c := range d.openCalls(id) {
+				_, _ = decide(d.world, id, machine.Finish{Fence: s.fence, Step: c.Step, Call: c.ID, Status: event.CallFailed, Output: "output"})
+			}
+			d.cross(id)
+		}
 	}
 }
 
@@ -221,7 +272,7 @@ func (d *driver) call(id string, c *machine.Call) {
 		_, _ = decide(d.world, id, machine.Delegate{Fence: fence, Step: c.Step, Call: c.ID, Task: "task", MaxText: 100})
 	default:
 		status := pick(d, event.CallCompleted, event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallNotStarted)
-		_, _ = decide(d.world, id, machine.Finish{Fence: fence, Step: c.Step, Call: c.ID, Status: status})
+		_, _ = decide(d.world, id, machine.Finish{Fence: fence, Step: c.Step, Call: c.ID, Status: status, Output: pick(d, "", "output")})
 	}
 }
 

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -25,7 +26,11 @@ type failure struct {
 // failureDigest stands for a failed call's tool, input and output. The order of the input's
 // fields does not matter.
 func (d *decision) failureDigest(s *State, c *Call, output string) string {
-	input, _ := json.Marshal(valueOf(d.storedCall(s, c).Input)) // it was read from JSON
+	var value any
+	stored := json.NewDecoder(bytes.NewReader(d.storedCall(s, c).Input))
+	stored.UseNumber()        // as floats, two long ids could be the same
+	_ = stored.Decode(&value) // a stored input is always JSON
+	input, _ := json.Marshal(value)
 	return digestOf([]byte(c.Tool + "\n" + string(input) + "\n" + output))[:16]
 }
 

@@ -21,7 +21,7 @@ type Replies struct {
 
 // Add takes the reply at seq, and reports whether it completes a part of the turn's text.
 func (r *Replies) Add(seq int64, reply event.Reply) (answers bool) {
-	if reply.Text == "" && !r.Broken {
+	if strings.TrimSpace(reply.Text) == "" && !r.Broken {
 		return false
 	}
 	if !r.Broken {
@@ -71,22 +71,27 @@ func (d *decision) text(s *State, r Replies) (whole, last string) { return r.Tex
 // saidAgain returns how many bytes at the end of a broken text the next piece says again.
 // A model that is asked to continue often starts over, or goes back to the start of its
 // sentence. A short match may be chance, as when "4" is followed by "42", so it does not count.
-func saidAgain(broken, next string) int {
+func saidAgain(broken, piece string) int {
 	const leastWhole, leastPart = 4, 12
-	start, next := strings.TrimSpace(broken), strings.TrimLeftFunc(next, unicode.IsSpace)
+	start, next := strings.TrimSpace(broken), strings.TrimLeftFunc(piece, unicode.IsSpace)
 	firstWord := strings.ContainsFunc(start, unicode.IsLetter) && strings.HasPrefix(next, start+" ")
 	if firstWord || len(start) >= leastWhole && strings.HasPrefix(next, start) {
 		return len(broken)
 	}
-	// In text that repeats itself, such as a table, a true continuation looks the same.
-	if len(next) < leastPart || strings.Count(broken, next[:leastPart]) != 1 {
+	if len(next) < leastPart {
 		return 0
 	}
+	// In text that repeats itself, such as a table, a true continuation looks the same.
 	from := strings.Index(broken, next[:leastPart])
+	if from < 0 || from != strings.LastIndex(broken, next[:leastPart]) {
+		return 0
+	}
 	const leastOpening = 2 * leastPart
 	sameOpening := min(len(start), len(next)) >= leastOpening && start[:leastOpening] == next[:leastOpening] && !strings.Contains(start, "\n")
 	if !sameOpening && !strings.HasPrefix(next, broken[from:]) {
 		return 0
 	}
-	return len(broken) - from
+	// The piece may say the line's indentation again too.
+	indent := piece[:len(piece)-len(next)]
+	return len(broken) - len(strings.TrimSuffix(broken[:from], indent[strings.LastIndexByte(indent, '\n')+1:]))
 }

@@ -16,7 +16,10 @@ type Fold struct {
 	reader Reader
 	// lookup serves the messages that came before the first event.
 	lookup Lookup
-	at     position
+	// withImages returns the delivered messages whose images an omission of all images at
+	// seq leaves out. They may be of any earlier turn.
+	withImages func(seq int64) (ids []string, _ error)
+	at         position
 
 	// messages has those that are pending, and those that the open turn has read.
 	messages  map[string]*event.Receipt
@@ -37,23 +40,23 @@ type openTurn struct {
 	// input of each call that the model is writing, by its index.
 	replying bool
 	drafts   map[int]*draft
-	// refused says that the host declined the content of the latest failed request.
-	refused bool
+	// failed is the failure of the latest step's request, until a compaction mends it.
+	failed event.StepFailed
 	// replies says which replies make the turn's text, and texts has theirs by seq.
 	replies machine.Replies
 	texts   map[int64]*event.StepReplied
 }
 
 // NewFold returns a fold for the events that follow seq.
-func NewFold(reader Reader, lookup Lookup, seq int64) *Fold {
+func NewFold(reader Reader, lookup Lookup, withImages func(seq int64) ([]string, error), seq int64) *Fold {
 	return &Fold{
-		reader: reader, lookup: lookup, at: position{seq: seq},
+		reader: reader, lookup: lookup, withImages: withImages, at: position{seq: seq},
 		messages: map[string]*event.Receipt{}, questions: map[string]event.Question{},
 	}
 }
 
 // Add takes the next event or delta, and returns what it changes for the reader. Its only
-// errors are those of the lookup.
+// errors are those of lookup and withImages.
 func (f *Fold) Add(e event.Event) ([]event.Update, error) {
 	f.at.seq = max(f.at.seq, e.Seq)
 	e, shown := f.reader.Event(e)
@@ -65,7 +68,7 @@ func (f *Fold) Add(e event.Event) ([]event.Update, error) {
 	err := f.addMessage(e.Body)
 	f.addCall(e.Body)
 	f.addQuestion(e.Body)
-	if note := noteOf(e.Body); note != nil {
+	if note := f.noteOf(e.Body); note != nil {
 		f.emit(event.Update{Note: note})
 	}
 	// The turn comes last, so that a reader who stops at its end has missed nothing of it.

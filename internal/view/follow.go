@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 const (
@@ -96,8 +97,8 @@ type arrival struct {
 	err   error
 }
 
-// begin folds, without showing it, the part of the open turn that the reader has had. So
-// every update is the same wherever a reader resumes.
+// begin brings the fold to where the reader resumes. It folds the open turn from its start and
+// drops those updates, so that the later ones are the same wherever a reader resumes.
 func (f *follower) begin(q event.ViewQuery) error {
 	session, err := f.source.Info(f.ctx)
 	if err != nil {
@@ -111,7 +112,7 @@ func (f *follower) begin(q event.ViewQuery) error {
 	if err != nil {
 		return err
 	}
-	f.fold, f.joined, f.waiting = NewFold(f.reader, f.lookup, from), session.Seq, &session
+	f.fold, f.joined, f.waiting = NewFold(f.reader, f.lookup, f.withImages, from), session.Seq, &session
 	f.reading.Go(func() { f.read(from) })
 	for f.fold.at.seq < at.seq {
 		if _, err := f.add(<-f.arrivals); err != nil {
@@ -123,6 +124,25 @@ func (f *follower) begin(q event.ViewQuery) error {
 }
 
 func (f *follower) lookup(id string) (event.Receipt, error) { return f.source.Receipt(f.ctx, id) }
+
+// withImages returns the messages that still had images in history ahead of seq. It reads the
+// log from its start, which only an omission of all images calls for.
+func (f *follower) withImages(seq int64) (ids []string, _ error) {
+	for e, err := range f.source.Events(f.ctx, 0) {
+		if err != nil || e.Seq == seq {
+			return ids, err
+		}
+		switch b := e.Body.(type) {
+		case *event.InboxDelivered:
+			if history.ImageTokens(b.Parts) > 0 {
+				ids = append(ids, b.ID)
+			}
+		case *event.HistoryOmitted:
+			ids = slices.DeleteFunc(ids, func(id string) bool { return id == b.Message || b.Message+b.Call == "" })
+		}
+	}
+	return ids, nil
+}
 
 // turnStart returns the seq just ahead of the turn that is open at seq, or seq if none is.
 func (f *follower) turnStart(seq int64) (int64, error) {

@@ -97,14 +97,22 @@ func (f *Fold) redact(id string) error {
 }
 
 func (f *Fold) omit(b *event.HistoryOmitted) error {
-	if b.Message == "" {
+	if b.Call != "" {
 		return nil // a note tells of it
 	}
 	what := event.RefusedContent
 	if b.Images {
 		what = event.RefusedImages
 	}
-	return f.changeDelivered(event.ChangeOmitted, func(m *event.Receipt) { m.Omitted = what }, b.Message)
+	mark := func(m *event.Receipt) { m.Omitted = what }
+	if b.Message != "" {
+		return f.changeDelivered(event.ChangeOmitted, mark, b.Message)
+	}
+	ids, err := f.withImages(f.at.seq)
+	for i := 0; i < len(ids) && err == nil; i++ {
+		err = f.changeDelivered(event.ChangeOmitted, mark, ids[i])
+	}
+	return err
 }
 
 // changeDelivered is change for a message whose turn may have ended long ago.

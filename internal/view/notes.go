@@ -9,7 +9,7 @@ import (
 
 // noteOf returns the line that a person is shown for an event, or nil. Every front end
 // shows notes, so a new type of event needs no more than a case here.
-func noteOf(body event.Body) *event.NoteView {
+func (f *Fold) noteOf(body event.Body) *event.NoteView {
 	var note event.NoteView
 	switch b := body.(type) {
 	case *event.SessionPaused:
@@ -23,8 +23,12 @@ func noteOf(body event.Body) *event.NoteView {
 		note.Text = "The server or worker went down here. The work goes on from what was last stored."
 	case *event.StepFailed:
 		note = event.NoteView{Text: sentence("The model's request failed", b.Reason), Warning: true, Turn: b.Turn, Step: b.Step, RetryAt: b.RetryAt}
-		if b.Overflow {
-			note.Text, note.Detail = "The conversation has outgrown the model's context window.", b.Reason
+		// Unless it came of a crash or during a stop, a failure with no retry fails the turn.
+		// So does an overflow that no compaction mends. The turn's end then gives the reason.
+		if t := f.turn.view; b.Overflow {
+			note.Text = "The conversation has outgrown the model's context window."
+		} else if b.RetryAt.IsZero() && t.Taken && !t.Stopping {
+			return nil
 		}
 	case *event.BackgroundStarted:
 		note.Text = "The work of " + b.Tool + " goes on in the background, under the id " + b.Call + "."
@@ -42,6 +46,8 @@ func noteOf(body event.Body) *event.NoteView {
 		note = event.NoteView{Text: sentence("The conversation was not compacted", b.Reason), Warning: true, RetryAt: b.RetryAt}
 		if b.Again && b.RetryAt.IsZero() {
 			note.Text = sentence("The compaction will be tried again", b.Reason)
+		} else if !b.Again && f.turn.failed.Overflow {
+			note.Text = "The conversation was not compacted." // the turn ends, and says why
 		}
 	case *event.HistoryRedacted:
 		if len(b.Discarded) == 0 {

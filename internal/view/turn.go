@@ -17,10 +17,14 @@ func (f *Fold) addTurn(body event.Body) {
 		t.Change, t.Taken = event.ChangeWorking, true
 	case *event.StepStarted:
 		t.Change, t.Taken, t.Step, t.RetryAt = event.ChangeWorking, true, b.Step, time.Time{}
+		f.turn.failed = event.StepFailed{}
+	case *event.CompactionFinished:
+		f.turn.failed = event.StepFailed{}
+		return
 	case *event.LeaseEnded:
 		t.Change, t.Taken = event.ChangeWaiting, false
 	case *event.StepFailed:
-		f.turn.refused = b.Refused == event.RefusedContent
+		f.turn.failed = *b
 		f.awaitRetry(b.RetryAt)
 		return
 	case *event.CompactionFailed:
@@ -38,7 +42,8 @@ func (f *Fold) addTurn(body event.Body) {
 	case *event.TurnEnded:
 		ended := &event.TurnView{
 			Turn: b.Turn, Step: t.Step, Change: event.ChangeEnded, Outcome: b.Outcome, Reason: b.Reason,
-			Calls: b.Calls, Usage: b.Usage, Refused: f.turn.refused && b.Outcome == event.Failed, Stop: t.Stop, Words: Ending(b.Outcome, b.Reason),
+			Calls: b.Calls, Usage: b.Usage, Refused: f.turn.failed.Refused == event.RefusedContent && b.Outcome == event.Failed,
+			Stop: t.Stop, Words: Ending(b.Outcome, b.Reason),
 		}
 		ended.Text, ended.Last = f.turn.replies.Text(func(seq int64) *event.StepReplied { return f.turn.texts[seq] })
 		f.emit(event.Update{Turn: ended})

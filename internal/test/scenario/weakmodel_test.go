@@ -52,6 +52,8 @@ func TestBrokenReplyIsJoinedWithoutWhatTheModelSaysAgain(t *testing.T) {
 		{"4", "42", "442"},
 		{"I added them up. The total is 4", "The total is 42.", "I added them up. The total is 42."},
 		{"After adding all of the rows I get 4", "After adding all of the rows, the total is 42.", "After adding all of the rows, the total is 42."},
+		{"def f():\n    return the_to", "    return the_total", "def f():\n    return the_total"},
+		{"It is 100000000000000", "0000000000000000.", "It is 1000000000000000000000000000000."},
 		{"x\n| 0 | 0 | 0 |\n| 0 | 0 | 0 |\n", "| 0 | 0 | 0 |\n", "x\n| 0 | 0 | 0 |\n| 0 | 0 | 0 |\n| 0 | 0 | 0 |\n"},
 	} {
 		runCase(t, c.broken+c.next, func(h *harness) {
