@@ -78,6 +78,9 @@ func (r *request) stream(w http.ResponseWriter, gone <-chan struct{}) {
 		case <-gone:
 			return
 		case frame, open := <-r.frames:
+			if open && frame == nil {
+				panic(http.ErrAbortHandler)
+			}
 			if frame["error"] != nil {
 				http.Error(w, string(must(json.Marshal(frame))), http.StatusBadRequest)
 				return
@@ -111,6 +114,9 @@ func (r *request) call(tool, input string) {
 	}}}}
 	r.end("tool_calls")
 }
+
+// breakOff drops the connection in the middle of the reply.
+func (r *request) breakOff() { r.frames <- nil }
 
 func (r *request) refuse(why string) { r.frames <- object{"error": object{"message": why}} }
 

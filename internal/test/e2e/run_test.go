@@ -53,6 +53,21 @@ func TestALateMessageDoesNotReplaceTheAnswer(t *testing.T) {
 	}
 }
 
+func TestAReplyThatStartsOverIsPrintedOnceAsTheAnswer(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.serve(m.flags()...)
+	p := u.start("run", "--session", "s", "go")
+	broken := m.next()
+	watch, term := u.start("watch", "s"), u.chat("--session", "s")
+	broken.say("The total is 4")
+	broken.breakOff()
+	m.next().answer("The total is 42.")
+	equal(t, p.exits(0).stdout.String(), "The total is 42.\n")
+	// What a terminal has printed stays, so the broken reply is marked and the next has its own line.
+	watch.prints(`│ The total is 4\n +\(cut short\)\n.*trying again.*\n +│ The total is 42\.\n── turn 1 completed`)
+	term.shows(`The total is 4\s+\(cut short\)`, `(?m)^\s*The total is 42\.`)
+}
+
 func TestRunRefusesASessionWhoseAgentItLacks(t *testing.T) {
 	u, m := newUser(t), newModel(t, echo)
 	u.write("c.yaml", "agents: {reviewer: {}}")
