@@ -155,10 +155,10 @@ func (s *Step) needsApproval(tool Tool, call event.Call) (needs bool, why string
 }
 
 // Fail records that the model request gave no whole reply, and keeps what was
-// emitted. If a stop or a steer ended the request, that is all, but a reply that a
-// plain steer cut may keep calls: run them as after Reply. A
+// emitted. If a stop or a steer ended the request, cause is ignored; a reply that a
+// plain steer cut may still have calls, so run them as after Reply. Otherwise a
 // [*RetryError] leads to a new step after a wait, [ErrOverflow] to one after a
-// compaction, and any other cause fails the turn. Go on with [Turn.Next] either way.
+// compaction, and any other cause fails the turn. Go on with [Turn.Next] in every case.
 func (s *Step) Fail(ctx context.Context, cause error) error {
 	if cut, err := s.keepIfCut(ctx); cut || err != nil {
 		return err

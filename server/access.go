@@ -19,7 +19,7 @@ type caller struct {
 	owner bool
 }
 
-// sender lets only the server's token speak for someone else.
+// sender returns the name to send under. Only the server's own token may claim any name.
 func (c caller) sender(claimed string) string {
 	if c.owner {
 		return claimed

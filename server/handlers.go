@@ -79,7 +79,7 @@ func send(x *exchange, m event.Message) error {
 		}
 	}
 	m.Sender = x.caller.sender(m.Sender)
-	// A client that leaves must not leave half of a large message behind.
+	// The send goes on if the client hangs up, or a large image could stay half stored.
 	receipt, err := x.session.Send(context.WithoutCancel(x.ctx), m)
 	if err == nil && !receipt.Repeat {
 		return x.json(http.StatusAccepted, "application/json", receipt)

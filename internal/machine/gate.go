@@ -7,6 +7,7 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
+// gates reports whether a call with this effect must wait until every steer is read.
 func (d *decision) gates(s *State, effect event.Effect) bool {
 	return slices.Contains(d.policy(s).Gated, effect)
 }
@@ -28,8 +29,8 @@ func (d *decision) skipForSteer(s *State, c *Call, why string) {
 	d.finishUnstarted(s, result{status: event.CallSkipped, why: whyGate, steered: true})
 }
 
-// BeginCall says that the reply being streamed has begun a call with this effect. It
-// answers as GetStream does. Repeating it is harmless.
+// BeginCall says that the reply being streamed has begun a call with this effect, so that a
+// steer can cut the reply. It answers as GetStream does. Repeating it is harmless.
 type BeginCall struct {
 	Fence
 	Step   int
@@ -49,7 +50,8 @@ func (c BeginCall) decide(d *decision, s *State) (int64, error) {
 }
 
 // cutAt returns when an unread steer ends the reply being streamed, or zero if none
-// will. From its first gated call on, such a reply can only be skipped.
+// will. Once the reply has begun a gated call, that call and all later ones would be
+// skipped, so the rest is not worth waiting for.
 func (s *State) cutAt() time.Time {
 	t := s.Turn
 	if !t.Requesting || t.Gated.IsZero() || t.Cutting || s.Inbox.counts[event.Steer] == 0 {
@@ -65,8 +67,8 @@ func (d *decision) cutIfDue(s *State) {
 	}
 }
 
-// keepAheadOfGate leaves a reply that a steer cut only its whole calls ahead of the
-// first gated one. The others are named in Begun.
+// keepAheadOfGate trims the calls of a reply that a steer cut. It keeps the whole ones
+// ahead of the first gated one, and names the others in Begun.
 func (d *decision) keepAheadOfGate(s *State, reply *event.Reply) {
 	first := slices.IndexFunc(reply.Calls, func(c event.Call) bool { return c.Malformed != "" || d.gates(s, c.Effect) })
 	if first < 0 {

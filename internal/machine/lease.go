@@ -147,7 +147,8 @@ type Signal struct {
 	Deadline time.Time
 }
 
-// Signal derives the owner's duties from the state, so none can be missed.
+// Signal says what the lease's owner must do now. It follows from the state and not from
+// events, so an owner that has skipped some commits misses nothing.
 func (s *State) Signal() Signal {
 	var signal Signal
 	if s.Lease == nil {

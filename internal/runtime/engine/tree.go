@@ -89,7 +89,7 @@ func (t *tree) answer(o *op, err error) {
 
 // submit decides a command and adds it to the open batch. Even one that changes
 // nothing goes there: its answer may rest on what is not on disk yet, or on a
-// state that another node has left behind.
+// state that is out of date because another node has written since.
 func (t *tree) submit(o *op) {
 	if t.halted {
 		t.queue = append(t.queue, o)
@@ -164,7 +164,7 @@ func (t *tree) hurry() {
 }
 
 // startsWorker has a worker take up a turn that o has made runnable. The commit
-// then waits a moment for the worker's claim, so that a wake costs one and not two.
+// then waits a moment for the worker's claim, so that the two share one commit.
 func (t *tree) startsWorker(o *op, changes []*machine.Change) bool {
 	if o.wait.isOfLoop() || t.halted || len(changes) != 1 {
 		return false
@@ -219,7 +219,8 @@ func (t *tree) halt(failed []*op, cause error) {
 	}
 }
 
-// land takes the store's answer to the batch in flight.
+// land takes the store's answer to the batch in flight. If that is stored, land publishes
+// its events and answers its callers.
 func (t *tree) land(err error) {
 	b := t.flight
 	t.flight = nil
