@@ -181,3 +181,17 @@ func TestViewGivesTheReasonOfAFailureOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestSecondRefusalOmitsTheReasonOfADenial(t *testing.T) {
+	s := newStage(t)
+	s.begin("task")
+	s.reply("", event.Call{ID: "deploy", Tool: "tool", Approval: true})
+	s.ok(decide(s.world, root, machine.Resolve{ID: s.state.Questions[0].ID, Answer: event.Answer{Approve: new(false), Reason: "flagged"}}))
+	s.take(root)
+	s.ok(s.next(root, nil))
+	s.fail(machine.Fail{Refused: event.RefusedContent})
+	s.wantInHistory("flagged", true)
+	s.begin("next")
+	s.fail(machine.Fail{Refused: event.RefusedContent})
+	s.wantInHistory("flagged", false)
+}

@@ -87,6 +87,9 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 	// The result of a detached call or of background work is late: it waits for the next step.
 	// One that came while the last answer was being written was therefore not answered by it.
 	var late []suspect
+	// A result that is only a note, such as "[denied]", is worth keeping. But it may quote a
+	// person, so it becomes a suspect once a refusal has not been mended without it.
+	var notes []suspect
 	floor := max(s.Base().Through, s.Seq-maxUnansweredEvents)
 	for seq := max(d.startOfStep(s, s.Answered, floor), floor) + 1; seq <= s.Seq; seq++ {
 		switch b := d.event(s, seq).(type) {
@@ -96,6 +99,10 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 			if seq == s.Answered {
 				suspects = nil
 			}
+		case *event.StepFailed:
+			if b.Refused == event.RefusedContent {
+				late, notes = append(late, notes...), nil
+			}
 		case *event.InboxDelivered:
 			suspects = append(suspects, suspect{message: b.ID, tokens: history.ContentTokens(b.Content), imageTokens: history.ImageTokens(b.Parts)})
 		case *event.CallFinished:
@@ -103,6 +110,7 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 			result := suspect{call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images}
 			switch {
 			case b.Output == "" && images == 0 && len(b.Remarks) == 0:
+				notes = append(notes, result)
 			case b.Detached:
 				late = append(late, result)
 			default:
