@@ -40,12 +40,12 @@ func (d *decision) omissions(s *State, failed *event.StepFailed) (omissions []*e
 		return nil
 	}
 	suspects := d.suspects(s)
-	switch {
-	case failed.Refused == event.RefusedContent:
+	switch failed.Refused {
+	case event.RefusedContent:
 		for _, x := range suspects {
 			omissions = append(omissions, &event.HistoryOmitted{Message: x.message, Call: x.call, Text: refusedText, Tokens: x.tokens})
 		}
-	case failed.Refused == event.RefusedImages:
+	case event.RefusedImages:
 		for _, x := range suspects {
 			if x.imageTokens > 0 {
 				omissions = append(omissions, &event.HistoryOmitted{Message: x.message, Call: x.call, Images: true, Text: refusedImageText, Tokens: x.imageTokens})
