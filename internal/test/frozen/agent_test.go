@@ -66,7 +66,7 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 }
 
 // obey is a model that does what the last entry says: "Call a b.", "Fail.",
-// "Be busy once." or "Edit for ever.".
+// "Be refused.", "Be busy once." or "Edit for ever.".
 func obey(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	last := req.History[len(req.History)-1].Text
 	reply := event.Reply{Text: "Done.", Usage: event.Usage{Input: 30, Output: 2, Cached: 10}}
@@ -77,6 +77,8 @@ func obey(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) 
 		reply.Text = "They talked about the release."
 	case last == "Fail.":
 		return event.Reply{}, errors.New("the quota is used up")
+	case last == "Be refused.":
+		return event.Reply{}, steerway.ErrContentRefused
 	case last == "Be busy once.":
 		// What was emitted stays in history, so the retry has another last entry.
 		emit(steerway.Chunk{Text: "One moment."})

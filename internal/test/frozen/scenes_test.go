@@ -35,6 +35,7 @@ var scenes = []struct {
 	{"crashed", func(s scene) { s.start("m1", "Call charge refund."); s.send("m2", event.Steer, "Keep the receipt.") }},
 	{"crashed-idempotent", func(s scene) { s.start("m1", "Call refund.") }},
 	{"cut", playCut}, {"relayed", playRelayed}, {"trusting", playTrusting}, {"unseen", playUnseen}, {"files", playFiles},
+	{"refused", func(s scene) { s.turn("m1", "Be refused.") }},
 	{"retried", func(s scene) { s.turn("m1", "Be busy once.") }},
 }
 
