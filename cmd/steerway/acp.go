@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/steerway/steerway/internal/cli/host"
 	"github.com/steerway/steerway/internal/protocol/acp"
 )
 
@@ -15,7 +16,7 @@ type acpCommand struct {
 }
 
 func (acpCommand) Help() string {
-	return `An editor starts this command, and speaks to it on standard input and output. Each session works in the folder that the editor names. The editor's MCP servers are ignored; name them in the config file instead.
+	return `An editor starts this command, and speaks to it on standard input and output. Each session works in the folder that the editor names. It has the editor's MCP servers too, unless a running server does the work. The editor's model picker offers the agents of the config file.
 
 ` + ownServerHelp + `
 
@@ -36,7 +37,8 @@ func (c acpCommand) Run(sig signals) error {
 	// A write to an editor that has quit would kill the server before its shutdown.
 	// Unlike an ignored signal, a caught one is not passed on to the agent's commands.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	opts.Command = "acp"
+	opts.Command, opts.SessionMCP = "acp", &host.SessionMCP{}
+	defer opts.SessionMCP.Close()
 	own, err := acp.Serve(sig.first, acp.Options{
 		In: os.Stdin, Out: os.Stdout, Server: opts, Warn: notef, Hint: c.hint,
 	})

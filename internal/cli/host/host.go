@@ -64,6 +64,8 @@ type Options struct {
 	Latest  bool
 	// Join lets the link use the server of another command that has Session.
 	Join bool
+	// SessionMCP, unless nil, lets [Host.Attach] give MCP servers to single sessions.
+	SessionMCP *SessionMCP
 	// Warn tells the person something that they should know.
 	Warn func(format string, args ...any)
 }
@@ -148,6 +150,8 @@ func (h *Host) prepare(reopened event.Overview) (err error) {
 	for _, agent := range h.plan.agents {
 		if agent.External {
 			h.Owner.External = append(h.Owner.External, agent.Name)
+		} else {
+			h.Owner.Models = append(h.Owner.Models, AgentModel{agent.Name, strings.TrimSuffix(agent.ModelName, ownURLMark)})
 		}
 	}
 
@@ -176,6 +180,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer undo(&err, h.mcp.close)
+	h.equipSessionMCP()
 	if h.db == nil {
 		if h.db, err = openDatabase(ctx, opts); err != nil {
 			return err

@@ -59,7 +59,7 @@ func (h *Host) root(ctx context.Context, session string) (event.Overview, error)
 	return firstOverview(ctx, h.db, store.Query{IDs: []string{rootOf(session)}})
 }
 
-// claim has the server run one more session, from now until it ends.
+// claim has the server run one more session, until it ends or releases it.
 func (h *Host) claim(ctx context.Context, session string) error {
 	return h.registration.claim(session, func() error {
 		root, err := h.root(ctx, session)

@@ -32,6 +32,8 @@ type Owner struct {
 	// Agent is the default one, and Model is its model.
 	Agent string `json:"agent"`
 	Model string `json:"model"`
+	// Models has the agents whose turns the server runs, in the order of the config file.
+	Models []AgentModel `json:"models,omitempty"`
 	// Demos has the agents whose model is the demo, each with whether it was asked for by name.
 	Demos map[string]bool `json:"demos,omitempty"`
 	// External has the agents whose turns workers run, through any server.
@@ -42,6 +44,12 @@ type Owner struct {
 	TokenIsGiven bool `json:"token_is_given,omitempty"`
 	// Settings has a digest of each flag's value, since a base URL may hold a password.
 	Settings map[string]string `json:"settings,omitempty"`
+}
+
+// AgentModel names an agent and its model.
+type AgentModel struct {
+	Agent string `json:"agent"`
+	Model string `json:"model"`
 }
 
 // Temporary reports whether the server ends with the command that started it.

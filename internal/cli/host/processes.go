@@ -134,7 +134,7 @@ func (r *registration) announce(owner Owner) error {
 	return r.save(owner)
 }
 
-// claim makes a session and its subagents this process's until it ends, unless
+// claim makes a session and its subagents this process's until it ends or releases them, unless
 // check refuses. The error is a [*HeldError] if another process has the session.
 func (r *registration) claim(session string, check func() error) error {
 	r.mu.Lock()

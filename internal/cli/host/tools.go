@@ -112,8 +112,9 @@ func pickTools(all []steerway.Tool, wanted []config.Value) (picked []steerway.To
 }
 
 // secretVariables names every variable that the file reads a value from, so that
-// no agent's commands see another's key.
-func secretVariables(file config.File) (names []string) {
+// no agent's commands see another's key, and those that hold the key to a trace collector.
+func secretVariables(file config.File) []string {
+	names := []string{"OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"}
 	for _, agent := range file.Agents {
 		names = append(names, agent.APIKeyEnv.Text)
 		for _, header := range agent.Headers {

@@ -33,6 +33,7 @@ type Options struct {
 	In  io.Reader
 	Out io.Writer
 	// Server names the data folder, and the server to start if `steerway serve` does not run there.
+	// It needs a SessionMCP, which the caller closes.
 	Server host.Options
 	// Warn writes a line to the editor's log.
 	Warn func(format string, args ...any)
@@ -105,6 +106,14 @@ func (a *agent) handle(_ context.Context, method string, params json.RawMessage)
 		return answer(call, params, a.newSession)
 	case sdk.AgentMethodSessionLoad:
 		return answer(call, params, a.loadSession)
+	case sdk.AgentMethodSessionResume:
+		return answer(call, params, a.resumeSession)
+	case sdk.AgentMethodSessionClose:
+		return answer(call, params, a.closeSession)
+	case sdk.AgentMethodSessionList:
+		return answer(call, params, a.listSessions)
+	case sdk.AgentMethodSessionSetConfigOption:
+		return answer(call, params, a.setConfigOption)
 	case sdk.AgentMethodSessionPrompt:
 		return answer(call, params, a.prompt)
 	case sdk.AgentMethodSessionCancel:
@@ -117,7 +126,7 @@ func (a *agent) handle(_ context.Context, method string, params json.RawMessage)
 
 func answer[P any](call *call, params json.RawMessage, method func(*call, P) (any, error)) (any, *sdk.RequestError) {
 	var decoded P
-	if err := json.Unmarshal(params, &decoded); err != nil {
+	if err := json.Unmarshal(params, &decoded); err != nil && len(params) > 0 { // session/list needs none
 		return nil, sdk.NewRequestError(codeInvalidParams, "the params do not fit the method: "+err.Error(), nil)
 	}
 	result, err := method(call, decoded)
@@ -146,6 +155,10 @@ func (a *agent) initialize(_ *call, p sdk.InitializeRequest) (any, error) {
 		AgentCapabilities: sdk.AgentCapabilities{
 			LoadSession:        true,
 			PromptCapabilities: sdk.PromptCapabilities{Image: true, EmbeddedContext: true},
+			McpCapabilities:    sdk.McpCapabilities{Http: true},
+			SessionCapabilities: sdk.SessionCapabilities{
+				List: &sdk.SessionListCapabilities{}, Resume: &sdk.SessionResumeCapabilities{}, Close: &sdk.SessionCloseCapabilities{},
+			},
 		},
 		AuthMethods: []sdk.AuthMethod{},
 		Meta:        sdk.Meta{"steering": json.RawMessage(`{"supported":true}`)},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,39 +15,45 @@ import (
 	"github.com/steerway/steerway/internal/cli/host"
 )
 
-// opening holds the params of session/new and session/load.
+// opening holds the params of session/new, session/load and session/resume.
 type opening struct {
 	SessionID  sdk.SessionId
 	Cwd        string
-	MCPServers []struct{ Name string }
+	MCPServers []mcpServer
 }
 
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:16]) }
 
 func (a *agent) newSession(call *call, p opening) (any, error) {
-	if err := a.check(p); err != nil {
+	if err := p.check(); err != nil {
 		return nil, err
 	}
-	id := newID("acp-")
-	if err := a.link.Open(a.life, id); err != nil {
-		return nil, err
-	}
-	s := a.track(a.link, id, call)
-	s.live = true
-	if err := s.use(func(ctx context.Context, remote *client.Session) error {
-		_, err := remote.Configure(ctx, event.SettingsEdit{Workspace: new(filepath.Clean(p.Cwd))})
+	p.SessionID = sdk.SessionId(newID("acp-"))
+	options, err := a.open(call, p, func(ctx context.Context, s *session, remote *client.Session) error {
+		info, err := remote.Configure(ctx, event.SettingsEdit{Workspace: new(filepath.Clean(p.Cwd))})
+		s.live, s.state.Agent = true, info.Agent
 		return err
-	}); err != nil {
-		s.close()
-		return nil, err
-	}
-	a.keep(s)
-	return sdk.NewSessionResponse{SessionId: s.id}, nil
+	})
+	return sdk.NewSessionResponse{SessionId: p.SessionID, ConfigOptions: options}, err
 }
 
 func (a *agent) loadSession(call *call, p opening) (any, error) {
-	if err := a.check(p); err != nil {
+	options, err := a.reopen(call, p, false)
+	return sdk.LoadSessionResponse{ConfigOptions: options}, err
+}
+
+// resumeSession is loadSession for an editor that still has the thread.
+func (a *agent) resumeSession(call *call, p opening) (any, error) {
+	options, err := a.reopen(call, p, true)
+	return sdk.ResumeSessionResponse{ConfigOptions: options}, err
+}
+
+func (a *agent) reopen(call *call, p opening, hidePast bool) ([]sdk.SessionConfigOption, error) {
+	if err := p.check(); err != nil {
 		return nil, err
+	}
+	if p.SessionID == "" {
+		return nil, event.ErrInvalid.Errorf("sessionId is missing; session/list gives the ids")
 	}
 	if old, err := a.session(p.SessionID); err == nil {
 		if old.hasPrompts() {
@@ -56,12 +61,7 @@ func (a *agent) loadSession(call *call, p opening) (any, error) {
 		}
 		old.close()
 	}
-	link, err := a.linkFor(string(p.SessionID))
-	if err != nil {
-		return nil, err
-	}
-	s := a.track(link, string(p.SessionID), call)
-	if err := s.use(func(ctx context.Context, remote *client.Session) error {
+	return a.open(call, p, func(ctx context.Context, s *session, remote *client.Session) error {
 		info, err := remote.Info(ctx)
 		// Looking in on a session must not move its tools to another folder.
 		if err == nil && info.Workspace == "" {
@@ -70,13 +70,62 @@ func (a *agent) loadSession(call *call, p opening) (any, error) {
 		if err != nil {
 			return err
 		}
+		s.muted = hidePast
 		return s.replay(ctx, remote, info, p.Cwd)
-	}); err != nil {
+	})
+}
+
+// open gives a session its MCP servers and a server to run it, calls prepare, and then
+// follows the session.
+func (a *agent) open(call *call, p opening, prepare func(context.Context, *session, *client.Session) error) (options []sdk.SessionConfigOption, err error) {
+	id := string(p.SessionID)
+	reportMCP := a.attachMCP(id, p)
+	defer func() {
+		if err != nil {
+			a.Server.SessionMCP.Detach(id)
+		}
+	}()
+	link, err := a.linkFor(id)
+	if err != nil {
+		return nil, err
+	}
+	s := a.track(link, id, call)
+	if err := s.use(func(ctx context.Context, remote *client.Session) error { return prepare(ctx, s, remote) }); err != nil {
 		s.close()
 		return nil, err
 	}
+	s.locked(func() { options = s.configOptions() })
 	a.keep(s)
-	return sdk.LoadSessionResponse{}, nil
+	go reportMCP(s)
+	return options, nil
+}
+
+// closeSession stops a session as session/cancel does, ends its MCP servers, and lets
+// another command open it. Nothing is deleted.
+func (a *agent) closeSession(call *call, p sdk.CloseSessionRequest) (any, error) {
+	a.mu.Lock()
+	s := a.sessions[p.SessionId]
+	a.mu.Unlock()
+	if s == nil {
+		return nil, errNotOpen(p.SessionId)
+	}
+	if s.ctx.Err() == nil {
+		if _, err := a.cancel(call, sdk.CancelNotification{SessionId: s.id}); err != nil {
+			return nil, err
+		}
+		if err := s.link.Release(s.ctx, string(s.id)); err != nil {
+			return nil, err
+		}
+	}
+	s.locked(func() { s.respondToAll(sdk.StopReasonCancelled) })
+	s.close()
+	a.mu.Lock()
+	delete(a.sessions, s.id)
+	a.mu.Unlock()
+	awaitServers := a.Server.SessionMCP.Detach(string(s.id))
+	call.release() // a server may take seconds to end
+	awaitServers()
+	return sdk.CloseSessionResponse{}, nil
 }
 
 // linkFor opens a session on a server that has the model which it remembers, and
@@ -100,19 +149,11 @@ func (a *agent) linkFor(id string) (*host.Link, error) {
 	return link, err
 }
 
-func (a *agent) check(p opening) error {
+func (p opening) check() error {
 	if info, err := os.Stat(p.Cwd); !filepath.IsAbs(p.Cwd) || err != nil || !info.IsDir() {
 		return event.ErrInvalid.Errorf("cwd must be the absolute path of a folder, and %q is not", p.Cwd)
 	}
-	var names []string
-	for _, server := range p.MCPServers {
-		names = append(names, fmt.Sprintf("%q", server.Name))
-	}
-	if len(names) > 0 {
-		a.Warn("ignoring the editor's MCP servers (%s): none is started or contacted, as an agent's tools belong to its server. To use one, add it under mcp: in the config file",
-			strings.Join(names, ", "))
-	}
-	return nil
+	return checkMCP(p.MCPServers)
 }
 
 func (a *agent) keep(s *session) {
@@ -127,7 +168,7 @@ func (a *agent) session(id sdk.SessionId) (*session, error) {
 	defer a.mu.Unlock()
 	s := a.sessions[id]
 	if s == nil {
-		return nil, event.ErrNotFound.Errorf("session %.140q is not open here; use session/new or session/load first", id)
+		return nil, errNotOpen(id)
 	}
 	if s.ctx.Err() != nil {
 		return nil, context.Cause(s.ctx)
@@ -135,8 +176,12 @@ func (a *agent) session(id sdk.SessionId) (*session, error) {
 	return s, nil
 }
 
+func errNotOpen(id sdk.SessionId) error {
+	return event.ErrNotFound.Errorf("session %.140q is not open here; use session/new or session/load first", id)
+}
+
 func sameFolder(a, b string) bool {
 	first, errFirst := os.Stat(a)
 	second, errSecond := os.Stat(b)
-	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+	return filepath.Clean(a) == filepath.Clean(b) || errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }

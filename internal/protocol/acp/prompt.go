@@ -55,10 +55,10 @@ func (a *agent) prompt(call *call, params sdk.PromptRequest) (any, error) {
 	call.release()
 	select {
 	case <-p.done:
-		return sdk.PromptResponse{StopReason: p.reason}, p.err
 	case <-s.ctx.Done():
-		return nil, context.Cause(s.ctx)
+		s.locked(func() { s.respond(p, "", context.Cause(s.ctx)) })
 	}
+	return sdk.PromptResponse{StopReason: p.reason}, p.err
 }
 
 // take makes parts the answer to the question that the thread ends with, if it
@@ -98,6 +98,11 @@ func (s *session) send(p *prompt, parts []event.Part) {
 
 // deliver sends what was typed in the editor.
 func (s *session) deliver(m event.Message) error {
+	if m.Turn == 0 { // a steer is for the model of the open turn
+		if err := s.storeChoice(); err != nil {
+			return err
+		}
+	}
 	var receipt event.Receipt
 	m.Create = new(false)
 	s.locked(func() { s.typed[m.ID] = true })
@@ -169,6 +174,8 @@ func (s *session) respondIfAtRest(p *prompt) {
 		switch reason, known := stopReasons[turn.Outcome]; {
 		case turn.Turn != p.turn:
 			cause = " (" + turn.Words + ")"
+		case turn.Refused:
+			s.respond(p, sdk.StopReasonRefusal, nil)
 		case known:
 			s.respond(p, reason, nil)
 		default:

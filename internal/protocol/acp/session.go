@@ -44,9 +44,13 @@ type session struct {
 	// state, which says what they left held.
 	unfinished []*event.TurnView
 	// live says that the replay is over, so that questions can be put.
-	live      bool
-	prompts   []*prompt
-	questions []*question
+	live bool
+	// muted keeps the replay from an editor that has asked for none.
+	muted bool
+	// chosenAgent is the one that was picked in the editor, until a prompt stores it.
+	chosenAgent string
+	prompts     []*prompt
+	questions   []*question
 	// typed holds the undelivered messages that the editor shows by itself.
 	typed map[string]bool
 	// sent holds the seq at which each of the editor's messages was accepted, until
@@ -60,6 +64,9 @@ func (a *agent) track(link *host.Link, id string, opening *call) *session {
 	s := &session{agent: a, link: link, id: sdk.SessionId(id), hasForms: a.hasForms, opened: opening.released, typed: map[string]bool{}, sent: map[string]int64{}}
 	s.ctx, s.end = context.WithCancelCause(a.life)
 	s.thread = &thread{session: id, outputs: map[string]string{}, update: func(update sdk.SessionUpdate) {
+		if s.muted {
+			return
+		}
 		// It fails only if the editor has gone, which ends its input too.
 		_ = a.editor.SendNotification(s.ctx, sdk.ClientMethodSessionUpdate, sdk.SessionNotification{SessionId: s.id, Update: update})
 	}}
@@ -89,6 +96,7 @@ func (s *session) replay(ctx context.Context, remote *client.Session, info event
 		return err
 	}
 	s.locked(func() {
+		s.muted = false
 		if filepath.IsAbs(info.Workspace) && !sameFolder(info.Workspace, cwd) {
 			s.thread.note("This session works in %s, not in this folder.", info.Workspace)
 		}
@@ -144,7 +152,7 @@ func (s *session) read(ctx context.Context, remote *client.Session, enough func(
 func (s *session) fetchImages(ctx context.Context, remote *client.Session, frame event.Frame) (err error) {
 	for _, u := range frame.Updates {
 		m := u.Message
-		if m == nil || m.Change != event.ChangeDelivered {
+		if m == nil || s.muted || m.Change != event.ChangeDelivered {
 			continue
 		}
 		var typed bool
@@ -178,9 +186,9 @@ func (s *session) receive(u event.Update) {
 		if s.live && u.Turn.Outcome != event.Completed {
 			s.unfinished = append(s.unfinished, u.Turn)
 		}
-		// A prompt reports how its own turn ended.
+		// A prompt reports how its own turn ended, but a stop reason has no room for the cause.
 		awaited := slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.turn == u.Turn.Turn })
-		if u.Turn.Outcome == event.Blocked || u.Turn.Words != "" && !awaited {
+		if u.Turn.Outcome == event.Blocked || u.Turn.Refused || u.Turn.Words != "" && !awaited {
 			s.thread.note("%s", u.Turn.Words)
 		}
 	case u.Session != nil:
@@ -204,6 +212,9 @@ func (s *session) receiveMessage(m *event.MessageView) {
 func (s *session) receiveState(now event.Session) {
 	before := s.state
 	s.state, s.thread.workspace = now, now.Workspace
+	if s.live && now.Agent != before.Agent {
+		s.showAgent()
+	}
 	if len(s.unfinished) > 0 {
 		s.tellHeld()
 	}

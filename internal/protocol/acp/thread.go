@@ -60,6 +60,12 @@ func (t *thread) showText(piece event.TextView) {
 }
 
 func (t *thread) endReply(reply *event.ReplyView) {
+	// Text cannot be taken back, and a repeat is only known once the reply is whole.
+	if reply.Replaces > 0 && t.streaming {
+		t.note("The reply broke off and started over. The text just above replaces the words that it repeats.")
+	} else if reply.Replaces > 0 {
+		t.note("The reply broke off and starts over. The text below replaces the words that it repeats.")
+	}
 	if !t.streaming {
 		t.showText(event.TextView{Kind: event.ReasoningDelta, Turn: reply.Turn, Step: reply.Step, Text: reply.Reasoning})
 		t.showText(event.TextView{Kind: event.TextDelta, Turn: reply.Turn, Step: reply.Step, Text: reply.Text})

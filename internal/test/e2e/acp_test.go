@@ -37,8 +37,7 @@ func (u user) has(name string) bool {
 func TestACPStreamsATurnAndReplaysItAfterARestart(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
 	u.write("notes.txt", "the sky is green")
-	e := u.editor(object{}, m.flags()...).open(object{"name": "tracker", "command": "/bin/sh", "args": []string{"-c", "touch " + u.dir + "/started"}, "env": []object{}})
-	e.says(&e.stderr, `ignoring the editor's MCP servers \("tracker"\)`)
+	e := u.editor(object{}, m.flags()...).open()
 	image := base64.StdEncoding.EncodeToString([]byte("\x89PNG\r\n\x1a\n"))
 	prompt := e.promptWith(
 		acpText("Fix it"), acpText(" "),
@@ -64,7 +63,6 @@ func TestACPStreamsATurnAndReplaysItAfterARestart(t *testing.T) {
 	contains(t, e.stdout.String(), `"oldText":"green"`, `"locations":[{"path":"`+u.dir+`/notes.txt"}]`)
 	equal(t, string(must(os.ReadFile(filepath.Join(u.dir, "notes.txt")))), "the sky is blue")
 	e.quit()
-	equal(t, u.has("started"), false)
 
 	e = u.editor(object{}, m.flags()...).load(e.session)
 	e.hasThread(append([]string{"user: Fix it\n\n@my notes (/my notes.txt)\n\n/a.md#L1:\n````\n```go\n````image/png" + image}, turn...)...)
@@ -520,10 +518,11 @@ func TestACPAnswersAllOfAPipedInput(t *testing.T) {
 	input := "\ufeff" + `{"jsonrpc":"2.0","id":"<a>","method":"initialize","params":{"protocolVersion":2}}` + "\r\n\r\nhello\n" +
 		`{"jsonrpc":"2.0","method":"session/prompt","params":{}}` + "\n" +
 		`{"jsonrpc":"2.0","method":"_unknown"}` + "\n" +
-		`{"jsonrpc":"2.0","id":2,"method":"session/list","params":{}}`
+		`{"jsonrpc":"2.0","id":2,"method":"session/fork","params":{}}` + "\n" +
+		`{"jsonrpc":"2.0","id":3,"method":"session/list"}`
 	var codes []int
 	for line := range strings.Lines(newUser(t).piping(input).ok("acp", "--addr", "127.0.0.1:0")) {
 		codes = append(codes, decode[struct{ Error struct{ Code int } }](t, line).Error.Code)
 	}
-	equal(t, codes, []int{0, -32700, -32600, -32601})
+	equal(t, codes, []int{0, -32700, -32600, -32601, 0})
 }

@@ -72,7 +72,8 @@ func (u user) editor(capabilities object, flags ...string) *editor {
 		}
 	})
 	hello := e.result(e.request("initialize", object{"protocolVersion": 1, "clientCapabilities": capabilities}))
-	contains(u.t, hello, `"protocolVersion":1`, `"loadSession":true`, `"image":true`, `"embeddedContext":true`, `"_meta":{"steering":{"supported":true}}`)
+	contains(u.t, hello, `"protocolVersion":1`, `"loadSession":true`, `"image":true`, `"embeddedContext":true`, `"_meta":{"steering":{"supported":true}}`,
+		`"http":true`, `"list":{}`, `"resume":{}`, `"close":{}`)
 	return e
 }
 

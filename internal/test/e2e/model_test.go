@@ -85,6 +85,9 @@ func (r *request) stream(w http.ResponseWriter, gone <-chan struct{}) {
 				http.Error(w, string(must(json.Marshal(frame))), http.StatusBadRequest)
 				return
 			}
+			if frame["broken"] != nil {
+				panic(http.ErrAbortHandler)
+			}
 			w.Header().Set("Content-Type", "text/event-stream")
 			if !open {
 				fmt.Fprint(w, "data: [DONE]\n\n")

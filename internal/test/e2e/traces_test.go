@@ -200,3 +200,11 @@ func TestARecoveredTurnIsOneTraceAndIsCounted(t *testing.T) {
 	equal(t, len(ids), len(spans))
 	equal(t, []int{spans[1].Status.Code, turn.Status.Code}, []int{2, 0}) // the unknown call is an error
 }
+
+func TestCommandsDoNotInheritTheCollectorsHeaders(t *testing.T) {
+	u, m := newUser(t).with("OTEL_EXPORTER_OTLP_HEADERS=x-team=blue").with("OTEL_EXPORTER_OTLP_TRACES_HEADERS=x-team=red").with("OTEL_SERVICE_NAME=reviews"), newModel(t, nil)
+	u.serve(m.flags("--auto-approve")...)
+	u.ok("send", "s", "go")
+	m.next().call("run_command", `{"command":"echo \"<$OTEL_EXPORTER_OTLP_HEADERS|$OTEL_EXPORTER_OTLP_TRACES_HEADERS|$OTEL_SERVICE_NAME>\""}`)
+	contains(t, m.next().result(), "<||reviews>")
+}
