@@ -74,7 +74,7 @@ func TestA2ACallsOnlyBrokenJSONAParseError(t *testing.T) {
 	}
 	for _, part := range []string{`{"kind":"video"}`, `{"kind":"file","file":{}}`} {
 		old.fails(badParams, "message/send", oldPost("m", "s", part))
-		mentions(t, string(old.want(200, "POST /a2a", rpcBody("message/stream", oldPost("m", "s", part))).body), `"code":-32602`)
+		mentions(t, string(old.want(200, "POST /a2a", rpcBody("message/stream", oldPost("m", "", part))).body), `"code":-32602`)
 	}
 	p.fails(badParams, "ListTasks", `{"statusTimestampAfter":"yesterday"}`)
 	for body, code := range map[string]int{
