@@ -29,6 +29,11 @@ func record(t *testing.T, stream string, refuse func(body string) string) *recor
 	t.Helper()
 	host := &recorder{}
 	host.url = serve(t, func(w http.ResponseWriter, r *http.Request) {
+		// A lookup of the context window comes at any time, and asks for no reply.
+		if r.Method != http.MethodPost {
+			http.NotFound(w, r)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		host.mu.Lock()
 		host.bodies = append(host.bodies, string(body))

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 )
@@ -49,4 +50,19 @@ func TestCommandsInheritNoHeadersOrToken(t *testing.T) {
 	if env := m.next().result(); !strings.Contains(env, "PLAIN=seen") || strings.Contains(env, "hush") {
 		t.Errorf("a command's environment was:\n%s", env)
 	}
+}
+
+func TestTheWindowThatAHostReportsReachesTheRuntime(t *testing.T) {
+	ollama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/api/ps" {
+			fmt.Fprint(w, `{"models":[{"name":"m:latest","context_length":9000}]}`)
+			return
+		}
+		fmt.Fprint(w, `data: {"choices":[{"delta":{"content":"Hi."},"finish_reason":"stop"}]}`+"\n\n")
+	}))
+	t.Cleanup(ollama.Close)
+	u := newUser(t)
+	u.with("OLLAMA_HOST="+ollama.Listener.Addr().String()).serve("--model", "ollama/m")
+	u.ok("send", "s", "--wait", "hi")
+	contains(t, u.fails(1, "send", "s", strings.Repeat("word ", 8000)), "9000")
 }

@@ -7,18 +7,14 @@ import (
 	"fmt"
 	"image"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 var propertyKey = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
 
 func hasAny(schema object, keywords string) bool {
-	for _, keyword := range strings.Fields(keywords) {
-		if schema.has(keyword) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(strings.Fields(keywords), schema.has)
 }
 
 func checkClaudeTools(tools []object) string {
