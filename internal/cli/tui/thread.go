@@ -208,7 +208,7 @@ func (t *thread) names(ids []string) (names []string) {
 }
 
 func usage(u event.Usage) string {
-	if u == (event.Usage{}) {
+	if u.Input == 0 && u.Output == 0 {
 		return ""
 	}
 	words := fmt.Sprintf(" · %d tokens in", u.Input)
