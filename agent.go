@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/steerway/steerway/event"
@@ -50,6 +51,10 @@ type Agent struct {
 	// quarters of the window, or the model says that it overflows. If the window is set or
 	// reported, a message that is larger than all of it is refused with event.ErrTooLarge.
 	ContextWindow int
+
+	// RetryFor is how long a model's passing errors are retried before the turn fails,
+	// however many tries that takes: 10 minutes if zero.
+	RetryFor time.Duration
 
 	// Gate is which calls may not start while a steer is unread.
 	Gate Gate
@@ -137,6 +142,8 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		return nil, errors.New("its ModelName must be UTF-8 text of at most 256 bytes")
 	case slices.ContainsFunc(given.Hooks, func(hook Hook) bool { return hook == nil }):
 		return nil, errors.New("one of its Hooks is nil")
+	case given.RetryFor < 0:
+		return nil, errors.New("its RetryFor is negative")
 	case !validGate:
 		return nil, fmt.Errorf("%q is not a gate: use write, irreversible or off", given.Gate)
 	}
@@ -150,6 +157,7 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		SteerAdvisory:  *cmp.Or(given.SteerAdvisory, new(machine.SteerAdvisory)),
 		InjectAdvisory: *cmp.Or(given.InjectAdvisory, new(machine.InjectAdvisory)),
 		MaxPending:     limits.Pending, MaxSteps: limits.Steps, MaxDepth: limits.Depth,
+		MaxPendingBytes: limits.PendingBytes, MaxParallel: limits.ParallelCalls, RetryFor: cmp.Or(given.RetryFor, 10*time.Minute),
 	}}
 	if a.Model != nil {
 		a.policy.Window, a.policy.Prompt = cmp.Or(a.ContextWindow, 128_000), history.Tokens(a.Instructions)

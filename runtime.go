@@ -57,11 +57,13 @@ type Config struct {
 
 // Limits bound a session, or the runtime. A zero field takes its default.
 type Limits struct {
-	TextBytes  int // of one message: 1 MiB
-	ImageBytes int // of all the images of one message: 20 MiB
-	Pending    int // messages of each mode in an inbox: 1,000
-	Steps      int // of one turn: 500
-	Depth      int // of subagents below a root session: 4
+	TextBytes     int // of one message: 1 MiB
+	ImageBytes    int // of all the images of one message: 20 MiB
+	Pending       int // messages of each mode in an inbox: 1,000
+	PendingBytes  int // of all the text in an inbox: 32 MiB
+	Steps         int // of one turn, apart from retries: 500
+	ParallelCalls int // of one step that are under way at once: 16
+	Depth         int // of subagents below a root session: 4
 	// Concurrency bounds the turns that this runtime runs at once: 10,000. The others
 	// wait for a worker, oldest first; a parked turn does not count.
 	Concurrency int
@@ -97,7 +99,7 @@ func New(config Config) (*Runtime, error) {
 		return nil, errors.New("steerway: Config.Store is nil; open one with package store/sqlite")
 	case len(config.Agents) == 0:
 		return nil, errors.New("steerway: Config.Agents is empty; give it an agent with a Model")
-	case min(l.TextBytes, l.ImageBytes, l.Pending, l.Steps, l.Depth, l.Concurrency) < 0 || l.Depth > 64:
+	case min(l.TextBytes, l.ImageBytes, l.Pending, l.PendingBytes, l.Steps, l.ParallelCalls, l.Depth, l.Concurrency) < 0 || l.Depth > 64:
 		return nil, errors.New("steerway: no field of Config.Limits may be negative, nor Depth above 64")
 	case config.EraseIdleAfter < 0:
 		return nil, errors.New("steerway: Config.EraseIdleAfter is negative; use 0 to keep sessions")
@@ -110,6 +112,7 @@ func New(config Config) (*Runtime, error) {
 		limits: Limits{
 			TextBytes: cmp.Or(l.TextBytes, 1<<20), ImageBytes: cmp.Or(l.ImageBytes, 20<<20),
 			Pending: cmp.Or(l.Pending, 1000), Steps: cmp.Or(l.Steps, 500), Depth: cmp.Or(l.Depth, 4),
+			PendingBytes: cmp.Or(l.PendingBytes, 32<<20), ParallelCalls: cmp.Or(l.ParallelCalls, 16),
 		},
 	}
 	own, external, err := rt.addAgents(config.Agents)

@@ -92,6 +92,9 @@ type Message struct {
 	Sender string `json:"sender,omitempty"`
 	// Create, if false, refuses the message when the session does not exist.
 	Create *bool `json:"create,omitempty"`
+	// Creator is the tenant that the session gets if this request creates it. The server
+	// takes it from the caller's token.
+	Creator string `json:"-"`
 }
 
 // MessageRef names a message of some session.
@@ -166,6 +169,7 @@ const (
 	OnResume   WaitingOn = "resume"   // it is held, or the session is paused
 	OnWake     WaitingOn = "wake"     // it is an inject in an idle session
 	OnWorker   WaitingOn = "worker"   // it is runnable, and not yet picked up
+	OnAgent    WaitingOn = "agent"    // a node that has the session's agent
 )
 
 // Receipt says where a message is.

@@ -28,6 +28,9 @@ type Settings struct {
 	// Workspace is the folder that workspace tools use: absolute, or relative
 	// to their own.
 	Workspace string `json:"workspace,omitempty"`
+	// Tenant names whom the session's work counts against when turns wait for a worker.
+	// Subagents have that of their root session.
+	Tenant string `json:"tenant,omitempty"`
 }
 
 // SettingsEdit changes a session's [Settings]. A nil field changes nothing, and one
@@ -40,6 +43,9 @@ type SettingsEdit struct {
 	Metadata     map[string]string `json:"metadata,omitempty"`
 	Instructions *string           `json:"instructions,omitempty"`
 	Workspace    *string           `json:"workspace,omitempty"`
+	Tenant       *string           `json:"tenant,omitempty"`
+	// Creator is as in a [Message].
+	Creator string `json:"-"`
 }
 
 // UnnamedModel stands for a model whose agent gave it no name.
@@ -68,6 +74,7 @@ type Session struct {
 	Metadata     map[string]string `json:"metadata,omitempty"`
 	Instructions string            `json:"instructions,omitempty"`
 	Workspace    string            `json:"workspace,omitempty"`
+	Tenant       string            `json:"tenant,omitempty"`
 	// Parent is the session that delegated to this one.
 	Parent string `json:"parent,omitempty"`
 	// Closed says that it takes no more messages: its delegation has ended, or it

@@ -45,6 +45,8 @@ type StepReplied struct {
 	// Replaces is set on a reply that was asked to continue a broken one and said some of it
 	// again. It is how many bytes at the end of the broken text this reply takes the place of.
 	Replaces int `json:"replaces,omitempty"`
+	// Parallel is how many of its calls may be under way at once, if it has more than that.
+	Parallel int `json:"parallel,omitempty"`
 	// Empty says that the reply has neither text nor a call, so the model is asked again.
 	Empty bool `json:"empty,omitempty"`
 }

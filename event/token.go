@@ -34,6 +34,8 @@ type Grant struct {
 	// reaches all.
 	Prefix string  `json:"prefix"`
 	Scopes []Scope `json:"scopes"`
+	// Tenant names whom its sessions and streams count against. It is the Prefix if empty.
+	Tenant string `json:"tenant,omitempty"`
 	// Expires, unless zero, is when it ends, with its streams and long-polls.
 	Expires time.Time `json:"expires,omitzero"`
 }
@@ -45,6 +47,8 @@ type TokenRequest struct {
 	// Prefix has at most 128 letters, digits and "._:@-".
 	Prefix string  `json:"prefix,omitempty"`
 	Scopes []Scope `json:"scopes"`
+	// Tenant is one line of at most 128 bytes, and is the Prefix if empty.
+	Tenant string `json:"tenant,omitempty"`
 	// TTL is the token's life in seconds: a day if nil, and at most 365 days.
 	TTL *int `json:"ttl,omitempty"`
 }

@@ -52,8 +52,9 @@ func configure(x *exchange, edit event.SettingsEdit) error {
 		edit.Metadata = nil
 	}
 	if !x.caller.owner && !reflect.DeepEqual(edit, event.SettingsEdit{Title: edit.Title}) {
-		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions or workspace; leave them out")
+		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions, workspace or tenant; leave them out")
 	}
+	edit.Creator = x.caller.Tenant
 	session, err := x.session.Configure(x.ctx, edit)
 	if err == nil && session.Created {
 		return x.json(http.StatusCreated, "application/json", session)
@@ -78,7 +79,7 @@ func send(x *exchange, m event.Message) error {
 			return err
 		}
 	}
-	m.Sender = x.caller.sender(m.Sender)
+	m.Sender, m.Creator = x.caller.sender(m.Sender), x.caller.Tenant
 	// The send goes on if the client hangs up, or a large image could stay half stored.
 	receipt, err := x.session.Send(context.WithoutCancel(x.ctx), m)
 	if err == nil && !receipt.Repeat {
@@ -147,7 +148,7 @@ func interrupt(x *exchange, stop event.Stop) error {
 		if err := x.caller.Need("a stop with a message", event.ScopeSend); err != nil {
 			return err
 		}
-		stop.Message.Sender = x.caller.sender(stop.Message.Sender)
+		stop.Message.Sender, stop.Message.Creator = x.caller.sender(stop.Message.Sender), x.caller.Tenant
 	}
 	return x.ok(x.session.Interrupt(x.ctx, stop))
 }

@@ -28,7 +28,7 @@ var enums = enumsOf(
 	[]any{event.NextTurn, event.NextStep},
 	[]any{event.TextPart, event.ImagePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},
-	[]any{event.OnModel, event.OnTool, event.OnQuestion, event.OnTurn, event.OnStop, event.OnResume, event.OnWake, event.OnWorker},
+	[]any{event.OnModel, event.OnTool, event.OnQuestion, event.OnTurn, event.OnStop, event.OnResume, event.OnWake, event.OnWorker, event.OnAgent},
 	[]any{event.Idle, event.Running, event.Waiting, event.Stopping, event.Paused},
 	[]any{event.UserRole, event.AssistantRole, event.ToolRole, event.NoticeRole},
 	[]any{event.Completed, event.Interrupted, event.Blocked, event.Failed, event.MaxTokens, event.MaxSteps},

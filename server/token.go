@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -52,6 +53,7 @@ type claims struct {
 	jwt.RegisteredClaims
 	Prefix string        `json:"prefix"`
 	Scopes []event.Scope `json:"scopes"`
+	Tenant string        `json:"tenant,omitempty"`
 	// Exp keeps the milliseconds, which the library's own field would cut.
 	Exp float64 `json:"exp"`
 }
@@ -82,7 +84,7 @@ func (k *keys) identify(token string) (caller, error) {
 	case err != nil:
 		return caller{}, errWrongToken
 	}
-	return caller{Caller: protocol.Caller{Grant: event.Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Expires: c.expires()}}}, nil
+	return caller{Caller: protocol.Caller{Grant: event.Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Tenant: cmp.Or(c.Tenant, c.Prefix), Expires: c.expires()}}}, nil
 }
 
 func errExpired(at time.Time) error {
@@ -96,6 +98,9 @@ func checked(g event.Grant) (event.Grant, error) {
 		return g, event.ErrInvalid.Errorf("name must be one line of 1 to %d bytes: who the sender is", maxName)
 	case !prefixPattern.MatchString(g.Prefix):
 		return g, event.ErrInvalid.Errorf(`the prefix %.140q cannot begin a session's id: use at most 128 letters, digits and "._:@-"`, g.Prefix)
+	}
+	if g.Tenant = cmp.Or(strings.TrimSpace(g.Tenant), g.Prefix); machine.CheckTenant(g.Tenant) != nil {
+		return g, machine.CheckTenant(g.Tenant)
 	}
 	given := map[event.Scope]bool{}
 	for _, scope := range g.Scopes {
@@ -117,7 +122,7 @@ func joined(scopes []event.Scope, by string) string {
 }
 
 func createToken(x *exchange, req event.TokenRequest) error {
-	g, err := checked(event.Grant{Name: strings.TrimSpace(req.Name), Prefix: req.Prefix, Scopes: req.Scopes})
+	g, err := checked(event.Grant{Name: strings.TrimSpace(req.Name), Prefix: req.Prefix, Scopes: req.Scopes, Tenant: req.Tenant})
 	ttl := defaultTTL
 	if req.TTL != nil {
 		ttl = *req.TTL
@@ -131,7 +136,7 @@ func createToken(x *exchange, req event.TokenRequest) error {
 		return event.ErrInvalid.Errorf("ttl is %d; use 1 to %d seconds, which is 365 days", ttl, maxTTL)
 	}
 	expires := time.Now().Add(time.Duration(ttl) * time.Second)
-	c := claims{RegisteredClaims: jwt.RegisteredClaims{Subject: g.Name}, Prefix: g.Prefix, Scopes: g.Scopes, Exp: float64(expires.UnixMilli()) / 1000}
+	c := claims{RegisteredClaims: jwt.RegisteredClaims{Subject: g.Name}, Prefix: g.Prefix, Scopes: g.Scopes, Tenant: g.Tenant, Exp: float64(expires.UnixMilli()) / 1000}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, c).SignedString(x.server.keys.signing)
 	if err != nil {
 		return err

@@ -34,7 +34,9 @@ func (s *State) applySession(e event.Event) (known bool) {
 	case *event.SessionPaused:
 		s.Paused = true
 	case *event.SessionResumed:
-		s.Paused = false
+		if s.Paused = false; s.Turn != nil {
+			s.Turn.FailingSince = time.Time{} // a pause does not use up the time for retries
+		}
 	case *event.SessionClosed:
 		s.Closed = true
 	case *event.LeaseTaken:
@@ -67,7 +69,7 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		in.insert(&Pending{
 			ID: b.ID, Placement: b.Placement, Origin: b.Origin, Sender: b.Sender, Editor: b.Sender,
 			Seq: e.Seq, Body: e.Seq, Since: e.Seq, Version: e.Seq,
-			Tokens: history.ContentTokens(b.Content), Accepted: e.Time, Placed: e.Time,
+			Tokens: history.ContentTokens(b.Content), Bytes: len(b.Text), Accepted: e.Time, Placed: e.Time,
 		}, "")
 		if s.Sender == "" {
 			s.Sender = b.Sender
@@ -75,7 +77,8 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		s.ManySenders = s.ManySenders || b.Sender != "" && b.Sender != s.Sender
 	case *event.InboxReworded:
 		m := in.byID[b.ID]
-		m.Body, m.Tokens = e.Seq, history.ContentTokens(b.Content)
+		in.bytes += len(b.Text) - m.Bytes
+		m.Body, m.Tokens, m.Bytes = e.Seq, history.ContentTokens(b.Content), len(b.Text)
 		m.Since, m.Version, m.Editor = e.Seq, e.Seq, b.Editor
 	case *event.InboxPlaced:
 		m := in.byID[b.ID]
@@ -136,6 +139,9 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	case *event.StepFailed:
 		t.Requesting, t.Overflowed, t.Usage = false, b.Overflow, Sum(t.Usage, b.Usage)
 		t.applyRetry(e.Time, b.RetryAt)
+		if !b.RetryAt.IsZero() {
+			t.RetriedSteps++
+		}
 		if b.Overflow {
 			t.Overflows, t.Overflow = t.Overflows+1, e.Seq
 		}
@@ -147,8 +153,7 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 
 func (t *Turn) applyRetry(now, at time.Time) {
 	if t.RetryAt = at; !at.IsZero() {
-		t.Retries++
-		t.Waited += at.Sub(now)
+		t.Retries, t.FailingSince = t.Retries+1, cmp.Or(t.FailingSince, now)
 	}
 }
 
@@ -159,13 +164,14 @@ func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 		answers := t.Replies.Add(seq, b.Reply)
 		t.OwesAnswer, t.EmptyReplies = len(b.Calls) > 0 || t.OwesAnswer && !answers, 0
 	}
+	t.Parallel = b.Parallel
 	t.LostToSteer = b.Cut == event.CutBySteer
 	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
 	t.AwaitsReply = b.Empty || len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
 	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
 	t.Usage = Sum(t.Usage, b.Usage)
 	if b.Cut != event.CutByError {
-		t.Retries, t.Waited, t.Overflows = 0, 0, 0
+		t.Retries, t.FailingSince, t.Overflows = 0, time.Time{}, 0
 	}
 	for _, c := range b.Calls {
 		t.Calls = append(t.Calls, &Call{

@@ -82,7 +82,7 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 		d.giveUp(s, event.MaxTokens, "")
 	case !s.needsStep():
 		d.emit(s, &event.TurnEnded{Turn: t.Number, Outcome: event.Completed, Usage: t.Usage})
-	case t.Steps >= d.policy(s).MaxSteps:
+	case t.Steps-t.RetriedSteps >= d.policy(s).MaxSteps:
 		d.giveUp(s, event.MaxSteps, "")
 	case t.worstFailure().Count >= repeatsBeforeFailure && s.Inbox.counts[event.Steer] == 0:
 		d.giveUp(s, event.Failed, fmt.Sprintf("the model repeated a call of %s that failed in the same way %d times; see that call's result, and tell the model what to do instead",

@@ -207,7 +207,7 @@ func (c FinishCompaction) decide(d *decision, s *State) (again bool, err error) 
 		return false, nil
 	case c.Retry && t != nil && t.Overflowed:
 		// Only a turn that cannot go on without it waits for another try.
-		failed.RetryAt = d.retryAt(t, c.After)
+		failed.RetryAt = d.retryAt(s, c.After)
 		failed.Again, again = !failed.RetryAt.IsZero(), !failed.RetryAt.IsZero()
 	}
 	d.emit(s, failed)

@@ -38,7 +38,7 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	if c.Text != nil {
 		old := d.content(s, m.Body)
 		content := reworded(old, *c.Text)
-		if err := cmp.Or(checkContent(content, c.MaxText), d.checkFits(s, content)); err != nil {
+		if err := cmp.Or(checkContent(content, c.MaxText), d.checkFits(s, content), d.checkBytes(s, placement.Mode, len(content.Text)-m.Bytes)); err != nil {
 			return event.Receipt{}, err
 		}
 		if content.Text != old.Text {
@@ -89,7 +89,7 @@ func (c Edit) placement(d *decision, s *State, m *Pending) (event.Placement, err
 		return p, nil
 	}
 	p.Queue = s.queueFor(p.Mode)
-	return p, d.checkRoom(s, p.Mode)
+	return p, d.checkRoom(s, p.Mode, 0)
 }
 
 func (c Edit) checkMove(d *decision, s *State, p event.Placement) error {

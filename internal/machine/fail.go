@@ -72,7 +72,7 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 	case mayCompact:
 		reason = overflowReason("even with history compacted", reason)
 	case c.Retry:
-		reason += t.whyNoRetry(c.After)
+		reason += d.whyNoRetry(s, c.After)
 	}
 	d.failRequest(s, failed, reason)
 	return None{}, nil
@@ -83,13 +83,14 @@ func (c Fail) record(d *decision, s *State, reason string) *event.StepFailed {
 	t := s.Turn
 	failed := &event.StepFailed{Turn: t.Number, Step: t.Steps, Reason: reason, Overflow: c.Overflow, Refused: c.Refused}
 	if c.Retry && t.Ending == nil {
-		failed.RetryAt = d.retryAt(t, c.After)
+		failed.RetryAt = d.retryAt(s, c.After)
 	}
 	if c.Text != "" || c.Reasoning != "" {
 		c.partial = &event.Reply{Text: prefix(c.Text, MaxReplyBytes), Reasoning: prefix(c.Reasoning, MaxReplyBytes), Cut: event.CutByError, Usage: c.Usage}
 	}
 	// After an overflow, any text came from a host that had dropped part of the request.
-	if c.partial != nil && !c.Overflow {
+	// After a refusal, the text may be what the host refuses, so history must not have it.
+	if c.partial != nil && !c.Overflow && c.Refused == "" {
 		d.emit(s, d.replied(s, *c.partial))
 	} else {
 		failed.Usage = d.cleanUsage(s, c.Usage)
@@ -99,23 +100,28 @@ func (c Fail) record(d *decision, s *State, reason string) *event.StepFailed {
 	return failed
 }
 
-func (t *Turn) whyNoRetry(asked time.Duration) string {
-	if t.Retries < maxRetries && asked > 0 {
-		return fmt.Sprintf(" (it asked for a wait of %v, and a turn waits %v in all)", asked.Round(time.Second), maxRetryWait)
+func (d *decision) whyNoRetry(s *State, asked time.Duration) string {
+	limit := d.policy(s).RetryFor
+	if s.Turn.Retries == 0 && asked > 0 {
+		return fmt.Sprintf(" (it asked for a wait of %v, and retry_for is %v)", asked.Round(time.Second), limit)
 	}
-	return fmt.Sprintf(" (gave up after %d attempts)", t.Retries+1)
+	return fmt.Sprintf(" (gave up after %d attempts; retry_for is %v)", s.Turn.Retries+1, limit)
 }
 
-// retryAt returns when to try again, or zero if the retries are used up.
-func (d *decision) retryAt(t *Turn, asked time.Duration) time.Time {
-	wait := asked
-	if wait <= 0 {
-		wait = min(firstRetryWait<<t.Retries, longestBackoff)
+// retryAt returns when to try again, or zero if the time for retries is used up. The last
+// try is at the end of that time, unless the provider has asked for a later one.
+func (d *decision) retryAt(s *State, asked time.Duration) time.Time {
+	const mostDoublings = 10
+	t := s.Turn
+	left := cmp.Or(t.FailingSince, d.now).Add(d.policy(s).RetryFor).Sub(d.now)
+	wait := max(asked, leastRetryWait)
+	if asked <= 0 {
+		wait = min(firstRetryWait<<min(t.Retries, mostDoublings), longestBackoff)
 		// The clock's low digits spread out sessions that failed together.
 		wait += wait / 4 * time.Duration(d.now.UnixMicro()%100) / 100
 	}
-	if t.Retries >= maxRetries || wait > maxRetryWait-t.Waited {
+	if left <= 0 || asked > left {
 		return time.Time{}
 	}
-	return d.now.Add(wait).Truncate(time.Microsecond)
+	return d.now.Add(min(wait, left)).Truncate(time.Microsecond)
 }

@@ -81,7 +81,7 @@ func (c Stage) decide(d *decision, s *State) (log int64, _ error) {
 	if first, err := d.firstSent(s, c.draft); first != nil || err != nil || (Send{c.draft}).check(d, s) != nil {
 		return 0, nil //nolint:nilerr // the message's own command gives the refusal
 	}
-	d.create(s, event.Settings{})
+	d.create(s, event.Settings{Tenant: c.draft.Creator})
 	d.stageChunk(s, imageBlob, c.digest, c.n, c.chunk)
 	return s.Log, nil
 }

@@ -23,7 +23,8 @@ type Pending struct {
 	// Version is the seq that last changed its words or its mode. Subagents get a
 	// new copy for each version of a steer.
 	Version int64
-	Tokens  int
+	// Tokens and Bytes are the size of its content, and of its text.
+	Tokens, Bytes int
 	// Accepted is when it entered the inbox, and Placed when it got its present mode.
 	Accepted, Placed time.Time
 }
@@ -43,6 +44,8 @@ type Inbox struct {
 	order  []*Pending
 	byID   map[string]*Pending
 	counts map[event.Mode]int
+	// bytes is the size of all their text.
+	bytes int
 }
 
 // MarshalJSON writes the list, from which the indexes follow.
@@ -70,6 +73,7 @@ func (in *Inbox) insert(m *Pending, before string) {
 	}
 	in.order = slices.Insert(in.order, at, m)
 	in.byID[m.ID] = m
+	in.bytes += m.Bytes
 	in.counts[m.Mode]++
 }
 
@@ -78,6 +82,7 @@ func (in *Inbox) remove(id string) *Pending {
 	at := slices.Index(in.order, m)
 	in.order = slices.Delete(in.order, at, at+1)
 	delete(in.byID, id)
+	in.bytes -= m.Bytes
 	in.counts[m.Mode]--
 	return m
 }

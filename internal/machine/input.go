@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ const (
 	idCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:@-"
 
 	maxParts   = 100
-	maxSender  = 128
+	maxName    = 128
 	maxNesting = 100
 )
 
@@ -98,6 +99,8 @@ type Draft struct {
 	Sender   string
 	Turn     int
 	NoCreate bool
+	// Creator is the tenant of a session that the message creates.
+	Creator string
 	// author is empty for a person's message.
 	author event.Author
 	// tooLarge refuses it unless it is a repeat: a limit may have been lowered since.
@@ -106,13 +109,13 @@ type Draft struct {
 
 // NewDraft checks a message. It takes spareID if the message has none.
 func NewDraft(m event.Message, spareID string, limits Limits) (*Draft, error) {
-	draft := &Draft{ID: m.ID, Urgent: m.Urgent, Sender: m.Sender, Turn: m.Turn, NoCreate: m.Create != nil && !*m.Create}
+	draft := &Draft{ID: m.ID, Urgent: m.Urgent, Sender: m.Sender, Turn: m.Turn, Creator: m.Creator, NoCreate: m.Create != nil && !*m.Create}
 	if m.ID == "" {
 		draft.ID, draft.Fresh = spareID, true
 	} else if err := checkID("message", m.ID); err != nil {
 		return nil, err
 	}
-	if err := checkSender(m.Sender); err != nil {
+	if err := cmp.Or(checkSender(m.Sender), CheckTenant(m.Creator)); err != nil {
 		return nil, err
 	}
 	if err := draft.readMode(m); err != nil {
@@ -125,9 +128,11 @@ func NewDraft(m event.Message, spareID string, limits Limits) (*Draft, error) {
 	return draft, err
 }
 
-func checkSender(sender string) error {
-	if len(sender) > maxSender || !utf8.ValidString(sender) || strings.ContainsFunc(sender, unicode.IsControl) {
-		return event.ErrInvalid.Errorf("sender must be one line of at most %d bytes", maxSender)
+func checkSender(sender string) error { return checkName("sender", sender) }
+
+func checkName(field, name string) error {
+	if len(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+		return event.ErrInvalid.Errorf("%s must be one line of at most %d bytes", field, maxName)
 	}
 	return nil
 }

@@ -77,7 +77,7 @@ func (cmd SteerSubagent) decide(d *decision, s *State) (None, error) {
 	if err := checkContent(steer.Content, cmd.MaxText); err != nil {
 		return None{}, err
 	}
-	if err := d.checkRoom(sub, event.Steer); err != nil {
+	if err := d.checkRoom(sub, event.Steer, len(steer.Text)); err != nil {
 		return None{}, err
 	}
 	d.admit(sub, steer, "")

@@ -33,9 +33,16 @@ type Policy struct {
 	// WindowIsSet says that Window is known, and not a default.
 	WindowIsSet bool
 
-	MaxPending int // of each mode
-	MaxSteps   int
-	MaxDepth   int
+	// RetryFor is how long a model's passing errors are retried, from the first of a run.
+	RetryFor time.Duration
+	// Unserved says that no live node has the agent.
+	Unserved bool
+
+	MaxPending      int // of each mode
+	MaxPendingBytes int
+	MaxParallel     int // calls of one step
+	MaxSteps        int
+	MaxDepth        int
 }
 
 // StopGrace is how long a call or a model request may ignore a stop before the
@@ -59,8 +66,8 @@ const (
 	maxRecoveries   = 5
 	maxEmptyReplies = 3
 
-	maxRetries     = 8
-	maxRetryWait   = 10 * time.Minute // in total, since the last whole reply
+	// leastRetryWait bounds how fast a provider's tiny waits can make a log grow.
+	leastRetryWait = 100 * time.Millisecond
 	firstRetryWait = 500 * time.Millisecond
 	longestBackoff = 30 * time.Second
 )

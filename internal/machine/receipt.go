@@ -60,7 +60,7 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 	if m := s.Inbox.byID[id]; m != nil {
 		return event.Receipt{
 			ID: id, Session: s.ID, Seq: m.Seq, Mode: m.Mode, Sender: m.Sender, State: event.MessagePending,
-			Queue: m.Queue, Held: m.Held, Urgent: m.Urgent, WaitingOn: s.waitingOn(m),
+			Queue: m.Queue, Held: m.Held, Urgent: m.Urgent, WaitingOn: d.waitingOn(s, m),
 			Origin: m.Origin, RelayedTo: d.readers(s, id, m.Mode, m.Version),
 		}, m.Body, nil
 	}
@@ -88,7 +88,7 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 	return r, m.Body, nil
 }
 
-func (s *State) waitingOn(m *Pending) event.WaitingOn {
+func (d *decision) waitingOn(s *State, m *Pending) event.WaitingOn {
 	switch t := s.Turn; {
 	case m.Held || s.Paused:
 		return event.OnResume
@@ -96,6 +96,8 @@ func (s *State) waitingOn(m *Pending) event.WaitingOn {
 		return event.OnWake
 	case t.Ending != nil:
 		return event.OnStop
+	case s.Lease == nil && s.hasWork() && d.policy(s).Unserved:
+		return event.OnAgent
 	case m.Mode == event.Followup && (t.Steps > 0 || m != s.Inbox.firstFollowup()):
 		return event.OnTurn
 	case t.Requesting || !t.RetryAt.IsZero() || s.Context.Compacting:

@@ -61,6 +61,9 @@ func (d *decision) replied(s *State, reply event.Reply) *event.StepReplied {
 	reply.Usage = d.cleanUsage(s, reply.Usage)
 	reply.Usage.Incomplete = reply.Usage.Incomplete || reply.Cut != "" && reply.Cut != event.CutByMaxTokens
 	replied := &event.StepReplied{Turn: t.Number, Step: t.Steps, Reply: reply}
+	if limit := d.policy(s).MaxParallel; len(reply.Calls) > limit {
+		replied.Parallel = limit
+	}
 	switch {
 	case t.Replies.Broken:
 		// An empty reply is fine here: the stream may have broken after its last word.

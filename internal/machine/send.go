@@ -20,7 +20,7 @@ func (c Send) decide(d *decision, s *State) (event.Receipt, error) {
 		if err := c.check(d, s); err != nil {
 			return event.Receipt{}, err
 		}
-		d.create(s, event.Settings{})
+		d.create(s, event.Settings{Tenant: c.Creator})
 		d.admit(s, c.Draft, "")
 		d.settle()
 	}
@@ -36,7 +36,7 @@ func (c Send) check(d *decision, s *State) error {
 	if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn || s.Turn.Ending != nil) {
 		return errTurnMismatch(s, c.Turn)
 	}
-	return d.checkRoom(s, s.modeFor(c.Draft))
+	return d.checkRoom(s, s.modeFor(c.Draft), len(c.Text))
 }
 
 // firstSent returns the acceptance of the message that draft repeats, or nil if
@@ -88,7 +88,11 @@ func (d *decision) checkAdmission(s *State, draft *Draft) error {
 	return d.checkFits(s, draft.Content)
 }
 
-func (d *decision) checkRoom(s *State, mode event.Mode) error {
+// checkRoom refuses one more message of a mode, with so many bytes of text.
+func (d *decision) checkRoom(s *State, mode event.Mode, bytes int) error {
+	if err := d.checkBytes(s, mode, bytes); err != nil {
+		return err
+	}
 	if mode == event.Steer {
 		for _, sub := range d.subagents(s) {
 			if limit := d.policy(sub).MaxPending; sub.Inbox.copies() >= limit {
@@ -102,6 +106,21 @@ func (d *decision) checkRoom(s *State, mode event.Mode) error {
 	}
 	if limit := d.policy(s).MaxPending; own >= limit {
 		return event.ErrInboxFull.Errorf("session %q has %d pending messages of the mode %s, which is the limit; wait for some, or cancel them", s.ID, limit, mode)
+	}
+	return nil
+}
+
+// checkBytes refuses so many more bytes of text for the inbox, and for a steer also for
+// the inboxes that get its copies. An empty inbox takes any one message.
+func (d *decision) checkBytes(s *State, mode event.Mode, bytes int) error {
+	sessions := []*State{s}
+	if mode == event.Steer {
+		sessions = append(sessions, d.subagents(s)...)
+	}
+	for _, s := range sessions {
+		if limit := d.policy(s).MaxPendingBytes; bytes > 0 && s.Inbox.bytes > 0 && s.Inbox.bytes+bytes > limit {
+			return event.ErrInboxFull.Errorf("session %q has %d bytes of pending text, and %d more would pass the limit of %d; wait for some to be read, or cancel them", s.ID, s.Inbox.bytes, bytes, limit)
+		}
 	}
 	return nil
 }

@@ -39,12 +39,18 @@ func (c Configure) decide(d *decision, s *State) (event.Session, error) {
 	if s.Parent != "" && settings.Instructions != s.Settings.Instructions {
 		return event.Session{}, event.ErrInvalid.Errorf("a subagent has the instructions of its root session; change those, or send %q a steer", s.ID)
 	}
+	if s.Parent != "" && settings.Tenant != s.Settings.Tenant {
+		return event.Session{}, event.ErrInvalid.Errorf("a subagent has the tenant of its root session; change that")
+	}
+	if s.Seq == 0 && c.Tenant == nil {
+		settings.Tenant = c.Creator
+	}
 	if err := checkSettings(settings); err != nil {
 		return event.Session{}, err
 	}
-	if settings.Instructions != s.Settings.Instructions {
+	if settings.Instructions != s.Settings.Instructions || settings.Tenant != s.Settings.Tenant {
 		for _, sub := range d.subagents(s) {
-			d.emit(sub, &event.SessionUpdated{Settings: merge(sub.Settings, event.SettingsEdit{Instructions: &settings.Instructions})})
+			d.emit(sub, &event.SessionUpdated{Settings: merge(sub.Settings, event.SettingsEdit{Instructions: &settings.Instructions, Tenant: &settings.Tenant})})
 		}
 	}
 	created := d.create(s, settings)
@@ -81,6 +87,7 @@ func merge(old event.Settings, update event.SettingsEdit) event.Settings {
 		Metadata:     metadata,
 		Instructions: *cmp.Or(update.Instructions, &old.Instructions),
 		Workspace:    *cmp.Or(update.Workspace, &old.Workspace),
+		Tenant:       strings.TrimSpace(*cmp.Or(update.Tenant, &old.Tenant)),
 	}
 }
 
@@ -105,8 +112,11 @@ func checkSettings(settings event.Settings) error {
 			return event.ErrInvalid.Errorf("%s is not UTF-8", field.name)
 		}
 	}
-	return nil
+	return CheckTenant(settings.Tenant)
 }
+
+// CheckTenant refuses a name that no tenant can have.
+func CheckTenant(tenant string) error { return checkName("tenant", tenant) }
 
 // Close stops a session for good, ahead of its Delete. For a child that cancels
 // the delegation that it serves.
@@ -158,7 +168,7 @@ func (d *decision) describe(s *State) event.Session {
 	d.settle()
 	view := event.Session{
 		Overview: s.Overview(),
-		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace,
+		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace, Tenant: s.Settings.Tenant,
 		Parent: s.Parent, Closed: s.Closed, Needs: d.needs(s), Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}

@@ -105,6 +105,8 @@ type Turn struct {
 	// Calls are those of the latest step that have no result yet, in order.
 	Calls    []*Call `json:",omitempty"`
 	Detached []*Call `json:",omitempty"`
+	// Parallel, unless 0, is how many of Calls may be under way at once.
+	Parallel int `json:",omitempty"`
 
 	// AwaitsReply says that the model must be asked again: its latest request got no whole
 	// reply, or that reply asked for calls.
@@ -136,11 +138,14 @@ type Turn struct {
 
 	// Recoveries counts the crashes since the turn last made progress.
 	Recoveries int
-	// Retries counts the failed requests since the last whole reply, and Waited adds up
-	// the waits after them. RetryAt is when the present wait ends, or zero.
-	Retries int
-	Waited  time.Duration
-	RetryAt time.Time
+	// Retries counts the failed requests since the last whole reply, and FailingSince is
+	// when the first of them failed. RetryAt is when the present wait ends, or zero.
+	Retries      int
+	FailingSince time.Time `json:",omitzero"`
+	RetryAt      time.Time
+	// RetriedSteps counts the steps that failed and were tried again. The limit on steps
+	// leaves them out.
+	RetriedSteps int `json:",omitempty"`
 
 	Ending *Ending `json:",omitempty"`
 }
@@ -325,16 +330,16 @@ func (s *State) needsStep() bool {
 }
 
 // mayStart says whether the order of calls lets c start: reads go beside the
-// reads next to them, and any other call goes alone.
+// reads next to them, up to a limit, and any other call goes alone.
 func (t *Turn) mayStart(c *Call) bool {
 	if c.Phase != unstarted {
 		return false
 	}
-	for _, earlier := range t.Calls {
+	for i, earlier := range t.Calls {
 		if earlier == c {
 			break
 		}
-		if earlier.Effect != event.Read || c.Effect != event.Read {
+		if earlier.Effect != event.Read || c.Effect != event.Read || i+1 == t.Parallel {
 			return false
 		}
 	}

@@ -62,7 +62,9 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	if err := c.check(d, s); err != nil {
 		return Stopped{}, err
 	}
-	d.create(s, event.Settings{})
+	if c.Message != nil {
+		d.create(s, event.Settings{Tenant: c.Message.Creator})
+	}
 
 	stop := &event.StopRequested{ID: c.ID, Turn: s.OpenTurn()}
 	if c.Message != nil {
@@ -107,7 +109,7 @@ func (c Interrupt) check(d *decision, s *State) error {
 	if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn) {
 		return errTurnMismatch(s, c.Turn)
 	}
-	if c.Message != nil && !c.Clear && d.checkRoom(s, event.Followup) != nil {
+	if c.Message != nil && !c.Clear && d.checkRoom(s, event.Followup, len(c.Message.Text)) != nil {
 		return event.ErrInboxFull.Errorf("nothing was stopped, as session %q has no room for the stop's message; stop without one, or with clear", s.ID)
 	}
 	return nil

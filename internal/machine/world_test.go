@@ -52,6 +52,7 @@ func newWorld() *world {
 		policy: machine.Policy{
 			Agent: "default", Gated: []event.Effect{event.Irreversible, event.Idempotent, event.Write}, CutOnSteer: true,
 			SteerAdvisory: "[steer]", InjectAdvisory: "[context]", MaxPending: 100, MaxSteps: 100, MaxDepth: 2, Window: 100_000,
+			MaxPendingBytes: 1 << 20, MaxParallel: 16, RetryFor: 10 * time.Minute,
 		},
 	}
 }

@@ -63,7 +63,7 @@ func (r Reader) body(body event.Body) event.Body {
 	case *event.StepStarted:
 		return &event.StepStarted{Turn: b.Turn, Step: b.Step}
 	case *event.StepReplied:
-		return &event.StepReplied{Turn: b.Turn, Step: b.Step, Replaces: b.Replaces, Empty: b.Empty, Reply: event.Reply{
+		return &event.StepReplied{Turn: b.Turn, Step: b.Step, Replaces: b.Replaces, Parallel: b.Parallel, Empty: b.Empty, Reply: event.Reply{
 			Text: r.said(b.Text), Reasoning: r.said(b.Reasoning), Calls: each(b.Calls, bareCall), Usage: b.Usage, Cut: b.Cut, Begun: b.Begun,
 		}}
 	case *event.StepFailed:

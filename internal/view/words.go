@@ -47,6 +47,7 @@ var waits = map[event.WaitingOn]string{
 	event.OnResume:   "a resume",
 	event.OnWake:     "another message to start a turn",
 	event.OnWorker:   "the agent to pick it up",
+	event.OnAgent:    "a server that has its agent",
 }
 
 // WaitsFor names what keeps a message pending, as in "a resume".

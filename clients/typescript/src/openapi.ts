@@ -1602,6 +1602,7 @@ export interface components {
             name: string;
             prefix: string;
             scopes: ("read" | "inspect" | "send" | "control" | "answer" | "approve" | "work")[];
+            tenant?: string;
         };
         Health: {
             status: string;
@@ -1928,7 +1929,7 @@ export interface components {
             turn?: number;
             urgent?: boolean;
             /** @enum {string} */
-            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker";
+            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent";
         };
         NextInput: {
             /**
@@ -2149,7 +2150,7 @@ export interface components {
             turn?: number;
             urgent?: boolean;
             /** @enum {string} */
-            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker";
+            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent";
         };
         Remark: {
             approve?: boolean;
@@ -2238,6 +2239,7 @@ export interface components {
             seq: number;
             /** @enum {string} */
             status: "idle" | "running" | "waiting" | "stopping" | "paused";
+            tenant?: string;
             title?: string;
             /** Format: int64 */
             turn: number;
@@ -2270,6 +2272,7 @@ export interface components {
             parent?: string;
             /** Format: int64 */
             seq: number;
+            tenant?: string;
             /** Format: date-time */
             time: string;
             title?: string;
@@ -2320,6 +2323,7 @@ export interface components {
             };
             /** Format: int64 */
             seq: number;
+            tenant?: string;
             /** Format: date-time */
             time: string;
             title?: string;
@@ -2336,6 +2340,7 @@ export interface components {
             metadata?: {
                 [key: string]: string;
             } | null;
+            tenant?: string | null;
             title?: string | null;
             workspace?: string | null;
         };
@@ -2427,6 +2432,8 @@ export interface components {
             /** @enum {string} */
             cut?: "stop" | "urgent" | "steer" | "max_tokens" | "error";
             empty?: boolean;
+            /** Format: int64 */
+            parallel?: number;
             raw?: unknown;
             reasoning?: string;
             /** Format: int64 */
@@ -2519,6 +2526,7 @@ export interface components {
             name: string;
             prefix?: string | null;
             scopes: string[] | null;
+            tenant?: string | null;
             /** Format: int64 */
             ttl?: number | null;
         };

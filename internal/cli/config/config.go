@@ -47,6 +47,7 @@ type Agent struct {
 	// Tools is nil if the key is omitted, which means all of them.
 	Tools                         []Value
 	ContinueOnFailure             bool
+	RetryFor                      time.Duration
 	SteerAdvisory, InjectAdvisory *string
 
 	Allow []Value
@@ -73,6 +74,7 @@ func (a Agent) HostSettings() []Value {
 
 // Limits are zero where the file sets none.
 type Limits struct {
+	PendingBytes, ParallelCalls                 int
 	TextBytes, BodyBytes, Pending, Steps, Depth int
 }
 
@@ -177,11 +179,13 @@ func parseFile(root node) (file File, err error) {
 		},
 		"limits": func(n node) error {
 			return n.fields(fields{
-				"text_bytes": number(&file.Limits.TextBytes, math.MaxInt32),
-				"body_bytes": number(&file.Limits.BodyBytes, math.MaxInt32),
-				"pending":    number(&file.Limits.Pending, math.MaxInt32),
-				"steps":      number(&file.Limits.Steps, math.MaxInt32),
-				"depth":      number(&file.Limits.Depth, maxDepth),
+				"text_bytes":     number(&file.Limits.TextBytes, math.MaxInt32),
+				"body_bytes":     number(&file.Limits.BodyBytes, math.MaxInt32),
+				"pending":        number(&file.Limits.Pending, math.MaxInt32),
+				"pending_bytes":  number(&file.Limits.PendingBytes, math.MaxInt32),
+				"parallel_calls": number(&file.Limits.ParallelCalls, math.MaxInt32),
+				"steps":          number(&file.Limits.Steps, math.MaxInt32),
+				"depth":          number(&file.Limits.Depth, maxDepth),
 			})
 		},
 	})
@@ -216,6 +220,7 @@ func parseAgent(name, body node) (a Agent, err error) {
 		"command_timeout": duration(&a.CommandTimeout),
 		"agents_md":       boolean(&a.AgentsMD),
 		"mcp":             mcpServers(&a.MCP),
+		"retry_for":       duration(&a.RetryFor),
 		"on_failure":      choice(&onFailure, "hold", "continue"),
 		"steer_advisory":  optionalText(&a.SteerAdvisory),
 		"inject_advisory": optionalText(&a.InjectAdvisory),

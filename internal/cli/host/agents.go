@@ -79,7 +79,7 @@ func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 			given.MaxOutput, given.Effort = cmp.Or(given.MaxOutput, first.MaxOutput), cmp.Or(given.Effort, first.Effort)
 		}
 		agent := steerway.Agent{
-			Name: given.Name, Instructions: given.Instructions, ContinueOnFailure: given.ContinueOnFailure,
+			Name: given.Name, Instructions: given.Instructions, ContinueOnFailure: given.ContinueOnFailure, RetryFor: given.RetryFor,
 			SteerAdvisory: given.SteerAdvisory, InjectAdvisory: given.InjectAdvisory,
 			Gate: steerway.Gate(given.Gate), CutOnSteer: given.CutOnSteer, AutoApprove: opts.AutoApprove, External: given.External,
 		}

@@ -209,7 +209,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 		Store: h.db, Runs: h.runs(opts.Logger), Agents: plan.agents, Lease: opts.Lease, Logger: opts.Logger,
 		Observe: h.observe, BeforeStore: h.beforeStore(), EraseIdleAfter: opts.EraseIdleAfter,
 		Limits: steerway.Limits{
-			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes,
+			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes, PendingBytes: limits.PendingBytes, ParallelCalls: limits.ParallelCalls,
 			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Concurrency: opts.Concurrency,
 		},
 	})

@@ -25,7 +25,7 @@ func (c *cachedSession) head(keepsTimers bool) store.Head {
 	}
 	head := store.Head{
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Updated: s.Updated, Overview: c.encodedOverview, Title: line.Title,
+		Seq: s.Seq, Updated: s.Updated, Overview: c.encodedOverview, Title: line.Title, Tenant: s.Settings.Tenant,
 	}
 	schedule := s.Schedule()
 	head.Due, head.Owner = schedule.Due, schedule.Owner

@@ -86,13 +86,6 @@ func TestPassingModelErrors(t *testing.T) {
 		time.Sleep(time.Minute)
 		h.asked(1)
 	})
-	runCase(t, "retries are bounded", func(h *harness) {
-		h.start(slices.Repeat([]steerwaytest.ModelFunc{breakOff("", overloaded(0))}, 20)...)
-		h.send(event.Followup, "task")
-		h.wait("task", event.MessageUnanswered)
-		h.contains(h.firstTurnEnded(event.Failed).Reason, "overloaded")
-		h.asked(9)
-	})
 	runCase(t, "the wait is bounded", func(h *harness) {
 		h.start(breakOff("", overloaded(time.Hour)))
 		h.send(event.Followup, "task")

@@ -130,6 +130,14 @@ func TestWhatTheHostRefusesFailsOnlyItsTurn(t *testing.T) {
 		h.ask("next")
 		h.saw("first", "> done", noText, "!", "next")
 	})
+	runCase(t, "the start of its own reply", func(h *harness) {
+		h.rewritesHistory = true
+		h.start(breakOff("Here is how to", steerway.ErrContentRefused))
+		h.send(event.Followup, "flagged")
+		h.wait("flagged", event.MessageUnanswered)
+		h.ask("next")
+		h.saw(noText, "!", "next")
+	})
 	runCase(t, "a tool's result", func(h *harness) {
 		h.rewritesHistory = true
 		filter := refusing(steerway.ErrContentRefused, func(e event.Entry) bool { return e.Text == "fetch done" }, say("done"))

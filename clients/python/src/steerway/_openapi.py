@@ -422,6 +422,7 @@ class Grant(TypedDict):
     name: str
     prefix: str
     scopes: list[Literal["read", "inspect", "send", "control", "answer", "approve", "work"]]
+    tenant: NotRequired[str]
 
 
 class Health(TypedDict):
@@ -630,7 +631,7 @@ class Receipt(TypedDict):
     text: str
     turn: NotRequired[int]
     urgent: NotRequired[bool]
-    waiting_on: NotRequired[Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker"]]
+    waiting_on: NotRequired[Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent"]]
 
 
 class Remark(TypedDict):
@@ -685,6 +686,7 @@ class SessionCreatedEvent(TypedDict):
     metadata: NotRequired[dict[str, str]]
     parent: NotRequired[str]
     seq: int
+    tenant: NotRequired[str]
     time: str
     title: NotRequired[str]
     type: Literal["session.created"]
@@ -716,6 +718,7 @@ class SessionUpdatedEvent(TypedDict):
     instructions: NotRequired[str]
     metadata: NotRequired[dict[str, str]]
     seq: int
+    tenant: NotRequired[str]
     time: str
     title: NotRequired[str]
     type: Literal["session.updated"]
@@ -726,6 +729,7 @@ class SettingsEditInput(TypedDict):
     agent: NotRequired[str | None]
     instructions: NotRequired[str | None]
     metadata: NotRequired[dict[str, Any] | None]
+    tenant: NotRequired[str | None]
     title: NotRequired[str | None]
     workspace: NotRequired[str | None]
 
@@ -828,6 +832,7 @@ class TokenRequestInput(TypedDict):
     name: str
     prefix: NotRequired[str | None]
     scopes: list[str] | None
+    tenant: NotRequired[str | None]
     ttl: NotRequired[int | None]
 
 
@@ -1179,7 +1184,9 @@ MessageView = TypedDict(
         "text": str,
         "turn": NotRequired[int],
         "urgent": NotRequired[bool],
-        "waiting_on": NotRequired[Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker"]],
+        "waiting_on": NotRequired[
+            Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent"]
+        ],
     },
 )
 
@@ -1287,6 +1294,7 @@ class Session(TypedDict):
     questions: list[Question]
     seq: int
     status: Literal["idle", "running", "waiting", "stopping", "paused"]
+    tenant: NotRequired[str]
     title: NotRequired[str]
     turn: int
     updated: str
@@ -1313,6 +1321,7 @@ class StepRepliedEvent(TypedDict):
     commit: str
     cut: NotRequired[Literal["stop", "urgent", "steer", "max_tokens", "error"]]
     empty: NotRequired[bool]
+    parallel: NotRequired[int]
     raw: NotRequired[Any]
     reasoning: NotRequired[str]
     replaces: NotRequired[int]
