@@ -322,7 +322,8 @@ func (h *Host) Shutdown(ctx context.Context) error {
 	h.withdraw()
 	h.handler.Drain()
 	h.http.SetKeepAlivesEnabled(false) // so that a client's next request may go elsewhere
-	err := h.runtime.Shutdown(ctx)
+	_ = h.runtime.Shutdown(ctx) // the end of the grace is no failure, and Close returns any other
+	err := h.runtime.Close()
 	if h.registration != nil {
 		err = errors.Join(err, h.registration.close())
 	}
