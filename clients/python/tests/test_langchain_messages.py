@@ -56,7 +56,9 @@ def test_provider_data_comes_back_with_renamed_calls(plain):
         return [AIMessageChunk(blocks, additional_kwargs={"sig": "k"}, usage_metadata=usage), call("look")]
 
     plain.build(reply(), reply(), ["Done."], ["Again."])
-    assert plain.invoke("Look twice.")["steerway"]["turn"]["usage"] == {"input": 14, "output": 4, "cached": 0}
+    # The last reply reports no usage.
+    usage = plain.invoke("Look twice.")["steerway"]["turn"]["usage"]
+    assert usage == {"input": 14, "output": 4, "cached": 0, "incomplete": True}
     plain.invoke("More.")
     again, result = plain.model.requests[3][3:5]
     assert (again.content[0]["signature"], again.additional_kwargs) == ("s", {"sig": "k"})

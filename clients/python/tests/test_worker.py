@@ -240,3 +240,15 @@ def test_a_turn_is_given_back_to_a_server_that_is_slow_to_answer(server, session
 def test_serve_raises_what_waiting_cannot_mend(client):
     with pytest.raises(steerway.InvalidError, match="default"):
         client.serve(loop_of(calling()), agents="default")
+
+
+def test_a_refused_request_says_what_was_refused_and_keeps_its_usage(session):
+    def model(step):
+        step.report_usage({"input": 900, "output": 0, "cached": 0})
+        raise steerway.ImageRefusedError("no images")
+
+    session.send("Go.")
+    with pytest.raises(steerway.ImageRefusedError):
+        session.run(loop_of(model))
+    assert await_event(session, "step.failed")["refused"] == "images"
+    assert session.turn(1)["usage"]["input"] == 900

@@ -14,7 +14,7 @@ from ._errors import (
     UnavailableError,
 )
 from ._session import AsyncSession
-from ._step import AsyncStep, ContextOverflowError, RetryError
+from ._step import AsyncStep, ContentRefusedError, ContextOverflowError, ImageRefusedError, RetryError
 from ._turn import AsyncTurn
 
 __all__ = [
@@ -26,8 +26,10 @@ __all__ = [
     "Cancelled",
     "Client",
     "ConflictError",
+    "ContentRefusedError",
     "ContextOverflowError",
     "ForbiddenError",
+    "ImageRefusedError",
     "InboxFullError",
     "InvalidError",
     "NotFoundError",

@@ -52,6 +52,7 @@ class Step(_Twin[AsyncStep]):
         super().__init__(twin)
         self.number, self.history, self.emit = twin.number, twin.history, twin.emit
         self.emit_input, self.emit_call = twin.emit_input, twin.emit_call
+        self.report_usage = twin.report_usage
 
     @property
     def reply(self) -> Reply | None:

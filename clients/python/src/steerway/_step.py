@@ -10,7 +10,7 @@ from ._call import DETACHED, Call, Cancelled, Result, Runner, Tool
 from ._lease import LostError
 from ._output import Output, sendable
 from ._streamed_calls import StreamedCalls
-from .types import Effect, Entry, Reply, ToolCall
+from .types import Effect, Entry, Reply, ToolCall, Usage
 
 if TYPE_CHECKING:
     from ._turn import AsyncTurn
@@ -22,6 +22,17 @@ class RetryError(Exception):
 
 class ContextOverflowError(Exception):
     """Raise this from a model request that was too long for the model."""
+
+
+class ContentRefusedError(Exception):
+    """Raise this from a model request whose words the host would not take, as with a content filter.
+
+    The turn fails, and later requests have a placeholder for what the model had not answered.
+    """
+
+
+class ImageRefusedError(Exception):
+    """Is `ContentRefusedError` for a request whose images the host would not take. Only those are left out later."""
 
 
 class AsyncStep:
@@ -37,6 +48,7 @@ class AsyncStep:
         self._text = Output(self._lease, number, kind="text")
         self._reasoning = Output(self._lease, number, kind="reasoning")
         self._streamed_calls = StreamedCalls(self._lease, number)
+        self._usage: Reply = {}
         self._runs: dict[str, asyncio.Future[Result | None]] = {}
 
     def emit(self, text: str, kind: Literal["text", "reasoning"] = "text") -> None:
@@ -63,6 +75,10 @@ class AsyncStep:
             self.emit_input(index, call["tool"], input, effect=call.get("effect", "irreversible"))
         self._streamed_calls.whole[index] = call
 
+    def report_usage(self, usage: Usage) -> None:
+        """Notes all that the host has reported of this request so far. The latest counts even if it is cut or fails."""
+        self._usage = {"usage": usage}
+
     async def request(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> None:
         """Records the reply of `model(step)`, unless the step has one.
 
@@ -78,12 +94,13 @@ class AsyncStep:
         finally:
             request.cancel()
         streamed: Reply = {"text": await self._text.close(), "reasoning": await self._reasoning.close()}
+        streamed.update(self._usage)
         self.reply = streamed
         calls = await self._streamed_calls.close()
         end = request.result() if answered else None
         with suppress(LostError):
             if isinstance(end, dict):
-                await self._record(end)
+                await self._record({**self._usage, **end})
             elif end is None or self._is_cut():
                 cut = self._cut() or "urgent"
                 await self._record({**streamed, **calls, "cut": cut} if cut == "steer" else {**streamed, "cut": cut})
@@ -91,8 +108,12 @@ class AsyncStep:
                 kind = "retry" if isinstance(end, RetryError) else "overflow"
                 await self._fail(streamed, {"reason": sendable(str(end)), kind: True})
             else:
+                failure = {"reason": sendable(f"{type(end).__name__}: {end}")}
+                if isinstance(end, ContentRefusedError | ImageRefusedError):
+                    refused = "images" if isinstance(end, ImageRefusedError) else "content"
+                    failure = {"reason": sendable(str(end)), "refused": refused}
                 with suppress(LostError):  # which would hide the cause
-                    await self._fail(streamed, {"reason": sendable(f"{type(end).__name__}: {end}")})
+                    await self._fail(streamed, failure)
                 raise end
 
     async def run(self, tool: Callable[[Call], Awaitable[str]], *, detachable: Collection[str] = ()) -> None:

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from itertools import groupby
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
@@ -21,7 +22,7 @@ def merge(entries: Sequence[Entry], cache: Sequence[AnyMessage]) -> list[AnyMess
     """Returns the entries as messages. The cache adds only what the log cannot hold, such as a tool's artifact."""
     cached = {message.id: message for message in cache}
     messages: dict[str | None, AnyMessage] = {}
-    for entry in entries:
+    for entry in _with_images_apart(entries):
         message: AnyMessage
         if entry["role"] == "assistant":
             message = assistant_message(entry["id"], entry)
@@ -35,6 +36,19 @@ def merge(entries: Sequence[Entry], cache: Sequence[AnyMessage]) -> list[AnyMess
         message.response_metadata = {**message.response_metadata, TAG: {"entry": entry["id"], "role": entry["role"]}}
         messages[message.id] = message
     return list(messages.values())
+
+
+def _with_images_apart(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Moves results' images to notices after the step's last result, since many hosts take none in a tool's message."""
+    for _, group in groupby(entries, lambda entry: entry["role"]):
+        neighbours = list(group)
+        yield from neighbours
+        for entry in neighbours:
+            images = [part for part in entry.get("parts") or [] if part["type"] == "image" and "data" in part]
+            if entry["role"] == "tool" and images:
+                text = f"[The images in the result of call {entry['call']}:]"
+                parts: list[Part] = [{"type": "text", "text": text}, *images]
+                yield {**entry, "id": f"images:{entry['id']}", "role": "notice", "text": text, "parts": parts}
 
 
 def preface(cache: Sequence[AnyMessage], entries: Sequence[Entry]) -> list[AnyMessage]:
@@ -124,18 +138,7 @@ def reply_of(messages: Sequence[BaseMessage], policies: Mapping[str, Policy]) ->
         "calls": calls,
         "raw": to_jsonable_python(raw, bytes_mode="base64", inf_nan_mode="null", fallback=str),
     }
-    if usage := message.usage_metadata:
-        cached = usage.get("input_token_details", {}).get("cache_read") or 0
-        reply["usage"] = {"input": usage["input_tokens"], "output": usage["output_tokens"], "cached": cached}
-    if finish_reasons(message.response_metadata) & {"length", "max_tokens", "max_output_tokens"}:
-        reply["cut"] = "max_tokens"
     return reply
-
-
-def finish_reasons(metadata: Mapping[str, Any]) -> set[str]:
-    reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")]
-    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
-    return {str(reason).lower() for reason in reasons if reason}
 
 
 def reasoning_of(message: BaseMessage) -> str:

@@ -13,7 +13,6 @@ from langchain.agents.middleware import (
     ToolCallRequest,
     hook_config,
 )
-from langchain_core import exceptions
 from langchain_core.messages import AIMessage, BaseMessage, RemoveMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, Tool
@@ -25,12 +24,13 @@ from langgraph.types import Command, Overwrite
 
 from .._blocking import Client
 from .._call import Call, ToolFailedError, running_call
-from .._step import AsyncStep, ContextOverflowError, RetryError
+from .._step import AsyncStep
 from .._threads import block, briefly, in_background, in_thread, on_loop
 from .._turn import AsyncTurn
 from ..types import Reply
 from ._as_logged import Altered, allow_only
 from ._call_chunks import CallChunks
+from ._endings import classified
 from ._failures import on_failure
 from ._late import Overtaken, refuse_if_late
 from ._messages import assistant_message, reply_of, result_id, tool_message
@@ -203,18 +203,17 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 tokens.listen()
                 try:
                     response = await handler(request)
-                except exceptions.ModelError as error:
+                    reply = reply_of(response.result, self._policies)
+                    message = next(message for message in response.result if isinstance(message, AIMessage))
+                    requires_reason = getattr(request.model, "require_finish_signal", None) is not False
+                    if tokens.check(message, requires_reason=requires_reason):
+                        reply["cut"] = "max_tokens"
+                except Exception as error:
                     run.model_error = error
-                    if isinstance(error, exceptions.ContextOverflowError):
-                        raise ContextOverflowError(str(error)) from error
-                    if error.is_retryable:
-                        raise RetryError(str(error)) from error
-                    raise
+                    if (translated := classified(error)) is error:
+                        raise
+                    raise translated from error
                 run.model_error = None
-                reply = reply_of(response.result, self._policies)
-                message = next(message for message in response.result if isinstance(message, AIMessage))
-                if not reply.get("cut") and tokens.cut_in_a_call(message):
-                    raise RetryError("the model's reply ended in the middle of a call")
                 return reply
 
             await step.request(model)
@@ -223,7 +222,10 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             message = assistant_message((whole and whole.id) or tokens.message_id or uuid.uuid4().hex, reply)
             run.reply_id = message.id
             logged = "raw" in reply and not reply.get("cut")
-            result: list[BaseMessage] = [message if logged or message.content or message.tool_calls else no_reply]
+            # History leaves out a reply that has only reasoning, and hosts refuse a message with nothing else.
+            only_reasoning = reply.get("reasoning") and not (message.text.strip() or message.tool_calls)
+            kept = (logged or message.content or message.tool_calls) and not only_reasoning
+            result: list[BaseMessage] = [message if kept else no_reply]
             if logged and whole:
                 result += _own_results(response, reply)
             structured = response.structured_response if logged else None
