@@ -54,6 +54,19 @@ export class ContextOverflowError extends Error {
   override readonly name = "ContextOverflowError";
 }
 
+/**
+ * Throw it from a model request whose words the host would not take, as with a content filter. The turn fails, and
+ * later requests have a placeholder for what the model had not answered.
+ */
+export class ContentRefusedError extends Error {
+  override readonly name = "ContentRefusedError";
+}
+
+/** Like `ContentRefusedError`, for a request whose images the host would not take. Only those are left out later. */
+export class ImageRefusedError extends Error {
+  override readonly name = "ImageRefusedError";
+}
+
 export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof SteerwayError && error.code === code;
 }

@@ -47,9 +47,9 @@ export class Lease {
   }
 
   /** Fails the turn, unless it is already closing. */
-  async fail(cause: unknown, streamed?: { text: string; reasoning: string }): Promise<void> {
+  async fail(cause: unknown, details?: BodyOf<"/v1/leases/{lease}/fail">): Promise<void> {
     // A refusal would only hide the cause, which the caller throws on.
-    await this.post(["fail"], { reason: messageOf(cause), ...streamed }, this.closing).catch(() => {});
+    await this.post(["fail"], { reason: messageOf(cause), ...details }, this.closing).catch(() => {});
     this.#closing.abort();
   }
 

@@ -1,6 +1,6 @@
 import { type CallResult, type RunCallOptions, runCall, type Tool } from "./call.js";
 import { Deltas } from "./deltas.js";
-import { ContextOverflowError, messageOf, RetryError } from "./errors.js";
+import { ContentRefusedError, ContextOverflowError, ImageRefusedError, messageOf, RetryError } from "./errors.js";
 import type { BodyOf, Lease, ReplyOf } from "./lease.js";
 import { following, until } from "./signals.js";
 import { type InputPiece, type ProposedCall, StreamedCalls } from "./streamed-calls.js";
@@ -31,6 +31,8 @@ export interface ModelRequest {
    * steer cuts the reply, such calls still run, up to the first that the gate would skip.
    */
   emitCall(index: number, call: ProposedCall): void;
+  /** Notes all that the host has reported of this request so far. The latest counts even if the request is cut or fails. */
+  reportUsage(usage: Reply["usage"]): void;
 }
 
 /** One model request and the calls that it asks for. */
@@ -74,7 +76,11 @@ export class Step {
     const streams = { text: new Deltas(lease, this.number, { kind: "text" }), reasoning: new Deltas(lease, this.number, { kind: "reasoning" }) };
     const emit: ModelRequest["emit"] = (text, kind = "text") => streams[kind].write(text);
     const calls = new StreamedCalls(lease, this.number);
-    const given: ModelRequest = { history: this.history, signal, emit, emitInput: calls.write.bind(calls), emitCall: calls.complete.bind(calls) };
+    let usage: Reply["usage"];
+    const reportUsage: ModelRequest["reportUsage"] = (latest) => {
+      usage = latest;
+    };
+    const given: ModelRequest = { history: this.history, signal, emit, reportUsage, emitInput: calls.write.bind(calls), emitCall: calls.complete.bind(calls) };
     const ask = async () => (signal.aborted ? undefined : ((await model(given)) ?? {}));
 
     try {
@@ -82,13 +88,14 @@ export class Step {
         request.abort();
         return Promise.all([streams.text.close(), streams.reasoning.close(), calls.close()]);
       });
-      if (reply) await this.#record(reply);
-      else if (cut) await this.#record({ text: streams.text.text, reasoning: streams.reasoning.text, cut, ...(cut === "steer" && calls.soFar()) });
+      if (reply) await this.#record({ ...reply, usage: reply.usage ?? usage });
+      else if (cut) await this.#record({ text: streams.text.text, reasoning: streams.reasoning.text, usage, cut, ...(cut === "steer" && calls.soFar()) });
     } catch (error) {
       const [retry, overflow] = [error instanceof RetryError, error instanceof ContextOverflowError];
-      const streamed = { text: streams.text.text, reasoning: streams.reasoning.text };
+      const streamed = { text: streams.text.text, reasoning: streams.reasoning.text, usage };
       if (!retry && !overflow) {
-        await lease.fail(error, streamed);
+        const refused = error instanceof ImageRefusedError ? "images" : error instanceof ContentRefusedError ? "content" : undefined;
+        await lease.fail(error, { ...streamed, refused });
         throw error;
       }
       await lease.post(["fail"], { reason: messageOf(error), step: this.number, retry, overflow, ...streamed });

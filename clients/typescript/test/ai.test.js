@@ -45,7 +45,7 @@ for (const [name, framework] of Object.entries(frameworks)) {
       ]);
       assert.deepEqual([run.outcome, run.text, run.result.text], ["completed", "The migration is fine.", "The migration is fine."]);
       assert.deepEqual(run.result.steps[0].toolResults[0].output, { path: "a.sql", lines: 3 });
-      assert.deepEqual(run.usage, { input: 20, output: 6, cached: 8 });
+      assert.deepEqual(run.usage, { input: 20, output: 6, cached: 8, model: "scripted" });
       assert.equal((await session.receipt(steer.id)).state, "completed");
     });
 

@@ -8,7 +8,7 @@ interface Raw {
 
 export function messagesOf(history: readonly Entry[]): PromptMessage[] {
   const messages: PromptMessage[] = [];
-  for (const entry of history) {
+  for (const entry of withImagesApart(history)) {
     const last = messages.at(-1);
     if (entry.role === "assistant") {
       messages.push({ role: "assistant", content: assistantParts(entry) });
@@ -28,6 +28,18 @@ export function messagesOf(history: readonly Entry[]): PromptMessage[] {
     }
   }
   return messages;
+}
+
+/** Moves results' images to notices after the step's last result. In a tool's message, some providers would send them as JSON text. */
+function* withImagesApart(history: readonly Entry[]): Generator<Entry> {
+  const notices: Entry[] = [];
+  for (const [i, entry] of history.entries()) {
+    yield entry;
+    const images = entry.role === "tool" ? (entry.parts ?? []).filter((part) => part.type === "image") : [];
+    const text = `[The images in the result of call ${entry.call}:]`;
+    if (images.length > 0) notices.push({ ...entry, role: "notice", text, parts: [{ type: "text", text }, ...images] });
+    if (history[i + 1]?.role !== "tool") yield* notices.splice(0);
+  }
 }
 
 function assistantParts(entry: Entry): AssistantPart[] {

@@ -1,12 +1,12 @@
 import type { ModelMessage, ToolSet } from "ai";
-import { ContextOverflowError, messageOf, RetryError } from "../errors.js";
 import { following } from "../signals.js";
 import type { Reply, Step } from "../step.js";
 import type { Turn } from "../turn.js";
 import type { Effect, Entry, ToolCall } from "../types.js";
+import { classified, isCutShort } from "./endings.js";
 import { inputOf, messagesOf, rawOf } from "./messages.js";
 import { type CallOptions, type Content, type Generated, isOwnCall, type Model, type ModelCall, type Streamed, type StreamPart } from "./model-types.js";
-import { BrokenStream, endingOf, type Listener, readReply } from "./stream.js";
+import { endingOf, type Listener, readReply } from "./stream.js";
 import { validate } from "./tools.js";
 
 /** What the model of one framework step needs of its turn. */
@@ -25,16 +25,20 @@ export interface Context {
 
 type Ask = (options: CallOptions, listener: Listener) => PromiseLike<Generated>;
 
-/** Providers share no code for a request that does not fit the context window. */
-const overflow = /context_length_exceeded|exceeds? (the )?(available )?context|prompt is too long|request_too_large|input token count.*exceeds|maximum context length/i;
-
 export function steeredModel(model: Model, context: Context): Model {
   return {
     specificationVersion: "v3",
     provider: model.provider,
     modelId: model.modelId,
     supportedUrls: model.supportedUrls,
-    doGenerate: async (options) => withWholeAnswer(await answer(context, options, (options) => model.doGenerate(options)), options, context.turn),
+    async doGenerate(options) {
+      const ask: Ask = async (options, listener) => {
+        const generated = await model.doGenerate(options);
+        listener.onUsage(generated.usage, generated.response?.modelId);
+        return generated;
+      };
+      return withWholeAnswer(await answer(context, options, model.modelId, ask), options, context.turn);
+    },
     doStream: (options) =>
       new Promise<Streamed>((resolve, reject) => {
         const { readable: stream, writable } = new TransformStream<StreamPart, StreamPart>();
@@ -46,7 +50,7 @@ export function steeredModel(model: Model, context: Context): Model {
           resolve({ ...streamed, stream });
           return readReply(streamed.stream, listener, forward);
         };
-        answer(context, options, ask)
+        answer(context, options, model.modelId, ask)
           .then((generated) => {
             resolve({ stream });
             for (const part of endingOf(generated)) forward(part);
@@ -64,7 +68,7 @@ export function steeredModel(model: Model, context: Context): Model {
  * Takes steps until one has calls or the turn has no more. The framework ends its run at the first reply
  * with no calls, so the step that a late steer, or one that cuts the reply, opens must happen inside the same request.
  */
-async function answer(context: Context, options: CallOptions, ask: Ask): Promise<Generated> {
+async function answer(context: Context, options: CallOptions, modelId: string, ask: Ask): Promise<Generated> {
   context.onRequest(options.abortSignal);
   const offered = options.toolChoice?.type === "none" ? [] : (options.tools ?? []);
   const active = Object.fromEntries(Object.entries(context.tools).filter(([name]) => offered.some((tool) => tool.name === name)));
@@ -84,6 +88,7 @@ async function answer(context: Context, options: CallOptions, ask: Ask): Promise
           if (kind === "text") text += piece;
           request.emit(piece, kind);
         },
+        onUsage: (usage, hostsModel) => request.reportUsage(usageOf(usage, hostsModel || modelId)),
         onInput: (index, tool, text) => request.emitInput({ index, tool, text, effect: effectOf(tool, context) }),
         async onCall(index, call) {
           const whole = await declare(call);
@@ -125,30 +130,22 @@ function withWholeAnswer(generated: Generated, options: CallOptions, { ending }:
   return { ...generated, content: [...generated.content.filter((part) => part.type !== "text"), { type: "text", text: ending.text }] };
 }
 
-/** The framework's own retries would hide from the log, and could not be stopped or steered. */
-function classified(error: unknown): unknown {
-  const broken = error instanceof BrokenStream;
-  const cause = (broken && error.cause) || error;
-  const { isRetryable = broken, responseBody } = Object(cause) as { isRetryable?: boolean; responseBody?: string };
-  if (overflow.test(`${messageOf(cause)} ${responseBody}`)) return new ContextOverflowError(messageOf(cause), { cause });
-  return isRetryable ? new RetryError(messageOf(cause), { cause }) : cause;
-}
-
-async function replyOf({ content, finishReason, usage }: Generated, declare: (call: ModelCall) => Promise<ToolCall>): Promise<Reply> {
-  const calls = content.filter(isOwnCall);
-  const { unified, raw = unified } = finishReason;
-  if (unified === "content-filter") throw new Error(`the provider's content filter ended the reply (${raw})`);
-  if (unified === "error" || (unified === "other" && calls.length > 0)) throw new RetryError(`the model's reply is not whole (${raw})`);
-
+async function replyOf(generated: Generated, declare: (call: ModelCall) => Promise<ToolCall>): Promise<Reply> {
+  const { content } = generated;
+  const cut = isCutShort(generated) ? "max_tokens" : undefined;
   const joined = (type: "text" | "reasoning") => content.map((part) => (part.type === type ? part.text : "")).join("");
   return {
     text: joined("text"),
     reasoning: joined("reasoning"),
-    calls: await Promise.all(calls.map(declare)),
-    usage: { input: usage.inputTokens.total ?? 0, output: usage.outputTokens.total ?? 0, cached: usage.inputTokens.cacheRead ?? 0 },
+    calls: await Promise.all(content.filter(isOwnCall).map(declare)),
     raw: rawOf(content),
-    cut: unified === "length" ? "max_tokens" : undefined,
+    cut,
   };
+}
+
+function usageOf({ inputTokens, outputTokens }: Generated["usage"], model: string): Reply["usage"] {
+  const incomplete = inputTokens.total === undefined || outputTokens.total === undefined;
+  return { input: inputTokens.total ?? 0, output: outputTokens.total ?? 0, cached: inputTokens.cacheRead ?? 0, model, incomplete };
 }
 
 /** Returns a call as the log must have it. */

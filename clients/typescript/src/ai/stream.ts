@@ -8,6 +8,7 @@ type Block = Extract<Content, { type: "text" | "reasoning" }>;
 export interface Listener extends Pick<ModelRequest, "signal" | "emit"> {
   onInput(index: number, tool: string, text?: string): void;
   onCall(index: number, call: ModelCall): Promise<void>;
+  onUsage(usage: Generated["usage"], hostsModel: string | undefined): void;
 }
 
 /** A stream that ended before its reply did. */
@@ -27,6 +28,8 @@ export async function readReply(stream: ReadableStream<StreamPart>, listener: Li
   let begun = 0;
   const providersInputs = new Set<string>();
   let finish: Extract<StreamPart, { type: "finish" }> | undefined;
+  let failure: BrokenStream | undefined;
+  let hostsModel: string | undefined;
   // The signal is also aborted once the request is over, so no block stays open.
   onAbort(signal, () => {
     for (const { id, block } of open.values()) forward({ type: `${block.type}-end`, id });
@@ -35,14 +38,21 @@ export async function readReply(stream: ReadableStream<StreamPart>, listener: Li
 
   for (;;) {
     const { value: part } = await reader.read().catch((cause) => {
-      throw new BrokenStream("the model's stream broke", { cause });
+      throw failure ?? new BrokenStream("the model's stream broke", { cause });
     });
     if (!part || signal.aborted) break;
+    // After an error, providers still report usage in their last part.
+    if (failure && part.type !== "finish") continue;
     switch (part.type) {
       case "error":
-        throw new BrokenStream("the model's stream failed", { cause: part.error });
+        failure = new BrokenStream("the model's stream failed", { cause: part.error });
+        continue;
+      case "response-metadata":
+        hostsModel = part.modelId ?? hostsModel;
+        break;
       case "finish":
         finish = part;
+        listener.onUsage(part.usage, hostsModel);
         continue;
       case "text-start":
       case "text-delta":
@@ -88,7 +98,9 @@ export async function readReply(stream: ReadableStream<StreamPart>, listener: Li
     }
     forward(part);
   }
-  if (!finish) throw new BrokenStream("the model's stream ended before its reply did");
+  if (failure) throw failure;
+  // A provider adds its last part even if the connection just closed, with "other" and no reason of the host's.
+  if (!finish || (finish.finishReason.unified === "other" && !finish.finishReason.raw)) throw new BrokenStream("the model's stream ended before its reply did");
   return { content, finishReason: finish.finishReason, usage: finish.usage, providerMetadata: finish.providerMetadata, warnings: [] };
 }
 

@@ -18,13 +18,14 @@ export function scripted(...replies) {
   const requests = [];
   async function* play(options, reply) {
     let unified = reply.some((item) => item.type === "tool-call") ? "tool-calls" : "stop";
+    let raw;
     for (const item of reply) {
       if (item instanceof Error) throw item;
       if (typeof item === "function") await item(options);
-      else if (item.finish) unified = item.finish;
+      else if (item.finish) ({ finish: unified, raw } = item);
       else yield typeof item === "string" ? { type: "text", text: item } : item;
     }
-    yield { type: "finish", finishReason: { unified }, usage };
+    yield { type: "finish", finishReason: { unified, raw }, usage };
   }
   const begin = (options) => {
     requests.push(options);
