@@ -1,7 +1,7 @@
 package main
 
-// The adapter is this file, which has the loop, with adapter_calls.go and
-// adapter_messages.go. Copy the three into your program.
+// The adapter is this file, which has the loop, with adapter_calls.go,
+// adapter_endings.go and adapter_messages.go. Copy the four into your program.
 
 import (
 	"cmp"
@@ -28,8 +28,14 @@ type Options struct {
 	// add. A misspelt name is thus an error, and not a lost approval.
 	Tools map[string]Policy
 	// ModelError, unless nil, may turn a model's error into a
-	// [*steerway.RetryError] or [steerway.ErrOverflow]. Any other fails the turn.
+	// [*steerway.RetryError], [steerway.ErrOverflow] or [steerway.ErrContentRefused].
+	// Any other fails the turn, unless it is that of a broken connection.
 	ModelError func(error) error
+	// ModelName names the model in usage, since Eino's messages do not.
+	ModelName string
+	// NoFinishReason is for a model whose streams have a ResponseMeta but never a
+	// finish reason. Without it, such a stream is taken for a broken one.
+	NoFinishReason bool
 }
 
 // Policy has the fields of the same names in [steerway.Tool].
@@ -113,10 +119,14 @@ func (a *adapter) loop(ctx context.Context, turn *steerway.Turn) error {
 }
 
 // Generate is the [steerway.Model] that writes the summaries for compaction.
-func (a *adapter) Generate(ctx context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+func (a *adapter) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	message, err := a.config.Model.Generate(ctx, toMessages(nil, req.Instructions, req.History))
 	if err != nil {
-		return event.Reply{}, a.opts.ModelError(err)
+		return event.Reply{}, a.classify(err)
+	}
+	emit(steerway.Chunk{Usage: new(a.usageOf(message))})
+	if err := checkEnding(finishReason(message)); err != nil {
+		return event.Reply{}, err
 	}
 	return a.toReply(message)
 }
@@ -234,7 +244,7 @@ func (m *stepModel) Stream(ctx context.Context, input []*schema.Message, opts ..
 	}
 	message, err := m.ask(ctx, input, opts)
 	if err != nil {
-		return nil, cmp.Or(step.Fail(ctx, m.run.opts.ModelError(err)), errLeave)
+		return nil, cmp.Or(step.Fail(ctx, err), errLeave)
 	}
 	return streamOf(message), nil
 }
@@ -245,12 +255,16 @@ func (m *stepModel) ask(ctx context.Context, input []*schema.Message, opts []mod
 	defer release()
 	stream, err := m.BaseChatModel.Stream(ctx, input, opts...)
 	if err != nil {
-		return nil, err
+		return nil, m.run.classify(err)
 	}
 	chunks := []*schema.Message{{Role: schema.Assistant}}
 	calls := callStream{policies: m.run.opts.Tools, emit: step.Emit}
+	var end streamEnd
 	err = each(stream, func(chunk *schema.Message) {
 		chunks = append(chunks, chunk)
+		if end.add(chunk); end.usage != nil {
+			step.Emit(steerway.Chunk{Usage: new(m.run.usageOf(end.message()))})
+		}
 		step.Emit(steerway.Chunk{Text: chunk.Content, Reasoning: chunk.ReasoningContent})
 		for _, piece := range chunk.ToolCalls {
 			calls.add(piece)
@@ -266,9 +280,13 @@ func (m *stepModel) ask(ctx context.Context, input []*schema.Message, opts []mod
 	}
 	// A stream that was cut may end as if it were whole.
 	if err := cmp.Or(err, step.Context().Err()); err != nil {
+		return nil, m.run.classify(err)
+	}
+	if err := end.check(m.run.opts.NoFinishReason); err != nil {
 		return nil, err
 	}
-	return schema.ConcatMessages(chunks)
+	// Eino keeps the last reason, which may be a gateway's own "stop".
+	return schema.ConcatMessages(append(chunks, end.message()))
 }
 
 // approvalReason begins the result of a call whose approval came with a reason.

@@ -28,16 +28,20 @@ func (a *adapter) toReply(message *schema.Message) (reply event.Reply, err error
 	for _, call := range message.ToolCalls {
 		reply.Calls, kept.Calls = append(reply.Calls, a.toCall(call)), append(kept.Calls, call.Extra)
 	}
-	if meta := message.ResponseMeta; meta != nil {
-		if usage := meta.Usage; usage != nil {
-			reply.Usage = event.Usage{Input: usage.PromptTokens, Output: usage.CompletionTokens, Cached: usage.PromptTokenDetails.CachedTokens}
-		}
-		if reason := strings.ToLower(meta.FinishReason); reason == "length" || reason == "max_tokens" {
-			reply.Cut = event.CutByMaxTokens
-		}
+	reply.Usage = a.usageOf(message)
+	if endingOf(finishReason(message)) == cutShort {
+		reply.Cut = event.CutByMaxTokens
 	}
 	reply.Raw, err = json.Marshal(kept)
 	return reply, err
+}
+
+func (a *adapter) usageOf(message *schema.Message) event.Usage {
+	if message.ResponseMeta == nil || message.ResponseMeta.Usage == nil {
+		return event.Usage{Model: a.opts.ModelName, Incomplete: true}
+	}
+	usage := message.ResponseMeta.Usage
+	return event.Usage{Input: usage.PromptTokens, Output: usage.CompletionTokens, Cached: usage.PromptTokenDetails.CachedTokens, Model: a.opts.ModelName}
 }
 
 func (a *adapter) toCall(asked schema.ToolCall) event.Call {
@@ -66,17 +70,33 @@ func toMessages(preamble []*schema.Message, instructions string, history []event
 	default:
 		messages = slices.Insert(messages, 0, schema.SystemMessage(instructions))
 	}
-	for _, entry := range history {
+	// Many hosts take no image in a tool's message, so images follow the step's last result.
+	var images []*schema.Message
+	for i, entry := range history {
 		switch entry.Role {
 		case event.AssistantRole:
 			messages = append(messages, toAssistantMessage(entry))
 		case event.ToolRole:
 			messages = append(messages, schema.ToolMessage(entry.Text, entry.Call, schema.WithToolName(entry.Tool)))
+			images = append(images, imagesOf(entry)...)
+			if i+1 == len(history) || history[i+1].Role != event.ToolRole {
+				messages, images = append(messages, images...), nil
+			}
 		case event.UserRole, event.NoticeRole:
 			messages = append(messages, toUserMessage(entry.Content))
 		}
 	}
 	return messages
+}
+
+// imagesOf returns a user's message with the images of a result, if it has any.
+func imagesOf(result event.Entry) []*schema.Message {
+	images := slices.DeleteFunc(slices.Clone(result.Parts), func(part event.Part) bool { return part.Type != event.ImagePart })
+	if len(images) == 0 {
+		return nil
+	}
+	label := event.Part{Type: event.TextPart, Text: fmt.Sprintf("[The images in the result of call %s:]", result.Call)}
+	return []*schema.Message{toUserMessage(event.Content{Parts: slices.Insert(images, 0, label)})}
 }
 
 func toAssistantMessage(entry event.Entry) *schema.Message {
