@@ -174,14 +174,19 @@ func byHead(runs func(event.Overview) bool) func(store.Head) bool {
 // handle's methods refuse any other.
 func (rt *Runtime) Session(id string) *Session { return &Session{rt: rt, id: id} }
 
-// Ready returns nil if the store answers and no shutdown has begun, and otherwise
-// an event.ErrUnavailable.
+// Ready returns nil if the store answers and takes writes, and no shutdown has begun.
+// Otherwise it returns an event.ErrUnavailable. It is cheap enough to call often.
 func (rt *Runtime) Ready(ctx context.Context) error {
 	if rt.draining.Err() != nil {
 		return engine.ErrClosed
 	}
 	if _, err := rt.engine.Store.Heads(ctx, store.Query{Limit: 1}); err != nil {
 		return engine.StoreError(ctx, err)
+	}
+	if prober, ok := rt.engine.Store.(store.Prober); ok {
+		if err := prober.Probe(ctx); err != nil {
+			return engine.StoreError(ctx, err)
+		}
 	}
 	return nil
 }

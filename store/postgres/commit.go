@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/steerway/steerway/store"
@@ -45,17 +47,38 @@ func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []erro
 		for i, c := range columns {
 			params[i] = c.as(statement.ParamOIDs[i])
 		}
-		applied := conn.PgConn().ExecPrepared(ctx, statement.Name, params, inBinary, inBinary)
-		for applied.NextRow() {
-			refused[binary.BigEndian.Uint64(applied.Values()[0])] = nil
+		end, err := conn.Prepare(ctx, s.endWrite, s.endWrite)
+		if err != nil {
+			return err
 		}
-		_, err = applied.Close()
-		return err
+		var transaction pgconn.Batch
+		transaction.ExecPrepared(statement.Name, params, inBinary, inBinary)
+		transaction.ExecPrepared(end.Name, nil, nil, inBinary)
+		results := conn.PgConn().ExecBatch(ctx, &transaction)
+		readRows(results, func(tx []byte) { refused[binary.BigEndian.Uint64(tx)] = nil })
+		readRows(results, func(replicated []byte) { s.server.replicated.Store(replicated[0] == 1) })
+		return results.Close()
 	})
+	// A commit that applied nothing has not shown that a write works.
+	if err != nil || slices.Contains(refused, nil) {
+		err = s.health.record(err)
+	}
 	if err != nil {
 		return nil, s.failed("write to", err)
 	}
 	return refused, nil
+}
+
+// readRows passes on the first column of the next statement's rows.
+func readRows(results *pgconn.MultiResultReader, read func([]byte)) {
+	if !results.NextResult() {
+		return
+	}
+	rows := results.ResultReader()
+	for rows.NextRow() {
+		read(rows.Values()[0])
+	}
+	_, _ = rows.Close() // results keeps the error
 }
 
 // batch holds the arguments of steerway_commit, which the second migration explains.

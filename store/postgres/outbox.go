@@ -22,23 +22,33 @@ func (s *Store) Changes(ctx context.Context, after int64, prefix string, limit i
 		list, err := s.numberChanges(ctx)
 		return list.Start, list.End, err
 	}
-	return outbox.Page(after, limit, bounds, func(from, to int64, limit int) ([]store.Change, error) {
+	since := time.Now()
+	changes, next, err = outbox.Page(after, limit, bounds, func(from, to int64, limit int) ([]store.Change, error) {
 		if notText(prefix) {
 			return nil, nil
 		}
 		return query(ctx, s, pgx.RowToStructByPos[store.Change], changesBetween, from, to, prefix, limit)
 	})
+	// After a failover, cursors that the standby lacked would go to other changes.
+	if err == nil && next != after {
+		if err := s.Confirm(ctx, since); err != nil {
+			return nil, after, err
+		}
+	}
+	return changes, next, err
 }
 
 // changeList is the extent of the list just after Added changes were given cursors.
 type changeList struct{ Start, End, Added int64 }
 
-func (s *Store) numberChanges(ctx context.Context) (changeList, error) {
-	rows, err := query(ctx, s, pgx.RowToStructByPos[changeList], "SELECT * FROM steerway_number_changes($1)", outbox.Batch)
-	if err != nil {
-		return changeList{}, err
+func (s *Store) numberChanges(ctx context.Context) (list changeList, _ error) {
+	var batch pgx.Batch
+	batch.Queue("SELECT * FROM steerway_number_changes($1)", outbox.Batch).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&list.Start, &list.End, &list.Added) })
+	if err := s.write(ctx, s.pool, &batch); err != nil {
+		return changeList{}, s.failed("read", err)
 	}
-	return rows[0], nil
+	return list, nil
 }
 
 // ChangeRange implements [store.Outbox].
@@ -58,10 +68,10 @@ func (s *Store) ExpireChanges(ctx context.Context, age time.Duration) error {
 		return err
 	}
 	for erased := outbox.Batch; erased == outbox.Batch; {
-		err := s.use(ctx, s.pool, func(conn *pgx.Conn) error {
-			return conn.QueryRow(ctx, "SELECT steerway_expire_changes($1, $2)", age, outbox.Batch).Scan(&erased)
-		})
-		if err != nil {
+		var batch pgx.Batch
+		batch.Queue("SELECT steerway_expire_changes($1, $2)", age, outbox.Batch).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&erased) })
+		if err := s.write(ctx, s.pool, &batch); err != nil {
 			return s.failed("write to", err)
 		}
 	}
@@ -72,10 +82,9 @@ func (s *Store) ExpireChanges(ctx context.Context, age time.Duration) error {
 func (s *Store) SaveCursor(ctx context.Context, reader string, cursor int64) error {
 	const save = `INSERT INTO steerway_cursors AS saved VALUES ($1, $2)
 		ON CONFLICT (reader) DO UPDATE SET cursor = greatest(saved.cursor, excluded.cursor)`
-	return s.failed("write to", s.use(ctx, s.pool, func(conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, save, digest(reader), cursor)
-		return err
-	}))
+	var batch pgx.Batch
+	batch.Queue(save, digest(reader), cursor)
+	return s.failed("write to", s.write(ctx, s.pool, &batch))
 }
 
 // SavedCursor implements [store.Outbox].

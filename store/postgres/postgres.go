@@ -8,9 +8,9 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -27,12 +27,6 @@ const (
 	ownerConns = 2
 )
 
-// A commit must see what was written while it waited for its locks, and must be
-// durable. Plans are kept, and may have been made while the tables were small.
-const settings = `SET default_transaction_isolation = 'read committed';
-	SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
-	SET lock_timeout = '10s'; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_sort = off; SET jit = off`
-
 // Store is a [store.Store] in a PostgreSQL database, with every optional ability.
 // It reconnects by itself: calls fail only while the database is out of reach. One
 // commit may have up to a billion bytes. A query or a commit that has no answer
@@ -43,6 +37,11 @@ type Store struct {
 	pool, owners *pgxpool.Pool
 	bus          bus
 	callWithin   time.Duration
+	// endWrite is the statement of that name, for the schema that this version knows.
+	endWrite string
+	server   server
+	barriers barriers
+	health   health
 
 	// open ends with Close.
 	open  context.Context
@@ -52,6 +51,8 @@ type Store struct {
 var (
 	_ store.Store       = (*Store)(nil)
 	_ store.Bus         = (*Store)(nil)
+	_ store.Confirmer   = (*Store)(nil)
+	_ store.Prober      = (*Store)(nil)
 	_ store.Timers      = (*Store)(nil)
 	_ store.Catalog     = (*Store)(nil)
 	_ store.Outbox      = (*Store)(nil)
@@ -60,19 +61,26 @@ var (
 
 // Open connects to the database at url, such as postgres://user:password@host/name,
 // and creates its tables or brings them up to date. Several processes may do so at
-// once. Tables from a newer version are refused and left as they were.
+// once. Tables from a newer version are refused and left as they were. If one migrates
+// them later, every write fails from then on. A pooler in transaction mode is refused.
 //
 // The URL takes libpq's usual parameters, and PG* variables fill in what it
-// leaves out. Its pool_max_conns bounds the connections for reads and commits (by
+// leaves out. Of several hosts, the store takes the first that accepts writes.
+// The URL's pool_max_conns bounds the connections for reads and commits (by
 // default the number of cores, and at least 4); leases and the bus use up to 4 more.
 // No error holds the password.
 func Open(ctx context.Context, url string) (*Store, error) {
-	config, err := parse(url)
+	config, searchPath, err := parse(url)
 	if err != nil {
 		return nil, err
 	}
 	conn := config.ConnConfig
 	s := &Store{name: fmt.Sprintf("%q at %s:%d", cmp.Or(conn.Database, conn.User), conn.Host, conn.Port), callWithin: callWithin}
+	if err := checkPooler(ctx, conn); err != nil {
+		return nil, s.failed("open", err)
+	}
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error { return s.prepare(ctx, conn, searchPath) }
+	s.barriers.owner, s.barriers.turn = "barrier-"+rand.Text(), make(chan struct{}, 1)
 	s.open, s.close = context.WithCancel(context.Background())
 	s.bus.config = conn
 
@@ -91,30 +99,6 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, errors.Join(s.failed("open", err), s.Close())
 	}
 	return s, nil
-}
-
-func parse(url string) (*pgxpool.Config, error) {
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(url), "://")
-	if scheme = strings.ToLower(scheme); scheme != "postgres" && scheme != "postgresql" {
-		return nil, errURL
-	}
-	config, err := pgxpool.ParseConfig(scheme + "://" + rest)
-	if err != nil {
-		return nil, unparsed(err)
-	}
-	conn := config.ConnConfig
-	// That is the end of a password, which later errors would repeat.
-	if strings.Contains(conn.Host+conn.Database, "@") {
-		return nil, errURL
-	}
-	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, answerWithin)
-	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "steerway")
-	config.PingTimeout = cmp.Or(config.PingTimeout, answerWithin)
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, settings)
-		return err
-	}
-	return config, nil
 }
 
 // String names the database and its host, without the password.
@@ -143,25 +127,30 @@ func (s *Store) use(ctx context.Context, pool *pgxpool.Pool, f func(*pgx.Conn) e
 		if !patience.Stop() {
 			hangUp(conn.Conn())
 			if err != nil {
-				err = fmt.Errorf("it gave no answer in %v; check its load and the network", s.callWithin)
+				err = fmt.Errorf("it gave no answer in %v; check its load, the network and any synchronous standby", s.callWithin)
 			}
 		}
-		if conn.Conn().IsClosed() && ctx.Err() == nil {
-			// What broke this one has broken the rest, and each would fail a call.
-			s.pool.Reset()
-			s.owners.Reset()
+		if data := conn.Conn().PgConn().CustomData(); data[cancelledWait] != nil {
+			delete(data, cancelledWait)
+			err = errNotReplicated
+		}
+		// What broke this connection, or made it read-only, has done so to the rest, and
+		// each would fail a call.
+		if conn.Conn().IsClosed() && ctx.Err() == nil || codeOf(err) == readOnly {
+			s.reconnect()
 		}
 		return err
 	})
 }
+
+const renewOwner = `INSERT INTO steerway_owners VALUES ($1, now(), $2)
+	ON CONFLICT (owner) DO UPDATE SET renewed_at = excluded.renewed_at, ttl = excluded.ttl`
 
 // Renew implements [store.Store]. It also forgets the owners that have died.
 // After a restart of the database, each remaining owner has its ttl once more.
 func (s *Store) Renew(ctx context.Context, owner string, ttl time.Duration) error {
 	const (
 		release = "DELETE FROM steerway_owners WHERE owner = $1"
-		renew   = `INSERT INTO steerway_owners VALUES ($1, now(), $2)
-			ON CONFLICT (owner) DO UPDATE SET renewed_at = excluded.renewed_at, ttl = excluded.ttl`
 		// Locking rechecks a row that was renewed meanwhile, and never waits.
 		prune = `DELETE FROM steerway_owners WHERE owner IN (
 			SELECT owner FROM steerway_owners WHERE greatest(renewed_at, pg_postmaster_start_time()) + ttl <= now()
@@ -169,12 +158,10 @@ func (s *Store) Renew(ctx context.Context, owner string, ttl time.Duration) erro
 	)
 	var batch pgx.Batch
 	if ttl > 0 {
-		batch.Queue(renew, owner, ttl)
+		batch.Queue(renewOwner, owner, ttl)
 	} else {
 		batch.Queue(release, owner)
 	}
 	batch.Queue(prune)
-	return s.failed("renew a lease in", s.use(ctx, s.owners, func(conn *pgx.Conn) error {
-		return conn.SendBatch(ctx, &batch).Close()
-	}))
+	return s.failed("renew a lease in", s.health.record(s.write(ctx, s.owners, &batch)))
 }

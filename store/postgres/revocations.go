@@ -16,9 +16,7 @@ func (s *Store) Revoke(ctx context.Context, r store.Revocation) error {
 	batch.Queue("SELECT pg_advisory_xact_lock('steerway_revocations'::regclass::oid::bigint)")
 	batch.Queue("INSERT INTO steerway_revocations SELECT coalesce(max(number), 0) + 1, $1, $2, $3 FROM steerway_revocations",
 		[]byte(r.Name), []byte(r.Prefix), r.At)
-	return s.failed("write to", s.use(ctx, s.pool, func(conn *pgx.Conn) error {
-		return conn.SendBatch(ctx, &batch).Close()
-	}))
+	return s.failed("write to", s.write(ctx, s.pool, &batch))
 }
 
 // Revoked implements [store.Revocations].

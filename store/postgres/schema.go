@@ -48,6 +48,7 @@ func (s *Store) upgrade(ctx context.Context) error {
 		return err
 	}
 	current, known, err := provider.GetVersions(ctx)
+	s.endWrite = fmt.Sprintf(endWrite, known)
 	switch {
 	case err != nil || current == known:
 		return err

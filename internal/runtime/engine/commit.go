@@ -86,6 +86,7 @@ func (e *Engine) checkLanded(tx []store.Write, id string) error {
 	if i < 0 {
 		return store.ErrConflict
 	}
+	since := time.Now()
 	events, _, err := e.read(context.Background(), tx[i].Head.Log, tx[i].Expect, 1)
 	switch {
 	case err != nil:
@@ -93,7 +94,22 @@ func (e *Engine) checkLanded(tx []store.Write, id string) error {
 	case len(events) == 0 || events[0].Commit != id:
 		return store.ErrConflict
 	}
+	if err := e.confirm(since); err != nil {
+		return inDoubt(err)
+	}
 	return nil
+}
+
+// confirm returns nil once what was read since a time is as durable as a commit. A store
+// may show a commit whose writer was told that it failed, and lose it in a failover.
+func (e *Engine) confirm(since time.Time) error {
+	confirmer, needed := e.Store.(store.Confirmer)
+	if !needed {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), StoreTimeout)
+	defer cancel()
+	return confirmer.Confirm(ctx, since)
 }
 
 // A committer groups transactions without a timer: those that arrive while one

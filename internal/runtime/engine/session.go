@@ -67,7 +67,7 @@ func (c *cachedSession) forget(t *tree) {
 
 // load brings the session up to date with the store.
 func (c *cachedSession) load(t *tree) error {
-	e := t.engine
+	e, since := t.engine, time.Now()
 	heads, err := e.heads(context.Background(), []string{c.id})
 	if err != nil {
 		return err
@@ -103,6 +103,12 @@ func (c *cachedSession) load(t *tree) error {
 				c.state.Apply(next)
 				events, raw = append(events, next), append(raw, rawPage[next.Seq-page[0].Seq])
 			}
+		}
+	}
+	// What is new to this node, be it a deletion, may come from a commit in doubt.
+	if c.state.Seq != c.stored || !exists {
+		if err := e.confirm(since); err != nil {
+			return StoreError(context.Background(), err)
 		}
 	}
 	c.grow(raw)

@@ -147,6 +147,9 @@ func (f *Feed) Read(ctx context.Context, seq int64, limit int) ([]event.Event, e
 	for i := range events {
 		events[i] = recent[i].Event
 	}
+	if known := f.seq - seq; known > 0 {
+		limit = int(min(int64(limit), known)) // the store may show later events that are not durable yet
+	}
 	f.mu.Unlock()
 	if len(events) > 0 {
 		return events, nil

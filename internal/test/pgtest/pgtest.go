@@ -51,6 +51,11 @@ func (m Main) Run() int {
 func New(t testing.TB) *Server {
 	t.Helper()
 	s, err := newServer(programs(t))
+	return removedAfter(t, s, err)
+}
+
+func removedAfter(t testing.TB, s *Server, err error) *Server {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}

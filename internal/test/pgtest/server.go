@@ -41,6 +41,13 @@ func programs(t testing.TB) string {
 }
 
 func newServer(bin string) (*Server, error) {
+	// Like most databases in use, this one does not sort text by its bytes.
+	return newServerBy(bin, "initdb", "--username=postgres", "--auth=trust", "--no-sync",
+		"--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en")
+}
+
+// newServerBy starts a server on the files that a program makes.
+func newServerBy(bin, program string, args ...string) (*Server, error) {
 	// Not the test's own folder, whose path may be too long for a socket.
 	dir, err := os.MkdirTemp("", "pgtest")
 	if err != nil {
@@ -50,10 +57,7 @@ func newServer(bin string) (*Server, error) {
 	if err := s.watch(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	// Like most databases in use, this one does not sort text by its bytes.
-	err = s.run("initdb", "--username=postgres", "--auth=trust", "--no-sync",
-		"--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en")
-	if err == nil {
+	if err = s.run(program, args...); err == nil {
 		err = s.start()
 	}
 	if err != nil {
