@@ -67,13 +67,13 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		"background.started": "Call Tool", "background.stopping": "Call", "background.ended": "Call Survivors Tool",
 		"file.saved": "Call", "file.known": "",
 		"stop.requested": "Background Cancelled Held ID Message",
-		"turn.started":   "", "turn.stopping": "", "turn.ended": calls, "lease.taken": "", "lease.ended": "",
-		"step.started": "", "step.replied": "Begun Calls.ID Calls.Tool Reasoning Text", "step.failed": "",
+		"turn.started":   "", "turn.stopping": "", "turn.ended": calls + " Usage.Model", "lease.taken": "", "lease.ended": "",
+		"step.started": "", "step.replied": "Begun Calls.ID Calls.Tool Reasoning Text Usage.Model", "step.failed": "Usage.Model",
 		"call.started": "Approval Call", "call.requeued": "Call", "call.delegated": "Call Session", "call.detached": "Call Tool",
-		"call.cancelling": "Call", "call.finished": "Call " + calls + " Cancelled Survivors Tool",
+		"call.cancelling": "Call", "call.finished": "Call " + calls + " Cancelled Survivors Tool Usage.Model",
 		"question.opened": "Call ID Session Steers.ID Steers.Sender Steers.Session Steers.Text Tool", "question.closed": "ID Ref Sender",
-		"compaction.requested": "", "compaction.started": "", "compaction.finished": "", "compaction.failed": "",
-		"history.redacted": "ID Text",
+		"compaction.requested": "", "compaction.started": "", "compaction.finished": "Usage.Model", "compaction.failed": "Usage.Model",
+		"history.redacted": "ID Text", "history.omitted": "Call Message Text",
 	}
 	got := map[string]string{}
 	for _, body := range event.Bodies() {

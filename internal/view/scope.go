@@ -60,6 +60,8 @@ func (r Reader) Turn(t event.Turn) event.Turn {
 	shown := event.Turn{Turn: t.Turn, Outcome: t.Outcome, Reason: reason(t.Reason), Calls: t.Calls, Usage: t.Usage}
 	if r.Has(event.ScopeRead) {
 		shown.Text, shown.Last = r.said(t.Text), r.said(t.Last)
+	} else {
+		shown.Usage.Model = "" // as with the session's model
 	}
 	return shown
 }

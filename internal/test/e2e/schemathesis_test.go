@@ -27,7 +27,7 @@ func TestSchemathesisFindsNoFaultAndNoReplyOutsideTheDocument(t *testing.T) {
 		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
 		"--phases", "fuzzing", "--max-examples", *examples, "--seed", *seed, "--no-color",
 		"--request-timeout", fmt.Sprint(patience.Seconds()), "--suppress-health-check", "too_slow", // a busy machine is no fault
-		"--exclude-operation-id", "followEvents") // it never ends; server's tests hold each event to the document
+		"--exclude-operation-id", "followEvents", "--exclude-operation-id", "followView") // these never end; server's tests hold their frames to the document
 	cmd.Dir = u.dir
 	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1", "STEERWAY_URL="+s.url, "STEERWAY_TOKEN="+u.token(),
 		"SCHEMATHESIS_HOOKS="+must(filepath.Abs("testdata/schemathesis/hooks.py")))
