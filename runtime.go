@@ -65,7 +65,8 @@ type Limits struct {
 	ParallelCalls int // of one step that are under way at once: 16
 	Depth         int // of subagents below a root session: 4
 	// Concurrency bounds the turns that this runtime runs at once: 10,000. The others
-	// wait for a worker, oldest first; a parked turn does not count.
+	// wait for a worker; a parked turn does not count. A free worker goes to the tenant
+	// that runs fewest turns, and no tenant holds more than four fifths of them.
 	Concurrency int
 }
 
@@ -142,7 +143,7 @@ func New(config Config) (*Runtime, error) {
 			}
 		},
 		Runnable: func(head store.Head) bool { return rt.scheduler.StartNow(head) },
-		Due:      func(agent string) { rt.scheduler.Offer(agent) },
+		Due:      func(agent string) { rt.scheduler.DueElsewhere(agent) },
 		Failed:   func(session string, err error) { rt.logger.Error("the store failed", "session", session, "error", err) },
 	})
 	rt.scheduler = scheduler.New(scheduler.Config{
@@ -190,6 +191,10 @@ func (rt *Runtime) Ready(ctx context.Context) error {
 	}
 	return nil
 }
+
+// WaitingTurns counts the turns that wait for one of this runtime's workers, up to 10,000.
+// See [Limits.Concurrency].
+func (rt *Runtime) WaitingTurns() int { return rt.scheduler.Waiting() }
 
 // stopWait is how long Shutdown waits after its context has ended. It is enough for calls
 // that heed their contexts to end, and for the store to be closed.

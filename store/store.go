@@ -138,6 +138,10 @@ type Query struct {
 	// DueBy selects sessions that are due at or before this time, earliest
 	// first, and that either have an Owner who is not alive, or have no Owner
 	// and belong to one of Agents. Prefix narrows this selection too.
+	//
+	// In a [Catalog], tenants take turns: the earliest session of each tenant
+	// comes first, then the second of each, and so on. One tenant's backlog
+	// therefore cannot push another's sessions past the Limit.
 	DueBy  time.Time
 	Agents []string
 

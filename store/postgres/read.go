@@ -23,18 +23,23 @@ const (
 
 	headsByIDs = selectHeads + "WHERE id = ANY ($1)"
 	headsOwned = selectHeads + "WHERE due_at IS NOT NULL AND owner = $1"
-	// headsDue hops from owner to owner in the index, and from agent to agent. The
-	// sessions of other agents, and of live owners, cost it nothing.
+	// headsDue hops from owner to owner in the index, and from tenant to tenant of each
+	// agent. The sessions of other agents, and of live owners, cost it nothing.
 	headsDue = `WITH RECURSIVE owners (name) AS (
 			SELECT '' UNION ALL
-			SELECT (SELECT min(owner) FROM steerway_sessions WHERE due_at IS NOT NULL AND owner > name) FROM owners WHERE name IS NOT NULL)
-		SELECT due.* FROM (SELECT DISTINCT unnest($2::text[])) agents (name),
-			LATERAL (` + selectHeads + `WHERE owner = '' AND agent = agents.name AND ` + earliestDue + `) due
-		UNION ALL
-		SELECT due.* FROM owners, LATERAL (` + selectHeads + `WHERE owner = owners.name AND ` + earliestDue + `) due
-			WHERE name <> '' AND name NOT IN (SELECT owner FROM steerway_live_owners)
-		ORDER BY due_at LIMIT $3`
-	earliestDue = "due_at <= $1 AND starts_with(id, $4) ORDER BY due_at LIMIT $3"
+			SELECT (SELECT min(owner) FROM steerway_sessions WHERE due_at IS NOT NULL AND owner > name) FROM owners WHERE name IS NOT NULL),
+		tenants (of_agent, name) AS (
+			SELECT DISTINCT unnest($2::text[]), '' UNION ALL
+			SELECT of_agent, (SELECT min(tenant) FROM steerway_sessions WHERE due_at IS NOT NULL AND owner = '' AND agent = of_agent AND tenant > name)
+			FROM tenants WHERE name IS NOT NULL)
+		SELECT * FROM (
+			SELECT due.* FROM tenants,
+				LATERAL (` + selectHeads + `WHERE owner = '' AND agent = of_agent AND tenant = name AND ` + earliestDue + ` LIMIT $5) due
+			UNION ALL
+			SELECT due.* FROM owners, LATERAL (` + selectHeads + `WHERE owner = owners.name AND ` + earliestDue + ` LIMIT $3) due
+				WHERE name <> '' AND name NOT IN (SELECT owner FROM steerway_live_owners)
+		) due ORDER BY row_number() OVER (PARTITION BY tenant ORDER BY due_at), due_at LIMIT $3`
+	earliestDue = "due_at <= $1 AND starts_with(id, $4) ORDER BY due_at"
 	headsWaking = selectHeads + "WHERE wake_at <= $1 AND (wake_at, id) > ($2, $3) AND starts_with(id, $4) ORDER BY wake_at, id LIMIT $5"
 
 	// The rows from the one that holds the event after $2. The first may hold mostly
@@ -60,7 +65,9 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 	case notText(q.Prefix):
 		return nil, nil
 	}
-	return query(ctx, s, scanHead, headsDue, q.DueBy, q.Agents, cmp.Or(q.Limit, math.MaxInt), q.Prefix)
+	return search.Due(q.Limit, func(each int) ([]store.Head, error) {
+		return query(ctx, s, scanHead, headsDue, q.DueBy, q.Agents, cmp.Or(q.Limit, math.MaxInt), q.Prefix, each)
+	})
 }
 
 // Waking implements [store.Timers].

@@ -22,19 +22,23 @@ const (
 	headByID   = selectHeads + "WHERE id = ?"
 	headsByIDs = selectHeads + "WHERE id IN (SELECT value FROM json_each(?))"
 	headsOwned = selectHeads + "INDEXED BY sessions_due WHERE due IS NOT NULL AND owner = ?"
-	// headsDue hops from owner to owner in the index, and from agent to agent. The
-	// sessions of other agents, and of owners known to be alive, cost it nothing.
+	// headsDue hops from owner to owner in the index, and from tenant to tenant of each
+	// agent. The sessions of other agents, and of owners known to be alive, cost it nothing.
 	headsDue = `WITH RECURSIVE owners (name) AS (
 			SELECT '' UNION ALL
-			SELECT (SELECT min(owner) FROM sessions INDEXED BY sessions_due WHERE due IS NOT NULL AND owner > name) FROM owners WHERE name IS NOT NULL)
+			SELECT (SELECT min(owner) FROM sessions INDEXED BY sessions_due WHERE due IS NOT NULL AND owner > name) FROM owners WHERE name IS NOT NULL),
+		tenants (of_agent, name) AS (
+			SELECT value, '' FROM json_each(?4) UNION ALL
+			SELECT of_agent, (SELECT min(tenant) FROM sessions INDEXED BY sessions_due
+				WHERE due IS NOT NULL AND owner = '' AND agent = of_agent AND tenant > name) FROM tenants WHERE name IS NOT NULL)
 		` + selectHeads + `WHERE log IN (
-			SELECT first.log FROM json_each(?4) agents CROSS JOIN sessions first ON first.log IN (
+			SELECT first.log FROM tenants CROSS JOIN sessions first ON first.log IN (
 				SELECT log FROM sessions s INDEXED BY sessions_due
-				WHERE owner = '' AND agent = agents.value AND due <= ?1 AND s.id >= ?2 AND s.id < ?3 ORDER BY due LIMIT CAST(?6 AS INTEGER))
+				WHERE owner = '' AND agent = of_agent AND tenant = name AND due <= ?1 AND s.id >= ?2 AND s.id < ?3 ORDER BY due LIMIT CAST(?6 AS INTEGER))
 			UNION ALL
 			SELECT log FROM owners CROSS JOIN sessions INDEXED BY sessions_due ON owner = name
 			WHERE name <> '' AND name NOT IN (SELECT value FROM json_each(?5)) AND due <= ?1 AND id >= ?2 AND id < ?3)
-		ORDER BY due`
+		ORDER BY row_number() OVER (PARTITION BY tenant ORDER BY due), due`
 	headsWaking = selectHeads + `INDEXED BY sessions_waking
 		WHERE wake_at <= ? AND (wake_at, id) > (?, ?) AND +id >= ? AND +id < ? ORDER BY wake_at, id LIMIT CAST(? AS INTEGER)`
 
@@ -64,12 +68,26 @@ func (r *reader) prepare(ctx context.Context, db *sql.DB) error {
 
 // Heads implements [store.Store].
 func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
-	if q.IDs == nil && q.Owner == "" && q.DueBy.IsZero() {
+	switch {
+	case len(q.IDs) == 1:
+		return s.heads(ctx, s.reader.byID, 0, q.IDs[0])
+	case q.IDs != nil:
+		return s.heads(ctx, s.reader.byIDs, 0, jsonArray(q.IDs))
+	case q.Owner != "":
+		return s.heads(ctx, s.reader.owned, 0, q.Owner)
+	case q.DueBy.IsZero():
 		return s.Find(ctx, search.Of(q))
 	}
+	return search.Due(q.Limit, func(each int) ([]store.Head, error) {
+		return s.heads(ctx, s.reader.due, q.Limit,
+			q.DueBy.UnixMicro(), q.Prefix, q.Prefix+afterAnyText, jsonArray(q.Agents), jsonArray(s.owners.alive()), each)
+	})
+}
+
+// heads returns the first heads that stmt selects, or all of them if limit is 0.
+func (s *Store) heads(ctx context.Context, stmt *sql.Stmt, limit int, args ...any) ([]store.Head, error) {
 	var heads []store.Head
 	err := s.use(ctx, s.reading, func(ctx context.Context) error {
-		stmt, args := s.selection(q)
 		// Owners are looked up once the query has its first row, and so its snapshot:
 		// one may have come to life, and taken a turn, since the query was made.
 		liveOwners := sync.OnceValues(s.liveOwners)
@@ -81,27 +99,13 @@ func (s *Store) Heads(ctx context.Context, q store.Query) ([]store.Head, error) 
 				}
 			}
 			heads = append(heads, head)
-			return q.IDs != nil || q.Owner != "" || len(heads) != q.Limit, err
+			return len(heads) != limit, err
 		})
 	})
 	if err != nil {
 		return nil, s.failed("read", err)
 	}
 	return heads, nil
-}
-
-func (s *Store) selection(q store.Query) (stmt *sql.Stmt, args []any) {
-	switch {
-	case len(q.IDs) == 1:
-		return s.reader.byID, []any{q.IDs[0]}
-	case q.IDs != nil:
-		return s.reader.byIDs, []any{jsonArray(q.IDs)}
-	case q.Owner != "":
-		return s.reader.owned, []any{q.Owner}
-	}
-	return s.reader.due, []any{
-		q.DueBy.UnixMicro(), q.Prefix, q.Prefix + afterAnyText, jsonArray(q.Agents), jsonArray(s.owners.alive()), cmp.Or(q.Limit, -1),
-	}
 }
 
 // Waking implements [store.Timers].

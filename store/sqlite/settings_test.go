@@ -72,7 +72,8 @@ func TestDueAndRecentSessionsAreFoundByIndex(t *testing.T) {
 	}
 	plan := planOf(t, s, headsDue, make([]any, 6)...) + planOf(t, s, walkRecent+latestFirst, named...)
 	for _, search := range []string{
-		"sessions_due (owner=? AND agent=? AND due<?)", "sessions_due (owner>?)", "sessions_due (owner=?)",
+		"sessions_due (owner=? AND agent=? AND tenant=? AND due<?)", "sessions_due (owner=? AND agent=? AND tenant>?)",
+		"sessions_due (owner>?)", "sessions_due (owner=?)",
 		"roots_by_recency (rested<?)", "roots_by_recency (rested=?)",
 	} {
 		if !strings.Contains(plan, search) || strings.Contains(plan, "SCAN sessions") {

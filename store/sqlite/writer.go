@@ -41,8 +41,8 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 	const (
 		// The statements that store a head number their parameters alike, as setHead lists
 		// them. The driver binds a bare "?" fastest, so the commonest has only those.
-		advance  = "UPDATE OR FAIL sessions SET seq = ?, updated = ?, overview = ?, tail = ?, prior = tail, tenant = ?, title = ?"
-		expected = " WHERE log = ? AND id = ? AND seq = ? AND agent = ? AND status = ? AND owner = ? AND due IS ? AND wake_at IS ? AND attention = ?"
+		advance  = "UPDATE OR FAIL sessions SET seq = ?, updated = ?, overview = ?, tail = ?, prior = tail, title = ?"
+		expected = " WHERE log = ? AND id = ? AND seq = ? AND tenant = ? AND agent = ? AND status = ? AND owner = ? AND due IS ? AND wake_at IS ? AND attention = ?"
 		rested   = "iif(?12 = '', ?2, NULL)"
 		// Descendants begin with the ID and "~", the character before 127.
 		tree = " FROM sessions WHERE id = ?1 OR (id >= ?1 || '~' AND id < ?1 || char(127))"
@@ -55,13 +55,13 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.rollback: "ROLLBACK",
 		&w.position: "SELECT log, seq FROM sessions WHERE id = ?",
 		&w.create: `INSERT OR IGNORE INTO sessions
-			(seq, updated, overview, tail, tenant, title, log, id, agent, status, owner, due, wake_at, attention, parent, prior, rested)
-			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0, ` + rested + ")",
+			(seq, updated, overview, tail, title, log, id, tenant, agent, status, owner, due, wake_at, attention, parent, prior, rested)
+			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0, ` + rested + ")",
 		&w.advanceOwned:   advance + expected,
 		&w.advanceUnowned: advance + ", rested = ?2" + expected,
 		// An ID implies its parent, which therefore never changes.
-		&w.replace: advance + ", agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested +
-			" WHERE log = ?7 AND id = ?8 AND seq = ?9",
+		&w.replace: advance + ", tenant = ?9, agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested +
+			" WHERE log = ?6 AND id = ?7 AND seq = ?8",
 		&w.insertChange: insertChange,
 		&w.put:          "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
 		&w.eraseEvents: `WITH RECURSIVE chain (id) AS (SELECT tail` + tree + ` UNION ALL SELECT previous FROM chain JOIN appends USING (id))
@@ -111,7 +111,7 @@ func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) 
 	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
 	tail := w.lastAppend + int64(len(packed.Split(write.Events)))
 	args := []any{
-		seq, updated, h.Overview, tail, search.Text(h.Tenant), search.Text(h.Title), h.Log, h.ID, write.Expect,
+		seq, updated, h.Overview, tail, search.Text(h.Title), h.Log, h.ID, write.Expect, search.Text(h.Tenant),
 		h.Agent, h.Status, h.Owner, microsOrNull(h.Due), microsOrNull(h.WakeAt), h.Attention,
 	}
 	if write.Expect == 0 {

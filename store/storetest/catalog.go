@@ -113,3 +113,31 @@ func findPages(s *suite, catalog store.Catalog) {
 		}
 	}
 }
+
+func dueTenants(s *suite, _ store.Catalog) {
+	var txs [][]store.Write
+	add := func(id, agent, tenant string) string {
+		h := s.newHead(id)
+		h.Agent, h.Tenant, h.Due = agent, tenant, epoch.Add(time.Duration(len(txs))*time.Microsecond)
+		txs = append(txs, []store.Write{appending(h, "first")})
+		return id
+	}
+	var greedy []string
+	for i := range 200 {
+		greedy = append(greedy, add(fmt.Sprint("greedy", i), "main", "greedy"))
+	}
+	add("quiet0", "second", "quiet")
+	add("none", "main", "")
+	add("quiet1", "main", "quiet")
+	add("unserved", "third", "another")
+	s.commit(txs, make([]error, len(txs))...)
+
+	all := append([]string{"greedy0", "quiet0", "none", "greedy1", "quiet1"}, greedy[2:]...)
+	q := store.Query{DueBy: epoch.Add(time.Second), Agents: []string{"main", "second"}}
+	s.wantIDs(q, all...)
+	for _, q.Limit = range []int{1, 3, 16, 17, 150, 1000} {
+		s.wantIDs(q, all[:min(q.Limit, len(all))]...)
+	}
+	q.Prefix = "quiet"
+	s.wantIDs(q, "quiet0", "quiet1")
+}

@@ -52,6 +52,7 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 		{"catalog/its fields come back as written", with(catalogRoundTrips)},
 		{"catalog/words are plain text in any case", with(findWords)},
 		{"catalog/pages agree with a sorted list", with(findPages)},
+		{"catalog/due tenants take turns", with(dueTenants)},
 		{"outbox/changes are stored with their commit", with(changesFollowCommits)},
 		{"outbox/changes are read by cursor and prefix", with(changePages)},
 		{"outbox/a long list is read and expired whole", with(longChangeList)},

@@ -217,6 +217,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer undo(&err, h.runtime.Close)
+	h.observer.ShowWaitingTurns(h.runtime.WaitingTurns)
 	h.handler, err = server.New(h.runtime, server.Options{Token: h.Token, CORSOrigins: opts.CORSOrigins, MaxBody: int64(limits.BodyBytes), Logger: opts.Logger})
 	if err != nil {
 		return err

@@ -20,6 +20,7 @@ type Observer struct {
 	// Metrics serves the metrics to Prometheus, and checks no token.
 	Metrics http.Handler
 
+	registry                                                *prometheus.Registry
 	logger                                                  *slog.Logger
 	delivery                                                *prometheus.HistogramVec
 	messages, turns, calls, tokens, recoveries, compactions *prometheus.CounterVec
@@ -34,7 +35,7 @@ func New(logger *slog.Logger) *Observer {
 		return c
 	}
 	o := &Observer{
-		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), logger: logger,
+		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), logger: logger, registry: registry,
 		delivery: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "steerway_delivery_seconds", Help: "Time from a message's acceptance to its delivery.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 3, 15),

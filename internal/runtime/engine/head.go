@@ -13,13 +13,19 @@ type overview struct {
 	Turn  int    `json:"turn"`
 	Open  int    `json:"open,omitempty"`
 	Model string `json:"model"`
+	// Crashes counts those that the open turn has been through since it last made progress.
+	Crashes int `json:"crashes,omitempty"`
 }
 
 // head says where the session stands. keepsTimers says whether the store is a [store.Timers].
 func (c *cachedSession) head(keepsTimers bool) store.Head {
 	s := c.state
 	line := s.Overview()
-	if now := (overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model}); now != c.overview || c.encodedOverview == nil {
+	now := overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model}
+	if s.Turn != nil {
+		now.Crashes = s.Turn.Recoveries
+	}
+	if now != c.overview || c.encodedOverview == nil {
 		c.overview = now
 		c.encodedOverview, _ = json.Marshal(now) // strings and numbers always encode
 	}
@@ -51,6 +57,13 @@ func OverviewOf(head store.Head) (event.Overview, error) {
 func OpenTurnOf(head store.Head) (int, error) {
 	rest, err := decodeOverview(head)
 	return rest.Open, err
+}
+
+// CrashesOf reads from a head how many crashes the open turn has been through since it
+// last made progress.
+func CrashesOf(head store.Head) int {
+	rest, _ := decodeOverview(head) // OpenTurnOf reports a damaged one to the worker
+	return rest.Crashes
 }
 
 func decodeOverview(head store.Head) (rest overview, err error) {

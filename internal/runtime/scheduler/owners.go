@@ -45,6 +45,9 @@ func (s *Scheduler) poll(ctx context.Context) error {
 	if s.Runs != nil {
 		due.Limit = 0 // the sessions that this node leaves alone must not crowd out its own
 	}
+	s.mu.Lock()
+	began := s.waiting.nextTicket()
+	s.mu.Unlock()
 	heads, err := s.readable(asking, due)
 	for _, head := range heads {
 		switch {
@@ -54,6 +57,12 @@ func (s *Scheduler) poll(ctx context.Context) error {
 		default:
 			s.expire(head, len(heads) >= pollLimit)
 		}
+	}
+	if err == nil && (due.Limit == 0 || len(heads) < due.Limit) {
+		// The poll saw all that is due, so other nodes have taken or ended the rest.
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.waiting.removeUnseenSince(began, s.Agents)
 	}
 	return err
 }

@@ -2,8 +2,9 @@
 // What is due is stored with the events, so a wake-up only shortens the wait:
 // a poll finds whatever one missed.
 //
-// Begin with [Scheduler.Consider], which is told of each commit. owners.go has the poll,
-// wake.go the timers, and external.go the search for an outside worker's next turn.
+// Begin with [Scheduler.Consider], which is told of each commit. queue.go and shares.go say
+// which session is next, owners.go has the poll, wake.go the timers, and external.go the
+// search for an outside worker's next turn.
 package scheduler
 
 import (
@@ -23,6 +24,8 @@ const (
 	pollLimit = 1000
 	// lookAhead is how near a time must be to get a timer. It outlasts one late poll.
 	lookAhead = 2 * pollEvery
+	// headStart is how long a node leaves a turn to the node that stored it.
+	headStart = pollEvery / 4
 )
 
 // Config is what a Scheduler is made of.
@@ -72,7 +75,10 @@ type Scheduler struct {
 	// working has the position at which each worker found its session. While the
 	// store takes no commits, every poll finds the same one again.
 	working map[machine.Position]bool
+	shares  shares
 	waiting queue
+	// pollsSoon says that a timer is set for a poll ahead of the next.
+	pollsSoon bool
 	// offers has a channel for each external agent that a worker waits for.
 	offers map[string][]chan<- struct{}
 	// taking has the sessions that some worker on this node is about to take.
@@ -88,6 +94,7 @@ func New(config Config) *Scheduler {
 		Config: config, polling: polling, cancel: cancel, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, wakes: map[wake]*time.Timer{}, expiring: map[string]bool{}, working: map[machine.Position]bool{},
 		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
+		shares: newShares(config.MaxWorkers), waiting: queue{lanes: map[class]*lane{}, byID: map[string]*queued{}},
 	}
 }
 
@@ -143,6 +150,7 @@ func (s *Scheduler) Consider(head store.Head) {
 		s.setTimer(head)
 	}
 	if head.Due.IsZero() || head.Owner != "" {
+		s.noteProgress(head)
 		return
 	}
 	if !slices.Contains(s.Agents, head.Agent) && !s.isExternalCompaction(head) {
@@ -169,6 +177,42 @@ func (s *Scheduler) Consider(head store.Head) {
 	}
 }
 
+// noteProgress acts on the head of a session that needs no further worker.
+func (s *Scheduler) noteProgress(head store.Head) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q := s.waiting.byID[head.ID]; q != nil && q.head.Log == head.Log && q.head.Seq < head.Seq {
+		s.waiting.remove(q)
+	}
+	if s.shares.clearSuspect(head) {
+		s.dispatch()
+	}
+}
+
+// DueElsewhere is told of an agent for which another node has left a turn to run.
+func (s *Scheduler) DueElsewhere(agent string) {
+	s.Offer(agent)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pollsSoon || !slices.Contains(s.Agents, agent) || len(s.working) >= s.MaxWorkers {
+		return
+	}
+	s.pollsSoon = true
+	time.AfterFunc(headStart, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.pollsSoon = false
+		s.PollNow()
+	})
+}
+
+// Waiting counts the sessions in this node's queue for a worker.
+func (s *Scheduler) Waiting() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.waiting.byID)
+}
+
 func (s *Scheduler) runs(head store.Head) bool { return s.Runs == nil || s.Runs(head) }
 
 func (s *Scheduler) considerAfter(wait time.Duration, head store.Head) {
@@ -180,34 +224,39 @@ func (s *Scheduler) StartNow(head store.Head) (started bool) {
 	if head.Due.IsZero() || time.Until(head.Due) > 0 || !slices.Contains(s.Agents, head.Agent) || !s.runs(head) {
 		return false
 	}
+	c := classOf(head)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.draining || len(s.working) >= s.MaxWorkers || s.working[machine.Position{Log: head.Log, Seq: head.Seq}] {
+	if s.draining || len(s.working) >= s.MaxWorkers || !s.shares.admits(c) || s.working[machine.Position{Log: head.Log, Seq: head.Seq}] {
 		return false
 	}
-	s.start(head)
+	s.start(head, c)
 	return true
 }
 
-// dispatch gives the free workers to the sessions that have been due longest.
+// dispatch gives the free workers to the sessions that wait for one.
 func (s *Scheduler) dispatch() {
 	for len(s.working) < s.MaxWorkers && !s.draining {
-		head, found := s.waiting.pop()
+		head, c, found := s.waiting.pop(&s.shares)
 		if !found {
 			return
 		}
-		s.start(head)
+		if !s.working[machine.Position{Log: head.Log, Seq: head.Seq}] {
+			s.start(head, c)
+		}
 	}
 }
 
-func (s *Scheduler) start(head store.Head) {
+func (s *Scheduler) start(head store.Head, c class) {
 	at := machine.Position{Log: head.Log, Seq: head.Seq}
 	s.working[at] = true
+	s.shares.add(at, c)
 	s.workers.Go(func() {
 		defer func() { // also if a user's code ends the goroutine
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.working, at)
+			s.shares.remove(at, c)
 			s.dispatch()
 		}()
 		s.quarantine(head, s.Work(head))

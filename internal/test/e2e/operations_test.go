@@ -88,7 +88,8 @@ func TestCompactionsAreCountedByOutcome(t *testing.T) {
 	}
 	defer reply.Body.Close()
 	contains(t, string(must(io.ReadAll(reply.Body))),
-		`steerway_compactions_total{outcome="failed"} 1`, `steerway_compactions_total{outcome="completed"} 1`, "steerway_recoveries_total 0\n")
+		`steerway_compactions_total{outcome="failed"} 1`, `steerway_compactions_total{outcome="completed"} 1`, "steerway_recoveries_total 0\n",
+		"steerway_waiting_turns 0\n")
 }
 
 func TestABackupOfARunningServerContinuesItsSession(t *testing.T) {

@@ -1,9 +1,9 @@
-// Package search has the parts of [store.Catalog.Find] that do not depend on the
-// database.
+// Package search has the parts of a store's searches that do not depend on the database.
 package search
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"unicode"
 
@@ -30,6 +30,21 @@ func ShouldWalk(q store.Search, selectsMore, latestFill func(n int) (bool, error
 		}
 		if filled, err := latestFill(n); err != nil || filled {
 			return filled, err
+		}
+	}
+}
+
+// Due returns a page of at most limit due sessions, in which tenants take turns. read
+// returns such a page from only the first sessions of each tenant. Due asks for ever more
+// of each until the page is full, so that many tenants' backlogs are not all read.
+func Due(limit int, read func(each int) ([]store.Head, error)) ([]store.Head, error) {
+	if limit == 0 {
+		return read(math.MaxInt32)
+	}
+	for each := 16; ; each *= 8 {
+		heads, err := read(min(each, limit))
+		if err != nil || len(heads) == limit || len(heads) < each {
+			return heads, err
 		}
 	}
 }

@@ -29,7 +29,7 @@ DROP INDEX steerway_due;
 UPDATE steerway_sessions SET attention = status = 'waiting', rested = CASE owner WHEN '' THEN updated END, title = steerway_title_of(overview);
 DROP FUNCTION steerway_title_of;
 
-CREATE INDEX steerway_due ON steerway_sessions (owner, agent, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX steerway_due ON steerway_sessions (owner, agent, tenant, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX steerway_waking ON steerway_sessions (wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX steerway_roots_by_recency ON steerway_sessions (rested DESC, id) WHERE parent = '';
 CREATE INDEX steerway_roots_with_attention ON steerway_sessions (id) WHERE parent = '' AND attention;

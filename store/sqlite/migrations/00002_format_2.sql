@@ -14,7 +14,7 @@ UPDATE sessions SET attention = status = 'waiting', rested = iif(owner = '', upd
 		ELSE '' END;
 
 DROP INDEX sessions_due;
-CREATE INDEX sessions_due ON sessions (owner, agent, due) WHERE due IS NOT NULL;
+CREATE INDEX sessions_due ON sessions (owner, agent, tenant, due) WHERE due IS NOT NULL;
 CREATE INDEX sessions_waking ON sessions (wake_at, id) WHERE wake_at IS NOT NULL;
 CREATE INDEX roots_by_recency ON sessions (rested DESC, id) WHERE parent = '';
 CREATE INDEX roots_with_attention ON sessions (id) WHERE parent = '' AND attention;
