@@ -211,7 +211,11 @@ func usage(u event.Usage) string {
 	if u.Input == 0 && u.Output == 0 {
 		return ""
 	}
-	words := fmt.Sprintf(" · %d tokens in", u.Input)
+	words := " · "
+	if u.Incomplete {
+		words += "at least "
+	}
+	words += fmt.Sprintf("%d tokens in", u.Input)
 	if u.Cached > 0 {
 		words += fmt.Sprintf(" (%d cached)", u.Cached)
 	}

@@ -32,7 +32,8 @@ export function Resume({ live }: { live: Live }) {
 function usageOf(usage?: Usage): string {
   if (!usage?.input && !usage?.output) return "no tokens reported";
   const cached = usage.cached ? ` (${usage.cached.toLocaleString("en")} cached)` : "";
-  return `${count(usage.input, "token")} in${cached}, ${usage.output.toLocaleString("en")} out`;
+  const bound = usage.incomplete ? "at least " : "";
+  return `${bound}${count(usage.input, "token")} in${cached}, ${usage.output.toLocaleString("en")} out`;
 }
 
 /** A line of a report. Background work is "stopping" until a note says how it ended. */
