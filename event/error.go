@@ -18,6 +18,7 @@ const (
 	ErrIDConflict      Code = "id_conflict"
 	ErrTurnMismatch    Code = "turn_mismatch"
 	ErrInboxFull       Code = "inbox_full"
+	ErrTooManyStreams  Code = "too_many_streams"
 	ErrNotPending      Code = "not_pending"
 	ErrSessionClosed   Code = "session_closed"
 	ErrInvalidAnswer   Code = "invalid_answer"

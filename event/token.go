@@ -17,6 +17,9 @@ const (
 	// ScopeControl stops, pauses, resumes, cancels, compacts, redacts and
 	// deletes, and edits any message.
 	ScopeControl Scope = "control"
+	// ScopeStop is the part of ScopeControl that loses nothing: it stops, without a
+	// message or Clear, and it pauses, resumes and cancels calls.
+	ScopeStop Scope = "stop"
 	// ScopeAnswer shows in full, and resolves, questions and forms.
 	ScopeAnswer Scope = "answer"
 	// ScopeApprove shows in full, and resolves, approvals.
@@ -57,4 +60,11 @@ type TokenRequest struct {
 type Token struct {
 	Token   string    `json:"token"`
 	Expires time.Time `json:"expires"`
+}
+
+// Revocation asks to end every token with a name that has been made so far.
+type Revocation struct {
+	Name string `json:"name"`
+	// Prefix, unless empty, spares the tokens whose own prefix does not begin with it.
+	Prefix string `json:"prefix,omitempty"`
 }

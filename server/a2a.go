@@ -20,10 +20,10 @@ func a2aRoutes() []route {
 		replies: map[int]any{200: media{[]string{"application/json"}, "An agent card, for A2A 1.0 and 0.3."}},
 	}, {
 		method: "POST", path: a2aPath, name: "callA2A", about: "Take a JSON-RPC request of the A2A protocol",
-		scopes:  []event.Scope{event.ScopeRead, event.ScopeSend, event.ScopeControl, event.ScopeAnswer, event.ScopeApprove},
+		scopes:  []event.Scope{event.ScopeRead, event.ScopeSend, event.ScopeControl, event.ScopeStop, event.ScopeAnswer, event.ScopeApprove},
 		proviso: "Each method needs the scope that the same act needs on the other routes.",
 		headers: []param{{name: "A2A-Version", about: "1.0, or 0.3, the default."}},
-		action:  action{run: serveA2A},
+		action:  action{run: serveA2A}, refusals: tooManyStreams,
 		replies: map[int]any{200: media{[]string{"application/json", "text/event-stream"}, "A JSON-RPC response, or a stream of them."}},
 	}}
 }
@@ -44,6 +44,14 @@ func serveA2A(x *exchange) error {
 	body, err := x.readText()
 	if err != nil {
 		return err
+	}
+	if err := x.checkRevoked(); err != nil {
+		return err
+	}
+	if a2a.Waits(body) {
+		if err := x.countStream(); err != nil {
+			return err
+		}
 	}
 	waiting, end := x.untilDrained()
 	w := &a2aWriter{x: x, waiting: waiting, end: end}

@@ -17,6 +17,9 @@ type caller struct {
 	protocol.Caller
 	// owner says that it holds the server's own token.
 	owner bool
+	// revocable says that it holds a scoped token, and madeAfter is that token's claim.
+	revocable bool
+	madeAfter int64
 }
 
 // sender returns the name to send under. Only the server's own token may claim any name.
@@ -29,9 +32,25 @@ func (c caller) sender(claimed string) string {
 
 func (c caller) expired() bool { return !c.Expires.IsZero() && !time.Now().Before(c.Expires) }
 
+// grantEnded returns the refusal of a caller whose grant has expired or been revoked
+// since the request was admitted, and otherwise nil.
+func (x *exchange) grantEnded() error {
+	switch {
+	case x.caller.expired():
+		return errExpired(x.caller.Expires)
+	case x.server.revocations.revokes(x.caller):
+		return errRevoked
+	}
+	return nil
+}
+
 // admit finds out who calls, and refuses what the route table rules out.
 func (x *exchange) admit(rt route) (err error) {
 	if x.caller, err = x.identify(); err != nil {
+		return err
+	}
+	x.isStop = rt.isStop
+	if err := x.checkRevoked(); err != nil {
 		return err
 	}
 	if x.session.ID() != "" {

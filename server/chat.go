@@ -17,7 +17,7 @@ func chatRoutes() []route {
 		scopes:  []event.Scope{event.ScopeSend, event.ScopeAnswer, event.ScopeApprove},
 		proviso: "A message needs send; hitl_resume, approve for an approval and otherwise answer. The model's words are shown only with read.",
 		action:  needingBody(sendChat), replies: map[int]any{200: chat.Response{}},
-		refusals: []event.Code{event.ErrSessionClosed, event.ErrInboxFull, event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed},
+		refusals: []event.Code{event.ErrSessionClosed, event.ErrInboxFull, event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed, event.ErrTooManyStreams},
 	}, {
 		method: "DELETE", path: c, name: "chatDeleteSession", about: "Stop a session, and erase it and its subagents",
 		scopes: []event.Scope{event.ScopeControl},
@@ -26,7 +26,7 @@ func chatRoutes() []route {
 	}, {
 		method: "POST", path: c + "/compact", name: "chatCompact", about: "Have the oldest part of history summarised, and wait for that if the session is idle",
 		scopes: []event.Scope{event.ScopeControl}, proviso: "The summary is shown only as in the view.",
-		action: withoutBody(compactChat), replies: map[int]any{200: chat.Compacted{}}, refusals: []event.Code{event.ErrSessionClosed},
+		action: withoutBody(compactChat), replies: map[int]any{200: chat.Compacted{}}, refusals: []event.Code{event.ErrSessionClosed, event.ErrTooManyStreams},
 	}, {
 		method: "POST", path: c + "/steer", name: "chatSteer", about: "Send a steer",
 		scopes: []event.Scope{event.ScopeSend},
@@ -46,7 +46,7 @@ func chatRoutes() []route {
 		action: withoutBody(listChatDelegations), replies: map[int]any{200: chat.Delegations{}},
 	}, {
 		method: "POST", path: c + "/delegations/{id}/cancel", name: "chatCancelDelegation", about: "Stop one subagent; the turn carries on",
-		scopes: []event.Scope{event.ScopeControl},
+		scopes: []event.Scope{event.ScopeControl, event.ScopeStop},
 		action: withoutBody(cancelChatDelegation), replies: map[int]any{200: chat.Cancelled{}},
 	}}
 }
@@ -60,6 +60,9 @@ func sendChat(x *exchange, req chat.Request) error {
 	if err := x.reach(x.server.rt.Session(id)); err != nil {
 		return err
 	}
+	if err := x.countStream(); err != nil {
+		return err
+	}
 	waiting, release := x.untilDrained()
 	defer release()
 	return x.ok(x.chat().Chat(x.ctx, waiting, req))
@@ -68,6 +71,9 @@ func sendChat(x *exchange, req chat.Request) error {
 func deleteChatSession(x *exchange) error { return x.ok(x.chat().Delete(x.ctx)) }
 
 func compactChat(x *exchange) error {
+	if err := x.countStream(); err != nil {
+		return err
+	}
 	waiting, release := x.untilDrained()
 	defer release()
 	return x.ok(x.chat().Compact(x.ctx, waiting))

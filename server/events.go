@@ -72,6 +72,9 @@ func followView(x *exchange) error {
 
 // stream replies with the server-sent events that write makes, and then with its error.
 func (x *exchange) stream(write func(*stream) error) error {
+	if err := x.countStream(); err != nil {
+		return err
+	}
 	x.w.Header().Set("Content-Type", "text/event-stream")
 	x.w.Header().Set("X-Accel-Buffering", "no")
 	x.begin(http.StatusOK)

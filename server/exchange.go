@@ -26,6 +26,10 @@ type exchange struct {
 	// words and numbers are the query's values, defaults included.
 	words   map[string]string
 	numbers map[string]int64
+	// isStop is the route's.
+	isStop bool
+	// counted is what the request counts against as a stream or a long-poll, or nil.
+	counted *allowance
 	// begun says that the status has left, so no problem can follow.
 	begun bool
 }
@@ -90,7 +94,7 @@ func (x *exchange) allowWriting(d time.Duration) {
 }
 
 // untilDrained returns a context that ends with the request, at Drain, or when
-// the caller's grant does.
+// the caller's grant expires or is revoked.
 func (x *exchange) untilDrained() (context.Context, context.CancelFunc) {
 	var ctx context.Context
 	var cancel context.CancelFunc
@@ -100,5 +104,6 @@ func (x *exchange) untilDrained() (context.Context, context.CancelFunc) {
 		ctx, cancel = context.WithDeadline(x.ctx, x.caller.Expires)
 	}
 	stop := context.AfterFunc(x.server.draining, cancel)
-	return ctx, func() { stop(); cancel() }
+	unwatch := x.server.revocations.watch(x.caller, cancel)
+	return ctx, func() { stop(); unwatch(); cancel() }
 }

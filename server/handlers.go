@@ -96,14 +96,17 @@ func getReceipt(x *exchange) error {
 	if until == "" {
 		return x.ok(x.session.Receipt(x.ctx, x.id()))
 	}
+	if err := x.countStream(); err != nil {
+		return err
+	}
 	ctx, release := x.untilDrained()
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(x.numbers["timeout"])*time.Second)
 	defer cancel()
 
 	receipt, err := x.session.Wait(ctx, x.id(), until)
-	if x.caller.expired() {
-		return errExpired(x.caller.Expires)
+	if ended := x.grantEnded(); ended != nil {
+		return ended
 	}
 	ending := "reached"
 	if err != nil && ctx.Err() != nil {
@@ -144,6 +147,11 @@ func compact(x *exchange) error {
 }
 
 func interrupt(x *exchange, stop event.Stop) error {
+	if stop.Clear || stop.Message != nil {
+		if err := x.caller.Need("a stop with a message or clear", event.ScopeControl); err != nil {
+			return err
+		}
+	}
 	if stop.Message != nil {
 		if err := x.caller.Need("a stop with a message", event.ScopeSend); err != nil {
 			return err

@@ -37,6 +37,7 @@ var statuses = map[event.Code]int{
 	event.ErrInvalid:         http.StatusUnprocessableEntity,
 	event.ErrInvalidAnswer:   http.StatusUnprocessableEntity,
 	event.ErrInboxFull:       http.StatusTooManyRequests,
+	event.ErrTooManyStreams:  http.StatusTooManyRequests,
 	event.ErrUnreadable:      http.StatusInternalServerError,
 	event.ErrInternal:        http.StatusInternalServerError,
 	event.ErrUnavailable:     http.StatusServiceUnavailable,
@@ -68,6 +69,9 @@ func (x *exchange) problemOf(err error) problem {
 		refusal = event.ErrUnavailable.Errorf("the request was cut short, and a change may or may not be stored; repeat it under the same id")
 	default:
 		refusal = event.ErrInternal.Errorf("the server failed, and its log says why; a change may or may not be stored")
+	}
+	if x.server.refused != nil {
+		x.server.refused(refusal.Code)
 	}
 	status := statuses[refusal.Code]
 	if status == http.StatusInternalServerError {

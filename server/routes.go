@@ -16,6 +16,8 @@ type route struct {
 	public, anyToken bool
 	// scopes each open the route. With none, only the server's own token does.
 	scopes []event.Scope
+	// isStop marks the route that must work while the database does not.
+	isStop bool
 	// proviso describes what the handler asks for beyond scopes.
 	proviso string
 	query   []param
@@ -52,6 +54,10 @@ func withBody[In any](serve func(*exchange, In) error) action {
 		if err := x.readBody(&in); err != nil {
 			return err
 		}
+		// A body may take a minute to arrive, and the token may be revoked meanwhile.
+		if err := x.checkRevoked(); err != nil {
+			return err
+		}
 		return serve(x, in)
 	}}
 	if body := reflect.TypeFor[In](); body.NumField() > 0 {
@@ -79,6 +85,9 @@ var (
 	lastCursor  = param{name: lastEventID.name, about: lastEventID.about}
 )
 
+// tooManyStreams is the refusal of every route that waits.
+var tooManyStreams = []event.Code{event.ErrTooManyStreams}
+
 func routes() []route {
 	return slices.Concat(sessionRoutes(), workerRoutes(), chatRoutes(), a2aRoutes())
 }
@@ -89,6 +98,7 @@ func sessionRoutes() []route {
 	admission := []event.Code{event.ErrIDConflict, event.ErrTurnMismatch, event.ErrSessionClosed, event.ErrInboxFull}
 	readers, senders, controllers := []event.Scope{event.ScopeRead}, []event.Scope{event.ScopeSend}, []event.Scope{event.ScopeControl}
 	editors, resolvers := []event.Scope{event.ScopeSend, event.ScopeControl}, []event.Scope{event.ScopeAnswer, event.ScopeApprove}
+	stoppers := []event.Scope{event.ScopeControl, event.ScopeStop}
 	return []route{{
 		method: "GET", path: "/healthz", name: "getHealth", about: "Say that the server is up",
 		public: true, action: action{run: getHealth}, replies: map[int]any{200: health{}},
@@ -99,6 +109,9 @@ func sessionRoutes() []route {
 	}, {
 		method: "POST", path: "/v1/tokens", name: "createToken", about: "Make a token with a name, a prefix and scopes",
 		action: needingBody(createToken), replies: map[int]any{201: event.Token{}},
+	}, {
+		method: "POST", path: "/v1/tokens/revoke", name: "revokeTokens", about: "End every token with a name that has been made so far",
+		action: needingBody(revokeTokens), replies: map[int]any{204: nil},
 	}, {
 		method: "GET", path: "/v1/tokens/self", name: "getGrant", about: "Say what the caller may do",
 		anyToken: true, action: withoutBody(getGrant), replies: map[int]any{200: event.Grant{}},
@@ -136,7 +149,7 @@ func sessionRoutes() []route {
 			{name: "wait", about: "Wait until it is delivered, or done, or needs a person. The reply's " + waitHeader + " header is then reached, or else timeout."},
 			{name: "timeout", about: "Seconds to wait at most.", min: 1, max: 300, byDefault: 30},
 		},
-		action: withoutBody(getReceipt), replies: receipt,
+		action: withoutBody(getReceipt), replies: receipt, refusals: tooManyStreams,
 	}, {
 		method: "PATCH", path: s + "/messages/{id}", name: "editMessage", about: "Change a pending message",
 		scopes: editors, proviso: "With send, only its own messages.",
@@ -155,15 +168,15 @@ func sessionRoutes() []route {
 		action: withoutBody(compact), replies: map[int]any{202: event.Session{}}, refusals: []event.Code{event.ErrSessionClosed},
 	}, {
 		method: "POST", path: s + "/interrupt", name: "interrupt", about: "Stop the open turn, hold what is pending, and report",
-		scopes: controllers, proviso: "A message also needs send.",
+		scopes: stoppers, proviso: "Clear needs control, and a message needs control and send.", isStop: true,
 		action: withBody(interrupt), replies: map[int]any{200: event.Report{}}, refusals: admission,
 	}, {
 		method: "POST", path: s + "/pause", name: "pause", about: "Open no further step until resume",
-		scopes: controllers,
+		scopes: stoppers,
 		action: withoutBody(pause), replies: session,
 	}, {
 		method: "POST", path: s + "/resume", name: "resume", about: "Lift a pause and release held messages",
-		scopes: controllers,
+		scopes: stoppers,
 		action: withoutBody(resume), replies: session,
 	}, {
 		method: "POST", path: s + "/questions/{id}/answer", name: "answerQuestion", about: "Answer a question",
@@ -184,11 +197,11 @@ func sessionRoutes() []route {
 		action: withoutBody(clearApproval), replies: session,
 	}, {
 		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call, or its background work; the turn carries on",
-		scopes: controllers,
+		scopes: stoppers,
 		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
 	}, {
 		method: "POST", path: s + "/delegations/{id}/cancel", name: "cancelDelegation", about: "Stop one subagent; the turn carries on",
-		scopes: controllers,
+		scopes: stoppers,
 		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
 	}, {
 		method: "GET", path: s + "/turns/{n}", name: "getTurn", about: "Read a turn, open or ended",
@@ -221,7 +234,7 @@ func sessionRoutes() []route {
 			{name: "until", about: "End once the event with this seq is covered.", max: maxSeq},
 		},
 		headers: []param{lastCursor},
-		action:  withoutBody(followView),
+		action:  withoutBody(followView), refusals: tooManyStreams,
 		replies: map[int]any{200: eventStream{"Frame",
 			`Server-sent events. The data of each unnamed frame is a Frame, and its id is the cursor. A last frame named "problem" holds a Problem.`}},
 	}, {
@@ -229,7 +242,7 @@ func sessionRoutes() []route {
 		scopes:  readers,
 		query:   []param{{name: "after", about: "The seq of the last event already seen.", max: maxSeq}},
 		headers: []param{lastEventID},
-		action:  withoutBody(followEvents),
+		action:  withoutBody(followEvents), refusals: tooManyStreams,
 		replies: map[int]any{200: eventStream{"Event",
 			`Server-sent events. The data of each unnamed frame is an Event, and its id is the seq; a delta has neither. A last frame named "problem" holds a Problem.`}},
 	}}

@@ -42,7 +42,7 @@ var enums = enumsOf(
 	[]any{event.Answered, event.Dismissed, event.Withdrawn},
 	[]any{event.LeaseParked, event.LeaseReleased, event.LeaseExpired},
 	[]any{event.TextDelta, event.ReasoningDelta, event.OutputDelta},
-	[]any{event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeAnswer, event.ScopeApprove, event.ScopeWork},
+	[]any{event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeStop, event.ScopeAnswer, event.ScopeApprove, event.ScopeWork},
 )
 
 func enumsOf(lists ...[]any) map[reflect.Type][]any {

@@ -40,6 +40,12 @@ type Options struct {
 	CORSOrigins []string
 	// MaxBody bounds a request's body, in bytes: 20 MiB if zero.
 	MaxBody int64
+	// Streams bounds the streams and long-polls that one tenant has open: 1,000 if zero.
+	// Callers without a tenant are counted by name, and Token has no limit.
+	Streams int
+	// Refused, unless nil, is told the code of each error that a client is sent, for
+	// metrics. It is called concurrently, and must return at once.
+	Refused func(event.Code)
 	// Logger is slog.Default() if nil. No message's text is logged.
 	Logger *slog.Logger
 }
@@ -56,6 +62,10 @@ type Server struct {
 	mux       *http.ServeMux
 	document  []byte
 	patience  patience
+
+	revocations *revocations
+	streams     streamCounts
+	refused     func(event.Code)
 
 	draining context.Context
 	drain    context.CancelFunc
@@ -75,6 +85,8 @@ func New(rt *steerway.Runtime, opts Options) (*Server, error) {
 		return nil, errors.New("server: the runtime is nil; make one with steerway.New")
 	case token == "" && opts.Authorize == nil:
 		return nil, errors.New("server: Options.Token is empty; give it a secret, such as crypto/rand.Text(), or set Options.Authorize")
+	case opts.Streams < 0:
+		return nil, errors.New("server: Options.Streams is negative; give a number of streams, or 0 for 1,000")
 	case opts.MaxBody < 0:
 		return nil, errors.New("server: Options.MaxBody is negative; give a number of bytes, or 0 for 20 MiB")
 	}
@@ -85,6 +97,8 @@ func New(rt *steerway.Runtime, opts Options) (*Server, error) {
 	s := &Server{
 		rt: rt, authorize: opts.Authorize, origins: origins, mux: http.NewServeMux(),
 		maxBody: cmp.Or(opts.MaxBody, 20<<20), logger: cmp.Or(opts.Logger, slog.Default()),
+		revocations: newRevocations(rt), refused: opts.Refused,
+		streams:  streamCounts{limit: cmp.Or(opts.Streams, 1000), open: map[allowance]int{}},
 		patience: patience{body: time.Minute, write: 30 * time.Second, quiet: 15 * time.Second},
 	}
 	if token != "" {
@@ -182,6 +196,7 @@ func (x *exchange) dispatch(methods map[string]route) error {
 			return err
 		}
 	}
+	defer x.uncountStream()
 	return rt.action.run(x)
 }
 

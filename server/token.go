@@ -33,7 +33,7 @@ const (
 var prefixPattern = regexp.MustCompile(`^[\w.:@-]{0,128}$`)
 
 var allScopes = []event.Scope{
-	event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl,
+	event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeStop,
 	event.ScopeAnswer, event.ScopeApprove, event.ScopeWork,
 }
 
@@ -54,6 +54,8 @@ type claims struct {
 	Prefix string        `json:"prefix"`
 	Scopes []event.Scope `json:"scopes"`
 	Tenant string        `json:"tenant,omitempty"`
+	// MadeAfter is the time of the last revocation before the token was made, in microseconds.
+	MadeAfter int64 `json:"after,omitempty"`
 	// Exp keeps the milliseconds, which the library's own field would cut.
 	Exp float64 `json:"exp"`
 }
@@ -84,7 +86,8 @@ func (k *keys) identify(token string) (caller, error) {
 	case err != nil:
 		return caller{}, errWrongToken
 	}
-	return caller{Caller: protocol.Caller{Grant: event.Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Tenant: cmp.Or(c.Tenant, c.Prefix), Expires: c.expires()}}}, nil
+	g := event.Grant{Name: c.Subject, Prefix: c.Prefix, Scopes: c.Scopes, Tenant: cmp.Or(c.Tenant, c.Prefix), Expires: c.expires()}
+	return caller{Caller: protocol.Caller{Grant: g}, revocable: true, madeAfter: c.MadeAfter}, nil
 }
 
 func errExpired(at time.Time) error {
@@ -137,6 +140,9 @@ func createToken(x *exchange, req event.TokenRequest) error {
 	}
 	expires := time.Now().Add(time.Duration(ttl) * time.Second)
 	c := claims{RegisteredClaims: jwt.RegisteredClaims{Subject: g.Name}, Prefix: g.Prefix, Scopes: g.Scopes, Tenant: g.Tenant, Exp: float64(expires.UnixMilli()) / 1000}
+	if c.MadeAfter, err = x.server.revocations.refresh(x.ctx, 0); err != nil {
+		return err
+	}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, c).SignedString(x.server.keys.signing)
 	if err != nil {
 		return err

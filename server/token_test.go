@@ -16,7 +16,7 @@ import (
 	"github.com/steerway/steerway/steerwaytest"
 )
 
-var scopes = strings.Fields("read inspect send control answer approve work")
+var scopes = strings.Fields("read inspect send control stop answer approve work")
 
 func bearer(token string) []string { return []string{"Authorization", "Bearer " + token} }
 
@@ -52,11 +52,12 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		status int
 		body   string
 	}{
-		"GET /healthz":        {public, 200, ""},
-		"GET /openapi.json":   {public, 200, ""},
-		"POST /v1/tokens":     {owner, 0, `{"name":"eve","scopes":["read"]}`},
-		"GET /v1/tokens/self": {strings.Join(scopes, " "), 200, ""},
-		"GET /v1/sessions":    {reads, 200, ""},
+		"GET /healthz":           {public, 200, ""},
+		"GET /openapi.json":      {public, 200, ""},
+		"POST /v1/tokens":        {owner, 0, `{"name":"eve","scopes":["read"]}`},
+		"POST /v1/tokens/revoke": {owner, 0, `{"name":"eve"}`},
+		"GET /v1/tokens/self":    {strings.Join(scopes, " "), 200, ""},
+		"GET /v1/sessions":       {reads, 200, ""},
 
 		"PUT " + session:                               {"send", 200, ""},
 		"GET " + session:                               {reads, 200, ""},
@@ -67,17 +68,17 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"DELETE " + session + "/messages/{id}":         {"send control", 200, ""},
 		"POST " + session + "/messages/{id}/redact":    {"control", 422, ""},
 		"POST " + session + "/compact":                 {"control", 202, ""},
-		"POST " + session + "/interrupt":               {"control", 200, ""},
-		"POST " + session + "/pause":                   {"control", 200, ""},
-		"POST " + session + "/resume":                  {"control", 200, ""},
+		"POST " + session + "/interrupt":               {"control stop", 200, ""},
+		"POST " + session + "/pause":                   {"control stop", 200, ""},
+		"POST " + session + "/resume":                  {"control stop", 200, ""},
 		"POST " + session + "/questions/{id}/answer":   {"answer approve", 404, `{"text":"Yes."}`},
 		"POST " + session + "/questions/{id}/dismiss":  {"answer approve", 404, ""},
 		"GET " + session + "/files/{digest}":           {"inspect", 404, ""},
 		"GET " + session + "/view":                     {reads, 422, ""},
 		"DELETE " + session + "/approvals":             {"control", 200, ""},
 		"DELETE " + session + "/approvals/{id}":        {"control", 404, ""},
-		"POST " + session + "/calls/{id}/cancel":       {"control", 404, ""},
-		"POST " + session + "/delegations/{id}/cancel": {"control", 404, ""},
+		"POST " + session + "/calls/{id}/cancel":       {"control stop", 404, ""},
+		"POST " + session + "/delegations/{id}/cancel": {"control stop", 404, ""},
 		"GET " + session + "/turns/{n}":                {reads, 404, ""},
 		"GET " + session + "/transcript":               {reads, 200, ""},
 		"GET " + session + "/blobs/{digest}":           {reads, 404, ""},
@@ -102,10 +103,10 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"GET " + chat + "/steer":                    {reads, 200, ""},
 		"DELETE " + chat + "/steer/{id}":            {"send control", 200, ""},
 		"GET " + chat + "/delegations":              {reads, 200, ""},
-		"POST " + chat + "/delegations/{id}/cancel": {"control", 200, ""},
+		"POST " + chat + "/delegations/{id}/cancel": {"control stop", 200, ""},
 
 		"GET /.well-known/agent-card.json": {public, 200, ""},
-		"POST /a2a":                        {reads + " send control answer approve", 200, rpcBody("tasks/get", named("s/m"))},
+		"POST /a2a":                        {reads + " send control stop answer approve", 200, rpcBody("tasks/get", named("s/m"))},
 	}
 	var expired []string // a bubble's clock begins in the year 2000
 	synctest.Test(t, func(t *testing.T) { expired = serveInBubble(t, steerway.Agent{Model: ok}).brief() })
@@ -193,7 +194,7 @@ func TestATokenRequestIsChecked(t *testing.T) {
 	token := as[event.Token](x.want(201, "POST /v1/tokens", `{"name":"ana","prefix":"a:","scopes":["Send"," READ","send"]}`))
 	equal(t, time.Until(token.Expires).Round(time.Hour), 24*time.Hour)
 	equal(t, as[event.Grant](x.want(200, "GET /v1/tokens/self", "", bearer(token.Token)...)),
-		event.Grant{Name: "ana", Prefix: "a:", Scopes: []event.Scope{"read", "send"}, Expires: token.Expires})
+		event.Grant{Name: "ana", Prefix: "a:", Scopes: []event.Scope{"read", "send"}, Tenant: "a:", Expires: token.Expires})
 }
 
 func TestATokenHoldsUnchangedAndOnlyUnderTheSameServerToken(t *testing.T) {

@@ -19,10 +19,10 @@ func workerRoutes() []route {
 	const l, p = "/v1/leases/{lease}", "/v1/leases/{lease}/steps/{step}"
 	table := []route{{
 		method: "POST", path: "/v1/work", name: "takeWork", about: "Take a turn of an external agent (200), if there is one (204)",
-		action: needingBody(takeWork), replies: map[int]any{200: event.Work{}, 204: nil},
+		action: needingBody(takeWork), replies: map[int]any{200: event.Work{}, 204: nil}, refusals: tooManyStreams,
 	}, {
 		method: "POST", path: l + "/next", name: "nextStep", about: "Claim messages and open a step, or learn that the lease is over",
-		action: withBody(leased(nextStep)), replies: map[int]any{200: event.Boundary{}},
+		action: withBody(leased(nextStep)), replies: map[int]any{200: event.Boundary{}}, refusals: tooManyStreams,
 	}, {
 		method: "POST", path: p + "/reply", name: "replyToStep", about: "Record the model's reply",
 		action: withBody(leased(replyToStep)), replies: map[int]any{200: replied{}},
@@ -31,7 +31,7 @@ func workerRoutes() []route {
 		action: needingBody(leased(emitDelta)), replies: map[int]any{200: empty{}},
 	}, {
 		method: "POST", path: p + "/calls/{id}/start", name: "startCall", about: "Wait for a call's place in the order, and pass the gate",
-		action: withBody(leased(startCall)), replies: map[int]any{200: event.Start{}},
+		action: withBody(leased(startCall)), replies: map[int]any{200: event.Start{}}, refusals: tooManyStreams,
 	}, {
 		method: "POST", path: p + "/calls/{id}/finish", name: "finishCall", about: "Give a call its result",
 		action: withBody(leased(finishCall)), replies: map[int]any{200: empty{}},
@@ -46,7 +46,7 @@ func workerRoutes() []route {
 		action: withBody(leased(failTurn)), replies: map[int]any{200: empty{}},
 	}, {
 		method: "POST", path: l + "/heartbeat", name: "heartbeat", about: "Keep the lease, and wait for a stop or a steer that cuts the reply",
-		action: withBody(leased(keepLease)), replies: map[int]any{200: event.Signal{}},
+		action: withBody(leased(keepLease)), replies: map[int]any{200: event.Signal{}}, refusals: tooManyStreams,
 	}, {
 		method: "DELETE", path: l, name: "releaseLease", about: "Give the turn back at once, to go on as after a crash",
 		action: withBody(leased(releaseLease)), replies: map[int]any{204: nil},
@@ -54,7 +54,7 @@ func workerRoutes() []route {
 	for i := range table {
 		table[i].scopes = []event.Scope{event.ScopeWork}
 		if strings.HasPrefix(table[i].path, l) {
-			table[i].refusals = []event.Code{event.ErrLeaseLost, event.ErrStepMismatch}
+			table[i].refusals = append([]event.Code{event.ErrLeaseLost, event.ErrStepMismatch}, table[i].refusals...)
 		}
 	}
 	return table
@@ -108,6 +108,11 @@ func takeWork(x *exchange, w workQuery) error {
 			return err
 		}
 	}
+	if wait > 0 {
+		if err := x.countStream(); err != nil {
+			return err
+		}
+	}
 	ctx, release := x.untilDrained()
 	defer release()
 	taken, err := x.server.rt.Take(ctx, event.WorkQuery{Agents: w.Agents, Session: w.Session, Prefix: x.caller.Prefix, Wait: wait})
@@ -147,6 +152,9 @@ func leased[In any](serve func(visit, In) error) func(*exchange, In) error {
 
 // waiting replies with what a wait brings, unless the server drains first.
 func waiting[Out any](v visit, wait func(context.Context) (Out, error)) error {
+	if err := v.countStream(); err != nil {
+		return err
+	}
 	ctx, release := v.untilDrained()
 	defer release()
 	out, err := wait(ctx)
@@ -155,11 +163,11 @@ func waiting[Out any](v visit, wait func(context.Context) (Out, error)) error {
 
 // cutShort words the error of a wait that untilDrained has ended.
 func (x *exchange) cutShort(ctx context.Context, err error) error {
-	switch {
-	case err == nil || ctx.Err() == nil:
+	if err == nil || ctx.Err() == nil {
 		return err
-	case x.caller.expired():
-		return errExpired(x.caller.Expires)
+	}
+	if ended := x.grantEnded(); ended != nil {
+		return ended
 	}
 	return event.ErrUnavailable.Errorf("this server is shutting down; repeat the request")
 }

@@ -55,6 +55,7 @@ type commands struct {
 	Console   consoleCommand   `cmd:"" help:"Print the link to the web console, with its token."`
 	Backup    backupCommand    `cmd:"" help:"Copy the data folder's database to a new file, even while a server runs."`
 	Token     tokenCommand     `cmd:"" help:"Make a token that reaches some sessions, with some rights."`
+	Revoke    revokeCommand    `cmd:"" help:"End the tokens that were made for a name."`
 	Version   versionCommand   `cmd:"" help:"Print the version, and that of the stored format."`
 
 	VersionFlag versionFlag `name:"version" help:"Print the version."`

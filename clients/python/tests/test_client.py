@@ -118,6 +118,17 @@ def test_refusals_are_typed(server, client, session):
         assert refusal(steerway.ForbiddenError, reader.session(session.id).pause).code == "forbidden"
 
 
+def test_a_token_has_a_tenant_and_can_be_revoked(server, client):
+    token = client.create_token("revoked", ["stop"], prefix="web:", tenant="acme")["token"]
+    assert client.session("web:tenant").configure(tenant="acme")["tenant"] == "acme"
+    with steerway.Client(server.url, token) as holder:
+        client.revoke_tokens("revoked", prefix="other:")
+        assert holder.grant()["tenant"] == "acme"
+        client.revoke_tokens("revoked")
+        with pytest.raises(steerway.UnauthorizedError, match="revoked"):
+            holder.grant()
+
+
 def test_settings_come_from_the_environment_as_people_paste_them(server, monkeypatch):
     monkeypatch.setenv("STEERWAY_URL", f" {server.url}/\r\n")
     monkeypatch.setenv("STEERWAY_TOKEN", f"{TOKEN}\r\n")

@@ -1,6 +1,6 @@
 import { type ClientOptions, Http } from "./http.js";
 import { Session } from "./session.js";
-import type { Grant, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
+import type { Grant, Revocation, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
 import { type Loop, type ServeOptions, serveTurns } from "./worker.js";
 
 /** A client of one server. Making one sends nothing, and it needs no closing. */
@@ -24,6 +24,11 @@ export class Client {
   /** Makes a narrower token from the server's own, as for a page. */
   createToken(request: TokenRequest): Promise<Token> {
     return this.#http.json({ method: "POST", path: ["tokens"], body: request });
+  }
+
+  /** Ends the tokens made so far with this name, or those of them whose prefix begins with `prefix`. */
+  revokeTokens(revocation: Revocation): Promise<void> {
+    return this.#http.json({ method: "POST", path: ["tokens", "revoke"], body: revocation });
   }
 
   /** What this client's token may do. */

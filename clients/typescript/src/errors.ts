@@ -16,6 +16,7 @@ export type ErrorCode =
   | "not_running"
   | "too_large"
   | "inbox_full"
+  | "too_many_streams"
   | "invalid"
   | "invalid_answer"
   | "internal"

@@ -38,6 +38,7 @@ export type Status = SessionInfo["status"];
 export type Stop = Omit<Schemas["StopInput"], "message"> & { message?: Message };
 export type StopView = Schemas["StopView"];
 export type TextView = Schemas["TextView"];
+export type Revocation = Schemas["RevocationInput"];
 export type Token = Schemas["Token"];
 export type TokenRequest = Omit<Schemas["TokenRequestInput"], "scopes"> & { scopes: Scope[] };
 export type ToolCall = Schemas["Call"];

@@ -49,7 +49,7 @@ export async function serveTurns(http: Http, loop: Loop, options: ServeOptions):
     while (!signal.aborted) {
       const work = await take(http, { agents, wait: longPoll }, signal).catch(async (error) => {
         if (signal.aborted) return;
-        if (!hasCode(error, "unavailable")) throw error;
+        if (!hasCode(error, "unavailable") && !hasCode(error, "too_many_streams")) throw error;
         onError(error);
         await sleep(1000, signal);
       });

@@ -259,6 +259,15 @@ test("a scoped token reaches only what it names", async () => {
   await assert.rejects(server.client({ token: "wrong" }).sessions(), { code: "unauthorized" });
 });
 
+test("a token has a tenant and can be revoked", async () => {
+  const made = await server.client().createToken({ name: "revoked", prefix: "web:", tenant: "acme", scopes: ["stop"] });
+  const holder = server.client({ token: made.token });
+  await server.client().revokeTokens({ name: "revoked", prefix: "other:" });
+  assert.equal((await holder.grant()).tenant, "acme");
+  await server.client().revokeTokens({ name: "revoked" });
+  await assert.rejects(holder.grant(), { code: "unauthorized" });
+});
+
 test("an address and a token work as people type them, and bad ones are named", async () => {
   const typed = new Client({ url: ` ${new URL(server.url).host}/ `, token: `${token}\r\n` });
   assert.equal((await typed.grant()).name, "");

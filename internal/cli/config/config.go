@@ -74,7 +74,7 @@ func (a Agent) HostSettings() []Value {
 
 // Limits are zero where the file sets none.
 type Limits struct {
-	PendingBytes, ParallelCalls                 int
+	PendingBytes, ParallelCalls, Streams        int
 	TextBytes, BodyBytes, Pending, Steps, Depth int
 }
 
@@ -185,6 +185,7 @@ func parseFile(root node) (file File, err error) {
 				"pending_bytes":  number(&file.Limits.PendingBytes, math.MaxInt32),
 				"parallel_calls": number(&file.Limits.ParallelCalls, math.MaxInt32),
 				"steps":          number(&file.Limits.Steps, math.MaxInt32),
+				"streams":        number(&file.Limits.Streams, math.MaxInt32),
 				"depth":          number(&file.Limits.Depth, maxDepth),
 			})
 		},

@@ -35,6 +35,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
   same: {tools: *mine}
 limits:
   pending: 1_000
+  streams: 20
 `
 	mine := []config.Value{{Text: "read_file", Origin: "c.yaml:7"}}
 	want := config.File{
@@ -47,7 +48,7 @@ limits:
 			{Name: "all"},
 			{Name: "same", Tools: mine},
 		},
-		Limits: config.Limits{Pending: 1000},
+		Limits: config.Limits{Pending: 1000, Streams: 20},
 	}
 	for name, text := range map[string]string{
 		"clean":            clean,

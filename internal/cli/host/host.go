@@ -218,7 +218,10 @@ func (h *Host) start(ctx context.Context) (err error) {
 	}
 	defer undo(&err, h.runtime.Close)
 	h.observer.ShowWaitingTurns(h.runtime.WaitingTurns)
-	h.handler, err = server.New(h.runtime, server.Options{Token: h.Token, CORSOrigins: opts.CORSOrigins, MaxBody: int64(limits.BodyBytes), Logger: opts.Logger})
+	h.handler, err = server.New(h.runtime, server.Options{
+		Token: h.Token, CORSOrigins: opts.CORSOrigins, MaxBody: int64(limits.BodyBytes), Logger: opts.Logger,
+		Streams: limits.Streams, Refused: h.observer.Refused,
+	})
 	if err != nil {
 		return err
 	}
@@ -323,7 +326,7 @@ func (h *Host) Shutdown(ctx context.Context) error {
 	h.withdraw()
 	h.handler.Drain()
 	h.http.SetKeepAlivesEnabled(false) // so that a client's next request may go elsewhere
-	_ = h.runtime.Shutdown(ctx) // the end of the grace is no failure, and Close returns any other
+	_ = h.runtime.Shutdown(ctx)        // the end of the grace is no failure, and Close returns any other
 	err := h.runtime.Close()
 	if h.registration != nil {
 		err = errors.Join(err, h.registration.close())

@@ -24,6 +24,7 @@ type Observer struct {
 	logger                                                  *slog.Logger
 	delivery                                                *prometheus.HistogramVec
 	messages, turns, calls, tokens, recoveries, compactions *prometheus.CounterVec
+	refusals                                                *prometheus.CounterVec
 }
 
 // New returns an observer that has counted nothing yet.
@@ -41,6 +42,7 @@ func New(logger *slog.Logger) *Observer {
 			Buckets: prometheus.ExponentialBuckets(0.001, 3, 15),
 		}, []string{"mode"}),
 		messages:    counter("messages", "Messages accepted.", "mode"),
+		refusals:    counter("refusals", "Errors sent to clients.", "code"),
 		turns:       counter("turns", "Turns ended.", "outcome"),
 		calls:       counter("calls", "Calls finished.", "status"),
 		tokens:      counter("tokens", "Tokens used. Input includes cached.", "kind"),

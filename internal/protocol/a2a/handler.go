@@ -123,20 +123,25 @@ func (h handler) CancelTask(ctx context.Context, req *a2a.CancelTaskRequest) (*a
 // cancel withdraws a task that has not begun, and stops one that has. It returns
 // the task as it ended.
 func (h handler) cancel(ctx context.Context, id a2a.TaskID) (*task, error) {
-	if err := h.Caller.Need("cancelling a task", event.ScopeSend, event.ScopeControl); err != nil {
+	if err := h.Caller.Need("cancelling a task", event.ScopeSend, event.ScopeControl, event.ScopeStop); err != nil {
 		return nil, err
 	}
 	t, err := h.load(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.needForTask(t, event.ScopeControl); err != nil || t.state().Terminal() {
+	// The scope stop ends a turn, but withdraws no message.
+	scope := event.ScopeControl
+	if t.Turn != 0 && h.Caller.Has(event.ScopeStop) {
+		scope = event.ScopeStop
+	}
+	if err := h.needForTask(t, scope); err != nil || t.state().Terminal() {
 		return t, err
 	}
 	session := h.Runtime.Session(t.Session)
 	_, err = session.Cancel(ctx, t.ID)
 	if late, is := errors.AsType[*event.Error](err); is && late.Code == event.ErrNotPending && late.Receipt.State == event.MessageDelivered {
-		if err := h.Caller.Need("cancelling a task that has begun", event.ScopeControl); err != nil {
+		if err := h.Caller.Need("cancelling a task that has begun", event.ScopeControl, event.ScopeStop); err != nil {
 			return nil, err
 		}
 		_, err = session.Interrupt(ctx, event.Stop{Turn: late.Receipt.Turn})

@@ -172,7 +172,7 @@ func (h handler) store(ctx context.Context, session string, m *a2a.Message, as e
 	if err := h.Caller.Need("sending a message", event.ScopeSend); err != nil {
 		return err
 	}
-	as.ID = m.ID
+	as.ID, as.Creator = m.ID, h.Caller.Tenant
 	for i, part := range m.Parts {
 		read, ok := readPart(part)
 		if !ok {

@@ -98,7 +98,7 @@ func (s Session) Steer(ctx context.Context, steer Steer) (Steered, error) {
 	if err := checkNotBlank("text", steer.Text); err != nil {
 		return Steered{}, err
 	}
-	receipt, err := s.Session.Send(ctx, event.Message{ID: steer.ID, Text: steer.Text, Mode: event.Steer, Sender: s.Caller.Operator()})
+	receipt, err := s.Session.Send(ctx, event.Message{ID: steer.ID, Text: steer.Text, Mode: event.Steer, Sender: s.Caller.Operator(), Creator: s.Caller.Tenant})
 	if err != nil {
 		return Steered{}, err
 	}

@@ -46,7 +46,7 @@ func (s Session) send(ctx context.Context, text string) (awaited, error) {
 	if err := s.Caller.Need("a message", event.ScopeSend); err != nil {
 		return awaited{}, err
 	}
-	receipt, err := s.Session.Send(ctx, event.Message{Text: text, Sender: s.Caller.Name})
+	receipt, err := s.Session.Send(ctx, event.Message{Text: text, Sender: s.Caller.Name, Creator: s.Caller.Tenant})
 	return awaited{after: receipt.Seq - 1, message: receipt.ID}, err
 }
 

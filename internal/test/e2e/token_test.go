@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -18,7 +19,7 @@ func TestAScopedTokenWorksInTheCommandsAndTheClient(t *testing.T) {
 	contains(t, u.fails(1, "token", "--name", "ana", "--prefix", "", "--scopes", "raed"), `"raed"`)
 	token := strings.TrimSpace(u.ok("token", "--name", "ana", "--prefix", "acme:", "--scopes", "read,send", "--ttl", "7d"))
 	grant := must(must(client.New(s.url, token)).Grant(t.Context()))
-	equal(t, grant, event.Grant{Name: "ana", Prefix: "acme:", Scopes: []event.Scope{"read", "send"}, Expires: grant.Expires})
+	equal(t, grant, event.Grant{Name: "ana", Prefix: "acme:", Scopes: []event.Scope{"read", "send"}, Tenant: "acme:", Expires: grant.Expires})
 
 	ana := u.with("STEERWAY_TOKEN=" + token)
 	u.ok("send", "other", "--mode", "inject", "Not hers.")
@@ -27,6 +28,28 @@ func TestAScopedTokenWorksInTheCommandsAndTheClient(t *testing.T) {
 	contains(t, ana.fails(1, "inbox", "other"), "no session")
 	contains(t, ana.fails(1, "stop", "acme:1"), "scope control")
 	contains(t, ana.fails(1, "token", "--name", "ana", "--prefix", "", "--scopes", "inspect"), "server's own token")
+}
+
+func TestATenantsTokenIsRevokedAndItsRefusalCounted(t *testing.T) {
+	u := newUser(t)
+	s := u.serve()
+	token := strings.TrimSpace(u.ok("token", "--name", "ana", "--prefix", "web:", "--tenant", "acme", "--scopes", "send,stop"))
+	ana := u.with("STEERWAY_TOKEN=" + token)
+	ana.ok("send", "web:1", "--mode", "inject", "Hers.")
+	ana.ok("stop", "web:1")
+	equal(t, must(must(client.New(s.url, u.token())).Session("web:1").Info(t.Context())).Tenant, "acme")
+	contains(t, u.ok("revoke", "--name", "ana", "--prefix", "web:"), `"ana"`, `"web:"`)
+	contains(t, ana.fails(1, "stop", "web:1"), "revoked")
+
+	req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, s.url+"/metrics", nil))
+	req.Header.Set("Authorization", "Bearer "+u.token())
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	contains(t, string(must(io.ReadAll(resp.Body))), `steerway_refusals_total{code="unauthorized"} 1`)
 }
 
 func TestCORSOriginIsRepeatable(t *testing.T) {

@@ -10,6 +10,7 @@ from ._errors import (
     InvalidError,
     NotFoundError,
     SteerwayError,
+    TooManyStreamsError,
     UnauthorizedError,
     UnavailableError,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "Session",
     "SteerwayError",
     "Step",
+    "TooManyStreamsError",
     "Turn",
     "UnauthorizedError",
     "UnavailableError",

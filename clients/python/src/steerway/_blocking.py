@@ -155,6 +155,7 @@ class Client(_Twin[AsyncClient]):
 
     sessions = _blocking(AsyncClient.sessions)
     create_token = _blocking(AsyncClient.create_token)
+    revoke_tokens = _blocking(AsyncClient.revoke_tokens)
     grant = _blocking(AsyncClient.grant)
     close = _blocking(AsyncClient.close)
 

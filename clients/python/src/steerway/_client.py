@@ -43,11 +43,24 @@ class AsyncClient:
         return cast(SessionPage, await self._transport.json("GET", "/v1/sessions", query=query))
 
     async def create_token(
-        self, name: str, scopes: Sequence[Scope], *, prefix: str | None = None, ttl: int | None = None
+        self,
+        name: str,
+        scopes: Sequence[Scope],
+        *,
+        prefix: str | None = None,
+        tenant: str | None = None,
+        ttl: int | None = None,
     ) -> Token:
         """Makes a token for the sessions whose id begins with `prefix`. This needs the server's own token."""
-        body = {"name": name, "scopes": scopes, "prefix": prefix, "ttl": ttl}
+        body = {"name": name, "scopes": scopes, "prefix": prefix, "tenant": tenant, "ttl": ttl}
         return cast(Token, await self._transport.json("POST", "/v1/tokens", body))
+
+    async def revoke_tokens(self, name: str, *, prefix: str | None = None) -> None:
+        """Ends the tokens made so far with this name, or those of them whose prefix begins with `prefix`.
+
+        This needs the server's own token.
+        """
+        await self._transport.request("POST", "/v1/tokens/revoke", {"name": name, "prefix": prefix})
 
     async def grant(self) -> Grant:
         """Says what this client's token may do."""

@@ -53,5 +53,9 @@ class InboxFullError(SteerwayError):
     """The session has too many pending messages."""
 
 
+class TooManyStreamsError(SteerwayError):
+    """The token's tenant has as many streams and long-polls open as the server allows."""
+
+
 class UnavailableError(SteerwayError):
     """No working server answered. A change may have been stored: repeat it under `id`, or else read the session."""

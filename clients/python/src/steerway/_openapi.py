@@ -421,7 +421,7 @@ class Grant(TypedDict):
     expires: NotRequired[str]
     name: str
     prefix: str
-    scopes: list[Literal["read", "inspect", "send", "control", "answer", "approve", "work"]]
+    scopes: list[Literal["read", "inspect", "send", "control", "stop", "answer", "approve", "work"]]
     tenant: NotRequired[str]
 
 
@@ -669,6 +669,11 @@ class Report(TypedDict):
     message: NotRequired[Receipt]
     outcome: Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"] | None
     turn: int | None
+
+
+class RevocationInput(TypedDict):
+    name: str
+    prefix: NotRequired[str | None]
 
 
 class SessionClosedEvent(TypedDict):

@@ -37,10 +37,13 @@ class AsyncSession:
         metadata: Mapping[str, str] | None = None,
         instructions: str | None = None,
         workspace: str | None = None,
+        tenant: str | None = None,
     ) -> SessionInfo:
         """Creates the session, or merges these settings into it. An empty string removes one."""
         settings = {"agent": agent, "title": title, "instructions": instructions, "workspace": workspace}
-        return await self._state("PUT", "", {**settings, "metadata": dict(metadata) if metadata else None})
+        return await self._state(
+            "PUT", "", {**settings, "tenant": tenant, "metadata": dict(metadata) if metadata else None}
+        )
 
     async def delete(self) -> None:
         """Stops and erases the session."""

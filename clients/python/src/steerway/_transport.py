@@ -131,6 +131,8 @@ class Transport:
             problem = json.loads(content)
             status = status or int(problem["status"])
             kind = _ERRORS.get(status, errors.SteerwayError)
+            if problem["code"] == "too_many_streams":
+                kind = errors.TooManyStreamsError
             return kind(problem["code"], problem["detail"], problem.get("receipt"), status=status)
         except (ValueError, KeyError, TypeError):
             return self.foreign(f"HTTP {status}")

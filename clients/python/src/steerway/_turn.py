@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ._errors import UnavailableError
+from ._errors import TooManyStreamsError, UnavailableError
 from ._lease import Lease, LostError, log
 from ._output import sendable
 from ._step import AsyncStep
@@ -99,7 +99,7 @@ async def serve(transport: Transport, loop: AsyncLoop, agents: Sequence[str], co
             try:
                 if turn := await take(transport, 30, agents=agents):
                     running.add(asyncio.create_task(drive_and_log(turn)))
-            except UnavailableError as error:
+            except (UnavailableError, TooManyStreamsError) as error:
                 log.warning("still waiting for work: %s", error)
                 await asyncio.sleep(1)
             running = {task for task in running if not task.done()}

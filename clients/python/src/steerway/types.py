@@ -94,6 +94,6 @@ Mode = Literal["followup", "steer", "inject", "interrupt"]
 Effect = Literal["read", "write", "idempotent", "irreversible"]
 Outcome = Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]
 Status = Literal["idle", "running", "waiting", "stopping", "paused"]
-Scope = Literal["read", "inspect", "send", "control", "answer", "approve", "work"]
+Scope = Literal["read", "inspect", "send", "control", "stop", "answer", "approve", "work"]
 Author = Literal["runtime", "lead"]
 """Who wrote a message, if no person did: Steerway itself, or the model of a subagent's lead."""

@@ -10,7 +10,7 @@ export const grantProblem = signal("");
 
 export function may(scope: Scope): boolean {
   const held = grant.value?.scopes ?? [];
-  return held.includes(scope) || (scope === "read" && held.includes("inspect"));
+  return held.includes(scope) || (scope === "read" && held.includes("inspect")) || (scope === "stop" && held.includes("control"));
 }
 
 export const reaches = (session: string) => session.startsWith(grant.value?.prefix ?? "");

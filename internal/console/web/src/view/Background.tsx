@@ -18,7 +18,7 @@ export function RunningInBackground({ live }: { live: Live }) {
           <span class="state" data-status="running">
             {stopping ? "stopping" : "running in the background"}
           </span>
-          {!stopping && may("control") && (
+          {!stopping && may("stop") && (
             <button type="button" class="quiet" onClick={() => live.act("cancel it", (s) => s.cancelCall(id))}>
               Cancel call
             </button>

@@ -42,7 +42,7 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
           {asking ? `waiting for ${may(scopeFor(asking)) ? "you" : "someone"}` : statusOf(item)}
         </span>
         {item.subagent && <a href={linkTo(item.subagent)}>Open subagent</a>}
-        {running && !asking && may("control") && (
+        {running && !asking && may("stop") && (
           <button type="button" class="quiet" onClick={cancel}>
             {item.subagent ? "Cancel subagent" : "Cancel call"}
           </button>

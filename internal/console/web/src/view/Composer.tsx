@@ -40,7 +40,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
   };
   const press = (event: KeyboardEvent) => {
     if (composing(event)) return;
-    if (event.key === "Escape" && may("control") && !event.repeat && (stoppable || inbox.some((m) => !m.held))) stop();
+    if (event.key === "Escape" && may("stop") && !event.repeat && (stoppable || inbox.some((m) => !m.held))) stop();
     if (event.key !== "Enter" || (event.shiftKey && !event.altKey)) return;
     event.preventDefault();
     if (event.altKey) send(event.shiftKey ? "inject" : "followup");
@@ -111,7 +111,7 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
             <Icon name="image" />
           </button>
           <input type="file" ref={picker} hidden multiple accept={imageTypes.join()} onChange={picked} />
-          {may("control") && (
+          {may("stop") && (
             <button type="button" class="stop" data-armed={stoppable} aria-keyshortcuts="Escape" onClick={stop}>
               <Icon name="stop" />
               Stop
@@ -144,7 +144,7 @@ export function Onlooker({ live }: { live: Live }) {
       {live.problem.value && <Alert text={live.problem.value} clear={() => (live.problem.value = "")} />}
       <div class="onlooker">
         <p>This token cannot send messages: it lacks the scope send.</p>
-        {may("control") && (
+        {may("stop") && (
           <button type="button" onClick={() => live.act("stop", (s) => s.interrupt())}>
             <Icon name="stop" /> Stop
           </button>
@@ -157,7 +157,7 @@ export function Onlooker({ live }: { live: Live }) {
 function invitation(session: SessionInfo | undefined, working: boolean): string {
   if (session?.closed) return "This session is closed and takes no more messages.";
   if (session?.status === "waiting") return "A message here waits behind the question…";
-  if (session?.status === "paused") return `A message here waits until ${may("control") ? "you resume" : "the session is resumed"}…`;
+  if (session?.status === "paused") return `A message here waits until ${may("stop") ? "you resume" : "the session is resumed"}…`;
   return working ? "Steer the agent while it works…" : "Give the agent a task…";
 }
 

@@ -10,7 +10,7 @@ import { callStatusName, count, labelOf, outcomeName } from "./words";
 
 const mostUnfolded = 6;
 
-export const canResume = (view: View) => may("control") && (view.session?.status === "paused" || view.inbox.some((m) => m.held));
+export const canResume = (view: View) => may("stop") && (view.session?.status === "paused" || view.inbox.some((m) => m.held));
 
 /** The report that still describes the session: no turn has started since. */
 export function currentReport({ log }: View): ItemOf<"ending"> | undefined {

@@ -34,7 +34,7 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
   }, [desk, session, desk.outgoing.value]);
 
   const title = session?.title || (named ? id : may("send") ? "New session" : "Sessions");
-  const controls = session && !session.closed && may("control");
+  const controls = session && !session.closed && may("stop");
   const isNew = !named || live.link.value === "missing";
   const compacting = view.log.compacting || (session?.compacting && session.status === "idle");
   const lost = named ? live.link.value === "lost" : listUnreachable.value;
@@ -63,7 +63,7 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
             </span>
           </>
         )}
-        {controls && session.turn > 0 && <Compact live={live} busy={session.compacting} />}
+        {controls && may("control") && session.turn > 0 && <Compact live={live} busy={session.compacting} />}
         {controls && session.status !== "paused" && (
           <button type="button" aria-label="Pause" title="Finish this step, then wait" onClick={() => live.act("pause", (s) => s.pause())}>
             <Icon name="pause" /> <span class="roomy">Pause</span>
