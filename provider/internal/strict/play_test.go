@@ -341,10 +341,19 @@ func (p *play) steerMidCall(x *exchange, a answer) {
 	}
 	word := p.next("unfinished%d")
 	a.calls = append(a.calls, call{tool: "work", arguments: `{"path": "` + word + ` and more"}`})
+	before := len(p.history())
 	x.send(upTo(x.frames(a), word)...)
-	p.await(word, func() bool { return strings.Contains(p.streamed, word) })
+	// On a slow machine, an earlier steer may cut the reply before the word has streamed.
+	p.await(word, func() bool {
+		return strings.Contains(p.streamed, word) || slices.ContainsFunc(p.events[before:], isReply)
+	})
 	p.send(event.Steer, false)
 	p.reached[p.hostOf(x)+" kept calls of a cut reply"] += min(len(a.calls)-1, 1)
+}
+
+func isReply(e event.Event) bool {
+	_, is := e.Body.(*event.StepReplied)
+	return is
 }
 
 // breakOff ends a stream early, at any frame before the one with its stop reason.

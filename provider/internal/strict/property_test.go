@@ -12,8 +12,11 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// This many reach every interesting case.
-const enoughSeeds = 40
+const (
+	// This many usually reach every interesting case.
+	enoughSeeds    = 40
+	mostExtraSeeds = 120
+)
 
 var (
 	seeds     = flag.Int("seeds", enoughSeeds, "how many random histories to try")
@@ -23,14 +26,32 @@ var (
 // Whatever people and models do to a session, no server refuses its requests, and
 // each repeats the last one to that server unless history or settings changed.
 func TestEveryReachableHistoryIsAccepted(t *testing.T) {
+	reached := map[string]int{}
+	finished := playSeeds(t, *firstSeed, *seeds, reached)
+	missing := func() []string {
+		return slices.DeleteFunc(interesting(), func(what string) bool { return reached[what] > 0 })
+	}
+	// Timing can turn a play from its usual course, so more of them make up for a rare case that was missed.
+	for extra := 0; finished >= enoughSeeds && extra < mostExtraSeeds && len(missing()) > 0 && !t.Failed(); extra += len(hosts) {
+		playSeeds(t, *firstSeed+*seeds+extra, len(hosts), reached)
+	}
+	for _, what := range slices.Sorted(maps.Keys(reached)) {
+		t.Logf("%5d %s", reached[what], what)
+	}
+	if finished >= enoughSeeds && !t.Failed() && len(missing()) > 0 {
+		t.Errorf("no history reached %q", missing())
+	}
+}
+
+// playSeeds adds up what the plays of n seeds reach, and returns how many of them finished.
+func playSeeds(t *testing.T, first, n int, reached map[string]int) (finished int) {
 	var mu sync.Mutex
-	reached, finished := map[string]int{}, 0
 	var names []string
-	for n := range *seeds {
-		names = append(names, fmt.Sprint(*firstSeed+n))
+	for i := range n {
+		names = append(names, fmt.Sprint(first+i))
 	}
 	together(t, names, func(t *testing.T, i int) {
-		p := newPlay(t, *firstSeed+i)
+		p := newPlay(t, first+i)
 		defer func() {
 			if t.Failed() {
 				t.Logf("repeat with -seed %s -seeds 1; the play so far:\n%s", names[i], strings.Join(p.script, ", "))
@@ -45,17 +66,7 @@ func TestEveryReachableHistoryIsAccepted(t *testing.T) {
 			reached[what] += n
 		}
 	})
-	for _, what := range slices.Sorted(maps.Keys(reached)) {
-		t.Logf("%5d %s", reached[what], what)
-	}
-	if finished < enoughSeeds {
-		return // too few were asked for to reach everything, or one has failed
-	}
-	for _, what := range interesting() {
-		if reached[what] == 0 {
-			t.Errorf("no history reached %q", what)
-		}
-	}
+	return finished
 }
 
 func interesting() []string {
@@ -143,8 +154,8 @@ func (p *play) countEvents() {
 			count("delivered "+string(b.Mode), true)
 			count("delivered image", slices.ContainsFunc(b.Parts, func(part event.Part) bool { return part.Type == event.ImagePart }))
 		case *event.TurnEnded:
-			// The script's model overflows, and gives empty replies, as often as chance has it.
-			staged := strings.Contains(b.Reason, "context window") || strings.Contains(b.Reason, "neither an answer nor a call")
+			// The script's model overflows, gives empty replies and repeats failing calls as often as chance has it.
+			staged := strings.Contains(b.Reason, "context window") || strings.Contains(b.Reason, "neither an answer nor a call") || strings.Contains(b.Reason, "repeated a call")
 			if b.Outcome == event.Failed && !strings.Contains(b.Reason, scripted) && !staged {
 				p.t.Errorf("turn %d failed: %s", b.Turn, b.Reason)
 			}
