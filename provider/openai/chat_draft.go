@@ -48,7 +48,10 @@ func (d *draft) add(frame gjson.Result) {
 	for _, usage := range []gjson.Result{choice.Get("usage"), frame.Get("usage")} {
 		if usage.IsObject() {
 			cached := max(endpoint.Tokens(usage, "prompt_tokens_details.cached_tokens"), endpoint.Tokens(usage, "prompt_cache_hit_tokens"), endpoint.Tokens(usage, "cached_tokens"))
-			d.meter.Report(endpoint.Tokens(usage, "prompt_tokens"), endpoint.Tokens(usage, "completion_tokens"), cached)
+			// Some gateways pass on Claude's two counts for its cache, and leave them out of the prompt's.
+			cached = max(cached, endpoint.Tokens(usage, "cache_read_input_tokens"))
+			input := max(endpoint.Tokens(usage, "prompt_tokens"), cached+endpoint.Tokens(usage, "cache_creation_input_tokens"))
+			d.meter.Report(input, endpoint.Tokens(usage, "completion_tokens"), cached)
 		}
 	}
 	d.noteFinish(choice)
@@ -78,7 +81,8 @@ func (d *draft) add(frame gjson.Result) {
 // their own after it, and OpenRouter may give it only as the native reason.
 func (d *draft) noteFinish(choice gjson.Result) {
 	finish := choice.Get("finish_reason").Str
-	if finish == "" || endpoint.EndingOf(d.finish) != endpoint.Whole {
+	// DashScope, and gateways in front of it, spell out "null" until the reply ends.
+	if finish == "" || finish == "null" || endpoint.EndingOf(d.finish) != endpoint.Whole {
 		return
 	}
 	d.finish = finish

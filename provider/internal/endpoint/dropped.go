@@ -47,7 +47,11 @@ func (e *Endpoint) checkRead(ctx context.Context, req steerway.Request, usage ev
 	// Some hosts leave cached tokens out of the input.
 	read := usage.Input + usage.Cached
 	fallsShortOf := func(sent int) bool { return sent-read >= max(sent/5, leastShortfall) }
-	if read < leastCount || !fallsShortOf(measure(req, mostBound)) {
+	if !fallsShortOf(measure(req, mostBound)) {
+		e.window.notePlausible(read)
+		return nil
+	}
+	if read < leastCount || e.window.isFixedCount(read) {
 		return nil
 	}
 	// A host that drops text keeps the instructions and the last entry, or fills its
@@ -57,6 +61,21 @@ func (e *Endpoint) checkRead(ctx context.Context, req steerway.Request, usage ev
 		return e.Overflowf("read only %d tokens of a request of at least %d, so its host dropped part of the conversation", usage.Input, sent)
 	}
 	return nil
+}
+
+// notePlausible keeps the count of a request that showed no loss.
+func (w *window) notePlausible(count int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.plausibleCount = count
+}
+
+// isFixedCount reports whether the host gave the same count to a smaller request, as a mock
+// does. So does a host that cuts requests to its window, but its count is larger.
+func (w *window) isFixedCount(count int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return count == w.plausibleCount && count < leastWindow
 }
 
 // Overflowf is like [Endpoint.Fatalf], for a request that does not fit. It adds the setting to change.

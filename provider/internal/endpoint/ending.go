@@ -19,12 +19,12 @@ const (
 	Abandoned
 )
 
-// EndingOf reads a reason in any letter case, and up to a colon, where Gemini adds a
-// detail. Gateways pass on the words of the host behind them, so all formats share one
-// list. No reason at all is Whole: the caller has seen the stream's last event.
+// EndingOf reads a reason in any letter case, with "-" for "_", and up to a colon, where
+// Gemini adds a detail. Gateways pass on the words of the host behind them, so all formats
+// share one list. No reason at all is Whole: the caller has seen the stream's last event.
 func EndingOf(reason string) Ending {
 	word, _, _ := strings.Cut(strings.ToLower(reason), ":")
-	switch strings.TrimSpace(word) {
+	switch strings.ReplaceAll(strings.TrimSpace(word), "-", "_") {
 	case "", "stop", "tool_calls", "tool_call", "function_call", "tool_use", "end_turn", "stop_sequence",
 		"eos", "eos_token", "end", "complete", "completed", "normal":
 		return Whole

@@ -27,7 +27,8 @@ func (e *Endpoint) IsOllama() bool {
 // model, so one that is not loaded is loaded here, which the request would do anyway.
 func (e *Endpoint) prepareOllama(ctx context.Context) {
 	tokens, running := e.lookUpWindow(ctx)
-	silent := running.status > 0 && running.status < http.StatusInternalServerError && !running.Get("models").IsArray()
+	mayPass := running.status == 0 || running.status >= http.StatusInternalServerError && running.status != http.StatusNotImplemented
+	silent := !mayPass && !running.Get("models").IsArray()
 	if tokens == 0 && running.Get("models").IsArray() {
 		body, _ := json.Marshal(map[string]any{"model": e.model, "stream": false})
 		// If the model cannot be loaded, the request itself brings the host's reason.
@@ -75,7 +76,20 @@ func (e *Endpoint) ollamaWindow(running gjson.Result) (tokens int) {
 }
 
 // OllamaPrompt returns the prompt that Ollama makes of a Chat Completions request with
-// _debug_render_only set, or "" if it does not tell.
+// _debug_render_only set, or "" if it does not tell. One that ignores that field is asked
+// only once, since it then reads the whole prompt twice for each request.
 func (e *Endpoint) OllamaPrompt(ctx context.Context, body []byte) string {
-	return e.fetch(ctx, http.MethodPost, "v1/chat/completions", bytes.NewReader(body)).Get("_debug_info.rendered_template").Str
+	e.window.mu.Lock()
+	useless := e.window.ollamaRunsTrials
+	e.window.mu.Unlock()
+	if useless {
+		return ""
+	}
+	answer := e.fetch(ctx, http.MethodPost, "v1/chat/completions", bytes.NewReader(body))
+	if answer.status == http.StatusOK && !answer.Get("_debug_info").Exists() {
+		e.window.mu.Lock()
+		defer e.window.mu.Unlock()
+		e.window.ollamaRunsTrials = true
+	}
+	return answer.Get("_debug_info.rendered_template").Str
 }

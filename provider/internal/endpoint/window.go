@@ -46,6 +46,10 @@ type window struct {
 	ollamaAlias string
 	// ollamaSilent says that the host is no Ollama after all, or runs this model elsewhere.
 	ollamaSilent bool
+	// ollamaRunsTrials says that the host ran the model when it was asked only to render a prompt.
+	ollamaRunsTrials bool
+	// plausibleCount is the reported input of the latest request that showed no loss.
+	plausibleCount int
 }
 
 func (w *window) hostKind() hostKind {

@@ -95,9 +95,9 @@ func outcome(reply event.Reply, err error) string {
 
 func TestOnlyKnownEndingsAreSuccess(t *testing.T) {
 	for want, endings := range map[string]string{
-		"whole":   "stop end_turn completed EOS",
+		"whole":   "stop end_turn completed EOS tool-calls",
 		"cut":     "length max_output_tokens token_limit",
-		"content": "blocklist SPII refusal content_filter",
+		"content": "blocklist SPII refusal content_filter content-filter",
 		"retry":   "timeout cancelled other in_progress",
 		"fatal":   "novel",
 	} {
@@ -108,6 +108,15 @@ func TestOnlyKnownEndingsAreSuccess(t *testing.T) {
 					t.Errorf("%s, %s: got %s (%v), want %s", format, ending, got, err, want)
 				}
 			}
+		}
+	}
+}
+
+func TestTheWordNullIsNoFinishReason(t *testing.T) {
+	const begun = `data: {"choices":[{"delta":{"content":"Hi."},"finish_reason":"null"}]}` + "\n\n"
+	for stream, want := range map[string]string{begun: "retry", begun + `data: {"choices":[{"finish_reason":"stop"}]}`: "whole"} {
+		if got := outcome(providertest.Generate(t, modelServing(t, "plain", providertest.Streaming(stream)), providertest.Greeting())); got != want {
+			t.Errorf("%s: got %s, want %s", stream, got, want)
 		}
 	}
 }

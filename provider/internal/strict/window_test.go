@@ -65,6 +65,65 @@ func TestAHostThatReadsFarLessThanItWasSentHasOverflowed(t *testing.T) {
 	}
 }
 
+func answered(t *testing.T, model steerway.Model, req steerway.Request) {
+	t.Helper()
+	if _, err := providertest.Generate(t, model, req); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestACountThatNeverChangesShowsNoLoss(t *testing.T) {
+	for input, want := range map[int]string{900: "whole", 2048: "overflow"} {
+		for _, format := range formats {
+			model := modelServing(t, format, providertest.Streaming(said{pieces: []string{"OK."}, ending: "stop", input: input}.in(format)))
+			answered(t, model, chatOf(words(input/2)))
+			answered(t, model, chatOf(words(input)))
+			if got := outcome(providertest.Generate(t, model, chatOf(words(5000), "OK.", "On."))); got != want {
+				t.Errorf("%s, always %d: got %s, want %s", format, input, got, want)
+			}
+		}
+	}
+}
+
+func TestTokensThatAGatewayCountsAsClaudesCacheWereRead(t *testing.T) {
+	for _, usage := range []string{
+		`{"prompt_tokens":2004,"prompt_tokens_details":{"cached_tokens":2000},"cache_creation_input_tokens":7000}`,
+		`{"prompt_tokens":40,"cache_read_input_tokens":2000,"cache_creation_input_tokens":7000}`,
+		`{"prompt_tokens":9000,"cache_read_input_tokens":2000,"cache_creation_input_tokens":6996}`,
+	} {
+		stream := `data: {"choices":[{"delta":{"content":"OK."},"finish_reason":"stop"}],"usage":` + usage + `}`
+		reply, err := providertest.Generate(t, modelServing(t, "plain", providertest.Streaming(stream)), chatOf(words(8000), "OK.", "On."))
+		if err != nil || reply.Usage.Input != 9000 || reply.Usage.Cached != 2000 {
+			t.Errorf("%s: got %+v, %v", usage, reply.Usage, err)
+		}
+	}
+}
+
+func TestAHostThatCannotAnswerAsOllamaDoesIsNotAskedAgain(t *testing.T) {
+	for name, test := range map[string]struct{ status, posts, gets int }{
+		"it takes no GET":          {http.StatusNotImplemented, 3, 1},
+		"it runs the trial prompt": {http.StatusOK, 4, 3},
+	} {
+		var posts, gets atomic.Int32
+		model := modelServing(t, "ollama", func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet {
+				gets.Add(1)
+				w.WriteHeader(test.status)
+				_, _ = io.WriteString(w, `{"models":[{"name":"ollama-model","context_length":1000}]}`)
+				return
+			}
+			posts.Add(1)
+			providertest.Streaming(said{pieces: []string{"OK."}, ending: "stop"}.in("plain"))(w, r)
+		})
+		for range 3 {
+			answered(t, model, chatOf(words(200), "OK.", "On."))
+		}
+		if int(posts.Load()) != test.posts || int(gets.Load()) != test.gets {
+			t.Errorf("%s: %d POSTs and %d GETs, want %d and %d", name, posts.Load(), gets.Load(), test.posts, test.gets)
+		}
+	}
+}
+
 func TestTheWindowIsLearnedFromAHostThatTells(t *testing.T) {
 	for _, test := range []struct{ host, header, value, path, answer string }{
 		{"plain", "Server", "llama.cpp", "/props", `{"default_generation_settings":{"n_ctx":%d}}`},
