@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -46,8 +46,8 @@ type Agent struct {
 	// named "external" always exists.
 	External bool
 
-	// ContextWindow is the model's, in tokens. If it is zero, it is what a
-	// [WindowReporter] says, or else 128,000. History is compacted when it fills three
+	// ContextWindow is the model's, in tokens. It is 128,000 if zero, and a
+	// [WindowReporter] can only lower it. History is compacted when it fills three
 	// quarters of the window, or the model says that it overflows. If the window is set or
 	// reported, a message that is larger than all of it is refused with event.ErrTooLarge.
 	ContextWindow int
@@ -93,8 +93,31 @@ type agent struct {
 	Agent
 	policy machine.Policy
 	tools  *toolset
-	// toolTokens is the size of the tools that the agent's latest turn had.
-	toolTokens atomic.Int64
+	// moreTools has the size of what MoreTools gave each session's latest turn.
+	moreTools sessionTokens
+}
+
+// sessionTokens holds a count for each of the latest sessions. A full one starts again,
+// which makes an estimate too low only until that session's next turn has begun.
+type sessionTokens struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (t *sessionTokens) set(session string, tokens int) {
+	const maxSessions = 1 << 14
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil || len(t.counts) >= maxSessions {
+		t.counts = map[string]int{}
+	}
+	t.counts[session] = tokens
+}
+
+func (t *sessionTokens) get(session string) int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.counts[session]
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -161,12 +184,14 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 	}}
 	if a.Model != nil {
 		a.policy.Window, a.policy.Prompt = cmp.Or(a.ContextWindow, 128_000), history.Tokens(a.Instructions)
-		a.policy.WindowIsSet = a.ContextWindow != 0
+		a.policy.KnownWindow = a.ContextWindow
+	}
+	if a.policy.Prompt += tools.tokens; a.MoreTools != nil {
+		a.policy.MorePrompt = a.moreTools.get
 	}
 	if a.Loop == nil {
 		a.Loop = a.loop
 	}
-	a.toolTokens.Store(int64(tools.tokens))
 	return a, nil
 }
 
@@ -178,10 +203,10 @@ func (rt *Runtime) policy(name string) (machine.Policy, bool) {
 		a = rt.agents[""]
 	}
 	policy := a.policy
-	policy.Prompt += int(a.toolTokens.Load())
 	if model, reports := a.Model.(WindowReporter); reports {
-		if window := model.ContextWindow(); window > 0 && (!policy.WindowIsSet || window < policy.Window) {
-			policy.Window, policy.WindowIsSet = window, true
+		// A host's window never raises Window, since longer requests cost more.
+		if window := model.ContextWindow(); window > 0 {
+			policy.Window, policy.KnownWindow = min(policy.Window, window), min(cmp.Or(policy.KnownWindow, window), window)
 		}
 	}
 	return policy, known

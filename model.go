@@ -19,7 +19,7 @@ type Model interface {
 }
 
 // WindowReporter is a [Model] that learns its context window from its host. The runtime
-// uses that window if the agent sets none, or a larger one.
+// uses that window if it is smaller than [Agent.ContextWindow], or than its default.
 type WindowReporter interface {
 	// ContextWindow returns the window in tokens, or 0 while it is not known. It is
 	// called often, and must not wait.

@@ -180,7 +180,7 @@ func (t *Turn) readTools(ctx context.Context, settings event.Settings) error {
 	tools, err := newToolset(slices.Concat(t.agent.Tools, more))
 	if err == nil {
 		t.tools = tools
-		t.agent.toolTokens.Store(int64(tools.tokens))
+		t.agent.moreTools.set(t.session.id, tools.tokens-t.agent.tools.tokens)
 	}
 	return err
 }

@@ -16,6 +16,9 @@ func withImages(result event.Entry, images []event.Part) event.Entry {
 
 // omit puts a placeholder in the entries that an omission names.
 func omit(entries []event.Entry, b *event.HistoryOmitted) {
+	if b.Call != "" {
+		entries = entries[startOfLatestResults(entries, b.Call):]
+	}
 	for i, e := range entries {
 		switch {
 		case b.Message != "" && b.Message != e.Message, b.Call != "" && b.Call != e.Call:
@@ -31,4 +34,22 @@ func omit(entries []event.Entry, b *event.HistoryOmitted) {
 			entries[i].Content = event.Content{Text: event.ContentOf(parts).Text}
 		}
 	}
+}
+
+// startOfLatestResults returns the index after the last answer that precedes a call's latest
+// result. A call that went on in the background has an earlier result too, which a host has taken.
+func startOfLatestResults(entries []event.Entry, call string) int {
+	found := false
+	for i, e := range slices.Backward(entries) {
+		if found && e.Role == event.AssistantRole && IsAnswer(e.Cut) {
+			return i + 1
+		}
+		found = found || e.Call == call
+	}
+	return 0
+}
+
+// IsAnswer reports whether a reply that was cut in this way shows that the host took its request.
+func IsAnswer(cut event.Cut) bool {
+	return cut == "" || cut == event.CutByMaxTokens || cut == event.CutBySteer
 }

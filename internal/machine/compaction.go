@@ -121,7 +121,11 @@ func (d *decision) requestTokens(s *State) int {
 	if s.Context.Measured {
 		return s.Context.Tokens
 	}
-	return s.Context.Tokens + d.policy(s).Prompt
+	policy := d.policy(s)
+	if policy.MorePrompt != nil {
+		policy.Prompt += policy.MorePrompt(s.ID)
+	}
+	return s.Context.Tokens + policy.Prompt
 }
 
 // CompactionJob describes a compaction to try, of history as of Seq.

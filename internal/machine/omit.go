@@ -178,7 +178,7 @@ func (s *State) applyOmission(e event.Event) (known bool) {
 			s.LastImage = e.Seq
 		}
 	case *event.StepReplied:
-		if b.Cut == "" || b.Cut == event.CutByMaxTokens || b.Cut == event.CutBySteer {
+		if history.IsAnswer(b.Cut) {
 			s.Answered = e.Seq
 		}
 	case *event.HistoryOmitted:
@@ -196,9 +196,9 @@ func (s *State) applyOmission(e event.Event) (known bool) {
 func (d *decision) checkFits(s *State, content event.Content) error {
 	const bytesPerToken = 4
 	policy, known := d.Policy(s.Settings.Agent)
-	if tokens := len(content.Text) / bytesPerToken; known && policy.WindowIsSet && tokens > policy.Window {
+	if tokens := len(content.Text) / bytesPerToken; known && policy.KnownWindow > 0 && tokens > policy.KnownWindow {
 		return event.ErrTooLarge.Errorf("the message has about %d tokens (%d bytes), and the model's context window holds %d; send a shorter one, or put the text in a file for the agent to read",
-			tokens, len(content.Text), policy.Window)
+			tokens, len(content.Text), policy.KnownWindow)
 	}
 	return nil
 }

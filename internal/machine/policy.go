@@ -27,11 +27,13 @@ type Policy struct {
 	SteerAdvisory  string
 	InjectAdvisory string
 
-	// Window is the model's context window in tokens, or 0 if the agent has no
+	// Window is how many tokens requests are kept within, or 0 if the agent has no
 	// model to compact with. Prompt is how much instructions and tools take of it.
 	Window, Prompt int
-	// WindowIsSet says that Window is known, and not a default.
-	WindowIsSet bool
+	// MorePrompt, unless nil, returns how much more a session's own tools take.
+	MorePrompt func(session string) int
+	// KnownWindow is the window that was set or that the host gave, or 0. It may exceed Window.
+	KnownWindow int
 
 	// RetryFor is how long a model's passing errors are retried, from the first of a run.
 	RetryFor time.Duration

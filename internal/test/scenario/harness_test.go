@@ -48,6 +48,8 @@ type harness struct {
 	runs     []string
 	// rewritesHistory says that a request need not extend the one before.
 	rewritesHistory bool
+	// defaultWindow leaves an agent that sets no window as it is.
+	defaultWindow bool
 }
 
 func run(t *testing.T, test func(h *harness)) {
@@ -142,7 +144,7 @@ func (h *harness) open() {
 
 func (h *harness) runtime(s store.Store) *steerway.Runtime {
 	h.Helper()
-	if h.agent.ContextWindow == 0 {
+	if h.agent.ContextWindow == 0 && !h.defaultWindow {
 		h.agent.ContextWindow = 1 << 30 // so that only the tests of compaction meet one
 	}
 	rt, err := steerway.New(steerway.Config{

@@ -3,12 +3,14 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/steerwaytest"
 )
 
@@ -48,6 +50,54 @@ func TestWindowThatTheModelReportsIsUsed(t *testing.T) {
 	})
 }
 
+func TestLargeReportedWindowLengthensRequestsOnlyIfOneIsSet(t *testing.T) {
+	for set, compacts := range map[int]bool{0: true, 500_000: false} {
+		runCase(t, fmt.Sprint("set to ", set), func(h *harness) {
+			h.defaultWindow = true
+			m := h.startNarrow(set, 1<<30, 0, 0)
+			model := &reportingModel{Model: m}
+			model.window.Store(200_000)
+			h.agent.Model = model
+			h.restart()
+			_, err := h.s.Send(h.ctx, event.Message{Text: strings.Repeat("y", 4*210_000)})
+			h.refused(err, event.ErrTooLarge)
+			h.contains(err.Error(), "holds 200000")
+
+			h.must(h.s.Send(h.ctx, event.Message{ID: "long", Text: strings.Repeat("y", history.BytesPerToken*110_000)}))
+			h.wait("long", event.MessageCompleted)
+			h.ask("next")
+			equal(h, "whether it compacted", m.summaries > 0, compacts)
+
+			h.must(h.s.Send(h.ctx, event.Message{Mode: event.Inject, Text: strings.Repeat("y", 4*190_000)}))
+		})
+	}
+}
+
+func TestToolsOfOneSessionTakeNoRoomInAnother(t *testing.T) {
+	run(t, func(h *harness) {
+		h.startNarrow(4000, 1<<30, 0, 0)
+		h.agent.MoreTools = func(_ context.Context, session string, _ event.Settings) ([]steerway.Tool, error) {
+			if session != "wide" {
+				return nil, nil
+			}
+			tool := h.agent.Tools[0]
+			tool.Name, tool.Description = "wide", strings.Repeat("y", history.BytesPerToken*2000)
+			return []steerway.Tool{tool}, nil
+		}
+		h.restart()
+		narrow, wide := h.s, h.rt.Session("wide")
+		for _, id := range []string{"first", "second"} {
+			for _, h.s = range []*steerway.Session{wide, narrow} {
+				h.must(h.s.Send(h.ctx, event.Message{ID: id, Text: strings.Repeat("y", history.BytesPerToken*1400)}))
+				h.wait(id, event.MessageCompleted)
+			}
+		}
+		for _, h.s = range []*steerway.Session{wide, narrow} {
+			equal(h, "whether "+h.s.ID()+" compacted", slices.Contains(types(h.log()), "compaction.finished"), h.s == wide)
+		}
+	})
+}
+
 func TestMessageThatNoCompactionMakesRoomForFailsOnlyItsTurn(t *testing.T) {
 	for _, earlier := range []int{0, 1} {
 		runCase(t, fmt.Sprint(earlier, " turns before"), func(h *harness) {
@@ -83,10 +133,8 @@ func TestOverflowThatNoMessageCausedOmitsNone(t *testing.T) {
 // refusing fails each request that has an entry which it objects to.
 func refusing(cause error, objects func(event.Entry) bool, otherwise steerwaytest.ModelFunc) steerwaytest.ModelFunc {
 	return func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-		for _, e := range req.History {
-			if objects(e) {
-				return event.Reply{}, cause
-			}
+		if slices.ContainsFunc(req.History, objects) {
+			return event.Reply{}, cause
 		}
 		return otherwise(ctx, req, emit)
 	}
@@ -137,6 +185,18 @@ func TestWhatTheHostRefusesFailsOnlyItsTurn(t *testing.T) {
 		h.wait("flagged", event.MessageUnanswered)
 		h.ask("next")
 		h.saw(noText, "!", "next")
+	})
+	runCase(t, "the output of background work", func(h *harness) {
+		h.rewritesHistory = true
+		filter := refusing(steerway.ErrContentRefused, func(e event.Entry) bool { return strings.Contains(e.Text, "listening") }, say("done"))
+		serving := newHold()
+		h.serveInBackground(serving.Wait, filter, filter)
+		serving.Release()
+		settle()
+		h.send(event.Followup, "more")
+		h.wait("more", event.MessageUnanswered)
+		h.ask("next")
+		h.saw("task", ">", "= started", "> It runs.", "!", noText, "!", "next")
 	})
 	runCase(t, "a tool's result", func(h *harness) {
 		h.rewritesHistory = true
