@@ -171,6 +171,9 @@ func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
 	t.Usage = Sum(t.Usage, b.Usage)
 	if b.Cut != event.CutByError {
+		if t.RepliesAfterOverflow++; t.Overflows == 0 {
+			t.RepliesAfterOverflow = 0
+		}
 		t.Retries, t.FailingSince, t.Overflows = 0, time.Time{}, 0
 	}
 	for _, c := range b.Calls {

@@ -12,6 +12,9 @@ import (
 // does not fit is not history.
 const maxOverflows = 4
 
+// A model whose every result overflows never reads one, and may ask for it without end.
+const maxRepliesAfterOverflow = 8
+
 // Context is how full the model's context window is, and what is done about it.
 type Context struct {
 	// Tokens is the size of history. If Measured, it rests on the provider's last

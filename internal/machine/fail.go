@@ -67,6 +67,9 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 	failed := c.record(d, s, reason)
 	mayCompact := c.Overflow && d.policy(s).Window > 0
 	switch {
+	case mayCompact && t.RepliesAfterOverflow >= maxRepliesAfterOverflow:
+		reason = fmt.Sprintf("%d steps in a row did not fit the model's context window until their results were summarised; "+
+			"set context_window to the model's real window, so that results are cut to fit. The provider said: %s", maxRepliesAfterOverflow, reason)
 	case !failed.RetryAt.IsZero() || mayCompact && t.Overflows <= maxOverflows:
 		return None{}, nil
 	case mayCompact:

@@ -135,6 +135,8 @@ type Turn struct {
 	Overflowed bool
 	Overflows  int
 	Overflow   int64 `json:",omitempty"`
+	// RepliesAfterOverflow counts the replies in a row that each took an overflow first.
+	RepliesAfterOverflow int `json:",omitempty"`
 
 	// Recoveries counts the crashes since the turn last made progress.
 	Recoveries int

@@ -87,6 +87,16 @@ func TestRepeatedFailureGetsANoticeAndThenFailsTheTurn(t *testing.T) {
 	})
 }
 
+func TestTurnWhoseEveryResultOverflowsFails(t *testing.T) {
+	run(t, func(h *harness) {
+		m := h.startNarrow(0, 8000, 9000, 1000)
+		h.send(event.Followup, "task")
+		h.wait("task", event.MessageUnanswered)
+		h.contains(h.firstTurnEnded(event.Failed).Reason, "set context_window")
+		equal(h, "whether it gave up early", m.summaries < 50, true)
+	})
+}
+
 // reporting tells of usage, as a host does at the start of its stream, and then answers.
 func reporting(usage event.Usage, answer steerwaytest.ModelFunc) steerwaytest.ModelFunc {
 	return func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
