@@ -16,6 +16,7 @@ var layers = [][]string{
 	{"server"},
 	{"internal/console", "internal/protocol"},
 	{"provider", "tool", "steerwaytest"},
+	{"internal/backoff"},
 	{"."},
 	{"client"},
 	{"internal/runtime/worker"},

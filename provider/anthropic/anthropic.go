@@ -62,6 +62,9 @@ type Options struct {
 // after a change of account, Generate asks again at once and the session goes on
 // without that thinking. A reply may hold 8 MiB and 4,096 blocks, in a stream of
 // at most 128 MiB.
+//
+// While the host fails for many sessions, Generate waits for a place in a queue, and may
+// return a [*steerway.RetryError] without making a request.
 func New(name string, opts Options) (steerway.Model, error) {
 	m := &model{name: strings.TrimSpace(name), maxOutput: cmp.Or(opts.MaxOutput, defaultMaxOutput(name, opts.Effort))}
 	if err := m.configure(opts); err != nil {

@@ -4,6 +4,9 @@
 // A model's Generate returns a [*steerway.RetryError] if another attempt is
 // worth making. A reply may hold 8 MiB and 1,024 calls, in a stream of at most
 // 128 MiB.
+//
+// While a host fails for many sessions, Generate waits for a place in a queue, and may
+// return a [*steerway.RetryError] without making a request.
 package openai
 
 import (

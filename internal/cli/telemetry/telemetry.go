@@ -50,6 +50,7 @@ func New(logger *slog.Logger) *Observer {
 		compactions: counter("compactions", "Attempts to summarise history.", "outcome"),
 	}
 	o.recoveries.WithLabelValues()
+	registry.MustRegister(backoffCollector{})
 	registry.MustRegister(o.delivery, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return o
 }

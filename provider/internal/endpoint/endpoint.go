@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/internal/backoff"
 )
 
 const (
@@ -60,6 +61,7 @@ type Endpoint struct {
 	header http.Header
 	// secrets are the values of the user's headers.
 	secrets []string
+	limiter *backoff.Limiter
 }
 
 // New checks a provider's settings. An empty base URL or key comes from the vendor's variable.
@@ -78,6 +80,7 @@ func New(vendor Vendor, baseURL, model, key string) (*Endpoint, error) {
 	if !e.hasCredential() && vendor.KeyVariable != "" && !vendor.KeyOptional && e.atVendor() {
 		return nil, mend(settingKey, e.Fatalf("needs an API key; set %s", vendor.KeyVariable))
 	}
+	e.limiter = e.sharedLimiter()
 	return e, nil
 }
 

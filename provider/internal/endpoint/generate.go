@@ -12,6 +12,7 @@ type Ask func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Re
 
 // Generate runs ask with the checks that every wire format needs: the request must fit
 // the host's window, the host must have read all of it, and leading thinking is no answer.
+// While the host is in trouble, the request first waits for its place.
 func (e *Endpoint) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk), ask Ask) (event.Reply, error) {
 	reply, err := e.generate(ctx, req, emit, ask)
 	if err != nil && ctx.Err() != nil {
@@ -24,8 +25,11 @@ func (e *Endpoint) generate(ctx context.Context, req steerway.Request, emit func
 	if err := e.checkFit(ctx, req); err != nil {
 		return event.Reply{}, err
 	}
+	if err := e.awaitPlace(ctx, req); err != nil {
+		return event.Reply{}, err
+	}
 	tags := thinkTags{emit: emit}
-	reply, err := ask(ctx, req, tags.add)
+	reply, err := e.askAndReport(ctx, req, tags.add, ask)
 	tags.finish(&reply)
 	if err == nil {
 		err = e.checkRead(ctx, req, reply.Usage)

@@ -135,6 +135,9 @@ func (e *Endpoint) explain(c complaint) error {
 	if found.setting != "" {
 		err = mend(found.setting, err)
 	}
+	if c.limitsRate() {
+		err = &rateError{err}
+	}
 	if found.passing {
 		return &steerway.RetryError{Err: err, After: c.wait()}
 	}
