@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -50,6 +51,25 @@ func TestATenantsTokenIsRevokedAndItsRefusalCounted(t *testing.T) {
 	}
 	defer resp.Body.Close()
 	contains(t, string(must(io.ReadAll(resp.Body))), `steerway_refusals_total{code="unauthorized"} 1`)
+}
+
+func TestARevocationEndsAStreamOnAnotherReplica(t *testing.T) {
+	c := newCluster(t)
+	one, two := c.join(), c.join()
+	owner := must(client.New(one.url, replicaToken))
+	ana := func() *client.Client {
+		token := must(owner.CreateToken(c.ctx, event.TokenRequest{Name: "ana", Scopes: []event.Scope{event.ScopeRead}}))
+		return must(client.New(two.url, token.Token))
+	}
+	must(one.Configure(c.ctx, event.SettingsEdit{}))
+	var ending error
+	for e, err := range ana().Session("s").Events(c.ctx, 0) {
+		if ending = err; e.Seq == 1 {
+			equal(t, owner.RevokeTokens(c.ctx, event.Revocation{Name: "ana"}), nil)
+		}
+	}
+	contains(t, fmt.Sprint(ending), "revoked")
+	equal(t, must(ana().Grant(c.ctx)).Name, "ana")
 }
 
 func TestCORSOriginIsRepeatable(t *testing.T) {

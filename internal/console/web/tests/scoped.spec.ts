@@ -69,6 +69,16 @@ test("a scoped reader follows a session, and has no controls", async ({ page, se
   await expect(page.getByRole("alert")).toContainText("cannot read sessions");
 });
 
+test("a token with the scope stop can stop a turn, but not compact or redact", async ({ page, server, model }) => {
+  await server.api("POST", "acme:job/messages", { text: "Tidy up" });
+  await model.next();
+  const ui = await openAs(page, server, await server.tokenFor("ops", ["read", "stop"]), "acme:job");
+  await expect(ui.button("Pause")).toBeVisible();
+  await ui.button("Stop").click();
+  await expect(ui.region("Stop report")).toBeVisible();
+  for (const name of ["Compact", "Redact"]) await expect(ui.button(name)).toHaveCount(0);
+});
+
 test("a scoped token's expiry leads to the prompt, keeps the draft and ends the requests", async ({ page, server }) => {
   const asked: Request[] = [];
   page.on("request", (request) => request.url().includes("/v1/") && asked.push(request));
