@@ -92,6 +92,7 @@ type backgroundRun struct {
 func (r *backgroundRun) supervise(work func(context.Context, io.Writer) error) {
 	rt := r.session.rt
 	ctx, cancel := context.WithCancel(rt.running)
+	defer rt.localWork.add(&localWork{session: r.session.id, end: cancel})()
 	var watchers sync.WaitGroup
 	defer func() {
 		cancel()

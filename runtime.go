@@ -79,6 +79,7 @@ type Runtime struct {
 	logger      *slog.Logger
 	workers     *worker.Pool
 	background  backgroundRuns
+	localWork   allLocalWork
 	beforeStore func(context.Context, *Incoming) error
 
 	// A shutdown ends draining first: nothing new starts. It ends running last:
@@ -195,6 +196,12 @@ func (rt *Runtime) Ready(ctx context.Context) error {
 // WaitingTurns counts the turns that wait for one of this runtime's workers, up to 10,000.
 // See [Limits.Concurrency].
 func (rt *Runtime) WaitingTurns() int { return rt.scheduler.Waiting() }
+
+// isFull reports whether the store has no room to write.
+func (rt *Runtime) isFull(ctx context.Context) bool {
+	prober, ok := rt.engine.Store.(store.Prober)
+	return ok && errors.Is(prober.Probe(ctx), store.ErrFull)
+}
 
 // stopWait is how long Shutdown waits after its context has ended. It is enough for calls
 // that heed their contexts to end, and for the store to be closed.

@@ -124,6 +124,9 @@ func (s *Session) Cancel(ctx context.Context, id string) (event.Receipt, error) 
 // Interrupt stops the open turn, with its calls, subagents and questions, and all
 // background work. It holds the pending messages until Resume. It returns once the turn has ended,
 // which is at most 5 s later, with an account of every call.
+//
+// If the store fails, the error is an event.ErrUnavailable. This runtime still ends what it
+// runs for the session, and stores the stop when it can. Repeat the stop under its ID to get the report.
 func (s *Session) Interrupt(ctx context.Context, stop event.Stop) (event.Report, error) {
 	if stop.Message != nil {
 		m, err := s.screenMessage(ctx, *stop.Message)
@@ -137,6 +140,9 @@ func (s *Session) Interrupt(ctx context.Context, stop event.Stop) (event.Report,
 		return event.Report{}, err
 	}
 	stopped, err := do(ctx, s, cmd)
+	if engine.IsStoreFailure(err) {
+		err = s.stopLocally(cmd, err)
+	}
 	if err != nil {
 		return event.Report{}, err
 	}
@@ -230,10 +236,15 @@ func (s *Session) Configure(ctx context.Context, edit event.SettingsEdit) (event
 // Delete stops the session, then erases it and its subagents. After an error it
 // may be closed to messages and not yet erased: delete it again.
 func (s *Session) Delete(ctx context.Context) error {
-	_, err := do(ctx, s, machine.Close{})
-	if errors.Is(err, event.ErrUnreadable) && !machine.IsChildID(s.id) {
+	err := s.closeAndDelete(ctx)
+	if err != nil && !machine.IsChildID(s.id) && (errors.Is(err, event.ErrUnreadable) || engine.IsStoreFailure(err) && s.rt.isFull(ctx)) {
 		return s.rt.engine.Erase(ctx, s.id)
 	}
+	return err
+}
+
+func (s *Session) closeAndDelete(ctx context.Context) error {
+	_, err := do(ctx, s, machine.Close{})
 	if err != nil {
 		return err
 	}

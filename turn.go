@@ -25,6 +25,8 @@ type Turn struct {
 	taken   machine.Take
 	// loopCtx is the context that the loop was given. It is nil for an outside worker's turn.
 	loopCtx context.Context
+	// unlist takes the turn out of the runtime's localWork. It is nil until the turn is there.
+	unlist func()
 	// watch is nil until the lease is known to be on disk.
 	watch *feed.LeaseWatch
 	// lost says that the last try to cross a boundary found no such lease or session.
@@ -128,8 +130,12 @@ func (t *Turn) waitUntil(ctx context.Context, at time.Time) {
 }
 
 func (t *Turn) watchLease(ctx context.Context) (err error) {
-	if t.watch == nil {
-		t.watch, err = t.session.rt.engine.WatchLease(ctx, t.session.id, t.taken)
+	if t.watch != nil {
+		return nil
+	}
+	rt := t.session.rt
+	if t.watch, err = rt.engine.WatchLease(ctx, t.session.id, t.taken); err == nil && t.loopCtx != nil {
+		t.unlist = rt.localWork.add(&localWork{session: t.session.id, turn: t.taken.Turn, end: t.watch.Stop})
 	}
 	return err
 }

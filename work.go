@@ -29,7 +29,12 @@ func (rt *Runtime) work(head store.Head) (err error) {
 	defer cancel()
 	t.loopCtx = ctx
 	loopErr := errExited
-	defer func() { err = t.end(loopErr) }()
+	defer func() {
+		err = t.end(loopErr)
+		if t.unlist != nil {
+			t.unlist()
+		}
+	}()
 	if turn == 0 {
 		_, loopErr = t.Next(ctx) // which compacts, and finds nothing more to do
 	} else {

@@ -2,8 +2,13 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
+
+// ErrFull is wrapped by the error of a [Prober] whose disk is full. A transaction that only
+// deletes may still succeed, if it is the only one of its Commit.
+var ErrFull = errors.New("the store is full")
 
 // Confirmer is a [Store] whose reads can show a commit that a failover would still lose.
 type Confirmer interface {

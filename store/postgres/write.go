@@ -3,11 +3,14 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/steerway/steerway/store"
 )
 
 // endWrite is the last statement of every transaction that writes. It fails, by a division
@@ -67,7 +70,7 @@ func (h *health) verdict() (settled bool, _ error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if time.Since(h.fullAt) < trustFullDiskFor {
-		return true, h.full
+		return true, fmt.Errorf("%w: %w", store.ErrFull, h.full)
 	}
 	return time.Since(h.worked) < trustWriteFor, nil
 }

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -75,7 +76,9 @@ func TestAProbeWritesOnlyWhenNoOtherWriteTells(t *testing.T) {
 		CREATE TRIGGER refuse BEFORE INSERT ON steerway_events EXECUTE FUNCTION refuse()`))
 	wantError(t, "a commit", commitError(t, s, appending(0, 0)), "disk is full")
 	ok(t, s.Renew(ctx, "node", time.Hour))
-	wantError(t, "a probe", s.Probe(ctx), "disk is full")
+	if err := s.Probe(ctx); !errors.Is(err, store.ErrFull) {
+		t.Errorf("after the refusal, a probe gave %v", err)
+	}
 }
 
 func TestAPoolerMustBeInSessionMode(t *testing.T) {

@@ -15,12 +15,22 @@ import (
 //
 // What a Delete removes is unreadable at once. Its bytes leave the file and the
 // write-ahead log soon afterwards, in the background, and at the latest in Close.
+//
+// On Linux, a store holds up to 64 MiB of the disk in reserve. A call with one
+// transaction, which deletes, may use that if the disk is full.
 func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []error, err error) {
-	if err = writes.Validate(txs); err == nil {
-		err = s.transact(ctx, func(ctx context.Context) (err error) {
-			refused, err = s.writer.applyAll(ctx, txs)
-			return err
-		})
+	if err = writes.Validate(txs); err != nil {
+		return nil, s.failed("write to", err)
+	}
+	apply := func(ctx context.Context) (err error) {
+		if refused, err = s.writer.applyAll(ctx, txs); err == nil {
+			s.reserve.count(txs)
+		}
+		return err
+	}
+	if err = s.transact(ctx, apply); isFull(err) && isOneDelete(txs) {
+		err = s.commitFromReserve(ctx, apply)
+		s.health.expireProbe()
 	}
 	if err != nil {
 		return nil, s.failed("write to", err)
@@ -38,28 +48,38 @@ func (s *Store) exec(ctx context.Context, statement string, args ...any) error {
 
 // transact runs f in a transaction of the writer, and commits it unless f fails.
 func (s *Store) transact(ctx context.Context, f func(context.Context) error) error {
-	return s.write(ctx, func(ctx context.Context) (err error) {
-		w := &s.writer
-		w.owesPurge = false
-		defer func() {
-			if err != nil {
-				// This fails if SQLite has rolled back already. If it fails otherwise,
-				// so does the next BEGIN, which comes here again.
-				_, _ = w.rollback.ExecContext(ctx)
-			}
-			if w.owesPurge {
-				s.purger.request()
-			}
-		}()
-		if _, err = w.begin.ExecContext(ctx); err != nil {
-			return err
+	return s.write(ctx, func(ctx context.Context) error {
+		err := s.inTransaction(ctx, f)
+		if err != nil {
+			s.health.record(err)
 		}
-		if err = f(ctx); err != nil {
-			return err
-		}
-		_, err = w.commit.ExecContext(ctx)
+		s.keepRoom(ctx, err)
 		return err
 	})
+}
+
+// inTransaction is transact for a caller that has the turn to write.
+func (s *Store) inTransaction(ctx context.Context, f func(context.Context) error) (err error) {
+	w := &s.writer
+	w.owesPurge = false
+	defer func() {
+		if err != nil {
+			// This fails if SQLite has rolled back already. If it fails otherwise,
+			// so does the next BEGIN, which comes here again.
+			_, _ = w.rollback.ExecContext(ctx)
+		}
+		if w.owesPurge {
+			s.purger.request()
+		}
+	}()
+	if _, err = w.begin.ExecContext(ctx); err != nil {
+		return err
+	}
+	if err = f(ctx); err != nil {
+		return err
+	}
+	_, err = w.commit.ExecContext(ctx)
+	return err
 }
 
 func (w *writer) applyAll(ctx context.Context, txs [][]store.Write) (refused []error, err error) {

@@ -41,6 +41,8 @@ type Store struct {
 	writer           writer
 	reader           reader
 	purger           *purger
+	reserve          reserve
+	health           health
 
 	closing sync.Once
 	closed  bool // written with all of writing and reading held
@@ -48,6 +50,7 @@ type Store struct {
 
 var (
 	_ store.Store       = (*Store)(nil)
+	_ store.Prober      = (*Store)(nil)
 	_ store.Timers      = (*Store)(nil)
 	_ store.Catalog     = (*Store)(nil)
 	_ store.Outbox      = (*Store)(nil)
@@ -133,6 +136,8 @@ func (s *Store) connect(ctx context.Context, file string, first bool) (err error
 	if err = s.reader.prepare(ctx, s.readDB); err != nil {
 		return err
 	}
+	s.reserve.database = file
+	s.reserve.adjust()
 	return s.startPurger(ctx, file)
 }
 
@@ -166,6 +171,7 @@ func (s *Store) release() error {
 // disconnect closes the writer last, so that it is the one to fold the
 // write-ahead log into the file.
 func (s *Store) disconnect() error {
+	s.reserve.release()
 	var errs []error
 	if s.readDB != nil {
 		errs = append(errs, s.readDB.Close())

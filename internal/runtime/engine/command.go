@@ -69,6 +69,20 @@ func DoInline[R any](ctx context.Context, e *Engine, session string, cmd machine
 	return do(ctx, e, session, cmd, wait, true)
 }
 
+// Post has a command carried out as [LoopStored], ahead of any that is given later. Nobody
+// hears how it ends.
+func Post[R any](e *Engine, session string, cmd machine.Command[R]) {
+	t, err := e.acquire(session)
+	if err != nil {
+		return
+	}
+	defer e.release(t)
+	if e.begin(t) == nil {
+		o := newOp(session, cmd, LoopStored)
+		t.post(func() { t.submit(&o.op) })
+	}
+}
+
 func do[R any](ctx context.Context, e *Engine, session string, cmd machine.Command[R], wait Wait, inline bool) (zero R, _ error) {
 	t, err := e.acquire(session)
 	if err != nil {

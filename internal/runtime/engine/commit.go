@@ -46,6 +46,12 @@ func inDoubt(err error) error {
 	return event.ErrUnavailable.Errorf("the commit failed, so the change may not be stored; repeat it, under the same id, once this is mended: %v", err)
 }
 
+// IsStoreFailure reports whether a command was refused because the store failed, and not
+// because of a shutdown or of other nodes' writes.
+func IsStoreFailure(err error) bool {
+	return errors.Is(err, event.ErrUnavailable) && !errors.Is(err, ErrClosed) && !errors.Is(err, errContended)
+}
+
 // check does for a transaction that writes nothing what a commit would, without
 // waiting behind the commits of other sessions.
 func (e *Engine) check(tx []store.Write) error {
@@ -131,11 +137,10 @@ type request struct {
 }
 
 func (c *committer) commit(tx []store.Write) error {
-	r := &request{tx: tx, done: make(chan error, 1)}
 	if size(tx) >= heavyBytes {
-		c.write([]*request{r})
-		return <-r.done
+		return c.commitAlone(tx)
 	}
+	r := &request{tx: tx, done: make(chan error, 1)}
 	c.mu.Lock()
 	c.waiting = append(c.waiting, r)
 	group := c.nextGroup()
@@ -148,6 +153,13 @@ func (c *committer) commit(tx []store.Write) error {
 			}
 		}()
 	}
+	return <-r.done
+}
+
+// commitAlone keeps a transaction from sharing the delay, or the failure, of others.
+func (c *committer) commitAlone(tx []store.Write) error {
+	r := &request{tx: tx, done: make(chan error, 1)}
+	c.write([]*request{r})
 	return <-r.done
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/steerway/steerway/store"
 )
 
-// Erase deletes a tree without reading it, for one whose log cannot be used.
+// Erase deletes a tree without reading it, for one whose log cannot be used or added to.
 func (e *Engine) Erase(ctx context.Context, root string) error {
 	heads, err := e.heads(ctx, []string{root})
 	head, exists := heads[root]
@@ -26,7 +26,7 @@ func (e *Engine) Erase(ctx context.Context, root string) error {
 
 // erase deletes a tree whose root is still at head, or returns store.ErrConflict.
 func (e *Engine) erase(head store.Head) error {
-	if err := e.committer.commit([]store.Write{{Head: head, Expect: head.Seq, Delete: true}}); err != nil {
+	if err := e.committer.commitAlone([]store.Write{{Head: head, Expect: head.Seq, Delete: true}}); err != nil {
 		return err
 	}
 	e.node.Changed(store.Head{ID: head.ID})

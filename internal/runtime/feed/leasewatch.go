@@ -75,6 +75,13 @@ func (w *LeaseWatch) Close() {
 	w.release()
 }
 
+// Stop ends the present contexts as a stored stop would.
+func (w *LeaseWatch) Stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.contexts = slices.DeleteFunc(w.contexts, w.ends(machine.Signal{Stop: true}))
+}
+
 func (w *LeaseWatch) obey(signal machine.Signal) {
 	if signal.Lease != w.lease {
 		signal = machine.Signal{}

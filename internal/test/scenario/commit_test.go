@@ -208,7 +208,7 @@ func TestResultOfACallOutlastsAnOutage(t *testing.T) {
 		time.Sleep(time.Minute)
 		_, err := h.s.Steer(h.ctx, "refused")
 		h.refused(err, event.ErrUnavailable)
-		_, err = h.s.Interrupt(h.ctx, event.Stop{})
+		_, err = h.s.Pause(h.ctx)
 		h.refused(err, event.ErrUnavailable)
 		equal(h, "events", types(seen()), nil)
 		h.asked(1)

@@ -32,7 +32,7 @@ func TestSendersAreRefusedAtOnceBehindALoopThatWaitsOutAnOutage(t *testing.T) {
 		for _, err := range errs {
 			h.refused(err, event.ErrUnavailable)
 		}
-		_, err := h.s.Interrupt(soon, event.Stop{})
+		_, err := h.s.Pause(soon)
 		h.refused(err, event.ErrUnavailable)
 
 		h.store.heal()

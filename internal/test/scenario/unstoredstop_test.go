@@ -1,0 +1,76 @@
+package scenario
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+
+	"github.com/steerway/steerway/event"
+)
+
+// untilEnded is work that lasts until its context ends, and then sets ended.
+func untilEnded(ended *atomic.Bool) func(context.Context) error {
+	return func(ctx context.Context) error {
+		<-ctx.Done()
+		ended.Store(true)
+		return ctx.Err()
+	}
+}
+
+func TestAStopThatCannotBeStoredEndsWhatRunsHere(t *testing.T) {
+	outages := map[string]func(*tappedStore){
+		"writes fail": func(s *tappedStore) { s.disturb(failing) },
+		"all fails":   (*tappedStore).goDown,
+	}
+	for name, begin := range outages {
+		stopUnstored := func(h *harness) {
+			h.Helper()
+			for range 2 {
+				_, err := h.s.Interrupt(h.ctx, event.Stop{ID: "stop"})
+				h.refused(err, event.ErrUnavailable)
+				settle()
+			}
+		}
+		runCase(t, name+", in a call", func(h *harness) {
+			var ended atomic.Bool
+			h.tool("work", event.Irreversible, untilEnded(&ended))
+			h.start(say("", call("work")))
+			h.send(event.Followup, "task")
+			settle()
+			begin(h.store)
+			_, err := h.s.Interrupt(h.ctx, event.Stop{Turn: 2})
+			settle()
+			equal(h, "whether another turn's stop failed, and ended the call", []bool{err != nil, ended.Load()}, []bool{true, false})
+
+			_, err = h.s.Interrupt(h.ctx, event.Stop{ID: "stop"})
+			h.refused(err, event.ErrUnavailable)
+			h.contains(err.Error(), "has ended what it was running")
+			stopUnstored(h)
+			equal(h, "whether the call has ended", ended.Load(), true)
+
+			h.store.heal()
+			h.firstTurnEnded(event.Interrupted)
+			report := h.stop(event.Stop{ID: "stop"})
+			equal(h, "the report", []any{len(report.Calls), report.Calls[0].Status}, []any{1, event.CallInterrupted})
+			h.asked(1)
+		})
+		runCase(t, name+", in a model request", func(h *harness) {
+			h.startBusy()
+			begin(h.store)
+			stopUnstored(h)
+			h.store.heal()
+			h.firstTurnEnded(event.Interrupted)
+			h.asked(1)
+		})
+		runCase(t, name+", with background work", func(h *harness) {
+			var ended atomic.Bool
+			h.serveInBackground(untilEnded(&ended))
+			begin(h.store)
+			stopUnstored(h)
+			equal(h, "whether the work has ended", ended.Load(), true)
+			h.store.heal()
+			h.stop(event.Stop{ID: "stop"})
+			equal(h, "background work", len(h.info().Background), 0)
+		})
+	}
+}
