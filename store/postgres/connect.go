@@ -61,7 +61,7 @@ func (s *Store) prepare(ctx context.Context, conn *pgx.Conn, searchPath string) 
 	if err := conn.QueryRow(ctx, describe, pgx.QueryExecModeExec, searchPath).Scan(&started, &replicated, nil); err != nil {
 		return err
 	}
-	if s.server.reach(started) {
+	if s.server.reach(conn.PgConn(), started) {
 		s.reconnect()
 	}
 	s.server.replicated.Store(replicated)

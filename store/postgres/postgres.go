@@ -134,6 +134,9 @@ func (s *Store) use(ctx context.Context, pool *pgxpool.Pool, f func(*pgx.Conn) e
 			delete(data, cancelledWait)
 			err = errNotReplicated
 		}
+		if err == nil {
+			s.server.noteAnswer(conn.Conn().PgConn())
+		}
 		// What broke this connection, or made it read-only, has done so to the rest, and
 		// each would fail a call.
 		if conn.Conn().IsClosed() && ctx.Err() == nil || codeOf(err) == readOnly {

@@ -214,7 +214,9 @@ func TestStoreAndBusHealAfterACrashOfTheDatabase(t *testing.T) {
 	}
 	server.Start(t)
 
+	restarted := time.Now()
 	commit(t, s, appending(0, 1))
+	ok(t, s.Confirm(t.Context(), restarted))
 	ok(t, s.Renew(t.Context(), "other", time.Hour))
 	if due := must(s.Heads(t.Context(), store.Query{DueBy: time.Now()})); len(due) > 0 {
 		t.Errorf("an owner had no time to renew: %+v", due)

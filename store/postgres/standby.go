@@ -39,25 +39,43 @@ type server struct {
 	mu sync.Mutex
 	// started is when the server started, which tells it from any other.
 	started time.Time
-	// changed is when a connection last reached another server than the one before.
-	changed time.Time
+	// answered is when that server last answered a call, and formerAnswered when any
+	// server before it did.
+	answered, formerAnswered time.Time
 }
 
+// serverStart is a key of a connection's custom data, for when its server started.
+const serverStart = "server start"
+
 // reach records a new connection's server, and reports whether it replaces another.
-func (s *server) reach(started time.Time) bool {
+func (s *server) reach(conn *pgconn.PgConn, started time.Time) bool {
+	conn.CustomData()[serverStart] = started
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	replaces := !s.started.IsZero() && !s.started.Equal(started)
-	if s.started = started; replaces {
-		s.changed = time.Now()
+	s.started = started
+	if replaces && s.answered.After(s.formerAnswered) {
+		s.formerAnswered = s.answered
 	}
 	return replaces
 }
 
-func (s *server) changedSince(t time.Time) bool {
+// noteAnswer records that a call on conn has succeeded.
+func (s *server) noteAnswer(conn *pgconn.PgConn) {
+	started, _ := conn.CustomData()[serverStart].(time.Time)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.changed.After(t)
+	if started.Equal(s.started) {
+		s.answered = time.Now()
+	} else {
+		s.formerAnswered = time.Now()
+	}
+}
+
+func (s *server) formerAnsweredSince(t time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.formerAnswered.Before(t)
 }
 
 // Confirm implements [store.Confirmer]. With a synchronous standby it costs a small
@@ -67,7 +85,7 @@ func (s *Store) Confirm(ctx context.Context, since time.Time) (err error) {
 		err = s.passBarrier(ctx)
 	}
 	// A barrier on a new primary says nothing of what was read from the old one.
-	if err == nil && s.server.changedSince(since) {
+	if err == nil && s.server.formerAnsweredSince(since) {
 		err = errServerChanged
 	}
 	return s.failed("confirm a read of", err)
