@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	stdcmp "cmp"
 	"encoding/json"
 	"io/fs"
 	"os"
@@ -32,6 +33,8 @@ type user struct {
 	dir, data string
 	env       []string
 	stdin     string
+	// program, unless empty, runs in place of today's binary.
+	program string
 }
 
 func newUser(t *testing.T) user {
@@ -88,7 +91,7 @@ type process struct {
 
 func (u user) start(args ...string) *process {
 	u.t.Helper()
-	p := &process{t: u.t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
+	p := &process{t: u.t, cmd: exec.Command(stdcmp.Or(u.program, binary), args...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env = u.dir, u.env
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = strings.NewReader(u.stdin), &p.stdout, &p.stderr
 	if err := p.cmd.Start(); err != nil {

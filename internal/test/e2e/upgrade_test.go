@@ -1,0 +1,69 @@
+//go:build unix
+
+package e2e
+
+import (
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+)
+
+// firstRelease is the commit of release 0.1.
+const firstRelease = "9dac652"
+
+// buildFirstRelease returns the path of its binary. Most of what that needs is in the build
+// cache, as today's binary has the same dependencies.
+func buildFirstRelease(t *testing.T) string {
+	const repository = "../../.."
+	requires(t, exec.Command("git", "-C", repository, "cat-file", "-e", firstRelease+"^{commit}").Run(), "this test needs the repository's history: git fetch --unshallow")
+	dir := t.TempDir()
+	const build = `git -C "$0" archive "$1" | tar -xC "$2" && go build -C "$2" -o steerway ./cmd/steerway`
+	if out, err := exec.Command("sh", "-c", build, repository, firstRelease, dir).CombinedOutput(); err != nil {
+		t.Fatalf("cannot build release 0.1: %v\n%s", err, out)
+	}
+	return filepath.Join(dir, "steerway")
+}
+
+func TestUpgradingReplicasOfTheFirstRelease(t *testing.T) {
+	t.Parallel()
+	program := buildFirstRelease(t)
+	commandingOnOld := func(t *testing.T) (c, old cluster, running replica) {
+		c = newCluster(t)
+		c.lease = shortLease
+		old = c
+		old.program = program
+		running = old.join()
+		must(running.Send(c.ctx, event.Message{ID: "task", Text: "task"}))
+		c.model.next().command("echo once >> ran; echo began; " + untilReleased + "; echo released")
+		c.awaitCall(must(client.New(running.url, replicaToken)), "s")
+		return c, old, running
+	}
+
+	t.Run("as the manual says", func(t *testing.T) {
+		c, old, running := commandingOnOld(t)
+		equal(t, c.sendNote(running), http.StatusAccepted)
+		running.signal(syscall.SIGTERM)
+		c.until("the replica drains", func() bool { return c.readiness(running) == http.StatusServiceUnavailable })
+		c.write("release", "")
+		running.exits(0)
+
+		upgraded := c.join()
+		equal(t, c.sendNote(upgraded), http.StatusOK)
+		c.finish(upgraded, event.CallCompleted, "released")
+		contains(t, old.fails(1, "serve", "--addr", "127.0.0.1:0"), "newer version")
+	})
+
+	t.Run("with one left running", func(t *testing.T) {
+		c, _, forgotten := commandingOnOld(t)
+		upgraded := c.join()
+		equal(t, []int{c.sendNote(forgotten), c.readiness(forgotten)}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
+		equal(t, c.sendNote(upgraded), http.StatusAccepted)
+		c.finish(upgraded, event.CallUnknown, "[unknown]")
+		c.write("release", "")
+	})
+}
