@@ -9,6 +9,7 @@ RUN apk add --no-cache tini && adduser -D -u 10001 steerway && install -d -o ste
 COPY --from=build /steerway /usr/local/bin/
 USER 10001
 ENV XDG_STATE_HOME=/data
+VOLUME /data /workspace
 WORKDIR /workspace
 EXPOSE 7420
 ENTRYPOINT ["/sbin/tini", "--", "steerway"]
