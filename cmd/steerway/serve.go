@@ -49,7 +49,7 @@ func (c serveCommand) Run(sig signals) error {
 	if c.AutoApprove {
 		notef("--auto-approve: whoever has the token, and the model, can run any command as you")
 	}
-	if h.Database != "" && !h.Owner.TokenIsGiven {
+	if h.Owner.Database != "" && !h.Owner.TokenIsGiven {
 		notef("servers that share a database need the same token; set STEERWAY_TOKEN on each")
 	}
 	if !h.Addr.IP.IsLoopback() {
@@ -59,7 +59,7 @@ func (c serveCommand) Run(sig signals) error {
 	case err = <-h.Failed:
 	case <-sig.first.Done():
 		where := "at the next start"
-		if h.Database != "" {
+		if h.Owner.Database != "" {
 			where = "at another server, or " + where
 		}
 		notef("shutting down; open turns go on %s", where)
@@ -73,8 +73,8 @@ func (c serveCommand) banner(h *host.Host, folder host.Folder) string {
 		model += " (scripted; --model names a real one)"
 	}
 	db := "SQLite, in the data folder (--db names a shared PostgreSQL)"
-	if h.Database != "" {
-		db = "PostgreSQL " + h.Database
+	if h.Owner.Database != "" {
+		db = "PostgreSQL " + h.Owner.Database
 	}
 	// Output that is not a terminal is often logged, and an operator's token is never shown.
 	link, console := h.Owner.URL+"/", "Open the console (`"+c.hint("console", "")+"` prints its link with the token):"

@@ -1,6 +1,7 @@
 // Package host runs a server on a data folder, or finds one that runs there. A folder
-// has either one `steerway serve`, which runs every session, or any number of chat,
-// run and acp commands, each with a server that runs only that command's sessions.
+// has either one `steerway serve`, which runs every session, or replicas of one PostgreSQL
+// database, or any number of chat, run and acp commands, each with a server that runs only
+// that command's sessions.
 package host
 
 import (
@@ -24,6 +25,7 @@ import (
 	"github.com/steerway/steerway/internal/cli/telemetry"
 	"github.com/steerway/steerway/server"
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/postgres"
 	"github.com/steerway/steerway/store/sqlite"
 )
 
@@ -77,8 +79,6 @@ type Host struct {
 	Addr *net.TCPAddr
 	// TokenSource is the variable or the file that holds Token.
 	Token, TokenSource string
-	// Database names the PostgreSQL database, if any, without its password.
-	Database string
 	// Config is the path of the config file that it read, if any.
 	Config string
 	// Failed gets the error if it stops listening by itself.
@@ -117,9 +117,9 @@ func Start(ctx context.Context, opts Options) (*Host, error) {
 		return nil, err
 	}
 	// Two servers on one folder usually share a port too; the folder is the cause.
-	if servers, err := opts.Folder.servers("", false); err == nil {
-		return nil, fmt.Errorf("%w %s: %v; stop it, or give this one another --data", errOwned, opts.Folder, servers[0])
-	} else if !errors.Is(err, ErrNoServer) {
+	if servers, err := opts.Folder.servers("", false); err == nil && (opts.DB == "" || servers[0].Database == "") {
+		return nil, opts.Folder.ownedBy(servers[0])
+	} else if err != nil && !errors.Is(err, ErrNoServer) {
 		return nil, err
 	}
 	if err := h.start(ctx); err != nil {
@@ -187,8 +187,8 @@ func (h *Host) start(ctx context.Context) (err error) {
 		}
 		defer undo(&err, h.db.Close)
 	}
-	if shared, is := h.db.(replicaStore); is {
-		h.Database = shared.String()
+	if shared, is := h.db.(*postgres.Store); is {
+		h.Owner.Database = shared.String()
 	}
 	defer undo(&err, h.stopExports)
 	if err := h.export(opts); err != nil {
@@ -251,7 +251,7 @@ func (h *Host) furnishFolder() (err error) {
 // announce lets clients find the server, until h.withdraw is called.
 func (h *Host) announce() (err error) {
 	if h.registration == nil {
-		h.withdraw, err = h.opts.Folder.announce(h.Owner)
+		h.withdraw, err = h.opts.Folder.announceServe(h.Owner)
 		return err
 	}
 	closing := h.Owner

@@ -29,6 +29,8 @@ type Owner struct {
 	// only its Sessions. It is empty for `steerway serve`, which runs them all.
 	Command  string   `json:"command,omitempty"`
 	Sessions []string `json:"sessions,omitempty"`
+	// Database names the PostgreSQL database, if any, without its password.
+	Database string `json:"database,omitempty"`
 	// Agent is the default one, and Model is its model.
 	Agent string `json:"agent"`
 	Model string `json:"model"`
@@ -172,7 +174,7 @@ func (f Folder) record(name, lockName string) (owner Owner, err error) {
 }
 
 // announce records the folder's owner until withdraw is called or the process
-// ends. The caller has the database to itself, so no other server can get here.
+// ends. The caller has found that there is none, within [Folder.exclusively].
 func (f Folder) announce(owner Owner) (withdraw func(), err error) {
 	var former Owner
 	if record, err := os.ReadFile(f.file(ownerFile)); len(record) > 0 && err == nil && (json.Unmarshal(record, &former) != nil || former.PID == 0) {
