@@ -16,13 +16,13 @@ import (
 // firstRelease is the commit of release 0.1.
 const firstRelease = "9dac652"
 
-// buildFirstRelease returns the path of its binary. Most of what that needs is in the build
-// cache, as today's binary has the same dependencies.
+// buildFirstRelease returns the path of its binary. Most of the time goes to the client
+// of OpenAI, which only that release uses, so it is compiled without optimisation.
 func buildFirstRelease(t *testing.T) string {
 	const repository = "../../.."
 	requires(t, exec.Command("git", "-C", repository, "cat-file", "-e", firstRelease+"^{commit}").Run(), "this test needs the repository's history: git fetch --unshallow")
 	dir := t.TempDir()
-	const build = `git -C "$0" archive "$1" | tar -xC "$2" && go build -C "$2" -o steerway ./cmd/steerway`
+	const build = `git -C "$0" archive "$1" | tar -xC "$2" && go build -C "$2" -race=false -gcflags="github.com/openai/...=-N -l" -o steerway ./cmd/steerway`
 	if out, err := exec.Command("sh", "-c", build, repository, firstRelease, dir).CombinedOutput(); err != nil {
 		t.Fatalf("cannot build release 0.1: %v\n%s", err, out)
 	}
