@@ -12,7 +12,7 @@ import (
 
 const (
 	// spare is how many due turns a worker looks at, beyond one for each other
-	// worker on this node.
+	// worker on this node that is not idle.
 	spare = 16
 	// A worker that lost its races looks again at once, so many times in a row.
 	maxLosses = 8
@@ -28,15 +28,6 @@ func (s *Scheduler) isExternalCompaction(head store.Head) bool {
 	return err == nil && turn == 0
 }
 
-// Offer has the workers that wait for a turn of agent look again.
-func (s *Scheduler) Offer(agent string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, waiter := range s.offers[agent] {
-		nudge(waiter)
-	}
-}
-
 // PollNow looks for dead owners ahead of the next poll.
 func (s *Scheduler) PollNow() { nudge(s.pollNow) }
 
@@ -49,48 +40,74 @@ func nudge(c chan<- struct{}) {
 
 // Find passes the due turns that q selects to take, longest due first, until that
 // takes one or fails, or q's wait is over. q names its Agents.
-func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head store.Head, turn int) (bool, error)) error {
-	offered, leave := s.awaitOffers(q.Agents)
-	defer leave()
-	for deadline, losses := time.Now().Add(q.Wait), 0; ; {
-		heads, err := s.due(ctx, q)
-		if err != nil {
-			return err
-		}
-		wait, lost := min(time.Until(deadline), pollEvery), false
-		for _, head := range heads {
-			turn, err := engine.OpenTurnOf(head)
-			switch {
-			case s.quarantine(head, err):
-				lost = true
-			case turn == 0:
-				s.Consider(head)
-			case time.Until(head.Due) > 0:
-				wait = min(wait, time.Until(head.Due))
-			case !s.reserve(head.ID):
-				lost = true
-			default:
-				taken, err := take(head, turn)
-				s.unreserve(head.ID)
-				if taken || err != nil && !s.quarantine(head, err) {
-					return err
-				}
-				lost = true
+func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head store.Head, turn int) (bool, error)) (err error) {
+	w, mustLook := s.join(q)
+	defer func() { s.leave(w, err != nil) }()
+	timeout := time.NewTimer(q.Wait)
+	defer timeout.Stop()
+	for deadline := time.Now().Add(q.Wait); ; {
+		if mustLook {
+			if taken, err := s.look(ctx, w, take); taken || err != nil {
+				return err
 			}
 		}
-		if losses++; lost && losses <= maxLosses {
-			continue
-		}
-		if losses = 0; !time.Now().Before(deadline) {
+		if !time.Now().Before(deadline) {
 			return nil
 		}
+		if mustLook = !s.rest(w); mustLook {
+			continue
+		}
 		select {
-		case <-offered:
-		case <-time.After(wait):
+		case head := <-w.offered:
+			if taken, err := s.try(w, head, take); taken || err != nil {
+				return err
+			}
+			mustLook = true
+		case <-timeout.C:
+			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+// look asks the store for the turns that a worker wants, and tries to take one.
+func (s *Scheduler) look(ctx context.Context, w *waiter, take func(store.Head, int) (bool, error)) (taken bool, err error) {
+	for losses, lost := 0, true; lost && losses <= maxLosses; losses++ {
+		heads, err := s.due(ctx, w.query, s.beginLook(w))
+		if err != nil {
+			return false, err
+		}
+		lost = false
+		for _, head := range heads {
+			switch {
+			case time.Until(head.Due) > 0 || s.isExternalCompaction(head):
+				s.Consider(head)
+			case !s.reserve(head.ID):
+				lost = lost || len(heads) >= spare // the store may have more
+			default:
+				if taken, err := s.try(w, head, take); taken || err != nil {
+					return taken, err
+				}
+				lost = true
+			}
+		}
+	}
+	return false, nil
+}
+
+// try has a worker take a session that is reserved for it, and ends the reservation.
+func (s *Scheduler) try(w *waiter, head store.Head, take func(store.Head, int) (bool, error)) (taken bool, err error) {
+	defer s.unreserve(head.ID)
+	turn, err := engine.OpenTurnOf(head)
+	if err == nil && w.wants(head) {
+		w.tried = true
+		taken, err = take(head, turn)
+	}
+	if s.quarantine(head, err) {
+		return false, nil
+	}
+	return taken, err
 }
 
 // reserve keeps this node's other workers from trying to take a session, until unreserve.
@@ -109,14 +126,9 @@ func (s *Scheduler) unreserve(session string) {
 	delete(s.taking, session)
 }
 
-func (s *Scheduler) due(ctx context.Context, q event.WorkQuery) ([]store.Head, error) {
-	limit := spare
-	s.mu.Lock()
-	for _, agent := range q.Agents {
-		limit += len(s.offers[agent])
-	}
-	s.mu.Unlock()
-	selection := store.Query{DueBy: time.Now().Add(pollEvery), Agents: q.Agents, Prefix: q.Prefix, Limit: min(limit, pollLimit)}
+// due returns the turns that q selects. rivals is how many other workers may take some of them.
+func (s *Scheduler) due(ctx context.Context, q event.WorkQuery, rivals int) ([]store.Head, error) {
+	selection := store.Query{DueBy: time.Now().Add(pollEvery), Agents: q.Agents, Prefix: q.Prefix, Limit: min(spare+rivals, pollLimit)}
 	if q.Session != "" {
 		selection = store.Query{IDs: []string{q.Session}}
 	}
@@ -130,20 +142,4 @@ func (s *Scheduler) due(ctx context.Context, q event.WorkQuery) ([]store.Head, e
 	return slices.DeleteFunc(heads, func(head store.Head) bool {
 		return head.Due.IsZero() || head.Owner != "" || !slices.Contains(q.Agents, head.Agent)
 	}), nil
-}
-
-func (s *Scheduler) awaitOffers(agents []string) (offered <-chan struct{}, leave func()) {
-	waiter := make(chan struct{}, 1)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, agent := range agents {
-		s.offers[agent] = append(s.offers[agent], waiter)
-	}
-	return waiter, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for _, agent := range agents {
-			s.offers[agent] = slices.DeleteFunc(s.offers[agent], func(other chan<- struct{}) bool { return other == waiter })
-		}
-	}
 }

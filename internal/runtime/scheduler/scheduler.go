@@ -3,8 +3,8 @@
 // a poll finds whatever one missed.
 //
 // Begin with [Scheduler.Consider], which is told of each commit. queue.go and shares.go say
-// which session is next, owners.go has the poll, wake.go the timers, and external.go the
-// search for an outside worker's next turn.
+// which session is next, owners.go has the poll, wake.go the timers, and external.go and
+// waiters.go the search for an outside worker's next turn.
 package scheduler
 
 import (
@@ -58,7 +58,8 @@ type Scheduler struct {
 	loops   sync.WaitGroup
 	workers sync.WaitGroup
 	started time.Time
-	pollNow chan struct{}
+	// pollNow and pollWorkNow bring the next poll and pollWork forward.
+	pollNow, pollWorkNow chan struct{}
 
 	mu       sync.Mutex
 	draining bool
@@ -79,8 +80,12 @@ type Scheduler struct {
 	waiting queue
 	// pollsSoon says that a timer is set for a poll ahead of the next.
 	pollsSoon bool
-	// offers has a channel for each external agent that a worker waits for.
-	offers map[string][]chan<- struct{}
+	// waiters has the outside workers that want a turn, longest waiting first.
+	waiters []*waiter
+	// foundNoWork has when a poll found no due turn of each external agent, unless one has come since.
+	foundNoWork map[string]time.Time
+	// workNoted counts the external agents' turns that have come due, so that a poll can tell that it is outdated.
+	workNoted uint64
 	// taking has the sessions that some worker on this node is about to take.
 	taking map[string]bool
 	// quarantined has, by log, when each unreadable session is to be tried again.
@@ -93,7 +98,7 @@ func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, polling: polling, cancel: cancel, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, wakes: map[wake]*time.Timer{}, expiring: map[string]bool{}, working: map[machine.Position]bool{},
-		offers: map[string][]chan<- struct{}{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
+		pollWorkNow: make(chan struct{}, 1), foundNoWork: map[string]time.Time{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
 		shares: newShares(config.MaxWorkers), waiting: queue{lanes: map[class]*lane{}, byID: map[string]*queued{}},
 	}
 }
@@ -107,6 +112,7 @@ func (s *Scheduler) Start() error {
 	}
 	s.every(ctx, s.Lease/3, nil, "renew the lease", s.renew)
 	s.every(ctx, pollEvery, s.pollNow, "look for due sessions", s.poll)
+	s.every(ctx, pollEvery, s.pollWorkNow, "look for waiting workers' turns", s.pollWork)
 	s.every(ctx, pollEvery, nil, "look for other nodes' events", s.Engine.Sweep)
 	s.every(ctx, s.Lease, nil, "look for its own lost turns", s.reclaim)
 	if timers, kept := s.Engine.Store.(store.Timers); kept {
@@ -153,11 +159,11 @@ func (s *Scheduler) Consider(head store.Head) {
 		s.noteProgress(head)
 		return
 	}
-	if !slices.Contains(s.Agents, head.Agent) && !s.isExternalCompaction(head) {
-		s.Offer(head.Agent)
+	isOwn := slices.Contains(s.Agents, head.Agent) || s.isExternalCompaction(head)
+	if !isOwn && !slices.Contains(s.External, head.Agent) {
 		return
 	}
-	if !s.runs(head) {
+	if isOwn && !s.runs(head) {
 		return
 	}
 	s.mu.Lock()
@@ -169,6 +175,8 @@ func (s *Scheduler) Consider(head store.Head) {
 	at := machine.Position{Log: head.Log, Seq: head.Seq}
 	switch wait := time.Until(head.Due); {
 	case s.draining || s.working[at]:
+	case wait <= 0 && !isOwn:
+		s.offer(head)
 	case wait <= 0:
 		s.waiting.add(head)
 		s.dispatch()
@@ -191,9 +199,12 @@ func (s *Scheduler) noteProgress(head store.Head) {
 
 // DueElsewhere is told of an agent for which another node has left a turn to run.
 func (s *Scheduler) DueElsewhere(agent string) {
-	s.Offer(agent)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if slices.Contains(s.External, agent) {
+		s.noteWork(agent)
+		nudge(s.pollWorkNow)
+	}
 	if s.pollsSoon || !slices.Contains(s.Agents, agent) || len(s.working) >= s.MaxWorkers {
 		return
 	}
