@@ -203,6 +203,7 @@ func (rt *Runtime) policy(name string) (machine.Policy, bool) {
 		a = rt.agents[""]
 	}
 	policy := a.policy
+	policy.Unserved = !known && rt.scheduler.Unserved(name)
 	if model, reports := a.Model.(WindowReporter); reports {
 		// A host's window never raises Window, since longer requests cost more.
 		if window := model.ContextWindow(); window > 0 {

@@ -4,8 +4,9 @@
 // event or a value.
 //
 // Begin with [Store], which is all that a store must be. [Bus], [Timers],
-// [Catalog], [Outbox], [Revocations], [Confirmer] and [Prober] are optional abilities,
-// which callers find by type assertion. Package storetest has the suite that every store must pass.
+// [Catalog], [Outbox], [Revocations], [Roster], [Confirmer] and [Prober] are optional
+// abilities, which callers find by type assertion. Package storetest has the suite that
+// every store must pass.
 package store
 
 import (

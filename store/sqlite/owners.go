@@ -33,6 +33,8 @@ func (s *Store) liveOwners() (func(owner string) bool, error) {
 type owners struct {
 	mu     sync.Mutex
 	expiry map[string]time.Time
+	// agents has what each owner has announced.
+	agents map[string][]string
 	closed bool
 }
 

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/steerway/steerway/internal/machine"
@@ -60,6 +61,10 @@ type Scheduler struct {
 	started time.Time
 	// pollNow and pollWorkNow bring the next poll and pollWork forward.
 	pollNow, pollWorkNow chan struct{}
+	// othersAgents has the agents of the other live nodes, once they are known.
+	othersAgents atomic.Pointer[[]string]
+	// loggedUnserved has the agents that were logged as unserved. Only announce uses it.
+	loggedUnserved map[string]bool
 
 	mu       sync.Mutex
 	draining bool
@@ -86,6 +91,8 @@ type Scheduler struct {
 	foundNoWork map[string]time.Time
 	// workNoted counts the external agents' turns that have come due, so that a poll can tell that it is outdated.
 	workNoted uint64
+	// foreign has, for each agent that this node lacks, a session seen due since the last announcement.
+	foreign map[string]string
 	// taking has the sessions that some worker on this node is about to take.
 	taking map[string]bool
 	// quarantined has, by log, when each unreadable session is to be tried again.
@@ -99,6 +106,7 @@ func New(config Config) *Scheduler {
 		Config: config, polling: polling, cancel: cancel, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, wakes: map[wake]*time.Timer{}, expiring: map[string]bool{}, working: map[machine.Position]bool{},
 		pollWorkNow: make(chan struct{}, 1), foundNoWork: map[string]time.Time{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
+		foreign: map[string]string{}, loggedUnserved: map[string]bool{},
 		shares: newShares(config.MaxWorkers), waiting: queue{lanes: map[class]*lane{}, byID: map[string]*queued{}},
 	}
 }
@@ -109,6 +117,11 @@ func (s *Scheduler) Start() error {
 	if err := s.renew(ctx); err != nil {
 		s.cancel()
 		return err
+	}
+	if roster, kept := s.Engine.Store.(store.Roster); kept {
+		announce := func(ctx context.Context) error { return s.announce(ctx, roster) }
+		_ = announce(ctx) // for the first receipts; the loop tries again at once, and logs a failure
+		s.every(ctx, pollEvery, nil, "announce its agents", announce)
 	}
 	s.every(ctx, s.Lease/3, nil, "renew the lease", s.renew)
 	s.every(ctx, pollEvery, s.pollNow, "look for due sessions", s.poll)
@@ -161,6 +174,7 @@ func (s *Scheduler) Consider(head store.Head) {
 	}
 	isOwn := slices.Contains(s.Agents, head.Agent) || s.isExternalCompaction(head)
 	if !isOwn && !slices.Contains(s.External, head.Agent) {
+		s.noteForeign(head)
 		return
 	}
 	if isOwn && !s.runs(head) {

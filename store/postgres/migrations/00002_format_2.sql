@@ -4,6 +4,7 @@
 -- let its turns pass to the others.
 ALTER TABLE steerway_sessions RENAME due TO due_at;
 ALTER TABLE steerway_owners RENAME renewed TO renewed_at;
+ALTER TABLE steerway_owners ADD agents text[]; -- NULL for an outside worker
 
 ALTER TABLE steerway_sessions
 	ADD wake_at timestamptz, -- NULL while no timer is set

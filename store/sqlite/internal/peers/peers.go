@@ -2,10 +2,11 @@
 // which of them are alive, and send each other messages. All of it goes through
 // one folder that only its owner can enter, and none of it outlives the processes:
 //
-//	write         locked by the peer whose turn it is to write
-//	ID.peer       locked for as long as that peer lives
-//	ID.sock       where that peer accepts the connections of later ones
-//	ID.HASH.owner an owner that the peer has renewed; see [Peer.Renew]
+//	write                locked by the peer whose turn it is to write
+//	ID.peer              locked for as long as that peer lives
+//	ID.sock              where that peer accepts the connections of later ones
+//	ID.HASH.owner        an owner that the peer has renewed; see [Peer.Renew]
+//	ID.HASH.owner.agents that owner's agents; see [Peer.Announce]
 package peers
 
 import (
