@@ -12,8 +12,8 @@ import (
 	"github.com/steerway/steerway/internal/runtime/worker"
 )
 
-// Take gives a worker the turn of an external agent that has been due longest, or
-// nil if there is none within q.Wait. Run it through [Runtime.Lease].
+// Take gives a worker a due turn of an external agent, or nil if there is none within
+// q.Wait. Tenants take turns, each with its longest due first. Run it through [Runtime.Lease].
 func (rt *Runtime) Take(ctx context.Context, q event.WorkQuery) (work *event.Work, err error) {
 	if q, err = rt.checkWorkQuery(q); err != nil || q.Session != "" && !strings.HasPrefix(q.Session, q.Prefix) {
 		return nil, err

@@ -81,6 +81,9 @@ func TestReadsCostWhatTheyFindAndNotWhatIsStored(t *testing.T) {
 			return s.Heads(ctx, store.Query{DueBy: now, Agents: []string{agent}, Limit: 5})
 		}
 	}
+	dueOfTenants := func() ([]store.Head, error) {
+		return s.Heads(ctx, store.Query{DueBy: now, Agents: []string{"shared"}, Limit: 100})
+	}
 	reads := map[string]struct {
 		run         func() ([]store.Head, error)
 		found, rows int
@@ -88,6 +91,7 @@ func TestReadsCostWhatTheyFindAndNotWhatIsStored(t *testing.T) {
 		"timers":               {func() ([]store.Head, error) { return s.Waking(ctx, store.WakeQuery{By: now}) }, 0, 0},
 		"due of another agent": {due("other"), 0, 10},
 		"due":                  {due("main"), 5, 15},
+		"due of ten tenants":   {dueOfTenants, 100, 200},
 		"recent":               {page(store.Search{}), 5, 40},
 		"a later page":         {page(store.Search{After: store.Position{Time: time.Unix(2000, 0)}}), 5, 40},
 		"a rare prefix":        {page(store.Search{Prefix: "s123"}), 5, 40},
@@ -109,6 +113,9 @@ func TestReadsCostWhatTheyFindAndNotWhatIsStored(t *testing.T) {
 		h := store.Head{
 			ID: fmt.Sprint("s", i), Log: int64(i + 1), Agent: "main", Status: "idle",
 			Due: time.Unix(int64(i+1), 0), Updated: time.Unix(int64(i), 0), WakeAt: now.Add(time.Hour),
+		}
+		if i >= 4000 {
+			h.Agent, h.Tenant = "shared", fmt.Sprint(i%10)
 		}
 		if i < 20 {
 			h.Status, h.Owner, h.Attention = "running", "live", true

@@ -96,13 +96,17 @@ func BenchmarkPurge(b *testing.B) {
 	}
 }
 
-// The database has 100,000 idle sessions with timers, one of them with 100,000 events and values.
+// The database has 100,000 sessions with timers, one of them with 100,000 events and values.
+// Half of them wait for an agent that nobody serves.
 func BenchmarkLargeDatabase(b *testing.B) {
 	const size = 100_000
 	path, txs := newPath(b), newWrites(size)
 	for i, tx := range txs {
 		h := &tx[0].Head
 		h.Updated, h.WakeAt, h.Title = time.Unix(int64(i), 0), time.Now().Add(time.Hour), "Refund for a damaged parcel"
+	}
+	for _, tx := range txs[size/2:] {
+		tx[0].Head.Agent, tx[0].Head.Due = "unserved", time.Unix(1, 0)
 	}
 	long := &txs[0][0]
 	long.Events, long.Put = slices.Repeat([][]byte{smallBody}, size), map[string][]byte{}
@@ -122,6 +126,9 @@ func BenchmarkLargeDatabase(b *testing.B) {
 	}
 	ctx := b.Context()
 	run("due", func() (any, error) { return s.Heads(ctx, store.Query{DueBy: time.Now(), Agents: []string{"main"}}) })
+	run("backlog", func() (any, error) {
+		return s.Heads(ctx, store.Query{DueBy: time.Now(), Agents: []string{"unserved"}, Limit: 1000})
+	})
 	run("status", func() (any, error) { return s.Heads(ctx, store.Query{Status: "running", Limit: 50}) })
 	run("waking", func() (any, error) { return s.Waking(ctx, store.WakeQuery{By: time.Now()}) })
 	run("recent", func() (any, error) { return s.Find(ctx, store.Search{Recent: true, Limit: 50}) })

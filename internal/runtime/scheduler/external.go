@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -38,8 +39,8 @@ func nudge(c chan<- struct{}) {
 	}
 }
 
-// Find passes the due turns that q selects to take, longest due first, until that
-// takes one or fails, or q's wait is over. q names its Agents.
+// Find passes the due turns that q selects to take, until that takes one or fails, or q's
+// wait is over. Tenants take turns, each with its longest due first. q names its Agents.
 func (s *Scheduler) Find(ctx context.Context, q event.WorkQuery, take func(head store.Head, turn int) (bool, error)) (err error) {
 	w, mustLook := s.join(q)
 	defer func() { s.leave(w, err != nil) }()
@@ -79,6 +80,7 @@ func (s *Scheduler) look(ctx context.Context, w *waiter, take func(store.Head, i
 			return false, err
 		}
 		lost = false
+		s.sortByLastServed(heads)
 		for _, head := range heads {
 			switch {
 			case time.Until(head.Due) > 0 || s.isExternalCompaction(head):
@@ -102,12 +104,30 @@ func (s *Scheduler) try(w *waiter, head store.Head, take func(store.Head, int) (
 	turn, err := engine.OpenTurnOf(head)
 	if err == nil && w.wants(head) {
 		w.tried = true
+		s.noteServed(head.Tenant)
 		taken, err = take(head, turn)
 	}
 	if s.quarantine(head, err) {
 		return false, nil
 	}
 	return taken, err
+}
+
+// sortByLastServed puts first the sessions of the tenants that have gone longest without
+// an outside worker from this node.
+func (s *Scheduler) sortByLastServed(heads []store.Head) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	slices.SortStableFunc(heads, func(a, b store.Head) int { return cmp.Compare(s.lastServed[a.Tenant], s.lastServed[b.Tenant]) })
+}
+
+func (s *Scheduler) noteServed(tenant string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.lastServed) >= maxQueued {
+		clear(s.lastServed) // which costs one round in the store's order
+	}
+	s.lastServed[tenant] = s.waiting.nextTicket()
 }
 
 // reserve keeps this node's other workers from trying to take a session, until unreserve.

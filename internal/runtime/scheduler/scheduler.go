@@ -93,6 +93,8 @@ type Scheduler struct {
 	workNoted uint64
 	// foreign has, for each agent that this node lacks, a session seen due since the last announcement.
 	foreign map[string]string
+	// lastServed has the queue's ticket from when each tenant last got an outside worker.
+	lastServed map[string]uint64
 	// taking has the sessions that some worker on this node is about to take.
 	taking map[string]bool
 	// quarantined has, by log, when each unreadable session is to be tried again.
@@ -106,7 +108,7 @@ func New(config Config) *Scheduler {
 		Config: config, polling: polling, cancel: cancel, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, wakes: map[wake]*time.Timer{}, expiring: map[string]bool{}, working: map[machine.Position]bool{},
 		pollWorkNow: make(chan struct{}, 1), foundNoWork: map[string]time.Time{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
-		foreign: map[string]string{}, loggedUnserved: map[string]bool{},
+		lastServed: map[string]uint64{}, foreign: map[string]string{}, loggedUnserved: map[string]bool{},
 		shares: newShares(config.MaxWorkers), waiting: queue{lanes: map[class]*lane{}, byID: map[string]*queued{}},
 	}
 }

@@ -52,7 +52,7 @@ type Pool struct {
 // NewPool makes a pool.
 func NewPool(config Config) *Pool { return &Pool{Config: config, remotes: map[Lease]*remoteLease{}} }
 
-// Take leases the turn that has been due longest of those that q selects, or returns nil
+// Take leases one of the due turns that q selects, or returns nil
 // if there is none within q.Wait. q names its Agents.
 func (p *Pool) Take(ctx context.Context, q event.WorkQuery) (work *event.Work, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)

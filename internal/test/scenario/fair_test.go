@@ -158,3 +158,20 @@ func TestATurnThatAnotherNodeTookWaitsNoLonger(t *testing.T) {
 		equal(h, "waiting turns", h.rt.WaitingTurns(), 0)
 	})
 }
+
+func TestTenantsTakeTurnsAtOutsideWorkers(t *testing.T) {
+	run(t, func(h *harness) {
+		h.agent.External = true
+		h.open()
+		h.wakeSessions(h.rt, "a", 50)
+		settle()
+		h.wakeSessions(h.rt, "b", 2)
+		var tenants string
+		for range 6 {
+			work, err := h.rt.Take(h.ctx, event.WorkQuery{Agents: []string{"default"}})
+			h.ok(err)
+			tenants += work.Session[:1]
+		}
+		equal(h, "the tenants in the order served", tenants, "ababaa")
+	})
+}
