@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/runtime/feed"},
 	{"store"},
 	{"internal/view", "internal/nearmiss"},
-	{"internal/machine", "internal/history"},
+	{"internal/machine", "internal/history", "internal/runtime/memory"},
 	{"event", "internal/version", "internal/plainjson"},
 }
 

@@ -22,6 +22,7 @@ func (a *agent) loop(ctx context.Context, turn *Turn) error {
 				return err
 			}
 		}
+		step.history = nil // its images need not stay in memory while the calls run
 		if err := step.Run(ctx); err != nil {
 			return err
 		}

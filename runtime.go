@@ -21,6 +21,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/memory"
 	"github.com/steerway/steerway/internal/runtime/scheduler"
 	"github.com/steerway/steerway/internal/runtime/worker"
 	"github.com/steerway/steerway/store"
@@ -68,6 +69,10 @@ type Limits struct {
 	// wait for a worker; a parked turn does not count. A free worker goes to the tenant
 	// that runs fewest turns, and no tenant holds more than four fifths of them.
 	Concurrency int
+	// MemoryBytes is what the process may use. Large histories, and a server's large bodies
+	// and replies, wait for room in parts of it. The default is Go's own limit, which is
+	// GOMEMLIMIT unless the program has set it. With neither, nothing waits.
+	MemoryBytes int64
 }
 
 // Runtime runs the sessions of a store. It is safe for concurrent use.
@@ -80,6 +85,7 @@ type Runtime struct {
 	workers     *worker.Pool
 	background  backgroundRuns
 	localWork   allLocalWork
+	turnMemory  *memory.Budget
 	beforeStore func(context.Context, *Incoming) error
 
 	// A shutdown ends draining first: nothing new starts. It ends running last:
@@ -101,7 +107,7 @@ func New(config Config) (*Runtime, error) {
 		return nil, errors.New("steerway: Config.Store is nil; open one with package store/sqlite")
 	case len(config.Agents) == 0:
 		return nil, errors.New("steerway: Config.Agents is empty; give it an agent with a Model")
-	case min(l.TextBytes, l.ImageBytes, l.Pending, l.PendingBytes, l.Steps, l.ParallelCalls, l.Depth, l.Concurrency) < 0 || l.Depth > 64:
+	case min(l.TextBytes, l.ImageBytes, l.Pending, l.PendingBytes, l.Steps, l.ParallelCalls, l.Depth, l.Concurrency) < 0 || l.MemoryBytes < 0 || l.Depth > 64:
 		return nil, errors.New("steerway: no field of Config.Limits may be negative, nor Depth above 64")
 	case config.EraseIdleAfter < 0:
 		return nil, errors.New("steerway: Config.EraseIdleAfter is negative; use 0 to keep sessions")
@@ -117,6 +123,7 @@ func New(config Config) (*Runtime, error) {
 			PendingBytes: cmp.Or(l.PendingBytes, 32<<20), ParallelCalls: cmp.Or(l.ParallelCalls, 16),
 		},
 	}
+	rt.setMemoryLimit(l.MemoryBytes)
 	own, external, err := rt.addAgents(config.Agents)
 	if err != nil {
 		return nil, fmt.Errorf("steerway: %w", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/memory"
 	"github.com/steerway/steerway/internal/view"
 )
 
@@ -257,7 +258,17 @@ func (s *Session) closeAndDelete(ctx context.Context) error {
 
 // Info returns the session's present state, with its inbox and open questions.
 func (s *Session) Info(ctx context.Context) (event.Session, error) {
+	if account := memory.AccountOf(ctx); account != nil {
+		return s.infoWithin(ctx, account)
+	}
 	return do(ctx, s, machine.GetSession{})
+}
+
+// AbridgedInfo is Info with at most inboxText bytes of pending text, and reads no more than
+// that. A message whose text does not fit has [event.Receipt.TextLeftOut] in its place. The
+// methods that change a session and return it abridge it too, to [event.AbridgedInbox].
+func (s *Session) AbridgedInfo(ctx context.Context, inboxText int) (event.Session, error) {
+	return do(ctx, s, machine.GetSession{InboxText: &inboxText})
 }
 
 // Turn describes a turn, open or ended. They are numbered from 1.
@@ -281,6 +292,9 @@ func (s *Session) Transcript(ctx context.Context, q event.TranscriptQuery) (even
 
 // Image returns the image that a part names by its digest.
 func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) {
+	if err := s.reserveForBlob(ctx, machine.GetBlobSize{Digest: digest}); err != nil {
+		return event.Part{}, err
+	}
 	image, err := do(ctx, s, machine.GetImage{Digest: digest})
 	if err != nil {
 		return event.Part{}, err
@@ -290,6 +304,9 @@ func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) 
 
 // File returns the content of a file that an [event.FileSaved] names by its digest.
 func (s *Session) File(ctx context.Context, digest string) ([]byte, error) {
+	if err := s.reserveForBlob(ctx, machine.GetBlobSize{Digest: digest, File: true}); err != nil {
+		return nil, err
+	}
 	return do(ctx, s, machine.GetFile{Digest: digest})
 }
 

@@ -110,6 +110,8 @@ func (s *Step) setReplied(reply event.Reply) {
 		s.unwatch()
 	}
 	s.request.end()
+	// The calls may take long, or wait for another turn.
+	s.turn.memory.Release()
 }
 
 // Reply records the model's reply. A call of one of the agent's tools has its near

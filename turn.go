@@ -14,6 +14,7 @@ import (
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/internal/runtime/feed"
+	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
 // Turn is the sole right to run one turn, given to an [Agent.Loop]. Once it has
@@ -35,6 +36,8 @@ type Turn struct {
 	// tools and moreInstructions are set before the first step.
 	tools            *toolset
 	moreInstructions string
+	// memory has room for a step's history until its reply. It is nil for an outside worker's turn.
+	memory *memory.Account
 	// calls counts the goroutines of Step.Run.
 	calls sync.WaitGroup
 }
@@ -84,6 +87,9 @@ func (t *Turn) Next(ctx context.Context) (*Step, error) {
 			return nil, err
 		}
 	}
+	if err := t.reserveForClaim(ctx); err != nil {
+		return nil, err
+	}
 	boundary, err := t.cross(ctx)
 	if err != nil || boundary.IsOver() {
 		return nil, err
@@ -110,6 +116,7 @@ func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 		case boundary.Judge != nil:
 			next.Verdicts, err = t.judge(ctx, boundary.Judge)
 		case !boundary.RetryAt.IsZero():
+			t.memory.Release()
 			t.waitUntil(ctx, boundary.RetryAt)
 		}
 		if err != nil {
@@ -149,11 +156,11 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 			return nil, err
 		}
 	}
-	past, err := t.history(ctx, boundary.Base, boundary.Seq)
+	entries, err := t.stepHistory(ctx, boundary)
 	if err != nil {
 		return nil, err
 	}
-	t.step = newStep(t, boundary, past.Entries)
+	t.step = newStep(t, boundary, entries)
 	return t.step, nil
 }
 
@@ -202,19 +209,28 @@ func (t *Turn) readInstructions(ctx context.Context, settings event.Settings) (e
 	return nil
 }
 
-// history waits out a failing store, as a loop's commands do.
-func (t *Turn) history(ctx context.Context, base history.Base, seq int64) (feed.Past, error) {
+// history returns history without its large images.
+func (t *Turn) history(ctx context.Context, base history.Base, seq int64) (past feed.Past, _ error) {
+	err := t.outwaitStore(ctx, func() (err error) {
+		past, err = t.watch.History(ctx, base, seq)
+		return err
+	})
+	return past, err
+}
+
+// outwaitStore repeats a read while the store fails, as a loop's commands are repeated.
+func (t *Turn) outwaitStore(ctx context.Context, read func() error) error {
 	for {
-		past, err := t.watch.History(ctx, base, seq)
+		err := read()
 		if !errors.Is(err, event.ErrUnavailable) {
-			return past, err
+			return err
 		}
 		select {
 		case <-time.After(time.Second):
 		case <-t.session.rt.draining.Done():
-			return past, err
+			return err
 		case <-ctx.Done():
-			return past, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }

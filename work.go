@@ -27,9 +27,10 @@ func (rt *Runtime) work(head store.Head) (err error) {
 	}
 	ctx, cancel := context.WithCancel(rt.running)
 	defer cancel()
-	t.loopCtx = ctx
+	t.loopCtx, t.memory = ctx, rt.turnMemory.Account(head.Tenant, 0)
 	loopErr := errExited
 	defer func() {
+		t.memory.Release()
 		err = t.end(loopErr)
 		if t.unlist != nil {
 			t.unlist()

@@ -180,6 +180,10 @@ type Receipt struct {
 	Seq  int64 `json:"seq"`
 	Mode Mode  `json:"mode"`
 	Content
+	// TextLeftOut, in an abridged inbox, is the size in bytes of a text that it has no room
+	// for. Content is then empty, and the message's own receipt has it.
+	TextLeftOut int `json:"text_left_out,omitempty"`
+
 	Sender string       `json:"sender,omitempty"`
 	State  MessageState `json:"state"`
 	Origin

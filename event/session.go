@@ -99,6 +99,10 @@ type Session struct {
 	Created bool `json:"-"`
 }
 
+// AbridgedInbox is the most text, in bytes, that the inbox has in the view's [Session] and in
+// one that answers a change. See [Receipt.TextLeftOut].
+const AbridgedInbox = 64 << 10
+
 // Need is what a session waits for that only a person can give.
 type Need string
 

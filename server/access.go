@@ -88,7 +88,7 @@ func (x *exchange) isSessionAbsent() bool {
 	if !x.caller.Reaches(x.session.ID()) {
 		return false
 	}
-	_, err := x.session.Info(x.ctx)
+	_, err := x.session.AbridgedInfo(x.ctx, 0)
 	return errors.Is(err, event.ErrNotFound)
 }
 

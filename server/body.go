@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"reflect"
@@ -51,11 +50,13 @@ func (x *exchange) readText() ([]byte, error) {
 	if x.r.ContentLength > limit {
 		return nil, tooLarge()
 	}
-	data, err := io.ReadAll(http.MaxBytesReader(x.w, x.r.Body, limit))
+	data, err := x.readAll(http.MaxBytesReader(x.w, x.r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge()
 	}
 	switch {
+	case errors.Is(err, event.ErrUnavailable):
+		return nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, errTimeout.Errorf("the body did not arrive within %v; send it again", x.server.patience.body)
 	case err != nil:

@@ -112,7 +112,7 @@ func streamedSession(x *exchange) (event.Session, error) {
 	if x.server.draining.Err() != nil {
 		return event.Session{}, event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
 	}
-	return x.session.Info(x.ctx)
+	return x.session.AbridgedInfo(x.ctx, 0)
 }
 
 // streamStart returns the seq to follow and the session's present one.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/internal/plainjson"
+	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
 const writePiece = 64 << 10
@@ -30,6 +31,8 @@ type exchange struct {
 	isStop bool
 	// counted is what the request counts against as a stream or a long-poll, or nil.
 	counted *allowance
+	// bodyMemory has room for a large body, and the account of ctx for a large reply.
+	bodyMemory *memory.Account
 	// begun says that the status has left, so no problem can follow.
 	begun bool
 }

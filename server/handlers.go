@@ -193,7 +193,7 @@ func sessionAfter(x *exchange, err error) error {
 	if err != nil {
 		return err
 	}
-	return getSession(x)
+	return x.ok(x.session.AbridgedInfo(x.ctx, event.AbridgedInbox))
 }
 
 func getTurn(x *exchange) error {

@@ -39,6 +39,7 @@ type site struct {
 	file    string
 	adjust  []func(*server.Server)
 	bubble  bool
+	memory  int64
 	rt      *steerway.Runtime
 	handler *server.Server
 	http    *httptest.Server
@@ -66,6 +67,7 @@ func open(x *site) *site {
 func (x *site) start() {
 	quiet := slog.New(slog.DiscardHandler)
 	config := steerway.Config{Store: must(sqlite.Open(context.Background(), x.file)), Agents: []steerway.Agent{x.agent}, Logger: quiet}
+	config.Limits.MemoryBytes = x.memory
 	if !x.bubble {
 		config.Lease = time.Hour // no worker loses its lease to a slow machine
 	}

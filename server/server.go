@@ -62,6 +62,7 @@ type Server struct {
 	mux       *http.ServeMux
 	document  []byte
 	patience  patience
+	budgets   budgets
 
 	revocations *revocations
 	streams     streamCounts
@@ -101,6 +102,7 @@ func New(rt *steerway.Runtime, opts Options) (*Server, error) {
 		streams:  streamCounts{limit: cmp.Or(opts.Streams, 1000), open: map[allowance]int{}},
 		patience: patience{body: time.Minute, write: 30 * time.Second, quiet: 15 * time.Second},
 	}
+	s.budgets = newBudgets(rt.MemoryLimit())
 	if token != "" {
 		s.keys = keysOf(token)
 	}
@@ -197,6 +199,7 @@ func (x *exchange) dispatch(methods map[string]route) error {
 		}
 	}
 	defer x.uncountStream()
+	defer x.openAccounts()()
 	return rt.action.run(x)
 }
 

@@ -16,6 +16,7 @@ type operationFlags struct {
 	MetricsAddr    string        `placeholder:"HOST:PORT" help:"Also serve /metrics there, with no token."`
 	OTLPEndpoint   string        `name:"otlp-endpoint" placeholder:"URL" help:"Send traces to this collector, by OTLP over HTTP. Default: $$OTEL_EXPORTER_OTLP_ENDPOINT."`
 	Concurrency    int           `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
+	Memory         int64         `type:"memory" placeholder:"SIZE" help:"How much memory this server may use, such as 2GiB (default: the lowest limit that the system sets)."`
 	EraseIdleAfter time.Duration `type:"age" placeholder:"AGE" help:"Erase a session that has been idle for so long, such as 30d or 12h (default: never)."`
 }
 
@@ -29,6 +30,7 @@ func (f operationFlags) apply(opts *host.Options) error {
 	}
 	opts.Concurrency, opts.MetricsAddr, opts.OTLPEndpoint = f.Concurrency, f.MetricsAddr, tracesURL
 	opts.EraseIdleAfter = f.EraseIdleAfter
+	opts.Memory = f.Memory
 	level := &slog.HandlerOptions{Level: f.LogLevel}
 	opts.Logger = slog.New(slog.NewTextHandler(os.Stderr, level))
 	if f.LogFormat == "json" {

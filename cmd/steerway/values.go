@@ -19,6 +19,7 @@ import (
 var valueReaders = []kong.Option{
 	kong.NamedMapper("path", reader(parsePath)),
 	kong.NamedMapper("age", reader(parseAge)),
+	kong.NamedMapper("memory", reader(parseMemory)),
 	kong.NamedMapper("word", reader(func(text string) (string, error) { return tidy(text), nil })),
 	kong.TypeMapper(reflect.TypeFor[time.Duration](), reader(parseDuration)),
 	kong.TypeMapper(reflect.TypeFor[slog.Level](), reader(parseLevel)),

@@ -54,11 +54,18 @@ func (d *decision) stageChunk(s *State, kind blobKind, digest string, n int, chu
 	}
 }
 
-func (d *decision) blob(s *State, kind blobKind, digest string) (data []byte, mediaType string, found bool) {
+func (d *decision) blobRecord(s *State, kind blobKind, digest string) (_ blobRecord, found bool) {
 	if !digestPattern.MatchString(digest) {
-		return nil, "", false
+		return blobRecord{}, false
 	}
-	r, found := decode[blobRecord](digest, d.Value(s, kind.key(digest)))
+	return decode[blobRecord](digest, d.Value(s, kind.key(digest)))
+}
+
+func (d *decision) blob(s *State, kind blobKind, digest string) (data []byte, mediaType string, found bool) {
+	r, found := d.blobRecord(s, kind, digest)
+	if r.Chunks > 1 {
+		data = make([]byte, 0, r.Chunks*blobChunk)
+	}
 	for n := range r.Chunks {
 		data = append(data, d.Value(s, kind.chunkKey(digest, n))...)
 	}

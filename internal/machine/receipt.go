@@ -28,10 +28,15 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	}
 	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
 	r.Parts, r.Omitted = slices.Clone(r.Parts), d.omitted(s, r, body)
+	d.markCopy(&r)
+	return r, nil
+}
+
+// markCopy completes the receipt of a subagent's copy of a steer.
+func (d *decision) markCopy(r *event.Receipt) {
 	if r.Original != nil {
 		r.Original, r.Retracted = new(*r.Original), r.Author != event.AuthorRuntime && d.isRetracted(r.ID, *r.Original)
 	}
-	return r, nil
 }
 
 // needs says what a session cannot go on without: the answer to an open question, or the

@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -160,11 +161,19 @@ func (Delete) decide(d *decision, s *State) (None, error) {
 }
 
 // GetSession describes a session.
-type GetSession struct{}
+type GetSession struct {
+	// InboxText, unless nil, bounds the bytes of pending text that are read.
+	InboxText *int
+}
 
-func (GetSession) decide(d *decision, s *State) (event.Session, error) { return d.describe(s), nil }
+func (q GetSession) decide(d *decision, s *State) (event.Session, error) {
+	return d.describeWithin(s, *cmp.Or(q.InboxText, new(math.MaxInt))), nil
+}
 
-func (d *decision) describe(s *State) event.Session {
+// describe answers a change. It abridges the inbox, so that the change stays cheap.
+func (d *decision) describe(s *State) event.Session { return d.describeWithin(s, event.AbridgedInbox) }
+
+func (d *decision) describeWithin(s *State, inboxText int) event.Session {
 	d.settle()
 	view := event.Session{
 		Overview: s.Overview(),
@@ -173,7 +182,15 @@ func (d *decision) describe(s *State) event.Session {
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	for _, m := range s.Inbox.order {
-		receipt, _ := d.receipt(s, m.ID) // a pending message always has one
+		var receipt event.Receipt // a pending message always has one
+		if m.Bytes <= inboxText {
+			receipt, _ = d.receipt(s, m.ID)
+			inboxText -= m.Bytes
+		} else {
+			receipt, _, _ = d.locate(s, m.ID)
+			receipt.TextLeftOut = m.Bytes
+			d.markCopy(&receipt)
+		}
 		view.Inbox = append(view.Inbox, receipt)
 	}
 	for _, q := range s.Questions {

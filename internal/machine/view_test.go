@@ -33,7 +33,7 @@ func (s source) Receipt(_ context.Context, id string) (event.Receipt, error) {
 	return decide(s.world, s.id, machine.GetReceipt{ID: id})
 }
 
-func (s source) Info(context.Context) (event.Session, error) {
+func (s source) AbridgedInfo(context.Context, int) (event.Session, error) {
 	return decide(s.world, s.id, machine.GetSession{})
 }
 
@@ -121,7 +121,7 @@ func (d *driver) compareScreen(s source, reader view.Reader, shown screen) {
 			same("message "+accepted.ID, got, want)
 		}
 	}
-	session, _ := s.Info(context.Background())
+	session, _ := s.AbridgedInfo(context.Background(), 0)
 	for id, open := range shown.questions {
 		same("question "+id, open, slices.ContainsFunc(session.Questions, func(q event.Question) bool { return q.ID == id }))
 	}

@@ -26,6 +26,9 @@ type Fold struct {
 	delivered []string
 	questions map[string]event.Question
 	turn      openTurn
+	// kept has the size of the text that each of messages holds, and keptBytes their sum.
+	kept      map[string]int
+	keptBytes int
 
 	// event is the one being folded, and updates what it has led to.
 	event   event.Event
@@ -51,7 +54,7 @@ type openTurn struct {
 func NewFold(reader Reader, lookup Lookup, withImages func(seq int64) ([]string, error), seq int64) *Fold {
 	return &Fold{
 		reader: reader, lookup: lookup, withImages: withImages, at: position{seq: seq},
-		messages: map[string]*event.Receipt{}, questions: map[string]event.Question{},
+		messages: map[string]*event.Receipt{}, questions: map[string]event.Question{}, kept: map[string]int{},
 	}
 }
 

@@ -11,11 +11,14 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
 const (
 	// A frame gathers what has already arrived, up to so many events.
 	frameEvents = 32
+	// frameBytes is how far the reading of events may get ahead of the reader.
+	frameBytes = 32 << 10
 	// searchEvents are read at a time in the search for the start of a turn.
 	searchEvents = 128
 	// A subagent that comes to rest, or is steered, adds no event to its lead's log. So
@@ -27,7 +30,7 @@ const (
 type Source interface {
 	Events(ctx context.Context, after int64) iter.Seq2[event.Event, error]
 	Receipt(ctx context.Context, id string) (event.Receipt, error)
-	Info(ctx context.Context) (event.Session, error)
+	AbridgedInfo(ctx context.Context, inboxText int) (event.Session, error)
 }
 
 // CheckQuery returns the refusal with which [Follow] would begin, if any.
@@ -56,20 +59,23 @@ func startOfQuery(q event.ViewQuery, session event.Session) (at position, err er
 func Follow(ctx context.Context, source Source, reader Reader, q event.ViewQuery) iter.Seq2[event.Frame, error] {
 	return func(yield func(event.Frame, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		f := &follower{ctx: ctx, source: source, reader: reader, until: q.Until, arrivals: make(chan arrival, frameEvents)}
+		f := &follower{ctx: ctx, source: source, reader: reader, until: q.Until, arrivals: make(chan arrival, frameEvents), resume: make(chan struct{}, 1)}
 		defer f.reading.Wait()
 		defer cancel()
 		err := f.begin(q)
+		var last event.Frame
 		for err == nil {
 			// What was gathered ahead of an error still goes out.
 			var frame event.Frame
-			frame, err = f.nextFrame()
+			frame, err = f.nextFrame(last)
 			if (len(frame.Updates) > 0 || frame.Seq > frame.From || f.isDone()) && !yield(frame, nil) {
 				return
 			}
 			if f.isDone() {
 				return
 			}
+			last = event.Frame{Seq: frame.Seq, Cursor: frame.Cursor}
+			f.resumeReading()
 		}
 		yield(event.Frame{}, err)
 	}
@@ -84,6 +90,11 @@ type follower struct {
 	fold     *Fold
 	arrivals chan arrival
 	reading  sync.WaitGroup
+	// paused says that the reading of events waits for a signal on resume.
+	paused bool
+	resume chan struct{}
+	// owed has the updates of the latest event that no frame has had room for yet.
+	owed []event.Update
 	// joined is the session's seq when the reader came. Events up to it are replayed.
 	joined int64
 	// waiting is a state that is ahead of the fold, and shown is the last that was sent.
@@ -95,12 +106,14 @@ type follower struct {
 type arrival struct {
 	event event.Event
 	err   error
+	// pauses says that no more will arrive until the reader has taken this one.
+	pauses bool
 }
 
 // begin brings the fold to where the reader resumes. It folds the open turn from its start and
 // drops those updates, so that the later ones are the same wherever a reader resumes.
 func (f *follower) begin(q event.ViewQuery) error {
-	session, err := f.source.Info(f.ctx)
+	session, err := f.source.AbridgedInfo(f.ctx, event.AbridgedInbox)
 	if err != nil {
 		return err
 	}
@@ -118,6 +131,7 @@ func (f *follower) begin(q event.ViewQuery) error {
 		if _, err := f.add(<-f.arrivals); err != nil {
 			return err
 		}
+		f.resumeReading()
 	}
 	f.fold.at = at
 	return nil
@@ -128,7 +142,8 @@ func (f *follower) lookup(id string) (event.Receipt, error) { return f.source.Re
 // withImages returns the messages that still had images in history ahead of seq. It reads the
 // log from its start, which only an omission of all images calls for.
 func (f *follower) withImages(seq int64) (ids []string, _ error) {
-	for e, err := range f.source.Events(f.ctx, 0) {
+	// The reading of events holds the account meanwhile.
+	for e, err := range f.source.Events(memory.WithAccount(f.ctx, nil), 0) {
 		if err != nil || e.Seq == seq {
 			return ids, err
 		}
@@ -169,15 +184,35 @@ func (f *follower) turnStart(seq int64) (int64, error) {
 	return seq, nil
 }
 
-// read passes on the source's events, and closes arrivals once there are no more.
+// read passes on the source's events, and closes arrivals once there are no more. It pauses
+// after every frameBytes, so that a reader who stalls holds only what the source has room for.
 func (f *follower) read(after int64) {
 	defer close(f.arrivals)
+	var bytes int
 	for e, err := range f.source.Events(f.ctx, after) {
+		bytes += memory.SizeOf(e.Body)
+		pauses := bytes >= frameBytes || repeatsTexts(e.Body)
 		select {
-		case f.arrivals <- arrival{e, err}:
+		case f.arrivals <- arrival{e, err, pauses}:
 		case <-f.ctx.Done():
 			return
 		}
+		if !pauses {
+			continue
+		}
+		select {
+		case <-f.resume:
+			bytes = 0
+		case <-f.ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *follower) resumeReading() {
+	if f.paused && f.owed == nil {
+		f.paused = false
+		f.resume <- struct{}{}
 	}
 }
 
@@ -185,6 +220,7 @@ func (f *follower) add(a arrival) (_ []event.Update, err error) {
 	if a.event.Body == nil && a.err == nil {
 		return nil, context.Cause(f.ctx) // arrivals is closed
 	}
+	f.paused = a.pauses
 	if a.err == nil && a.event.Seq <= f.joined {
 		a.event, a.err = f.reader.Replayed(f.lookup, a.event)
 	}
@@ -195,14 +231,20 @@ func (f *follower) add(a arrival) (_ []event.Update, err error) {
 	return f.fold.Add(a.event)
 }
 
-func (f *follower) isDone() bool { return f.until > 0 && f.fold.at.seq >= f.until }
+func (f *follower) isDone() bool { return f.until > 0 && f.fold.at.seq >= f.until && f.owed == nil }
 
-// nextFrame waits for one thing to happen, and adds whatever else has by then.
-func (f *follower) nextFrame() (frame event.Frame, err error) {
+// nextFrame waits for one thing to happen, and adds whatever else has by then. Last is where
+// the frame before it ended.
+func (f *follower) nextFrame(last event.Frame) (frame event.Frame, err error) {
+	if f.owed != nil {
+		frame = event.Frame{From: last.Seq, Seq: last.Seq, Cursor: last.Cursor, Updates: []event.Update{}}
+		err = f.takeOwed(&frame)
+		return frame, err
+	}
 	frame = event.Frame{From: f.fold.at.seq, Updates: []event.Update{}}
 	frame.Seq, frame.Cursor = frame.From, f.fold.at.cursor()
 	if f.waiting == nil && f.stale {
-		session, err := f.source.Info(f.ctx)
+		session, err := f.source.AbridgedInfo(f.ctx, event.AbridgedInbox)
 		if err != nil {
 			return frame, err
 		}
@@ -217,10 +259,13 @@ func (f *follower) nextFrame() (frame event.Frame, err error) {
 		select {
 		case a := <-f.arrivals:
 			updates, err := f.add(a)
-			if err != nil {
+			if err == nil {
+				f.owed = updates
+				err = f.takeOwed(&frame)
+			}
+			if err != nil || f.owed != nil {
 				return frame, err
 			}
-			frame.Updates, frame.Seq, frame.Cursor = append(frame.Updates, updates...), f.fold.at.seq, f.fold.at.cursor()
 		case <-f.poll():
 			f.stale = true
 			return frame, nil

@@ -16,8 +16,9 @@ func (f *Fold) addMessage(body event.Body) error {
 		place(m, b.Placement)
 		f.messages[b.ID] = m
 		f.emitMessage(*m, event.ChangeAccepted)
+		f.keep(m)
 	case *event.InboxReworded:
-		return f.change(event.ChangeReworded, func(m *event.Receipt) { m.Content, m.RelayedTo = b.Content, nil }, b.ID)
+		return f.change(event.ChangeReworded, func(m *event.Receipt) { m.Content, m.TextLeftOut, m.RelayedTo = b.Content, 0, nil }, b.ID)
 	case *event.InboxPlaced:
 		return f.change(event.ChangePlaced, func(m *event.Receipt) { place(m, b.Placement) }, b.ID)
 	case *event.InboxMoved:
@@ -27,10 +28,10 @@ func (f *Fold) addMessage(body event.Body) error {
 	case *event.InboxReleased:
 		return f.change(event.ChangeReleased, func(m *event.Receipt) { m.Held = false }, b.IDs...)
 	case *event.InboxCancelled:
-		defer delete(f.messages, b.ID)
+		defer f.forget(b.ID)
 		return f.change(event.ChangeCancelled, func(m *event.Receipt) { leave(m, event.MessageCancelled) }, b.ID)
 	case *event.InboxRejected:
-		defer delete(f.messages, b.ID)
+		defer f.forget(b.ID)
 		return f.change(event.ChangeRejected, func(m *event.Receipt) {
 			leave(m, event.MessageRejected)
 			m.Reason = b.Reason
@@ -39,7 +40,7 @@ func (f *Fold) addMessage(body event.Body) error {
 		f.delivered = append(f.delivered, b.ID)
 		return f.change(event.ChangeDelivered, func(m *event.Receipt) {
 			leave(m, event.MessageDelivered)
-			m.Mode, m.Content, m.Turn, m.Step = b.Mode, b.Content, b.Turn, b.Step
+			m.Mode, m.Content, m.TextLeftOut, m.Turn, m.Step = b.Mode, b.Content, 0, b.Turn, b.Step
 		}, b.ID)
 	case *event.InboxRelayed:
 		reader := b.Copies[len(b.Copies)-1].Session
@@ -82,9 +83,11 @@ func (f *Fold) change(change event.Change, apply func(*event.Receipt), ids ...st
 			now.State, now.WaitingOn, now.Turn, now.Step, now.Outcome = event.MessagePending, "", 0, 0, ""
 			now.Reason, now.Redacted, now.Retracted, now.Omitted = "", false, false, ""
 			f.messages[id] = &now
+			f.keep(&now)
 		}
 		apply(f.messages[id])
 		f.emitMessage(*f.messages[id], change)
+		f.keep(f.messages[id])
 	}
 	return nil
 }
@@ -134,7 +137,7 @@ func (f *Fold) endMessages(outcome event.Outcome) {
 			m.State = event.MessageCompleted
 		}
 		f.emitMessage(*m, event.ChangeEnded)
-		delete(f.messages, id)
+		f.forget(id)
 	}
 	f.delivered = nil
 }

@@ -115,10 +115,10 @@ func (r Reader) Receipt(m event.Receipt) event.Receipt {
 		Origin: m.Origin, RelayedTo: m.RelayedTo, Retracted: m.Retracted,
 	}
 	if (r.Has(event.ScopeRead) || r.Sent(m)) && !r.isFromModel(m.ID) {
-		shown.Content, shown.Sender, shown.Reason = m.Content, m.Sender, m.Reason
+		shown.Content, shown.TextLeftOut, shown.Sender, shown.Reason = m.Content, m.TextLeftOut, m.Sender, m.Reason
 	}
 	if isTakenBack(m) && !r.isSenderOf(m) {
-		shown.Content = event.Content{}
+		shown.Content, shown.TextLeftOut = event.Content{}, 0
 	}
 	return shown
 }

@@ -1946,6 +1946,8 @@ export interface components {
             step?: number;
             text: string;
             /** Format: int64 */
+            text_left_out?: number;
+            /** Format: int64 */
             turn?: number;
             urgent?: boolean;
             /** @enum {string} */
@@ -2166,6 +2168,8 @@ export interface components {
             /** Format: int64 */
             step?: number;
             text: string;
+            /** Format: int64 */
+            text_left_out?: number;
             /** Format: int64 */
             turn?: number;
             urgent?: boolean;

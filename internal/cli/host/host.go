@@ -49,6 +49,7 @@ type Options struct {
 	AutoApprove                       bool
 	CORSOrigins                       []string
 	Concurrency                       int
+	Memory                            int64
 	EraseIdleAfter                    time.Duration
 	MetricsAddr, OTLPEndpoint         string
 	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
@@ -211,6 +212,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 		Limits: steerway.Limits{
 			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes, PendingBytes: limits.PendingBytes, ParallelCalls: limits.ParallelCalls,
 			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Concurrency: opts.Concurrency,
+			MemoryBytes: limitMemory(opts.Memory),
 		},
 	})
 	if err != nil {
@@ -225,6 +227,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	h.observer.WatchMemory(h.runtime.MemoryLimit(), h.memoryBudgets)
 	plan.warnOfExposure(opts)
 	h.serve(listener, opts.Logger)
 	return nil

@@ -89,6 +89,10 @@ func (m *model) pressInList(key tea.KeyPressMsg) tea.Cmd {
 func (m *model) change(key string, r event.Receipt) tea.Cmd {
 	switch key {
 	case "e", "enter":
+		if r.TextLeftOut > 0 {
+			m.notice = "The inbox has too much text to edit this message here; cancel it and send it again."
+			break
+		}
 		m.focus = onRewording
 		m.rewording.set(r.Text)
 	case "h":

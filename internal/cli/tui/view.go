@@ -148,6 +148,9 @@ func (m *model) pendingRows() (rows []string, at int) {
 		if selected {
 			at = len(rows)
 		}
+		if r.TextLeftOut > 0 {
+			r.Text = "(" + view.Count(r.TextLeftOut, "byte") + " of text)"
+		}
 		said := render.Line(render.Said(r.Sender, r.Content), lineLimit)
 		head := mark + modeStyles[r.Mode].Render(render.Mode(r)) + faint.Render(render.Origin(r)) + " "
 		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))

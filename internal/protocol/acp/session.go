@@ -253,6 +253,9 @@ func (s *session) tellHeld() {
 
 func excerpt(messages []event.Receipt) string {
 	words := "“" + render.Line(said(messages[0]), excerptWidth) + "”"
+	if messages[0].TextLeftOut > 0 {
+		words = "a message of " + view.Count(messages[0].TextLeftOut, "byte")
+	}
 	if more := len(messages) - 1; more > 0 {
 		words += " and " + view.Count(more, "more message")
 	}

@@ -93,7 +93,7 @@ func (e *Engine) checkLanded(tx []store.Write, id string) error {
 		return store.ErrConflict
 	}
 	since := time.Now()
-	events, _, err := e.read(context.Background(), tx[i].Head.Log, tx[i].Expect, 1)
+	events, _, err := e.read(context.Background(), tx[i].Head.Log, tx[i].Expect, 1, 1)
 	switch {
 	case err != nil:
 		return inDoubt(err)

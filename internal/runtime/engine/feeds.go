@@ -136,9 +136,13 @@ func (t *tree) prune() {
 // source is the engine as a [feed.Source].
 type source struct{ engine *Engine }
 
-func (s source) ReadEvents(ctx context.Context, log, after int64, limit int) ([]event.Event, error) {
-	events, _, err := s.engine.read(ctx, log, after, limit)
+func (s source) ReadEvents(ctx context.Context, log, after int64, limit, maxBytes int) ([]event.Event, error) {
+	events, _, err := s.engine.read(ctx, log, after, limit, maxBytes)
 	return events, err
+}
+
+func (s source) ImageSize(ctx context.Context, session, digest string) (int, error) {
+	return Do(ctx, s.engine, session, machine.GetBlobSize{Digest: digest}, Stored)
 }
 
 func (s source) ReadImage(ctx context.Context, session, digest string) ([]byte, error) {

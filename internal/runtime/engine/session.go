@@ -23,7 +23,6 @@ const (
 	tailBytes  = 1 << 20
 
 	readEvents = 512
-	readBytes  = 4 << 20
 )
 
 // A cachedSession is what a tree keeps in memory of one of its sessions. Only the tree's
@@ -88,7 +87,7 @@ func (c *cachedSession) load(t *tree) error {
 	var events []event.Event
 	var raw [][]byte
 	for c.state.Seq < head.Seq {
-		page, rawPage, err := e.read(context.Background(), head.Log, c.state.Seq, readEvents)
+		page, rawPage, err := e.read(context.Background(), head.Log, c.state.Seq, readEvents, feed.ReadBytes)
 		if err != nil {
 			return err
 		}
@@ -171,10 +170,10 @@ func (e *Engine) get(ctx context.Context, log int64, key string) ([]byte, error)
 	return data, nil
 }
 
-func (e *Engine) read(ctx context.Context, log, after int64, limit int) ([]event.Event, [][]byte, error) {
+func (e *Engine) read(ctx context.Context, log, after int64, limit, maxBytes int) ([]event.Event, [][]byte, error) {
 	bounded, cancel := context.WithTimeout(ctx, StoreTimeout)
 	defer cancel()
-	raw, err := e.Store.Read(bounded, log, after, limit, readBytes)
+	raw, err := e.Store.Read(bounded, log, after, limit, maxBytes)
 	if errors.Is(err, store.ErrDamaged) {
 		return nil, nil, event.ErrUnreadable.Errorf("the session's log cannot be read after event %d: %v", after, err)
 	}

@@ -22,12 +22,21 @@ const (
 
 	// readEvents is how many events a reader who has fallen behind asks the store for.
 	readEvents = 512
+	// ReadBytes ends a read early. A follower keeps its page while it stalls, so that is
+	// small enough to need no room in a budget unless it has a large event.
+	ReadBytes   = 4 << 20
+	followBytes = 40 << 10
+	// usualEventBytes is the room that a follower asks for before it knows what it will read.
+	usualEventBytes = 1 << 20
 )
 
 // Source is where a feed gets what it does not keep in memory.
 type Source interface {
-	// ReadEvents returns up to limit of the events of a log that follow a seq.
-	ReadEvents(ctx context.Context, log, after int64, limit int) ([]event.Event, error)
+	// ReadEvents returns up to limit of the events of a log that follow a seq. It stops
+	// after the one that brings their size to maxBytes.
+	ReadEvents(ctx context.Context, log, after int64, limit, maxBytes int) ([]event.Event, error)
+	// ImageSize returns the most bytes that one of a session's images can have.
+	ImageSize(ctx context.Context, session, digest string) (int, error)
 	// ReadImage returns the bytes of one of a session's images.
 	ReadImage(ctx context.Context, session, digest string) ([]byte, error)
 }
@@ -141,6 +150,10 @@ func (f *Feed) after(seq int64) []published {
 
 // Read returns between one and limit of the events that follow seq.
 func (f *Feed) Read(ctx context.Context, seq int64, limit int) ([]event.Event, error) {
+	return f.read(ctx, seq, limit, ReadBytes)
+}
+
+func (f *Feed) read(ctx context.Context, seq int64, limit, maxBytes int) ([]event.Event, error) {
 	f.mu.Lock()
 	recent := f.after(seq)
 	events := make([]event.Event, min(len(recent), limit))
@@ -154,7 +167,7 @@ func (f *Feed) Read(ctx context.Context, seq int64, limit int) ([]event.Event, e
 	if len(events) > 0 {
 		return events, nil
 	}
-	events, err := f.source.ReadEvents(ctx, f.log, seq, limit)
+	events, err := f.source.ReadEvents(ctx, f.log, seq, limit, maxBytes)
 	if err == nil && len(events) == 0 {
 		return nil, f.errDeleted()
 	}

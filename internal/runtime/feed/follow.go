@@ -4,19 +4,22 @@ import (
 	"context"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
 // Follow yields the events after seq, then further events and deltas as they
 // come. It returns nil if yield returns false, or once closing is closed and the reader
-// has caught up.
+// has caught up. While it yields large events, it holds room for them in ctx's account.
 func (f *Feed) Follow(ctx context.Context, closing <-chan struct{}, seq int64, yield func(event.Event) bool) error {
 	r := &follower{feed: f, seq: seq, joined: f.Seq(), offsets: map[*Stream]int{}}
 	if seq < 0 || seq > r.joined {
 		return event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", f.session, r.joined, seq)
 	}
 	defer f.addFollower()()
+	account := memory.AccountOf(ctx)
+	defer account.Release()
 	for {
-		events, changed, err := r.next(ctx)
+		events, changed, err := r.next(ctx, account)
 		if err != nil {
 			return err
 		}
@@ -25,6 +28,7 @@ func (f *Feed) Follow(ctx context.Context, closing <-chan struct{}, seq int64, y
 				return nil
 			}
 		}
+		account.Release()
 		if changed == nil && ctx.Err() == nil {
 			continue
 		}
@@ -48,20 +52,53 @@ type follower struct {
 }
 
 // next returns what is new, or else a channel to wait on.
-func (r *follower) next(ctx context.Context) ([]event.Event, <-chan struct{}, error) {
+func (r *follower) next(ctx context.Context, account *memory.Account) ([]event.Event, <-chan struct{}, error) {
 	f := r.feed
 	f.mu.Lock()
-	if r.seq < f.seq && f.after(r.seq) == nil && !f.ended {
+	recent := f.after(r.seq)
+	if r.seq < f.seq && recent == nil && !f.ended {
 		limit := min(f.seq-r.seq, readEvents)
 		f.mu.Unlock()
-		events, err := f.Read(ctx, r.seq, int(limit))
-		r.seq += int64(len(events))
+		events, err := r.readStore(ctx, account, int(limit))
 		return events, nil, err
 	}
-	defer f.mu.Unlock()
+	recent, bytes := firstPage(recent)
+	events, changed, err := r.takeRecent(recent)
+	f.mu.Unlock()
+	if err == nil {
+		// All readers share these events, but each makes its own copy to send.
+		err = account.Reserve(ctx, bytes)
+	}
+	return events, changed, err
+}
 
+func (r *follower) readStore(ctx context.Context, account *memory.Account, limit int) ([]event.Event, error) {
+	if err := account.Reserve(ctx, usualEventBytes); err != nil {
+		return nil, err
+	}
+	events, err := r.feed.read(ctx, r.seq, limit, followBytes)
+	if r.seq += int64(len(events)); account != nil {
+		account.Settle(memory.SizeOf(events))
+	}
+	return events, err
+}
+
+// firstPage returns the events up to the one that brings their size to followBytes.
+func firstPage(recent []published) (_ []published, bytes int) {
+	for i, p := range recent {
+		if bytes += p.size; bytes >= followBytes {
+			return recent[:i+1], bytes
+		}
+	}
+	return recent, bytes
+}
+
+// takeRecent returns those events that are next in memory, and then any new text. The caller
+// holds the feed's lock.
+func (r *follower) takeRecent(recent []published) ([]event.Event, <-chan struct{}, error) {
+	f := r.feed
 	var events []event.Event
-	for _, p := range f.after(r.seq) {
+	for _, p := range recent {
 		// The rest of a stream comes before the event that ends it.
 		for _, s := range p.closed {
 			if p.Seq <= r.joined {
@@ -72,6 +109,9 @@ func (r *follower) next(ctx context.Context) ([]event.Event, <-chan struct{}, er
 			}
 		}
 		events, r.seq = append(events, p.Event), p.Seq
+	}
+	if len(events) > 0 && r.seq < f.seq {
+		return events, nil, nil
 	}
 	for s := range r.offsets {
 		if s.closed {

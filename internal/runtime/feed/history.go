@@ -6,20 +6,34 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/internal/runtime/memory"
 )
+
+// keptImageBytes bounds the images that stay in memory with a history. The others are
+// read for each request, under a budget.
+const keptImageBytes = 1 << 20
 
 // Past is history as of some seq.
 type Past struct {
 	Entries []event.Entry
 	// Late is the seq of the oldest result that has yet to enter it, or 0.
 	Late int64
+	// Bytes is the size of the entries as they are.
+	Bytes int
+	// LacksImages says that some image has no data. [Feed.WithImages] adds it.
+	LacksImages bool
 }
 
 // builtHistory is history as far as the feed has built it.
 type builtHistory struct {
 	history.History
-	// withImages counts the entries whose images have been read.
-	withImages int
+	tally
+}
+
+// tally describes the first entries of a history.
+type tally struct {
+	entries, bytes, imageBytes int
+	lacksImages                bool
 }
 
 // History returns what a model is sent at seq, given where that begins. It is
@@ -41,17 +55,22 @@ func (f *Feed) History(ctx context.Context, base history.Base, seq int64) (Past,
 		for _, e := range events {
 			rewrites := h.Rewrites
 			if h.Add(e); h.Rewrites != rewrites {
-				h.withImages = 0
+				h.tally = tally{}
 			}
 		}
 	}
-	for ; h.withImages < len(h.Entries); h.withImages++ {
-		if err := f.readImages(ctx, h.Entries[h.withImages].Parts); err != nil {
+	for h.entries < len(h.Entries) {
+		with, err := f.count(ctx, h.tally, &h.Entries[h.entries])
+		if err != nil {
 			return Past{}, err
 		}
+		h.tally = with
 	}
-	return Past{Entries: slices.Clip(h.Entries), Late: h.Late()}, nil
+	return Past{Entries: slices.Clip(h.Entries), Late: h.Late(), Bytes: h.bytes, LacksImages: h.lacksImages}, nil
 }
+
+// ForgetHistory frees what History has built.
+func (f *Feed) ForgetHistory() { f.swapHistory(nil) }
 
 func (f *Feed) swapHistory(h *builtHistory) (previous *builtHistory) {
 	f.mu.Lock()
@@ -60,16 +79,59 @@ func (f *Feed) swapHistory(h *builtHistory) (previous *builtHistory) {
 	return previous
 }
 
-func (f *Feed) readImages(ctx context.Context, parts []event.Part) error {
-	for i, part := range parts {
-		if part.Digest == "" || part.Data != nil {
-			continue
+// count adds an entry to a tally, and reads those of its images that may be kept.
+func (f *Feed) count(ctx context.Context, t tally, entry *event.Entry) (tally, error) {
+	for i := range entry.Parts {
+		part := &entry.Parts[i]
+		if lacksData(*part) {
+			size, err := f.source.ImageSize(ctx, f.session, part.Digest)
+			if err == nil && t.imageBytes+size <= keptImageBytes {
+				part.Data, err = f.source.ReadImage(ctx, f.session, part.Digest)
+			}
+			if err != nil {
+				return t, err
+			}
 		}
-		data, err := f.source.ReadImage(ctx, f.session, part.Digest)
-		if err != nil {
-			return err
-		}
-		parts[i].Data = data
+		t.imageBytes += len(part.Data)
+		t.lacksImages = t.lacksImages || lacksData(*part)
 	}
-	return nil
+	t.entries, t.bytes = t.entries+1, t.bytes+memory.SizeOf(entry)
+	return t, nil
+}
+
+func lacksData(part event.Part) bool { return part.Digest != "" && part.Data == nil }
+
+// MissingImageBytes returns the most that WithImages would read.
+func (f *Feed) MissingImageBytes(ctx context.Context, entries []event.Entry) (total int, _ error) {
+	for i := range entries {
+		for _, part := range entries[i].Parts {
+			if !lacksData(part) {
+				continue
+			}
+			size, err := f.source.ImageSize(ctx, f.session, part.Digest)
+			if err != nil {
+				return 0, err
+			}
+			total += size
+		}
+	}
+	return total, nil
+}
+
+// WithImages returns a copy of entries in which every image has its data.
+func (f *Feed) WithImages(ctx context.Context, entries []event.Entry) (_ []event.Entry, err error) {
+	entries = slices.Clone(entries)
+	for i := range entries {
+		parts := slices.Clone(entries[i].Parts)
+		for j, part := range parts {
+			if !lacksData(part) {
+				continue
+			}
+			if parts[j].Data, err = f.source.ReadImage(ctx, f.session, part.Digest); err != nil {
+				return nil, err
+			}
+		}
+		entries[i].Parts = parts
+	}
+	return entries, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/runtime/memory"
 	"github.com/steerway/steerway/internal/view"
 )
 
@@ -19,6 +20,10 @@ func (f *Feed) Transcript(ctx context.Context, before int64, limit int) (event.T
 	end := f.Seq()
 	if before > 0 {
 		end = min(end, before-1)
+	}
+	account := memory.AccountOf(ctx)
+	if err := account.Reserve(ctx, transcriptBytes); err != nil {
+		return event.Transcript{}, err
 	}
 	page := event.Transcript{Entries: []event.Entry{}, Seq: end}
 	for bytes := 0; end > 0 && page.Next == 0; {
@@ -45,6 +50,7 @@ func (f *Feed) Transcript(ctx context.Context, before int64, limit int) (event.T
 		end = start
 	}
 	slices.Reverse(page.Entries)
+	account.Settle(memory.SizeOf(page))
 	return page, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/internal/runtime/feed"
+	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
 // Lease is a handle on a worker's lease. It holds nothing. Its exported methods are those of
@@ -56,6 +57,9 @@ func (l Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 		}
 		if b.Rewritten <= b.Seq && (past.Late == 0 || past.Late > b.Rewritten) {
 			next.Seq = max(next.Seq, b.Rewritten) // so that the next is no reset
+		}
+		if err == nil {
+			next.History, err = withImages(ctx, r.watch, next.History)
 		}
 		return next, err
 	})
@@ -192,4 +196,16 @@ func (l Lease) Release(ctx context.Context) error {
 func (l Lease) record(ctx context.Context, cmd machine.Command[machine.None]) error {
 	_, err := serve(ctx, l, func(*remoteLease) (machine.None, error) { return do(ctx, l, cmd) })
 	return err
+}
+
+// withImages reads the images that entries lack, once ctx's account has room to send it all.
+func withImages(ctx context.Context, watch *feed.LeaseWatch, entries []event.Entry) ([]event.Entry, error) {
+	images, err := watch.MissingImageBytes(ctx, entries)
+	if err == nil {
+		err = memory.AccountOf(ctx).Reserve(ctx, memory.SizeOf(entries)+images)
+	}
+	if err != nil || images == 0 {
+		return entries, err
+	}
+	return watch.WithImages(ctx, entries)
 }

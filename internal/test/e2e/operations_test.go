@@ -25,7 +25,7 @@ func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 		must(io.Copy(&spans, r.Body))
 	}))
 	defer collector.Close()
-	s := u.serve(m.flags("--otlp-endpoint", collector.URL, "--metrics-addr", "127.0.0.1:0", "--log-format", "json", "--concurrency", "1", "--erase-idle-after", "30d")...)
+	s := u.serve(m.flags("--otlp-endpoint", collector.URL, "--metrics-addr", "127.0.0.1:0", "--log-format", "json", "--concurrency", "1", "--erase-idle-after", "30d", "--memory", "1 gib")...)
 	get := func(address, token string, status int) string {
 		r := must(http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil))
 		r.Close = true
@@ -47,6 +47,7 @@ func TestLogsMetricsAndSpansTellOfTurnsWithoutTheirText(t *testing.T) {
 	get(s.url+"/metrics", "wrong", http.StatusUnauthorized)
 	metrics := get(s.url+"/metrics", u.token(), http.StatusOK)
 	contains(t, metrics, `steerway_delivery_seconds_count{mode="followup"} 1`, `steerway_turns_total{outcome="completed"} 1`, "steerway_calls_total{")
+	contains(t, metrics, "steerway_memory_limit_bytes 1.073741824e+09", `steerway_memory_budget_bytes{budget="turns"} 2.68435456e+08`, "go_gc_gomemlimit_bytes 8.05306368e+08")
 	get("http://"+s.says(&s.stderr, `"addr":"(.*?)"`)[1]+"/metrics", "", http.StatusOK)
 	s.signal(syscall.SIGTERM).exits(0)
 	// The call's span has execute_tool as its name and as its operation.
@@ -119,6 +120,17 @@ func TestABackupNeverCopiesALeftoverFileForPostgreSQL(t *testing.T) {
 	contains(t, u.fails(1, "backup", "copy.db"), "pg_dump")
 	u.serve()
 	u.ok("backup", "copy.db")
+}
+
+func TestAServerFindsItsMemoryLimit(t *testing.T) {
+	u := newUser(t).with("GOMEMLIMIT=256MiB")
+	for _, size := range []string{"512", "1,5GB", "lots", "-1GiB"} {
+		contains(t, u.fails(2, "serve", "--memory="+size), "such as 512MiB")
+	}
+	s := u.serve("--metrics-addr", "127.0.0.1:0")
+	reply := must(http.Get("http://" + s.says(&s.stderr, `addr=(\S+)\n`)[1] + "/metrics"))
+	defer reply.Body.Close()
+	contains(t, string(must(io.ReadAll(reply.Body))), "steerway_memory_limit_bytes 2.68435456e+08")
 }
 
 func TestAServerBoundsItsTurnsAndErasesIdleSessions(t *testing.T) {

@@ -629,6 +629,7 @@ class Receipt(TypedDict):
     state: Literal["pending", "delivered", "completed", "unanswered", "cancelled", "rejected"]
     step: NotRequired[int]
     text: str
+    text_left_out: NotRequired[int]
     turn: NotRequired[int]
     urgent: NotRequired[bool]
     waiting_on: NotRequired[Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent"]]
@@ -1187,6 +1188,7 @@ MessageView = TypedDict(
         "state": Literal["pending", "delivered", "completed", "unanswered", "cancelled", "rejected"],
         "step": NotRequired[int],
         "text": str,
+        "text_left_out": NotRequired[int],
         "turn": NotRequired[int],
         "urgent": NotRequired[bool],
         "waiting_on": NotRequired[

@@ -173,8 +173,14 @@ export class Live {
       waits,
       log,
       // The session's state can be a moment behind the other updates.
-      inbox: session.inbox.filter(({ id }) => (log.messages.get(id)?.state ?? "pending") === "pending"),
+      inbox: session.inbox.filter(({ id }) => (log.messages.get(id)?.state ?? "pending") === "pending").map((m) => withText(m, log)),
       turnOpen: log.turn ? !log.turn.outcome : !["idle", "paused"].includes(session.status),
     };
   }
+}
+
+/** withText fills in what an abridged inbox left out, if the view has shown that message. */
+function withText(message: Receipt, log: Log): Receipt {
+  const shown = log.messages.get(message.id);
+  return message.text_left_out && shown?.text ? { ...message, text: shown.text, parts: shown.parts, text_left_out: 0 } : message;
 }

@@ -61,13 +61,13 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
         <ModeLabel mode={message.mode} urgent={message.urgent} /> <Source message={message} />
         <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value)}</span>
       </p>
-      {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text} />}
+      {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text_left_out ? `(${message.text_left_out} bytes of text)` : message.text} />}
       <StoredImages session={live.id} content={message} />
       <div class="actions" hidden={editing || !mayEdit(message)}>
         <button type="button" class="quiet" title="Cut in without waiting" onClick={() => change({ mode: "steer", urgent: true })}>
           Steer now
         </button>
-        <button type="button" class="quiet" onClick={() => setEditing(true)}>
+        <button type="button" class="quiet" disabled={Boolean(message.text_left_out)} onClick={() => setEditing(true)}>
           Edit
         </button>
         <button type="button" class="quiet" onClick={() => change({ held: !message.held })}>

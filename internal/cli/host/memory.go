@@ -1,0 +1,38 @@
+package host
+
+import (
+	"math"
+	"runtime/debug"
+	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/steerway/steerway"
+)
+
+// givenGoLimit is GOMEMLIMIT, read before limitMemory replaces it. It is MaxInt64 if unset.
+var givenGoLimit = sync.OnceValue(func() int64 { return debug.SetMemoryLimit(-1) })
+
+// limitMemory returns the process's memory limit, which is given unless that is 0. It has
+// the garbage collector work to stay below that.
+func limitMemory(given int64) int64 {
+	limit := given
+	if limit == 0 {
+		limit = givenGoLimit()
+		for _, source := range append(resourceLimits(), memlimit.FromCgroup, memlimit.FromSystem) {
+			// An error means that this system has no such limit, or does not tell it.
+			if bytes, err := source(); err == nil && bytes > 0 {
+				limit = min(limit, int64(min(bytes, math.MaxInt64)))
+			}
+		}
+	}
+	// The rest is for what Go does not count, such as SQLite's memory and gaps in the heap.
+	debug.SetMemoryLimit(min(givenGoLimit(), limit/4*3))
+	return limit
+}
+
+// memoryBudgets returns the server's budgets, by the label of their metrics.
+func (h *Host) memoryBudgets() map[string]steerway.MemoryBudget {
+	bodies, replies := h.handler.Memory()
+	return map[string]steerway.MemoryBudget{"bodies": bodies, "replies": replies, "turns": h.runtime.TurnMemory()}
+}

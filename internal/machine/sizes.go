@@ -1,0 +1,54 @@
+package machine
+
+import (
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+)
+
+// The queries below tell how much memory a read would take, and read none of it.
+
+// StepSize estimates the text of a turn's next step, in bytes.
+type StepSize struct {
+	// History is what the model has been sent so far, and Claim what the boundary would add.
+	History, Claim int
+}
+
+// GetStepSize sizes the next step of the open turn.
+type GetStepSize struct{}
+
+func (GetStepSize) decide(_ *decision, s *State) (StepSize, error) {
+	size := StepSize{History: s.Context.Tokens * history.BytesPerToken}
+	if s.Turn == nil {
+		return size, nil
+	}
+	takesFollowup := s.Turn.Steps == 0
+	for _, m := range s.Inbox.order {
+		switch {
+		case m.Held:
+		case m.Mode != event.Followup:
+			size.Claim += m.Bytes
+		case takesFollowup:
+			size.Claim, takesFollowup = size.Claim+m.Bytes, false
+		}
+	}
+	return size, nil
+}
+
+// GetBlobSize answers with the most bytes that an image or a file can have, or with 0 if
+// there is none.
+type GetBlobSize struct {
+	Digest string
+	File   bool
+}
+
+func (q GetBlobSize) decide(d *decision, s *State) (int, error) {
+	kind := imageBlob
+	if q.File {
+		kind = fileBlob
+	}
+	r, found := d.blobRecord(s, kind, q.Digest)
+	if !found && !q.File && s.Parent != "" {
+		return q.decide(d, d.Session(s.Parent))
+	}
+	return r.Chunks * blobChunk, nil
+}

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/internal/runtime/memory"
+)
+
+// memoryPatience is how long a request waits for room before it gets 503.
+const memoryPatience = 20 * time.Second
+
+// budgets are the server's two parts of the runtime's memory limit.
+type budgets struct{ bodies, replies *memory.Budget }
+
+func newBudgets(limit int64) budgets {
+	return budgets{bodies: memory.NewBudget(limit / 8), replies: memory.NewBudget(limit / 8)}
+}
+
+// Memory returns the budget for large bodies of requests, and that for large replies and the
+// replays of streams. Each is an eighth of the runtime's memory limit.
+func (s *Server) Memory() (bodies, replies steerway.MemoryBudget) {
+	return steerway.MemoryBudget(s.budgets.bodies.Use()), steerway.MemoryBudget(s.budgets.replies.Use())
+}
+
+// openAccounts has the request's body and reads count against its caller, until release.
+func (x *exchange) openAccounts() (release func()) {
+	tenant := "tenant " + x.caller.Tenant
+	switch {
+	case x.caller.owner:
+		tenant = "owner"
+	case x.caller.Tenant == "":
+		tenant = "token " + x.caller.Name
+	}
+	// A request may hold its room until a turn ends, so it must not hold up that turn's worker.
+	if x.r.PathValue("lease") != "" {
+		tenant = "worker of " + tenant
+	}
+	x.bodyMemory = x.server.budgets.bodies.Account(tenant, memoryPatience)
+	replies := x.server.budgets.replies.Account(tenant, memoryPatience)
+	x.ctx = memory.WithAccount(x.ctx, replies)
+	return func() {
+		x.bodyMemory.Release()
+		replies.Release()
+	}
+}
+
+// readAll reads a small body at once, and the rest of a large one when there is room for it.
+func (x *exchange) readAll(body io.Reader) ([]byte, error) {
+	start, err := io.ReadAll(io.LimitReader(body, memory.Small+1))
+	if err != nil || len(start) <= memory.Small {
+		return start, err
+	}
+	size := x.r.ContentLength
+	if size < 0 {
+		size = x.server.maxBody
+	}
+	err = x.bodyMemory.Reserve(x.ctx, int(size))
+	// The wait was not the client's fault.
+	_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(x.server.patience.body))
+	if err != nil {
+		// Many clients read no reply until they have sent everything.
+		_, _ = io.Copy(io.Discard, body)
+		return nil, err
+	}
+	whole := bytes.NewBuffer(make([]byte, 0, max(x.r.ContentLength, 0)+bytes.MinRead))
+	whole.Write(start)
+	_, err = whole.ReadFrom(body)
+	x.bodyMemory.Settle(whole.Len())
+	return whole.Bytes(), err
+}
