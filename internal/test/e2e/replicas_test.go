@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -290,4 +291,31 @@ func TestServeRefusesADatabaseThatItCannotUse(t *testing.T) {
 	contains(t, complaint, "--db", "check that PostgreSQL is running")
 	equal(t, strings.Contains(complaint, "hush"), false)
 	equal(t, len(u.files()), 0)
+}
+
+func TestAStopEndsItsCommandWhileTheDatabaseIsDown(t *testing.T) {
+	c := newCluster(t)
+	running := c.join()
+	must(running.Send(c.ctx, event.Message{ID: "task", Text: "task"}))
+	// Reading the pipe ends once no process has it open for writing.
+	pipe := filepath.Join(c.dir, "alive")
+	equal(t, syscall.Mkfifo(pipe, 0o600), nil)
+	alive := must(syscall.Open(pipe, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0))
+	defer syscall.Close(alive)
+	c.model.next().command("exec 3> alive; echo began; " + untilReleased)
+	c.awaitCall(must(client.New(running.url, replicaToken)), "s")
+	hasEnded := func() bool {
+		n, err := syscall.Read(alive, make([]byte, 1))
+		return n == 0 && err == nil
+	}
+	equal(t, hasEnded(), false)
+
+	c.database.Crash(t)
+	status, reply := c.ask(running, http.MethodPost, "/v1/sessions/s/interrupt", `{"id":"stop"}`)
+	equal(t, status, http.StatusServiceUnavailable)
+	contains(t, reply, "has ended what it was running")
+	c.until("the command ends", hasEnded)
+	c.database.Start(t)
+	equal(t, must(running.Wait(c.ctx, "task", event.UntilDone)).Outcome, event.Interrupted)
+	equal(t, len(c.model.requests), 0)
 }

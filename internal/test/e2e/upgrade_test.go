@@ -16,8 +16,8 @@ import (
 // firstRelease is the commit of release 0.1.
 const firstRelease = "9dac652"
 
-// buildFirstRelease returns the path of its binary. Most of the time goes to the client
-// of OpenAI, which only that release uses, so it is compiled without optimisation.
+// buildFirstRelease returns the path of its binary. To save time, it has no race detector,
+// and the OpenAI module, which today's binary does not share, is not optimised.
 func buildFirstRelease(t *testing.T) string {
 	const repository = "../../.."
 	requires(t, exec.Command("git", "-C", repository, "cat-file", "-e", firstRelease+"^{commit}").Run(), "this test needs the repository's history: git fetch --unshallow")
