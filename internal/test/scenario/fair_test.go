@@ -166,12 +166,12 @@ func TestTenantsTakeTurnsAtOutsideWorkers(t *testing.T) {
 		h.wakeSessions(h.rt, "a", 50)
 		settle()
 		h.wakeSessions(h.rt, "b", 2)
-		var tenants string
+		var tenants []string
 		for range 6 {
 			work, err := h.rt.Take(h.ctx, event.WorkQuery{Agents: []string{"default"}})
 			h.ok(err)
-			tenants += work.Session[:1]
+			tenants = append(tenants, work.Session[:1])
 		}
-		equal(h, "the tenants in the order served", tenants, "ababaa")
+		equal(h, "the tenants in the order served", strings.Join(tenants, ""), "ababaa")
 	})
 }
