@@ -16,13 +16,12 @@ import (
 // firstRelease is the commit of release 0.1.
 const firstRelease = "9dac652"
 
-// buildFirstRelease returns the path of its binary. To save time, it has no race detector,
-// and the OpenAI module, which today's binary does not share, is not optimised.
+// buildFirstRelease returns the path of its binary. To save time, it has no race detector.
 func buildFirstRelease(t *testing.T) string {
 	const repository = "../../.."
 	requires(t, exec.Command("git", "-C", repository, "cat-file", "-e", firstRelease+"^{commit}").Run(), "this test needs the repository's history: git fetch --unshallow")
 	dir := t.TempDir()
-	const build = `git -C "$0" archive "$1" | tar -xC "$2" && go build -C "$2" -race=false -gcflags="github.com/openai/...=-N -l" -o steerway ./cmd/steerway`
+	const build = `git -C "$0" archive "$1" | tar -xC "$2" && go build -C "$2" -race=false -o steerway ./cmd/steerway`
 	if out, err := exec.Command("sh", "-c", build, repository, firstRelease, dir).CombinedOutput(); err != nil {
 		t.Fatalf("cannot build release 0.1: %v\n%s", err, out)
 	}
