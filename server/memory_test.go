@@ -27,13 +27,19 @@ func injectOf(bytes int) string {
 	return fmt.Sprintf(`{"mode":"inject","text":%q}`, strings.Repeat("x", bytes))
 }
 
+// begunReply is a reply whose body may be left unread.
+type begunReply struct {
+	status int
+	body   io.ReadCloser
+}
+
 // inBackground makes a request, and does not wait for its reply. The test's end ends it.
-func (x *site) inBackground(req *http.Request) <-chan *http.Response {
-	replied := make(chan *http.Response, 1)
+func (x *site) inBackground(req *http.Request) <-chan begunReply {
+	replied := make(chan begunReply, 1)
 	go func() {
 		if resp, err := x.http.Client().Do(req); err == nil {
 			context.AfterFunc(req.Context(), func() { resp.Body.Close() })
-			replied <- resp
+			replied <- begunReply{resp.StatusCode, resp.Body}
 		}
 	}()
 	return replied
@@ -45,7 +51,7 @@ func TestSlowUploadsHoldUpOnlyTheLargeBodiesOfTheirTenant(t *testing.T) {
 		ana, bo := x.token("ana", "a-", "send", "control"), x.token("bo", "b-", "send")
 		large := injectOf(400 << 10)
 		var rests []*io.PipeWriter
-		var replies []<-chan *http.Response
+		var replies []<-chan begunReply
 		for range 3 {
 			body, rest := io.Pipe()
 			defer rest.Close()
@@ -68,8 +74,8 @@ func TestSlowUploadsHoldUpOnlyTheLargeBodiesOfTheirTenant(t *testing.T) {
 			must(rests[i].Write([]byte("}")))
 			rests[i].Close()
 			resp := <-replies[i]
-			must(io.Copy(io.Discard, resp.Body))
-			return resp.StatusCode
+			must(io.Copy(io.Discard, resp.body))
+			return resp.status
 		}
 		equal(t, finish(0), 202)
 		refusal := x.want(503, "POST /v1/sessions/a-1/messages", large, ana...)
@@ -103,7 +109,7 @@ func TestStalledReplaysStayWithinTheirTenantsShare(t *testing.T) {
 				}
 
 				start := time.Now()
-				reader := newListener(t, (<-x.inBackground(x.request("GET "+s+"/"+stream, "", bo...))).Body)
+				reader := newListener(t, (<-x.inBackground(x.request("GET "+s+"/"+stream, "", bo...))).body)
 				for texts := 0; texts < 20; {
 					texts += strings.Count(reader.frame()["data"], strings.Repeat("x", 100<<10))
 				}
@@ -138,7 +144,7 @@ func TestOnlyAReadOfTheSessionCarriesAFullInbox(t *testing.T) {
 		abridged := [][2]int{{40_000, 0}, {0, 40_000}, {0, 900_000}, {5, 0}}
 		equal(t, sizes(as[event.Session](x.want(200, "POST "+s+"/pause", ""))), abridged)
 		seq := as[event.Session](x.want(200, "POST "+s+"/resume", "")).Seq
-		view := newListener(t, (<-x.inBackground(x.request(fmt.Sprintf("GET %s/view?after=%d", s, seq), "", x.token("bo", "", "read")...))).Body)
+		view := newListener(t, (<-x.inBackground(x.request(fmt.Sprintf("GET %s/view?after=%d", s, seq), "", x.token("bo", "", "read")...))).body)
 		equal(t, sizes(*decoded[event.Frame]([]byte(view.frame()["data"])).Updates[0].Session), abridged)
 		view.Close()
 		x.listen(fmt.Sprintf("?after=%d", seq)).Close()
@@ -205,7 +211,7 @@ func TestAViewRepeatsTheTextsOfALargeInboxInSmallFrames(t *testing.T) {
 	end := x.info().Seq
 	// endedAfter returns the cursor of the frame in which each large message ends.
 	endedAfter := func(after string) (cursors []string) {
-		view := newListener(t, (<-x.inBackground(x.request(fmt.Sprintf("GET %s/view?until=%d&after=%s", s, end, url.QueryEscape(after)), ""))).Body)
+		view := newListener(t, (<-x.inBackground(x.request(fmt.Sprintf("GET %s/view?until=%d&after=%s", s, end, url.QueryEscape(after)), ""))).body)
 		for fields := view.frame(); fields != nil; fields = view.frame() {
 			if len(fields["data"]) > 3*size {
 				t.Errorf("a frame has %d bytes", len(fields["data"]))

@@ -24,8 +24,8 @@ func sizeOf(v reflect.Value) (size int) {
 			size += sizeOf(key) + sizeOf(item)
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			if field := v.Field(i); field.CanInterface() {
+		for _, field := range v.Fields() {
+			if field.CanInterface() {
 				size += sizeOf(field)
 			}
 		}
