@@ -17,7 +17,7 @@ services:
       - serve
       - --addr=0.0.0.0:7420
       - --log-format=json
-      - --model=${MODEL:?set it to PROVIDER/NAME, or to demo}
+      - --model=${MODEL:-demo}
       - --base-url=${BASE_URL:-}
     environment:
       STEERWAY_DB: ${STEERWAY_DB:-postgres://steerway:${POSTGRES_PASSWORD}@postgres/steerway}

@@ -128,7 +128,10 @@ func TestAServerFindsItsMemoryLimit(t *testing.T) {
 		contains(t, u.fails(2, "serve", "--memory="+size), "such as 512MiB")
 	}
 	s := u.serve("--metrics-addr", "127.0.0.1:0")
-	reply := must(http.Get("http://" + s.says(&s.stderr, `addr=(\S+)\n`)[1] + "/metrics"))
+	reply, err := http.Get("http://" + s.says(&s.stderr, `addr=(\S+)\n`)[1] + "/metrics")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer reply.Body.Close()
 	contains(t, string(must(io.ReadAll(reply.Body))), "steerway_memory_limit_bytes 2.68435456e+08")
 }
