@@ -35,6 +35,9 @@ func (rt *Runtime) setMemoryLimit(bytes int64) {
 // reserveForClaim waits for room for what the next boundary reads: the messages that it
 // claims, and the text of history if this run of the turn has yet to read that.
 func (t *Turn) reserveForClaim(ctx context.Context) error {
+	if t.session.rt.limits.MemoryBytes == math.MaxInt64 {
+		return nil // with no limit, the question would only cost each step a command
+	}
 	size, err := command(ctx, t, machine.GetStepSize{}, engine.LoopRecord)
 	if err != nil {
 		return nil //nolint:nilerr // the boundary meets the same error, and knows what it means for the lease

@@ -140,8 +140,8 @@ func (set *toolset) repairNearMisses(calls []event.Call) []event.Call {
 		if _, known := set.byName[call.Tool]; !known && call.Effect == "" && !call.Approval {
 			calls[i].Tool = nearmiss.Name(call.Tool, slices.Collect(maps.Keys(set.byName)))
 		}
-		if tool, known := set.byName[calls[i].Tool]; known {
-			calls[i].Input = nearmiss.Input(tool.Schema, call.Input)
+		if repair := set.repairers[calls[i].Tool]; repair != nil {
+			calls[i].Input = repair(call.Input)
 		}
 	}
 	return calls

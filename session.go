@@ -29,6 +29,9 @@ type Session struct {
 func (s *Session) ID() string { return s.id }
 
 func do[R any](ctx context.Context, s *Session, cmd machine.Command[R]) (R, error) {
+	if ctx.Done() == nil {
+		return engine.DoInline(ctx, s.rt.engine, s.id, cmd, engine.Stored)
+	}
 	return engine.Do(ctx, s.rt.engine, s.id, cmd, engine.Stored)
 }
 

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -28,10 +29,14 @@ func Name(given string, names []string) string {
 	return given
 }
 
-// Input returns input with its near misses of the JSON Schema repaired. Input that
-// fits, or that has no repair, is returned as it is.
-func Input(schemaJSON, input json.RawMessage) json.RawMessage {
-	root := parseSchema(schemaJSON)
+// Repairer returns a function that repairs an input's near misses of a JSON Schema. Input
+// that fits, or that has no repair, is returned as it is.
+func Repairer(schemaJSON json.RawMessage) func(input json.RawMessage) json.RawMessage {
+	root := sync.OnceValue(func() schema { return parseSchema(schemaJSON) })
+	return func(input json.RawMessage) json.RawMessage { return repair(root(), input) }
+}
+
+func repair(root schema, input json.RawMessage) json.RawMessage {
 	object, found := wholeObject(input)
 	if !found || root == nil {
 		return input

@@ -55,7 +55,7 @@ var untouched = map[string][]string{
 
 func TestANearMissIsRepaired(t *testing.T) {
 	for _, c := range repairs {
-		if got := nearmiss.Input([]byte(c.schema), []byte(c.input)); string(got) != c.want {
+		if got := nearmiss.Repairer([]byte(c.schema))([]byte(c.input)); string(got) != c.want {
 			t.Errorf("%s became %s, want %s", c.input, got, c.want)
 		}
 	}
@@ -64,7 +64,7 @@ func TestANearMissIsRepaired(t *testing.T) {
 func TestWhatFitsOrIsAmbiguousOrBrokenIsKept(t *testing.T) {
 	for schema, inputs := range untouched {
 		for _, input := range inputs {
-			if got := nearmiss.Input([]byte(schema), []byte(input)); string(got) != input {
+			if got := nearmiss.Repairer([]byte(schema))([]byte(input)); string(got) != input {
 				t.Errorf("%s became %s", input, got)
 			}
 		}
@@ -100,7 +100,7 @@ func FuzzOnlyInputThatDoesNotFitChanges(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, isOpen bool, input []byte) {
-		got := nearmiss.Input([]byte(texts[isOpen]), input)
+		got := nearmiss.Repairer([]byte(texts[isOpen]))(input)
 		var value any
 		fits := json.Unmarshal(input, &value) == nil && validators[isOpen].Validate(value) == nil
 		if !bytes.Equal(got, input) && (fits || !json.Valid(got)) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
-	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
 // keptImageBytes bounds the images that stay in memory with a history. The others are
@@ -95,8 +94,20 @@ func (f *Feed) count(ctx context.Context, t tally, entry *event.Entry) (tally, e
 		t.imageBytes += len(part.Data)
 		t.lacksImages = t.lacksImages || lacksData(*part)
 	}
-	t.entries, t.bytes = t.entries+1, t.bytes+memory.SizeOf(entry)
+	t.entries, t.bytes = t.entries+1, t.bytes+sizeOf(entry)
 	return t, nil
+}
+
+// sizeOf returns the bytes in the fields of an entry that can be large.
+func sizeOf(entry *event.Entry) int {
+	size := len(entry.Text) + len(entry.Reasoning) + len(entry.Raw)
+	for _, part := range entry.Parts {
+		size += len(part.Text) + len(part.Data)
+	}
+	for i := range entry.Calls {
+		size += len(entry.Calls[i].Input)
+	}
+	return size
 }
 
 func lacksData(part event.Part) bool { return part.Digest != "" && part.Data == nil }
