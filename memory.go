@@ -122,9 +122,9 @@ func (s *Session) reserveForBlob(ctx context.Context, blob machine.GetBlobSize) 
 	return account.Reserve(ctx, size)
 }
 
-// infoWithin is Info for a request that has an account. It reads a large inbox only once
+// infoWithin is AbridgedInfo for a request that has an account. It reads a large inbox only once
 // there is room for it.
-func (s *Session) infoWithin(ctx context.Context, account *memory.Account) (event.Session, error) {
+func (s *Session) infoWithin(ctx context.Context, account *memory.Account, inboxText int) (event.Session, error) {
 	session, err := s.AbridgedInfo(ctx, event.AbridgedInbox)
 	var leftOut int
 	for _, m := range session.Inbox {
@@ -133,8 +133,8 @@ func (s *Session) infoWithin(ctx context.Context, account *memory.Account) (even
 	if err != nil || leftOut == 0 {
 		return session, err
 	}
-	if err := account.Reserve(ctx, event.AbridgedInbox+leftOut); err != nil {
+	if err := account.Reserve(ctx, min(event.AbridgedInbox+leftOut, inboxText)); err != nil {
 		return event.Session{}, err
 	}
-	return s.AbridgedInfo(ctx, math.MaxInt)
+	return do(ctx, s, machine.GetSession{InboxText: &inboxText})
 }

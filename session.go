@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -261,16 +262,16 @@ func (s *Session) closeAndDelete(ctx context.Context) error {
 
 // Info returns the session's present state, with its inbox and open questions.
 func (s *Session) Info(ctx context.Context) (event.Session, error) {
-	if account := memory.AccountOf(ctx); account != nil {
-		return s.infoWithin(ctx, account)
-	}
-	return do(ctx, s, machine.GetSession{})
+	return s.AbridgedInfo(ctx, math.MaxInt)
 }
 
 // AbridgedInfo is Info with at most inboxText bytes of pending text, and reads no more than
 // that. A message whose text does not fit has [event.Receipt.TextLeftOut] in its place. The
 // methods that change a session and return it abridge it too, to [event.AbridgedInbox].
 func (s *Session) AbridgedInfo(ctx context.Context, inboxText int) (event.Session, error) {
+	if account := memory.AccountOf(ctx); account != nil && inboxText > event.AbridgedInbox {
+		return s.infoWithin(ctx, account, inboxText)
+	}
 	return do(ctx, s, machine.GetSession{InboxText: &inboxText})
 }
 

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"math"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -245,6 +246,14 @@ func (s *Session) Delete(ctx context.Context) error {
 // Info returns the session's present state, with its inbox and open questions.
 func (s *Session) Info(ctx context.Context) (event.Session, error) {
 	return do[event.Session](ctx, s, s.request(http.MethodGet, nil))
+}
+
+// AbridgedInfo is Info with at most inboxText bytes of pending text. A message whose text
+// does not fit has [event.Receipt.TextLeftOut] in its place.
+func (s *Session) AbridgedInfo(ctx context.Context, inboxText int) (event.Session, error) {
+	req := s.request(http.MethodGet, nil)
+	req.query = url.Values{"inbox_text": {strconv.Itoa(min(max(inboxText, 0), math.MaxInt32))}}
+	return do[event.Session](ctx, s, req)
 }
 
 // Turn describes a turn, open or ended. They are numbered from 1.

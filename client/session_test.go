@@ -37,6 +37,7 @@ func TestAConversationReadsAsItDoesInTheLibrary(t *testing.T) {
 	equal(t, must(s.Image(ctx, m.Parts[0].Digest)), must(local.Image(ctx, m.Parts[0].Digest)))
 	equal(t, must(s.Edit(ctx, "m", event.Edit{Text: new("Build <this>.")})).Text, "Build <this>.")
 	equal(t, must(s.Inject(ctx, "CI is green.")).Mode, event.Inject)
+	equal(t, must(s.AbridgedInfo(ctx, 0)).Inbox[1].TextLeftOut, len("CI is green."))
 	equal(t, must(s.Cancel(ctx, must(s.Steer(ctx, "Wait.")).ID)).State, event.MessageCancelled)
 	must(s.Resume(ctx))
 

@@ -62,7 +62,9 @@ func configure(x *exchange, edit event.SettingsEdit) error {
 	return x.ok(session, err)
 }
 
-func getSession(x *exchange) error { return x.ok(x.session.Info(x.ctx)) }
+func getSession(x *exchange) error {
+	return x.ok(x.session.AbridgedInfo(x.ctx, int(x.numbers["inbox_text"])))
+}
 
 func deleteSession(x *exchange) error {
 	// A client that leaves must not leave a session closed but not erased.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"math"
 	"reflect"
 	"slices"
 
@@ -133,6 +134,7 @@ func sessionRoutes() []route {
 	}, {
 		method: "GET", path: s, name: "getSession", about: "Read a session, with its inbox and open questions",
 		scopes: readers,
+		query:  []param{{name: "inbox_text", about: "At most so many bytes of pending text. A message that does not fit has text_left_out.", max: math.MaxInt32, byDefault: math.MaxInt32}},
 		action: withoutBody(getSession), replies: session,
 	}, {
 		method: "DELETE", path: s, name: "deleteSession", about: "Stop a session, and erase it and its subagents",

@@ -5123,7 +5123,10 @@ export interface operations {
     };
     getSession: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description At most so many bytes of pending text. A message that does not fit has text_left_out. */
+                inbox_text?: number;
+            };
             header?: never;
             path: {
                 session: string;
