@@ -32,7 +32,7 @@ func (m *model) open(session event.Session) {
 	ctx, cancel := context.WithCancel(m.work)
 	m.session, m.closeSession = ctx, cancel
 	m.info, m.thread, m.progress = session, newThread(&m.page), map[string]string{}
-	m.focus, m.answers = onComposer, map[string]*answerDraft{}
+	m.focus, m.answers, m.pendingContent = onComposer, map[string]*answerDraft{}, map[string]event.Content{}
 	owner, who := m.Link.Conn().Owner, "agent "+session.Agent
 	if session.Agent == owner.Agent {
 		who = owner.Model
@@ -101,8 +101,23 @@ func (m *model) receive(frame event.Frame, omitsStart bool) {
 		} else {
 			m.thread.show(u)
 		}
+		if r := u.Message; r != nil && r.State == event.MessagePending {
+			m.pendingContent[r.ID] = r.Content
+		} else if r != nil {
+			delete(m.pendingContent, r.ID)
+		}
 	}
 	m.thread.seq = frame.Seq
+	m.fillInbox()
+}
+
+// fillInbox puts back the long texts that the session's state leaves out.
+func (m *model) fillInbox() {
+	for i := range m.info.Inbox {
+		if r, shown := &m.info.Inbox[i], m.pendingContent[m.info.Inbox[i].ID]; r.TextLeftOut > 0 && r.TextLeftOut == len(shown.Text) {
+			r.Content, r.TextLeftOut = shown, 0
+		}
+	}
 }
 
 // watchSubagents follows each subagent that is at work, for a line on its progress.

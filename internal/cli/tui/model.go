@@ -46,6 +46,8 @@ type model struct {
 	thread *thread
 	// info is the session's state, as the view last gave it.
 	info event.Session
+	// pendingContent has what the view has shown of each pending message, by its id.
+	pendingContent map[string]event.Content
 	// lost says that the server has gone, and the chat waits for the next.
 	lost bool
 	// progress is what each subagent was last seen to do.
