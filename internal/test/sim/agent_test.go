@@ -132,13 +132,22 @@ func (w *world) checkRequest(req steerway.Request) {
 		w.require(b.compactions > 0, "%s: a summary was asked for before a compaction was stored", b.id)
 		return
 	}
-	i := slices.IndexFunc(b.unasked, func(stored []event.Entry) bool {
+	isSent := func(stored []event.Entry) bool {
 		return slices.EqualFunc(stored, req.History, func(was, sent event.Entry) bool {
 			// A redaction may come between a step and its request.
 			hidden, redacted := b.redacted[was.Message]
 			return was.ID == sent.ID && (was.Text == sent.Text || redacted && sent.Text == hidden)
 		})
-	})
+	}
+	// Of two steps that differ only by a redaction, the request is the later one's. A frozen
+	// node may yet make that of the earlier.
+	i := len(b.unasked) - 1
+	for i >= 0 && !isSent(b.unasked[i]) {
+		i--
+	}
+	if i < 0 && b.rebuilt != nil && isSent(b.rebuilt) {
+		i, b.rebuilt = len(b.unasked)-1, nil // the redaction also discarded the step's summary
+	}
 	if w.require(i >= 0, "%s: the model was sent a history of %d entries that no stored, unasked step has", b.id, len(req.History)) {
 		b.unasked = slices.Delete(b.unasked, i, i+1)
 	}

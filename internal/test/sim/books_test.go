@@ -43,7 +43,9 @@ type book struct {
 	folded    []event.Event
 	discarded []int64
 	// unasked has the history of each step that no model has been sent.
-	unasked  [][]event.Entry
+	unasked [][]event.Entry
+	// rebuilt is history as it stood after the latest redaction that discarded a summary.
+	rebuilt  []event.Entry
 	claiming bool
 	steps    map[[2]int]bool
 
@@ -306,6 +308,7 @@ func (b *book) addToHistory(e event.Event) {
 	if redacted, is := e.Body.(*event.HistoryRedacted); is && len(redacted.Discarded) > 0 {
 		b.discarded = append(b.discarded, redacted.Discarded...)
 		b.history, events = history.History{}, b.folded
+		defer func() { b.rebuilt = slices.Clip(b.history.Entries) }()
 	}
 	for _, next := range events {
 		if _, is := next.Body.(*event.CompactionFinished); is && !slices.Contains(b.discarded, next.Seq) {
