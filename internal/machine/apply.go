@@ -49,8 +49,8 @@ func (s *State) applySession(e event.Event) (known bool) {
 		}
 	case *event.LeaseEnded:
 		s.Lease = nil
-		if b.Reason == event.LeaseExpired && s.Turn != nil {
-			s.Turn.Recoveries++
+		if b.Reason == event.LeaseExpired {
+			s.countCrash()
 		}
 	case *event.HistoryRedacted:
 		s.Redacted, s.Rewritten = e.Seq, e.Seq
@@ -244,6 +244,9 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 	t.applyFailure(c, b)
 	if ranToItsEnd(b.Status) {
 		t.Recoveries = 0
+		if c.isRunningChange() {
+			t.CrashesInChanges = 0
+		}
 	}
 }
 

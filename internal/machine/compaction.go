@@ -29,6 +29,8 @@ type Context struct {
 	// Requested is when a person asked for a compaction that is still owed.
 	Requested  time.Time
 	Compacting bool
+	// IdleCrashes counts the crashes during that compaction, outside any turn.
+	IdleCrashes int `json:",omitempty"`
 }
 
 func (c *Context) measure(e event.Event) {
@@ -87,7 +89,7 @@ func (s *State) applyCompaction(e event.Event) (known bool) {
 			t.applyRetry(e.Time, b.RetryAt)
 		}
 		if !b.Again {
-			c.Requested, c.FailedAt = time.Time{}, c.Tokens
+			c.Requested, c.FailedAt, c.IdleCrashes = time.Time{}, c.Tokens, 0
 		}
 	default:
 		return false

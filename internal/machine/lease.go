@@ -82,8 +82,8 @@ func (c Expire) decide(d *decision, s *State) (None, error) {
 		return None{}, nil
 	}
 	d.recover(s, event.LeaseExpired)
-	if s.Turn != nil && s.Turn.Recoveries >= maxRecoveries {
-		d.fail(s, fmt.Sprintf("the turn was recovered from %d crashes in a row without getting further", maxRecoveries), false)
+	if s.Turn != nil && s.Crashes() >= MaxCrashes {
+		d.fail(s, fmt.Sprintf("the turn was recovered from %d crashes in a row without getting further", MaxCrashes), false)
 	}
 	return None{}, nil
 }
@@ -96,7 +96,8 @@ func (d *decision) recover(s *State, reason event.LeaseEnd) {
 	t := s.Turn
 	d.emit(s, &event.LeaseEnded{Reason: reason})
 	if s.Context.Compacting {
-		d.emit(s, &event.CompactionFailed{Reason: "the worker went away before the model replied", Again: true, Usage: unreported})
+		again := t != nil || s.Crashes() < MaxCrashes
+		d.emit(s, &event.CompactionFailed{Reason: "the worker went away before the model replied", Again: again, Usage: unreported})
 	}
 	if t == nil {
 		return

@@ -65,7 +65,6 @@ const (
 )
 
 const (
-	maxRecoveries   = 5
 	maxEmptyReplies = 3
 
 	// leastRetryWait bounds how fast a provider's tiny waits can make a log grow.

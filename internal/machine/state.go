@@ -140,6 +140,9 @@ type Turn struct {
 
 	// Recoveries counts the crashes since the turn last made progress.
 	Recoveries int
+	// CrashesInChanges counts the crashes during calls other than reads, since such a call last
+	// ran to its end. Replies and reads do not clear it: they are how a model tries again.
+	CrashesInChanges int `json:",omitempty"`
 	// Retries counts the failed requests since the last whole reply, and FailingSince is
 	// when the first of them failed. RetryAt is when the present wait ends, or zero.
 	Retries      int

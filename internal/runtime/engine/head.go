@@ -13,7 +13,7 @@ type overview struct {
 	Turn  int    `json:"turn"`
 	Open  int    `json:"open,omitempty"`
 	Model string `json:"model"`
-	// Crashes counts those that the open turn has been through since it last made progress.
+	// Crashes is [machine.State.Crashes].
 	Crashes int `json:"crashes,omitempty"`
 }
 
@@ -21,10 +21,7 @@ type overview struct {
 func (c *cachedSession) head(keepsTimers bool) store.Head {
 	s := c.state
 	line := s.Overview()
-	now := overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model}
-	if s.Turn != nil {
-		now.Crashes = s.Turn.Recoveries
-	}
+	now := overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model, Crashes: s.Crashes()}
 	if now != c.overview || c.encodedOverview == nil {
 		c.overview = now
 		c.encodedOverview, _ = json.Marshal(now) // strings and numbers always encode
@@ -59,8 +56,8 @@ func OpenTurnOf(head store.Head) (int, error) {
 	return rest.Open, err
 }
 
-// CrashesOf reads from a head how many crashes the open turn has been through since it
-// last made progress.
+// CrashesOf reads from a head how many crashes the session's work has been through without
+// getting further.
 func CrashesOf(head store.Head) int {
 	rest, _ := decodeOverview(head) // OpenTurnOf reports a damaged one to the worker
 	return rest.Crashes

@@ -3,8 +3,8 @@
 // a poll finds whatever one missed.
 //
 // Begin with [Scheduler.Consider], which is told of each commit. queue.go and shares.go say
-// which session is next, owners.go has the poll, wake.go the timers, and external.go and
-// waiters.go the search for an outside worker's next turn.
+// which session is next, isolation.go when one runs alone, owners.go has the poll, wake.go the
+// timers, and external.go and waiters.go the search for an outside worker's next turn.
 package scheduler
 
 import (
@@ -83,6 +83,8 @@ type Scheduler struct {
 	working map[machine.Position]bool
 	shares  shares
 	waiting queue
+	// isolation is nil unless the node is kept for one turn.
+	isolation *isolation
 	// pollsSoon says that a timer is set for a poll ahead of the next.
 	pollsSoon bool
 	// waiters has the outside workers that want a turn, longest waiting first.
@@ -208,7 +210,8 @@ func (s *Scheduler) noteProgress(head store.Head) {
 	if q := s.waiting.byID[head.ID]; q != nil && q.head.Log == head.Log && q.head.Seq < head.Seq {
 		s.waiting.remove(q)
 	}
-	if s.shares.clearSuspect(head) {
+	for _, at := range s.shares.clearSuspect(head) {
+		s.endIsolation(at)
 		s.dispatch()
 	}
 }
@@ -254,16 +257,20 @@ func (s *Scheduler) StartNow(head store.Head) (started bool) {
 	c := classOf(head)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.draining || len(s.working) >= s.MaxWorkers || !s.shares.admits(c) || s.working[machine.Position{Log: head.Log, Seq: head.Seq}] {
+	if !s.hasFreeWorker() || !s.shares.admits(c) || s.working[machine.Position{Log: head.Log, Seq: head.Seq}] {
 		return false
 	}
 	s.start(head, c)
 	return true
 }
 
+func (s *Scheduler) hasFreeWorker() bool {
+	return len(s.working) < s.MaxWorkers && !s.draining && s.isolation == nil
+}
+
 // dispatch gives the free workers to the sessions that wait for one.
 func (s *Scheduler) dispatch() {
-	for len(s.working) < s.MaxWorkers && !s.draining {
+	for s.hasFreeWorker() {
 		head, c, found := s.waiting.pop(&s.shares)
 		if !found {
 			return
@@ -278,15 +285,23 @@ func (s *Scheduler) start(head store.Head, c class) {
 	at := machine.Position{Log: head.Log, Seq: head.Seq}
 	s.working[at] = true
 	s.shares.add(at, c)
+	var awaitEmpty func() bool
+	if c.lastTry {
+		awaitEmpty = s.isolate(at)
+	}
 	s.workers.Go(func() {
 		defer func() { // also if a user's code ends the goroutine
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.working, at)
 			s.shares.remove(at, c)
+			s.endIsolation(at)
+			s.noteIfEmpty()
 			s.dispatch()
 		}()
-		s.quarantine(head, s.Work(head))
+		if awaitEmpty == nil || awaitEmpty() {
+			s.quarantine(head, s.Work(head))
+		}
 	})
 }
 
@@ -295,6 +310,7 @@ func (s *Scheduler) Drain() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.draining = true
+	s.noteIfEmpty()
 	for _, timer := range s.timers {
 		timer.Stop()
 	}

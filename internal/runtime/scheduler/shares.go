@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"time"
+
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/store"
@@ -26,11 +28,13 @@ var maxSuspects = [...]int{crashedTwice: 16, crashedOften: 1}
 type class struct {
 	tenant    string
 	suspicion suspicion
+	// lastTry says that one more crash fails the turn. It runs in an isolation.
+	lastTry bool
 }
 
 func classOf(head store.Head) class {
 	crashes := engine.CrashesOf(head)
-	return class{tenant: head.Tenant, suspicion: min(suspicion(max(crashes-1, 0)), crashedOften)}
+	return class{tenant: head.Tenant, suspicion: min(suspicion(max(crashes-1, 0)), crashedOften), lastTry: crashes >= machine.MaxCrashes-1}
 }
 
 // shares counts the workers that each tenant, and the suspected turns, hold on this node.
@@ -41,6 +45,8 @@ type shares struct {
 	// suspects has the suspected turns, by the position at which their workers found them.
 	suspects    map[machine.Position]suspicion
 	bySuspicion [len(maxSuspects)]int
+	// noLastTryBefore is the end of the rest after an isolation.
+	noLastTryBefore time.Time
 }
 
 func newShares(workers int) shares {
@@ -51,7 +57,8 @@ func newShares(workers int) shares {
 // admits reports whether a turn of class c may have a worker that is free.
 func (s *shares) admits(c class) bool {
 	return (c.tenant == "" || s.byTenant[c.tenant] < s.tenantCap) &&
-		(c.suspicion == unsuspected || s.bySuspicion[c.suspicion] < maxSuspects[c.suspicion])
+		(c.suspicion == unsuspected || s.bySuspicion[c.suspicion] < maxSuspects[c.suspicion]) &&
+		(!c.lastTry || !time.Now().Before(s.noLastTryBefore))
 }
 
 func (s *shares) add(at machine.Position, c class) {
@@ -77,12 +84,12 @@ func (s *shares) removeSuspect(at machine.Position) {
 }
 
 // clearSuspect frees the place of a suspected turn if head shows that it has made progress,
-// and reports whether it did.
-func (s *shares) clearSuspect(head store.Head) (freed bool) {
+// and returns the positions that it freed.
+func (s *shares) clearSuspect(head store.Head) (freed []machine.Position) {
 	for at := range s.suspects {
 		if at.Log == head.Log && at.Seq < head.Seq && engine.CrashesOf(head) == 0 {
 			s.removeSuspect(at)
-			freed = true
+			freed = append(freed, at)
 		}
 	}
 	return freed
