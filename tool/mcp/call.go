@@ -29,7 +29,7 @@ func (c *Conn) run(ctx context.Context, tool string, call *steerway.Call) (strin
 		return "", c.errorf("is down, so the call was not sent: %w", err)
 	}
 
-	params := &sdk.CallToolParams{Name: tool}
+	params := &sdk.CallToolParams{Name: tool, Meta: c.callMeta(call)}
 	if len(call.Input) > 0 {
 		params.Arguments = call.Input
 	}
@@ -55,6 +55,23 @@ func (c *Conn) run(ctx context.Context, tool string, call *steerway.Call) (strin
 	}
 	defer l.retire()
 	return "", c.errorf("was lost during the call. %s. The cause: %w", uncertain, l.explain(err))
+}
+
+// callMeta returns what the server is told about a call, apart from its input. The model
+// can write none of it, so the server may rely on it.
+func (c *Conn) callMeta(call *steerway.Call) sdk.Meta {
+	meta := sdk.Meta{"steerway/key": call.Key}
+	if c.opts.SendMetadata == nil {
+		return meta
+	}
+	chosen := map[string]string{}
+	for _, key := range c.opts.SendMetadata {
+		if value, has := call.Metadata[key]; has {
+			chosen[key] = value
+		}
+	}
+	meta["steerway/session"], meta["steerway/metadata"] = call.Session, chosen
+	return meta
 }
 
 func (c *Conn) outcome(result *sdk.CallToolResult, call *steerway.Call) (string, error) {

@@ -91,6 +91,9 @@ func fixture(journal string, die func()) *sdk.Server {
 		add(name, func(context.Context, *sdk.CallToolRequest) *result { return new(*r) })
 	}
 	add("echo", func(_ context.Context, req *sdk.CallToolRequest) *result { return text(string(req.Params.Arguments)) })
+	add("meta", func(_ context.Context, req *sdk.CallToolRequest) *result {
+		return text(string(must(json.Marshal(req.Params.Meta))))
+	})
 	add("die", func(context.Context, *sdk.CallToolRequest) *result { die(); return text("") })
 	add("print", func(context.Context, *sdk.CallToolRequest) *result {
 		fmt.Print("Starting\n\n42\n[]\n{\"level\":\"info\"}\n{\"jsonrpc\":\"2.0\"\n", strings.Repeat("x", 1e5), "\n\uFEFF")

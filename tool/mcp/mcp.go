@@ -70,6 +70,10 @@ type Options struct {
 	// Include, unless nil, chooses the tools to use, and Exclude leaves some out. Both
 	// have the server's own names in any letter case, or patterns such as "get_*".
 	Include, Exclude []string
+	// SendMetadata, unless nil, tells the server who calls. Each call's _meta then has the
+	// session's id under "steerway/session", and these keys of the session's metadata under
+	// "steerway/metadata". It has the call's Key under "steerway/key" in any case.
+	SendMetadata []string
 	// Logger is told of reconnections, and of tools that are left out for a fault. Nil
 	// discards.
 	Logger *slog.Logger

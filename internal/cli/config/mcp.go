@@ -20,6 +20,8 @@ type MCPServer struct {
 	Tools        []MCPRule
 	// Include is nil if the file does not choose among the server's tools.
 	Include, Exclude []Value
+	// SendMetadata is nil if the server is not to be told who calls.
+	SendMetadata []Value
 }
 
 // Setting is a variable or a header. Its value is Text, followed by that of the
@@ -61,6 +63,8 @@ func parseServer(name, body node) (s MCPServer, err error) {
 		"tools":   rules(&s.Tools),
 		"include": names(&s.Include),
 		"exclude": names(&s.Exclude),
+
+		"send_metadata": names(&s.SendMetadata),
 	}); err != nil {
 		return s, err
 	}

@@ -51,7 +51,7 @@ func (p plan) connectOne(ctx context.Context, entry config.MCPServer, opts Optio
 	options := mcp.Options{
 		Name: entry.Name.Text, Command: entry.Command, Env: env, URL: entry.URL.Text, Headers: headers,
 		HideEnv: secretVariables(p.file), Timeout: entry.Timeout, Tools: rules, Logger: opts.Logger,
-		Include: toolPatterns(entry.Include), Exclude: toolPatterns(entry.Exclude),
+		Include: textsOrNil(entry.Include), Exclude: textsOrNil(entry.Exclude), SendMetadata: textsOrNil(entry.SendMetadata),
 	}
 	if entry.Command != nil {
 		options.Dir = opts.Workspace
@@ -63,16 +63,16 @@ func (p plan) connectOne(ctx context.Context, entry config.MCPServer, opts Optio
 	return server, nil
 }
 
-// toolPatterns keeps an empty list, which chooses no tool, apart from a missing one.
-func toolPatterns(values []config.Value) []string {
+// textsOrNil keeps an empty list, which chooses nothing, apart from a missing one.
+func textsOrNil(values []config.Value) []string {
 	if values == nil {
 		return nil
 	}
-	patterns := make([]string, len(values))
+	texts := make([]string, len(values))
 	for i, value := range values {
-		patterns[i] = value.Text
+		texts[i] = value.Text
 	}
-	return patterns
+	return texts
 }
 
 func resolve(settings []config.Setting) (map[string]string, error) {

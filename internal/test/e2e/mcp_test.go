@@ -77,3 +77,25 @@ func TestMCPToolsAreChosenAndFollowedBetweenTurns(t *testing.T) {
 	s.signal(syscall.SIGTERM).exits(0)
 	contains(t, s.stderr.String(), `huge\" is left out`, "has no tools", "tool=read_file", "the last list stays")
 }
+
+func TestAnMCPServerIsToldWhoCalls(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "who"}, func(_ context.Context, r *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+		key, _ := r.Params.Meta["steerway/key"].(string)
+		text := fmt.Sprintln(key != "", r.Params.Meta["steerway/session"], r.Params.Meta["steerway/metadata"])
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: strings.TrimSpace(text)}}}, nil, nil
+	})
+	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	t.Cleanup(web.Close)
+	u.write("c.yaml", fmt.Sprintf("agents:\n  a:\n    mcp:\n      ours: {url: %q, send_metadata: [customer]}\n      theirs: {url: %[1]q}\n", web.URL))
+	s := u.serve(m.flags("--config", "c.yaml", "--auto-approve")...)
+	must(u.client(s).Session("s").Configure(t.Context(), event.SettingsEdit{Metadata: map[string]string{"customer": "c_81", "card": "4242"}}))
+
+	u.ok("send", "s", "go")
+	m.next().call("ours_who", "{}")
+	r := m.next()
+	equal(t, r.result(), "true s map[customer:c_81]")
+	r.call("theirs_who", "{}")
+	equal(t, m.next().result(), "true <nil> <nil>")
+}
