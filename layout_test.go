@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"."},
 	{"client"},
 	{"internal/runtime/worker"},
-	{"internal/runtime/scheduler"},
+	{"internal/runtime/scheduler", "internal/runtime/changes"},
 	{"internal/runtime/engine", "internal/compaction"},
 	{"internal/runtime/cluster"},
 	{"internal/runtime/feed"},

@@ -20,6 +20,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/changes"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/internal/runtime/memory"
 	"github.com/steerway/steerway/internal/runtime/scheduler"
@@ -41,6 +42,10 @@ type Config struct {
 	// long, with its subagents and any held messages. A session that is paused or
 	// waits on a question is not idle.
 	EraseIdleAfter time.Duration
+	// KeepChanges is how long [Runtime.Changes] can be resumed from a cursor, and so how long
+	// a deleted session's id stays in the store: 7 days if zero. Among the runtimes of one
+	// store, the shortest wins.
+	KeepChanges time.Duration
 	// BeforeStore, unless nil, sees a person's words before they are stored, and may
 	// change or refuse them.
 	BeforeStore func(ctx context.Context, in *Incoming) error
@@ -79,6 +84,7 @@ type Limits struct {
 type Runtime struct {
 	engine      *engine.Engine
 	scheduler   *scheduler.Scheduler
+	changes     *changes.Hub
 	agents      map[string]*agent
 	limits      Limits
 	logger      *slog.Logger
@@ -111,6 +117,8 @@ func New(config Config) (*Runtime, error) {
 		return nil, errors.New("steerway: no field of Config.Limits may be negative, nor Depth above 64")
 	case config.EraseIdleAfter < 0:
 		return nil, errors.New("steerway: Config.EraseIdleAfter is negative; use 0 to keep sessions")
+	case config.KeepChanges < 0:
+		return nil, errors.New("steerway: Config.KeepChanges is negative; use 0 for 7 days")
 	case config.Lease != 0 && config.Lease < 100*time.Millisecond:
 		return nil, fmt.Errorf("steerway: a lease of %v is too short; use at least 100ms", config.Lease)
 	}
@@ -136,8 +144,9 @@ func New(config Config) (*Runtime, error) {
 		rt.drain(cause)
 		abort(cause)
 	}
+	rt.changes = changes.NewHub(config.Store)
 	rt.engine = engine.New(engine.Config{
-		Store: config.Store, Policy: rt.policy, Draining: rt.draining.Done(),
+		Store: config.Store, Policy: rt.policy, Draining: rt.draining.Done(), OutboxGrew: rt.changes.Wake,
 		Committed: func(head store.Head, events []event.Event) {
 			rt.scheduler.Consider(head)
 			if config.Observe == nil {
@@ -157,7 +166,7 @@ func New(config Config) (*Runtime, error) {
 	rt.scheduler = scheduler.New(scheduler.Config{
 		Engine: rt.engine, Owner: engine.NewID("node-"), Lease: cmp.Or(config.Lease, 10*time.Second),
 		MaxWorkers: cmp.Or(l.Concurrency, 10_000), Agents: own, External: external, Work: rt.work, Logger: rt.logger,
-		EraseIdleAfter: config.EraseIdleAfter, Runs: byHead(config.Runs),
+		EraseIdleAfter: config.EraseIdleAfter, KeepChanges: cmp.Or(config.KeepChanges, 7*24*time.Hour), Runs: byHead(config.Runs),
 	})
 	rt.workers = worker.NewPool(worker.Config{
 		Engine: rt.engine, Scheduler: rt.scheduler, Draining: rt.draining, Running: rt.running, NewTurn: rt.newExternalTurn,
@@ -273,5 +282,6 @@ func (rt *Runtime) finishShutdown(drained <-chan struct{}) error {
 	rt.background.await()
 	stopErr := rt.scheduler.Stop()
 	rt.engine.Close()
+	rt.changes.Close()
 	return errors.Join(stopErr, rt.engine.Store.Close())
 }

@@ -27,6 +27,8 @@ const (
 	ErrNotRunning      Code = "not_running"
 	ErrLeaseLost       Code = "lease_lost"
 	ErrStepMismatch    Code = "step_mismatch"
+	// ErrCursorExpired means that changes which follow a cursor are no longer kept.
+	ErrCursorExpired Code = "cursor_expired"
 	// ErrUnavailable means that the store failed or the runtime is closing. A
 	// change may or may not have been stored: repeat it under the same ID.
 	ErrUnavailable Code = "unavailable"

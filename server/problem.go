@@ -36,6 +36,7 @@ var statuses = map[event.Code]int{
 	event.ErrTooLarge:        http.StatusRequestEntityTooLarge,
 	event.ErrInvalid:         http.StatusUnprocessableEntity,
 	event.ErrInvalidAnswer:   http.StatusUnprocessableEntity,
+	event.ErrCursorExpired:   http.StatusGone,
 	event.ErrInboxFull:       http.StatusTooManyRequests,
 	event.ErrTooManyStreams:  http.StatusTooManyRequests,
 	event.ErrUnreadable:      http.StatusInternalServerError,

@@ -32,6 +32,8 @@ type note struct {
 	Seq     int64  `json:"q,omitempty"`
 	// Due is the agent of a changed session that needs a worker.
 	Due string `json:"a,omitempty"`
+	// Outbox says that the commit also added to the list of all sessions' changes.
+	Outbox bool `json:"o,omitempty"`
 	// For is how long a yieldNote stands. One without it takes the last back.
 	For time.Duration `json:"f,omitempty"`
 
@@ -97,11 +99,11 @@ func (n *Node) Announce() {
 
 // Changed tells other nodes of a commit. It says nothing while this node is alone, because
 // a note costs PostgreSQL nearly as much as the commit did.
-func (n *Node) Changed(head store.Head) {
+func (n *Node) Changed(head store.Head, outboxGrew bool) {
 	if n == nil || time.Now().UnixNano() > n.peersUntil.Load() {
 		return
 	}
-	out := note{Kind: changedNote, Session: head.ID}
+	out := note{Kind: changedNote, Session: head.ID, Outbox: outboxGrew}
 	if !head.Due.IsZero() && head.Owner == "" {
 		out.Due = head.Agent
 	}
@@ -114,6 +116,8 @@ type Listener struct {
 	Changed func(session string)
 	// Due is told of an agent for which another node has left a turn to run.
 	Due func(agent string)
+	// OutboxGrew is told that another node has stored a change.
+	OutboxGrew func()
 	// Feed returns a session's feed, or nil if nobody on this node has it open.
 	Feed func(session string) *feed.Feed
 	// Contention returns that of a tree, or nil if the tree is not in memory.
@@ -138,6 +142,9 @@ func (n *Node) Listen(ctx context.Context, l Listener) {
 		switch in.Kind {
 		case changedNote:
 			l.Changed(in.Session)
+			if in.Outbox {
+				l.OutboxGrew()
+			}
 			if in.Due != "" {
 				l.Due(in.Due)
 			}

@@ -96,6 +96,9 @@ func (w *write) add(change *machine.Change, commit string) error {
 			return err
 		}
 		w.events, w.Events = append(w.events, e), append(w.Events, data)
+		if listed := changeOf(change.State, e); listed != nil {
+			w.Changes = append(w.Changes, listed)
+		}
 	}
 	for _, r := range change.Records {
 		w.session.records.add(r.Key, r.Value)
@@ -112,6 +115,11 @@ func (w *write) add(change *machine.Change, commit string) error {
 // seal makes the transaction, while the states are exactly as the batch leaves
 // them.
 func (b *batch) seal(keepsTimers bool) []store.Write {
+	for _, w := range b.writes {
+		if w.Delete {
+			b.addDeletion(w)
+		}
+	}
 	tx := slices.Grow(b.room.tx[:0], len(b.writes))[:len(b.writes)]
 	for i, w := range b.writes {
 		if b.erases(w) {
@@ -147,7 +155,7 @@ func (b *batch) publish(t *tree) {
 			t.engine.Committed(w.Head, w.events)
 		}
 		if len(w.Events) > 0 || w.Delete {
-			t.engine.node.Changed(w.Head)
+			t.engine.announce(&w.Write)
 		}
 		if !w.Delete {
 			continue

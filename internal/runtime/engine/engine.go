@@ -48,6 +48,8 @@ type Config struct {
 	Runnable func(store.Head) bool
 	// Due is told of each agent for which another node has left a turn to run.
 	Due func(agent string)
+	// OutboxGrew is told that some node has stored a change. It must not block.
+	OutboxGrew func()
 	// Failed is told of each failure of the store.
 	Failed func(session string, err error)
 }

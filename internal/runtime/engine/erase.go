@@ -26,10 +26,11 @@ func (e *Engine) Erase(ctx context.Context, root string) error {
 
 // erase deletes a tree whose root is still at head, or returns store.ErrConflict.
 func (e *Engine) erase(head store.Head) error {
-	if err := e.committer.commitAlone([]store.Write{{Head: head, Expect: head.Seq, Delete: true}}); err != nil {
+	w := store.Write{Head: store.Head{ID: head.ID, Log: head.Log}, Expect: head.Seq, Delete: true, Changes: [][]byte{deletionOf(head)}}
+	if err := e.committer.commitAlone([]store.Write{w}); err != nil {
 		return err
 	}
-	e.node.Changed(store.Head{ID: head.ID})
+	e.announce(&w)
 	e.catchUp(head.ID)
 	return nil
 }

@@ -61,7 +61,7 @@ func (e *Engine) treesInUse() (inUse []*tree) {
 
 // Listen acts on other nodes' notes until ctx ends. With no bus it returns at once.
 func (e *Engine) Listen(ctx context.Context) {
-	e.node.Listen(ctx, cluster.Listener{Changed: e.catchUp, Due: e.Due, Feed: e.feedInUse, Contention: e.contention})
+	e.node.Listen(ctx, cluster.Listener{Changed: e.catchUp, Due: e.Due, OutboxGrew: e.OutboxGrew, Feed: e.feedInUse, Contention: e.contention})
 }
 
 // treeOf returns a session's tree, or nil if that is not in memory.

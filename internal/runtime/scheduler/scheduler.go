@@ -37,6 +37,8 @@ type Config struct {
 	Lease time.Duration
 	// EraseIdleAfter, unless zero, is how long an idle session is kept.
 	EraseIdleAfter time.Duration
+	// KeepChanges is how long the store's outbox keeps a change.
+	KeepChanges time.Duration
 	// MaxWorkers bounds the sessions that this node runs at once.
 	MaxWorkers int
 	// Agents are those whose turns this node runs, and External those whose turns
@@ -137,6 +139,10 @@ func (s *Scheduler) Start() error {
 	}
 	if s.EraseIdleAfter > 0 {
 		s.every(ctx, min(max(s.EraseIdleAfter/10, pollEvery), time.Hour), nil, "erase idle sessions", s.eraseIdle)
+	}
+	if outbox, kept := s.Engine.Store.(store.Outbox); kept {
+		expire := func(ctx context.Context) error { return outbox.ExpireChanges(ctx, s.KeepChanges) }
+		s.every(ctx, min(max(s.KeepChanges/10, pollEvery), time.Minute), nil, "erase old changes", expire)
 	}
 	s.loops.Go(func() { s.Engine.Listen(ctx) })
 	return nil

@@ -38,7 +38,10 @@ type harness struct {
 	mayRun      func(event.Overview) bool
 	// noTimers gives the runtime a store that has no optional ability.
 	noTimers bool
+	// wrapStore, unless nil, makes the runtime's store.
+	wrapStore func(*tappedStore) store.Store
 
+	fleet *fleetStore
 	store *tappedStore
 	rt    *steerway.Runtime
 	s     *steerway.Session
@@ -134,9 +137,12 @@ func (h *harness) record(req steerway.Request) {
 func (h *harness) open() {
 	h.Helper()
 	h.store = &tappedStore{Store: h.openStore()}
-	if h.noTimers {
+	switch {
+	case h.noTimers:
 		h.rt = h.runtime(h.store)
-	} else {
+	case h.wrapStore != nil:
+		h.rt = h.runtime(h.wrapStore(h.store))
+	default:
 		h.rt = h.runtime(h.store.withTimers(h.store))
 	}
 	h.s = h.rt.Session("s")
