@@ -56,6 +56,10 @@ type Agent struct {
 	// however many tries that takes: 10 minutes if zero.
 	RetryFor time.Duration
 
+	// QuestionTimeout, unless zero, is how long an approval or a question stays open. Then
+	// its call expires, and the model is told that nobody answered. It is at most a year.
+	QuestionTimeout time.Duration
+
 	// Gate is which calls may not start while a steer is unread.
 	Gate Gate
 	// CutOnSteer, unless it points to false, ends a reply half a second after a steer
@@ -126,7 +130,7 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 const externalAgent = "external"
 
 // addAgents returns the names of the agents that run here, and of the others.
-func (rt *Runtime) addAgents(agents []Agent) (own, external []string, err error) {
+func (rt *Runtime) addAgents(agents []Agent, keepsTimers bool) (own, external []string, err error) {
 	if !slices.ContainsFunc(agents, func(a Agent) bool { return a.Name == externalAgent }) {
 		agents = append(slices.Clip(agents), Agent{Name: externalAgent, External: true})
 	}
@@ -138,11 +142,14 @@ func (rt *Runtime) addAgents(agents []Agent) (own, external []string, err error)
 			return nil, nil, fmt.Errorf("agent %q: %w", given.Name, err)
 		case rt.agents[a.Name] != nil:
 			return nil, nil, fmt.Errorf("two agents are named %q", a.Name)
+		case a.QuestionTimeout > 0 && !keepsTimers:
+			return nil, nil, fmt.Errorf("agent %q: a QuestionTimeout needs a store that is a store.Timers", a.Name)
 		case a.External:
 			external = append(external, a.Name)
 		default:
 			own = append(own, a.Name)
 		}
+		a.policy.NoTimers = !keepsTimers
 		rt.agents[a.Name], rt.agents[""] = a, cmp.Or(rt.agents[""], a)
 	}
 	return own, external, nil
@@ -167,6 +174,8 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		return nil, errors.New("one of its Hooks is nil")
 	case given.RetryFor < 0:
 		return nil, errors.New("its RetryFor is negative")
+	case given.QuestionTimeout < 0 || given.QuestionTimeout > machine.MaxWait:
+		return nil, errors.New("its QuestionTimeout is negative, or more than a year")
 	case !validGate:
 		return nil, fmt.Errorf("%q is not a gate: use write, irreversible or off", given.Gate)
 	}
@@ -181,6 +190,7 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		InjectAdvisory: *cmp.Or(given.InjectAdvisory, new(machine.InjectAdvisory)),
 		MaxPending:     limits.Pending, MaxSteps: limits.Steps, MaxDepth: limits.Depth,
 		MaxPendingBytes: limits.PendingBytes, MaxParallel: limits.ParallelCalls, RetryFor: cmp.Or(given.RetryFor, 10*time.Minute),
+		QuestionTimeout: given.QuestionTimeout,
 	}}
 	if a.Model != nil {
 		a.policy.Window, a.policy.Prompt = cmp.Or(a.ContextWindow, 128_000), history.Tokens(a.Instructions)

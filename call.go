@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
@@ -20,7 +21,7 @@ type Call struct {
 	ID    string
 	Input json.RawMessage
 	// Key is unique to the call, and the same if it runs again after a crash.
-	// Give it to a service that takes an idempotency key.
+	// Give it to a service that takes an idempotency key. It also names the call after [Call.Defer].
 	Key string
 	// Session, Metadata and Workspace are those of the calling session.
 	Session   string
@@ -61,11 +62,12 @@ func (c *Call) ShowImage(mediaType string, data []byte) (err error) {
 	return err
 }
 
-// A suspension is the error by which a tool hands its call to a person or to a
-// subagent. It has one of its fields.
+// A suspension is the error by which a tool hands its call to a person, a subagent or
+// another system. It has one of its fields.
 type suspension struct {
 	ask      *machine.Ask
 	delegate *machine.Delegate
+	deferral *event.Deferral
 }
 
 func (*suspension) Error() string {
@@ -109,6 +111,17 @@ func (c *Call) ask(ask machine.Ask) (event.Answer, error) {
 // said to it.
 func (c *Call) Delegate(task, agent string) error {
 	return &suspension{delegate: &machine.Delegate{Task: task, Agent: agent}}
+}
+
+// Defer returns an error, which the tool must return, that hands the call to another
+// system. Give that system the call's Session and Key first. The model reads note at once,
+// and the conversation goes on; the result comes through [Session.Complete], also across
+// restarts. Unless timeout is zero, the call becomes unknown after so long, at most a year.
+func (c *Call) Defer(note string, timeout time.Duration) error {
+	if timeout != 0 { // the other system has the work by now, so no timeout may fail the call
+		timeout = min(max(timeout, time.Millisecond), machine.MaxWait)
+	}
+	return &suspension{deferral: &event.Deferral{Note: note, Timeout: timeout.Seconds()}}
 }
 
 // SurvivorError is what a tool returns, alone or joined to another error, if processes

@@ -96,6 +96,11 @@ func (l *Lease) Ask(ctx context.Context, step int, call string, ask event.Ask) e
 	return l.lease.Ask(ctx, step, call, ask)
 }
 
+// Defer hands a running call to another system, as [Call.Defer] does.
+func (l *Lease) Defer(ctx context.Context, step int, call string, deferral event.Deferral) error {
+	return l.lease.Defer(ctx, step, call, deferral)
+}
+
 // Detach lets the turn go on beside a running call, as an urgent steer asks for.
 // Finish it later, under its own step.
 func (l *Lease) Detach(ctx context.Context, step int, call string) error {

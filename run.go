@@ -213,6 +213,10 @@ func (s *Step) suspend(ctx context.Context, id string, suspended *suspension) (e
 		_, err = command(ctx, t, ask, engine.LoopStored)
 		return err
 	}
+	if suspended.deferral != nil {
+		_, err = command(ctx, t, machine.Defer{Fence: t.taken.Fence, Step: s.number, Call: id, Deferral: *suspended.deferral}, engine.LoopStored)
+		return err
+	}
 	delegate := *suspended.delegate
 	delegate.Fence, delegate.Step, delegate.Call, delegate.MaxText = t.taken.Fence, s.number, id, t.session.rt.limits.TextBytes
 	_, err = command(ctx, t, delegate, engine.LoopStored)

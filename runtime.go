@@ -39,8 +39,8 @@ type Config struct {
 	// freezes its turns move to another: 10 s if zero.
 	Lease time.Duration
 	// EraseIdleAfter, unless zero, erases a session once it has been idle for so
-	// long, with its subagents and any held messages. A session that is paused or
-	// waits on a question is not idle.
+	// long, with its subagents and any held messages. A session that is paused, or
+	// waits on a question, a scheduled message or a deferred call, is not idle.
 	EraseIdleAfter time.Duration
 	// KeepChanges is how long [Runtime.Changes] can be resumed from a cursor, and so how long
 	// a deleted session's id stays in the store: 7 days if zero. Among the runtimes of one
@@ -132,7 +132,8 @@ func New(config Config) (*Runtime, error) {
 		},
 	}
 	rt.setMemoryLimit(l.MemoryBytes)
-	own, external, err := rt.addAgents(config.Agents)
+	_, keepsTimers := config.Store.(store.Timers)
+	own, external, err := rt.addAgents(config.Agents, keepsTimers)
 	if err != nil {
 		return nil, fmt.Errorf("steerway: %w", err)
 	}

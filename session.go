@@ -97,6 +97,23 @@ func (s *Session) Inject(ctx context.Context, text string) (event.Receipt, error
 	return s.Send(ctx, event.Message{Text: text, Mode: event.Inject})
 }
 
+// Complete gives a deferred call its result, which the model gets once, as a notify. The
+// call may be a subagent's, and need only have started. Giving the same result again is
+// harmless, and another is an event.ErrAlreadyAnswered.
+func (s *Session) Complete(ctx context.Context, result event.Result) (event.Receipt, error) {
+	if err := s.screen(ctx, result.Sender, &result.Output); err != nil {
+		return event.Receipt{}, err
+	}
+	return do(ctx, s, machine.Complete{Result: result})
+}
+
+// Retry opens a turn on history as it stands, after one that failed or reached a limit, and
+// releases the messages which that turn held. Otherwise it returns event.ErrNothingToRetry.
+// An id makes it safe to repeat; one is made up if it is empty.
+func (s *Session) Retry(ctx context.Context, id string) (event.Session, error) {
+	return do(ctx, s, machine.Retry{ID: cmp.Or(id, engine.NewID("r-"))})
+}
+
 // Receipt says where a message is now.
 func (s *Session) Receipt(ctx context.Context, id string) (event.Receipt, error) {
 	return do(ctx, s, machine.GetReceipt{ID: id})
@@ -212,8 +229,8 @@ func (s *Session) ClearApprovals(ctx context.Context, ids ...string) (event.Sess
 	return do(ctx, s, machine.ClearApprovals{IDs: slices.Clone(ids)})
 }
 
-// CancelCall stops one call, delegation or piece of background work, or keeps a call
-// from starting. The turn carries on, and the model is told.
+// CancelCall stops one call, delegation or piece of background work, keeps a call from
+// starting, or gives up on a deferred one. The turn carries on, and the model is told.
 func (s *Session) CancelCall(ctx context.Context, call string) error {
 	_, err := do(ctx, s, machine.CancelCall{Call: call})
 	return err

@@ -124,6 +124,7 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable
 			reply.Calls[i].Approval, reply.Calls[i].ApprovalText = s.needsApproval(tool, call)
 			reply.Calls[i].OffersAlways, reply.Calls[i].ShowsAnswers = tool.OffersAlways, tool.ShowsAnswers
+			reply.Calls[i].QuestionTimeout = tool.QuestionTimeout.Seconds()
 		}
 	}
 	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, engine.LoopRecord)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/plainjson"
@@ -29,6 +30,9 @@ type Tool struct {
 	// ShowsAnswers says that the answers to the tool's questions are meant for the model,
 	// which then gets them even if the call is stopped first.
 	ShowsAnswers bool
+	// QuestionTimeout, unless zero, replaces [Agent.QuestionTimeout] for the tool's
+	// approvals and questions.
+	QuestionTimeout time.Duration
 	// Detachable lets an urgent steer move the turn on while a call still runs.
 	// Its result then reaches the model later. A detached call cannot ask or
 	// delegate, and after a crash it is unknown whatever its effect.

@@ -42,6 +42,8 @@ func (set *toolset) add(tool Tool) (err error) {
 		return errors.New("another tool has that name")
 	case tool.Run == nil:
 		return errors.New("its Run is nil")
+	case tool.QuestionTimeout < 0 || tool.QuestionTimeout > machine.MaxWait:
+		return errors.New("its QuestionTimeout is negative, or more than a year")
 	case !json.Valid(tool.Schema) || bytes.TrimSpace(tool.Schema)[0] != '{':
 		return errors.New("its Schema is not a JSON object")
 	}

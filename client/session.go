@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"math"
@@ -97,6 +98,24 @@ func (s *Session) Followup(ctx context.Context, text string) (event.Receipt, err
 // starts no turn.
 func (s *Session) Inject(ctx context.Context, text string) (event.Receipt, error) {
 	return s.Send(ctx, event.Message{Text: text, Mode: event.Inject})
+}
+
+// Complete gives a deferred call its result, which the model gets once, as a notify.
+// Giving the same result again is harmless, and another is an event.ErrAlreadyAnswered.
+func (s *Session) Complete(ctx context.Context, result event.Result) (event.Receipt, error) {
+	if err := checkUTF8(result.Output, result.Sender); err != nil {
+		return event.Receipt{}, err
+	}
+	receipt, r, err := call[event.Receipt](ctx, s.client, s.request(http.MethodPost, result, "results"))
+	receipt.Repeat = err == nil && r.status == http.StatusOK
+	return receipt, err
+}
+
+// Retry opens a turn on history as it stands, after one that failed or reached a limit.
+// Otherwise it returns event.ErrNothingToRetry. An empty id is made up, so that no
+// repeat of the request opens a second turn.
+func (s *Session) Retry(ctx context.Context, id string) (event.Session, error) {
+	return do[event.Session](ctx, s, s.request(http.MethodPost, map[string]string{"id": cmp.Or(id, newID("r-"))}, "retry"))
 }
 
 // Receipt says where a message is now.

@@ -44,6 +44,9 @@ type Call struct {
 	// OffersAlways lets the person who approves it also approve later calls with
 	// the same input.
 	OffersAlways bool `json:"offers_always,omitempty"`
+	// QuestionTimeout, unless zero, is how many seconds its approval and each of its
+	// questions stay open. It replaces the agent's.
+	QuestionTimeout float64 `json:"question_timeout,omitempty"`
 }
 
 // CallStatus is what became of a call.
@@ -56,9 +59,11 @@ const (
 	CallNotStarted  CallStatus = "not_started" // it never began
 	CallInterrupted CallStatus = "interrupted" // it began and was stopped
 	CallUnknown     CallStatus = "unknown"     // it began and no result was recorded
-	CallSkipped     CallStatus = "skipped"     // a steer or a denial kept it from starting
+	CallSkipped     CallStatus = "skipped"     // a steer, a denial or an expiry kept it from starting
 	CallDenied      CallStatus = "denied"      // a person refused it
 	CallCancelled   CallStatus = "cancelled"   // a person or the model cancelled this one call
+	CallExpired     CallStatus = "expired"     // nobody answered its question in time
+	CallDeferred    CallStatus = "deferred"    // another system has it, and will send its result
 )
 
 // The statuses of a call in a turn that is still open.

@@ -25,6 +25,7 @@ const (
 	ErrAlreadyAnswered Code = "already_answered"
 	ErrQuestionClosed  Code = "question_closed"
 	ErrNotRunning      Code = "not_running"
+	ErrNothingToRetry  Code = "nothing_to_retry"
 	ErrLeaseLost       Code = "lease_lost"
 	ErrStepMismatch    Code = "step_mismatch"
 	// ErrCursorExpired means that changes which follow a cursor are no longer kept.

@@ -36,7 +36,7 @@ type Body interface {
 // Bodies returns an empty body of each type that this version knows.
 func Bodies() (bodies []Body) {
 	for _, body := range slices.Concat(
-		sessionBodies, inboxBodies, turnBodies, stepBodies, callBodies, backgroundBodies, fileBodies, questionBodies, historyBodies, deltaBodies,
+		sessionBodies, inboxBodies, turnBodies, stepBodies, callBodies, backgroundBodies, deferredBodies, fileBodies, questionBodies, historyBodies, deltaBodies,
 	) {
 		empty, _ := reflect.TypeAssert[Body](reflect.New(reflect.TypeOf(body).Elem()))
 		bodies = append(bodies, empty)

@@ -4,6 +4,7 @@ import "time"
 
 var inboxBodies = []Body{
 	&InboxAccepted{}, &InboxReworded{}, &InboxPlaced{}, &InboxMoved{}, &InboxHeld{}, &InboxReleased{}, &InboxCancelled{}, &InboxRejected{}, &InboxDelivered{}, &InboxRelayed{},
+	&InboxDue{}, &InboxDebounced{},
 }
 
 // Placement is where a pending message stands in the inbox.
@@ -12,6 +13,10 @@ type Placement struct {
 	Queue  Queue `json:"queue"`
 	Held   bool  `json:"held,omitempty"`
 	Urgent bool  `json:"urgent,omitempty"`
+	// DeliverAt, unless zero, keeps the message out of its queue until an InboxDue.
+	DeliverAt time.Time `json:"deliver_at,omitzero"`
+	// Debounce is as in a [Message].
+	Debounce float64 `json:"debounce,omitempty"`
 }
 
 // InboxAccepted puts a message at the end of the inbox.
@@ -36,6 +41,8 @@ type InboxReworded struct {
 	Content
 	// Editor is who changed it.
 	Editor string `json:"editor,omitempty"`
+	// Notify says that the message is one, whose text not everybody may read.
+	Notify bool `json:"notify,omitempty"`
 }
 
 // Type implements [Body].
@@ -89,6 +96,8 @@ func (*InboxCancelled) Type() string { return "inbox.cancelled" }
 type InboxRejected struct {
 	ID     string `json:"id"`
 	Reason string `json:"reason"`
+	// Notify is as in an InboxReworded.
+	Notify bool `json:"notify,omitempty"`
 }
 
 // Type implements [Body].
@@ -124,3 +133,20 @@ type InboxRelayed struct {
 
 // Type implements [Body].
 func (*InboxRelayed) Type() string { return "inbox.relayed" }
+
+// InboxDue puts a scheduled message at the end of a queue, as if it had just been sent.
+type InboxDue struct {
+	ID    string `json:"id"`
+	Queue Queue  `json:"queue"`
+}
+
+// Type implements [Body].
+func (*InboxDue) Type() string { return "inbox.due" }
+
+// InboxDebounced says that follow-ups have waited long enough for more from their sender.
+type InboxDebounced struct {
+	IDs []string `json:"ids"`
+}
+
+// Type implements [Body].
+func (*InboxDebounced) Type() string { return "inbox.debounced" }

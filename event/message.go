@@ -1,6 +1,9 @@
 package event
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Mode is the policy by which a message is delivered.
 type Mode string
@@ -17,6 +20,9 @@ const (
 	Inject Mode = "inject"
 	// Interrupt stops the open turn; the message is then a follow-up.
 	Interrupt Mode = "interrupt"
+	// Notify is news from a machine. It is delivered like a steer, but closes no
+	// gate, and the model gets it as quoted data and never as a user's words.
+	Notify Mode = "notify"
 )
 
 // Queue is one half of a session's inbox.
@@ -90,7 +96,15 @@ type Message struct {
 	// stopping.
 	Turn   int    `json:"turn,omitempty"`
 	Sender string `json:"sender,omitempty"`
-	// Create, if false, refuses the message when the session does not exist.
+	// DeliverAt or Delay, in seconds, schedules the message up to a year ahead. Until
+	// then it can be edited or cancelled, and affects nothing. A time in the past means now.
+	DeliverAt time.Time `json:"deliver_at,omitzero"`
+	Delay     float64   `json:"delay,omitempty"`
+	// Debounce makes a follow-up wait until its sender has been quiet for so many
+	// seconds, at most 60, and for five times that at most. Neighbours that have it share a turn.
+	Debounce float64 `json:"debounce,omitempty"`
+	// Create, if false, refuses the message when the session does not exist. A notify
+	// never creates one.
 	Create *bool `json:"create,omitempty"`
 	// Creator is the tenant that the session gets if this request creates it. The server
 	// takes it from the caller's token.
@@ -115,13 +129,15 @@ const (
 	AuthorRuntime Author = "runtime"
 )
 
-// Origin says where a subagent's message came from. It is empty for a message
-// that was sent to the session itself.
+// Origin says where a message came from. It is empty for one that was simply sent to
+// the session itself.
 type Origin struct {
 	// Original is the steer, sent to a session above, that this message copies or
 	// takes back. Such a message follows its original, and cannot be changed itself.
 	Original *MessageRef `json:"original,omitempty"`
 	Author   Author      `json:"author,omitempty"`
+	// Result is set on the notify that tells of a deferred call's end.
+	Result *ResultOf `json:"result,omitempty"`
 }
 
 // Edit changes a pending message. Nil and empty fields change nothing.
@@ -138,6 +154,9 @@ type Edit struct {
 	// Before moves a follow-up ahead of the one with this ID, or to the end if
 	// it points to an empty string.
 	Before *string `json:"before,omitempty"`
+	// DeliverAt or Delay gives a scheduled message another time. A Delay of 0 means now.
+	DeliverAt time.Time `json:"deliver_at,omitzero"`
+	Delay     *float64  `json:"delay,omitempty"`
 	// Sender is who makes the change. Their own later approvals count the message
 	// as seen.
 	Sender string `json:"sender,omitempty"`
@@ -170,6 +189,7 @@ const (
 	OnWake     WaitingOn = "wake"     // it is an inject in an idle session
 	OnWorker   WaitingOn = "worker"   // it is runnable, and not yet picked up
 	OnAgent    WaitingOn = "agent"    // a node that has the session's agent
+	OnTime     WaitingOn = "time"     // it is scheduled, or its sender may still be typing
 )
 
 // Receipt says where a message is.
@@ -195,6 +215,9 @@ type Receipt struct {
 	Held      bool      `json:"held"`
 	Urgent    bool      `json:"urgent,omitempty"`
 	WaitingOn WaitingOn `json:"waiting_on,omitempty"`
+	// DeliverAt is set until a scheduled message falls due.
+	DeliverAt time.Time `json:"deliver_at,omitzero"`
+	Debounce  float64   `json:"debounce,omitempty"`
 
 	// Once it is delivered; Outcome once that turn has ended.
 	Turn    int     `json:"turn,omitempty"`

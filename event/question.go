@@ -1,6 +1,9 @@
 package event
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // QuestionKind decides what answers a question.
 type QuestionKind string
@@ -29,6 +32,9 @@ type Question struct {
 	Schema json.RawMessage `json:"schema,omitempty"`
 	// OffersAlways says that the approval may be answered with Always.
 	OffersAlways bool `json:"offers_always,omitempty"`
+	// Opened is when it was asked. Expires, unless zero, is when it closes unanswered.
+	Opened  time.Time `json:"opened,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
 	// Steers are those that the asking session has not read and that would keep the
 	// call from starting. Show them beside the approval, and answer with Seen. They
 	// are listed in a [Session], and not in events.
@@ -90,4 +96,5 @@ const (
 	Answered  Resolution = "answered"
 	Dismissed Resolution = "dismissed"
 	Withdrawn Resolution = "withdrawn" // its call was stopped or cancelled
+	Expired   Resolution = "expired"   // nobody answered in time
 )

@@ -17,6 +17,8 @@ func (*QuestionOpened) Type() string { return "question.opened" }
 type QuestionClosed struct {
 	ID         string     `json:"id"`
 	Resolution Resolution `json:"resolution"`
+	// Session is the subagent that asked. It is set only in the logs of its ancestors.
+	Session string `json:"session,omitempty"`
 	Answer
 	// Ancestors is only in logs of format 1. It holds the seq of each ancestor at
 	// this moment, the parent's first.

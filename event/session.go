@@ -63,6 +63,13 @@ type Overview struct {
 	Model string `json:"model,omitempty"`
 	// Turn is the number of the open turn, or else of the last; 0 before any.
 	Turn int `json:"turn"`
+	// Outcome is that of the last turn. It is empty while one is open.
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Held counts the messages that wait for a resume.
+	Held int `json:"held"`
+	// Attention says that a person should look: a question is open, messages are held,
+	// the last turn failed, or a subagent is paused and its root session is not.
+	Attention bool `json:"attention"`
 	// Seq is that of the latest event.
 	Seq     int64     `json:"seq"`
 	Updated time.Time `json:"updated"`
@@ -85,13 +92,15 @@ type Session struct {
 	// Compacting says that a compaction is running or has been asked for.
 	Compacting bool `json:"compacting,omitempty"`
 	// Inbox holds the pending messages; the follow-ups in the order of their
-	// turns.
+	// turns, and the scheduled ones last.
 	Inbox     []Receipt  `json:"inbox"`
 	Questions []Question `json:"questions"`
 	// Delegations are those of the open turn.
 	Delegations []Delegation `json:"delegations"`
 	// Background lists the calls whose work goes on in the background.
 	Background []BackgroundCall `json:"background,omitempty"`
+	// Deferred lists the calls, also of subagents, that wait for another system's result.
+	Deferred []DeferredCall `json:"deferred,omitempty"`
 	// Approvals are the standing ones that were given in this session.
 	Approvals []Approval `json:"approvals,omitempty"`
 

@@ -1,7 +1,7 @@
 package event
 
 var sessionBodies = []Body{
-	&SessionCreated{}, &SessionUpdated{}, &SessionPaused{}, &SessionResumed{}, &SessionClosed{},
+	&SessionCreated{}, &SessionUpdated{}, &SessionPaused{}, &SessionResumed{}, &SessionClosed{}, &SubagentPause{},
 }
 
 // SessionCreated is the first event of every log.
@@ -42,3 +42,12 @@ type SessionClosed struct{}
 
 // Type implements [Body].
 func (*SessionClosed) Type() string { return "session.closed" }
+
+// SubagentPause says, in a root session's log, that a subagent was paused or resumed.
+type SubagentPause struct {
+	Session string `json:"session"`
+	Paused  bool   `json:"paused"`
+}
+
+// Type implements [Body].
+func (*SubagentPause) Type() string { return "subagent.pause" }

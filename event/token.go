@@ -24,6 +24,8 @@ const (
 	ScopeAnswer Scope = "answer"
 	// ScopeApprove shows in full, and resolves, approvals.
 	ScopeApprove Scope = "approve"
+	// ScopeNotify sends notifies and the results of deferred calls, to sessions that exist.
+	ScopeNotify Scope = "notify"
 	// ScopeWork is for workers that run turns.
 	ScopeWork Scope = "work"
 )

@@ -23,6 +23,10 @@ func (*StopRequested) Type() string { return "stop.requested" }
 // TurnStarted opens a turn.
 type TurnStarted struct {
 	Turn int `json:"turn"`
+	// Retry is the ID of the retry that opened it, if one did. Resumes says that it takes up
+	// the work of the turn before, and so claims no follow-up.
+	Retry   string `json:"retry,omitempty"`
+	Resumes bool   `json:"resumes,omitempty"`
 }
 
 // Type implements [Body].

@@ -57,6 +57,7 @@ const (
 	ChangeAccepted  Change = "accepted"
 	ChangeReworded  Change = "reworded"
 	ChangePlaced    Change = "placed"
+	ChangeDue       Change = "due"
 	ChangeMoved     Change = "moved"
 	ChangeHeld      Change = "held"
 	ChangeReleased  Change = "released"
@@ -190,6 +191,8 @@ type TurnView struct {
 	// Taken says that a server or a worker has the turn.
 	Taken    bool `json:"taken,omitempty"`
 	Stopping bool `json:"stopping,omitempty"`
+	// Retry says that a retry opened it.
+	Retry bool `json:"retry,omitempty"`
 	// RetryAt is set while the turn waits to ask the model again.
 	RetryAt time.Time `json:"retry_at,omitzero"`
 
@@ -234,4 +237,6 @@ type NoteView struct {
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	// Background is how background work ended.
 	Background *CallReport `json:"background,omitempty"`
+	// Deferred is what became of a deferred call.
+	Deferred *ResultOf `json:"deferred,omitempty"`
 }

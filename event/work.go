@@ -102,6 +102,8 @@ type Ask struct {
 	// Answered counts the answers that the call was started with. It tells a late
 	// repeat from a new question.
 	Answered *int `json:"answered,omitempty"`
+	// Timeout, unless zero, is how many seconds the question stays open.
+	Timeout float64 `json:"timeout,omitempty" minimum:"0" doc:"Seconds until the question expires, in place of the call's or the agent's."`
 }
 
 // Failure says that a worker cannot go on as it was. It fails the turn, unless

@@ -81,6 +81,11 @@ func decode(data string, v reflect.Value, at string) error {
 	case t.Kind() == reflect.Pointer:
 		v.Set(reflect.New(t.Elem()))
 		return decode(data, v.Elem(), at)
+	case t == reflect.TypeFor[time.Time]():
+		when, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(gjson.Parse(data).Str)))
+		if v.Set(reflect.ValueOf(when)); err != nil {
+			return errType(at, `a date and time with a zone, such as "2030-01-31T09:00:00Z" or "2030-01-31T09:00:00+01:00"`)
+		}
 	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
 		return decodeObject(data, v, at)
 	case t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // waitHeader tells a wait that is over from one that ran out of time. The
@@ -76,19 +78,45 @@ func deleteSession(x *exchange) error {
 }
 
 func send(x *exchange, m event.Message) error {
-	if mode, _ := machine.ParseMode(m.Mode); mode == event.Interrupt {
+	mode, _ := machine.ParseMode(m.Mode)
+	if err := x.caller.Need("this message", view.ScopeToSend(mode)); err != nil {
+		return err
+	}
+	if mode == event.Interrupt {
 		if err := x.caller.Need("the mode interrupt", event.ScopeControl); err != nil {
 			return err
 		}
 	}
 	m.Sender, m.Creator = x.caller.sender(m.Sender), x.caller.Tenant
 	// The send goes on if the client hangs up, or a large image could stay half stored.
-	receipt, err := x.session.Send(context.WithoutCancel(x.ctx), m)
-	if err == nil && !receipt.Repeat {
-		return x.json(http.StatusAccepted, "application/json", receipt)
-	}
-	return x.ok(receipt, err)
+	return x.admitted(x.session.Send(context.WithoutCancel(x.ctx), m))
 }
+
+// admitted replies with a receipt, under a status that tells a new message from a repeat.
+func (x *exchange) admitted(receipt event.Receipt, err error) error {
+	if receipt.Repeat {
+		return x.ok(receipt, err)
+	}
+	return x.accepted(receipt, err)
+}
+
+func (x *exchange) accepted(body any, err error) error {
+	if err != nil {
+		return err
+	}
+	return x.json(http.StatusAccepted, "application/json", body)
+}
+
+func completeCall(x *exchange, result event.Result) error {
+	result.Sender = x.caller.sender(result.Sender)
+	return x.admitted(x.session.Complete(x.ctx, result))
+}
+
+type retrial struct {
+	ID string `json:"id,omitempty" doc:"Makes the request safe to repeat."`
+}
+
+func retry(x *exchange, r retrial) error { return x.accepted(x.session.Retry(x.ctx, r.ID)) }
 
 func getReceipt(x *exchange) error {
 	if err := x.needForMessage(event.ScopeRead); err != nil {
@@ -127,6 +155,12 @@ func edit(x *exchange, e event.Edit) error {
 	if err := x.needForMessage(event.ScopeControl); err != nil {
 		return err
 	}
+	// New words in a notify would pass for a machine's.
+	if e.Text != nil && !x.caller.Has(event.ScopeNotify) {
+		if m, err := x.lookup(x.id()); err != nil || m.Mode == event.Notify {
+			return cmp.Or(err, x.caller.Need("rewording a notify", event.ScopeNotify))
+		}
+	}
 	e.Sender = x.caller.sender(e.Sender)
 	return x.ok(x.session.Edit(x.ctx, x.id(), e))
 }
@@ -140,13 +174,7 @@ func cancelMessage(x *exchange) error {
 
 func redact(x *exchange) error { return x.ok(x.session.Redact(x.ctx, x.id())) }
 
-func compact(x *exchange) error {
-	session, err := x.session.Compact(x.ctx)
-	if err != nil {
-		return err
-	}
-	return x.json(http.StatusAccepted, "application/json", session)
-}
+func compact(x *exchange) error { return x.accepted(x.session.Compact(x.ctx)) }
 
 func interrupt(x *exchange, stop event.Stop) error {
 	if stop.Clear || stop.Message != nil {

@@ -31,6 +31,7 @@ var statuses = map[event.Code]int{
 	event.ErrAlreadyAnswered: http.StatusConflict,
 	event.ErrQuestionClosed:  http.StatusConflict,
 	event.ErrNotRunning:      http.StatusConflict,
+	event.ErrNothingToRetry:  http.StatusConflict,
 	event.ErrLeaseLost:       http.StatusConflict,
 	event.ErrStepMismatch:    http.StatusConflict,
 	event.ErrTooLarge:        http.StatusRequestEntityTooLarge,

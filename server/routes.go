@@ -98,7 +98,7 @@ func sessionRoutes() []route {
 	session, receipt := map[int]any{200: event.Session{}}, map[int]any{200: event.Receipt{}}
 	admission := []event.Code{event.ErrIDConflict, event.ErrTurnMismatch, event.ErrSessionClosed, event.ErrInboxFull}
 	readers, senders, controllers := []event.Scope{event.ScopeRead}, []event.Scope{event.ScopeSend}, []event.Scope{event.ScopeControl}
-	editors, resolvers := []event.Scope{event.ScopeSend, event.ScopeControl}, []event.Scope{event.ScopeAnswer, event.ScopeApprove}
+	editors, resolvers := []event.Scope{event.ScopeSend, event.ScopeNotify, event.ScopeControl}, []event.Scope{event.ScopeAnswer, event.ScopeApprove}
 	stoppers := []event.Scope{event.ScopeControl, event.ScopeStop}
 	return []route{{
 		method: "GET", path: "/healthz", name: "getHealth", about: "Say that the server is up",
@@ -142,11 +142,11 @@ func sessionRoutes() []route {
 		action: withoutBody(deleteSession), replies: map[int]any{204: nil},
 	}, {
 		method: "POST", path: s + "/messages", name: "sendMessage", about: "Send a message (202), or repeat one under its id (200)",
-		scopes: senders, proviso: "The mode interrupt also needs control.",
+		scopes: []event.Scope{event.ScopeSend, event.ScopeNotify}, proviso: "The mode notify needs notify, and any other send. The mode interrupt also needs control.",
 		action: needingBody(send), replies: map[int]any{200: event.Receipt{}, 202: event.Receipt{}}, refusals: admission,
 	}, {
 		method: "GET", path: s + "/messages/{id}", name: "getReceipt", about: "Say where a message is",
-		scopes: []event.Scope{event.ScopeRead, event.ScopeSend}, proviso: "With send, only its own messages.",
+		scopes: []event.Scope{event.ScopeRead, event.ScopeSend, event.ScopeNotify}, proviso: "With send or notify, only its own messages.",
 		query: []param{
 			{name: "wait", about: "Wait until it is delivered, or done, or needs a person. The reply's " + waitHeader + " header is then reached, or else timeout."},
 			{name: "timeout", about: "Seconds to wait at most.", min: 1, max: 300, byDefault: 30},
@@ -154,16 +154,25 @@ func sessionRoutes() []route {
 		action: withoutBody(getReceipt), replies: receipt, refusals: tooManyStreams,
 	}, {
 		method: "PATCH", path: s + "/messages/{id}", name: "editMessage", about: "Change a pending message",
-		scopes: editors, proviso: "With send, only its own messages.",
+		scopes: editors, proviso: "With send or notify, only its own messages. Rewording a notify needs notify.",
 		action: withBody(edit), replies: receipt, refusals: []event.Code{event.ErrNotPending, event.ErrInboxFull},
 	}, {
 		method: "DELETE", path: s + "/messages/{id}", name: "cancelMessage", about: "Withdraw a pending message",
-		scopes: editors, proviso: "With send, only its own messages.",
+		scopes: editors, proviso: "With send or notify, only its own messages.",
 		action: withoutBody(cancelMessage), replies: receipt, refusals: []event.Code{event.ErrNotPending},
 	}, {
 		method: "POST", path: s + "/messages/{id}/redact", name: "redactMessage", about: "Put a placeholder for a delivered message in later requests",
 		scopes: controllers,
 		action: withoutBody(redact), replies: receipt,
+	}, {
+		method: "POST", path: s + "/results", name: "completeCall", about: "Give a deferred call its result (202), or repeat that (200)",
+		scopes: []event.Scope{event.ScopeNotify},
+		action: needingBody(completeCall), replies: map[int]any{200: event.Receipt{}, 202: event.Receipt{}},
+		refusals: []event.Code{event.ErrAlreadyAnswered, event.ErrSessionClosed, event.ErrInboxFull},
+	}, {
+		method: "POST", path: s + "/retry", name: "retry", about: "Open a turn on history as it stands, after one that failed or reached a limit",
+		scopes: senders,
+		action: withBody(retry), replies: map[int]any{202: event.Session{}}, refusals: []event.Code{event.ErrNothingToRetry, event.ErrSessionClosed},
 	}, {
 		method: "POST", path: s + "/compact", name: "compact", about: "Have the oldest part of history summarised, at the next boundary or at once when idle",
 		scopes: controllers,
@@ -198,7 +207,7 @@ func sessionRoutes() []route {
 		scopes: controllers,
 		action: withoutBody(clearApproval), replies: session,
 	}, {
-		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call, or its background work; the turn carries on",
+		method: "POST", path: s + "/calls/{id}/cancel", name: "cancelCall", about: "Stop one call or its background work, or give up on a deferred one; the turn carries on",
 		scopes: stoppers,
 		action: withoutBody(cancelCall), replies: session, refusals: []event.Code{event.ErrNotRunning},
 	}, {

@@ -15,12 +15,12 @@ const schemaPrefix = "#/components/schemas/"
 
 // enums holds the values that replies and events can have, by Go type.
 var enums = enumsOf(
-	[]any{event.Followup, event.Steer, event.Inject},
+	[]any{event.Followup, event.Steer, event.Inject, event.Notify},
 	[]any{event.AuthorLead, event.AuthorRuntime},
 	[]any{event.FileCreated, event.FileModified},
 	[]any{event.NeedAnswer, event.NeedResume},
 	[]any{
-		event.ChangeAccepted, event.ChangeReworded, event.ChangePlaced, event.ChangeMoved, event.ChangeHeld, event.ChangeReleased,
+		event.ChangeAccepted, event.ChangeReworded, event.ChangePlaced, event.ChangeDue, event.ChangeMoved, event.ChangeHeld, event.ChangeReleased,
 		event.ChangeCancelled, event.ChangeRejected, event.ChangeDelivered, event.ChangeRelayed, event.ChangeRedacted, event.ChangeOmitted, event.ChangeProposed,
 		event.ChangeStarted, event.ChangeWaiting, event.ChangeWorking, event.ChangeDelegated, event.ChangeDetached, event.ChangeStopping, event.ChangeEnded,
 	},
@@ -28,7 +28,7 @@ var enums = enumsOf(
 	[]any{event.NextTurn, event.NextStep},
 	[]any{event.TextPart, event.ImagePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},
-	[]any{event.OnModel, event.OnTool, event.OnQuestion, event.OnTurn, event.OnStop, event.OnResume, event.OnWake, event.OnWorker, event.OnAgent},
+	[]any{event.OnModel, event.OnTool, event.OnQuestion, event.OnTurn, event.OnStop, event.OnResume, event.OnWake, event.OnWorker, event.OnAgent, event.OnTime},
 	[]any{event.Idle, event.Running, event.Waiting, event.Stopping, event.Paused},
 	[]any{event.UserRole, event.AssistantRole, event.ToolRole, event.NoticeRole},
 	[]any{event.Completed, event.Interrupted, event.Blocked, event.Failed, event.MaxTokens, event.MaxSteps},
@@ -36,13 +36,13 @@ var enums = enumsOf(
 	[]any{event.Read, event.Write, event.Idempotent, event.Irreversible},
 	[]any{
 		event.CallPending, event.CallRunning, event.CallCompleted, event.CallFailed, event.CallNotStarted,
-		event.CallInterrupted, event.CallUnknown, event.CallSkipped, event.CallDenied, event.CallCancelled,
+		event.CallInterrupted, event.CallUnknown, event.CallSkipped, event.CallDenied, event.CallCancelled, event.CallExpired, event.CallDeferred,
 	},
 	[]any{event.ApprovalQuestion, event.TextQuestion, event.FormQuestion},
-	[]any{event.Answered, event.Dismissed, event.Withdrawn},
+	[]any{event.Answered, event.Dismissed, event.Withdrawn, event.Expired},
 	[]any{event.LeaseParked, event.LeaseReleased, event.LeaseExpired},
 	[]any{event.TextDelta, event.ReasoningDelta, event.OutputDelta},
-	[]any{event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeStop, event.ScopeAnswer, event.ScopeApprove, event.ScopeWork},
+	[]any{event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeStop, event.ScopeAnswer, event.ScopeApprove, event.ScopeNotify, event.ScopeWork},
 )
 
 func enumsOf(lists ...[]any) map[reflect.Type][]any {

@@ -34,7 +34,7 @@ var prefixPattern = regexp.MustCompile(`^[\w.:@-]{0,128}$`)
 
 var allScopes = []event.Scope{
 	event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeStop,
-	event.ScopeAnswer, event.ScopeApprove, event.ScopeWork,
+	event.ScopeAnswer, event.ScopeApprove, event.ScopeNotify, event.ScopeWork,
 }
 
 // keys come from the server's token alone, so that replicas agree.

@@ -39,6 +39,9 @@ func workerRoutes() []route {
 		method: "POST", path: p + "/calls/{id}/ask", name: "askFromCall", about: "Hand a running call to a person; its next start brings the answer",
 		action: needingBody(leased(askFromCall)), replies: map[int]any{200: parked{}},
 	}, {
+		method: "POST", path: p + "/calls/{id}/defer", name: "deferCall", about: "Hand a running call to another system, which sends its result later",
+		action: needingBody(leased(deferCall)), replies: map[int]any{200: empty{}},
+	}, {
 		method: "POST", path: p + "/calls/{id}/detach", name: "detachCall", about: "Let the turn go on beside a running call",
 		action: withBody(leased(detachCall)), replies: map[int]any{200: empty{}},
 	}, {
@@ -195,6 +198,10 @@ func finishCall(v visit, f finish) error {
 
 func askFromCall(v visit, ask event.Ask) error {
 	return v.ok(parked{Parked: true}, v.lease.Ask(v.ctx, v.step, v.id(), ask))
+}
+
+func deferCall(v visit, deferral event.Deferral) error {
+	return v.ok(empty{}, v.lease.Defer(v.ctx, v.step, v.id(), deferral))
 }
 
 func detachCall(v visit, _ struct{}) error {

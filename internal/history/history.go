@@ -52,7 +52,7 @@ func (h *History) Add(e event.Event) {
 		for i, notice := range b.Notices {
 			h.addNotice(e, i+1, b.Turn, b.Step, notice)
 		}
-		h.Entries = append(h.Entries, userEntry(e, b))
+		h.Entries = append(h.Entries, quoteNotify(userEntry(e, b)))
 	case *event.StepReplied:
 		if !b.Empty && b.Text != "" || len(b.Calls) > 0 {
 			h.Entries = append(h.Entries, replyEntry(e, b))
@@ -73,6 +73,10 @@ func (h *History) Add(e event.Event) {
 		h.addNotice(e, 0, b.Turn, 0, b.Notice)
 	case *event.BackgroundEnded:
 		h.late = append(h.late, lateNotice(backgroundEntry(e, b)))
+	case *event.DeferralResolved:
+		if b.Notice != "" {
+			h.late = append(h.late, Notice(e, 0, b.Notice))
+		}
 	case *event.CompactionFinished:
 		if e.Seq != h.Base.Summary {
 			break
@@ -199,6 +203,12 @@ func userEntry(e event.Event, b *event.InboxDelivered) event.Entry {
 	user.Parts, user.Message, user.Mode, user.Sender = slices.Clone(b.Parts), b.ID, b.Mode, b.Sender
 	if user.Author = b.Author; b.Original != nil {
 		user.Original = new(*b.Original)
+	}
+	if b.Result != nil {
+		user.Result = new(*b.Result)
+	}
+	if b.Mode == event.Notify {
+		user.Role = event.NoticeRole
 	}
 	if b.Author != "" {
 		return asNotice(user)

@@ -20,7 +20,7 @@ func (s *State) Apply(e event.Event) {
 	s.Context.measure(e)
 	s.applyPreview(e)
 	s.applyForLead(e)
-	if !s.applyOmission(e) && !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) {
+	if !s.applyOmission(e) && !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) && !s.applyDeferral(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
 }
@@ -37,6 +37,8 @@ func (s *State) applySession(e event.Event) (known bool) {
 		if s.Paused = false; s.Turn != nil {
 			s.Turn.FailingSince = time.Time{} // a pause does not use up the time for retries
 		}
+	case *event.SubagentPause:
+		s.applySubagentPause(b)
 	case *event.SessionClosed:
 		s.Closed = true
 	case *event.LeaseTaken:
@@ -68,13 +70,28 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 	case *event.InboxAccepted:
 		in.insert(&Pending{
 			ID: b.ID, Placement: b.Placement, Origin: b.Origin, Sender: b.Sender, Editor: b.Sender,
-			Seq: e.Seq, Body: e.Seq, Since: e.Seq, Version: e.Seq,
+			Seq: e.Seq, Body: e.Seq, Since: e.Seq, Version: e.Seq, Arrived: e.Seq,
 			Tokens: history.ContentTokens(b.Content), Bytes: len(b.Text), Accepted: e.Time, Placed: e.Time,
 		}, "")
+		if b.Mode == event.Notify {
+			break // its sender is no party to the conversation
+		}
+		if b.DeliverAt.IsZero() {
+			in.hear(b.Sender, e.Time)
+		}
 		if s.Sender == "" {
 			s.Sender = b.Sender
 		}
 		s.ManySenders = s.ManySenders || b.Sender != "" && b.Sender != s.Sender
+	case *event.InboxDue:
+		m := in.remove(b.ID)
+		m.DeliverAt, m.Queue, m.Editor = time.Time{}, b.Queue, ""
+		m.Since, m.Version, m.Arrived, m.Placed, m.Heard = e.Seq, e.Seq, e.Seq, e.Time, e.Time
+		in.insert(m, "")
+	case *event.InboxDebounced:
+		for _, id := range b.IDs {
+			in.byID[id].Debounced = true
+		}
 	case *event.InboxReworded:
 		m := in.byID[b.ID]
 		in.bytes += len(b.Text) - m.Bytes
@@ -91,11 +108,12 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		in.insert(in.remove(b.ID), b.Before)
 	case *event.InboxHeld:
 		for _, id := range b.IDs {
-			in.byID[id].Held = true
+			in.setHeld(in.byID[id], true)
+			in.byID[id].HeldIn = s.OpenTurn()
 		}
 	case *event.InboxReleased:
 		for _, id := range b.IDs {
-			in.byID[id].Held = false
+			in.setHeld(in.byID[id], false)
 		}
 	case *event.InboxCancelled:
 		in.remove(b.ID)
@@ -118,13 +136,13 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	t := s.Turn
 	switch b := e.Body.(type) {
 	case *event.TurnStarted:
-		s.Turns, s.Turn = b.Turn, &Turn{Number: b.Turn, Started: e.Time}
+		s.Turns, s.Turn = b.Turn, &Turn{Number: b.Turn, Started: e.Time, Resumes: b.Resumes, AwaitsReply: b.Resumes, OwesAnswer: b.Resumes}
 	case *event.TurnWoke:
 		t.RetryAt = time.Time{}
 	case *event.TurnStopping:
 		t.Ending = &Ending{Outcome: b.Outcome, Reason: b.Reason, Since: e.Time}
 	case *event.TurnEnded:
-		s.LastEnd = s.endOfTurn(b.Outcome)
+		s.LastEnd, s.LastEndLeftWork = s.endOfTurn(b.Outcome), !t.takesFollowups()
 		s.Turn, s.Lease = nil, nil
 	case *event.StepStarted:
 		t.Steps, t.Reply, t.RetryAt, t.Overflowed = b.Step, 0, time.Time{}, false
@@ -216,7 +234,7 @@ func (s *State) applyCall(e event.Event) (known bool) {
 		t.applyResult(b)
 	case *event.FileSaved, *event.FileKnown:
 	case *event.QuestionOpened:
-		s.Questions = append(s.Questions, OpenQuestion{ID: b.ID, Session: b.Session, Seq: e.Seq})
+		s.Questions = append(s.Questions, OpenQuestion{ID: b.ID, Session: b.Session, Seq: e.Seq, Opened: e.Time, Expires: b.Expires})
 		if b.Session == s.ID {
 			c := t.call(b.Call)
 			t.setPhase(c, asking)

@@ -90,7 +90,7 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 	case !c.Compacted && d.needsCompaction(s):
 		return Boundary{Compact: d.compactionJob(s)}, nil
 	default:
-		batch := s.Inbox.batch(t.Steps == 0)
+		batch := s.Inbox.batch(t.takesFollowups())
 		if hooked := d.forHooks(s, batch); !c.hasJudged(hooked) {
 			return Boundary{Judge: d.candidates(s, hooked)}, nil
 		}
@@ -163,14 +163,14 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 	var admitted []*Pending
 	for _, m := range batch {
 		if v := verdicts[m.ID]; v.Rejected {
-			d.emit(s, &event.InboxRejected{ID: m.ID, Reason: prefix(cmp.Or(v.Reason, "a hook rejected it"), maxReason)})
+			d.emit(s, &event.InboxRejected{ID: m.ID, Reason: prefix(cmp.Or(v.Reason, "a hook rejected it"), maxReason), Notify: m.Mode == event.Notify})
 			d.retract(s, *m, retractedNotice)
 		} else {
 			admitted = append(admitted, m)
 		}
 	}
 	// A subagent is not blocked by the rejection of a copy, nor set to work by a copy alone.
-	nothingToRead := len(admitted) == 0 || t.Steps == 0 && !slices.ContainsFunc(admitted, (*Pending).isOwn)
+	nothingToRead := len(admitted) == 0 || t.takesFollowups() && !slices.ContainsFunc(admitted, (*Pending).isOwn)
 	switch {
 	case nothingToRead && slices.ContainsFunc(batch, (*Pending).isOwn):
 		d.giveUp(s, event.Blocked, "")
@@ -200,6 +200,8 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 	var notices []string
 	t := s.Turn
 	switch {
+	case t.Steps == 0 && t.Resumes:
+		notices = append(notices, retryNotice)
 	case t.Reply != 0 && t.EmptyReplies > 0:
 		notices = append(notices, emptyNotice)
 	case t.Reply != 0 && t.LastCut == event.CutBySteer:
@@ -219,6 +221,8 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 func (d *decision) noticesBefore(s *State, m *Pending) []string {
 	var notices []string
 	switch policy := d.policy(s); {
+	case m.Mode == event.Notify:
+		return nil // history shows it as a notice, which names its sender
 	case m.Author != "": // history shows it as a notice, which says whose words they are
 	case !m.isOwn():
 		notices = append(notices, fmt.Sprintf(copyNotice, m.Original.ID))

@@ -113,7 +113,7 @@ func (d *decision) resultLimit(s *State, output string) int {
 // open. A quarter of the window is left for the reply, and for a bad estimate.
 func (d *decision) needsCompaction(s *State) bool {
 	policy, tokens := d.policy(s), d.requestTokens(s)
-	for _, m := range s.Inbox.batch(s.Turn.Steps == 0) {
+	for _, m := range s.Inbox.batch(s.Turn.takesFollowups()) {
 		tokens += m.Tokens
 	}
 	// One that has failed is not tried at every step, but once history has grown.

@@ -55,9 +55,10 @@ func (cmd Delegate) decide(d *decision, s *State) (None, error) {
 	settings := s.Settings
 	settings.Agent, settings.Title = agent, label
 	d.emit(child, &event.SessionCreated{Parent: s.ID, Call: c.ID, Settings: settings})
-	if s.Paused {
-		d.emit(child, &event.SessionPaused{})
+	for _, above := range d.ancestors(child) {
+		d.put(above, descendantKey(child.Log), []byte(child.ID))
 	}
+	d.setPaused(child, s.Paused)
 	if reason := d.approvalReason(s, c); reason != "" {
 		task.Text += "\n\n" + fmt.Sprintf(approvedTaskNotice, reason)
 	}

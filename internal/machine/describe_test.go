@@ -32,7 +32,7 @@ func describe(e logged) string {
 
 func describeInbox(body event.Body) string {
 	placement := func(p event.Placement) string {
-		return line(p.Mode, p.Queue, when(p.Held, "held"), when(p.Urgent, "urgent"))
+		return line(p.Mode, p.Queue, when(p.Held, "held"), when(p.Urgent, "urgent"), when(!p.DeliverAt.IsZero(), "scheduled"))
 	}
 	switch b := body.(type) {
 	case *event.InboxAccepted:
@@ -41,6 +41,10 @@ func describeInbox(body event.Body) string {
 		return line(b.ID, placement(b.Placement))
 	case *event.InboxReworded:
 		return line(b.ID, b.Text)
+	case *event.InboxDue:
+		return line(b.ID, b.Queue)
+	case *event.InboxDebounced:
+		return line(b.IDs)
 	case *event.InboxMoved:
 		return line(b.ID, "before", b.Before)
 	case *event.InboxHeld:
@@ -104,6 +108,12 @@ func describeWork(body event.Body) string {
 		return b.Call
 	case *event.BackgroundEnded:
 		return line(b.Call, b.Status, when(b.Check, "check"), b.Output)
+	case *event.DeferralOpened:
+		return b.ID
+	case *event.DeferralResolved:
+		return line(b.Call, b.Status, when(b.Check, "check"), when(b.Late, "late"))
+	case *event.SubagentPause:
+		return line(b.Session, b.Paused)
 	case *event.FileKnown:
 		return line(b.Path, b.Digest, when(b.Whole, "whole"), b.Ranges)
 	case *event.QuestionOpened:

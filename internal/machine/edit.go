@@ -24,6 +24,9 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	if m.Author != "" {
 		return event.Receipt{}, event.ErrInvalid.Errorf("message %q holds the lead's words; cancel it, and send your own", m.ID)
 	}
+	if m.Result != nil && c.Text != nil {
+		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is the result of a call, which cannot be reworded; send a notify to correct it", m.ID)
+	}
 	if err := checkSender(c.Sender); err != nil {
 		return event.Receipt{}, err
 	}
@@ -32,7 +35,7 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	if err != nil {
 		return event.Receipt{}, err
 	}
-	if err := c.checkMove(d, s, placement); err != nil {
+	if err := cmp.Or(c.reschedule(d, s, &placement), c.checkMove(d, s, placement)); err != nil {
 		return event.Receipt{}, err
 	}
 	if c.Text != nil {
@@ -42,7 +45,7 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 			return event.Receipt{}, err
 		}
 		if content.Text != old.Text {
-			d.emit(s, &event.InboxReworded{ID: m.ID, Content: content, Editor: c.Sender})
+			d.emit(s, &event.InboxReworded{ID: m.ID, Content: content, Editor: c.Sender, Notify: m.Mode == event.Notify})
 		}
 	}
 	if placement != m.Placement {
@@ -66,18 +69,21 @@ func (c Edit) placement(d *decision, s *State, m *Pending) (event.Placement, err
 	if mode == "" && urgent {
 		mode = event.Steer
 	}
+	if mode != "" && (mode == event.Notify) != (m.Mode == event.Notify) {
+		return p, event.ErrInvalid.Errorf("a notify is a machine's news and any other message is a person's words, so neither can become the other; cancel it, and send a new one")
+	}
 	switch mode {
 	case event.Interrupt:
 		return p, event.ErrInvalid.Errorf("a pending message cannot become an interrupt; make it an urgent steer, or stop the turn")
 	case event.Steer, event.Inject:
-		p.Mode, p.Held = mode, false
+		p.Mode, p.Held, p.Debounce = mode, false, 0
 	case event.Followup:
 		p.Mode = mode
 	}
 	if c.Held != nil {
 		p.Held = *c.Held
 		// A held steer or inject would still ride along with the next step.
-		if p.Held {
+		if p.Held && p.Mode != event.Notify {
 			p.Mode = event.Followup
 		}
 	}
@@ -92,6 +98,24 @@ func (c Edit) placement(d *decision, s *State, m *Pending) (event.Placement, err
 	return p, d.checkRoom(s, p.Mode, 0)
 }
 
+// reschedule gives a scheduled message the time that the edit has, if it has one.
+func (c Edit) reschedule(d *decision, s *State, p *event.Placement) error {
+	if c.DeliverAt.IsZero() && c.Delay == nil {
+		return nil
+	}
+	when := When{At: c.DeliverAt, Delay: *cmp.Or(c.Delay, new(0.0))}
+	if err := cmp.Or(when.check(), d.checkWhen(s, when, 0)); err != nil {
+		return err
+	}
+	switch at := d.deliverAt(when); {
+	case !p.DeliverAt.IsZero():
+		p.DeliverAt = cmp.Or(at, d.now)
+	case !at.IsZero():
+		return event.ErrInvalid.Errorf("message %q is not scheduled, or has fallen due; cancel it, and schedule a new one", c.ID)
+	}
+	return nil
+}
+
 func (c Edit) checkMove(d *decision, s *State, p event.Placement) error {
 	if c.Before == nil {
 		return nil
@@ -99,10 +123,13 @@ func (c Edit) checkMove(d *decision, s *State, p event.Placement) error {
 	if p.Mode != event.Followup {
 		return event.ErrInvalid.Errorf("only a follow-up can be moved, and %q has the mode %s", c.ID, p.Mode)
 	}
+	if !p.DeliverAt.IsZero() {
+		return event.ErrInvalid.Errorf("message %q is scheduled, so it has no place in the queue yet; change its time instead", c.ID)
+	}
 	if *c.Before == "" || *c.Before == c.ID {
 		return nil
 	}
-	if other := s.Inbox.byID[*c.Before]; other == nil || other.Mode != event.Followup {
+	if other := s.Inbox.byID[*c.Before]; other == nil || other.Mode != event.Followup || other.isScheduled() {
 		if _, err := d.receipt(s, *c.Before); err != nil {
 			return err
 		}

@@ -1,10 +1,6 @@
 package machine
 
-import (
-	"slices"
-
-	"github.com/steerway/steerway/event"
-)
+import "github.com/steerway/steerway/event"
 
 // giveUp ends a turn that went wrong, and holds the backlog so that the same
 // fault does not burn through it.
@@ -22,7 +18,7 @@ func (d *decision) giveUp(s *State, outcome event.Outcome, reason string) {
 // next batch whatever the policy, or that would start turn after failing turn.
 func (d *decision) fail(s *State, reason string, holdBatch bool) {
 	if t := s.Turn; t.Ending == nil && (holdBatch || t.Steps == 0) {
-		d.holdMessages(s, s.Inbox.batch(t.Steps == 0))
+		d.holdMessages(s, s.Inbox.batch(t.takesFollowups()))
 	}
 	d.giveUp(s, event.Failed, reason)
 }
@@ -60,7 +56,7 @@ func (d *decision) finishEnding(s *State) {
 		return
 	}
 	ended := &event.TurnEnded{
-		Turn: t.Number, Outcome: t.Ending.Outcome, Reason: t.Ending.Reason, Usage: t.Usage, Calls: slices.Clone(t.Report),
+		Turn: t.Number, Outcome: t.Ending.Outcome, Reason: t.Ending.Reason, Usage: t.Usage, Calls: d.withResolutions(s, t.Report),
 	}
 	if t.Steps > 0 {
 		ended.Notice = endNotice(ended)
@@ -68,9 +64,9 @@ func (d *decision) finishEnding(s *State) {
 	d.emit(s, ended)
 }
 
-// Tick lets time pass in a session: it ends a wait before a retry, cuts a reply that a
-// steer has waited for, and gives up on whatever has ignored a stop for too long. With
-// Subagents it does so in the session's descendants too.
+// Tick lets time pass in a session: it fires its timers, cuts a reply that a steer has
+// waited for, and gives up on whatever has ignored a stop for too long. With Subagents
+// it does so in the session's descendants too.
 type Tick struct{ Subagents bool }
 
 func (c Tick) decide(d *decision, s *State) (None, error) {

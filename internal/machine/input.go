@@ -67,12 +67,12 @@ func Root(session string) (string, error) {
 // ParseMode reads a mode as people type it.
 func ParseMode(mode event.Mode) (event.Mode, error) {
 	switch m := Folded(mode); m {
-	case "", event.Followup, event.Steer, event.Inject, event.Interrupt:
+	case "", event.Followup, event.Steer, event.Inject, event.Interrupt, event.Notify:
 		return m, nil
 	case "queue", "follow-up":
 		return event.Followup, nil
 	}
-	return "", event.ErrInvalid.Errorf("%.40q is not a mode: use followup (or queue), steer, inject or interrupt", string(mode))
+	return "", event.ErrInvalid.Errorf("%.40q is not a mode: use followup (or queue), steer, inject, interrupt or notify", string(mode))
 }
 
 // Folded trims and lowers a word of the API, such as a mode, so that any way of typing it works.
@@ -92,6 +92,8 @@ type Draft struct {
 	// Mode is empty if the sender named none.
 	Mode         event.Mode
 	Held, Urgent bool
+	When         When
+	Debounce     float64
 	event.Content
 	Images map[string]Image
 	// StagedIn is the log that has the chunks of Images already, if one does.
@@ -118,8 +120,13 @@ func NewDraft(m event.Message, spareID string, limits Limits) (*Draft, error) {
 	if err := cmp.Or(checkSender(m.Sender), CheckTenant(m.Creator)); err != nil {
 		return nil, err
 	}
-	if err := draft.readMode(m); err != nil {
+	if err := cmp.Or(draft.readMode(m), draft.readTime(m)); err != nil {
 		return nil, err
+	}
+	if draft.Mode == event.Notify {
+		if draft.NoCreate = true; slices.ContainsFunc(m.Parts, func(part event.Part) bool { return Folded(part.Type) != event.TextPart }) {
+			return nil, event.ErrInvalid.Errorf("a notify is quoted to the model as data, so it has only text")
+		}
 	}
 	err := draft.readContent(m, limits)
 	if errors.Is(err, event.ErrTooLarge) && !draft.Fresh {
@@ -158,6 +165,17 @@ func (draft *Draft) readMode(m event.Message) (err error) {
 		return errUrgent(draft.Mode)
 	}
 	return err
+}
+
+func (draft *Draft) readTime(m event.Message) error {
+	draft.When, draft.Debounce = When{At: m.DeliverAt, Delay: m.Delay}, m.Debounce
+	switch {
+	case draft.When != When{} && m.Turn != 0:
+		return event.ErrInvalid.Errorf("a scheduled message cannot name a turn, which may be over by then; leave out turn")
+	case m.Debounce != 0 && (cmp.Or(draft.Mode, event.Followup) != event.Followup || m.Urgent):
+		return event.ErrInvalid.Errorf("only a follow-up can be debounced; leave out debounce, or the mode")
+	}
+	return cmp.Or(draft.When.check(), checkSeconds("debounce", m.Debounce, maxDebounce))
 }
 
 func errUrgent(mode event.Mode) error {

@@ -3,6 +3,7 @@ package machine_test
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
@@ -54,7 +55,7 @@ type audit struct {
 	discarded        []int64
 	history          history.History
 	claiming         *event.StepStarted
-	followups        int
+	followups        []*auditedMessage
 	lastClaimed      int
 	paused, stopping bool
 	hasStep          bool
@@ -64,6 +65,7 @@ type auditedMessage struct {
 	event.Placement
 	event.Origin
 	accepted int
+	sender   string
 }
 
 type auditedCall struct {
@@ -107,10 +109,10 @@ func (a *audit) add(at int, e event.Event) {
 		a.stopping = true
 	case *event.TurnStarted:
 		a.require(!a.paused, "a turn started while paused")
-		a.require(a.count(func(m *auditedMessage) bool { return m.Mode != event.Inject && !m.Held && m.Original == nil }) > 0, "a turn started with nothing to wake it")
+		a.require(b.Resumes || a.count(func(m *auditedMessage) bool { return m.Mode != event.Inject && !m.Held && m.Original == nil }) > 0, "a turn started with nothing to wake it")
 	case *event.StepStarted:
 		a.require(!a.paused && !a.stopping, "a step opened while paused or stopping")
-		a.claiming, a.followups, a.lastClaimed, a.hasStep = b, 0, -1, true
+		a.claiming, a.followups, a.lastClaimed, a.hasStep = b, nil, -1, true
 	case *event.TurnEnded:
 		a.stopping = false
 		onlyCopies := !a.hasStep && a.count(func(m *auditedMessage) bool { return m.Mode != event.Followup && m.Original == nil }) == 0
@@ -154,7 +156,11 @@ func (a *audit) addInbox(at int, body event.Body) {
 	switch b := body.(type) {
 	case *event.InboxAccepted:
 		a.require(!a.seen[b.ID], "message %s was accepted twice", b.ID)
-		a.seen[b.ID], a.pending[b.ID] = true, &auditedMessage{Placement: b.Placement, Origin: b.Origin, accepted: at}
+		a.seen[b.ID], a.pending[b.ID] = true, &auditedMessage{Placement: b.Placement, Origin: b.Origin, accepted: at, sender: b.Sender}
+	case *event.InboxDue:
+		m := a.pending[b.ID]
+		a.require(!m.DeliverAt.IsZero() && !a.log[len(a.log)-1].Time.Before(m.DeliverAt), "message %s fell due early or twice", b.ID)
+		m.DeliverAt, m.accepted = time.Time{}, at
 	case *event.InboxPlaced:
 		a.pending[b.ID].Placement = b.Placement
 	case *event.InboxHeld:
@@ -172,9 +178,12 @@ func (a *audit) addInbox(at int, body event.Body) {
 	case *event.InboxDelivered:
 		m := leave(b.ID)
 		a.require(a.claiming != nil && m.accepted > a.lastClaimed, "message %s entered history out of order", b.ID)
+		a.require(m.DeliverAt.IsZero(), "message %s was delivered before it fell due", b.ID)
 		if m.Mode == event.Followup {
-			a.followups++
-			a.require(!m.Held && b.Step == 1 && a.followups == 1, "follow-up %s did not wait for its own turn", b.ID)
+			a.followups = append(a.followups, m)
+			first := a.followups[0]
+			mayShare := m.Debounce > 0 && first.Debounce > 0 && m.sender == first.sender
+			a.require(!m.Held && b.Step == 1 && (m == first || mayShare), "follow-up %s did not wait for its own turn", b.ID)
 		}
 		a.delivered, a.lastClaimed = append(a.delivered, b.ID), m.accepted
 	}
@@ -217,9 +226,10 @@ func (a *audit) checkStart(c *auditedCall, standing bool) {
 	c.starts++
 }
 
+// count leaves out the messages that are scheduled.
 func (a *audit) count(which func(*auditedMessage) bool) (n int) {
 	for _, m := range a.pending {
-		if which(m) {
+		if m.DeliverAt.IsZero() && which(m) {
 			n++
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // These commands let a model act, from one of its own running calls, on the work that
 // goes on beside it.
 
-// CancelOwnCall stops a detached call, a delegation or background work for the
+// CancelOwnCall stops a detached or deferred call, a delegation or background work for the
 // session's own model. Repeating it is harmless.
 type CancelOwnCall struct {
 	Fence
@@ -20,7 +20,7 @@ type CancelOwnCall struct {
 }
 
 func (cmd CancelOwnCall) decide(d *decision, s *State) (None, error) {
-	if s.leasedTo(cmd.Lease) && d.cancelBackground(s, cmd.Target, true) {
+	if s.leasedTo(cmd.Lease) && (d.cancelBackground(s, cmd.Target, true) || d.cancelDeferred(s, cmd.Target)) {
 		return None{}, nil
 	}
 	line, err := d.findOwnWork(s, cmd.Fence, cmd.Target)
@@ -100,13 +100,16 @@ func (d *decision) findOwnWork(s *State, f Fence, target string) (event.CallRepo
 	return s.Turn.Report[i], nil
 }
 
-// listOngoing describes to the model its detached calls, delegations and background work.
+// listOngoing describes to the model its detached and deferred calls, delegations and background work.
 func (d *decision) listOngoing(s *State) (list string) {
 	if !s.hasOngoing() {
 		return " nothing"
 	}
 	for _, work := range s.Background {
 		list += ongoingLine(d.storedCallAt(s, work.Reply, work.ID), "")
+	}
+	for _, call := range s.Deferred {
+		list += deferredLine(eventAs[*event.DeferralOpened](d, s, call.Seq).DeferredCall)
 	}
 	if s.Turn != nil {
 		for _, c := range s.Turn.Detached {
@@ -117,5 +120,5 @@ func (d *decision) listOngoing(s *State) (list string) {
 }
 
 func (s *State) hasOngoing() bool {
-	return len(s.Background) > 0 || s.Turn != nil && len(s.Turn.Detached) > 0
+	return len(s.Background)+len(s.Deferred) > 0 || s.Turn != nil && len(s.Turn.Detached) > 0
 }

@@ -118,13 +118,6 @@ func (d *decision) recover(s *State, reason event.LeaseEnd) {
 	}
 }
 
-// wakeIfDue ends a parked turn's wait before a retry.
-func (d *decision) wakeIfDue(s *State) {
-	if at := s.WakeAt(); !at.IsZero() && !d.now.Before(at) {
-		d.emit(s, &event.TurnWoke{Turn: s.Turn.Number})
-	}
-}
-
 // parkIfIdle ends a lease under which nothing runs and nothing can, so that a
 // turn that waits costs no goroutine.
 func (d *decision) parkIfIdle(s *State) {

@@ -206,6 +206,7 @@ func (d *decision) settle() {
 		s := d.unsettled[0]
 		d.unsettled = slices.Delete(d.unsettled, 0, 1)
 		d.abandonBackground(s, whyIgnoredStop, d.ignoresStop)
+		d.fireTimers(s)
 		switch t := s.Turn; {
 		case s.Lease != nil && s.Lease.ForCompaction:
 			d.settleCompactionLease(s)
@@ -220,7 +221,6 @@ func (d *decision) settle() {
 			d.yieldToUrgent(s)
 			d.cutIfDue(s)
 			d.parkIfIdle(s)
-			d.wakeIfDue(s)
 		}
 	}
 }

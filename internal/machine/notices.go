@@ -23,6 +23,7 @@ const (
 	restartNotice  = "[Your last reply was cut short, so it does not count as your answer. Give it again in full, as far as it still applies after the next message.]"
 	noSteerNotice  = "[The message for which your calls were held back was withdrawn, so there is none to read. Repeat those calls if they still apply.]"
 	emptyNotice    = "[Your last reply had no answer and no call in it. Give your answer now, or make a call.]"
+	retryNotice    = "[The user asked you to try again. Go on from where that work ended.]"
 	whyRepeated    = " This same call has now failed in the same way %d times, and will again. Change it, do something else, or tell the user what is in the way."
 	whyMalformed   = "The input must be a JSON object, and this is not one: "
 
@@ -37,23 +38,27 @@ const (
 	remarksOmittedNotice  = "[People said more to the subagent than fits here. Only the latest follows.]"
 	ongoingNotice         = "[When that summary was written, these calls of yours had not ended. You will be told the result of each; do not run them again:%s]"
 
+	deferralCancelledNotice = "[The deferred call %s of %s was cancelled, so nothing waits for its result. The system that had it was not told, and may still carry it out: check before you repeat it.]"
+
 	redactedText     = "[This message was removed.]"
 	refusedText      = "[This was left out, because the model's host refused the request that held it.]"
 	refusedImageText = "[An image was left out here, because the model's host would not take it.]"
 	tooLargeText     = "[This was left out, because it does not fit the context window.]"
 
 	// A result is stored before the steer is read, and the steer may yet be withdrawn.
-	whyGate           = "It was held back so that you can first read any new message. Repeat whatever still applies."
-	whyApprovedUnseen = "It was approved by someone who had not seen every message. " + whyGate
-	whyTurnEnded      = "The turn was stopped."
-	whyIgnoredStop    = "It was asked to stop and did not answer; it may still be running."
-	whyShutDown       = "The server was shut down."
-	whyCrashed        = "The process that ran it went away."
-	whyRunLost        = "A crash cut a run of it short. "
-	whyAfterUnknown   = "The result of a call before it is unknown."
-	whyAfterDenial    = "A call before it was denied."
-	whyDismissed      = "The user dismissed the question without answering it."
-	whyTaskWithdrawn  = "The subagent's task was withdrawn."
+	whyGate            = "It was held back so that you can first read any new message. Repeat whatever still applies."
+	whyApprovedUnseen  = "It was approved by someone who had not seen every message. " + whyGate
+	whyTurnEnded       = "The turn was stopped."
+	whyIgnoredStop     = "It was asked to stop and did not answer; it may still be running."
+	whyShutDown        = "The server was shut down."
+	whyCrashed         = "The process that ran it went away."
+	whyRunLost         = "A crash cut a run of it short. "
+	whyAfterUnknown    = "The result of a call before it is unknown."
+	whyAfterDenial     = "A call before it was denied."
+	whyAfterExpiry     = "Nobody answered the question of a call before it."
+	whyTooManyDeferred = "It was handed to another system, but %d calls already wait for results, which is the limit. If its result comes, you will be told."
+	whyDismissed       = "The user dismissed the question without answering it."
+	whyTaskWithdrawn   = "The subagent's task was withdrawn."
 )
 
 func cutNotice(begun []string) string {
@@ -76,6 +81,11 @@ func ongoingLine(c event.Call, subagent string) string {
 		line += ", which the subagent " + subagent + " works on"
 	}
 	return line
+}
+
+func deferredLine(call event.DeferredCall) string {
+	const noteBytes = 400
+	return fmt.Sprintf("\n- %s (id %s), which another system has: %q", call.Tool, call.ID, history.Clip(call.Note, noteBytes))
 }
 
 // withReason adds to a call's note the words that came with its approval.
@@ -140,6 +150,8 @@ var statusNotes = map[event.CallStatus]string{
 	event.CallSkipped:     "The call was not run.",
 	event.CallDenied:      "A person refused this call.",
 	event.CallCancelled:   "A person cancelled this call.",
+	event.CallExpired:     "Nobody answered in time, so the call did not go on.",
+	event.CallDeferred:    "The call was handed to another system, and has not ended. You will be told its result; do not run it again.",
 }
 
 // resultNote names a status to the model, and says what it means.

@@ -37,6 +37,10 @@ type Policy struct {
 
 	// RetryFor is how long a model's passing errors are retried, from the first of a run.
 	RetryFor time.Duration
+	// QuestionTimeout, unless 0, is how long a question stays open.
+	QuestionTimeout time.Duration
+	// NoTimers says that the store cannot keep a time at which to wake a session.
+	NoTimers bool
 	// Unserved says that no live node has the agent.
 	Unserved bool
 

@@ -16,9 +16,9 @@ func (s *State) applyPreview(e event.Event) {
 	}
 	switch b := e.Body.(type) {
 	case *event.InboxAccepted:
-		follow(b.ID, b.Text, b.Mode != event.Inject)
+		follow(b.ID, b.Text, b.Mode == event.Followup || b.Mode == event.Steer)
 	case *event.InboxDelivered:
-		follow(b.ID, b.Text, b.Mode != event.Inject)
+		follow(b.ID, b.Text, b.Mode == event.Followup || b.Mode == event.Steer)
 	case *event.InboxReworded:
 		follow(b.ID, b.Text, false)
 	case *event.InboxCancelled:

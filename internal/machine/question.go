@@ -32,6 +32,8 @@ type Ask struct {
 	Text     string
 	// Schema makes it a form.
 	Schema json.RawMessage
+	// Timeout, unless 0, is how many seconds the question stays open.
+	Timeout float64
 }
 
 func (cmd Ask) decide(d *decision, s *State) (None, error) {
@@ -43,10 +45,10 @@ func (cmd Ask) decide(d *decision, s *State) (None, error) {
 		return None{}, err
 	}
 	c, err := d.suspendable(s, cmd.Fence, cmd.Step, cmd.Call)
-	if err != nil {
+	if err = cmp.Or(err, d.checkQuestionTimeout(s, cmd.Timeout)); err != nil {
 		return None{}, err
 	}
-	q := event.Question{Kind: event.TextQuestion, Text: prefix(cmd.Text, maxQuestion)}
+	q := event.Question{Kind: event.TextQuestion, Text: prefix(cmd.Text, maxQuestion), Expires: d.after(cmd.Timeout)}
 	switch {
 	case len(cmd.Text) > maxQuestion || len(cmd.Schema) > maxQuestion:
 		return None{}, event.ErrTooLarge.Errorf("a question and a form's schema may each have %d bytes", maxQuestion)
@@ -136,7 +138,8 @@ func (d *decision) storedCallAt(s *State, reply int64, id string) event.Call {
 func (d *decision) openQuestion(s *State, c *Call, q event.Question) {
 	// The log's part keeps an old answer from fitting a recreated session.
 	q.ID = fmt.Sprintf("q%d-%08x", s.Seq+1, uint32(s.Log))
-	q.Session, q.Call, q.Tool = s.ID, c.ID, c.Tool
+	q.Session, q.Call, q.Tool, q.Opened = s.ID, c.ID, c.Tool, d.now
+	q.Expires = cmp.Or(q.Expires, d.after(d.storedCall(s, c).QuestionTimeout), d.after(d.policy(s).QuestionTimeout.Seconds()))
 	d.emit(s, &event.QuestionOpened{Question: q})
 	for _, ancestor := range d.ancestors(s) {
 		d.emit(ancestor, &event.QuestionOpened{Question: q})
@@ -145,9 +148,30 @@ func (d *decision) openQuestion(s *State, c *Call, q event.Question) {
 
 func (d *decision) closeQuestion(s *State, closed event.QuestionClosed) {
 	for _, ancestor := range d.ancestors(s) {
-		d.emit(ancestor, new(closed))
+		above := closed
+		above.Session = s.ID
+		d.emit(ancestor, &above)
 	}
 	d.emit(s, &closed)
+}
+
+func (d *decision) checkQuestionTimeout(s *State, seconds float64) error {
+	if seconds == 0 {
+		return nil
+	}
+	return cmp.Or(checkSeconds("a question's timeout", seconds, MaxWait), d.needTimers(s, "deadlines"))
+}
+
+// expireQuestion closes a question that nobody has answered in time. It never approves.
+func (d *decision) expireQuestion(s *State, id string) {
+	c := s.Turn.asker(id)
+	d.closeQuestion(s, event.QuestionClosed{ID: id, Resolution: event.Expired})
+	d.finishWithoutRunning(s, c, result{status: event.CallExpired})
+	d.finishUnstarted(s, result{status: event.CallSkipped, why: whyAfterExpiry})
+}
+
+func errExpired(id string) error {
+	return event.ErrQuestionClosed.Errorf("question %q has expired; nothing ran on this answer. Send a message to have it asked again", id)
 }
 
 // GetQuestion finds a question, open or closed.
@@ -188,6 +212,9 @@ func (cmd Resolve) decide(d *decision, s *State) (None, error) {
 	q, open := d.findQuestion(s, cmd.ID)
 	if !open {
 		return None{}, cmd.repeat(d, s)
+	}
+	if d.hasCome(q.Expires) { // its timer is about to fire
+		return None{}, errExpired(q.ID)
 	}
 	answer, resolution := cmd.Answer, event.Dismissed
 	if !cmd.Dismiss {
@@ -235,6 +262,8 @@ func (cmd Resolve) repeat(d *decision, s *State) error {
 	switch {
 	case closed == nil:
 		return errNoQuestion(s, cmd.ID)
+	case closed.Resolution == event.Expired:
+		return errExpired(cmd.ID)
 	case closed.Resolution == event.Withdrawn:
 		return event.ErrQuestionClosed.Errorf("question %q was closed when its call was stopped; nothing ran on this answer", cmd.ID)
 	case cmd.Dismiss == (closed.Resolution == event.Dismissed) && sameAnswer(closed.Answer, cmd.Answer):

@@ -28,12 +28,15 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	}
 	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
 	r.Parts, r.Omitted = slices.Clone(r.Parts), d.omitted(s, r, body)
-	d.markCopy(&r)
+	d.completeOrigin(&r)
 	return r, nil
 }
 
-// markCopy completes the receipt of a subagent's copy of a steer.
-func (d *decision) markCopy(r *event.Receipt) {
+// completeOrigin gives a receipt an origin of its own, and marks a copy that was taken back.
+func (d *decision) completeOrigin(r *event.Receipt) {
+	if r.Result != nil {
+		r.Result = new(*r.Result)
+	}
 	if r.Original != nil {
 		r.Original, r.Retracted = new(*r.Original), r.Author != event.AuthorRuntime && d.isRetracted(r.ID, *r.Original)
 	}
@@ -65,7 +68,7 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 	if m := s.Inbox.byID[id]; m != nil {
 		return event.Receipt{
 			ID: id, Session: s.ID, Seq: m.Seq, Mode: m.Mode, Sender: m.Sender, State: event.MessagePending,
-			Queue: m.Queue, Held: m.Held, Urgent: m.Urgent, WaitingOn: d.waitingOn(s, m),
+			Queue: m.Queue, Held: m.Held, Urgent: m.Urgent, WaitingOn: d.waitingOn(s, m), DeliverAt: m.DeliverAt, Debounce: m.Debounce,
 			Origin: m.Origin, RelayedTo: d.readers(s, id, m.Mode, m.Version),
 		}, m.Body, nil
 	}
@@ -95,15 +98,21 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 
 func (d *decision) waitingOn(s *State, m *Pending) event.WaitingOn {
 	switch t := s.Turn; {
+	case m.isScheduled() && !m.Held:
+		return event.OnTime
 	case m.Held || s.Paused:
 		return event.OnResume
+	case t == nil && m.Mode == event.Followup && slices.Contains(s.Inbox.nextFollowups(), m):
+		return event.OnTime
+	case t == nil && m.Mode == event.Followup:
+		return event.OnTurn
 	case t == nil:
 		return event.OnWake
 	case t.Ending != nil:
 		return event.OnStop
 	case s.Lease == nil && s.hasWork() && d.policy(s).Unserved:
 		return event.OnAgent
-	case m.Mode == event.Followup && (t.Steps > 0 || m != s.Inbox.firstFollowup()):
+	case m.Mode == event.Followup && (!t.takesFollowups() || !slices.Contains(s.Inbox.readyFollowups(), m)):
 		return event.OnTurn
 	case t.Requesting || !t.RetryAt.IsZero() || s.Context.Compacting:
 		return event.OnModel

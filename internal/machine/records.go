@@ -21,6 +21,12 @@ func omissionKey(id string) string  { return "x/" + id } // seq of its latest Hi
 func relayKey(id string) string     { return "y/" + id } // seq of its latest InboxRelayed
 func approvalKey(id string) string  { return "g/" + id } // seq of its ApprovalGranted
 
+func retryKey(id string) string        { return "w/" + id }   // seq of its TurnStarted
+func resolutionKey(call string) string { return "d/" + call } // seq of its latest DeferralResolved
+
+// descendantKey holds the id of the subagent with this log, so that a call can be found by its key.
+func descendantKey(log int64) string { return "l/" + strconv.FormatInt(log, 16) }
+
 func fileKey(path string) string { return "f/" + digestOf([]byte(path)) } // seq of its latest FileKnown
 
 func backgroundKey(call string) string { return "e/" + call } // seq of its BackgroundEnded
@@ -106,6 +112,14 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 	case *event.HistoryOmitted:
 		if b.Message != "" {
 			return omissionKey(b.Message), encode(e.Seq)
+		}
+	case *event.DeferralResolved:
+		if b.Session == s.ID {
+			return resolutionKey(b.Call), encode(e.Seq)
+		}
+	case *event.TurnStarted:
+		if b.Retry != "" {
+			return retryKey(b.Retry), encode(e.Seq)
 		}
 	case *event.StopRequested:
 		return stopKey(b.ID), encode(e.Seq)

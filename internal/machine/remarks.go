@@ -53,7 +53,7 @@ func (s *State) applyForLead(e event.Event) {
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
 		// A task becomes a person's words once they reword it.
-		if m := s.Inbox.byID[b.ID]; isFromPerson(b.ID, b.Origin) || b.ID == TaskID && m.Body != m.Seq {
+		if m := s.Inbox.byID[b.ID]; isFromPerson(b.ID, b.Origin) && b.Mode != event.Notify || b.ID == TaskID && m.Body != m.Seq {
 			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq})
 		}
 	case *event.QuestionClosed:

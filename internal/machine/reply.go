@@ -30,6 +30,11 @@ func (c Reply) decide(d *decision, s *State) (event.Reply, error) {
 	if err != nil {
 		return event.Reply{}, err
 	}
+	for _, call := range reply.Calls {
+		if err := d.checkQuestionTimeout(s, call.QuestionTimeout); err != nil {
+			return event.Reply{}, err
+		}
+	}
 	if reply.Cut == event.CutBySteer {
 		d.keepAheadOfGate(s, &reply)
 	}

@@ -161,10 +161,14 @@ func (d *decision) abandon(s *State, c *Call, why string) {
 	d.finishUnstarted(s, result{status: event.CallNotStarted, why: whyAfterUnknown})
 }
 
-// CancelCall stops one call or its background work, or keeps it from starting; the turn carries on.
+// CancelCall stops one call or its background work, keeps it from starting, or gives up on a
+// deferred one. The turn carries on.
 type CancelCall struct{ Call string }
 
 func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
+	if d.cancelDeferred(s, cmd.Call) {
+		return None{}, nil
+	}
 	c, result, err := d.findCall(s, cmd.Call)
 	switch {
 	case err != nil:

@@ -110,6 +110,13 @@ func (w words) flag(key string) *bool {
 	return nil
 }
 
+func (w words) seconds(key string) *float64 {
+	if _, given := w.options[key]; given {
+		return new(float64(w.number(key)))
+	}
+	return nil
+}
+
 func (w words) text(key string) *string {
 	if value, given := w.options[key]; given {
 		return &value
@@ -171,11 +178,23 @@ func (p *player) do(w words) (string, error) {
 		return receipt(p.send(id, event.Message{
 			ID: w.arg(1), Mode: event.Mode(w.arg(2)), Text: cmp.Or(w.options["text"], w.arg(1)),
 			Urgent: urgent, Turn: w.number("turn"), Sender: w.options["sender"],
+			Delay: float64(w.number("delay")), Debounce: float64(w.number("debounce")),
 		}))
+	case "result":
+		key := fmt.Sprintf("%016x-%s", p.session(cmp.Or(w.options["of"], id)).state.Log, w.arg(1))
+		return receipt(decide(p.world, id, machine.Complete{Result: event.Result{Key: key, Output: w.arg(2), Status: event.CallStatus(w.options["status"]), Sender: "bank"}}))
+	case "retry":
+		return silent(decide(p.world, id, machine.Retry{ID: w.arg(1)}))
+	case "calls":
+		turn, err := decide(p.world, id, machine.GetTurn{Number: w.number("turn")})
+		return asJSON(turn.Calls), err
+	case "overview":
+		o := s.state.Overview()
+		return line(o.Status, o.Outcome, when(o.Held > 0, "%d held", o.Held), when(o.Attention, "attention"), when(!s.state.WakeAt().IsZero(), "wakes in %v", s.state.WakeAt().Sub(p.now))), nil
 	case "edit":
 		return receipt(decide(p.world, id, machine.Edit{ID: w.arg(1), MaxText: 100, Edit: event.Edit{
 			Text: w.text("text"), Mode: event.Mode(w.options["mode"]), Held: w.flag("held"), Urgent: w.flag("urgent"), Before: w.text("before"),
-			Sender: w.options["sender"],
+			Sender: w.options["sender"], Delay: w.seconds("delay"),
 		}}))
 	case "cancel":
 		return receipt(decide(p.world, id, machine.Cancel{ID: w.arg(1)}))
@@ -220,9 +239,11 @@ func (p *player) do(w words) (string, error) {
 		return silent(decide(p.world, id, machine.CancelCall{Call: w.arg(1)}))
 	case "crash":
 		return silent(decide(p.world, id, machine.Expire{Owner: "node"}))
-	case "wait":
+	case "wait", "pass": // time passes without a Tick where a timer is late
 		d, _ := time.ParseDuration(w.arg(1))
-		p.now = p.now.Add(d)
+		if p.now = p.now.Add(d); w.arg(0) == "pass" {
+			return "", nil
+		}
 		return silent(decide(p.world, id, machine.Tick{Subagents: true}))
 	case "policy":
 		p.policy.ContinueOnFailure, p.policy.AutoApprove = w.options["on_failure"] == "continue", w.options["auto_approve"] == "yes"
@@ -230,7 +251,7 @@ func (p *player) do(w words) (string, error) {
 		if w.options["gate"] == "irreversible" {
 			p.policy.Gated = []event.Effect{event.Irreversible, event.Idempotent}
 		}
-		p.policy.CutOnSteer = w.options["cut_on_steer"] != "no"
+		p.policy.CutOnSteer, p.policy.QuestionTimeout = w.options["cut_on_steer"] != "no", time.Duration(w.number("question_timeout"))*time.Second
 		return "", nil
 	case "title":
 		return strconv.Quote(s.state.Overview().Title), nil
@@ -321,7 +342,9 @@ func (p *player) work(w words, s *session) (string, error) {
 			BackgroundRef: machine.BackgroundRef{Log: s.state.Log, Call: w.arg(1)}, Status: event.CallStatus(w.arg(2)), Survivors: strings.Fields(w.options["survivor"]),
 		}))
 	case "ask":
-		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Answered: w.number("answered"), Text: cmp.Or(w.options["text"], "Which?"), Schema: json.RawMessage(w.options["schema"])}))
+		return silent(decide(p.world, id, machine.Ask{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Answered: w.number("answered"), Text: cmp.Or(w.options["text"], "Which?"), Schema: json.RawMessage(w.options["schema"]), Timeout: float64(w.number("timeout"))}))
+	case "defer":
+		return silent(decide(p.world, id, machine.Defer{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Deferral: event.Deferral{Note: "sent", Timeout: float64(w.number("timeout"))}}))
 	case "delegate":
 		return silent(decide(p.world, id, machine.Delegate{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Task: "task", MaxText: 100}))
 	}

@@ -33,6 +33,9 @@ func (c Send) check(d *decision, s *State) error {
 	if err := d.checkAdmission(s, c.Draft); err != nil {
 		return err
 	}
+	if err := d.checkWhen(s, c.When, c.Debounce); err != nil {
+		return err
+	}
 	if c.Turn != 0 && (s.Turn == nil || s.Turn.Number != c.Turn || s.Turn.Ending != nil) {
 		return errTurnMismatch(s, c.Turn)
 	}
@@ -100,7 +103,7 @@ func (d *decision) checkRoom(s *State, mode event.Mode, bytes int) error {
 			}
 		}
 	}
-	own := s.Inbox.counts[mode]
+	own := s.Inbox.count(mode)
 	if mode == event.Steer && s.Parent != "" {
 		own -= s.Inbox.copies()
 	}
@@ -131,15 +134,15 @@ func (s *State) modeFor(draft *Draft) event.Mode {
 		return event.Followup
 	case draft.Mode != "":
 		return draft.Mode
-	case draft.Urgent || len(s.Questions) > 0:
+	case draft.Urgent || len(s.Questions) > 0 && draft.When == When{} && draft.Debounce == 0:
 		return event.Steer
 	}
 	return event.Followup
 }
 
-// queueFor keeps a steer out of a dying turn, which would never read it.
+// queueFor keeps a steer or a notify out of a dying turn, which would never read it.
 func (s *State) queueFor(mode event.Mode) event.Queue {
-	if mode == event.Followup || mode == event.Steer && s.Status() == event.Stopping {
+	if mode == event.Followup || mode != event.Inject && s.Status() == event.Stopping {
 		return event.NextTurn
 	}
 	return event.NextStep
@@ -150,7 +153,7 @@ func (d *decision) admit(s *State, draft *Draft, stop string) {
 	d.keepImages(s, draft)
 	d.emit(s, &event.InboxAccepted{
 		ID:        draft.ID,
-		Placement: event.Placement{Mode: mode, Queue: s.queueFor(mode), Held: draft.Held, Urgent: draft.Urgent},
+		Placement: event.Placement{Mode: mode, Queue: s.queueFor(mode), Held: draft.Held, Urgent: draft.Urgent, DeliverAt: d.deliverAt(draft.When), Debounce: draft.Debounce},
 		Content:   draft.Content, Sender: draft.Sender, Defaulted: draft.Mode == "", Stop: stop,
 		Origin: event.Origin{Author: draft.author},
 	})

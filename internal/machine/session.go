@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -137,12 +138,11 @@ func (d *decision) close(s *State) {
 		return
 	}
 	d.emit(s, &event.SessionClosed{})
-	d.cancelPending(s, s.Inbox.order)
+	d.passResultsUp(s)
+	d.cancelPending(s, s.Inbox.all())
 	d.stopBackground(s)
 	d.beginEnding(s, event.Interrupted, "")
-	if s.Paused {
-		d.emit(s, &event.SessionResumed{})
-	}
+	d.setPaused(s, false)
 }
 
 // Delete erases a session and its descendants. It waits for a Close to have
@@ -155,6 +155,11 @@ func (Delete) decide(d *decision, s *State) (None, error) {
 	}
 	if s.Turn != nil || len(s.Background) > 0 {
 		return None{}, ErrNotYet
+	}
+	if s.Parent != "" { // its ancestors would otherwise list them for ever
+		for _, call := range slices.Clone(s.Deferred) {
+			d.dropDeferred(call, fmt.Sprintf(deferralCancelledNotice, call.ID, call.Tool))
+		}
 	}
 	d.change(s).Delete = true
 	return None{}, nil
@@ -181,7 +186,7 @@ func (d *decision) describeWithin(s *State, inboxText int) event.Session {
 		Parent: s.Parent, Closed: s.Closed, Needs: d.needs(s), Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
-	for _, m := range s.Inbox.order {
+	for _, m := range s.Inbox.all() {
 		var receipt event.Receipt // a pending message always has one
 		if m.Bytes <= inboxText {
 			receipt, _ = d.receipt(s, m.ID)
@@ -189,13 +194,13 @@ func (d *decision) describeWithin(s *State, inboxText int) event.Session {
 		} else {
 			receipt, _, _ = d.locate(s, m.ID)
 			receipt.TextLeftOut = m.Bytes
-			d.markCopy(&receipt)
+			d.completeOrigin(&receipt)
 		}
 		view.Inbox = append(view.Inbox, receipt)
 	}
 	for _, q := range s.Questions {
 		question := eventAs[*event.QuestionOpened](d, s, q.Seq).Question
-		question.Input, question.Schema = slices.Clone(question.Input), slices.Clone(question.Schema)
+		question.Input, question.Schema, question.Opened = slices.Clone(question.Input), slices.Clone(question.Schema), q.Opened
 		for _, steer := range d.waitingSteers(s, question) {
 			question.Steers = append(question.Steers, steer.WaitingSteer)
 		}
@@ -205,6 +210,9 @@ func (d *decision) describeWithin(s *State, inboxText int) event.Session {
 		view.Background = append(view.Background, event.BackgroundCall{
 			ID: work.ID, Tool: work.Tool, Input: slices.Clone(d.storedCallAt(s, work.Reply, work.ID).Input), Started: work.Started, Stopping: !work.Stopping.IsZero(),
 		})
+	}
+	for _, call := range s.Deferred {
+		view.Deferred = append(view.Deferred, eventAs[*event.DeferralOpened](d, s, call.Seq).DeferredCall)
 	}
 	for _, standing := range s.Approvals {
 		approval := eventAs[*event.ApprovalGranted](d, s, standing.Seq).Approval
@@ -242,7 +250,7 @@ func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
 	text, last := d.text(s, r.Replies)
 	return event.Turn{
 		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: text, Last: last,
-		Calls: orEmpty(cloneReports(r.Calls)), Usage: r.Usage,
+		Calls: orEmpty(d.withResolutions(s, r.Calls)), Usage: r.Usage,
 	}, nil
 }
 

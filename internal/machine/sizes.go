@@ -1,9 +1,6 @@
 package machine
 
-import (
-	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/history"
-)
+import "github.com/steerway/steerway/internal/history"
 
 // The queries below tell how much memory a read would take, and read none of it.
 
@@ -21,15 +18,8 @@ func (GetStepSize) decide(_ *decision, s *State) (StepSize, error) {
 	if s.Turn == nil {
 		return size, nil
 	}
-	takesFollowup := s.Turn.Steps == 0
-	for _, m := range s.Inbox.order {
-		switch {
-		case m.Held:
-		case m.Mode != event.Followup:
-			size.Claim += m.Bytes
-		case takesFollowup:
-			size.Claim, takesFollowup = size.Claim+m.Bytes, false
-		}
+	for _, m := range s.Inbox.batch(s.Turn.takesFollowups()) {
+		size.Claim += m.Bytes
 	}
 	return size, nil
 }

@@ -1,10 +1,6 @@
 package machine
 
-import (
-	"fmt"
-
-	"github.com/steerway/steerway/event"
-)
+import "github.com/steerway/steerway/event"
 
 // Start asks whether a call may run. It waits for the call's place in the
 // order, checks the gate and asks for approval where that is needed. Repeating
@@ -74,7 +70,7 @@ func (cmd Start) decide(d *decision, s *State) (Started, error) {
 }
 
 func (d *decision) permitRun(s *State, c *Call) Started {
-	return Started{Run: true, Key: fmt.Sprintf("%016x-%d-%d", s.Log, s.Turn.Number, c.Report+1), Answers: d.answers(s, c), Approved: c.Approval}
+	return Started{Run: true, Key: callKeyOf(s, c.Report), Answers: d.answers(s, c), Approved: c.Approval}
 }
 
 func (d *decision) answers(s *State, c *Call) (answers []event.Answer) {

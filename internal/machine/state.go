@@ -30,6 +30,8 @@ type State struct {
 	Children   int    `json:",omitempty"`
 	Paused     bool   `json:",omitempty"`
 	Closed     bool   `json:",omitempty"`
+	// PausedSubagents is kept only by a root session.
+	PausedSubagents []string `json:",omitempty"`
 
 	Inbox Inbox
 	// Sender is the first named sender; ManySenders says there was another.
@@ -55,11 +57,14 @@ type State struct {
 	Turns int
 	// LastEnd says how the latest ended turn ended.
 	LastEnd turnEnd `json:",omitzero"`
-	Turn    *Turn   `json:",omitempty"`
-	Lease   *Lease  `json:",omitempty"`
+	// LastEndLeftWork says that history has something for a retry of that turn to take up.
+	LastEndLeftWork bool   `json:",omitempty"`
+	Turn            *Turn  `json:",omitempty"`
+	Lease           *Lease `json:",omitempty"`
 	// Questions are the open ones, this session's and its descendants'.
 	Questions  []OpenQuestion `json:",omitempty"`
 	Background []*Background  `json:",omitempty"`
+	Deferred   []Deferred     `json:",omitempty"`
 	// Approvals are the standing approvals that were given in this session.
 	Approvals []standingApproval `json:",omitempty"`
 	// ForLead is what a subagent's lead is told when the delegation ends.
@@ -83,6 +88,9 @@ type OpenQuestion struct {
 	ID      string
 	Session string
 	Seq     int64
+	// Expires is zero for a question with no deadline.
+	Opened  time.Time
+	Expires time.Time `json:",omitzero"`
 }
 
 // Turn is the open turn.
@@ -90,6 +98,8 @@ type Turn struct {
 	Number  int
 	Started time.Time
 	Steps   int
+	// Resumes says that a retry opened the turn, to take up the work of the one before.
+	Resumes bool `json:",omitempty"`
 	// External says that workers outside the runtime run it.
 	External bool `json:",omitempty"`
 	// Requesting says that the latest step's model request is in flight.
@@ -242,17 +252,8 @@ func (s *State) Due() time.Time {
 	}
 }
 
-// WakeAt is when the session must next be given a [Tick], or zero. Any node may do that.
-// The few seconds of a stop's or a steer's grace are kept by the lease's owner instead.
-func (s *State) WakeAt() time.Time {
-	if t := s.Turn; t != nil && s.Lease == nil && s.hasWork() {
-		return t.RetryAt
-	}
-	return time.Time{}
-}
-
-// isBusy reports whether the session will go on by itself, now or after a wait.
-func (s *State) isBusy() bool { return !s.Due().IsZero() || !s.WakeAt().IsZero() }
+// isBusy reports whether the session needs a worker, now or after the wait before a retry.
+func (s *State) isBusy() bool { return !s.Due().IsZero() || !s.retryWakeAt().IsZero() }
 
 // Schedule is what the nodes must know to find a session that needs one of them.
 type Schedule struct {
@@ -274,18 +275,6 @@ func (s *State) Schedule() Schedule {
 	return schedule
 }
 
-// Overview is the session's line in a list.
-func (s *State) Overview() event.Overview {
-	title := s.Settings.Title
-	if title == "" {
-		title = s.Preview
-	}
-	return event.Overview{
-		ID: s.ID, Agent: s.Settings.Agent, Title: title,
-		Status: s.Status(), Model: s.Model, Turn: s.Turns, Seq: s.Seq, Updated: s.Updated,
-	}
-}
-
 // OpenTurn is the number of the open turn, or 0.
 func (s *State) OpenTurn() int {
 	if s.Turn == nil {
@@ -296,15 +285,20 @@ func (s *State) OpenTurn() int {
 
 // Weight counts the entries in the state's lists, as a measure of what a snapshot costs.
 func (s *State) Weight() int {
+	weight := len(s.Inbox.byID) + len(s.Deferred)
 	if s.Turn == nil {
-		return len(s.Inbox.order)
+		return weight
 	}
-	return len(s.Inbox.order) + len(s.Turn.Report) + len(s.Turn.Replies.Answers)
+	return weight + len(s.Turn.Report) + len(s.Turn.Replies.Answers)
 }
 
+// runnable reports whether some message would start a turn now.
 func (s *State) runnable() bool {
-	mayWake := len(s.Inbox.order) > s.Inbox.counts[event.Inject] // spares a look at each of many injects
-	return !s.Paused && !s.Closed && mayWake && slices.ContainsFunc(s.Inbox.order, (*Pending).wakes)
+	in := &s.Inbox
+	wakes := func(m *Pending) bool { return (m.isSteer() || m.Mode == event.Notify) && !m.Held && m.isOwn() }
+	// The counts spare a look at each of many injects.
+	hasNews := in.counts[event.Steer]+in.counts[event.Notify] > 0 && slices.ContainsFunc(in.order, wakes)
+	return !s.Paused && !s.Closed && (hasNews || len(in.readyFollowups()) > 0)
 }
 
 // hasWork reports whether a worker could do something in the open turn, now or
@@ -328,11 +322,14 @@ func (s *State) hasWork() bool {
 // needsStep reports whether the model has something to see at this boundary.
 func (s *State) needsStep() bool {
 	t := s.Turn
-	if t.Steps == 0 {
+	if t.takesFollowups() {
 		return slices.ContainsFunc(s.Inbox.batch(true), (*Pending).isOwn)
 	}
 	return t.AwaitsReply || t.HasLateResult || s.Inbox.forNextStep() > 0
 }
+
+// takesFollowups reports whether the next boundary is the one that claims the turn's follow-ups.
+func (t *Turn) takesFollowups() bool { return t.Steps == 0 && !t.Resumes }
 
 // mayStart says whether the order of calls lets c start: reads go beside the
 // reads next to them, up to a limit, and any other call goes alone.

@@ -32,6 +32,8 @@ type steerAudit struct {
 type auditedSteer struct {
 	event.MessageRef
 	steer bool
+	// onceDue is the mode of a message that is scheduled, and is empty for any other.
+	onceDue event.Mode
 	// seq and editor are those of its last change, and version counts changes of its words or mode.
 	seq     int64
 	editor  string
@@ -76,13 +78,22 @@ func (a *steerAudit) add(at int, e logged) {
 		}
 		m := &auditedSteer{MessageRef: ref(b.ID), seq: e.Seq, editor: b.Sender}
 		a.originals[m.MessageRef] = m
-		a.change(m, b.Mode == event.Steer)
+		if !b.DeliverAt.IsZero() {
+			m.onceDue = b.Mode
+		}
+		a.change(m, b.Mode == event.Steer && m.onceDue == "")
+	case *event.InboxDue:
+		m := a.originals[ref(b.ID)]
+		a.change(m, m.onceDue == event.Steer)
+		m.seq, m.editor, m.onceDue = e.Seq, "", ""
 	case *event.InboxReworded:
 		m := a.originals[ref(b.ID)]
 		m.seq, m.editor = e.Seq, b.Editor
 		a.change(m, m.steer)
 	case *event.InboxPlaced:
-		if m := a.originals[ref(b.ID)]; m != nil {
+		if m := a.originals[ref(b.ID)]; m != nil && m.onceDue != "" {
+			m.onceDue = b.Mode
+		} else if m != nil {
 			if m.seq, m.editor = e.Seq, b.Editor; m.steer != (b.Mode == event.Steer) {
 				a.change(m, !m.steer)
 			}

@@ -27,7 +27,10 @@ func NewInterrupt(stop event.Stop, spareID, spareMessageID string, limits Limits
 	if err != nil {
 		return c, err
 	}
-	if draft.Mode == event.Steer || draft.Mode == event.Inject || draft.Held || draft.Urgent {
+	if draft.When != (When{}) || draft.Debounce != 0 {
+		return c, event.ErrInvalid.Errorf("a stop happens at once, so its message cannot be scheduled or debounced; leave out deliver_at, delay and debounce")
+	}
+	if draft.Mode == event.Steer || draft.Mode == event.Inject || draft.Mode == event.Notify || draft.Held || draft.Urgent {
 		return c, event.ErrInvalid.Errorf("the message of a stop is always a follow-up that runs next; leave out its mode, target, wake and urgent")
 	}
 	if c.Turn != 0 && draft.Turn != 0 && c.Turn != draft.Turn {
@@ -72,27 +75,21 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	}
 	// Such a stop ends a delegation, unless a message comes meanwhile. Nothing could then release what it held.
 	clears := c.Clear || s.Parent != "" && c.Message == nil && !s.Paused
-	own := s.Inbox.where((*Pending).isOwn)
-	if clears {
-		stop.Cancelled = idsOf(own)
-	} else {
-		stop.Held = idsOf(own)
-	}
+	// What a machine has reported stays true, and it will not say so again.
+	isCleared := func(m *Pending) bool { return clears && m.isOwn() && m.Mode != event.Notify }
+	cleared := filter(s.Inbox.all(), isCleared)
+	stop.Cancelled, stop.Held = idsOf(cleared), idsOf(s.Inbox.where(func(m *Pending) bool { return m.isOwn() && !isCleared(m) }))
 	for _, work := range s.Background {
 		stop.Background = append(stop.Background, work.ID)
 	}
 	d.emit(s, stop)
 	d.stopBackground(s)
-	if clears {
-		d.cancelPending(s, own) // their copies end with the subagents, which the stop closes
-	}
+	d.cancelPending(s, cleared) // their copies end with the subagents, which the stop closes
 	d.holdMessages(s, s.Inbox.order)
 	d.beginEnding(s, event.Interrupted, "")
 	if c.Message != nil {
 		d.admit(s, c.Message, c.ID)
-		if s.Paused {
-			d.emit(s, &event.SessionResumed{})
-		}
+		d.setPaused(s, false)
 	}
 	return Stopped{ID: c.ID}, nil
 }
@@ -129,7 +126,7 @@ func (q GetReport) decide(d *decision, s *State) (event.Report, error) {
 		if turn.Outcome == "" {
 			return event.Report{}, ErrNotYet
 		}
-		report.Turn, report.Outcome, report.Calls = new(stop.Turn), turn.Outcome, orEmpty(turn.Calls)
+		report.Turn, report.Outcome, report.Calls = new(stop.Turn), turn.Outcome, orEmpty(d.withResolutions(s, turn.Calls))
 	}
 	for _, id := range stop.Background {
 		if s.background(id) != nil {
@@ -151,8 +148,8 @@ type Pause struct{}
 
 func (Pause) decide(d *decision, s *State) (event.Session, error) {
 	for _, sub := range d.subtree(s) {
-		if !sub.Paused && !sub.Closed {
-			d.emit(sub, &event.SessionPaused{})
+		if !sub.Closed {
+			d.setPaused(sub, true)
 		}
 	}
 	return d.describe(s), nil
@@ -163,10 +160,8 @@ type Resume struct{}
 
 func (Resume) decide(d *decision, s *State) (event.Session, error) {
 	for _, sub := range d.subtree(s) {
-		if sub.Paused {
-			d.emit(sub, &event.SessionResumed{})
-		}
-		if held := sub.Inbox.where(func(m *Pending) bool { return m.Held }); len(held) > 0 {
+		d.setPaused(sub, false)
+		if held := filter(sub.Inbox.all(), func(m *Pending) bool { return m.Held }); len(held) > 0 {
 			d.emit(sub, &event.InboxReleased{IDs: idsOf(held)})
 		}
 	}

@@ -81,8 +81,10 @@ func (f *Fold) emitCall(c *event.CallView, change event.Change) {
 func (f *Fold) addQuestion(body event.Body) {
 	switch b := body.(type) {
 	case *event.QuestionOpened:
-		f.questions[b.ID] = b.Question
-		f.emit(event.Update{Question: &event.QuestionView{Question: b.Question, Gist: Gist(b.Input)}})
+		q := b.Question
+		q.Opened = f.event.Time // format 1 does not repeat it in the event
+		f.questions[b.ID] = q
+		f.emit(event.Update{Question: &event.QuestionView{Question: q, Gist: Gist(b.Input)}})
 	case *event.QuestionClosed:
 		q := f.questions[b.ID]
 		delete(f.questions, b.ID)

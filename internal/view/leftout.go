@@ -32,7 +32,7 @@ func (f *Fold) forget(id string) {
 // repeatsTexts reports whether an event can update a message without bringing its text.
 func repeatsTexts(body event.Body) bool {
 	switch body.(type) {
-	case *event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRejected,
+	case *event.InboxPlaced, *event.InboxDue, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRejected,
 		*event.InboxRelayed, *event.HistoryRedacted, *event.HistoryOmitted, *event.TurnEnded:
 		return true
 	}

@@ -3,6 +3,7 @@ package view
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/steerway/steerway/event"
 )
@@ -21,6 +22,8 @@ func (f *Fold) addMessage(body event.Body) error {
 		return f.change(event.ChangeReworded, func(m *event.Receipt) { m.Content, m.TextLeftOut, m.RelayedTo = b.Content, 0, nil }, b.ID)
 	case *event.InboxPlaced:
 		return f.change(event.ChangePlaced, func(m *event.Receipt) { place(m, b.Placement) }, b.ID)
+	case *event.InboxDue:
+		return f.change(event.ChangeDue, func(m *event.Receipt) { m.Queue, m.DeliverAt = b.Queue, time.Time{} }, b.ID)
 	case *event.InboxMoved:
 		return f.change(event.ChangeMoved, func(*event.Receipt) {}, b.ID)
 	case *event.InboxHeld:
@@ -63,11 +66,11 @@ func place(m *event.Receipt, p event.Placement) {
 	if p.Mode != m.Mode {
 		m.RelayedTo = nil
 	}
-	m.Mode, m.Queue, m.Held, m.Urgent = p.Mode, p.Queue, p.Held, p.Urgent
+	m.Mode, m.Queue, m.Held, m.Urgent, m.DeliverAt, m.Debounce = p.Mode, p.Queue, p.Held, p.Urgent, p.DeliverAt, p.Debounce
 }
 
 func leave(m *event.Receipt, state event.MessageState) {
-	m.State, m.Queue, m.Held, m.Urgent = state, "", false, false
+	m.State, m.Queue, m.Held, m.Urgent, m.DeliverAt, m.Debounce = state, "", false, false, time.Time{}, 0
 }
 
 // change applies a change to messages that are pending, or that the open turn has read.

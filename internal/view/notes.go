@@ -34,6 +34,13 @@ func (f *Fold) noteOf(body event.Body) *event.NoteView {
 		note.Text = "The work of " + b.Tool + " goes on in the background, under the id " + b.Call + "."
 	case *event.BackgroundEnded:
 		note = event.NoteView{Text: backgroundWords(b), Detail: b.Output, Warning: b.Status != event.CallCompleted, Background: new(machine.BackgroundReport(b))}
+	case *event.DeferralResolved:
+		note = event.NoteView{Text: resolvedWords(b.ResultOf), Warning: b.Status != event.CallCompleted, Deferred: new(b.ResultOf)}
+	case *event.TurnStarted:
+		if b.Retry == "" {
+			return nil
+		}
+		note.Text = "The turn is being tried again."
 	case *event.ApprovalCleared:
 		note.Text = Count(len(b.IDs), "standing approval") + " cleared: " + strings.Join(b.IDs, ", ")
 	case *event.CompactionRequested:

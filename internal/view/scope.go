@@ -25,7 +25,15 @@ func (r Reader) Has(scopes ...event.Scope) bool {
 }
 
 // Sent reports whether a message is the reader's own, to read and to edit.
-func (r Reader) Sent(m event.Receipt) bool { return r.Has(event.ScopeSend) && r.isSenderOf(m) }
+func (r Reader) Sent(m event.Receipt) bool { return r.Has(ScopeToSend(m.Mode)) && r.isSenderOf(m) }
+
+// ScopeToSend returns the scope that sends messages of a mode.
+func ScopeToSend(mode event.Mode) event.Scope {
+	if mode == event.Notify {
+		return event.ScopeNotify
+	}
+	return event.ScopeSend
+}
 
 func (r Reader) isSenderOf(m event.Receipt) bool { return r.Name != "" && m.Sender == r.Name }
 
@@ -93,7 +101,10 @@ func (r Reader) Session(s event.Session) event.Session {
 		}
 	}
 	if reads {
-		shown.Title, shown.Model = r.said(s.Title), s.Model
+		shown.Title, shown.Model, shown.Outcome, shown.Held, shown.Attention = r.said(s.Title), s.Model, s.Outcome, s.Held, s.Attention
+		for _, call := range s.Deferred {
+			shown.Deferred = append(shown.Deferred, r.deferred(call))
+		}
 		for _, b := range s.Background {
 			shown.Background = append(shown.Background, event.BackgroundCall{ID: b.ID, Tool: b.Tool, Started: b.Started, Stopping: b.Stopping})
 		}
@@ -112,10 +123,13 @@ func (r Reader) Receipt(m event.Receipt) event.Receipt {
 	shown := event.Receipt{
 		ID: m.ID, Session: m.Session, Seq: m.Seq, Mode: m.Mode, State: m.State, Queue: m.Queue, Held: m.Held, Urgent: m.Urgent,
 		WaitingOn: m.WaitingOn, Turn: m.Turn, Step: m.Step, Outcome: m.Outcome, Redacted: m.Redacted, Omitted: m.Omitted,
-		Origin: m.Origin, RelayedTo: m.RelayedTo, Retracted: m.Retracted,
+		Origin: m.Origin, RelayedTo: m.RelayedTo, Retracted: m.Retracted, DeliverAt: m.DeliverAt, Debounce: m.Debounce,
 	}
 	if (r.Has(event.ScopeRead) || r.Sent(m)) && !r.isFromModel(m.ID) {
 		shown.Content, shown.TextLeftOut, shown.Sender, shown.Reason = m.Content, m.TextLeftOut, m.Sender, m.Reason
+	}
+	if m.Mode == event.Notify { // it is like a call's output
+		shown.Content, shown.TextLeftOut, shown.Reason = event.Content{}, 0, reason(shown.Reason)
 	}
 	if isTakenBack(m) && !r.isSenderOf(m) {
 		shown.Content, shown.TextLeftOut = event.Content{}, 0
@@ -130,7 +144,7 @@ func (r Reader) Question(q event.Question) event.Question {
 	}
 	steers := q.Steers
 	if q.Steers = nil; !r.Has(ScopeFor(q.Kind)) {
-		q = event.Question{ID: q.ID, Kind: q.Kind, Session: q.Session, Call: q.Call, Tool: q.Tool}
+		q = event.Question{ID: q.ID, Kind: q.Kind, Session: q.Session, Call: q.Call, Tool: q.Tool, Opened: q.Opened, Expires: q.Expires}
 	}
 	for _, steer := range steers {
 		if !r.Has(event.ScopeRead) {
@@ -142,6 +156,14 @@ func (r Reader) Question(q event.Question) event.Question {
 		q.Steers = append(q.Steers, steer)
 	}
 	return q
+}
+
+func (r Reader) deferred(call event.DeferredCall) event.DeferredCall {
+	shown := event.DeferredCall{ID: call.ID, Session: call.Session, Tool: call.Tool, Turn: call.Turn, Since: call.Since, Expires: call.Expires}
+	if r.Has(event.ScopeNotify) {
+		shown.Key = call.Key
+	}
+	return shown
 }
 
 func (r Reader) approval(a event.Approval) event.Approval {
@@ -163,8 +185,8 @@ func (r Reader) Entry(e event.Entry) event.Entry {
 		Origin: e.Origin,
 	}
 	switch {
-	case e.Role == event.UserRole || e.Author != "":
-		shown.Content = r.content(e.Message, e.Content)
+	case e.Role == event.UserRole || e.Author != "" || e.Mode == event.Notify:
+		shown.Content = r.content(e.Message, e.Mode == event.Notify, e.Content)
 	case e.Role == event.AssistantRole:
 		shown.Text, shown.Reasoning = r.said(e.Text), r.said(e.Reasoning)
 	case e.Role != event.NoticeRole || e.Call != "":
@@ -184,8 +206,8 @@ func (r Reader) isFromModel(message string) bool {
 	return r.inSubagent() && (message == machine.TaskID || machine.IsLeadSteerID(message))
 }
 
-func (r Reader) content(message string, c event.Content) event.Content {
-	if r.isFromModel(message) {
+func (r Reader) content(message string, isNotify bool, c event.Content) event.Content {
+	if isNotify || r.isFromModel(message) {
 		return event.Content{}
 	}
 	return c

@@ -34,6 +34,7 @@ func (r Reader) body(body event.Body) event.Body {
 	switch b := body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.SessionClosed,
 		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRelayed,
+		*event.InboxDue, *event.InboxDebounced, *event.SubagentPause,
 		*event.BackgroundStopping, *event.StepGated, *event.StepCutting, *event.ApprovalCleared,
 		*event.StopRequested, *event.TurnStarted, *event.TurnWoke, *event.LeaseEnded,
 		*event.CallRequeued, *event.CallCancelling,
@@ -44,16 +45,16 @@ func (r Reader) body(body event.Body) event.Body {
 	case *event.SessionUpdated:
 		return &event.SessionUpdated{Settings: r.settings(b.Settings)}
 	case *event.InboxAccepted:
-		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: r.content(b.ID, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop, Origin: b.Origin}
+		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: r.content(b.ID, b.Mode == event.Notify, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop, Origin: b.Origin}
 	case *event.InboxReworded:
-		return &event.InboxReworded{ID: b.ID, Content: r.content(b.ID, b.Content), Editor: b.Editor}
+		return &event.InboxReworded{ID: b.ID, Content: r.content(b.ID, b.Notify, b.Content), Editor: b.Editor, Notify: b.Notify}
 	case *event.InboxRejected:
-		if r.isFromModel(b.ID) {
-			return &event.InboxRejected{ID: b.ID, Reason: hiddenReason}
+		if b.Notify || r.isFromModel(b.ID) {
+			return &event.InboxRejected{ID: b.ID, Reason: hiddenReason, Notify: b.Notify}
 		}
 		return &event.InboxRejected{ID: b.ID, Reason: b.Reason}
 	case *event.InboxDelivered:
-		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: r.content(b.ID, b.Content), Sender: b.Sender, Origin: b.Origin}
+		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: r.content(b.ID, b.Mode == event.Notify, b.Content), Sender: b.Sender, Origin: b.Origin}
 	case *event.TurnStopping:
 		return &event.TurnStopping{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason)}
 	case *event.TurnEnded:
@@ -85,6 +86,10 @@ func (r Reader) body(body event.Body) event.Body {
 		return &event.BackgroundStarted{Call: b.Call, Tool: b.Tool}
 	case *event.BackgroundEnded:
 		return &event.BackgroundEnded{Call: b.Call, Tool: b.Tool, Status: b.Status, Check: b.Check, Survivors: b.Survivors}
+	case *event.DeferralOpened:
+		return &event.DeferralOpened{DeferredCall: r.deferred(b.DeferredCall)}
+	case *event.DeferralResolved:
+		return &event.DeferralResolved{ResultOf: b.ResultOf, Check: b.Check}
 	case *event.FileSaved:
 		return &event.FileSaved{Call: b.Call, Turn: b.Turn}
 	case *event.FileKnown:
@@ -92,7 +97,7 @@ func (r Reader) body(body event.Body) event.Body {
 	case *event.QuestionOpened:
 		return &event.QuestionOpened{Question: r.Question(b.Question)}
 	case *event.QuestionClosed:
-		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Answer: r.answer(b.Answer), Skipped: b.Skipped}
+		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Session: b.Session, Answer: r.answer(b.Answer), Skipped: b.Skipped}
 	case *event.CompactionFinished:
 		return &event.CompactionFinished{Through: b.Through, Tokens: b.Tokens, Usage: b.Usage}
 	case *event.CompactionFailed:

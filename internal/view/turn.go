@@ -11,7 +11,7 @@ func (f *Fold) addTurn(body event.Body) {
 	t := &f.turn.view
 	switch b := body.(type) {
 	case *event.TurnStarted:
-		f.turn = openTurn{view: event.TurnView{Turn: b.Turn}, calls: map[string]*event.CallView{}, texts: map[int64]*event.StepReplied{}}
+		f.turn = openTurn{view: event.TurnView{Turn: b.Turn, Retry: b.Retry != ""}, calls: map[string]*event.CallView{}, texts: map[int64]*event.StepReplied{}}
 		t.Change = event.ChangeStarted
 	case *event.LeaseTaken:
 		t.Change, t.Taken = event.ChangeWorking, true
@@ -41,7 +41,7 @@ func (f *Fold) addTurn(body event.Body) {
 		t.Change, t.Stopping, t.RetryAt = event.ChangeStopping, true, time.Time{}
 	case *event.TurnEnded:
 		ended := &event.TurnView{
-			Turn: b.Turn, Step: t.Step, Change: event.ChangeEnded, Outcome: b.Outcome, Reason: b.Reason,
+			Turn: b.Turn, Step: t.Step, Retry: t.Retry, Change: event.ChangeEnded, Outcome: b.Outcome, Reason: b.Reason,
 			Calls: b.Calls, Usage: b.Usage, Refused: f.turn.failed.Refused == event.RefusedContent && b.Outcome == event.Failed,
 			Stop: t.Stop, Words: Ending(b.Outcome, b.Reason),
 		}

@@ -48,6 +48,7 @@ var waits = map[event.WaitingOn]string{
 	event.OnWake:     "another message to start a turn",
 	event.OnWorker:   "the agent to pick it up",
 	event.OnAgent:    "a server that has its agent",
+	event.OnTime:     "its time",
 }
 
 // WaitsFor names what keeps a message pending, as in "a resume".
@@ -61,8 +62,13 @@ func inboxWaits(inbox []event.Receipt) map[string]string {
 	words := make(map[string]string, len(inbox))
 	for _, m := range inbox {
 		words[m.ID] = "Waiting for " + WaitsFor(m.WaitingOn)
-		if m.Held {
+		switch {
+		case m.Held && m.Mode != event.Followup && m.DeliverAt.IsZero():
+			words[m.ID] = "Held: it starts no turn, and goes along with the next message"
+		case m.Held:
 			words[m.ID] = "Held until it is released, or the session is resumed"
+		case m.WaitingOn == event.OnTime && m.DeliverAt.IsZero():
+			words[m.ID] = "Waiting a moment for more from its sender"
 		}
 	}
 	return words
@@ -113,6 +119,12 @@ const NotShown = "(words not shown)"
 // From says who wrote a message that no person sent to its session. It is empty for any other.
 func From(m event.Receipt) string {
 	switch {
+	case m.Result != nil && m.Result.Status == event.CallUnknown:
+		return "from Steerway: no result came in time for " + m.Result.Tool
+	case m.Result != nil:
+		return "the result of " + m.Result.Tool + ", from " + cmp.Or(m.Sender, "another system")
+	case m.Mode == event.Notify:
+		return "a notification from " + cmp.Or(m.Sender, "another system")
 	case m.Author == event.AuthorRuntime:
 		return "from Steerway"
 	case m.Author == event.AuthorLead || m.ID == machine.TaskID && machine.IsChildID(m.Session):
@@ -149,9 +161,11 @@ var statuses = map[event.CallStatus]string{
 	event.CallNotStarted:  "It never began.",
 	event.CallInterrupted: "It was stopped before its end.",
 	event.CallUnknown:     "It began, and no result was recorded.",
-	event.CallSkipped:     "It was not run, because a call before it was denied.",
+	event.CallSkipped:     "It was not run, because a call before it was denied or got no answer.",
 	event.CallDenied:      "It was denied.",
 	event.CallCancelled:   "It was cancelled.",
+	event.CallExpired:     "Nobody answered in time, so it did not go on.",
+	event.CallDeferred:    "Another system has it, and will send its result.",
 }
 
 func resultWords(status event.CallStatus, steered, check bool, survivors []string) string {
@@ -170,6 +184,19 @@ func resultWords(status event.CallStatus, steered, check bool, survivors []strin
 
 func backgroundWords(b *event.BackgroundEnded) string {
 	return strings.TrimSpace("The background work of " + b.Tool + " has ended. " + resultWords(b.Status, false, b.Check, b.Survivors))
+}
+
+func resolvedWords(of event.ResultOf) string {
+	call := "the deferred call of " + of.Tool
+	switch {
+	case of.Late:
+		return "A late result came for " + call + ": it " + string(of.Status) + "."
+	case of.Status == event.CallUnknown:
+		return "No result came in time for " + call + ". It may have had effects: check what it left."
+	case of.Status == event.CallCancelled:
+		return "Nothing waits any longer for " + call + ". The system that has it was not told, and may still carry it out."
+	}
+	return "The result came for " + call + ": it " + string(of.Status) + "."
 }
 
 func cutWords(reply event.Reply) string {

@@ -45,7 +45,7 @@ func (e *Engine) EraseIdle(ctx context.Context, before time.Time) (erased int, e
 			return erased, err
 		}
 		for _, head := range heads {
-			if !head.Updated.Before(before) || !head.Due.IsZero() || !head.WakeAt.IsZero() || ctx.Err() != nil {
+			if !head.Updated.Before(before) || !head.Due.IsZero() || !head.WakeAt.IsZero() || awaitsResults(head) || ctx.Err() != nil {
 				continue
 			}
 			if err := e.erase(head); err == nil {

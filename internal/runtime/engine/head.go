@@ -9,10 +9,16 @@ import (
 
 // overview is the part of a session's line in a list that stores need not know.
 type overview struct {
-	Title string `json:"title,omitempty"`
-	Turn  int    `json:"turn"`
-	Open  int    `json:"open,omitempty"`
-	Model string `json:"model"`
+	Title   string        `json:"title,omitempty"`
+	Turn    int           `json:"turn"`
+	Open    int           `json:"open,omitempty"`
+	Model   string        `json:"model"`
+	Outcome event.Outcome `json:"outcome,omitempty"`
+	Held    int           `json:"held,omitempty"`
+	// Attention is here as well as in the head, for a store that is no Catalog.
+	Attention bool `json:"attention,omitempty"`
+	// Deferred counts the calls that wait for a result.
+	Deferred int `json:"deferred,omitempty"`
 	// Crashes is [machine.State.Crashes].
 	Crashes int `json:"crashes,omitempty"`
 }
@@ -21,14 +27,17 @@ type overview struct {
 func (c *cachedSession) head(keepsTimers bool) store.Head {
 	s := c.state
 	line := s.Overview()
-	now := overview{Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model, Crashes: s.Crashes()}
+	now := overview{
+		Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model, Outcome: line.Outcome,
+		Held: line.Held, Attention: line.Attention, Deferred: len(s.Deferred), Crashes: s.Crashes(),
+	}
 	if now != c.overview || c.encodedOverview == nil {
 		c.overview = now
 		c.encodedOverview, _ = json.Marshal(now) // strings and numbers always encode
 	}
 	head := store.Head{
 		ID: s.ID, Log: s.Log, Parent: s.Parent, Agent: line.Agent, Status: string(line.Status),
-		Seq: s.Seq, Updated: s.Updated, Overview: c.encodedOverview, Title: line.Title, Tenant: s.Settings.Tenant,
+		Seq: s.Seq, Updated: s.Updated, Overview: c.encodedOverview, Title: line.Title, Tenant: s.Settings.Tenant, Attention: line.Attention,
 	}
 	schedule := s.Schedule()
 	head.Due, head.Owner = schedule.Due, schedule.Owner
@@ -47,6 +56,7 @@ func OverviewOf(head store.Head) (event.Overview, error) {
 	return event.Overview{
 		ID: head.ID, Agent: head.Agent, Title: rest.Title, Status: event.Status(head.Status),
 		Model: rest.Model, Turn: rest.Turn, Seq: head.Seq, Updated: head.Updated.UTC(),
+		Outcome: rest.Outcome, Held: rest.Held, Attention: rest.Attention || head.Attention,
 	}, err
 }
 
@@ -54,6 +64,12 @@ func OverviewOf(head store.Head) (event.Overview, error) {
 func OpenTurnOf(head store.Head) (int, error) {
 	rest, err := decodeOverview(head)
 	return rest.Open, err
+}
+
+// awaitsResults reports whether a head's session, or a subagent of it, has a deferred call.
+func awaitsResults(head store.Head) bool {
+	rest, _ := decodeOverview(head) // a damaged one can have no result delivered
+	return rest.Deferred > 0
 }
 
 // CrashesOf reads from a head how many crashes the session's work has been through without

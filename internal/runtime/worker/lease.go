@@ -107,7 +107,12 @@ func (l Lease) Ask(ctx context.Context, step int, call string, ask event.Ask) er
 		return event.ErrInvalid.Errorf("the kind is %.40q, but this is a %s: a form has a schema, a question has none, and an approval is asked for in the reply", string(ask.Kind), kind)
 	}
 	answered := max(*cmp.Or(ask.Answered, new(math.MaxInt)), 0)
-	return l.record(ctx, machine.Ask{Fence: l.fence, Step: step, Call: call, Answered: answered, Text: ask.Text, Schema: ask.Schema})
+	return l.record(ctx, machine.Ask{Fence: l.fence, Step: step, Call: call, Answered: answered, Text: ask.Text, Schema: ask.Schema, Timeout: ask.Timeout})
+}
+
+// Defer hands a running call to another system.
+func (l Lease) Defer(ctx context.Context, step int, call string, deferral event.Deferral) error {
+	return l.record(ctx, machine.Defer{Fence: l.fence, Step: step, Call: call, Deferral: deferral})
 }
 
 // Detach lets the turn go on beside a running call.
