@@ -319,6 +319,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/leases/{lease}/steps/{step}/calls/{id}/defer": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Hand a running call to another system, which sends its result later
+         * @description Needs the scope work.
+         */
+        post: operations["deferCall"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/leases/{lease}/steps/{step}/calls/{id}/detach": {
         parameters: {
             query?: never;
@@ -537,7 +557,7 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Stop one call, or its background work; the turn carries on
+         * Stop one call or its background work, or give up on a deferred one; the turn carries on
          * @description Needs the scope control or stop.
          */
         post: operations["cancelCall"];
@@ -658,7 +678,7 @@ export interface paths {
         put?: never;
         /**
          * Send a message (202), or repeat one under its id (200)
-         * @description Needs the scope send. The mode interrupt also needs control.
+         * @description Needs the scope send or notify. The mode notify needs notify, and any other send. The mode interrupt also needs control.
          */
         post: operations["sendMessage"];
         delete?: never;
@@ -676,21 +696,21 @@ export interface paths {
         };
         /**
          * Say where a message is
-         * @description Needs the scope read or send. With send, only its own messages.
+         * @description Needs the scope read or send or notify. With send or notify, only its own messages.
          */
         get: operations["getReceipt"];
         put?: never;
         post?: never;
         /**
          * Withdraw a pending message
-         * @description Needs the scope send or control. With send, only its own messages.
+         * @description Needs the scope send or notify or control. With send or notify, only its own messages.
          */
         delete: operations["cancelMessage"];
         options?: never;
         head?: never;
         /**
          * Change a pending message
-         * @description Needs the scope send or control. With send, only its own messages.
+         * @description Needs the scope send or notify or control. With send or notify, only its own messages. Rewording a notify needs notify.
          */
         patch: operations["editMessage"];
         trace?: never;
@@ -775,6 +795,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sessions/{session}/results": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Give a deferred call its result (202), or repeat that (200)
+         * @description Needs the scope notify.
+         */
+        post: operations["completeCall"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sessions/{session}/resume": {
         parameters: {
             query?: never;
@@ -789,6 +829,26 @@ export interface paths {
          * @description Needs the scope control or stop.
          */
         post: operations["resume"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sessions/{session}/retry": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Open a turn on history as it stands, after one that failed or reached a limit
+         * @description Needs the scope send.
+         */
+        post: operations["retry"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1015,6 +1075,11 @@ export interface components {
             kind?: string | null;
             schema?: unknown;
             text: string;
+            /**
+             * Format: double
+             * @description Seconds until the question expires, in place of the call's or the agent's.
+             */
+            timeout?: number | null;
         };
         BackgroundCall: {
             id: string;
@@ -1034,7 +1099,7 @@ export interface components {
             /** Format: int64 */
             seq: number;
             /** @enum {string} */
-            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             survivors?: string[];
             /** Format: date-time */
             time: string;
@@ -1069,7 +1134,7 @@ export interface components {
             /** Format: int64 */
             seq: number;
             /** @enum {string} */
-            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             /** Format: date-time */
             time: string;
             /**
@@ -1111,6 +1176,8 @@ export interface components {
             input?: unknown;
             malformed?: string;
             offers_always?: boolean;
+            /** Format: double */
+            question_timeout?: number;
             shows_answers?: boolean;
             tool: string;
         };
@@ -1201,7 +1268,7 @@ export interface components {
             /** Format: int64 */
             shown?: number;
             /** @enum {string} */
-            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             steered?: boolean;
             /** Format: int64 */
             step: number;
@@ -1233,6 +1300,8 @@ export interface components {
             input?: unknown;
             malformed?: string | null;
             offers_always?: boolean | null;
+            /** Format: double */
+            question_timeout?: number | null;
             shows_answers?: boolean | null;
             tool: string;
         };
@@ -1244,7 +1313,7 @@ export interface components {
             id: string;
             session?: string;
             /** @enum {string} */
-            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             survivors?: string[];
             tool: string;
         };
@@ -1286,7 +1355,7 @@ export interface components {
             calls?: components["schemas"]["CallReport"][];
             cancelled?: string[];
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             check?: boolean;
             detachable?: boolean;
             detached?: boolean;
@@ -1300,12 +1369,14 @@ export interface components {
             malformed?: string;
             offers_always?: boolean;
             output?: string;
+            /** Format: double */
+            question_timeout?: number;
             remarks?: components["schemas"]["Remark"][];
             resumed?: boolean;
             shows_answers?: boolean;
             standing_approval?: string;
             /** @enum {string} */
-            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             /** Format: int64 */
             step: number;
             stopping?: boolean;
@@ -1438,12 +1509,79 @@ export interface components {
              */
             type: "compaction.started";
         };
+        DeferralInput: {
+            note: string;
+            /**
+             * Format: double
+             * @description Seconds to wait for the result, up to a year. Without it, the wait has no end.
+             */
+            timeout?: number | null;
+        };
+        DeferralOpenedEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            /** Format: date-time */
+            expires?: string;
+            id: string;
+            key?: string;
+            note?: string;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            since: string;
+            /** Format: date-time */
+            time: string;
+            tool: string;
+            /** Format: int64 */
+            turn: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "call.deferred";
+        };
+        DeferralResolvedEvent: {
+            call: string;
+            check?: boolean;
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            digest?: string;
+            late?: boolean;
+            notice?: string;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** @enum {string} */
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
+            /** Format: date-time */
+            time: string;
+            tool: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "call.resolved";
+        };
+        DeferredCall: {
+            /** Format: date-time */
+            expires?: string;
+            id: string;
+            key?: string;
+            note?: string;
+            session: string;
+            /** Format: date-time */
+            since: string;
+            tool: string;
+            /** Format: int64 */
+            turn: number;
+        };
         Delegation: {
             id: string;
             label: string;
             session: string;
             /** @enum {string} */
-            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
         };
         DeltaEvent: {
             call?: string;
@@ -1477,11 +1615,16 @@ export interface components {
         };
         EditInput: {
             before?: string | null;
+            /** Format: double */
+            delay?: number | null;
+            /** Format: date-time */
+            deliver_at?: string | null;
             held?: boolean | null;
             /**
              * @example followup
              * @example steer
              * @example inject
+             * @example notify
              */
             mode?: string | null;
             sender?: string | null;
@@ -1500,7 +1643,7 @@ export interface components {
             id: string;
             message?: string;
             /** @enum {string} */
-            mode?: "followup" | "steer" | "inject";
+            mode?: "followup" | "steer" | "inject" | "notify";
             original?: components["schemas"]["MessageRef"];
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -1508,13 +1651,14 @@ export interface components {
             raw?: unknown;
             reasoning?: string;
             remarks?: components["schemas"]["Remark"][];
+            result?: components["schemas"]["ResultOf"];
             /** @enum {string} */
             role: "user" | "assistant" | "tool" | "notice";
             sender?: string;
             /** Format: int64 */
             seq: number;
             /** @enum {string} */
-            status?: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status?: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             /** Format: int64 */
             step?: number;
             text: string;
@@ -1522,7 +1666,7 @@ export interface components {
             /** Format: int64 */
             turn: number;
         };
-        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["HistoryOmittedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"];
+        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["SubagentPauseEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["InboxDueEvent"] | components["schemas"]["InboxDebouncedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["DeferralOpenedEvent"] | components["schemas"]["DeferralResolvedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["HistoryOmittedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"];
         FailureInput: {
             /** @description The request did not fit the model's context window. */
             overflow?: boolean | null;
@@ -1605,6 +1749,8 @@ export interface components {
              * @example skipped
              * @example denied
              * @example cancelled
+             * @example expired
+             * @example deferred
              */
             status?: string | null;
         };
@@ -1621,7 +1767,7 @@ export interface components {
             expires?: string;
             name: string;
             prefix: string;
-            scopes: ("read" | "inspect" | "send" | "control" | "stop" | "answer" | "approve" | "work")[];
+            scopes: ("read" | "inspect" | "send" | "control" | "stop" | "answer" | "approve" | "notify" | "work")[];
             tenant?: string;
         };
         Health: {
@@ -1679,15 +1825,20 @@ export interface components {
             author?: "lead" | "runtime";
             /** @description Shared by the events that were stored together. */
             commit: string;
+            /** Format: double */
+            debounce?: number;
             defaulted?: boolean;
+            /** Format: date-time */
+            deliver_at?: string;
             held?: boolean;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject";
+            mode: "followup" | "steer" | "inject" | "notify";
             original?: components["schemas"]["MessageRef"];
             parts?: components["schemas"]["Part"][];
             /** @enum {string} */
             queue: "next_turn" | "next_step";
+            result?: components["schemas"]["ResultOf"];
             sender?: string;
             /** Format: int64 */
             seq: number;
@@ -1716,6 +1867,20 @@ export interface components {
              */
             type: "inbox.cancelled";
         };
+        InboxDebouncedEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            ids: string[];
+            /** Format: int64 */
+            seq: number;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "inbox.debounced";
+        };
         InboxDeliveredEvent: {
             /** Format: date-time */
             accepted: string;
@@ -1725,10 +1890,11 @@ export interface components {
             commit: string;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject";
+            mode: "followup" | "steer" | "inject" | "notify";
             notices?: string[];
             original?: components["schemas"]["MessageRef"];
             parts?: components["schemas"]["Part"][];
+            result?: components["schemas"]["ResultOf"];
             sender?: string;
             /** Format: int64 */
             seq: number;
@@ -1744,6 +1910,22 @@ export interface components {
              * @enum {string}
              */
             type: "inbox.delivered";
+        };
+        InboxDueEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            id: string;
+            /** @enum {string} */
+            queue: "next_turn" | "next_step";
+            /** Format: int64 */
+            seq: number;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "inbox.due";
         };
         InboxHeldEvent: {
             /** @description Shared by the events that were stored together. */
@@ -1777,11 +1959,15 @@ export interface components {
         InboxPlacedEvent: {
             /** @description Shared by the events that were stored together. */
             commit: string;
+            /** Format: double */
+            debounce?: number;
+            /** Format: date-time */
+            deliver_at?: string;
             editor?: string;
             held?: boolean;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject";
+            mode: "followup" | "steer" | "inject" | "notify";
             /** @enum {string} */
             queue: "next_turn" | "next_step";
             /** Format: int64 */
@@ -1799,6 +1985,7 @@ export interface components {
             /** @description Shared by the events that were stored together. */
             commit: string;
             id: string;
+            notify?: boolean;
             reason: string;
             /** Format: int64 */
             seq: number;
@@ -1844,6 +2031,7 @@ export interface components {
             commit: string;
             editor?: string;
             id: string;
+            notify?: boolean;
             parts?: components["schemas"]["Part"][];
             /** Format: int64 */
             seq: number;
@@ -1889,11 +2077,18 @@ export interface components {
         };
         MessageInput: {
             create?: boolean | null;
+            /** Format: double */
+            debounce?: number | null;
+            /** Format: double */
+            delay?: number | null;
+            /** Format: date-time */
+            deliver_at?: string | null;
             id?: string | null;
             /**
              * @example followup
              * @example steer
              * @example inject
+             * @example notify
              * @example interrupt
              */
             mode?: string | null;
@@ -1918,12 +2113,16 @@ export interface components {
             /** @enum {string} */
             author?: "lead" | "runtime";
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            /** Format: double */
+            debounce?: number;
+            /** Format: date-time */
+            deliver_at?: string;
             from?: string;
             held: boolean;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject";
+            mode: "followup" | "steer" | "inject" | "notify";
             /** @enum {string} */
             omitted?: "content" | "images";
             original?: components["schemas"]["MessageRef"];
@@ -1935,6 +2134,7 @@ export interface components {
             reason?: string;
             redacted?: boolean;
             relayed_to?: string[];
+            result?: components["schemas"]["ResultOf"];
             retracted?: boolean;
             sender?: string;
             /** Format: int64 */
@@ -1951,7 +2151,7 @@ export interface components {
             turn?: number;
             urgent?: boolean;
             /** @enum {string} */
-            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent";
+            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent" | "time";
         };
         NextInput: {
             /**
@@ -1962,6 +2162,7 @@ export interface components {
         };
         NoteView: {
             background?: components["schemas"]["CallReport"];
+            deferred?: components["schemas"]["ResultOf"];
             detail?: string;
             /** Format: date-time */
             retry_at?: string;
@@ -1975,8 +2176,13 @@ export interface components {
         };
         Overview: {
             agent: string;
+            attention: boolean;
+            /** Format: int64 */
+            held: number;
             id: string;
             model?: string;
+            /** @enum {string} */
+            outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
             /** Format: int64 */
             seq: number;
             /** @enum {string} */
@@ -2050,11 +2256,15 @@ export interface components {
         };
         Question: {
             call: string;
+            /** Format: date-time */
+            expires?: string;
             id: string;
             input?: unknown;
             /** @enum {string} */
             kind: "approval" | "question" | "form";
             offers_always?: boolean;
+            /** Format: date-time */
+            opened?: string;
             schema?: unknown;
             session: string;
             steers?: components["schemas"]["WaitingSteer"][];
@@ -2071,12 +2281,13 @@ export interface components {
             reason?: string;
             ref?: string;
             /** @enum {string} */
-            resolution: "answered" | "dismissed" | "withdrawn";
+            resolution: "answered" | "dismissed" | "withdrawn" | "expired";
             /** Format: int64 */
             seen?: number;
             sender?: string;
             /** Format: int64 */
             seq: number;
+            session?: string;
             skipped?: boolean;
             text?: string;
             /** Format: date-time */
@@ -2092,11 +2303,15 @@ export interface components {
             call: string;
             /** @description Shared by the events that were stored together. */
             commit: string;
+            /** Format: date-time */
+            expires?: string;
             id: string;
             input?: unknown;
             /** @enum {string} */
             kind: "approval" | "question" | "form";
             offers_always?: boolean;
+            /** Format: date-time */
+            opened?: string;
             schema?: unknown;
             /** Format: int64 */
             seq: number;
@@ -2115,14 +2330,18 @@ export interface components {
         QuestionView: {
             answer?: components["schemas"]["Answer"];
             call: string;
+            /** Format: date-time */
+            expires?: string;
             gist?: string;
             id: string;
             input?: unknown;
             /** @enum {string} */
             kind: "approval" | "question" | "form";
             offers_always?: boolean;
+            /** Format: date-time */
+            opened?: string;
             /** @enum {string} */
-            resolution?: "answered" | "dismissed" | "withdrawn";
+            resolution?: "answered" | "dismissed" | "withdrawn" | "expired";
             schema?: unknown;
             session: string;
             skipped?: boolean;
@@ -2137,16 +2356,21 @@ export interface components {
             message: string;
             original?: components["schemas"]["MessageRef"];
             remarks?: components["schemas"]["Remark"][];
+            result?: components["schemas"]["ResultOf"];
             sender?: string;
             text: string;
         };
         Receipt: {
             /** @enum {string} */
             author?: "lead" | "runtime";
+            /** Format: double */
+            debounce?: number;
+            /** Format: date-time */
+            deliver_at?: string;
             held: boolean;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject";
+            mode: "followup" | "steer" | "inject" | "notify";
             /** @enum {string} */
             omitted?: "content" | "images";
             original?: components["schemas"]["MessageRef"];
@@ -2158,6 +2382,7 @@ export interface components {
             reason?: string;
             redacted?: boolean;
             relayed_to?: string[];
+            result?: components["schemas"]["ResultOf"];
             retracted?: boolean;
             sender?: string;
             /** Format: int64 */
@@ -2174,7 +2399,7 @@ export interface components {
             turn?: number;
             urgent?: boolean;
             /** @enum {string} */
-            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent";
+            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent" | "time";
         };
         Remark: {
             approve?: boolean;
@@ -2241,6 +2466,38 @@ export interface components {
             /** Format: int64 */
             turn: number | null;
         };
+        ResultInput: {
+            key: string;
+            output?: string | null;
+            sender?: string | null;
+            /**
+             * @example pending
+             * @example running
+             * @example completed
+             * @example failed
+             * @example not_started
+             * @example interrupted
+             * @example unknown
+             * @example skipped
+             * @example denied
+             * @example cancelled
+             * @example expired
+             * @example deferred
+             */
+            status?: string | null;
+        };
+        ResultOf: {
+            call: string;
+            late?: boolean;
+            session: string;
+            /** @enum {string} */
+            status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
+            tool: string;
+        };
+        RetrialInput: {
+            /** @description Makes the request safe to repeat. */
+            id?: string | null;
+        };
         RevocationInput: {
             name: string;
             prefix?: string | null;
@@ -2248,10 +2505,14 @@ export interface components {
         Session: {
             agent: string;
             approvals?: components["schemas"]["Approval"][];
+            attention: boolean;
             background?: components["schemas"]["BackgroundCall"][];
             closed?: boolean;
             compacting?: boolean;
+            deferred?: components["schemas"]["DeferredCall"][];
             delegations: components["schemas"]["Delegation"][];
+            /** Format: int64 */
+            held: number;
             id: string;
             inbox: components["schemas"]["Receipt"][];
             instructions?: string;
@@ -2261,6 +2522,8 @@ export interface components {
             model?: string;
             /** @enum {string} */
             needs?: "answer" | "resume";
+            /** @enum {string} */
+            outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
             parent?: string;
             questions: components["schemas"]["Question"][];
             /** Format: int64 */
@@ -2391,7 +2654,7 @@ export interface components {
             parked?: boolean;
             run: boolean;
             /** @enum {string} */
-            status?: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled";
+            status?: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             steered?: boolean;
         };
         StepCuttingEvent: {
@@ -2534,6 +2797,21 @@ export interface components {
             /** Format: int64 */
             turn?: number;
         };
+        SubagentPauseEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            paused: boolean;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "subagent.pause";
+        };
         TextView: {
             call?: string;
             gap?: boolean;
@@ -2600,6 +2878,8 @@ export interface components {
         TurnStartedEvent: {
             /** @description Shared by the events that were stored together. */
             commit: string;
+            resumes?: boolean;
+            retry?: string;
             /** Format: int64 */
             seq: number;
             /** Format: date-time */
@@ -2633,12 +2913,13 @@ export interface components {
         TurnView: {
             calls?: components["schemas"]["CallReport"][];
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             last?: string;
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
             reason?: string;
             refused?: boolean;
+            retry?: boolean;
             /** Format: date-time */
             retry_at?: string;
             /** Format: int64 */
@@ -4321,6 +4602,125 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Parked"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description lease_lost, step_mismatch */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deferCall: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+                /** @description The step's number in its turn. */
+                step: number;
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DeferralInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Empty"];
                 };
             };
             /** @description malformed */
@@ -7375,6 +7775,140 @@ export interface operations {
             };
         };
     };
+    completeCall: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ResultInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Receipt"];
+                };
+            };
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Receipt"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description already_answered, session_closed */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description inbox_full */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     resume: {
         parameters: {
             query?: never;
@@ -7433,6 +7967,122 @@ export interface operations {
             };
             /** @description request_timeout */
             408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    retry: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RetrialInput"];
+            };
+        };
+        responses: {
+            /** @description Accepted */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description nothing_to_retry, session_closed */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };

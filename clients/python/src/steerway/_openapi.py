@@ -65,6 +65,7 @@ class AskInput(TypedDict):
     kind: NotRequired[str | None]
     schema: NotRequired[Any]
     text: str
+    timeout: NotRequired[float | None]
 
 
 class BackgroundCall(TypedDict):
@@ -93,6 +94,8 @@ class BackgroundEndedEvent(TypedDict):
         "skipped",
         "denied",
         "cancelled",
+        "expired",
+        "deferred",
     ]
     survivors: NotRequired[list[str]]
     time: str
@@ -126,6 +129,8 @@ class BackgroundStoppingEvent(TypedDict):
         "skipped",
         "denied",
         "cancelled",
+        "expired",
+        "deferred",
     ]
     time: str
     type: Literal["background.stopping"]
@@ -149,6 +154,7 @@ class Call(TypedDict):
     input: NotRequired[Any]
     malformed: NotRequired[str]
     offers_always: NotRequired[bool]
+    question_timeout: NotRequired[float]
     shows_answers: NotRequired[bool]
     tool: str
 
@@ -203,6 +209,7 @@ class CallInput(TypedDict):
     input: NotRequired[Any]
     malformed: NotRequired[str | None]
     offers_always: NotRequired[bool | None]
+    question_timeout: NotRequired[float | None]
     shows_answers: NotRequired[bool | None]
     tool: str
 
@@ -225,6 +232,8 @@ class CallReport(TypedDict):
         "skipped",
         "denied",
         "cancelled",
+        "expired",
+        "deferred",
     ]
     survivors: NotRequired[list[str]]
     tool: str
@@ -327,6 +336,65 @@ class CompactionStartedEvent(TypedDict):
     type: Literal["compaction.started"]
 
 
+class DeferralInput(TypedDict):
+    note: str
+    timeout: NotRequired[float | None]
+
+
+class DeferralOpenedEvent(TypedDict):
+    commit: str
+    expires: NotRequired[str]
+    id: str
+    key: NotRequired[str]
+    note: NotRequired[str]
+    seq: int
+    session: str
+    since: str
+    time: str
+    tool: str
+    turn: int
+    type: Literal["call.deferred"]
+
+
+class DeferralResolvedEvent(TypedDict):
+    call: str
+    check: NotRequired[bool]
+    commit: str
+    digest: NotRequired[str]
+    late: NotRequired[bool]
+    notice: NotRequired[str]
+    seq: int
+    session: str
+    status: Literal[
+        "pending",
+        "running",
+        "completed",
+        "failed",
+        "not_started",
+        "interrupted",
+        "unknown",
+        "skipped",
+        "denied",
+        "cancelled",
+        "expired",
+        "deferred",
+    ]
+    time: str
+    tool: str
+    type: Literal["call.resolved"]
+
+
+class DeferredCall(TypedDict):
+    expires: NotRequired[str]
+    id: str
+    key: NotRequired[str]
+    note: NotRequired[str]
+    session: str
+    since: str
+    tool: str
+    turn: int
+
+
 class Delegation(TypedDict):
     id: str
     label: str
@@ -342,6 +410,8 @@ class Delegation(TypedDict):
         "skipped",
         "denied",
         "cancelled",
+        "expired",
+        "deferred",
     ]
 
 
@@ -369,6 +439,8 @@ class DraftView(TypedDict):
 
 class EditInput(TypedDict):
     before: NotRequired[str | None]
+    delay: NotRequired[float | None]
+    deliver_at: NotRequired[str | None]
     held: NotRequired[bool | None]
     mode: NotRequired[str | None]
     sender: NotRequired[str | None]
@@ -421,7 +493,7 @@ class Grant(TypedDict):
     expires: NotRequired[str]
     name: str
     prefix: str
-    scopes: list[Literal["read", "inspect", "send", "control", "stop", "answer", "approve", "work"]]
+    scopes: list[Literal["read", "inspect", "send", "control", "stop", "answer", "approve", "notify", "work"]]
     tenant: NotRequired[str]
 
 
@@ -464,6 +536,23 @@ class InboxCancelledEvent(TypedDict):
     type: Literal["inbox.cancelled"]
 
 
+class InboxDebouncedEvent(TypedDict):
+    commit: str
+    ids: list[str]
+    seq: int
+    time: str
+    type: Literal["inbox.debounced"]
+
+
+class InboxDueEvent(TypedDict):
+    commit: str
+    id: str
+    queue: Literal["next_turn", "next_step"]
+    seq: int
+    time: str
+    type: Literal["inbox.due"]
+
+
 class InboxHeldEvent(TypedDict):
     commit: str
     ids: list[str]
@@ -483,10 +572,12 @@ class InboxMovedEvent(TypedDict):
 
 class InboxPlacedEvent(TypedDict):
     commit: str
+    debounce: NotRequired[float]
+    deliver_at: NotRequired[str]
     editor: NotRequired[str]
     held: NotRequired[bool]
     id: str
-    mode: Literal["followup", "steer", "inject"]
+    mode: Literal["followup", "steer", "inject", "notify"]
     queue: Literal["next_turn", "next_step"]
     seq: int
     time: str
@@ -497,6 +588,7 @@ class InboxPlacedEvent(TypedDict):
 class InboxRejectedEvent(TypedDict):
     commit: str
     id: str
+    notify: NotRequired[bool]
     reason: str
     seq: int
     time: str
@@ -538,21 +630,13 @@ class NextInput(TypedDict):
     after: NotRequired[int | None]
 
 
-class NoteView(TypedDict):
-    background: NotRequired[CallReport]
-    detail: NotRequired[str]
-    retry_at: NotRequired[str]
-    step: NotRequired[int]
-    text: str
-    topic: str
-    turn: NotRequired[int]
-    warning: NotRequired[bool]
-
-
 class Overview(TypedDict):
     agent: str
+    attention: bool
+    held: int
     id: str
     model: NotRequired[str]
+    outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     seq: int
     status: Literal["idle", "running", "waiting", "stopping", "paused"]
     title: NotRequired[str]
@@ -598,41 +682,16 @@ class QuestionClosedEvent(TypedDict):
     id: str
     reason: NotRequired[str]
     ref: NotRequired[str]
-    resolution: Literal["answered", "dismissed", "withdrawn"]
+    resolution: Literal["answered", "dismissed", "withdrawn", "expired"]
     seen: NotRequired[int]
     sender: NotRequired[str]
     seq: int
+    session: NotRequired[str]
     skipped: NotRequired[bool]
     text: NotRequired[str]
     time: str
     type: Literal["question.closed"]
     values: NotRequired[Any]
-
-
-class Receipt(TypedDict):
-    author: NotRequired[Literal["lead", "runtime"]]
-    held: bool
-    id: str
-    mode: Literal["followup", "steer", "inject"]
-    omitted: NotRequired[Literal["content", "images"]]
-    original: NotRequired[MessageRef]
-    outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
-    parts: NotRequired[list[Part]]
-    queue: NotRequired[Literal["next_turn", "next_step"]]
-    reason: NotRequired[str]
-    redacted: NotRequired[bool]
-    relayed_to: NotRequired[list[str]]
-    retracted: NotRequired[bool]
-    sender: NotRequired[str]
-    seq: int
-    session: str
-    state: Literal["pending", "delivered", "completed", "unanswered", "cancelled", "rejected"]
-    step: NotRequired[int]
-    text: str
-    text_left_out: NotRequired[int]
-    turn: NotRequired[int]
-    urgent: NotRequired[bool]
-    waiting_on: NotRequired[Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent"]]
 
 
 class Remark(TypedDict):
@@ -663,13 +722,36 @@ class ReplyView(TypedDict):
     words: NotRequired[str]
 
 
-class Report(TypedDict):
-    calls: list[CallReport]
-    cancelled: list[str]
-    held: list[str]
-    message: NotRequired[Receipt]
-    outcome: Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"] | None
-    turn: int | None
+class ResultInput(TypedDict):
+    key: str
+    output: NotRequired[str | None]
+    sender: NotRequired[str | None]
+    status: NotRequired[str | None]
+
+
+class ResultOf(TypedDict):
+    call: str
+    late: NotRequired[bool]
+    session: str
+    status: Literal[
+        "pending",
+        "running",
+        "completed",
+        "failed",
+        "not_started",
+        "interrupted",
+        "unknown",
+        "skipped",
+        "denied",
+        "cancelled",
+        "expired",
+        "deferred",
+    ]
+    tool: str
+
+
+class RetrialInput(TypedDict):
+    id: NotRequired[str | None]
 
 
 class RevocationInput(TypedDict):
@@ -767,6 +849,8 @@ class Start(TypedDict):
             "skipped",
             "denied",
             "cancelled",
+            "expired",
+            "deferred",
         ]
     ]
     steered: NotRequired[bool]
@@ -820,6 +904,15 @@ class StopView(TypedDict):
     turn: NotRequired[int]
 
 
+class SubagentPauseEvent(TypedDict):
+    commit: str
+    paused: bool
+    seq: int
+    session: str
+    time: str
+    type: Literal["subagent.pause"]
+
+
 class TextView(TypedDict):
     call: NotRequired[str]
     gap: NotRequired[bool]
@@ -844,6 +937,8 @@ class TokenRequestInput(TypedDict):
 
 class TurnStartedEvent(TypedDict):
     commit: str
+    resumes: NotRequired[bool]
+    retry: NotRequired[str]
     seq: int
     time: str
     turn: int
@@ -936,6 +1031,8 @@ class CallFinishedEvent(TypedDict):
         "skipped",
         "denied",
         "cancelled",
+        "expired",
+        "deferred",
     ]
     steered: NotRequired[bool]
     step: int
@@ -958,6 +1055,7 @@ class CallView(TypedDict):
         "accepted",
         "reworded",
         "placed",
+        "due",
         "moved",
         "held",
         "released",
@@ -988,6 +1086,7 @@ class CallView(TypedDict):
     malformed: NotRequired[str]
     offers_always: NotRequired[bool]
     output: NotRequired[str]
+    question_timeout: NotRequired[float]
     remarks: NotRequired[list[Remark]]
     resumed: NotRequired[bool]
     shows_answers: NotRequired[bool]
@@ -1003,6 +1102,8 @@ class CallView(TypedDict):
         "skipped",
         "denied",
         "cancelled",
+        "expired",
+        "deferred",
     ]
     step: int
     stopping: NotRequired[bool]
@@ -1032,13 +1133,14 @@ class Entry(TypedDict):
     files: NotRequired[list[FileChange]]
     id: str
     message: NotRequired[str]
-    mode: NotRequired[Literal["followup", "steer", "inject"]]
+    mode: NotRequired[Literal["followup", "steer", "inject", "notify"]]
     original: NotRequired[MessageRef]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     parts: NotRequired[list[Part]]
     raw: NotRequired[Any]
     reasoning: NotRequired[str]
     remarks: NotRequired[list[Remark]]
+    result: NotRequired[ResultOf]
     role: Literal["user", "assistant", "tool", "notice"]
     sender: NotRequired[str]
     seq: int
@@ -1054,6 +1156,8 @@ class Entry(TypedDict):
             "skipped",
             "denied",
             "cancelled",
+            "expired",
+            "deferred",
         ]
     ]
     step: NotRequired[int]
@@ -1076,13 +1180,16 @@ class FailureInput(TypedDict):
 class InboxAcceptedEvent(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     commit: str
+    debounce: NotRequired[float]
     defaulted: NotRequired[bool]
+    deliver_at: NotRequired[str]
     held: NotRequired[bool]
     id: str
-    mode: Literal["followup", "steer", "inject"]
+    mode: Literal["followup", "steer", "inject", "notify"]
     original: NotRequired[MessageRef]
     parts: NotRequired[list[Part]]
     queue: Literal["next_turn", "next_step"]
+    result: NotRequired[ResultOf]
     sender: NotRequired[str]
     seq: int
     stop: NotRequired[str]
@@ -1097,10 +1204,11 @@ class InboxDeliveredEvent(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     commit: str
     id: str
-    mode: Literal["followup", "steer", "inject"]
+    mode: Literal["followup", "steer", "inject", "notify"]
     notices: NotRequired[list[str]]
     original: NotRequired[MessageRef]
     parts: NotRequired[list[Part]]
+    result: NotRequired[ResultOf]
     sender: NotRequired[str]
     seq: int
     step: int
@@ -1123,6 +1231,7 @@ class InboxRewordedEvent(TypedDict):
     commit: str
     editor: NotRequired[str]
     id: str
+    notify: NotRequired[bool]
     parts: NotRequired[list[Part]]
     seq: int
     text: str
@@ -1132,6 +1241,9 @@ class InboxRewordedEvent(TypedDict):
 
 class MessageInput(TypedDict):
     create: NotRequired[bool | None]
+    debounce: NotRequired[float | None]
+    delay: NotRequired[float | None]
+    deliver_at: NotRequired[str | None]
     id: NotRequired[str | None]
     mode: NotRequired[str | None]
     parts: NotRequired[list[PartInput] | None]
@@ -1151,6 +1263,7 @@ MessageView = TypedDict(
             "accepted",
             "reworded",
             "placed",
+            "due",
             "moved",
             "held",
             "released",
@@ -1169,10 +1282,12 @@ MessageView = TypedDict(
             "stopping",
             "ended",
         ],
+        "debounce": NotRequired[float],
+        "deliver_at": NotRequired[str],
         "from": NotRequired[str],
         "held": bool,
         "id": str,
-        "mode": Literal["followup", "steer", "inject"],
+        "mode": Literal["followup", "steer", "inject", "notify"],
         "omitted": NotRequired[Literal["content", "images"]],
         "original": NotRequired[MessageRef],
         "outcome": NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]],
@@ -1181,6 +1296,7 @@ MessageView = TypedDict(
         "reason": NotRequired[str],
         "redacted": NotRequired[bool],
         "relayed_to": NotRequired[list[str]],
+        "result": NotRequired[ResultOf],
         "retracted": NotRequired[bool],
         "sender": NotRequired[str],
         "seq": int,
@@ -1192,27 +1308,32 @@ MessageView = TypedDict(
         "turn": NotRequired[int],
         "urgent": NotRequired[bool],
         "waiting_on": NotRequired[
-            Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent"]
+            Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent", "time"]
         ],
     },
 )
 
 
-class Problem(TypedDict):
-    code: str
-    detail: str
-    receipt: NotRequired[Receipt]
-    status: int
-    title: str
-    type: str
+class NoteView(TypedDict):
+    background: NotRequired[CallReport]
+    deferred: NotRequired[ResultOf]
+    detail: NotRequired[str]
+    retry_at: NotRequired[str]
+    step: NotRequired[int]
+    text: str
+    topic: str
+    turn: NotRequired[int]
+    warning: NotRequired[bool]
 
 
 class Question(TypedDict):
     call: str
+    expires: NotRequired[str]
     id: str
     input: NotRequired[Any]
     kind: Literal["approval", "question", "form"]
     offers_always: NotRequired[bool]
+    opened: NotRequired[str]
     schema: NotRequired[Any]
     session: str
     steers: NotRequired[list[WaitingSteer]]
@@ -1223,10 +1344,12 @@ class Question(TypedDict):
 class QuestionOpenedEvent(TypedDict):
     call: str
     commit: str
+    expires: NotRequired[str]
     id: str
     input: NotRequired[Any]
     kind: Literal["approval", "question", "form"]
     offers_always: NotRequired[bool]
+    opened: NotRequired[str]
     schema: NotRequired[Any]
     seq: int
     session: str
@@ -1240,12 +1363,14 @@ class QuestionOpenedEvent(TypedDict):
 class QuestionView(TypedDict):
     answer: NotRequired[Answer]
     call: str
+    expires: NotRequired[str]
     gist: NotRequired[str]
     id: str
     input: NotRequired[Any]
     kind: Literal["approval", "question", "form"]
     offers_always: NotRequired[bool]
-    resolution: NotRequired[Literal["answered", "dismissed", "withdrawn"]]
+    opened: NotRequired[str]
+    resolution: NotRequired[Literal["answered", "dismissed", "withdrawn", "expired"]]
     schema: NotRequired[Any]
     session: str
     skipped: NotRequired[bool]
@@ -1260,8 +1385,40 @@ class Quote(TypedDict):
     message: str
     original: NotRequired[MessageRef]
     remarks: NotRequired[list[Remark]]
+    result: NotRequired[ResultOf]
     sender: NotRequired[str]
     text: str
+
+
+class Receipt(TypedDict):
+    author: NotRequired[Literal["lead", "runtime"]]
+    debounce: NotRequired[float]
+    deliver_at: NotRequired[str]
+    held: bool
+    id: str
+    mode: Literal["followup", "steer", "inject", "notify"]
+    omitted: NotRequired[Literal["content", "images"]]
+    original: NotRequired[MessageRef]
+    outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
+    parts: NotRequired[list[Part]]
+    queue: NotRequired[Literal["next_turn", "next_step"]]
+    reason: NotRequired[str]
+    redacted: NotRequired[bool]
+    relayed_to: NotRequired[list[str]]
+    result: NotRequired[ResultOf]
+    retracted: NotRequired[bool]
+    sender: NotRequired[str]
+    seq: int
+    session: str
+    state: Literal["pending", "delivered", "completed", "unanswered", "cancelled", "rejected"]
+    step: NotRequired[int]
+    text: str
+    text_left_out: NotRequired[int]
+    turn: NotRequired[int]
+    urgent: NotRequired[bool]
+    waiting_on: NotRequired[
+        Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent", "time"]
+    ]
 
 
 class Reply(TypedDict):
@@ -1284,19 +1441,32 @@ class ReplyInput(TypedDict):
     usage: NotRequired[UsageInput | None]
 
 
+class Report(TypedDict):
+    calls: list[CallReport]
+    cancelled: list[str]
+    held: list[str]
+    message: NotRequired[Receipt]
+    outcome: Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"] | None
+    turn: int | None
+
+
 class Session(TypedDict):
     agent: str
     approvals: NotRequired[list[Approval]]
+    attention: bool
     background: NotRequired[list[BackgroundCall]]
     closed: NotRequired[bool]
     compacting: NotRequired[bool]
+    deferred: NotRequired[list[DeferredCall]]
     delegations: list[Delegation]
+    held: int
     id: str
     inbox: list[Receipt]
     instructions: NotRequired[str]
     metadata: NotRequired[dict[str, str]]
     model: NotRequired[str]
     needs: NotRequired[Literal["answer", "resume"]]
+    outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     parent: NotRequired[str]
     questions: list[Question]
     seq: int
@@ -1383,6 +1553,7 @@ class TurnView(TypedDict):
         "accepted",
         "reworded",
         "placed",
+        "due",
         "moved",
         "held",
         "released",
@@ -1405,6 +1576,7 @@ class TurnView(TypedDict):
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     reason: NotRequired[str]
     refused: NotRequired[bool]
+    retry: NotRequired[bool]
     retry_at: NotRequired[str]
     step: int
     stop: NotRequired[StopView]
@@ -1466,6 +1638,7 @@ Event: TypeAlias = (
     | SessionPausedEvent
     | SessionResumedEvent
     | SessionClosedEvent
+    | SubagentPauseEvent
     | InboxAcceptedEvent
     | InboxRewordedEvent
     | InboxPlacedEvent
@@ -1476,6 +1649,8 @@ Event: TypeAlias = (
     | InboxRejectedEvent
     | InboxDeliveredEvent
     | InboxRelayedEvent
+    | InboxDueEvent
+    | InboxDebouncedEvent
     | StopRequestedEvent
     | TurnStartedEvent
     | TurnWokeEvent
@@ -1497,6 +1672,8 @@ Event: TypeAlias = (
     | BackgroundStartedEvent
     | BackgroundStoppingEvent
     | BackgroundEndedEvent
+    | DeferralOpenedEvent
+    | DeferralResolvedEvent
     | FileSavedEvent
     | FileKnownEvent
     | QuestionOpenedEvent
@@ -1523,3 +1700,12 @@ Frame = TypedDict(
         "updates": list[Update],
     },
 )
+
+
+class Problem(TypedDict):
+    code: str
+    detail: str
+    receipt: NotRequired[Receipt]
+    status: int
+    title: str
+    type: str
