@@ -13,11 +13,11 @@ import (
 // memoryPatience is how long a request waits for room before it gets 503.
 const memoryPatience = 20 * time.Second
 
-// budgets are the server's two parts of the runtime's memory limit.
-type budgets struct{ bodies, replies *memory.Budget }
+// budgets are the server's parts of the runtime's memory limit.
+type budgets struct{ bodies, replies, priority *memory.Budget }
 
 func newBudgets(limit int64) budgets {
-	return budgets{bodies: memory.NewBudget(limit / 8), replies: memory.NewBudget(limit / 8)}
+	return budgets{bodies: memory.NewBudget(limit / 8), replies: memory.NewBudget(limit / 8), priority: memory.NewBudget(limit / 8)}
 }
 
 // Memory returns the budget for large bodies of requests, and that for large replies and the
@@ -26,8 +26,14 @@ func (s *Server) Memory() (bodies, replies steerway.MemoryBudget) {
 	return steerway.MemoryBudget(s.budgets.bodies.Use()), steerway.MemoryBudget(s.budgets.replies.Use())
 }
 
+// PriorityMemory returns the budget for the large bodies and replies of stops, answers and
+// requests under a lease. It is a further eighth of the runtime's memory limit.
+func (s *Server) PriorityMemory() steerway.MemoryBudget {
+	return steerway.MemoryBudget(s.budgets.priority.Use())
+}
+
 // openAccounts has the request's body and reads count against its caller, until release.
-func (x *exchange) openAccounts() (release func()) {
+func (x *exchange) openAccounts(rt route) (release func()) {
 	tenant := "tenant " + x.caller.Tenant
 	switch {
 	case x.caller.owner:
@@ -35,12 +41,13 @@ func (x *exchange) openAccounts() (release func()) {
 	case x.caller.Tenant == "":
 		tenant = "token " + x.caller.Name
 	}
-	// A request may hold its room until a turn ends, so it must not hold up that turn's worker.
-	if x.r.PathValue("lease") != "" {
-		tenant = "worker of " + tenant
+	forBody, forReply := x.server.budgets.bodies, x.server.budgets.replies
+	if rt.priority {
+		// No such route has both a large body and a large reply, so none waits for itself.
+		forBody, forReply = x.server.budgets.priority, x.server.budgets.priority
 	}
-	x.bodyMemory = x.server.budgets.bodies.Account(tenant, memoryPatience)
-	replies := x.server.budgets.replies.Account(tenant, memoryPatience)
+	x.bodyMemory = forBody.Account(tenant, memoryPatience)
+	replies := forReply.Account(tenant, memoryPatience)
 	x.ctx = memory.WithAccount(x.ctx, replies)
 	return func() {
 		x.bodyMemory.Release()

@@ -231,3 +231,41 @@ func TestAViewRepeatsTheTextsOfALargeInboxInSmallFrames(t *testing.T) {
 	equal(t, len(cursors), 10)
 	equal(t, len(endedAfter(cursors[5])), 10)
 }
+
+// stallUpload begins a request with a large body, and never sends its last byte.
+func (x *site) stallUpload(line string, headers ...string) {
+	large := injectOf(900 << 10)
+	body, rest := io.Pipe()
+	x.t.Cleanup(func() { rest.Close() })
+	req := x.request(line, large, headers...)
+	req.Body = io.NopCloser(io.MultiReader(strings.NewReader(large[:len(large)-1]), body))
+	x.inBackground(req)
+	synctest.Wait()
+}
+
+func TestATenantAndItsWorkerLeaveRoomForAnotherTenant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := serveWithLittleMemory(t, ok)
+		ana, bo := x.token("ana", "a-", "send", "work"), x.token("bo", "b-", "send")
+		x.stallUpload("POST /v1/sessions/a-1/messages", ana...)
+		x.stallUpload("POST /v1/leases/any/fail", ana...)
+		x.want(202, "POST /v1/sessions/b-1/messages", injectOf(400<<10), bo...)
+	})
+}
+
+func TestLongStopsAndAnswersPassAFullBudgetOfBodies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x := serveWithLittleMemory(t, ok)
+		ana, bo := x.token("ana", "a-", "send", "control", "answer"), x.token("bo", "b-", "send")
+		x.want(202, "POST /v1/sessions/a-1/messages", injectOf(10), ana...)
+		x.stallUpload("POST /v1/sessions/a-1/messages", ana...)
+		x.stallUpload("POST /v1/sessions/b-1/messages", bo...)
+		bodies, _ := x.handler.Memory()
+		equal(t, bodies.Used, bodies.Size)
+
+		start, long := time.Now(), fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 100<<10))
+		x.want(404, "POST /v1/sessions/a-1/questions/none/answer", long, ana...)
+		x.want(200, "POST /v1/sessions/a-1/interrupt", `{"message":`+long+`}`, ana...)
+		equal(t, time.Since(start), 0)
+	})
+}

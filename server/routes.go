@@ -19,6 +19,9 @@ type route struct {
 	scopes []event.Scope
 	// isStop marks the route that must work while the database does not.
 	isStop bool
+	// priority marks the routes that let a turn go on or end. They have a memory budget of their
+	// own, since other requests may hold their room until that turn ends.
+	priority bool
 	// proviso describes what the handler asks for beyond scopes.
 	proviso string
 	query   []param
@@ -179,7 +182,7 @@ func sessionRoutes() []route {
 		action: withoutBody(compact), replies: map[int]any{202: event.Session{}}, refusals: []event.Code{event.ErrSessionClosed},
 	}, {
 		method: "POST", path: s + "/interrupt", name: "interrupt", about: "Stop the open turn, hold what is pending, and report",
-		scopes: stoppers, proviso: "Clear needs control, and a message needs control and send.", isStop: true,
+		scopes: stoppers, proviso: "Clear needs control, and a message needs control and send.", isStop: true, priority: true,
 		action: withBody(interrupt), replies: map[int]any{200: event.Report{}}, refusals: admission,
 	}, {
 		method: "POST", path: s + "/pause", name: "pause", about: "Open no further step until resume",
@@ -191,7 +194,7 @@ func sessionRoutes() []route {
 		action: withoutBody(resume), replies: session,
 	}, {
 		method: "POST", path: s + "/questions/{id}/answer", name: "answerQuestion", about: "Answer a question",
-		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer. Without read, seen is ignored.",
+		scopes: resolvers, proviso: "An approval needs approve; a question or a form, answer. Without read, seen is ignored.", priority: true,
 		action: needingBody(answer), replies: session,
 		refusals: []event.Code{event.ErrInvalidAnswer, event.ErrAlreadyAnswered, event.ErrQuestionClosed},
 	}, {

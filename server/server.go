@@ -199,7 +199,7 @@ func (x *exchange) dispatch(methods map[string]route) error {
 		}
 	}
 	defer x.uncountStream()
-	defer x.openAccounts()()
+	defer x.openAccounts(rt)()
 	return rt.action.run(x)
 }
 

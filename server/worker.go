@@ -57,6 +57,7 @@ func workerRoutes() []route {
 	for i := range table {
 		table[i].scopes = []event.Scope{event.ScopeWork}
 		if strings.HasPrefix(table[i].path, l) {
+			table[i].priority = true
 			table[i].refusals = append([]event.Code{event.ErrLeaseLost, event.ErrStepMismatch}, table[i].refusals...)
 		}
 	}

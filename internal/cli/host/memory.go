@@ -34,5 +34,5 @@ func limitMemory(given int64) int64 {
 // memoryBudgets returns the server's budgets, by the label of their metrics.
 func (h *Host) memoryBudgets() map[string]steerway.MemoryBudget {
 	bodies, replies := h.handler.Memory()
-	return map[string]steerway.MemoryBudget{"bodies": bodies, "replies": replies, "turns": h.runtime.TurnMemory()}
+	return map[string]steerway.MemoryBudget{"bodies": bodies, "replies": replies, "priority": h.handler.PriorityMemory(), "turns": h.runtime.TurnMemory()}
 }
