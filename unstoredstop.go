@@ -1,11 +1,11 @@
 package steerway
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 )
@@ -68,5 +68,5 @@ func (s *Session) stopLocally(stop machine.Interrupt, failure error) error {
 	for _, w := range work {
 		w.end()
 	}
-	return event.ErrUnavailable.Errorf("this node has ended what it was running for the session, but the stop is not stored yet: %v", failure)
+	return fmt.Errorf("%w: %w", engine.ErrStopNotStored, failure)
 }

@@ -80,6 +80,7 @@ func TestSlowUploadsHoldUpOnlyTheLargeBodiesOfTheirTenant(t *testing.T) {
 		equal(t, finish(0), 202)
 		refusal := x.want(503, "POST /v1/sessions/a-1/messages", large, ana...)
 		equal(t, refusal.header.Get("Retry-After"), "1")
+		mentions(t, string(refusal.body), "no memory to spare")
 		equal(t, []int{finish(1), finish(2)}, []int{202, 503})
 		x.want(202, "POST /v1/sessions/a-1/messages", large, ana...)
 		synctest.Wait()

@@ -6,6 +6,8 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/protocol"
+	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
 const problemType = "application/problem+json"
@@ -62,6 +64,9 @@ func (x *exchange) problemOf(err error) problem {
 	switch {
 	case known && refusal.Code == event.ErrNotFound && x.caller.Prefix != "" && x.isSessionAbsent():
 		refusal = x.errNoSession()
+	case errors.Is(err, engine.ErrStopNotStored) && !scoped:
+		refusal = event.ErrUnavailable.Errorf("%v", err) // with the store's error
+	case errors.Is(err, engine.ErrStopNotStored), errors.Is(err, memory.ErrNoRoom):
 	case known && refusal.Code == event.ErrUnavailable && scoped:
 		refusal = event.ErrUnavailable.Errorf("the server or its database is unavailable, and a change may or may not be stored; repeat it under the same id")
 	case known && refusal.Code == event.ErrUnreadable && scoped:

@@ -162,8 +162,12 @@ func TestARevocationEndsAHeartbeatAndASlowRequest(t *testing.T) {
 }
 
 func handlerOn(t *testing.T, wrap func(*sqlite.Store) store.Store) *server.Server {
+	return handlerOf(t, steerway.Agent{Model: ok}, wrap)
+}
+
+func handlerOf(t *testing.T, agent steerway.Agent, wrap func(*sqlite.Store) store.Store) *server.Server {
 	db := must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "steerway.db")))
-	rt := must(steerway.New(steerway.Config{Store: wrap(db), Agents: []steerway.Agent{{Model: ok}}}))
+	rt := must(steerway.New(steerway.Config{Store: wrap(db), Agents: []steerway.Agent{agent}}))
 	t.Cleanup(func() { rt.Close() })
 	return must(server.New(rt, server.Options{Token: secret, Logger: slog.New(slog.DiscardHandler)}))
 }

@@ -35,6 +35,9 @@ const (
 // ErrClosed answers whatever comes after a shutdown has begun.
 var ErrClosed = event.ErrUnavailable.Errorf("Steerway is shutting down; try again once it is back")
 
+// ErrStopNotStored answers a stop that took effect on this node while the store was failing.
+var ErrStopNotStored = event.ErrUnavailable.Errorf("this node has ended what it was running for the session, but the stop is not stored yet")
+
 // Config is what an Engine is made of.
 type Config struct {
 	Store  store.Store

@@ -17,6 +17,9 @@ const (
 	copies = 4
 )
 
+// ErrNoRoom refuses a request that has waited for memory in vain.
+var ErrNoRoom = event.ErrUnavailable.Errorf("the server had no memory to spare for this request in time; repeat it")
+
 // Account is what one request or turn holds of a budget. It is safe for concurrent use. A
 // nil account holds nothing and never waits.
 type Account struct {
@@ -42,7 +45,7 @@ func (a *Account) costOf(data int) int64 {
 }
 
 // Reserve gives back what the account holds, and waits for room to handle so many bytes of
-// data. Its error is ctx's, or an event.ErrUnavailable once patience has run out.
+// data. Its error is ctx's, or ErrNoRoom once patience has run out.
 func (a *Account) Reserve(ctx context.Context, data int) error {
 	if a.TryReserve(data) {
 		return nil
@@ -60,7 +63,7 @@ func (a *Account) Reserve(ctx context.Context, data int) error {
 		return ctx.Err()
 	}
 	a.budget.countRefusal()
-	return event.ErrUnavailable.Errorf("the server had no memory to spare for %d bytes within %v; repeat the request", data, a.patience)
+	return ErrNoRoom
 }
 
 // TryReserve is Reserve without the wait. After false, the account holds nothing.
