@@ -231,6 +231,9 @@ func (d *decision) resultReceipt(owner *State, id string) (event.Receipt, error)
 	return d.receipt(owner, id)
 }
 
+// mayNotHaveRun has the statuses that a call can get without having begun.
+var mayNotHaveRun = []event.CallStatus{event.CallNotStarted, event.CallSkipped, event.CallDenied, event.CallExpired, event.CallCancelled}
+
 // findStarted returns the call that has started under a key, with the session that made it.
 // That is nil if there is no such call in s or below it.
 func (d *decision) findStarted(s *State, key string) (owner *State, line event.CallReport) {
@@ -254,8 +257,8 @@ func (d *decision) findStarted(s *State, key string) (owner *State, line event.C
 		return nil, line
 	}
 	line = calls[number-1]
-	neverRan := []event.CallStatus{event.CallNotStarted, event.CallSkipped, event.CallDenied, event.CallExpired, event.CallCancelled}
-	if c := owner.Turn.call(line.ID); c != nil && c.Starts == 0 || slices.Contains(neverRan, line.Status) && !line.Check {
+	neverRan := slices.Contains(mayNotHaveRun, line.Status) && !line.Check && d.Value(owner, begunKey(line.ID)) == nil
+	if c := owner.Turn.call(line.ID); c != nil && c.Starts == 0 || neverRan {
 		return nil, line
 	}
 	return owner, line

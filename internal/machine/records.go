@@ -24,6 +24,9 @@ func approvalKey(id string) string  { return "g/" + id } // seq of its ApprovalG
 func retryKey(id string) string        { return "w/" + id }   // seq of its TurnStarted
 func resolutionKey(call string) string { return "d/" + call } // seq of its latest DeferralResolved
 
+// begunKey marks a read that had begun, if its result does not show that.
+func begunKey(call string) string { return "begun/" + call }
+
 // descendantKey holds the id of the subagent with this log, so that a call can be found by its key.
 func descendantKey(log int64) string { return "l/" + strconv.FormatInt(log, 16) }
 

@@ -107,6 +107,9 @@ func (d *decision) finish(s *State, c *Call, r result) {
 	}
 	r.began = r.began || r.status == event.CallUnknown || r.status == event.CallInterrupted
 	check := r.began && !ranToItsEnd(r.status) && (c.Effect != event.Read || c.Child != "") || len(r.survivors) > 0
+	if r.began && !check && slices.Contains(mayNotHaveRun, r.status) {
+		d.put(s, begunKey(c.ID), encode(true))
+	}
 	if len(c.Answers) > 0 && !ranToItsEnd(r.status) && (r.steered || d.storedCall(s, c).ShowsAnswers) {
 		r.why += whatWasAnswered(d.answers(s, c))
 	}
