@@ -24,7 +24,7 @@ func checkInvariants(t failer, w *world) {
 		steers.add(at, e)
 		if audits[e.session] == nil {
 			audits[e.session] = &audit{
-				t: t, id: e.session, policy: w.policy,
+				t: t, id: e.session, policy: w.policy, timeBooks: newTimeBooks(),
 				pending: map[string]*auditedMessage{}, seen: map[string]bool{}, unsummarised: map[string]int64{},
 				calls: map[string]*auditedCall{}, askers: map[string]string{},
 			}
@@ -33,7 +33,7 @@ func checkInvariants(t failer, w *world) {
 	}
 	for id, a := range audits {
 		a.endClaim()
-		a.compare(w, w.session(id))
+		a.compare(w, w.session(id), audits)
 	}
 }
 
@@ -41,6 +41,7 @@ type audit struct {
 	t      failer
 	id     string
 	policy machine.Policy
+	timeBooks
 
 	pending   map[string]*auditedMessage
 	seen      map[string]bool
@@ -66,6 +67,11 @@ type auditedMessage struct {
 	event.Origin
 	accepted int
 	sender   string
+	// queued is when it entered its queue, and heard when its sender last sent anything.
+	queued, heard time.Time
+	debounced     bool
+	// heldIn is the turn that was open when it was held, or 0.
+	heldIn int
 }
 
 type auditedCall struct {
@@ -88,6 +94,8 @@ func (a *audit) add(at int, e event.Event) {
 	a.addToHistory(e)
 	a.addInbox(at, e.Body)
 	a.addCall(at, e.Body)
+	a.addWait(e)
+	a.addDeadline(e)
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
 		a.unanswered = append(a.unanswered, b.ID)
@@ -247,11 +255,14 @@ func (a *audit) endClaim() {
 	}
 	a.claiming = nil
 	a.require(a.forNextStep() == 0, "a step left a steer or an inject behind")
+	a.require(len(a.followups) == 0 || slices.ContainsFunc(a.followups, func(m *auditedMessage) bool { return m.Debounce == 0 || m.debounced }),
+		"a step claimed follow-ups that were still waiting for their sender")
 	entries := a.history.Entries
 	a.require(len(entries) > 0 && entries[len(entries)-1].Role != event.AssistantRole, "a request is empty or ends on the assistant")
 	var said []string
 	for i := 0; i < len(entries); i++ {
 		a.require(entries[i].Role != event.ToolRole, "a result follows no call")
+		a.require(entries[i].Mode != event.Notify || entries[i].Role == event.NoticeRole, "a notify is shown as a user's words")
 		if entries[i].Message != "" && entries[i].Turn != 0 {
 			said = append(said, entries[i].Message)
 		}
@@ -266,9 +277,11 @@ func (a *audit) endClaim() {
 
 // compare holds the machine's state against the audit, and against a replay
 // that passes through a snapshot half way.
-func (a *audit) compare(w *world, s *session) {
+func (a *audit) compare(w *world, s *session, tree map[string]*audit) {
 	view, err := decide(w, a.id, machine.GetSession{})
 	a.require(err == nil && len(view.Inbox) == len(a.pending), "the inbox has %d messages, and the log %d: %v", len(view.Inbox), len(a.pending), err)
+	a.compareTimers(s.state)
+	a.compareOverview(view, tree)
 	for id := range a.seen {
 		r, err := decide(w, a.id, machine.GetReceipt{ID: id})
 		a.require(err == nil, "message %s is lost: %v", id, err)

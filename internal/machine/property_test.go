@@ -13,7 +13,7 @@ import (
 	"github.com/steerway/steerway/internal/machine"
 )
 
-// TestRandomCommands drives a tree with users, workers and crashes in any order.
+// TestRandomCommands drives a tree with users, workers, clocks, results and crashes in any order.
 // The invariants hold after every command; then the faults end, and all the work
 // that can run must finish. A failure prints its seed; -rapid.checks runs more.
 func TestRandomCommands(t *testing.T) {
@@ -24,6 +24,7 @@ func TestRandomCommands(t *testing.T) {
 		d.policy.Window = pick(d, 150, 100_000)
 		d.policy.HasHooks, d.verdicts = d.chance(3), map[string]map[string]machine.Verdict{}
 		d.policy.BuiltInLoop, d.weak = d.chance(2), d.chance(3)
+		d.policy.QuestionTimeout = pick(d, 0, 0, 2*time.Second)
 		if d.chance(4) {
 			d.policy.Gated = []event.Effect{event.Irreversible, event.Idempotent}
 		}
@@ -43,6 +44,7 @@ func TestRandomCommands(t *testing.T) {
 		d.checkView()
 		d.finishAll()
 		checkInvariants(t, d.world)
+		d.checkResults()
 		d.checkView()
 	})
 }
@@ -55,6 +57,7 @@ type driver struct {
 	// verdicts has those of each session's hooks.
 	verdicts map[string]map[string]machine.Verdict
 	messages int
+	started  []*startedCall
 	// weak says that the model often gets stuck, and that its host often refuses.
 	weak bool
 }
@@ -74,7 +77,7 @@ func (d *driver) message() event.Message {
 	if !d.chance(8) {
 		d.messages++ // otherwise a repeat, or a conflict
 	}
-	m := event.Message{ID: fmt.Sprint("m", d.messages), Text: "text", Mode: pick(d, "", event.Followup, event.Steer, event.Steer, event.Inject)}
+	m := event.Message{ID: fmt.Sprint("m", d.messages), Text: "text", Mode: pick(d, "", event.Followup, event.Steer, event.Steer, event.Steer, event.Inject, event.Notify)}
 	m.Urgent, m.Sender = m.Mode == event.Steer && d.chance(3), pick(d, "", "ana", "bo")
 	switch pick(d, "short", "short", "long", "image") {
 	case "long":
@@ -116,9 +119,26 @@ func (d *driver) user(id string) {
 		_, _ = decide(w, id, machine.Resolve{ID: pick(d, questions...).ID, Answer: answer, Dismiss: d.chance(8)})
 		return
 	}
-	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash", "wait", "wait", "compact", "redact", "clear approvals") {
+	if s := d.Session(id); s.Turn == nil && s.Turns > 0 && d.chance(4) {
+		_, _ = decide(w, id, machine.Retry{ID: fmt.Sprint("r", pick(d, 0, s.Turns))})
+		return
+	}
+	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash",
+		"wait", "wait", "wait", "compact", "redact", "clear approvals", "schedule", "schedule", "type", "reschedule", "result", "result", "cancel deferred") {
 	case "send":
-		_, _ = d.send(id, d.message())
+		d.sendMessage(id, d.message())
+	case "schedule":
+		m := d.message()
+		d.schedule(&m)
+		d.sendMessage(pick(d, root, root, id), m)
+	case "type":
+		d.typeQuickly()
+	case "reschedule":
+		d.reschedule(root)
+	case "result":
+		d.complete()
+	case "cancel deferred":
+		d.cancelDeferred(id)
 	case "edit":
 		_, _ = decide(w, id, machine.Edit{ID: d.recentMessage(), MaxText: 100, Edit: event.Edit{
 			Text: pick(d, nil, new("reworded")), Mode: pick(d, "", "", event.Steer, event.Inject, event.Followup),
@@ -148,8 +168,7 @@ func (d *driver) user(id string) {
 	case "crash":
 		_, _ = decide(w, id, machine.Expire{Owner: "node"})
 	case "wait":
-		d.now = d.now.Add(pick(d, time.Second, machine.StopGrace))
-		_, _ = decide(w, id, machine.Tick{Subagents: true})
+		d.passTime(id)
 	}
 }
 
@@ -240,7 +259,7 @@ func (d *driver) delegate(id string) (done bool) {
 	_, _ = d.next(id, verdicts)
 	fence := d.session(id).fence
 	_, _ = decide(d.world, id, machine.Reply{Fence: fence, Step: 1, Reply: event.Reply{Calls: []event.Call{{ID: "lead", Effect: event.Read}}}})
-	_, _ = decide(d.world, id, machine.Start{Fence: fence, Step: 1, Call: "lead"})
+	d.start(id, &machine.Call{Step: 1, ID: "lead"})
 	_, err := decide(d.world, id, machine.Delegate{Fence: fence, Step: 1, Call: "lead", Task: "task", MaxText: 100})
 	return err == nil
 }
@@ -263,15 +282,20 @@ func (d *driver) call(id string, c *machine.Call) {
 	fence := d.session(id).fence
 	switch {
 	case c.Phase != "running" && !d.chance(10):
-		_, _ = decide(d.world, id, machine.Start{Fence: fence, Step: c.Step, Call: c.ID})
+		d.start(id, c)
+	case d.chance(4):
+		d.deferCall(id, c)
 	case d.chance(8):
 		_, _ = decide(d.world, id, machine.StartBackground{Fence: fence, Call: c.ID})
 	case d.chance(8):
-		_, _ = decide(d.world, id, machine.Ask{Fence: fence, Step: c.Step, Call: c.ID, Answered: len(c.Answers), Text: "Which?"})
+		d.ask(id, c)
 	case c.Effect == event.Read && d.chance(2):
 		_, _ = decide(d.world, id, machine.Delegate{Fence: fence, Step: c.Step, Call: c.ID, Task: "task", MaxText: 100})
 	default:
 		status := pick(d, event.CallCompleted, event.CallCompleted, event.CallFailed, event.CallInterrupted, event.CallNotStarted)
+		if status == event.CallNotStarted {
+			d.disown(id, c.ID)
+		}
 		_, _ = decide(d.world, id, machine.Finish{Fence: fence, Step: c.Step, Call: c.ID, Status: status, Output: pick(d, "", "output")})
 	}
 }
@@ -315,7 +339,7 @@ func (d *driver) finishAll() {
 				d.workWell(id)
 			}
 		}
-		if len(d.order) == before {
+		if len(d.order) == before && !slices.ContainsFunc(d.ids(), func(id string) bool { return !d.Session(id).WakeAt().IsZero() }) {
 			break
 		}
 	}

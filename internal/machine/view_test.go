@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -39,8 +40,10 @@ func (s source) AbridgedInfo(context.Context, int) (event.Session, error) {
 
 // screen is what a front end has that keeps the last update about each subject.
 type screen struct {
-	messages  map[string]event.Receipt
-	calls     map[string]event.CallStatus
+	messages map[string]event.Receipt
+	calls    map[string]event.CallStatus
+	// resolved has what became of the calls that were handed over, which notes tell.
+	resolved  map[string]event.CallStatus
 	questions map[string]bool
 	turns     map[int]event.TurnView
 	// others has every update but those of messages, which may show later words.
@@ -50,6 +53,7 @@ type screen struct {
 // watch reads the view up to each of the seqs in turn, and resumes from its cursor each time.
 func (d *driver) watch(s source, reader view.Reader, seqs ...int64) screen {
 	shown := screen{messages: map[string]event.Receipt{}, calls: map[string]event.CallStatus{}, questions: map[string]bool{}, turns: map[int]event.TurnView{}}
+	shown.resolved = map[string]event.CallStatus{}
 	cursor := ""
 	for _, until := range seqs {
 		for frame, err := range view.Follow(context.Background(), s, reader, event.ViewQuery{After: cursor, Until: until}) {
@@ -68,6 +72,8 @@ func (d *driver) watch(s source, reader view.Reader, seqs ...int64) screen {
 					shown.calls[u.Call.ID] = u.Call.Status
 				case u.Question != nil:
 					shown.questions[u.Question.ID] = u.Question.Resolution == ""
+				case u.Note != nil && u.Note.Deferred != nil && u.Note.Deferred.Session == s.id:
+					shown.resolved[u.Note.Deferred.Call] = u.Note.Deferred.Status
 				case u.Turn != nil:
 					shown.turns[u.Turn.Turn] = *u.Turn
 				}
@@ -134,7 +140,11 @@ func (d *driver) compareScreen(s source, reader view.Reader, shown screen) {
 			same(fmt.Sprint("turn ", n), []any{got.Text, got.Last, got.Reason, got.Usage}, []any{want.Text, want.Last, want.Reason, want.Usage})
 		}
 		for _, c := range want.Calls {
-			same("call "+c.ID, shown.calls[c.ID], c.Status)
+			status := shown.calls[c.ID]
+			if status == event.CallDeferred {
+				status = cmp.Or(shown.resolved[c.ID], status)
+			}
+			same("call "+c.ID, status, c.Status)
 		}
 	}
 }
