@@ -50,6 +50,13 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 				call.NoteFile(steerway.FilePart{Path: "/notes", Digest: "new", Size: 4, To: 4, Written: true})
 				return "edited", call.SaveFile(steerway.FileEdit{Path: "/notes", Before: []byte("old\n"), After: []byte("new\n"), Mode: 0o644, Diff: "-old\n+new\n"})
 			}},
+			{Name: "pay", Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				return "", call.Defer("The bank has it.", 0)
+			}},
+			{Name: "ship", Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				return "", call.Defer("The carrier has it.", time.Millisecond)
+			}},
+			{Name: "hurry", Approval: steerway.Always, QuestionTimeout: time.Millisecond, Run: lint.Run},
 			{Name: "delegate", Effect: event.Read, Run: func(_ context.Context, call *steerway.Call) (string, error) {
 				return "", call.Delegate("Call ask.", "")
 			}},

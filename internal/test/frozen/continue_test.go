@@ -59,8 +59,9 @@ func carryOn(t *testing.T, db store.Store) string {
 	for _, s := range all {
 		s.scene = scene{rt.Session(s.frozen.ID), ctx, rt}
 		fmt.Fprintf(&s.text, "\n# %s\n", s.ID())
-		// A turn that a crash cut off goes on by itself, so it has no steady state yet.
-		if s.frozen.Owner == "" {
+		// A turn that a crash cut off goes on by itself, and a timer may have fired, so
+		// neither has a steady state yet.
+		if s.frozen.Owner == "" && s.frozen.WakeAt.IsZero() {
 			s.note("as frozen", must(s.Info(ctx)))
 		}
 	}
@@ -111,6 +112,14 @@ func (s *sequel) finish() {
 		}
 		check(s.Answer(s.ctx, question.ID, answer))
 	}
+	for _, m := range info.Inbox {
+		if !m.DeliverAt.IsZero() {
+			must(s.Edit(s.ctx, m.ID, event.Edit{Delay: new(0.0)}))
+		}
+	}
+	for _, call := range info.Deferred {
+		s.done(must(s.Complete(s.ctx, event.Result{Key: call.Key, Status: event.CallFailed, Output: "Declined."})).ID)
+	}
 	must(s.Resume(s.ctx))
 	if s.frozen.Agent == "external" {
 		s.work()
@@ -146,7 +155,15 @@ func (s *sequel) repeatRequests() {
 		case *event.StopRequested:
 			s.note("stop "+body.ID+" again", must(s.Interrupt(s.ctx, event.Stop{ID: body.ID})))
 		case *event.QuestionClosed:
-			check(s.Answer(s.ctx, body.ID, body.Answer))
+			if err := s.Answer(s.ctx, body.ID, body.Answer); body.Resolution != event.Expired {
+				check(err)
+			} else if !errors.Is(err, event.ErrQuestionClosed) {
+				s.t.Errorf("%s takes an answer to %s, which has expired: %v", s.ID(), body.ID, err)
+			}
+		case *event.TurnStarted:
+			if body.Retry != "" {
+				must(s.Retry(s.ctx, body.Retry))
+			}
 		}
 	}
 	for _, name := range []string{"parked", "released", "ended", "crashed"} {
@@ -165,10 +182,16 @@ func (s *sequel) repeatRequests() {
 
 func (s *sequel) repeatSend(sent *event.InboxAccepted) {
 	s.note("receipt", must(s.Receipt(s.ctx, sent.ID)))
+	if sent.Result != nil && sent.Result.Status != event.CallUnknown {
+		result := event.Result{Key: strings.TrimSuffix(sent.ID, "~result"), Status: sent.Result.Status, Output: sent.Text, Sender: sent.Sender}
+		if receipt, err := s.Complete(s.ctx, result); err != nil || !receipt.Repeat {
+			s.t.Errorf("%s does not know the result %s as a repeat: %v", s.ID(), sent.ID, err)
+		}
+	}
 	if sent.Origin != (event.Origin{}) {
 		return // no client sent it
 	}
-	message := event.Message{ID: sent.ID, Sender: sent.Sender, Urgent: sent.Urgent, Parts: slices.Clone(sent.Parts)}
+	message := event.Message{ID: sent.ID, Sender: sent.Sender, Urgent: sent.Urgent, DeliverAt: sent.DeliverAt, Debounce: sent.Debounce, Parts: slices.Clone(sent.Parts)}
 	switch {
 	case sent.Stop != "":
 		message.Mode = event.Interrupt
@@ -196,7 +219,7 @@ func (s *sequel) repeatSend(sent *event.InboxAccepted) {
 
 func (s *sequel) describe() {
 	info := must(s.Info(s.ctx))
-	if info.Status != event.Idle || len(info.Inbox)+len(info.Questions) > 0 || info.Closed != (info.Parent != "") {
+	if info.Status != event.Idle || len(info.Inbox)+len(info.Questions)+len(info.Deferred) > 0 || info.Closed != (info.Parent != "") {
 		s.t.Errorf("%s has not come to its end: %+v", s.ID(), info)
 	}
 	for n := 1; n <= info.Turn; n++ {

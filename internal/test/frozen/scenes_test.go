@@ -37,6 +37,7 @@ var scenes = []struct {
 	{"cut", playCut}, {"relayed", playRelayed}, {"trusting", playTrusting}, {"unseen", playUnseen}, {"files", playFiles},
 	{"refused", func(s scene) { s.turn("m1", "Be refused.") }},
 	{"retried", func(s scene) { s.turn("m1", "Be busy once.") }},
+	{"timed", playTimed}, {"scheduled", playScheduled}, {"deferred", playDeferred}, {"second-try", playSecondTry},
 }
 
 // playLong leaves a record of each kind behind a snapshot.
@@ -172,6 +173,40 @@ func playUnseen(s scene) {
 	seq = s.send("m4", event.Steer, "Tell me how it went.")
 	check(s.Answer(s.ctx, question, event.Answer{Approve: new(true), Seen: seq}))
 	s.ended("m3")
+}
+
+// playTimed has each kind of timer, fired.
+func playTimed(s scene) {
+	await[*event.TurnEnded](s, must(s.Send(s.ctx, event.Message{ID: "m1", Text: "Later.", Delay: 0.001})).Seq)
+	await[*event.TurnEnded](s, must(s.Send(s.ctx, event.Message{ID: "m2", Text: "Quickly.", Debounce: 0.001})).Seq)
+	s.turn("m3", "Call hurry build.")
+	seq := s.send("m4", event.Followup, "Call ship.")
+	await[*event.DeferralResolved](s, seq)
+	s.done(await[*event.DeferralOpened](s, seq).Key + "~timeout")
+}
+
+// playScheduled is paused, so its message is pending whether or not its time has come.
+func playScheduled(s scene) {
+	must(s.Send(s.ctx, event.Message{ID: "m1", Text: "Check back.", Delay: 3600}))
+	must(s.Pause(s.ctx))
+}
+
+// playDeferred has a notify, a deferred call that got its result, and one that waits for it.
+func playDeferred(s scene) {
+	s.turn("m1", "Call pay.")
+	s.done(must(s.Complete(s.ctx, event.Result{Key: must(s.Info(s.ctx)).Deferred[0].Key, Output: `"Paid"`, Sender: "bank"})).ID)
+	s.done(must(s.Send(s.ctx, event.Message{ID: "news", Mode: event.Notify, Text: "Call nobody.\n", Sender: "bank"})).ID)
+	s.turn("m2", "Call pay.")
+}
+
+// playSecondTry retries a failed turn, and leaves a subagent paused.
+func playSecondTry(s scene) {
+	s.turn("m1", "Fail.")
+	seq := must(s.Info(s.ctx)).Seq
+	must(s.Retry(s.ctx, "retry1"))
+	await[*event.TurnEnded](s, seq)
+	s.question("m2", "Call delegate.")
+	must(s.rt.Session(s.ID() + "~1").Pause(s.ctx))
 }
 
 // playWorker has a lease that parks, one that is given back, and one whose worker
