@@ -56,7 +56,7 @@ func (c *Call) SaveFile(edit FileEdit) error {
 	}
 	var saved []event.FileChange
 	defer func() { c.files.endSave(saved) }()
-	save, err := machine.NewSaveFile(c.turn.taken.Fence, c.ID, edit.Path, edit.Before, edit.After, uint32(edit.Mode.Perm()))
+	save, err := machine.NewSaveFile(c.turn.taken.Fence, c.ID, edit.Path, cmp.Or(edit.Name, edit.Path), edit.Before, edit.After, uint32(edit.Mode.Perm()))
 	if err != nil {
 		return err
 	}

@@ -17,11 +17,16 @@ import (
 type Hook func(ctx context.Context, batch []*Candidate) error
 
 // Candidate is a message before a [Hook]. Set its Text to rewrite it, for later
-// hooks and for the model. Parts holds only its images, which stay; a change to
+// hooks and for the model. Parts holds only its images and files, which stay; a change to
 // any field but Text has no effect.
 type Candidate struct {
 	event.Receipt
 	verdict machine.Verdict
+}
+
+func newCandidate(c machine.Candidate) *Candidate {
+	c.Parts = slices.DeleteFunc(slices.Clone(c.Parts), func(p event.Part) bool { return p.Type == event.TextPart })
+	return &Candidate{Receipt: c.Receipt, verdict: machine.Verdict{Version: c.Version}}
 }
 
 // Reject keeps the message from the model for good. If a whole batch is
@@ -33,7 +38,7 @@ func (t *Turn) judge(ctx context.Context, candidates []machine.Candidate) (map[s
 	rt := t.session.rt
 	hookCtx, done := t.watch.RequestContext(rt.draining, 0)
 	defer done(nil)
-	verdicts, err := t.runHooks(hookCtx, candidates)
+	verdicts, err := t.verdicts(hookCtx, candidates)
 	if err == nil || hookCtx.Err() != nil {
 		return verdicts, nil
 	}
@@ -44,17 +49,16 @@ func (t *Turn) judge(ctx context.Context, candidates []machine.Candidate) (map[s
 	})
 }
 
-func (t *Turn) runHooks(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
+func (t *Turn) verdicts(ctx context.Context, candidates []machine.Candidate) (map[string]machine.Verdict, error) {
 	all := make([]*Candidate, len(candidates))
 	for i, c := range candidates {
-		all[i] = &Candidate{Receipt: c.Receipt, verdict: machine.Verdict{Version: c.Version}}
-		all[i].Parts = slices.DeleteFunc(slices.Clone(c.Parts), func(p event.Part) bool { return p.Type == event.TextPart })
+		all[i] = newCandidate(c)
 	}
 	none := map[string]machine.Verdict{}
 	if err := t.runOriginalsHooks(ctx, candidates, all); err != nil {
 		return none, err
 	}
-	if err := t.runEach(ctx, t.agent.Hooks, all); err != nil {
+	if err := t.session.runHooks(ctx, t.agent.Hooks, all); err != nil {
 		return none, err
 	}
 	verdicts := map[string]machine.Verdict{}
@@ -83,7 +87,7 @@ func (t *Turn) runOriginalsHooks(ctx context.Context, candidates []machine.Candi
 		}
 		original := *c
 		original.Session, original.ID, original.Original = c.Original.Session, c.Original.ID, nil
-		if err := t.runEach(ctx, agent.Hooks, []*Candidate{&original}); err != nil {
+		if err := t.session.runHooks(ctx, agent.Hooks, []*Candidate{&original}); err != nil {
 			return err
 		}
 		c.Text, c.verdict = original.Text, original.verdict
@@ -91,14 +95,14 @@ func (t *Turn) runOriginalsHooks(ctx context.Context, candidates []machine.Candi
 	return nil
 }
 
-// runEach gives each hook the messages that those before it have not rejected.
-func (t *Turn) runEach(ctx context.Context, hooks []Hook, all []*Candidate) error {
+// runHooks gives each hook the messages that those before it have not rejected.
+func (s *Session) runHooks(ctx context.Context, hooks []Hook, all []*Candidate) error {
 	for _, hook := range hooks {
 		batch := slices.DeleteFunc(slices.Clone(all), func(c *Candidate) bool { return c.verdict.Rejected })
 		if len(batch) == 0 {
 			break
 		}
-		if err := t.guard(func() error { return hook(ctx, batch) }); err != nil {
+		if err := s.rt.guard(s.id, func() error { return hook(ctx, batch) }); err != nil {
 			return err
 		}
 	}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 )
 
-// Incoming is a person's words before [Config.BeforeStore]: the text of a message, of an
-// edit or of an answer, an approval's reason, or a form's values as JSON.
+// Incoming is a person's words before [Config.BeforeStore]: the text of a message, of a file of text,
+// of an edit or of an answer, an approval's reason, or a form's values as JSON.
 //
 // Set Text to change what is stored. Make the same change every time, or a repeated send
 // is taken for another message. An error refuses the request and stores nothing: an
@@ -48,5 +50,12 @@ func (s *Session) screenMessage(ctx context.Context, m event.Message) (event.Mes
 		texts = append(texts, &m.Parts[i].Text)
 	}
 	err := s.screen(ctx, m.Sender, texts...)
+	for i := 0; i < len(m.Parts) && err == nil; i++ {
+		if part := &m.Parts[i]; machine.Folded(part.Type) == event.FilePart && !strings.HasPrefix(machine.Folded(part.MediaType), event.PDF) {
+			text := string(part.Data)
+			err = s.screen(ctx, m.Sender, &text)
+			part.Data = []byte(text)
+		}
+	}
 	return m, err
 }

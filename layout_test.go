@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"client"},
 	{"internal/runtime/worker"},
 	{"internal/runtime/scheduler", "internal/runtime/changes"},
-	{"internal/runtime/engine", "internal/compaction"},
+	{"internal/runtime/engine", "internal/compaction", "internal/undo"},
 	{"internal/runtime/cluster"},
 	{"internal/runtime/feed"},
 	{"store"},
@@ -69,7 +69,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestTheRootLinksNoDriverOrSDK(t *testing.T) {
 	modules := strings.Fields(goList(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", "."))
 	slices.Sort(modules)
-	if got, want := slices.Compact(modules), []string{"github.com/google/jsonschema-go", module}; !slices.Equal(got, want) {
+	if got, want := slices.Compact(modules), []string{"github.com/aymanbagabas/go-udiff", "github.com/google/jsonschema-go", module}; !slices.Equal(got, want) {
 		t.Errorf("the root package links %v, want %v", got, want)
 	}
 }

@@ -33,13 +33,16 @@ type Request struct {
 	Session      string
 	Instructions string
 	// History repeats that of the request before and adds to it, unless there
-	// was a compaction, a redaction or an omission between them. Every call in it is
+	// was a compaction, a redaction, an omission or a rewind between them. Every call in it is
 	// followed by its result, in the model's order, and it never ends on the assistant.
 	History []event.Entry
 	Tools   []ToolSpec
 	// Compaction marks a request for a summary, which is no step: its History
 	// is one entry that holds the conversation as text, and it has no Tools.
 	Compaction bool
+	// Aside marks a side question, which is no step either. The model must not call a tool:
+	// Tools is there only so that the host can use what it has cached. Any call is ignored.
+	Aside bool
 }
 
 // ToolSpec is what a model knows of a tool.

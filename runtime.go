@@ -64,7 +64,7 @@ type Config struct {
 // Limits bound a session, or the runtime. A zero field takes its default.
 type Limits struct {
 	TextBytes     int // of one message: 1 MiB
-	ImageBytes    int // of all the images of one message: 20 MiB
+	ImageBytes    int // of all the images and files of one message: 20 MiB
 	Pending       int // messages of each mode in an inbox: 1,000
 	PendingBytes  int // of all the text in an inbox: 32 MiB
 	Steps         int // of one turn, apart from retries: 500
@@ -90,6 +90,7 @@ type Runtime struct {
 	logger      *slog.Logger
 	workers     *worker.Pool
 	background  backgroundRuns
+	asides      asides
 	localWork   allLocalWork
 	turnMemory  *memory.Budget
 	beforeStore func(context.Context, *Incoming) error

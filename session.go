@@ -62,6 +62,9 @@ func (s *Session) Send(ctx context.Context, m event.Message) (event.Receipt, err
 	if err != nil {
 		return event.Receipt{}, err
 	}
+	if draft.Mode == event.Aside {
+		return s.askAside(ctx, draft)
+	}
 	return do(ctx, s, machine.Send{Draft: draft})
 }
 
@@ -250,9 +253,14 @@ func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) 
 	return do(ctx, s, machine.Redact{ID: id})
 }
 
-// Configure creates the session, or merges settings into it.
+// Configure creates the session, or merges settings into it. With a History it only creates one:
+// for a session that exists it returns event.ErrIDConflict, unless the same history made that.
 func (s *Session) Configure(ctx context.Context, edit event.SettingsEdit) (event.Session, error) {
-	return do(ctx, s, machine.Configure{SettingsEdit: edit})
+	conversation, err := s.readImport(ctx, edit.History)
+	if err != nil {
+		return event.Session{}, err
+	}
+	return do(ctx, s, machine.Configure{SettingsEdit: edit, Conversation: conversation})
 }
 
 // Delete stops the session, then erases it and its subagents. After an error it
@@ -308,10 +316,18 @@ func (s *Session) Transcript(ctx context.Context, q event.TranscriptQuery) (even
 		return event.Transcript{}, err
 	}
 	defer release()
-	return f.Transcript(ctx, q.Before, limit)
+	page, err := f.Transcript(ctx, q.Before, limit)
+	if err != nil {
+		return event.Transcript{}, err
+	}
+	rewound, err := do(ctx, s, machine.GetRewound{})
+	for i, e := range page.Entries {
+		page.Entries[i].Rewound = slices.ContainsFunc(rewound, func(r event.SeqRange) bool { return r.Has(e.Seq) })
+	}
+	return page, err
 }
 
-// Image returns the image that a part names by its digest.
+// Image returns the image or the file that a part names by its digest.
 func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) {
 	if err := s.reserveForBlob(ctx, machine.GetBlobSize{Digest: digest}); err != nil {
 		return event.Part{}, err
@@ -320,7 +336,7 @@ func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) 
 	if err != nil {
 		return event.Part{}, err
 	}
-	return event.Part{Type: event.ImagePart, MediaType: image.MediaType, Data: image.Data, Digest: digest}, nil
+	return event.PartOf(image.MediaType, image.Data, digest), nil
 }
 
 // File returns the content of a file that an [event.FileSaved] names by its digest.

@@ -37,6 +37,10 @@ type Tool struct {
 	// Its result then reaches the model later. A detached call cannot ask or
 	// delegate, and after a crash it is unknown whatever its effect.
 	Detachable bool
+	// Restore, unless nil, says that the tool changes nothing but the files that it gives to
+	// [Call.SaveFile], and puts one of them back for a rewind. It must be safe to repeat. After
+	// an error the file counts as left alone.
+	Restore func(ctx context.Context, file FileRestore) error
 	// Run does the work, and returns what the model reads. An error or a panic
 	// is a failed result. ctx ends when the call is stopped; an error after
 	// that makes it interrupted, and the output returned with the error, or

@@ -113,6 +113,8 @@ func (t *Turn) cross(ctx context.Context) (machine.Boundary, error) {
 			return boundary, nil
 		case boundary.Compact != nil:
 			next.Compacted, err = t.compact(ctx, *boundary.Compact)
+		case boundary.Rewind != nil:
+			err = t.rewind(ctx, *boundary.Rewind)
 		case boundary.Judge != nil:
 			next.Verdicts, err = t.judge(ctx, boundary.Judge)
 		case !boundary.RetryAt.IsZero():
@@ -185,8 +187,7 @@ func (t *Turn) readTools(ctx context.Context, settings event.Settings) error {
 	if t.agent.MoreTools == nil {
 		return nil
 	}
-	settings.Metadata = maps.Clone(settings.Metadata)
-	more, err := t.agent.MoreTools(ctx, t.session.id, settings)
+	more, err := t.session.rt.moreTools(ctx, t.agent, t.session.id, settings)
 	if err != nil {
 		return fmt.Errorf("reading the agent's tools: %w", err)
 	}

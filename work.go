@@ -37,7 +37,7 @@ func (rt *Runtime) work(head store.Head) (err error) {
 		}
 	}()
 	if turn == 0 {
-		_, loopErr = t.Next(ctx) // which compacts, and finds nothing more to do
+		_, loopErr = t.Next(ctx) // which compacts or rewinds, and finds nothing more to do
 	} else {
 		loopErr = t.guard(func() error { return t.agent.Loop(ctx, t) })
 	}

@@ -287,13 +287,13 @@ func (s *Session) Transcript(ctx context.Context, q event.TranscriptQuery) (even
 	return do[event.Transcript](ctx, s, req)
 }
 
-// Image returns the image that a part names by its digest.
+// Image returns the image or the file that a part names by its digest.
 func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) {
 	r, err := s.client.fetch(ctx, s.request(http.MethodGet, nil, "blobs", digest))
 	if err != nil {
 		return event.Part{}, err
 	}
-	return event.Part{Type: event.ImagePart, MediaType: r.header.Get("Content-Type"), Data: r.body, Digest: digest}, nil
+	return event.PartOf(r.header.Get("Content-Type"), r.body, digest), nil
 }
 
 // File returns a file's content before or after a change, by the digest that a

@@ -1,7 +1,7 @@
 package event
 
 var deltaBodies = []Body{
-	&Delta{}, &CallDelta{},
+	&Delta{}, &CallDelta{}, &AsideDelta{},
 }
 
 // DeltaKind is what a delta adds to.
@@ -12,6 +12,8 @@ const (
 	TextDelta      DeltaKind = "text"
 	ReasoningDelta DeltaKind = "reasoning"
 	OutputDelta    DeltaKind = "output"
+	// AnswerDelta is the kind of a [TextView] that adds to the answer to a side question.
+	AnswerDelta DeltaKind = "answer"
 )
 
 // Delta is a live piece of a reply or of a call's output. It is not stored and

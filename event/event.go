@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// Event is one entry of a session's log, a [Delta] or a [CallDelta]. In JSON, the fields of
+// Event is one entry of a session's log, a [Delta], a [CallDelta] or an [AsideDelta]. In JSON, the fields of
 // the body stand beside "seq", "type" and "time".
 type Event struct {
 	// Seq counts from 1, with no gaps. It is 0 for a delta.
@@ -36,7 +36,8 @@ type Body interface {
 // Bodies returns an empty body of each type that this version knows.
 func Bodies() (bodies []Body) {
 	for _, body := range slices.Concat(
-		sessionBodies, inboxBodies, turnBodies, stepBodies, callBodies, backgroundBodies, deferredBodies, fileBodies, questionBodies, historyBodies, deltaBodies,
+		sessionBodies, inboxBodies, turnBodies, stepBodies, callBodies, backgroundBodies, deferredBodies, fileBodies, questionBodies, historyBodies,
+		rewindBodies, asideBodies, deltaBodies,
 	) {
 		empty, _ := reflect.TypeAssert[Body](reflect.New(reflect.TypeOf(body).Elem()))
 		bodies = append(bodies, empty)

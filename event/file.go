@@ -28,8 +28,9 @@ const (
 type FileSaved struct {
 	Call string `json:"call"`
 	Turn int    `json:"turn"`
-	// Path is absolute, and free of links.
+	// Path is absolute, and free of links. Name is the path as a person is shown it.
 	Path string `json:"path"`
+	Name string `json:"name,omitempty"`
 	// Before and After are the SHA-256 of each content, in hex. Before is empty for a
 	// file that did not exist.
 	Before string `json:"before,omitempty"`

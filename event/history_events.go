@@ -65,6 +65,8 @@ type HistoryRedacted struct {
 	// ID is "SESSION/ID" for a subagent's message that a [Remark] quotes.
 	ID   string `json:"id"`
 	Text string `json:"text"`
+	// Entered is the seq at which the words entered history, if they did.
+	Entered int64 `json:"entered,omitempty"`
 	// Discarded lists, by seq, the compactions whose summaries were made from the
 	// message. The model gets the history that they replaced again.
 	Discarded []int64 `json:"discarded,omitempty"`
@@ -80,7 +82,7 @@ type HistoryOmitted struct {
 	// about every image so far.
 	Message string `json:"message,omitempty"`
 	Call    string `json:"call,omitempty"`
-	// Images says that only images are left out, and the words stay.
+	// Images says that only images and PDFs are left out, and the words stay.
 	Images bool `json:"images,omitempty"`
 	// Text is the placeholder that the model gets.
 	Text string `json:"text"`

@@ -23,6 +23,9 @@ const (
 	// Notify is news from a machine. It is delivered like a steer, but closes no
 	// gate, and the model gets it as quoted data and never as a user's words.
 	Notify Mode = "notify"
+	// Aside is a side question. The model answers it at once, with no tools, and neither
+	// question nor answer enters history.
+	Aside Mode = "aside"
 )
 
 // Queue is one half of a session's inbox.
@@ -34,26 +37,47 @@ const (
 	NextStep Queue = "next_step"
 )
 
-// PartType tells text from an image.
+// PartType tells text from an image or a file.
 type PartType string
 
 // The types of part.
 const (
 	TextPart  PartType = "text"
 	ImagePart PartType = "image"
+	FilePart  PartType = "file" // a PDF, or UTF-8 text
 )
+
+// PDF is the media type of the one kind of file that is not text.
+const PDF = "application/pdf"
 
 // Part is a piece of a message.
 type Part struct {
 	Type PartType `json:"type"`
 	Text string   `json:"text,omitempty"`
-	// MediaType is image/png, image/jpeg, image/gif or image/webp.
+	// Name is a file's, in one line of at most 255 bytes.
+	Name string `json:"name,omitempty"`
+	// MediaType is image/png, image/jpeg, image/gif or image/webp for an image. For a file
+	// it is [PDF] or a type of text, such as text/plain or application/json.
 	MediaType string `json:"media_type,omitempty"`
-	// Data is the image itself: in a message that is sent, and for a model.
+	// Data is the image or file itself: in a message that is sent, and for a model.
 	Data []byte `json:"data,omitempty"`
-	// Digest names the image in events and receipts: its SHA-256, in hex.
+	// Digest names it in events and receipts: its SHA-256, in hex.
 	Digest string `json:"digest,omitempty"`
+	// Size is a file's, in bytes, once it is stored.
+	Size int `json:"size,omitempty"`
 }
+
+// PartOf returns an image or a file, as its media type says.
+func PartOf(mediaType string, data []byte, digest string) Part {
+	part := Part{Type: FilePart, MediaType: mediaType, Data: data, Digest: digest}
+	if strings.HasPrefix(mediaType, "image/") {
+		part.Type = ImagePart
+	}
+	return part
+}
+
+// IsMedia reports whether the part is an image or a PDF, which not every model can read.
+func (p Part) IsMedia() bool { return p.Type == ImagePart || p.Type == FilePart && p.MediaType == PDF }
 
 // Content is what a stored message says. Text is always all of its text; Parts
 // is set as well when there is more to it than one piece of text.
@@ -142,7 +166,7 @@ type Origin struct {
 
 // Edit changes a pending message. Nil and empty fields change nothing.
 type Edit struct {
-	// Text rewords the message. Its images stay.
+	// Text rewords the message. Its images and files stay.
 	Text *string `json:"text,omitempty"`
 	// Mode moves the message to another queue. Making it a steer or an inject
 	// also releases it.
@@ -228,14 +252,24 @@ type Receipt struct {
 	Redacted bool `json:"redacted,omitempty"`
 
 	// Omitted says that the model's host would not take the message, so later requests have
-	// a placeholder for its content, or for its images alone.
+	// a placeholder for its content, or for its images and PDFs alone.
 	Omitted Refused `json:"omitted,omitempty"`
 
 	// Retracted marks a subagent's copy of a steer that was since withdrawn or reworded.
 	Retracted bool `json:"retracted,omitempty"`
 
-	// Reason is why a hook rejected it.
+	// Rewound says that a rewind has taken it out of history.
+	Rewound bool `json:"rewound,omitempty"`
+
+	// Imported says that it came with an import or a fork, and so has no turn here.
+	Imported bool `json:"imported,omitempty"`
+
+	// Reason is why a hook rejected it, or why a side question went unanswered.
 	Reason string `json:"reason,omitempty"`
+
+	// Answer and Usage are those of a side question.
+	Answer string `json:"answer,omitempty"`
+	Usage  Usage  `json:"usage,omitzero"`
 
 	// Repeat is set on the reply to a send whose message was already there.
 	Repeat bool `json:"-"`

@@ -44,6 +44,9 @@ type SettingsEdit struct {
 	Instructions *string           `json:"instructions,omitempty"`
 	Workspace    *string           `json:"workspace,omitempty"`
 	Tenant       *string           `json:"tenant,omitempty"`
+	// History starts a new session with a conversation that took place elsewhere. Each entry
+	// needs a Role and content, and each call the entry with its result right behind it.
+	History []Entry `json:"history,omitempty" maxItems:"50000"`
 	// Creator is as in a [Message].
 	Creator string `json:"-"`
 }
@@ -84,6 +87,8 @@ type Session struct {
 	Tenant       string            `json:"tenant,omitempty"`
 	// Parent is the session that delegated to this one.
 	Parent string `json:"parent,omitempty"`
+	// ForkOf is the session that this one was forked from.
+	ForkOf string `json:"fork_of,omitempty"`
 	// Closed says that it takes no more messages: its delegation has ended, or it
 	// is being deleted.
 	Closed bool `json:"closed,omitempty"`
@@ -91,6 +96,12 @@ type Session struct {
 	Needs Need `json:"needs,omitempty"`
 	// Compacting says that a compaction is running or has been asked for.
 	Compacting bool `json:"compacting,omitempty"`
+	// Rewinding says that a rewind has begun and not ended. Rewound has the parts of the log
+	// that rewinds have taken back.
+	Rewinding bool       `json:"rewinding,omitempty"`
+	Rewound   []SeqRange `json:"rewound,omitempty"`
+	// Aside is the side question that is being answered.
+	Aside *Receipt `json:"aside,omitempty"`
 	// Inbox holds the pending messages; the follow-ups in the order of their
 	// turns, and the scheduled ones last.
 	Inbox     []Receipt  `json:"inbox"`
@@ -175,6 +186,10 @@ type Entry struct {
 	Turn int    `json:"turn"`
 	Step int    `json:"step,omitempty"`
 	Content
+	// Time is only on an imported entry that was given one.
+	Time time.Time `json:"time,omitzero"`
+	// Rewound marks, in a transcript, an entry that a rewind has taken out of history.
+	Rewound bool `json:"rewound,omitempty"`
 
 	// For a user:
 	Message string `json:"message,omitempty"`

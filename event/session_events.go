@@ -11,6 +11,10 @@ type SessionCreated struct {
 	Parent string `json:"parent,omitempty"`
 	// Call is the parent's call whose work this session does.
 	Call string `json:"call,omitempty"`
+	// ForkOf is the session that this one was forked from.
+	ForkOf string `json:"fork_of,omitempty"`
+	// Source stands for the fork or import that made it, so that a repeat of that is harmless.
+	Source string `json:"source,omitempty"`
 }
 
 // Type implements [Body].

@@ -40,6 +40,8 @@ type Update struct {
 	Question *QuestionView `json:"question,omitempty"`
 	Turn     *TurnView     `json:"turn,omitempty"`
 	Stop     *StopView     `json:"stop,omitempty"`
+	Rewind   *RewindView   `json:"rewind,omitempty"`
+	Aside    *AsideView    `json:"aside,omitempty"`
 	Note     *NoteView     `json:"note,omitempty"`
 	// Session is the present state, with the inbox, the open questions and what the session
 	// needs. The first comes once the view has caught up, and another whenever it changes.
@@ -67,6 +69,7 @@ const (
 	ChangeRelayed   Change = "relayed"
 	ChangeRedacted  Change = "redacted"
 	ChangeOmitted   Change = "omitted"
+	ChangeRewound   Change = "rewound"
 )
 
 // The changes of a call or a turn. ChangeEnded is also that of a message whose turn ends.
@@ -91,7 +94,8 @@ type MessageView struct {
 	From string `json:"from,omitempty"`
 }
 
-// TextView is text to append to a step's reply or reasoning, or to a call's output.
+// TextView is text to append to a step's reply or reasoning, to a call's output, or to the
+// answer to the open side question.
 type TextView struct {
 	Kind DeltaKind `json:"kind"`
 	Turn int       `json:"turn"`
@@ -112,7 +116,8 @@ type DraftView struct {
 	Gist  string `json:"gist,omitempty"`
 }
 
-// ReplyView ends a step's reply, and has all of it.
+// ReplyView ends a step's reply, and has all of it. An imported reply, like its calls, has the
+// Turn 0 and a Step that no other has.
 type ReplyView struct {
 	Turn      int    `json:"turn"`
 	Step      int    `json:"step"`
@@ -219,6 +224,26 @@ type StopView struct {
 	Cancelled []string `json:"cancelled,omitempty"`
 	// Background has the calls whose background work it stops. A note says how each ended.
 	Background []string `json:"background,omitempty"`
+}
+
+// RewindView is a rewind that has ended. What the updates from the seq From up to this one put
+// in the conversation is no longer a part of it. A message is put there when it is delivered.
+type RewindView struct {
+	Before string `json:"before"`
+	From   int64  `json:"from"`
+	// Restored, Conflicts and Stands are as in a [RewindReport], and Words sums them up.
+	Restored  []string     `json:"restored,omitempty"`
+	Conflicts []string     `json:"conflicts,omitempty"`
+	Stands    []CallReport `json:"stands,omitempty"`
+	Words     string       `json:"words"`
+}
+
+// AsideView is a side question as it now stands. Once it has ended, its Answer takes the place
+// of the text that was appended.
+type AsideView struct {
+	Receipt
+	// Words says to a person why it has no answer.
+	Words string `json:"words,omitempty"`
 }
 
 // NoteView is a line from Steerway to a person, about anything that has no view of its own.

@@ -19,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 )
 
 // maxItems keeps a body of many tiny items from growing in memory.
@@ -124,7 +125,7 @@ func decodeObject(data string, v reflect.Value, at string) error {
 		v.Set(reflect.MakeMap(v.Type()))
 	}
 	seen := map[string]bool{}
-	return eachItem(data, at, func(key, value string) error {
+	return eachItem(data, at, maxItems, func(key, value string) error {
 		path := strings.TrimPrefix(at+"."+key, ".")
 		if seen[key] {
 			return event.ErrInvalid.Errorf("the field %.100q is given twice; keep one", path)
@@ -149,7 +150,11 @@ func decodeList(data string, v reflect.Value, at string) error {
 	if data[0] != '[' {
 		return errType(at, "an array")
 	}
-	return eachItem(data, at, func(_, value string) error {
+	limit := maxItems
+	if v.Type() == reflect.TypeFor[[]event.Entry]() {
+		limit = machine.MaxImportEntries
+	}
+	return eachItem(data, at, limit, func(_, value string) error {
 		n := v.Len()
 		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
 		return decode(value, v.Index(n), fmt.Sprintf("%s[%d]", at, n))
@@ -158,11 +163,11 @@ func decodeList(data string, v reflect.Value, at string) error {
 
 // eachItem visits the members of an object, or the elements of an array. Unlike
 // encoding/json, gjson passes over an image without checking it at every depth.
-func eachItem(data, at string, visit func(key, value string) error) (err error) {
+func eachItem(data, at string, limit int, visit func(key, value string) error) (err error) {
 	n := 0
 	gjson.Parse(data).ForEach(func(key, value gjson.Result) bool {
-		if n++; n > maxItems {
-			err = event.ErrTooLarge.Errorf("%s has over %d items; send fewer", at, maxItems)
+		if n++; n > limit {
+			err = event.ErrTooLarge.Errorf("%s has over %d items; send fewer", at, limit)
 		} else {
 			// A clone keeps what is stored from holding the whole body in memory.
 			err = visit(strings.Clone(key.Str), value.Raw)

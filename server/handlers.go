@@ -54,14 +54,10 @@ func configure(x *exchange, edit event.SettingsEdit) error {
 		edit.Metadata = nil
 	}
 	if !x.caller.owner && !reflect.DeepEqual(edit, event.SettingsEdit{Title: edit.Title}) {
-		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions, workspace or tenant; leave them out")
+		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions, workspace, tenant or history; leave them out")
 	}
 	edit.Creator = x.caller.Tenant
-	session, err := x.session.Configure(x.ctx, edit)
-	if err == nil && session.Created {
-		return x.json(http.StatusCreated, "application/json", session)
-	}
-	return x.ok(session, err)
+	return x.created(x.session.Configure(x.ctx, edit))
 }
 
 func getSession(x *exchange) error {
@@ -252,6 +248,9 @@ func getBlob(x *exchange) error {
 	x.w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
 	// The bytes are a user's, and need not be the image that they claim to be.
 	x.w.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	if !image.IsMedia() {
+		image.MediaType = "text/plain; charset=utf-8" // a browser would run text/html
+	}
 	x.send(http.StatusOK, image.MediaType, image.Data)
 	return nil
 }

@@ -93,7 +93,7 @@ var (
 var tooManyStreams = []event.Code{event.ErrTooManyStreams}
 
 func routes() []route {
-	return slices.Concat(sessionRoutes(), workerRoutes(), chatRoutes(), a2aRoutes())
+	return slices.Concat(sessionRoutes(), rewindRoutes(), workerRoutes(), chatRoutes(), a2aRoutes())
 }
 
 func sessionRoutes() []route {
@@ -133,7 +133,7 @@ func sessionRoutes() []route {
 	}, {
 		method: "PUT", path: s, name: "configureSession", about: "Create a session (201), or merge settings into it (200)",
 		scopes: senders, proviso: "Only the server's own token sets anything but title.",
-		action: withBody(configure), replies: map[int]any{200: event.Session{}, 201: event.Session{}},
+		action: withBody(configure), replies: map[int]any{200: event.Session{}, 201: event.Session{}}, refusals: []event.Code{event.ErrIDConflict},
 	}, {
 		method: "GET", path: s, name: "getSession", about: "Read a session, with its inbox and open questions",
 		scopes: readers,
@@ -230,10 +230,10 @@ func sessionRoutes() []route {
 		},
 		action: withoutBody(getTranscript), replies: map[int]any{200: event.Transcript{}},
 	}, {
-		method: "GET", path: s + "/blobs/{digest}", name: "getBlob", about: "Read an image",
+		method: "GET", path: s + "/blobs/{digest}", name: "getBlob", about: "Read an image or a file of a message",
 		scopes:  readers,
 		action:  withoutBody(getBlob),
-		replies: map[int]any{200: media{[]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, "The image as it was sent."}},
+		replies: map[int]any{200: media{[]string{"image/png", "image/jpeg", "image/gif", "image/webp", event.PDF, "text/plain"}, "The image or the file as it was sent. Any file of text is text/plain."}},
 	}, {
 		method: "GET", path: s + "/files/{digest}", name: "getFile", about: "Read a file as it was before or after a change",
 		scopes:  []event.Scope{event.ScopeInspect},

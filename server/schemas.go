@@ -15,18 +15,18 @@ const schemaPrefix = "#/components/schemas/"
 
 // enums holds the values that replies and events can have, by Go type.
 var enums = enumsOf(
-	[]any{event.Followup, event.Steer, event.Inject, event.Notify},
+	[]any{event.Followup, event.Steer, event.Inject, event.Notify, event.Aside},
 	[]any{event.AuthorLead, event.AuthorRuntime},
 	[]any{event.FileCreated, event.FileModified},
 	[]any{event.NeedAnswer, event.NeedResume},
 	[]any{
 		event.ChangeAccepted, event.ChangeReworded, event.ChangePlaced, event.ChangeDue, event.ChangeMoved, event.ChangeHeld, event.ChangeReleased,
-		event.ChangeCancelled, event.ChangeRejected, event.ChangeDelivered, event.ChangeRelayed, event.ChangeRedacted, event.ChangeOmitted, event.ChangeProposed,
+		event.ChangeCancelled, event.ChangeRejected, event.ChangeDelivered, event.ChangeRelayed, event.ChangeRedacted, event.ChangeOmitted, event.ChangeRewound, event.ChangeProposed,
 		event.ChangeStarted, event.ChangeWaiting, event.ChangeWorking, event.ChangeDelegated, event.ChangeDetached, event.ChangeStopping, event.ChangeEnded,
 	},
 	[]any{event.RefusedContent, event.RefusedImages},
 	[]any{event.NextTurn, event.NextStep},
-	[]any{event.TextPart, event.ImagePart},
+	[]any{event.TextPart, event.ImagePart, event.FilePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},
 	[]any{event.OnModel, event.OnTool, event.OnQuestion, event.OnTurn, event.OnStop, event.OnResume, event.OnWake, event.OnWorker, event.OnAgent, event.OnTime},
 	[]any{event.Idle, event.Running, event.Waiting, event.Stopping, event.Paused},
@@ -41,7 +41,7 @@ var enums = enumsOf(
 	[]any{event.ApprovalQuestion, event.TextQuestion, event.FormQuestion},
 	[]any{event.Answered, event.Dismissed, event.Withdrawn, event.Expired},
 	[]any{event.LeaseParked, event.LeaseReleased, event.LeaseExpired},
-	[]any{event.TextDelta, event.ReasoningDelta, event.OutputDelta},
+	[]any{event.TextDelta, event.ReasoningDelta, event.OutputDelta, event.AnswerDelta},
 	[]any{event.ScopeRead, event.ScopeInspect, event.ScopeSend, event.ScopeControl, event.ScopeStop, event.ScopeAnswer, event.ScopeApprove, event.ScopeNotify, event.ScopeWork},
 )
 
@@ -106,6 +106,8 @@ func refineRequest(schema *huma.Schema, t reflect.Type) {
 	switch t { // what is always stored need not always be sent
 	case reflect.TypeFor[event.Call]():
 		schema.Required = []string{"tool"}
+	case reflect.TypeFor[event.Entry]():
+		schema.Required = []string{"role"}
 	case reflect.TypeFor[event.Usage]():
 		schema.Required = nil
 	}

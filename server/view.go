@@ -40,6 +40,8 @@ func (x *exchange) filter(body any) (any, error) {
 		return r.Session(b), nil
 	case event.Report:
 		return r.Report(b), nil
+	case event.RewindReport:
+		return r.RewindReport(b), nil
 	case event.Turn:
 		return r.Turn(b), nil
 	case event.Transcript:

@@ -155,14 +155,14 @@ func leased[In any](serve func(visit, In) error) func(*exchange, In) error {
 }
 
 // waiting replies with what a wait brings, unless the server drains first.
-func waiting[Out any](v visit, wait func(context.Context) (Out, error)) error {
-	if err := v.countStream(); err != nil {
+func waiting[Out any](x *exchange, wait func(context.Context) (Out, error)) error {
+	if err := x.countStream(); err != nil {
 		return err
 	}
-	ctx, release := v.untilDrained()
+	ctx, release := x.untilDrained()
 	defer release()
 	out, err := wait(ctx)
-	return v.ok(out, v.cutShort(ctx, err))
+	return x.ok(out, x.cutShort(ctx, err))
 }
 
 // cutShort words the error of a wait that untilDrained has ended.
@@ -177,7 +177,7 @@ func (x *exchange) cutShort(ctx context.Context, err error) error {
 }
 
 func nextStep(v visit, n next) error {
-	return waiting(v, func(ctx context.Context) (event.Boundary, error) { return v.lease.Next(ctx, n.After) })
+	return waiting(v.exchange, func(ctx context.Context) (event.Boundary, error) { return v.lease.Next(ctx, n.After) })
 }
 
 func replyToStep(v visit, reply event.Reply) error {
@@ -190,7 +190,7 @@ func emitDelta(v visit, piece event.Piece) error {
 }
 
 func startCall(v visit, _ struct{}) error {
-	return waiting(v, func(ctx context.Context) (event.Start, error) { return v.lease.Start(ctx, v.step, v.id()) })
+	return waiting(v.exchange, func(ctx context.Context) (event.Start, error) { return v.lease.Start(ctx, v.step, v.id()) })
 }
 
 func finishCall(v visit, f finish) error {
@@ -216,7 +216,7 @@ func keepLease(v visit, b heartbeat) error {
 	if err != nil {
 		return err
 	}
-	return waiting(v, func(ctx context.Context) (event.Signal, error) { return v.lease.Heartbeat(ctx, b.After, wait) })
+	return waiting(v.exchange, func(ctx context.Context) (event.Signal, error) { return v.lease.Heartbeat(ctx, b.After, wait) })
 }
 
 func releaseLease(v visit, _ struct{}) error {

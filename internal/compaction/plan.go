@@ -26,7 +26,7 @@ type Plan struct {
 // NewPlan returns nil if nothing can be summarised, or too little to be worth
 // it. Late is the seq of the oldest result that has yet to enter entries, or 0.
 func NewPlan(job machine.CompactionJob, entries []event.Entry, late int64) *Plan {
-	total := tokens(entries...)
+	total := history.EntryTokens(entries...)
 	p := &Plan{room: job.Window, quoteRoom: job.Window / 8}
 	if job.Overflows > 0 {
 		const fewSentences = 256
@@ -36,7 +36,7 @@ func NewPlan(job machine.CompactionJob, entries []event.Entry, late int64) *Plan
 	keep, rest := min(p.room, total)/4, total
 	counted := 0
 	for _, cut := range cuts(job, entries, late) {
-		rest -= tokens(entries[counted:cut.index]...)
+		rest -= history.EntryTokens(entries[counted:cut.index]...)
 		counted, p.through = cut.index, cut.through
 		if rest <= keep {
 			break
@@ -152,11 +152,4 @@ func (p *Plan) quotes() []event.Quote {
 		}
 	}
 	return quotes
-}
-
-func tokens(entries ...event.Entry) (total int) {
-	for _, e := range entries {
-		total += history.ContentTokens(e.Content) + history.CallTokens(e.Calls)
-	}
-	return total
 }

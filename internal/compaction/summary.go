@@ -45,7 +45,7 @@ func (p *Plan) Summarise(ask Ask) (*event.CompactionFinished, error) {
 		}
 	}
 	result := &event.CompactionFinished{Through: p.through, Kept: p.quotes(), Summary: summary}
-	result.Tokens = tokens(history.Summarised(0, result)...) + tokens(p.recent...)
+	result.Tokens = history.EntryTokens(history.Summarised(0, result)...) + history.EntryTokens(p.recent...)
 	return result, nil
 }
 

@@ -21,17 +21,17 @@ type Base struct {
 func From(base Base) History { return History{Base: base, Seq: base.Through} }
 
 // History folds events into what a model is sent. Its entries grow at the end, so
-// each request extends the one before. A compaction or a redaction makes a new
+// each request extends the one before. Whatever rewrites them makes a new
 // slice, and leaves those that were handed out as they are.
 type History struct {
 	// Base names the one compaction that applies. Any other in the log was replaced by
-	// it, or was discarded by a redaction.
+	// it, or was discarded by a redaction or a rewind.
 	Base Base
 	// Seq is that of the last event added.
 	Seq int64
 	// Entries is whole at each step's start.
 	Entries []event.Entry
-	// Rewrites counts the compactions, redactions and omissions.
+	// Rewrites counts the compactions, redactions, omissions and rewinds.
 	Rewrites int
 
 	// The results of a step enter together, in the order of its calls.
@@ -84,6 +84,10 @@ func (h *History) Add(e event.Event) {
 		rest := slices.DeleteFunc(slices.Clone(h.Entries), func(entry event.Entry) bool { return entry.Seq <= b.Through })
 		h.Entries = append(Summarised(e.Seq, b), rest...)
 		h.Rewrites++
+	case *event.HistoryImported:
+		h.Entries = append(h.Entries, importedEntry(e, b))
+	case *event.HistoryRewound:
+		h.rewind(e, b)
 	case *event.HistoryRedacted:
 		h.Entries = slices.Clone(h.Entries)
 		for i := range h.Entries {
@@ -104,6 +108,18 @@ func (h *History) Add(e event.Event) {
 		}
 		h.Rewrites++
 	}
+}
+
+func (h *History) rewind(e event.Event, b *event.HistoryRewound) {
+	isRewound := func(entry event.Entry) bool { return entry.Seq >= b.From && entry.Seq <= b.Through }
+	h.Entries, h.late = slices.DeleteFunc(slices.Clone(h.Entries), isRewound), slices.DeleteFunc(h.late, isRewound)
+	h.addNotice(e, 0, 0, 0, b.Notice)
+	for i, q := range b.Repeated {
+		notify := entry(e, event.NoticeRole, 0, 0, q.Text)
+		notify.ID, notify.Message, notify.Mode, notify.Sender, notify.Origin = fmt.Sprintf("%s.%d", notify.ID, i+1), q.Message, event.Notify, q.Sender, q.Origin
+		h.Entries = append(h.Entries, quoteNotify(notify))
+	}
+	h.Rewrites++
 }
 
 // Summarised returns the entries that a compaction at seq puts first. Their
@@ -174,6 +190,8 @@ func EntryOf(e event.Event) (event.Entry, bool) {
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
 		return userEntry(e, b), true
+	case *event.HistoryImported:
+		return importedEntry(e, b), true
 	case *event.StepReplied:
 		return replyEntry(e, b), true
 	case *event.CallDetached:
@@ -214,6 +232,13 @@ func userEntry(e event.Event, b *event.InboxDelivered) event.Entry {
 		return asNotice(user)
 	}
 	return user
+}
+
+func importedEntry(e event.Event, b *event.HistoryImported) event.Entry {
+	imported := b.Entry
+	imported.ID, imported.Seq = "e"+strconv.FormatInt(e.Seq, 10), e.Seq
+	imported.Parts, imported.Remarks = slices.Clone(imported.Parts), slices.Clone(imported.Remarks)
+	return imported
 }
 
 func replyEntry(e event.Event, b *event.StepReplied) event.Entry {

@@ -27,11 +27,13 @@ func omit(entries []event.Entry, b *event.HistoryOmitted) {
 		case ImageTokens(e.Parts) > 0:
 			parts := slices.Clone(e.Parts)
 			for j := range parts {
-				if parts[j].Type == event.ImagePart {
+				if parts[j].IsMedia() {
 					parts[j] = event.Part{Type: event.TextPart, Text: b.Text}
 				}
 			}
-			entries[i].Content = event.Content{Text: event.ContentOf(parts).Text}
+			if entries[i].Content = event.ContentOf(parts); TextBytes(entries[i].Content) == len(entries[i].Text) {
+				entries[i].Parts = nil // no file of text is left either
+			}
 		}
 	}
 }

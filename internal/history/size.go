@@ -15,20 +15,44 @@ const (
 
 	entryTokens = 8
 	imageTokens = 1600
+	// A PDF's size says little of its pages, so a large one is not taken to fill the window.
+	pdfBytesPerToken = 50
+	maxPDFTokens     = 30_000
 )
 
 // Tokens estimates the size of one entry with this text.
 func Tokens(text string) int { return entryTokens + len(text)/BytesPerToken }
 
 // ContentTokens estimates the size of a message.
-func ContentTokens(c event.Content) int { return Tokens(c.Text) + ImageTokens(c.Parts) }
+func ContentTokens(c event.Content) int {
+	return entryTokens + TextBytes(c)/BytesPerToken + ImageTokens(c.Parts)
+}
 
-// ImageTokens estimates the size of the images among parts.
+// TextBytes is the size of a message's text, with that of its files of text.
+func TextBytes(c event.Content) int {
+	size := len(c.Text)
+	for _, part := range c.Parts {
+		if !part.IsMedia() {
+			size += part.Size
+		}
+	}
+	return size
+}
+
+// ImageTokens estimates the size of the images and PDFs among parts.
 func ImageTokens(parts []event.Part) (tokens int) {
 	for _, part := range parts {
-		if part.Type == event.ImagePart {
-			tokens += imageTokens
+		if part.IsMedia() {
+			tokens += min(max(imageTokens, part.Size/pdfBytesPerToken), maxPDFTokens)
 		}
+	}
+	return tokens
+}
+
+// EntryTokens estimates the size of entries.
+func EntryTokens(entries ...event.Entry) (tokens int) {
+	for _, e := range entries {
+		tokens += ContentTokens(e.Content) + CallTokens(e.Calls)
 	}
 	return tokens
 }

@@ -20,7 +20,9 @@ func (s *State) Apply(e event.Event) {
 	s.Context.measure(e)
 	s.applyPreview(e)
 	s.applyForLead(e)
-	if !s.applyOmission(e) && !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) && !s.applyDeferral(e) {
+	s.applySpeakers(e)
+	if !s.applyOmission(e) && !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) &&
+		!s.applyDeferral(e) && !s.applyRewind(e) && !s.applyAside(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
 }
@@ -28,7 +30,7 @@ func (s *State) Apply(e event.Event) {
 func (s *State) applySession(e event.Event) (known bool) {
 	switch b := e.Body.(type) {
 	case *event.SessionCreated:
-		s.Settings, s.Configured, s.Parent, s.ParentCall = b.Settings, e.Seq, b.Parent, b.Call
+		s.Settings, s.Configured, s.Parent, s.ParentCall, s.ForkOf = b.Settings, e.Seq, b.Parent, b.Call, b.ForkOf
 	case *event.SessionUpdated:
 		s.Settings, s.Configured = b.Settings, e.Seq
 	case *event.SessionPaused:
@@ -42,8 +44,8 @@ func (s *State) applySession(e event.Event) (known bool) {
 	case *event.SessionClosed:
 		s.Closed = true
 	case *event.LeaseTaken:
-		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner, ForCompaction: s.Turn == nil}
-		if !IsWorker(b.Lease) {
+		s.Lease = &Lease{ID: b.Lease, Owner: b.Owner, ForCompaction: s.Turn == nil && s.Rewind == nil, ForRewind: s.Turn == nil && s.Rewind != nil}
+		if !IsWorker(b.Lease) && !s.Lease.ForRewind {
 			s.Model = cmp.Or(b.Model, event.UnnamedModel)
 		}
 		if s.Turn != nil {
@@ -136,7 +138,7 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	t := s.Turn
 	switch b := e.Body.(type) {
 	case *event.TurnStarted:
-		s.Turns, s.Turn = b.Turn, &Turn{Number: b.Turn, Started: e.Time, Resumes: b.Resumes, AwaitsReply: b.Resumes, OwesAnswer: b.Resumes}
+		s.Turns, s.Turn = b.Turn, &Turn{Number: b.Turn, Seq: e.Seq, Started: e.Time, Resumes: b.Resumes, AwaitsReply: b.Resumes, OwesAnswer: b.Resumes}
 	case *event.TurnWoke:
 		t.RetryAt = time.Time{}
 	case *event.TurnStopping:

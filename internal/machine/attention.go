@@ -17,9 +17,9 @@ func (s *State) Overview() event.Overview {
 	}
 }
 
-// outcome is that of the session's last turn, and is empty while a turn is open.
+// outcome is that of the session's last turn, and is empty while a turn is open and after a rewind.
 func (s *State) outcome() event.Outcome {
-	if s.Turn != nil {
+	if s.Turn != nil || s.Rewind != nil || s.RewoundTurn == s.Turns {
 		return ""
 	}
 	return s.LastEnd.Outcome

@@ -41,11 +41,12 @@ type Candidate struct {
 }
 
 // Boundary tells a loop what to do next. Exactly one applies: the lease is over, there
-// is a compaction to try, hooks must judge a batch, the loop must ask again later, or a
+// is a compaction to try or a rewind to carry out, hooks must judge a batch, the loop must ask again later, or a
 // step is open.
 type Boundary struct {
 	Over
 	Compact *CompactionJob
+	Rewind  *RewindJob
 	Judge   []Candidate
 	// RetryAt also goes with a lease that was parked to wait for it.
 	RetryAt time.Time
@@ -55,7 +56,7 @@ type Boundary struct {
 	Seq int64
 	// Base is where the step's history begins.
 	Base history.Base
-	// Rewritten is the seq of the latest compaction or redaction.
+	// Rewritten is the seq of the latest event that changed earlier history.
 	Rewritten int64
 	// Reply is set if the step already has one.
 	Reply    *event.Reply
@@ -69,6 +70,8 @@ func (c Next) decide(d *decision, s *State) (Boundary, error) {
 		return c.ended(s, over), err
 	}
 	switch t := s.Turn; {
+	case s.Lease.ForRewind:
+		return Boundary{Rewind: s.rewindJob(d.requestedRewind(s))}, nil
 	case s.Lease.ForCompaction || s.Context.Compacting:
 		return Boundary{Compact: d.compactionJob(s)}, nil
 	case t.Requesting || slices.ContainsFunc(t.Calls, isRunning) || len(t.Calls) > 0 && s.hasWork():
@@ -184,7 +187,7 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 	for _, m := range admitted {
 		content := d.content(s, m.Body)
 		if text := verdicts[m.ID].Text; text != nil {
-			content = reworded(content, *text)
+			content = Reworded(content, *text)
 		}
 		d.emit(s, &event.InboxDelivered{
 			ID: m.ID, Turn: step.Turn, Step: step.Step, Mode: m.Mode,
@@ -239,5 +242,5 @@ func (d *decision) noticesBefore(s *State, m *Pending) []string {
 
 // CheckRewrite refuses a hook's text that a sender could not have sent.
 func (c Candidate) CheckRewrite(text string, maxText int) error {
-	return checkContent(reworded(c.Content, text), maxText)
+	return checkContent(Reworded(c.Content, text), maxText)
 }

@@ -60,6 +60,8 @@ func (c *Context) measure(e event.Event) {
 		for _, remark := range b.Remarks {
 			c.Tokens += history.Tokens(remark.Text)
 		}
+	case *event.HistoryImported:
+		c.Tokens += history.EntryTokens(b.Entry)
 	case *event.BackgroundEnded:
 		c.Tokens += history.Tokens(b.Note + b.Output)
 	case *event.TurnEnded:

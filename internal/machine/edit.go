@@ -15,6 +15,9 @@ type Edit struct {
 
 func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	m := s.Inbox.byID[c.ID]
+	if s.hasAside(c.ID) {
+		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is a side question that is being answered; cancel it, and ask again", c.ID)
+	}
 	if m == nil {
 		return event.Receipt{}, d.errNotPending(s, c.ID)
 	}
@@ -40,7 +43,7 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 	}
 	if c.Text != nil {
 		old := d.content(s, m.Body)
-		content := reworded(old, *c.Text)
+		content := Reworded(old, *c.Text)
 		if err := cmp.Or(checkContent(content, c.MaxText), d.checkFits(s, content), d.checkBytes(s, placement.Mode, len(content.Text)-m.Bytes)); err != nil {
 			return event.Receipt{}, err
 		}
@@ -73,6 +76,8 @@ func (c Edit) placement(d *decision, s *State, m *Pending) (event.Placement, err
 		return p, event.ErrInvalid.Errorf("a notify is a machine's news and any other message is a person's words, so neither can become the other; cancel it, and send a new one")
 	}
 	switch mode {
+	case event.Aside:
+		return p, event.ErrInvalid.Errorf("a pending message cannot become a side question; cancel it, and send it again")
 	case event.Interrupt:
 		return p, event.ErrInvalid.Errorf("a pending message cannot become an interrupt; make it an urgent steer, or stop the turn")
 	case event.Steer, event.Inject:
@@ -142,6 +147,9 @@ func (c Edit) checkMove(d *decision, s *State, p event.Placement) error {
 type Cancel struct{ ID string }
 
 func (c Cancel) decide(d *decision, s *State) (event.Receipt, error) {
+	if s.hasAside(c.ID) {
+		d.dropAside(s, event.MessageCancelled, "")
+	}
 	if m := s.Inbox.byID[c.ID]; m != nil {
 		if !m.isOwn() {
 			return event.Receipt{}, errFollowsOriginal(m.ID, m.Original)

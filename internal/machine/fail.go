@@ -43,6 +43,10 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 		return None{}, event.ErrInvalid.Errorf("%.40q is nothing that a host refuses: use content or images", string(c.Refused))
 	}
 	t := s.Turn
+	if s.Lease.ForRewind {
+		d.failRewind(s, c.Reason)
+		return None{}, nil
+	}
 	if s.Lease.ForCompaction {
 		d.dropCompaction(s, prefix(c.Reason, maxReason))
 		return None{}, nil

@@ -28,8 +28,8 @@ type SaveFile struct {
 }
 
 // NewSaveFile checks a change. Before is nil for a file that does not exist.
-func NewSaveFile(f Fence, call, path string, before, after []byte, mode uint32) (SaveFile, error) {
-	c := SaveFile{Fence: f, saved: event.FileSaved{Call: call, Turn: f.Turn, Path: path, After: digestOf(after), Mode: mode}}
+func NewSaveFile(f Fence, call, path, name string, before, after []byte, mode uint32) (SaveFile, error) {
+	c := SaveFile{Fence: f, saved: event.FileSaved{Call: call, Turn: f.Turn, Path: path, Name: prefix(name, maxPathBytes), After: digestOf(after), Mode: mode}}
 	if size := max(len(before), len(after)); size > MaxFileBytes {
 		return c, event.ErrTooLarge.Errorf("the file has %d bytes, and only %d can be kept for undoing a change", size, MaxFileBytes)
 	}
@@ -128,7 +128,7 @@ func (d *decision) noteFiles(s *State, c *Call, parts []FilePart, clipped bool) 
 		if !part.Written {
 			known.Turn, known.Step = s.Turn.Number, c.Step
 		}
-		if earlier := keptEvent[*event.FileKnown](d, s, fileKey(part.Path)); earlier != nil && earlier.Digest == known.Digest {
+		if earlier := d.knownFile(s, part.Path); earlier != nil && earlier.Digest == known.Digest {
 			if earlier.Whole {
 				continue
 			}
@@ -139,6 +139,15 @@ func (d *decision) noteFiles(s *State, c *Call, parts []FilePart, clipped bool) 
 		}
 		d.emit(s, known)
 	}
+}
+
+// knownFile returns what the model knows of a file, or nil. What it learnt in a part of the
+// conversation that was rewound, it no longer knows.
+func (d *decision) knownFile(s *State, path string) *event.FileKnown {
+	if seq, found := record[int64](d, s, fileKey(path)); found && !s.isRewound(seq) {
+		return eventAs[*event.FileKnown](d, s, seq)
+	}
+	return nil
 }
 
 // joinRanges merges those that touch, and keeps the first maxRanges.
@@ -163,7 +172,7 @@ type KnowsFile struct {
 }
 
 func (q KnowsFile) decide(d *decision, s *State) (bool, error) {
-	known := keptEvent[*event.FileKnown](d, s, fileKey(q.Path))
+	known := d.knownFile(s, q.Path)
 	return known != nil && known.Whole && known.Digest == q.Digest && (known.Turn != q.Turn || known.Step < q.Step), nil
 }
 

@@ -78,7 +78,7 @@ func (draft *Draft) Stages() (stages []Stage) {
 func (Stage) creates() {}
 
 func (c Stage) decide(d *decision, s *State) (log int64, _ error) {
-	if first, err := d.firstSent(s, c.draft); first != nil || err != nil || (Send{c.draft}).check(d, s) != nil {
+	if first, err := d.firstSent(s, c.draft); first != nil || err != nil || (Send{c.draft}).check(d, s) != nil || c.draft.Mode == event.Aside && (AskAside{Draft: c.draft}).check(d, s) != nil {
 		return 0, nil //nolint:nilerr // the message's own command gives the refusal
 	}
 	d.create(s, event.Settings{Tenant: c.draft.Creator})

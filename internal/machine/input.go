@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,7 +17,6 @@ import (
 const (
 	idCharacters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:@-"
 
-	maxParts   = 100
 	maxName    = 128
 	maxNesting = 100
 )
@@ -28,7 +26,6 @@ var (
 	// madeID matches the ids that the machine gives to copies and to a lead's steers.
 	madeID        = regexp.MustCompile(`^[\w.:@-]{1,128}(~[\w.]{1,32}){1,3}$`)
 	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	imageTypes    = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 )
 
 // Dots alone would vanish from the path of a URL.
@@ -67,12 +64,12 @@ func Root(session string) (string, error) {
 // ParseMode reads a mode as people type it.
 func ParseMode(mode event.Mode) (event.Mode, error) {
 	switch m := Folded(mode); m {
-	case "", event.Followup, event.Steer, event.Inject, event.Interrupt, event.Notify:
+	case "", event.Followup, event.Steer, event.Inject, event.Interrupt, event.Notify, event.Aside:
 		return m, nil
 	case "queue", "follow-up":
 		return event.Followup, nil
 	}
-	return "", event.ErrInvalid.Errorf("%.40q is not a mode: use followup (or queue), steer, inject, interrupt or notify", string(mode))
+	return "", event.ErrInvalid.Errorf("%.40q is not a mode: use followup (or queue), steer, inject, interrupt, notify or aside", string(mode))
 }
 
 // Folded trims and lowers a word of the API, such as a mode, so that any way of typing it works.
@@ -95,6 +92,7 @@ type Draft struct {
 	When         When
 	Debounce     float64
 	event.Content
+	// Images has its images and files, by their digests.
 	Images map[string]Image
 	// StagedIn is the log that has the chunks of Images already, if one does.
 	StagedIn int64
@@ -172,6 +170,8 @@ func (draft *Draft) readTime(m event.Message) error {
 	switch {
 	case draft.When != When{} && m.Turn != 0:
 		return event.ErrInvalid.Errorf("a scheduled message cannot name a turn, which may be over by then; leave out turn")
+	case draft.Mode == event.Aside && (draft.When != When{} || m.Turn != 0):
+		return event.ErrInvalid.Errorf("a side question is answered at once, apart from any turn; leave out deliver_at, delay and turn")
 	case m.Debounce != 0 && (cmp.Or(draft.Mode, event.Followup) != event.Followup || m.Urgent):
 		return event.ErrInvalid.Errorf("only a follow-up can be debounced; leave out debounce, or the mode")
 	}
@@ -182,53 +182,24 @@ func errUrgent(mode event.Mode) error {
 	return event.ErrInvalid.Errorf("only a steer can be urgent, and this message would have the mode %s", mode)
 }
 
-func (draft *Draft) readContent(m event.Message, limits Limits) error {
+func (draft *Draft) readContent(m event.Message, limits Limits) (err error) {
 	if m.Text != "" && len(m.Parts) > 0 {
 		return event.ErrInvalid.Errorf("give either text or parts, not both")
 	}
-	if len(m.Parts) > maxParts {
-		return event.ErrTooLarge.Errorf("the message has %d parts; the limit is %d", len(m.Parts), maxParts)
-	}
-	parts := slices.Clone(m.Parts)
+	parts, attached := m.Parts, 0
 	if len(parts) == 0 {
 		parts = []event.Part{{Type: event.TextPart, Text: m.Text}}
 	}
-	imageBytes := 0
-	for i, part := range parts {
-		var err error
-		if parts[i], err = draft.readPart(part); err != nil {
-			return event.ErrInvalid.Errorf("parts[%d]: %v", i, err)
-		}
-		imageBytes += len(part.Data)
+	for _, part := range parts {
+		attached += len(part.Data)
 	}
-	draft.Content = event.ContentOf(parts)
-	if imageBytes > limits.ImageBytes {
-		return event.ErrTooLarge.Errorf("the message has %d bytes of images; the limit is %d", imageBytes, limits.ImageBytes)
+	if draft.Content, err = draft.readParts(parts); err != nil {
+		return err
+	}
+	if attached > limits.ImageBytes {
+		return event.ErrTooLarge.Errorf("the message has %d bytes of images and files; the limit is %d", attached, limits.ImageBytes)
 	}
 	return checkContent(draft.Content, limits.TextBytes)
-}
-
-// readPart returns a part's stored form, and keeps its image aside.
-func (draft *Draft) readPart(part event.Part) (event.Part, error) {
-	kind, mediaType := Folded(part.Type), Folded(part.MediaType)
-	switch {
-	case kind == event.TextPart && (len(part.Data) > 0 || mediaType != "" || part.Digest != ""):
-		return part, fmt.Errorf("a text part has only text; put an image in a part of the type %q", event.ImagePart)
-	case kind == event.TextPart:
-		return event.Part{Type: kind, Text: part.Text}, nil
-	case kind != event.ImagePart:
-		return part, fmt.Errorf("%.40q is not a type of part: use text or image", string(part.Type))
-	case !slices.Contains(imageTypes, mediaType):
-		return part, fmt.Errorf("the media_type %.40q is not one of %s", part.MediaType, strings.Join(imageTypes, ", "))
-	case len(part.Data) == 0 || part.Text != "":
-		return part, fmt.Errorf("an image part has data, in base64, and no text; put words in a part of the type %q", event.TextPart)
-	}
-	digest := digestOf(part.Data)
-	if draft.Images == nil {
-		draft.Images = map[string]Image{}
-	}
-	draft.Images[digest] = Image{MediaType: mediaType, Data: bytes.Clone(part.Data)}
-	return event.Part{Type: kind, MediaType: mediaType, Digest: digest}, nil
 }
 
 func checkContent(c event.Content, maxText int) error {
@@ -237,21 +208,10 @@ func checkContent(c event.Content, maxText int) error {
 		return event.ErrTooLarge.Errorf("the message has %d bytes of text; the limit is %d", len(c.Text), maxText)
 	case !utf8.ValidString(c.Text):
 		return event.ErrInvalid.Errorf("the message's text is not UTF-8; convert it and send it again")
-	case strings.TrimSpace(c.Text) == "" && !slices.ContainsFunc(c.Parts, isImage):
-		return event.ErrInvalid.Errorf("the message is blank: give it some text or an image")
+	case strings.TrimSpace(c.Text) == "" && !slices.ContainsFunc(c.Parts, isAttachment):
+		return event.ErrInvalid.Errorf("the message is blank: give it some text, an image or a file")
 	}
 	return nil
-}
-
-func isImage(part event.Part) bool { return part.Type == event.ImagePart }
-
-// reworded replaces all of a message's text and keeps its images.
-func reworded(c event.Content, text string) event.Content {
-	images := slices.DeleteFunc(slices.Clone(c.Parts), func(part event.Part) bool { return !isImage(part) })
-	if text == "" {
-		return event.ContentOf(images)
-	}
-	return event.ContentOf(append([]event.Part{{Type: event.TextPart, Text: text}}, images...))
 }
 
 // compact returns JSON without its spaces, or nil if it is not JSON or nests too

@@ -38,7 +38,7 @@ func (d *decision) checkFence(s *State, f Fence) (Over, error) {
 }
 
 // Take leases a turn that is due, and answers whether the taker has the lease. With
-// Turn 0 it leases an idle session that is to be compacted. The command names the log,
+// Turn 0 it leases an idle session that is to be compacted or rewound. The command names the log,
 // agent and turn that its taker expects, so that deciding it again after a conflict
 // cannot lease some other turn. Repeating it is harmless.
 type Take struct {
@@ -67,7 +67,7 @@ func (c Release) decide(d *decision, s *State) (None, error) {
 	return None{}, nil
 }
 
-// Expire ends the lease and the background work of an owner that is no longer alive.
+// Expire ends the lease, background work and side question of an owner that is no longer alive.
 // With Seq it ends only a lease that a live owner had lost track of, if the log is still there.
 type Expire struct {
 	Owner string
@@ -77,6 +77,9 @@ type Expire struct {
 func (c Expire) decide(d *decision, s *State) (None, error) {
 	if c.Seq == 0 {
 		d.abandonBackground(s, whyCrashed, func(work *Background) bool { return work.Owner == c.Owner })
+		if s.Aside != nil && s.Aside.Owner == c.Owner {
+			d.dropAside(s, event.MessageUnanswered, "the process that was answering it went away")
+		}
 	}
 	if s.Lease == nil || s.Lease.Owner != c.Owner || c.Seq != 0 && c.Seq != s.Seq {
 		return None{}, nil
@@ -139,12 +142,18 @@ type Signal struct {
 	Cancel []string
 	// Deadline, unless zero, is when to send a Tick.
 	Deadline time.Time
+	// Aside is the ID of the open side question, which is no lease's concern. It keeps
+	// the stream of its answer open.
+	Aside string
 }
 
 // Signal says what the lease's owner must do now. It follows from the state and not from
 // events, so an owner that has skipped some commits misses nothing.
 func (s *State) Signal() Signal {
 	var signal Signal
+	if s.Aside != nil {
+		signal.Aside = s.Aside.ID
+	}
 	if s.Lease == nil {
 		return signal
 	}

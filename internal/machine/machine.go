@@ -208,6 +208,7 @@ func (d *decision) settle() {
 		d.abandonBackground(s, whyIgnoredStop, d.ignoresStop)
 		d.fireTimers(s)
 		switch t := s.Turn; {
+		case s.Lease != nil && s.Lease.ForRewind:
 		case s.Lease != nil && s.Lease.ForCompaction:
 			d.settleCompactionLease(s)
 		case t == nil && s.runnable():

@@ -40,9 +40,12 @@ const (
 
 	deferralCancelledNotice = "[The deferred call %s of %s was cancelled, so nothing waits for its result. The system that had it was not told, and may still carry it out: check before you repeat it.]"
 
+	forkNotice  = "[This conversation goes on in a copy. The calls that were still running or deferred stayed with the original, so you will not be told their results.]"
+	asideNotice = "[The user asks the next message on the side, while your work goes on without you. Answer it briefly, from what you know. You can call no tool, and will not remember this. What is going on now:\n%s]"
+
 	redactedText     = "[This message was removed.]"
 	refusedText      = "[This was left out, because the model's host refused the request that held it.]"
-	refusedImageText = "[An image was left out here, because the model's host would not take it.]"
+	refusedImageText = "[An image or a PDF was left out here, because the model's host would not take it.]"
 	tooLargeText     = "[This was left out, because it does not fit the context window.]"
 
 	// A result is stored before the steer is read, and the steer may yet be withdrawn.
@@ -86,6 +89,43 @@ func ongoingLine(c event.Call, subagent string) string {
 func deferredLine(call event.DeferredCall) string {
 	const noteBytes = 400
 	return fmt.Sprintf("\n- %s (id %s), which another system has: %q", call.Tool, call.ID, history.Clip(call.Note, noteBytes))
+}
+
+// rewindNotice tells the model what a rewind could not take back. It is empty if that is nothing.
+func rewindNotice(undone Undone, repeated, leftOut int) string {
+	const latest = 50
+	list := func(calls []PastCall) (text string) {
+		if len(calls) > latest {
+			text = fmt.Sprintf("\n(the last %d of %d)", latest, len(calls))
+		}
+		for _, c := range calls[max(len(calls)-latest, 0):] {
+			text += strings.TrimSuffix(fmt.Sprintf("\n- %s (id %s) with %s", c.Tool, c.ID, c.Input), " with ") + ": " + string(c.Status)
+			if c.Check {
+				text += ", may have had effects"
+			}
+		}
+		return text
+	}
+	var said []string
+	if len(undone.Told) > 0 {
+		said = append(said, "These calls were made in the part that was taken back, and were not undone. Do not repeat them unawares:"+list(undone.Told))
+	}
+	if len(undone.Ended) > 0 {
+		said = append(said, "These calls, which were still going on, have ended:"+list(undone.Ended))
+	}
+	if n := len(undone.Conflicts); n > 0 {
+		said = append(said, fmt.Sprintf("These files were not put back, as somebody else has changed them too: %q.", undone.Conflicts[:min(n, latest)]))
+	}
+	if repeated > 0 {
+		said = append(said, "The notifications that came in that part follow.")
+	}
+	if leftOut > 0 {
+		said = append(said, fmt.Sprintf("Another %d came, which do not fit here.", leftOut))
+	}
+	if len(said) == 0 {
+		return ""
+	}
+	return "[The user took the conversation back to this point.\n" + strings.Join(said, "\n") + "]"
 }
 
 // withReason adds to a call's note the words that came with its approval.

@@ -118,6 +118,8 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 			}
 		case *event.BackgroundEnded:
 			late = append(late, suspect{call: b.Call, tokens: history.Tokens(b.Output)})
+		case *event.HistoryRewound:
+			suspects, late, notes = nil, nil, nil
 		case *event.HistoryRedacted:
 			suspects = slices.DeleteFunc(suspects, func(x suspect) bool { return x.message == b.ID })
 		case *event.HistoryOmitted:
@@ -154,13 +156,13 @@ func withoutOmitted(suspects []suspect, b *event.HistoryOmitted) (rest []suspect
 
 // omitted says what later requests lack of a message that was delivered at a seq.
 func (d *decision) omitted(s *State, r event.Receipt, delivered int64) event.Refused {
-	if r.Turn == 0 || s.Rewritten < delivered {
+	if r.Turn == 0 && !r.Imported || s.Rewritten < delivered {
 		return ""
 	}
 	switch b := keptEvent[*event.HistoryOmitted](d, s, omissionKey(r.ID)); {
 	case b != nil && !b.Images:
 		return event.RefusedContent
-	case b != nil || s.ImagesOmitted > delivered && slices.ContainsFunc(r.Parts, isImage):
+	case b != nil || s.ImagesOmitted > delivered && slices.ContainsFunc(r.Parts, event.Part.IsMedia):
 		return event.RefusedImages
 	}
 	return ""
@@ -170,7 +172,11 @@ func (d *decision) omitted(s *State, r event.Receipt, delivered int64) event.Ref
 func (s *State) applyOmission(e event.Event) (known bool) {
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
-		if slices.ContainsFunc(b.Parts, isImage) {
+		if slices.ContainsFunc(b.Parts, event.Part.IsMedia) {
+			s.LastImage = e.Seq
+		}
+	case *event.HistoryImported:
+		if slices.ContainsFunc(b.Entry.Parts, event.Part.IsMedia) {
 			s.LastImage = e.Seq
 		}
 	case *event.CallFinished:
@@ -196,9 +202,10 @@ func (s *State) applyOmission(e event.Event) (known bool) {
 func (d *decision) checkFits(s *State, content event.Content) error {
 	const bytesPerToken = 4
 	policy, known := d.Policy(s.Settings.Agent)
-	if tokens := len(content.Text) / bytesPerToken; known && policy.KnownWindow > 0 && tokens > policy.KnownWindow {
+	size := history.TextBytes(content)
+	if tokens := size / bytesPerToken; known && policy.KnownWindow > 0 && tokens > policy.KnownWindow {
 		return event.ErrTooLarge.Errorf("the message has about %d tokens (%d bytes), and the model's context window holds %d; send a shorter one, or put the text in a file for the agent to read",
-			tokens, len(content.Text), policy.KnownWindow)
+			tokens, size, policy.KnownWindow)
 	}
 	return nil
 }

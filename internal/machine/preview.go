@@ -19,6 +19,12 @@ func (s *State) applyPreview(e event.Event) {
 		follow(b.ID, b.Text, b.Mode == event.Followup || b.Mode == event.Steer)
 	case *event.InboxDelivered:
 		follow(b.ID, b.Text, b.Mode == event.Followup || b.Mode == event.Steer)
+	case *event.HistoryImported:
+		if b.Entry.Role == event.UserRole {
+			follow(b.Entry.Message, b.Entry.Text, true)
+		}
+	case *event.HistoryRewound:
+		follow(b.Before, "", false)
 	case *event.InboxReworded:
 		follow(b.ID, b.Text, false)
 	case *event.InboxCancelled:

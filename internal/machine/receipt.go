@@ -23,7 +23,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 	}
 	onItsWay := r.State == event.MessagePending || r.State == event.MessageDelivered && until == event.UntilDone
 	stuck := r.WaitingOn == event.OnResume || r.WaitingOn == event.OnWake
-	if until != "" && onItsWay && !stuck && d.needs(s) == "" {
+	if until != "" && onItsWay && !stuck && (r.Mode == event.Aside || d.needs(s) == "") {
 		return event.Receipt{}, ErrNotYet
 	}
 	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
@@ -72,6 +72,11 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 			Origin: m.Origin, RelayedTo: d.readers(s, id, m.Mode, m.Version),
 		}, m.Body, nil
 	}
+	if s.hasAside(id) {
+		return event.Receipt{
+			ID: id, Session: s.ID, Seq: s.Aside.Seq, Mode: event.Aside, Sender: s.Aside.Sender, State: event.MessagePending, WaitingOn: event.OnModel,
+		}, s.Aside.Seq, nil
+	}
 	if err := checkID("message", id); err != nil && !madeID.MatchString(id) {
 		return event.Receipt{}, 0, err
 	}
@@ -83,6 +88,11 @@ func (d *decision) locate(s *State, id string) (event.Receipt, int64, error) {
 		ID: id, Session: s.ID, Seq: m.Seq, Mode: m.Mode, Sender: m.Sender, State: m.State,
 		Turn: m.Turn, Step: m.Step, Reason: m.Reason,
 		Origin: m.Origin, RelayedTo: d.readers(s, id, m.Mode, m.Version),
+		Imported: m.Imported, Rewound: m.enteredHistory() && s.isRewound(m.Body),
+	}
+	if m.Mode == event.Aside {
+		ended := eventAs[*event.AsideEnded](d, s, m.Changed)
+		r.Answer, r.Usage, r.Reason = ended.Answer, ended.Usage, ended.Reason
 	}
 	if m.State == event.MessageDelivered {
 		switch r.Outcome = d.turnEnd(s, m.Turn).Outcome; r.Outcome {
@@ -102,6 +112,8 @@ func (d *decision) waitingOn(s *State, m *Pending) event.WaitingOn {
 		return event.OnTime
 	case m.Held || s.Paused:
 		return event.OnResume
+	case s.Rewind != nil:
+		return event.OnStop
 	case t == nil && m.Mode == event.Followup && slices.Contains(s.Inbox.nextFollowups(), m):
 		return event.OnTime
 	case t == nil && m.Mode == event.Followup:
@@ -126,10 +138,10 @@ func (d *decision) waitingOn(s *State, m *Pending) event.WaitingOn {
 
 func (d *decision) content(s *State, seq int64) event.Content {
 	switch b := d.event(s, seq).(type) {
-	case *event.InboxAccepted:
-		return b.Content
 	case *event.InboxReworded:
 		return b.Content
+	case *event.InboxDelivered:
+		return b.Content
 	}
-	return eventAs[*event.InboxDelivered](d, s, seq).Content
+	return d.acceptance(s, seq).Content
 }

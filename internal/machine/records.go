@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 
@@ -21,8 +22,11 @@ func omissionKey(id string) string  { return "x/" + id } // seq of its latest Hi
 func relayKey(id string) string     { return "y/" + id } // seq of its latest InboxRelayed
 func approvalKey(id string) string  { return "g/" + id } // seq of its ApprovalGranted
 
-func retryKey(id string) string        { return "w/" + id }   // seq of its TurnStarted
-func resolutionKey(call string) string { return "d/" + call } // seq of its latest DeferralResolved
+func rewindKey(id string) string       { return "z/" + id }          // seq of its RewindRequested
+func rewindEndKey(id string) string    { return "z/" + id + "/end" } // seq of its HistoryRewound or RewindFailed
+func importedCallKey(id string) string { return "u/" + id }          // seq of the HistoryImported with its result
+func retryKey(id string) string        { return "w/" + id }          // seq of its TurnStarted
+func resolutionKey(call string) string { return "d/" + call }        // seq of its latest DeferralResolved
 
 // begunKey marks a read that had begun, if its result does not show that.
 func begunKey(call string) string { return "begun/" + call }
@@ -53,12 +57,17 @@ type messageRecord struct {
 	Step   int                `json:"step,omitempty"`
 	Reason string             `json:"reason,omitempty"`
 	event.Origin
+	Imported bool `json:"imported,omitempty"`
 	// For a steer, Version is as in Pending, and Changed and Editor say when and by
-	// whom it was last changed. Withdrawing it is such a change.
+	// whom it was last changed. Withdrawing it is such a change. For a side question,
+	// Changed is the seq of its end.
 	Version int64  `json:"version,omitempty"`
 	Changed int64  `json:"changed,omitempty"`
 	Editor  string `json:"editor,omitempty"`
 }
+
+// enteredHistory reports whether Body is the seq at which the message entered history.
+func (m messageRecord) enteredHistory() bool { return m.State == event.MessageDelivered || m.Imported }
 
 // turnRecord is a turn that has ended.
 type turnRecord struct {
@@ -124,6 +133,22 @@ func RecordOf(s *State, e event.Event) (key string, value []byte) {
 		if b.Retry != "" {
 			return retryKey(b.Retry), encode(e.Seq)
 		}
+	case *event.RewindRequested:
+		return rewindKey(b.ID), encode(e.Seq)
+	case *event.RewindFailed:
+		return rewindEndKey(b.ID), encode(e.Seq)
+	case *event.HistoryRewound:
+		return rewindEndKey(b.ID), encode(e.Seq)
+	case *event.HistoryImported:
+		if entry := b.Entry; entry.Message != "" {
+			return messageKey(entry.Message), encode(messageRecord{
+				Seq: e.Seq, Body: e.Seq, Mode: cmp.Or(entry.Mode, event.Followup), Sender: entry.Sender, State: event.MessageCompleted, Origin: entry.Origin, Imported: true,
+			})
+		} else if entry.Role == event.ToolRole {
+			return importedCallKey(entry.Call), encode(e.Seq)
+		}
+	case *event.AsideEnded:
+		return messageKey(b.ID), encode(messageRecord{Seq: s.Aside.Seq, Body: s.Aside.Seq, Mode: event.Aside, Sender: s.Aside.Sender, State: b.State, Changed: e.Seq})
 	case *event.StopRequested:
 		return stopKey(b.ID), encode(e.Seq)
 	case *event.StepReplied:

@@ -18,11 +18,13 @@ func (c Redact) decide(d *decision, s *State) (event.Receipt, error) {
 		return r, err
 	case r.Original != nil:
 		return event.Receipt{}, errFollowsOriginal(c.ID, r.Original)
+	case r.Mode == event.Aside:
+		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is a side question, which no later request has", c.ID)
 	case r.State == event.MessagePending:
 		return event.Receipt{}, event.ErrInvalid.Errorf("message %q is still pending; cancel it, and then redact it if a subagent has read it", c.ID)
 	}
 	copies := d.readCopies(s, c.ID)
-	if r.Turn == 0 && len(copies) == 0 {
+	if r.Turn == 0 && !r.Imported && len(copies) == 0 {
 		return event.Receipt{}, event.ErrInvalid.Errorf("message %q was %s, so the model never saw it", c.ID, r.State)
 	}
 	left := d.redactMessage(s, c.ID)
@@ -44,7 +46,7 @@ func (c Redact) decide(d *decision, s *State) (event.Receipt, error) {
 
 func (d *decision) redactMessage(s *State, id string) messageRecord {
 	left, _ := record[messageRecord](d, s, messageKey(id))
-	if left.State == event.MessageDelivered {
+	if left.enteredHistory() {
 		d.redact(s, id, left.Body)
 	} else {
 		d.redact(s, id, 0)
@@ -56,7 +58,7 @@ func (d *decision) redactMessage(s *State, id string) messageRecord {
 // repeat does nothing, unless format 1 left a summary of the words standing.
 func (d *decision) redact(s *State, id string, entered int64) {
 	earlier, isRepeat := record[int64](d, s, redactionKey(id))
-	redacted := &event.HistoryRedacted{ID: id, Text: redactedText}
+	redacted := &event.HistoryRedacted{ID: id, Text: redactedText, Entered: entered}
 	first := slices.IndexFunc(s.Summaries, func(made summary) bool {
 		return entered > 0 && made.Through >= entered && (!isRepeat || made.Summary < earlier)
 	})

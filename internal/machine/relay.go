@@ -72,7 +72,7 @@ func (d *decision) inheritLate(sub *State) {
 }
 
 func (d *decision) hasMessage(s *State, id string) bool {
-	return s.Inbox.byID[id] != nil || d.record(s, messageKey(id)) != nil
+	return s.Inbox.byID[id] != nil || s.hasAside(id) || d.record(s, messageKey(id)) != nil
 }
 
 // updateCopies brings the copies of a message into line with an edit. Was is the message

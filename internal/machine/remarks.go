@@ -106,8 +106,8 @@ func (d *decision) remarksAt(sub *State, source remarkSource) []event.Remark {
 	switch b := d.event(sub, source.Seq).(type) {
 	case *event.InboxDelivered:
 		text := b.Text
-		if slices.ContainsFunc(b.Parts, isImage) {
-			text = strings.TrimSpace(text + " (with an image, which only the subagent saw)")
+		if slices.ContainsFunc(b.Parts, isAttachment) {
+			text = strings.TrimSpace(text + " (with an image or a file, which only the subagent saw)")
 		}
 		return []event.Remark{{Session: sub.ID, Message: b.ID, Sender: b.Sender, Text: text}}
 	case *event.QuestionClosed:

@@ -80,13 +80,20 @@ func (d *decision) replied(s *State, reply event.Reply) *event.StepReplied {
 	return replied
 }
 
-// cleanUsage bounds the counts, so that no sum of them overflows, and names the agent's
-// model if the loop has named none.
+// cleanUsage names the agent's model if the loop has named none, unless a worker brings its own.
 func (d *decision) cleanUsage(s *State, u event.Usage) event.Usage {
+	if IsWorker(s.Lease.ID) && !s.Context.Compacting {
+		return boundedUsage(u, "")
+	}
+	return boundedUsage(u, d.policy(s).Model)
+}
+
+// boundedUsage bounds the counts, so that no sum of them overflows, and names model if u names none.
+func boundedUsage(u event.Usage, model string) event.Usage {
 	bounded := func(n int) int { return min(max(n, 0), 1<<30) }
 	u.Input, u.Output, u.Cached, u.Model = bounded(u.Input), bounded(u.Output), bounded(u.Cached), prefix(u.Model, maxModelName)
-	if u.Model == "" && u.Input+u.Output > 0 && (!IsWorker(s.Lease.ID) || s.Context.Compacting) {
-		u.Model = d.policy(s).Model
+	if u.Model == "" && u.Input+u.Output > 0 {
+		u.Model = model
 	}
 	return u
 }
@@ -190,7 +197,7 @@ func (d *decision) nameCalls(s *State, calls []event.Call) {
 	for i := range calls {
 		used := func(id string) bool {
 			return slices.ContainsFunc(calls[:i], func(c event.Call) bool { return c.ID == id }) ||
-				s.Turn.call(id) != nil || d.record(s, callKey(id)) != nil
+				s.Turn.call(id) != nil || d.record(s, callKey(id)) != nil || s.HasImports && d.record(s, importedCallKey(id)) != nil
 		}
 		for n := i + 1; !validID(calls[i].ID) || used(calls[i].ID); n++ {
 			calls[i].ID = fmt.Sprintf("call_%d_%d_%d", s.Turn.Number, s.Turn.Steps, n)

@@ -28,7 +28,7 @@ func (c Retry) decide(d *decision, s *State) (event.Session, error) {
 	case s.Turns == 0:
 		return event.Session{}, event.ErrNothingToRetry.Errorf("session %q has had no turn; send it a message", s.ID)
 	case !slices.Contains([]event.Outcome{event.Failed, event.MaxTokens, event.MaxSteps}, s.outcome()):
-		return event.Session{}, event.ErrNothingToRetry.Errorf("turn %d neither failed nor reached a limit; send a message instead", s.Turns)
+		return event.Session{}, event.ErrNothingToRetry.Errorf("turn %d neither failed nor reached a limit, or was rewound; send a message instead", s.Turns)
 	case !s.LastEndLeftWork && len(held) == 0:
 		return event.Session{}, event.ErrNothingToRetry.Errorf("turn %d failed before the model read anything, and its messages are gone; send them again", s.Turns)
 	}

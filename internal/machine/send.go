@@ -51,12 +51,14 @@ func (d *decision) firstSent(s *State, draft *Draft) (*event.InboxAccepted, erro
 	var seq int64
 	if m := s.Inbox.byID[draft.ID]; m != nil {
 		seq = m.Seq
+	} else if s.hasAside(draft.ID) {
+		seq = s.Aside.Seq
 	} else if r, found := record[messageRecord](d, s, messageKey(draft.ID)); found {
 		seq = r.Seq
 	} else {
 		return nil, nil
 	}
-	first := eventAs[*event.InboxAccepted](d, s, seq)
+	first := d.acceptance(s, seq)
 	if draft.Sender != "" && draft.Sender != first.Sender {
 		return nil, event.ErrIDConflict.Errorf("the id %q was first used by another sender; use a new id for a new message", draft.ID)
 	}
@@ -69,6 +71,17 @@ func (d *decision) firstSent(s *State, draft *Draft) (*event.InboxAccepted, erro
 		return nil, event.ErrIDConflict.Errorf("the id %q was first sent with other content or another mode; use a new id for a new message", draft.ID)
 	}
 	return first, nil
+}
+
+// acceptance describes how a message came to the session, whether or not through the inbox.
+func (d *decision) acceptance(s *State, seq int64) *event.InboxAccepted {
+	switch b := d.event(s, seq).(type) {
+	case *event.AsideAsked:
+		return &event.InboxAccepted{ID: b.ID, Placement: event.Placement{Mode: event.Aside}, Content: b.Content, Sender: b.Sender}
+	case *event.HistoryImported:
+		return &event.InboxAccepted{ID: b.Entry.Message, Placement: event.Placement{Mode: b.Entry.Mode}, Content: b.Entry.Content, Sender: b.Entry.Sender, Defaulted: true}
+	}
+	return eventAs[*event.InboxAccepted](d, s, seq)
 }
 
 func samePart(a, b event.Part) bool {

@@ -20,8 +20,11 @@ const (
 	maxMetadata     = 16 << 10
 )
 
-// Configure creates a session, or merges settings into it.
-type Configure struct{ event.SettingsEdit }
+// Configure creates a session, or merges settings into it. With a Conversation it only creates one.
+type Configure struct {
+	event.SettingsEdit
+	Conversation *Conversation
+}
 
 func (Configure) creates() {}
 
@@ -29,7 +32,8 @@ func (c Configure) decide(d *decision, s *State) (event.Session, error) {
 	if s.Seq == 0 && IsChildID(s.ID) {
 		return event.Session{}, event.ErrNotFound.Errorf(`there is no session %q; only a delegation makes one with a "~" in its id`, s.ID)
 	}
-	if _, known := d.Policy(c.Agent); !known {
+	policy, known := d.Policy(c.Agent)
+	if !known {
 		return event.Session{}, event.ErrInvalid.Errorf("there is no agent %.140q; name a configured one, or none for the default", c.Agent)
 	}
 	settings := merge(s.Settings, c.SettingsEdit)
@@ -49,6 +53,10 @@ func (c Configure) decide(d *decision, s *State) (event.Session, error) {
 	}
 	if err := checkSettings(settings); err != nil {
 		return event.Session{}, err
+	}
+	if c.Conversation != nil {
+		settings.Agent = policy.Agent
+		return d.start(s, settings, c.Conversation)
 	}
 	if settings.Instructions != s.Settings.Instructions || settings.Tenant != s.Settings.Tenant {
 		for _, sub := range d.subagents(s) {
@@ -138,6 +146,7 @@ func (d *decision) close(s *State) {
 		return
 	}
 	d.emit(s, &event.SessionClosed{})
+	d.dropAside(s, event.MessageCancelled, "")
 	d.passResultsUp(s)
 	d.cancelPending(s, s.Inbox.all())
 	d.stopBackground(s)
@@ -153,7 +162,7 @@ func (Delete) decide(d *decision, s *State) (None, error) {
 	if !s.Closed {
 		return None{}, event.ErrNotFound.Errorf("session %q was deleted, and another has its id", s.ID)
 	}
-	if s.Turn != nil || len(s.Background) > 0 {
+	if s.Turn != nil || len(s.Background) > 0 || s.Lease != nil && s.Lease.ForRewind {
 		return None{}, ErrNotYet
 	}
 	if s.Parent != "" { // its ancestors would otherwise list them for ever
@@ -184,19 +193,25 @@ func (d *decision) describeWithin(s *State, inboxText int) event.Session {
 		Overview: s.Overview(),
 		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace, Tenant: s.Settings.Tenant,
 		Parent: s.Parent, Closed: s.Closed, Needs: d.needs(s), Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
+		ForkOf: s.ForkOf, Rewinding: s.Rewind != nil, Rewound: slices.Clone(s.Rewound),
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
-	for _, m := range s.Inbox.all() {
-		var receipt event.Receipt // a pending message always has one
-		if m.Bytes <= inboxText {
-			receipt, _ = d.receipt(s, m.ID)
-			inboxText -= m.Bytes
+	abridged := func(id string, bytes int) (receipt event.Receipt) { // a pending message always has one
+		if bytes <= inboxText {
+			receipt, _ = d.receipt(s, id)
+			inboxText -= bytes
 		} else {
-			receipt, _, _ = d.locate(s, m.ID)
-			receipt.TextLeftOut = m.Bytes
+			receipt, _, _ = d.locate(s, id)
+			receipt.TextLeftOut = bytes
 			d.completeOrigin(&receipt)
 		}
-		view.Inbox = append(view.Inbox, receipt)
+		return receipt
+	}
+	for _, m := range s.Inbox.all() {
+		view.Inbox = append(view.Inbox, abridged(m.ID, m.Bytes))
+	}
+	if s.Aside != nil {
+		view.Aside = new(abridged(s.Aside.ID, s.Aside.Bytes))
 	}
 	for _, q := range s.Questions {
 		question := eventAs[*event.QuestionOpened](d, s, q.Seq).Question

@@ -27,6 +27,7 @@ type State struct {
 	Parent    string `json:",omitempty"`
 	// ParentCall is the call whose work a subagent does. Logs of format 1 lack it.
 	ParentCall string `json:",omitempty"`
+	ForkOf     string `json:",omitempty"`
 	Children   int    `json:",omitempty"`
 	Paused     bool   `json:",omitempty"`
 	Closed     bool   `json:",omitempty"`
@@ -38,13 +39,24 @@ type State struct {
 	Sender      string `json:",omitempty"`
 	ManySenders bool   `json:",omitempty"`
 
+	Speakers speakers `json:",omitzero"`
+
+	// Rewind is the one that has begun and not ended. Rewound has the parts of the log that
+	// rewinds have taken back, and RewoundTurn is the last turn that one reached into.
+	Rewind      *pendingRewind   `json:",omitempty"`
+	Rewound     []event.SeqRange `json:",omitempty"`
+	RewoundTurn int              `json:",omitempty"`
+	// HasImports says that the session began with a conversation from elsewhere.
+	HasImports bool   `json:",omitempty"`
+	Aside      *Aside `json:",omitempty"`
+
 	// Model names the model of the latest turn that the runtime itself ran.
 	Model   string `json:",omitempty"`
 	Context Context
 	// Summaries are the latest compactions that stand, oldest first.
 	Summaries []summary `json:",omitempty"`
 	// Redacted is the seq of the latest redaction, and Rewritten that of the
-	// latest redaction, omission or compaction.
+	// latest redaction, omission, compaction or rewind.
 	Redacted  int64 `json:",omitempty"`
 	Rewritten int64 `json:",omitempty"`
 	// Answered is the seq of the latest reply which shows that the host took its request.
@@ -81,6 +93,8 @@ type Lease struct {
 	Owner string
 	// ForCompaction says that the lease was taken to compact an idle session, and runs no turn.
 	ForCompaction bool
+	// ForRewind says the same of a lease that was taken to carry out a rewind.
+	ForRewind bool `json:",omitempty"`
 }
 
 // OpenQuestion points to the event that opened a question in this log.
@@ -95,7 +109,9 @@ type OpenQuestion struct {
 
 // Turn is the open turn.
 type Turn struct {
-	Number  int
+	Number int
+	// Seq is that of its TurnStarted.
+	Seq     int64
 	Started time.Time
 	Steps   int
 	// Resumes says that a retry opened the turn, to take up the work of the one before.
@@ -243,6 +259,8 @@ func (s *State) Status() event.Status {
 // so that it is found if its owner dies.
 func (s *State) Due() time.Time {
 	switch t := s.Turn; {
+	case t == nil && s.Rewind != nil:
+		return s.rewindDue()
 	case t == nil:
 		return s.Context.Requested
 	case s.Lease == nil && (!s.hasWork() || !t.RetryAt.IsZero()):
@@ -262,8 +280,8 @@ type Schedule struct {
 	Owner string
 }
 
-// Schedule keeps a session with background work due under that work's owner, so that it
-// is found if the owner dies.
+// Schedule keeps a session with background work or a side question due under its owner, so
+// that it is found if the owner dies.
 func (s *State) Schedule() Schedule {
 	schedule := Schedule{Due: s.Due(), WakeAt: s.WakeAt()}
 	switch {
@@ -271,6 +289,8 @@ func (s *State) Schedule() Schedule {
 		schedule.Owner = s.Lease.Owner
 	case schedule.Due.IsZero() && len(s.Background) > 0:
 		schedule.Due, schedule.Owner = s.Background[0].Started, s.Background[0].Owner
+	case schedule.Due.IsZero() && s.Aside != nil:
+		schedule.Due, schedule.Owner = s.Aside.Asked, s.Aside.Owner
 	}
 	return schedule
 }
@@ -285,7 +305,7 @@ func (s *State) OpenTurn() int {
 
 // Weight counts the entries in the state's lists, as a measure of what a snapshot costs.
 func (s *State) Weight() int {
-	weight := len(s.Inbox.byID) + len(s.Deferred)
+	weight := len(s.Inbox.byID) + len(s.Deferred) + len(s.Rewound)
 	if s.Turn == nil {
 		return weight
 	}
@@ -298,7 +318,7 @@ func (s *State) runnable() bool {
 	wakes := func(m *Pending) bool { return (m.isSteer() || m.Mode == event.Notify) && !m.Held && m.isOwn() }
 	// The counts spare a look at each of many injects.
 	hasNews := in.counts[event.Steer]+in.counts[event.Notify] > 0 && slices.ContainsFunc(in.order, wakes)
-	return !s.Paused && !s.Closed && (hasNews || len(in.readyFollowups()) > 0)
+	return !s.Paused && !s.Closed && s.Rewind == nil && (hasNews || len(in.readyFollowups()) > 0)
 }
 
 // hasWork reports whether a worker could do something in the open turn, now or

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/steerway/steerway/event"
 )
@@ -30,7 +31,7 @@ func NewInterrupt(stop event.Stop, spareID, spareMessageID string, limits Limits
 	if draft.When != (When{}) || draft.Debounce != 0 {
 		return c, event.ErrInvalid.Errorf("a stop happens at once, so its message cannot be scheduled or debounced; leave out deliver_at, delay and debounce")
 	}
-	if draft.Mode == event.Steer || draft.Mode == event.Inject || draft.Mode == event.Notify || draft.Held || draft.Urgent {
+	if !slices.Contains([]event.Mode{"", event.Followup, event.Interrupt}, draft.Mode) || draft.Held || draft.Urgent {
 		return c, event.ErrInvalid.Errorf("the message of a stop is always a follow-up that runs next; leave out its mode, target, wake and urgent")
 	}
 	if c.Turn != 0 && draft.Turn != 0 && c.Turn != draft.Turn {
@@ -69,12 +70,22 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 		d.create(s, event.Settings{Tenant: c.Message.Creator})
 	}
 
-	stop := &event.StopRequested{ID: c.ID, Turn: s.OpenTurn()}
+	stop := &event.StopRequested{ID: c.ID}
 	if c.Message != nil {
 		stop.Message = c.Message.ID
 	}
 	// Such a stop ends a delegation, unless a message comes meanwhile. Nothing could then release what it held.
-	clears := c.Clear || s.Parent != "" && c.Message == nil && !s.Paused
+	d.stop(s, stop, c.Clear || s.Parent != "" && c.Message == nil && !s.Paused)
+	if c.Message != nil {
+		d.admit(s, c.Message, c.ID)
+		d.setPaused(s, false)
+	}
+	return Stopped{ID: c.ID}, nil
+}
+
+// stop completes and emits the event of a stop, and carries that out.
+func (d *decision) stop(s *State, stop *event.StopRequested, clears bool) {
+	stop.Turn = s.OpenTurn()
 	// What a machine has reported stays true, and it will not say so again.
 	isCleared := func(m *Pending) bool { return clears && m.isOwn() && m.Mode != event.Notify }
 	cleared := filter(s.Inbox.all(), isCleared)
@@ -87,11 +98,6 @@ func (c Interrupt) decide(d *decision, s *State) (Stopped, error) {
 	d.cancelPending(s, cleared) // their copies end with the subagents, which the stop closes
 	d.holdMessages(s, s.Inbox.order)
 	d.beginEnding(s, event.Interrupted, "")
-	if c.Message != nil {
-		d.admit(s, c.Message, c.ID)
-		d.setPaused(s, false)
-	}
-	return Stopped{ID: c.ID}, nil
 }
 
 func (c Interrupt) check(d *decision, s *State) error {

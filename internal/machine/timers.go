@@ -23,7 +23,7 @@ const (
 // WakeAt is when the session must next be given a [Tick], or zero. Any node may do that.
 // The few seconds of a stop's or a steer's grace are kept by the lease's owner instead.
 func (s *State) WakeAt() time.Time {
-	at := earlier(s.retryWakeAt(), s.debounceEnd())
+	at := earlier(earlier(s.retryWakeAt(), s.debounceEnd()), s.asideDeadline())
 	if len(s.Inbox.scheduled) > 0 {
 		at = earlier(at, s.Inbox.scheduled[0].DeliverAt)
 	}
@@ -70,6 +70,9 @@ func (d *decision) fireTimers(s *State) {
 			d.timeOut(s, call)
 		}
 	}
+	if d.hasCome(s.asideDeadline()) {
+		d.dropAside(s, event.MessageUnanswered, "no answer came in "+maxAsideTime.String())
+	}
 	if d.hasCome(s.debounceEnd()) {
 		d.emit(s, &event.InboxDebounced{IDs: idsOf(s.Inbox.nextFollowups())})
 	}
@@ -90,7 +93,7 @@ func (s *State) retryWakeAt() time.Time {
 // on typing, or zero. It is zero during a turn, so that whatever comes before that ends
 // still joins them.
 func (s *State) debounceEnd() time.Time {
-	if s.Turn != nil || s.Paused {
+	if s.Turn != nil || s.Paused || s.Rewind != nil {
 		return time.Time{}
 	}
 	next := s.Inbox.nextFollowups()

@@ -6,6 +6,8 @@
 package view
 
 import (
+	"cmp"
+
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 )
@@ -26,6 +28,8 @@ type Fold struct {
 	delivered []string
 	questions map[string]event.Question
 	turn      openTurn
+	// importedCalls has those of the latest imported reply.
+	importedCalls map[string]*event.CallView
 	// kept has the size of the text that each of messages holds, and keptBytes their sum.
 	kept      map[string]int
 	keptBytes int
@@ -68,7 +72,8 @@ func (f *Fold) Add(e event.Event) ([]event.Update, error) {
 	}
 	f.event, f.updates = e, nil
 	f.addReply(e.Body)
-	err := f.addMessage(e.Body)
+	err := cmp.Or(f.addMessage(e.Body), f.addAside(e.Body))
+	f.addImported(e.Body)
 	f.addCall(e.Body)
 	f.addQuestion(e.Body)
 	if note := f.noteOf(e.Body); note != nil {

@@ -152,6 +152,10 @@ func (f *follower) withImages(seq int64) (ids []string, _ error) {
 			if history.ImageTokens(b.Parts) > 0 {
 				ids = append(ids, b.ID)
 			}
+		case *event.HistoryImported:
+			if b.Entry.Message != "" && history.ImageTokens(b.Entry.Parts) > 0 {
+				ids = append(ids, b.Entry.Message)
+			}
 		case *event.HistoryOmitted:
 			ids = slices.DeleteFunc(ids, func(id string) bool { return id == b.Message || b.Message+b.Call == "" })
 		}
@@ -167,9 +171,13 @@ func (f *follower) turnStart(seq int64) (int64, error) {
 			if err != nil {
 				return 0, err
 			}
-			switch e.Body.(type) {
+			switch b := e.Body.(type) {
 			case *event.TurnStarted:
 				start = e.Seq - 1
+			case *event.HistoryImported: // a result needs the reply that made its call
+				if b.Entry.Role != event.ToolRole {
+					start = e.Seq - 1
+				}
 			case *event.TurnEnded:
 				start = seq
 			}

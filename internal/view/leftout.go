@@ -33,7 +33,7 @@ func (f *Fold) forget(id string) {
 func repeatsTexts(body event.Body) bool {
 	switch body.(type) {
 	case *event.InboxPlaced, *event.InboxDue, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRejected,
-		*event.InboxRelayed, *event.HistoryRedacted, *event.HistoryOmitted, *event.TurnEnded:
+		*event.InboxRelayed, *event.HistoryRedacted, *event.HistoryOmitted, *event.HistoryRewound, *event.TurnEnded:
 		return true
 	}
 	return false

@@ -56,6 +56,8 @@ func (f *Fold) addMessage(body event.Body) error {
 		return f.redact(b.ID)
 	case *event.HistoryOmitted:
 		return f.omit(b)
+	case *event.HistoryRewound:
+		return f.rewind(b)
 	case *event.TurnEnded:
 		f.endMessages(b.Outcome)
 	}
@@ -84,7 +86,7 @@ func (f *Fold) change(change event.Change, apply func(*event.Receipt), ids ...st
 			}
 			now = f.reader.Receipt(now)
 			now.State, now.WaitingOn, now.Turn, now.Step, now.Outcome = event.MessagePending, "", 0, 0, ""
-			now.Reason, now.Redacted, now.Retracted, now.Omitted = "", false, false, ""
+			now.Reason, now.Redacted, now.Retracted, now.Rewound, now.Omitted = "", false, false, false, ""
 			f.messages[id] = &now
 			f.keep(&now)
 		}
@@ -100,6 +102,23 @@ func (f *Fold) redact(id string) error {
 		return nil // a subagent's message, which its own view shows
 	}
 	return f.changeDelivered(event.ChangeRedacted, func(m *event.Receipt) { m.Redacted = true }, id)
+}
+
+func (f *Fold) rewind(b *event.HistoryRewound) error {
+	for _, id := range b.Messages {
+		m, err := f.lookup(id)
+		if err != nil {
+			return err
+		}
+		if len(m.Text) > keptText/len(b.Messages) {
+			m.Content, m.TextLeftOut = event.Content{}, len(m.Text)
+		}
+		f.emitMessage(m, event.ChangeRewound)
+	}
+	f.emit(event.Update{Rewind: &event.RewindView{
+		Before: b.Before, From: b.From, Restored: b.Restored, Conflicts: b.Conflicts, Stands: b.Stands, Words: Rewound(b.Restored, b.Conflicts, b.Stands),
+	}})
+	return nil
 }
 
 func (f *Fold) omit(b *event.HistoryOmitted) error {

@@ -41,6 +41,13 @@ func (f *Fold) noteOf(body event.Body) *event.NoteView {
 			return nil
 		}
 		note.Text = "The turn is being tried again."
+	case *event.RewindFailed:
+		note = event.NoteView{Text: sentence("The conversation was not rewound, though some files may have been restored", b.Reason), Warning: true}
+	case *event.SessionCreated:
+		if b.ForkOf == "" {
+			return nil
+		}
+		note.Text = "This session is a fork of another."
 	case *event.ApprovalCleared:
 		note.Text = Count(len(b.IDs), "standing approval") + " cleared: " + strings.Join(b.IDs, ", ")
 	case *event.CompactionRequested:

@@ -2,6 +2,7 @@ package view
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
@@ -60,6 +61,23 @@ func (r Reader) Report(b event.Report) event.Report {
 	return shown
 }
 
+// RewindReport returns what the reader may see of a rewind's report.
+func (r Reader) RewindReport(b event.RewindReport) event.RewindReport {
+	shown := event.RewindReport{Restored: r.paths(b.Restored), Conflicts: r.paths(b.Conflicts), Stands: b.Stands, Held: b.Held}
+	if b.Message != nil {
+		shown.Message = new(r.Receipt(*b.Message))
+	}
+	return shown
+}
+
+// paths shows the files of a rewind to whoever could have asked for it, and leaves others their number.
+func (r Reader) paths(paths []string) []string {
+	if r.Has(event.ScopeInspect, event.ScopeControl) {
+		return paths
+	}
+	return make([]string, len(paths))
+}
+
 // Turn returns what the reader may see of a turn.
 func (r Reader) Turn(t event.Turn) event.Turn {
 	if r.seesAll() {
@@ -82,13 +100,19 @@ func (r Reader) Session(s event.Session) event.Session {
 	reads := r.Has(event.ScopeRead)
 	shown := event.Session{
 		Overview: event.Overview{ID: s.ID, Agent: s.Agent, Status: s.Status, Turn: s.Turn, Seq: s.Seq, Updated: s.Updated},
-		Parent:   s.Parent, Closed: s.Closed, Needs: s.Needs, Compacting: s.Compacting,
+		Parent:   s.Parent, Closed: s.Closed, Needs: s.Needs, Compacting: s.Compacting, Rewinding: s.Rewinding, Rewound: s.Rewound,
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	for _, m := range s.Inbox {
 		if reads || r.Sent(m) {
 			shown.Inbox = append(shown.Inbox, r.Receipt(m))
 		}
+	}
+	if s.Aside != nil && (reads || r.Sent(*s.Aside)) {
+		shown.Aside = new(r.Receipt(*s.Aside))
+	}
+	if strings.HasPrefix(s.ForkOf, r.Prefix) {
+		shown.ForkOf = s.ForkOf
 	}
 	for _, q := range s.Questions {
 		if reads || r.Has(ScopeFor(q.Kind)) {
@@ -124,9 +148,17 @@ func (r Reader) Receipt(m event.Receipt) event.Receipt {
 		ID: m.ID, Session: m.Session, Seq: m.Seq, Mode: m.Mode, State: m.State, Queue: m.Queue, Held: m.Held, Urgent: m.Urgent,
 		WaitingOn: m.WaitingOn, Turn: m.Turn, Step: m.Step, Outcome: m.Outcome, Redacted: m.Redacted, Omitted: m.Omitted,
 		Origin: m.Origin, RelayedTo: m.RelayedTo, Retracted: m.Retracted, DeliverAt: m.DeliverAt, Debounce: m.Debounce,
+		Rewound: m.Rewound, Imported: m.Imported,
 	}
 	if (r.Has(event.ScopeRead) || r.Sent(m)) && !r.isFromModel(m.ID) {
 		shown.Content, shown.TextLeftOut, shown.Sender, shown.Reason = m.Content, m.TextLeftOut, m.Sender, m.Reason
+	}
+	// An answer can repeat any of the conversation, so its asker too needs the scope read.
+	if r.Has(event.ScopeRead) {
+		shown.Answer, shown.Usage = r.said(m.Answer), m.Usage
+	}
+	if m.State == event.MessageUnanswered {
+		shown.Reason = reason(m.Reason)
 	}
 	if m.Mode == event.Notify { // it is like a call's output
 		shown.Content, shown.TextLeftOut, shown.Reason = event.Content{}, 0, reason(shown.Reason)
@@ -182,7 +214,7 @@ func (r Reader) Entry(e event.Entry) event.Entry {
 	shown := event.Entry{
 		ID: e.ID, Seq: e.Seq, Role: e.Role, Turn: e.Turn, Step: e.Step, Message: e.Message, Mode: e.Mode, Sender: e.Sender,
 		Calls: each(e.Calls, bareCall), Cut: e.Cut, Call: e.Call, Tool: e.Tool, Status: e.Status, Outcome: e.Outcome,
-		Origin: e.Origin,
+		Origin: e.Origin, Time: e.Time, Rewound: e.Rewound,
 	}
 	switch {
 	case e.Role == event.UserRole || e.Author != "" || e.Mode == event.Notify:
@@ -193,8 +225,8 @@ func (r Reader) Entry(e event.Entry) event.Entry {
 	case e.Outcome != "":
 		shown.Text = Ending(e.Outcome, "")
 	case e.Message != "":
-		shown.Text = e.Text // it names a redacted message
-	default:
+		shown.Text = e.Text // it tells of a redaction or a rewind
+	case strings.HasPrefix(e.Text, summaryWords):
 		shown.Text = summaryWords
 	}
 	return shown

@@ -2,6 +2,7 @@ package view
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 )
@@ -15,6 +16,9 @@ func (r Reader) Event(e event.Event) (_ event.Event, shown bool) {
 	if d, is := e.Body.(*event.CallDelta); is {
 		e.Body = &event.CallDelta{Turn: d.Turn, Step: d.Step, Index: d.Index, Tool: d.Tool}
 		return e, d.Offset == 0
+	}
+	if _, is := e.Body.(*event.AsideDelta); is {
+		return e, !r.inSubagent()
 	}
 	if e.Seq == 0 {
 		d, is := e.Body.(*event.Delta)
@@ -34,14 +38,18 @@ func (r Reader) body(body event.Body) event.Body {
 	switch b := body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.SessionClosed,
 		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRelayed,
-		*event.InboxDue, *event.InboxDebounced, *event.SubagentPause,
+		*event.InboxDue, *event.InboxDebounced, *event.SubagentPause, *event.RewindRequested,
 		*event.BackgroundStopping, *event.StepGated, *event.StepCutting, *event.ApprovalCleared,
 		*event.StopRequested, *event.TurnStarted, *event.TurnWoke, *event.LeaseEnded,
 		*event.CallRequeued, *event.CallCancelling,
 		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted, *event.HistoryOmitted:
 		return body
 	case *event.SessionCreated:
-		return &event.SessionCreated{Settings: r.settings(b.Settings), Parent: b.Parent, Call: b.Call}
+		shown := &event.SessionCreated{Settings: r.settings(b.Settings), Parent: b.Parent, Call: b.Call}
+		if strings.HasPrefix(b.ForkOf, r.Prefix) {
+			shown.ForkOf = b.ForkOf
+		}
+		return shown
 	case *event.SessionUpdated:
 		return &event.SessionUpdated{Settings: r.settings(b.Settings)}
 	case *event.InboxAccepted:
@@ -98,6 +106,19 @@ func (r Reader) body(body event.Body) event.Body {
 		return &event.QuestionOpened{Question: r.Question(b.Question)}
 	case *event.QuestionClosed:
 		return &event.QuestionClosed{ID: b.ID, Resolution: b.Resolution, Session: b.Session, Answer: r.answer(b.Answer), Skipped: b.Skipped}
+	case *event.RewindFailed:
+		return &event.RewindFailed{ID: b.ID, Reason: reason(b.Reason)}
+	case *event.HistoryRewound:
+		return &event.HistoryRewound{
+			ID: b.ID, Before: b.Before, From: b.From, Through: b.Through, Messages: b.Messages,
+			Restored: r.paths(b.Restored), Conflicts: r.paths(b.Conflicts), Stands: b.Stands, Discarded: b.Discarded, Tokens: b.Tokens,
+		}
+	case *event.HistoryImported:
+		return &event.HistoryImported{Entry: r.Entry(b.Entry)}
+	case *event.AsideAsked:
+		return &event.AsideAsked{ID: b.ID, Content: b.Content, Sender: b.Sender}
+	case *event.AsideEnded:
+		return &event.AsideEnded{ID: b.ID, State: b.State, Answer: r.said(b.Answer), Reason: reason(b.Reason), Usage: b.Usage}
 	case *event.CompactionFinished:
 		return &event.CompactionFinished{Through: b.Through, Tokens: b.Tokens, Usage: b.Usage}
 	case *event.CompactionFailed:

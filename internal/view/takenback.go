@@ -35,6 +35,15 @@ func (r Reader) Replayed(lookup Lookup, e event.Event) (_ event.Event, err error
 		shown := *b
 		shown.Content, err = r.PresentWords(lookup, b.ID, b.Content)
 		e.Body = &shown
+	case *event.AsideAsked:
+		shown := *b
+		shown.Content, err = r.PresentWords(lookup, b.ID, b.Content)
+		e.Body = &shown
+	case *event.HistoryImported:
+		if shown := *b; b.Entry.Message != "" {
+			shown.Entry.Content, err = r.PresentWords(lookup, b.Entry.Message, b.Entry.Content)
+			e.Body = &shown
+		}
 	case *event.InboxReworded:
 		shown := *b
 		shown.Content, err = r.PresentWords(lookup, b.ID, b.Content)

@@ -13,11 +13,13 @@ func TranscriptEntry(e event.Event) (event.Entry, bool) {
 	entry, inHistory := history.EntryOf(e)
 	switch b := e.Body.(type) {
 	case *event.StepReplied:
-		entry.Raw, entry.Calls = nil, slices.Clone(b.Calls)
-		for i, call := range b.Calls {
-			entry.Calls[i].Input = slices.Clone(call.Input) // a reader may mask what a tool has yet to run with
-		}
-		return entry, b.Text != "" || b.Reasoning != "" || len(b.Calls) > 0
+		return withoutRaw(entry), b.Text != "" || b.Reasoning != "" || len(b.Calls) > 0
+	case *event.HistoryImported:
+		return withoutRaw(entry), true
+	case *event.HistoryRewound:
+		entry = history.Notice(e, 0, Rewound(b.Restored, b.Conflicts, b.Stands))
+		entry.Message = b.Before
+		return entry, true
 	case *event.CallFinished:
 		entry.Files = slices.Clone(b.Files)
 	case *event.BackgroundEnded:
@@ -34,4 +36,12 @@ func TranscriptEntry(e event.Event) (event.Entry, bool) {
 		return entry, b.Outcome != event.Completed
 	}
 	return entry, inHistory
+}
+
+func withoutRaw(reply event.Entry) event.Entry {
+	reply.Raw, reply.Calls = nil, slices.Clone(reply.Calls)
+	for i, call := range reply.Calls {
+		reply.Calls[i].Input = slices.Clone(call.Input) // a reader may mask what a tool has yet to run with
+	}
+	return reply
 }

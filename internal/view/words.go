@@ -82,6 +82,8 @@ func Unread(m event.Receipt) string {
 		return sentence("The message was rejected", m.Reason)
 	case m.State == event.MessageCancelled:
 		return "The message was withdrawn before the model saw it."
+	case m.Mode == event.Aside && m.State == event.MessageUnanswered:
+		return sentence("The side question was not answered", m.Reason)
 	case m.Held:
 		return "The message is held, as happens when the turn before it is stopped or fails. It runs once the session is resumed."
 	}
@@ -184,6 +186,29 @@ func resultWords(status event.CallStatus, steered, check bool, survivors []strin
 
 func backgroundWords(b *event.BackgroundEnded) string {
 	return strings.TrimSpace("The background work of " + b.Tool + " has ended. " + resultWords(b.Status, false, b.Check, b.Survivors))
+}
+
+// Rewound sums up a rewind that has ended.
+func Rewound(restored, conflicts []string, stands []event.CallReport) string {
+	words := "The conversation was rewound."
+	if len(restored) > 0 {
+		words += " Restored: " + Count(len(restored), "file") + "."
+	}
+	if len(conflicts) > 0 {
+		words += " Left alone, as somebody else has changed them too: " + Count(len(conflicts), "file") + "."
+	}
+	if n := countCalls(stands); n > 0 {
+		words += " Not undone: " + Count(n, "call") + "."
+	}
+	return words
+}
+
+// countCalls counts a subagent's calls in the place of its delegation.
+func countCalls(calls []event.CallReport) (n int) {
+	for _, c := range calls {
+		n += max(countCalls(c.Calls), 1)
+	}
+	return n
 }
 
 func resolvedWords(of event.ResultOf) string {

@@ -133,7 +133,7 @@ func (f *Feed) End() {
 // tell passes the latest signal on to the streams, the lease watches and the readers.
 func (f *Feed) tell(signal machine.Signal) {
 	f.signal = signal
-	f.closeStreams(func(s *Stream) bool { return f.seq >= s.openAt && s.lease != signal.Lease })
+	f.closeStreams(func(s *Stream) bool { return f.seq >= s.openAt && !s.isAllowedBy(signal) })
 	for _, w := range f.watches {
 		w.obey(signal)
 	}

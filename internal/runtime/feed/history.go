@@ -94,18 +94,20 @@ func (f *Feed) count(ctx context.Context, t tally, entry *event.Entry) (tally, e
 		t.imageBytes += len(part.Data)
 		t.lacksImages = t.lacksImages || lacksData(*part)
 	}
-	t.entries, t.bytes = t.entries+1, t.bytes+sizeOf(entry)
+	t.entries, t.bytes = t.entries+1, t.bytes+SizeOf(*entry)
 	return t, nil
 }
 
-// sizeOf returns the bytes in the fields of an entry that can be large.
-func sizeOf(entry *event.Entry) int {
-	size := len(entry.Text) + len(entry.Reasoning) + len(entry.Raw)
-	for _, part := range entry.Parts {
-		size += len(part.Text) + len(part.Data)
-	}
-	for i := range entry.Calls {
-		size += len(entry.Calls[i].Input)
+// SizeOf returns the bytes in those fields of entries that can be large.
+func SizeOf(entries ...event.Entry) (size int) {
+	for _, entry := range entries {
+		size += len(entry.Text) + len(entry.Reasoning) + len(entry.Raw)
+		for _, part := range entry.Parts {
+			size += len(part.Text) + len(part.Data)
+		}
+		for i := range entry.Calls {
+			size += len(entry.Calls[i].Input)
+		}
 	}
 	return size
 }

@@ -141,7 +141,7 @@ func (f *Feed) mayHaveEnded(s *Stream) bool {
 		return false
 	}
 	since := f.after(s.openAt)
-	return s.lease != f.signal.Lease || s.openAt < f.seq && since == nil ||
+	return !s.isAllowedBy(f.signal) || s.openAt < f.seq && since == nil ||
 		slices.ContainsFunc(since, func(p published) bool { return s.endsAt(p.Body) })
 }
 

@@ -26,6 +26,9 @@ func (p *Piece) event() event.Event {
 	if p.Kind == InputDelta {
 		return event.Event{Body: &event.CallDelta{Turn: p.Turn, Step: p.Step, Index: p.Index, Tool: p.Tool, Offset: p.Offset, Input: p.Text}}
 	}
+	if p.Kind == event.AnswerDelta {
+		return event.Event{Body: &event.AsideDelta{ID: p.Call, Offset: p.Offset, Text: p.Text}}
+	}
 	return event.Event{Body: &p.Delta}
 }
 
@@ -165,7 +168,29 @@ func (s *Stream) delta(offset int, announced bool, size int) *Piece {
 	return &delta
 }
 
+// AsideStream opens the stream of the answer to a side question. Its Call is the question's ID.
+func (f *Feed) AsideStream(id string) *Stream {
+	s := &Stream{feed: f, of: Piece{Delta: event.Delta{Kind: event.AnswerDelta, Call: id}}}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s.closed = !s.isAllowedBy(f.signal); !s.closed {
+		f.open(s)
+	}
+	return s
+}
+
+// isAllowedBy reports whether the stream's lease, or its side question, is the present one.
+func (s *Stream) isAllowedBy(signal machine.Signal) bool {
+	if s.of.Kind == event.AnswerDelta {
+		return s.of.Call == signal.Aside
+	}
+	return s.lease == signal.Lease
+}
+
 func (s *Stream) endsAt(body event.Body) bool {
+	if ended, is := body.(*event.AsideEnded); is || s.of.Kind == event.AnswerDelta {
+		return is && s.of.Kind == event.AnswerDelta && s.of.Call == ended.ID
+	}
 	switch b := body.(type) {
 	case *event.StepReplied:
 		return s.of.Call == "" && s.of.Turn == b.Turn && s.of.Step == b.Step

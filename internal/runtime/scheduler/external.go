@@ -19,9 +19,9 @@ const (
 	maxLosses = 8
 )
 
-// isExternalCompaction reports whether head is that of an external agent's idle
-// session that is to be compacted. That is no work for a worker.
-func (s *Scheduler) isExternalCompaction(head store.Head) bool {
+// isExternalWithoutTurn reports whether head is that of an external agent's idle
+// session that is to be compacted or rewound. That is no work for a worker.
+func (s *Scheduler) isExternalWithoutTurn(head store.Head) bool {
 	if !slices.Contains(s.External, head.Agent) {
 		return false
 	}
@@ -83,7 +83,7 @@ func (s *Scheduler) look(ctx context.Context, w *waiter, take func(store.Head, i
 		s.sortByLastServed(heads)
 		for _, head := range heads {
 			switch {
-			case time.Until(head.Due) > 0 || s.isExternalCompaction(head):
+			case time.Until(head.Due) > 0 || s.isExternalWithoutTurn(head):
 				s.Consider(head)
 			case !s.reserve(head.ID):
 				lost = lost || len(heads) >= spare // the store may have more

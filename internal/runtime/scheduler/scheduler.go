@@ -85,6 +85,9 @@ type Scheduler struct {
 	working map[machine.Position]bool
 	shares  shares
 	waiting queue
+	// occupants wait in Occupy, and occupied counts its calls.
+	occupants []*occupant
+	occupied  int64
 	// isolation is nil unless the node is kept for one turn.
 	isolation *isolation
 	// pollsSoon says that a timer is set for a poll ahead of the next.
@@ -182,7 +185,7 @@ func (s *Scheduler) Consider(head store.Head) {
 		s.noteProgress(head)
 		return
 	}
-	isOwn := slices.Contains(s.Agents, head.Agent) || s.isExternalCompaction(head)
+	isOwn := slices.Contains(s.Agents, head.Agent) || s.isExternalWithoutTurn(head)
 	if !isOwn && !slices.Contains(s.External, head.Agent) {
 		s.noteForeign(head)
 		return
@@ -276,6 +279,7 @@ func (s *Scheduler) hasFreeWorker() bool {
 
 // dispatch gives the free workers to the sessions that wait for one.
 func (s *Scheduler) dispatch() {
+	s.admitOccupants()
 	for s.hasFreeWorker() {
 		head, c, found := s.waiting.pop(&s.shares)
 		if !found {

@@ -1,0 +1,154 @@
+package steerway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
+)
+
+// askAside stores a side question, and has this process answer it. It goes on if ctx ends,
+// since a question that is stored and not taken up would block the next.
+func (s *Session) askAside(ctx context.Context, draft *machine.Draft) (event.Receipt, error) {
+	receipts := make(chan event.Receipt, 1)
+	err := engine.Outlast(ctx, func(ctx context.Context) error {
+		job, err := do(ctx, s, machine.AskAside{Draft: draft, Owner: s.rt.scheduler.Owner})
+		if receipts <- job.Receipt; err == nil && job.Seq > 0 {
+			s.rt.asides.start(&aside{session: s, AsideJob: job, ref: machine.AsideRef{Log: job.Log, ID: draft.ID}})
+		}
+		return err
+	})
+	if err != nil {
+		return event.Receipt{}, err
+	}
+	return <-receipts, nil
+}
+
+// asides has the side questions that this process is answering.
+type asides struct {
+	byRef sync.Map
+}
+
+func (all *asides) start(a *aside) {
+	if _, isRunning := all.byRef.LoadOrStore(a.ref, a); !isRunning {
+		go func() {
+			defer all.byRef.Delete(a.ref)
+			a.run()
+		}()
+	}
+}
+
+type aside struct {
+	session *Session
+	machine.AsideJob
+	ref machine.AsideRef
+}
+
+// run answers the question, or records why it could not.
+func (a *aside) run() {
+	rt := a.session.rt
+	ctx, cancel := context.WithCancel(rt.draining)
+	defer cancel()
+	go func() {
+		defer cancel()
+		_, _ = engine.Do(ctx, rt.engine, a.session.id, machine.AwaitAsideEnd{AsideRef: a.ref}, engine.LoopStored) // any error ends the wait too
+	}()
+	end, err := machine.EndAside{AsideRef: a.ref}, errExited
+	defer func() {
+		if rt.draining.Err() != nil && err != nil {
+			err = errors.New("the server was shut down")
+		}
+		if err != nil {
+			end.Reason = err.Error()
+		}
+		// If the runtime has closed, the question ends as after a crash.
+		_, _ = engine.Do(context.Background(), rt.engine, a.session.id, end, engine.LoopStored)
+	}()
+	err = rt.guard(a.session.id, func() error { return a.answer(ctx, &end) })
+}
+
+func (a *aside) answer(ctx context.Context, end *machine.EndAside) error {
+	rt, agent := a.session.rt, a.session.rt.agents[a.Settings.Agent]
+	free, err := rt.scheduler.Occupy(ctx, a.Settings.Tenant)
+	if err != nil {
+		return err
+	}
+	defer free()
+	question := newCandidate(machine.Candidate{Receipt: a.Receipt})
+	if err := a.session.runHooks(ctx, agent.Hooks, []*Candidate{question}); err != nil || question.verdict.Rejected {
+		end.Rejected, end.Reason = question.verdict.Rejected && err == nil, question.verdict.Reason
+		return err
+	}
+	f, release, err := rt.engine.Open(ctx, a.session.id)
+	if err != nil {
+		return err
+	}
+	defer release()
+	request, err := a.request(ctx, agent, f, question)
+	if err != nil {
+		return err
+	}
+	bytes, err := f.MissingImageBytes(ctx, request.History)
+	account := rt.turnMemory.Account(a.Settings.Tenant, 0)
+	defer account.Release()
+	if err = cmp.Or(err, account.Reserve(ctx, bytes+feed.SizeOf(request.History...))); err != nil {
+		return err
+	}
+	if request.History, err = f.WithImages(ctx, request.History); err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	var reported event.Usage
+	stream := f.AsideStream(a.ref.ID)
+	reply, err := agent.Model.Generate(ctx, request, func(chunk Chunk) {
+		_, _ = io.WriteString(stream, chunk.Text) // a stream never fails
+		mu.Lock()
+		defer mu.Unlock()
+		reported = *cmp.Or(chunk.Usage, &reported)
+	})
+	mu.Lock()
+	defer mu.Unlock()
+	end.Answer, end.Usage = reply.Text, cmp.Or(reply.Usage, reported)
+	return err
+}
+
+// request has the instructions and tools of the turn's own requests, so that a host can use
+// what it has cached of them.
+func (a *aside) request(ctx context.Context, agent *agent, f *feed.Feed, question *Candidate) (Request, error) {
+	past, err := f.History(ctx, a.Base, a.Seq)
+	if err != nil {
+		return Request{}, err
+	}
+	entries := past.Entries
+	if last := len(entries) - 1; last >= 0 && len(entries[last].Calls) > 0 {
+		entries = entries[:last] // its results are not all in, and the notice lists its calls
+	}
+	asked := event.Entry{Role: event.UserRole, Message: a.ref.ID, Mode: event.Aside, Sender: a.Receipt.Sender, Content: a.Receipt.Content}
+	if question.Text != asked.Text {
+		asked.Content = machine.Reworded(asked.Content, question.Text)
+	}
+	entries = slices.Concat(entries, []event.Entry{{Role: event.NoticeRole, Content: event.Content{Text: a.Notice}}, asked})
+
+	more, err := a.session.rt.moreTools(ctx, agent, a.session.id, a.Settings)
+	tools, toolsErr := newToolset(slices.Concat(agent.Tools, more))
+	if err = cmp.Or(err, toolsErr); err != nil {
+		return Request{}, err
+	}
+	var instructions string
+	if settings := a.Settings; agent.MoreInstructions != nil {
+		settings.Metadata = maps.Clone(settings.Metadata)
+		instructions, err = agent.MoreInstructions(ctx, a.session.id, settings)
+	}
+	return Request{
+		Session: a.session.id, Instructions: paragraphs(agent.Instructions, instructions, a.Settings.Instructions),
+		History: entries, Tools: tools.specs, Aside: true,
+	}, err
+}

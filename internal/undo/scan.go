@@ -1,0 +1,307 @@
+// Package undo reads out of the logs what a session and its subagents have done since some
+// point: which calls they made, and which files those changed. A rewind and the list of a
+// turn's changes both rest on that. Begin at [Scan].
+package undo
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/internal/machine"
+)
+
+// Log is the stored events of one session.
+type Log interface {
+	// Seq is that of the latest.
+	Seq() int64
+	// Read returns between one and limit of those that follow a seq.
+	Read(ctx context.Context, after int64, limit int) ([]event.Event, error)
+}
+
+// Open returns a session's log, which may be used until release is called.
+type Open func(ctx context.Context, session string) (_ Log, release func(), _ error)
+
+// Span selects events of a session: from the seq From through the seq Through. If Through is
+// 0, it selects the whole turn that From is in.
+type Span struct {
+	Session       string
+	Settings      event.Settings
+	From, Through int64
+}
+
+// Work is what was done in a [Span].
+type Work struct {
+	// calls are the session's own, and saves those of every session in the order of time.
+	calls []*call
+	saves []*save
+	// rewinds are the earlier ones in the span.
+	rewinds []rewind
+	// ended has the calls from before the span whose end fell in it.
+	ended    []machine.PastCall
+	messages []string
+	notifies []event.Quote
+}
+
+// Caller is the tool of a call, and the session that made it.
+type Caller struct {
+	Session, Tool string
+	Settings      event.Settings
+}
+
+type call struct {
+	machine.PastCall
+	caller Caller
+	effect event.Effect
+	// ran says that its tool was running in the span, and wasAwaited that it began before.
+	ran, wasAwaited bool
+	// completed says that its tool returned without an error.
+	completed bool
+	saves     []*save
+	// delegated are its subagent's calls. isUnread says that the subagent's log is gone.
+	delegated []*call
+	isUnread  bool
+}
+
+// A point is a place in the span's own log, with its time for the logs of subagents.
+type point struct {
+	seq  int64
+	time time.Time
+}
+
+// isAtOrAfter compares by time if p is in a subagent's log, where its seq is left at 0.
+func (p point) isAtOrAfter(other point) bool {
+	if p.seq == 0 {
+		return !p.time.Before(other.time)
+	}
+	return p.seq >= other.seq
+}
+
+type save struct {
+	event.FileSaved
+	at   point
+	call *call
+	// undone says that a rewind has put the file back.
+	undone bool
+}
+
+type rewind struct {
+	from, at point
+	restored []string
+}
+
+const (
+	pageEvents = 256
+	// A model is reminded of so much of a call's input.
+	inputBytes = 400
+)
+
+// Scan reads a span, and the logs of the subagents that worked in it.
+func Scan(ctx context.Context, open Open, span Span) (*Work, error) {
+	log, release, err := open(ctx, span.Session)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	start, err := startOfTurn(ctx, log, span.From)
+	if err != nil {
+		return nil, err
+	}
+	if span.Through == 0 {
+		span.From = start
+	}
+	w := &Work{}
+	r := &reader{work: w, span: span, isOwn: true, from: point{seq: span.From}, byID: map[string]*call{}, times: map[int64]time.Time{}}
+	if err := r.read(ctx, open, log, start-1); err != nil {
+		return nil, err
+	}
+	w.calls = r.calls
+	slices.SortStableFunc(w.saves, func(a, b *save) int { return a.at.time.Compare(b.at.time) })
+	for _, s := range w.saves {
+		s.undone = slices.ContainsFunc(w.rewinds, func(r rewind) bool {
+			return s.at.isAtOrAfter(r.from) && !s.at.isAtOrAfter(r.at) && slices.Contains(r.restored, s.Name)
+		})
+	}
+	return w, nil
+}
+
+// startOfTurn returns the seq of the TurnStarted at or before seq, or seq if it is in no turn.
+func startOfTurn(ctx context.Context, log Log, seq int64) (int64, error) {
+	for end := seq; end > 0; end -= pageEvents {
+		var start int64
+		err := each(ctx, log, max(end-pageEvents, 0), end, func(e event.Event) bool {
+			switch e.Body.(type) {
+			case *event.TurnStarted:
+				start = e.Seq
+			case *event.HistoryImported:
+				start = seq
+			}
+			return true
+		})
+		if err != nil || start > 0 {
+			return start, err
+		}
+	}
+	return seq, nil
+}
+
+// each visits the events above after, up to end, until visit returns false.
+func each(ctx context.Context, log Log, after, end int64, visit func(event.Event) bool) error {
+	for after < end {
+		events, err := log.Read(ctx, after, int(min(end-after, pageEvents)))
+		if err != nil {
+			return err
+		}
+		for _, e := range events {
+			if after = e.Seq; !visit(e) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// A reader folds one log.
+type reader struct {
+	work *Work
+	span Span
+	// isOwn says that the log is the span's own, and not a subagent's.
+	isOwn bool
+	from  point
+	calls []*call
+	byID  map[string]*call
+	// times has those of the events from which a rewind can begin.
+	times map[int64]time.Time
+}
+
+func (r *reader) read(ctx context.Context, open Open, log Log, after int64) error {
+	end := r.span.Through
+	if end == 0 {
+		end = log.Seq()
+	}
+	err := each(ctx, log, after, end, func(e event.Event) bool {
+		r.add(e)
+		_, endsTurn := e.Body.(*event.TurnEnded)
+		return !endsTurn || !r.isOwn || r.span.Through > 0
+	})
+	for i := 0; i < len(r.calls) && err == nil; i++ {
+		if c := r.calls[i]; c.Session != "" && c.ran {
+			err = r.readSubagent(ctx, open, c)
+		}
+	}
+	return err
+}
+
+func (r *reader) readSubagent(ctx context.Context, open Open, c *call) error {
+	log, release, err := open(ctx, c.Session)
+	if c.isUnread = errors.Is(err, event.ErrNotFound); c.isUnread {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer release()
+	sub := &reader{work: r.work, span: Span{Session: c.Session}, byID: map[string]*call{}}
+	if c.wasAwaited {
+		sub.from = r.from
+	}
+	err = sub.read(ctx, open, log, 0)
+	c.delegated = sub.calls
+	return err
+}
+
+func (r *reader) add(e event.Event) {
+	at := point{time: e.Time}
+	if r.isOwn {
+		if at.seq = e.Seq; e.Seq == r.from.seq {
+			r.from = at
+		}
+	}
+	inSpan := at.isAtOrAfter(r.from)
+	if r.addCall(e, at, inSpan); r.isOwn && inSpan {
+		r.addConversation(e, at)
+	}
+}
+
+func (r *reader) addConversation(e event.Event, at point) {
+	w := r.work
+	switch b := e.Body.(type) {
+	case *event.StepStarted:
+		r.times[e.Seq] = e.Time
+	case *event.HistoryImported:
+		if r.times[e.Seq] = e.Time; b.Entry.Message != "" {
+			w.messages = append(w.messages, b.Entry.Message)
+		}
+	case *event.InboxDelivered:
+		r.times[e.Seq], w.messages = e.Time, append(w.messages, b.ID)
+		if b.Mode == event.Notify {
+			w.notifies = append(w.notifies, event.Quote{Message: b.ID, Sender: b.Sender, Text: b.Text, Origin: b.Origin})
+		}
+	case *event.HistoryRewound:
+		w.rewinds = append(w.rewinds, rewind{from: point{seq: b.From, time: r.times[b.From]}, at: at, restored: b.Restored})
+	}
+}
+
+func (r *reader) addCall(e event.Event, at point, inSpan bool) {
+	switch b := e.Body.(type) {
+	case *event.SessionCreated:
+		r.span.Settings = b.Settings
+	case *event.StepReplied:
+		for _, asked := range b.Calls {
+			c := &call{caller: Caller{Session: r.span.Session, Tool: asked.Tool, Settings: r.span.Settings}, effect: asked.Effect}
+			c.ID, c.Tool, c.Input = asked.ID, asked.Tool, history.Clip(string(asked.Input), inputBytes)
+			r.calls, r.byID[c.ID] = append(r.calls, c), c
+		}
+	case *event.CallStarted:
+		c := r.byID[b.Call]
+		// One that is still running when the span begins has its result in the span.
+		c.Status, c.Check, c.ran, c.wasAwaited = event.CallRunning, true, true, c.wasAwaited || !inSpan
+	case *event.CallDelegated:
+		r.byID[b.Call].Session = b.Session
+	case *event.FileSaved:
+		if c := r.byID[b.Call]; inSpan {
+			s := &save{FileSaved: *b, at: at, call: c}
+			c.saves, r.work.saves = append(c.saves, s), append(r.work.saves, s)
+		}
+	case *event.BackgroundStarted:
+		r.byID[b.Call].Background = true
+	case *event.CallFinished:
+		r.finish(r.byID[b.Call], b, inSpan)
+	case *event.BackgroundEnded:
+		r.endLater(machine.BackgroundReport(b), inSpan)
+	case *event.DeferralResolved:
+		if b.Session == r.span.Session {
+			// A result or a timeout reaches the model as a notify, which a rewind repeats.
+			r.endLater(event.CallReport{ID: b.Call, Tool: b.Tool, Status: b.Status, Check: b.Check}, inSpan && b.Status == event.CallCancelled)
+		}
+	}
+}
+
+func (r *reader) finish(c *call, b *event.CallFinished, inSpan bool) {
+	hadEnded := c.Status != event.CallRunning // its result or the end of its background work came first
+	c.ran = c.ran && inSpan && (b.Check || b.Status == event.CallCompleted || b.Status == event.CallFailed || b.Status == event.CallDeferred)
+	c.completed, c.Calls, c.Survivors = b.Status == event.CallCompleted, b.Calls, b.Survivors
+	switch {
+	case hadEnded:
+	case c.Background:
+		c.Check = false
+	case b.Status == event.CallDeferred:
+		c.Status, c.Check = event.CallCancelled, true // as the rewind leaves it, unless its result has come
+	default:
+		c.Status, c.Check = b.Status, b.Check
+	}
+	if r.isOwn && inSpan && c.wasAwaited {
+		r.work.ended = append(r.work.ended, c.PastCall)
+	}
+}
+
+// endLater takes the end of work that went on after its call's result.
+func (r *reader) endLater(line event.CallReport, isNews bool) {
+	if c := r.byID[line.ID]; c != nil && c.ran {
+		c.Status, c.Check, c.Survivors = line.Status, line.Check, line.Survivors
+	} else if r.isOwn && isNews {
+		r.work.ended = append(r.work.ended, machine.PastCall{CallReport: line})
+	}
+}
