@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"cmd", "examples", "internal/test", "internal/cli", "internal/protocol/acp"},
 	{"server"},
 	{"internal/console", "internal/protocol"},
-	{"provider", "tool", "steerwaytest"},
+	{"provider", "tool", "steerwaytest", "webhook"},
 	{"internal/backoff"},
 	{"."},
 	{"client"},

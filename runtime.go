@@ -282,8 +282,8 @@ func (rt *Runtime) finishShutdown(drained <-chan struct{}) error {
 	}
 	rt.abort(engine.ErrClosed)
 	rt.background.await()
+	rt.changes.Close() // while this node is alive, so that no other takes over from a consumer that still runs
 	stopErr := rt.scheduler.Stop()
 	rt.engine.Close()
-	rt.changes.Close()
 	return errors.Join(stopErr, rt.engine.Store.Close())
 }

@@ -93,6 +93,12 @@ type Outbox interface {
 
 	// SavedCursor returns the furthest cursor that was saved for reader, if any.
 	SavedCursor(ctx context.Context, reader string) (cursor int64, found bool, err error)
+
+	// ClaimReader reports whether owner has the sole claim on a reader, and gives it the
+	// claim unless another live owner has it. An owner that is not alive (see [Store.Renew])
+	// has no claim, and a reader without a saved cursor cannot be claimed. Every node calls
+	// this each second, so it should write only when the claim changes hands.
+	ClaimReader(ctx context.Context, reader, owner string) (claimed bool, err error)
 }
 
 // Change is one entry of an [Outbox].

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/internal/outbox"
@@ -80,7 +81,7 @@ func (s *Store) ExpireChanges(ctx context.Context, age time.Duration) error {
 
 // SaveCursor implements [store.Outbox].
 func (s *Store) SaveCursor(ctx context.Context, reader string, cursor int64) error {
-	const save = `INSERT INTO steerway_cursors AS saved VALUES ($1, $2)
+	const save = `INSERT INTO steerway_cursors AS saved (reader, cursor) VALUES ($1, $2)
 		ON CONFLICT (reader) DO UPDATE SET cursor = greatest(saved.cursor, excluded.cursor)`
 	var batch pgx.Batch
 	batch.Queue(save, digest(reader), cursor)
@@ -94,4 +95,26 @@ func (s *Store) SavedCursor(ctx context.Context, reader string) (cursor int64, f
 		return 0, false, err
 	}
 	return cursors[0], true, err
+}
+
+// ClaimReader implements [store.Outbox]. It writes only when the claim changes hands.
+func (s *Store) ClaimReader(ctx context.Context, reader, owner string) (claimed bool, err error) {
+	// This finds nothing unless the owner is alive, and either has the claim or may take it.
+	const available = `SELECT owner FROM steerway_cursors WHERE reader = $1 AND $2 IN (SELECT owner FROM steerway_live_owners)
+		AND (owner = $2 OR owner NOT IN (SELECT owner FROM steerway_live_owners))`
+	holders, err := query(ctx, s, pgx.RowTo[string], available, digest(reader), owner)
+	if err != nil || len(holders) == 0 {
+		return false, err
+	}
+	if holders[0] == owner {
+		return true, nil
+	}
+	var batch pgx.Batch
+	batch.Queue("UPDATE steerway_cursors SET owner = $2 WHERE reader = $1 AND owner = $3", digest(reader), owner, holders[0]).
+		Exec(func(tag pgconn.CommandTag) error {
+			claimed = tag.RowsAffected() == 1
+			return nil
+		})
+	err = s.write(ctx, s.pool, &batch)
+	return err == nil && claimed, s.failed("write to", err)
 }

@@ -81,7 +81,7 @@ func (w *writer) expire(ctx context.Context, madeBy int64) (erased int64, err er
 
 // SaveCursor implements [store.Outbox].
 func (s *Store) SaveCursor(ctx context.Context, reader string, cursor int64) error {
-	return s.exec(ctx, "INSERT INTO cursors VALUES (?, ?) ON CONFLICT (reader) DO UPDATE SET cursor = max(cursor, excluded.cursor)", reader, cursor)
+	return s.exec(ctx, "INSERT INTO cursors (reader, cursor) VALUES (?, ?) ON CONFLICT (reader) DO UPDATE SET cursor = max(cursor, excluded.cursor)", reader, cursor)
 }
 
 // SavedCursor implements [store.Outbox].
@@ -93,4 +93,33 @@ func (s *Store) SavedCursor(ctx context.Context, reader string) (cursor int64, f
 		return 0, false, nil
 	}
 	return cursor, err == nil, s.failed("read", err)
+}
+
+// ClaimReader implements [store.Outbox].
+func (s *Store) ClaimReader(ctx context.Context, reader, owner string) (claimed bool, err error) {
+	var holder string
+	err = s.use(ctx, s.reading, func(ctx context.Context) error {
+		return s.readDB.QueryRowContext(ctx, "SELECT owner FROM cursors WHERE reader = ?", reader).Scan(&holder)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	} else if err != nil {
+		return false, s.failed("read", err)
+	}
+	isAlive, err := s.liveOwners()
+	if err != nil || !isAlive(owner) {
+		return false, s.failed("read", err)
+	}
+	if holder == owner || isAlive(holder) {
+		return holder == owner, nil
+	}
+	var taken int64
+	err = s.transact(ctx, func(ctx context.Context) error {
+		result, err := s.writer.conn.ExecContext(ctx, "UPDATE cursors SET owner = ? WHERE reader = ? AND owner = ?", owner, reader, holder)
+		if err == nil {
+			taken, err = result.RowsAffected()
+		}
+		return err
+	})
+	return err == nil && taken == 1, s.failed("write to", err)
 }

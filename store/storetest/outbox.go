@@ -190,3 +190,58 @@ func savedCursors(s *suite, outbox store.Outbox) {
 		}
 	}
 }
+
+func readerClaims(s *suite, outbox store.Outbox) {
+	want := func(reader, owner string, want bool) {
+		s.Helper()
+		claimed, err := outbox.ClaimReader(s.Context(), reader, owner)
+		s.must(err)
+		s.equal(owner+"'s claim of "+reader, claimed, want)
+	}
+	s.must(s.db.Renew(s.Context(), "one", time.Hour))
+	s.must(s.db.Renew(s.Context(), "two", time.Hour))
+	want("a", "one", false)
+	s.must(outbox.SaveCursor(s.Context(), "a", 3))
+	s.must(outbox.SaveCursor(s.Context(), "b", 0))
+	want("a", "never renewed", false)
+	want("a", "one", true)
+	s.must(outbox.SaveCursor(s.Context(), "a", 4))
+	want("a", "two", false)
+	want("a", "one", true)
+	want("b", "two", true)
+
+	s.must(s.db.Renew(s.Context(), "one", 0))
+	want("a", "one", false)
+	want("a", "two", true)
+	s.must(s.db.Renew(s.Context(), "one", time.Hour))
+	want("a", "one", false)
+	cursor, _, err := outbox.SavedCursor(s.Context(), "a")
+	s.must(err)
+	s.equal("the cursor after a takeover", cursor, int64(4))
+}
+
+func racingClaims(s *suite, outbox store.Outbox) {
+	s.must(outbox.SaveCursor(s.Context(), "a", 0))
+	const owners = 6
+	for i := range owners {
+		s.must(s.db.Renew(s.Context(), strconv.Itoa(i), time.Hour))
+	}
+	for range owners {
+		winners := make(chan string, owners)
+		var racing sync.WaitGroup
+		for i := range owners {
+			racing.Go(func() {
+				if claimed, err := outbox.ClaimReader(s.Context(), "a", strconv.Itoa(i)); err != nil {
+					s.Error(err)
+				} else if claimed {
+					winners <- strconv.Itoa(i)
+				}
+			})
+		}
+		racing.Wait()
+		if len(winners) != 1 {
+			s.Fatalf("%d owners got one claim", len(winners))
+		}
+		s.must(s.db.Renew(s.Context(), <-winners, 0))
+	}
+}

@@ -59,6 +59,8 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 		{"outbox/expiry keeps cursors", with(changesExpire)},
 		{"outbox/readers miss no concurrent change", with(concurrentChanges)},
 		{"outbox/a saved cursor only moves on", with(savedCursors)},
+		{"outbox/a claim lasts while its owner lives", with(readerClaims)},
+		{"outbox/one of several owners gets a claim", with(racingClaims)},
 		{"roster/agents last as long as their owner", with(rosterFollowsOwners)},
 		{"revocations/a reader gets each once", with(revocations)},
 	} {

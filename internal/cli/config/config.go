@@ -1,5 +1,5 @@
-// Package config reads the YAML file that describes a server's agents and
-// limits. It checks the file's shape. Each name keeps its line, so that whoever
+// Package config reads the YAML file that describes a server's agents, limits and
+// webhooks. It checks the file's shape. Each name keeps its line, so that whoever
 // finds it unknown can say where it is.
 package config
 
@@ -29,8 +29,9 @@ const ExternalAgent = "external"
 // File is a whole configuration.
 type File struct {
 	// Agents are in the file's order. The first is the default.
-	Agents []Agent
-	Limits Limits
+	Agents   []Agent
+	Limits   Limits
+	Webhooks []Webhook
 }
 
 // Agent is one entry under "agents".
@@ -177,6 +178,7 @@ func parseFile(root node) (file File, err error) {
 				return err
 			})
 		},
+		"webhooks": webhooks(&file.Webhooks),
 		"limits": func(n node) error {
 			return n.fields(fields{
 				"text_bytes":     number(&file.Limits.TextBytes, math.MaxInt32),

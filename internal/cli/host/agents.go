@@ -12,6 +12,7 @@ import (
 	"github.com/steerway/steerway/internal/cli/config"
 	"github.com/steerway/steerway/provider/demo"
 	"github.com/steerway/steerway/tool/workspace"
+	"github.com/steerway/steerway/webhook"
 )
 
 const (
@@ -28,6 +29,8 @@ type plan struct {
 	// file was read from path, if that is not empty, and has the flags applied.
 	file config.File
 	path string
+	// webhooks is empty except for `steerway serve`. The other commands are too short-lived to retry.
+	webhooks []webhook.Endpoint
 }
 
 // modelOf returns the name that an agent's sessions remember.
@@ -44,6 +47,11 @@ func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 	var file config.File
 	if p.path = cmp.Or(opts.Config, config.UserFile()); p.path != "" {
 		if file, err = config.Load(p.path); err != nil {
+			return p, err
+		}
+	}
+	if opts.Command == "" {
+		if p.webhooks, err = planWebhooks(file.Webhooks); err != nil {
 			return p, err
 		}
 	}

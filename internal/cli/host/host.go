@@ -219,6 +219,9 @@ func (h *Host) start(ctx context.Context) (err error) {
 		return err
 	}
 	defer undo(&err, h.runtime.Close)
+	if err := h.startWebhooks(ctx); err != nil {
+		return err
+	}
 	h.observer.ShowWaitingTurns(h.runtime.WaitingTurns)
 	h.handler, err = server.New(h.runtime, server.Options{
 		Token: h.Token, CORSOrigins: opts.CORSOrigins, MaxBody: int64(limits.BodyBytes), Logger: opts.Logger,

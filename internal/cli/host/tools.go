@@ -126,5 +126,8 @@ func secretVariables(file config.File) []string {
 			}
 		}
 	}
+	for _, hook := range file.Webhooks {
+		names = append(names, hook.SecretEnv.Text)
+	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }

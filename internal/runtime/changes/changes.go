@@ -2,7 +2,8 @@
 // Readers that keep up share one poller, which runs only while there is one. A reader that
 // is behind reads the store itself, so it holds nobody up.
 //
-// Begin with [Hub.Follow]. poller.go has the shared part.
+// Begin with [Hub.Follow]. poller.go has the shared part. consumer.go has the readers whose
+// cursors are kept in the store.
 package changes
 
 import (
@@ -37,16 +38,19 @@ type Hub struct {
 	end     context.CancelFunc
 	pollNow chan struct{}
 	pollers sync.WaitGroup
+	// consumers end after Close, once they have saved their cursors.
+	consumers sync.WaitGroup
 
-	// mu guards poller and each poller's count of readers.
-	mu sync.Mutex
+	// mu guards the fields below, and each poller's count of readers.
+	mu            sync.Mutex
+	consumerNames map[string]bool
 	// poller is nil while there is no reader, and after a failure.
 	poller *poller
 }
 
 // NewHub makes a hub, which has no goroutine until it has a reader.
 func NewHub(s store.Store) *Hub {
-	h := &Hub{pollNow: make(chan struct{}, 1)}
+	h := &Hub{pollNow: make(chan struct{}, 1), consumerNames: map[string]bool{}}
 	h.outbox, _ = s.(store.Outbox)
 	h.open, h.end = context.WithCancel(context.Background())
 	return h
@@ -60,11 +64,12 @@ func (h *Hub) Wake() {
 	}
 }
 
-// Close ends every reader with [engine.ErrClosed], and waits for the poller.
+// Close ends every reader with [engine.ErrClosed], and waits for the poller and the consumers.
 func (h *Hub) Close() {
 	h.mu.Lock()
 	h.end()
 	h.mu.Unlock()
+	h.consumers.Wait()
 	h.pollers.Wait()
 }
 

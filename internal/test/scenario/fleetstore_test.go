@@ -62,6 +62,10 @@ func (s *outsideStore) SavedCursor(ctx context.Context, reader string) (cursor i
 	return cursor, found, err
 }
 
+func (s *outsideStore) ClaimReader(ctx context.Context, reader, owner string) (bool, error) {
+	return outside(ctx, s, func(ctx context.Context) (bool, error) { return s.real.ClaimReader(ctx, reader, owner) })
+}
+
 func (s *outsideStore) Find(ctx context.Context, q store.Search) ([]store.Head, error) {
 	return outside(ctx, s, func(ctx context.Context) ([]store.Head, error) { return s.real.Find(ctx, q) })
 }

@@ -99,7 +99,8 @@ $$;
 
 CREATE TABLE steerway_cursors (
 	reader bytea PRIMARY KEY, -- the SHA-256 of its name
-	cursor bigint NOT NULL
+	cursor bigint NOT NULL,
+	owner  text NOT NULL DEFAULT '' -- the last to claim the reader
 );
 
 CREATE TABLE steerway_revocations (

@@ -28,7 +28,11 @@ CREATE TABLE changes (
 -- This has one row, so that cursors go on from there when every change has expired.
 CREATE TABLE expired_changes (count INTEGER NOT NULL) STRICT;
 INSERT INTO expired_changes VALUES (0);
-CREATE TABLE cursors (reader TEXT PRIMARY KEY, cursor INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE cursors (
+	reader TEXT PRIMARY KEY,
+	cursor INTEGER NOT NULL,
+	owner  TEXT NOT NULL DEFAULT '' -- the last to claim the reader
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE revocations (
 	number INTEGER PRIMARY KEY, -- has no gaps
