@@ -23,6 +23,7 @@ const (
 	unrecorded       = "calls run without a stored start"
 	misreported      = "calls with no result, two, or a false one"
 	gaps             = "gaps in a log"
+	failedTurns      = "turns that failed for another reason than their own crashes"
 )
 
 type findings struct {
@@ -45,7 +46,7 @@ func (f *findings) check(kept bool, promise, session, what string) {
 }
 
 // audit compares three accounts: the senders' receipts, the journal, and the logs.
-func audit(c *cluster, load *traffic) *findings {
+func audit(c *cluster, tenants ...*traffic) *findings {
 	f := &findings{
 		broken: map[string][]string{}, runs: map[string]int{}, starts: map[string]bool{}, strikes: len(c.strikes),
 		expiries: map[string][]time.Time{}, results: map[event.CallStatus]int{}, outcomes: map[event.Outcome]int{},
@@ -62,11 +63,13 @@ func audit(c *cluster, load *traffic) *findings {
 		}
 		f.check(r.Doubled == "", doubledInRequest, r.Session, r.Doubled)
 	}
-	for session, receipts := range load.receipts {
-		log := readLog(load, session)
-		f.checkMessages(session, log, receipts)
-		f.checkCalls(session, log)
-		f.count(session, log)
+	for _, load := range tenants {
+		for session, receipts := range load.receipts {
+			log := readLog(load, session)
+			f.checkMessages(session, log, receipts)
+			f.checkCalls(session, log)
+			f.count(session, log)
+		}
 	}
 	for _, r := range records {
 		f.check(r.Call == "" || f.starts[r.Call], unrecorded, r.Session, r.Call)
@@ -111,7 +114,7 @@ func (f *findings) checkMessages(session string, log []event.Event, receipts map
 			accepted[body.ID] = e.Seq
 		case *event.InboxDelivered:
 			f.check(delivered[body.ID] == "" && receipts[body.ID] != 0, doubledInLog, session, body.ID)
-			delivered[body.ID] = body.Text
+			delivered[body.ID] = unpadded(body.Text)
 		case *event.StepReplied:
 			lastReply = body.Text
 		}
@@ -180,6 +183,7 @@ func (f *findings) count(session string, log []event.Event) {
 			f.cuts++
 		case *event.TurnEnded:
 			f.outcomes[body.Outcome]++
+			f.check(body.Outcome != event.Failed || strings.Contains(body.Reason, "crashes"), failedTurns, session, body.Reason)
 		case *event.LeaseTaken:
 			owner = body.Owner
 		case *event.LeaseEnded:
@@ -198,7 +202,7 @@ func (f *findings) report(t *testing.T) {
 	t.Logf("calls: %v", f.results)
 	t.Logf("work in flight: %d of %d kills and freezes cost their node a turn; %d recoveries, %d unknown calls",
 		f.hits, f.strikes, f.recoveries, f.results[event.CallUnknown])
-	for _, promise := range []string{lost, doubledInLog, doubledInRequest, ranTwice, overSteer, unrecorded, misreported, gaps} {
+	for _, promise := range []string{lost, doubledInLog, doubledInRequest, ranTwice, overSteer, unrecorded, misreported, gaps, failedTurns} {
 		if cases := f.broken[promise]; len(cases) > 0 {
 			t.Errorf("%s: %d, such as %v", promise, len(cases), cases[:min(len(cases), 10)])
 		} else {

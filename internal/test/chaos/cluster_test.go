@@ -25,18 +25,23 @@ import (
 type cluster struct {
 	t        *testing.T
 	database *pgtest.Server
-	url      string
+	standby  *pgtest.Server
+	provider *provider
+	config   nodeConfig
 	journal  *os.File
 	nodes    []*node
 
 	kills, freezes, crashes int
-	strikes                 []strike
+	// inDoubt counts the commits that the primary showed and its standby never got.
+	inDoubt int64
+	strikes []strike
 }
 
 // node keeps its socket from one process to the next, so that its port is never
 // another program's, and requests that were given up on still arrive, late.
 type node struct {
 	*client.Client
+	address string
 	socket  *os.File
 	process *exec.Cmd
 	stderr  bytes.Buffer
@@ -54,14 +59,20 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, database: pgtest.New(t)}
-	c.url = c.database.URL(t)
+func newCluster(t *testing.T, want size) *cluster {
+	c := &cluster{t: t, database: pgtest.NewWithFsync(t), provider: newProvider(t, want.providerRate)}
+	url := c.database.URL(t)
+	c.standby = c.database.Standby(t)
+	for _, server := range []*pgtest.Server{c.database, c.standby} {
+		server.Await(t, "SELECT WHERE current_setting('fsync')::boolean")
+	}
+	c.config = nodeConfig{Database: c.standby.Before(url), Provider: c.provider.URL, limits: want.limits}
 	c.journal = must(os.OpenFile(filepath.Join(t.TempDir(), "journal"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
 	t.Cleanup(func() { c.journal.Close() })
 	for range 3 {
 		listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
-		n := &node{Client: must(client.New(listener.Addr().String(), token)), socket: must(listener.File())}
+		address := listener.Addr().String()
+		n := &node{Client: must(client.New(address, token)), address: address, socket: must(listener.File())}
 		listener.Close()
 		t.Cleanup(func() {
 			c.end(n)
@@ -77,7 +88,7 @@ func (c *cluster) anyNode() *node { return c.nodes[rand.N(len(c.nodes))] }
 
 func (c *cluster) start(n *node) {
 	cmd := exec.Command(must(os.Executable()))
-	cmd.Env = []string{databaseVariable + "=" + c.url, "GORACE=halt_on_error=1"}
+	cmd.Env = []string{nodeVariable + "=" + string(must(json.Marshal(c.config))), "GORACE=halt_on_error=1"}
 	cmd.ExtraFiles = []*os.File{n.socket, c.journal}
 	// If the test dies, the system hangs up on a frozen group that it leaves behind.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -124,7 +135,7 @@ func (c *cluster) plan(load *traffic, strikes, crashes int) []func() {
 		faults = append(faults, func() {
 			victim, meanwhile := c.anyNode(), func() {}
 			if i < 2 {
-				victim, meanwhile = c.bait(load, fmt.Sprint("bait", i))
+				victim, meanwhile = c.bait(load, fmt.Sprint(load.prefix, "bait", i))
 			}
 			c.strikes = append(c.strikes, strike{victim.process.Process.Pid, time.Now()})
 			hit(victim, meanwhile)
@@ -156,6 +167,23 @@ func (c *cluster) crash() {
 	c.database.Crash(c.t)
 	time.Sleep(rand.N(2 * lease)) // some outages outlast the lease
 	c.database.Start(c.t)
+}
+
+// failOver loses the primary at the worst time: its standby has been away, and it shows
+// commits that only it has. The standby then runs as the primary, with none of its own.
+func (c *cluster) failOver() {
+	c.standby.Crash(c.t)
+	// That is long enough for senders to repeat themselves at another node.
+	for began := time.Now(); time.Since(began) < lease || c.inDoubt == 0; time.Sleep(50 * time.Millisecond) {
+		if time.Since(began) > time.Minute {
+			c.t.Fatal("no commit waited for the standby")
+		}
+		c.inDoubt += c.database.CancelWaitsForStandby(c.t)
+	}
+	c.database.Crash(c.t)
+	c.standby.Start(c.t)
+	c.standby.Promote(c.t)
+	c.database, c.standby = c.standby, nil
 }
 
 // bait returns a node that is inside an irreversible call, and a wait for the

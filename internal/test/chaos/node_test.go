@@ -21,19 +21,29 @@ import (
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/provider/openai"
 	"github.com/steerway/steerway/server"
 	"github.com/steerway/steerway/store/postgres"
 )
 
 const (
-	// databaseVariable makes the test binary a node.
-	databaseVariable = "STEERWAY_CHAOS_DB"
-	token            = "one-token-for-every-node-of-the-cluster"
-	lease            = time.Second
+	// nodeVariable makes the test binary a node. It holds a nodeConfig as JSON.
+	nodeVariable = "STEERWAY_CHAOS_NODE"
+	token        = "one-token-for-every-node-of-the-cluster"
+	lease        = time.Second
 
 	baitText   = "bait"   // asks for a call that never ends by itself
 	reciteText = "recite" // asks for the text of every message in the request
 )
+
+// nodeConfig is what a node is started with.
+type nodeConfig struct {
+	Database, Provider string // URLs
+	limits
+}
+
+// limits are those that the greedy tenant runs into.
+type limits struct{ Concurrency, PendingBytes, Streams int }
 
 // A record is a line of the journal, a file that all nodes append to. It is what
 // the outside world saw, whatever the database says.
@@ -54,16 +64,27 @@ type order struct {
 }
 
 // world is the model and the tools of a node.
-type world struct{ journal *os.File }
+type world struct {
+	journal *os.File
+	// provider is the real adapter, so that the nodes back off as they do in production.
+	provider steerway.Model
+}
 
 // serve is a node. It inherits its listener and the journal, and ends with its input.
-func serve(database string) error {
+func serve(encoded string) error {
+	var config nodeConfig
+	if err := json.Unmarshal([]byte(encoded), &config); err != nil {
+		return err
+	}
 	listener, err := net.FileListener(os.NewFile(3, "listener"))
 	if err != nil {
 		return err
 	}
 	w := world{journal: os.NewFile(4, "journal")}
-	db, err := postgres.Open(context.Background(), database)
+	if w.provider, err = openai.Compatible("scripted", openai.Options{BaseURL: config.Provider}); err != nil {
+		return err
+	}
+	db, err := postgres.Open(context.Background(), config.Database)
 	if err != nil {
 		return err
 	}
@@ -71,6 +92,7 @@ func serve(database string) error {
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	rt, err := newRuntime(steerway.Config{
 		Store: db, Lease: lease, Logger: logger,
+		Limits: steerway.Limits{Concurrency: config.Concurrency, PendingBytes: config.PendingBytes},
 		Agents: []steerway.Agent{{
 			Model: w, ContextWindow: 1 << 30, // a summary would hide messages from the audit
 			Tools: []steerway.Tool{
@@ -87,7 +109,7 @@ func serve(database string) error {
 	if err != nil {
 		return err
 	}
-	handler, err := server.New(rt, server.Options{Token: token, Logger: logger})
+	handler, err := server.New(rt, server.Options{Token: token, Streams: config.Streams, Logger: logger})
 	if err != nil {
 		return err
 	}
@@ -116,18 +138,23 @@ func (w world) note(r record) {
 	}
 }
 
-// Generate answers a message with a call half of the time, and a result with words.
+// Generate passes the request to the provider. Once that has admitted it, Generate
+// answers a message with a call half of the time, and a result with words.
 func (w world) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	if _, err := w.provider.Generate(ctx, req, func(steerway.Chunk) {}); err != nil {
+		return event.Reply{}, err
+	}
 	var texts []string
 	seen := make(map[string]bool, len(req.History))
 	for _, entry := range req.History {
 		if entry.Role != event.UserRole {
 			continue
 		}
-		if seen[entry.Text] {
-			w.note(record{Session: req.Session, Doubled: entry.Text})
+		text := unpadded(entry.Text)
+		if seen[text] {
+			w.note(record{Session: req.Session, Doubled: text})
 		}
-		seen[entry.Text], texts = true, append(texts, entry.Text)
+		seen[text], texts = true, append(texts, text)
 	}
 	last := req.History[len(req.History)-1]
 	if seen[reciteText] {

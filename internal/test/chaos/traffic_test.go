@@ -22,9 +22,13 @@ const (
 	longestBurst = 20
 )
 
-// traffic is the cluster's users.
+// traffic is one tenant's users.
 type traffic struct {
 	*cluster
+	// prefix begins the ids of the tenant's sessions, and token reaches only those.
+	prefix, token string
+	// clients has one client for each node.
+	clients  []*client.Client
 	ctx      context.Context
 	cancel   context.CancelFunc
 	sessions int
@@ -36,11 +40,19 @@ type traffic struct {
 	mu              sync.Mutex
 	// receipts has the seq that each session acknowledged each message with.
 	receipts map[string]map[string]int64
+	// sends has the time that each message took to be acknowledged.
+	sends []span
 }
 
-func newTraffic(ctx context.Context, c *cluster, sessions int) *traffic {
-	load := &traffic{cluster: c, sessions: sessions, free: make(chan struct{}, senders), receipts: map[string]map[string]int64{}}
+func newTraffic(ctx context.Context, c *cluster, tenant string, sessions int) *traffic {
+	load := &traffic{cluster: c, prefix: tenant + "-", sessions: sessions, free: make(chan struct{}, senders), receipts: map[string]map[string]int64{}}
 	load.ctx, load.cancel = context.WithCancel(ctx)
+	load.token = must(c.anyNode().CreateToken(ctx, event.TokenRequest{
+		Name: tenant, Prefix: load.prefix, Scopes: []event.Scope{"read", "send", "control", "inspect"},
+	})).Token
+	for _, n := range c.nodes {
+		load.clients = append(load.clients, must(client.New(n.address, load.token)))
+	}
 	return load
 }
 
@@ -67,7 +79,7 @@ func (l *traffic) offer(count int) <-chan struct{} {
 		for next < end {
 			from, to := next, min(end, next+1+rand.N(longestBurst))
 			next = to
-			session := fmt.Sprint("s", rand.N(l.sessions))
+			session := fmt.Sprint(l.prefix, rand.N(l.sessions))
 			l.free <- struct{}{}
 			l.running.Go(func() {
 				defer func() { <-l.free }()
@@ -98,9 +110,21 @@ func message(number int) event.Message {
 }
 
 func (l *traffic) send(session string, m event.Message) {
+	if !l.sendIfRoom(session, m) {
+		l.t.Errorf("session %s: its inbox is full", session)
+		l.cancel()
+	}
+}
+
+// sendIfRoom reports false if the message was refused because the inbox is full.
+func (l *traffic) sendIfRoom(session string, m event.Message) (room bool) {
+	began, room := time.Now(), true
 	l.try(session, func(ctx context.Context, s *client.Session) error {
 		receipt, err := s.Send(ctx, m)
-		if err != nil {
+		if errors.Is(err, event.ErrInboxFull) {
+			room = false
+			return nil
+		} else if err != nil {
 			l.failed.Add(1)
 			return err
 		}
@@ -113,8 +137,10 @@ func (l *traffic) send(session string, m event.Message) {
 			l.receipts[session] = map[string]int64{}
 		}
 		l.receipts[session][m.ID] = receipt.Seq
+		l.sends = append(l.sends, since(began))
 		return nil
 	})
+	return room
 }
 
 // try repeats a request on random nodes, ever more patiently, until one answers.
@@ -122,7 +148,7 @@ func (l *traffic) send(session string, m event.Message) {
 func (l *traffic) try(session string, request func(context.Context, *client.Session) error) {
 	for patience := lease / 2; l.ctx.Err() == nil; patience = min(patience*3/2, 10*lease) {
 		ctx, cancel := context.WithTimeout(l.ctx, patience)
-		err := request(ctx, l.anyNode().Session(session))
+		err := request(ctx, l.clients[rand.N(len(l.clients))].Session(session))
 		cancel()
 		if err == nil {
 			return
@@ -152,18 +178,21 @@ func (l *traffic) until(what string, done func() bool) {
 
 // settle does only what a person must: it releases what was held, and wakes the
 // injects with a last steer. All other work has to finish by itself.
-func (l *traffic) settle() {
-	sessions := slices.Sorted(maps.Keys(l.receipts))
-	l.rest(sessions, func(r event.Receipt) bool { return r.Mode != event.Inject })
-	for _, session := range sessions {
-		l.send(session, event.Message{ID: reciteText, Text: reciteText, Mode: event.Steer})
+func settle(tenants ...*traffic) {
+	for _, l := range tenants {
+		l.rest(func(r event.Receipt) bool { return r.Mode != event.Inject })
+		for _, session := range slices.Sorted(maps.Keys(l.receipts)) {
+			l.send(session, event.Message{ID: reciteText, Text: reciteText, Mode: event.Steer})
+		}
 	}
-	l.rest(sessions, func(event.Receipt) bool { return true })
+	for _, l := range tenants {
+		l.rest(func(event.Receipt) bool { return true })
+	}
 }
 
 // rest returns once each session is idle, with nothing in its inbox that is due.
-func (l *traffic) rest(sessions []string, due func(event.Receipt) bool) {
-	busy := slices.Clone(sessions)
+func (l *traffic) rest(due func(event.Receipt) bool) {
+	busy := slices.Sorted(maps.Keys(l.receipts))
 	l.until("the sessions to finish", func() bool {
 		busy = slices.DeleteFunc(busy, func(session string) bool {
 			info := l.info(session)

@@ -25,7 +25,7 @@ var shared struct {
 func URL(t testing.TB) string {
 	t.Helper()
 	bin := programs(t)
-	shared.Do(func() { shared.server, shared.err = newServer(bin) })
+	shared.Do(func() { shared.server, shared.err = newServer(bin, false) })
 	if shared.err != nil {
 		t.Fatal(shared.err)
 	}
@@ -47,10 +47,19 @@ func (m Main) Run() int {
 	return status
 }
 
-// New starts a server for one test, which may stop and start it.
+// New starts a server for one test, which may stop and start it. It runs without
+// fsync, which keeps data only if the machine fails, and no test outlives that.
 func New(t testing.TB) *Server {
 	t.Helper()
-	s, err := newServer(programs(t))
+	s, err := newServer(programs(t), false)
+	return removedAfter(t, s, err)
+}
+
+// NewWithFsync is like [New], but the commits of the server and of its standbys wait
+// for the disk, so that they take as long as they do in production.
+func NewWithFsync(t testing.TB) *Server {
+	t.Helper()
+	s, err := newServer(programs(t), true)
 	return removedAfter(t, s, err)
 }
 

@@ -15,6 +15,7 @@ import (
 // Server is a running PostgreSQL.
 type Server struct {
 	bin, dir string
+	fsync    bool
 	account  *syscall.SysProcAttr
 	// The watchdog removes the server once its input, the leash, is closed. The
 	// system does that if the test process dies.
@@ -40,20 +41,20 @@ func programs(t testing.TB) string {
 	return ""
 }
 
-func newServer(bin string) (*Server, error) {
+func newServer(bin string, fsync bool) (*Server, error) {
 	// Like most databases in use, this one does not sort text by its bytes.
-	return newServerBy(bin, "initdb", "--username=postgres", "--auth=trust", "--no-sync",
+	return newServerBy(bin, fsync, "initdb", "--username=postgres", "--auth=trust", "--no-sync",
 		"--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en")
 }
 
 // newServerBy starts a server on the files that a program makes.
-func newServerBy(bin, program string, args ...string) (*Server, error) {
+func newServerBy(bin string, fsync bool, program string, args ...string) (*Server, error) {
 	// Not the test's own folder, whose path may be too long for a socket.
 	dir, err := os.MkdirTemp("", "pgtest")
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{bin: bin, dir: dir}
+	s := &Server{bin: bin, dir: dir, fsync: fsync}
 	if err := s.watch(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
@@ -78,8 +79,9 @@ func (s *Server) watch() (err error) {
 }
 
 func (s *Server) start() error {
-	// fsync matters only if the machine fails, which no test outlives.
-	options := fmt.Sprintf("-c listen_addresses= -c unix_socket_directories='%s' -c fsync=off -c max_connections=300", s.dir)
+	// By default a standby waits 5 s before it looks for a restarted primary, and so does every commit.
+	options := fmt.Sprintf("-c listen_addresses= -c unix_socket_directories='%s' -c fsync=%t -c max_connections=300"+
+		" -c wal_retrieve_retry_interval=100ms", s.dir, s.fsync)
 	log := filepath.Join(s.dir, "log")
 	if err := s.run("pg_ctl", "start", "--log", log, "--options", options); err != nil {
 		said, _ := os.ReadFile(log) // there may be none yet

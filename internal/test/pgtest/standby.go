@@ -13,7 +13,7 @@ import (
 // Standby starts a copy of s, and returns once the commits of s wait for it.
 func (s *Server) Standby(t testing.TB) *Server {
 	t.Helper()
-	standby, err := newServerBy(s.bin, "pg_basebackup", "--host", s.dir, "--username=postgres", "--pgdata=data",
+	standby, err := newServerBy(s.bin, s.fsync, "pg_basebackup", "--host", s.dir, "--username=postgres", "--pgdata=data",
 		"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
 	removedAfter(t, standby, err)
 	s.Await(t, "ALTER SYSTEM SET synchronous_standby_names = '*'")
