@@ -72,9 +72,6 @@ func followView(x *exchange) error {
 
 // stream replies with the server-sent events that write makes, and then with its error.
 func (x *exchange) stream(write func(*stream) error) error {
-	if err := x.countStream(); err != nil {
-		return err
-	}
 	x.w.Header().Set("Content-Type", "text/event-stream")
 	x.w.Header().Set("X-Accel-Buffering", "no")
 	x.begin(http.StatusOK)
@@ -106,9 +103,20 @@ func (x *exchange) stream(write func(*stream) error) error {
 	return s.frame("event: problem\n", x.problemOf(err))
 }
 
-// streamedSession returns the session as a stream of it begins, or the refusal that must
-// leave before the stream's headers do.
+// streamedSession counts a stream and returns its session as it begins, or the refusal that
+// must leave before the stream's headers do. A stream over the limit costs the store nothing.
 func streamedSession(x *exchange) (event.Session, error) {
+	if err := x.countStream(); err != nil {
+		return event.Session{}, err
+	}
+	if x.counted != nil {
+		select {
+		case x.counted.opening <- struct{}{}:
+			defer func() { <-x.counted.opening }()
+		case <-x.ctx.Done():
+			return event.Session{}, x.ctx.Err()
+		}
+	}
 	if x.server.draining.Err() != nil {
 		return event.Session{}, event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
 	}

@@ -30,7 +30,7 @@ type exchange struct {
 	// isStop is the route's.
 	isStop bool
 	// counted is what the request counts against as a stream or a long-poll, or nil.
-	counted *allowance
+	counted *openStreams
 	// bodyMemory has room for a large body, and the account of ctx for a large reply.
 	bodyMemory *memory.Account
 	// begun says that the status has left, so no problem can follow.

@@ -99,7 +99,7 @@ func New(rt *steerway.Runtime, opts Options) (*Server, error) {
 		rt: rt, authorize: opts.Authorize, origins: origins, mux: http.NewServeMux(),
 		maxBody: cmp.Or(opts.MaxBody, 20<<20), logger: cmp.Or(opts.Logger, slog.Default()),
 		revocations: newRevocations(rt), refused: opts.Refused,
-		streams:  streamCounts{limit: cmp.Or(opts.Streams, 1000), open: map[allowance]int{}},
+		streams:  streamCounts{limit: cmp.Or(opts.Streams, 1000), open: map[allowance]*openStreams{}},
 		patience: patience{body: time.Minute, write: 30 * time.Second, quiet: 15 * time.Second},
 	}
 	s.budgets = newBudgets(rt.MemoryLimit())

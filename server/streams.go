@@ -6,6 +6,10 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
+// openingStreams is how many of a tenant's streams may read their sessions at once as they
+// begin. Otherwise a burst of streams would put all its reads ahead of other tenants' sends.
+const openingStreams = 2
+
 // allowance names the streams and long-polls that count against one limit.
 type allowance struct {
 	// tenant is empty for a caller without one, who is counted by name instead.
@@ -19,24 +23,38 @@ type allowance struct {
 type streamCounts struct {
 	limit int
 	mu    sync.Mutex
-	open  map[allowance]int
+	open  map[allowance]*openStreams
 }
 
-func (c *streamCounts) take(a allowance) bool {
+// openStreams are those of one allowance.
+type openStreams struct {
+	allowance allowance
+	count     int
+	// opening has an element for each stream that is reading its session as it begins.
+	opening chan struct{}
+}
+
+// take counts one more stream, or returns nil at the limit.
+func (c *streamCounts) take(a allowance) *openStreams {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open[a] >= c.limit {
-		return false
+	streams := c.open[a]
+	if streams == nil {
+		streams = &openStreams{allowance: a, opening: make(chan struct{}, openingStreams)}
+		c.open[a] = streams
 	}
-	c.open[a]++
-	return true
+	if streams.count >= c.limit {
+		return nil
+	}
+	streams.count++
+	return streams
 }
 
-func (c *streamCounts) release(a allowance) {
+func (c *streamCounts) release(streams *openStreams) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open[a]--; c.open[a] == 0 {
-		delete(c.open, a)
+	if streams.count--; streams.count == 0 {
+		delete(c.open, streams.allowance)
 	}
 }
 
@@ -50,19 +68,18 @@ func (x *exchange) countStream() error {
 	if a.tenant == "" {
 		a.name, kind, who = x.caller.Name, "caller", x.caller.Name
 	}
-	if !x.server.streams.take(a) {
+	if x.counted = x.server.streams.take(a); x.counted == nil {
 		// Kept alive, each refused connection would hold a descriptor just as its stream would have.
 		x.w.Header().Set("Connection", "close")
 		x.w.Header().Set("Retry-After", "1")
 		return event.ErrTooManyStreams.Errorf("the %s %q has %d streams and long-polls open on this server, which is the limit; close some, or have the limit streams raised",
 			kind, who, x.server.streams.limit)
 	}
-	x.counted = &a
 	return nil
 }
 
 func (x *exchange) uncountStream() {
 	if x.counted != nil {
-		x.server.streams.release(*x.counted)
+		x.server.streams.release(x.counted)
 	}
 }
