@@ -35,8 +35,11 @@ type Store struct {
 	name string
 	// Owners have their own pool, so that no lease is lost behind slow queries.
 	pool, owners *pgxpool.Pool
-	bus          bus
-	callWithin   time.Duration
+	// readers has an element for each read that has a connection or waits for the pool.
+	// Other reads wait for a place here, so that no commit queues behind a flood of them.
+	readers    chan struct{}
+	bus        bus
+	callWithin time.Duration
 	// endWrite is the statement of that name, for the schema that this version knows.
 	endWrite string
 	server   server
@@ -83,6 +86,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	s.barriers.owner, s.barriers.turn = "barrier-"+rand.Text(), make(chan struct{}, 1)
 	s.open, s.close = context.WithCancel(context.Background())
 	s.bus.config = conn
+	s.readers = make(chan struct{}, config.MaxConns)
 
 	forOwners := config.Copy()
 	forOwners.MaxConns, forOwners.MinConns, forOwners.MinIdleConns = ownerConns, 0, 0

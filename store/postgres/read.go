@@ -111,6 +111,12 @@ func (s *Store) Get(ctx context.Context, log int64, key string) ([]byte, error) 
 }
 
 func query[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) (found []T, err error) {
+	select {
+	case s.readers <- struct{}{}:
+		defer func() { <-s.readers }()
+	case <-ctx.Done():
+		return nil, s.failed("read", ctx.Err())
+	}
 	err = s.use(ctx, s.pool, func(conn *pgx.Conn) error {
 		rows, err := conn.Query(ctx, sql, args...)
 		if err == nil {
