@@ -32,7 +32,7 @@ var (
 	}
 	fullForm = size{
 		sessions: 200, messages: 100_000, strikes: 100, crashes: 5, within: 20 * time.Minute,
-		timedSends: 300, providerRate: 100, greedySessions: 1000, greedySenders: 32,
+		timedSends: 1000, providerRate: 100, greedySessions: 1000, greedySenders: 32,
 		limits: limits{Concurrency: 10_000, PendingBytes: 32 << 20, Streams: 1000}, // the defaults
 	}
 )

@@ -32,21 +32,23 @@ type greedy struct {
 
 func newGreedy(ctx context.Context, c *cluster, want size) *greedy {
 	g := &greedy{traffic: newTraffic(ctx, c, "greedy", want.greedySessions), want: want}
+	g.patience = 5 * lease // large messages take longer than a quiet sender waits
 	g.greed, g.relent = context.WithCancel(g.ctx)
 	return g
 }
 
 // begin returns once the tenant has woken all its sessions and has run into each limit.
 func (g *greedy) begin() {
+	g.repeat(g.hoard)
+	g.until("the greedy tenant's inbox to fill", func() bool { return g.refusedMessages.Load() > 0 })
 	for range g.want.greedySenders {
 		g.repeat(g.steer)
 	}
-	g.repeat(g.hoard)
 	g.until("the greedy tenant's sessions", func() bool { return g.numbers.Load() > int64(g.sessions) })
 	for i := range g.want.Streams*11/10 + 1 {
 		g.repeat(func() { g.watch(fmt.Sprint(g.prefix, i%g.sessions)) })
 	}
-	g.until("the greedy tenant's limits", func() bool { return g.refusedMessages.Load() > 0 && g.refusedStreams.Load() > 0 })
+	g.until("the greedy tenant's streams", func() bool { return g.refusedStreams.Load() > 0 })
 }
 
 func (g *greedy) end() {

@@ -32,6 +32,8 @@ type traffic struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
 	sessions int
+	// patience is how long the first try of a request may take.
+	patience time.Duration
 	offered  int
 	free     chan struct{} // has a place for each sender
 	running  sync.WaitGroup
@@ -45,7 +47,7 @@ type traffic struct {
 }
 
 func newTraffic(ctx context.Context, c *cluster, tenant string, sessions int) *traffic {
-	load := &traffic{cluster: c, prefix: tenant + "-", sessions: sessions, free: make(chan struct{}, senders), receipts: map[string]map[string]int64{}}
+	load := &traffic{cluster: c, prefix: tenant + "-", patience: lease / 2, sessions: sessions, free: make(chan struct{}, senders), receipts: map[string]map[string]int64{}}
 	load.ctx, load.cancel = context.WithCancel(ctx)
 	load.token = must(c.anyNode().CreateToken(ctx, event.TokenRequest{
 		Name: tenant, Prefix: load.prefix, Scopes: []event.Scope{"read", "send", "control", "inspect"},
@@ -146,7 +148,7 @@ func (l *traffic) sendIfRoom(session string, m event.Message) (room bool) {
 // try repeats a request on random nodes, ever more patiently, until one answers.
 // Any refusal but an outage ends the run.
 func (l *traffic) try(session string, request func(context.Context, *client.Session) error) {
-	for patience := lease / 2; l.ctx.Err() == nil; patience = min(patience*3/2, 10*lease) {
+	for patience := l.patience; l.ctx.Err() == nil; patience = min(patience*3/2, 10*lease) {
 		ctx, cancel := context.WithTimeout(l.ctx, patience)
 		err := request(ctx, l.clients[rand.N(len(l.clients))].Session(session))
 		cancel()
