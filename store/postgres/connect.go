@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -112,9 +113,15 @@ func checkPooler(ctx context.Context, config *pgx.ConnConfig) error {
 	return nil
 }
 
-func processOf(ctx context.Context, conn *pgx.Conn) (id uint32, err error) {
+// processOf prepares no statement, which a pooler could lose. It uses the connection
+// directly, since pgx refuses a simple query unless the encoding is UTF-8.
+func processOf(ctx context.Context, conn *pgx.Conn) (uint32, error) {
 	ctx, cancel := context.WithTimeout(ctx, callWithin)
 	defer cancel()
-	err = conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeSimpleProtocol).Scan(&id)
-	return id, err
+	results, err := conn.PgConn().Exec(ctx, "SELECT pg_backend_pid()").ReadAll()
+	if err != nil {
+		return 0, err
+	}
+	id, err := strconv.ParseUint(string(results[0].Rows[0][0]), 10, 32)
+	return uint32(id), err
 }
