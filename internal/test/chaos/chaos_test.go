@@ -26,7 +26,7 @@ var (
 	given size
 
 	shortForm = size{
-		sessions: 20, messages: 1000, strikes: 4, crashes: 1, within: 4 * time.Minute,
+		sessions: 20, messages: 1000, strikes: 3, crashes: 1, within: 4 * time.Minute,
 		timedSends: 20, providerRate: 200, greedySessions: 30, greedySenders: 1,
 		limits: limits{Concurrency: 20, PendingBytes: 1 << 20, Streams: 5},
 	}
