@@ -535,7 +535,7 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Read an image
+         * Read an image or a file of a message
          * @description Needs the scope read.
          */
         get: operations["getBlob"];
@@ -641,6 +641,26 @@ export interface paths {
         get: operations["getFile"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sessions/{session}/fork": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Make a session with this one's settings and history (201), or repeat that (200)
+         * @description Needs the scope control. It also needs send, and the new id must be inside the token's prefix.
+         */
+        post: operations["fork"];
         delete?: never;
         options?: never;
         head?: never;
@@ -855,6 +875,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/sessions/{session}/rewind": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Take the conversation back to just before a message, and report
+         * @description Needs the scope control or send. A message needs send. Without control, files is refused, and so is taking back or holding another sender's message or a redacted one.
+         */
+        post: operations["rewind"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/sessions/{session}/transcript": {
         parameters: {
             query?: never;
@@ -887,6 +927,26 @@ export interface paths {
          * @description Needs the scope read.
          */
         get: operations["getTurn"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sessions/{session}/turns/{n}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read what the file tools did in a turn
+         * @description Needs the scope inspect.
+         */
+        get: operations["getTurnChanges"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1063,6 +1123,106 @@ export interface components {
              */
             type: "approval.granted";
             workspace?: string;
+        };
+        AsideAskedEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            id: string;
+            owner?: string;
+            parts?: components["schemas"]["Part"][];
+            sender?: string;
+            /** Format: int64 */
+            seq: number;
+            text: string;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "aside.asked";
+        };
+        AsideDeltaEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            id: string;
+            /** Format: int64 */
+            offset: number;
+            /** Format: int64 */
+            seq: number;
+            text: string;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "aside.delta";
+        };
+        AsideEndedEvent: {
+            answer?: string;
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            id: string;
+            reason?: string;
+            /** Format: int64 */
+            seq: number;
+            /** @enum {string} */
+            state: "pending" | "delivered" | "completed" | "unanswered" | "cancelled" | "rejected";
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "aside.ended";
+            usage?: components["schemas"]["Usage"];
+        };
+        AsideView: {
+            answer?: string;
+            /** @enum {string} */
+            author?: "lead" | "runtime";
+            /** Format: double */
+            debounce?: number;
+            /** Format: date-time */
+            deliver_at?: string;
+            held: boolean;
+            id: string;
+            imported?: boolean;
+            /** @enum {string} */
+            mode: "followup" | "steer" | "inject" | "notify" | "aside";
+            /** @enum {string} */
+            omitted?: "content" | "images";
+            original?: components["schemas"]["MessageRef"];
+            /** @enum {string} */
+            outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
+            parts?: components["schemas"]["Part"][];
+            /** @enum {string} */
+            queue?: "next_turn" | "next_step";
+            reason?: string;
+            redacted?: boolean;
+            relayed_to?: string[];
+            result?: components["schemas"]["ResultOf"];
+            retracted?: boolean;
+            rewound?: boolean;
+            sender?: string;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** @enum {string} */
+            state: "pending" | "delivered" | "completed" | "unanswered" | "cancelled" | "rejected";
+            /** Format: int64 */
+            step?: number;
+            text: string;
+            /** Format: int64 */
+            text_left_out?: number;
+            /** Format: int64 */
+            turn?: number;
+            urgent?: boolean;
+            usage?: components["schemas"]["Usage"];
+            /** @enum {string} */
+            waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent" | "time";
+            words?: string;
         };
         AskInput: {
             /** Format: int64 */
@@ -1355,7 +1515,7 @@ export interface components {
             calls?: components["schemas"]["CallReport"][];
             cancelled?: string[];
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "rewound" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             check?: boolean;
             detachable?: boolean;
             detached?: boolean;
@@ -1586,7 +1746,7 @@ export interface components {
         DeltaEvent: {
             call?: string;
             /** @enum {string} */
-            kind: "text" | "reasoning" | "output";
+            kind: "text" | "reasoning" | "output" | "answer";
             /** Format: int64 */
             offset: number;
             /** Format: int64 */
@@ -1625,6 +1785,7 @@ export interface components {
              * @example steer
              * @example inject
              * @example notify
+             * @example aside
              */
             mode?: string | null;
             sender?: string | null;
@@ -1643,7 +1804,7 @@ export interface components {
             id: string;
             message?: string;
             /** @enum {string} */
-            mode?: "followup" | "steer" | "inject" | "notify";
+            mode?: "followup" | "steer" | "inject" | "notify" | "aside";
             original?: components["schemas"]["MessageRef"];
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -1652,6 +1813,7 @@ export interface components {
             reasoning?: string;
             remarks?: components["schemas"]["Remark"][];
             result?: components["schemas"]["ResultOf"];
+            rewound?: boolean;
             /** @enum {string} */
             role: "user" | "assistant" | "tool" | "notice";
             sender?: string;
@@ -1662,11 +1824,90 @@ export interface components {
             /** Format: int64 */
             step?: number;
             text: string;
+            /** Format: date-time */
+            time?: string;
             tool?: string;
             /** Format: int64 */
             turn: number;
         };
-        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["SubagentPauseEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["InboxDueEvent"] | components["schemas"]["InboxDebouncedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["DeferralOpenedEvent"] | components["schemas"]["DeferralResolvedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["HistoryOmittedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"];
+        EntryInput: {
+            /**
+             * @example lead
+             * @example runtime
+             */
+            author?: string | null;
+            call?: string | null;
+            calls?: components["schemas"]["CallInput"][] | null;
+            /**
+             * @example stop
+             * @example urgent
+             * @example steer
+             * @example max_tokens
+             * @example error
+             */
+            cut?: string | null;
+            files?: components["schemas"]["FileChangeInput"][] | null;
+            id?: string | null;
+            message?: string | null;
+            /**
+             * @example followup
+             * @example steer
+             * @example inject
+             * @example notify
+             * @example aside
+             */
+            mode?: string | null;
+            original?: components["schemas"]["MessageRefInput"] | null;
+            /**
+             * @example completed
+             * @example interrupted
+             * @example blocked
+             * @example failed
+             * @example max_tokens
+             * @example max_steps
+             */
+            outcome?: string | null;
+            parts?: components["schemas"]["PartInput"][] | null;
+            raw?: unknown;
+            reasoning?: string | null;
+            remarks?: components["schemas"]["RemarkInput"][] | null;
+            result?: components["schemas"]["ResultOfInput"] | null;
+            rewound?: boolean | null;
+            /**
+             * @example user
+             * @example assistant
+             * @example tool
+             * @example notice
+             */
+            role: string;
+            sender?: string | null;
+            /** Format: int64 */
+            seq?: number | null;
+            /**
+             * @example pending
+             * @example running
+             * @example completed
+             * @example failed
+             * @example not_started
+             * @example interrupted
+             * @example unknown
+             * @example skipped
+             * @example denied
+             * @example cancelled
+             * @example expired
+             * @example deferred
+             */
+            status?: string | null;
+            /** Format: int64 */
+            step?: number | null;
+            text?: string | null;
+            /** Format: date-time */
+            time?: string | null;
+            tool?: string | null;
+            /** Format: int64 */
+            turn?: number | null;
+        };
+        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["SubagentPauseEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["InboxDueEvent"] | components["schemas"]["InboxDebouncedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["DeferralOpenedEvent"] | components["schemas"]["DeferralResolvedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["HistoryOmittedEvent"] | components["schemas"]["RewindRequestedEvent"] | components["schemas"]["RewindFailedEvent"] | components["schemas"]["HistoryRewoundEvent"] | components["schemas"]["HistoryImportedEvent"] | components["schemas"]["AsideAskedEvent"] | components["schemas"]["AsideEndedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"] | components["schemas"]["AsideDeltaEvent"];
         FailureInput: {
             /** @description The request did not fit the model's context window. */
             overflow?: boolean | null;
@@ -1692,6 +1933,15 @@ export interface components {
             /** @enum {string} */
             change: "created" | "modified";
             diff?: string;
+            path: string;
+        };
+        FileChangeInput: {
+            /**
+             * @example created
+             * @example modified
+             */
+            change: string;
+            diff?: string | null;
             path: string;
         };
         FileKnownEvent: {
@@ -1723,6 +1973,7 @@ export interface components {
             commit: string;
             /** Format: int32 */
             mode?: number;
+            name?: string;
             path: string;
             /** Format: int64 */
             seq: number;
@@ -1753,6 +2004,10 @@ export interface components {
              * @example deferred
              */
             status?: string | null;
+        };
+        ForkInput: {
+            before?: string | null;
+            id: string;
         };
         Frame: {
             cursor: string;
@@ -1785,6 +2040,20 @@ export interface components {
              */
             wait?: number | null;
         };
+        HistoryImportedEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            entry: components["schemas"]["Entry"];
+            /** Format: int64 */
+            seq: number;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "history.imported";
+        };
         HistoryOmittedEvent: {
             call?: string;
             /** @description Shared by the events that were stored together. */
@@ -1808,6 +2077,8 @@ export interface components {
             /** @description Shared by the events that were stored together. */
             commit: string;
             discarded?: number[];
+            /** Format: int64 */
+            entered?: number;
             id: string;
             /** Format: int64 */
             seq: number;
@@ -1819,6 +2090,34 @@ export interface components {
              * @enum {string}
              */
             type: "history.redacted";
+        };
+        HistoryRewoundEvent: {
+            before: string;
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            conflicts?: string[];
+            discarded?: number[];
+            /** Format: int64 */
+            from: number;
+            id: string;
+            messages: string[];
+            notice?: string;
+            repeated?: components["schemas"]["Quote"][];
+            restored?: string[];
+            /** Format: int64 */
+            seq: number;
+            stands?: components["schemas"]["CallReport"][];
+            /** Format: int64 */
+            through: number;
+            /** Format: date-time */
+            time: string;
+            /** Format: int64 */
+            tokens: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "history.rewound";
         };
         InboxAcceptedEvent: {
             /** @enum {string} */
@@ -1833,7 +2132,7 @@ export interface components {
             held?: boolean;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject" | "notify";
+            mode: "followup" | "steer" | "inject" | "notify" | "aside";
             original?: components["schemas"]["MessageRef"];
             parts?: components["schemas"]["Part"][];
             /** @enum {string} */
@@ -1890,7 +2189,7 @@ export interface components {
             commit: string;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject" | "notify";
+            mode: "followup" | "steer" | "inject" | "notify" | "aside";
             notices?: string[];
             original?: components["schemas"]["MessageRef"];
             parts?: components["schemas"]["Part"][];
@@ -1967,7 +2266,7 @@ export interface components {
             held?: boolean;
             id: string;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject" | "notify";
+            mode: "followup" | "steer" | "inject" | "notify" | "aside";
             /** @enum {string} */
             queue: "next_turn" | "next_step";
             /** Format: int64 */
@@ -2089,6 +2388,7 @@ export interface components {
              * @example steer
              * @example inject
              * @example notify
+             * @example aside
              * @example interrupt
              */
             mode?: string | null;
@@ -2109,11 +2409,16 @@ export interface components {
             id: string;
             session: string;
         };
+        MessageRefInput: {
+            id: string;
+            session: string;
+        };
         MessageView: {
+            answer?: string;
             /** @enum {string} */
             author?: "lead" | "runtime";
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "rewound" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             /** Format: double */
             debounce?: number;
             /** Format: date-time */
@@ -2121,8 +2426,9 @@ export interface components {
             from?: string;
             held: boolean;
             id: string;
+            imported?: boolean;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject" | "notify";
+            mode: "followup" | "steer" | "inject" | "notify" | "aside";
             /** @enum {string} */
             omitted?: "content" | "images";
             original?: components["schemas"]["MessageRef"];
@@ -2136,6 +2442,7 @@ export interface components {
             relayed_to?: string[];
             result?: components["schemas"]["ResultOf"];
             retracted?: boolean;
+            rewound?: boolean;
             sender?: string;
             /** Format: int64 */
             seq: number;
@@ -2150,6 +2457,7 @@ export interface components {
             /** Format: int64 */
             turn?: number;
             urgent?: boolean;
+            usage?: components["schemas"]["Usage"];
             /** @enum {string} */
             waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent" | "time";
         };
@@ -2200,18 +2508,25 @@ export interface components {
             data?: string;
             digest?: string;
             media_type?: string;
+            name?: string;
+            /** Format: int64 */
+            size?: number;
             text?: string;
             /** @enum {string} */
-            type: "text" | "image";
+            type: "text" | "image" | "file";
         };
         PartInput: {
             data?: string | null;
             digest?: string | null;
             media_type?: string | null;
+            name?: string | null;
+            /** Format: int64 */
+            size?: number | null;
             text?: string | null;
             /**
              * @example text
              * @example image
+             * @example file
              */
             type: string;
         };
@@ -2234,6 +2549,7 @@ export interface components {
              * @example text
              * @example reasoning
              * @example output
+             * @example answer
              */
             kind?: string | null;
             /**
@@ -2361,6 +2677,7 @@ export interface components {
             text: string;
         };
         Receipt: {
+            answer?: string;
             /** @enum {string} */
             author?: "lead" | "runtime";
             /** Format: double */
@@ -2369,8 +2686,9 @@ export interface components {
             deliver_at?: string;
             held: boolean;
             id: string;
+            imported?: boolean;
             /** @enum {string} */
-            mode: "followup" | "steer" | "inject" | "notify";
+            mode: "followup" | "steer" | "inject" | "notify" | "aside";
             /** @enum {string} */
             omitted?: "content" | "images";
             original?: components["schemas"]["MessageRef"];
@@ -2384,6 +2702,7 @@ export interface components {
             relayed_to?: string[];
             result?: components["schemas"]["ResultOf"];
             retracted?: boolean;
+            rewound?: boolean;
             sender?: string;
             /** Format: int64 */
             seq: number;
@@ -2398,6 +2717,7 @@ export interface components {
             /** Format: int64 */
             turn?: number;
             urgent?: boolean;
+            usage?: components["schemas"]["Usage"];
             /** @enum {string} */
             waiting_on?: "model" | "tool" | "question" | "turn" | "stop" | "resume" | "wake" | "worker" | "agent" | "time";
         };
@@ -2409,6 +2729,15 @@ export interface components {
             session: string;
             text: string;
             tool?: string;
+        };
+        RemarkInput: {
+            approve?: boolean | null;
+            message?: string | null;
+            question?: string | null;
+            sender?: string | null;
+            session: string;
+            text: string;
+            tool?: string | null;
         };
         Replied: {
             calls: string[];
@@ -2494,6 +2823,27 @@ export interface components {
             status: "pending" | "running" | "completed" | "failed" | "not_started" | "interrupted" | "unknown" | "skipped" | "denied" | "cancelled" | "expired" | "deferred";
             tool: string;
         };
+        ResultOfInput: {
+            call: string;
+            late?: boolean | null;
+            session: string;
+            /**
+             * @example pending
+             * @example running
+             * @example completed
+             * @example failed
+             * @example not_started
+             * @example interrupted
+             * @example unknown
+             * @example skipped
+             * @example denied
+             * @example cancelled
+             * @example expired
+             * @example deferred
+             */
+            status: string;
+            tool: string;
+        };
         RetrialInput: {
             /** @description Makes the request safe to repeat. */
             id?: string | null;
@@ -2502,15 +2852,81 @@ export interface components {
             name: string;
             prefix?: string | null;
         };
+        RewindFailedEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            id: string;
+            reason: string;
+            /** Format: int64 */
+            seq: number;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "rewind.failed";
+        };
+        RewindInput: {
+            before: string;
+            dry_run?: boolean | null;
+            files?: boolean | null;
+            id?: string | null;
+            message?: components["schemas"]["MessageInput"] | null;
+        };
+        RewindReport: {
+            conflicts: string[];
+            held: string[];
+            message?: components["schemas"]["Receipt"];
+            restored: string[];
+            stands: components["schemas"]["CallReport"][];
+        };
+        RewindRequestedEvent: {
+            before: string;
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            files?: boolean;
+            /** Format: int64 */
+            from: number;
+            held?: string[];
+            id: string;
+            message?: string;
+            /** Format: int64 */
+            seq: number;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "rewind.requested";
+        };
+        RewindView: {
+            before: string;
+            conflicts?: string[];
+            /** Format: int64 */
+            from: number;
+            restored?: string[];
+            stands?: components["schemas"]["CallReport"][];
+            words: string;
+        };
+        SeqRange: {
+            /** Format: int64 */
+            from: number;
+            /** Format: int64 */
+            to: number;
+        };
         Session: {
             agent: string;
             approvals?: components["schemas"]["Approval"][];
+            aside?: components["schemas"]["Receipt"];
             attention: boolean;
             background?: components["schemas"]["BackgroundCall"][];
             closed?: boolean;
             compacting?: boolean;
             deferred?: components["schemas"]["DeferredCall"][];
             delegations: components["schemas"]["Delegation"][];
+            fork_of?: string;
             /** Format: int64 */
             held: number;
             id: string;
@@ -2526,6 +2942,8 @@ export interface components {
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
             parent?: string;
             questions: components["schemas"]["Question"][];
+            rewinding?: boolean;
+            rewound?: components["schemas"]["SeqRange"][];
             /** Format: int64 */
             seq: number;
             /** @enum {string} */
@@ -2556,6 +2974,7 @@ export interface components {
             call?: string;
             /** @description Shared by the events that were stored together. */
             commit: string;
+            fork_of?: string;
             instructions?: string;
             metadata?: {
                 [key: string]: string;
@@ -2563,6 +2982,7 @@ export interface components {
             parent?: string;
             /** Format: int64 */
             seq: number;
+            source?: string;
             tenant?: string;
             /** Format: date-time */
             time: string;
@@ -2627,6 +3047,7 @@ export interface components {
         };
         SettingsEditInput: {
             agent?: string | null;
+            history?: components["schemas"]["EntryInput"][] | null;
             instructions?: string | null;
             metadata?: {
                 [key: string]: string;
@@ -2816,7 +3237,7 @@ export interface components {
             call?: string;
             gap?: boolean;
             /** @enum {string} */
-            kind: "text" | "reasoning" | "output";
+            kind: "text" | "reasoning" | "output" | "answer";
             /** Format: int64 */
             step: number;
             text: string;
@@ -2853,6 +3274,9 @@ export interface components {
             /** Format: int64 */
             turn: number;
             usage: components["schemas"]["Usage"];
+        };
+        TurnChanges: {
+            files: components["schemas"]["FileChange"][];
         };
         TurnEndedEvent: {
             calls?: components["schemas"]["CallReport"][];
@@ -2913,7 +3337,7 @@ export interface components {
         TurnView: {
             calls?: components["schemas"]["CallReport"][];
             /** @enum {string} */
-            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
+            change: "accepted" | "reworded" | "placed" | "due" | "moved" | "held" | "released" | "cancelled" | "rejected" | "delivered" | "relayed" | "redacted" | "omitted" | "rewound" | "proposed" | "started" | "waiting" | "working" | "delegated" | "detached" | "stopping" | "ended";
             last?: string;
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -2949,12 +3373,14 @@ export interface components {
             type: "turn.woke";
         };
         Update: {
+            aside?: components["schemas"]["AsideView"];
             call?: components["schemas"]["CallView"];
             draft?: components["schemas"]["DraftView"];
             message?: components["schemas"]["MessageView"];
             note?: components["schemas"]["NoteView"];
             question?: components["schemas"]["QuestionView"];
             reply?: components["schemas"]["ReplyView"];
+            rewind?: components["schemas"]["RewindView"];
             /** Format: int64 */
             seq: number;
             session?: components["schemas"]["Session"];
@@ -5705,6 +6131,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["Problem"];
                 };
             };
+            /** @description id_conflict */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
             /** @description too_large */
             413: {
                 headers: {
@@ -6063,16 +6498,18 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description The image as it was sent. */
+            /** @description The image or the file as it was sent. Any file of text is text/plain. */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
+                    "application/pdf": unknown;
                     "image/gif": unknown;
                     "image/jpeg": unknown;
                     "image/png": unknown;
                     "image/webp": unknown;
+                    "text/plain": unknown;
                 };
             };
             /** @description malformed */
@@ -6673,6 +7110,131 @@ export interface operations {
             };
             /** @description request_timeout */
             408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    fork: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ForkInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description id_conflict */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -8128,6 +8690,131 @@ export interface operations {
             };
         };
     };
+    rewind: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RewindInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RewindReport"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description id_conflict, session_closed */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description inbox_full, too_many_streams */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getTranscript: {
         parameters: {
             query?: {
@@ -8256,6 +8943,111 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Turn"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getTurnChanges: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                session: string;
+                /** @description The turn's number, from 1. */
+                n: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TurnChanges"];
                 };
             };
             /** @description malformed */

@@ -60,6 +60,16 @@ class ApprovalGrantedEvent(TypedDict):
     workspace: NotRequired[str]
 
 
+class AsideDeltaEvent(TypedDict):
+    commit: str
+    id: str
+    offset: int
+    seq: int
+    text: str
+    time: str
+    type: Literal["aside.delta"]
+
+
 class AskInput(TypedDict):
     answered: NotRequired[int | None]
     kind: NotRequired[str | None]
@@ -417,7 +427,7 @@ class Delegation(TypedDict):
 
 class DeltaEvent(TypedDict):
     call: NotRequired[str]
-    kind: Literal["text", "reasoning", "output"]
+    kind: Literal["text", "reasoning", "output", "answer"]
     offset: int
     step: int
     text: str
@@ -458,6 +468,12 @@ class FileChange(TypedDict):
     path: str
 
 
+class FileChangeInput(TypedDict):
+    change: str
+    diff: NotRequired[str | None]
+    path: str
+
+
 class FileKnownEvent(TypedDict):
     commit: str
     digest: str
@@ -477,6 +493,7 @@ class FileSavedEvent(TypedDict):
     call: str
     commit: str
     mode: NotRequired[int]
+    name: NotRequired[str]
     path: str
     seq: int
     time: str
@@ -487,6 +504,11 @@ class FileSavedEvent(TypedDict):
 class FinishInput(TypedDict):
     output: NotRequired[str | None]
     status: NotRequired[str | None]
+
+
+class ForkInput(TypedDict):
+    before: NotRequired[str | None]
+    id: str
 
 
 class Grant(TypedDict):
@@ -521,6 +543,7 @@ class HistoryOmittedEvent(TypedDict):
 class HistoryRedactedEvent(TypedDict):
     commit: str
     discarded: NotRequired[list[int]]
+    entered: NotRequired[int]
     id: str
     seq: int
     text: str
@@ -577,7 +600,7 @@ class InboxPlacedEvent(TypedDict):
     editor: NotRequired[str]
     held: NotRequired[bool]
     id: str
-    mode: Literal["followup", "steer", "inject", "notify"]
+    mode: Literal["followup", "steer", "inject", "notify", "aside"]
     queue: Literal["next_turn", "next_step"]
     seq: int
     time: str
@@ -626,6 +649,11 @@ class MessageRef(TypedDict):
     session: str
 
 
+class MessageRefInput(TypedDict):
+    id: str
+    session: str
+
+
 class NextInput(TypedDict):
     after: NotRequired[int | None]
 
@@ -652,14 +680,18 @@ class Part(TypedDict):
     data: NotRequired[str]
     digest: NotRequired[str]
     media_type: NotRequired[str]
+    name: NotRequired[str]
+    size: NotRequired[int]
     text: NotRequired[str]
-    type: Literal["text", "image"]
+    type: Literal["text", "image", "file"]
 
 
 class PartInput(TypedDict):
     data: NotRequired[str | None]
     digest: NotRequired[str | None]
     media_type: NotRequired[str | None]
+    name: NotRequired[str | None]
+    size: NotRequired[int | None]
     text: NotRequired[str | None]
     type: str
 
@@ -702,6 +734,16 @@ class Remark(TypedDict):
     session: str
     text: str
     tool: NotRequired[str]
+
+
+class RemarkInput(TypedDict):
+    approve: NotRequired[bool | None]
+    message: NotRequired[str | None]
+    question: NotRequired[str | None]
+    sender: NotRequired[str | None]
+    session: str
+    text: str
+    tool: NotRequired[str | None]
 
 
 class Replied(TypedDict):
@@ -750,6 +792,14 @@ class ResultOf(TypedDict):
     tool: str
 
 
+class ResultOfInput(TypedDict):
+    call: str
+    late: NotRequired[bool | None]
+    session: str
+    status: str
+    tool: str
+
+
 class RetrialInput(TypedDict):
     id: NotRequired[str | None]
 
@@ -757,6 +807,54 @@ class RetrialInput(TypedDict):
 class RevocationInput(TypedDict):
     name: str
     prefix: NotRequired[str | None]
+
+
+class RewindFailedEvent(TypedDict):
+    commit: str
+    id: str
+    reason: str
+    seq: int
+    time: str
+    type: Literal["rewind.failed"]
+
+
+RewindRequestedEvent = TypedDict(
+    "RewindRequestedEvent",
+    {
+        "before": str,
+        "commit": str,
+        "files": NotRequired[bool],
+        "from": int,
+        "held": NotRequired[list[str]],
+        "id": str,
+        "message": NotRequired[str],
+        "seq": int,
+        "time": str,
+        "type": Literal["rewind.requested"],
+    },
+)
+
+
+RewindView = TypedDict(
+    "RewindView",
+    {
+        "before": str,
+        "conflicts": NotRequired[list[str]],
+        "from": int,
+        "restored": NotRequired[list[str]],
+        "stands": NotRequired[list[CallReport]],
+        "words": str,
+    },
+)
+
+
+SeqRange = TypedDict(
+    "SeqRange",
+    {
+        "from": int,
+        "to": int,
+    },
+)
 
 
 class SessionClosedEvent(TypedDict):
@@ -770,10 +868,12 @@ class SessionCreatedEvent(TypedDict):
     agent: NotRequired[str]
     call: NotRequired[str]
     commit: str
+    fork_of: NotRequired[str]
     instructions: NotRequired[str]
     metadata: NotRequired[dict[str, str]]
     parent: NotRequired[str]
     seq: int
+    source: NotRequired[str]
     tenant: NotRequired[str]
     time: str
     title: NotRequired[str]
@@ -811,15 +911,6 @@ class SessionUpdatedEvent(TypedDict):
     title: NotRequired[str]
     type: Literal["session.updated"]
     workspace: NotRequired[str]
-
-
-class SettingsEditInput(TypedDict):
-    agent: NotRequired[str | None]
-    instructions: NotRequired[str | None]
-    metadata: NotRequired[dict[str, Any] | None]
-    tenant: NotRequired[str | None]
-    title: NotRequired[str | None]
-    workspace: NotRequired[str | None]
 
 
 class Signal(TypedDict):
@@ -916,7 +1007,7 @@ class SubagentPauseEvent(TypedDict):
 class TextView(TypedDict):
     call: NotRequired[str]
     gap: NotRequired[bool]
-    kind: Literal["text", "reasoning", "output"]
+    kind: Literal["text", "reasoning", "output", "answer"]
     step: int
     text: str
     turn: int
@@ -933,6 +1024,10 @@ class TokenRequestInput(TypedDict):
     scopes: list[str] | None
     tenant: NotRequired[str | None]
     ttl: NotRequired[int | None]
+
+
+class TurnChanges(TypedDict):
+    files: list[FileChange]
 
 
 class TurnStartedEvent(TypedDict):
@@ -1005,6 +1100,66 @@ class WorkQueryInput(TypedDict):
     wait: NotRequired[float | None]
 
 
+class AsideAskedEvent(TypedDict):
+    commit: str
+    id: str
+    owner: NotRequired[str]
+    parts: NotRequired[list[Part]]
+    sender: NotRequired[str]
+    seq: int
+    text: str
+    time: str
+    type: Literal["aside.asked"]
+
+
+class AsideEndedEvent(TypedDict):
+    answer: NotRequired[str]
+    commit: str
+    id: str
+    reason: NotRequired[str]
+    seq: int
+    state: Literal["pending", "delivered", "completed", "unanswered", "cancelled", "rejected"]
+    time: str
+    type: Literal["aside.ended"]
+    usage: NotRequired[Usage]
+
+
+class AsideView(TypedDict):
+    answer: NotRequired[str]
+    author: NotRequired[Literal["lead", "runtime"]]
+    debounce: NotRequired[float]
+    deliver_at: NotRequired[str]
+    held: bool
+    id: str
+    imported: NotRequired[bool]
+    mode: Literal["followup", "steer", "inject", "notify", "aside"]
+    omitted: NotRequired[Literal["content", "images"]]
+    original: NotRequired[MessageRef]
+    outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
+    parts: NotRequired[list[Part]]
+    queue: NotRequired[Literal["next_turn", "next_step"]]
+    reason: NotRequired[str]
+    redacted: NotRequired[bool]
+    relayed_to: NotRequired[list[str]]
+    result: NotRequired[ResultOf]
+    retracted: NotRequired[bool]
+    rewound: NotRequired[bool]
+    sender: NotRequired[str]
+    seq: int
+    session: str
+    state: Literal["pending", "delivered", "completed", "unanswered", "cancelled", "rejected"]
+    step: NotRequired[int]
+    text: str
+    text_left_out: NotRequired[int]
+    turn: NotRequired[int]
+    urgent: NotRequired[bool]
+    usage: NotRequired[Usage]
+    waiting_on: NotRequired[
+        Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent", "time"]
+    ]
+    words: NotRequired[str]
+
+
 class CallFinishedEvent(TypedDict):
     call: str
     calls: NotRequired[list[CallReport]]
@@ -1065,6 +1220,7 @@ class CallView(TypedDict):
         "relayed",
         "redacted",
         "omitted",
+        "rewound",
         "proposed",
         "started",
         "waiting",
@@ -1133,7 +1289,7 @@ class Entry(TypedDict):
     files: NotRequired[list[FileChange]]
     id: str
     message: NotRequired[str]
-    mode: NotRequired[Literal["followup", "steer", "inject", "notify"]]
+    mode: NotRequired[Literal["followup", "steer", "inject", "notify", "aside"]]
     original: NotRequired[MessageRef]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     parts: NotRequired[list[Part]]
@@ -1141,6 +1297,7 @@ class Entry(TypedDict):
     reasoning: NotRequired[str]
     remarks: NotRequired[list[Remark]]
     result: NotRequired[ResultOf]
+    rewound: NotRequired[bool]
     role: Literal["user", "assistant", "tool", "notice"]
     sender: NotRequired[str]
     seq: int
@@ -1162,8 +1319,37 @@ class Entry(TypedDict):
     ]
     step: NotRequired[int]
     text: str
+    time: NotRequired[str]
     tool: NotRequired[str]
     turn: int
+
+
+class EntryInput(TypedDict):
+    author: NotRequired[str | None]
+    call: NotRequired[str | None]
+    calls: NotRequired[list[CallInput] | None]
+    cut: NotRequired[str | None]
+    files: NotRequired[list[FileChangeInput] | None]
+    id: NotRequired[str | None]
+    message: NotRequired[str | None]
+    mode: NotRequired[str | None]
+    original: NotRequired[MessageRefInput | None]
+    outcome: NotRequired[str | None]
+    parts: NotRequired[list[PartInput] | None]
+    raw: NotRequired[Any]
+    reasoning: NotRequired[str | None]
+    remarks: NotRequired[list[RemarkInput] | None]
+    result: NotRequired[ResultOfInput | None]
+    rewound: NotRequired[bool | None]
+    role: str
+    sender: NotRequired[str | None]
+    seq: NotRequired[int | None]
+    status: NotRequired[str | None]
+    step: NotRequired[int | None]
+    text: NotRequired[str | None]
+    time: NotRequired[str | None]
+    tool: NotRequired[str | None]
+    turn: NotRequired[int | None]
 
 
 class FailureInput(TypedDict):
@@ -1177,6 +1363,14 @@ class FailureInput(TypedDict):
     usage: NotRequired[UsageInput | None]
 
 
+class HistoryImportedEvent(TypedDict):
+    commit: str
+    entry: Entry
+    seq: int
+    time: str
+    type: Literal["history.imported"]
+
+
 class InboxAcceptedEvent(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     commit: str
@@ -1185,7 +1379,7 @@ class InboxAcceptedEvent(TypedDict):
     deliver_at: NotRequired[str]
     held: NotRequired[bool]
     id: str
-    mode: Literal["followup", "steer", "inject", "notify"]
+    mode: Literal["followup", "steer", "inject", "notify", "aside"]
     original: NotRequired[MessageRef]
     parts: NotRequired[list[Part]]
     queue: Literal["next_turn", "next_step"]
@@ -1204,7 +1398,7 @@ class InboxDeliveredEvent(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     commit: str
     id: str
-    mode: Literal["followup", "steer", "inject", "notify"]
+    mode: Literal["followup", "steer", "inject", "notify", "aside"]
     notices: NotRequired[list[str]]
     original: NotRequired[MessageRef]
     parts: NotRequired[list[Part]]
@@ -1258,6 +1452,7 @@ class MessageInput(TypedDict):
 MessageView = TypedDict(
     "MessageView",
     {
+        "answer": NotRequired[str],
         "author": NotRequired[Literal["lead", "runtime"]],
         "change": Literal[
             "accepted",
@@ -1273,6 +1468,7 @@ MessageView = TypedDict(
             "relayed",
             "redacted",
             "omitted",
+            "rewound",
             "proposed",
             "started",
             "waiting",
@@ -1287,7 +1483,8 @@ MessageView = TypedDict(
         "from": NotRequired[str],
         "held": bool,
         "id": str,
-        "mode": Literal["followup", "steer", "inject", "notify"],
+        "imported": NotRequired[bool],
+        "mode": Literal["followup", "steer", "inject", "notify", "aside"],
         "omitted": NotRequired[Literal["content", "images"]],
         "original": NotRequired[MessageRef],
         "outcome": NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]],
@@ -1298,6 +1495,7 @@ MessageView = TypedDict(
         "relayed_to": NotRequired[list[str]],
         "result": NotRequired[ResultOf],
         "retracted": NotRequired[bool],
+        "rewound": NotRequired[bool],
         "sender": NotRequired[str],
         "seq": int,
         "session": str,
@@ -1307,6 +1505,7 @@ MessageView = TypedDict(
         "text_left_out": NotRequired[int],
         "turn": NotRequired[int],
         "urgent": NotRequired[bool],
+        "usage": NotRequired[Usage],
         "waiting_on": NotRequired[
             Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent", "time"]
         ],
@@ -1391,12 +1590,14 @@ class Quote(TypedDict):
 
 
 class Receipt(TypedDict):
+    answer: NotRequired[str]
     author: NotRequired[Literal["lead", "runtime"]]
     debounce: NotRequired[float]
     deliver_at: NotRequired[str]
     held: bool
     id: str
-    mode: Literal["followup", "steer", "inject", "notify"]
+    imported: NotRequired[bool]
+    mode: Literal["followup", "steer", "inject", "notify", "aside"]
     omitted: NotRequired[Literal["content", "images"]]
     original: NotRequired[MessageRef]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
@@ -1407,6 +1608,7 @@ class Receipt(TypedDict):
     relayed_to: NotRequired[list[str]]
     result: NotRequired[ResultOf]
     retracted: NotRequired[bool]
+    rewound: NotRequired[bool]
     sender: NotRequired[str]
     seq: int
     session: str
@@ -1416,6 +1618,7 @@ class Receipt(TypedDict):
     text_left_out: NotRequired[int]
     turn: NotRequired[int]
     urgent: NotRequired[bool]
+    usage: NotRequired[Usage]
     waiting_on: NotRequired[
         Literal["model", "tool", "question", "turn", "stop", "resume", "wake", "worker", "agent", "time"]
     ]
@@ -1450,15 +1653,33 @@ class Report(TypedDict):
     turn: int | None
 
 
+class RewindInput(TypedDict):
+    before: str
+    dry_run: NotRequired[bool | None]
+    files: NotRequired[bool | None]
+    id: NotRequired[str | None]
+    message: NotRequired[MessageInput | None]
+
+
+class RewindReport(TypedDict):
+    conflicts: list[str]
+    held: list[str]
+    message: NotRequired[Receipt]
+    restored: list[str]
+    stands: list[CallReport]
+
+
 class Session(TypedDict):
     agent: str
     approvals: NotRequired[list[Approval]]
+    aside: NotRequired[Receipt]
     attention: bool
     background: NotRequired[list[BackgroundCall]]
     closed: NotRequired[bool]
     compacting: NotRequired[bool]
     deferred: NotRequired[list[DeferredCall]]
     delegations: list[Delegation]
+    fork_of: NotRequired[str]
     held: int
     id: str
     inbox: list[Receipt]
@@ -1469,6 +1690,8 @@ class Session(TypedDict):
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     parent: NotRequired[str]
     questions: list[Question]
+    rewinding: NotRequired[bool]
+    rewound: NotRequired[list[SeqRange]]
     seq: int
     status: Literal["idle", "running", "waiting", "stopping", "paused"]
     tenant: NotRequired[str]
@@ -1476,6 +1699,16 @@ class Session(TypedDict):
     turn: int
     updated: str
     workspace: NotRequired[str]
+
+
+class SettingsEditInput(TypedDict):
+    agent: NotRequired[str | None]
+    history: NotRequired[list[EntryInput] | None]
+    instructions: NotRequired[str | None]
+    metadata: NotRequired[dict[str, Any] | None]
+    tenant: NotRequired[str | None]
+    title: NotRequired[str | None]
+    workspace: NotRequired[str | None]
 
 
 class StepFailedEvent(TypedDict):
@@ -1563,6 +1796,7 @@ class TurnView(TypedDict):
         "relayed",
         "redacted",
         "omitted",
+        "rewound",
         "proposed",
         "started",
         "waiting",
@@ -1589,12 +1823,14 @@ class TurnView(TypedDict):
 
 
 class Update(TypedDict):
+    aside: NotRequired[AsideView]
     call: NotRequired[CallView]
     draft: NotRequired[DraftView]
     message: NotRequired[MessageView]
     note: NotRequired[NoteView]
     question: NotRequired[QuestionView]
     reply: NotRequired[ReplyView]
+    rewind: NotRequired[RewindView]
     seq: int
     session: NotRequired[Session]
     stop: NotRequired[StopView]
@@ -1630,6 +1866,49 @@ class CompactionFinishedEvent(TypedDict):
     tokens: int
     type: Literal["compaction.finished"]
     usage: Usage
+
+
+Frame = TypedDict(
+    "Frame",
+    {
+        "cursor": str,
+        "from": int,
+        "seq": int,
+        "updates": list[Update],
+    },
+)
+
+
+HistoryRewoundEvent = TypedDict(
+    "HistoryRewoundEvent",
+    {
+        "before": str,
+        "commit": str,
+        "conflicts": NotRequired[list[str]],
+        "discarded": NotRequired[list[int]],
+        "from": int,
+        "id": str,
+        "messages": list[str],
+        "notice": NotRequired[str],
+        "repeated": NotRequired[list[Quote]],
+        "restored": NotRequired[list[str]],
+        "seq": int,
+        "stands": NotRequired[list[CallReport]],
+        "through": int,
+        "time": str,
+        "tokens": int,
+        "type": Literal["history.rewound"],
+    },
+)
+
+
+class Problem(TypedDict):
+    code: str
+    detail: str
+    receipt: NotRequired[Receipt]
+    status: int
+    title: str
+    type: str
 
 
 Event: TypeAlias = (
@@ -1686,26 +1965,13 @@ Event: TypeAlias = (
     | CompactionFailedEvent
     | HistoryRedactedEvent
     | HistoryOmittedEvent
+    | RewindRequestedEvent
+    | RewindFailedEvent
+    | HistoryRewoundEvent
+    | HistoryImportedEvent
+    | AsideAskedEvent
+    | AsideEndedEvent
     | DeltaEvent
     | CallDeltaEvent
+    | AsideDeltaEvent
 )
-
-
-Frame = TypedDict(
-    "Frame",
-    {
-        "cursor": str,
-        "from": int,
-        "seq": int,
-        "updates": list[Update],
-    },
-)
-
-
-class Problem(TypedDict):
-    code: str
-    detail: str
-    receipt: NotRequired[Receipt]
-    status: int
-    title: str
-    type: str
