@@ -83,3 +83,5 @@ func lockFolder(ctx context.Context, folder *os.File) error {
 	}
 	return ctx.Err()
 }
+
+func checkWriteAccess(path string) error { return unix.Access(path, unix.W_OK) }

@@ -29,11 +29,22 @@ type change struct {
 	before  document
 	// known says that the model knew all of that content when it asked for the change.
 	known bool
+	// mode has the permissions for a file that does not exist yet. Zero leaves them to the umask.
+	mode fs.FileMode
 }
 
 // fileLocks put this process's changes to a file in order, whichever session,
 // agent or link they come through.
 var fileLocks [64]sync.Mutex
+
+func lockFile(at location) (unlock func()) {
+	lock := &fileLocks[nameHash(at.path())%uint32(len(fileLocks))]
+	lock.Lock()
+	return lock.Unlock
+}
+
+// nameHash ignores letter case, as some file systems do.
+func nameHash(name string) uint32 { return crc32.ChecksumIEEE([]byte(strings.ToLower(name))) }
 
 // beginChange locks and reads the file that name leads to.
 func (f *folder) beginChange(name string) (*change, error) {
@@ -41,12 +52,9 @@ func (f *folder) beginChange(name string) (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Some file systems ignore letter case.
-	lock := &fileLocks[crc32.ChecksumIEEE([]byte(strings.ToLower(at.path())))%uint32(len(fileLocks))]
-	lock.Lock()
-	c := &change{folder: f, unlock: lock.Unlock}
+	c := &change{folder: f, unlock: lockFile(at)}
 	if err := c.load(name, path, at); err != nil {
-		lock.Unlock()
+		c.unlock()
 		return nil, err
 	}
 	return c, nil

@@ -30,7 +30,7 @@ func (c *change) replace(ctx context.Context, content []byte) error {
 	if err := f.makeFolders(dir); err != nil {
 		return fmt.Errorf("the folder of %s cannot be made: %w", c, cause(err))
 	}
-	temp := filepath.Join(dir, ".steerway-"+rand.Text()+".tmp")
+	temp := c.newTemp()
 	err := c.createLike(temp, content)
 	if err == nil {
 		err = c.ifUnchanged(ctx, func() error { return f.root.Rename(temp, c.path) })
@@ -46,6 +46,16 @@ func (c *change) replace(ctx context.Context, content []byte) error {
 		return fmt.Errorf("%s was written, but may not survive a power cut: %w", c, cause(err))
 	}
 	return nil
+}
+
+// tempPrefix begins the names of the file's temporary files, so that a rewind can find those
+// that a crash has left.
+func (t target) tempPrefix() string {
+	return fmt.Sprintf(".steerway-%08x-", nameHash(filepath.Base(t.path)))
+}
+
+func (t target) newTemp() string {
+	return filepath.Join(filepath.Dir(t.path), t.tempPrefix()+rand.Text()+".tmp")
 }
 
 // ifUnchanged runs write if the file is still as it was read. Storing the earlier content
@@ -83,7 +93,7 @@ func (c *change) ifUnchanged(ctx context.Context, write func() error) error {
 // createLike makes a file with the permissions, owner and attributes of the old one.
 func (c *change) createLike(path string, content []byte) error {
 	mode := fs.FileMode(0o666)
-	if c.info != nil {
+	if c.info != nil || c.mode != 0 {
 		mode = 0o600
 	}
 	file, err := c.folder.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
@@ -99,6 +109,10 @@ func (c *change) createLike(path string, content []byte) error {
 		defer old.Close()
 		if copyAttributes(file, old, c.info) != nil || file.Chmod(c.info.Mode().Perm()) != nil {
 			return errNotAlike
+		}
+	} else if c.mode != 0 {
+		if err := file.Chmod(c.mode); err != nil {
+			return err
 		}
 	}
 	if _, err := file.Write(content); err != nil {

@@ -3,10 +3,10 @@
 //
 // The file tools cannot leave that folder, by ".." or by a link. They write and
 // edit files of up to 8 MiB, and first store the earlier content with the
-// session, so they need a call of a real runtime. They never write git's own
-// files, and ask before they touch a file that usually holds secrets or write one
-// that runs by itself. A result holds about 32 KiB at most, and has a remark in
-// square brackets if anything was left out.
+// session, so they need a call of a real runtime, and a rewind can put it back.
+// They never write git's own files, and ask before they touch a file that
+// usually holds secrets or write one that runs by itself. A result holds about
+// 32 KiB at most, and has a remark in square brackets if anything was left out.
 //
 // Commands run in /bin/sh, without the variables that look like secrets. They
 // cannot reach protected paths or this process's environment, as far as
@@ -125,5 +125,8 @@ func fileTool[In fileInput](opts Options, name, description string, effect event
 		return run(ctx, f, in)
 	})
 	tool.Approval = fileApproval[In](opts)
+	if effect == event.Write {
+		tool.Restore = opts.restore
+	}
 	return tool
 }
