@@ -142,7 +142,7 @@ func (rt *Runtime) addAgents(agents []Agent, keepsTimers bool) (own, external []
 			return nil, nil, fmt.Errorf("agent %q: %w", given.Name, err)
 		case rt.agents[a.Name] != nil:
 			return nil, nil, fmt.Errorf("two agents are named %q", a.Name)
-		case a.QuestionTimeout > 0 && !keepsTimers:
+		case !keepsTimers && (a.QuestionTimeout > 0 || slices.ContainsFunc(a.Tools, func(tool Tool) bool { return tool.QuestionTimeout > 0 })):
 			return nil, nil, fmt.Errorf("agent %q: a QuestionTimeout needs a store that is a store.Timers", a.Name)
 		case a.External:
 			external = append(external, a.Name)

@@ -72,8 +72,6 @@ func (cmd Defer) decide(d *decision, s *State) (None, error) {
 		return None{}, event.ErrStepMismatch.Errorf("call %q is no longer open under this lease; a result for its key is still delivered", cmd.Call)
 	case c.Phase != running:
 		return None{}, errNotStarted(c)
-	case cmd.Timeout > 0 && d.policy(s).NoTimers:
-		return None{}, d.needTimers(s, "timeouts")
 	}
 	note := prefix(cmd.Note, maxReason)
 	holders := append(d.ancestors(s), s)
@@ -84,6 +82,9 @@ func (cmd Defer) decide(d *decision, s *State) (None, error) {
 		return None{}, nil
 	case slices.ContainsFunc(holders, func(holder *State) bool { return len(holder.Deferred) >= maxDeferred }):
 		d.finish(s, c, result{status: event.CallUnknown, why: fmt.Sprintf(whyTooManyDeferred, maxDeferred), output: note})
+		return None{}, nil
+	case cmd.Timeout > 0 && d.policy(s).NoTimers: // a refusal would pass for a failure, though the other system has the work
+		d.finish(s, c, result{status: event.CallUnknown, why: whyNoTimers, output: note})
 		return None{}, nil
 	default:
 		for _, holder := range holders {

@@ -60,6 +60,7 @@ const (
 	whyAfterDenial     = "A call before it was denied."
 	whyAfterExpiry     = "Nobody answered the question of a call before it."
 	whyTooManyDeferred = "It was handed to another system, but %d calls already wait for results, which is the limit. If its result comes, you will be told."
+	whyNoTimers        = "It was handed to another system, but its timeout needs a store that is a store.Timers. If its result comes, you will be told."
 	whyDismissed       = "The user dismissed the question without answering it."
 	whyTaskWithdrawn   = "The subagent's task was withdrawn."
 )
