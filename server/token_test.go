@@ -16,7 +16,7 @@ import (
 	"github.com/steerway/steerway/steerwaytest"
 )
 
-var scopes = strings.Fields("read inspect send control stop answer approve work")
+var scopes = strings.Fields("read inspect send control stop answer approve notify work")
 
 func bearer(token string) []string { return []string{"Authorization", "Bearer " + token} }
 
@@ -62,11 +62,13 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"PUT " + session:                               {"send", 200, ""},
 		"GET " + session:                               {reads, 200, ""},
 		"DELETE " + session:                            {"control", 204, ""},
-		"POST " + session + "/messages":                {"send", 202, `{"text":"Hi.","mode":"inject"}`},
-		"GET " + session + "/messages/{id}":            {reads + " send", 200, ""},
-		"PATCH " + session + "/messages/{id}":          {"send control", 200, `{"text":"New."}`},
-		"DELETE " + session + "/messages/{id}":         {"send control", 200, ""},
+		"POST " + session + "/messages":                {"send notify", 202, `{"text":"Hi.","mode":"inject"}`},
+		"GET " + session + "/messages/{id}":            {reads + " send notify", 200, ""},
+		"PATCH " + session + "/messages/{id}":          {"send notify control", 200, `{"text":"New."}`},
+		"DELETE " + session + "/messages/{id}":         {"send notify control", 200, ""},
 		"POST " + session + "/messages/{id}/redact":    {"control", 422, ""},
+		"POST " + session + "/results":                 {"notify", 404, `{"key":"none"}`},
+		"POST " + session + "/retry":                   {"send", 409, ""},
 		"POST " + session + "/compact":                 {"control", 202, ""},
 		"POST " + session + "/interrupt":               {"control stop", 200, ""},
 		"POST " + session + "/pause":                   {"control stop", 200, ""},
@@ -94,6 +96,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST " + call + "/start":               {"work", 409, ""},
 		"POST " + call + "/finish":              {"work", 409, ""},
 		"POST " + call + "/ask":                 {"work", 409, `{"text":"Sure?"}`},
+		"POST " + call + "/defer":               {"work", 409, `{"note":"Sent."}`},
 		"POST " + call + "/detach":              {"work", 409, ""},
 
 		"POST /api/chat":                            {"send answer approve", 400, `{"message":""}`},
@@ -150,7 +153,14 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 				equal(t, strings.Join(documented, " "), row.opens)
 			}
 			for _, scope := range opens {
-				x.want(row.status, line, row.body, x.token("ana", "acme-", scope)...)
+				token, line, body := x.token("ana", "acme-", scope), line, row.body
+				if scope == "notify" && strings.Contains(line, "/messages") { // it opens these routes for notifies only
+					x.refused(403, event.ErrForbidden, line, body, token...)
+					x.want(200, "POST /v1/sessions/"+id+"/pause", "")
+					x.want(202, "POST /v1/sessions/"+id+"/messages", `{"id":"n","text":"News.","mode":"notify"}`, token...)
+					line, body = strings.Replace(line, "/messages/m", "/messages/n", 1), strings.Replace(body, "inject", "notify", 1)
+				}
+				x.want(row.status, line, body, token...)
 			}
 		}
 	}

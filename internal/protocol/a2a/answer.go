@@ -49,6 +49,10 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 		return false, err
 	}
 	if answer.Sender = h.Caller.Name; answer.Approve != nil && *answer.Approve {
+		// The client may still show the question that expired, and its user means that one.
+		if !named && t.find(func(q *event.QuestionView) bool { return q.Resolution == event.Expired }) != nil {
+			return false, event.ErrInvalidAnswer.Errorf("an earlier question of this task has expired, so an approval must name its question in metadata.question. Nothing was stored; get the task to see the open one")
+		}
 		answer.Sender, answer.Ref = h.steerer(), ref
 	}
 	return true, h.Runtime.Session(t.Session).Answer(ctx, q.ID, answer)

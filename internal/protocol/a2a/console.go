@@ -57,7 +57,7 @@ func (h handler) readConsoleState(ctx context.Context, session string, seq int64
 				showOldest()
 			}
 		case m != nil && m.Change == event.ChangeDelivered:
-			if m.Origin == (event.Origin{}) && (message == "" || m.Mode == event.Followup) {
+			if canBeTask(m.Receipt) && (message == "" || m.Mode == event.Followup) {
 				message = m.ID
 			}
 		case u.Turn != nil && u.Turn.Change == event.ChangeEnded:

@@ -128,7 +128,7 @@ func (h handler) sessions(ctx context.Context, name string) ([]event.Overview, e
 func (h handler) scan(ctx context.Context, session string, after, through int64) ([]*task, error) {
 	var followups, others, open []*task
 	err := h.follow(ctx, session, after, through, func(u event.Update) bool {
-		if m := u.Message; m != nil && m.Change == event.ChangeAccepted && m.Origin == (event.Origin{}) {
+		if m := u.Message; m != nil && m.Change == event.ChangeAccepted && canBeTask(m.Receipt) {
 			t := &task{Receipt: m.Receipt}
 			if open = append(open, t); m.Mode == event.Followup {
 				followups = append(followups, t)

@@ -15,7 +15,7 @@ const (
 	resumeWord = "resume"
 	heldNotice = `This task is held and has not begun, as happens when the one before it is stopped or fails. Send it "` + resumeWord + `" to run it, or cancel it.`
 	// A client that meant to answer, and left out the taskId, is told how to.
-	behindQuestionNotice = "This task waits for an earlier one, which needs input. To answer that one, send a message with its taskId."
+	behindQuestionNotice = "This task waits for an earlier one, which needs input. To answer that one, send a message with its taskId. If a notification or a retry began that turn, it is no task: answer in the session itself."
 )
 
 func checkHistoryLength(length *int) error {

@@ -41,6 +41,9 @@ type task struct {
 	reply       reply
 }
 
+// canBeTask reports whether a person sent the message to its session. A notify asks for nothing.
+func canBeTask(m event.Receipt) bool { return m.Origin == (event.Origin{}) && m.Mode != event.Notify }
+
 // taskID joins two ids with a slash, which neither can hold.
 func taskID(session, message string) a2a.TaskID { return a2a.TaskID(session + "/" + message) }
 
@@ -57,7 +60,7 @@ func (h handler) load(ctx context.Context, id a2a.TaskID) (*task, error) {
 		return nil, absent
 	}
 	receipt, err := h.Runtime.Session(name).Receipt(ctx, message)
-	if errors.Is(err, event.ErrNotFound) || errors.Is(err, event.ErrInvalid) || receipt.Origin != (event.Origin{}) {
+	if errors.Is(err, event.ErrNotFound) || errors.Is(err, event.ErrInvalid) || err == nil && !canBeTask(receipt) {
 		return nil, absent
 	} else if err != nil {
 		return nil, err

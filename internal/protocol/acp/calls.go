@@ -120,7 +120,8 @@ func (t *thread) showResult(c *event.CallView) {
 	if c.Output != "" {
 		content = append(content, toolText(fenced(tail(c.Output, finalOutput)))...)
 	}
-	t.change(c.ID, statusOf(c.Status == event.CallCompleted), sdk.WithUpdateContent(content))
+	// A deferred call has done its part in this turn, and its result comes as a note.
+	t.change(c.ID, statusOf(c.Status == event.CallCompleted || c.Status == event.CallDeferred), sdk.WithUpdateContent(content))
 }
 
 func (t *thread) change(call string, changes ...sdk.ToolCallUpdateOpt) {

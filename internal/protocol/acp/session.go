@@ -236,8 +236,8 @@ func (s *session) tellHeld() {
 	var steers, followups []event.Receipt
 	for _, r := range s.state.Inbox {
 		switch {
-		case !r.Held || r.Origin != (event.Origin{}) || slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.message == r.ID }):
-		case r.Mode == event.Followup:
+		case !r.Held || r.Origin != (event.Origin{}) || r.Mode == event.Notify || slices.ContainsFunc(s.prompts, func(p *prompt) bool { return p.message == r.ID }):
+		case r.Mode == event.Followup || !r.DeliverAt.IsZero():
 			followups = append(followups, r)
 		default:
 			steers = append(steers, r)

@@ -7,6 +7,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/render"
 )
 
 // thread encodes the view's updates as the editor's thread, to which text can only be added.
@@ -103,6 +104,10 @@ func (t *thread) note(format string, args ...any) {
 func (t *thread) userSpoke() { t.speaking = "" }
 
 func (t *thread) showMessage(m *event.MessageView) {
+	if m.Mode == event.Notify {
+		t.note("The model read a notification, as data:\n%s", fenced("("+m.From+")\n"+render.Message(m.Receipt)))
+		return
+	}
 	if m.From != "" {
 		t.note("The subagent read a message %s:\n%s", m.From, fenced(said(m.Receipt)))
 		return

@@ -107,12 +107,12 @@ func (s Session) Steer(ctx context.Context, steer Steer) (Steered, error) {
 }
 
 // Steers lists the steers that the open turn has yet to read. It leaves out those that wait
-// for a later turn: a console would take them for lost, and send them again.
+// for a later turn or time: a console would take them for lost, and send them again.
 func (s Session) Steers(ctx context.Context) (Steers, error) {
 	state, err := s.visibleState(ctx)
 	pending := []Steer{}
 	for _, r := range state.Inbox {
-		if isOwnSteer(r) && r.Queue == event.NextStep && !r.Held {
+		if isOwnSteer(r) && r.Queue == event.NextStep && !r.Held && r.DeliverAt.IsZero() {
 			pending = append(pending, Steer{ID: r.ID, Text: r.Text})
 		}
 	}

@@ -75,6 +75,11 @@ func (s Session) answer(ctx context.Context, text string) (awaited, error) {
 		return awaited{}, err
 	}
 	answer.Sender = s.Caller.Name
+	if answer.Approve != nil && *answer.Approve {
+		if err := s.checkNoneExpired(ctx, state.Seq); err != nil {
+			return awaited{}, err
+		}
+	}
 	// The operator has seen every steer, if the token can read them. Only an answer in
 	// the session that asks also covers the steers that were sent to a subagent.
 	if q.Kind == event.ApprovalQuestion && s.Caller.Has(event.ScopeRead) {
@@ -85,6 +90,35 @@ func (s Session) answer(ctx context.Context, text string) (awaited, error) {
 		answer.Seen = now.Seq
 	}
 	return what, asker.Answer(ctx, q.ID, answer)
+}
+
+// expiryLookBack is how many events are searched for a question that expired.
+const expiryLookBack = 10_000
+
+// checkNoneExpired refuses an approval if a question has expired since the caller's last
+// message or answer. An answer names no question, and the caller may still be showing that one.
+func (s Session) checkNoneExpired(ctx context.Context, seq int64) error {
+	var expired bool
+	for frame, err := range s.follow(ctx, max(0, seq-expiryLookBack)) {
+		if err != nil {
+			return err
+		}
+		for _, u := range frame.Updates {
+			switch m, q := u.Message, u.Question; {
+			case q != nil && q.Resolution != "":
+				expired = q.Resolution == event.Expired || expired && q.Answer.Sender != s.Caller.Name
+			case m != nil && m.Change == event.ChangeAccepted && m.From == "" && m.Sender == s.Caller.Name:
+				expired = false
+			}
+		}
+		if frame.Seq >= seq {
+			break
+		}
+	}
+	if expired {
+		return event.ErrQuestionClosed.Errorf("that question has expired, and another is open now, so this answer was not stored; send a message to see the new question")
+	}
+	return nil
 }
 
 // await follows the view, and returns the turn's text or what keeps the turn from ending.
