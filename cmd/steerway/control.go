@@ -10,15 +10,15 @@ import (
 
 type stopCommand struct {
 	sessionFlags
-	Call    *string `placeholder:"ID" help:"Cancel only this call or delegation, and let the turn go on."`
-	Clear   bool    `help:"Cancel the pending messages instead of holding them."`
+	Call    *string `placeholder:"ID" help:"Cancel only this call, deferred call or delegation, and let the turn go on."`
+	Clear   bool    `help:"Cancel the pending and scheduled messages. Notifies are still held."`
 	Message *string `placeholder:"TEXT" help:"What to do instead, in a new turn. With -, it is read from standard input."`
 	Turn    int     `placeholder:"N" help:"Stop nothing unless this turn is the open one."`
 	ID      string  `placeholder:"ID" help:"The stop's id. A repeat under it gives the first report and stops nothing."`
 }
 
 func (stopCommand) Help() string {
-	return `The report lists each of the turn's tool calls with what became of it, and marks with CHECK those that may have left something half done. Pending messages are held until a resume.
+	return `The report lists each of the turn's tool calls with what became of it, and marks with CHECK those that may have left something half done. Pending messages are held until a resume. Scheduled messages and deferred calls stay as they are.
 
 Examples:
 
@@ -89,6 +89,25 @@ Example:
 }
 
 func (c resumeCommand) Run(sig signals) error { return c.change(sig.first, (*client.Session).Resume) }
+
+type retryCommand struct {
+	sessionFlags
+	ID string `placeholder:"ID" help:"The retry's id. A repeat under it opens no second turn."`
+}
+
+func (retryCommand) Help() string {
+	return `The model goes on from history as it stands, so no message or finished call is repeated. The messages that the failed turn held are released.
+
+Example:
+
+    steerway retry pr-42`
+}
+
+func (c retryCommand) Run(sig signals) error {
+	return c.change(sig.first, func(session *client.Session, ctx context.Context) (event.Session, error) {
+		return session.Retry(ctx, c.ID)
+	})
+}
 
 // change prints the state that a request leaves the session in.
 func (f sessionFlags) change(ctx context.Context, request func(*client.Session, context.Context) (event.Session, error)) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
@@ -14,23 +15,26 @@ type inboxCommand struct {
 	Cancel *string `xor:"action" placeholder:"ID" help:"Withdraw this message."`
 	Edit   *string `xor:"action" placeholder:"ID" help:"Change this message."`
 
-	Text    *string `group:"With --edit:" placeholder:"TEXT" help:"Reword it. With -, the text is read from standard input."`
-	Mode    string  `group:"With --edit:" placeholder:"MODE" help:"Make it a followup, a steer or an inject."`
-	Urgent  *bool   `group:"With --edit:" help:"Make a steer urgent."`
-	Hold    bool    `group:"With --edit:" xor:"held" help:"Keep it from starting work."`
-	Release bool    `group:"With --edit:" xor:"held" help:"Let it start work again."`
-	Before  *string `group:"With --edit:" placeholder:"ID" help:"Move a follow-up ahead of this one, or to the end with \"\"."`
-	Sender  string  `group:"With --edit:" placeholder:"NAME" help:"Who is changing it. Their approvals count the message as seen."`
+	Text    *string        `group:"With --edit:" placeholder:"TEXT" help:"Reword it. With -, the text is read from standard input."`
+	Mode    string         `group:"With --edit:" placeholder:"MODE" help:"Make it a followup, a steer or an inject."`
+	Urgent  *bool          `group:"With --edit:" help:"Make a steer urgent."`
+	Hold    bool           `group:"With --edit:" xor:"held" help:"Keep it from starting work."`
+	Release bool           `group:"With --edit:" xor:"held" help:"Let it start work again."`
+	Before  *string        `group:"With --edit:" placeholder:"ID" help:"Move a follow-up ahead of this one, or to the end with \"\"."`
+	At      time.Time      `group:"With --edit:" xor:"when" placeholder:"TIME" help:"Move a scheduled message to this time, such as 2030-01-31T09:00+01:00."`
+	Delay   *time.Duration `group:"With --edit:" xor:"when" placeholder:"DURATION" help:"Move it to this long from now. With 0, it is due at once."`
+	Sender  string         `group:"With --edit:" placeholder:"NAME" help:"Who is changing it. Their approvals count the message as seen."`
 }
 
 func (inboxCommand) Help() string {
-	return `A message can be changed until the model gets it. A subagent's copy of a steer follows the original, so change that.
+	return `A message can be changed until the model gets it. A subagent's copy of a steer follows the original, so change that. The list also has the deferred calls and the open questions.
 
 Examples:
 
     steerway inbox pr-42
     steerway inbox pr-42 --cancel m2
-    steerway inbox pr-42 --edit m3 --mode steer --text "Skip the tests"`
+    steerway inbox pr-42 --edit m3 --mode steer --text "Skip the tests"
+    steerway inbox pr-42 --edit m4 --delay 3h`
 }
 
 func (c inboxCommand) Run(sig signals) error {
@@ -58,12 +62,15 @@ func (c inboxCommand) Run(sig signals) error {
 }
 
 func (c inboxCommand) edit(ctx context.Context) (event.Edit, error) {
-	edit := event.Edit{Text: c.Text, Mode: event.Mode(c.Mode), Urgent: c.Urgent, Before: c.Before}
+	edit := event.Edit{Text: c.Text, Mode: event.Mode(c.Mode), Urgent: c.Urgent, Before: c.Before, DeliverAt: c.At}
+	if c.Delay != nil {
+		edit.Delay = new(c.Delay.Seconds())
+	}
 	if c.Hold || c.Release {
 		edit.Held = &c.Hold
 	}
 	if changes := edit != (event.Edit{}); changes != (c.Edit != nil) {
-		return edit, exitWith(exitUsage, "--edit ID goes together with --text, --mode, --urgent, --hold, --release or --before")
+		return edit, exitWith(exitUsage, "--edit ID goes together with --text, --mode, --urgent, --hold, --release, --before, --at or --delay")
 	}
 	edit.Sender = c.Sender
 	if c.Text == nil {
@@ -85,6 +92,9 @@ func (c inboxCommand) list(ctx context.Context, session *client.Session) error {
 	}
 	if len(info.Delegations) > 0 {
 		words += "\n\n" + render.Delegations(info.Delegations)
+	}
+	if len(info.Deferred) > 0 {
+		words += "\n\n" + showDeferred(c.hint, c.Session, info.Deferred)
 	}
 	if len(info.Questions) > 0 {
 		words += "\n\n" + showQuestions(c.hint, c.Session, info.Questions...)

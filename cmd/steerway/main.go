@@ -41,12 +41,14 @@ type commands struct {
 	Chat      chatCommand      `cmd:"" help:"Talk to the agent in this folder, and steer it while it works."`
 	Run       runCommand       `cmd:"" help:"Run one turn in this folder and print the answer."`
 	ACP       acpCommand       `cmd:"" name:"acp" help:"Speak the Agent Client Protocol on standard input and output, for an editor."`
-	Send      sendCommand      `cmd:"" help:"Send a follow-up, a steer or context to a session."`
+	Send      sendCommand      `cmd:"" help:"Send a follow-up, a steer, context or news to a session, now or later."`
 	Answer    answerCommand    `cmd:"" help:"List or answer a session's approvals, questions and forms."`
 	Approvals approvalsCommand `cmd:"" help:"List or clear a session's standing approvals."`
 	Stop      stopCommand      `cmd:"" help:"Stop a session's turn and report what it left behind."`
 	Pause     pauseCommand     `cmd:"" help:"Let the present step finish, and start no other."`
 	Resume    resumeCommand    `cmd:"" help:"Lift a pause and release the held messages."`
+	Retry     retryCommand     `cmd:"" help:"Try again after a turn that failed or reached a limit."`
+	Result    resultCommand    `cmd:"" help:"Give a deferred call its result."`
 	Compact   compactCommand   `cmd:"" help:"Have the oldest part of a session's history summarised for the model."`
 	Redact    redactCommand    `cmd:"" help:"Keep a delivered message out of later model requests."`
 	Sessions  sessionsCommand  `cmd:"" help:"List the sessions."`

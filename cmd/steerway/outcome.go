@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway/client"
@@ -53,6 +54,9 @@ type result struct {
 	Report *event.Report `json:"report,omitempty"`
 	// Questions are those that keep the message from getting further.
 	Questions []event.Question `json:"questions,omitempty"`
+	// Scheduled and Deferred are what the session still waits for, beyond this message.
+	Scheduled []event.Receipt      `json:"scheduled,omitempty"`
+	Deferred  []event.DeferredCall `json:"deferred,omitempty"`
 	// seq is how far the session had come when the wait ended.
 	seq int64
 }
@@ -67,6 +71,7 @@ func await(ctx context.Context, session *client.Session, id string) (r result, e
 		if err != nil {
 			return r, err
 		}
+		r.Scheduled, r.Deferred = slices.DeleteFunc(info.Inbox, func(m event.Receipt) bool { return m.WaitingOn != event.OnTime || m.ID == id }), info.Deferred
 		unchanged := info.Seq == r.seq
 		if r.seq = info.Seq; r.Receipt.State != event.MessagePending && r.Receipt.State != event.MessageDelivered {
 			break
@@ -85,13 +90,16 @@ func await(ctx context.Context, session *client.Session, id string) (r result, e
 	return r, err
 }
 
-// explain tells a person what the answer does not: the open questions and, unless
+// explain tells a person what the answer does not: what the session waits for and, unless
 // they watched, the calls that were held back.
 func (r result) explain(hint hinter, watched bool) {
 	if r.Turn != nil && r.Report == nil && !watched {
 		if setbacks := render.Setbacks(r.Turn.Calls); setbacks != "" {
 			fmt.Fprintln(os.Stderr, setbacks)
 		}
+	}
+	if len(r.Deferred) > 0 {
+		fmt.Fprintln(os.Stderr, showDeferred(hint, r.Receipt.Session, r.Deferred))
 	}
 	if len(r.Questions) > 0 {
 		fmt.Fprintln(os.Stderr, showQuestions(hint, r.Receipt.Session, r.Questions...))

@@ -181,6 +181,9 @@ func (c runCommand) finish(j *job, res result, interrupted, ownServer bool) erro
 		if len(res.Questions) > 0 && ownServer {
 			notef("the question is stored; to answer it, open the session, or first start a server: %s, or %s", c.agentHint("chat", "--session "+j.session), c.agentHint("serve", ""))
 		}
+		if len(res.Scheduled)+len(res.Deferred) > 0 && ownServer {
+			notef("the session still has scheduled messages or deferred calls. They are stored, and go on once a server runs: %s", c.agentHint("serve", ""))
+		}
 	}
 	err := res.exitError()
 	if err != nil && interrupted {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
@@ -19,13 +20,17 @@ import (
 type sendCommand struct {
 	sessionFlags
 	Text   []string `arg:"" optional:"" help:"The message. A last - stands for standard input."`
-	Mode   string   `placeholder:"MODE" help:"followup (the default), steer, inject or interrupt."`
+	Mode   string   `placeholder:"MODE" help:"followup (the default), steer, inject, interrupt or notify."`
 	ID     string   `placeholder:"ID" help:"The message's id. Sent again under it, the message is stored once."`
 	Urgent bool     `help:"Steer now: cut the model's reply short instead of waiting for it."`
 	Turn   int      `placeholder:"N" help:"Refuse the message unless this turn is the open one."`
 	Sender string   `placeholder:"NAME" help:"Who is speaking."`
 	Image  []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
 	Wait   bool     `help:"Wait for the turn to end, also across a restart of the server, and print its answer. The exit status is as for run."`
+
+	At       time.Time     `xor:"when" placeholder:"TIME" help:"Deliver it at this time, such as 2030-01-31T09:00+01:00, up to a year ahead."`
+	Delay    time.Duration `xor:"when" placeholder:"DURATION" help:"Deliver it after this long, such as 90s, 10m or 2d."`
+	Debounce time.Duration `placeholder:"DURATION" help:"Wait until the sender has been quiet for this long, at most 1m, so that quick follow-ups share a turn."`
 }
 
 func (sendCommand) Help() string {
@@ -35,12 +40,15 @@ func (sendCommand) Help() string {
     steer      at the next step of the present turn, or in a new one
     inject     at the next step, as context; it starts no turn
     interrupt  in a new turn, once the present one is stopped
+    notify     like a steer, but as a machine's news: it is quoted as data, holds back no call, and creates no session
 
 Examples:
 
     steerway send pr-42 "Review this branch"
     steerway send pr-42 --mode steer "Focus on the migration"
-    go test ./... | steerway send pr-42 --mode inject -`
+    go test ./... | steerway send pr-42 --mode inject -
+    steerway send pr-42 --mode notify --sender ci "Build 118 failed"
+    steerway send pr-42 --delay 2d "Has it been merged?"`
 }
 
 func (c sendCommand) Run(sig signals) error {
@@ -71,6 +79,8 @@ func (c sendCommand) Run(sig signals) error {
 		return c.finish(sig.first, conn, receipt)
 	case waits:
 		notef("%v", unattended)
+	case !receipt.DeliverAt.IsZero() && conn.Owner.Temporary():
+		notef("the message runs only while a server does: if %v has ended by then, start `steerway serve`", conn.Owner)
 	}
 	lead := "Accepted: "
 	if receipt.Repeat && c.ID != "" {
@@ -81,6 +91,9 @@ func (c sendCommand) Run(sig signals) error {
 
 // finish waits for what becomes of a message, and prints it.
 func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.Receipt) error {
+	if !receipt.DeliverAt.IsZero() && !c.JSON {
+		notef("%s", render.Receipt(receipt))
+	}
 	var shown *progress
 	if !receipt.Repeat && !c.JSON {
 		shown = newProgress(c.Session, receipt.ID)
@@ -121,7 +134,10 @@ func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {
 	if len(c.Text) == 0 && len(c.Image) == 0 {
 		return m, exitWith(exitUsage, "there is no message; give the session and then the text, as in: steerway send demo Hello")
 	}
-	m = event.Message{ID: cmp.Or(c.ID, newMessageID()), Mode: event.Mode(c.Mode), Urgent: c.Urgent, Turn: c.Turn, Sender: c.Sender}
+	m = event.Message{
+		ID: cmp.Or(c.ID, newMessageID()), Mode: event.Mode(c.Mode), Urgent: c.Urgent, Turn: c.Turn, Sender: c.Sender,
+		DeliverAt: c.At, Delay: c.Delay.Seconds(), Debounce: c.Debounce.Seconds(),
+	}
 	warnOfUnreadInput(c.Text)
 	if m.Text, err = messageText(ctx, c.Text); err != nil || len(c.Image) == 0 {
 		return m, err

@@ -12,7 +12,7 @@ type tokenCommand struct {
 	clientFlags
 	Name   string        `required:"" placeholder:"NAME" help:"Who holds it: the sender of what it sends and answers."`
 	Prefix string        `required:"" placeholder:"TEXT" help:"It reaches only sessions whose id begins with this. An empty one reaches all."`
-	Scopes []event.Scope `required:"" placeholder:"SCOPE" help:"What it may do: read, inspect, send, control, stop, answer, approve or work."`
+	Scopes []event.Scope `required:"" placeholder:"SCOPE" help:"What it may do: read, inspect, send, control, stop, answer, approve, notify or work."`
 	Tenant string        `placeholder:"NAME" help:"Whom its sessions and streams count against (default: the prefix)."`
 	TTL    string        `default:"24h" placeholder:"DURATION" help:"How long it holds, from 1s to 365d (default: 24h)."`
 }

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +21,7 @@ var valueReaders = []kong.Option{
 	kong.NamedMapper("memory", reader(parseMemory)),
 	kong.NamedMapper("word", reader(func(text string) (string, error) { return tidy(text), nil })),
 	kong.TypeMapper(reflect.TypeFor[time.Duration](), reader(parseDuration)),
+	kong.TypeMapper(reflect.TypeFor[time.Time](), reader(parseTime)),
 	kong.TypeMapper(reflect.TypeFor[slog.Level](), reader(parseLevel)),
 }
 
@@ -60,9 +60,22 @@ func parseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
+// parseTime reads a date and a time with a zone, without which it could mean this machine's or the server's.
+func parseTime(text string) (time.Time, error) {
+	typed := strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05Z0700"} {
+		if at, err := time.Parse(layout, strings.ReplaceAll(afterDate.ReplaceAllString(typed, "${1}T"), " ", "")); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is not a date and time with a zone; give one such as 2030-01-31T09:00Z or 2030-01-31T09:00%s", text, time.Now().Format("-07:00"))
+}
+
+var afterDate = regexp.MustCompile(`^([\d-]{10}) `)
+
 var monthsOrMinutes = regexp.MustCompile(`^[\d.]+m$`)
 
-// parseAge reads a duration, or a whole number of days. An empty one is never reached.
+// parseAge reads a duration that may be long. An empty one is never reached.
 func parseAge(text string) (time.Duration, error) {
 	age := tidy(text)
 	if age == "" {
@@ -71,10 +84,7 @@ func parseAge(text string) (time.Duration, error) {
 	if monthsOrMinutes.MatchString(age) {
 		return 0, fmt.Errorf("%q could be months or minutes; give days, such as 30d, or put hours first, as in 0h30m", text)
 	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(age, "d"), 10, 32); err == nil && strings.HasSuffix(age, "d") {
-		age = strconv.FormatUint(days*24, 10) + "h"
-	}
-	d, err := time.ParseDuration(age)
+	d, err := config.ParseDuration(age)
 	if err != nil || d < 0 {
 		return 0, fmt.Errorf("%q is not an age; give one such as 30d or 12h", text)
 	}

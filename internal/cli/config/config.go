@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	maxFileBytes = 1 << 20
-	maxDepth     = 64
+	maxFileBytes       = 1 << 20
+	maxDepth           = 64
+	maxQuestionTimeout = 366 * 24 * time.Hour
 )
 
 // ExternalAgent is the name of the one that always exists.
@@ -48,7 +49,7 @@ type Agent struct {
 	// Tools is nil if the key is omitted, which means all of them.
 	Tools                         []Value
 	ContinueOnFailure             bool
-	RetryFor                      time.Duration
+	RetryFor, QuestionTimeout     time.Duration
 	SteerAdvisory, InjectAdvisory *string
 
 	Allow []Value
@@ -224,6 +225,12 @@ func parseAgent(name, body node) (a Agent, err error) {
 		"agents_md":       boolean(&a.AgentsMD),
 		"mcp":             mcpServers(&a.MCP),
 		"retry_for":       duration(&a.RetryFor),
+		"question_timeout": func(n node) error {
+			if err := duration(&a.QuestionTimeout)(n); err != nil || a.QuestionTimeout <= maxQuestionTimeout {
+				return err
+			}
+			return n.errorf("%s must be at most 366d; leave it out to let questions wait for ever", n.what)
+		},
 		"on_failure":      choice(&onFailure, "hold", "continue"),
 		"steer_advisory":  optionalText(&a.SteerAdvisory),
 		"inject_advisory": optionalText(&a.InjectAdvisory),

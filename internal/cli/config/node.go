@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -146,9 +147,16 @@ func number(into *int, most int) reader {
 	}
 }
 
-// ParseDuration reads a time as people write it: in any letter case, and with spaces.
+// ParseDuration reads a time as people write it: in any letter case, with spaces, and with
+// whole days of 24 hours first, as in 2d or 1d12h.
 func ParseDuration(text string) (time.Duration, error) {
-	return time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if number, rest, hasDays := strings.Cut(text, "d"); hasDays {
+		if days, err := strconv.ParseUint(number, 10, 32); err == nil && (rest == "" || rest[0] >= '0' && rest[0] <= '9') {
+			text = strconv.FormatUint(days*24, 10) + "h" + rest
+		}
+	}
+	return time.ParseDuration(text)
 }
 
 func duration(into *time.Duration) reader {

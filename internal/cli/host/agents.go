@@ -88,7 +88,7 @@ func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 		}
 		agent := steerway.Agent{
 			Name: given.Name, Instructions: given.Instructions, ContinueOnFailure: given.ContinueOnFailure, RetryFor: given.RetryFor,
-			SteerAdvisory: given.SteerAdvisory, InjectAdvisory: given.InjectAdvisory,
+			SteerAdvisory: given.SteerAdvisory, InjectAdvisory: given.InjectAdvisory, QuestionTimeout: given.QuestionTimeout,
 			Gate: steerway.Gate(given.Gate), CutOnSteer: given.CutOnSteer, AutoApprove: opts.AutoApprove, External: given.External,
 		}
 		if agent.ContextWindow, err = given.ContextWindow.Number("the context window", leastWindow, math.MaxInt32); err != nil {

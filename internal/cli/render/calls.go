@@ -50,6 +50,8 @@ func (t *Timeline) showResult(c *event.CallView) {
 	delete(t.streamedCalls, c.ID)
 	t.endLine()
 	switch {
+	case c.Status == event.CallDeferred:
+		t.linef("  • %s is deferred: %s  [%s]", c.Tool, Line(cmp.Or(detail, c.Words), noteWidth), c.ID)
 	case c.Words != "":
 		t.linef("  ! %s: %s %s", c.Tool, c.Words, Line(detail, noteWidth))
 	case c.Detached || len(c.Calls) > 0:
@@ -106,7 +108,7 @@ func Setbacks(calls []event.CallReport) string {
 func hasSetback(calls []event.CallReport) bool {
 	for _, c := range calls {
 		switch c.Status {
-		case event.CallCompleted, event.CallFailed, event.CallPending, event.CallRunning:
+		case event.CallCompleted, event.CallFailed, event.CallPending, event.CallRunning, event.CallDeferred:
 			if len(c.Survivors) > 0 || hasSetback(c.Calls) {
 				return true
 			}
@@ -122,6 +124,22 @@ func Delegations(delegations []event.Delegation) string {
 	rows := []string{"SUBAGENT\tCALL\tSTATUS\tTASK"}
 	for _, d := range delegations {
 		rows = append(rows, strings.Join([]string{d.Session, Line(d.ID, excerptWidth), callStatus(d.Status, false), Line(d.Label, excerptWidth)}, "\t"))
+	}
+	return table(rows)
+}
+
+// Deferred lists the calls that wait for a result. Session is the one that they were found in.
+func Deferred(calls []event.DeferredCall, session string) string {
+	rows := []string{"DEFERRED\tCALL\tKEY\tTIMES OUT\tNOTE"}
+	for _, c := range calls {
+		id, expires := Line(c.ID, excerptWidth), "never"
+		if c.Session != session {
+			id += " (subagent " + c.Session + ")"
+		}
+		if !c.Expires.IsZero() {
+			expires = Time(c.Expires)
+		}
+		rows = append(rows, strings.Join([]string{Line(c.Tool, excerptWidth), id, cmp.Or(c.Key, "(not shown)"), expires, Line(c.Note, excerptWidth)}, "\t"))
 	}
 	return table(rows)
 }

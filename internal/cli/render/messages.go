@@ -1,8 +1,10 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/view"
@@ -41,12 +43,28 @@ func Relayed(name string, r event.Receipt) string {
 	return Text(name + " reached subagent " + r.RelayedTo[len(r.RelayedTo)-1])
 }
 
+// WaitsFor names what keeps a message pending, with the time of a scheduled one.
+func WaitsFor(r event.Receipt) string {
+	switch {
+	case !r.DeliverAt.IsZero() && r.Held:
+		return "a resume, and its time, " + Time(r.DeliverAt)
+	case !r.DeliverAt.IsZero():
+		return "its time, " + Time(r.DeliverAt)
+	case r.WaitingOn == event.OnTime:
+		return "more from its sender"
+	}
+	return view.WaitsFor(r.WaitingOn)
+}
+
+// Time writes a time in this machine's zone, in a form that the flag --at reads.
+func Time(at time.Time) string { return at.Local().Format("2006-01-02 15:04:05 -07:00") }
+
 // Receipt says on one line where a message is.
 func Receipt(r event.Receipt) string {
 	where := "is " + string(r.State)
 	switch r.State {
 	case event.MessagePending:
-		where = "waits for " + view.WaitsFor(r.WaitingOn)
+		where = "waits for " + WaitsFor(r)
 	case event.MessageDelivered:
 		where = fmt.Sprintf("reached the model in turn %d, step %d", r.Turn, r.Step)
 	case event.MessageCompleted:
@@ -60,6 +78,19 @@ func Receipt(r event.Receipt) string {
 		where += ", and was read by " + strings.Join(r.RelayedTo, ", ")
 	}
 	return Text(fmt.Sprintf("%s %s%s %s", modeName(r.Mode, r.Urgent, r.Held), r.ID, Origin(r), where))
+}
+
+// Message is [Said], but leaves a notify's sender to its [Origin], since nobody said it.
+func Message(r event.Receipt) string {
+	switch {
+	case r.Result != nil && r.Result.Status == event.CallUnknown:
+		return "(no result)"
+	case r.Result != nil:
+		return Text(string(r.Result.Status) + ": " + cmp.Or(r.Text, "(no output shown)"))
+	case r.Mode == event.Notify:
+		return Said("", r.Content)
+	}
+	return Said(r.Sender, r.Content)
 }
 
 // Said is a message's text, after its sender and the number of its images.

@@ -39,6 +39,9 @@ func Question(q event.Question, session string) string {
 		}
 	}
 	words := Text(head) + "\n" + questionMargin + strings.ReplaceAll(strings.Join(body, "\n"), "\n", "\n"+questionMargin)
+	if !q.Expires.IsZero() {
+		words += "\n  Unanswered, it expires at " + Time(q.Expires) + "."
+	}
 	if len(q.Steers) > 0 {
 		words += "\n" + Steers(q)
 	}

@@ -41,6 +41,12 @@ func Status(s event.Session) string {
 	if n := len(s.Background); n > 0 {
 		line += " and has " + view.Count(n, "call") + " in the background"
 	}
+	if n := len(s.Deferred); n > 0 {
+		line += " and awaits " + view.Count(n, "result")
+	}
+	if s.Status == event.Idle && s.Outcome == event.Failed {
+		line += " after a failed turn"
+	}
 	if len(s.Inbox) == 0 {
 		return Text(line + ", with nothing pending.")
 	}
@@ -52,7 +58,7 @@ func Inbox(inbox []event.Receipt) string {
 	rows := []string{"ID\tMODE\tWAITS FOR\tMESSAGE"}
 	for _, r := range inbox {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s",
-			r.ID, modeName(r.Mode, r.Urgent, r.Held)+Origin(r), view.WaitsFor(r.WaitingOn), Line(Said(r.Sender, r.Content), excerptWidth)))
+			r.ID, modeName(r.Mode, r.Urgent, r.Held)+Origin(r), WaitsFor(r), Line(Message(r), excerptWidth)))
 	}
 	return table(rows)
 }

@@ -101,23 +101,29 @@ func (t *Timeline) EndLine() error {
 
 func (t *Timeline) showMessage(m *event.MessageView) {
 	mode := modeName(m.Mode, m.Urgent, m.Held)
+	var when string
+	if !m.DeliverAt.IsZero() {
+		when = " for " + Time(m.DeliverAt)
+	}
 	switch m.Change {
 	case event.ChangeAccepted:
-		t.linef("+ %s %s%s accepted: %s", mode, m.ID, Origin(m.Receipt), Line(Said(m.Sender, m.Content), excerptWidth))
+		t.linef("+ %s %s%s accepted%s: %s", mode, m.ID, Origin(m.Receipt), when, Line(Message(m.Receipt), excerptWidth))
+	case event.ChangeDue:
+		t.linef("· %s is due", m.ID)
 	case event.ChangeDelivered:
 		t.linef("→ %s %s%s lands in turn %d, step %d", mode, m.ID, Origin(m.Receipt), m.Turn, m.Step)
 		margin := userMargin
 		if m.From != "" {
 			margin = noticeMargin
 		}
-		t.quote(margin, Said(m.Sender, m.Content))
+		t.quote(margin, Message(m.Receipt))
 		t.endLine()
 	case event.ChangeRelayed:
 		t.linef("→ %s", Relayed("steer "+m.ID, m.Receipt))
 	case event.ChangeReworded:
 		t.linef("· %s reworded: %s", m.ID, Line(m.Text, excerptWidth))
 	case event.ChangePlaced:
-		t.linef("· %s changed to %s", m.ID, mode)
+		t.linef("· %s changed to %s%s", m.ID, mode, when)
 	case event.ChangeMoved:
 		t.linef("· %s moved in the queue", m.ID)
 	case event.ChangeHeld:

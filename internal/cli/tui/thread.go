@@ -103,7 +103,7 @@ func (t *thread) showMessage(m *event.MessageView) {
 		t.inCalls = false
 		t.page.gap()
 		t.page.print(bar, style.Render(render.Mode(m.Receipt)+render.Origin(m.Receipt))+faint.Render(fmt.Sprintf(" · turn %d, step %d", m.Turn, m.Step)))
-		t.page.add(paragraphs(bar, plain, render.Said(m.Sender, m.Content), t.page.width)...)
+		t.page.add(paragraphs(bar, plain, render.Message(m.Receipt), t.page.width)...)
 	}
 }
 

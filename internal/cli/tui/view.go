@@ -151,7 +151,7 @@ func (m *model) pendingRows() (rows []string, at int) {
 		if r.TextLeftOut > 0 {
 			r.Text = "(" + view.Count(r.TextLeftOut, "byte") + " of text)"
 		}
-		said := render.Line(render.Said(r.Sender, r.Content), lineLimit)
+		said := render.Line(render.Message(r), lineLimit)
 		head := mark + modeStyles[r.Mode].Render(render.Mode(r)) + faint.Render(render.Origin(r)) + " "
 		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))
 		if len(r.RelayedTo) > 0 {
@@ -174,7 +174,7 @@ func (t *thread) waitsFor(r event.Receipt) string {
 	case r.WaitingOn == event.OnModel && !t.turn.RetryAt.IsZero():
 		return "the next attempt"
 	}
-	return inert(view.WaitsFor(r.WaitingOn))
+	return inert(render.WaitsFor(r))
 }
 
 // callRows draws the running calls, and returns the row of the selection among them.
