@@ -2,6 +2,7 @@ const paths = {
   steer: "M2 12h1.5c4 0 3-6.5 7-6.5H14M11.5 3 14 5.5 11.5 8",
   followup: "M2.5 4h11M2.5 8h11M2.5 12h5M11.5 10.5v3M10 12h3",
   inject: "M3 2.5h10v7l-4 4H3zM13 9.5H9v4M5.5 6h5",
+  notify: "M3 11.5h10L11.5 9V6a3.5 3.5 0 0 0-7 0v3zM6.5 13.5h3",
   stop: "M4 4h8v8H4z",
   pause: "M5.5 3.5v9M10.5 3.5v9",
   play: "M5 3.5v9L12.5 8z",

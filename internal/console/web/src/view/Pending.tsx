@@ -64,7 +64,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
       {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text_left_out ? `(${message.text_left_out} bytes of text)` : message.text} />}
       <StoredImages session={live.id} content={message} />
       <div class="actions" hidden={editing || !mayEdit(message)}>
-        <button type="button" class="quiet" title="Cut in without waiting" onClick={() => change({ mode: "steer", urgent: true })}>
+        <button type="button" class="quiet" title="Cut in without waiting" hidden={message.mode === "notify"} onClick={() => change({ mode: "steer", urgent: true })}>
           Steer now
         </button>
         <button type="button" class="quiet" disabled={Boolean(message.text_left_out)} onClick={() => setEditing(true)}>
