@@ -43,8 +43,9 @@ func (c *cachedSession) head(keepsTimers bool) store.Head {
 	head.Due, head.Owner = schedule.Due, schedule.Owner
 	if keepsTimers {
 		head.WakeAt = schedule.WakeAt
-	} else if !schedule.WakeAt.IsZero() {
+	} else if schedule.Due.IsZero() && !schedule.WakeAt.IsZero() {
 		// A worker takes the turn when it is due, which ends a wait before a retry as a Tick does.
+		// A timer that was set through another store must not put off work that is due now.
 		head.Due, head.Owner = schedule.WakeAt, ""
 	}
 	return head
