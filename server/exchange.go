@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/plainjson"
 	"github.com/steerway/steerway/internal/runtime/memory"
 )
@@ -53,6 +54,9 @@ func (x *exchange) json(status int, contentType string, value any) error {
 	value, err := x.filter(value)
 	if err != nil {
 		return err
+	}
+	if session, ok := value.(event.Session); ok && hasLargeInbox(session) {
+		return x.sendInPieces(status, contentType, session)
 	}
 	var body bytes.Buffer
 	if err := plainjson.Write(&body, value); err != nil {

@@ -2,11 +2,14 @@ package server
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"time"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/plainjson"
 	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
@@ -78,4 +81,43 @@ func (x *exchange) readAll(body io.Reader) ([]byte, error) {
 	_, err = whole.ReadFrom(body)
 	x.bodyMemory.Settle(whole.Len())
 	return whole.Bytes(), err
+}
+
+func hasLargeInbox(session event.Session) bool {
+	size := 0
+	for _, m := range session.Inbox {
+		size += len(m.Text)
+	}
+	return size > memory.Small
+}
+
+// sendInPieces encodes a session's pending messages one at a time. Encoding them
+// together would take several times their size again.
+func (x *exchange) sendInPieces(status int, contentType string, session event.Session) error {
+	withoutInbox := struct {
+		event.Session
+		Inbox []event.Receipt `json:"inbox,omitempty"`
+	}{Session: session}
+	var piece bytes.Buffer
+	if err := plainjson.Write(&piece, withoutInbox); err != nil {
+		return err
+	}
+	piece.Truncate(piece.Len() - len("}\n"))
+	x.w.Header().Set("Content-Type", contentType)
+	x.begin(status)
+	separator := `,"inbox":[`
+	for _, m := range session.Inbox {
+		piece.WriteString(separator)
+		if err := plainjson.Write(&piece, m); err != nil {
+			return err
+		}
+		piece.Truncate(piece.Len() - len("\n"))
+		if x.write(context.Background(), piece.Bytes()) != nil {
+			return nil //nolint:nilerr // only a client that has left makes it fail
+		}
+		piece.Reset()
+		separator = ","
+	}
+	_ = x.write(context.Background(), []byte("]}\n"))
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -151,6 +152,20 @@ func TestOnlyAReadOfTheSessionCarriesAFullInbox(t *testing.T) {
 		x.listen(fmt.Sprintf("?after=%d", seq)).Close()
 		x.refused(503, event.ErrUnavailable, "GET "+s, "")
 	})
+}
+
+func TestALargeInboxIsSentInPiecesThatMakeUpTheSession(t *testing.T) {
+	x := serve(t, steerway.Agent{Model: ok})
+	x.want(201, "PUT "+s, `{"title":"<a> }\n","metadata":{"inbox":"[]"}}`)
+	for _, size := range []int{40_000, 5, 40_000} {
+		x.send(injectOf(size))
+	}
+	resp := must(x.http.Client().Do(x.request("GET "+s, ""))) //nolint:bodyclose // the next line closes it
+	defer resp.Body.Close()
+	body := must(io.ReadAll(resp.Body))
+	equal(t, []any{resp.ContentLength, resp.Header.Get("Content-Type"), bytes.Count(body, []byte("\n"))}, []any{int64(-1), "application/json", 1})
+	equal(t, bytes.Count(body, []byte(`"inbox":[`)), 1)
+	equal(t, decoded[any](body), decoded[any](must(json.Marshal(must(x.rt.Session("s").Info(t.Context()))))))
 }
 
 func TestATurnWaitsForRoomAndCanBeStoppedMeanwhile(t *testing.T) {
