@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"encoding/xml"
@@ -80,6 +81,37 @@ func TestGrowth(t *testing.T) {
 		"idle_200_resident", "idle_200_startup_ratio", "parked_200_resident", "parked_200_startup_ratio",
 		"stream_4_resident", "stream_4_steer_p99", "stream_4_stuck_stop_p99", "stream_4_large_stop_p99",
 		"steer_1_median", "steer_1_worst")
+}
+
+func TestSharedServer(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("memory and CPU are read from /proc")
+	}
+	binary, err := buildSteerway(t.Context(), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range sharedRows {
+		t.Run(row.name, func(t *testing.T) {
+			t.Parallel()
+			var out bytes.Buffer
+			args := []string{"-shared", "-smoke", "-binary", binary, "-rows", row.name, "-stores", cmp.Or(row.only, onSQLite)}
+			// The heading and the load average are two lines, and figures follow.
+			if err := run(t.Context(), args, &out, &out); err != nil || strings.Count(out.String(), "\n") < 4 {
+				t.Errorf("%v\n%s", err, &out)
+			}
+		})
+	}
+}
+
+func TestASharedRowFailsWhenItsServerDies(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the load average is read from /proc")
+	}
+	args := strings.Fields("-shared -smoke -binary false -rows inbox -stores sqlite")
+	if err := run(t.Context(), args, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), "inbox on sqlite: the server died") {
+		t.Error(err)
+	}
 }
 
 // forgetful loses the last message of each session.

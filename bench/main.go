@@ -1,5 +1,5 @@
-// Bench measures Steerway beside DBOS and bare commits, and as it grows.
-// README.md says what each figure means.
+// Bench measures Steerway beside DBOS and bare commits, as it grows, and as a
+// shared server. README.md says what each figure means.
 package main
 
 import (
@@ -32,6 +32,10 @@ type options struct {
 	parts         []string
 	scales        []float64
 	phase, settle time.Duration
+
+	shared, smoke bool
+	rows          []string
+	binary        string
 }
 
 func main() {
@@ -77,6 +81,10 @@ func parse(args []string, progress io.Writer) (options, error) {
 	})
 	flags.DurationVar(&o.phase, "phase", 10*time.Second, "with -growth, how long to time each condition of the streams")
 	flags.DurationVar(&o.settle, "settle", 12*time.Second, "with -growth, how long sessions rest before memory is read")
+	flags.BoolVar(&o.shared, "shared", false, "put the steerway command under the loads of a shared server instead")
+	measure.Choice(flags, &o.rows, "rows", sharedRowNames())
+	flags.BoolVar(&o.smoke, "smoke", false, "with -shared, use tiny sizes and judge no time")
+	flags.StringVar(&o.binary, "binary", "", "with -shared, run this `program` instead of building one")
 	_ = flags.Parse(args) // it exits on an error
 
 	if o.plan.Progress = progress; o.json {
@@ -87,6 +95,8 @@ func parse(args []string, progress io.Writer) (options, error) {
 		return o, fmt.Errorf("%q is not a flag; -help lists them", flags.Arg(0))
 	case o.chart != "" && (o.growth || len(o.systems) < len(chartSystems)):
 		return o, errors.New("-chart draws all three systems; leave out -systems and -growth")
+	case o.shared && (o.growth || o.json || o.chart != "" || o.cpuProfile != ""):
+		return o, errors.New("-shared only prints its table; leave out -growth, -json, -chart and -cpuprofile")
 	case o.dbosPool < 2:
 		return o, errors.New("-dbos-pool must be at least 2, since DBOS listens on one connection")
 	case o.phase <= 0 || o.phase > 20*time.Second:
@@ -105,6 +115,9 @@ func run(ctx context.Context, args []string, out, progress io.Writer) (err error
 		return err
 	}
 	defer func() { err = errors.Join(err, dbs.remove()) }()
+	if o.shared {
+		return runShared(ctx, o, dbs, out)
+	}
 	if o.growth {
 		return grow(ctx, o, dbs, out)
 	}
