@@ -2,6 +2,7 @@ package steerway
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -105,6 +106,27 @@ func (l *Lease) Defer(ctx context.Context, step int, call string, deferral event
 // Finish it later, under its own step.
 func (l *Lease) Detach(ctx context.Context, step int, call string) error {
 	return l.lease.Detach(ctx, step, call)
+}
+
+// ProposeEffect begins what [Turn.Do] does, for a call whose ID is the effect's name. Start and
+// finish it under the step and the ID that it returns.
+func (l *Lease) ProposeEffect(ctx context.Context, call event.Call) (event.ProposedEffect, error) {
+	return l.lease.ProposeEffect(ctx, call)
+}
+
+// End is [Turn.End]. If the turn goes on, the boundary is empty: ask for the next.
+func (l *Lease) End(ctx context.Context, output json.RawMessage) (event.Boundary, error) {
+	return l.lease.End(ctx, output)
+}
+
+// Continue is [Step.Continue].
+func (l *Lease) Continue(ctx context.Context, step int, notice string) error {
+	return l.lease.Continue(ctx, step, notice)
+}
+
+// SaveState is [Turn.SaveState]. The next worker's [event.Work] has the state.
+func (l *Lease) SaveState(ctx context.Context, state json.RawMessage) error {
+	return l.lease.SaveState(ctx, state)
 }
 
 // Emit shows watchers a piece of a step's reply, or of a call's input or output. It

@@ -26,39 +26,49 @@ func (s *Step) Run(ctx context.Context) error {
 	if len(calls) == 0 {
 		return nil
 	}
+	return s.await(ctx, func(spawn func(func(context.Context) error)) error {
+		switch {
+		case !first:
+		case len(calls) == 1:
+			// Waiting for the commit here spares the usual step a hand-over between threads.
+			call, err := s.startKnown(ctx, calls[0])
+			if err == nil {
+				spawn(func(whole context.Context) error { return s.runCall(whole, s.turn.tools.byName[calls[0].Tool], call) })
+				break
+			}
+			if ctx.Err() == nil {
+				return err
+			}
+			fallthrough // the start may yet be stored, and is safe to repeat
+		default:
+			for _, asked := range calls {
+				spawn(func(whole context.Context) error {
+					call, err := s.startKnown(whole, asked)
+					return cmp.Or(err, s.runCall(whole, s.turn.tools.byName[asked.Tool], call))
+				})
+			}
+		}
+		return nil
+	})
+}
+
+// await lets begin spawn the goroutines of calls, and then waits until no call of the step needs
+// the loop. Their context does not end with ctx, since a result must be recorded even if the loop
+// has stopped waiting for it.
+func (s *Step) await(ctx context.Context, begin func(spawn func(run func(whole context.Context) error)) error) error {
 	t := s.turn
 	waiting, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	// A result must be recorded even if the loop has stopped waiting for it.
 	whole := context.WithoutCancel(ctx)
-	spawn := func(run func() error) {
+	if err := begin(func(run func(context.Context) error) {
 		t.calls.Go(func() {
 			engine.GrowStack()
-			if err := run(); err != nil {
+			if err := run(whole); err != nil {
 				fail(err)
 			}
 		})
-	}
-	switch {
-	case !first:
-	case len(calls) == 1:
-		// Waiting for the commit here spares the usual step a hand-over between threads.
-		call, err := s.startKnown(ctx, calls[0])
-		if err == nil {
-			spawn(func() error { return s.runCall(whole, calls[0], call) })
-			break
-		}
-		if ctx.Err() == nil {
-			return err
-		}
-		fallthrough // the start may yet be stored, and is safe to repeat
-	default:
-		for _, asked := range calls {
-			spawn(func() error {
-				call, err := s.startKnown(whole, asked)
-				return cmp.Or(err, s.runCall(whole, asked, call))
-			})
-		}
+	}); err != nil {
+		return err
 	}
 	await := engine.Do[machine.None]
 	if t.hasNoDeadline(ctx) {
@@ -80,8 +90,7 @@ func (s *Step) startKnown(ctx context.Context, asked event.Call) (*Call, error) 
 }
 
 // runCall runs a call that has been started, unless it is nil.
-func (s *Step) runCall(ctx context.Context, asked event.Call, call *Call) (err error) {
-	tool := s.turn.tools.byName[asked.Tool]
+func (s *Step) runCall(ctx context.Context, tool Tool, call *Call) (err error) {
 	for ; call != nil; call, err = s.Start(ctx, call.ID) {
 		if asked, err := s.runOnce(ctx, tool, call); err != nil || !asked {
 			return err
@@ -165,6 +174,8 @@ func (s *Step) newCall(id string, started machine.Started) *Call {
 	defer s.mu.Unlock()
 	if i := slices.IndexFunc(s.reply.Calls, func(c event.Call) bool { return c.ID == id }); i >= 0 {
 		call.Input = slices.Clone(s.reply.Calls[i].Input)
+	} else if id == s.effect.ID {
+		call.Input = slices.Clone(s.effect.Input)
 	}
 	return call
 }

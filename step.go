@@ -36,6 +36,8 @@ type Step struct {
 	replied bool
 	reply   event.Reply
 	ran     bool
+	// effect is the latest that Turn.Do has run.
+	effect event.Call
 	// begun has the calls of the reply being streamed, by their index.
 	begun map[int]*begunCall
 	// handedOut has the calls between their Start and their Finish.
@@ -121,10 +123,7 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 	reply.Calls = s.turn.tools.repairNearMisses(reply.Calls)
 	for i, call := range reply.Calls {
 		if tool, known := s.turn.tools.byName[call.Tool]; known {
-			reply.Calls[i].Effect, reply.Calls[i].Detachable = tool.Effect, tool.Detachable
-			reply.Calls[i].Approval, reply.Calls[i].ApprovalText = s.needsApproval(tool, call)
-			reply.Calls[i].OffersAlways, reply.Calls[i].ShowsAnswers = tool.OffersAlways, tool.ShowsAnswers
-			reply.Calls[i].QuestionTimeout = tool.QuestionTimeout.Seconds()
+			reply.Calls[i] = s.describe(tool, call)
 		}
 	}
 	stored, err := command(ctx, s.turn, machine.Reply{Fence: s.turn.taken.Fence, Step: s.number, Reply: reply}, engine.LoopRecord)
@@ -132,6 +131,14 @@ func (s *Step) Reply(ctx context.Context, reply event.Reply) error {
 		s.setReplied(stored)
 	}
 	return s.tolerateCut(err)
+}
+
+// describe gives a call what the machine must know of its tool.
+func (s *Step) describe(tool Tool, call event.Call) event.Call {
+	call.Effect, call.Detachable, call.QuestionTimeout = tool.Effect, tool.Detachable, tool.QuestionTimeout.Seconds()
+	call.OffersAlways, call.ShowsAnswers = tool.OffersAlways, tool.ShowsAnswers
+	call.Approval, call.ApprovalText = s.needsApproval(tool, call)
+	return call
 }
 
 // tolerateCut lets a loop go on whose request was cut and settled without it.

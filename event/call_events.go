@@ -76,6 +76,8 @@ type CallFinished struct {
 	Steered bool `json:"steered,omitempty"`
 	// Detached says that the call was detached before.
 	Detached bool `json:"detached,omitempty"`
+	// IsEffect says that the loop made the call itself, so the result enters no history.
+	IsEffect bool `json:"is_effect,omitempty"`
 	// Calls and Usage are those of the subagent, for a delegation.
 	Calls []CallReport `json:"calls,omitempty"`
 	Usage Usage        `json:"usage,omitzero"`

@@ -37,7 +37,7 @@ type Body interface {
 func Bodies() (bodies []Body) {
 	for _, body := range slices.Concat(
 		sessionBodies, inboxBodies, turnBodies, stepBodies, callBodies, backgroundBodies, deferredBodies, fileBodies, questionBodies, historyBodies,
-		rewindBodies, asideBodies, deltaBodies,
+		rewindBodies, loopBodies, asideBodies, deltaBodies,
 	) {
 		empty, _ := reflect.TypeAssert[Body](reflect.New(reflect.TypeOf(body).Elem()))
 		bodies = append(bodies, empty)

@@ -77,8 +77,11 @@ type Turn struct {
 	// blank line between them. If there is none, it is the last reply with text.
 	Text string `json:"text"`
 	// Last is the last of those replies alone.
-	Last  string       `json:"last"`
-	Calls []CallReport `json:"calls"`
+	Last string `json:"last"`
+	// Output is what the turn's loop has ended it with, if anything. One that is a string
+	// takes the place of the replies before it in Text.
+	Output json.RawMessage `json:"output,omitempty"`
+	Calls  []CallReport    `json:"calls"`
 	// Usage includes that of subagents and compactions.
 	Usage Usage `json:"usage"`
 }

@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // ViewQuery selects a part of a session's view: what a person sees of it. The zero value
 // selects all of it, and then follows it live.
@@ -155,6 +158,8 @@ type CallView struct {
 	Resumed  bool `json:"resumed,omitempty"`
 	Detached bool `json:"detached,omitempty"`
 	Stopping bool `json:"stopping,omitempty"`
+	// IsEffect says that the loop made the call itself, and no model asked for it.
+	IsEffect bool `json:"is_effect,omitempty"`
 	// StandingApproval is the ID of the one under which it runs.
 	StandingApproval string `json:"standing_approval,omitempty"`
 	// Subagent is the session that does a delegation's work, and Label the start of its task.
@@ -202,12 +207,13 @@ type TurnView struct {
 	RetryAt time.Time `json:"retry_at,omitzero"`
 
 	// Once it has ended, these are as in a [Turn], but Calls is empty if it completed.
-	Outcome Outcome      `json:"outcome,omitempty"`
-	Reason  string       `json:"reason,omitempty"`
-	Text    string       `json:"text,omitempty"`
-	Last    string       `json:"last,omitempty"`
-	Calls   []CallReport `json:"calls,omitempty"`
-	Usage   Usage        `json:"usage,omitzero"`
+	Outcome Outcome         `json:"outcome,omitempty"`
+	Reason  string          `json:"reason,omitempty"`
+	Text    string          `json:"text,omitempty"`
+	Last    string          `json:"last,omitempty"`
+	Output  json.RawMessage `json:"output,omitempty"`
+	Calls   []CallReport    `json:"calls,omitempty"`
+	Usage   Usage           `json:"usage,omitzero"`
 	// Refused says that it failed because the model or its host declined the content.
 	Refused bool `json:"refused,omitempty"`
 	// Stop is the first stop that the turn met.

@@ -26,11 +26,14 @@ type Work struct {
 	// Instructions are the agent's, followed by the session's.
 	Instructions string `json:"instructions,omitempty"`
 	Workspace    string `json:"workspace,omitempty"`
+	// State is what an earlier worker saved with the turn, if anything.
+	State json.RawMessage `json:"state,omitempty"`
 	// TTL is how many seconds the lease outlasts the worker's latest request.
 	TTL float64 `json:"ttl"`
 }
 
-// Boundary tells a worker what comes next. It has one of Step, Outcome and Parked.
+// Boundary tells a worker what comes next. It has one of Step, Outcome and Parked,
+// or none if it answers a request to end the turn that was refused.
 type Boundary struct {
 	Step int `json:"step,omitempty"`
 	// History holds the entries that the worker lacks, and Seq is how far they
@@ -40,20 +43,35 @@ type Boundary struct {
 	Reset   bool    `json:"reset,omitempty"`
 	// Reply is set if the step already has one. The model is then not asked.
 	Reply *Reply `json:"reply,omitempty"`
+	// Effects names the step's effects that have no result. Propose and start each again, or
+	// finish it as not_started: until then there is no next step.
+	Effects []string `json:"effects,omitempty"`
 	// Instructions, unless nil, replace those of the [Work]. They come with the
 	// first step of a lease, and whenever they may have changed.
 	Instructions *string `json:"instructions,omitempty"`
 
-	// Outcome, Reason, Text and Last are those of the turn, which has ended.
-	Outcome Outcome `json:"outcome,omitempty"`
-	Reason  string  `json:"reason,omitempty"`
-	Text    string  `json:"text,omitempty"`
-	Last    string  `json:"last,omitempty"`
+	// Outcome, Reason, Text, Last and Output are those of the turn, which has ended.
+	Outcome Outcome         `json:"outcome,omitempty"`
+	Reason  string          `json:"reason,omitempty"`
+	Text    string          `json:"text,omitempty"`
+	Last    string          `json:"last,omitempty"`
+	Output  json.RawMessage `json:"output,omitempty"`
 
 	// Parked says that the lease is over and the turn is not. It is offered again
 	// once a person has acted, or with Retry after a wait.
 	Parked bool `json:"parked,omitempty"`
 	Retry  bool `json:"retry,omitempty"`
+}
+
+// ProposedEffect says under which step and call ID to start an effect.
+type ProposedEffect struct {
+	ID   string `json:"id"`
+	Step int    `json:"step"`
+	// IsOpen says that it has no result yet. Otherwise its start gives that result.
+	IsOpen bool `json:"is_open"`
+	// Input is the one to run an open effect with. It is that of its first proposal, which
+	// is what a person may have approved.
+	Input json.RawMessage `json:"input,omitempty"`
 }
 
 // Start tells a worker what to do about a call. It has one of Run, Status and Parked.

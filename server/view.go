@@ -25,7 +25,7 @@ func (x *exchange) filter(body any) (any, error) {
 	switch b := body.(type) {
 	case health, event.Grant, event.SessionPage:
 		return body, nil
-	case event.Work, event.Boundary, event.Start, event.Signal, replied, parked, empty:
+	case event.Work, event.Boundary, event.ProposedEffect, event.Start, event.Signal, replied, parked, empty:
 		return body, nil // a worker runs the model, so it sees what the model does
 	case chat.Response, chat.Steered, chat.Steers, chat.Removed, chat.Delegations, chat.Cancelled, chat.Deleted, chat.Compacted:
 		return body, nil // these are made from what the caller may see

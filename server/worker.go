@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"math"
 	"net/http"
 	"strings"
@@ -45,6 +46,18 @@ func workerRoutes() []route {
 		method: "POST", path: p + "/calls/{id}/detach", name: "detachCall", about: "Let the turn go on beside a running call",
 		action: withBody(leased(detachCall)), replies: map[int]any{200: empty{}},
 	}, {
+		method: "POST", path: l + "/effects", name: "proposeEffect", about: "Add a call that no model asked for, or find it again by its id; then start it as any other",
+		action: needingBody(leased(proposeEffect)), replies: map[int]any{200: event.ProposedEffect{}},
+	}, {
+		method: "POST", path: p + "/continue", name: "continueTurn", about: "Have the next boundary open a step, though this one's reply would end the turn",
+		action: withBody(leased(continueTurn)), replies: map[int]any{200: empty{}},
+	}, {
+		method: "PUT", path: l + "/state", name: "saveState", about: "Keep a small value with the turn, for whoever runs it next",
+		action: needingBody(leased(saveState)), replies: map[int]any{200: empty{}},
+	}, {
+		method: "POST", path: l + "/end", name: "endTurn", about: "Complete the turn with an output, unless the model has something to read first",
+		action: withBody(leased(endTurn)), replies: map[int]any{200: event.Boundary{}},
+	}, {
 		method: "POST", path: l + "/fail", name: "failTurn", about: "Fail the turn, or have its model request tried again",
 		action: withBody(leased(failTurn)), replies: map[int]any{200: empty{}},
 	}, {
@@ -77,6 +90,15 @@ type (
 	finish struct {
 		Output string           `json:"output,omitempty"`
 		Status event.CallStatus `json:"status,omitempty"`
+	}
+	continuation struct {
+		Notice string `json:"notice,omitempty" doc:"What the model reads first, in at most 64 KiB."`
+	}
+	savedState struct {
+		State json.RawMessage `json:"state,omitempty" doc:"Any JSON of at most 64 KiB."`
+	}
+	ending struct {
+		Output json.RawMessage `json:"output,omitempty" doc:"Any JSON of at most 1 MiB. A string also becomes the turn's text."`
 	}
 	heartbeat struct {
 		Wait  float64 `json:"wait,omitempty" minimum:"0" doc:"Seconds; more than 60 count as 60."`
@@ -208,6 +230,16 @@ func deferCall(v visit, deferral event.Deferral) error {
 func detachCall(v visit, _ struct{}) error {
 	return v.ok(empty{}, v.lease.Detach(v.ctx, v.step, v.id()))
 }
+
+func proposeEffect(v visit, call event.Call) error { return v.ok(v.lease.ProposeEffect(v.ctx, call)) }
+
+func continueTurn(v visit, c continuation) error {
+	return v.ok(empty{}, v.lease.Continue(v.ctx, v.step, c.Notice))
+}
+
+func saveState(v visit, s savedState) error { return v.ok(empty{}, v.lease.SaveState(v.ctx, s.State)) }
+
+func endTurn(v visit, e ending) error { return v.ok(v.lease.End(v.ctx, e.Output)) }
 
 func failTurn(v visit, f event.Failure) error { return v.ok(empty{}, v.lease.Fail(v.ctx, f)) }
 

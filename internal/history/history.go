@@ -61,6 +61,9 @@ func (h *History) Add(e event.Event) {
 	case *event.CallDetached:
 		h.addResult(detachedEntry(e, b))
 	case *event.CallFinished:
+		if b.IsEffect {
+			break
+		}
 		entry := resultEntry(e, b)
 		entry.Text = ShownResult(b)
 		if b.Detached {

@@ -22,7 +22,7 @@ func (s *State) Apply(e event.Event) {
 	s.applyForLead(e)
 	s.applySpeakers(e)
 	if !s.applyOmission(e) && !s.applySession(e) && !s.applyCompaction(e) && !s.applyInbox(e) && !s.applyTurn(e) && !s.applyCall(e) && !s.applyApproval(e) && !s.applyBackground(e) &&
-		!s.applyDeferral(e) && !s.applyRewind(e) && !s.applyAside(e) {
+		!s.applyDeferral(e) && !s.applyRewind(e) && !s.applyAside(e) && !s.applyLoop(e) {
 		panic(fmt.Sprintf("event %d has the type %q, which this version of Steerway does not know", e.Seq, e.Body.Type()))
 	}
 }
@@ -149,7 +149,7 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	case *event.StepStarted:
 		t.Steps, t.Reply, t.RetryAt, t.Overflowed = b.Step, 0, time.Time{}, false
 		t.Requesting, t.AwaitsReply, t.HasLateResult, t.EndsOnAssistant = true, true, false, false
-		t.Gated, t.Cutting, t.LostToSteer = time.Time{}, false, false
+		t.Gated, t.Cutting, t.LostToSteer, t.Continued = time.Time{}, false, false, 0
 	case *event.StepGated:
 		t.Gated = e.Time
 	case *event.StepCutting:
@@ -197,12 +197,18 @@ func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 		t.Retries, t.FailingSince, t.Overflows = 0, time.Time{}, 0
 	}
 	for _, c := range b.Calls {
-		t.Calls = append(t.Calls, &Call{
-			ID: c.ID, Tool: c.Tool, Step: b.Step, Report: len(t.Report), Reply: seq,
-			Effect: c.Effect, Approval: c.Approval, OffersAlways: c.OffersAlways, Detachable: c.Detachable, Malformed: c.Malformed != "",
-		})
-		t.Report = append(t.Report, event.CallReport{ID: c.ID, Tool: c.Tool, Status: event.CallPending})
+		t.addCall(seq, b.Step, c)
 	}
+}
+
+// addCall opens a call that the event at seq holds.
+func (t *Turn) addCall(seq int64, step int, c event.Call) *Call {
+	call := &Call{
+		ID: c.ID, Tool: c.Tool, Step: step, Report: len(t.Report), Reply: seq,
+		Effect: c.Effect, Approval: c.Approval, OffersAlways: c.OffersAlways, Detachable: c.Detachable, Malformed: c.Malformed != "",
+	}
+	t.Calls, t.Report = append(t.Calls, call), append(t.Report, event.CallReport{ID: c.ID, Tool: c.Tool, Status: event.CallPending})
+	return call
 }
 
 func (s *State) applyCall(e event.Event) (known bool) {
@@ -258,7 +264,7 @@ func (t *Turn) applyResult(b *event.CallFinished) {
 	t.Calls, t.Detached = without(t.Calls, c), without(t.Detached, c)
 	line := &t.Report[c.Report]
 	line.Status, line.Check, line.Calls, line.Cancelled = b.Status, b.Check, b.Calls, b.Cancelled
-	line.Survivors, t.LostToSteer = b.Survivors, t.LostToSteer || b.Steered
+	line.Survivors, t.LostToSteer = b.Survivors, t.LostToSteer || b.Steered && !b.IsEffect
 	t.Usage = Sum(t.Usage, b.Usage)
 	t.HasLateResult = t.HasLateResult || b.Detached
 	t.applyFailure(c, b)

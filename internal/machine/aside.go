@@ -104,10 +104,14 @@ func (d *decision) asideNotice(s *State) string {
 		now = append(now, "You are in the middle of your next reply.")
 	case len(t.Calls) > 0:
 		var list strings.Builder
-		for _, call := range eventAs[*event.StepReplied](d, s, t.Reply).Calls {
+		calls := []event.Call{d.storedCall(s, t.Calls[0])}
+		if !t.Calls[0].IsEffect {
+			calls = eventAs[*event.StepReplied](d, s, t.Reply).Calls
+		}
+		for _, call := range calls {
 			list.WriteString(ongoingLine(call, "") + ": " + d.progressOf(s, call.ID))
 		}
-		now = append(now, "Your latest reply made these calls:"+list.String())
+		now = append(now, "These are your latest calls:"+list.String())
 	}
 	if s.hasOngoing() {
 		now = append(now, "These earlier calls have not ended:"+d.listOngoing(s))

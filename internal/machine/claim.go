@@ -59,7 +59,9 @@ type Boundary struct {
 	// Rewritten is the seq of the latest event that changed earlier history.
 	Rewritten int64
 	// Reply is set if the step already has one.
-	Reply    *event.Reply
+	Reply *event.Reply
+	// Effects names those of the step's effects that have no result.
+	Effects  []string
 	Settings event.Settings
 	// Configured is the seq of the event that last changed Settings.
 	Configured int64
@@ -124,7 +126,10 @@ func (d *decision) openStep(s *State) Boundary {
 	boundary := Boundary{Step: t.Steps, Seq: s.Seq, Base: s.Base(), Rewritten: s.Rewritten, Settings: s.Settings, Configured: s.Configured}
 	if t.Reply != 0 {
 		boundary.Seq, boundary.Reply = t.Reply-1, &eventAs[*event.StepReplied](d, s, t.Reply).Reply
+	} else if !t.Requesting { // the loop went on to an effect without asking the model
+		boundary.Reply = &event.Reply{}
 	}
+	boundary.Effects = t.openEffects()
 	return boundary
 }
 
@@ -205,6 +210,12 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 	switch {
 	case t.Steps == 0 && t.Resumes:
 		notices = append(notices, retryNotice)
+	case t.Continued != 0:
+		notice := eventAs[*event.TurnContinued](d, s, t.Continued).Notice
+		if notice == "" && len(admitted) == 0 && t.EndsOnAssistant {
+			notice = goOnNotice
+		}
+		notices = append(notices, notice)
 	case t.Reply != 0 && t.EmptyReplies > 0:
 		notices = append(notices, emptyNotice)
 	case t.Reply != 0 && t.LastCut == event.CutBySteer:

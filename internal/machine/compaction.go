@@ -51,6 +51,9 @@ func (c *Context) measure(e event.Event) {
 		}
 		c.Tokens += output
 	case *event.CallFinished:
+		if b.IsEffect {
+			break
+		}
 		shown := b.Output
 		if b.Shown > 0 {
 			shown = shown[:b.Shown]

@@ -23,6 +23,7 @@ const (
 	restartNotice  = "[Your last reply was cut short, so it does not count as your answer. Give it again in full, as far as it still applies after the next message.]"
 	noSteerNotice  = "[The message for which your calls were held back was withdrawn, so there is none to read. Repeat those calls if they still apply.]"
 	emptyNotice    = "[Your last reply had no answer and no call in it. Give your answer now, or make a call.]"
+	goOnNotice     = "[Go on with the next part of the work.]"
 	retryNotice    = "[The user asked you to try again. Go on from where that work ended.]"
 	whyRepeated    = " This same call has now failed in the same way %d times, and will again. Change it, do something else, or tell the user what is in the way."
 	whyMalformed   = "The input must be a JSON object, and this is not one: "

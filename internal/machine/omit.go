@@ -109,6 +109,7 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 			images := history.ImageTokens(b.Images)
 			result := suspect{call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images}
 			switch {
+			case b.IsEffect:
 			case b.Output == "" && images == 0 && len(b.Remarks) == 0:
 				notes = append(notes, result)
 			case b.Detached:

@@ -131,6 +131,9 @@ func (d *decision) stopInstead(s *State, c *Call) (stopped bool) {
 func (d *decision) storedCall(s *State, c *Call) event.Call { return d.storedCallAt(s, c.Reply, c.ID) }
 
 func (d *decision) storedCallAt(s *State, reply int64, id string) event.Call {
+	if proposed, is := d.event(s, reply).(*event.EffectProposed); is {
+		return proposed.Call
+	}
 	calls := eventAs[*event.StepReplied](d, s, reply).Calls
 	return calls[slices.IndexFunc(calls, func(call event.Call) bool { return call.ID == id })]
 }

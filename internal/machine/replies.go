@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,6 +19,8 @@ type Replies struct {
 	Answers [][]int64 `json:"answers,omitempty"`
 	// Broken says that Latest broke off, and that the next reply continues it.
 	Broken bool `json:"broken,omitempty"`
+	// Output is the seq of the turn's output, if it has one.
+	Output int64 `json:"output,omitempty"`
 }
 
 // Add takes the reply at seq, and reports whether it completes a part of the turn's text.
@@ -36,6 +40,22 @@ func (r *Replies) Add(seq int64, reply event.Reply) (answers bool) {
 	}
 	r.Broken = reply.Cut == event.CutByError || reply.Cut == event.CutByUrgent
 	return answers
+}
+
+// AddOutput takes the output at seq. A string is the answer so far, and any other JSON is the
+// turn's text only if the model has given no answer.
+func (r *Replies) AddOutput(seq int64, output json.RawMessage) {
+	r.Output, r.Latest, r.Broken = seq, []int64{seq}, false
+	if bytes.HasPrefix(output, []byte(`"`)) {
+		r.Answers = [][]int64{{seq}}
+	}
+}
+
+// OutputAsReply returns an output as the piece of text that [Replies.Text] asks for at its seq.
+func OutputAsReply(b *event.TurnOutput) *event.StepReplied {
+	text := string(b.Output)
+	_ = json.Unmarshal(b.Output, &text) // it changes nothing unless the output is a string
+	return &event.StepReplied{Reply: event.Reply{Text: text}}
 }
 
 // Deliver takes a message. The model answers that, and continues no broken reply.
@@ -63,7 +83,12 @@ func joinPieces(pieces []int64, replyAt func(seq int64) *event.StepReplied) (tex
 }
 
 func (d *decision) replyAt(s *State) func(seq int64) *event.StepReplied {
-	return func(seq int64) *event.StepReplied { return eventAs[*event.StepReplied](d, s, seq) }
+	return func(seq int64) *event.StepReplied {
+		if output, is := d.event(s, seq).(*event.TurnOutput); is {
+			return OutputAsReply(output)
+		}
+		return eventAs[*event.StepReplied](d, s, seq)
+	}
 }
 
 func (d *decision) text(s *State, r Replies) (whole, last string) { return r.Text(d.replyAt(s)) }

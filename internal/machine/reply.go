@@ -199,7 +199,7 @@ func (d *decision) nameCalls(s *State, calls []event.Call) {
 			return slices.ContainsFunc(calls[:i], func(c event.Call) bool { return c.ID == id }) ||
 				s.Turn.call(id) != nil || d.record(s, callKey(id)) != nil || s.HasImports && d.record(s, importedCallKey(id)) != nil
 		}
-		for n := i + 1; !validID(calls[i].ID) || used(calls[i].ID); n++ {
+		for n := i + 1; !validID(calls[i].ID) || strings.HasPrefix(calls[i].ID, "effect.") || used(calls[i].ID); n++ {
 			calls[i].ID = fmt.Sprintf("call_%d_%d_%d", s.Turn.Number, s.Turn.Steps, n)
 		}
 	}

@@ -114,17 +114,21 @@ func (d *decision) finish(s *State, c *Call, r result) {
 		r.why += whatWasAnswered(d.answers(s, c))
 	}
 	var failed string
-	if r.status == event.CallFailed {
+	if r.status == event.CallFailed && !c.IsEffect {
 		failed = d.failureDigest(s, c, r.why+r.output)
 		if times := t.timesFailed(failed, c.Step); times >= repeatsBeforeNotice {
 			r.why += fmt.Sprintf(whyRepeated, times)
 		}
 	}
+	var shown int
+	if !c.IsEffect {
+		shown = d.resultLimit(s, r.output)
+	}
 	note := withReason(resultNote(r, check, c.CancelledByModel), d.approvalReason(s, c))
 	d.emit(s, &event.CallFinished{
 		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
-		Status: r.status, Check: check, Note: note, Output: r.output, Shown: d.resultLimit(s, r.output),
-		Steered: r.steered, Detached: t.isDetached(c), Calls: r.calls, Usage: r.usage, Remarks: r.remarks, Cancelled: r.cancelled,
+		Status: r.status, Check: check, Note: note, Output: r.output, Shown: shown,
+		Steered: r.steered, Detached: t.isDetached(c), IsEffect: c.IsEffect, Calls: r.calls, Usage: r.usage, Remarks: r.remarks, Cancelled: r.cancelled,
 		Files: r.files, Survivors: r.survivors, Images: r.images, Failure: failed,
 	})
 }

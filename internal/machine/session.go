@@ -264,7 +264,7 @@ func (q GetTurn) decide(d *decision, s *State) (event.Turn, error) {
 	r := d.turnSoFar(s, q.Number)
 	text, last := d.text(s, r.Replies)
 	return event.Turn{
-		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: text, Last: last,
+		Turn: q.Number, Outcome: r.Outcome, Reason: r.Reason, Text: text, Last: last, Output: d.output(s, r.Replies),
 		Calls: orEmpty(d.withResolutions(s, r.Calls)), Usage: r.Usage,
 	}, nil
 }

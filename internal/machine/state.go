@@ -151,6 +151,12 @@ type Turn struct {
 	// LastCut says what cut the latest reply short, if anything did.
 	LastCut event.Cut
 
+	// Effects counts those that the loop has proposed. State is the seq of what it last saved,
+	// and Continued that of its request for a step after the latest.
+	Effects   int   `json:",omitempty"`
+	State     int64 `json:",omitempty"`
+	Continued int64 `json:",omitempty"`
+
 	Replies     Replies
 	Report      []event.CallReport `json:",omitempty"`
 	Delegations []Delegation       `json:",omitempty"`
@@ -210,8 +216,9 @@ type Call struct {
 	Step   int
 	Report int // its index in the turn's report
 	Effect event.Effect
-	// Reply is the seq of the reply that asked for the call.
+	// Reply is the seq of the reply that asked for the call or, if IsEffect, of its proposal.
 	Reply        int64
+	IsEffect     bool `json:",omitempty"`
 	Approval     bool
 	OffersAlways bool `json:",omitempty"`
 	Detachable   bool

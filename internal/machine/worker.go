@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type Leased struct {
 	Over
 	Position
 	Settings event.Settings
+	// State is what the open turn's loop has saved, or nil.
+	State json.RawMessage
 }
 
 // GetLease finds a lease that still holds or has ended in good order.
@@ -26,7 +29,7 @@ type GetLease struct{ Fence }
 
 func (q GetLease) decide(d *decision, s *State) (Leased, error) {
 	over, err := d.checkFence(s, q.Fence)
-	return Leased{Over: over, Position: Position{Log: s.Log, Seq: s.Seq}, Settings: s.Settings}, err
+	return Leased{Over: over, Position: Position{Log: s.Log, Seq: s.Seq}, Settings: s.Settings, State: d.turnState(s)}, err
 }
 
 // GetSignal says what a worker must act on. With Wait it waits until there is
@@ -93,7 +96,7 @@ func (q GetStream) decide(d *decision, s *State) (int64, error) {
 }
 
 // Detach lets the turn go on beside a running call, whose result reaches the
-// model later. It is harmless for one that is detached, stopped or finished.
+// model later. It is harmless for an effect, and for a call that is detached, stopped or finished.
 type Detach struct {
 	Fence
 	Step int
@@ -112,7 +115,7 @@ func (cmd Detach) decide(d *decision, s *State) (None, error) {
 		return None{}, errStepMismatch(c.Step)
 	case c.Phase != running:
 		return None{}, errNotStarted(c)
-	case !s.Turn.isDetached(c) && c.Cancelling.IsZero() && s.Turn.Ending == nil:
+	case !s.Turn.isDetached(c) && !c.IsEffect && c.Cancelling.IsZero() && s.Turn.Ending == nil:
 		d.detach(s, c)
 	}
 	return None{}, nil

@@ -250,10 +250,10 @@ func (r *reader) addCall(e event.Event, at point, inSpan bool) {
 		r.span.Settings = b.Settings
 	case *event.StepReplied:
 		for _, asked := range b.Calls {
-			c := &call{caller: Caller{Session: r.span.Session, Tool: asked.Tool, Settings: r.span.Settings}, effect: asked.Effect}
-			c.ID, c.Tool, c.Input = asked.ID, asked.Tool, history.Clip(string(asked.Input), inputBytes)
-			r.calls, r.byID[c.ID] = append(r.calls, c), c
+			r.propose(asked)
 		}
+	case *event.EffectProposed:
+		r.propose(b.Call)
 	case *event.CallStarted:
 		c := r.byID[b.Call]
 		// One that is still running when the span begins has its result in the span.
@@ -277,6 +277,12 @@ func (r *reader) addCall(e event.Event, at point, inSpan bool) {
 			r.endLater(event.CallReport{ID: b.Call, Tool: b.Tool, Status: b.Status, Check: b.Check}, inSpan && b.Status == event.CallCancelled)
 		}
 	}
+}
+
+func (r *reader) propose(asked event.Call) {
+	c := &call{caller: Caller{Session: r.span.Session, Tool: asked.Tool, Settings: r.span.Settings}, effect: asked.Effect}
+	c.ID, c.Tool, c.Input = asked.ID, asked.Tool, history.Clip(string(asked.Input), inputBytes)
+	r.calls, r.byID[c.ID] = append(r.calls, c), c
 }
 
 func (r *reader) finish(c *call, b *event.CallFinished, inSpan bool) {

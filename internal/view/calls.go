@@ -15,6 +15,10 @@ func (f *Fold) addCall(body event.Body) {
 			f.turn.calls[call.ID] = c
 			f.emitCall(c, event.ChangeProposed)
 		}
+	case *event.EffectProposed:
+		c := &event.CallView{Call: b.Call, Turn: b.Turn, Step: b.Step, Status: event.CallPending, Gist: Gist(b.Call.Input), IsEffect: true}
+		f.turn.calls[c.ID] = c
+		f.emitCall(c, event.ChangeProposed)
 	case *event.CallStarted:
 		c := f.turn.calls[b.Call]
 		c.Status, c.Asking, c.StandingApproval = event.CallRunning, false, cmp.Or(b.Approval, c.StandingApproval)

@@ -7,6 +7,7 @@ package view
 
 import (
 	"cmp"
+	"encoding/json"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
@@ -52,6 +53,7 @@ type openTurn struct {
 	// replies says which replies make the turn's text, and texts has theirs by seq.
 	replies machine.Replies
 	texts   map[int64]*event.StepReplied
+	output  json.RawMessage
 }
 
 // NewFold returns a fold for the events that follow seq.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 )
 
 // draft is a call that the model is writing.
@@ -36,6 +37,13 @@ func (f *Fold) addReply(body event.Body) {
 			t.texts[f.at.seq] = &event.StepReplied{Reply: event.Reply{Text: b.Text}, Replaces: b.Replaces}
 		}
 		f.endReply(reply)
+	case *event.StepSkipped:
+		if t.replying = false; f.at.hasReplyText() || t.drafts != nil {
+			f.endReply(&event.ReplyView{Turn: b.Turn, Step: b.Step, Lost: true})
+		}
+	case *event.TurnOutput:
+		t.replies.AddOutput(f.at.seq, b.Output)
+		t.texts[f.at.seq], t.output = machine.OutputAsReply(b), b.Output
 	case *event.StepFailed:
 		if t.replying {
 			f.endReply(&event.ReplyView{Turn: b.Turn, Step: b.Step, Lost: true})

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -86,6 +87,7 @@ func (r Reader) Turn(t event.Turn) event.Turn {
 	shown := event.Turn{Turn: t.Turn, Outcome: t.Outcome, Reason: reason(t.Reason), Calls: t.Calls, Usage: t.Usage}
 	if r.Has(event.ScopeRead) {
 		shown.Text, shown.Last = r.said(t.Text), r.said(t.Last)
+		shown.Output = json.RawMessage(r.said(string(t.Output)))
 	} else {
 		shown.Usage.Model = "" // as with the session's model
 	}

@@ -38,7 +38,7 @@ func (r Reader) body(body event.Body) event.Body {
 	switch b := body.(type) {
 	case *event.SessionPaused, *event.SessionResumed, *event.SessionClosed,
 		*event.InboxPlaced, *event.InboxMoved, *event.InboxHeld, *event.InboxReleased, *event.InboxCancelled, *event.InboxRelayed,
-		*event.InboxDue, *event.InboxDebounced, *event.SubagentPause, *event.RewindRequested,
+		*event.InboxDue, *event.InboxDebounced, *event.SubagentPause, *event.RewindRequested, *event.StepSkipped,
 		*event.BackgroundStopping, *event.StepGated, *event.StepCutting, *event.ApprovalCleared,
 		*event.StopRequested, *event.TurnStarted, *event.TurnWoke, *event.LeaseEnded,
 		*event.CallRequeued, *event.CallCancelling,
@@ -77,6 +77,14 @@ func (r Reader) body(body event.Body) event.Body {
 		}}
 	case *event.StepFailed:
 		return &event.StepFailed{Turn: b.Turn, Step: b.Step, Reason: reason(b.Reason), RetryAt: b.RetryAt, Overflow: b.Overflow, Refused: b.Refused, Usage: b.Usage}
+	case *event.EffectProposed:
+		return &event.EffectProposed{Turn: b.Turn, Step: b.Step, Call: bareCall(b.Call)}
+	case *event.TurnContinued:
+		return &event.TurnContinued{Turn: b.Turn}
+	case *event.TurnState:
+		return &event.TurnState{Turn: b.Turn}
+	case *event.TurnOutput:
+		return &event.TurnOutput{Turn: b.Turn, Output: json.RawMessage(r.said(string(b.Output)))}
 	case *event.CallStarted:
 		return &event.CallStarted{Call: b.Call, Approval: b.Approval}
 	case *event.ApprovalGranted:
@@ -88,7 +96,7 @@ func (r Reader) body(body event.Body) event.Body {
 	case *event.CallFinished:
 		return &event.CallFinished{
 			Call: b.Call, Tool: b.Tool, Turn: b.Turn, Step: b.Step, Status: b.Status, Check: b.Check,
-			Steered: b.Steered, Detached: b.Detached, Calls: b.Calls, Usage: b.Usage, Cancelled: b.Cancelled, Survivors: b.Survivors,
+			Steered: b.Steered, Detached: b.Detached, IsEffect: b.IsEffect, Calls: b.Calls, Usage: b.Usage, Cancelled: b.Cancelled, Survivors: b.Survivors,
 		}
 	case *event.BackgroundStarted:
 		return &event.BackgroundStarted{Call: b.Call, Tool: b.Tool}

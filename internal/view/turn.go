@@ -43,7 +43,7 @@ func (f *Fold) addTurn(body event.Body) {
 		ended := &event.TurnView{
 			Turn: b.Turn, Step: t.Step, Retry: t.Retry, Change: event.ChangeEnded, Outcome: b.Outcome, Reason: b.Reason,
 			Calls: b.Calls, Usage: b.Usage, Refused: f.turn.failed.Refused == event.RefusedContent && b.Outcome == event.Failed,
-			Stop: t.Stop, Words: Ending(b.Outcome, b.Reason),
+			Output: f.turn.output, Stop: t.Stop, Words: Ending(b.Outcome, b.Reason),
 		}
 		ended.Text, ended.Last = f.turn.replies.Text(func(seq int64) *event.StepReplied { return f.turn.texts[seq] })
 		f.emit(event.Update{Turn: ended})

@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"math"
 	"slices"
 	"time"
@@ -35,17 +36,13 @@ func (l Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 	return serve(ctx, l, func(r *remoteLease) (event.Boundary, error) {
 		defer r.keepAlive(ctx)() // the worker waits for this node, which may be compacting
 		b, err := r.crossAlone(ctx)
-		switch {
-		case err != nil:
+		if err != nil {
 			return event.Boundary{}, err
-		case b.Parked:
-			return event.Boundary{Parked: true, Retry: !b.RetryAt.IsZero()}, nil
-		case b.Outcome != "":
-			turn, err := do(ctx, l, machine.GetTurn{Number: l.fence.Turn})
-			return event.Boundary{Outcome: turn.Outcome, Reason: turn.Reason, Text: turn.Text, Last: turn.Last}, err
+		} else if b.IsOver() {
+			return l.ended(ctx, b)
 		}
 		past, err := r.watch.History(ctx, b.Base, b.Seq)
-		next := event.Boundary{Step: b.Step, Reply: b.Reply, Reset: after < b.Rewritten || after > b.Seq, History: []event.Entry{}}
+		next := event.Boundary{Step: b.Step, Reply: b.Reply, Effects: b.Effects, Reset: after < b.Rewritten || after > b.Seq, History: []event.Entry{}}
 		if next.Reset || after < b.Configured {
 			next.Instructions = new(r.turn.Instructions(b.Settings))
 		}
@@ -62,6 +59,43 @@ func (l Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 			next.History, err = withImages(ctx, r.watch, next.History)
 		}
 		return next, err
+	})
+}
+
+// ended describes how a lease has ended, and is empty for one that has not.
+func (l Lease) ended(ctx context.Context, b machine.Boundary) (event.Boundary, error) {
+	if b.Outcome == "" {
+		return event.Boundary{Parked: b.Parked, Retry: !b.RetryAt.IsZero()}, nil
+	}
+	turn, err := do(ctx, l, machine.GetTurn{Number: l.fence.Turn})
+	return event.Boundary{Outcome: turn.Outcome, Reason: turn.Reason, Text: turn.Text, Last: turn.Last, Output: turn.Output}, err
+}
+
+// End completes the turn, unless the model has something to read first.
+func (l Lease) End(ctx context.Context, output json.RawMessage) (event.Boundary, error) {
+	return serve(ctx, l, func(*remoteLease) (event.Boundary, error) {
+		over, err := do(ctx, l, machine.End{Fence: l.fence, Output: output})
+		if err != nil {
+			return event.Boundary{}, err
+		}
+		return l.ended(ctx, machine.Boundary{Over: over})
+	})
+}
+
+// Continue has the model asked again after a step whose reply would end the turn.
+func (l Lease) Continue(ctx context.Context, step int, notice string) error {
+	return l.record(ctx, machine.Continue{Fence: l.fence, Step: step, Notice: notice})
+}
+
+// SaveState keeps a value with the turn.
+func (l Lease) SaveState(ctx context.Context, state json.RawMessage) error {
+	return l.record(ctx, machine.SaveState{Fence: l.fence, State: state})
+}
+
+// ProposeEffect adds a call that no model asked for, or finds it again.
+func (l Lease) ProposeEffect(ctx context.Context, call event.Call) (event.ProposedEffect, error) {
+	return serve(ctx, l, func(*remoteLease) (event.ProposedEffect, error) {
+		return do(ctx, l, machine.ProposeEffect{Fence: l.fence, Call: call})
 	})
 }
 

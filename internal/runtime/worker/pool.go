@@ -103,10 +103,10 @@ func (p *Pool) take(ctx, whole context.Context, head store.Head, turn int) (*eve
 	defer r.leave()
 	work := &event.Work{
 		Lease: fmt.Sprintf("%s.%d.%s", id, turn, head.ID), Session: head.ID, Agent: head.Agent, Turn: turn,
-		Metadata: map[string]string{}, Instructions: r.turn.Instructions(r.settings),
-		Workspace: r.settings.Workspace, TTL: p.Scheduler.Lease.Seconds(),
+		Metadata: map[string]string{}, Instructions: r.turn.Instructions(r.found.Settings),
+		Workspace: r.found.Settings.Workspace, State: r.found.State, TTL: p.Scheduler.Lease.Seconds(),
 	}
-	maps.Copy(work.Metadata, r.settings.Metadata)
+	maps.Copy(work.Metadata, r.found.Settings.Metadata)
 	return work, nil
 }
 

@@ -18,9 +18,10 @@ import (
 // session in memory. Nothing is lost with it but the text that was being streamed.
 type remoteLease struct {
 	Lease
-	turn     Turn
-	watch    *feed.LeaseWatch
-	settings event.Settings
+	turn  Turn
+	watch *feed.LeaseWatch
+	// found is where the lease stood when this node first served it.
+	found machine.Leased
 	// crossing is full while a Next is served. A repeated Next waits for that one, or gives up
 	// with its context, so that hooks and compactions do not run twice.
 	crossing chan struct{}
@@ -130,7 +131,7 @@ func (l Lease) newRemote(ctx context.Context) (*remoteLease, error) {
 		watch.Close()
 		return nil, event.ErrUnavailable.Errorf("this node has no agent %q; give every node the same agents", taken.Agent)
 	}
-	r := &remoteLease{Lease: l, turn: turn, watch: watch, settings: leased.Settings, crossing: make(chan struct{}, 1)}
+	r := &remoteLease{Lease: l, turn: turn, watch: watch, found: leased, crossing: make(chan struct{}, 1)}
 	stopped, _ := watch.RequestContext(l.pool.Running, 0) // it ends with the watch
 	context.AfterFunc(stopped, func() {
 		if errors.Is(context.Cause(stopped), feed.ErrStopped) {
