@@ -80,16 +80,20 @@ func carryOn(t *testing.T, db store.Store) string {
 }
 
 // lasting lets only the frozen leases run out, however slow the test is.
-type lasting struct{ store.Store }
+type lasting struct {
+	store.Store
+	store.Timers
+}
 
 func withLastingLeases(db store.Store) store.Store {
+	wrapped := lasting{db, db.(store.Timers)}
 	if bus, shared := db.(store.Bus); shared {
 		return struct {
 			lasting
 			store.Bus
-		}{lasting{db}, bus}
+		}{wrapped, bus}
 	}
-	return lasting{db}
+	return wrapped
 }
 
 func (s lasting) Renew(ctx context.Context, owner string, ttl time.Duration) error {

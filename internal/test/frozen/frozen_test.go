@@ -127,11 +127,14 @@ func TestSessionsContinue(t *testing.T) {
 
 func TestSessionsContinueWithoutTheirSnapshots(t *testing.T) {
 	eachCopy(t, func(t *testing.T, folder string, db store.Store) {
-		matchesGolden(t, folder, carryOn(t, noSnapshots{db}))
+		matchesGolden(t, folder, carryOn(t, noSnapshots{db, db.(store.Timers)}))
 	})
 }
 
-type noSnapshots struct{ store.Store }
+type noSnapshots struct {
+	store.Store
+	store.Timers
+}
 
 func (s noSnapshots) Get(ctx context.Context, log int64, key string) ([]byte, error) {
 	if key == machine.SnapshotKey {
