@@ -142,7 +142,7 @@ func (d *driver) complete() {
 	result := event.Result{Key: c.key, Output: pick(d, "paid", "paid", "bounced"), Sender: "bank"}
 	r, err := decide(d.world, pick(d, root, c.session), machine.Complete{Result: result})
 	switch {
-	case c.result == nil && errors.Is(err, event.ErrNotFound) && c.disowned:
+	case c.disowned && errors.Is(err, event.ErrNotFound):
 	case c.result == nil && err == nil && !r.Repeat:
 		c.result = &result
 	case c.result != nil && *c.result == result && err == nil && r.Repeat:
