@@ -18,18 +18,19 @@ import (
 // effects are those of the tools that only work. A worker has no others.
 var effects = map[string]event.Effect{
 	"look": event.Read, "edit": event.Write, "put": event.Idempotent,
-	"pay": event.Irreversible, "build": event.Irreversible, "deploy": event.Irreversible,
+	"pay": event.Irreversible, "build": event.Irreversible, "deploy": event.Irreversible, "refund": event.Irreversible,
 }
 
 // fallible are the tools whose calls may fail.
 var fallible = []string{"delegate", "outsource", "cancel_call", "steer_subagent"}
 
 // habits are what the models of a run like to call: a bit of everything, deep trees,
-// or approvals in trees.
+// approvals in trees, or calls that wait for the bank or a person.
 var habits = [][]string{
 	{"look", "look", "look", "edit", "put", "put", "pay", "pay", "build", "deploy", "ask", "delegate"},
 	{"look", "edit", "edit", "pay", "build", "ask", "delegate", "delegate", "delegate", "outsource"},
 	{"look", "edit", "deploy", "deploy", "deploy", "delegate", "delegate", "outsource"},
+	{"look", "refund", "refund", "refund", "ask", "deploy", "delegate", "delegate", "outsource"},
 }
 
 func (n *node) agent() steerway.Agent {
@@ -39,8 +40,9 @@ func (n *node) agent() steerway.Agent {
 	build, deploy, cancel, steer := working("build"), working("deploy"), handoff.CancelCall(), handoff.SteerSubagent()
 	build.Detachable, deploy.Approval, deploy.OffersAlways = true, steerway.Always, true
 	cancel.Run, steer.Run = n.tool(cancel.Run), n.tool(steer.Run)
-	return steerway.Agent{Model: n, ContextWindow: 3000, Tools: []steerway.Tool{
+	return steerway.Agent{Model: n, ContextWindow: 3000, QuestionTimeout: n.questionTimeout, Tools: []steerway.Tool{
 		working("look"), working("edit"), working("put"), working("pay"), build, deploy, cancel, steer,
+		{Name: "refund", Effect: effects["refund"], Run: n.tool(n.refund)},
 		{Name: "ask", Effect: event.Read, Run: n.tool(func(_ context.Context, c *steerway.Call) (string, error) {
 			return c.Ask("Which one?")
 		})},

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/history"
@@ -28,6 +29,9 @@ type book struct {
 	resolved  map[string]event.Resolution
 	stops     map[string]bool
 	replies   map[string]bool
+	retries   map[string]bool
+	// changes has what a reader of changes must get.
+	changes []event.FleetChange
 
 	// owed has the steers that the session must read, and read those that it has.
 	owed []*steer
@@ -47,12 +51,16 @@ type book struct {
 	// rebuilt is history as it stood after the latest redaction that discarded a summary.
 	rebuilt  []event.Entry
 	claiming bool
-	steps    map[[2]int]bool
+	// followups has those that the step being booked has claimed.
+	followups []*message
+	steps     map[[2]int]bool
 
 	// runner wrote the present lease.
 	runner                   *node
 	turn, ended, compactions int
 	paused, stopping, closed bool
+	// outcome is that of the last turn, unless one is open.
+	outcome event.Outcome
 }
 
 // A moment orders the events of one log by seq, and of two by commit.
@@ -69,6 +77,10 @@ type message struct {
 	changed   moment
 	changedBy string
 	wordings  []string
+	sender    string
+	// queued is when it entered its queue, and heard when its sender last sent anything.
+	queued, heard time.Time
+	debounced     bool
 	// state is pending, delivered or cancelled.
 	state event.MessageState
 	// withdrawn says that a client was told of its cancellation.
@@ -85,7 +97,10 @@ func (m *message) text() string { return m.wordings[len(m.wordings)-1] }
 
 type call struct {
 	event.Call
+	handover
 	approval *approval
+	// expired says that a question of it has.
+	expired bool
 	// child is the subagent, for a delegation.
 	child        string
 	detached     bool
@@ -98,7 +113,7 @@ func (w *world) book(id string) *book {
 	if w.books[id] == nil {
 		w.books[id] = &book{
 			id: id, messages: map[string]*message{}, calls: map[string]*call{},
-			resolved: map[string]event.Resolution{}, stops: map[string]bool{},
+			resolved: map[string]event.Resolution{}, stops: map[string]bool{}, retries: map[string]bool{},
 			replies: map[string]bool{}, steps: map[[2]int]bool{},
 			read: map[event.MessageRef]reading{}, redacted: map[string]string{}, standing: map[string]event.Approval{},
 		}
@@ -134,12 +149,16 @@ func (w *world) audit(writer *node, tx []store.Write) {
 			b.addToHistory(e)
 			at := moment{w.commits, e.Seq}
 			w.auditTurn(b, writer, e.Body)
-			w.auditInbox(b, at, e.Body)
+			w.auditInbox(b, at, e)
+			w.auditTimers(b, e)
+			w.auditDeferral(b, e)
+			b.auditChange(e)
 			w.auditCall(b, writer, at, e.Body)
 			w.auditGate(b, at, e.Body)
 			w.react(b, e.Body)
 		}
 		w.endClaim(b)
+		w.afterCommit(func() { w.checkHead(b) })
 	}
 	for _, check := range w.deferred {
 		check()
@@ -148,12 +167,13 @@ func (w *world) audit(writer *node, tx []store.Write) {
 	w.spreadSteers()
 }
 
-func forNextStep(m *message) bool { return m.Mode != event.Followup }
+func forNextStep(m *message) bool { return m.Mode != event.Followup && !m.isScheduled() }
 
 func (w *world) endClaim(b *book) {
 	if b.claiming {
 		b.claiming, b.unasked = false, append(b.unasked, slices.Clip(b.history.Entries))
 		w.require(!b.pending(forNextStep), "%s: a step left a steer or an inject behind", b.id)
+		w.checkFollowups(b)
 	}
 }
 
@@ -202,7 +222,8 @@ func (w *world) auditTurn(b *book, writer *node, body event.Body) {
 // excuses are in the reasons for which a turn may fail here.
 var excuses = []string{"refused", "busy", "context window", "crashes in a row"}
 
-func (w *world) auditInbox(b *book, at moment, body event.Body) {
+func (w *world) auditInbox(b *book, at moment, stored event.Event) {
+	body := stored.Body
 	var touched []*message
 	pending := func(id string) *message {
 		m := b.messages[id]
@@ -216,10 +237,14 @@ func (w *world) auditInbox(b *book, at moment, body event.Body) {
 	case *event.InboxAccepted:
 		w.require(b.messages[e.ID] == nil, "%s: message %s was accepted twice", b.id, e.ID)
 		m := &message{
-			Placement: e.Placement, Origin: e.Origin, id: e.ID, seq: at.seq, changed: at, changedBy: e.Sender,
+			Placement: e.Placement, Origin: e.Origin, id: e.ID, seq: at.seq, changed: at, changedBy: e.Sender, sender: e.Sender,
 			wordings: []string{e.Text}, state: event.MessagePending, camePaused: b.paused,
 		}
 		b.messages[e.ID], b.accepted, touched = m, append(b.accepted, m), append(touched, m)
+	case *event.InboxDue:
+		m := pending(e.ID)
+		w.checkFiring(b, "message "+e.ID, m.DeliverAt, stored.Time)
+		m.DeliverAt, m.changed, m.changedBy, m.queued, m.heard = time.Time{}, at, "", stored.Time, stored.Time
 	case *event.InboxPlaced:
 		m := pending(e.ID)
 		m.Placement, m.changed, m.changedBy = e.Placement, at, e.Editor
@@ -241,7 +266,7 @@ func (w *world) auditInbox(b *book, at moment, body event.Body) {
 		m := pending(e.ID)
 		w.require(e.Text == m.text(), "%s: message %s was delivered as %q", b.id, e.ID, e.Text)
 		m.state = event.MessageDelivered
-		if m.Author == "" {
+		if m.Author == "" && m.Mode != event.Notify {
 			b.delivered = append(b.delivered, e.ID)
 		}
 	}

@@ -91,6 +91,17 @@ func (w *world) react(b *book, body event.Body) {
 				w.change(home, home.messages[e.Original.ID], event.Edit{Text: new(w.newID("wording "))})
 			})
 		}
+		if !e.DeliverAt.IsZero() && w.chance(0.4) { // someone acts just as it falls due
+			w.after(w.delays[e.ID], nil, "client races a timer", func() {
+				if !w.healed {
+					pick(w, w.edit, w.cancel, w.stop)(b)
+				}
+			})
+		}
+	case *event.TurnEnded:
+		if e.Outcome == event.Failed {
+			soon(0.5, func() { w.retry(b) })
+		}
 	case *event.InboxRelayed:
 		soon(0.4, func() { w.actOn(b) })
 		soon(0.1, func() { w.redact(b, e.ID) })
@@ -112,6 +123,10 @@ func (w *world) actOn(b *book) {
 		w.control(b, "clear approvals", func(s *steerway.Session, ctx context.Context) (event.Session, error) { return s.ClearApprovals(ctx) })
 	case b.pending(isSteer) && w.chance(0.25):
 		pick(w, w.edit, w.edit, w.cancel)(b)
+	case n < 8 && b.head.Parent == "" && b.head.Seq > 0:
+		pick(w, w.schedule, w.schedule, w.schedule, w.typeQuickly)(b)
+	case n < 11 && b.head.Seq > 0:
+		w.send(b, event.Notify)
 	case n < 60 || len(b.accepted) == 0:
 		w.send(b, pick(w, "", event.Followup, event.Followup, event.Steer, event.Steer, event.Steer, event.Inject, event.Interrupt))
 	case n < 70:
@@ -151,10 +166,17 @@ func (w *world) checkReceipt(b *book, r event.Receipt) {
 	w.require(r.Outcome == "" || r.Turn <= b.ended, "%s: turn %d was said to have ended before that was stored", b.id, r.Turn)
 }
 
-func (w *world) send(b *book, mode event.Mode) {
+func (w *world) message(mode event.Mode) event.Message {
 	id := w.newID("m")
-	m := event.Message{ID: id, Text: "text of " + id, Mode: mode, Sender: w.person(), Urgent: mode == event.Steer && w.chance(0.3)}
-	request(w, b, "send "+string(mode)+" "+id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
+	return event.Message{ID: id, Text: "text of " + id, Mode: mode, Sender: w.person(), Urgent: mode == event.Steer && w.chance(0.3)}
+}
+
+func (w *world) send(b *book, mode event.Mode) { w.submit(b, w.message(mode)) }
+
+func (w *world) submit(b *book, m event.Message) {
+	id := m.ID
+	w.delays[id] = seconds(m.Delay)
+	request(w, b, "send "+string(m.Mode)+" "+id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Send(ctx, m)
 	}, func(r event.Receipt) {
 		w.require(r.ID == id, "%s: message %s got the receipt of %s", b.id, id, r.ID)
@@ -189,13 +211,15 @@ func (w *world) edit(b *book) {
 
 func (w *world) change(b *book, m *message, edit event.Edit) {
 	edit.Sender = w.person()
+	changesNotify := m.Mode == event.Notify && edit.Held == nil && (edit.Text == nil || m.Result != nil)
 	request(w, b, "edit "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 		return s.Edit(ctx, m.id, edit)
 	}, func(r event.Receipt) {
 		w.checkReceipt(b, r)
 		w.require(edit.Text == nil || *edit.Text == r.Text, "%s: message %s was not reworded", b.id, m.id)
-		w.require(m.Origin == event.Origin{}, "%s: message %s was edited, and no person sent it there", b.id, m.id)
-	}, event.ErrNotPending, invalidIf(m.Origin != event.Origin{}))
+		w.require(m.Original == nil && m.Author == "", "%s: message %s was edited, and no person sent it there", b.id, m.id)
+		w.require(!changesNotify, "%s: an edit changed what the notify %s is", b.id, m.id)
+	}, event.ErrNotPending, invalidIf(m.Original != nil || m.Author != "" || changesNotify))
 }
 
 func (w *world) cancel(b *book) {
@@ -288,7 +312,7 @@ func (w *world) watch(v *watcher) {
 		for e, err := range rt.Session(v.book.id).Events(n.life, after) {
 			w.locked(func() {
 				if err == nil {
-					w.checkShown(v, e)
+					w.checkShown(v, e, n.skew)
 					return
 				}
 				w.require(errors.Is(err, event.ErrUnavailable) || errors.Is(err, context.Canceled), "%s ended: %v", label, err)
@@ -298,7 +322,7 @@ func (w *world) watch(v *watcher) {
 	})
 }
 
-func (w *world) checkShown(v *watcher, e event.Event) {
+func (w *world) checkShown(v *watcher, e event.Event, clock skew) {
 	b := v.book
 	if delta, live := e.Body.(*event.Delta); live {
 		w.require(b.steps[[2]int{delta.Turn, delta.Step}], "%s: a watcher was shown text of a step that is not stored", b.id)
@@ -313,6 +337,6 @@ func (w *world) checkShown(v *watcher, e event.Event) {
 	v.seq++
 	if w.require(e.Seq == v.seq, "%s: a watcher got event %d instead of %d", b.id, e.Seq, v.seq) {
 		data, err := e.MarshalJSON()
-		w.require(err == nil && e.Seq <= b.head.Seq && bytes.Equal(data, b.events[e.Seq-1]), "%s: a watcher was shown %s, which is not stored", b.id, data)
+		w.require(err == nil && e.Seq <= b.head.Seq && bytes.Equal(clock.json(data), b.events[e.Seq-1]), "%s: a watcher was shown %s, which is not stored", b.id, data)
 	}
 }

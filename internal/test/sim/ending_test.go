@@ -55,7 +55,7 @@ func (w *world) tend(b *book) {
 	case b.head.Seq == 0:
 	case paused || b.pending(func(m *message) bool { return m.Held }):
 		w.control(b, "resume", (*steerway.Session).Resume)
-	case b.turn == b.ended && b.pending(anyMessage) && !b.pending(func(m *message) bool { return m.Mode != event.Inject }):
+	case b.turn == b.ended && b.pending(anyMessage) && !b.pending(func(m *message) bool { return m.Mode != event.Inject || m.isScheduled() }):
 		w.send(b, event.Followup)
 	}
 }
@@ -75,6 +75,14 @@ func (w *world) unfinished() string {
 	for _, b := range w.books {
 		if b.turn != b.ended || len(b.questions) > 0 || b.pending(anyMessage) || !b.head.Due.IsZero() || !b.head.WakeAt.IsZero() || b.head.Owner != "" {
 			return b.id + " is stuck, " + b.head.Status
+		}
+		for _, c := range b.calls {
+			if c.awaited != nil {
+				return b.id + " still awaits call " + c.ID
+			}
+		}
+		if w.reader.isBehind(b) {
+			return "the reader lacks changes of " + b.id
 		}
 	}
 	for _, v := range w.watchers {
@@ -119,6 +127,7 @@ func (w *world) checkBooks() {
 			w.require(m.state == event.MessageDelivered || m.withdrawn || b.closed || m.Original != nil, "%s: message %s is lost, and nobody withdrew it", b.id, m.id)
 		}
 		for _, c := range b.calls {
+			w.checkNews(b, c)
 			if c.result != nil && c.runs > 0 && c.Effect != event.Read {
 				denies := slices.Contains([]event.CallStatus{event.CallNotStarted, event.CallSkipped, event.CallDenied}, c.result.Status)
 				w.require(!denies, "%s: the %s call %s ran, and is called %s", b.id, c.Effect, c.ID, c.result.Status)

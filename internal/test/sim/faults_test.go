@@ -67,7 +67,7 @@ func (w *world) strike(n *node) {
 // heal ends the faults. The bus stays as lossy as it was, which it may.
 func (w *world) heal() {
 	w.note(nil, "HEALED")
-	w.healed, w.weather = true, weather{lostNotes: w.weather.lostNotes}
+	w.healed, w.healedAt, w.weather = true, w.now(), weather{lostNotes: w.weather.lostNotes}
 }
 
 func (n *node) isWell() bool { return n.rt != nil && !n.leaving && !n.frozen }

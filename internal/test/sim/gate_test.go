@@ -76,7 +76,7 @@ func (w *world) afterCommit(check func()) { w.deferred = append(w.deferred, chec
 
 // trackSteer notes what an event has made of a message that was sent to b itself.
 func (w *world) trackSteer(b *book, m *message) {
-	stands := m.Mode == event.Steer && !m.Held && m.state != event.MessageCancelled
+	stands := isSteer(m) && !m.Held && m.state != event.MessageCancelled
 	if m.Original != nil || m.steer != nil && stands && m.steer.text == m.text() {
 		return
 	}
@@ -180,7 +180,7 @@ func (w *world) auditGate(b *book, at moment, body event.Body) {
 	}
 }
 
-func isSteer(m *message) bool { return m.Mode == event.Steer }
+func isSteer(m *message) bool { return m.Mode == event.Steer && !m.isScheduled() }
 
 // auditRedaction excuses the subagents that have not read a steer, and demands that
 // it is hidden from those that have.

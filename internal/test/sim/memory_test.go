@@ -29,12 +29,21 @@ type memory struct {
 	events map[int64][][]byte
 	values map[int64]map[string][]byte
 	alive  map[string]time.Time
+	// changes has all that were ever stored, of which the first so many have expired.
+	changes []storedChange
+	expired int64
+	cursors map[string]int64
+}
+
+type storedChange struct {
+	store.Change
+	stored time.Time
 }
 
 func newMemory() *memory {
 	return &memory{
 		heads: map[string]store.Head{}, events: map[int64][][]byte{},
-		values: map[int64]map[string][]byte{}, alive: map[string]time.Time{},
+		values: map[int64]map[string][]byte{}, alive: map[string]time.Time{}, cursors: map[string]int64{},
 	}
 }
 
@@ -73,6 +82,11 @@ func malformed(tx []store.Write) bool {
 		case named[w.Head.ID], w.Delete && (adds || puts), adds && w.Head.Log <= 0, puts && !adds && w.Expect == 0:
 			return true
 		}
+		for _, change := range w.Changes {
+			if len(change) == 0 || len(change) > store.MaxChange || len(w.Events) == 0 && !w.Delete {
+				return true
+			}
+		}
 		for _, value := range w.Put {
 			if len(value) == 0 {
 				return true
@@ -94,6 +108,9 @@ func (m *memory) apply(w store.Write) {
 		h.Due, h.Updated = h.Due.Truncate(time.Microsecond), h.Updated.Truncate(time.Microsecond)
 		h.WakeAt = h.WakeAt.Truncate(time.Microsecond)
 		m.heads[h.ID], m.events[h.Log] = h, append(m.events[h.Log], w.Events...)
+	}
+	for _, data := range w.Changes {
+		m.changes = append(m.changes, storedChange{store.Change{Cursor: int64(len(m.changes) + 1), Session: h.ID, Data: data}, time.Now()})
 	}
 	if len(w.Put) > 0 {
 		if m.values[h.Log] == nil {
@@ -187,6 +204,56 @@ func (m *memory) Renew(_ context.Context, owner string, ttl time.Duration) error
 		return nil
 	})
 	return err
+}
+
+func (m *memory) Changes(_ context.Context, after int64, prefix string, limit int) (page []store.Change, next int64, _ error) {
+	refusal, err := using(m, func() error {
+		switch next = after; {
+		case after < 0 || after > int64(len(m.changes)):
+			return store.ErrCursorUnknown
+		case after < m.expired:
+			return store.ErrCursorExpired
+		}
+		limit = min(cmp.Or(limit, store.MaxChangePage), store.MaxChangePage)
+		for ; next < int64(len(m.changes)) && len(page) < limit; next++ {
+			if c := m.changes[next]; strings.HasPrefix(c.Session, prefix) {
+				page = append(page, c.Change)
+			}
+		}
+		return nil
+	})
+	return page, next, cmp.Or(err, refusal)
+}
+
+func (m *memory) ChangeRange(context.Context) (start, end int64, err error) {
+	both, err := using(m, func() [2]int64 { return [2]int64{m.expired, int64(len(m.changes))} })
+	return both[0], both[1], err
+}
+
+func (m *memory) ExpireChanges(_ context.Context, age time.Duration) error {
+	_, err := using(m, func() any {
+		for m.expired < int64(len(m.changes)) && time.Since(m.changes[m.expired].stored) >= age {
+			m.expired++
+		}
+		return nil
+	})
+	return err
+}
+
+func (m *memory) SaveCursor(_ context.Context, reader string, cursor int64) error {
+	_, err := using(m, func() any {
+		m.cursors[reader] = max(m.cursors[reader], cursor)
+		return nil
+	})
+	return err
+}
+
+func (m *memory) SavedCursor(_ context.Context, reader string) (cursor int64, found bool, err error) {
+	found, err = using(m, func() (found bool) {
+		cursor, found = m.cursors[reader]
+		return found
+	})
+	return cursor, found, err
 }
 
 func (m *memory) Close() error {

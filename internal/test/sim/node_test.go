@@ -26,6 +26,7 @@ type node struct {
 	*world
 	name  string
 	place int
+	skew  skew
 	// rt is nil until it has started.
 	rt    *steerway.Runtime
 	life  context.Context
@@ -48,11 +49,11 @@ func (n *node) String() string {
 }
 
 func (w *world) start(place int) {
-	n := &node{world: w, name: w.newID(string(rune('A' + place))), place: place, inbox: make(chan []byte, 256)}
+	n := &node{world: w, name: w.newID(string(rune('A' + place))), place: place, skew: w.drawSkew(), inbox: make(chan []byte, 256)}
 	n.life, n.crash = context.WithCancelCause(w.ctx)
 	w.nodes[place] = n
 	config := steerway.Config{
-		Store: n, Agents: []steerway.Agent{n.agent(), {Name: outside, External: true}},
+		Store: n, Agents: []steerway.Agent{n.agent(), {Name: outside, External: true, QuestionTimeout: w.questionTimeout}},
 		Lease: lease, Logger: slog.New(slog.DiscardHandler),
 		Limits: steerway.Limits{Depth: 2, Concurrency: pick(w, 1, 2, 0, 0)},
 	}
@@ -95,6 +96,7 @@ func (n *node) reply(answer func()) {
 }
 
 func (n *node) Commit(ctx context.Context, txs [][]store.Write) ([]error, error) {
+	txs = each(txs, func(tx []store.Write) []store.Write { return each(tx, n.skew.write) })
 	var parts []string
 	for _, w := range slices.Concat(txs...) {
 		parts = append(parts, fmt.Sprintf("%s@%d+%d", w.Head.ID, w.Expect, len(w.Events)))
@@ -147,15 +149,20 @@ func (n *node) apply(txs [][]store.Write) []error {
 }
 
 func (n *node) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
-	label := "poll"
+	// Steps with one label run in an order that is Go's choice.
+	label := fmt.Sprint("poll ", q.Agents, " ", q.Limit)
 	if q.IDs != nil {
 		label = "heads " + strings.Join(slices.Sorted(slices.Values(q.IDs)), " ")
 	}
-	return query(ctx, n, label, func() ([]store.Head, error) { return n.db.Heads(ctx, q) })
+	q.DueBy = n.skew.time(q.DueBy)
+	heads, err := query(ctx, n, label, func() ([]store.Head, error) { return n.db.Heads(ctx, q) })
+	return each(heads, (-n.skew).head), err
 }
 
 func (n *node) Waking(ctx context.Context, q store.WakeQuery) ([]store.Head, error) {
-	return query(ctx, n, "timers", func() ([]store.Head, error) { return n.db.Waking(ctx, q) })
+	q.By, q.After.Time = n.skew.time(q.By), n.skew.time(q.After.Time)
+	heads, err := query(ctx, n, "timers", func() ([]store.Head, error) { return n.db.Waking(ctx, q) })
+	return each(heads, (-n.skew).head), err
 }
 
 // sessionOf stands in for a log's id, which is random, in labels.
@@ -172,16 +179,53 @@ func (n *node) sessionOf(log int64) string {
 
 func (n *node) Read(ctx context.Context, log, after int64, limit, maxBytes int) ([][]byte, error) {
 	label := fmt.Sprintf("read %s@%d", n.sessionOf(log), after)
-	return query(ctx, n, label, func() ([][]byte, error) { return n.db.Read(ctx, log, after, limit, maxBytes) })
+	events, err := query(ctx, n, label, func() ([][]byte, error) { return n.db.Read(ctx, log, after, limit, maxBytes) })
+	return each(events, (-n.skew).json), err
 }
 
 func (n *node) Get(ctx context.Context, log int64, key string) ([]byte, error) {
-	return query(ctx, n, "get "+n.sessionOf(log), func() ([]byte, error) { return n.db.Get(ctx, log, key) })
+	value, err := query(ctx, n, "get "+n.sessionOf(log), func() ([]byte, error) { return n.db.Get(ctx, log, key) })
+	return (-n.skew).json(value), err
 }
 
 func (n *node) Renew(ctx context.Context, owner string, ttl time.Duration) error {
 	_, err := query(ctx, n, "renew", func() (any, error) { return nil, n.db.Renew(ctx, owner, ttl) })
 	return err
+}
+
+func (n *node) Changes(ctx context.Context, after int64, prefix string, limit int) ([]store.Change, int64, error) {
+	type page struct {
+		changes []store.Change
+		next    int64
+	}
+	got, err := query(ctx, n, fmt.Sprint("changes @", after), func() (p page, err error) {
+		p.changes, p.next, err = n.db.Changes(ctx, after, prefix, limit)
+		return p, err
+	})
+	return each(got.changes, (-n.skew).change), got.next, err
+}
+
+func (n *node) ChangeRange(ctx context.Context) (start, end int64, err error) {
+	both, err := query(ctx, n, "range of changes", func() (both [2]int64, err error) {
+		both[0], both[1], err = n.db.ChangeRange(ctx)
+		return both, err
+	})
+	return both[0], both[1], err
+}
+
+// No change lives long enough to expire here, and no reader has a name, so the rest of the
+// outbox needs no faults.
+
+func (n *node) ExpireChanges(ctx context.Context, age time.Duration) error {
+	return n.db.ExpireChanges(ctx, age)
+}
+
+func (n *node) SaveCursor(ctx context.Context, reader string, cursor int64) error {
+	return n.db.SaveCursor(ctx, reader, cursor)
+}
+
+func (n *node) SavedCursor(ctx context.Context, reader string) (cursor int64, found bool, err error) {
+	return n.db.SavedCursor(ctx, reader)
 }
 
 func (*node) Close() error { return nil }

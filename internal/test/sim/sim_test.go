@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/steerway/steerway/event"
 )
 
 var (
@@ -32,7 +34,9 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("GODEBUG", "tracebacklabels=1,"+os.Getenv("GODEBUG")); err != nil {
 		panic(err)
 	}
-	debug.SetGCPercent(800) // a seed needs a few megabytes
+	// A collection reorders goroutines, so it comes between seeds unless one runs away.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(512 << 20)
 	goleak.VerifyTestMain(m)
 }
 
@@ -49,6 +53,8 @@ var situations = []string{
 	"a copy redacted", "a copy read after its original", "a copy read two levels down", "a copy read by an external subagent",
 	"a copy read that came during a pause", "a copy read by a detached subagent", "a copy read of a steer once reworded",
 	"an approval that overrode a steer", "an approval that missed a steer", "a call under a standing approval", "approval.cleared",
+	"inbox.due", "inbox.debounced", "follow-ups claimed together", "a call expired", "a timer fired in calm", "a retried turn", "a change read",
+	"a call deferred", "a deferred call timed out", "a late result", "a result before its defer", "news for a closed subagent",
 }
 
 // inOrder has goroutines run in the order in which they were woken, nearly always.
@@ -79,9 +85,20 @@ func TestSeeds(t *testing.T) {
 // TestReplay runs seeds twice, and measures what it cannot demand.
 func TestReplay(t *testing.T) {
 	inOrder(t)
-	total, same := max(*seeds/20, 1), 0
+	total, same, sameEvents := max(*seeds/20, 1), 0, 0
+	stored := func(w *world) (labels []string) {
+		for _, s := range w.course {
+			if s.event != nil {
+				labels = append(labels, s.label)
+			}
+		}
+		return labels
+	}
 	for i := range total {
 		first, second := simulate(t, *firstSeed+i), simulate(t, *firstSeed+i)
+		if slices.Equal(stored(first), stored(second)) {
+			sameEvents++
+		}
 		a, b := first.course, second.course
 		for len(a) > 0 && len(b) > 0 && a[0].String() == b[0].String() {
 			a, b = a[1:], b[1:]
@@ -92,14 +109,15 @@ func TestReplay(t *testing.T) {
 			t.Logf("seed %d went on with\n%s\nand then with\n%s", *firstSeed+i, describe(a[:min(len(a), 3)]), describe(b[:min(len(b), 3)]))
 		}
 	}
-	t.Logf("%d of %d seeds took the same course twice, step for step", same, total)
+	t.Logf("%d of %d seeds took the same course twice, step for step, and %d stored the same kinds of event in the same order", same, total, sameEvents)
 }
 
 // simulate runs one seed.
 func simulate(t *testing.T, seed uint64) *world {
+	runtime.GC()
 	w := &world{
-		db: newMemory(), dice: rand.New(rand.NewPCG(seed, 0)),
-		books: map[string]*book{}, approvals: map[string]*approval{}, reached: map[string]int{},
+		db: newMemory(), dice: rand.New(rand.NewPCG(seed, 0)), seed: seed, throws: map[uint64]uint64{},
+		books: map[string]*book{}, approvals: map[string]*approval{}, reached: map[string]int{}, delays: map[string]time.Duration{},
 	}
 	defer func() {
 		// This is how synctest reports a goroutine that outlives the run.
@@ -112,7 +130,7 @@ func simulate(t *testing.T, seed uint64) *world {
 			if !*showSteps {
 				course = course[max(0, len(course)-30):]
 			}
-			t.Errorf("seed %d: %s\n%s\nTo replay it: go test ./internal/test/sim -run Seeds -seed %d -seeds 1 -count 20 -steps", seed, w.failure, describe(course), seed)
+			t.Errorf("seed %d: %s\n%s\nTo replay it: go test ./internal/test/sim -run Seeds -seed %d -seeds 1 -count 100 -failfast -steps", seed, w.failure, describe(course), seed)
 		}
 	}()
 	pprof.Do(t.Context(), pprof.Labels("seed", fmt.Sprint(seed)), func(context.Context) { synctest.Test(t, w.run) })
@@ -120,6 +138,7 @@ func simulate(t *testing.T, seed uint64) *world {
 }
 
 func (w *world) run(t *testing.T) {
+	time.Sleep(time.Hour) // see today
 	ctx, end := context.WithCancel(t.Context())
 	w.ctx, w.began, w.posted = ctx, time.Now(), make(chan struct{}, 1)
 	w.locked(w.plan)
@@ -140,6 +159,9 @@ func (w *world) run(t *testing.T) {
 func (w *world) plan() {
 	w.weather, w.habits = w.drawWeather(), pick(w, habits...)
 	w.roots = []string{"s", "t", "u"}[:1+w.dice.IntN(3)]
+	w.maxSkew, w.questionTimeout = pick(w, 0, 50*time.Millisecond, 2*time.Second), pick(w, 0, 0, 200*time.Millisecond, time.Second)
+	w.reader = reader{prefix: pick(w, "", "", "s", "s~"), cursor: event.FromStart, seen: map[string]int{}}
+	w.after(w.upTo(stormy/2), nil, "read changes", func() { w.read(&w.reader) })
 	for place := range w.nodes {
 		w.start(place)
 		for _, id := range w.roots {

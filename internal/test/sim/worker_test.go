@@ -112,6 +112,13 @@ func (n *node) callAsWorker(l *steerway.Lease, step int, c event.Call) (parked b
 		return start.Parked, err
 	}
 	n.locked(func() { n.checkRun(l.Session().ID(), c.ID, start.Key) })
+	if c.Tool == "refund" {
+		timeout, err := n.handOver(n.life, l.Session().ID(), c.ID)
+		if err != nil {
+			return false, err
+		}
+		return false, l.Defer(n.life, step, c.ID, event.Deferral{Note: "The bank has it.", Timeout: timeout.Seconds()})
+	}
 	if err := n.wait(n.life, "tool "+c.ID, 300*time.Millisecond); err != nil {
 		return false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -30,14 +31,25 @@ type world struct {
 	// mu guards the rest, and the nodes. A step runs under it.
 	mu sync.Mutex
 	// dice is thrown only in steps, so that no race changes who gets which number.
-	dice           *rand.Rand
+	dice *rand.Rand
+	seed uint64
+	// throws counts how often the dice were renewed under each name.
+	throws         map[uint64]uint64
 	fresh, planned []*step
 	weather        weather
 	healed         bool
+	healedAt       time.Duration
 	nodes          [3]*node
 	roots          []string
 	books          map[string]*book
 	watchers       []*watcher
+	reader         reader
+	// maxSkew bounds how far any node's clock is from the world's.
+	maxSkew time.Duration
+	// questionTimeout is that of every agent.
+	questionTimeout time.Duration
+	// delays has the delay that each message was sent with.
+	delays map[string]time.Duration
 	// habits are the tools that this run's models pick from.
 	habits []string
 	// approvals has each answer to an approval that a client gave, by its reason.
@@ -71,6 +83,17 @@ type taken struct {
 }
 
 func (w *world) now() time.Duration { return time.Since(w.began) }
+
+// renewDice gives a step dice of its own, which follow from the seed, the step's name and the
+// second. If Go's scheduler causes one more poll than last time, the other steps still get the
+// same numbers, and so the run keeps to its course.
+func (w *world) renewDice(purpose string, s *step) {
+	hash := fnv.New64a()
+	_, _ = fmt.Fprintln(hash, w.seed, purpose, s.node.String(), s.label, int64(w.now()/time.Second)) // it cannot fail
+	name := hash.Sum64()
+	w.throws[name]++
+	w.dice = rand.New(rand.NewPCG(name, name*w.throws[name]))
+}
 
 func (w *world) chance(p float64) bool { return w.dice.Float64() < p }
 
@@ -192,6 +215,7 @@ func (w *world) advance(deadline time.Duration) (wait time.Duration) {
 		return cmp.Or(strings.Compare(a.node.String(), b.node.String()), strings.Compare(a.label, b.label))
 	})
 	for _, s := range w.fresh {
+		w.renewDice("delay", s)
 		s.at = w.now() + w.delay(s.pace)
 	}
 	w.planned, w.fresh = append(w.planned, w.fresh...), w.fresh[:0]
@@ -208,6 +232,7 @@ func (w *world) advance(deadline time.Duration) (wait time.Duration) {
 	s := w.planned[first]
 	w.planned = slices.Delete(w.planned, first, first+1)
 	w.note(s.node, s.label)
+	w.renewDice("run", s)
 	s.run()
 	return 0
 }
