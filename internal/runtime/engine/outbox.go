@@ -6,8 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -29,12 +27,17 @@ func changeOf(s *machine.State, e event.Event) []byte {
 		if b.Session != s.ID {
 			return nil
 		}
-		c.Question, c.Kind, c.Call, c.Tool = b.ID, b.Kind, b.Call, b.Tool
+		c.Question, c.Kind, c.Call, c.Tool, c.Expires = b.ID, b.Kind, b.Call, b.Tool, b.Expires
 	case *event.QuestionClosed:
-		if !strings.HasSuffix(b.ID, fmt.Sprintf("-%08x", uint32(s.Log))) {
+		if b.Session != "" {
 			return nil
 		}
 		c.Question, c.Resolution = b.ID, b.Resolution
+	case *event.DeferralOpened:
+		if b.Session != s.ID {
+			return nil
+		}
+		c.Call, c.Tool, c.Key, c.Expires = b.ID, b.Tool, b.Key, b.Expires
 	default:
 		return nil
 	}
