@@ -33,6 +33,8 @@ type memory struct {
 	changes []storedChange
 	expired int64
 	cursors map[string]int64
+	// claims has the owner that last claimed each reader.
+	claims map[string]string
 }
 
 type storedChange struct {
@@ -43,7 +45,8 @@ type storedChange struct {
 func newMemory() *memory {
 	return &memory{
 		heads: map[string]store.Head{}, events: map[int64][][]byte{},
-		values: map[int64]map[string][]byte{}, alive: map[string]time.Time{}, cursors: map[string]int64{},
+		values: map[int64]map[string][]byte{}, alive: map[string]time.Time{},
+		cursors: map[string]int64{}, claims: map[string]string{},
 	}
 }
 
@@ -254,6 +257,16 @@ func (m *memory) SavedCursor(_ context.Context, reader string) (cursor int64, fo
 		return found
 	})
 	return cursor, found, err
+}
+
+func (m *memory) ClaimReader(_ context.Context, reader, owner string) (claimed bool, err error) {
+	isAlive := func(owner string) bool { return time.Now().Before(m.alive[owner]) }
+	return using(m, func() bool {
+		if _, saved := m.cursors[reader]; saved && isAlive(owner) && !isAlive(m.claims[reader]) {
+			m.claims[reader] = owner
+		}
+		return m.claims[reader] == owner && isAlive(owner)
+	})
 }
 
 func (m *memory) Close() error {

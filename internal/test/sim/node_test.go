@@ -41,6 +41,8 @@ type node struct {
 	inbox    chan []byte
 }
 
+var _ store.Outbox = (*node)(nil)
+
 func (n *node) String() string {
 	if n == nil {
 		return ""
@@ -226,6 +228,10 @@ func (n *node) SaveCursor(ctx context.Context, reader string, cursor int64) erro
 
 func (n *node) SavedCursor(ctx context.Context, reader string) (cursor int64, found bool, err error) {
 	return n.db.SavedCursor(ctx, reader)
+}
+
+func (n *node) ClaimReader(ctx context.Context, reader, owner string) (claimed bool, err error) {
+	return n.db.ClaimReader(ctx, reader, owner)
 }
 
 func (*node) Close() error { return nil }
