@@ -83,6 +83,12 @@ func (c *Client) Session(id string) *Session { return &Session{client: c, id: id
 // Sessions lists root sessions.
 func (c *Client) Sessions(ctx context.Context, q event.SessionQuery) (event.SessionPage, error) {
 	query := url.Values{"order": {string(q.Order)}, "status": {string(q.Status)}, "prefix": {q.Prefix}, "after": {q.After}, "limit": number(q.Limit)}
+	if q.Attention {
+		query.Set("attention", "true")
+	}
+	if q.Search != "" {
+		query.Set("q", q.Search)
+	}
 	page, _, err := call[event.SessionPage](ctx, c, request{method: http.MethodGet, query: query})
 	return page, err
 }

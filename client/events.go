@@ -20,7 +20,7 @@ import (
 func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[event.Event, error] {
 	return func(yield func(event.Event, error) bool) {
 		f := &follower{session: s, seq: after, yield: yield, offsets: map[source]int{}}
-		if err := (subscription{s.client, f.request, f.take}).follow(ctx); err != nil {
+		if err := (subscription{client: s.client, request: f.request, take: f.take}).follow(ctx); err != nil {
 			yield(event.Event{}, err)
 		}
 	}
@@ -50,7 +50,7 @@ func (f *follower) request() request {
 	return req
 }
 
-func (f *follower) take(data []byte) (more bool, err error) {
+func (f *follower) take(_ string, data []byte) (more bool, err error) {
 	var e event.Event
 	if err := json.Unmarshal(data, &e); err != nil {
 		return false, f.session.client.errForeign(err.Error())

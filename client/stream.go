@@ -20,8 +20,10 @@ type subscription struct {
 	client *Client
 	// request returns the one that resumes where the last connection ended.
 	request func() request
-	// take is given each frame's data, and reports whether it wants more.
-	take func(data []byte) (more bool, err error)
+	// take is given each frame's id and data, and reports whether it wants more.
+	take func(id string, data []byte) (more bool, err error)
+	// takeID, unless nil, is the same for a frame that has only an id.
+	takeID func(id string) (more bool)
 }
 
 // follow returns nil only if take wants no more.
@@ -77,7 +79,7 @@ func (s subscription) read(body io.ReadCloser) error {
 	defer body.Close()
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxFrame)
-	var name string
+	var name, id string
 	var data []byte
 	for lines.Scan() && len(data) < maxFrame {
 		field, value, _ := bytes.Cut(lines.Bytes(), []byte(":"))
@@ -86,11 +88,13 @@ func (s subscription) read(body io.ReadCloser) error {
 			data = append(append(data, value...), '\n')
 		case string(field) == "event":
 			name = string(bytes.TrimSpace(value))
+		case string(field) == "id":
+			id = string(bytes.TrimSpace(value))
 		case len(lines.Bytes()) == 0:
-			if more, err := s.frame(name, data); !more {
+			if more, err := s.frame(name, id, data); !more {
 				return err
 			}
-			name, data = "", nil
+			name, id, data = "", "", nil
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) || len(data) >= maxFrame {
@@ -99,14 +103,17 @@ func (s subscription) read(body io.ReadCloser) error {
 	return &outage{cause: io.ErrUnexpectedEOF}
 }
 
-func (s subscription) frame(name string, data []byte) (more bool, err error) {
+func (s subscription) frame(name, id string, data []byte) (more bool, err error) {
 	if name == "problem" {
 		if problem := problemIn(data); problem != nil {
 			return false, problem
 		}
 	}
-	if name != "" || len(data) == 0 {
-		return true, nil
+	switch {
+	case name == "" && len(data) > 0:
+		return s.take(id, data)
+	case name == "" && id != "" && s.takeID != nil:
+		return s.takeID(id), nil
 	}
-	return s.take(data)
+	return true, nil
 }

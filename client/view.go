@@ -23,7 +23,7 @@ func (s *Session) View(ctx context.Context, q event.ViewQuery) iter.Seq2[event.F
 				req.query = url.Values{"after": {cursor}, "last": number(q.Last), "until": number(q.Until)}
 				return req
 			},
-			take: func(data []byte) (bool, error) {
+			take: func(_ string, data []byte) (bool, error) {
 				var frame event.Frame
 				if err := json.Unmarshal(data, &frame); err != nil {
 					return false, s.client.errForeign(err.Error())

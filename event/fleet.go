@@ -84,6 +84,8 @@ type ChangeQuery struct {
 type QuestionQuery struct {
 	// Prefix keeps the questions whose asking session's id begins with it.
 	Prefix string
+	// Kinds, unless empty, keeps the questions of these kinds.
+	Kinds []QuestionKind
 	// After is the Next of the page before.
 	After string
 	// Limit is 100 if zero, and at most 1,000.

@@ -141,7 +141,8 @@ type Order string
 // The orders. An empty one means ByID.
 const (
 	ByID Order = "id"
-	// ByRecency puts the latest change first. Such a list has only one page.
+	// ByRecency puts the latest change first. A session that changes while its pages
+	// are read moves ahead of them, and so is on none of the later ones.
 	ByRecency Order = "recent"
 )
 
@@ -150,6 +151,11 @@ type SessionQuery struct {
 	Order  Order
 	Status Status
 	Prefix string
+	// Attention keeps the sessions that have [Overview.Attention].
+	Attention bool
+	// Search keeps the sessions that have each of its words in their title or id, in any
+	// letter case. It has at most 512 bytes.
+	Search string
 	// After is the Next of the page before.
 	After string
 	// Limit is 100 if zero, and at most 1,000.

@@ -104,23 +104,33 @@ func (x *exchange) stream(write func(*stream) error) error {
 }
 
 // streamedSession counts a stream and returns its session as it begins, or the refusal that
-// must leave before the stream's headers do. A stream over the limit costs the store nothing.
-func streamedSession(x *exchange) (event.Session, error) {
+// must leave before the stream's headers do.
+func streamedSession(x *exchange) (session event.Session, _ error) {
+	err := x.openStream(func() (err error) {
+		session, err = x.session.AbridgedInfo(x.ctx, 0)
+		return err
+	})
+	return session, err
+}
+
+// openStream counts a stream, and calls read for what the stream must know before it begins.
+// A stream over the limit costs the store nothing.
+func (x *exchange) openStream(read func() error) error {
 	if err := x.countStream(); err != nil {
-		return event.Session{}, err
+		return err
 	}
 	if x.counted != nil {
 		select {
 		case x.counted.opening <- struct{}{}:
 			defer func() { <-x.counted.opening }()
 		case <-x.ctx.Done():
-			return event.Session{}, x.ctx.Err()
+			return x.ctx.Err()
 		}
 	}
 	if x.server.draining.Err() != nil {
-		return event.Session{}, event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
+		return event.ErrUnavailable.Errorf("the server is shutting down; connect again in a moment")
 	}
-	return x.session.AbridgedInfo(x.ctx, 0)
+	return read()
 }
 
 // streamStart returns the seq to follow and the session's present one.

@@ -25,9 +25,10 @@ type exchange struct {
 	caller caller
 	// session is the one that the path names.
 	session *steerway.Session
-	// words and numbers are the query's values, defaults included.
+	// words, numbers and flags are the query's values, defaults included.
 	words   map[string]string
 	numbers map[string]int64
+	flags   map[string]bool
 	// isStop is the route's.
 	isStop bool
 	// counted is what the request counts against as a stream or a long-poll, or nil.

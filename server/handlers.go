@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/http"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -36,16 +35,13 @@ func getDocument(x *exchange) error {
 }
 
 func listSessions(x *exchange) error {
-	prefix, reach := x.words["prefix"], x.caller.Prefix
-	switch {
-	case strings.HasPrefix(reach, prefix):
-		prefix = reach
-	case !strings.HasPrefix(prefix, reach):
+	prefix, overlaps := x.prefix()
+	if !overlaps {
 		return x.ok(event.SessionPage{Sessions: []event.Overview{}}, nil)
 	}
 	return x.ok(x.server.rt.Sessions(x.ctx, event.SessionQuery{
 		Order: event.Order(x.words["order"]), Status: event.Status(x.words["status"]),
-		Prefix: prefix, After: x.words["after"], Limit: int(x.numbers["limit"]),
+		Attention: x.flags["attention"], Search: x.words["q"], Prefix: prefix, After: x.words["after"], Limit: int(x.numbers["limit"]),
 	}))
 }
 

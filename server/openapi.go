@@ -99,6 +99,9 @@ func (p param) in(place string) *huma.Param {
 	if p.max != 0 {
 		schema = &huma.Schema{Type: huma.TypeInteger, Minimum: new(float64(p.min)), Maximum: new(float64(p.max))}
 	}
+	if p.isFlag {
+		schema = &huma.Schema{Type: huma.TypeBoolean}
+	}
 	if p.byDefault != 0 {
 		schema.Default = p.byDefault
 	}

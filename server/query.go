@@ -9,11 +9,12 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-// param is a value in a query: a whole number if it has a max, and else a word
-// for the runtime to judge.
+// param is a value in a query: a whole number if it has a max, true or false if it is
+// a flag, and else a word for the runtime to judge.
 type param struct {
 	name, about         string
 	min, max, byDefault int64
+	isFlag              bool
 }
 
 // readQuery refuses a name that the route does not take: "?mode=steer" must not
@@ -35,15 +36,29 @@ func (x *exchange) readQuery(params []param) error {
 			return event.ErrInvalid.Errorf("the query has %q more than once; keep one", name)
 		}
 	}
-	x.words, x.numbers = map[string]string{}, map[string]int64{}
+	x.words, x.numbers, x.flags = map[string]string{}, map[string]int64{}, map[string]bool{}
 	for _, p := range params {
-		if p.max == 0 {
-			x.words[p.name] = values.Get(p.name)
-		} else if x.numbers[p.name], err = p.number(values.Get(p.name)); err != nil {
+		switch text := values.Get(p.name); {
+		case p.isFlag:
+			x.flags[p.name], err = p.flag(text)
+		case p.max != 0:
+			x.numbers[p.name], err = p.number(text)
+		default:
+			x.words[p.name] = text
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (p param) flag(text string) (bool, error) {
+	word := strings.ToLower(strings.TrimSpace(text))
+	if word != "" && word != "true" && word != "false" {
+		return false, event.ErrInvalid.Errorf("%s is %.40q; use true or false", p.name, text)
+	}
+	return word == "true", nil
 }
 
 func (p param) number(text string) (int64, error) {

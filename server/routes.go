@@ -93,7 +93,7 @@ var (
 var tooManyStreams = []event.Code{event.ErrTooManyStreams}
 
 func routes() []route {
-	return slices.Concat(sessionRoutes(), rewindRoutes(), workerRoutes(), chatRoutes(), a2aRoutes())
+	return slices.Concat(sessionRoutes(), rewindRoutes(), fleetRoutes(), workerRoutes(), chatRoutes(), a2aRoutes())
 }
 
 func sessionRoutes() []route {
@@ -123,9 +123,11 @@ func sessionRoutes() []route {
 		method: "GET", path: "/v1/sessions", name: "listSessions", about: "List root sessions",
 		scopes: readers,
 		query: []param{
-			{name: "order", about: "id, the default; or recent, for one page with the latest change first."},
+			{name: "order", about: "id, the default; or recent, for the latest change first."},
 			{name: "status", about: "Only those that are idle, running, waiting, stopping or paused."},
 			{name: "prefix", about: "Only those whose id begins with this."},
+			{name: "attention", about: "With true, only those with an open question, held messages, a failed last turn or a paused subagent.", isFlag: true},
+			{name: "q", about: "Only those that have each of these words in their title or id, in any letter case. At most 512 bytes."},
 			{name: "after", about: "The next of the page before."},
 			{name: "limit", about: "Sessions on a page.", min: 1, max: 1000, byDefault: 100},
 		},

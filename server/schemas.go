@@ -71,6 +71,7 @@ func newSchemas() schemas {
 func (s schemas) finish() huma.Registry {
 	events := eventSchemas(s.replies)
 	s.replies.Schema(reflect.TypeFor[event.Frame](), true, "")
+	s.replies.Schema(reflect.TypeFor[event.FleetChange](), true, "")
 	all := s.replies.Map()
 	for name, schema := range all {
 		refineReply(schema, s.replies.TypeFromRef(schemaPrefix+name))

@@ -36,6 +36,7 @@ func waits() []wait {
 	return []wait{
 		{"GET " + s + "/events", "", 200},
 		{"GET " + s + "/view", "", 200},
+		{"GET /v1/changes", "", 200},
 		{"GET " + s + "/messages/m?wait=done&timeout=300", "", 401},
 		{"POST /v1/work", `{"agents":["external"],"wait":60}`, 401},
 		{"POST /api/chat", `{"session_id":"s","message":"Hi."}`, 200},

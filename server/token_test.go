@@ -57,6 +57,8 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST /v1/tokens":        {owner, 0, `{"name":"eve","scopes":["read"]}`},
 		"POST /v1/tokens/revoke": {owner, 0, `{"name":"eve"}`},
 		"GET /v1/tokens/self":    {strings.Join(scopes, " "), 200, ""},
+		"GET /v1/changes":        {reads, 422, ""},
+		"GET /v1/questions":      {reads + " answer approve", 200, ""},
 		"GET /v1/sessions":       {reads, 200, ""},
 
 		"PUT " + session:                               {"send", 200, ""},
@@ -126,7 +128,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 				continue
 			}
 			id := fmt.Sprint("acme-", len(described))
-			line := strings.NewReplacer("{session}", id, "{id}", "m", "{lease}", "worker-0.1."+id, "{step}", "1", "{n}", "1", "{digest}", "none", "/events", "/events?after=99", "/view", "/view?after=99").Replace(route)
+			line := strings.NewReplacer("{session}", id, "{id}", "m", "{lease}", "worker-0.1."+id, "{step}", "1", "{n}", "1", "{digest}", "none", "/events", "/events?after=99", "/view", "/view?after=99", "/v1/changes", "/v1/changes?after=99").Replace(route)
 			if row.opens == public {
 				x.want(row.status, line, "", "Authorization", "")
 				continue
@@ -229,7 +231,7 @@ func TestAListStaysInsideThePrefix(t *testing.T) {
 	token := x.token("ana", "b-", "read")
 	for query, want := range map[string]string{
 		"": "b-1 b-2 ", "prefix=b": "b-1 b-2 ", "prefix=b-2": "b-2 ", "prefix=c": "", "prefix=bb": "",
-		"after=0": "b-1 b-2 ", "after=b-2": "", "limit=1": "b-1 b-1", "limit=1&after=b-1": "b-2 ", "order=recent&limit=1": "b-2 ",
+		"after=0": "b-1 b-2 ", "after=b-2": "", "limit=1": "b-1 b-1", "limit=1&after=b-1": "b-2 ", "order=recent": "b-2 b-1 ", "q=B": "b-1 b-2 ", "q=a": "",
 	} {
 		page, got := as[event.SessionPage](x.want(200, "GET /v1/sessions?"+query, "", token...)), ""
 		for _, session := range page.Sessions {

@@ -38,6 +38,12 @@ func (x *exchange) filter(body any) (any, error) {
 		return r.Receipt(b), nil
 	case event.Session:
 		return r.Session(b), nil
+	case event.QuestionPage:
+		shown := event.QuestionPage{Questions: []event.Question{}, Next: b.Next}
+		for _, q := range b.Questions {
+			shown.Questions = append(shown.Questions, r.Question(q))
+		}
+		return shown, nil
 	case event.Report:
 		return r.Report(b), nil
 	case event.RewindReport:

@@ -52,6 +52,8 @@ type commands struct {
 	Compact   compactCommand   `cmd:"" help:"Have the oldest part of a session's history summarised for the model."`
 	Redact    redactCommand    `cmd:"" help:"Keep a delivered message out of later model requests."`
 	Sessions  sessionsCommand  `cmd:"" help:"List the sessions."`
+	Questions questionsCommand `cmd:"" help:"List the open approvals, questions and forms of all sessions."`
+	Changes   changesCommand   `cmd:"" help:"Follow the changes of all sessions."`
 	Inbox     inboxCommand     `cmd:"" help:"List, cancel or edit a session's pending messages."`
 	Watch     watchCommand     `cmd:"" help:"Replay a session, then follow it."`
 	Console   consoleCommand   `cmd:"" help:"Print the link to the web console, with its token."`

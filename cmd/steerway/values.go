@@ -17,7 +17,8 @@ import (
 // valueReaders read flags' values as people type them.
 var valueReaders = []kong.Option{
 	kong.NamedMapper("path", reader(parsePath)),
-	kong.NamedMapper("age", reader(parseAge)),
+	kong.NamedMapper("age", reader(config.ParseAge)),
+	kong.NamedMapper("retention", reader(config.ParseRetention)),
 	kong.NamedMapper("memory", reader(parseMemory)),
 	kong.NamedMapper("word", reader(func(text string) (string, error) { return tidy(text), nil })),
 	kong.TypeMapper(reflect.TypeFor[time.Duration](), reader(parseDuration)),
@@ -72,24 +73,6 @@ func parseTime(text string) (time.Time, error) {
 }
 
 var afterDate = regexp.MustCompile(`^([\d-]{10}) `)
-
-var monthsOrMinutes = regexp.MustCompile(`^[\d.]+m$`)
-
-// parseAge reads a duration that may be long. An empty one is never reached.
-func parseAge(text string) (time.Duration, error) {
-	age := tidy(text)
-	if age == "" {
-		return 0, nil
-	}
-	if monthsOrMinutes.MatchString(age) {
-		return 0, fmt.Errorf("%q could be months or minutes; give days, such as 30d, or put hours first, as in 0h30m", text)
-	}
-	d, err := config.ParseDuration(age)
-	if err != nil || d < 0 {
-		return 0, fmt.Errorf("%q is not an age; give one such as 30d or 12h", text)
-	}
-	return d, nil
-}
 
 func parseLevel(text string) (level slog.Level, _ error) {
 	if level.UnmarshalText([]byte(strings.Replace(tidy(text), "warning", "warn", 1))) != nil {

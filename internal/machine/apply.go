@@ -242,7 +242,7 @@ func (s *State) applyCall(e event.Event) (known bool) {
 		t.applyResult(b)
 	case *event.FileSaved, *event.FileKnown:
 	case *event.QuestionOpened:
-		s.Questions = append(s.Questions, OpenQuestion{ID: b.ID, Session: b.Session, Seq: e.Seq, Opened: e.Time, Expires: b.Expires})
+		s.Questions = append(s.Questions, OpenQuestion{ID: b.ID, Session: b.Session, Kind: b.Kind, Seq: e.Seq, Opened: e.Time, Expires: b.Expires})
 		if b.Session == s.ID {
 			c := t.call(b.Call)
 			t.setPhase(c, asking)

@@ -101,6 +101,7 @@ type Lease struct {
 type OpenQuestion struct {
 	ID      string
 	Session string
+	Kind    event.QuestionKind
 	Seq     int64
 	// Expires is zero for a question with no deadline.
 	Opened  time.Time

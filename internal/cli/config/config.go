@@ -33,6 +33,8 @@ type File struct {
 	Agents   []Agent
 	Limits   Limits
 	Webhooks []Webhook
+	// KeepChanges is zero if the key is omitted.
+	KeepChanges time.Duration
 }
 
 // Agent is one entry under "agents".
@@ -179,7 +181,8 @@ func parseFile(root node) (file File, err error) {
 				return err
 			})
 		},
-		"webhooks": webhooks(&file.Webhooks),
+		"webhooks":     webhooks(&file.Webhooks),
+		"keep_changes": retention(&file.KeepChanges),
 		"limits": func(n node) error {
 			return n.fields(fields{
 				"text_bytes":     number(&file.Limits.TextBytes, math.MaxInt32),

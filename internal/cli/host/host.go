@@ -50,7 +50,7 @@ type Options struct {
 	CORSOrigins                       []string
 	Concurrency                       int
 	Memory                            int64
-	EraseIdleAfter                    time.Duration
+	EraseIdleAfter, KeepChanges       time.Duration
 	MetricsAddr, OTLPEndpoint         string
 	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
 	DB string
@@ -209,6 +209,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	h.runtime, err = steerway.New(steerway.Config{
 		Store: h.db, Runs: h.runs(opts.Logger), Agents: plan.agents, Lease: opts.Lease, Logger: opts.Logger,
 		Observe: h.observe, BeforeStore: h.beforeStore(), EraseIdleAfter: opts.EraseIdleAfter,
+		KeepChanges: cmp.Or(opts.KeepChanges, plan.file.KeepChanges),
 		Limits: steerway.Limits{
 			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes, PendingBytes: limits.PendingBytes, ParallelCalls: limits.ParallelCalls,
 			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Concurrency: opts.Concurrency,

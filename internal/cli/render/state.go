@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/view"
@@ -68,7 +67,7 @@ func Sessions(sessions []event.Overview) string {
 	rows := []string{"SESSION\tSTATUS\tTURN\tUPDATED\tTITLE"}
 	for _, s := range sessions {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s",
-			s.ID, s.Status, s.Turn, s.Updated.Local().Format(time.DateTime), Line(s.Title, excerptWidth)))
+			s.ID, statusOf(s), s.Turn, localTime(s.Updated), Line(s.Title, excerptWidth)))
 	}
 	return table(rows)
 }

@@ -18,7 +18,8 @@ type overview struct {
 	// Attention is here as well as in the head, for a store that is no Catalog.
 	Attention bool `json:"attention,omitempty"`
 	// Deferred counts the calls that wait for a result.
-	Deferred int `json:"deferred,omitempty"`
+	Deferred int   `json:"deferred,omitempty"`
+	Asked    asked `json:"asked,omitzero"`
 	// Crashes is [machine.State.Crashes].
 	Crashes int `json:"crashes,omitempty"`
 }
@@ -29,7 +30,7 @@ func (c *cachedSession) head(keepsTimers bool) store.Head {
 	line := s.Overview()
 	now := overview{
 		Title: line.Title, Turn: line.Turn, Open: s.OpenTurn(), Model: line.Model, Outcome: line.Outcome,
-		Held: line.Held, Attention: line.Attention, Deferred: len(s.Deferred), Crashes: s.Crashes(),
+		Held: line.Held, Attention: line.Attention, Deferred: len(s.Deferred), Asked: askedIn(s), Crashes: s.Crashes(),
 	}
 	if now != c.overview || c.encodedOverview == nil {
 		c.overview = now

@@ -38,19 +38,22 @@ func (u user) waitUntilErased(text string) {
 	}
 }
 
-// fill gives the sessions messages in turn, so that they share pages. Each message
-// repeats its session's name.
+// wordsOf is what a session's messages repeat. It is not the id, which stays among the
+// changes of all sessions until they expire.
+func wordsOf(session string) string { return strings.ToUpper(session) }
+
+// fill gives the sessions messages in turn, so that they share pages.
 func (u user) fill(s server, messages int, sessions ...string) {
 	u.t.Helper()
 	c := u.client(s)
 	for i := range messages {
 		for _, id := range sessions {
-			text := strings.Repeat(fmt.Sprint(id, " ", i, " "), 1+i*i%97)
+			text := strings.Repeat(fmt.Sprint(wordsOf(id), " ", i, " "), 1+i*i%97)
 			must(c.Session(id).Send(u.t.Context(), event.Message{Mode: event.Inject, Text: text}))
 		}
 	}
 	for _, id := range sessions {
-		if u.copiesOnDisk(id) < messages {
+		if u.copiesOnDisk(wordsOf(id)) < messages {
 			u.t.Fatalf("the search does not find the messages of %s", id)
 		}
 	}
@@ -62,13 +65,13 @@ func TestADeletedSessionLeavesTheFilesOfARunningServer(t *testing.T) {
 	u.fill(s, 60, "first-secret", "kept-words", "second-secret")
 
 	equal(t, u.client(s).Session("first-secret").Delete(t.Context()), nil)
-	u.waitUntilErased("first-secret")
+	u.waitUntilErased(wordsOf("first-secret"))
 
 	// A crash right after the answer leaves the rest to the next start.
 	equal(t, u.client(s).Session("second-secret").Delete(t.Context()), nil)
 	s.kill()
 	u.serve()
-	u.waitUntilErased("second-secret")
+	u.waitUntilErased(wordsOf("second-secret"))
 	equal(t, len(asJSON[[]event.Receipt](u, "inbox", "kept-words")), 60)
 }
 
@@ -77,7 +80,8 @@ func TestAnIdleSessionThatIsErasedLeavesTheFiles(t *testing.T) {
 	s := u.serve()
 	u.fill(s, 20, "idle-secret")
 	s.kill()
-	u.serve("--erase-idle-after", "1s")
+	u.serve("--erase-idle-after", "1s", "--keep-changes", "1s")
+	u.waitUntilErased(wordsOf("idle-secret"))
 	u.waitUntilErased("idle-secret")
 }
 
@@ -89,7 +93,7 @@ func TestTheSpaceOfDeletedSessionsIsUsedAgain(t *testing.T) {
 		id := fmt.Sprint("secret-", cycle)
 		u.fill(s, 60, id)
 		equal(t, u.client(s).Session(id).Delete(t.Context()), nil)
-		u.waitUntilErased(id)
+		u.waitUntilErased(wordsOf(id))
 		size := must(os.Stat(filepath.Join(u.data, "steerway.db"))).Size()
 		if cycle == 0 {
 			first = size
