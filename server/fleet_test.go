@@ -42,8 +42,10 @@ func (l *listener) change() event.FleetChange {
 // callingAgent calls the tool that the first message names.
 func callingAgent() steerway.Agent {
 	refund := func(_ context.Context, c *steerway.Call, _ struct{}) (string, error) { return "", c.Defer("Sent.", 0) }
+	pay := steerway.NewTool("pay", "Pays.", event.Irreversible, refund)
+	pay.Approval = steerway.Always
 	return steerway.Agent{
-		Tools: []steerway.Tool{handoff.AskHuman(), steerway.NewTool("refund", "Refunds.", event.Write, refund), steerway.NewTool("pay", "Pays.", event.Irreversible, refund)},
+		Tools: []steerway.Tool{handoff.AskHuman(), steerway.NewTool("refund", "Refunds.", event.Write, refund), pay},
 		Model: steerwaytest.ModelFunc(func(_ context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
 			switch tool := said(req)[0]; {
 			case len(req.History) > 1:

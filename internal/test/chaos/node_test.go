@@ -34,6 +34,7 @@ const (
 
 	baitText   = "bait"   // asks for a call that never ends by itself
 	reciteText = "recite" // asks for the text of every message in the request
+	quickText  = "quick"  // begins a message that is answered at once
 )
 
 // nodeConfig is what a node is started with.
@@ -159,6 +160,9 @@ func (w world) Generate(ctx context.Context, req steerway.Request, emit func(ste
 	last := req.History[len(req.History)-1]
 	if seen[reciteText] {
 		return event.Reply{Text: strings.Join(texts, " ")}, nil
+	}
+	if strings.HasPrefix(last.Text, quickText) {
+		return event.Reply{Text: "Done."}, nil
 	}
 	reply, longest := event.Reply{Text: "Working."}, 400*time.Millisecond
 	emit(steerway.Chunk{Text: reply.Text})

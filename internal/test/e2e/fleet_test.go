@@ -38,8 +38,8 @@ func TestASupervisorFindsWhatNeedsAttentionFromTheCommandLine(t *testing.T) {
 	u.ok("send", "hello", "Hello")
 	changes.prints(`hello  turn.ended  turn 1  completed`)
 	changes.signal(syscall.SIGINT).exits(0)
-	equal(t, len(regexp.MustCompile("question.opened").FindAllString(changes.String(), -1)), 1)
-	cursor := changes.says(changes.stderr, `--after (\S+)`)[1]
+	equal(t, len(regexp.MustCompile("question.opened").FindAllString(changes.stdout.String(), -1)), 1)
+	cursor := changes.says(&changes.stderr, `--after (\S+)`)[1]
 	u.ok("send", "later", "Hello")
 	u.start("changes", "--json", "--after", cursor).prints(`^\{"cursor":"\w+","session":"later",.*"type":"session.created"`)
 
@@ -51,7 +51,7 @@ func TestASupervisorFindsWhatNeedsAttentionFromTheCommandLine(t *testing.T) {
 
 	first := u.start("sessions", "--order", "recent", "--attention", "--limit", "1").exits(0)
 	first.prints("refund")
-	rest := asJSON[[]event.Overview](u, "sessions", "--order", "recent", "--attention", first.says(first.stderr, `--after=\S+`)[0])
+	rest := asJSON[[]event.Overview](u, "sessions", "--order", "recent", "--attention", first.says(&first.stderr, `--after=\S+`)[0])
 	equal(t, []any{len(rest), rest[0].ID}, []any{1, "ship"})
 	contains(t, u.fails(2, "sessions", "--limit", "0"), "at least 1")
 }
