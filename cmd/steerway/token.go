@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/config"
 )
 
 type tokenCommand struct {
@@ -27,7 +28,7 @@ Examples:
 }
 
 func (c tokenCommand) Run(sig signals) error {
-	ttl, err := parseAge(c.TTL)
+	ttl, err := config.ParseAge(c.TTL)
 	if err != nil || ttl < time.Second {
 		return exitWith(exitUsage, "--ttl is %q; use at least 1s, as in 90m, 12h or 7d", c.TTL)
 	}
