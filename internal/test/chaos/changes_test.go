@@ -103,11 +103,11 @@ func TestAReaderThatMovesBetweenNodesGetsEveryChangeInOrder(t *testing.T) {
 	sessions, kills, within := (turns+49)/50, 3+turns/2000, 3*time.Minute+time.Duration(turns)*20*time.Millisecond
 	ctx, cancel := context.WithTimeout(t.Context(), within)
 	defer cancel()
-	c := newCluster(t)
-	admin := must(pgx.Connect(ctx, c.url))
+	c := newCluster(t, shortForm)
+	admin := must(pgx.Connect(ctx, c.config.Database))
 	defer admin.Close(ctx)
 	must(admin.Exec(ctx, slowCommits))
-	load := newTraffic(ctx, c, sessions)
+	load := newTraffic(ctx, c, "s", sessions)
 	defer load.stop()
 
 	r := &rover{cursor: event.FromStart, bySession: map[string][]mark{}}
@@ -119,7 +119,7 @@ func TestAReaderThatMovesBetweenNodesGetsEveryChangeInOrder(t *testing.T) {
 	for range senders {
 		sending.Go(func() {
 			for n := int(sent.Add(1)); n <= turns; n = int(sent.Add(1)) {
-				load.send(fmt.Sprint("s", n%sessions), event.Message{ID: fmt.Sprint("m", n), Text: fmt.Sprint(quickText, n)})
+				load.send(fmt.Sprint(load.prefix, n%sessions), event.Message{ID: fmt.Sprint("m", n), Text: fmt.Sprint(quickText, n)})
 			}
 		})
 	}
@@ -131,7 +131,7 @@ func TestAReaderThatMovesBetweenNodesGetsEveryChangeInOrder(t *testing.T) {
 
 	var changes int
 	for i := range sessions {
-		session := fmt.Sprint("s", i)
+		session := fmt.Sprint(load.prefix, i)
 		want, got := load.marksInLog(session), r.of(session)
 		if !slices.Equal(got, want) {
 			t.Fatalf("session %s has the changes %v, and its log %v", session, got, want)

@@ -142,6 +142,9 @@ func (w world) note(r record) {
 // Generate passes the request to the provider. Once that has admitted it, Generate
 // answers a message with a call half of the time, and a result with words.
 func (w world) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	if strings.HasPrefix(req.History[len(req.History)-1].Text, quickText) {
+		return event.Reply{Text: "Done."}, nil
+	}
 	if _, err := w.provider.Generate(ctx, req, func(steerway.Chunk) {}); err != nil {
 		return event.Reply{}, err
 	}
@@ -160,9 +163,6 @@ func (w world) Generate(ctx context.Context, req steerway.Request, emit func(ste
 	last := req.History[len(req.History)-1]
 	if seen[reciteText] {
 		return event.Reply{Text: strings.Join(texts, " ")}, nil
-	}
-	if strings.HasPrefix(last.Text, quickText) {
-		return event.Reply{Text: "Done."}, nil
 	}
 	reply, longest := event.Reply{Text: "Working."}, 400*time.Millisecond
 	emit(steerway.Chunk{Text: reply.Text})
