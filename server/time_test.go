@@ -74,7 +74,7 @@ func TestANotifyNeedsItsScopeAndItsTextNeedsInspect(t *testing.T) {
 			}
 		}
 	}
-	view := must(x.http.Client().Do(x.request(fmt.Sprint("GET ", s, "/view?until=", x.info().Seq), "", person...)))
+	view := must(x.http.Client().Do(x.request(fmt.Sprint("GET ", s, "/view?until=", x.info().Seq), "", person...))) //nolint:bodyclose // it is closed below
 	defer view.Body.Close()
 	frames := newListener(t, view.Body)
 	for frame := frames.frame(); frame != nil; frame = frames.frame() {

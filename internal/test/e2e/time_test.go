@@ -91,7 +91,7 @@ func (u user) post(s server, path, body string) string {
 	u.t.Helper()
 	req := must(http.NewRequestWithContext(u.t.Context(), http.MethodPost, s.url+path, strings.NewReader(body)))
 	req.Header.Set("Authorization", "Bearer "+u.token())
-	resp := must(http.DefaultClient.Do(req))
+	resp := must(http.DefaultClient.Do(req)) //nolint:bodyclose // it is closed below
 	defer resp.Body.Close()
 	reply := string(must(io.ReadAll(resp.Body)))
 	if resp.StatusCode != http.StatusOK {

@@ -29,10 +29,10 @@ func (h *harness) startDeferred(timeout time.Duration) event.DeferredCall {
 	return h.info().Deferred[0]
 }
 
-// complete gives a result, and waits until the model has read it.
-func (h *harness) complete(key, output string) event.Receipt {
+// complete gives the result "Refunded.", and waits until the model has read it.
+func (h *harness) complete(key string) event.Receipt {
 	h.Helper()
-	r, err := h.s.Complete(h.ctx, event.Result{Key: key, Output: output, Sender: "bank"})
+	r, err := h.s.Complete(h.ctx, event.Result{Key: key, Output: "Refunded.", Sender: "bank"})
 	h.ok(err)
 	return h.wait(r.ID, event.MessageCompleted)
 }
@@ -95,10 +95,10 @@ func TestADeferredCallGetsItsResultOnce(t *testing.T) {
 			h.contains(withRole(h.lastRequest(), event.ToolRole)[0].Text, "The bank has it.")
 			happen(h)
 			h.ask("meanwhile")
-			equal(h, "late", h.complete(deferred.Key, "Refunded.").Result.Late, false)
+			equal(h, "late", h.complete(deferred.Key).Result.Late, false)
 			h.contains(h.lastNotice(), `"Refunded."`)
 
-			h.complete(deferred.Key, "Refunded.")
+			h.complete(deferred.Key)
 			h.refused(errorOf(h.s.Complete(h.ctx, event.Result{Key: deferred.Key, Output: "Declined."})), event.ErrAlreadyAnswered)
 			equal(h, "calls", statuses(h.firstTurnEnded(event.Completed).Calls), []string{"completed"})
 			equal(h, "deferred calls", h.info().Deferred, nil)
@@ -132,14 +132,14 @@ func TestAResultIsLateAfterATimeoutOrACancel(t *testing.T) {
 		equal(h, "calls", statuses(h.firstTurnEnded(event.Completed).Calls), []string{"unknown, check"})
 		h.happenedOnce(&event.DeferralResolved{}, deferred.Expires)
 		h.contains(h.lastNotice(), "No result came in time")
-		equal(h, "late", h.complete(deferred.Key, "Refunded.").Result.Late, true)
+		equal(h, "late", h.complete(deferred.Key).Result.Late, true)
 	})
 	runCase(t, "a cancel", func(h *harness) {
 		deferred := h.startDeferred(0)
 		h.ok(h.s.CancelCall(h.ctx, deferred.ID))
 		equal(h, "calls", statuses(h.firstTurnEnded(event.Completed).Calls), []string{"cancelled, check"})
 		h.asked(2)
-		equal(h, "late", h.complete(deferred.Key, "Refunded.").Result.Late, true)
+		equal(h, "late", h.complete(deferred.Key).Result.Late, true)
 		h.contains(h.lastNotice(), "A late result")
 	})
 }
@@ -158,7 +158,7 @@ func TestABadResultIsRefusedAndLeavesTheCallOpen(t *testing.T) {
 			h.ask("hello")
 			h.refused(errorOf(h.s.Complete(h.ctx, event.Result{Key: key})), event.ErrNotFound)
 		})
-		h.complete(" "+strings.ToUpper(key)+"\r\n", "Refunded.")
+		h.complete(" "+strings.ToUpper(key)+"\r\n")
 	})
 }
 
@@ -190,7 +190,7 @@ func TestAToolThatDefersWithATimeoutLosesNothingOnAStoreWithoutTimers(t *testing
 		h.ask("task")
 		equal(h, "calls", statuses(h.firstTurnEnded(event.Completed).Calls), []string{"unknown, check"})
 		h.contains(withRole(h.lastRequest(), event.ToolRole)[0].Text, "store.Timers")
-		h.complete(<-keys, "Refunded.")
+		h.complete(<-keys)
 	})
 }
 
@@ -205,7 +205,7 @@ func TestASessionThatWaitsForATimeOrAResultIsNotErasedAsIdle(t *testing.T) {
 		h.must(rt.Session("scheduled").Send(h.ctx, event.Message{ID: "later", Text: "later", Delay: 3600}))
 		time.Sleep(25 * time.Second)
 
-		h.complete(h.info().Deferred[0].Key, "Refunded.")
+		h.complete(h.info().Deferred[0].Key)
 		h.must(rt.Session("scheduled").Cancel(h.ctx, "later"))
 		time.Sleep(25 * time.Second)
 		h.refused(errorOf(h.s.Info(h.ctx)), event.ErrNotFound)
