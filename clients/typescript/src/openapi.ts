@@ -239,6 +239,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/leases/{lease}/effects": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Add a call that no model asked for, or find it again by its id; then start it as any other
+         * @description Needs the scope work.
+         */
+        post: operations["proposeEffect"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/leases/{lease}/end": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Complete the turn with an output, unless the model has something to read first
+         * @description Needs the scope work.
+         */
+        post: operations["endTurn"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/leases/{lease}/fail": {
         parameters: {
             query?: never;
@@ -293,6 +333,26 @@ export interface paths {
          * @description Needs the scope work.
          */
         post: operations["nextStep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/leases/{lease}/state": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Keep a small value with the turn, for whoever runs it next
+         * @description Needs the scope work.
+         */
+        put: operations["saveState"];
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -393,6 +453,26 @@ export interface paths {
          * @description Needs the scope work.
          */
         post: operations["startCall"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/leases/{lease}/steps/{step}/continue": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Have the next boundary open a step, though this one's reply would end the turn
+         * @description Needs the scope work.
+         */
+        post: operations["continueTurn"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1304,11 +1384,13 @@ export interface components {
             type: "background.stopping";
         };
         Boundary: {
+            effects?: string[];
             history?: components["schemas"]["Entry"][];
             instructions?: string;
             last?: string;
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
+            output?: unknown;
             parked?: boolean;
             reason?: string;
             reply?: components["schemas"]["Reply"];
@@ -1420,6 +1502,7 @@ export interface components {
             failure?: string;
             files?: components["schemas"]["FileChange"][];
             images?: components["schemas"]["Part"][];
+            is_effect?: boolean;
             note?: string;
             output?: string;
             remarks?: components["schemas"]["Remark"][];
@@ -1525,6 +1608,7 @@ export interface components {
             gist?: string;
             id: string;
             input?: unknown;
+            is_effect?: boolean;
             label?: string;
             malformed?: string;
             offers_always?: boolean;
@@ -1669,6 +1753,10 @@ export interface components {
              */
             type: "compaction.started";
         };
+        ContinuationInput: {
+            /** @description What the model reads first, in at most 64 KiB. */
+            notice?: string | null;
+        };
         DeferralInput: {
             note: string;
             /**
@@ -1792,7 +1880,29 @@ export interface components {
             text?: string | null;
             urgent?: boolean | null;
         };
+        EffectProposedEvent: {
+            call: components["schemas"]["Call"];
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            /** Format: int64 */
+            seq: number;
+            /** Format: int64 */
+            step: number;
+            /** Format: date-time */
+            time: string;
+            /** Format: int64 */
+            turn: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "effect.proposed";
+        };
         Empty: Record<string, never>;
+        EndingInput: {
+            /** @description Any JSON of at most 1 MiB. A string also becomes the turn's text. */
+            output?: unknown;
+        };
         Entry: {
             /** @enum {string} */
             author?: "lead" | "runtime";
@@ -1907,7 +2017,7 @@ export interface components {
             /** Format: int64 */
             turn?: number | null;
         };
-        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["SubagentPauseEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["InboxDueEvent"] | components["schemas"]["InboxDebouncedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["DeferralOpenedEvent"] | components["schemas"]["DeferralResolvedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["HistoryOmittedEvent"] | components["schemas"]["RewindRequestedEvent"] | components["schemas"]["RewindFailedEvent"] | components["schemas"]["HistoryRewoundEvent"] | components["schemas"]["HistoryImportedEvent"] | components["schemas"]["AsideAskedEvent"] | components["schemas"]["AsideEndedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"] | components["schemas"]["AsideDeltaEvent"];
+        Event: components["schemas"]["SessionCreatedEvent"] | components["schemas"]["SessionUpdatedEvent"] | components["schemas"]["SessionPausedEvent"] | components["schemas"]["SessionResumedEvent"] | components["schemas"]["SessionClosedEvent"] | components["schemas"]["SubagentPauseEvent"] | components["schemas"]["InboxAcceptedEvent"] | components["schemas"]["InboxRewordedEvent"] | components["schemas"]["InboxPlacedEvent"] | components["schemas"]["InboxMovedEvent"] | components["schemas"]["InboxHeldEvent"] | components["schemas"]["InboxReleasedEvent"] | components["schemas"]["InboxCancelledEvent"] | components["schemas"]["InboxRejectedEvent"] | components["schemas"]["InboxDeliveredEvent"] | components["schemas"]["InboxRelayedEvent"] | components["schemas"]["InboxDueEvent"] | components["schemas"]["InboxDebouncedEvent"] | components["schemas"]["StopRequestedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnWokeEvent"] | components["schemas"]["TurnStoppingEvent"] | components["schemas"]["TurnEndedEvent"] | components["schemas"]["LeaseTakenEvent"] | components["schemas"]["LeaseEndedEvent"] | components["schemas"]["StepStartedEvent"] | components["schemas"]["StepGatedEvent"] | components["schemas"]["StepCuttingEvent"] | components["schemas"]["StepRepliedEvent"] | components["schemas"]["StepFailedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallRequeuedEvent"] | components["schemas"]["CallDelegatedEvent"] | components["schemas"]["CallDetachedEvent"] | components["schemas"]["CallCancellingEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundStartedEvent"] | components["schemas"]["BackgroundStoppingEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["DeferralOpenedEvent"] | components["schemas"]["DeferralResolvedEvent"] | components["schemas"]["FileSavedEvent"] | components["schemas"]["FileKnownEvent"] | components["schemas"]["QuestionOpenedEvent"] | components["schemas"]["QuestionClosedEvent"] | components["schemas"]["ApprovalGrantedEvent"] | components["schemas"]["ApprovalClearedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["CompactionStartedEvent"] | components["schemas"]["CompactionFinishedEvent"] | components["schemas"]["CompactionFailedEvent"] | components["schemas"]["HistoryRedactedEvent"] | components["schemas"]["HistoryOmittedEvent"] | components["schemas"]["RewindRequestedEvent"] | components["schemas"]["RewindFailedEvent"] | components["schemas"]["HistoryRewoundEvent"] | components["schemas"]["HistoryImportedEvent"] | components["schemas"]["StepSkippedEvent"] | components["schemas"]["EffectProposedEvent"] | components["schemas"]["TurnContinuedEvent"] | components["schemas"]["TurnOutputEvent"] | components["schemas"]["TurnStateEvent"] | components["schemas"]["AsideAskedEvent"] | components["schemas"]["AsideEndedEvent"] | components["schemas"]["DeltaEvent"] | components["schemas"]["CallDeltaEvent"] | components["schemas"]["AsideDeltaEvent"];
         FailureInput: {
             /** @description The request did not fit the model's context window. */
             overflow?: boolean | null;
@@ -2570,6 +2680,13 @@ export interface components {
             title: string;
             type: string;
         };
+        ProposedEffect: {
+            id: string;
+            input?: unknown;
+            is_open: boolean;
+            /** Format: int64 */
+            step: number;
+        };
         Question: {
             call: string;
             /** Format: date-time */
@@ -2910,6 +3027,10 @@ export interface components {
             stands?: components["schemas"]["CallReport"][];
             words: string;
         };
+        SavedStateInput: {
+            /** @description Any JSON of at most 64 KiB. */
+            state?: unknown;
+        };
         SeqRange: {
             /** Format: int64 */
             from: number;
@@ -3166,6 +3287,23 @@ export interface components {
             type: "step.replied";
             usage?: components["schemas"]["Usage"];
         };
+        StepSkippedEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            /** Format: int64 */
+            seq: number;
+            /** Format: int64 */
+            step: number;
+            /** Format: date-time */
+            time: string;
+            /** Format: int64 */
+            turn: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "step.skipped";
+        };
         StepStartedEvent: {
             /** @description Shared by the events that were stored together. */
             commit: string;
@@ -3269,6 +3407,7 @@ export interface components {
             last: string;
             /** @enum {string|null} */
             outcome: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps" | null;
+            output?: unknown;
             reason?: string;
             text: string;
             /** Format: int64 */
@@ -3277,6 +3416,22 @@ export interface components {
         };
         TurnChanges: {
             files: components["schemas"]["FileChange"][];
+        };
+        TurnContinuedEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            notice?: string;
+            /** Format: int64 */
+            seq: number;
+            /** Format: date-time */
+            time: string;
+            /** Format: int64 */
+            turn: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "turn.continued";
         };
         TurnEndedEvent: {
             calls?: components["schemas"]["CallReport"][];
@@ -3299,6 +3454,22 @@ export interface components {
             type: "turn.ended";
             usage: components["schemas"]["Usage"];
         };
+        TurnOutputEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            output?: unknown;
+            /** Format: int64 */
+            seq: number;
+            /** Format: date-time */
+            time: string;
+            /** Format: int64 */
+            turn: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "turn.output";
+        };
         TurnStartedEvent: {
             /** @description Shared by the events that were stored together. */
             commit: string;
@@ -3315,6 +3486,22 @@ export interface components {
              * @enum {string}
              */
             type: "turn.started";
+        };
+        TurnStateEvent: {
+            /** @description Shared by the events that were stored together. */
+            commit: string;
+            /** Format: int64 */
+            seq: number;
+            state?: unknown;
+            /** Format: date-time */
+            time: string;
+            /** Format: int64 */
+            turn: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "turn.state";
         };
         TurnStoppingEvent: {
             /** @description Shared by the events that were stored together. */
@@ -3341,6 +3528,7 @@ export interface components {
             last?: string;
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
+            output?: unknown;
             reason?: string;
             refused?: boolean;
             retry?: boolean;
@@ -3431,6 +3619,7 @@ export interface components {
                 [key: string]: string;
             };
             session: string;
+            state?: unknown;
             /** Format: double */
             ttl: number;
             /** Format: int64 */
@@ -4637,6 +4826,238 @@ export interface operations {
             };
         };
     };
+    proposeEffect: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CallInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProposedEffect"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description lease_lost, step_mismatch */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    endTurn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["EndingInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Boundary"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description lease_lost, step_mismatch */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     failTurn: {
         parameters: {
             query?: never;
@@ -4976,6 +5397,122 @@ export interface operations {
             };
             /** @description too_many_streams */
             429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    saveState: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SavedStateInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Empty"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description lease_lost, step_mismatch */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -5572,6 +6109,124 @@ export interface operations {
             };
             /** @description too_many_streams */
             429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    continueTurn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+                /** @description The step's number in its turn. */
+                step: number;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ContinuationInput"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Empty"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description lease_lost, step_mismatch */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
                 headers: {
                     [name: string]: unknown;
                 };

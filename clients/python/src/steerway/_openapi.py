@@ -346,6 +346,10 @@ class CompactionStartedEvent(TypedDict):
     type: Literal["compaction.started"]
 
 
+class ContinuationInput(TypedDict):
+    notice: NotRequired[str | None]
+
+
 class DeferralInput(TypedDict):
     note: str
     timeout: NotRequired[float | None]
@@ -458,8 +462,22 @@ class EditInput(TypedDict):
     urgent: NotRequired[bool | None]
 
 
+class EffectProposedEvent(TypedDict):
+    call: Call
+    commit: str
+    seq: int
+    step: int
+    time: str
+    turn: int
+    type: Literal["effect.proposed"]
+
+
 class Empty(TypedDict):
     pass
+
+
+class EndingInput(TypedDict):
+    output: NotRequired[Any]
 
 
 class FileChange(TypedDict):
@@ -706,6 +724,13 @@ class PieceInput(TypedDict):
     tool: NotRequired[str | None]
 
 
+class ProposedEffect(TypedDict):
+    id: str
+    input: NotRequired[Any]
+    is_open: bool
+    step: int
+
+
 class QuestionClosedEvent(TypedDict):
     always: NotRequired[bool]
     ancestors: NotRequired[list[int]]
@@ -848,6 +873,10 @@ RewindView = TypedDict(
 )
 
 
+class SavedStateInput(TypedDict):
+    state: NotRequired[Any]
+
+
 SeqRange = TypedDict(
     "SeqRange",
     {
@@ -965,6 +994,15 @@ class StepGatedEvent(TypedDict):
     type: Literal["step.gated"]
 
 
+class StepSkippedEvent(TypedDict):
+    commit: str
+    seq: int
+    step: int
+    time: str
+    turn: int
+    type: Literal["step.skipped"]
+
+
 class StepStartedEvent(TypedDict):
     commit: str
     notice: NotRequired[str]
@@ -1030,6 +1068,24 @@ class TurnChanges(TypedDict):
     files: list[FileChange]
 
 
+class TurnContinuedEvent(TypedDict):
+    commit: str
+    notice: NotRequired[str]
+    seq: int
+    time: str
+    turn: int
+    type: Literal["turn.continued"]
+
+
+class TurnOutputEvent(TypedDict):
+    commit: str
+    output: NotRequired[Any]
+    seq: int
+    time: str
+    turn: int
+    type: Literal["turn.output"]
+
+
 class TurnStartedEvent(TypedDict):
     commit: str
     resumes: NotRequired[bool]
@@ -1038,6 +1094,15 @@ class TurnStartedEvent(TypedDict):
     time: str
     turn: int
     type: Literal["turn.started"]
+
+
+class TurnStateEvent(TypedDict):
+    commit: str
+    seq: int
+    state: NotRequired[Any]
+    time: str
+    turn: int
+    type: Literal["turn.state"]
 
 
 class TurnStoppingEvent(TypedDict):
@@ -1089,6 +1154,7 @@ class Work(TypedDict):
     lease: str
     metadata: dict[str, str]
     session: str
+    state: NotRequired[Any]
     ttl: float
     turn: int
     workspace: NotRequired[str]
@@ -1170,6 +1236,7 @@ class CallFinishedEvent(TypedDict):
     failure: NotRequired[str]
     files: NotRequired[list[FileChange]]
     images: NotRequired[list[Part]]
+    is_effect: NotRequired[bool]
     note: NotRequired[str]
     output: NotRequired[str]
     remarks: NotRequired[list[Remark]]
@@ -1238,6 +1305,7 @@ class CallView(TypedDict):
     gist: NotRequired[str]
     id: str
     input: NotRequired[Any]
+    is_effect: NotRequired[bool]
     label: NotRequired[str]
     malformed: NotRequired[str]
     offers_always: NotRequired[bool]
@@ -1761,6 +1829,7 @@ class Turn(TypedDict):
     calls: list[CallReport]
     last: str
     outcome: Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"] | None
+    output: NotRequired[Any]
     reason: NotRequired[str]
     text: str
     turn: int
@@ -1808,6 +1877,7 @@ class TurnView(TypedDict):
     ]
     last: NotRequired[str]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
+    output: NotRequired[Any]
     reason: NotRequired[str]
     refused: NotRequired[bool]
     retry: NotRequired[bool]
@@ -1841,10 +1911,12 @@ class Update(TypedDict):
 
 
 class Boundary(TypedDict):
+    effects: NotRequired[list[str]]
     history: NotRequired[list[Entry]]
     instructions: NotRequired[str]
     last: NotRequired[str]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
+    output: NotRequired[Any]
     parked: NotRequired[bool]
     reason: NotRequired[str]
     reply: NotRequired[Reply]
@@ -1969,6 +2041,11 @@ Event: TypeAlias = (
     | RewindFailedEvent
     | HistoryRewoundEvent
     | HistoryImportedEvent
+    | StepSkippedEvent
+    | EffectProposedEvent
+    | TurnContinuedEvent
+    | TurnOutputEvent
+    | TurnStateEvent
     | AsideAskedEvent
     | AsideEndedEvent
     | DeltaEvent
