@@ -150,10 +150,14 @@ func (rt *Runtime) addAgents(agents []Agent, keepsTimers bool) (own, external []
 			own = append(own, a.Name)
 		}
 		a.policy.NoTimers = !keepsTimers
+		rt.agentList = append(rt.agentList, event.AgentInfo{Name: a.Name, Model: a.ModelName, External: a.External})
 		rt.agents[a.Name], rt.agents[""] = a, cmp.Or(rt.agents[""], a)
 	}
 	return own, external, nil
 }
+
+// Agents lists the runtime's agents, the default first.
+func (rt *Runtime) Agents() event.Agents { return event.Agents{Agents: slices.Clone(rt.agentList)} }
 
 func newAgent(given Agent, limits Limits) (*agent, error) {
 	gated, validGate := gatedEffects[cmp.Or(given.Gate, GateWrite)]

@@ -86,6 +86,7 @@ type Runtime struct {
 	scheduler   *scheduler.Scheduler
 	changes     *changes.Hub
 	agents      map[string]*agent
+	agentList   []event.AgentInfo
 	limits      Limits
 	logger      *slog.Logger
 	workers     *worker.Pool

@@ -20,6 +20,7 @@ const (
 	ErrInboxFull       Code = "inbox_full"
 	ErrTooManyStreams  Code = "too_many_streams"
 	ErrNotPending      Code = "not_pending"
+	ErrEditConflict    Code = "edit_conflict"
 	ErrSessionClosed   Code = "session_closed"
 	ErrInvalidAnswer   Code = "invalid_answer"
 	ErrAlreadyAnswered Code = "already_answered"
@@ -44,7 +45,7 @@ const (
 type Error struct {
 	Code   Code   `json:"code"`
 	Detail string `json:"detail"`
-	// Receipt says where the message is, with ErrNotPending.
+	// Receipt says where the message is, with ErrNotPending and ErrEditConflict.
 	Receipt *Receipt `json:"receipt,omitempty"`
 }
 

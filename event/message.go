@@ -181,6 +181,9 @@ type Edit struct {
 	// DeliverAt or Delay gives a scheduled message another time. A Delay of 0 means now.
 	DeliverAt time.Time `json:"deliver_at,omitzero"`
 	Delay     *float64  `json:"delay,omitempty"`
+	// Seen, unless zero, is the Seq of the session when the new Text was begun. If somebody has
+	// reworded the message since, the edit is refused with ErrEditConflict.
+	Seen int64 `json:"seen,omitempty"`
 	// Sender is who makes the change. Their own later approvals count the message
 	// as seen.
 	Sender string `json:"sender,omitempty"`

@@ -51,6 +51,20 @@ type SettingsEdit struct {
 	Creator string `json:"-"`
 }
 
+// Agents lists those that a session can be given, the default first.
+type Agents struct {
+	Agents []AgentInfo `json:"agents"`
+}
+
+// AgentInfo describes an agent.
+type AgentInfo struct {
+	Name string `json:"name"`
+	// Model names its model, if the agent does.
+	Model string `json:"model,omitempty"`
+	// External says that workers outside the server run its turns.
+	External bool `json:"external,omitempty"`
+}
+
 // UnnamedModel stands for a model whose agent gave it no name.
 const UnnamedModel = "unnamed"
 
@@ -87,6 +101,8 @@ type Session struct {
 	Tenant       string            `json:"tenant,omitempty"`
 	// Parent is the session that delegated to this one.
 	Parent string `json:"parent,omitempty"`
+	// TurnSeq is the seq at which a turn last started or ended, or an entry was last imported.
+	TurnSeq int64 `json:"turn_seq,omitempty"`
 	// ForkOf is the session that this one was forked from.
 	ForkOf string `json:"fork_of,omitempty"`
 	// Closed says that it takes no more messages: its delegation has ended, or it

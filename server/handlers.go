@@ -45,6 +45,8 @@ func listSessions(x *exchange) error {
 	}))
 }
 
+func listAgents(x *exchange) error { return x.ok(x.server.rt.Agents(), nil) }
+
 func configure(x *exchange, edit event.SettingsEdit) error {
 	if len(edit.Metadata) == 0 {
 		edit.Metadata = nil

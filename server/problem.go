@@ -29,6 +29,7 @@ var statuses = map[event.Code]int{
 	event.ErrIDConflict:      http.StatusConflict,
 	event.ErrTurnMismatch:    http.StatusConflict,
 	event.ErrNotPending:      http.StatusConflict,
+	event.ErrEditConflict:    http.StatusConflict,
 	event.ErrSessionClosed:   http.StatusConflict,
 	event.ErrAlreadyAnswered: http.StatusConflict,
 	event.ErrQuestionClosed:  http.StatusConflict,

@@ -120,6 +120,9 @@ func sessionRoutes() []route {
 		method: "GET", path: "/v1/tokens/self", name: "getGrant", about: "Say what the caller may do",
 		anyToken: true, action: withoutBody(getGrant), replies: map[int]any{200: event.Grant{}},
 	}, {
+		method: "GET", path: "/v1/agents", name: "listAgents", about: "List this server's agents, the default first",
+		action: withoutBody(listAgents), replies: map[int]any{200: event.Agents{}},
+	}, {
 		method: "GET", path: "/v1/sessions", name: "listSessions", about: "List root sessions",
 		scopes: readers,
 		query: []param{
@@ -160,7 +163,7 @@ func sessionRoutes() []route {
 	}, {
 		method: "PATCH", path: s + "/messages/{id}", name: "editMessage", about: "Change a pending message",
 		scopes: editors, proviso: "With send or notify, only its own messages. Rewording a notify needs notify.",
-		action: withBody(edit), replies: receipt, refusals: []event.Code{event.ErrNotPending, event.ErrInboxFull},
+		action: withBody(edit), replies: receipt, refusals: []event.Code{event.ErrNotPending, event.ErrEditConflict, event.ErrInboxFull},
 	}, {
 		method: "DELETE", path: s + "/messages/{id}", name: "cancelMessage", about: "Withdraw a pending message",
 		scopes: editors, proviso: "With send or notify, only its own messages.",

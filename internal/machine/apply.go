@@ -138,14 +138,14 @@ func (s *State) applyTurn(e event.Event) (known bool) {
 	t := s.Turn
 	switch b := e.Body.(type) {
 	case *event.TurnStarted:
-		s.Turns, s.Turn = b.Turn, &Turn{Number: b.Turn, Seq: e.Seq, Started: e.Time, Resumes: b.Resumes, AwaitsReply: b.Resumes, OwesAnswer: b.Resumes}
+		s.Turns, s.TurnSeq, s.Turn = b.Turn, e.Seq, &Turn{Number: b.Turn, Started: e.Time, Resumes: b.Resumes, AwaitsReply: b.Resumes, OwesAnswer: b.Resumes}
 	case *event.TurnWoke:
 		t.RetryAt = time.Time{}
 	case *event.TurnStopping:
 		t.Ending = &Ending{Outcome: b.Outcome, Reason: b.Reason, Since: e.Time}
 	case *event.TurnEnded:
 		s.LastEnd, s.LastEndLeftWork = s.endOfTurn(b.Outcome), !t.takesFollowups()
-		s.Turn, s.Lease = nil, nil
+		s.Turn, s.TurnSeq, s.Lease = nil, e.Seq, nil
 	case *event.StepStarted:
 		t.Steps, t.Reply, t.RetryAt, t.Overflowed = b.Step, 0, time.Time{}, false
 		t.Requesting, t.AwaitsReply, t.HasLateResult, t.EndsOnAssistant = true, true, false, false

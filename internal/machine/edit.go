@@ -47,6 +47,12 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 		if err := cmp.Or(checkContent(content, c.MaxText), d.checkFits(s, content), d.checkBytes(s, placement.Mode, len(content.Text)-m.Bytes)); err != nil {
 			return event.Receipt{}, err
 		}
+		if content.Text != old.Text && c.Seen > 0 && m.Body > c.Seen {
+			refusal := event.ErrEditConflict.Errorf("message %q was reworded while you edited it; read it, and edit it again", m.ID)
+			receipt, _ := d.receipt(s, m.ID) // a pending message always has one
+			refusal.Receipt = &receipt
+			return event.Receipt{}, refusal
+		}
 		if content.Text != old.Text {
 			d.emit(s, &event.InboxReworded{ID: m.ID, Content: content, Editor: c.Sender, Notify: m.Mode == event.Notify})
 		}

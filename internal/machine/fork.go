@@ -31,7 +31,7 @@ func (q GetForkPoint) decide(d *decision, s *State) (ForkPoint, error) {
 		}
 		seq = from - 1
 	case s.Turn != nil:
-		seq = s.Turn.Seq - 1
+		seq = s.TurnSeq - 1
 	}
 	return ForkPoint{Position: Position{Log: s.Log, Seq: seq}, Base: s.baseAt(seq), Settings: s.Settings, HasBackground: len(s.Background) > 0}, nil
 }

@@ -81,7 +81,7 @@ func (s *State) applyRewind(e event.Event) (known bool) {
 		s.Rewind, s.Rewritten, s.RewoundTurn = nil, e.Seq, s.Turns
 		s.Context = Context{Tokens: b.Tokens, Requested: s.Context.Requested}
 	case *event.HistoryImported:
-		s.HasImports = true
+		s.HasImports, s.TurnSeq = true, e.Seq
 	default:
 		return false
 	}
@@ -373,7 +373,7 @@ func (q GetTurnCalls) decide(d *decision, s *State) (TurnCalls, error) {
 	switch {
 	case len(turn.Calls) == 0:
 	case s.OpenTurn() == q.Number:
-		found.Within = s.Turn.Seq
+		found.Within = s.TurnSeq
 	default:
 		found.Within, _ = record[int64](d, s, callKey(turn.Calls[0].ID))
 	}

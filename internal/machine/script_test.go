@@ -194,7 +194,7 @@ func (p *player) do(w words) (string, error) {
 	case "edit":
 		return receipt(decide(p.world, id, machine.Edit{ID: w.arg(1), MaxText: 100, Edit: event.Edit{
 			Text: w.text("text"), Mode: event.Mode(w.options["mode"]), Held: w.flag("held"), Urgent: w.flag("urgent"), Before: w.text("before"),
-			Sender: w.options["sender"], Delay: w.seconds("delay"),
+			Sender: w.options["sender"], Delay: w.seconds("delay"), Seen: p.seen,
 		}}))
 	case "cancel":
 		return receipt(decide(p.world, id, machine.Cancel{ID: w.arg(1)}))

@@ -67,6 +67,8 @@ type State struct {
 	ImagesOmitted int64 `json:",omitempty"`
 
 	Turns int
+	// TurnSeq is the seq at which a turn last started or ended, or an entry was last imported.
+	TurnSeq int64
 	// LastEnd says how the latest ended turn ended.
 	LastEnd turnEnd `json:",omitzero"`
 	// LastEndLeftWork says that history has something for a retry of that turn to take up.
@@ -110,9 +112,7 @@ type OpenQuestion struct {
 
 // Turn is the open turn.
 type Turn struct {
-	Number int
-	// Seq is that of its TurnStarted.
-	Seq     int64
+	Number  int
 	Started time.Time
 	Steps   int
 	// Resumes says that a retry opened the turn, to take up the work of the one before.

@@ -121,7 +121,7 @@ func (f *follower) begin(q event.ViewQuery) error {
 	if err != nil {
 		return err
 	}
-	from, err := f.turnStart(at.seq)
+	from, err := f.turnStart(at.seq, session.TurnSeq)
 	if err != nil {
 		return err
 	}
@@ -164,10 +164,15 @@ func (f *follower) withImages(seq int64) (ids []string, _ error) {
 }
 
 // turnStart returns the seq just ahead of the turn that is open at seq, or seq if none is.
-func (f *follower) turnStart(seq int64) (int64, error) {
-	for end := seq; end > 0; end -= searchEvents {
+// A reader near the end of the log needs only the event at turnSeq for that.
+func (f *follower) turnStart(seq, turnSeq int64) (int64, error) {
+	end, size := seq, int64(searchEvents)
+	if seq >= turnSeq {
+		end, size = turnSeq, 1
+	}
+	for ; end > 0; end -= size {
 		start := int64(-1)
-		for e, err := range f.source.Events(f.ctx, max(end-searchEvents, 0)) {
+		for e, err := range f.source.Events(f.ctx, max(end-size, 0)) {
 			if err != nil {
 				return 0, err
 			}
@@ -291,7 +296,7 @@ func (f *follower) reachedState() []event.Update {
 	f.stale, f.waiting, f.shown = f.fold.at.seq > now.Seq, nil, &now
 	if before != nil {
 		same := *before
-		if same.Seq, same.Updated = now.Seq, now.Updated; reflect.DeepEqual(same, now) {
+		if same.Seq, same.Updated, same.TurnSeq = now.Seq, now.Updated, now.TurnSeq; reflect.DeepEqual(same, now) {
 			return nil
 		}
 	}
