@@ -100,3 +100,9 @@ func number[N int | int64](n N) []string {
 	}
 	return []string{strconv.FormatInt(int64(n), 10)}
 }
+
+// Agents lists the server's agents, the default first. It needs the server's own token.
+func (c *Client) Agents(ctx context.Context) (event.Agents, error) {
+	agents, _, err := call[event.Agents](ctx, c, request{method: http.MethodGet, root: "/v1/agents"})
+	return agents, err
+}

@@ -6,6 +6,16 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from typing_extensions import NotRequired
 
 
+class AgentInfo(TypedDict):
+    external: NotRequired[bool]
+    model: NotRequired[str]
+    name: str
+
+
+class Agents(TypedDict):
+    agents: list[AgentInfo]
+
+
 class Answer(TypedDict):
     always: NotRequired[bool]
     approve: NotRequired[bool]
@@ -457,6 +467,7 @@ class EditInput(TypedDict):
     deliver_at: NotRequired[str | None]
     held: NotRequired[bool | None]
     mode: NotRequired[str | None]
+    seen: NotRequired[int | None]
     sender: NotRequired[str | None]
     text: NotRequired[str | None]
     urgent: NotRequired[bool | None]
@@ -1765,6 +1776,7 @@ class Session(TypedDict):
     tenant: NotRequired[str]
     title: NotRequired[str]
     turn: int
+    turn_seq: NotRequired[int]
     updated: str
     workspace: NotRequired[str]
 
