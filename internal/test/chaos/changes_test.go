@@ -104,7 +104,7 @@ func TestAReaderThatMovesBetweenNodesGetsEveryChangeInOrder(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), within)
 	defer cancel()
 	c := newCluster(t, shortForm)
-	admin := must(pgx.Connect(ctx, c.config.Database))
+	admin := must(pgx.Connect(ctx, c.config.Database+"&target_session_attrs=read-write"))
 	defer admin.Close(ctx)
 	must(admin.Exec(ctx, slowCommits))
 	load := newTraffic(ctx, c, "s", sessions)
