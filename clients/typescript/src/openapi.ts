@@ -239,6 +239,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow the changes of all sessions
+         * @description Needs the scope read. A deferred call's key is shown only with inspect or notify.
+         */
+        get: operations["followChanges"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/leases/{lease}": {
         parameters: {
             query?: never;
@@ -533,6 +553,26 @@ export interface paths {
          * @description Needs the scope work.
          */
         post: operations["replyToStep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/questions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List the open questions of all sessions, oldest first
+         * @description Needs the scope read or answer or approve. An approval's content needs approve; a question's or a form's, answer. Without read, the others are left out.
+         */
+        get: operations["listQuestions"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -2145,6 +2185,33 @@ export interface components {
              */
             status?: string | null;
         };
+        FleetChange: {
+            agent?: string;
+            call?: string;
+            /** Format: date-time */
+            expires?: string;
+            key?: string;
+            /** @enum {string} */
+            kind?: "approval" | "question" | "form";
+            log: string;
+            model?: string;
+            /** @enum {string} */
+            outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
+            parent?: string;
+            question?: string;
+            /** @enum {string} */
+            resolution?: "answered" | "dismissed" | "withdrawn" | "expired";
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            tool?: string;
+            /** Format: int64 */
+            turn?: number;
+            type: string;
+            usage?: components["schemas"]["Usage"];
+        };
         ForkInput: {
             before?: string | null;
             id: string;
@@ -2789,6 +2856,10 @@ export interface components {
              * @enum {string}
              */
             type: "question.opened";
+        };
+        QuestionPage: {
+            next: string;
+            questions: components["schemas"]["Question"][];
         };
         QuestionView: {
             answer?: components["schemas"]["Answer"];
@@ -4849,6 +4920,135 @@ export interface operations {
             };
         };
     };
+    followChanges: {
+        parameters: {
+            query?: {
+                /** @description The id of the last frame already seen, or start for the oldest change that is kept. Without it, the stream begins now. */
+                after?: string;
+                /** @description Only those of sessions whose id begins with this. */
+                prefix?: string;
+                /** @description Only these, with commas between them: session.created, session.deleted, turn.started, turn.ended, question.opened, question.closed, call.deferred. */
+                types?: string;
+            };
+            header?: {
+                /** @description As after, and wins over it. */
+                "Last-Event-ID"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Server-sent events. The data of each unnamed frame is a FleetChange, and its id is the cursor. The first frame, and others now and then, have an id and no data: resume from that id too. A last frame named "problem" holds a Problem. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": unknown;
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description cursor_expired */
+            410: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_many_streams */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     releaseLease: {
         parameters: {
             query?: never;
@@ -6623,15 +6823,129 @@ export interface operations {
             };
         };
     };
+    listQuestions: {
+        parameters: {
+            query?: {
+                /** @description Only those of sessions whose id begins with this. */
+                prefix?: string;
+                /** @description Only these, with commas between them: approval, question, form. */
+                kinds?: string;
+                /** @description The next of the page before. */
+                after?: string;
+                /** @description Questions on a page, at most. */
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QuestionPage"];
+                };
+            };
+            /** @description malformed */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unauthorized */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description forbidden */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description not_found */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description request_timeout */
+            408: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description too_large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description invalid */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unreadable, internal */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description unavailable */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listSessions: {
         parameters: {
             query?: {
-                /** @description id, the default; or recent, for one page with the latest change first. */
+                /** @description id, the default; or recent, for the latest change first. */
                 order?: string;
                 /** @description Only those that are idle, running, waiting, stopping or paused. */
                 status?: string;
                 /** @description Only those whose id begins with this. */
                 prefix?: string;
+                /** @description With true, only those with an open question, held messages, a failed last turn or a paused subagent. */
+                attention?: boolean;
+                /** @description Only those that have each of these words in their title or id, in any letter case. At most 512 bytes. */
+                q?: string;
                 /** @description The next of the page before. */
                 after?: string;
                 /** @description Sessions on a page. */

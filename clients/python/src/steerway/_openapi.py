@@ -1442,6 +1442,27 @@ class FailureInput(TypedDict):
     usage: NotRequired[UsageInput | None]
 
 
+class FleetChange(TypedDict):
+    agent: NotRequired[str]
+    call: NotRequired[str]
+    expires: NotRequired[str]
+    key: NotRequired[str]
+    kind: NotRequired[Literal["approval", "question", "form"]]
+    log: str
+    model: NotRequired[str]
+    outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
+    parent: NotRequired[str]
+    question: NotRequired[str]
+    resolution: NotRequired[Literal["answered", "dismissed", "withdrawn", "expired"]]
+    seq: int
+    session: str
+    time: str
+    tool: NotRequired[str]
+    turn: NotRequired[int]
+    type: str
+    usage: NotRequired[Usage]
+
+
 class HistoryImportedEvent(TypedDict):
     commit: str
     entry: Entry
@@ -1636,6 +1657,11 @@ class QuestionOpenedEvent(TypedDict):
     time: str
     tool: str
     type: Literal["question.opened"]
+
+
+class QuestionPage(TypedDict):
+    next: str
+    questions: list[Question]
 
 
 class QuestionView(TypedDict):
