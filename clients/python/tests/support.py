@@ -13,13 +13,14 @@ PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAW
 
 
 class Server:
-    def __init__(self, binary, folder, *flags):
+    def __init__(self, binary, folder, *flags, **variables):
+        self._variables = variables
         self._command = [binary, "serve", "--data", folder / "data", "--workspace", folder, "--lease", LEASE, *flags]
 
     def start(self):
         self._process = subprocess.Popen(
             [*self._command, "--addr", self.url.removeprefix("http://")],
-            env={"STEERWAY_TOKEN": TOKEN},
+            env={"STEERWAY_TOKEN": TOKEN, **self._variables},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

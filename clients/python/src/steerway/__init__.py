@@ -5,6 +5,7 @@ from ._call import Call, Cancelled, current_call
 from ._client import AsyncClient
 from ._errors import (
     ConflictError,
+    CursorExpiredError,
     ForbiddenError,
     InboxFullError,
     InvalidError,
@@ -17,6 +18,7 @@ from ._errors import (
 from ._session import AsyncSession
 from ._step import AsyncStep, ContentRefusedError, ContextOverflowError, ImageRefusedError, RetryError
 from ._turn import AsyncTurn
+from ._webhook import verify_webhook
 
 __all__ = [
     "AsyncClient",
@@ -29,6 +31,7 @@ __all__ = [
     "ConflictError",
     "ContentRefusedError",
     "ContextOverflowError",
+    "CursorExpiredError",
     "ForbiddenError",
     "ImageRefusedError",
     "InboxFullError",
@@ -43,4 +46,5 @@ __all__ = [
     "UnauthorizedError",
     "UnavailableError",
     "current_call",
+    "verify_webhook",
 ]

@@ -13,7 +13,7 @@ from ._session import AsyncSession
 from ._step import AsyncStep
 from ._threads import Coro, background, block, in_thread
 from ._turn import AsyncLoop, AsyncTurn
-from .types import Event, Frame, Reply, TurnInfo
+from .types import Change, ChangeType, Checkpoint, Event, Frame, Reply, TurnInfo
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -112,6 +112,8 @@ class Session(_Twin[AsyncSession]):
     steer = _blocking(AsyncSession.steer)
     followup = _blocking(AsyncSession.followup)
     inject = _blocking(AsyncSession.inject)
+    notify = _blocking(AsyncSession.notify)
+    complete = _blocking(AsyncSession.complete)
     receipt = _blocking(AsyncSession.receipt)
     wait = _blocking(AsyncSession.wait)
     edit = _blocking(AsyncSession.edit)
@@ -120,6 +122,7 @@ class Session(_Twin[AsyncSession]):
     interrupt = _blocking(AsyncSession.interrupt)
     pause = _blocking(AsyncSession.pause)
     resume = _blocking(AsyncSession.resume)
+    retry = _blocking(AsyncSession.retry)
     compact = _blocking(AsyncSession.compact)
     answer = _blocking(AsyncSession.answer)
     dismiss = _blocking(AsyncSession.dismiss)
@@ -154,6 +157,7 @@ class Client(_Twin[AsyncClient]):
         super().__init__(AsyncClient(url, token, retry_for=retry_for))
 
     sessions = _blocking(AsyncClient.sessions)
+    questions = _blocking(AsyncClient.questions)
     create_token = _blocking(AsyncClient.create_token)
     revoke_tokens = _blocking(AsyncClient.revoke_tokens)
     grant = _blocking(AsyncClient.grant)
@@ -162,6 +166,12 @@ class Client(_Twin[AsyncClient]):
     def session(self, id: str) -> Session:
         """Returns a handle, without a request. The first message creates the session."""
         return Session(self._twin.session(id))
+
+    def changes(
+        self, after: str | None = None, *, prefix: str | None = None, types: ChangeType | Sequence[ChangeType] = ()
+    ) -> Generator[Change | Checkpoint, None, None]:
+        """See `AsyncClient.changes`."""
+        return _iterate(self._twin.changes(after, prefix=prefix, types=types))
 
     def serve(
         self, loop: Callable[[Turn], None], *, agents: str | Sequence[str] = "external", concurrency: int = 8

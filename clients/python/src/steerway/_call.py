@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ._errors import InvalidError
 from ._lease import Lease, LostError, log
 from ._output import Output, sendable
+from ._time import YEAR, Duration, seconds
 from ._transport import segment
 from .types import Answer, ToolCall
 
@@ -23,8 +24,8 @@ class Cancelled(BaseException):
 
 
 class _Asked(BaseException):
-    def __init__(self, text: str, schema: dict[str, Any] | None) -> None:
-        self.question = {"text": text, "schema": schema}
+    def __init__(self, text: str, schema: dict[str, Any] | None, timeout: float | None) -> None:
+        self.question = {"text": text, "schema": schema, "timeout": timeout}
 
 
 class NotStarted(BaseException):
@@ -43,7 +44,8 @@ class Call:
     tool: str
     input: dict[str, Any]
     key: str
-    """Unique to the call, and the same if it runs again: pass it on as an idempotency key."""
+    """Unique to the call, and the same if it runs again: pass it on as an idempotency key. It also names the
+    call after `defer`."""
     session: str
     metadata: dict[str, str]
     workspace: str
@@ -52,6 +54,7 @@ class Call:
     _output: Output = field(repr=False)
     cancelled: threading.Event = field(default_factory=threading.Event, repr=False)
     """Set on a stop. A blocking tool then raises `Cancelled`, or returns its real result within five seconds."""
+    _deferral: dict[str, Any] | None = field(default=None, init=False, repr=False)
 
     def emit(self, text: str) -> None:
         """Shows output to watchers. Raises `Cancelled` once the call has been told to stop."""
@@ -59,14 +62,26 @@ class Call:
             raise Cancelled
         self._output.write(text)
 
-    def ask(self, text: str, schema: dict[str, Any] | None = None) -> Answer:
+    def ask(self, text: str, schema: dict[str, Any] | None = None, *, timeout: Duration | None = None) -> Answer:
         """Returns a person's answer to a question, or with a JSON Schema to a form.
 
         Until there is one, this ends the tool and parks the turn. The tool then runs again from its first line.
+        If nobody answers within `timeout`, the call expires instead.
         """
         if not self._answers:
-            raise _Asked(text, schema)
+            raise _Asked(text, schema, seconds(timeout))
         return self._answers.pop(0)
+
+    def defer(self, note: str, *, timeout: Duration | None = None) -> str:
+        """Leaves the call's result to another system, which must have its `session` and `key`. Return what it returns.
+
+        The model reads `note`, and the conversation goes on until `session.complete` brings the result. After
+        `timeout`, at most a year, the call is unknown. If the tool raises after all, the call fails as usual.
+        """
+        wait = seconds(timeout)
+        # The other system has the work by now, so a timeout that is out of range must not fail the call.
+        self._deferral = {"note": sendable(note), "timeout": min(max(wait, 0.001), YEAR) if wait else None}
+        return note
 
 
 def current_call() -> Call:
@@ -154,9 +169,11 @@ class Runner:
                 work.cancel()
             await asyncio.wait([work], timeout=_STOP_GRACE)
         so_far = await output.close()
+        end = work.result() if work.done() and not work.cancelled() else None
+        if call._deferral and (end is None or (isinstance(end, Result) and end.status == "completed")):
+            return await self._defer(call._deferral)
         if not work.done():
             return await self.finish(Result("unknown", so_far))
-        end = None if work.cancelled() else work.result()
         if isinstance(end, _Asked):
             try:
                 await self.lease.record(self._path("ask"), {**end.question, "answered": len(answers)})
@@ -164,6 +181,14 @@ class Runner:
                 return await self.finish(Result("failed", error.detail))
             return None
         return await self.finish(end or Result("interrupted", so_far))
+
+    async def _defer(self, deferral: dict[str, Any]) -> Result | None:
+        try:
+            await self.lease.record(self._path("defer"), deferral)
+        except InvalidError as error:  # the other system has the work, so the call has not simply failed
+            return await self.finish(Result("unknown", f"{deferral['note']}\n{error.detail}"))
+        logged = _result(await self.lease.record(self._path("start")) or {})
+        return Result("deferred", deferral["note"]) if logged and logged.status == "deferred" else logged
 
     def _must_stop(self) -> bool:
         return self.lease.stop or self.call["id"] in self.lease.cancelled_calls

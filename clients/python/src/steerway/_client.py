@@ -1,15 +1,16 @@
 """The routes that belong to no one session."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from typing import Literal, cast
 
 from typing_extensions import Self
 
 from ._session import AsyncSession
+from ._stream import follow_changes
 from ._transport import Transport
 from ._turn import AsyncLoop, serve
-from .types import Grant, Scope, SessionPage, Status, Token
+from .types import Change, ChangeType, Checkpoint, Grant, QuestionKind, QuestionPage, Scope, SessionPage, Status, Token
 
 
 class AsyncClient:
@@ -34,13 +35,41 @@ class AsyncClient:
         *,
         status: Status | None = None,
         prefix: str | None = None,
+        attention: bool | None = None,
+        search: str | None = None,
         order: Literal["id", "recent"] | None = None,
         after: str | None = None,
         limit: int | None = None,
     ) -> SessionPage:
-        """Returns a page of sessions. Pass its `next` as `after` for the following one."""
-        query = {"status": status, "prefix": prefix, "order": order, "after": after, "limit": limit}
+        """Returns a page of sessions. Pass its `next` as `after` for the following one.
+
+        `attention` keeps those that a person should look at, and `search` those with its words in their title or id.
+        """
+        filters = {"status": status, "prefix": prefix, "attention": attention, "q": search}
+        query = {**filters, "order": order, "after": after, "limit": limit}
         return cast(SessionPage, await self._transport.json("GET", "/v1/sessions", query=query))
+
+    async def questions(
+        self,
+        *,
+        prefix: str | None = None,
+        kinds: QuestionKind | Sequence[QuestionKind] = (),
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> QuestionPage:
+        """Returns a page of all sessions' open questions, oldest first. Pass its `next` as `after` for more."""
+        query = {"prefix": prefix, "kinds": _with_commas(kinds), "after": after, "limit": limit}
+        return cast(QuestionPage, await self._transport.json("GET", "/v1/questions", query=query))
+
+    def changes(
+        self, after: str | None = None, *, prefix: str | None = None, types: ChangeType | Sequence[ChangeType] = ()
+    ) -> AsyncGenerator[Change | Checkpoint, None]:
+        """Yields the changes of all sessions: from now, from an item's `cursor`, or with "start" from the oldest.
+
+        The first item, and others now and then, are checkpoints that have only a cursor. Once connected it reconnects
+        for ever, so nothing is missed or repeated. A refusal ends it.
+        """
+        return follow_changes(self._transport, {"after": after, "prefix": prefix, "types": _with_commas(types)})
 
     async def create_token(
         self,
@@ -99,3 +128,7 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+def _with_commas(names: str | Sequence[str]) -> str | None:
+    return (names if isinstance(names, str) else ",".join(names)) or None

@@ -23,7 +23,7 @@ class SteerwayError(Exception):
         self.status = status
         """The HTTP status, if the server refused."""
         self.id = id
-        """With the code `unavailable`, the id under which a message or a stop is safe to repeat."""
+        """With the code `unavailable`, the id under which a message, a stop or a retry is safe to repeat."""
 
     def __str__(self) -> str:
         return f"{self.detail} ({self.code})"
@@ -34,7 +34,7 @@ class InvalidError(SteerwayError):
 
 
 class UnauthorizedError(SteerwayError):
-    """The token is missing, wrong or expired."""
+    """The token is missing, wrong or expired, or a webhook's signature is."""
 
 
 class ForbiddenError(SteerwayError):
@@ -47,6 +47,10 @@ class NotFoundError(SteerwayError):
 
 class ConflictError(SteerwayError):
     """The session has moved on: `id_conflict`, `turn_mismatch`, `not_pending`, `already_answered` and others."""
+
+
+class CursorExpiredError(SteerwayError):
+    """The changes that follow a cursor are no longer kept. Follow from now, and read the sessions to catch up."""
 
 
 class InboxFullError(SteerwayError):

@@ -15,7 +15,7 @@ _Source = tuple[str | int | None, str, int, int]
 async def follow_events(transport: Transport, path: str, after: int) -> AsyncGenerator[Event, None]:
     deltas, query = _Deltas(), {"after": after}
     async with aclosing(follow_stream(transport, path, query)) as events:
-        async for event in events:
+        async for _, event in events:
             query["after"] = event.get("seq") or query["after"]
             if deltas.admit(event):
                 yield event

@@ -3,10 +3,12 @@
 import asyncio
 import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, Literal, cast
 
 from ._events import follow_events
 from ._stream import follow_view
+from ._time import Duration, schedule, seconds
 from ._transport import Transport, given, segment
 from ._turn import AsyncLoop, AsyncTurn, drive, take
 from .types import Approval, Event, Frame, Mode, Part, Receipt, Report, SessionInfo, Transcript, TurnInfo
@@ -59,14 +61,21 @@ class AsyncSession:
         turn: int | None = None,
         sender: str | None = None,
         create: bool | None = None,
+        deliver_at: datetime | str | None = None,
+        delay: Duration | None = None,
+        debounce: Duration | None = None,
     ) -> Receipt:
         """Stores a message exactly once, however often the request is retried.
 
         With no `mode` it is a follow-up, or a steer if it is urgent or a question is open. `turn` refuses it unless
         that turn is open. Give an `id` to make your own repeats safe too.
+
+        `deliver_at`, which needs a time zone, or `delay` schedules it up to a year ahead. With `debounce`, a follow-up
+        waits until its sender has been quiet for so long, and shares a turn with its neighbours.
         """
         options = {"mode": mode, "urgent": urgent, "turn": turn, "sender": sender, "create": create}
-        return await self._receipt("POST", "/messages", {"id": id or _new_id(), **_content(content), **options})
+        message = {**_content(content), **options, **schedule(deliver_at, delay), "debounce": seconds(debounce)}
+        return await self._receipt("POST", "/messages", {"id": id or _new_id(), **message})
 
     async def steer(self, text: str) -> Receipt:
         """Sends text that the model sees at its next request. It starts a turn if none is open."""
@@ -79,6 +88,28 @@ class AsyncSession:
     async def inject(self, text: str) -> Receipt:
         """Sends text that the model sees at its next request, as context. It starts no turn."""
         return await self.send(text, mode="inject")
+
+    async def notify(self, text: str, *, id: str | None = None, sender: str | None = None) -> Receipt:
+        """Sends news from a machine to a session that exists. The model gets it as quoted data, not as a user's words.
+
+        Use the id of the event that you pass on as `id`, so that its repeats are harmless.
+        """
+        return await self.send(text, mode="notify", id=id, sender=sender)
+
+    async def complete(
+        self,
+        key: str,
+        output: str = "",
+        *,
+        status: Literal["completed", "failed"] | None = None,
+        sender: str | None = None,
+    ) -> Receipt:
+        """Gives the deferred call with this key its result, which the model gets once, as a notify.
+
+        Repeating it is harmless. Another result for the same call is `already_answered`.
+        """
+        result = {"key": key, "output": output, "status": status, "sender": sender}
+        return await self._receipt("POST", "/results", result)
 
     async def receipt(self, message: str) -> Receipt:
         """Says where a message is."""
@@ -103,10 +134,16 @@ class AsyncSession:
         held: bool | None = None,
         before: str | None = None,
         sender: str | None = None,
+        deliver_at: datetime | str | None = None,
+        delay: Duration | None = None,
     ) -> Receipt:
-        """Changes a pending message. If the model got it first, the error is `not_pending` and has the receipt."""
+        """Changes a pending message. If the model got it first, the error is `not_pending` and has the receipt.
+
+        `deliver_at` or `delay` gives a scheduled message another time, and `delay=0` means now.
+        """
         edit = {"text": text, "mode": mode, "urgent": urgent, "held": held, "before": before, "sender": sender}
-        return await self._receipt("PATCH", f"/messages/{segment(message)}", edit, repeatable=False)
+        body = {**edit, **schedule(deliver_at, delay)}
+        return await self._receipt("PATCH", f"/messages/{segment(message)}", body, repeatable=False)
 
     async def cancel(self, message: str) -> Receipt:
         """Withdraws a pending message."""
@@ -139,6 +176,10 @@ class AsyncSession:
     async def resume(self) -> SessionInfo:
         """Lifts a pause, and releases held messages."""
         return await self._state("POST", "/resume", repeatable=False)
+
+    async def retry(self, *, id: str | None = None) -> SessionInfo:
+        """Opens a turn on history as it stands, once, after one that failed or reached a limit."""
+        return await self._state("POST", "/retry", {"id": id or _new_id()})
 
     async def compact(self) -> SessionInfo:
         """Asks for the oldest part of history to be summarised."""
@@ -184,7 +225,7 @@ class AsyncSession:
         return await self._state("DELETE", "/approvals", repeatable=False)
 
     async def cancel_call(self, call: str) -> SessionInfo:
-        """Stops one call, its background work, or a delegation. The turn carries on."""
+        """Stops one call, its background work, or a delegation, or gives up on a deferred call. The turn carries on."""
         return await self._state("POST", f"/calls/{segment(call)}/cancel", repeatable=False)
 
     async def turn(self, number: int) -> TurnInfo:

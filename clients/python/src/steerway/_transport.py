@@ -20,6 +20,7 @@ _ERRORS: dict[int, type[errors.SteerwayError]] = {
     403: errors.ForbiddenError,
     404: errors.NotFoundError,
     409: errors.ConflictError,
+    410: errors.CursorExpiredError,
     413: errors.InvalidError,
     422: errors.InvalidError,
     429: errors.InboxFullError,

@@ -3,7 +3,9 @@
 Values are plain dictionaries, and a later server may add keys.
 """
 
-from typing import Literal
+from typing import Literal, final
+
+from typing_extensions import TypedDict
 
 from ._openapi import (
     Answer,
@@ -11,11 +13,13 @@ from ._openapi import (
     BackgroundCall,
     CallReport,
     CallView,
+    DeferredCall,
     Delegation,
     DraftView,
     Entry,
     Event,
     FileChange,
+    FleetChange,
     Frame,
     Grant,
     MessageRef,
@@ -24,6 +28,7 @@ from ._openapi import (
     Overview,
     Part,
     Question,
+    QuestionPage,
     QuestionView,
     Receipt,
     Remark,
@@ -51,12 +56,17 @@ __all__ = [
     "BackgroundCall",
     "CallReport",
     "CallView",
+    "Change",
+    "ChangeType",
+    "Checkpoint",
+    "DeferredCall",
     "Delegation",
     "DraftView",
     "Effect",
     "Entry",
     "Event",
     "FileChange",
+    "FleetChange",
     "Frame",
     "Grant",
     "MessageRef",
@@ -67,6 +77,8 @@ __all__ = [
     "Overview",
     "Part",
     "Question",
+    "QuestionKind",
+    "QuestionPage",
     "QuestionView",
     "Receipt",
     "Remark",
@@ -90,10 +102,34 @@ __all__ = [
 ]
 
 # The document gives these sets of values no names.
-Mode = Literal["followup", "steer", "inject", "interrupt"]
+Mode = Literal["followup", "steer", "inject", "interrupt", "notify"]
 Effect = Literal["read", "write", "idempotent", "irreversible"]
 Outcome = Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]
 Status = Literal["idle", "running", "waiting", "stopping", "paused"]
-Scope = Literal["read", "inspect", "send", "control", "stop", "answer", "approve", "work"]
+Scope = Literal["read", "inspect", "send", "control", "stop", "answer", "approve", "notify", "work"]
+QuestionKind = Literal["approval", "question", "form"]
+ChangeType = Literal[
+    "session.created",
+    "session.deleted",
+    "turn.started",
+    "turn.ended",
+    "question.opened",
+    "question.closed",
+    "call.deferred",
+]
 Author = Literal["runtime", "lead"]
 """Who wrote a message, if no person did: Steerway itself, or the model of a subagent's lead."""
+
+
+class Change(FleetChange):
+    """A change in the stream of all sessions, with the cursor that resumes just after it."""
+
+    cursor: str
+
+
+@final  # so that `"session" in item` tells a type checker which of the two it has
+class Checkpoint(TypedDict):
+    """A place in the stream of all sessions at which there is no change to report."""
+
+    type: Literal["checkpoint"]
+    cursor: str

@@ -167,7 +167,7 @@ def result_id(call: str) -> str:
 
 def tool_message(call: str, tool: str, result: Result, original: BaseMessage | None = None) -> ToolMessage:
     message = ToolMessage(result.output, tool_call_id=call, name=tool, id=result_id(call))
-    message.status = "success" if result.status in ("completed", "running") else "error"
+    message.status = "success" if result.status in ("completed", "running", "deferred") else "error"
     if isinstance(original, ToolMessage):
         message.artifact = original.artifact
         if original.text == result.output:

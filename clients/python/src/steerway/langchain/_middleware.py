@@ -282,7 +282,8 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 run.park(step, request.state["messages"])
                 return no_result
             original = _message_in(returned, call["id"])
-            if returned is None or isinstance(returned, ToolMessage) or result.status not in ("completed", "failed"):
+            ran_to_its_end = result.status in ("completed", "failed", "deferred")
+            if returned is None or isinstance(returned, ToolMessage) or not ran_to_its_end:
                 return tool_message(call["id"], call["tool"], result, original)
             if original:
                 original.id = result_id(call["id"])

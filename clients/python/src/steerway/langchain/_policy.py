@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from .._lease import log
+from .._time import YEAR, Duration, seconds
 from ..types import Effect, ToolCall
 
 
@@ -24,11 +25,15 @@ class Policy:
     """Tells the person who is asked why the call needs their approval."""
     shows_answers: bool = False
     """Whether the model is told the answers to the tool's questions if the call is stopped. Not for secrets."""
+    question_timeout: Duration | None = None
+    """How long the tool's approvals and questions stay open, in place of the agent's `question_timeout`."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "effect", self.effect.strip().lower())
         if self.effect not in get_args(Effect):
             raise ValueError(f"{self.effect!r} is not an effect: use read, write, idempotent or irreversible")
+        if not 0 <= (seconds(self.question_timeout) or 0) <= YEAR:
+            raise ValueError(f"question_timeout is {self.question_timeout}, which is negative or more than a year")
 
 
 def declare(policy: Policy, id: str | None, tool: str, arguments: dict[str, Any]) -> ToolCall:
@@ -42,6 +47,7 @@ def declare(policy: Policy, id: str | None, tool: str, arguments: dict[str, Any]
         offers_always=policy.offers_always,
         approval_text=policy.approval_text,
         shows_answers=policy.shows_answers,
+        question_timeout=seconds(policy.question_timeout) or 0,
     )
 
 
