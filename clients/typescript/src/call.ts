@@ -11,7 +11,7 @@ export interface Call {
   id: string;
   tool: string;
   input: unknown;
-  /** Unique to the call, and the same if it runs again after a crash. Give it to a service that takes an idempotency key. */
+  /** Unique to the call, and the same if it runs again after a crash. Give it to a service that takes an idempotency key. It also names the call after `defer`. */
   key: string;
   /** The id of the calling session. */
   session: string;
@@ -26,9 +26,20 @@ export interface Call {
   /**
    * Puts a question, or with a JSON Schema a form, to a person. The first time it throws, and the turn
    * is parked. Once there is an answer the tool runs again from its start and this returns it, so ask
-   * before you act, and in the same order every time.
+   * before you act, and in the same order every time. If nobody answers in time, the call expires instead.
    */
-  ask(text: string, schema?: object): NonNullable<Started["answers"]>[number];
+  ask(text: string, schema?: object, options?: Timeout): NonNullable<Started["answers"]>[number];
+  /**
+   * Leaves the call's result to another system, which must have its `session` and `key`. Return what
+   * this returns. The model reads `note`, and the conversation goes on until `session.complete` brings
+   * the result. After the timeout the call is unknown. If the tool throws after all, the call fails as usual.
+   */
+  defer(note: string, options?: Timeout): string;
+}
+
+export interface Timeout {
+  /** At most a year. */
+  timeoutSeconds?: number;
 }
 
 /** What it returns is the call's output: a string as it is, anything else as JSON. If it throws, the call has failed. */
@@ -49,6 +60,8 @@ export interface CallResult {
 const stopGrace = 6000;
 /** The most characters of output that are sent, so that it fits a request. The server keeps fewer. */
 const maxOutput = 2 ** 21;
+/** The longest wait, in seconds. */
+export const year = 366 * 24 * 3600;
 
 const pending: CallResult = { status: "pending", output: "The call has no result yet: it goes on when the turn does." };
 const detached: CallResult = { status: "running", output: "The call is still running." };
@@ -84,6 +97,14 @@ export async function runCall(lease: Lease, step: number, asked: ToolCall, tool:
     ended.abort();
     await output.close();
     if ("status" in ending) return finish(ending);
+    if ("deferral" in ending) {
+      const { note } = ending.deferral;
+      return lease.post([...path, "defer"], ending.deferral).then(
+        () => ({ status: "deferred", output: note }),
+        // The other system has the work, so the call has not simply failed.
+        (error) => finish({ status: "unknown", output: `${note}\n${messageOf(error)}` }),
+      );
+    }
     return lease.post([...path, "ask"], { ...ending.question, answered: started.answers?.length ?? 0 }).then(
       () => pending,
       (error) => finish({ status: "failed", output: messageOf(error) }),
@@ -100,12 +121,13 @@ export function malformedInput({ input = null, malformed }: ToolCall): string | 
   return given && `The input must be a JSON object, and this is not one: ${given}`;
 }
 
-type Ending = CallResult | { question: { text: string; schema?: object } };
+type Ending = CallResult | { question: { text: string; schema?: object; timeout?: number } } | { deferral: { note: string; timeout?: number } };
 
 async function execute(tool: Tool, work: Work, asked: ToolCall, started: Started, signal: AbortSignal, output: Deltas): Promise<Ending> {
   if (signal.aborted) return { status: "not_started", output: "" };
   const answers = [...(started.answers ?? [])];
   let question: Ending | undefined;
+  let deferral: Ending | undefined;
   const call: Call = {
     id: asked.id,
     tool: asked.tool,
@@ -116,18 +138,23 @@ async function execute(tool: Tool, work: Work, asked: ToolCall, started: Started
     workspace: work.workspace,
     signal,
     emit: (text) => output.write(text),
-    ask(text, schema) {
+    ask(text, schema, { timeoutSeconds } = {}) {
       const answer = answers.shift();
       if (answer) return answer;
-      question ??= { question: { text, schema } };
+      question ??= { question: { text, schema, timeout: timeoutSeconds } };
       throw new Error("The call waits for a person, and runs again after the answer.");
+    },
+    defer(note, { timeoutSeconds } = {}) {
+      // The other system has the work by now, so a timeout that is out of range must not fail the call.
+      deferral = { deferral: { note: clip(note), timeout: timeoutSeconds && Math.min(Math.max(timeoutSeconds, 0.001), year) } };
+      return note;
     },
   };
   try {
     const value = await tool(call);
-    return question ?? { status: "completed", output: typeof value === "string" ? value : (JSON.stringify(value) ?? "") };
+    return question ?? deferral ?? { status: "completed", output: typeof value === "string" ? value : (JSON.stringify(value) ?? "") };
   } catch (error) {
-    if (signal.aborted) return { status: "interrupted", output: output.text };
+    if (signal.aborted) return deferral ?? { status: "interrupted", output: output.text };
     return question ?? { status: "failed", output: [output.text, messageOf(error)].filter(Boolean).join("\n") };
   }
 }

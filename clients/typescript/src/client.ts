@@ -1,6 +1,7 @@
+import { type ChangeOptions, followChanges } from "./changes.js";
 import { type ClientOptions, Http } from "./http.js";
 import { Session } from "./session.js";
-import type { Grant, Revocation, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
+import type { Change, Checkpoint, Grant, QuestionPage, QuestionQuery, Revocation, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
 import { type Loop, type ServeOptions, serveTurns } from "./worker.js";
 
 /** A client of one server. Making one sends nothing, and it needs no closing. */
@@ -16,9 +17,26 @@ export class Client {
     return new Session(this.#http, id);
   }
 
-  /** One page of root sessions. Pass its `next` as `after` for the following one. */
+  /**
+   * One page of root sessions. Pass its `next` as `after` for the following one. `attention` keeps
+   * those that a person should look at, and `q` those with its words in their title or id.
+   */
   sessions(query: SessionQuery = {}): Promise<SessionPage> {
     return this.#http.json({ method: "GET", path: ["sessions"], query });
+  }
+
+  /** One page of all sessions' open questions, oldest first. Pass its `next` as `after` for the following one. */
+  questions({ kinds, ...query }: QuestionQuery = {}): Promise<QuestionPage> {
+    return this.#http.json({ method: "GET", path: ["questions"], query: { ...query, kinds: kinds?.toString() } });
+  }
+
+  /**
+   * Yields the changes of all sessions. The first item, and others now and then, are checkpoints that
+   * have only a cursor. Once connected it reconnects for as long as it takes, so nothing is missed or
+   * repeated. It ends on `break` or `signal`, and throws a refusal, such as `cursor_expired`.
+   */
+  changes(options: ChangeOptions = {}): AsyncGenerator<Change | Checkpoint, void> {
+    return followChanges(this.#http, options);
   }
 
   /** Makes a narrower token from the server's own, as for a page. */

@@ -14,6 +14,8 @@ export type ErrorCode =
   | "already_answered"
   | "question_closed"
   | "not_running"
+  | "nothing_to_retry"
+  | "cursor_expired"
   | "too_large"
   | "inbox_full"
   | "too_many_streams"
@@ -33,7 +35,7 @@ export class SteerwayError extends Error {
   readonly status?: number;
   /** Where the message is, with `not_pending`. */
   readonly receipt?: Receipt;
-  /** With `unavailable`, the id under which a message or a stop is safe to repeat. */
+  /** With `unavailable`, the id under which a message, a stop or a retry is safe to repeat. */
   readonly id?: string;
 
   constructor(code: ErrorCode, message: string, more: { status?: number; receipt?: Receipt; id?: string; cause?: unknown } = {}) {

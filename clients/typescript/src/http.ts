@@ -17,7 +17,7 @@ export interface Request {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** The segments after `/v1`. */
   path: (string | number)[];
-  query?: Record<string, string | number | undefined>;
+  query?: Record<string, string | number | boolean | undefined>;
   body?: object;
   signal?: AbortSignal;
   /** Marks a change whose repeat could undo someone else's, or be refused although the first succeeded. */

@@ -1,4 +1,5 @@
-export type { Call, CallResult, RunCallOptions, Tool } from "./call.js";
+export type { Call, CallResult, RunCallOptions, Timeout, Tool } from "./call.js";
+export type { ChangeOptions } from "./changes.js";
 export { Client } from "./client.js";
 export { ContentRefusedError, ContextOverflowError, type ErrorCode, ImageRefusedError, RetryError, SteerwayError } from "./errors.js";
 export type { ClientOptions } from "./http.js";
@@ -8,4 +9,5 @@ export type { InputPiece, ProposedCall } from "./streamed-calls.js";
 export type { Turn } from "./turn.js";
 export type * from "./types.js";
 export type { ViewOptions } from "./view.js";
+export { verifyWebhook, type WebhookHeaders } from "./webhook.js";
 export type { Loop, Run, RunOptions, ServeOptions } from "./worker.js";

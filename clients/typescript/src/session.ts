@@ -1,7 +1,8 @@
+import { SteerwayError } from "./errors.js";
 import { followEvents } from "./events.js";
 import { type Http, longPoll, type Request } from "./http.js";
 import { sleep } from "./signals.js";
-import type { Answer, Approval, Edit, Frame, Message, Receipt, Report, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
+import type { Answer, Approval, Edit, Frame, Message, Receipt, Report, Result, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
 import { followView, type ViewOptions } from "./view.js";
 import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
 
@@ -18,10 +19,11 @@ export class Session {
 
   /**
    * Resolves once the message is on disk, and creates the session if need be. A message with no `id`
-   * is given one here, so that it is stored once however often it is tried.
+   * is given one here, so that it is stored once however often it is tried. `delay` and `debounce` are in seconds.
    */
-  send(message: string | Message): Promise<Receipt> {
-    const body = typeof message === "string" ? { text: message } : message;
+  async send(message: string | Message): Promise<Receipt> {
+    const body: Message = typeof message === "string" ? { text: message } : message;
+    checkTimes(body);
     const id = body.id || newId();
     return this.#request("POST", ["messages"], { body: { ...body, id }, id });
   }
@@ -41,6 +43,22 @@ export class Session {
     return this.send({ text, mode: "inject" });
   }
 
+  /**
+   * Sends news from a machine to a session that exists. The model gets it as quoted data, not as a
+   * user's words. Use the id of the event that you pass on as `id`, so that its repeats are harmless.
+   */
+  notify(text: string, { id, sender }: Pick<Message, "id" | "sender"> = {}): Promise<Receipt> {
+    return this.send({ text, mode: "notify", id, sender });
+  }
+
+  /**
+   * Gives the deferred call with this `key` its result, which the model gets once, as a notify.
+   * Repeating it is harmless. Another result for the same call is `already_answered`.
+   */
+  complete(result: Result): Promise<Receipt> {
+    return this.#request("POST", ["results"], { body: result });
+  }
+
   receipt(id: string): Promise<Receipt> {
     return this.#request("GET", ["messages", id]);
   }
@@ -56,7 +74,8 @@ export class Session {
   }
 
   /** Changes a pending message. If it is too late, the error is `not_pending` and has the receipt. */
-  edit(id: string, edit: Edit): Promise<Receipt> {
+  async edit(id: string, edit: Edit): Promise<Receipt> {
+    checkTimes(edit);
     return this.#request("PATCH", ["messages", id], { body: edit, once: true });
   }
 
@@ -83,6 +102,12 @@ export class Session {
   /** Lifts a pause and releases held messages. */
   resume(): Promise<SessionInfo> {
     return this.#request("POST", ["resume"], { once: true });
+  }
+
+  /** Opens a turn on history as it stands, once, after one that failed or reached a limit. */
+  retry(options: { id?: string } = {}): Promise<SessionInfo> {
+    const id = options.id || newId();
+    return this.#request("POST", ["retry"], { body: { id }, id });
   }
 
   /**
@@ -113,7 +138,7 @@ export class Session {
     return this.#request("DELETE", ["approvals"], { once: true });
   }
 
-  /** Stops one call, its background work, or a delegation; the turn carries on. */
+  /** Stops one call, its background work, or a delegation, or gives up on a deferred call; the turn carries on. */
   cancelCall(call: string): Promise<SessionInfo> {
     return this.#request("POST", ["calls", call, "cancel"], { once: true });
   }
@@ -185,6 +210,15 @@ export class Session {
 
   #request<T>(method: Request["method"], path: Request["path"], more?: Partial<Request>): Promise<T> {
     return this.#http.json({ method, path: ["sessions", this.id, ...path], ...more });
+  }
+}
+
+/** JSON turns NaN, Infinity and an invalid Date into null, with which the message would be delivered at once. */
+function checkTimes({ deliver_at, delay, debounce }: Pick<Message, "deliver_at" | "delay" | "debounce">): void {
+  for (const [name, value] of Object.entries({ deliver_at, delay, debounce })) {
+    if (value != null && JSON.stringify(value) === "null") {
+      throw new SteerwayError("invalid", `${name} is ${value}; give ${name === "deliver_at" ? "a valid date" : "a number of seconds"}`);
+    }
   }
 }
 

@@ -3,7 +3,7 @@ import type { Lease } from "./lease.js";
 import type { Effect, ToolCall } from "./types.js";
 
 /** A call as a model's reply has it. Its `effect` is `irreversible` unless given. */
-export type ProposedCall = Pick<ToolCall, "tool" | "input" | "effect" | "approval" | "approval_text" | "offers_always" | "shows_answers"> & { id?: string };
+export type ProposedCall = Pick<ToolCall, "tool" | "input" | "effect" | "approval" | "approval_text" | "offers_always" | "shows_answers" | "question_timeout"> & { id?: string };
 
 /** The next piece of the JSON input of the reply's call at `index`, from 0. */
 export interface InputPiece {

@@ -90,10 +90,11 @@ export async function runSession<T>(http: Http, session: Session, loop: Loop<T>,
   for (let ran: { turn: number; result: T } | undefined; ; held = await lease(1)) {
     if (held) ran = { turn: held.work.turn, result: await runTurn(held, loop) };
     signal?.throwIfAborted();
-    const { status, turn, questions } = await session.info();
+    const { status, turn, questions, inbox } = await session.info();
     receipt &&= await session.receipt(receipt.id);
     const settled = receipt && receipt.state !== "pending" && receipt.state !== "delivered";
-    if (settled || (status !== "running" && status !== "stopping")) {
+    const debouncing = status === "idle" && inbox.some((m) => m.id === receipt?.id && m.waiting_on === "time" && !m.deliver_at);
+    if (settled || (status !== "running" && status !== "stopping" && !debouncing)) {
       const number = receipt ? receipt.turn : turn;
       return { ...(number ? await session.turn(number) : noTurn), questions, receipt, result: ran?.turn === number ? ran?.result : undefined };
     }

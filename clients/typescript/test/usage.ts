@@ -29,5 +29,12 @@ await client.serve(async (turn) => {
 for await (const event of session.events()) {
   if (event.type === "turn.ended") event.outcome satisfies string;
 }
+for await (const change of client.changes({ types: ["turn.ended"] })) {
+  if (change.type !== "checkpoint") change.session satisfies string;
+}
+await client.sessions({ attention: true, q: "refund" });
+await session.send({ text: "Later.", deliver_at: new Date() });
+const later = tool({ inputSchema: z.object({}), execute: (_, options) => callOf(options).defer("Sent.", { timeoutSeconds: 60 }) });
+await client.serve((turn) => generateText({ model, ...steered(turn, { tools: { later }, questionTimeoutSeconds: { later: 60 } }) }));
 // @ts-expect-error: there is no such mode
 await session.send({ text: "Hi.", mode: "stear" });

@@ -1,4 +1,5 @@
 import type { ModelMessage, PrepareStepFunction, StopCondition, ToolSet } from "ai";
+import { year } from "../call.js";
 import type { Turn } from "../turn.js";
 import type { Effect } from "../types.js";
 import { messagesOf } from "./messages.js";
@@ -20,6 +21,8 @@ export interface SteeredOptions<Tools extends ToolSet> {
   approvalTexts?: { [Name in keyof NoInfer<Tools>]?: string };
   /** The tools whose questions' answers the model is told if the call is stopped. Name none that asks for a secret. */
   showsAnswers?: (keyof NoInfer<Tools> & string)[];
+  /** For each tool, how long its approvals and questions stay open, in place of the agent's `question_timeout`. */
+  questionTimeoutSeconds?: { [Name in keyof NoInfer<Tools>]?: number };
   /** Your own. It may change anything but `messages`, which come from the log. */
   prepareStep?: PrepareStepFunction<NoInfer<Tools>>;
 }
@@ -38,7 +41,11 @@ export interface SteeredSettings<Tools extends ToolSet> {
  */
 export function steered<Tools extends ToolSet = Record<never, never>>(turn: Turn, options: SteeredOptions<Tools> = {}): SteeredSettings<Tools> {
   const { tools = {} as Tools, effects = {}, detachable = [], offersAlways = [], approvalTexts = {}, showsAnswers = [], prepareStep } = options;
-  for (const name of [...Object.keys(effects), ...detachable, ...offersAlways, ...Object.keys(approvalTexts), ...showsAnswers]) {
+  const questionTimeouts = new Map<string, number | undefined>(Object.entries(options.questionTimeoutSeconds ?? {}));
+  for (const [name, seconds = 0] of questionTimeouts) {
+    if (!(seconds >= 0 && seconds <= year)) throw new RangeError(`questionTimeoutSeconds is ${seconds} for "${name}"; give a number of seconds, up to a year`);
+  }
+  for (const name of [...Object.keys(effects), ...detachable, ...offersAlways, ...Object.keys(approvalTexts), ...showsAnswers, ...questionTimeouts.keys()]) {
     if (!Object.hasOwn(tools, name)) throw new TypeError(`an option of steered() names "${name}", but the tools are: ${Object.keys(tools).join(", ")}`);
   }
   const steps = turn[Symbol.asyncIterator]();
@@ -48,6 +55,7 @@ export function steered<Tools extends ToolSet = Record<never, never>>(turn: Turn
     offersAlways,
     approvalTexts: new Map(Object.entries(approvalTexts)),
     showsAnswers,
+    questionTimeouts,
     turn,
     usersContext: undefined,
     onRequest(signal) {

@@ -13,7 +13,7 @@ export function messagesOf(history: readonly Entry[]): PromptMessage[] {
     if (entry.role === "assistant") {
       messages.push({ role: "assistant", content: assistantParts(entry) });
     } else if (entry.role === "tool") {
-      const type = entry.status === "completed" || entry.status === "running" ? "text" : "error-text";
+      const type = entry.status === "completed" || entry.status === "running" || entry.status === "deferred" ? "text" : "error-text";
       const result = { type: "tool-result", toolCallId: entry.call ?? "", toolName: entry.tool ?? "", output: { type, value: entry.text } } as const;
       if (last?.role === "tool") last.content.push(result);
       else messages.push({ role: "tool", content: [result] });

@@ -19,6 +19,7 @@ export interface Context {
   offersAlways: readonly string[];
   approvalTexts: ReadonlyMap<string, string | undefined>;
   showsAnswers: readonly string[];
+  questionTimeouts: ReadonlyMap<string, number | undefined>;
   usersContext: unknown;
   onRequest(signal: AbortSignal | undefined): void;
 }
@@ -164,6 +165,7 @@ async function declaration({ toolCallId: id, toolName: tool, input }: ModelCall,
     approval_text: context.approvalTexts.get(tool),
     offers_always: context.offersAlways.includes(tool),
     shows_answers: context.showsAnswers.includes(tool),
+    question_timeout: context.questionTimeouts.get(tool),
   };
 }
 

@@ -7,7 +7,7 @@ import { messagesOf } from "./messages.js";
 
 const calls = new WeakMap<AbortSignal, Call>();
 
-/** Steerway's side of the call that a tool's `execute` is running: its `key`, `session`, `emit` and `ask`. */
+/** Steerway's side of the call that a tool's `execute` is running: its `key`, `session`, `emit`, `ask` and `defer`. */
 export function callOf({ abortSignal }: Pick<ToolExecutionOptions, "abortSignal">): Call {
   const call = abortSignal && calls.get(abortSignal);
   if (!call) throw new TypeError("callOf needs the second argument of the execute of a tool that was given to steered()");
@@ -47,7 +47,7 @@ async function run(tool: Tool, step: Step, input: unknown, options: ToolExecutio
     }
   };
   const { status, output } = await step.runCall(options.toolCallId, execute, { detachable });
-  if (status === "completed") return ran && "output" in ran ? ran.output : output;
+  if (status === "completed" || status === "deferred") return ran && "output" in ran ? ran.output : output;
   throw status === "failed" && ran && "error" in ran ? ran.error : new Error(output || `The call's status is ${status}.`);
 }
 

@@ -7,6 +7,8 @@ import { join } from "node:path";
 import { Client } from "steerway";
 
 export const token = "a-token-for-the-typescript-tests";
+/** It is in the server's variable WEBHOOK_SECRET. */
+export const webhookSecret = `whsec_${btoa("a".repeat(32))}`;
 
 /** An open connection keeps its port from being given away while a server restarts, yet lets it listen there. */
 async function reservePort() {
@@ -33,7 +35,7 @@ export async function startServer(...flags) {
     session: (options) => server.client(options).session(`s${++sessions}`),
     async start() {
       const args = ["serve", "--addr", new URL(server.url).host, "--data", join(folder, "data"), "--grace", "1s", "--lease", "10m", ...flags];
-      child = spawn(process.env.STEERWAY_BIN, args, { cwd: folder, env: { STEERWAY_TOKEN: token } });
+      child = spawn(process.env.STEERWAY_BIN, args, { cwd: folder, env: { STEERWAY_TOKEN: token, WEBHOOK_SECRET: webhookSecret } });
       await new Promise((resolve, reject) => {
         let output = "";
         for (const stream of [child.stdout, child.stderr]) {
