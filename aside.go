@@ -77,6 +77,15 @@ func (a *aside) run() {
 
 func (a *aside) answer(ctx context.Context, end *machine.EndAside) error {
 	rt, agent := a.session.rt, a.session.rt.agents[a.Settings.Agent]
+	// A runtime that may not run a session may have another model, which must not be sent its history.
+	if rt.runs != nil {
+		info, err := a.session.Info(ctx)
+		if err != nil {
+			return err
+		} else if !rt.runs(info.Overview) {
+			return errors.New("this server does not run the session; ask one that does")
+		}
+	}
 	free, err := rt.scheduler.Occupy(ctx, a.Settings.Tenant)
 	if err != nil {
 		return err

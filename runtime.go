@@ -50,8 +50,9 @@ type Config struct {
 	// change or refuse them.
 	BeforeStore func(ctx context.Context, in *Incoming) error
 	// Runs, unless nil, says which sessions this runtime may run. The others take
-	// messages, and wait for a runtime that runs them. It is asked again about once a
-	// second. It must return at once, and must not call the runtime.
+	// messages, and wait for a runtime that runs them. A side question cannot wait, and
+	// ends unanswered. Runs is asked again about once a second.
+	// It must return at once, and must not call the runtime.
 	Runs func(event.Overview) bool
 	// Observe, unless nil, is told of each event that this runtime has stored, for
 	// metrics and traces. It may miss those of a commit that was in doubt. It must
@@ -95,6 +96,7 @@ type Runtime struct {
 	localWork   allLocalWork
 	turnMemory  *memory.Budget
 	beforeStore func(context.Context, *Incoming) error
+	runs        func(event.Overview) bool
 
 	// A shutdown ends draining first: nothing new starts. It ends running last:
 	// calls are stopped.
@@ -148,6 +150,7 @@ func New(config Config) (*Runtime, error) {
 		abort(cause)
 	}
 	rt.changes = changes.NewHub(config.Store)
+	rt.runs = config.Runs
 	rt.engine = engine.New(engine.Config{
 		Store: config.Store, Policy: rt.policy, Draining: rt.draining.Done(), OutboxGrew: rt.changes.Wake,
 		Committed: func(head store.Head, events []event.Event) {

@@ -1,11 +1,41 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"strconv"
 
 	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
 )
+
+type historyCommand struct {
+	sessionFlags
+	Limit  int   `placeholder:"N" help:"How many of the latest entries to print (default: 200, at most 1000)."`
+	Before int64 `placeholder:"SEQ" help:"Print the entries before the event with this number."`
+}
+
+func (historyCommand) Help() string {
+	return `It includes what was summarised, redacted or rewound. The ids are those that rewind, fork and redact take.
+
+Example:
+
+    steerway history pr-42`
+}
+
+func (c historyCommand) Run(sig signals) error {
+	return c.use(sig.first, func(ctx context.Context, session *client.Session) error {
+		page, err := session.Transcript(ctx, event.TranscriptQuery{Before: c.Before, Limit: c.Limit})
+		if err != nil {
+			return err
+		}
+		if page.Next != 0 && !c.JSON {
+			notef("for earlier entries: %s", c.hint("history", c.Session+" --before "+strconv.FormatInt(page.Next, 10)))
+		}
+		return c.print(page, cmp.Or(render.Transcript(page.Entries), "No entries."))
+	})
+}
 
 type compactCommand struct {
 	sessionFlags
@@ -31,7 +61,7 @@ func (c compactCommand) Run(sig signals) error {
 
 type redactCommand struct {
 	sessionFlags
-	Message string `arg:"" help:"The message's id, which watch shows."`
+	Message string `arg:"" help:"The message's id, which history shows."`
 }
 
 func (redactCommand) Help() string {

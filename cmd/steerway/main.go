@@ -41,7 +41,7 @@ type commands struct {
 	Chat      chatCommand      `cmd:"" help:"Talk to the agent in this folder, and steer it while it works."`
 	Run       runCommand       `cmd:"" help:"Run one turn in this folder and print the answer."`
 	ACP       acpCommand       `cmd:"" name:"acp" help:"Speak the Agent Client Protocol on standard input and output, for an editor."`
-	Send      sendCommand      `cmd:"" help:"Send a follow-up, a steer, context or news to a session, now or later."`
+	Send      sendCommand      `cmd:"" help:"Send a follow-up, a steer, context, news or a side question to a session."`
 	Answer    answerCommand    `cmd:"" help:"List or answer a session's approvals, questions and forms."`
 	Approvals approvalsCommand `cmd:"" help:"List or clear a session's standing approvals."`
 	Stop      stopCommand      `cmd:"" help:"Stop a session's turn and report what it left behind."`
@@ -51,6 +51,11 @@ type commands struct {
 	Result    resultCommand    `cmd:"" help:"Give a deferred call its result."`
 	Compact   compactCommand   `cmd:"" help:"Have the oldest part of a session's history summarised for the model."`
 	Redact    redactCommand    `cmd:"" help:"Keep a delivered message out of later model requests."`
+	History   historyCommand   `cmd:"" help:"Print a session's conversation, with the id of each message."`
+	Diff      diffCommand      `cmd:"" help:"Print what the file tools changed in a turn."`
+	Rewind    rewindCommand    `cmd:"" help:"Take a conversation back to before a message, with or without its files."`
+	Fork      forkCommand      `cmd:"" help:"Make a session with another's settings and history."`
+	Import    importCommand    `cmd:"" help:"Start a session with a conversation that took place elsewhere."`
 	Sessions  sessionsCommand  `cmd:"" help:"List the sessions."`
 	Questions questionsCommand `cmd:"" help:"List the open approvals, questions and forms of all sessions."`
 	Changes   changesCommand   `cmd:"" help:"Follow the changes of all sessions."`

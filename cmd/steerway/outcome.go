@@ -114,7 +114,10 @@ func (r result) print(asJSON bool) error {
 	if r.Turn == nil || r.Turn.Text == "" || len(r.Questions) > 0 {
 		return nil
 	}
-	answer := r.Turn.Text
+	return printAnswer(r.Turn.Text)
+}
+
+func printAnswer(answer string) error {
 	if isTerminal(os.Stdout) {
 		answer = render.Text(answer)
 	}

@@ -6,8 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -20,12 +18,13 @@ import (
 type sendCommand struct {
 	sessionFlags
 	Text   []string `arg:"" optional:"" help:"The message. A last - stands for standard input."`
-	Mode   string   `placeholder:"MODE" help:"followup (the default), steer, inject, interrupt or notify."`
+	Mode   string   `placeholder:"MODE" help:"followup (the default), steer, inject, interrupt, notify or aside."`
 	ID     string   `placeholder:"ID" help:"The message's id. Sent again under it, the message is stored once."`
 	Urgent bool     `help:"Steer now: cut the model's reply short instead of waiting for it."`
 	Turn   int      `placeholder:"N" help:"Refuse the message unless this turn is the open one."`
 	Sender string   `placeholder:"NAME" help:"Who is speaking."`
 	Image  []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
+	File   []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PDF, or a file of UTF-8 text. May be repeated."`
 	Wait   bool     `help:"Wait for the turn to end, also across a restart of the server, and print its answer. The exit status is as for run."`
 
 	At       time.Time     `xor:"when" placeholder:"TIME" help:"Deliver it at this time, such as 2030-01-31T09:00+01:00, up to a year ahead."`
@@ -41,11 +40,14 @@ func (sendCommand) Help() string {
     inject     at the next step, as context; it starts no turn
     interrupt  in a new turn, once the present one is stopped
     notify     like a steer, but as a machine's news: it is quoted as data, holds back no call, and creates no session
+    aside      at once, as a side question: the answer is printed, and neither enters the conversation
 
 Examples:
 
     steerway send pr-42 "Review this branch"
     steerway send pr-42 --mode steer "Focus on the migration"
+    steerway send pr-42 --mode aside "Which files have you read?"
+    steerway send pr-42 --file spec.pdf "Check it against this"
     go test ./... | steerway send pr-42 --mode inject -
     steerway send pr-42 --mode notify --sender ci "Build 118 failed"
     steerway send pr-42 --delay 2d "Has it been merged?"`
@@ -61,6 +63,9 @@ func (c sendCommand) Run(sig signals) error {
 		return err
 	}
 	unattended := conn.CheckRuns(sig.first, c.Session)
+	if unattended != nil && strings.EqualFold(strings.TrimSpace(c.Mode), string(event.Aside)) {
+		return fmt.Errorf("the side question was not asked: %w", unattended)
+	}
 	var receipt event.Receipt
 	err = conn.Use(sig.first, func(ctx context.Context) (err error) {
 		if receipt, err = conn.Session(c.Session).Send(ctx, message); errors.Is(err, context.Canceled) {
@@ -73,6 +78,8 @@ func (c sendCommand) Run(sig signals) error {
 	}
 	waits := unattended != nil && (receipt.State == event.MessagePending || receipt.State == event.MessageDelivered)
 	switch {
+	case receipt.Mode == event.Aside:
+		return c.printAside(sig.first, conn, receipt.ID)
 	case c.Wait && waits:
 		return errors.Join(result{Receipt: receipt}.print(c.JSON), exitWith(exitWaiting, "the message is stored, but %v", unattended))
 	case c.Wait:
@@ -131,7 +138,8 @@ func (c sendCommand) finish(ctx context.Context, conn *host.Conn, receipt event.
 }
 
 func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {
-	if len(c.Text) == 0 && len(c.Image) == 0 {
+	attachments := len(c.Image) + len(c.File)
+	if len(c.Text) == 0 && attachments == 0 {
 		return m, exitWith(exitUsage, "there is no message; give the session and then the text, as in: steerway send demo Hello")
 	}
 	m = event.Message{
@@ -139,7 +147,7 @@ func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {
 		DeliverAt: c.At, Delay: c.Delay.Seconds(), Debounce: c.Debounce.Seconds(),
 	}
 	warnOfUnreadInput(c.Text)
-	if m.Text, err = messageText(ctx, c.Text); err != nil || len(c.Image) == 0 {
+	if m.Text, err = messageText(ctx, c.Text); err != nil || attachments == 0 {
 		return m, err
 	}
 	if m.Text != "" {
@@ -152,6 +160,13 @@ func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {
 		}
 		m.Parts = append(m.Parts, image)
 	}
+	for _, path := range c.File {
+		file, err := readAttachment(ctx, path)
+		if err != nil {
+			return m, fmt.Errorf("--file: %w", err)
+		}
+		m.Parts = append(m.Parts, file)
+	}
 	return m, nil
 }
 
@@ -159,20 +174,3 @@ func (c sendCommand) message(ctx context.Context) (m event.Message, err error) {
 func newMessageID() string { return "m-" + randomWord(12) }
 
 func randomWord(length int) string { return strings.ToLower(rand.Text()[:length]) }
-
-func readImage(ctx context.Context, path string) (event.Part, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return event.Part{}, err
-	}
-	defer f.Close()
-	data, err := readAll(ctx, f)
-	if err != nil {
-		return event.Part{}, err
-	}
-	mediaType := http.DetectContentType(data)
-	if !strings.HasPrefix(mediaType, "image/") {
-		return event.Part{}, fmt.Errorf("%s is not an image; attach a PNG, JPEG, GIF or WebP file", path)
-	}
-	return event.Part{Type: event.ImagePart, MediaType: mediaType, Data: data}, nil
-}

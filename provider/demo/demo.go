@@ -35,9 +35,12 @@ type model struct{ pace time.Duration }
 
 func (m model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	var reply event.Reply
-	if req.Compaction {
+	switch {
+	case req.Compaction:
 		reply = summarise(req.History[0].Text)
-	} else {
+	case req.Aside:
+		reply = answerAside(req)
+	default:
 		reply = readScene(req).reply()
 	}
 	for _, chunk := range chunks(reply) {

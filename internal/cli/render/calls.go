@@ -12,8 +12,7 @@ func (t *Timeline) showCall(c *event.CallView) {
 	switch c.Change {
 	case event.ChangeStarted:
 		if !c.Resumed {
-			command, _ := commandOf(c.Tool, c.Input)
-			t.linef("  • %s %s  [%s]", c.Tool, Line(cmp.Or(command, string(c.Input)), inputWidth), c.ID)
+			t.showCallLine(c.Call)
 		}
 		if c.StandingApproval != "" {
 			t.linef("    under the standing approval %s", c.StandingApproval)
@@ -26,6 +25,9 @@ func (t *Timeline) showCall(c *event.CallView) {
 	case event.ChangeStopping:
 		t.linef("  · cancelling %s", c.ID)
 	case event.ChangeEnded:
+		if c.Turn == 0 { // it was imported, and never started here
+			t.showCallLine(c.Call)
+		}
 		t.showResult(c)
 	}
 }

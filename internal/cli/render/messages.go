@@ -3,12 +3,15 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/view"
 )
+
+const importedWords = "came with an import or a fork"
 
 // Mode names a message's mode as the chat's keys do, as in "held context".
 func Mode(r event.Receipt) string {
@@ -74,6 +77,19 @@ func Receipt(r event.Receipt) string {
 	case event.MessageRejected:
 		where = "was rejected: " + r.Reason
 	}
+	switch {
+	case r.Imported:
+		where = importedWords
+	case r.Mode == event.Aside && r.State == event.MessagePending:
+		where = "is being answered"
+	case r.Mode == event.Aside && r.State == event.MessageCompleted:
+		where = "was answered"
+	case r.Mode == event.Aside && r.State == event.MessageUnanswered:
+		where = "was not answered: " + r.Reason
+	}
+	if r.Rewound {
+		where += ", and was then rewound"
+	}
 	if len(r.RelayedTo) > 0 {
 		where += ", and was read by " + strings.Join(r.RelayedTo, ", ")
 	}
@@ -93,15 +109,18 @@ func Message(r event.Receipt) string {
 	return Said(r.Sender, r.Content)
 }
 
-// Said is a message's text, after its sender and the number of its images.
+// Said is a message's text, after its sender, the number of its images and the names of its files.
 func Said(sender string, content event.Content) string {
 	text, images := content.Text, 0
 	if text == "" && len(content.Parts) == 0 {
 		text = view.NotShown
 	}
-	for _, part := range content.Parts {
-		if part.Type == event.ImagePart {
+	for _, part := range slices.Backward(content.Parts) {
+		switch part.Type {
+		case event.ImagePart:
 			images++
+		case event.FilePart:
+			text = "[" + cmp.Or(part.Name, "file") + "] " + text
 		}
 	}
 	if images > 0 {

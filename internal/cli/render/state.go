@@ -34,6 +34,9 @@ func Status(s event.Session) string {
 	if len(s.Questions) > 0 && s.Status == event.Waiting {
 		line += " on " + view.Count(len(s.Questions), "question")
 	}
+	if s.Rewinding {
+		line += " and being rewound"
+	}
 	if s.Compacting {
 		line += " and compacting"
 	}

@@ -18,6 +18,7 @@ const (
 	modelMargin = "  │ "
 	// noticeMargin is for a message that no person sent to this session.
 	noticeMargin = "  ~ "
+	asideMargin  = "  ┊ "
 	draftMargin  = "  … writing "
 	outputMargin = "    ┆ "
 )
@@ -85,6 +86,10 @@ func (t *Timeline) Show(u event.Update) error {
 		t.out.WriteByte('\n')
 	case u.Stop != nil:
 		t.linef("■ stop requested")
+	case u.Rewind != nil:
+		t.showRewind(u.Rewind)
+	case u.Aside != nil:
+		t.showAside(u.Aside)
 	case u.Note != nil:
 		t.showNote(u.Note, u.Time)
 	case u.Session != nil && t.Hint != nil:
@@ -111,13 +116,7 @@ func (t *Timeline) showMessage(m *event.MessageView) {
 	case event.ChangeDue:
 		t.linef("· %s is due", m.ID)
 	case event.ChangeDelivered:
-		t.linef("→ %s %s%s lands in turn %d, step %d", mode, m.ID, Origin(m.Receipt), m.Turn, m.Step)
-		margin := userMargin
-		if m.From != "" {
-			margin = noticeMargin
-		}
-		t.quote(margin, Message(m.Receipt))
-		t.endLine()
+		t.showDelivery(m.Receipt)
 	case event.ChangeRelayed:
 		t.linef("→ %s", Relayed("steer "+m.ID, m.Receipt))
 	case event.ChangeReworded:
@@ -135,6 +134,20 @@ func (t *Timeline) showMessage(m *event.MessageView) {
 	case event.ChangeRedacted:
 		t.linef("· %s redacted: the model no longer sees it", m.ID)
 	}
+}
+
+func (t *Timeline) showDelivery(m event.Receipt) {
+	where := fmt.Sprintf("lands in turn %d, step %d", m.Turn, m.Step)
+	if m.Imported {
+		where = importedWords
+	}
+	t.linef("→ %s %s%s %s", modeName(m.Mode, m.Urgent, m.Held), m.ID, Origin(m), where)
+	margin := userMargin
+	if view.From(m) != "" {
+		margin = noticeMargin
+	}
+	t.quote(margin, Message(m))
+	t.endLine()
 }
 
 // showDraft prints a call's tool at once. Its gist goes on the same line, unless

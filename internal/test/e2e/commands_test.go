@@ -13,7 +13,7 @@ import (
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	u := newUser(t)
 	overview := u.ok()
-	for _, command := range []string{"serve", "run", "send", "stop", "pause", "resume", "sessions", "inbox", "watch", "answer", "approvals"} {
+	for _, command := range []string{"serve", "run", "send", "stop", "pause", "resume", "sessions", "inbox", "watch", "answer", "approvals", "history", "diff", "rewind", "fork", "import"} {
 		contains(t, overview, "\n  "+command)
 		contains(t, u.ok(command, "--help"), "Example", "--data")
 	}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/render"
+)
+
+type diffCommand struct {
+	sessionFlags
+	Turn *int `placeholder:"N" help:"The turn (default: the latest)."`
+}
+
+func (diffCommand) Help() string {
+	return `It covers write_file and edit_file, also in subagents, with one diff for each file. What a command changed is not in it.
+
+Examples:
+
+    steerway diff pr-42
+    steerway diff pr-42 --turn 3`
+}
+
+func (c diffCommand) Run(sig signals) error {
+	return c.use(sig.first, func(ctx context.Context, session *client.Session) error {
+		if c.Turn == nil {
+			info, err := session.AbridgedInfo(ctx, 1)
+			if err != nil {
+				return err
+			} else if info.Turn == 0 {
+				return fmt.Errorf("session %s has had no turn yet", c.Session)
+			}
+			c.Turn = &info.Turn
+		}
+		changes, err := session.Changes(ctx, *c.Turn)
+		switch {
+		case err != nil:
+			return err
+		case c.JSON:
+			return printJSON(changes)
+		case len(changes.Files) == 0:
+			notef("the file tools changed nothing in turn %d", *c.Turn)
+		}
+		for _, file := range changes.Files {
+			if file.Diff == "" { // it is new and empty, or was changed back
+				notef("%s, with no line to show", render.Change(file))
+			} else if isTerminal(os.Stdout) {
+				file.Diff = render.Text(file.Diff)
+			}
+			if _, err := fmt.Print(file.Diff); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+type rewindCommand struct {
+	sessionFlags
+	Before  string  `arg:"" name:"message-id" help:"The first message to take back. \"steerway history\" shows the ids."`
+	Files   bool    `help:"Also put back the files that write_file and edit_file have changed since, unless somebody else has changed them too."`
+	Message *string `placeholder:"TEXT" help:"What to say instead, in a new turn. With -, it is read from standard input."`
+	DryRun  bool    `help:"Print the report, and change nothing."`
+	ID      string  `placeholder:"ID" help:"The rewind's id. A repeat under it gives the first report and rewinds nothing."`
+}
+
+func (rewindCommand) Help() string {
+	return `The model no longer sees that message or anything after it. The log keeps it all. An open turn is stopped first, and pending messages are held. The report lists the files that were restored, those that were left alone, and the calls whose effect stands, such as commands.
+
+Examples:
+
+    steerway rewind pr-42 m2 --files --dry-run
+    steerway rewind pr-42 m2 --files --message "Rename it only in the server"`
+}
+
+func (c rewindCommand) Run(sig signals) error {
+	rewind := event.Rewind{ID: cmp.Or(c.ID, "w-"+randomWord(12)), Before: c.Before, Files: c.Files, DryRun: c.DryRun}
+	if c.Message != nil {
+		text, err := messageText(sig.first, []string{*c.Message})
+		if err != nil {
+			return err
+		}
+		rewind.Message = &event.Message{Text: text}
+	}
+	conn, err := c.connect()
+	if err != nil {
+		return err
+	}
+	// Only the session's own server has its tools, and a rewind that waits for one blocks the session.
+	if err := conn.CheckRuns(sig.first, c.Session); err != nil {
+		return fmt.Errorf("nothing was rewound: %w", err)
+	}
+	var report event.RewindReport
+	err = conn.Use(sig.first, func(ctx context.Context) (err error) {
+		report, err = conn.Session(c.Session).Rewind(ctx, rewind)
+		if !c.DryRun && (errors.Is(err, context.Canceled) || err != nil && conn.Gone()) {
+			notef("the rewind may have begun, and is then finished; for its report, repeat it with --id %s", rewind.ID)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.print(report, render.Rewind(rewind, report, c.hint("resume", c.Session)))
+}
