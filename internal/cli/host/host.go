@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -98,6 +99,8 @@ type Host struct {
 	mcp      mcpServers
 	// registration is nil for `steerway serve`.
 	registration *registration
+	// rewinds counts the requests for one that are being served.
+	rewinds atomic.Int64
 }
 
 func newHost(opts Options) *Host {
@@ -329,6 +332,9 @@ func (h *Host) Shutdown(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
+	// A rewind stops the turn that a run waits for, and no other server would finish it.
+	for h.registration != nil && h.rewinds.Load() > 0 && pause(ctx) == nil {
+	}
 	// The record goes first: once the port is free, another program may take it.
 	h.withdraw()
 	h.handler.Drain()

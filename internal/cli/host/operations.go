@@ -38,7 +38,12 @@ func (f Folder) Backup(ctx context.Context, target string) error {
 // route answers an operator's requests, and leaves the rest to the API.
 func (h *Host) route(w http.ResponseWriter, r *http.Request) {
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	switch path := strings.TrimSuffix(r.URL.Path, "/"); {
+	path := strings.TrimSuffix(r.URL.Path, "/")
+	if !reads && strings.HasSuffix(path, "/rewind") {
+		h.rewinds.Add(1)
+		defer h.rewinds.Add(-1)
+	}
+	switch {
 	case reads && path == "/readyz":
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
