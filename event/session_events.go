@@ -13,6 +13,8 @@ type SessionCreated struct {
 	Call string `json:"call,omitempty"`
 	// ForkOf is the session that this one was forked from.
 	ForkOf string `json:"fork_of,omitempty"`
+	// Model names the model that last ran that session, which a fork remembers as its own.
+	Model string `json:"model,omitempty"`
 	// Source stands for the fork or import that made it, so that a repeat of that is harmless.
 	Source string `json:"source,omitempty"`
 }

@@ -22,7 +22,7 @@ type forkCommand struct {
 }
 
 func (forkCommand) Help() string {
-	return `The new session has the same settings, and so works on the same files, as they are now. It takes no pending message, question or standing approval.
+	return `The new session has the same model and settings, and so works on the same files, as they are now. It takes no pending message, question or standing approval.
 
 Examples:
 

@@ -31,6 +31,7 @@ func (s *State) applySession(e event.Event) (known bool) {
 	switch b := e.Body.(type) {
 	case *event.SessionCreated:
 		s.Settings, s.Configured, s.Parent, s.ParentCall, s.ForkOf = b.Settings, e.Seq, b.Parent, b.Call, b.ForkOf
+		s.Model = b.Model
 	case *event.SessionUpdated:
 		s.Settings, s.Configured = b.Settings, e.Seq
 	case *event.SessionPaused:

@@ -12,6 +12,8 @@ type ForkPoint struct {
 	Position
 	Base     history.Base
 	Settings event.Settings
+	// Model is the one that the session remembers.
+	Model string
 	// HasBackground says that some call's work goes on in the background.
 	HasBackground bool
 }
@@ -33,7 +35,7 @@ func (q GetForkPoint) decide(d *decision, s *State) (ForkPoint, error) {
 	case s.Turn != nil:
 		seq = s.TurnSeq - 1
 	}
-	return ForkPoint{Position: Position{Log: s.Log, Seq: seq}, Base: s.baseAt(seq), Settings: s.Settings, HasBackground: len(s.Background) > 0}, nil
+	return ForkPoint{Position: Position{Log: s.Log, Seq: seq}, Base: s.baseAt(seq), Settings: s.Settings, Model: s.Model, HasBackground: len(s.Background) > 0}, nil
 }
 
 // GetRedactions returns the redactions of these entries that came after a seq.
@@ -69,7 +71,7 @@ type Fork struct {
 // NewFork copies the history of a session, whose images and files have their data. With
 // hasOngoing, some work goes on there that the entries do not show.
 func NewFork(session string, fork event.Fork, at ForkPoint, entries []event.Entry, hasOngoing bool) (Fork, error) {
-	c := &Conversation{images: map[string]Image{}, source: digestOf(encode([]any{at.Log, fork.Before})), forkOf: session}
+	c := &Conversation{images: map[string]Image{}, source: digestOf(encode([]any{at.Log, fork.Before})), forkOf: session, model: at.Model}
 	awaited := map[string]bool{}
 	for _, e := range entries {
 		e.ID, e.Seq, e.Turn, e.Step, e.Parts = "", 0, 0, 0, slices.Clone(e.Parts)

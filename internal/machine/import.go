@@ -25,8 +25,8 @@ type Conversation struct {
 	images  map[string]Image
 	// source stands for the request, so that a repeat can be told from another one.
 	source string
-	// forkOf is the session that it was copied from, if any.
-	forkOf string
+	// forkOf is the session that it was copied from, if any, and model the one that last ran there.
+	forkOf, model string
 }
 
 // NewImport checks a conversation that a caller has given. Its errors name the entry at fault.
@@ -171,7 +171,7 @@ func (d *decision) start(s *State, settings event.Settings, c *Conversation) (ev
 		}
 		return d.describe(s), nil
 	}
-	d.emit(s, &event.SessionCreated{Settings: settings, ForkOf: c.forkOf, Source: c.source})
+	d.emit(s, &event.SessionCreated{Settings: settings, ForkOf: c.forkOf, Model: c.model, Source: c.source})
 	d.keepImages(s, &Draft{Images: c.images})
 	for _, entry := range c.entries {
 		d.emit(s, &event.HistoryImported{Entry: entry})

@@ -3203,6 +3203,7 @@ export interface components {
             metadata?: {
                 [key: string]: string;
             };
+            model?: string;
             parent?: string;
             /** Format: int64 */
             seq: number;

@@ -174,7 +174,7 @@ func TestASideQuestionPrintsItsAnswerBehindAnApproval(t *testing.T) {
 
 func TestImportForkAndFiles(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
-	u.serve(m.flags()...)
+	s := u.serve(m.flags()...)
 	for content, why := range map[string]string{
 		``: "no entries", `[{"role": "user", "content": "Hi"}]`: `"content"`, `[{"role": "user", "text": "Hi"}] []`: "goes on", "[\"caf\xe9\"]": "UTF-8",
 		`[{"role": "user", "text": "Hi"}, {"role": "assistant", "calls": [{"id": "c", "tool": "t", "input": {}}]}]`: "history[1]",
@@ -197,10 +197,13 @@ func TestImportForkAndFiles(t *testing.T) {
 	}
 	sent := u.start("send", "s", "--id", "m1", "--wait", "--file", "notes.ts", "Look.")
 	r := m.next()
-	equal(t, r.ownInstructions(), "Be brief.")
-	contains(t, strings.Join(r.texts("user"), "\n"), "Which port?", "notes.ts", "let port = 1")
+	contains(t, strings.Join(r.texts("system"), ""), "Be brief.")
+	equal(t, r.said()[0], "Which port?")
 	r.answer("Seen.")
 	sent.exits(0)
+	session := u.client(s).Session("s")
+	file := must(session.Image(t.Context(), must(session.Receipt(t.Context(), "m1")).Parts[1].Digest))
+	equal(t, string(file.Data), "let port = 1")
 	watch.prints(`> \[notes.ts\] Look.`)
 
 	contains(t, u.ok("fork", "s", "whole"), "Made whole, a fork of s")

@@ -911,6 +911,7 @@ class SessionCreatedEvent(TypedDict):
     fork_of: NotRequired[str]
     instructions: NotRequired[str]
     metadata: NotRequired[dict[str, str]]
+    model: NotRequired[str]
     parent: NotRequired[str]
     seq: int
     source: NotRequired[str]
