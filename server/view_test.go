@@ -53,11 +53,11 @@ func mark(v reflect.Value, name string) {
 // field that a reader would get.
 func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 	const (
-		content = "Parts.Digest Parts.MediaType Parts.Text"
+		content = "Parts.Digest Parts.MediaType Parts.Name Parts.Text"
 		calls   = "Calls.ID Calls.Session Calls.Tool"
 	)
 	want := map[string]string{
-		"session.created": "Agent Call Parent Title", "session.updated": "Agent Title",
+		"session.created": "Agent Call ForkOf Parent Title", "session.updated": "Agent Title",
 		"session.paused": "", "session.resumed": "", "session.closed": "",
 		"inbox.accepted": "ID " + content + " Sender Stop Text", "inbox.reworded": "Editor ID " + content + " Text",
 		"inbox.placed": "Editor ID", "inbox.moved": "Before ID", "inbox.held": "IDs", "inbox.released": "IDs",
@@ -75,6 +75,10 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		"question.opened": "Call ID Session Steers.ID Steers.Sender Steers.Session Steers.Text Tool", "question.closed": "ID Ref Sender Session",
 		"compaction.requested": "", "compaction.started": "", "compaction.finished": "Usage.Model", "compaction.failed": "Usage.Model",
 		"history.redacted": "ID Text", "history.omitted": "Call Message Text",
+		"rewind.requested": "Before Held ID Message", "rewind.failed": "ID", "history.rewound": "Before ID Messages Stands.ID Stands.Session Stands.Tool",
+		"history.imported": "Entry.Call Entry.ID Entry.Message Entry.Sender Entry.Tool",
+		"aside.asked":      "ID " + content + " Sender Text", "aside.ended": "Answer ID Usage.Model",
+		"step.skipped": "", "effect.proposed": "Call.ID Call.Tool", "turn.continued": "", "turn.output": "Output", "turn.state": "",
 	}
 	got := map[string]string{}
 	for _, body := range event.Bodies() {

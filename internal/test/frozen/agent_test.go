@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"runtime"
 	"strings"
 	"time"
 
@@ -29,6 +30,15 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 		Name: "lint", Effect: event.Write, Approval: steerway.Always, OffersAlways: true,
 		Run: func(context.Context, *steerway.Call) (string, error) { return "lint ran", nil },
 	}
+	restore := func(ctx context.Context, file steerway.FileRestore) error {
+		switch session := file.Path[1:]; session {
+		case "rewinding":
+			return work(ctx, "restore", &steerway.Call{Session: session})
+		case "unrewound":
+			runtime.Goexit() // an error would only be a conflict, and this fails the rewind
+		}
+		return nil
+	}
 	return steerway.Agent{
 		Model: model, Instructions: "Do as you are told.",
 		Tools: []steerway.Tool{
@@ -49,6 +59,9 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 			{Name: "edit", Effect: event.Write, Run: func(_ context.Context, call *steerway.Call) (string, error) {
 				call.NoteFile(steerway.FilePart{Path: "/notes", Digest: "new", Size: 4, To: 4, Written: true})
 				return "edited", call.SaveFile(steerway.FileEdit{Path: "/notes", Before: []byte("old\n"), After: []byte("new\n"), Mode: 0o644, Diff: "-old\n+new\n"})
+			}},
+			{Name: "write", Effect: event.Write, Restore: restore, Run: func(_ context.Context, call *steerway.Call) (string, error) {
+				return "written", call.SaveFile(steerway.FileEdit{Path: "/" + call.Session, After: []byte("new\n"), Diff: "+new\n"})
 			}},
 			{Name: "pay", Run: func(_ context.Context, call *steerway.Call) (string, error) {
 				return "", call.Defer("The bank has it.", 0)
@@ -71,6 +84,36 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 		}},
 	}
 }
+
+// graph is an agent whose loop drafts, goes on, sends mail and ends with an output. The mail
+// of its second turn needs an approval.
+var graph = steerway.Agent{Name: "graph", Loop: func(ctx context.Context, turn *steerway.Turn) error {
+	mail := steerway.Tool{Name: "mail", Run: func(context.Context, *steerway.Call) (string, error) { return "sent", nil }}
+	if turn.Number() == 2 {
+		mail.Approval = steerway.Always
+	}
+	for {
+		step, err := turn.Next(ctx)
+		if step == nil {
+			return err
+		}
+		var place struct{ Draft string }
+		if check(turn.LoadState(ctx, &place)); place.Draft == "" {
+			place.Draft = "A draft."
+			check(step.Reply(ctx, event.Reply{Text: place.Draft}))
+			check(step.Continue(ctx, "Check the draft."))
+			check(turn.SaveState(ctx, place))
+			continue
+		}
+		status, output, err := turn.Do(ctx, "mail", mail, place)
+		if err != nil || status == event.CallPending {
+			return err
+		}
+		if isOver, err := turn.End(ctx, map[string]string{"mail": output}); isOver || err != nil {
+			return err
+		}
+	}
+}}
 
 // obey is a model that does what the last entry says: "Call a b.", "Fail.",
 // "Be refused.", "Be busy once." or "Edit for ever.".

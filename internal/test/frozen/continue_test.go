@@ -53,7 +53,7 @@ func carryOn(t *testing.T, db store.Store) string {
 		return nil
 	}
 	// A runtime gives the frozen worker one lease's time to come back.
-	rt := must(steerway.New(steerway.Config{Store: withLastingLeases(db), Agents: []steerway.Agent{agent(model, work)}, Lease: 3 * time.Second}))
+	rt := must(steerway.New(steerway.Config{Store: withLastingLeases(db), Agents: []steerway.Agent{agent(model, work), graph}, Lease: 3 * time.Second}))
 	defer rt.Close()
 
 	for _, s := range all {
@@ -164,6 +164,11 @@ func (s *sequel) repeatRequests() {
 			} else if !errors.Is(err, event.ErrQuestionClosed) {
 				s.t.Errorf("%s takes an answer to %s, which has expired: %v", s.ID(), body.ID, err)
 			}
+		case *event.RewindRequested:
+			report, err := s.Rewind(s.ctx, event.Rewind{ID: body.ID, Before: body.Before, Files: body.Files})
+			s.note(fmt.Sprintf("rewind %s again (failed: %t)", body.ID, err != nil), report)
+		case *event.AsideAsked:
+			s.note("side question again", must(s.Send(s.ctx, event.Message{ID: body.ID, Mode: event.Aside, Text: body.Text})))
 		case *event.TurnStarted:
 			if body.Retry != "" {
 				must(s.Retry(s.ctx, body.Retry))
@@ -208,8 +213,8 @@ func (s *sequel) repeatSend(sent *event.InboxAccepted) {
 		message.Text = sent.Text
 	}
 	for i, part := range message.Parts {
-		if part.Type == event.ImagePart {
-			message.Parts[i] = event.Part{Type: part.Type, MediaType: part.MediaType, Data: must(s.Image(s.ctx, part.Digest)).Data}
+		if part.Type != event.TextPart {
+			message.Parts[i] = event.Part{Type: part.Type, Name: part.Name, MediaType: part.MediaType, Data: must(s.Image(s.ctx, part.Digest)).Data}
 		}
 	}
 	if receipt, err := s.Send(s.ctx, message); err != nil || !receipt.Repeat {

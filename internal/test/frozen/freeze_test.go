@@ -43,7 +43,7 @@ func TestFreeze(t *testing.T) {
 		Agents: []steerway.Agent{agent(obey, func(ctx context.Context, _ string, _ *steerway.Call) error {
 			<-ctx.Done()
 			return ctx.Err()
-		})},
+		}), graph},
 		// Whoever loads the dump waits this long for the owners in it to die.
 		Lease: 2 * time.Second,
 	}))

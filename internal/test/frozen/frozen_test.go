@@ -71,7 +71,7 @@ func TestTheLatestFormatHoldsEveryEventType(t *testing.T) {
 			t.Skip("a later format has more")
 		}
 		// Deltas are never stored.
-		found := map[string]bool{(*event.Delta)(nil).Type(): true, (*event.CallDelta)(nil).Type(): true}
+		found := map[string]bool{(*event.Delta)(nil).Type(): true, (*event.CallDelta)(nil).Type(): true, (*event.AsideDelta)(nil).Type(): true}
 		for _, l := range logs(t, db) {
 			for _, e := range l.events {
 				found[e.Body.Type()] = true

@@ -38,6 +38,8 @@ var scenes = []struct {
 	{"refused", func(s scene) { s.turn("m1", "Be refused.") }},
 	{"retried", func(s scene) { s.turn("m1", "Be busy once.") }},
 	{"timed", playTimed}, {"scheduled", playScheduled}, {"deferred", playDeferred}, {"second-try", playSecondTry},
+	{"rewound", playRewound}, {"rewinding", playRewinding}, {"unrewound", playUnrewound},
+	{"imported", playImported}, {"graph", playGraph},
 }
 
 // playLong leaves a record of each kind behind a snapshot.
@@ -207,6 +209,55 @@ func playSecondTry(s scene) {
 	await[*event.TurnEnded](s, seq)
 	s.question("m2", "Call delegate.")
 	must(s.rt.Session(s.ID() + "~1").Pause(s.ctx))
+}
+
+// playRewound has a side question, and takes back a file, a call that stands, a notify and a summary.
+func playRewound(s scene) {
+	s.turn("m1", "Hello.")
+	s.turn("m2", "Call write edit.")
+	s.done(must(s.Send(s.ctx, event.Message{ID: "news", Mode: event.Notify, Text: "Paid.", Sender: "bank"})).ID)
+	await[*event.CompactionFinished](s, must(s.Compact(s.ctx)).Seq-1)
+	must(s.Rewind(s.ctx, event.Rewind{ID: "rewind1", Before: "m2", Files: true, Message: &event.Message{ID: "m3", Text: "Only read."}}))
+	s.ended("m3")
+	await[*event.AsideEnded](s, s.send("aside", event.Aside, "What did you write?"))
+}
+
+// playRewinding leaves a rewind in the middle of restoring a file.
+func playRewinding(s scene) {
+	s.turn("m1", "Call write.")
+	seq := must(s.Info(s.ctx)).Seq
+	go func() { _, _ = s.Rewind(s.ctx, event.Rewind{ID: "rewind1", Before: "m1", Files: true}) }() // it ends with the runtime
+	await[*event.LeaseTaken](s, seq)
+}
+
+func playUnrewound(s scene) {
+	s.turn("m1", "Call write.")
+	if _, err := s.Rewind(s.ctx, event.Rewind{ID: "rewind1", Before: "m1", Files: true}); err == nil {
+		panic("the rewind did not fail")
+	}
+}
+
+// playImported starts with a conversation, gets two files, and is forked.
+func playImported(s scene) {
+	must(s.Configure(s.ctx, event.SettingsEdit{History: []event.Entry{
+		{Role: event.UserRole, Content: event.Content{Text: "Where is it?"}, Time: time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)},
+		{Role: event.AssistantRole, Calls: []event.Call{{ID: "c1", Tool: "find", Input: json.RawMessage(`{"order":7}`)}}},
+		{Role: event.ToolRole, Call: "c1", Content: event.Content{Text: "In Oslo."}},
+		{Role: event.AssistantRole, Content: event.Content{Text: "It is in Oslo."}},
+	}}))
+	must(s.Send(s.ctx, event.Message{ID: "m1", Parts: []event.Part{
+		{Type: event.FilePart, Name: "bill.pdf", MediaType: event.PDF, Data: []byte("%PDF-1.7")},
+		{Type: event.FilePart, Name: "notes.txt", MediaType: "text/plain", Data: []byte("Fragile.")},
+	}}))
+	s.ended("m1")
+	must(s.Fork(s.ctx, event.Fork{ID: "imported-fork"}))
+}
+
+// playGraph has a turn with an output, and leaves another whose effect waits for an approval.
+func playGraph(s scene) {
+	must(s.Configure(s.ctx, event.SettingsEdit{Agent: graph.Name}))
+	s.turn("m1", "Write to Ana.")
+	s.question("m2", "Write to everybody.")
 }
 
 // playWorker has a lease that parks, one that is given back, and one whose worker
