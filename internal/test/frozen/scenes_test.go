@@ -31,7 +31,7 @@ var scenes = []struct {
 	play    func(scene)
 }{
 	{"long", playLong}, {"failed", playFailed}, {"held", playHeld}, {"paused", playPaused},
-	{"asking", playAsking}, {"lead", playLead}, {"worker", playWorker},
+	{"asking", playAsking}, {"lead", playLead},
 	{"crashed", func(s scene) { s.start("m1", "Call charge refund."); s.send("m2", event.Steer, "Keep the receipt.") }},
 	{"crashed-idempotent", func(s scene) { s.start("m1", "Call refund.") }},
 	{"cut", playCut}, {"relayed", playRelayed}, {"trusting", playTrusting}, {"unseen", playUnseen}, {"files", playFiles},
@@ -40,6 +40,7 @@ var scenes = []struct {
 	{"timed", playTimed}, {"scheduled", playScheduled}, {"deferred", playDeferred}, {"second-try", playSecondTry},
 	{"rewound", playRewound}, {"rewinding", playRewinding}, {"unrewound", playUnrewound},
 	{"imported", playImported}, {"graph", playGraph},
+	{"worker", playWorker}, // last, since nothing renews its lease
 }
 
 // playLong leaves a record of each kind behind a snapshot.
