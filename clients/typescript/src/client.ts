@@ -1,7 +1,7 @@
 import { type ChangeOptions, followChanges } from "./changes.js";
 import { type ClientOptions, Http } from "./http.js";
 import { Session } from "./session.js";
-import type { Change, Checkpoint, Grant, QuestionPage, QuestionQuery, Revocation, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
+import type { AgentInfo, Change, Checkpoint, Grant, QuestionPage, QuestionQuery, Revocation, SessionPage, SessionQuery, Token, TokenRequest } from "./types.js";
 import { type Loop, type ServeOptions, serveTurns } from "./worker.js";
 
 /** A client of one server. Making one sends nothing, and it needs no closing. */
@@ -37,6 +37,11 @@ export class Client {
    */
   changes(options: ChangeOptions = {}): AsyncGenerator<Change | Checkpoint, void> {
     return followChanges(this.#http, options);
+  }
+
+  /** The agents that a session can be given, the default first. */
+  async agents(): Promise<AgentInfo[]> {
+    return (await this.#http.json<{ agents: AgentInfo[] }>({ method: "GET", path: ["agents"] })).agents;
   }
 
   /** Makes a narrower token from the server's own, as for a page. */

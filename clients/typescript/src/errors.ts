@@ -10,6 +10,7 @@ export type ErrorCode =
   | "id_conflict"
   | "turn_mismatch"
   | "not_pending"
+  | "edit_conflict"
   | "session_closed"
   | "already_answered"
   | "question_closed"
@@ -33,7 +34,7 @@ export class SteerwayError extends Error {
   readonly code: ErrorCode;
   /** The HTTP status, if the server refused. */
   readonly status?: number;
-  /** Where the message is, with `not_pending`. */
+  /** Where the message is, with `not_pending` and `edit_conflict`. */
   readonly receipt?: Receipt;
   /** With `unavailable`, the id under which a message, a stop or a retry is safe to repeat. */
   readonly id?: string;

@@ -3,6 +3,7 @@ export type { ChangeOptions } from "./changes.js";
 export { Client } from "./client.js";
 export { ContentRefusedError, ContextOverflowError, type ErrorCode, ImageRefusedError, RetryError, SteerwayError } from "./errors.js";
 export type { ClientOptions } from "./http.js";
+export { filePart } from "./parts.js";
 export type { Session } from "./session.js";
 export type { ModelRequest, Reply, Step } from "./step.js";
 export type { InputPiece, ProposedCall } from "./streamed-calls.js";

@@ -2,7 +2,7 @@ import { SteerwayError } from "./errors.js";
 import { followEvents } from "./events.js";
 import { type Http, longPoll, type Request } from "./http.js";
 import { sleep } from "./signals.js";
-import type { Answer, Approval, Edit, Frame, Message, Receipt, Report, Result, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnInfo } from "./types.js";
+import type { Answer, Approval, Edit, Fork, Frame, Message, Receipt, Report, Result, Rewind, RewindReport, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnChanges, TurnInfo } from "./types.js";
 import { followView, type ViewOptions } from "./view.js";
 import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
 
@@ -44,6 +44,14 @@ export class Session {
   }
 
   /**
+   * Asks a side question, which changes nothing for the turn and never enters history. `wait` gives
+   * the receipt with its `answer`, which streams as `aside.delta` events.
+   */
+  aside(text: string): Promise<Receipt> {
+    return this.send({ text, mode: "aside" });
+  }
+
+  /**
    * Sends news from a machine to a session that exists. The model gets it as quoted data, not as a
    * user's words. Use the id of the event that you pass on as `id`, so that its repeats are harmless.
    */
@@ -73,7 +81,10 @@ export class Session {
     }
   }
 
-  /** Changes a pending message. If it is too late, the error is `not_pending` and has the receipt. */
+  /**
+   * Changes a pending message. If it is too late, the error is `not_pending`. With `seen`, the `seq` of the session
+   * when the new text was begun, it is `edit_conflict` if someone has reworded the message since. Both have the receipt.
+   */
   async edit(id: string, edit: Edit): Promise<Receipt> {
     checkTimes(edit);
     return this.#request("PATCH", ["messages", id], { body: edit, once: true });
@@ -93,6 +104,22 @@ export class Session {
   interrupt(stop: Stop = {}): Promise<Report> {
     const id = stop.id || newId();
     return this.#request("POST", ["interrupt"], { body: { ...stop, id }, id });
+  }
+
+  /**
+   * Takes the conversation back to just before the delivered message `before`, once, after stopping an open turn.
+   * `files` also puts back what the file tools have changed since, and `message` runs next. The report's `stands`
+   * lists the calls whose effects remain.
+   */
+  async rewind(rewind: Rewind): Promise<RewindReport> {
+    checkTimes(rewind.message ?? {});
+    const id = rewind.id || newId();
+    return this.#request("POST", ["rewind"], { body: { ...rewind, id }, id });
+  }
+
+  /** Makes the session `id` with this one's settings and history, up to the message `before` or the last ended turn. */
+  fork(fork: Fork): Promise<SessionInfo> {
+    return this.#request("POST", ["fork"], { body: fork });
   }
 
   pause(): Promise<SessionInfo> {
@@ -147,7 +174,7 @@ export class Session {
     return this.#request("POST", ["compact"], { once: true });
   }
 
-  /** Creates the session, or merges these settings into its own. An empty string removes one. */
+  /** Creates the session, or merges these settings into its own. An empty string removes one. `history` starts a new session with a conversation from elsewhere. */
   configure(settings: Settings): Promise<SessionInfo> {
     return this.#request("PUT", [], { body: settings });
   }
@@ -165,11 +192,17 @@ export class Session {
     return this.#request("GET", ["turns", number]);
   }
 
+  /** What the file tools did in a turn, subagents included, as one diff for each file. */
+  changes(turn: number): Promise<TurnChanges> {
+    return this.#request("GET", ["turns", turn, "changes"]);
+  }
+
   /** The latest page, or the one `before` a page's `next`. */
   transcript(query: { limit?: number; before?: number } = {}): Promise<Transcript> {
     return this.#request("GET", ["transcript"], { query });
   }
 
+  /** The image or file that a message's part names by its digest. */
   async image(digest: string): Promise<Blob> {
     const { response, body } = await this.#http.whole({ method: "GET", path: ["sessions", this.id, "blobs", digest] });
     return new Blob([body], { type: response.headers.get("Content-Type") ?? "" });
