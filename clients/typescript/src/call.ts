@@ -63,7 +63,7 @@ const maxOutput = 2 ** 21;
 /** The longest wait, in seconds. */
 export const year = 366 * 24 * 3600;
 
-const pending: CallResult = { status: "pending", output: "The call has no result yet: it goes on when the turn does." };
+export const pending: CallResult = { status: "pending", output: "The call has no result yet: it goes on when the turn does." };
 const detached: CallResult = { status: "running", output: "The call is still running." };
 const heldUp: CallResult = { status: "not_started", output: "The call was held up, and a steer has come since. Repeat it if it still applies." };
 

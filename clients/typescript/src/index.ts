@@ -1,6 +1,7 @@
 export type { Call, CallResult, RunCallOptions, Timeout, Tool } from "./call.js";
 export type { ChangeOptions } from "./changes.js";
 export { Client } from "./client.js";
+export type { EffectCall } from "./effect.js";
 export { ContentRefusedError, ContextOverflowError, type ErrorCode, ImageRefusedError, RetryError, SteerwayError } from "./errors.js";
 export type { ClientOptions } from "./http.js";
 export { filePart } from "./parts.js";

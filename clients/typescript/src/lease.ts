@@ -71,14 +71,30 @@ export class Lease {
    * for as long as the lease lasts, since `next` and `start` can wait for longer than any timeout.
    */
   async post<T = unknown>(path: (string | number)[], body: object = {}, signal = this.over): Promise<T | undefined> {
-    if (signal.aborted) return undefined;
     try {
-      return await this.#http.json<T>({ method: "POST", path: ["leases", this.work.lease, ...path], body, signal, retryFor: Infinity });
+      return await this.#request<T>("POST", path, body, signal);
     } catch (error) {
-      if (hasCode(error, "lease_lost")) this.end();
-      else if (!signal.aborted && !hasCode(error, "step_mismatch")) throw error;
+      if (!hasCode(error, "step_mismatch")) throw error;
       return undefined;
     }
+  }
+
+  /** Is `post` for a request that the server never settles by itself. If it comes out of order in a turn that goes on, the refusal is thrown. */
+  async require<T = unknown>(method: Request["method"], path: Request["path"], body: object): Promise<T | undefined> {
+    try {
+      return await this.#request<T>(method, path, body, this.over);
+    } catch (error) {
+      if (!hasCode(error, "step_mismatch") || (await this.goesOn())) throw error;
+      return undefined;
+    }
+  }
+
+  /** Asks the server whether the turn is still this lease's to run and is not being stopped, since the heartbeat may not have heard yet. */
+  async goesOn(): Promise<boolean> {
+    const latest = await this.post<Heartbeat>(["heartbeat"]);
+    this.#turnEnded ||= Boolean(latest?.outcome);
+    if (latest?.outcome || latest?.parked) this.end();
+    return !this.over.aborted && latest?.signal !== "stop";
   }
 
   /** The turn's answer, if it was a heartbeat that first heard of the turn's end. The server still answers `next` then. */
@@ -95,6 +111,17 @@ export class Lease {
     this.end();
     // If this fails, the lease runs out.
     await this.#http.json({ method: "DELETE", path: ["leases", this.work.lease], once: true }).catch(() => {});
+  }
+
+  async #request<T>(method: Request["method"], path: Request["path"], body: object, signal: AbortSignal): Promise<T | undefined> {
+    if (signal.aborted) return undefined;
+    try {
+      return await this.#http.json<T>({ method, path: ["leases", this.work.lease, ...path], body, signal, retryFor: Infinity });
+    } catch (error) {
+      if (hasCode(error, "lease_lost")) this.end();
+      else if (!signal.aborted) throw error;
+      return undefined;
+    }
   }
 
   async #beat(): Promise<void> {

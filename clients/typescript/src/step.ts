@@ -119,6 +119,16 @@ export class Step {
     await this.#lease.post(["steps", this.number, "calls", id, "finish"], { status: "failed", output: reason });
   }
 
+  /** Has the turn take another step although this one's reply asked for no call. The model reads `notice` first. */
+  async continueTurn(notice?: string): Promise<void> {
+    if (!this.#lease.closing.aborted) await this.#lease.require("POST", ["steps", this.number, "continue"], { notice });
+  }
+
+  /** @internal Notes that the loop has gone on without asking the model. */
+  skipRequest(): void {
+    this.#calls ??= [];
+  }
+
   async #record(reply: Omit<Reply, "cut"> & Pick<ReplyBody, "cut" | "begun">): Promise<void> {
     const stored = await this.#lease.post<ReplyOf<"/v1/leases/{lease}/steps/{step}/reply">>(["steps", this.number, "reply"], reply);
     this.#calls = (reply.calls ?? []).flatMap((call, i) => (stored?.calls[i] ? { ...call, id: stored.calls[i] } : []));

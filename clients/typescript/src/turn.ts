@@ -1,3 +1,5 @@
+import type { CallResult, Tool } from "./call.js";
+import { type EffectCall, Effects } from "./effect.js";
 import type { Lease, ReplyOf } from "./lease.js";
 import { Step } from "./step.js";
 import type { Entry } from "./types.js";
@@ -20,8 +22,11 @@ export class Turn implements AsyncIterable<Step> {
   /** @internal The turn's answer, and its last reply alone, once it has ended. */
   ending?: { text?: string; last?: string };
   readonly #lease: Lease;
+  readonly #effects: Effects;
   #history: readonly Entry[] = [];
   #seq?: number;
+  #step?: Step;
+  #state: unknown;
 
   /** @internal */
   constructor(lease: Lease) {
@@ -33,6 +38,49 @@ export class Turn implements AsyncIterable<Step> {
     this.metadata = work.metadata;
     this.instructions = work.instructions;
     this.workspace = work.workspace;
+    this.#state = work.state;
+    this.#effects = new Effects(lease);
+  }
+
+  /** What was last saved with the turn, by this worker or an earlier one. */
+  get state(): unknown {
+    return this.#state;
+  }
+
+  /**
+   * Keeps at most 64 KiB of JSON with the turn, and resolves once that is on disk. The model never sees it.
+   * Save before anything that can park the turn: once it is parked or over, nothing is saved.
+   */
+  async saveState(state: unknown): Promise<void> {
+    if (await this.#lease.require("PUT", ["state"], { state })) this.#state = state;
+  }
+
+  /**
+   * Completes the turn without asking the model again. `output`, at most 1 MiB of JSON, becomes the turn's, and a
+   * string also its text. Resolves with true if the loop can return. With false the model has something to read first,
+   * such as a late steer: take the next step. The output then stays, unless a later `end` replaces it.
+   */
+  async end(output?: unknown): Promise<boolean> {
+    const lease = this.#lease;
+    // A shutdown may have dropped the request that the output was to come from.
+    if (lease.closing.aborted) return true;
+    const ending = await lease.require<ReplyOf<"/v1/leases/{lease}/end">>("POST", ["end"], { output });
+    this.#step?.skipRequest();
+    if (ending?.outcome || ending?.parked) {
+      this.ending = ending;
+      lease.end();
+    }
+    return lease.over.aborted;
+  }
+
+  /**
+   * Runs a call that no model asked for, through the gate and its approval. One that has run under its `id` in this
+   * turn is not run again, and gives its first result. Call it within a step whose own calls have finished; a step with
+   * no reply yet goes without one. After `skipped`, take the next step, in which the model reads the steer. After
+   * `pending` the turn is parked: return, and come back to this effect when the loop is called again.
+   */
+  runEffect(call: EffectCall, tool: Tool): Promise<CallResult> {
+    return this.#effects.run(call, tool, () => this.#step?.skipRequest());
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Step, void> {
@@ -40,7 +88,7 @@ export class Turn implements AsyncIterable<Step> {
     for (;;) {
       const next = await lease.post<ReplyOf<"/v1/leases/{lease}/next">>(["next"], { after: this.#seq }, lease.closing);
       if (!next) {
-        this.ending = await lease.ending();
+        this.ending ??= await lease.ending();
         return;
       }
       if (!next.step) {
@@ -50,7 +98,11 @@ export class Turn implements AsyncIterable<Step> {
       if (next.instructions !== undefined) this.instructions = next.instructions || undefined;
       this.#history = [...(next.reset ? [] : this.#history), ...(next.history ?? [])];
       this.#seq = next.seq;
-      yield new Step(lease, next.step, this.#history, next.reply ? (next.reply.calls ?? []) : undefined);
+      this.#step = new Step(lease, next.step, this.#history, next.reply ? (next.reply.calls ?? []) : undefined);
+      yield this.#step;
+      // The server would give the same step again, for ever.
+      const forgotten = next.effects?.find((name) => !this.#effects.has(name));
+      if (forgotten && !lease.closing.aborted) throw new Error(`the loop did not come back to the effect "${forgotten}"; call runEffect for it again in this step`);
     }
   }
 }

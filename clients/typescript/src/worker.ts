@@ -110,11 +110,13 @@ async function runTurn<T>(lease: Lease, loop: Loop<T>): Promise<T> {
   const turn = new Turn(lease);
   try {
     const result = await loop(turn);
+    // A loop may return as soon as an effect has parked the turn.
+    if (!lease.closing.aborted) await lease.goesOn();
     if (lease.failure) throw lease.failure;
     if (!lease.closing.aborted) {
       // On a timeout or an abort, streamText ends its stream without throwing.
       turn.frameworkSignal?.throwIfAborted();
-      throw new Error(`the loop returned while turn ${turn.number} of "${turn.session}" was still open; it must take every step, and read a stream to its end`);
+      throw new Error(`the loop returned while turn ${turn.number} of "${turn.session}" was still open; it must take every step or end the turn, and read a stream to its end`);
     }
     return result;
   } catch (error) {

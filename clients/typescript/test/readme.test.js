@@ -34,6 +34,14 @@ for (const name of ["streaming", "looping"]) {
   });
 }
 
+test("the README's drafting loop mails its draft once it is approved", async () => {
+  const [session, sent] = [server.session(), []];
+  const loop = example("drafting", { write: () => "Dear Ann", sendMail: (input) => sent.push(input) });
+  const { questions } = await session.run(loop, { message: "Write to Ann." });
+  await session.answer(questions[0].id, { approve: true });
+  assert.deepEqual([(await session.run(loop)).output, sent], [{ sent: true }, [{ text: "Dear Ann" }]]);
+});
+
 test("the README's stream gives its reader the whole run, through a retry", async (t) => {
   const busy = new ai.APICallError({ message: "busy", url: "", requestBodyValues: {}, statusCode: 529 });
   const model = scripted(["Looking.", call("search")], [busy], ["Here ", "it is."]);

@@ -1,4 +1,4 @@
-import type { Entry } from "../types.js";
+import type { Entry, Part } from "../types.js";
 import type { AssistantPart, Content, PromptMessage } from "./model-types.js";
 
 /** A reply's parts as the provider wants them back. Own calls are only placeholders, since the log has them. */
@@ -19,15 +19,19 @@ export function messagesOf(history: readonly Entry[]): PromptMessage[] {
       else messages.push({ role: "tool", content: [result] });
     } else {
       const parts = entry.parts ?? [{ type: "text", text: entry.text }];
-      messages.push({
-        role: "user",
-        content: parts.map((part) =>
-          part.type === "image" ? { type: "file", data: part.data ?? "", mediaType: part.media_type ?? "" } : { type: "text", text: part.text ?? "" },
-        ),
-      });
+      messages.push({ role: "user", content: parts.map(userPart) });
     }
   }
   return messages;
+}
+
+function userPart({ type, text = "", data = "", media_type: mediaType = "", name }: Part): Extract<PromptMessage, { role: "user" }>["content"][number] {
+  if (type === "text") return { type, text };
+  if (type === "image") return { type: "file", data, mediaType };
+  if (mediaType === "application/pdf") return { type, data, mediaType, filename: name };
+  // Many providers refuse a file of text.
+  const content = new TextDecoder().decode(Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0)));
+  return { type: "text", text: `[The attached file ${JSON.stringify(name)}:]\n${content}\n[End of the file.]` };
 }
 
 /** Moves results' images to notices after the step's last result. In a tool's message, some providers would send them as JSON text. */
