@@ -2,6 +2,7 @@
 
 from ._blocking import Client, Session, Step, Turn
 from ._call import Call, Cancelled, current_call
+from ._call import Result as CallResult
 from ._client import AsyncClient
 from ._errors import (
     ConflictError,
@@ -15,6 +16,7 @@ from ._errors import (
     UnauthorizedError,
     UnavailableError,
 )
+from ._parts import file_part
 from ._session import AsyncSession
 from ._step import AsyncStep, ContentRefusedError, ContextOverflowError, ImageRefusedError, RetryError
 from ._turn import AsyncTurn
@@ -26,6 +28,7 @@ __all__ = [
     "AsyncStep",
     "AsyncTurn",
     "Call",
+    "CallResult",
     "Cancelled",
     "Client",
     "ConflictError",
@@ -46,5 +49,6 @@ __all__ = [
     "UnauthorizedError",
     "UnavailableError",
     "current_call",
+    "file_part",
     "verify_webhook",
 ]

@@ -7,13 +7,13 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from typing_extensions import Self
 
-from ._call import Call
+from ._call import Call, Result
 from ._client import AsyncClient
 from ._session import AsyncSession
 from ._step import AsyncStep
 from ._threads import Coro, background, block, in_thread
 from ._turn import AsyncLoop, AsyncTurn
-from .types import Change, ChangeType, Checkpoint, Event, Frame, Reply, TurnInfo
+from .types import Change, ChangeType, Checkpoint, Event, Frame, Reply, ToolCall, TurnInfo
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -59,6 +59,11 @@ class Step(_Twin[AsyncStep]):
         """The model's reply, with the call ids to use. After an answer or a crash it is there from the start."""
         return self._twin.reply
 
+    @property
+    def calls(self) -> list[ToolCall]:
+        """The calls of the reply, with the ids to use, which may differ from the model's."""
+        return self._twin.calls
+
     def request(self, model: Callable[["Step"], Reply]) -> None:
         """Records the reply of `model(step)`, unless the step has one.
 
@@ -75,6 +80,13 @@ class Step(_Twin[AsyncStep]):
         """
         block(self._twin._run_all(lambda call: in_thread(tool, call), detachable, interruptible=False))
 
+    def run_call(self, id: str, tool: Callable[[Call], str], *, detachable: bool = False) -> Result:
+        """See `AsyncStep.run_call`. The tool runs on a thread of its own."""
+        return block(self._twin._run_one(id, lambda call: in_thread(tool, call), detachable, interruptible=False))
+
+    refuse = _blocking(AsyncStep.refuse)
+    continue_turn = _blocking(AsyncStep.continue_turn)
+
 
 class Turn(_Twin[AsyncTurn]):
     """Iterate over its steps. That ends when the turn does, when it parks, or when it passes to another worker."""
@@ -88,6 +100,18 @@ class Turn(_Twin[AsyncTurn]):
     def instructions(self) -> str:
         """Those of the server's agent, followed by the session's, for the system prompt. Any step can change them."""
         return self._twin.instructions
+
+    @property
+    def state(self) -> Any:
+        """What was last saved with the turn, by this worker or an earlier one."""
+        return self._twin.state
+
+    save_state = _blocking(AsyncTurn.save_state)
+    end = _blocking(AsyncTurn.end)
+
+    def run_effect(self, call: ToolCall, tool: Callable[[Call], str]) -> Result:
+        """See `AsyncTurn.run_effect`. The tool runs on a thread of its own."""
+        return block(self._twin._run_effect(call, lambda call: in_thread(tool, call), interruptible=False))
 
     def __iter__(self) -> Iterator[Step]:
         while step := block(self._twin._next()):
@@ -112,6 +136,7 @@ class Session(_Twin[AsyncSession]):
     steer = _blocking(AsyncSession.steer)
     followup = _blocking(AsyncSession.followup)
     inject = _blocking(AsyncSession.inject)
+    aside = _blocking(AsyncSession.aside)
     notify = _blocking(AsyncSession.notify)
     complete = _blocking(AsyncSession.complete)
     receipt = _blocking(AsyncSession.receipt)
@@ -120,6 +145,8 @@ class Session(_Twin[AsyncSession]):
     cancel = _blocking(AsyncSession.cancel)
     redact = _blocking(AsyncSession.redact)
     interrupt = _blocking(AsyncSession.interrupt)
+    rewind = _blocking(AsyncSession.rewind)
+    fork = _blocking(AsyncSession.fork)
     pause = _blocking(AsyncSession.pause)
     resume = _blocking(AsyncSession.resume)
     retry = _blocking(AsyncSession.retry)
@@ -131,6 +158,7 @@ class Session(_Twin[AsyncSession]):
     clear_approvals = _blocking(AsyncSession.clear_approvals)
     cancel_call = _blocking(AsyncSession.cancel_call)
     turn = _blocking(AsyncSession.turn)
+    changes = _blocking(AsyncSession.changes)
     transcript = _blocking(AsyncSession.transcript)
     image = _blocking(AsyncSession.image)
     file = _blocking(AsyncSession.file)
@@ -158,6 +186,7 @@ class Client(_Twin[AsyncClient]):
 
     sessions = _blocking(AsyncClient.sessions)
     questions = _blocking(AsyncClient.questions)
+    agents = _blocking(AsyncClient.agents)
     create_token = _blocking(AsyncClient.create_token)
     revoke_tokens = _blocking(AsyncClient.revoke_tokens)
     grant = _blocking(AsyncClient.grant)

@@ -92,10 +92,13 @@ def current_call() -> Call:
 
 
 class Result(NamedTuple):
+    """How a call ended. It is `pending` if it waits for a person or another worker, and `running` if detached."""
+
     status: str
     output: str
 
 
+PENDING = Result("pending", "The call has no result yet: it goes on when the turn does.")
 DETACHED = Result("running", "This call is still running. Its result will follow.")
 _HELD_UP = Result("not_started", "The call was held up, and a steer has come since. Repeat it if it still applies.")
 

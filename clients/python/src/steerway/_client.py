@@ -10,7 +10,19 @@ from ._session import AsyncSession
 from ._stream import follow_changes
 from ._transport import Transport
 from ._turn import AsyncLoop, serve
-from .types import Change, ChangeType, Checkpoint, Grant, QuestionKind, QuestionPage, Scope, SessionPage, Status, Token
+from .types import (
+    AgentInfo,
+    Change,
+    ChangeType,
+    Checkpoint,
+    Grant,
+    QuestionKind,
+    QuestionPage,
+    Scope,
+    SessionPage,
+    Status,
+    Token,
+)
 
 
 class AsyncClient:
@@ -70,6 +82,10 @@ class AsyncClient:
         for ever, so nothing is missed or repeated. A refusal ends it.
         """
         return follow_changes(self._transport, {"after": after, "prefix": prefix, "types": _with_commas(types)})
+
+    async def agents(self) -> list[AgentInfo]:
+        """Returns the agents that a session can be given, the default first."""
+        return cast(list[AgentInfo], (await self._transport.json("GET", "/v1/agents"))["agents"])
 
     async def create_token(
         self,

@@ -9,15 +9,16 @@ from ._transport import Transport
 from .types import Event
 
 _Source = tuple[str | int | None, str, int, int]
-"""One stream of deltas: the id or index of its call if it has one, its kind, its turn and its step."""
+"""One stream of deltas: the id or index of its call or aside if it has one, its kind, its turn and its step."""
 
 
 async def follow_events(transport: Transport, path: str, after: int) -> AsyncGenerator[Event, None]:
-    deltas, query = _Deltas(), {"after": after}
+    # An aside goes on whatever becomes of the turn, so it is followed apart.
+    deltas, aside, query = _Deltas(), _Deltas(), {"after": after}
     async with aclosing(follow_stream(transport, path, query)) as events:
         async for _, event in events:
             query["after"] = event.get("seq") or query["after"]
-            if deltas.admit(event):
+            if (aside if event["type"].startswith("aside.") else deltas).admit(event):
                 yield event
 
 
@@ -29,13 +30,15 @@ class _Deltas:
 
     def admit(self, event: dict[str, Any]) -> bool:
         match event["type"]:
-            case "turn.ended" | "lease.ended":
+            case "turn.ended" | "lease.ended" | "aside.ended":
                 self._offsets.clear()
             case "call.started":  # a call that runs again streams from the start
                 self._offsets = {source: n for source, n in self._offsets.items() if source[0] != event["call"]}
             case "delta":
                 source = (event.get("call"), event["kind"], event["turn"], event["step"])
                 return self._trim(event, "text", source)
+            case "aside.delta":
+                return self._trim(event, "text", (event["id"], "aside", 0, 0))
             case "call.delta":
                 source = (event["index"], "input", event["turn"], event["step"])
                 first = source not in self._offsets  # it names the tool, and may have no input

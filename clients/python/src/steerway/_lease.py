@@ -37,11 +37,11 @@ class Lease:
         self.closed = asyncio.Event()
         self.spawn(self._beat(min(ttl / 3, 30)))
 
-    async def post(self, path: str, body: Mapping[str, Any] | None = None, **options: Any) -> Any:
+    async def post(self, path: str, body: Mapping[str, Any] | None = None, method: str = "POST", **options: Any) -> Any:
         if self.lost:
             raise LostError
         try:
-            return await self._transport.json("POST", f"{self._path}/{path}", body, **options)
+            return await self._transport.json(method, f"{self._path}/{path}", body, **options)
         except (ConflictError, NotFoundError, UnavailableError) as error:
             if error.code == "step_mismatch":
                 raise
@@ -52,6 +52,20 @@ class Lease:
         """Posts something that the server may have settled without this worker, and then returns None."""
         with suppress(ConflictError):
             return await self.post(path, body, **options)
+        return None
+
+    async def require(self, path: str, body: Mapping[str, Any], method: str = "POST") -> Any:
+        """Sends something that the server never settles by itself, and returns None if the turn is over or stopping.
+
+        If it comes out of order in a turn that goes on, the refusal is raised.
+        """
+        with suppress(LostError):
+            try:
+                return await self.post(path, body, method)
+            except ConflictError:
+                self._hear(await self.post("heartbeat"))  # the heartbeat that is waiting may not have heard yet
+                if not (self.over or self.stop):
+                    raise
         return None
 
     def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
@@ -87,16 +101,19 @@ class Lease:
             while not self.over:
                 beat = await self.post("heartbeat", {"wait": wait, "after": after}, wait=wait)
                 after = beat.get("seq")
-                self.stop |= beat["signal"] == "stop"
-                if beat["signal"] == "urgent":
-                    self.urgent_step = beat.get("step", 0)
-                elif beat["signal"] == "steer":
-                    self.steered_step = beat.get("step", 0)
-                self.cancelled_calls.update(beat.get("cancel") or ())
-                self.over |= bool(beat.get("outcome") or beat.get("parked"))
-                self._notify()
+                self._hear(beat)
         except (LostError, SteerwayError) as error:
             self._lose(error)
+
+    def _hear(self, beat: Mapping[str, Any]) -> None:
+        self.stop |= beat["signal"] == "stop"
+        if beat["signal"] == "urgent":
+            self.urgent_step = beat.get("step", 0)
+        elif beat["signal"] == "steer":
+            self.steered_step = beat.get("step", 0)
+        self.cancelled_calls.update(beat.get("cancel") or ())
+        self.over |= bool(beat.get("outcome") or beat.get("parked"))
+        self._notify()
 
     def _lose(self, cause: Exception) -> None:
         if not self.lost:

@@ -11,7 +11,22 @@ from ._stream import follow_view
 from ._time import Duration, schedule, seconds
 from ._transport import Transport, given, segment
 from ._turn import AsyncLoop, AsyncTurn, drive, take
-from .types import Approval, Event, Frame, Mode, Part, Receipt, Report, SessionInfo, Transcript, TurnInfo
+from .types import (
+    Approval,
+    Entry,
+    EntryInput,
+    Event,
+    Frame,
+    Mode,
+    Part,
+    Receipt,
+    Report,
+    RewindReport,
+    SessionInfo,
+    Transcript,
+    TurnChanges,
+    TurnInfo,
+)
 
 _LONG_POLL = 25
 
@@ -40,12 +55,15 @@ class AsyncSession:
         instructions: str | None = None,
         workspace: str | None = None,
         tenant: str | None = None,
+        history: Sequence[Entry | EntryInput] | None = None,
     ) -> SessionInfo:
-        """Creates the session, or merges these settings into it. An empty string removes one."""
+        """Creates the session, or merges these settings into it. An empty string removes one.
+
+        `history` starts a new session with a conversation from elsewhere, and needs the server's own token.
+        """
         settings = {"agent": agent, "title": title, "instructions": instructions, "workspace": workspace}
-        return await self._state(
-            "PUT", "", {**settings, "tenant": tenant, "metadata": dict(metadata) if metadata else None}
-        )
+        more = {"tenant": tenant, "metadata": dict(metadata) if metadata else None, "history": history}
+        return await self._state("PUT", "", {**settings, **more})
 
     async def delete(self) -> None:
         """Stops and erases the session."""
@@ -88,6 +106,13 @@ class AsyncSession:
     async def inject(self, text: str) -> Receipt:
         """Sends text that the model sees at its next request, as context. It starts no turn."""
         return await self.send(text, mode="inject")
+
+    async def aside(self, text: str) -> Receipt:
+        """Asks a side question, which changes nothing for the turn and never enters history.
+
+        `wait` gives the receipt with its `answer`, which streams as `aside.delta` events.
+        """
+        return await self.send(text, mode="aside")
 
     async def notify(self, text: str, *, id: str | None = None, sender: str | None = None) -> Receipt:
         """Sends news from a machine to a session that exists. The model gets it as quoted data, not as a user's words.
@@ -136,13 +161,15 @@ class AsyncSession:
         sender: str | None = None,
         deliver_at: datetime | str | None = None,
         delay: Duration | None = None,
+        seen: int | None = None,
     ) -> Receipt:
         """Changes a pending message. If the model got it first, the error is `not_pending` and has the receipt.
 
-        `deliver_at` or `delay` gives a scheduled message another time, and `delay=0` means now.
+        `deliver_at` or `delay` gives a scheduled message another time, and `delay=0` means now. With `seen`, the `seq`
+        of the session when the new text was begun, the error is `edit_conflict` if someone has reworded it since.
         """
         edit = {"text": text, "mode": mode, "urgent": urgent, "held": held, "before": before, "sender": sender}
-        body = {**edit, **schedule(deliver_at, delay)}
+        body = {**edit, **schedule(deliver_at, delay), "seen": seen}
         return await self._receipt("PATCH", f"/messages/{segment(message)}", body, repeatable=False)
 
     async def cancel(self, message: str) -> Receipt:
@@ -168,6 +195,28 @@ class AsyncSession:
         instead = None if message is None else _content(message)
         stop = {"id": id or _new_id(), "turn": turn, "clear": clear, "message": instead}
         return cast(Report, await self._transport.json("POST", f"{self._path}/interrupt", stop))
+
+    async def rewind(
+        self,
+        before: str,
+        *,
+        files: bool | None = None,
+        message: str | Sequence[Part] | None = None,
+        dry_run: bool | None = None,
+        id: str | None = None,
+    ) -> RewindReport:
+        """Takes the conversation back to just before a delivered message, once, after stopping an open turn.
+
+        `files` also puts back what the file tools have changed since, and `message` runs next. The report's `stands`
+        lists the calls whose effects remain. `dry_run` gives the report and changes nothing.
+        """
+        instead = None if message is None else _content(message)
+        rewind = {"id": id or _new_id(), "before": before, "files": files, "message": instead, "dry_run": dry_run}
+        return cast(RewindReport, await self._transport.json("POST", f"{self._path}/rewind", rewind))
+
+    async def fork(self, id: str, *, before: str | None = None) -> SessionInfo:
+        """Makes the session `id` with this one's settings and history, up to a message or the last ended turn."""
+        return await self._state("POST", "/fork", {"id": id, "before": before})
 
     async def pause(self) -> SessionInfo:
         """Lets the present step finish, and opens no other until `resume`."""
@@ -232,13 +281,17 @@ class AsyncSession:
         """Returns a turn's outcome, text, calls and usage."""
         return cast(TurnInfo, await self._transport.json("GET", f"{self._path}/turns/{number:d}"))
 
+    async def changes(self, turn: int) -> TurnChanges:
+        """Returns what the file tools did in a turn, subagents included, as one diff for each file."""
+        return cast(TurnChanges, await self._transport.json("GET", f"{self._path}/turns/{turn:d}/changes"))
+
     async def transcript(self, *, before: int | None = None, limit: int | None = None) -> Transcript:
         """Returns the latest page of the conversation, or the one `before` a page's `next`."""
         query = {"before": before, "limit": limit}
         return cast(Transcript, await self._transport.json("GET", f"{self._path}/transcript", query=query))
 
     async def image(self, digest: str) -> bytes:
-        """Returns the image that a part names by its digest."""
+        """Returns the image or file that a message's part names by its digest."""
         return (await self._transport.request("GET", f"{self._path}/blobs/{segment(digest)}")).content
 
     async def file(self, digest: str) -> bytes:

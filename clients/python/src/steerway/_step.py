@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from ._call import DETACHED, Call, Cancelled, Result, Runner, Tool
+from ._call import DETACHED, PENDING, Call, Cancelled, Result, Runner, Tool
 from ._lease import LostError
 from ._output import Output, sendable
 from ._streamed_calls import StreamedCalls
@@ -124,9 +124,34 @@ class AsyncStep:
         """
         await self._run_all(tool, detachable, interruptible=True)
 
+    async def run_call(self, id: str, tool: Callable[[Call], Awaitable[str]], *, detachable: bool = False) -> Result:
+        """Is `run` for one call, for a framework that starts each itself, and returns its status and output.
+
+        Later calls wait for earlier ones, so run or refuse every one.
+        """
+        return await self._run_one(id, tool, detachable, interruptible=True)
+
+    async def refuse(self, id: str, reason: str) -> None:
+        """Fails a call without starting it, as for an unknown tool. The model reads `reason`."""
+        await self._forgo(self._find(id), Result("failed", reason))
+
+    async def continue_turn(self, notice: str = "") -> None:
+        """Has the turn take another step although this one's reply asked for no call. The model reads `notice`."""
+        await self._lease.require(f"steps/{self.number}/continue", {"notice": notice})
+
     @property
-    def _calls(self) -> list[ToolCall]:
+    def calls(self) -> list[ToolCall]:
+        """The calls of the reply, with the ids to use, which may differ from the model's."""
         return (self.reply or {}).get("calls") or []
+
+    def _find(self, id: str) -> ToolCall:
+        for call in self.calls:
+            if call["id"] == id:
+                return call
+        raise ValueError(f"step {self.number} has no call {id!r}: use the ids in step.calls")
+
+    async def _run_one(self, id: str, tool: Tool, detachable: bool, *, interruptible: bool) -> Result:
+        return await self._run(self._find(id), tool, interruptible=interruptible, detachable=detachable) or PENDING
 
     async def _attempt(self, model: Callable[["AsyncStep"], Awaitable[Reply]]) -> Reply | Exception | None:
         if self._lease.over or self._is_cut():
@@ -172,7 +197,7 @@ class AsyncStep:
         await asyncio.gather(
             *(
                 self._run(call, tool, interruptible=interruptible, detachable=call["tool"] in detachable)
-                for call in self._calls
+                for call in self.calls
             )
         )
 

@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ._call import PENDING, Call, Result, Runner, Tool
 from ._errors import TooManyStreamsError, UnavailableError
 from ._lease import Lease, LostError, log
 from ._output import sendable
 from ._step import AsyncStep
 from ._transport import Transport
-from .types import Entry
+from .types import Entry, ToolCall
 
 AsyncLoop = Callable[["AsyncTurn"], Awaitable[None]]
 
@@ -26,11 +27,19 @@ class AsyncTurn:
         self.instructions: str = work.get("instructions", "")
         """Those of the server's agent, followed by the session's, for the system prompt. Any step can change them."""
         self.workspace: str = work.get("workspace", "")
+        self.state: Any = work.get("state")
+        """What was last saved with the turn, by this worker or an earlier one."""
         self._lease = Lease(transport, work["lease"], work["ttl"])
         self._history: list[Entry] = []
         self._step: AsyncStep | None = None
         self._seq: int | None = None
         self._detached: set[str] = set()
+        # The names of the effects that an earlier lease left open, until the loop comes back to them.
+        self._open_effects: list[str] = []
+        # Whether the latest step came with open effects, in which case its own calls all have their results.
+        self._resumed_at_effect = False
+        # By the server's id. The server lets a running call start again, so that a lost reply can be asked for twice.
+        self._effects: dict[str, asyncio.Future[Result | None]] = {}
         # Whether the turn has ended or waits on a person, so that taking it again would be no use.
         self._at_rest = False
 
@@ -42,20 +51,78 @@ class AsyncTurn:
             return step
         raise StopAsyncIteration
 
+    async def save_state(self, state: Any) -> None:
+        """Keeps at most 64 KiB of JSON with the turn, and returns once that is on disk. The model never sees it.
+
+        Save before anything that can park the turn: once it is parked or over, nothing is saved.
+        """
+        if await self._lease.require("state", {"state": state}, "PUT") is not None:
+            self.state = state
+
+    async def end(self, output: Any = None) -> bool:
+        """Completes the turn without asking the model again, and returns True if the loop can return.
+
+        `output`, at most 1 MiB of JSON, becomes the turn's, and a string also its text. After False the model has
+        something to read first, such as a late steer: take the next step. The output then stays, unless a later `end`
+        replaces it.
+        """
+        ending = await self._lease.require("end", {"output": output}) or {}
+        self._skip_request()
+        if ending.get("outcome") or ending.get("parked"):
+            self._leave(ending)
+        return self._lease.over
+
+    async def run_effect(self, call: ToolCall, tool: Callable[[Call], Awaitable[str]]) -> Result:
+        """Runs a call that no model asked for, through the gate and its approval, and returns its status and output.
+
+        One that has run under its `id` in this turn is not run again, and gives its first result. Use this within a
+        step whose own calls have finished; a step with no reply yet goes without one. After `skipped`, take the next
+        step, in which the model reads the steer. After `pending` the turn is parked: return, and come back to this
+        effect when the loop is called again.
+        """
+        return await self._run_effect(call, tool, interruptible=True)
+
+    async def _run_effect(self, call: ToolCall, tool: Tool, *, interruptible: bool) -> Result:
+        proposed = await self._lease.require("effects", call)
+        if proposed is None:
+            return PENDING
+        self._open_effects = [name for name in self._open_effects if name != call["id"]]
+        if proposed["is_open"]:
+            self._skip_request()
+        if (id := proposed["id"]) not in self._effects:
+            # The first proposal's input is the one that a person may have approved.
+            logged: ToolCall = {**call, "id": id, "input": proposed.get("input")}
+            runner = Runner(self._lease, proposed["step"], logged, self.session, self.metadata, self.workspace)
+            self._effects[id] = self._lease.spawn(runner.run(tool, interruptible=interruptible, detachable=False))
+        await asyncio.wait([run := self._effects[id]])
+        return (None if run.cancelled() else run.result()) or PENDING
+
+    def _skip_request(self) -> None:
+        if self._step and self._step.reply is None:
+            self._step.reply = {}
+
+    def _leave(self, ending: dict[str, Any]) -> None:
+        self._lease.over = True
+        self._at_rest = not ending.get("retry")
+
     async def _next(self) -> AsyncStep | None:
         # The server would give the same step again, for ever.
-        if (last := self._step) and not self._lease.over and (last.reply is None or (last._calls and not last._runs)):
-            raise RuntimeError("the loop skipped a step: call step.request and then step.run for each one")
+        if (last := self._step) and not self._lease.over:
+            if self._open_effects:
+                raise RuntimeError(f"the loop did not come back to the effect {self._open_effects[0]!r}: run it again")
+            if last.reply is None or (last.calls and not last._runs and not self._resumed_at_effect):
+                raise RuntimeError("the loop skipped a step: call step.request and then step.run for each one")
         try:
             boundary = await self._lease.post("next", {"after": self._seq}, wait=None)
         except LostError:
             return None
         if not boundary.get("step"):
-            self._lease.over = True
-            self._at_rest = not boundary.get("retry")
+            self._leave(boundary)
             return None
         self._history = ([] if boundary.get("reset") else self._history) + (boundary.get("history") or [])
         self._seq = boundary["seq"]
+        self._open_effects = boundary.get("effects") or []
+        self._resumed_at_effect = bool(self._open_effects)
         self.instructions = boundary.get("instructions", self.instructions)
         self._step = AsyncStep(self, boundary["step"], list(self._history), boundary.get("reply"))
         return self._step
@@ -76,7 +143,7 @@ async def drive(turn: AsyncTurn, loop: AsyncLoop) -> None:
     try:
         await loop(turn)
         if not turn._lease.over and (turn._step is None or await turn._next()):
-            raise RuntimeError("the loop returned while its turn was open: iterate over all of the turn's steps")
+            raise RuntimeError("the loop returned while its turn was open: iterate over all its steps, or end it")
     except Exception as error:
         await turn._fail(error)
         raise

@@ -8,8 +8,10 @@ from typing import Literal, final
 from typing_extensions import TypedDict
 
 from ._openapi import (
+    AgentInfo,
     Answer,
     Approval,
+    AsideView,
     BackgroundCall,
     CallReport,
     CallView,
@@ -17,6 +19,7 @@ from ._openapi import (
     Delegation,
     DraftView,
     Entry,
+    EntryInput,
     Event,
     FileChange,
     FleetChange,
@@ -35,11 +38,14 @@ from ._openapi import (
     Reply,
     ReplyView,
     Report,
+    RewindReport,
+    RewindView,
     SessionPage,
     StopView,
     TextView,
     Token,
     Transcript,
+    TurnChanges,
     TurnView,
     Update,
     Usage,
@@ -50,8 +56,10 @@ from ._openapi import Session as SessionInfo
 from ._openapi import Turn as TurnInfo
 
 __all__ = [
+    "AgentInfo",
     "Answer",
     "Approval",
+    "AsideView",
     "Author",
     "BackgroundCall",
     "CallReport",
@@ -64,6 +72,7 @@ __all__ = [
     "DraftView",
     "Effect",
     "Entry",
+    "EntryInput",
     "Event",
     "FileChange",
     "FleetChange",
@@ -85,6 +94,8 @@ __all__ = [
     "Reply",
     "ReplyView",
     "Report",
+    "RewindReport",
+    "RewindView",
     "Scope",
     "SessionInfo",
     "SessionPage",
@@ -94,6 +105,7 @@ __all__ = [
     "Token",
     "ToolCall",
     "Transcript",
+    "TurnChanges",
     "TurnInfo",
     "TurnView",
     "Update",
@@ -102,7 +114,7 @@ __all__ = [
 ]
 
 # The document gives these sets of values no names.
-Mode = Literal["followup", "steer", "inject", "interrupt", "notify"]
+Mode = Literal["followup", "steer", "inject", "interrupt", "notify", "aside"]
 Effect = Literal["read", "write", "idempotent", "irreversible"]
 Outcome = Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]
 Status = Literal["idle", "running", "waiting", "stopping", "paused"]

@@ -1,6 +1,8 @@
 """Translation between LangChain's messages and the entries of Steerway's log."""
 
+import base64
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -11,6 +13,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMes
 from pydantic_core import to_jsonable_python
 
 from .._call import Result
+from .._parts import PDF
 from ..types import Entry, Part, Reply, ToolCall
 from ._policy import Policy, declare
 
@@ -106,9 +109,18 @@ def parts_of(messages: Sequence[HumanMessage]) -> list[Part]:
                 parts.append({"type": "image", "media_type": block.get("mime_type", ""), "data": block["base64"]})
             elif block["type"] == "image":
                 raise ValueError("Steerway cannot fetch an image by its URL or file id: pass the image as base64")
+            elif block["type"] in ("file", "text-plain"):
+                parts.append(_file_part(block))
             else:
-                raise ValueError(f"Steerway takes text and base64 images, not this {block['type']!r} block")
+                raise ValueError(f"Steerway takes text, images and files, not this {block['type']!r} block")
     return parts
+
+
+def _file_part(block: Mapping[str, Any]) -> Part:
+    if not (data := block.get("base64") or base64.b64encode(block.get("text", "").encode()).decode()):
+        raise ValueError("Steerway cannot fetch a file by its URL or id, or take an empty one: pass it as base64")
+    name = block.get("filename") or block.get("extras", {}).get("filename") or block.get("title") or ""
+    return {"type": "file", "name": name, "media_type": block.get("mime_type") or "text/plain", "data": data}
 
 
 def reply_of(messages: Sequence[BaseMessage], policies: Mapping[str, Policy]) -> Reply:
@@ -176,15 +188,23 @@ def tool_message(call: str, tool: str, result: Result, original: BaseMessage | N
 
 
 def _user_content(entry: Entry) -> str | list[str | dict[str, Any]]:
-    # A transcript has only an image's digest.
+    # A transcript has only the digest of an image or a file.
     blocks: list[str | dict[str, Any]] = [
-        {"type": "image", "base64": part["data"], "mime_type": part["media_type"]}
-        if part["type"] == "image"
-        else {"type": "text", "text": part.get("text", "")}
-        for part in entry.get("parts") or []
-        if part["type"] == "text" or "data" in part
+        _block_of(part) for part in entry.get("parts") or [] if part["type"] == "text" or "data" in part
     ]
     return blocks or entry["text"]
+
+
+def _block_of(part: Part) -> dict[str, Any]:
+    if part["type"] == "text":
+        return {"type": "text", "text": part.get("text", "")}
+    if part["type"] == "image":
+        return {"type": "image", "base64": part["data"], "mime_type": part["media_type"]}
+    if part["media_type"] == PDF:
+        return {"type": "file", "base64": part["data"], "mime_type": PDF, "extras": {"filename": part["name"]}}
+    # Many providers refuse a file of text.
+    name, content = json.dumps(part["name"], ensure_ascii=False), base64.b64decode(part["data"]).decode()
+    return {"type": "text", "text": f"[The attached file {name}:]\n{content}\n[End of the file.]"}
 
 
 def _with_call_ids(block: Any, renamed: Mapping[str, str]) -> Any:

@@ -229,7 +229,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             if logged and whole:
                 result += _own_results(response, reply)
             structured = response.structured_response if logged else None
-            return ExtendedModelResponse(ModelResponse(result, structured), None if step._calls else to_boundary)
+            return ExtendedModelResponse(ModelResponse(result, structured), None if step.calls else to_boundary)
 
     async def _tool_call(
         self,
@@ -244,7 +244,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             return no_result
         async with self._runs.hook(key) as run:
             step = run.step
-            call = next((call for call in step._calls if call["id"] == request.tool_call["id"]), None) if step else None
+            call = next((call for call in step.calls if call["id"] == request.tool_call["id"]), None) if step else None
             if not (step and call):
                 return no_result
             returned: ToolResult | None = None

@@ -15,7 +15,7 @@ from .._step import AsyncStep
 from .._threads import may_abandon
 from .._turn import AsyncTurn
 from ..types import Entry, Reply, ToolCall
-from ._messages import merge, message_id, new_input, parts_of, preface, users_texts
+from ._messages import TAG, merge, message_id, new_input, parts_of, preface, users_texts
 from ._state import Invocation, Parked
 
 
@@ -36,6 +36,7 @@ class Run:
         self._message: str | None = None
         self._number = served.number if served else 0
         self._merged: list[Entry] = []
+        self._rewound: list[Entry] = []
         self._offer: asyncio.Future[AsyncTurn] | None = None
 
     def offer(self, turn: AsyncTurn) -> bool:
@@ -68,17 +69,17 @@ class Run:
         reply = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
         wanted = {wanted["id"] for wanted in reply.tool_calls} if reply else set()
         results = _results(messages)
-        for earlier in step._calls[: step._calls.index(call)]:
+        for earlier in step.calls[: step.calls.index(call)]:
             if earlier["id"] in results or earlier["id"] not in wanted:
                 await _forgo(step, earlier, results.get(earlier["id"]))
 
     def park(self, step: AsyncStep, messages: Sequence[AnyMessage]) -> None:
-        self.parked = Parked(calls=[call["id"] for call in step._calls], messages=list(messages))
+        self.parked = Parked(calls=[call["id"] for call in step.calls], messages=list(messages))
 
     def resume(self, step: AsyncStep) -> dict[str, Any]:
         """Goes straight back to the tools of a parked step, so that no `after_model` counts its reply twice."""
         parked, self.parked = self.parked, None
-        if not parked or parked["calls"] != [call["id"] for call in step._calls]:
+        if not parked or parked["calls"] != [call["id"] for call in step.calls]:
             return {}
         self.reply_id = next(message.id for message in reversed(parked["messages"]) if isinstance(message, AIMessage))
         return {"messages": Overwrite(parked["messages"]), "jump_to": "tools"}
@@ -99,7 +100,7 @@ class Run:
         # Other middleware can end the graph before the model is asked, or before the calls start.
         await step.request(last_word)
         results = _results(messages)
-        for call in step._calls:
+        for call in step.calls:
             result = results.get(call["id"])
             if result and result.status == "success" and not call.get("approval"):
                 await _adopt(step, call, result)
@@ -108,7 +109,7 @@ class Run:
         self.step = await turn._next()
         # After a tool that returns directly, or structured output, the model is asked only if it has new words to read.
         after = self.step
-        if ending and step._calls and after and after.reply is None:
+        if ending and step.calls and after and after.reply is None:
             seen = {entry["id"] for entry in step.history}
             if not any(_has_words(entry) and entry["id"] not in seen for entry in after.history):
                 await after.request(last_word)
@@ -163,6 +164,9 @@ class Run:
             )
         self._number, self._sent = state["turn"], True
         unsent = new_input(messages)
+        is_callers_history = len(messages) > len(unsent) and not any(TAG in m.response_metadata for m in messages)
+        if is_callers_history and state.get("rewound"):
+            self._rewound = await self._transcript(rewound=True)
         # A checkpoint may still have the input of an invocation that died after sending it.
         for i in reversed(range(len(unsent) - 1)):
             with suppress(NotFoundError):
@@ -177,7 +181,7 @@ class Run:
     def _catch_up(self, step: AsyncStep, messages: Sequence[AnyMessage]) -> list[AnyMessage] | Overwrite:
         known, self._merged = self._merged, step.history
         if step.reply is not None or not known or step.history[: len(known)] != known:
-            return _replace(messages, step.history)
+            return self._replace(messages, step.history)
         # Adding, where that is enough, keeps what other middleware has done to older messages.
         added = merge(step.history[len(known) :], messages)
         if added and isinstance(added[0], AIMessage) and self.reply_id:
@@ -201,25 +205,27 @@ class Run:
         invocation = Invocation(session=self.session.id, turn=turn, questions=state["questions"], message=receipt)
         if self._served or (self._merged and self.turn):
             return {"steerway": invocation}
-        return {"steerway": invocation, "messages": _replace(messages, await self._transcript())}
+        return {"steerway": invocation, "messages": self._replace(messages, await self._transcript())}
 
-    async def _transcript(self) -> list[Entry]:
+    def _replace(self, messages: Sequence[AnyMessage], entries: Sequence[Entry]) -> Overwrite:
+        # A caller's own copy of a rewound message would otherwise pass for one from before the session began.
+        said = sorted([*entries, *self._rewound], key=lambda entry: entry["seq"]) if self._rewound else entries
+        # As a plain list, the whole conversation would be streamed to the caller as if it were new.
+        return Overwrite([*preface(messages, said), *merge(entries, messages)])
+
+    async def _transcript(self, *, rewound: bool = False) -> list[Entry]:
+        """Returns the entries that stand, or else those that were rewound."""
         page = await self.session.transcript(limit=1000)
         entries = page["entries"]
         while page["next"]:
             page = await self.session.transcript(limit=1000, before=page["next"])
             entries = page["entries"] + entries
-        return [entry for entry in entries if entry["role"] != "notice"]
+        return [entry for entry in entries if entry["role"] != "notice" and entry.get("rewound", False) == rewound]
 
 
 def _has_words(entry: Entry) -> bool:
     """Says whether it is a message, a notice, or a result that begins with the reason of its approval."""
     return entry["role"] in ("user", "notice") or entry["text"].startswith("[The person who approved")
-
-
-def _replace(messages: Sequence[AnyMessage], entries: Sequence[Entry]) -> Overwrite:
-    # As a plain list, the whole conversation would be streamed to the caller as if it were new.
-    return Overwrite([*preface(messages, entries), *merge(entries, messages)])
 
 
 def _without_repeats(unsent: list[HumanMessage], said: list[str]) -> list[HumanMessage]:
