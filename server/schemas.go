@@ -139,7 +139,7 @@ func eventSchemas(registry huma.Registry) map[string]*huma.Schema {
 		refineReply(schema, t)
 		schema.Properties["type"] = &huma.Schema{Type: huma.TypeString, Enum: []any{body.Type()}}
 		schema.Required = append(schema.Required, "type")
-		if t != reflect.TypeFor[event.Delta]() && t != reflect.TypeFor[event.CallDelta]() {
+		if t != reflect.TypeFor[event.Delta]() && t != reflect.TypeFor[event.CallDelta]() && t != reflect.TypeFor[event.AsideDelta]() {
 			schema.Properties["seq"] = &huma.Schema{Type: huma.TypeInteger, Format: "int64", Minimum: new(1.0)}
 			schema.Properties["time"] = &huma.Schema{Type: huma.TypeString, Format: "date-time"}
 			schema.Properties["commit"] = &huma.Schema{Type: huma.TypeString, Description: "Shared by the events that were stored together."}

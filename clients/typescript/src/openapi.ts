@@ -1291,16 +1291,10 @@ export interface components {
             type: "aside.asked";
         };
         AsideDeltaEvent: {
-            /** @description Shared by the events that were stored together. */
-            commit: string;
             id: string;
             /** Format: int64 */
             offset: number;
-            /** Format: int64 */
-            seq: number;
             text: string;
-            /** Format: date-time */
-            time: string;
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}

@@ -71,12 +71,9 @@ class ApprovalGrantedEvent(TypedDict):
 
 
 class AsideDeltaEvent(TypedDict):
-    commit: str
     id: str
     offset: int
-    seq: int
     text: str
-    time: str
     type: Literal["aside.delta"]
 
 
