@@ -117,7 +117,7 @@ def test_calls_are_run_or_refused_one_at_a_time(session):
 
     session.send("Go.")
     assert session.run(loop)["outcome"] is None
-    assert results[:2] == [("failed", "There is no such tool."), ("completed", "look")]
+    assert results[:2] == [("failed", "[failed]\nThere is no such tool."), ("completed", "look")]
     assert results[2].status == "pending"
 
 
