@@ -32,6 +32,8 @@ func runChild(ctx context.Context, encoded string) error {
 	switch j.Kind {
 	case "rest":
 		return rest(ctx, j)
+	case "sleep":
+		return sleep(ctx, j)
 	case "start":
 		return startUp(ctx, j)
 	case "serve":

@@ -35,6 +35,9 @@ var growthParts = map[string]struct {
 	"parked": {100_000, func(ctx context.Context, g growth) ([]figure, error) { return restingSessions(ctx, g, true) }},
 	"stream": {2_000, streams},
 	"steer":  {30, steerDuringEdits},
+	"timers": {100_000, sleepingTimers},
+	"due":    {10_000, timersFallingDue},
+	"outbox": {500, outboxCost},
 }
 
 // grow prints each part's figures once it has them, since the whole takes long.

@@ -67,7 +67,7 @@ func parse(args []string, progress io.Writer) (options, error) {
 	flags.StringVar(&o.chart, "chart", "", "also draw the medians in this SVG `file`")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "profile the rounds, or with -growth the long session or the HTTP server, into this `file`")
 	flags.BoolVar(&o.growth, "growth", false, "take the growth measures instead")
-	measure.Choice(flags, &o.parts, "parts", []string{"long", "idle", "parked", "stream", "steer"})
+	measure.Choice(flags, &o.parts, "parts", []string{"long", "idle", "parked", "stream", "steer", "timers", "due", "outbox"})
 	flags.Func("scale", "with -growth, a comma-separated `list` of multiples of the usual sizes (default 1,10)", func(list string) error {
 		o.scales = nil
 		for word := range strings.SplitSeq(list, ",") {

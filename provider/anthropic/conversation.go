@@ -145,8 +145,8 @@ func textBlocks(text string) []object {
 // host takes only text in a result that is an error.
 func resultBlock(id string, entry event.Entry) (block object, after []object) {
 	block = object{"type": "tool_result", "tool_use_id": id, "content": sendable.Result(entry)}
-	// A detached call is still running, which is no failure.
-	if entry.Status != event.CallCompleted && entry.Status != event.CallRunning {
+	// A detached or deferred call has yet to end, which is no failure.
+	if entry.Status != event.CallCompleted && entry.Status != event.CallRunning && entry.Status != event.CallDeferred {
 		block["is_error"] = true
 	}
 	images := sendable.Images(entry)
