@@ -31,6 +31,9 @@ func (t *Turn) compact(ctx context.Context, job machine.CompactionJob) (tried bo
 		asking, done := t.watch.RequestContext(t.session.rt.draining, 0)
 		defer done(nil)
 		err := t.guard(func() (err error) {
+			if err := plan.LoadFiles(func(digest string) (event.Part, error) { return t.session.Image(asking, digest) }); err != nil {
+				return err
+			}
 			finish.Result, err = plan.Summarise(t.summariser(&finish.Usage))
 			return err
 		})

@@ -118,17 +118,47 @@ func (a *adapter) loop(ctx context.Context, turn *steerway.Turn) error {
 	}
 }
 
-// Generate is the [steerway.Model] that writes the summaries for compaction.
+// Generate is the [steerway.Model] that writes the summaries for compaction, and answers side questions.
 func (a *adapter) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	message, err := a.config.Model.Generate(ctx, toMessages(nil, req.Instructions, req.History))
+	var preamble []*schema.Message
+	var options []model.Option
+	if req.Aside {
+		var err error
+		if preamble, options, err = a.asideSetup(ctx); err != nil {
+			return event.Reply{}, err
+		}
+	}
+	message, err := a.config.Model.Generate(ctx, toMessages(preamble, req.Instructions, req.History), options...)
 	if err != nil {
 		return event.Reply{}, a.classify(err)
 	}
-	emit(steerway.Chunk{Usage: new(a.usageOf(message))})
+	emit(steerway.Chunk{Text: message.Content, Usage: new(a.usageOf(message))})
 	if err := checkEnding(finishReason(message)); err != nil {
 		return event.Reply{}, err
 	}
 	return a.toReply(message)
+}
+
+// asideSetup returns the instruction and the tools that the agent's own requests begin with, so
+// that a host can use what it has cached. The model may call none of the tools.
+func (a *adapter) asideSetup(ctx context.Context) (preamble []*schema.Message, options []model.Option, err error) {
+	if a.config.GenModelInput != nil {
+		if preamble, err = a.config.GenModelInput(ctx, a.config.Instruction, &adk.AgentInput{}); err != nil {
+			return nil, nil, err
+		}
+	} else if a.config.Instruction != "" {
+		preamble = []*schema.Message{schema.SystemMessage(a.config.Instruction)}
+	}
+	infos := make([]*schema.ToolInfo, len(a.config.ToolsConfig.Tools))
+	for i, t := range a.config.ToolsConfig.Tools {
+		if infos[i], err = t.Info(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	if len(infos) > 0 {
+		options = []model.Option{model.WithTools(infos), model.WithToolChoice(schema.ToolChoiceForbidden)}
+	}
+	return preamble, options, nil
 }
 
 // errLeave ends a run of Eino whose step has failed, or whose turn has ended or

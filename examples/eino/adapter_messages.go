@@ -89,13 +89,13 @@ func toMessages(preamble []*schema.Message, instructions string, history []event
 	return messages
 }
 
-// imagesOf returns a user's message with the images of a result, if it has any.
+// imagesOf returns a user's message with the images and files of a result, if it has any.
 func imagesOf(result event.Entry) []*schema.Message {
-	images := slices.DeleteFunc(slices.Clone(result.Parts), func(part event.Part) bool { return part.Type != event.ImagePart })
+	images := slices.DeleteFunc(slices.Clone(result.Parts), func(part event.Part) bool { return part.Type == event.TextPart })
 	if len(images) == 0 {
 		return nil
 	}
-	label := event.Part{Type: event.TextPart, Text: fmt.Sprintf("[The images in the result of call %s:]", result.Call)}
+	label := event.Part{Type: event.TextPart, Text: fmt.Sprintf("[The images and files in the result of call %s:]", result.Call)}
 	return []*schema.Message{toUserMessage(event.Content{Parts: slices.Insert(images, 0, label)})}
 }
 
@@ -115,15 +115,21 @@ func toUserMessage(content event.Content) *schema.Message {
 		return schema.UserMessage(content.Text)
 	}
 	message := &schema.Message{Role: schema.User}
-	for _, part := range content.Parts {
-		converted := schema.MessageInputPart{Type: schema.ChatMessagePartTypeText, Text: part.Text}
-		if part.Type == event.ImagePart {
-			image := schema.MessagePartCommon{MIMEType: part.MediaType, Base64Data: new(base64.StdEncoding.EncodeToString(part.Data))}
-			converted = schema.MessageInputPart{Type: schema.ChatMessagePartTypeImageURL, Image: &schema.MessageInputImage{MessagePartCommon: image}}
-		}
-		message.UserInputMultiContent = append(message.UserInputMultiContent, converted)
+	for _, part := range event.ForModel(content.Parts) {
+		message.UserInputMultiContent = append(message.UserInputMultiContent, toInputPart(part))
 	}
 	return message
+}
+
+func toInputPart(part event.Part) schema.MessageInputPart {
+	if !part.IsMedia() {
+		return schema.MessageInputPart{Type: schema.ChatMessagePartTypeText, Text: part.Text}
+	}
+	media := schema.MessagePartCommon{MIMEType: part.MediaType, Base64Data: new(base64.StdEncoding.EncodeToString(part.Data))}
+	if part.Type == event.FilePart {
+		return schema.MessageInputPart{Type: schema.ChatMessagePartTypeFileURL, File: &schema.MessageInputFile{MessagePartCommon: media, Name: part.Name}}
+	}
+	return schema.MessageInputPart{Type: schema.ChatMessagePartTypeImageURL, Image: &schema.MessageInputImage{MessagePartCommon: media}}
 }
 
 func toToolCalls(calls []event.Call) (converted []schema.ToolCall) {

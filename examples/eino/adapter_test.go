@@ -179,3 +179,28 @@ func TestWhatWouldBypassSteerwayIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTheModelGetsFiles(t *testing.T) {
+	r := newRig(t)
+	r.open(t.TempDir())
+	must(r.session.Send(r.ctx, event.Message{Parts: []event.Part{
+		{Type: event.FilePart, Name: "notes.txt", MediaType: "text/plain", Data: []byte("Some notes.")},
+		{Type: event.FilePart, Name: "a.pdf", MediaType: event.PDF, Data: []byte("%PDF-1")},
+	}}))
+	parts := r.asked().input[1].UserInputMultiContent
+	if len(parts) != 3 || !matches(parts[0].Text, `[The attached file "notes.txt"*Some notes.`) || parts[2].File.Name != "a.pdf" || *parts[2].File.Base64Data != "JVBERi0x" {
+		t.Errorf("the parts are %+v", parts)
+	}
+}
+
+func TestASideQuestionHasTheAgentsInstruction(t *testing.T) {
+	r := newRig(t)
+	r.tool("look", Policy{}, nil)
+	r.begin()
+	r.asked()
+	must(r.session.Send(r.ctx, event.Message{ID: "q", Mode: event.Aside, Text: "Busy?"}))
+	r.asked("system: Be brief.", "user: Go.", "user: [*", "user: Busy?").reply("Yes.")
+	if receipt := must(r.session.Wait(r.ctx, "q", event.UntilDone)); receipt.Answer != "Yes." {
+		t.Errorf("the receipt is %+v", receipt)
+	}
+}

@@ -3,6 +3,7 @@ package compaction
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -15,7 +16,8 @@ const Instructions = `You write the summary that an AI agent will be given in pl
 1. Every requirement, prohibition, preference and correction that the user gave and that still holds, in their own words. Leave none out, including those of an earlier summary.
 2. The task, and whether it is finished.
 3. What was done and found, with exact names, paths and numbers, and any call that may have left something half done.
-4. What remains to do.`
+4. Each attached file, by name, with what the task needs of its content. The agent will no longer have the file.
+5. What remains to do.`
 
 // A request this small that overflows will not be mended by a smaller one.
 const leastPart = 1 << 10
@@ -73,19 +75,50 @@ func nextPrompt(summary string, entries []event.Entry, size, longest int) (promp
 func describe(e event.Entry, toolBytes int) string {
 	switch e.Role {
 	case event.ToolRole:
-		return "RESULT OF " + e.Tool + ":\n" + history.Clip(e.Text, toolBytes)
+		return "RESULT OF " + e.Tool + ":\n" + history.Clip(e.Text, toolBytes) + describeAttachments(e.Parts, toolBytes)
 	case event.NoticeRole:
 		return "NOTICE:\n" + e.Text
 	}
 	var text strings.Builder
-	text.WriteString(strings.ToUpper(string(e.Role)) + ":\n" + e.Text)
-	for _, part := range e.Parts {
-		if part.Type == event.ImagePart {
-			text.WriteString("\n(an image)")
-		}
-	}
+	text.WriteString(strings.ToUpper(string(e.Role)) + ":\n" + e.Text + describeAttachments(e.Parts, toolBytes))
 	for _, c := range e.Calls {
 		fmt.Fprintf(&text, "\n(calls %s with %s)", c.Tool, history.Clip(string(c.Input), toolBytes))
 	}
 	return text.String()
+}
+
+// describeAttachments names images and files, and shortens a file of text like a tool's output.
+func describeAttachments(parts []event.Part, fileBytes int) string {
+	var text strings.Builder
+	for _, part := range parts {
+		switch {
+		case part.Type == event.ImagePart:
+			text.WriteString("\n(an image)")
+		case part.IsMedia():
+			fmt.Fprintf(&text, "\n(the attached PDF %q)", part.Name)
+		case part.Type == event.FilePart:
+			part.Data = []byte(history.Clip(string(part.Data), fileBytes))
+			text.WriteString("\n" + event.ForModel([]event.Part{part})[0].Text)
+		}
+	}
+	return text.String()
+}
+
+// LoadFiles reads the files of text that are to be summarised, since history may only name them.
+func (p *Plan) LoadFiles(read func(digest string) (event.Part, error)) error {
+	p.old = slices.Clone(p.old)
+	for i, e := range p.old {
+		p.old[i].Parts = slices.Clone(e.Parts)
+		for j, part := range e.Parts {
+			if part.Type != event.FilePart || part.IsMedia() || part.Data != nil {
+				continue
+			}
+			stored, err := read(part.Digest)
+			if err != nil {
+				return err
+			}
+			p.old[i].Parts[j].Data = stored.Data
+		}
+	}
+	return nil
 }

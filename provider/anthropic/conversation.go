@@ -119,11 +119,12 @@ func (c *conversation) addReply(entry event.Entry, own replay) {
 func userBlocks(content event.Content) []object {
 	var blocks []object
 	for _, part := range sendable.Parts(content) {
-		if part.Type == event.ImagePart {
-			blocks = append(blocks, object{"type": "image", "source": object{
-				"type": "base64", "media_type": part.MediaType, "data": part.Data,
-			}})
-		} else {
+		switch part.Type {
+		case event.ImagePart:
+			blocks = append(blocks, object{"type": "image", "source": source(part)})
+		case event.FilePart:
+			blocks = append(blocks, object{"type": "document", "source": source(part)})
+		default:
 			blocks = append(blocks, textBlocks(part.Text)...)
 		}
 	}
@@ -131,6 +132,10 @@ func userBlocks(content event.Content) []object {
 		return textBlocks(emptyMessage)
 	}
 	return blocks
+}
+
+func source(media event.Part) object {
+	return object{"type": "base64", "media_type": media.MediaType, "data": media.Data}
 }
 
 // textBlocks returns one block, or none for blank text, which is refused.
@@ -149,7 +154,7 @@ func resultBlock(id string, entry event.Entry) (block object, after []object) {
 	if entry.Status != event.CallCompleted && entry.Status != event.CallRunning && entry.Status != event.CallDeferred {
 		block["is_error"] = true
 	}
-	images := sendable.Images(entry)
+	images := sendable.Media(entry)
 	switch {
 	case len(images) == 0:
 		return block, nil

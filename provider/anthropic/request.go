@@ -28,6 +28,9 @@ func (m *model) newRequest(req steerway.Request, afresh bool) (request, error) {
 	}
 	if len(req.Tools) > 0 {
 		body["tools"] = toolList(req.Tools)
+		if req.Aside {
+			body["tool_choice"] = object{"type": "none"}
+		}
 	}
 
 	talk := newConversation(m.name)
@@ -38,11 +41,15 @@ func (m *model) newRequest(req steerway.Request, afresh bool) (request, error) {
 	}
 	body["messages"] = talk.messages
 
+	cache := object{"type": "ephemeral"}
 	if !req.Compaction {
-		// The host moves the first mark along the conversation by itself. The
-		// second lets other sessions, and this one once compacted, share the start.
-		cache := object{"type": "ephemeral"}
-		body["cache_control"], system["cache_control"] = cache, cache
+		// This mark lets other sessions, side questions, and this session once compacted share the start.
+		system["cache_control"] = cache
+	}
+	if !req.Compaction && !req.Aside {
+		// The host moves this mark along the conversation by itself. It caches messages apart for
+		// each tool_choice, so a side question would pay to store what no later request reads.
+		body["cache_control"] = cache
 	}
 	m.thinking.addTo(body, talk.loopLacksThinking)
 

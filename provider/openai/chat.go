@@ -90,7 +90,11 @@ func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(ste
 			return reply, err
 		case !form.alternating && errors.Is(err, endpoint.ErrRoleOrder):
 			form.alternating = true
-			m.alternating.Store(true)
+			// A side question always has two user messages in a row. It must not change the
+			// shape of a turn's requests, which the host has taken and cached as they are.
+			if !req.Aside {
+				m.alternating.Store(true)
+			}
 		case !form.alwaysReasoning && reasoningMissing.MatchString(err.Error()):
 			form.alwaysReasoning = true
 			m.alwaysReasoning.Store(true)

@@ -172,7 +172,7 @@ func TestDeepSeekGetsReasoningOnEveryAssistantMessage(t *testing.T) {
 	host := record(t, delta(`"reasoning_content":"hm","content":"hi"`)+done, nil)
 	model := preset(t, "deepseek", "tiny", openai.Options{BaseURL: host.url})
 	step(t, model, append(slices.Clone(steered), step(t, model, steered...), says(event.UserRole, "more"))...)
-	sameJSON(t, `["","","hm"]`, host.last(`messages.#(role=="assistant")#.reasoning_content`))
+	sameJSON(t, `["","hm"]`, host.last(`messages.#(role=="assistant")#.reasoning_content`))
 }
 
 func TestGeminiGetsItsSignaturesAndTheSkipValueForForeignCalls(t *testing.T) {
@@ -188,8 +188,8 @@ func TestARepeatedCallKeepsItsSignature(t *testing.T) {
 	host := record(t, calls(`{"index":0,"id":"a","function":{"name":"ls"}}`)+
 		calls(`{"index":1,"id":"a","function":{"name":"ls"},"extra_content":{"google":{"thought_signature":"s"}}}`)+done, nil)
 	model := preset(t, "gemini", "tiny", openai.Options{BaseURL: host.url})
-	step(t, model, step(t, model), result("a", "ok"))
-	sameJSON(t, `["s"]`, host.last(`messages.0.tool_calls.#.extra_content.google.thought_signature`))
+	step(t, model, says(event.UserRole, "go"), step(t, model), result("a", "ok"))
+	sameJSON(t, `["s"]`, host.last(`messages.1.tool_calls.#.extra_content.google.thought_signature`))
 }
 
 func TestReasoningBoundToAnotherConversationIsDroppedForGood(t *testing.T) {

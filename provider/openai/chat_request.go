@@ -49,12 +49,8 @@ func (m *chatModel) request(form shape, req steerway.Request) object {
 	if !sendable.Blank(req.Instructions) {
 		messages = append(messages, object{"role": "system", "content": req.Instructions})
 	}
-	history := m.messages(form, req.History)
-	if form.alternating {
-		history = alternate(history)
-	}
-	for _, message := range history {
-		messages = append(messages, form.encode(message))
+	for _, message := range form.join(m.messages(form, req.History)) {
+		messages = append(messages, form.encode(message, m.dialect))
 	}
 	body := object{"model": m.name, "messages": messages, "stream": true, "stream_options": object{"include_usage": true}}
 	var tools []object
@@ -63,6 +59,9 @@ func (m *chatModel) request(form shape, req steerway.Request) object {
 	}
 	if len(tools) > 0 {
 		body["tools"] = tools
+		if req.Aside {
+			body["tool_choice"] = "none"
+		}
 	}
 	if m.maxOutput > 0 && form.completionTokens {
 		body["max_completion_tokens"] = m.maxOutput
@@ -101,7 +100,7 @@ func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
 		case event.ToolRole:
 			id := ids.Result(entry.Call)
 			messages = append(messages, chatMessage{role: "tool", call: id, text: sendable.Result(entry)})
-			if shown := sendable.Images(entry); len(shown) > 0 {
+			if shown := sendable.Media(entry); len(shown) > 0 {
 				label := event.Part{Type: event.TextPart, Text: fmt.Sprintf(resultImages, entry.Tool, id)}
 				images = append(append(images, label), shown...)
 			}
@@ -168,9 +167,10 @@ func (s shape) assistantMessage(entry event.Entry, own replay, ids *callid.Map) 
 	return message
 }
 
-// alternate joins neighbours of one role, and has the assistant speak between a
-// result and the user.
-func alternate(messages []chatMessage) []chatMessage {
+// join makes one message of the assistant's neighbouring ones, since Gemini refuses a call that
+// follows the assistant's own words. In the alternating shape it joins the user's too, and has
+// the assistant speak between a result and the user.
+func (s shape) join(messages []chatMessage) []chatMessage {
 	var turns []chatMessage
 	for _, next := range messages {
 		last := &chatMessage{}
@@ -178,9 +178,9 @@ func alternate(messages []chatMessage) []chatMessage {
 			last = &turns[len(turns)-1]
 		}
 		switch {
-		case last.role == "tool" && next.role == "user":
+		case s.alternating && last.role == "tool" && next.role == "user":
 			turns = append(turns, chatMessage{role: "assistant", text: bridge}, next)
-		case last.role == next.role && next.role != "tool":
+		case last.role == next.role && (next.role == "assistant" || s.alternating && next.role == "user"):
 			last.parts = append(last.parts, next.parts...)
 			last.text = paragraphs(last.text, next.text)
 			last.calls = append(last.calls, next.calls...)
@@ -196,11 +196,11 @@ func alternate(messages []chatMessage) []chatMessage {
 	return turns
 }
 
-func (s shape) encode(message chatMessage) object {
+func (s shape) encode(message chatMessage, d dialect) object {
 	sent := object{"role": message.role, "content": message.text}
 	switch message.role {
 	case "user":
-		sent["content"] = chatContent(message.parts)
+		sent["content"] = d.userContent(message.parts)
 	case "tool":
 		sent["tool_call_id"] = message.call
 	case "assistant":
@@ -222,17 +222,22 @@ func (s shape) encode(message chatMessage) object {
 	return sent
 }
 
-// chatContent sends a lone text as a string, the form that every host reads.
-func chatContent(parts []event.Part) any {
-	if len(parts) == 1 && parts[0].Type != event.ImagePart {
+// userContent sends a lone text as a string, the form that every host reads.
+func (d dialect) userContent(parts []event.Part) any {
+	if len(parts) == 1 && !parts[0].IsMedia() {
 		return parts[0].Text
 	}
 	var content []object
 	for _, part := range parts {
-		if part.Type == event.ImagePart {
-			content = append(content, object{"type": "image_url", "image_url": object{"url": dataURL(part)}})
-		} else {
+		switch {
+		case !part.IsMedia():
 			content = append(content, object{"type": "text", "text": part.Text})
+		case part.Type == event.ImagePart:
+			content = append(content, imageURLPart(part))
+		case d.pdfPart != nil:
+			content = append(content, d.pdfPart(part))
+		default:
+			content = append(content, filePart(part))
 		}
 	}
 	return content

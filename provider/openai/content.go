@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/base64"
+	"strings"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
@@ -16,8 +17,25 @@ const (
 // give equal bytes, which a host's cache needs.
 type object = map[string]any
 
-func dataURL(image event.Part) string {
-	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
+func dataURL(media event.Part) string {
+	return "data:" + media.MediaType + ";base64," + base64.StdEncoding.EncodeToString(media.Data)
+}
+
+// pdfName ends in .pdf whatever the sender called the file, since a host may tell its type by that.
+func pdfName(pdf event.Part) string { return strings.TrimSuffix(pdf.Name, ".pdf") + ".pdf" }
+
+// The forms in which Chat Completions hosts take an image or a PDF.
+
+func imageURLPart(media event.Part) object {
+	return object{"type": "image_url", "image_url": object{"url": dataURL(media)}}
+}
+
+func filePart(pdf event.Part) object {
+	return object{"type": "file", "file": object{"filename": pdfName(pdf), "file_data": dataURL(pdf)}}
+}
+
+func documentURLPart(pdf event.Part) object {
+	return object{"type": "document_url", "document_name": pdfName(pdf), "document_url": dataURL(pdf)}
 }
 
 func function(tool steerway.ToolSpec) object {

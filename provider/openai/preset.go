@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
@@ -19,6 +20,8 @@ type dialect struct {
 	alwaysReasoning bool
 	// signedCalls says that the host refuses calls with no thought signature.
 	signedCalls bool
+	// pdfPart is for a host that wants a PDF in another form than OpenAI's.
+	pdfPart func(event.Part) object
 	// adjust changes the top-level fields of a request.
 	adjust func(body object, c client, req steerway.Request)
 }
@@ -26,7 +29,7 @@ type dialect struct {
 var presets = []dialect{
 	{
 		name:            "deepseek",
-		vendor:          endpoint.Vendor{BaseURL: "https://api.deepseek.com/v1", KeyVariable: "DEEPSEEK_API_KEY"},
+		vendor:          endpoint.Vendor{BaseURL: "https://api.deepseek.com/v1", KeyVariable: "DEEPSEEK_API_KEY", NoPDFs: true},
 		alwaysReasoning: true,
 		adjust: func(body object, c client, _ steerway.Request) {
 			if c.effort == "none" {
@@ -42,18 +45,20 @@ var presets = []dialect{
 			BaseURLVariable: "GOOGLE_GEMINI_BASE_URL", ExpandBaseURL: geminiBaseURL,
 		},
 		signedCalls: true,
+		pdfPart:     imageURLPart,
 	},
 	{
 		name:        "mistral",
 		vendor:      endpoint.Vendor{BaseURL: "https://api.mistral.ai/v1", KeyVariable: "MISTRAL_API_KEY"},
 		alternating: true,
+		pdfPart:     documentURLPart,
 		// It refuses fields that it does not know, and reports usage unasked.
 		adjust: func(body object, _ client, _ steerway.Request) { delete(body, "stream_options") },
 	},
 	{
 		name: "ollama",
 		vendor: endpoint.Vendor{
-			BaseURL: "http://127.0.0.1:11434/v1", KeyVariable: "OLLAMA_API_KEY", KeyOptional: true,
+			BaseURL: "http://127.0.0.1:11434/v1", KeyVariable: "OLLAMA_API_KEY", KeyOptional: true, NoPDFs: true,
 			BaseURLVariable: "OLLAMA_HOST", ExpandBaseURL: ollamaBaseURL,
 		},
 	},
@@ -65,7 +70,7 @@ var presets = []dialect{
 				delete(body, "reasoning_effort")
 				body["reasoning"] = object{"effort": c.effort}
 			}
-			if isClaude(c.name) && !req.Compaction {
+			if isClaude(c.name) && !req.Compaction && !req.Aside {
 				body["cache_control"] = object{"type": "ephemeral"}
 			}
 		},

@@ -75,10 +75,10 @@ func TestSteeredHistoryBecomesValidMessages(t *testing.T) {
 func TestOverlongCallIDIsReplacedInCallAndResult(t *testing.T) {
 	long := strings.Repeat("x", 41)
 	body := sentBody(t, "tiny", steerway.Request{History: []event.Entry{
-		{Role: event.AssistantRole, Calls: []event.Call{call(long, "ls", "{}")}}, result(long, "ok"),
+		says(event.UserRole, "go"), {Role: event.AssistantRole, Calls: []event.Call{call(long, "ls", "{}")}}, result(long, "ok"),
 	}})
-	id := gjson.GetBytes(body, "messages.0.tool_calls.0.id").Str
-	if len(id) != 9 || gjson.GetBytes(body, "messages.1.tool_call_id").Str != id {
+	id := gjson.GetBytes(body, "messages.1.tool_calls.0.id").Str
+	if len(id) != 9 || gjson.GetBytes(body, "messages.2.tool_call_id").Str != id {
 		t.Errorf("sent %s", body)
 	}
 }
@@ -93,9 +93,9 @@ func TestReasoningIsReplayedOnlyToItsOwnModel(t *testing.T) {
 		}
 		replayed := func(model, raw string) []byte {
 			body := sentBody(t, model, steerway.Request{History: []event.Entry{
-				{Role: event.AssistantRole, Reasoning: reply.Reasoning, Calls: reply.Calls, Raw: json.RawMessage(raw)}, result("a", "ok"),
+				says(event.UserRole, "go"), {Role: event.AssistantRole, Reasoning: reply.Reasoning, Calls: reply.Calls, Raw: json.RawMessage(raw)}, result("a", "ok"),
 			}})
-			return []byte(gjson.GetBytes(body, "messages.0").Raw)
+			return []byte(gjson.GetBytes(body, "messages.1").Raw)
 		}
 		const start = `{"role":"assistant","content":"","tool_calls":[{"id":"a","type":"function","function":{"name":"ls","arguments":"{}"}`
 		raw := string(reply.Raw)
@@ -145,8 +145,8 @@ func TestMadeUpToolNamesAreReplayedInAValidForm(t *testing.T) {
 	made := event.Entry{Role: event.AssistantRole, Calls: []event.Call{call("a", "tools.ls", "{}"), call("b", "", "{}"), call("c", strings.Repeat("é", 65), "{}")}}
 	want := `["tools_ls","unnamed","` + strings.Repeat("_", 64) + `"]`
 	host := record(t, completed+silence, nil)
-	step(t, modelAt(host.url), made)
-	sameJSON(t, want, host.last("messages.0.tool_calls.#.function.name"))
+	step(t, modelAt(host.url), says(event.UserRole, "go"), made)
+	sameJSON(t, want, host.last("messages.1.tool_calls.#.function.name"))
 	step(t, responsesAt(host.url, "tiny"), made)
 	sameJSON(t, want, host.last("input.#.name"))
 }

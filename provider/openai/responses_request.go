@@ -33,6 +33,9 @@ func (m *responsesModel) request(asked extras, fresh bool, req steerway.Request)
 	}
 	if len(tools) > 0 {
 		body["tools"], body["parallel_tool_calls"] = tools, true
+		if req.Aside {
+			body["tool_choice"] = "none"
+		}
 	}
 	if req.Session != "" && !req.Compaction {
 		body["prompt_cache_key"] = cacheKey(req.Session)
@@ -89,9 +92,9 @@ func (m *responsesModel) input(history []event.Entry, fresh bool) []any {
 	return input
 }
 
-// callOutput sends a result without images as a string, the form that every host reads.
+// callOutput sends a result without images or PDFs as a string, the form that every host reads.
 func callOutput(entry event.Entry) any {
-	if len(sendable.Images(entry)) > 0 {
+	if len(sendable.Media(entry)) > 0 {
 		return inputContent(entry.Content)
 	}
 	return sendable.Result(entry)
@@ -100,9 +103,12 @@ func callOutput(entry event.Entry) any {
 func inputContent(content event.Content) []object {
 	var parts []object
 	for _, part := range sendable.Parts(content) {
-		if part.Type == event.ImagePart {
+		switch part.Type {
+		case event.ImagePart:
 			parts = append(parts, object{"type": "input_image", "image_url": dataURL(part), "detail": "auto"})
-		} else {
+		case event.FilePart:
+			parts = append(parts, object{"type": "input_file", "filename": pdfName(part), "file_data": dataURL(part)})
+		default:
 			parts = append(parts, object{"type": "input_text", "text": part.Text})
 		}
 	}

@@ -86,8 +86,9 @@ func TestResponsesItemsAreReplayedOnlyWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			host := record(t, finished(test.gave...)+completed, nil)
-			step(t, responsesAt(host.url, test.model), step(t, responsesAt(host.url, "tiny")), says(event.UserRole, "more"))
-			want := append(test.want, `{"type":"message","role":"user","content":[{"type":"input_text","text":"more"}]}`)
+			step(t, responsesAt(host.url, test.model), says(event.UserRole, "more"), step(t, responsesAt(host.url, "tiny")), says(event.UserRole, "more"))
+			const more = `{"type":"message","role":"user","content":[{"type":"input_text","text":"more"}]}`
+			want := append(append([]string{more}, test.want...), more)
 			sameJSON(t, "["+strings.Join(want, ",")+"]", host.last("input"))
 		})
 	}

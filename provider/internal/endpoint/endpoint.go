@@ -48,6 +48,8 @@ type Vendor struct {
 	HeaderVariables map[string]string
 
 	userHeaders map[string]string
+	// NoPDFs says that none of the vendor's models reads a PDF.
+	NoPDFs bool
 }
 
 // Endpoint is one model at one host. Its errors never contain the key,

@@ -18,10 +18,13 @@ func (e *Endpoint) Generate(ctx context.Context, req steerway.Request, emit func
 	if err != nil && ctx.Err() != nil {
 		return event.Reply{}, ctx.Err()
 	}
-	return reply, markImageRefusal(err, req.History)
+	return reply, markMediaRefusal(err, req.History)
 }
 
 func (e *Endpoint) generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk), ask Ask) (event.Reply, error) {
+	if err := e.checkPDFs(req.History); err != nil {
+		return event.Reply{}, err
+	}
 	if err := e.checkFit(ctx, req); err != nil {
 		return event.Reply{}, err
 	}

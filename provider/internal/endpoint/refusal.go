@@ -13,6 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
 // maxWait keeps an absurd wait from overflowing a duration.
@@ -38,6 +40,9 @@ var (
 	noVision     = regexp.MustCompile(`(?i)image input is not supported|required for image input|not support (multimodal|images?\b|vision)|unknown variant .image_url`)
 	brokenImage  = regexp.MustCompile(`(?i)failed to (load|decode|process) image|image: unknown format`)
 	manyImages   = regexp.MustCompile(`(?i)many-images? requests|too much media|too many images`)
+	manyBytes    = regexp.MustCompile(`(?i)payload size exceeds the limit`)
+	noFiles      = regexp.MustCompile(`(?i)part type: file|unsupported content\[\]\.type|unknown variant .(input_)?file|support (file|pdf|document) input`)
+	badPDF       = regexp.MustCompile(`(?i)\b(pdfs?|files?|documents?)\b|\b(file|document)_|_file\b|content.(part|type)|RequestContent|invalid message format`)
 )
 
 // overflow has each host's words for a request that does not fit.
@@ -129,8 +134,8 @@ func (e *Endpoint) explain(c complaint) error {
 	if found.kind != nil {
 		err = &kindError{error: err, kind: found.kind}
 	}
-	if found.images {
-		err = &imageError{err}
+	if found.suspects != nil {
+		err = &mediaError{error: err, suspects: found.suspects}
 	}
 	if found.setting != "" {
 		err = mend(found.setting, err)
@@ -149,8 +154,8 @@ type diagnosis struct {
 	passing bool
 	setting string
 	kind    error
-	// images says that leaving an image out may mend it.
-	images bool
+	// suspects, unless nil, picks the parts whose leaving out may mend it.
+	suspects func(event.Part) bool
 }
 
 func (e *Endpoint) diagnose(c complaint) diagnosis {
@@ -169,11 +174,11 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 			return diagnosis{setting: settingKey, cause: "refused a request without an API key; set " + cmp.Or(e.vendor.KeyVariable, "one")}
 		}
 		return diagnosis{setting: settingKey, cause: "refused the API key; check it and what it may use"}
-	// A compaction mends these two as well, since a summary has no images.
+	// A compaction mends these two as well, since a summary has no images or PDFs.
 	case manyImages.MatchString(c.text):
-		return diagnosis{kind: steerway.ErrOverflow, images: true, cause: "cannot take so many images in one request"}
-	case c.status == http.StatusRequestEntityTooLarge:
-		return diagnosis{kind: steerway.ErrOverflow, images: true, cause: "cannot take a request of so many bytes"}
+		return diagnosis{kind: steerway.ErrOverflow, suspects: event.Part.IsMedia, cause: "cannot take so many images in one request"}
+	case c.status == http.StatusRequestEntityTooLarge, manyBytes.MatchString(c.text):
+		return diagnosis{kind: steerway.ErrOverflow, suspects: event.Part.IsMedia, cause: "cannot take a request of so many bytes"}
 	case overflow.MatchString(c.raw):
 		return diagnosis{kind: steerway.ErrOverflow, cause: "cannot fit the request in its context window" + e.adviceForOwnHost()}
 	case c.refusesContent():
@@ -182,20 +187,24 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 		return diagnosis{kind: ErrRoleOrder, cause: badFit}
 	case c.status/100 == 5 && badTemplate.MatchString(c.text):
 		return diagnosis{cause: badFit}
+	case noFiles.MatchString(c.text):
+		return diagnosis{suspects: sendable.IsPDF, cause: noPDFs}
 	case noVision.MatchString(c.text):
-		return diagnosis{images: true, cause: "cannot read images"}
+		return diagnosis{suspects: event.Part.IsMedia, cause: "cannot read images"}
 	case brokenImage.MatchString(c.text):
-		return diagnosis{images: true, cause: "cannot read an image"}
+		return diagnosis{suspects: event.Part.IsMedia, cause: "cannot read an image"}
 	case c.status/100 == 5, c.status == http.StatusRequestTimeout, c.status == http.StatusConflict:
 		return diagnosis{cause: "failed", passing: true}
 	case unknownModel.MatchString(c.text + " " + c.fields.Get("code").Str + " " + c.fields.Get("type").Str):
 		return diagnosis{setting: settingModel, cause: "is unknown to that host; check the model's name"}
-	case c.status/100 != 2 && !toolPosition.MatchString(c.text) && !strings.Contains(c.text, "schema") && badImage.MatchString(c.fields.Get("message").Str+" "+c.fields.Str+" "+c.fields.Get("code").Str):
-		return diagnosis{images: true, cause: "refused the request"}
+	case c.status/100 != 2 && !c.concernsTools() && badImage.MatchString(c.fields.Get("message").Str+" "+c.fields.Str+" "+c.fields.Get("code").Str):
+		return diagnosis{suspects: event.Part.IsMedia, cause: "refused the request"}
 	case c.status == http.StatusNotFound && c.mayConcern(aboutPath), c.status == http.StatusMethodNotAllowed, c.status/100 == 2:
 		return e.noStream()
 	case c.status == 0 && !badRequest.MatchString(c.raw):
 		return diagnosis{cause: "failed during its reply", passing: true}
+	case !c.concernsTools() && badPDF.MatchString(c.text+" "+c.fields.Get("[code,param]").Raw):
+		return diagnosis{suspects: sendable.IsPDF, cause: "refused the request"}
 	default:
 		return diagnosis{cause: "refused the request"}
 	}
@@ -219,7 +228,12 @@ func (c complaint) mayConcern(subject *regexp.Regexp) bool {
 func (c complaint) refusesContent() bool {
 	plausible := c.status == 0 || c.status/100 == 4 && c.status != http.StatusNotFound && c.status != http.StatusRequestTimeout
 	words := c.text + " " + c.fields.Get("[code,type,innererror.code]").Raw
-	return plausible && filtered.MatchString(words) && !toolPosition.MatchString(c.text) && !strings.Contains(c.text, "schema")
+	return plausible && filtered.MatchString(words) && !c.concernsTools()
+}
+
+// concernsTools is true of a refusal that may quote any word from a tool's name or schema.
+func (c complaint) concernsTools() bool {
+	return toolPosition.MatchString(c.text) || strings.Contains(c.text, "schema")
 }
 
 // limitsRate goes by the words where the status could also mean an overflow:

@@ -27,7 +27,7 @@ type Limits struct {
 // Ask makes one request of a model.
 type Ask = func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
 
-// Fitter fits the tools and images of each request to one model's host, and
+// Fitter fits the tools, images and files of each request to one model's host, and
 // remembers which of them that host has refused.
 type Fitter struct {
 	limits Limits
@@ -79,8 +79,18 @@ func (f *Fitter) Wrap(ask Ask) Ask {
 
 func (f *Fitter) fit(ctx context.Context, req steerway.Request, suspects map[digest]bool) (_ steerway.Request, err error) {
 	req.Tools = f.fitTools(req.Tools)
-	req.History, err = f.fitImages(ctx, req.History, suspects)
+	req.History, err = f.fitParts(ctx, withOpening(req.History), suspects)
 	return req, err
+}
+
+// withOpening puts a notice ahead of a history that begins with the assistant, as an imported
+// one may. Many hosts and chat templates want the user to speak first.
+func withOpening(history []event.Entry) []event.Entry {
+	if len(history) == 0 || history[0].Role != event.AssistantRole {
+		return history
+	}
+	opening := event.Entry{Role: event.NoticeRole, Content: event.Content{Text: "[You spoke first in this conversation.]"}}
+	return append([]event.Entry{opening}, history...)
 }
 
 // mayConcernImages is true of any refusal without another known cause, since a host

@@ -18,7 +18,7 @@ var unfitInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 // Blank reports whether hosts would refuse text as empty.
 func Blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-// Parts returns the images, and the texts that are not blank.
+// Parts returns the images and PDFs, and the texts that are not blank.
 func Parts(content event.Content) []event.Part {
 	all := content.Parts
 	if len(all) == 0 {
@@ -26,7 +26,7 @@ func Parts(content event.Content) []event.Part {
 	}
 	var filled []event.Part
 	for _, part := range all {
-		if part.Type == event.ImagePart || !Blank(part.Text) {
+		if part.IsMedia() || !Blank(part.Text) {
 			filled = append(filled, part)
 		}
 	}
@@ -48,15 +48,15 @@ func Input(call event.Call) json.RawMessage {
 	return json.RawMessage("{}")
 }
 
-// Result returns the text of a call's result, which is never blank. [Images] has the rest.
+// Result returns the text of a call's result, which is never blank. [Media] has the rest.
 func Result(entry event.Entry) string {
 	var texts []string
 	for _, part := range Parts(entry.Content) {
-		if !isImage(part) {
+		if !part.IsMedia() {
 			texts = append(texts, part.Text)
 		}
 	}
-	if len(texts) == 0 && len(Images(entry)) > 0 {
+	if len(texts) == 0 && len(Media(entry)) > 0 {
 		return "(only images)"
 	}
 	return cmp.Or(strings.Join(texts, "\n\n"), "(no output)")

@@ -70,7 +70,7 @@ func (c *chat) check(r *request) *refusal {
 	} else if extra != "" {
 		return c.failure(invalid, "Unrecognized request argument supplied: "+extra)
 	}
-	if problem := cmp.Or(checkFunctions(r.body.list("tools")), c.checkOrder(list), c.checkContent(list), c.checkReasoning(r, list)); problem != "" {
+	if problem := cmp.Or(checkToolChoice(r.body, `"none"`), checkFunctions(r.body.list("tools")), c.checkOrder(list), c.checkContent(list), c.checkReasoning(r, list)); problem != "" {
 		return c.failure(invalid, problem)
 	}
 	if c.dialect == "template" && !alternates(list) {
@@ -81,7 +81,7 @@ func (c *chat) check(r *request) *refusal {
 	for _, m := range list {
 		r.prompt += "\n" + m.text("role") + m.text("tool_call_id") + encode([]any{m["tool_calls"], m["reasoning"], m["reasoning_content"], m["reasoning_details"]})
 		for _, part := range m.list("content") {
-			r.prompt += strings.ReplaceAll(part.text("text"), "\n", "") + part.object("image_url").text("url")
+			r.prompt += strings.ReplaceAll(part.text("text"), "\n", "") + part.object("image_url").text("url") + part.object("file").text("file_data") + part.text("document_url")
 		}
 	}
 	return nil
@@ -132,6 +132,8 @@ func (c *chat) checkOrder(list []object) string {
 		case role != "user" && role != "assistant" && (role != "system" || last != ""),
 			c.dialect == "mistral" && role == "user" && last == "tool":
 			return fmt.Sprintf("Unexpected role '%s' after role '%s'", role, last)
+		case c.dialect == "gemini" && m.has("tool_calls") && last != "user" && last != "tool":
+			return "Please ensure that function call turn comes immediately after a user turn or after a function response turn."
 		}
 		for _, made := range m.list("tool_calls") {
 			switch id, function := made.text("id"), made.object("function"); {
@@ -157,7 +159,7 @@ func (c *chat) checkOrder(list []object) string {
 	return ""
 }
 
-func (*chat) checkContent(list []object) string {
+func (c *chat) checkContent(list []object) string {
 	for _, m := range list {
 		role, parts := m.text("role"), m.list("content")
 		if _, isList := m["content"].([]any); isList && role == "assistant" {
@@ -170,13 +172,15 @@ func (*chat) checkContent(list []object) string {
 			return "A message must have content."
 		}
 		for _, part := range parts {
-			switch isImage := part.text("type") == "image_url"; {
-			case isImage && role != "user":
-				return "Image URLs are only allowed for messages with role 'user'."
-			case isImage && !readableImage(part.object("image_url").text("url")):
-				return "You uploaded an unsupported image."
-			case !isImage && blank(part.text("text")):
+			switch isText := part.text("type") == "text"; {
+			case isText && blank(part.text("text")):
 				return "A message must have content."
+			case !isText && role != "user":
+				return "Image URLs are only allowed for messages with role 'user'."
+			case !isText:
+				if problem := c.checkAttachment(part); problem != "" {
+					return problem
+				}
 			}
 		}
 	}

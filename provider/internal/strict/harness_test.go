@@ -70,9 +70,11 @@ func modelOf(host, url string) (steerway.Model, error) {
 
 // world is a runtime on SQLite with one session, and the servers of its agents.
 type world struct {
-	t     *testing.T
-	ctx   context.Context
-	path  string
+	t    *testing.T
+	ctx  context.Context
+	path string
+	// id is that of the session.
+	id    string
 	hosts []string
 	// shift gives each agent another's host at the next start, as an edited config would.
 	shift   int
@@ -100,6 +102,8 @@ func newWorld(t *testing.T, window int, hosts ...string) *world {
 	w := &world{
 		t: t, ctx: ctx, path: filepath.Join(t.TempDir(), "sessions.db"), hosts: hosts, window: window, servers: map[string]*server{},
 		arrivals: make(chan *exchange), held: make(chan chan<- error), changed: make(chan struct{}, 1),
+		// The longest id that a session can have, since providers make cache keys of it.
+		id: strings.Repeat("s", 128),
 	}
 	for _, host := range hosts {
 		w.servers[host] = newServer(t, wireOf(host), w.arrivals)
@@ -129,8 +133,7 @@ func (w *world) start() {
 	}
 	w.runtime, err = steerway.New(config)
 	w.must(nil, err)
-	// The longest id that a session can have, since providers make cache keys of it.
-	session := w.runtime.Session(strings.Repeat("s", 128))
+	session := w.runtime.Session(w.id)
 	w.session = session
 	w.must(session.Configure(w.ctx, event.SettingsEdit{}))
 	w.watching.Go(func() {
@@ -206,14 +209,18 @@ func (w *world) history() (events []event.Event) {
 	return events
 }
 
-// admitted reports whether x waits for an answer. A template's demands show only
-// in a refusal; any other one ends the test.
+// admitted reports whether x waits for an answer. What a template demands, and that
+// it reads no PDF, show only in a refusal; any other one ends the test.
 func (w *world) admitted(x *exchange) bool {
 	w.t.Helper()
-	if x.refused != nil && !strings.Contains(encode(x.refused.body), "must alternate") {
+	if x.refused != nil && !x.refusedFor("must alternate") && !x.refusedFor(templateReadsNoPDF) {
 		w.t.Fatalf("%s was refused: %s\n%s", x.body.text("model"), encode(x.refused.body), x.raw)
 	}
 	return x.refused == nil
+}
+
+func (x *exchange) refusedFor(words string) bool {
+	return x.refused != nil && strings.Contains(encode(x.refused.body), words)
 }
 
 func (w *world) arrival() *exchange {
@@ -246,6 +253,7 @@ func (w *world) tools() []steerway.Tool {
 		fixed("look", "<a> & \"b\" \x00 \xff é", nil), fixed("nothing", "", nil), fixed("spaces", " \n", nil),
 		fixed("broken", "", errors.New("no such file")), fixed("dump", strings.Repeat("a long line\n", 500), nil), deploy,
 		{Name: "ask", Effect: event.Write, Run: func(_ context.Context, c *steerway.Call) (string, error) { return c.Ask("Which one?") }},
+		{Name: "later", Effect: event.Write, Run: func(_ context.Context, c *steerway.Call) (string, error) { return "", c.Defer("Sent off.", 0) }},
 		{Name: "work", Effect: event.Write, Detachable: true, Run: w.work},
 	}
 }

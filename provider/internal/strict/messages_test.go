@@ -48,7 +48,7 @@ func (*messages) midStream(detail string) string {
 
 func (m *messages) check(r *request) *refusal {
 	turns, problem := m.turns(r.body)
-	if problem = cmp.Or(m.checkSettings(r), checkClaudeTools(r.body.list("tools")), checkClaudeImages(r), problem, checkPairs(turns)); problem == "" {
+	if problem = cmp.Or(m.checkSettings(r), checkToolChoice(r.body, `{"type":"none"}`), checkClaudeTools(r.body.list("tools")), checkClaudeImages(r), problem, checkPairs(turns)); problem == "" {
 		problem = m.checkThinking(r, turns)
 	}
 	if problem != "" {
@@ -117,6 +117,9 @@ func (m *messages) turns(body object) (turns []turn, problem string) {
 	if len(turns) == 0 || turns[len(turns)-1].role == "assistant" {
 		return nil, "The conversation must end with a user message"
 	}
+	if m.older && turns[0].role == "assistant" {
+		return nil, `first message must use the "user" role`
+	}
 	for i, t := range turns {
 		if t.role == "system" && (i == 0 || turns[i-1].role != "user" || i+1 < len(turns) && turns[i+1].role != "assistant") {
 			return nil, "a system message must follow a user message, and be last or precede an assistant message"
@@ -138,6 +141,10 @@ func checkBlock(role string, block object) string {
 	case "user image":
 		if source := block.object("source"); source.text("type") != "base64" || !readableImage("data:"+source.text("media_type")+";base64,"+source.text("data")) {
 			return "Could not process image"
+		}
+	case "user document":
+		if source := block.object("source"); source.text("type") != "base64" || !readablePDF("data:"+source.text("media_type")+";base64,"+source.text("data")) {
+			return "The PDF specified was not valid."
 		}
 	case "user tool_result":
 		if content := block.list("content"); len(content) == 0 || slices.ContainsFunc(content, isBlankText) {

@@ -14,6 +14,9 @@ import (
 // scripted marks the failures that a play asks for.
 const scripted = "as scripted"
 
+// unreadPDF is in the reason of a failure on a host that reads no PDF.
+const unreadPDF = "cannot read PDFs"
+
 var picture = event.Part{Type: event.ImagePart, MediaType: "image/png", Data: []byte("\x89PNG\r\n\x1a\npicture")}
 
 // play acts for the people, the models and the tool "work". It moves only while
@@ -31,9 +34,13 @@ type play struct {
 	patience int
 	// rewrites counts the reasons for a request not to extend the last.
 	rewrites int
-	last     map[string]sent
-	speaker  string
-	learned  bool
+	// omissions counts those of the session's log that are in rewrites.
+	omissions int
+	// postponed holds the turn's requests that came while a side question was answered.
+	postponed []*exchange
+	last      map[string]sent
+	speaker   string
+	learned   bool
 }
 
 type sent struct {
@@ -66,17 +73,32 @@ func (p *play) choose(moves string) string {
 }
 
 func (p *play) run() {
+	if p.chance(40) {
+		p.importHistory()
+	}
 	for range 8 {
 		p.patience = 8
 		p.atRest()
 		p.settle()
-		p.send(oneOf(p.random, event.Followup, event.Steer), false)
+		if p.chance(8) {
+			// A PDF may fail its turn without a request, so it is sent only while no call is detached.
+			p.must(p.session.Send(p.ctx, event.Message{Parts: []event.Part{report}}))
+		} else {
+			p.send(oneOf(p.random, event.Followup, event.Steer), false)
+		}
 		p.settle()
 	}
 }
 
 func (p *play) settle() {
 	for {
+		if len(p.postponed) > 0 {
+			x := p.postponed[0]
+			if p.postponed = p.postponed[1:]; p.inspect(x) {
+				p.atRequest(x)
+			}
+			continue
+		}
 		info := p.info()
 		runnable := slices.ContainsFunc(info.Inbox, func(r event.Receipt) bool { return !r.Held && r.Mode != event.Inject })
 		if info.Status == event.Idle && !info.Compacting && !runnable {
@@ -109,8 +131,13 @@ func (p *play) send(mode event.Mode, urgent bool) {
 		m.Parts = []event.Part{picture}
 	case 1:
 		m.Parts = []event.Part{text, picture, {Type: event.TextPart, Text: " "}}
+	case 2:
+		m.Parts = []event.Part{notes, text}
 	default:
 		m.Text = text.Text
+	}
+	if mode == event.Notify {
+		m.Text, m.Parts = text.Text, nil
 	}
 	p.must(p.session.Send(p.ctx, m))
 	p.messages = append(p.messages, m.ID)
@@ -126,18 +153,19 @@ func (p *play) restart(what string) {
 	p.stop()
 	p.shift = p.random.IntN(len(p.hosts))
 	p.script = append(p.script, fmt.Sprintf("shifted by %d", p.shift))
+	p.startAfresh()
+}
+
+// startAfresh starts a runtime whose models have learned nothing of their hosts.
+func (p *play) startAfresh() {
 	p.detached, p.learned = nil, false
 	delete(p.last, "template")
 	p.start()
 }
 
 func (p *play) redact() {
-	if len(p.messages) == 0 {
-		return
-	}
-	receipt, err := p.session.Receipt(p.ctx, oneOf(p.random, p.messages...))
-	if p.must(nil, err); receipt.Turn != 0 {
-		p.must(p.session.Redact(p.ctx, receipt.ID))
+	if id := p.delivered(); id != "" {
+		p.must(p.session.Redact(p.ctx, id))
 		p.rewrites++
 	}
 }
@@ -148,7 +176,18 @@ func (p *play) atRest() {
 		p.script = append(p.script, "agent "+host)
 		p.must(p.session.Configure(p.ctx, event.SettingsEdit{Agent: host}))
 	}
-	switch p.choose("rest rest rest resume resume inject compact redact instructions restart") {
+	if p.chance(10) {
+		p.aside()
+	}
+	switch p.choose("rest rest resume resume inject notify result result compact redact instructions restart rewind rewind fork fork") {
+	case "notify":
+		p.send(event.Notify, false)
+	case "result":
+		p.completeDeferred()
+	case "rewind":
+		p.rewind()
+	case "fork":
+		p.fork()
 	case "resume":
 		p.must(p.session.Resume(p.ctx))
 	case "inject":
@@ -169,7 +208,13 @@ func (p *play) atRest() {
 // talk is what people do while they wait, short of cutting anything.
 func (p *play) talk() {
 	for p.patience > 0 && p.chance(25) {
-		p.send(event.Mode(p.choose("steer steer steer inject followup")), false)
+		p.send(event.Mode(p.choose("steer steer steer steer inject followup notify")), false)
+	}
+	if p.chance(10) {
+		p.completeDeferred()
+	}
+	if p.chance(5) {
+		p.aside()
 	}
 }
 
@@ -178,7 +223,12 @@ func (p *play) atQuestion(q event.Question) {
 	if q.Kind == event.ApprovalQuestion {
 		answer = event.Answer{Approve: new(p.chance(50))}
 	}
-	switch p.choose("answer answer answer dismiss steer stop") {
+	if p.chance(15) {
+		p.aside()
+	}
+	switch p.choose("answer answer answer answer dismiss steer stop rewind") {
+	case "rewind":
+		p.rewind()
 	case "answer":
 		p.must(nil, p.session.Answer(p.ctx, q.ID, answer))
 	case "dismiss":
@@ -192,7 +242,9 @@ func (p *play) atQuestion(q event.Question) {
 
 func (p *play) atCall(end chan<- error) {
 	p.talk()
-	switch p.choose("finish fail detach detach stop cancel") {
+	switch p.choose("finish fail detach detach stop cancel rewind") {
+	case "rewind":
+		p.rewind()
 	case "finish":
 		end <- nil
 	case "fail":
@@ -243,7 +295,7 @@ func (p *play) atRequest(x *exchange) {
 		move = p.choose("call call call call call call call call call call finish finish cut stop urgent steered steered break busy rare")
 	}
 	if move == "rare" {
-		move = p.choose("overflow overflow fatal restart restart redact compact")
+		move = p.choose("overflow overflow fatal restart restart redact compact rewind")
 	}
 	// A turn waits for its detached calls, so they go on only if another request is sure to come.
 	for len(p.detached) > 0 && (move != "busy" && move != "urgent" && move != "steered" && move != "call" || p.chance(30)) {
@@ -263,6 +315,9 @@ func (p *play) atRequest(x *exchange) {
 	case "stop":
 		p.begin(x, a)
 		p.interrupt()
+	case "rewind":
+		p.begin(x, a)
+		p.rewind()
 	case "urgent":
 		p.begin(x, a)
 		p.send(event.Steer, true)
@@ -309,7 +364,7 @@ func (p *play) compose() answer {
 	}
 	for range oneOf(p.random, 1, 1, 2, 3) {
 		a.calls = append(a.calls, call{
-			tool:      oneOf(p.random, "look", "look", "nothing", "spaces", "broken", "dump", "deploy", "ask", "work", "work", "work", "multi_tool_use.parallel", ""),
+			tool:      oneOf(p.random, "look", "look", "nothing", "spaces", "broken", "dump", "deploy", "ask", "later", "work", "work", "work", "multi_tool_use.parallel", ""),
 			arguments: oneOf(p.random, `{"z": "<a> & b", "a": 1.0}`, `{"n": 12345678901234567890}`, `{"q": "x y"}`, `{}`, `{}`, "", `{"path": `, `[1, 2]`),
 			id:        oneOf(p.random, freshID, freshID, freshID, freshID, freshID, freshID, repeatedID, missingID),
 		})

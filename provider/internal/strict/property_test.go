@@ -75,9 +75,11 @@ func interesting() []string {
 		"call completed", "call failed", "call interrupted", "call not_started", "call skipped", "call denied", "call cancelled",
 		"call.detached", "late result", "question.closed", "compaction.finished", "compaction.failed", "history.redacted", "overflow",
 		"delivered steer", "delivered inject", "delivered followup", "delivered image", "restart", "restart mid-request", "instructions", "template learned",
+		"history.rewound", "history.omitted", "fork", "import begins with the assistant", "import has two assistants in a row",
+		"delivered notify", "delivered PDF", "delivered file of text", "call deferred", "deferred result",
 	}
 	for _, host := range hosts {
-		cases = append(cases, host+" extended", host+" after a rewrite", host+" took over", host+" kept calls of a cut reply")
+		cases = append(cases, host+" extended", host+" after a rewrite", host+" took over", host+" kept calls of a cut reply", host+" answered an aside")
 		if host != "mistral" {
 			cases = append(cases, host+" got its reasoning back")
 		}
@@ -88,6 +90,9 @@ func interesting() []string {
 // inspect checks a request, and reports whether it waits for an answer.
 func (p *play) inspect(x *exchange) bool {
 	host := p.hostOf(x)
+	if x.refusedFor(templateReadsNoPDF) {
+		return false
+	}
 	if !p.admitted(x) {
 		if p.learned {
 			p.t.Fatalf("the template refused a second request:\n%s", x.raw)
@@ -100,6 +105,19 @@ func (p *play) inspect(x *exchange) bool {
 	if !x.body.has("tools") {
 		return true // a summary's request stands alone
 	}
+	p.checkExtends(x)
+	if p.speaker != "" && p.speaker != host {
+		p.reached[host+" took over"]++
+	}
+	p.reached[host+" got its reasoning back"] += min(x.replayed, 1)
+	p.last[host], p.speaker = sent{x.prompt, p.rewrites}, host
+	return true
+}
+
+// checkExtends checks that a request begins with its host's last, unless there is a reason why not.
+func (p *play) checkExtends(x *exchange) {
+	p.countOmissions()
+	host := p.hostOf(x)
 	last, known := p.last[host]
 	switch {
 	case !known:
@@ -115,12 +133,23 @@ func (p *play) inspect(x *exchange) bool {
 		same = max(same-200, 0)
 		p.t.Fatalf("a request to %s does not extend the last.\nbefore: …%.600s\nnow:    …%.600s", host, last.prompt[same:], x.prompt[same:])
 	}
-	if p.speaker != "" && p.speaker != host {
-		p.reached[host+" took over"]++
+}
+
+// countOmissions adds the rewrites that the runtime makes unasked, for what does not fit or is refused.
+func (p *play) countOmissions() {
+	n := 0
+	for _, e := range p.history() {
+		if _, omitted := e.Body.(*event.HistoryOmitted); omitted {
+			n++
+		}
 	}
-	p.reached[host+" got its reasoning back"] += min(x.replayed, 1)
-	p.last[host], p.speaker = sent{x.prompt, p.rewrites}, host
-	return true
+	p.rewrites, p.omissions = p.rewrites+n-p.omissions, n
+}
+
+func (p *play) count(what string, happened bool) {
+	if happened {
+		p.reached[what]++
+	}
 }
 
 func (p *play) hostOf(x *exchange) string {
@@ -129,38 +158,37 @@ func (p *play) hostOf(x *exchange) string {
 
 // countEvents takes what was reached from the log, not from what the play meant.
 func (p *play) countEvents() {
-	count := func(what string, happened bool) {
-		if happened {
-			p.reached[what]++
-		}
-	}
 	for _, e := range p.history() {
 		switch b := e.Body.(type) {
 		case *event.StepReplied:
-			count("cut by "+string(b.Cut), b.Cut != "" && b.Text != "")
-			count("cut with calls", b.Cut == event.CutBySteer && len(b.Calls) > 0 && b.Raw == nil)
-			count("empty reply", b.Cut == "" && b.Text == "" && len(b.Calls) == 0)
-			count("blank reply", b.Text != "" && blank(b.Text))
+			p.count("cut by "+string(b.Cut), b.Cut != "" && b.Text != "")
+			p.count("cut with calls", b.Cut == event.CutBySteer && len(b.Calls) > 0 && b.Raw == nil)
+			p.count("empty reply", b.Cut == "" && b.Text == "" && len(b.Calls) == 0)
+			p.count("blank reply", b.Text != "" && blank(b.Text))
 			for _, c := range b.Calls {
-				count("malformed call", c.Malformed != "")
-				count("renamed call", strings.HasPrefix(c.ID, fmt.Sprintf("call_%d_%d_", b.Turn, b.Step)))
+				p.count("malformed call", c.Malformed != "")
+				p.count("renamed call", strings.HasPrefix(c.ID, fmt.Sprintf("call_%d_%d_", b.Turn, b.Step)))
 			}
 		case *event.StepFailed:
-			count("overflow", b.Overflow)
+			p.count("overflow", b.Overflow)
 		case *event.CallFinished:
-			count("call "+string(b.Status), true)
-			count("late result", b.Detached)
+			p.count("call "+string(b.Status), true)
+			p.count("late result", b.Detached)
 		case *event.InboxDelivered:
-			count("delivered "+string(b.Mode), true)
-			count("delivered image", slices.ContainsFunc(b.Parts, func(part event.Part) bool { return part.Type == event.ImagePart }))
+			p.count("delivered "+string(b.Mode), true)
+			p.count("delivered image", slices.ContainsFunc(b.Parts, func(part event.Part) bool { return part.Type == event.ImagePart }))
+			for _, part := range b.Parts {
+				p.count("delivered PDF", part.MediaType == event.PDF)
+				p.count("delivered file of text", part.MediaType == notes.MediaType)
+			}
 		case *event.TurnEnded:
 			// The script's model overflows, gives empty replies and repeats failing calls as often as chance has it.
 			staged := strings.Contains(b.Reason, "context window") || strings.Contains(b.Reason, "neither an answer nor a call") || strings.Contains(b.Reason, "repeated a call")
-			if b.Outcome == event.Failed && !strings.Contains(b.Reason, scripted) && !staged {
+			if b.Outcome == event.Failed && !strings.Contains(b.Reason, scripted) && !strings.Contains(b.Reason, unreadPDF) && !staged {
 				p.t.Errorf("turn %d failed: %s", b.Turn, b.Reason)
 			}
-		case *event.CallDetached, *event.QuestionClosed, *event.CompactionFinished, *event.CompactionFailed, *event.HistoryRedacted:
-			count(b.Type(), true)
+		case *event.CallDetached, *event.QuestionClosed, *event.CompactionFinished, *event.CompactionFailed, *event.HistoryRedacted, *event.HistoryRewound, *event.HistoryOmitted:
+			p.count(b.Type(), true)
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (*responses) midStream(detail string) string {
 
 func (s *responses) check(r *request) *refusal {
 	input := r.body.list("input")
-	if problem := cmp.Or(checkResponseSettings(r.body), checkFunctions(r.body.list("tools")), checkItems(input), s.checkIDs(r, input)); problem != "" {
+	if problem := cmp.Or(checkResponseSettings(r.body), checkToolChoice(r.body, `"none"`), checkFunctions(r.body.list("tools")), checkItems(input), s.checkIDs(r, input)); problem != "" {
 		return s.failure(invalid, problem)
 	}
 	r.prompt = encode(r.body["tools"]) + r.body.text("instructions")
@@ -142,6 +142,10 @@ func checkResponseMessage(item object) string {
 		case kind == "input_image" && item.text("role") == "user":
 			if !readableImage(part.text("image_url")) {
 				return "The image data you provided does not represent a valid image."
+			}
+		case kind == "input_file" && item.text("role") == "user":
+			if problem := checkFile(part); problem != "" {
+				return problem
 			}
 		case kind != want && item.text("content") == "":
 			return fmt.Sprintf("Invalid value: '%s'. Supported values are: '%s'.", kind, want)
