@@ -1,5 +1,5 @@
 import { batch, type Signal, signal } from "@preact/signals";
-import type { Receipt, Session, SessionInfo, Update } from "steerway";
+import type { Receipt, Session, SessionInfo, TextView, Update } from "steerway";
 import { client, explain, hasCode, isRefusal } from "./client";
 import { reaches } from "./grant";
 import { Log, stepKey } from "./log";
@@ -68,7 +68,7 @@ export class Live {
   }
 
   /** What has been streamed of a step's reply, or of a call's output. Each is a signal of its own, so new text redraws one item only. */
-  streamed(kind: "text" | "reasoning" | "draft" | "output", id: string): Signal<string> {
+  streamed(kind: TextView["kind"] | "draft", id: string): Signal<string> {
     const stream = this.streams.get(`${kind} ${id}`) ?? signal("");
     this.streams.set(`${kind} ${id}`, stream);
     return stream;

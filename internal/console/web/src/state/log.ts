@@ -33,7 +33,7 @@ export class Log {
       if (change === "delivered" || change === "rejected") this.items.push({ kind: "message", key: `message ${id}`, seq, id });
       if (change === "redacted") this.items.push({ kind: "redaction", key: `redaction ${seq}`, seq, id });
     }
-    const step = reply ?? draft ?? (text?.call ? undefined : text);
+    const step = reply ?? draft ?? (text?.call || text?.kind === "answer" ? undefined : text);
     if (step) {
       const id = stepKey(step);
       if (!this.replies.has(id)) this.items.push({ kind: "reply", key: `reply ${id}`, seq, id });

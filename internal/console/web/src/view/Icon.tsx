@@ -3,6 +3,7 @@ const paths = {
   followup: "M2.5 4h11M2.5 8h11M2.5 12h5M11.5 10.5v3M10 12h3",
   inject: "M3 2.5h10v7l-4 4H3zM13 9.5H9v4M5.5 6h5",
   notify: "M3 11.5h10L11.5 9V6a3.5 3.5 0 0 0-7 0v3zM6.5 13.5h3",
+  aside: "M6 6a2 2 0 1 1 3 1.7c-.7.4-1 .8-1 1.6M8 11.5h.01M8 1.5a6.5 6.5 0 1 0 0 13 6.5 6.5 0 0 0 0-13",
   stop: "M4 4h8v8H4z",
   pause: "M5.5 3.5v9M10.5 3.5v9",
   play: "M5 3.5v9L12.5 8z",

@@ -4,7 +4,7 @@ import type { View } from "../state/live";
 
 // These are the page's labels, and what depends on its token. Sentences about what has happened come in the view.
 
-export const modeNames: Record<Receipt["mode"], string> = { steer: "Steer", followup: "Follow-up", inject: "Context", notify: "Notification" };
+export const modeNames: Record<Receipt["mode"], string> = { steer: "Steer", followup: "Follow-up", inject: "Context", notify: "Notification", aside: "Side question" };
 
 const statusNames: Record<Status, string> = {
   idle: "Idle",
