@@ -27,7 +27,7 @@ func when(condition bool, format string, args ...any) string {
 }
 
 func describe(e logged) string {
-	return line(when(e.session != root, "@%s", e.session), e.Body.Type(), describeInbox(e.Body), describeWork(e.Body))
+	return line(when(e.session != root, "@%s", e.session), e.Body.Type(), describeInbox(e.Body), describeWork(e.Body), describeConversation(e.Body))
 }
 
 func describeInbox(body event.Body) string {
@@ -124,8 +124,28 @@ func describeWork(body event.Body) string {
 	return ""
 }
 
+func describeConversation(body event.Body) string {
+	switch b := body.(type) {
+	case *event.RewindRequested:
+		return line(b.ID, "before", b.Before)
+	case *event.HistoryRewound:
+		return line(b.ID, b.Messages, when(b.Discarded != nil, "discards %d", len(b.Discarded)))
+	case *event.HistoryImported:
+		return strings.TrimSpace(describeHistory([]event.Entry{b.Entry}))
+	case *event.AsideAsked:
+		return b.ID
+	case *event.AsideEnded:
+		return line(b.ID, b.State, b.Answer, b.Reason)
+	case *event.EffectProposed:
+		return b.Call.ID
+	case *event.TurnOutput:
+		return string(b.Output)
+	}
+	return ""
+}
+
 func describeReceipt(r event.Receipt) string {
-	return line(r.ID, r.State, when(r.WaitingOn != "", "on %s", r.WaitingOn), when(r.Turn != 0, "in %d.%d", r.Turn, r.Step), when(r.RelayedTo != nil, "relayed to %v", r.RelayedTo), when(r.Repeat, "(repeat)"))
+	return line(r.ID, r.State, when(r.WaitingOn != "", "on %s", r.WaitingOn), when(r.Turn != 0, "in %d.%d", r.Turn, r.Step), when(r.RelayedTo != nil, "relayed to %v", r.RelayedTo), when(r.Rewound, "rewound"), when(r.Repeat, "(repeat)"))
 }
 
 func describeBoundary(b machine.Boundary) string {
@@ -133,7 +153,7 @@ func describeBoundary(b machine.Boundary) string {
 	for _, c := range b.Judge {
 		judge = append(judge, c.Text)
 	}
-	return line(when(b.Parked, "parked"), when(b.Compact != nil, "compact"), when(!b.RetryAt.IsZero(), "ask again later"), when(judge != nil, "judge"), judge, when(b.Reply != nil, "step %d has its reply", b.Step))
+	return line(when(b.Parked, "parked"), when(b.Compact != nil, "compact"), when(b.Rewind != nil, "rewind"), when(!b.RetryAt.IsZero(), "ask again later"), when(judge != nil, "judge"), judge, when(b.Reply != nil, "step %d has its reply", b.Step), when(b.Effects != nil, "and the effects %v", b.Effects))
 }
 
 func describeStart(s machine.Started) string {

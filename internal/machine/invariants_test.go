@@ -24,8 +24,9 @@ func checkInvariants(t failer, w *world) {
 		steers.add(at, e)
 		if audits[e.session] == nil {
 			audits[e.session] = &audit{
-				t: t, id: e.session, policy: w.policy, timeBooks: newTimeBooks(),
-				pending: map[string]*auditedMessage{}, seen: map[string]bool{}, unsummarised: map[string]int64{},
+				t: t, id: e.session, policy: w.policy, timeBooks: newTimeBooks(), world: w, tree: audits,
+				rewindBooks: rewindBooks{redacted: map[string]string{}, asides: map[string]bool{}},
+				pending:     map[string]*auditedMessage{}, seen: map[string]bool{}, unsummarised: map[string]int64{},
 				calls: map[string]*auditedCall{}, askers: map[string]string{},
 			}
 		}
@@ -33,7 +34,7 @@ func checkInvariants(t failer, w *world) {
 	}
 	for id, a := range audits {
 		a.endClaim()
-		a.compare(w, w.session(id), audits)
+		a.compare(w, w.session(id))
 	}
 }
 
@@ -41,7 +42,11 @@ type audit struct {
 	t      failer
 	id     string
 	policy machine.Policy
+	world  *world
+	// tree has the audits of all sessions.
+	tree map[string]*audit
 	timeBooks
+	rewindBooks
 
 	pending   map[string]*auditedMessage
 	seen      map[string]bool
@@ -79,6 +84,11 @@ type auditedCall struct {
 	cleared      int
 	mayStart     bool
 	starts, ends int
+	// startedAt and startedWhen are the place among all events, and the time, of its last start.
+	startedAt   int
+	startedWhen time.Time
+	// disowned says that its worker said that its only start came to nothing.
+	disowned bool
 }
 
 func (a *audit) require(holds bool, format string, args ...any) {
@@ -91,6 +101,7 @@ func (a *audit) add(at int, e event.Event) {
 	if _, delivery := e.Body.(*event.InboxDelivered); !delivery {
 		a.endClaim()
 	}
+	a.addRewind(at, e)
 	a.addToHistory(e)
 	a.addInbox(at, e.Body)
 	a.addCall(at, e.Body)
@@ -108,7 +119,9 @@ func (a *audit) add(at int, e event.Event) {
 			a.require(a.unsummarised[id] != 0, "message %s was summarised before it was answered", id)
 		}
 	case *event.HistoryRedacted:
-		a.require(!slices.Contains(a.delivered, b.ID) || a.unsummarised[b.ID] != 0, "a summary of the redacted message %s stands", b.ID)
+		a.require(!slices.Contains(a.delivered, b.ID) || a.unsummarised[b.ID] != 0 || a.isRewound(b.ID), "a summary of the redacted message %s stands", b.ID)
+	case *event.HistoryRewound:
+		a.checkRepeated()
 	case *event.SessionPaused:
 		a.paused = true
 	case *event.SessionResumed:
@@ -139,11 +152,15 @@ func (a *audit) addToHistory(e event.Event) {
 	if b, is := e.Body.(*event.HistoryRedacted); is && len(b.Discarded) > 0 {
 		a.discarded = append(a.discarded, b.Discarded...)
 		a.history, events = history.History{}, a.log
+	} else if _, is := e.Body.(*event.HistoryRewound); is {
+		a.history, events = history.History{}, a.log
 	}
 	for _, next := range events {
 		switch b := next.Body.(type) {
 		case *event.InboxDelivered:
-			a.unsummarised[b.ID] = next.Seq
+			if a.unsummarised[b.ID] = next.Seq; a.isRewound(b.ID) {
+				delete(a.unsummarised, b.ID)
+			}
 		case *event.CompactionFinished:
 			if !slices.Contains(a.discarded, next.Seq) {
 				a.history.Base.Summary = next.Seq
@@ -205,6 +222,9 @@ func (a *audit) addCall(at int, body event.Body) {
 			a.require(a.calls[c.ID] == nil, "the call id %s was used twice", c.ID)
 			a.calls[c.ID] = &auditedCall{Call: c, cleared: -1, mayStart: true}
 		}
+	case *event.EffectProposed:
+		a.require(a.calls[b.Call.ID] == nil, "the effect %s was proposed twice", b.Call.ID)
+		a.calls[b.Call.ID] = &auditedCall{Call: b.Call, cleared: -1, mayStart: true}
 	case *event.QuestionOpened:
 		if b.Session == a.id {
 			a.askers[b.ID] = b.Call
@@ -217,9 +237,10 @@ func (a *audit) addCall(at int, body event.Body) {
 		}
 	case *event.CallStarted:
 		a.checkStart(a.calls[b.Call], b.Approval != "")
+		a.calls[b.Call].startedAt, a.calls[b.Call].startedWhen = at, a.log[len(a.log)-1].Time
 	case *event.CallFinished:
 		c := a.calls[b.Call]
-		c.ends++
+		c.ends, c.disowned = c.ends+1, b.Status == event.CallNotStarted && c.starts == 1
 		a.require(c.ends == 1, "call %s has two results", c.ID)
 		a.require(b.Status != event.CallCompleted || c.starts > 0, "call %s completed without starting", c.ID)
 		a.require(b.Status != event.CallSkipped || c.starts == 0, "call %s began, and is called skipped", c.ID)
@@ -259,6 +280,7 @@ func (a *audit) endClaim() {
 		"a step claimed follow-ups that were still waiting for their sender")
 	entries := a.history.Entries
 	a.require(len(entries) > 0 && entries[len(entries)-1].Role != event.AssistantRole, "a request is empty or ends on the assistant")
+	a.checkRequest(entries)
 	var said []string
 	for i := 0; i < len(entries); i++ {
 		a.require(entries[i].Role != event.ToolRole, "a result follows no call")
@@ -277,16 +299,17 @@ func (a *audit) endClaim() {
 
 // compare holds the machine's state against the audit, and against a replay
 // that passes through a snapshot half way.
-func (a *audit) compare(w *world, s *session, tree map[string]*audit) {
+func (a *audit) compare(w *world, s *session) {
 	view, err := decide(w, a.id, machine.GetSession{})
 	a.require(err == nil && len(view.Inbox) == len(a.pending), "the inbox has %d messages, and the log %d: %v", len(view.Inbox), len(a.pending), err)
 	a.compareTimers(s.state)
-	a.compareOverview(view, tree)
+	a.compareOverview(view)
 	for id := range a.seen {
 		r, err := decide(w, a.id, machine.GetReceipt{ID: id})
 		a.require(err == nil, "message %s is lost: %v", id, err)
 		a.require((r.State == event.MessagePending) == (a.pending[id] != nil), "message %s is %s, against the log", id, r.State)
 		a.require((r.Turn != 0) == slices.Contains(a.delivered, id), "message %s is %s, against history", id, r.State)
+		a.require(r.Rewound == a.isRewound(id), "message %s has rewound=%t", id, r.Rewound)
 	}
 	rebuilt := fold(s.log, s.state.Base()).Entries
 	a.require(asJSON(rebuilt) == asJSON(a.history.Entries), "history rebuilt from the last compaction is\n%s\nand not\n%s", asJSON(rebuilt), asJSON(a.history.Entries))

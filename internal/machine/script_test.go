@@ -348,6 +348,5 @@ func (p *player) work(w words, s *session) (string, error) {
 	case "delegate":
 		return silent(decide(p.world, id, machine.Delegate{Fence: s.fence, Step: p.stepOf(id, w.arg(1)), Call: w.arg(1), Task: "task", MaxText: 100}))
 	}
-	p.t.Fatalf("%q is not a command", w.arg(0))
-	return "", nil
+	return p.goBack(w, s)
 }

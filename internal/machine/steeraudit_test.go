@@ -167,6 +167,8 @@ func (a *steerAudit) addCall(at int, e logged) {
 		for _, c := range b.Calls {
 			a.calls[ref(c.ID)] = &gatedCall{Call: c, overrides: map[*auditedSteer]int{}}
 		}
+	case *event.EffectProposed:
+		a.calls[ref(b.Call.ID)] = &gatedCall{Call: b.Call, overrides: map[*auditedSteer]int{}}
 	case *event.QuestionOpened:
 		if b.Session == e.session {
 			a.askers[ref(b.ID)] = a.calls[ref(b.Call)]

@@ -158,7 +158,7 @@ func (a *audit) compareTimers(s *machine.State) {
 			longest = m.longestWait()
 		}
 	}
-	if a.turn == 0 && !a.paused && s.Lease == nil {
+	if a.turn == 0 && !a.paused && a.rewinding == nil && s.Lease == nil {
 		times = append(times, longest)
 	}
 	now, wake := a.log[len(a.log)-1].Time, s.WakeAt()
@@ -169,25 +169,29 @@ func (a *audit) compareTimers(s *machine.State) {
 }
 
 // compareOverview needs the audits of the whole tree, since a root tells of its subagents' pauses.
-func (a *audit) compareOverview(view event.Session, tree map[string]*audit) {
+func (a *audit) compareOverview(view event.Session) {
 	held := 0
 	for _, m := range a.pending {
 		if m.Held {
 			held++
 		}
 	}
-	attention := len(a.questions) > 0 || held > 0 || a.outcome == event.Failed
+	outcome := a.outcome
+	if a.rewinding != nil {
+		outcome = ""
+	}
+	attention := len(a.questions) > 0 || held > 0 || outcome == event.Failed
 	deferred := map[event.MessageRef]event.DeferredCall{}
-	for id, other := range tree {
-		attention = attention || a.id == root && other.paused && !a.paused
+	for id, other := range a.tree {
+		attention = attention || a.id == rootOf(id) && other.paused && !a.paused
 		for ref, call := range other.deferred {
 			if ref.Session == id && strings.HasPrefix(id+"~", a.id+"~") {
 				deferred[ref] = call
 			}
 		}
 	}
-	a.require(view.Held == held && view.Attention == attention && view.Outcome == a.outcome,
-		"the overview is %s, and should have held=%d attention=%t outcome=%q", asJSON(view.Overview), held, attention, a.outcome)
+	a.require(view.Held == held && view.Attention == attention && view.Outcome == outcome,
+		"the overview is %s, and should have held=%d attention=%t outcome=%q", asJSON(view.Overview), held, attention, outcome)
 	listed := map[event.MessageRef]event.DeferredCall{}
 	for _, call := range view.Deferred {
 		listed[event.MessageRef{Session: call.Session, ID: call.ID}] = call

@@ -38,6 +38,11 @@ type session struct {
 	step      int
 	job       *machine.CompactionJob
 	compacted bool
+	// rewindJob is the latest that a worker was given, and rewindFence that worker's.
+	rewindJob   *machine.RewindJob
+	rewindFence machine.Fence
+	// forkedBefore is the message at which a fork was asked to leave its origin.
+	forkedBefore string
 }
 
 type logged struct {
@@ -143,6 +148,9 @@ func (w *world) next(id string, verdicts map[string]machine.Verdict) (machine.Bo
 	s := w.session(id)
 	boundary, err := decide(w, id, machine.Next{Fence: s.fence, Verdicts: verdicts, Compacted: s.compacted})
 	s.job, s.compacted = boundary.Compact, s.compacted && boundary.Judge != nil
+	if boundary.Rewind != nil {
+		s.rewindJob, s.rewindFence = boundary.Rewind, s.fence
+	}
 	if boundary.Step != 0 {
 		s.step = boundary.Step
 	}
