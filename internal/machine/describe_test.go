@@ -132,6 +132,8 @@ func describeConversation(body event.Body) string {
 		return line(b.ID, b.Messages, when(b.Discarded != nil, "discards %d", len(b.Discarded)))
 	case *event.HistoryImported:
 		return strings.TrimSpace(describeHistory([]event.Entry{b.Entry}))
+	case *event.HistoryOmitted:
+		return line(b.Message, b.Call)
 	case *event.AsideAsked:
 		return b.ID
 	case *event.AsideEnded:

@@ -18,6 +18,7 @@ const maxUnansweredEvents = 4096
 type suspect struct {
 	message, call       string
 	tokens, imageTokens int
+	seq                 int64
 }
 
 // failRequest fails the turn for a request that will not be tried again.
@@ -104,10 +105,10 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 				late, notes = append(late, notes...), nil
 			}
 		case *event.InboxDelivered:
-			suspects = append(suspects, suspect{message: b.ID, tokens: history.ContentTokens(b.Content), imageTokens: history.ImageTokens(b.Parts)})
+			suspects = append(suspects, suspect{seq: seq, message: b.ID, tokens: history.ContentTokens(b.Content), imageTokens: history.ImageTokens(b.Parts)})
 		case *event.CallFinished:
 			images := history.ImageTokens(b.Images)
-			result := suspect{call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images}
+			result := suspect{seq: seq, call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images}
 			switch {
 			case b.IsEffect:
 			case b.Output == "" && images == 0 && len(b.Remarks) == 0:
@@ -118,9 +119,13 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 				suspects = append(suspects, result)
 			}
 		case *event.BackgroundEnded:
-			late = append(late, suspect{call: b.Call, tokens: history.Tokens(b.Output)})
+			late = append(late, suspect{seq: seq, call: b.Call, tokens: history.Tokens(b.Output)})
 		case *event.HistoryRewound:
-			suspects, late, notes = nil, nil, nil
+			isRewound := func(x suspect) bool { return x.seq >= b.From && x.seq <= b.Through }
+			suspects, late, notes = slices.DeleteFunc(suspects, isRewound), slices.DeleteFunc(late, isRewound), slices.DeleteFunc(notes, isRewound)
+			for _, notify := range b.Repeated {
+				suspects = append(suspects, suspect{seq: seq, message: notify.Message, tokens: history.Tokens(notify.Text)})
+			}
 		case *event.HistoryRedacted:
 			suspects = slices.DeleteFunc(suspects, func(x suspect) bool { return x.message == b.ID })
 		case *event.HistoryOmitted:

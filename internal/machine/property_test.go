@@ -124,7 +124,14 @@ func (d *driver) user(id string) {
 		return
 	}
 	switch pick(d, "send", "send", "send", "send", "send", "edit", "cancel", "stop", "pause", "resume", "resume", "cancel call", "crash",
-		"wait", "wait", "wait", "compact", "redact", "clear approvals", "schedule", "schedule", "type", "reschedule", "result", "result", "cancel deferred") {
+		"wait", "wait", "wait", "compact", "redact", "clear approvals", "schedule", "schedule", "type", "reschedule", "result", "result", "cancel deferred",
+		"rewind", "rewind", "fork", "aside", "aside") {
+	case "rewind":
+		d.goBack(rootOf(id))
+	case "fork":
+		_, _ = d.fork(rootOf(id), event.Fork{ID: "fork", Before: pick(d, "", d.enteredMessage(rootOf(id)))})
+	case "aside":
+		d.askOrAnswerAside(id)
 	case "send":
 		d.sendMessage(id, d.message())
 	case "schedule":
@@ -162,7 +169,7 @@ func (d *driver) user(id string) {
 	case "compact":
 		_, _ = decide(w, id, machine.RequestCompaction{})
 	case "redact":
-		_, _ = decide(w, id, machine.Redact{ID: d.recentMessage()})
+		_, _ = decide(w, id, machine.Redact{ID: pick(d, d.recentMessage(), d.enteredMessage(id))})
 	case "clear approvals":
 		_, _ = decide(w, id, machine.ClearApprovals{})
 	case "crash":
@@ -181,6 +188,10 @@ func (d *driver) worker(id string) {
 		d.endBackground(id)
 	case d.chance(30):
 		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Text: pick(d, "", "partial"), Retry: !d.chance(3), Hook: d.chance(4)})
+	case s.state.Rewind != nil && t == nil:
+		d.carryOutRewind(id)
+	case t != nil && t.Steps > 0 && !s.state.Context.Compacting && (len(t.Calls) == 0 && !t.Requesting && d.chance(3) || d.chance(15)):
+		d.leadTurn(id)
 	case t != nil && t.Requesting && d.chance(10):
 		_, _ = decide(d.world, id, machine.Fail{Fence: s.fence, Step: s.step, Overflow: true})
 	case t != nil && t.Requesting && d.weak && d.chance(2):
@@ -323,10 +334,12 @@ func (d *driver) finishAll() {
 		}
 		before := len(d.order)
 		d.now = d.now.Add(time.Minute)
-		_, _ = decide(d.world, root, machine.Resume{})
-		for _, q := range slices.Clone(d.Session(root).Questions) {
-			_, _ = decide(d.world, root, machine.Resolve{ID: q.ID, Answer: event.Answer{Approve: new(true)}})
-			_, _ = decide(d.world, root, machine.Resolve{ID: q.ID, Answer: event.Answer{Text: "this"}})
+		for _, id := range []string{root, "fork"} {
+			_, _ = decide(d.world, id, machine.Resume{})
+			for _, q := range slices.Clone(d.Session(id).Questions) {
+				_, _ = decide(d.world, id, machine.Resolve{ID: q.ID, Answer: event.Answer{Approve: new(true)}})
+				_, _ = decide(d.world, id, machine.Resolve{ID: q.ID, Answer: event.Answer{Text: "this"}})
+			}
 		}
 		for _, id := range d.ids() {
 			if work := d.Session(id).Background; len(work) > 0 && !work[0].Stopping.IsZero() {
@@ -346,7 +359,7 @@ func (d *driver) finishAll() {
 	for _, id := range d.ids() {
 		view, _ := decide(d.world, id, machine.GetSession{})
 		wakes := slices.ContainsFunc(view.Inbox, func(r event.Receipt) bool { return r.Mode != event.Inject })
-		if view.Status != event.Idle || wakes || !d.Session(id).Due().IsZero() || id != root && !view.Closed {
+		if view.Status != event.Idle || wakes || !d.Session(id).Due().IsZero() || id != rootOf(id) && !view.Closed || view.Rewinding || view.Aside != nil {
 			d.Fatalf("session %s is stuck: %s", id, asJSON(d.Session(id)))
 		}
 	}
@@ -357,7 +370,12 @@ func (d *driver) workWell(id string) {
 	if s.state.Lease == nil && !d.take(id) {
 		d.Fatalf("session %s is due and cannot be taken", id)
 	}
-	if boundary, _ := d.next(id, nil); boundary.Compact != nil {
+	if boundary, _ := d.next(id, nil); boundary.Rewind != nil {
+		if err := d.finishRewind(id); err != nil {
+			d.Fatalf("the rewind of %s cannot be finished: %v", id, err)
+		}
+		return
+	} else if boundary.Compact != nil {
 		_, _ = decide(d.world, id, machine.StartCompaction{Fence: s.fence})
 		_, _ = d.endCompaction(id, "summary", false)
 		_, _ = d.next(id, nil)

@@ -264,6 +264,8 @@ type PastCall struct {
 }
 
 // FinishRewind takes the conversation back. Through is the job's Seq. Repeating it is harmless.
+// It does nothing if a deferred call has ended since, as the report would then be wrong about
+// that call; Next then gives the job again.
 type FinishRewind struct {
 	Fence
 	Through int64
@@ -273,6 +275,11 @@ type FinishRewind struct {
 func (c FinishRewind) decide(d *decision, s *State) (None, error) {
 	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() {
 		return None{}, err
+	}
+	for seq := c.Through + 1; seq <= s.Seq; seq++ {
+		if resolved, is := d.event(s, seq).(*event.DeferralResolved); is && !resolved.Late {
+			return None{}, nil
+		}
 	}
 	requested := d.requestedRewind(s)
 	for _, call := range slices.Clone(s.Deferred) {
@@ -293,6 +300,9 @@ func (c FinishRewind) decide(d *decision, s *State) (None, error) {
 	for _, notify := range slices.Backward(c.Notifies) {
 		if s.Redacted > 0 && d.record(s, redactionKey(notify.Message)) != nil {
 			continue
+		}
+		if omitted := keptEvent[*event.HistoryOmitted](d, s, omissionKey(notify.Message)); omitted != nil && !omitted.Images {
+			notify.Text = omitted.Text // its own words would fail the next request too
 		}
 		if room -= len(notify.Text); room < 0 {
 			leftOut++

@@ -1,7 +1,9 @@
 package machine_test
 
 import (
+	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,6 +26,8 @@ type rewindBooks struct {
 	// redacted has the text that stands in for each redacted message.
 	redacted map[string]string
 	asides   map[string]bool
+	// copiedCalls came with a fork or an import.
+	copiedCalls []string
 }
 
 type enteredMessage struct {
@@ -60,8 +64,16 @@ func (a *audit) addRewind(at int, e event.Event) {
 	case *event.InboxDelivered:
 		a.entered = append(a.entered, &enteredMessage{id: b.ID, at: at, seq: e.Seq, turn: b.Turn, isNotify: b.Mode == event.Notify})
 	case *event.HistoryImported:
-		if b.Entry.Message != "" {
-			a.entered = append(a.entered, &enteredMessage{id: b.Entry.Message, at: at, seq: e.Seq})
+		if copied := b.Entry; copied.Message != "" {
+			hasWords := strings.HasSuffix(copied.Text, `"`) || strings.HasPrefix(copied.Text, "[No result") // and no placeholder
+			a.entered = append(a.entered, &enteredMessage{id: copied.Message, at: at, seq: e.Seq, isNotify: copied.Mode == event.Notify && hasWords})
+		} else if copied.Role == event.ToolRole {
+			a.copiedCalls = append(a.copiedCalls, copied.Call)
+		}
+	case *event.EffectProposed:
+		for id, earlier := range a.calls {
+			isSame := strings.HasPrefix(id, fmt.Sprintf("effect.%d.", b.Turn)) && path.Ext(id) == path.Ext(b.Call.ID)
+			a.require(!isSame || earlier.ends == 1 && (earlier.starts == 0 || earlier.disowned), "the effect %s was proposed anew, and may have run", id)
 		}
 	case *event.HistoryRedacted:
 		a.redacted[b.ID] = b.Text
@@ -109,7 +121,7 @@ func (a *audit) checkStands(stands []event.CallReport) {
 	list = func(session string, calls []event.CallReport) {
 		for _, line := range calls {
 			c := a.tree[session].calls[line.ID]
-			a.require(c.starts > 0 && (c.Effect != event.Read || len(line.Calls) > 0), "call %s stands, and has done nothing", line.ID)
+			a.require(c == nil && slices.Contains(a.copiedCalls, line.ID) || c.starts > 0 && (c.Effect != event.Read || len(line.Calls) > 0), "call %s stands, and has done nothing", line.ID)
 			listed[event.MessageRef{Session: session, ID: line.ID}] = true
 			list(line.Session, line.Calls)
 		}

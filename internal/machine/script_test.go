@@ -311,7 +311,7 @@ func (p *player) work(w words, s *session) (string, error) {
 		}
 		return silent(decide(p.world, id, machine.Reply{Fence: s.fence, Step: cmp.Or(w.number("step"), s.step), Reply: reply}))
 	case "fail":
-		return silent(decide(p.world, id, machine.Fail{Fence: s.fence, Step: w.number("step"), Reason: "boom", Text: w.options["text"], Retry: w.arg(1) == "retry", Hook: w.arg(1) == "hook", Overflow: w.arg(1) == "overflow"}))
+		return silent(decide(p.world, id, machine.Fail{Fence: s.fence, Step: w.number("step"), Reason: "boom", Text: w.options["text"], Retry: w.arg(1) == "retry", Hook: w.arg(1) == "hook", Overflow: w.arg(1) == "overflow", Refused: event.Refused(w.options["refused"])}))
 	case "begin":
 		return silent(decide(p.world, id, machine.BeginCall{Fence: s.fence, Step: s.step, Effect: event.Effect(w.arg(1))}))
 	case "signal":

@@ -135,12 +135,12 @@ func (d *driver) complete() {
 		return
 	}
 	c := pick(d, d.started[len(d.started)-1], pick(d, d.started...))
-	if open := d.Session(root).Deferred; len(open) > 0 && d.chance(2) {
+	if open := d.Session(rootOf(c.session)).Deferred; len(open) > 0 && d.chance(2) {
 		key := pick(d, open...).Key
 		c = d.started[slices.IndexFunc(d.started, func(c *startedCall) bool { return c.key == key })]
 	}
 	result := event.Result{Key: c.key, Output: pick(d, "paid", "paid", "bounced"), Sender: "bank"}
-	r, err := decide(d.world, pick(d, root, c.session), machine.Complete{Result: result})
+	r, err := decide(d.world, pick(d, rootOf(c.session), c.session), machine.Complete{Result: result})
 	switch {
 	case c.disowned && errors.Is(err, event.ErrNotFound):
 	case c.result == nil && err == nil && !r.Repeat:

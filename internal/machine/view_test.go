@@ -66,6 +66,9 @@ func (d *driver) watch(s source, reader view.Reader, seqs ...int64) screen {
 				case u.Message != nil:
 					shown.messages[u.Message.ID] = u.Message.Receipt
 					continue
+				case u.Aside != nil:
+					shown.messages[u.Aside.ID] = u.Aside.Receipt
+					continue
 				case u.Session != nil:
 					continue
 				case u.Call != nil:
@@ -111,6 +114,19 @@ func (d *driver) checkView() {
 	}
 }
 
+// messageOf returns the id of the message that an event brings to its session, if it brings one.
+func messageOf(body event.Body) string {
+	switch b := body.(type) {
+	case *event.InboxAccepted:
+		return b.ID
+	case *event.AsideAsked:
+		return b.ID
+	case *event.HistoryImported:
+		return b.Entry.Message
+	}
+	return ""
+}
+
 func (d *driver) compareScreen(s source, reader view.Reader, shown screen) {
 	same := func(what string, got, want any) {
 		if asJSON(got) != asJSON(want) {
@@ -118,13 +134,13 @@ func (d *driver) compareScreen(s source, reader view.Reader, shown screen) {
 		}
 	}
 	for _, e := range s.log {
-		if accepted, is := e.Body.(*event.InboxAccepted); is {
-			want, _ := s.Receipt(context.Background(), accepted.ID)
-			got := shown.messages[accepted.ID]
+		if id := messageOf(e.Body); id != "" {
+			want, _ := s.Receipt(context.Background(), id)
+			got := shown.messages[id]
 			// No event of this log says either.
 			want = reader.Receipt(want)
 			want.WaitingOn, want.Retracted, got.Retracted = "", false, false
-			same("message "+accepted.ID, got, want)
+			same("message "+id, got, want)
 		}
 	}
 	session, _ := s.AbridgedInfo(context.Background(), 0)
@@ -137,7 +153,7 @@ func (d *driver) compareScreen(s source, reader view.Reader, shown screen) {
 		got := shown.turns[n]
 		same(fmt.Sprint("the outcome of turn ", n), got.Outcome, want.Outcome)
 		if want.Outcome != "" {
-			same(fmt.Sprint("turn ", n), []any{got.Text, got.Last, got.Reason, got.Usage}, []any{want.Text, want.Last, want.Reason, want.Usage})
+			same(fmt.Sprint("turn ", n), []any{got.Text, got.Last, got.Reason, got.Usage, string(got.Output)}, []any{want.Text, want.Last, want.Reason, want.Usage, string(want.Output)})
 		}
 		for _, c := range want.Calls {
 			status := shown.calls[c.ID]

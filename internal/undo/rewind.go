@@ -98,7 +98,7 @@ func standing(calls []*call, tools Tools, told *[]machine.PastCall) (stands []ev
 		switch {
 		case !c.ran:
 			continue
-		case c.isUnread: // what its subagent did is known only from its report
+		case c.isUnread: // no log here says what it did
 		case c.Session != "":
 			if line.Calls, err = standing(c.delegated, tools, told); err != nil {
 				return nil, err
@@ -117,7 +117,9 @@ func standing(calls []*call, tools Tools, told *[]machine.PastCall) (stands []ev
 				continue
 			}
 		}
-		stands, *told = append(stands, line), append(*told, c.PastCall)
+		if stands = append(stands, line); !c.isInEnded {
+			*told = append(*told, c.PastCall)
+		}
 	}
 	return stands, nil
 }

@@ -61,9 +61,12 @@ type call struct {
 	// completed says that its tool returned without an error.
 	completed bool
 	saves     []*save
-	// delegated are its subagent's calls. isUnread says that the subagent's log is gone.
+	// delegated are its subagent's calls. isUnread says that the subagent's log is gone, or that
+	// the call came with a fork or an import.
 	delegated []*call
 	isUnread  bool
+	// isInEnded says that the model hears of it among the Work's ended calls.
+	isInEnded bool
 }
 
 // A point is a place in the span's own log, with its time for the logs of subagents.
@@ -234,6 +237,7 @@ func (r *reader) addConversation(e event.Event, at point) {
 		if r.times[e.Seq] = e.Time; b.Entry.Message != "" {
 			w.messages = append(w.messages, b.Entry.Message)
 		}
+		r.addImported(b.Entry)
 	case *event.InboxDelivered:
 		r.times[e.Seq], w.messages = e.Time, append(w.messages, b.ID)
 		if b.Mode == event.Notify {
@@ -242,6 +246,27 @@ func (r *reader) addConversation(e event.Event, at point) {
 	case *event.HistoryRewound:
 		w.rewinds = append(w.rewinds, rewind{from: point{seq: b.From, time: r.times[b.From]}, at: at, restored: b.Restored})
 	}
+}
+
+// addImported takes what happened before a fork or an import. A call made there has had its
+// effect all the same, and a notify stays true.
+func (r *reader) addImported(e event.Entry) {
+	if quote, isWhole := history.NotifyOf(e); isWhole {
+		r.work.notifies = append(r.work.notifies, quote)
+	}
+	for _, asked := range e.Calls {
+		r.propose(asked)
+	}
+	if e.Role != event.ToolRole {
+		return
+	}
+	c := r.byID[e.Call]
+	neverRan := e.Status == event.CallNotStarted || e.Status == event.CallSkipped || e.Status == event.CallDenied
+	c.ran, c.isUnread = !neverRan && c.effect != event.Read, true
+	if c.Status = e.Status; e.Status == event.CallRunning || e.Status == event.CallDeferred {
+		c.Status = event.CallUnknown
+	}
+	c.Check = c.Status != event.CallCompleted && c.Status != event.CallFailed
 }
 
 func (r *reader) addCall(e event.Event, at point, inSpan bool) {
@@ -299,7 +324,7 @@ func (r *reader) finish(c *call, b *event.CallFinished, inSpan bool) {
 		c.Status, c.Check = b.Status, b.Check
 	}
 	if r.isOwn && inSpan && c.wasAwaited {
-		r.work.ended = append(r.work.ended, c.PastCall)
+		r.work.ended, c.isInEnded = append(r.work.ended, c.PastCall), true
 	}
 }
 

@@ -1,6 +1,10 @@
 package view
 
-import "github.com/steerway/steerway/event"
+import (
+	"cmp"
+
+	"github.com/steerway/steerway/event"
+)
 
 // addImported shows an entry that came from elsewhere as if it had happened here, in no turn.
 func (f *Fold) addImported(body event.Body) {
@@ -15,7 +19,7 @@ func (f *Fold) addImported(body event.Body) {
 	switch {
 	case e.Message != "":
 		f.emitMessage(event.Receipt{
-			ID: e.Message, Session: f.reader.SessionID, Seq: f.at.seq, Mode: e.Mode, Content: e.Content, Sender: e.Sender,
+			ID: e.Message, Session: f.reader.SessionID, Seq: f.at.seq, Mode: cmp.Or(e.Mode, event.Followup), Content: e.Content, Sender: e.Sender,
 			State: event.MessageCompleted, Origin: e.Origin, Imported: true,
 		}, event.ChangeDelivered)
 	case e.Role == event.AssistantRole:
