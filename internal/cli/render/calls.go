@@ -25,7 +25,7 @@ func (t *Timeline) showCall(c *event.CallView) {
 	case event.ChangeStopping:
 		t.linef("  · cancelling %s", c.ID)
 	case event.ChangeEnded:
-		if c.Turn == 0 { // it was imported, and never started here
+		if c.Turn == 0 && c.Step > 0 { // it was imported, and never started here
 			t.showCallLine(c.Call)
 		}
 		t.showResult(c)
