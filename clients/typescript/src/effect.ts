@@ -30,6 +30,9 @@ export class Effects {
     // The first proposal's input is the one that a person may have approved.
     const run = this.#runs.get(proposed.id) ?? runCall(lease, proposed.step, { ...call, id: proposed.id, input: proposed.input }, tool, {});
     this.#runs.set(proposed.id, run);
-    return run;
+    const result = await run;
+    // The loop may return at once, and must not then be taken to have left an open turn.
+    if (result.status === "pending") await lease.goesOn();
+    return result;
   }
 }

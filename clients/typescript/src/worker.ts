@@ -110,8 +110,6 @@ async function runTurn<T>(lease: Lease, loop: Loop<T>): Promise<T> {
   const turn = new Turn(lease);
   try {
     const result = await loop(turn);
-    // A loop may return as soon as an effect has parked the turn.
-    if (!lease.closing.aborted) await lease.goesOn();
     if (lease.failure) throw lease.failure;
     if (!lease.closing.aborted) {
       // On a timeout or an abort, streamText ends its stream without throwing.
