@@ -137,6 +137,9 @@ func (e *Endpoint) explain(c complaint) error {
 	if found.suspects != nil {
 		err = &mediaError{error: err, suspects: found.suspects}
 	}
+	if found.credit || found.setting == settingKey {
+		err = &kindError{error: err, kind: sendable.ErrAccount}
+	}
 	if found.setting != "" {
 		err = mend(found.setting, err)
 	}
@@ -154,6 +157,8 @@ type diagnosis struct {
 	passing bool
 	setting string
 	kind    error
+	// credit says that the account has run out of it.
+	credit bool
 	// suspects, unless nil, picks the parts whose leaving out may mend it.
 	suspects func(event.Part) bool
 }
@@ -166,7 +171,7 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 	case c.status/100 == 2 && c.fields.Get("[choices,content,output].0").IsArray():
 		return e.noStream()
 	case c.status == http.StatusPaymentRequired, outOfCredit.MatchString(c.raw):
-		return diagnosis{cause: "is out of credit or quota; check the account", passing: c.status == http.StatusPaymentRequired && c.wait() > 0}
+		return diagnosis{credit: true, cause: "is out of credit or quota; check the account", passing: c.status == http.StatusPaymentRequired && c.wait() > 0}
 	case c.limitsRate():
 		return diagnosis{cause: "is limiting the rate of requests", passing: true}
 	case c.status == http.StatusUnauthorized, c.status == http.StatusForbidden && c.mayConcern(aboutKey) && !aboutContent.MatchString(c.text), badKey.MatchString(c.raw):

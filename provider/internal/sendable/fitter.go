@@ -17,6 +17,9 @@ import (
 // a refused request or a repeated warning.
 const maxRemembered = 1 << 16
 
+// ErrAccount is wrapped by a refusal for the key or its credit, which no change to a request mends.
+var ErrAccount = errors.New("the host refuses the account")
+
 // Limits are what a host is known to take.
 type Limits struct {
 	// ToolName is the length of the longest name.
@@ -100,7 +103,7 @@ func mayConcernImages(err error) bool {
 		// Ollama says this with the status 500.
 		return strings.Contains(err.Error(), "image input")
 	}
-	return !errors.Is(err, steerway.ErrOverflow) && !errors.Is(err, steerway.ErrContentRefused)
+	return !errors.Is(err, steerway.ErrOverflow) && !errors.Is(err, steerway.ErrContentRefused) && !errors.Is(err, ErrAccount)
 }
 
 type digestSet struct {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/steerway/steerway"
@@ -230,4 +231,19 @@ func TestImagesAreScaledToTheHostsLimits(t *testing.T) {
 			t.Errorf("%d refusals and the sizes %v, want %v and a prompt that only grows", refused, got, want)
 		}
 	})
+}
+
+// If credit came back between two tries, the images would be blamed and stay out for good.
+func TestARefusedAccountIsNotBlamedOnImages(t *testing.T) {
+	for _, kind := range []failure{noQuota, unauthorised} {
+		var requests atomic.Int32
+		url := providertest.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			requests.Add(1)
+			openAIFailure(kind, "No.").write(w)
+		})
+		_, err := providertest.Must(modelOf("plain", url)).Generate(t.Context(), steerway.Request{History: shown("c", picture)}, func(steerway.Chunk) {})
+		if err == nil || requests.Load() != 1 {
+			t.Errorf("%d requests ended with %v", requests.Load(), err)
+		}
+	}
 }
