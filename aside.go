@@ -20,6 +20,7 @@ import (
 func (s *Session) askAside(ctx context.Context, draft *machine.Draft) (event.Receipt, error) {
 	receipts := make(chan event.Receipt, 1)
 	err := engine.Outlast(ctx, func(ctx context.Context) error {
+		defer s.rt.scheduler.TrackAside(s.id)()
 		job, err := do(ctx, s, machine.AskAside{Draft: draft, Owner: s.rt.scheduler.Owner})
 		if receipts <- job.Receipt; err == nil && job.Seq > 0 {
 			s.rt.asides.start(&aside{session: s, AsideJob: job, ref: machine.AsideRef{Log: job.Log, ID: draft.ID}})
@@ -39,7 +40,9 @@ type asides struct {
 
 func (all *asides) start(a *aside) {
 	if _, isRunning := all.byRef.LoadOrStore(a.ref, a); !isRunning {
+		done := a.session.rt.scheduler.TrackAside(a.session.id)
 		go func() {
+			defer done()
 			defer all.byRef.Delete(a.ref)
 			a.run()
 		}()

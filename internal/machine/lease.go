@@ -69,19 +69,27 @@ func (c Release) decide(d *decision, s *State) (None, error) {
 
 // Expire ends the lease, background work and side question of an owner that is no longer alive.
 // With Seq it ends only a lease that a live owner had lost track of, if the log is still there.
+// LostAside then says that the owner is answering no side question of the session either.
 type Expire struct {
-	Owner string
-	Seq   int64
+	Owner     string
+	Seq       int64
+	LostAside bool
 }
 
 func (c Expire) decide(d *decision, s *State) (None, error) {
 	if c.Seq == 0 {
 		d.abandonBackground(s, whyCrashed, func(work *Background) bool { return work.Owner == c.Owner })
-		if s.Aside != nil && s.Aside.Owner == c.Owner {
-			d.dropAside(s, event.MessageUnanswered, "the process that was answering it went away")
-		}
+	} else if c.Seq != s.Seq {
+		return None{}, nil
 	}
-	if s.Lease == nil || s.Lease.Owner != c.Owner || c.Seq != 0 && c.Seq != s.Seq {
+	switch {
+	case s.Aside == nil || s.Aside.Owner != c.Owner:
+	case c.Seq == 0:
+		d.dropAside(s, event.MessageUnanswered, "the process that was answering it went away")
+	case c.LostAside:
+		d.dropAside(s, event.MessageUnanswered, "it was stored after its send had failed, so nothing took it up; ask again under a new id")
+	}
+	if s.Lease == nil || s.Lease.Owner != c.Owner {
 		return None{}, nil
 	}
 	d.recover(s, event.LeaseExpired)

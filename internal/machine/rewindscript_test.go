@@ -40,6 +40,8 @@ func (p *player) goBack(w words, s *session) (string, error) {
 	case "aside":
 		job, err := p.askAside(id, event.Message{ID: w.arg(1), Text: w.arg(1)})
 		return line(describeReceipt(job.Receipt), job.Notice), err
+	case "reclaim":
+		return silent(decide(p.world, id, machine.Expire{Owner: "node", Seq: s.state.Seq - int64(w.number("behind")), LostAside: w.arg(1) == "lost"}))
 	case "aside-answer":
 		return silent(decide(p.world, id, machine.EndAside{AsideRef: machine.AsideRef{Log: s.state.Log, ID: w.arg(1)}, Answer: w.options["text"]}))
 	}

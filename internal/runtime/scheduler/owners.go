@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -95,8 +96,23 @@ func (s *Scheduler) logFailure(verb string, head store.Head, err error) {
 	}
 }
 
-// reclaim frees the turns that this node owns and does not run. A commit that was
-// given up on can land later, with the lease of a worker that has left.
+// TrackAside says that this node is storing or answering a side question of a session, until
+// done is called. Any other that it owns there is ended as lost.
+func (s *Scheduler) TrackAside(session string) (done func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.asides[session]++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.asides[session]--; s.asides[session] == 0 {
+			delete(s.asides, session)
+		}
+	}
+}
+
+// reclaim frees the turns and side questions that this node owns and does not run. A commit that
+// was given up on can land later, with the lease of a worker that has left.
 func (s *Scheduler) reclaim(ctx context.Context) error {
 	heads, err := s.readable(ctx, store.Query{Owner: s.Owner})
 	if len(heads) == 0 {
@@ -107,10 +123,11 @@ func (s *Scheduler) reclaim(ctx context.Context) error {
 	for at := range s.working {
 		worked[at.Log] = true
 	}
+	asides := maps.Clone(s.asides)
 	s.mu.Unlock()
 	for _, head := range heads {
 		if !worked[head.Log] {
-			_, failure := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: s.Owner, Seq: head.Seq}, engine.Stored)
+			_, failure := engine.Do(ctx, s.Engine, head.ID, machine.Expire{Owner: s.Owner, Seq: head.Seq, LostAside: asides[head.ID] == 0}, engine.Stored)
 			if !s.quarantine(head, failure) {
 				err = errors.Join(err, failure)
 			}

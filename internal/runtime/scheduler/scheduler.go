@@ -80,6 +80,8 @@ type Scheduler struct {
 	wakes map[wake]*time.Timer
 	// expiring has the sessions that are being taken from a dead owner.
 	expiring map[string]bool
+	// asides counts, by session, the side questions that this node is storing or answering.
+	asides map[string]int
 	// working has the position at which each worker found its session. While the
 	// store takes no commits, every poll finds the same one again.
 	working map[machine.Position]bool
@@ -114,6 +116,7 @@ func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, polling: polling, cancel: cancel, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, wakes: map[wake]*time.Timer{}, expiring: map[string]bool{}, working: map[machine.Position]bool{},
+		asides:      map[string]int{},
 		pollWorkNow: make(chan struct{}, 1), foundNoWork: map[string]time.Time{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
 		lastServed: map[string]uint64{}, foreign: map[string]string{}, loggedUnserved: map[string]bool{},
 		shares: newShares(config.MaxWorkers), waiting: queue{lanes: map[class]*lane{}, byID: map[string]*queued{}},
