@@ -57,6 +57,9 @@ func (n *node) agent() steerway.Agent {
 
 // Generate makes the node a model that replies as the dice say.
 func (n *node) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+	if req.Aside {
+		return n.answerAside(ctx, req, emit)
+	}
 	n.locked(func() { n.checkRequest(req) })
 	reply, err := await(ctx, n, "model "+req.Session, 100*time.Millisecond, func(answer func(event.Reply, error)) {
 		answer(n.compose(n.book(req.Session)), nil)
@@ -105,9 +108,9 @@ func (w *world) compose(b *book) event.Reply {
 		return reply
 	}
 	for _, id := range slices.Sorted(maps.Keys(b.calls)) {
-		if c := b.calls[id]; c.detached && c.result == nil && w.chance(0.4) {
+		if c := b.calls[id]; c.detached && c.result == nil && w.chance(0.6) {
 			call := event.Call{ID: w.newID("c"), Tool: "cancel_call", Effect: event.Read, Input: fmt.Appendf(nil, `{"id":%q}`, id)}
-			if c.child != "" && w.chance(0.7) {
+			if c.child != "" && w.chance(0.6) {
 				call.Tool, call.Input = "steer_subagent", fmt.Appendf(nil, `{"id":%q,"text":%q}`, id, w.newID("order "))
 			}
 			reply.Calls = append(reply.Calls, call)

@@ -55,6 +55,10 @@ type book struct {
 	followups []*message
 	steps     map[[2]int]bool
 
+	past
+	asides    map[string]*aside
+	openAside string
+
 	// runner wrote the present lease.
 	runner                   *node
 	turn, ended, compactions int
@@ -106,7 +110,10 @@ type call struct {
 	detached     bool
 	starts, runs int
 	key          string
-	result       *event.CallFinished
+	// started and startedWhen are of its last start.
+	started     moment
+	startedWhen time.Time
+	result      *event.CallFinished
 }
 
 func (w *world) book(id string) *book {
@@ -116,6 +123,7 @@ func (w *world) book(id string) *book {
 			resolved: map[string]event.Resolution{}, stops: map[string]bool{}, retries: map[string]bool{},
 			replies: map[string]bool{}, steps: map[[2]int]bool{},
 			read: map[event.MessageRef]reading{}, redacted: map[string]string{}, standing: map[string]event.Approval{},
+			past: past{rewinds: map[string]*event.HistoryRewound{}, copiedCalls: map[string]bool{}}, asides: map[string]*aside{},
 		}
 	}
 	return w.books[id]
@@ -146,8 +154,10 @@ func (w *world) audit(writer *node, tx []store.Write) {
 			if _, delivery := e.Body.(*event.InboxDelivered); !delivery {
 				w.endClaim(b)
 			}
-			b.addToHistory(e)
 			at := moment{w.commits, e.Seq}
+			w.auditRewind(b, writer, at, e)
+			w.auditAside(b, e)
+			b.addToHistory(e)
 			w.auditTurn(b, writer, e.Body)
 			w.auditInbox(b, at, e)
 			w.auditTimers(b, e)
@@ -174,6 +184,7 @@ func (w *world) endClaim(b *book) {
 		b.claiming, b.unasked = false, append(b.unasked, slices.Clip(b.history.Entries))
 		w.require(!b.pending(forNextStep), "%s: a step left a steer or an inject behind", b.id)
 		w.checkFollowups(b)
+		w.checkHistory(b, b.history.Entries, int64(len(b.folded)), b.redacted)
 	}
 }
 
@@ -319,7 +330,7 @@ func (w *world) auditCall(b *book, writer *node, at moment, body event.Body) {
 		w.reached["a call "+string(e.Status)]++
 	case *event.CallStarted:
 		c := b.calls[e.Call]
-		c.starts++
+		c.starts, c.started, c.startedWhen = c.starts+1, at, b.folded[at.seq-1].Time
 		w.require(writer == b.runner, "%s: %s started call %s without the lease", b.id, writer, c.ID)
 		w.require(!b.stopping && c.result == nil, "%s: call %s started after a stop or its result", b.id, c.ID)
 		w.require(c.Approval == (c.Tool == "deploy"), "%s: call %s is stored with the wrong need for approval", b.id, c.ID)
@@ -334,6 +345,8 @@ func (b *book) addToHistory(e event.Event) {
 		b.discarded = append(b.discarded, redacted.Discarded...)
 		b.history, events = history.History{}, b.folded
 		defer func() { b.rebuilt = slices.Clip(b.history.Entries) }()
+	} else if _, is := e.Body.(*event.HistoryRewound); is {
+		b.history, events = history.History{}, b.folded
 	}
 	for _, next := range events {
 		if _, is := next.Body.(*event.CompactionFinished); is && !slices.Contains(b.discarded, next.Seq) {

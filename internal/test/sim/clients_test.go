@@ -108,6 +108,10 @@ func (w *world) react(b *book, body event.Body) {
 	case *event.QuestionOpened:
 		soon(0.2, func() { w.send(b, event.Steer) })
 		soon(0.4, func() { w.actOn(b) })
+	case *event.CompactionFinished, *event.DeferralOpened:
+		soon(0.1, func() { w.goBack(w.book(root)) })
+	case *event.RewindRequested:
+		soon(0.4, func() { w.actOn(b) })
 	case *event.ApprovalGranted:
 		soon(0.3, func() { w.actOn(b) })
 	}
@@ -123,6 +127,10 @@ func (w *world) actOn(b *book) {
 		w.control(b, "clear approvals", func(s *steerway.Session, ctx context.Context) (event.Session, error) { return s.ClearApprovals(ctx) })
 	case b.pending(isSteer) && w.chance(0.25):
 		pick(w, w.edit, w.edit, w.cancel)(b)
+	case b.head.Parent == "" && len(b.entered) > 0 && w.chance(0.1):
+		w.goBack(b)
+	case b.head.Seq > 0 && b.head.Agent != outside && w.chance(0.05):
+		w.askAside(b)
 	case n < 8 && b.head.Parent == "" && b.head.Seq > 0:
 		pick(w, w.schedule, w.schedule, w.schedule, w.typeQuickly)(b)
 	case n < 11 && b.head.Seq > 0:
@@ -332,6 +340,10 @@ func (w *world) checkShown(v *watcher, e event.Event, clock skew) {
 	if delta, live := e.Body.(*event.CallDelta); live {
 		w.require(b.steps[[2]int{delta.Turn, delta.Step}], "%s: a watcher was shown a call of a step that is not stored", b.id)
 		w.reached["a call's delta"]++
+		return
+	}
+	if delta, live := e.Body.(*event.AsideDelta); live {
+		w.require(b.asides[delta.ID] != nil, "%s: a watcher was shown the answer to a side question that is not stored", b.id)
 		return
 	}
 	v.seq++

@@ -101,6 +101,12 @@ func (w *world) auditResolution(b *book, c *call, resolved *event.DeferralResolv
 		w.reached["a deferred call timed out"]++
 		return
 	}
+	if resolved.Status == event.CallCancelled {
+		root, _, _ := strings.Cut(b.id, "~")
+		w.reached["a deferred call rewound"]++
+		w.require(awaited != nil && len(w.book(root).rewinds) > 0, "%s: the deferred call %s was cancelled, and not by a rewind", b.id, c.ID)
+		return
+	}
 	w.require(!c.answered, "%s: call %s has two results from the bank", b.id, c.ID)
 	w.require(resolved.Late == (awaited == nil && c.result != nil), "%s: the result of call %s has late=%t", b.id, c.ID, resolved.Late)
 	switch c.answered = true; {

@@ -25,6 +25,11 @@ func (w *world) finish() {
 	}
 	w.locked(func() {
 		w.heal()
+		// Few of the storm's own timers outlast it by so much that they must be on time.
+		if m := w.message(event.Followup); w.chance(0.05) {
+			m.Delay = (calmAfter + 2*w.maxSkew).Seconds() + 1
+			w.submit(w.book(w.roots[0]), m)
+		}
 		tend()
 	})
 	settle := func() {
@@ -76,6 +81,9 @@ func (w *world) unfinished() string {
 		if b.turn != b.ended || len(b.questions) > 0 || b.pending(anyMessage) || !b.head.Due.IsZero() || !b.head.WakeAt.IsZero() || b.head.Owner != "" {
 			return b.id + " is stuck, " + b.head.Status
 		}
+		if b.rewinding != nil || b.openAside != "" {
+			return b.id + " has a rewind or a side question that does not end"
+		}
 		for _, c := range b.calls {
 			if c.awaited != nil {
 				return b.id + " still awaits call " + c.ID
@@ -109,6 +117,11 @@ func (w *world) readBack(b *book) {
 		w.require(len(said) >= delivered && slices.Equal(said, b.delivered[:min(len(said), len(b.delivered))]),
 			"%s: the transcript has the messages %v, and the log %v", b.id, said, b.delivered)
 	})
+	for _, id := range slices.Sorted(maps.Keys(b.asides)) {
+		request(w, b, "receipt "+id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
+			return s.Receipt(ctx, id)
+		}, func(r event.Receipt) { w.checkAside(b, r) })
+	}
 	for _, m := range b.accepted {
 		request(w, b, "receipt "+m.id, func(ctx context.Context, s *steerway.Session) (event.Receipt, error) {
 			return s.Receipt(ctx, m.id)

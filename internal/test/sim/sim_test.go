@@ -55,6 +55,8 @@ var situations = []string{
 	"an approval that overrode a steer", "an approval that missed a steer", "a call under a standing approval", "approval.cleared",
 	"inbox.due", "inbox.debounced", "follow-ups claimed together", "a call expired", "a timer fired in calm", "a retried turn", "a change read",
 	"a call deferred", "a deferred call timed out", "a late result", "a result before its defer", "news for a closed subagent",
+	"history.rewound", "a rewind cut short", "a rewind across a compaction", "a deferred call rewound", "a notify repeated",
+	"a call that stands", "a subagent's call that stands", "history.imported", "a side question completed", "a side question unanswered",
 }
 
 // inOrder has goroutines run in the order in which they were woken, nearly always.

@@ -165,11 +165,15 @@ func (w *world) checkHead(b *book) {
 			wakesBy(c.awaited.Expires)
 		}
 	}
-	attention := len(b.questions) > 0 || held > 0 || b.outcome == event.Failed
+	outcome := b.outcome
+	if b.rewinding != nil {
+		outcome = ""
+	}
+	attention := len(b.questions) > 0 || held > 0 || outcome == event.Failed
 	for _, other := range w.books {
 		attention = attention || b.head.Parent == "" && !b.paused && b.isAbove(other) && other.paused
 	}
 	got, err := engine.OverviewOf(b.head)
-	w.require(err == nil && got.Held == held && got.Outcome == b.outcome && got.Attention == attention && b.head.Attention == attention,
-		"%s: its head has %s, and should have held=%d outcome=%q attention=%t", b.id, b.head.Overview, held, b.outcome, attention)
+	w.require(err == nil && got.Held == held && got.Outcome == outcome && got.Attention == attention && b.head.Attention == attention,
+		"%s: its head has %s, and should have held=%d outcome=%q attention=%t", b.id, b.head.Overview, held, outcome, attention)
 }
