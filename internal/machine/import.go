@@ -123,7 +123,10 @@ func (im *importer) readResults(i int, reply *event.Entry, rest []event.Entry) (
 		if at < 0 || given.Tool == "" {
 			return nil, errAt(i, "calls[%d], with the id %.140q, needs a tool and a result; put an entry with the role tool and that call right after this one", n, given.ID)
 		}
-		call, _ := cleanCall(event.Call{ID: given.ID, Tool: given.Tool, Input: given.Input}) // only an effect can be refused
+		call, err := cleanCall(event.Call{ID: given.ID, Tool: given.Tool, Input: given.Input, Effect: given.Effect})
+		if err != nil {
+			return nil, errAt(i, "calls[%d]: %v", n, err)
+		}
 		for tries := 1; !validID(call.ID) || im.calls[call.ID]; tries++ {
 			call.ID = fmt.Sprintf("imported_%d_%d", i, n+tries)
 		}
