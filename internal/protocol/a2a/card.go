@@ -3,7 +3,6 @@ package a2a
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
@@ -27,7 +26,7 @@ func Card(ctx context.Context, endpoint string) ([]byte, error) {
 			{URL: endpoint, ProtocolBinding: a2a.TransportProtocolJSONRPC, ProtocolVersion: a2av0.Version},
 		},
 		Capabilities:         a2a.AgentCapabilities{Streaming: true},
-		DefaultInputModes:    slices.Concat([]string{"text/plain", "application/json"}, imageTypes),
+		DefaultInputModes:    rawTypes,
 		DefaultOutputModes:   []string{"text/plain", "application/json"},
 		SecuritySchemes:      a2a.NamedSecuritySchemes{"bearer": bearer},
 		SecurityRequirements: a2a.SecurityRequirementsOptions{{"bearer": {}}},

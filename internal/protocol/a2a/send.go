@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"mime"
 	"slices"
 	"strings"
 
@@ -177,7 +178,7 @@ func (h handler) store(ctx context.Context, session string, m *a2a.Message, as e
 		read, ok := readPart(part)
 		if !ok {
 			return a2a.NewError(a2a.ErrUnsupportedContentType, fmt.Sprintf(
-				"parts[%d] cannot be read: send text, data, or the bytes of a file whose media type is one of %s; a URL is never fetched", i, strings.Join(imageTypes, ", ")))
+				"parts[%d] cannot be read: send text, data, or the bytes of a file whose media type is one of %s; a URL is never fetched", i, strings.Join(rawTypes, ", ")))
 		}
 		as.Parts = append(as.Parts, read)
 	}
@@ -185,7 +186,8 @@ func (h handler) store(ctx context.Context, session string, m *a2a.Message, as e
 	return err
 }
 
-var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+// rawTypes are the media types of the files that a message may have.
+var rawTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp", event.PDF, "text/plain", "text/markdown", "text/csv", "application/json"}
 
 func readPart(part *a2a.Part) (_ event.Part, ok bool) {
 	switch content := part.Content.(type) {
@@ -194,8 +196,12 @@ func readPart(part *a2a.Part) (_ event.Part, ok bool) {
 	case a2a.Data:
 		return event.Part{Type: event.TextPart, Text: jsonText(content.Value)}, true
 	case a2a.Raw:
-		isImage := slices.ContainsFunc(imageTypes, func(mediaType string) bool { return protocol.IsWord(part.MediaType, mediaType) })
-		return event.Part{Type: event.ImagePart, MediaType: part.MediaType, Data: content}, isImage
+		mediaType, _, _ := mime.ParseMediaType(part.MediaType) // it is empty if it cannot be read
+		read := event.PartOf(mediaType, content, "")
+		if read.Type == event.FilePart {
+			read.Name = part.Filename
+		}
+		return read, slices.Contains(rawTypes, mediaType)
 	}
 	return event.Part{}, false
 }

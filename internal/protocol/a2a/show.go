@@ -92,7 +92,7 @@ func (t *task) say(role a2a.MessageRole, id string, parts ...*a2a.Part) *a2a.Mes
 	return &a2a.Message{ID: id, Role: role, Parts: parts, TaskID: t.TaskInfo().TaskID, ContextID: t.Session}
 }
 
-// partsOf names an image by its digest, rather than repeat it on every read.
+// partsOf names an image or a file by its digest, rather than repeat it on every read.
 func partsOf(content event.Content) []*a2a.Part {
 	if len(content.Parts) == 0 {
 		return []*a2a.Part{a2a.NewTextPart(cmp.Or(content.Text, view.NotShown))}

@@ -41,8 +41,11 @@ type task struct {
 	reply       reply
 }
 
-// canBeTask reports whether a person sent the message to its session. A notify asks for nothing.
-func canBeTask(m event.Receipt) bool { return m.Origin == (event.Origin{}) && m.Mode != event.Notify }
+// canBeTask reports whether a person sent the message to its session, for a turn to take. A notify
+// asks for nothing.
+func canBeTask(m event.Receipt) bool {
+	return m.Origin == (event.Origin{}) && m.Mode != event.Notify && m.Mode != event.Aside && !m.Imported
+}
 
 // taskID joins two ids with a slash, which neither can hold.
 func taskID(session, message string) a2a.TaskID { return a2a.TaskID(session + "/" + message) }

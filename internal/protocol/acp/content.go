@@ -1,11 +1,13 @@
 package acp
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
+	"path"
 	"strings"
 	"unicode/utf8"
 
@@ -24,7 +26,7 @@ func partsOf(blocks []sdk.ContentBlock) (parts []event.Part, err error) {
 			return nil, event.ErrInvalid.Errorf("prompt[%d]: %v. Nothing was stored", i, err)
 		}
 		// Editors put blank text between mentions, and providers refuse a blank part.
-		if part.Type == event.ImagePart || strings.TrimSpace(part.Text) != "" {
+		if part.Type != event.TextPart || strings.TrimSpace(part.Text) != "" {
 			parts = append(parts, part)
 		}
 	}
@@ -57,8 +59,10 @@ func blobPart(blob *sdk.BlobResourceContents) (event.Part, error) {
 		return event.Part{}, err
 	case blob.MimeType != nil && strings.HasPrefix(strings.ToLower(*blob.MimeType), "image/") && !utf8.Valid(data):
 		return event.Part{Type: event.ImagePart, MediaType: *blob.MimeType, Data: data}, nil
+	case bytes.HasPrefix(data, []byte("%PDF-")):
+		return event.Part{Type: event.FilePart, Name: path.Base(place(blob.Uri)), MediaType: event.PDF, Data: data}, nil
 	case !utf8.Valid(data):
-		return event.Part{}, fmt.Errorf("%.200q is neither text nor an image; send a link to it instead", blob.Uri)
+		return event.Part{}, fmt.Errorf("%.200q is not text, an image or a PDF; send a link to it instead", blob.Uri)
 	}
 	return attachment(blob.Uri, string(data)), nil
 }
@@ -106,9 +110,12 @@ func blocksOf(content event.Content) (blocks []sdk.ContentBlock) {
 	}
 	var gap string
 	for _, part := range content.Parts {
-		if part.Type == event.ImagePart {
+		switch part.Type {
+		case event.ImagePart:
 			blocks = append(blocks, sdk.ImageBlock(base64.StdEncoding.EncodeToString(part.Data), part.MediaType))
-		} else {
+		case event.FilePart:
+			blocks, gap = append(blocks, sdk.TextBlock(gap+"(the file "+part.Name+")")), "\n\n"
+		default:
 			blocks, gap = append(blocks, sdk.TextBlock(gap+part.Text)), "\n\n"
 		}
 	}

@@ -47,6 +47,8 @@ type session struct {
 	live bool
 	// muted keeps the replay from an editor that has asked for none.
 	muted bool
+	// rewound has the parts of the log that the replay leaves out.
+	rewound []event.SeqRange
 	// chosenAgent is the one that was picked in the editor, until a prompt stores it.
 	chosenAgent string
 	prompts     []*prompt
@@ -91,7 +93,7 @@ func (s *session) note(format string, args ...any) {
 
 // replay shows the view up to the present.
 func (s *session) replay(ctx context.Context, remote *client.Session, info event.Session, cwd string) error {
-	s.thread.workspace = info.Workspace
+	s.thread.workspace, s.rewound = info.Workspace, info.Rewound
 	if err := s.read(ctx, remote, func() bool { return s.state.ID != "" }); err != nil {
 		return err
 	}
@@ -152,7 +154,7 @@ func (s *session) read(ctx context.Context, remote *client.Session, enough func(
 func (s *session) fetchImages(ctx context.Context, remote *client.Session, frame event.Frame) (err error) {
 	for _, u := range frame.Updates {
 		m := u.Message
-		if m == nil || s.muted || m.Change != event.ChangeDelivered {
+		if m == nil || s.muted || s.isRewound(u) || m.Change != event.ChangeDelivered {
 			continue
 		}
 		var typed bool
@@ -166,7 +168,27 @@ func (s *session) fetchImages(ctx context.Context, remote *client.Session, frame
 	return err
 }
 
+// isRewound reports whether a rewind had taken an update back before the session was opened. The
+// end of a call that began earlier is kept, or the editor would show it running for ever.
+func (s *session) isRewound(u event.Update) bool {
+	if u.Session != nil || !slices.ContainsFunc(s.rewound, func(r event.SeqRange) bool { return r.Has(u.Seq) }) {
+		return false
+	}
+	if u.Call == nil {
+		return true
+	}
+	_, isShownRunning := s.thread.outputs[u.Call.ID]
+	return !isShownRunning
+}
+
 func (s *session) receive(u event.Update) {
+	if s.isRewound(u) {
+		s.turn = 0 // a rewind ends the turn that it goes back into
+		if u.Question != nil {
+			s.forget(u.Question.ID)
+		}
+		return
+	}
 	s.thread.show(u)
 	switch {
 	case u.Message != nil:

@@ -2,6 +2,7 @@ package acp
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -21,6 +22,8 @@ type thread struct {
 	drafting bool
 	// speaking is the agent's message with which the thread ends, if it does.
 	speaking sdk.MessageId
+	// lastReply is the text of the model's latest reply, until a person speaks.
+	lastReply string
 	// outputs has the end of what each running call has printed, by the call's id.
 	outputs map[string]string
 }
@@ -29,6 +32,7 @@ func (t *thread) show(u event.Update) {
 	switch {
 	case u.Text != nil && u.Text.Kind == event.OutputDelta:
 		t.showOutput(u.Text)
+	case u.Text != nil && u.Text.Kind == event.AnswerDelta: // a side question is no part of the thread
 	case u.Text != nil:
 		t.streaming = true
 		t.showText(*u.Text)
@@ -44,6 +48,10 @@ func (t *thread) show(u event.Update) {
 		t.showCall(u.Call)
 	case u.Question != nil && u.Question.Kind == event.ApprovalQuestion:
 		t.showApproval(u.Question)
+	case u.Turn != nil && u.Turn.Output != nil && u.Turn.Change == event.ChangeEnded:
+		t.showTurnOutput(u.Turn)
+	case u.Rewind != nil:
+		t.note("%s", u.Rewind.Words)
 	case u.Note != nil:
 		t.note("%s", u.Note.Text)
 	}
@@ -57,6 +65,15 @@ func (t *thread) showText(piece event.TextView) {
 		chunk := sdk.UpdateAgentThoughtText(piece.Text)
 		chunk.AgentThoughtChunk.MessageId = &id
 		t.update(chunk)
+	}
+}
+
+// showTurnOutput shows what a loop ended its turn with, unless the model has just said that.
+func (t *thread) showTurnOutput(turn *event.TurnView) {
+	text := fenced(string(turn.Output))
+	_ = json.Unmarshal(turn.Output, &text) // it changes nothing unless the output is a string
+	if text != t.lastReply {
+		t.say(sdk.MessageId(fmt.Sprintf("output/%d", turn.Turn)), text)
 	}
 }
 
@@ -76,7 +93,7 @@ func (t *thread) endReply(reply *event.ReplyView) {
 	if t.drafting {
 		t.update(sdk.UpdatePlan([]sdk.PlanEntry{}...)) // the protocol refuses null
 	}
-	t.streaming, t.drafting = false, false
+	t.streaming, t.drafting, t.lastReply = false, false, reply.Text
 	// Any other cut is explained by the note or the end of the turn that follows it.
 	if reply.Cut == event.CutBySteer {
 		t.note("The reply was %s.", reply.Words)
@@ -101,7 +118,7 @@ func (t *thread) note(format string, args ...any) {
 	t.say(sdk.MessageId(newID("note/")), "**Steerway:** "+fmt.Sprintf(format, args...))
 }
 
-func (t *thread) userSpoke() { t.speaking = "" }
+func (t *thread) userSpoke() { t.speaking, t.lastReply = "", "" }
 
 func (t *thread) showMessage(m *event.MessageView) {
 	if m.Mode == event.Notify {
@@ -126,7 +143,7 @@ func (t *thread) showMessage(m *event.MessageView) {
 
 // said returns a message's text, after its sender.
 func said(m event.Receipt) string {
-	text := cmp.Or(m.Text, "(an image)")
+	text := cmp.Or(m.Text, "(an image or a file)")
 	if m.Sender != "" {
 		text = m.Sender + ": " + text
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -349,4 +350,43 @@ func TestACPAnswersAllOfAPipedInput(t *testing.T) {
 		codes = append(codes, decode[struct{ Error struct{ Code int } }](t, line).Error.Code)
 	}
 	equal(t, codes, []int{0, -32700, -32600, -32601, 0})
+}
+
+func TestACPLeavesOutSideQuestionsAndReplaysNothingThatWasRewound(t *testing.T) {
+	u, m, e := inEditor(t)
+	pdf := object{"uri": "file:///a.pdf", "mimeType": "application/pdf", "blob": base64.StdEncoding.EncodeToString([]byte("%PDF-1.7"))}
+	prompt := e.prompt("One")
+	m.next().answer("Kept.")
+	e.stops(prompt, "end_turn")
+	prompt = e.prompt("Two")
+	m.next().call("write_file", `{"path":"notes.txt","content":"new"}`)
+	last := m.next()
+
+	s := must(host.Connect(host.Folder(u.data), "", "")).Session(e.session)
+	must(s.Send(t.Context(), event.Message{ID: "why", Mode: event.Aside, Text: "Why?"}))
+	aside := m.next()
+	aside.say("Because")
+	for frame := range s.View(t.Context(), event.ViewQuery{}) {
+		if slices.ContainsFunc(frame.Updates, func(u event.Update) bool { return u.Text != nil }) {
+			break
+		}
+	}
+	aside.answer(".")
+	must(s.Wait(t.Context(), "why", event.UntilDone))
+	last.answer("Written.")
+	e.stops(prompt, "end_turn")
+
+	entries := must(s.Transcript(t.Context(), event.TranscriptQuery{})).Entries
+	must(s.Rewind(t.Context(), event.Rewind{Before: entries[2].Message}))
+	const note = "agent: **Steerway:** The conversation was rewound. Not undone: 1 call."
+	e.shows("was rewound")
+	e.hasThread("agent: Kept.", "c1 pending edit: write_file notes.txt", "c1 in_progress", "c1 completed", "agent: Written.", note)
+	prompt = e.promptWith(acpText("Three"), object{"type": "resource", "resource": pdf})
+	m.next().answer("Read.")
+	e.stops(prompt, "end_turn")
+	e.quit()
+
+	e = u.editor(object{}, m.flags()...).load(e.session)
+	e.hasThread("user: One", "agent: Kept.", note, "user: Three\n\n(the file a.pdf)", "agent: Read.")
+	e.quit()
 }
