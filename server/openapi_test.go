@@ -103,7 +103,7 @@ func checkReply(t *testing.T, req *http.Request, status int, r reply) {
 		return
 	}
 	response, listed := op.Responses[strconv.Itoa(status)]
-	media, typed := response.Content[contentType]
+	media, typed := response.Content[strings.TrimSuffix(contentType, "; charset=utf-8")]
 	if !listed || !typed && len(r.body) > 0 {
 		t.Fatalf("%s %s: the document has no %d of %s: %s", req.Method, pattern, status, contentType, r.body)
 	}

@@ -158,7 +158,7 @@ func TestABadResultIsRefusedAndLeavesTheCallOpen(t *testing.T) {
 			h.ask("hello")
 			h.refused(errorOf(h.s.Complete(h.ctx, event.Result{Key: key})), event.ErrNotFound)
 		})
-		h.complete(" "+strings.ToUpper(key)+"\r\n")
+		h.complete(" " + strings.ToUpper(key) + "\r\n")
 	})
 }
 
