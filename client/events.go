@@ -44,6 +44,9 @@ type source struct {
 	call              string
 }
 
+// answerSource is the answer to the open side question, which outlasts turns.
+var answerSource = source{kind: event.AnswerDelta}
+
 func (f *follower) request() request {
 	req := f.session.request(http.MethodGet, nil, "events")
 	req.query = url.Values{"after": number(f.seq)}
@@ -74,6 +77,9 @@ func (f *follower) trim(body event.Body) bool {
 	case *event.Delta:
 		d.Offset, d.Text = f.advance(source{kind: d.Kind, turn: d.Turn, step: d.Step, call: d.Call}, d.Offset, d.Text)
 		return d.Text != ""
+	case *event.AsideDelta:
+		d.Offset, d.Text = f.advance(answerSource, d.Offset, d.Text)
+		return d.Text != ""
 	case *event.CallDelta:
 		from := source{turn: d.Turn, step: d.Step, index: d.Index}
 		_, announced := f.offsets[from]
@@ -96,7 +102,9 @@ func (f *follower) advance(from source, offset int, text string) (int, string) {
 func (f *follower) forget(body event.Body) {
 	switch b := body.(type) {
 	case *event.TurnEnded, *event.LeaseEnded:
-		clear(f.offsets)
+		maps.DeleteFunc(f.offsets, func(s source, _ int) bool { return s != answerSource })
+	case *event.AsideEnded:
+		delete(f.offsets, answerSource)
 	case *event.StepReplied, *event.StepFailed:
 		maps.DeleteFunc(f.offsets, func(s source, _ int) bool { return s.kind == "" })
 	case *event.CallStarted:

@@ -74,6 +74,38 @@ func TestAReconnectDoublesNoText(t *testing.T) {
 	equal(t, text, "Café crème")
 }
 
+func TestAReconnectDoublesNoAnswerToASideQuestion(t *testing.T) {
+	first, second := steerwaytest.NewHold(), steerwaytest.NewHold()
+	x, s := serve(t, steerway.Agent{Model: steerwaytest.ModelFunc(func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+		if !req.Aside {
+			return ok(ctx, req, emit)
+		}
+		emit(steerway.Chunk{Text: "Café "})
+		_ = first.Wait(ctx)
+		emit(steerway.Chunk{Text: "crème"})
+		return event.Reply{Text: "Café crème"}, second.Wait(ctx)
+	})})
+	must(s.Send(t.Context(), event.Message{Mode: event.Aside, Text: "Which?"}))
+	var text string
+	for e, err := range s.Events(t.Context(), 0) {
+		equal(t, err, nil)
+		switch b := e.Body.(type) {
+		case *event.AsideDelta:
+			if text += b.Text; text == "Café " {
+				must(s.Followup(t.Context(), "Go."))
+			}
+		case *event.TurnEnded:
+			x.http.CloseClientConnections()
+			first.Release()
+			<-second.Reached()
+		}
+		if strings.HasSuffix(text, "crème") {
+			break
+		}
+	}
+	equal(t, text, "Café crème")
+}
+
 func TestAReconnectDoublesNoCallAndNoInput(t *testing.T) {
 	first, second := steerwaytest.NewHold(), steerwaytest.NewHold()
 	x, s := serve(t, steerway.Agent{Model: steerwaytest.ModelFunc(func(ctx context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
