@@ -1,0 +1,112 @@
+package protocol
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+)
+
+// Page is a session as one caller reaches it from a web page that posts its whole history with
+// each request. The log is the conversation, so most of what such a page posts is ignored.
+type Page struct {
+	Session *steerway.Session
+	Caller  Caller
+}
+
+// State returns the session's state with an abridged inbox. An absent session reads as an
+// empty one, since a page asks about its chat before the first message.
+func (p Page) State(ctx context.Context) (event.Session, error) {
+	state, err := p.Session.AbridgedInfo(ctx, 0)
+	if errors.Is(err, event.ErrNotFound) {
+		return event.Session{}, nil
+	}
+	return state, err
+}
+
+// FirstNew takes the ids of the posted user messages, oldest first, and returns the index of
+// the first that is new. The new ones are those after the last one that the log has.
+func (p Page) FirstNew(ctx context.Context, ids []string) (int, error) {
+	for i, id := range slices.Backward(ids) {
+		_, err := p.Session.Receipt(ctx, id)
+		if !errors.Is(err, event.ErrNotFound) && !errors.Is(err, event.ErrInvalid) {
+			return i + 1, err
+		}
+	}
+	return 0, nil
+}
+
+// Steer sends new messages as steers, which start a turn if none is open, and returns the
+// receipt of the last. It passes over an earlier one that can never be accepted: the page was
+// told so when that was its last, and keeps posting it.
+func (p Page) Steer(ctx context.Context, messages []event.Message) (last event.Receipt, err error) {
+	if err := p.Caller.Need("a message", event.ScopeSend); err != nil {
+		return last, err
+	}
+	for _, m := range messages {
+		m.Mode, m.Sender, m.Creator = event.Steer, p.Caller.Operator(), p.Caller.Tenant
+		// The send goes on if the page hangs up, or a large image could stay half stored.
+		last, err = p.Session.Send(context.WithoutCancel(ctx), m)
+		if err != nil && !errors.Is(err, event.ErrInvalid) && !errors.Is(err, event.ErrTooLarge) {
+			break
+		}
+	}
+	return last, err
+}
+
+// TakesOver reports whether an update delivers a steer that this caller sent. The request that
+// posted the steer carries the reply from there on, so every older stream must end. The
+// messages of other senders have no stream on this page, and end none.
+func (p Page) TakesOver(u event.Update) bool {
+	m := u.Message
+	return m != nil && m.Change == event.ChangeDelivered && m.Mode == event.Steer && m.From == "" && m.Sender == p.Caller.Operator()
+}
+
+// Seen returns the [event.Answer.Seen] of an approval of q, an open question from [Page.State].
+// It covers the waiting steers that the page has posted as they are now worded, up to the
+// first that it has not. Posted has the text of each posted user message, by its id.
+func (p Page) Seen(q event.Question, posted map[string]string) (seen int64) {
+	if !p.Caller.Has(event.ScopeRead) {
+		return 0
+	}
+	bySeq := func(a, b event.WaitingSteer) int { return cmp.Compare(a.Seq, b.Seq) }
+	for _, steer := range slices.SortedFunc(slices.Values(q.Steers), bySeq) {
+		if text, has := posted[steer.ID]; !has || strings.TrimSpace(text) != strings.TrimSpace(steer.Text) {
+			break
+		}
+		seen = steer.Seq
+	}
+	return seen
+}
+
+// editMark stands between a page's id for a message and the number of one of its edits.
+const editMark = ":edit-"
+
+// NextID returns the id under which to store the message that replaces this one. A page keeps a
+// message's id when it edits it, and the log never uses an id twice.
+func NextID(id string) string {
+	if i := strings.LastIndex(id, editMark); i >= 0 {
+		if n, err := strconv.Atoi(id[i+len(editMark):]); err == nil {
+			return id[:i] + editMark + strconv.Itoa(n+1)
+		}
+	}
+	return id + editMark + "1"
+}
+
+// Latest returns the message that a page means by an id: the last that has replaced it.
+func (p Page) Latest(ctx context.Context, id string) (event.Receipt, error) {
+	m, err := p.Session.Receipt(ctx, id)
+	for err == nil && (m.Rewound || m.State == event.MessageCancelled || m.State == event.MessageRejected) {
+		var next event.Receipt
+		if next, err = p.Session.Receipt(ctx, NextID(m.ID)); errors.Is(err, event.ErrNotFound) {
+			return m, nil
+		}
+		m = next
+	}
+	return m, err
+}
