@@ -57,6 +57,7 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"POST /v1/tokens":        {owner, 0, `{"name":"eve","scopes":["read"]}`},
 		"POST /v1/tokens/revoke": {owner, 0, `{"name":"eve"}`},
 		"GET /v1/tokens/self":    {strings.Join(scopes, " "), 200, ""},
+		"GET /v1/agents":         {owner, 0, ""},
 		"GET /v1/changes":        {reads, 422, ""},
 		"GET /v1/questions":      {reads + " answer approve", 200, ""},
 		"GET /v1/sessions":       {reads, 200, ""},
