@@ -8,6 +8,9 @@ import "./style/thread.css";
 import "./style/history.css";
 import "./style/cards.css";
 import "./style/composer.css";
+import "./style/sessions.css";
+import "./style/dialog.css";
+import "./style/reading.css";
 
 guardDoubleClicks();
 const root = document.getElementById("app");

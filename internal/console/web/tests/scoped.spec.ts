@@ -92,7 +92,11 @@ test("a scoped token's expiry leads to the prompt, keeps the draft and ends the 
   // A brief token takes the place of the page's own only now, so it cannot expire before the page is ready.
   const authorization = `Bearer ${await server.tokenFor("ana", ["read", "send"], 1)}`;
   await page.route("**/v1/**", (route) => route.continue({ headers: { authorization } }));
-  await expect(page.getByRole("alert")).toContainText("expired", { timeout: 20_000 });
+  await expect(async () => {
+    // A change makes the page read its list again.
+    await server.api("PUT", `acme:other-${asked.length}`, {});
+    await expect(page.getByRole("alert")).toContainText("expired", { timeout: 500 });
+  }).toPass({ timeout: 20_000 });
   await expect.poll(streams).toBe(0);
   await page.unrouteAll({ behavior: "wait" });
 

@@ -21,7 +21,7 @@ export interface View {
 export class Live {
   readonly id: string;
   readonly view = signal<View>({ log: new Log(), inbox: [], turnOpen: false });
-  readonly link = signal<"opening" | "missing" | "open" | "lost" | "ended">("opening");
+  readonly link = signal<"opening" | "missing" | "open" | "lost" | "ended" | "deleted">("opening");
   /** Why the session cannot be followed, or why the last action was refused. */
   readonly problem = signal("");
   readonly tooLate = signal<ReadonlySet<string>>(new Set());
@@ -68,7 +68,7 @@ export class Live {
   }
 
   /** What has been streamed of a step's reply, or of a call's output. Each is a signal of its own, so new text redraws one item only. */
-  streamed(kind: TextView["kind"] | "draft", id: string): Signal<string> {
+  streamed(kind: TextView["kind"], id: string): Signal<string> {
     const stream = this.streams.get(`${kind} ${id}`) ?? signal("");
     this.streams.set(`${kind} ${id}`, stream);
     return stream;
@@ -129,6 +129,9 @@ export class Live {
   private survives(error: unknown): boolean {
     if (hasCode(error, "not_found") && this.cursor === undefined) {
       this.link.value = "missing";
+    } else if (hasCode(error, "not_found")) {
+      this.link.value = "deleted";
+      return false;
     } else if (isRefusal(error) || hasCode(error, "unreadable")) {
       this.link.value = "ended";
       this.problem.value = `Cannot follow this session: ${explain(error)}`;
@@ -145,7 +148,7 @@ export class Live {
       this.stream(update);
       this.log.add(update);
       // Streamed text changes the log only by giving its reply a place.
-      if ((update.text || update.draft) && this.log.items.length === items) continue;
+      if (update.text && this.log.items.length === items) continue;
       if (update.session) this.state = update;
       else this.logged.push(update);
       changed = true;
@@ -153,14 +156,14 @@ export class Live {
     if (changed) this.publish();
   }
 
-  private stream({ text, draft, reply, call }: Update) {
+  private stream({ text, reply, call, aside }: Update) {
     if (text) {
-      const stream = this.streamed(text.kind, text.call ?? stepKey(text));
+      const stream = this.streamed(text.kind, text.kind === "answer" ? "" : (text.call ?? stepKey(text)));
       const whole = (text.gap ? "" : stream.value) + text.text;
       stream.value = text.call ? whole.slice(-outputTail) : whole;
     }
-    if (draft) this.streamed("draft", stepKey(draft)).value = `${draft.tool} ${draft.gist ?? ""}`;
-    if (reply) for (const kind of ["text", "reasoning", "draft"]) this.streams.delete(`${kind} ${stepKey(reply)}`);
+    if (aside) this.streams.delete("answer ");
+    if (reply) for (const kind of ["text", "reasoning"]) this.streams.delete(`${kind} ${stepKey(reply)}`);
     if (call && (call.status !== "running" || call.change === "started")) this.streams.delete(`output ${call.id}`);
   }
 

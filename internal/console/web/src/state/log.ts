@@ -1,13 +1,14 @@
-import type { CallView, MessageView, NoteView, QuestionView, ReplyView, StopView, TurnView, Update } from "steerway";
+import type { AsideView, CallView, DraftView, MessageView, NoteView, QuestionView, ReplyView, RewindView, StopView, TurnView, Update } from "steerway";
 
 export type Place = { turn: number; step: number };
 export const stepKey = ({ turn, step }: Place) => `${turn}.${step}`;
 
 /** An item is a place in the conversation. One with an `id` shows the latest update of that subject. */
 export type Item = { key: string; seq: number } & (
-  | { kind: "message" | "redaction" | "reply" | "call"; id: string }
+  | { kind: "message" | "redaction" | "reply" | "call" | "aside"; id: string }
   | { kind: "question"; question: QuestionView }
   | { kind: "note"; note: NoteView }
+  | { kind: "rewind"; rewind: RewindView; items: Item[] }
   | { kind: "ending"; turn?: TurnView; stop?: StopView }
 );
 export type ItemOf<Kind> = Extract<Item, { kind: Kind }>;
@@ -19,6 +20,11 @@ export class Log {
   readonly calls = new Map<string, CallView>();
   /** The replies by their `stepKey`. One that is still streaming is there with no value. */
   readonly replies = new Map<string, ReplyView | undefined>();
+  /** The calls that a streaming reply has begun, by its `stepKey`. */
+  readonly drafts = new Map<string, DraftView[]>();
+  readonly asides = new Map<string, AsideView>();
+  /** The turns that are here from their start, and have neither changed a file nor delegated. */
+  private readonly unchanging = new Set<number>();
   /** The open turn, or else the last. */
   turn?: TurnView;
   /** The latest ending, until another turn starts. */
@@ -26,7 +32,7 @@ export class Log {
   /** The latest note about a compaction. */
   compaction?: ItemOf<"note">;
 
-  add({ seq, message, text, draft, reply, call, question, turn, stop, note }: Update) {
+  add({ seq, message, text, draft, reply, call, question, turn, stop, note, aside, rewind }: Update) {
     if (message) {
       const { id, change } = message;
       this.messages.set(id, message);
@@ -38,10 +44,24 @@ export class Log {
       const id = stepKey(step);
       if (!this.replies.has(id)) this.items.push({ kind: "reply", key: `reply ${id}`, seq, id });
       this.replies.set(id, reply);
+      if (draft) this.drafts.set(id, [...(this.drafts.get(id) ?? []).filter(({ index }) => index !== draft.index), draft].sort((a, b) => a.index - b.index));
+      if (reply) this.drafts.delete(id);
     }
     if (call) {
       if (!this.calls.has(call.id)) this.items.push({ kind: "call", key: `call ${call.id}`, seq, id: call.id });
       this.calls.set(call.id, call);
+      if (call.files?.length || call.subagent) this.unchanging.delete(call.turn);
+    }
+    if (turn?.change === "started") this.unchanging.add(turn.turn);
+    if (aside) {
+      if (!this.asides.has(aside.id)) this.items.push({ kind: "aside", key: `aside ${aside.id}`, seq, id: aside.id });
+      this.asides.set(aside.id, aside);
+    }
+    if (rewind) {
+      const items = this.items.splice(this.items.findLastIndex((item) => item.seq < rewind.from) + 1);
+      this.items.push({ kind: "rewind", key: `rewind ${seq}`, seq, rewind, items });
+      this.ending = undefined;
+      if (this.compaction && items.includes(this.compaction)) this.compaction = undefined;
     }
     // A call's card shows any other answer.
     if (question?.skipped || question?.answer?.reason) this.items.push({ kind: "question", key: `question ${seq}`, seq, question });
@@ -51,6 +71,10 @@ export class Log {
       this.ending = { kind: "ending", key: `ending ${seq}`, seq, turn, stop: stop ?? turn?.stop };
       this.items.push(this.ending);
     }
+  }
+
+  mayHaveChangedFiles(turn: number) {
+    return !this.unchanging.has(turn);
   }
 
   get compacting() {

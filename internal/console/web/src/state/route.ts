@@ -22,9 +22,12 @@ function readFragment() {
   route.value = { session: session || unusedID(), named: Boolean(session) };
 }
 
+/** Makes an id for a new session, inside the token's prefix. */
+export const freshID = () => `${prefix()}web-${newID(5)}`.slice(0, longestID);
+
 // The id outlives a reload, so that a first message that is sent again meets the same session.
 function unusedID(): string {
-  const id = sessionStorage.getItem(unusedKey()) ?? `${prefix()}web-${newID(5)}`.slice(0, longestID);
+  const id = sessionStorage.getItem(unusedKey()) ?? freshID();
   sessionStorage.setItem(unusedKey(), id);
   return id;
 }

@@ -1,61 +1,113 @@
-import { signal } from "@preact/signals";
+import { batch, signal } from "@preact/signals";
+import type { Overview, SessionQuery } from "steerway";
 import { client, explain, isRefusal } from "./client";
-import type { Overview } from "steerway";
+import { watchFleet } from "./fleet";
 
-const interval = 2000;
+/** The lists are read at most this often, however busy the server is. */
+const shortestGap = 400;
+const retryGap = 2000;
+/** The stream of changes does not tell of a pause, a hold or a new title, so the lists are also read this often. */
+const longestGap = 60_000;
+const largestPage = 1000;
 
-export const sessions = signal<Overview[]>([]);
-export const listProblem = signal("");
-export const listUnreachable = signal(false);
+/** The first pages of a list of sessions, with the latest change first. */
+export class Listing {
+  readonly sessions = signal<Overview[]>([]);
+  readonly hasMore = signal(false);
+  private readonly pageSize: number;
+  private pages = 1;
 
-const isNewer = (a: Overview, b: Overview) => a.seq > b.seq && Date.parse(a.updated) >= Date.parse(b.updated);
+  constructor(pageSize: number) {
+    this.pageSize = pageSize;
+  }
 
-/** Of two summaries of one session, the later in the list is shown. */
-function show(summaries: Overview[]) {
-  const byID = new Map(summaries.map((s) => [s.id, s]));
-  sessions.value = [...byID.values()].sort((a, b) => Date.parse(b.updated) - Date.parse(a.updated));
-}
+  showMore() {
+    this.pages++;
+    refreshSessions();
+  }
 
-/** Lets the list agree with the open session without waiting for the next poll. */
-export function noteSession(summary: Overview) {
-  const known = sessions.peek().find((s) => s.id === summary.id);
-  if (!known || (isNewer(summary, known) && summary.status !== known.status)) show([...sessions.peek(), summary]);
-}
+  /** Reads every page on show again, since a session that changes moves to the first. */
+  async read(query: SessionQuery, stopped: AbortSignal) {
+    const wanted = this.pages * this.pageSize;
+    const listed: Overview[] = [];
+    let after = "";
+    do {
+      const page = await client.peek().sessions({ ...query, order: "recent", after: after || undefined, limit: Math.min(wanted - listed.length, largestPage) });
+      if (stopped.aborted) return;
+      listed.push(...page.sessions);
+      after = page.next;
+    } while (after && listed.length < wanted);
+    batch(() => {
+      this.sessions.value = listed;
+      this.hasMore.value = Boolean(after);
+    });
+  }
 
-async function refresh(stopped: AbortSignal) {
-  try {
-    // A session that has long been waiting may be missing from the recent ones.
-    const [waiting, recent] = await Promise.all([client.peek().sessions({ status: "waiting" }), client.peek().sessions({ order: "recent" })]);
-    if (stopped.aborted) return;
-    const listed = [...waiting.sessions, ...recent.sessions];
-    show([...listed, ...sessions.value.filter((known) => listed.some((s) => s.id === known.id && isNewer(known, s)))]);
-    listProblem.value = "";
-    listUnreachable.value = false;
-  } catch (error) {
-    if (stopped.aborted) return;
-    const lasting = isRefusal(error);
-    listProblem.value = lasting ? explain(error) : "";
-    listUnreachable.value = !lasting;
+  firstPageOnly() {
+    this.pages = 1;
+  }
+
+  clear() {
+    this.pages = 1;
+    this.sessions.value = [];
+    this.hasMore.value = false;
   }
 }
 
-/** Keeps the list fresh until the returned function is called, which empties it: the next token may reach other sessions. */
-export function pollSessions(): () => void {
-  const polling = new AbortController();
-  let busy = false;
-  let ticks = 0;
-  const tick = async () => {
-    if (busy || (document.hidden && ticks++ % 8 !== 0)) return;
-    busy = true;
-    await refresh(polling.signal);
-    busy = false;
+export const needingAttention = new Listing(10);
+/** All sessions, or those that the search finds. */
+export const recent = new Listing(50);
+export const search = signal("");
+export const listProblem = signal("");
+export const listUnreachable = signal(false);
+
+let requestRead = () => {};
+
+export const refreshSessions = () => requestRead();
+
+export function searchFor(words: string) {
+  search.value = words;
+  recent.firstPageOnly();
+  refreshSessions();
+}
+
+async function readLists(stopped: AbortSignal) {
+  const reads = [needingAttention.read({ attention: true }, stopped), recent.read({ q: search.peek().trim() || undefined }, stopped)];
+  const failure = (await Promise.allSettled(reads)).find((read) => read.status === "rejected");
+  if (stopped.aborted) return;
+  listProblem.value = failure && isRefusal(failure.reason) ? explain(failure.reason) : "";
+  listUnreachable.value = Boolean(failure && !isRefusal(failure.reason));
+}
+
+/** Keeps the lists fresh until the returned function is called, which empties them: the next token may reach other sessions. */
+export function followSessions(): () => void {
+  const following = new AbortController();
+  const stopped = following.signal;
+  let isStale = false;
+  let isReading = false;
+  const read = async () => {
+    isStale = true;
+    if (isReading) return;
+    isReading = true;
+    while (isStale && !stopped.aborted) {
+      isStale = false;
+      await readLists(stopped);
+      isStale ||= listUnreachable.peek();
+      await new Promise((resolve) => setTimeout(resolve, listUnreachable.peek() ? retryGap : shortestGap));
+    }
+    isReading = false;
   };
-  const timer = setInterval(tick, interval);
-  void tick();
+  requestRead = read;
+  const timer = setInterval(read, longestGap);
+  for (const type of ["focus", "online", "offline"]) addEventListener(type, read, { signal: stopped });
+  watchFleet(read, stopped);
+  void read();
   return () => {
     clearInterval(timer);
-    polling.abort();
-    sessions.value = [];
+    following.abort();
+    needingAttention.clear();
+    recent.clear();
+    search.value = "";
     listProblem.value = "";
   };
 }

@@ -2,7 +2,8 @@ import { useLayoutEffect, useState } from "preact/hooks";
 import { setToken, token, tokenRefusal } from "../state/client";
 import { grant, grantProblem, learnGrant, may } from "../state/grant";
 import { route } from "../state/route";
-import { pollSessions } from "../state/sessions";
+import { followSessions } from "../state/sessions";
+import { Dialogs } from "./Dialog";
 import { Icon } from "./Icon";
 import { SessionPage } from "./SessionPage";
 import { Sidebar } from "./Sidebar";
@@ -20,11 +21,12 @@ function Admission() {
 
 function Console() {
   const [drawer, setDrawer] = useState(false);
-  useLayoutEffect(pollSessions, []);
+  useLayoutEffect(followSessions, []);
   return (
     <div class="console">
       <Sidebar open={drawer} close={() => setDrawer(false)} />
       <SessionPage id={route.value.session} named={route.value.named} covered={drawer} openDrawer={() => setDrawer(true)} />
+      <Dialogs />
     </div>
   );
 }

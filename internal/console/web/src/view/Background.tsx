@@ -1,15 +1,17 @@
-import type { CallReport } from "steerway";
+import type { CallReport, DeferredCall } from "steerway";
+import { client } from "../state/client";
 import { may } from "../state/grant";
 import type { Live } from "../state/live";
 import { Output, Survivors } from "./CallCard";
 import { Exact } from "./CallInput";
 import { callStatusName } from "./words";
 
-/** The work that goes on after its call's result, across turns. */
+/** The work that goes on after its call's result, across turns: in the background here, or deferred to another system. */
 export function RunningInBackground({ live }: { live: Live }) {
   const { session, log } = live.view.value;
   const running = session?.background ?? [];
-  if (running.length === 0) return null;
+  const deferred = session?.deferred ?? [];
+  if (running.length + deferred.length === 0) return null;
   return (
     <section class="call" aria-label="In the background">
       {running.map(({ id, tool, input, stopping }) => (
@@ -25,7 +27,27 @@ export function RunningInBackground({ live }: { live: Live }) {
           )}
         </div>
       ))}
+      {deferred.map((call) => (
+        <Deferred key={`${call.session} ${call.id}`} live={live} call={call} />
+      ))}
     </section>
+  );
+}
+
+function Deferred({ live, call: { id, session, tool, note, expires } }: { live: Live; call: DeferredCall }) {
+  const cancel = () => live.act("cancel it", () => client.peek().session(session).cancelCall(id));
+  return (
+    <div class="head">
+      <Title tool={tool} gist={note} />
+      <span class="state" data-status="deferred">
+        waits for another system{expires && ` until ${new Date(expires).toLocaleString("en", { month: "short", day: "numeric", hour: "numeric", minute: "numeric" })}`}
+      </span>
+      {may("stop") && (
+        <button type="button" class="quiet" title="Stop waiting. The other system is not told." onClick={cancel}>
+          Cancel call
+        </button>
+      )}
+    </div>
   );
 }
 

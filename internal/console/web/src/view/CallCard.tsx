@@ -1,10 +1,13 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { CallView, SessionInfo } from "steerway";
+import type { CallView, FileChange, SessionInfo } from "steerway";
 import { may, scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
+import { activities } from "../state/subagents";
 import { CallInput, Exact, FileDiff } from "./CallInput";
+import { Copyable } from "./Copy";
 import { Icon } from "./Icon";
+import { SubagentProgress } from "./Subagent";
 import { callStatusName } from "./words";
 
 const drawnInputs = ["run_command", "edit_file", "write_file"];
@@ -21,6 +24,7 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
   const isCommand = item.tool === "run_command";
   // What a person answered is part of the conversation.
   const answered = askers.includes(item.tool) && item.status === "completed";
+  const paused = running && item.subagent && activities.value[item.subagent]?.status === "paused";
   const cancel = () => live.act("cancel it", (s) => s.cancelCall(item.id));
   return (
     <article class="call" data-call={item.id}>
@@ -38,8 +42,8 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
             <b>{item.tool}</b> <span class="meta clip">details hidden</span>
           </p>
         )}
-        <span class="state" data-status={asking ? "waiting" : item.status}>
-          {asking ? `waiting for ${may(scopeFor(asking)) ? "you" : "someone"}` : statusOf(item)}
+        <span class="state" data-status={asking ? "waiting" : paused ? "paused" : item.status}>
+          {asking ? `waiting for ${may(scopeFor(asking)) ? "you" : "someone"}` : paused ? "paused" : statusOf(item, session)}
         </span>
         {item.subagent && <a href={linkTo(item.subagent)}>Open subagent</a>}
         {running && !asking && may("stop") && (
@@ -49,11 +53,21 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
         )}
       </div>
       {open && !(drawn && item.files) && <CallInput tool={item.tool} input={item.input} />}
-      {open && item.files?.map((file, i) => <FileDiff key={i} file={file} />)}
+      {open && item.files?.map((file, i) => <ChangedFile key={i} file={file} />)}
       {open && item.malformed && <Output text={item.malformed} />}
       {output && <Output text={output} isCommand={isCommand} follow={running || isCommand} hidden={!open && !answered} />}
+      {item.subagent && <SubagentProgress live={live} subagent={item.subagent} />}
+      {item.is_effect && <p class="note">The agent’s own code made this call, not the model.</p>}
       {item.words && <p class={item.check || item.survivors ? "note warning" : "note"}>{item.words}</p>}
     </article>
+  );
+}
+
+export function ChangedFile({ file }: { file: FileChange }) {
+  return (
+    <Copyable what="diff" text={file.diff ?? ""}>
+      <FileDiff file={file} />
+    </Copyable>
   );
 }
 
@@ -66,7 +80,9 @@ export function Survivors({ names }: { names?: string[] }) {
   );
 }
 
-function statusOf({ status, stopping, detached }: CallView): string {
+function statusOf({ id, status, stopping, detached }: CallView, session?: SessionInfo): string {
+  // A note further on says what became of it.
+  if (status === "deferred" && !session?.deferred?.some((call) => call.id === id && call.session === session.id)) return "was deferred";
   if (status !== "running") return callStatusName(status);
   if (stopping) return "cancelling";
   return detached ? "running in the background" : "running";

@@ -1,3 +1,4 @@
+import { type ComponentChild, Fragment } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { explain } from "../state/client";
 import type { Desk } from "../state/desk";
@@ -11,7 +12,11 @@ import { Redaction } from "./History";
 import { Icon } from "./Icon";
 import { Note, Rejected, Reply, UserMessage } from "./Messages";
 import { Pending } from "./Pending";
-import { ClosedQuestion, QuestionCard, WithheldQuestion } from "./Questions";
+import { ClosedQuestion, OpenQuestions } from "./Questions";
+import { Rewound } from "./Rewind";
+import { SideQuestion } from "./SideQuestion";
+import { useSubagents } from "./Subagent";
+import { TurnResult } from "./TurnResult";
 import { useFollow } from "./useFollow";
 import { Welcome } from "./Welcome";
 
@@ -22,6 +27,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
   const view = live.view.value;
   const { items, turn, replies } = view.log;
   const questions = view.session?.questions ?? [];
+  useSubagents(live);
   // The seq of the first item on show, while the reader is away from the end.
   const [from, setFrom] = useState<number>();
   const start = from === undefined ? Math.max(0, items.length - pageItems) : items.filter((i) => i.seq < from).length;
@@ -91,15 +97,10 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
               Load later
             </button>
           )}
-          {empty && may("send") && <Welcome desk={desk} />}
+          {empty && may("send") && <Welcome live={live} desk={desk} />}
           <div class="open-matters">
             <RunningInBackground live={live} />
-            <div class="questions" aria-live="polite">
-              {questions.map((question) => {
-                const Card = may(scopeFor(question)) ? QuestionCard : WithheldQuestion;
-                return <Card key={question.id} live={live} question={question} seen={view.session?.seq ?? 0} />;
-              })}
-            </div>
+            <OpenQuestions live={live} />
             <Pending live={live} desk={desk} />
           </div>
         </div>
@@ -113,7 +114,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
   );
 }
 
-function draw(item: Item, live: Live, view: View) {
+function draw(item: Item, live: Live, view: View): ComponentChild {
   const { log, session, turnOpen } = view;
   switch (item.kind) {
     case "message": {
@@ -134,12 +135,23 @@ function draw(item: Item, live: Live, view: View) {
     case "question":
       return <ClosedQuestion key={item.key} question={item.question} />;
     case "note": {
-      const { background, detail, retry_at } = item.note;
+      const { background, detail, retry_at, topic } = item.note;
       if (background) return <BackgroundEnded key={item.key} report={background} gist={log.calls.get(background.id)?.gist} output={detail} />;
       const waiting = turnOpen ? retry_at === log.turn?.retry_at : item === log.compaction && session?.compacting;
-      return <Note key={item.key} note={item.note} retryAt={waiting ? retry_at : undefined} />;
+      return <Note key={item.key} note={item.note} retryAt={waiting ? retry_at : undefined} origin={topic === "session.created" ? session?.fork_of : undefined} />;
     }
     case "ending":
-      return <Ending key={item.key} live={live} item={item} view={view} />;
+      return (
+        <Fragment key={item.key}>
+          {item.turn && <TurnResult live={live} turn={item.turn} />}
+          <Ending live={live} item={item} view={view} />
+        </Fragment>
+      );
+    case "aside": {
+      const aside = log.asides.get(item.id);
+      return aside && <SideQuestion key={item.key} live={live} aside={aside} />;
+    }
+    case "rewind":
+      return <Rewound key={item.key} log={log} rewind={item.rewind} drawRewound={() => item.items.slice(0, mostItems).map((rewound) => draw(rewound, live, view))} />;
   }
 }

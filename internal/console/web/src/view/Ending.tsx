@@ -6,6 +6,7 @@ import { Survivors } from "./CallCard";
 import { Exact } from "./CallInput";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
+import { Retry } from "./TurnResult";
 import { callStatusName, count, labelOf, outcomeName } from "./words";
 
 const mostUnfolded = 6;
@@ -87,6 +88,7 @@ export function Ending({ live, item, view }: { live: Live; item: ItemOf<"ending"
       </dl>
       {current && (canResume(view) || may("send")) && (
         <div class="actions">
+          <Retry live={live} />
           {canResume(view) && <Resume live={live} />}
           <span class="meta">{canResume(view) ? "Lets what is waiting go ahead." : "Send a message to carry on."}</span>
         </div>

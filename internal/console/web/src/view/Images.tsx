@@ -1,11 +1,13 @@
 import { useEffect, useState } from "preact/hooks";
-import { client } from "../state/client";
+import { client, explain } from "../state/client";
 import type { Receipt } from "steerway";
 import type { Picture } from "../state/desk";
+import { Dialog, openDialog, Problem } from "./Dialog";
+import { Icon } from "./Icon";
 
 export const imageTypes = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-export function base64Of(file: File): Promise<string> {
+export function base64Of(file: Blob): Promise<string> {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(String(reader.result).replace(/^[^,]*,/, ""));
@@ -19,15 +21,57 @@ export function DraftImage({ picture }: { picture: Picture }) {
   return <BlobImage load={load} />;
 }
 
+/** A message's images and files. */
 export function StoredImages({ session, content }: { session: string; content: Receipt }) {
-  const digests = [...new Set(content.parts?.flatMap((part) => part.digest ?? []))];
-  if (digests.length === 0) return null;
+  const parts = content.parts?.filter((part) => part.digest) ?? [];
+  if (parts.length === 0) return null;
   return (
     <div class="images">
-      {digests.map((digest) => (
-        <BlobImage key={digest} load={() => client.peek().session(session).image(digest)} />
-      ))}
+      {parts.map(({ type, digest = "", name = "file", size }, i) => {
+        const load = () => client.peek().session(session).image(digest);
+        return type === "file" ? <Download key={`${i} ${digest}`} name={name} size={size} load={load} /> : <Thumbnail key={`${i} ${digest}`} load={load} />;
+      })}
     </div>
+  );
+}
+
+function Thumbnail({ load }: { load: () => Promise<Blob> }) {
+  const enlarge = () =>
+    openDialog(
+      <Dialog title="Image">
+        {/* biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll. */}
+        <div class="full-size" tabIndex={0}>
+          <BlobImage load={load} />
+        </div>
+      </Dialog>,
+    );
+  return (
+    <button type="button" class="thumbnail" title="Show at full size" onClick={enlarge}>
+      <BlobImage load={load} />
+    </button>
+  );
+}
+
+function Download({ name, size = 0, load }: { name: string; size?: number; load: () => Promise<Blob> }) {
+  const [problem, setProblem] = useState("");
+  const save = async () => {
+    try {
+      // Under its own type, a file could be opened as a page of this origin.
+      const href = URL.createObjectURL(new Blob([await load()], { type: "application/octet-stream" }));
+      Object.assign(document.createElement("a"), { href, download: name }).click();
+      URL.revokeObjectURL(href);
+      setProblem("");
+    } catch (error) {
+      setProblem(`Not downloaded: ${explain(error)}`);
+    }
+  };
+  return (
+    <>
+      <button type="button" class="file" title="Download" onClick={save}>
+        <Icon name="file" /> <bdi class="clip">{name}</bdi> <span class="meta">{Math.ceil(size / 1024).toLocaleString("en")} KiB</span>
+      </button>
+      <Problem text={problem} />
+    </>
   );
 }
 

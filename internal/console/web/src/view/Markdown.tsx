@@ -1,6 +1,8 @@
 import DOMPurify from "dompurify";
 import { Marked, type Token } from "marked";
+import { render } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import { CodeBlock } from "./CodeBlock";
 
 const marked = new Marked({
   // With no tokenizer for HTML, it is text like any other.
@@ -29,7 +31,15 @@ function nodesOf(block: Token): Node[] {
     if (URL.canParse(link.href)) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
     else link.replaceWith(...link.childNodes);
   }
-  for (const wide of fragment.querySelectorAll<HTMLElement>("pre, table")) wide.tabIndex = 0;
+  for (const table of fragment.querySelectorAll("table")) table.tabIndex = 0;
+  // Each block of code has become one pre, in the same order.
+  const plain = [...fragment.querySelectorAll("pre")];
+  marked.walkTokens([block], (token) => {
+    if (token.type !== "code") return;
+    const holder = document.createElement("div");
+    render(<CodeBlock code={token.text} language={token.lang} />, holder);
+    plain.shift()?.replaceWith(holder);
+  });
   return [...fragment.childNodes];
 }
 

@@ -3,12 +3,14 @@ import { may } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import { Exact } from "./CallInput";
+import { Copy } from "./Copy";
 import { Countdown } from "./Countdown";
 import { Redact } from "./History";
 import { Icon } from "./Icon";
 import { StoredImages } from "./Images";
 import { Markdown } from "./Markdown";
-import { modeNames } from "./words";
+import { GoBack } from "./Rewind";
+import { count, modeNames } from "./words";
 
 export function ModeLabel({ mode, urgent }: { mode: Receipt["mode"]; urgent?: boolean }) {
   return (
@@ -48,15 +50,16 @@ export function UserMessage({ live, item }: { live: Live; item: MessageView }) {
     <article class="bubble" data-message={item.id} data-mode={item.mode} data-redacted={item.redacted}>
       <p class="meta">
         <ModeLabel mode={item.mode} /> <Source message={item} />
-        <span>
-          read at turn {item.turn}, step {item.step}
-        </span>
+        <span>{item.imported ? "imported" : `read at turn ${item.turn}, step ${item.step}`}</span>
+        {item.relayed_to?.length ? <span>and by {count(item.relayed_to.length, "subagent")}</span> : null}
       </p>
       <Said text={item.text} />
       {!item.text && !item.parts?.length && <p class="meta">{item.id === "task" && !item.author && !item.redacted ? "A subagent’s task" : "This"} is shown only with the scope inspect.</p>}
       <StoredImages session={live.id} content={item} />
       {live.tooLate.value.has(item.id) && <p class="warning">Too late to cancel: the agent had already read it. Steer to correct it.</p>}
-      {item.redacted ? <p class="warning">Redacted: the model no longer sees this.</p> : may("control") && !item.from && <Redact live={live} id={item.id} />}
+      {item.redacted && <p class="warning">Redacted: the model no longer sees this.</p>}
+      {!item.from && <GoBack live={live} message={item} />}
+      {!item.redacted && may("control") && !item.from && <Redact live={live} id={item.id} />}
     </article>
   );
 }
@@ -64,8 +67,8 @@ export function UserMessage({ live, item }: { live: Live; item: MessageView }) {
 export function Reply({ live, step, reply, streaming }: { live: Live; step: string; reply?: ReplyView; streaming: boolean }) {
   const text = streaming ? live.streamed("text", step).value : reply?.text;
   const reasoning = streaming ? live.streamed("reasoning", step).value : reply?.reasoning;
-  const call = streaming && live.streamed("draft", step).value;
-  if (!text && !reasoning && !call && reply?.cut !== "steer") return null;
+  const drafts = (streaming && live.view.value.log.drafts.get(step)) || [];
+  if (!text && !reasoning && drafts.length === 0 && reply?.cut !== "steer") return null;
   return (
     <article class="reply" aria-busy={streaming}>
       {reasoning && (
@@ -75,21 +78,24 @@ export function Reply({ live, step, reply, streaming }: { live: Live; step: stri
         </details>
       )}
       {text && <Markdown text={text} />}
-      {call && (
-        <p class="meta clip">
-          Writing a call: <Exact text={call} />
+      {text && !streaming && <Copy what="reply" text={text} />}
+      {drafts.map(({ index, tool, gist = "" }) => (
+        <p class="meta draft clip" key={index}>
+          Writing a call: <Exact text={`${tool} ${gist}`} />
         </p>
-      )}
+      ))}
       {reply?.words && <p class="meta cut">{reply.words}</p>}
     </article>
   );
 }
 
-export function Note({ note: { topic, text, detail, warning }, retryAt }: { note: NoteView; retryAt?: string }) {
+/** `origin` is the session that this one was forked from, for the note that says so. */
+export function Note({ note: { topic, text, detail, warning }, retryAt, origin }: { note: NoteView; retryAt?: string; origin?: string }) {
   const isSummary = topic === "compaction.finished";
   return (
     <div class={warning ? "aside" : "aside calm"}>
       <bdi>{text}</bdi> {retryAt && <Countdown until={retryAt} />}
+      {origin && <a href={linkTo(origin)}>Open the original</a>}
       {isSummary && !may("inspect") && "The summary is shown only with the scope inspect."}
       {detail && (
         <details>

@@ -1,7 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import { explain } from "../state/client";
 import type { Answer, Question, QuestionView, WaitingSteer } from "steerway";
-import { scopeFor } from "../state/grant";
+import { may, scopeFor } from "../state/grant";
 import type { Live } from "../state/live";
 import { linkTo } from "../state/route";
 import { CallInput, Exact } from "./CallInput";
@@ -11,6 +11,18 @@ import { ModeLabel, Said, Source } from "./Messages";
 import { FormFields, type Problems, readForm, type Schema } from "./SchemaForm";
 
 const labels: Record<string, string> = { approval: "Approval", question: "Question", form: "Form" };
+
+export function OpenQuestions({ live }: { live: Live }) {
+  const { session } = live.view.value;
+  return (
+    <div class="questions" aria-live="polite">
+      {session?.questions.map((question) => {
+        const Card = may(scopeFor(question)) ? QuestionCard : WithheldQuestion;
+        return <Card key={question.id} live={live} question={question} seen={session.seq} />;
+      })}
+    </div>
+  );
+}
 
 /** A question that the token may not resolve. Only with the scope inspect does it say what it asks. */
 export function WithheldQuestion({ live, question }: { live: Live; question: Question }) {

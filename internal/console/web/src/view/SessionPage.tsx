@@ -3,14 +3,15 @@ import { deskOf } from "../state/desk";
 import { may, reaches } from "../state/grant";
 import { Live } from "../state/live";
 import { linkTo } from "../state/route";
-import { listUnreachable, noteSession, sessions } from "../state/sessions";
+import { listUnreachable, needingAttention, refreshSessions } from "../state/sessions";
 import { Composer, Onlooker } from "./Composer";
 import { Conversation } from "./Conversation";
 import { canResume, currentReport, Resume } from "./Ending";
 import { Compact } from "./History";
 import { Icon } from "./Icon";
+import { SessionMenu } from "./SessionMenu";
+import { type SessionState, stateOf } from "./sessionState";
 import { TurnPicture } from "./TurnPicture";
-import { statusName } from "./words";
 
 interface Props {
   id: string;
@@ -28,15 +29,18 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
   const view = live.view.value;
   const { session } = view;
   useEffect(() => {
-    if (session && !session.parent) noteSession(session);
     desk.mayCreate = !session;
     desk.forget((m) => (m.accepted ?? Infinity) <= (session?.seq ?? 0));
   }, [desk, session, desk.outgoing.value]);
 
+  // The stream of all sessions' changes does not tell of everything that the list shows.
+  useEffect(refreshSessions, [session?.title, session?.status, session?.held, session?.attention]);
+
   const title = session?.title || (named ? id : may("send") ? "New session" : "Sessions");
-  const controls = session && !session.closed && may("stop");
+  const deleted = live.link.value === "deleted";
+  const controls = session && !session.closed && !deleted && may("stop");
   const isNew = !named || live.link.value === "missing";
-  const compacting = view.log.compacting || (session?.compacting && session.status === "idle");
+  const state = stateOnShow(live);
   const lost = named ? live.link.value === "lost" : listUnreachable.value;
   return (
     <main class="page" inert={covered}>
@@ -51,10 +55,10 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
           </a>
         )}
         <h1 class="clip">{title}</h1>
-        {session && (
+        {session && state && (
           <>
-            <span class="state" data-status={compacting ? "running" : session.status}>
-              {session.closed ? "Closed" : compacting ? "Compacting" : statusName(session.status)}
+            <span class="state" data-status={state.status}>
+              {state.name}
             </span>
             <span class="identity">
               <span class="clip">
@@ -69,10 +73,13 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
             <Icon name="pause" /> <span class="roomy">Pause</span>
           </button>
         )}
-        {canResume(view) && !currentReport(view) && <Resume live={live} />}
+        {!deleted && canResume(view) && !currentReport(view) && <Resume live={live} />}
+        {session && !deleted && <SessionMenu live={live} session={session} />}
       </header>
       <div role="status">{lost && <p class="lost">Reconnecting… You will miss nothing.</p>}</div>
-      {!reaches(id) || (isNew && !may("send")) ? (
+      {deleted ? (
+        <Deleted draft={desk.draft.value.text} />
+      ) : !reaches(id) || (isNew && !may("send")) ? (
         <p class="vacant">{named ? "Session not found. It does not exist, or this token does not reach it." : "Choose a session from the list."}</p>
       ) : (
         <>
@@ -85,10 +92,30 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
   );
 }
 
+function stateOnShow(live: Live): SessionState | undefined {
+  const { session, log } = live.view.value;
+  if (!session) return undefined;
+  if (live.link.value === "deleted") return { name: "Deleted", status: "idle" };
+  if (session.closed) return { name: "Closed", status: "idle" };
+  if (session.rewinding) return { name: "Rewinding", status: "running" };
+  if (log.compacting || (session.compacting && session.status === "idle")) return { name: "Compacting", status: "running" };
+  return stateOf(session);
+}
+
+function Deleted({ draft }: { draft: string }) {
+  return (
+    <div class="vacant">
+      <p>This session was deleted.</p>
+      {draft && <textarea readOnly aria-label="What you had not sent" value={draft} />}
+    </div>
+  );
+}
+
 function TabTitle({ title }: { title: string }) {
-  const waiting = sessions.value.filter((s) => s.status === "waiting").length;
+  const { sessions, hasMore } = needingAttention;
+  const waiting = sessions.value.length > 0 ? `(${sessions.value.length}${hasMore.value ? "+" : ""}) ` : "";
   useEffect(() => {
-    document.title = `${waiting ? `(${waiting}) ` : ""}${title} · Steerway`;
+    document.title = `${waiting}${title} · Steerway`;
   }, [title, waiting]);
   return null;
 }

@@ -2,11 +2,15 @@ import { useEffect, useRef } from "preact/hooks";
 import type { Overview } from "steerway";
 import { may, resolvesQuestions } from "../state/grant";
 import { linkTo, route } from "../state/route";
-import { listProblem, sessions } from "../state/sessions";
+import { type Listing, listProblem, needingAttention, recent, search, searchFor } from "../state/sessions";
+import { AnswerDialog } from "./AnswerDialog";
+import { openDialog } from "./Dialog";
 import { focusComposer } from "./focus";
 import { Holder } from "./Holder";
 import { Icon } from "./Icon";
-import { ago, statusName } from "./words";
+import { Notifications } from "./Notifications";
+import { stateOf } from "./sessionState";
+import { ago } from "./words";
 
 export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
   const panel = useRef<HTMLDivElement>(null);
@@ -24,8 +28,9 @@ export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
     close();
     focusComposer();
   };
-  const waiting = sessions.value.filter((s) => s.status === "waiting");
-  const others = sessions.value.filter((s) => s.status !== "waiting");
+  const searching = Boolean(search.value.trim());
+  const needy = searching ? [] : needingAttention.sessions.value;
+  const others = recent.sessions.value.filter(({ id }) => !needy.some((s) => s.id === id));
   return (
     <nav class="sidebar" aria-label="Sessions" data-open={open}>
       <button type="button" class="scrim" aria-label="Close sessions" onClick={close} />
@@ -38,36 +43,57 @@ export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
             <Icon name="plus" /> New session
           </button>
         )}
+        <input type="search" class="search" aria-label="Search sessions" placeholder="Search titles and ids" value={search.value} onInput={(e) => searchFor(e.currentTarget.value)} />
         <div class="groups">
-          <Group title={resolvesQuestions() ? "Needs you" : "Waiting"} members={waiting} close={close} />
-          <Group title="Recent" members={others} close={close} />
-          {sessions.value.length === 0 && <p class="none">{listProblem.value || "No sessions yet."}</p>}
+          {listProblem.value && <p class="none">{listProblem.value}</p>}
+          {!searching && <Group title={resolvesQuestions() || may("send") || may("stop") ? "Needs you" : "Needs someone"} members={needy} listing={needingAttention} close={close} />}
+          <Group title={searching ? "Found" : "Recent"} members={others} listing={recent} close={close} />
+          {needy.length + others.length === 0 && !listProblem.value && <p class="none">{searching ? "No session has those words." : "No sessions yet."}</p>}
         </div>
+        <Notifications />
         <Holder />
       </div>
     </nav>
   );
 }
 
-function Group({ title, members, close }: { title: string; members: Overview[]; close: () => void }) {
-  if (members.length === 0) return null;
-  const root = route.value.session.split("~")[0];
+function Group({ title, members, listing, close }: { title: string; members: Overview[]; listing: Listing; close: () => void }) {
+  if (members.length === 0 && !listing.hasMore.value) return null;
   return (
     <>
       <h2>{title}</h2>
-      <ul>
-        {members.map((s) => (
-          <li key={s.id}>
-            <a href={linkTo(s.id)} aria-current={s.id === root ? "page" : undefined} onClick={close}>
-              <bdi class="title clip">{s.title || s.id}</bdi>{" "}
-              <span class="state" data-status={s.status}>
-                {statusName(s.status)}
-              </span>{" "}
-              <time dateTime={s.updated}>{ago(s.updated)}</time>
-            </a>
-          </li>
+      <ul aria-label={title}>
+        {members.map((session) => (
+          <Row key={session.id} session={session} close={close} />
         ))}
       </ul>
+      {listing.hasMore.value && (
+        <button type="button" class="quiet" aria-label={`Show more: ${title}`} onClick={() => listing.showMore()}>
+          Show more
+        </button>
+      )}
     </>
+  );
+}
+
+function Row({ session, close }: { session: Overview; close: () => void }) {
+  const { id, title, updated } = session;
+  const { name, status } = stateOf(session);
+  const isCurrent = id === route.value.session.split("~")[0];
+  return (
+    <li>
+      <a href={linkTo(id)} aria-current={isCurrent ? "page" : undefined} onClick={close}>
+        <bdi class="title clip">{title || id}</bdi>{" "}
+        <span class="state" data-status={status}>
+          {name}
+        </span>{" "}
+        <time dateTime={updated}>{ago(updated)}</time>
+      </a>
+      {status === "waiting" && !isCurrent && resolvesQuestions() && (
+        <button type="button" class="answer" aria-label={`Answer in ${title || id}`} onClick={() => openDialog(<AnswerDialog session={session} />)}>
+          Answer
+        </button>
+      )}
+    </li>
   );
 }

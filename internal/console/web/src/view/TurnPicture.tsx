@@ -1,4 +1,4 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Receipt, TurnView } from "steerway";
 import { resolvesQuestions } from "../state/grant";
 import type { Live, View } from "../state/live";
@@ -14,10 +14,18 @@ export function TurnPicture({ live }: { live: Live }) {
   const view = live.view.value;
   const { turn } = view.log;
   const steps = turn ? Array.from({ length: turn.step }, (_, i) => ({ turn: turn.turn, step: i + 1 })).slice(-stepsShown) : [];
-  const nextStep = view.inbox.filter((m) => m.mode !== "followup");
-  const nextTurn = view.inbox.filter((m) => m.mode === "followup");
+  // A scheduled message is in neither queue until its time.
+  const due = view.inbox.filter((m) => !m.deliver_at);
+  const nextStep = due.filter((m) => m.mode !== "followup");
+  const nextTurn = due.filter((m) => m.mode === "followup");
+  // Only a narrow screen folds it.
+  const [unfolded, setUnfolded] = useState(false);
+  const waiting = [nextStep.length > 0 && `${nextStep.length} unread`, nextTurn.length > 0 && `${nextTurn.length} in line`].filter(Boolean).join(", ");
   return (
-    <section class="picture" aria-label="Turn" ref={useTravel()}>
+    <section class="picture" aria-label="Turn" data-folded={!unfolded} ref={useTravel()}>
+      <button type="button" class="quiet fold" title={unfolded ? "Fold the picture" : "Show the picture"} aria-expanded={unfolded} onClick={() => setUnfolded(!unfolded)}>
+        {waiting || "Steps"} <Icon name="chevron" />
+      </button>
       <div class="track">
         <h2>
           {turn ? `Turn ${turn.turn}` : "A turn"} <span>{turn ? headline(view, turn) : "is one task, done in steps"}</span>
@@ -81,6 +89,7 @@ function headline({ log, session }: View, turn: TurnView): string {
   if (turn.retry_at) return "waits to retry";
   if (session?.status === "waiting") return `waits for ${resolvesQuestions() ? "your" : "an"} answer`;
   if (session?.status === "stopping" || session?.status === "paused") return `is ${session.status}`;
+  if (session?.needs === "resume") return "waits for a paused subagent";
   // A turn is also let go of while its subagents work.
   if (!turn.taken && !session?.delegations.some((d) => d.status === "running")) return "waits for a worker";
   const answered = log.replies.get(stepKey(turn)) && inStep(log.calls, turn).length === 0;

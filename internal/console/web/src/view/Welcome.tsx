@@ -1,4 +1,6 @@
 import type { Desk } from "../state/desk";
+import type { Live } from "../state/live";
+import { AgentChoice } from "./AgentChoice";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 
@@ -10,7 +12,7 @@ const lessons = [
   { mode: "inject", name: "Add context", text: "Pass on a fact. It joins the next step and starts nothing." },
 ] as const;
 
-export function Welcome({ desk }: { desk: Desk }) {
+export function Welcome({ live, desk }: { live: Live; desk: Desk }) {
   const start = (text: string) => {
     desk.send({ text, images: [] }, "followup");
     focusComposer();
@@ -19,6 +21,7 @@ export function Welcome({ desk }: { desk: Desk }) {
     <div class="welcome">
       <h2>Talk to the agent while it works</h2>
       <p>Give it a task, then keep typing. You will see where each message is, and when the agent has read it.</p>
+      <AgentChoice live={live} />
       <div class="starters">
         {starters.map((text) => (
           <button type="button" key={text} onClick={() => start(text)}>

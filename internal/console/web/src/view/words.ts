@@ -17,7 +17,7 @@ const statusNames: Record<Status, string> = {
 export const statusName = (status: Status) => (status === "waiting" && !resolvesQuestions() ? "Waiting" : statusNames[status]);
 
 /** A message with neither text nor parts is one that the token may not see: a subagent's task, or words that were taken back. */
-export const labelOf = ({ text, parts }: Receipt, length = 200) => text?.slice(0, length) || (parts?.length ? "Image" : "Hidden message");
+export const labelOf = ({ text, parts }: Receipt, length = 200) => text?.slice(0, length) || (parts?.length ? parts[0].name || "Image" : "Hidden message");
 
 const outcomes: Partial<Record<Outcome, string>> = { completed: "completed", interrupted: "stopped", failed: "failed" };
 

@@ -57,6 +57,13 @@ export class Server {
     });
   }
 
+  async restartWith(config: string) {
+    await this.kill("SIGTERM");
+    writeFileSync(join(this.folder, "config.yaml"), config);
+    this.flags.push("--config", join(this.folder, "config.yaml"));
+    await this.start();
+  }
+
   /** Holds the process still while work runs. */
   async frozen(work: () => Promise<void>) {
     this.process?.kill("SIGSTOP");

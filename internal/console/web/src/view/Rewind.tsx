@@ -1,0 +1,147 @@
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { CallReport, MessageView, RewindView } from "steerway";
+import { deskOf } from "../state/desk";
+import { grant, may } from "../state/grant";
+import type { Live } from "../state/live";
+import type { Log } from "../state/log";
+import { freshID, linkTo } from "../state/route";
+import { Exact } from "./CallInput";
+import { Dialog, openDialog, Problem, useRequest } from "./Dialog";
+import { base64Of } from "./Images";
+import { mayFork } from "./SessionMenu";
+import { useLoaded } from "./useLoaded";
+import { callStatusName, count } from "./words";
+
+interface Props {
+  live: Live;
+  message: MessageView;
+}
+
+/** The button beside a delivered message that edits it, rewinds to it or forks there. */
+export function GoBack({ live, message }: Props) {
+  const allowed = may("control") || (may("send") && message.sender === grant.value?.name && !message.redacted);
+  if (!allowed || message.rewound || live.view.value.session?.parent) return null;
+  return (
+    <button type="button" class="quiet go-back" aria-label="Edit or rewind" title="Edit this message, rewind to it or fork here" onClick={() => openDialog(<RewindDialog live={live} message={message} />)}>
+      Edit
+    </button>
+  );
+}
+
+function RewindDialog({ live, message }: Props) {
+  const { session, log, turnOpen } = live.view.value;
+  const before = message.id;
+  const original = message.redacted ? "" : message.text;
+  const attachments = message.redacted ? [] : (message.parts ?? []).filter((part) => part.digest);
+  const [text, setText] = useState(original);
+  const [files, setFiles] = useState(may("control"));
+  const { busy, problem, run } = useRequest();
+  // A turn that is still open can add to what a rewind would do.
+  const endedCalls = [...log.calls.values()].filter(({ change }) => change === "ended").length;
+  const dryRun = useLoaded(async () => ({ files, report: await live.remote.rewind({ before, files, dry_run: true }) }), [files, endedCalls, session?.turn_seq]);
+  const report = dryRun.value?.files === files ? dryRun.value.report : undefined;
+
+  // New wording that was not sent moves to the composer.
+  const unsent = useRef("");
+  useLayoutEffect(() => () => void (unsent.current && deskOf(live.id).append(unsent.current)), [live]);
+  const typed = (value: string) => {
+    unsent.current = value === original ? "" : value;
+    setText(value);
+  };
+
+  const send = () =>
+    run("rewind", async () => {
+      const copies = attachments.map(async ({ type, name, media_type, digest = "" }) => ({ type, name, media_type, data: await base64Of(await live.remote.image(digest)) }));
+      const parts = [...(text.trim() ? [{ type: "text", text }] : []), ...(await Promise.all(copies))];
+      await live.remote.rewind({ before, files, message: attachments.length > 0 ? { parts } : { text } });
+      unsent.current = "";
+    });
+  const fork = () =>
+    run("fork", async () => {
+      const { id } = await live.remote.fork({ id: freshID(), before });
+      unsent.current = "";
+      deskOf(id).append(text);
+      location.hash = linkTo(id);
+    });
+  return (
+    <Dialog title="Go back to this message">
+      {may("send") && <textarea autofocus aria-label="New wording" dir="auto" value={text} onInput={(e) => typed(e.currentTarget.value)} />}
+      <p class="meta">
+        After a rewind the agent no longer sees this message or anything after it. {turnOpen && "The open turn is stopped first. "}
+        {attachments.length > 0 && `Sending it again keeps its ${count(attachments.length, "attachment")}.`}
+      </p>
+      {may("control") && (
+        <label class="check">
+          <input type="checkbox" checked={files} onChange={(e) => setFiles(e.currentTarget.checked)} /> Put back the files that the agent has changed since
+        </label>
+      )}
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll. */}
+      <section class="dry-run" aria-label="What a rewind would do" aria-live="polite" tabIndex={0}>
+        {report ? <Effects log={log} effects={report} held={report.held.length} /> : dryRun.problem ? <Problem text={`Cannot rewind: ${dryRun.problem}`} /> : "Checking…"}
+      </section>
+      <div class="actions">
+        {may("send") && (
+          <button type="button" class="primary" disabled={busy || !report || (!text.trim() && attachments.length === 0)} onClick={send}>
+            Rewind and send
+          </button>
+        )}
+        <button type="button" disabled={busy || !report} onClick={() => run("rewind", () => live.remote.rewind({ before, files }))}>
+          Rewind only
+        </button>
+        {mayFork(session) && (
+          <button type="button" title="Leave this session and its files alone, and go on in a copy that ends before this message" disabled={busy} onClick={fork}>
+            Fork here
+          </button>
+        )}
+      </div>
+      <Problem text={problem} />
+    </Dialog>
+  );
+}
+
+const innermost = (calls: CallReport[]): CallReport[] => calls.flatMap((call) => (call.calls?.length ? innermost(call.calls) : [call]));
+
+/** What a rewind does outside the conversation. */
+function Effects({ log, effects: { restored = [], conflicts = [], stands = [] }, held = 0 }: { log: Log; effects: Partial<RewindView>; held?: number }) {
+  const calls = innermost(stands).map((call) => {
+    const gist = stands.includes(call) ? (log.calls.get(call.id)?.gist ?? "") : "in a subagent";
+    return `${call.tool} ${gist}${call.status === "completed" ? "" : ` (${callStatusName(call.status)})`}`;
+  });
+  const list = (name: string, lines: string[], warns?: boolean) =>
+    lines.length > 0 && (
+      <>
+        <dt class={warns ? "warning" : undefined}>{name}</dt>
+        {lines.map((line, i) => (
+          <dd key={i} class="gist">
+            <Exact text={line} />
+          </dd>
+        ))}
+      </>
+    );
+  if (calls.length + conflicts.length + restored.length + held === 0) return <p>Nothing outside the conversation is affected.</p>;
+  return (
+    <dl class="effects">
+      {list("Not undone", calls, true)}
+      {list("Left alone, as somebody else has changed them too", conflicts, true)}
+      {list("Put back", restored)}
+      {held > 0 && <dt>Held until you resume: {count(held, "pending message")}</dt>}
+    </dl>
+  );
+}
+
+/** A rewind in the conversation. `drawRewound` gives what it took back, which is drawn only once it is unfolded. */
+export function Rewound({ log, rewind, drawRewound }: { log: Log; rewind: RewindView; drawRewound: () => ComponentChildren }) {
+  const [open, setOpen] = useState(false);
+  return (
+    <details class={rewind.stands?.length || rewind.conflicts?.length ? "aside rewound" : "aside calm rewound"} onToggle={(e) => setOpen(e.currentTarget.open)}>
+      <summary>{rewind.words}</summary>
+      {open && (
+        <div class="log">
+          <Effects log={log} effects={rewind} />
+          {drawRewound()}
+        </div>
+      )}
+    </details>
+  );
+}

@@ -1,0 +1,110 @@
+import { Console, expect, test, textbox } from "./support/fixtures";
+
+test("every session can be reached, found, renamed and deleted", async ({ context, page, ui, server }) => {
+  await server.api("PUT", "oldest", { title: "Pear Harvest" });
+  for (let i = 1; i <= 110; i++) await server.api("PUT", `crate-${i}`, {});
+  const links = ui.sessions.getByRole("link");
+  await expect(links.first()).toContainText("crate-110");
+  for (const shown of [50, 100]) {
+    await expect(links).toHaveCount(shown);
+    await ui.button("Show more: Recent").click();
+  }
+  await expect(links).toHaveCount(111);
+  await expect(ui.button("Show more: Recent")).toHaveCount(0);
+
+  const search = page.getByRole("searchbox");
+  await search.fill("plums");
+  await expect(ui.sessions).toContainText("No session has those words");
+  await search.fill(" harvest PEAR ");
+  await expect(links).toHaveText([/Pear Harvest/]);
+  await links.click();
+  await ui.button("More").click();
+  await ui.button("Rename").click();
+  await textbox(page, "Title").fill("Pear harvest, 2027");
+  await page.keyboard.press("Enter");
+  await expect(page.locator("header")).toContainText("Pear harvest, 2027");
+  await expect(links).toHaveText([/Pear harvest, 2027/]);
+
+  // This tab does not follow the stream of changes itself: the first one tells it.
+  const other = new Console(await context.newPage());
+  await other.page.goto(`${server.link}&session=oldest`);
+  await expect(other.sessions).toContainText("Pear harvest");
+  await other.composer.fill("Half a thought");
+  await ui.button("More").click();
+  await ui.button("Delete").click();
+  await expect(ui.button("Keep it")).toBeFocused();
+  await ui.button("Delete for good").click();
+  for (const tab of [ui, other]) {
+    await expect(tab.page.locator("header")).toContainText("Deleted");
+    await expect(tab.page.getByRole("main").getByRole("button")).toHaveCount(0);
+    await expect(tab.sessions).not.toContainText("Pear harvest");
+  }
+  await expect(textbox(other.page, "What you had not sent")).toHaveValue("Half a thought");
+});
+
+test("Needs you says why, and a question is answered from there", async ({ page, ui, model, server, step }) => {
+  const needs = ui.sessions.getByRole("list", { name: "Needs you" }).getByRole("link");
+  const header = page.locator("header");
+  step.refuse(400, "The model is unwell");
+  await expect(needs).toHaveText([/Review the project Failed/]);
+  await expect(header).toContainText("Failed");
+  await ui.button("Retry").click();
+  const retried = await model.next();
+  expect(retried.said).toEqual(["Review the project"]);
+  await expect(needs).toHaveCount(0);
+
+  retried.call(["delegate", { task: "Count the pears" }]);
+  const child = await model.next();
+  const [{ session: subagent }] = (await server.api("GET", await ui.session())).delegations;
+  await server.api("POST", `${subagent}/pause`);
+  child.call(["read_file", { path: "notes.txt" }]);
+  await expect(header).toContainText("Subagent paused");
+  await expect(needs).toHaveText([/Subagent paused/]);
+  await expect(ui.calls.locator(".state")).toHaveText(["paused"]);
+
+  await server.api("POST", "other/messages", { text: "Choose a licence" });
+  (await model.next()).call(["ask_human", { question: "Which licence?" }]);
+  await expect(page).toHaveTitle(/^\(2\) Review the project/);
+  await ui.button("Answer in Choose a licence").click();
+  await textbox(page.getByRole("dialog"), "Answer").fill("MIT");
+  await ui.button("Send answer").click();
+  expect((await model.next()).result).toContain("MIT");
+  await expect(page.getByRole("dialog")).toContainText("No question is open");
+  await ui.button("Close").click();
+  await expect(needs).toHaveText([/Review the project/]);
+  await expect(header).toContainText("Review the project");
+});
+
+test("a hidden tab notifies when its own session needs a person", async ({ page, ui, model, server }) => {
+  // A browser without a desktop shows no notification, and hides no tab.
+  await page.addInitScript(`
+    window.shown = [];
+    window.Notification = class {
+      static permission = "granted";
+      static requestPermission = async () => "granted";
+      constructor(title, { body }) { shown.push(title + ": " + body); }
+    };`);
+  await page.reload();
+  await page.getByRole("checkbox", { name: "Notify me when needed" }).check();
+  await ui.send("Review the project");
+  const step = await model.next();
+  await ui.session();
+  await page.evaluate(`Object.defineProperty(document, "hidden", { value: true }); document.dispatchEvent(new Event("visibilitychange"))`);
+  await server.api("POST", "other/messages", { text: "Somebody else's task" });
+  (await model.next()).call(["ask_human", { question: "Which licence?" }]);
+  await expect(page).toHaveTitle(/^\(1\)/);
+  step.call(["run_command", { command: "true" }]);
+  await expect(page).toHaveTitle(/^\(2\)/);
+  expect(await page.evaluate("shown")).toEqual(["Review the project: Waiting for you"]);
+});
+
+test("a new session takes the agent that was chosen", async ({ page, ui, model, server }) => {
+  await expect(ui.composer).toBeVisible();
+  await expect(page.getByRole("combobox")).toHaveCount(0);
+  await server.restartWith("agents:\n  coder: {}\n  poet:\n    instructions: Answer in rhyme.\n");
+  await page.reload();
+  await page.getByRole("combobox", { name: "Agent" }).selectOption("poet");
+  await expect(page.locator("header")).toContainText("poet ·");
+  await ui.send("Hello");
+  expect((await model.next()).texts("system").join()).toContain("Answer in rhyme.");
+});
