@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/host"
 	"github.com/steerway/steerway/internal/cli/render"
@@ -22,6 +21,7 @@ import (
 type chatCommand struct {
 	Session string `xor:"session" placeholder:"ID" help:"The session to open or create (default: this folder's latest)."`
 	New     bool   `xor:"session" help:"Start another session in this folder."`
+	agentFlag
 	serverFlags
 }
 
@@ -69,16 +69,18 @@ func (c chatCommand) Run(sig signals) (err error) {
 	conn := link.Conn()
 	var session event.Session
 	if err := conn.Use(sig.first, func(ctx context.Context) (err error) {
-		session, err = c.open(ctx, conn.Session(link.Session), workspace)
+		session, err = c.open(ctx, conn, link.Session, workspace)
 		return err
 	}); err != nil {
 		return err
 	}
 	session, err = tui.Run(sig.first, tui.Options{
-		Link: link, Session: session, Log: log,
+		Link: link, Session: session, Log: log, ReadAttachment: readAttachment,
 		NewID: func() string { return newChatID(workspace) },
 	})
 	if err == nil {
+		now := link.Options() // /model may have changed them
+		c.Model, c.BaseURL, c.ContextWindow, c.MaxOutput, c.Effort = now.Model, now.BaseURL, now.ContextWindow, now.MaxOutput, now.Effort
 		fmt.Println(render.Text(c.farewell(link, latestState(sig.next(), link.Conn(), session))))
 	}
 	return err
@@ -136,21 +138,29 @@ func (c chatCommand) link(ctx context.Context, opts host.Options, workspace stri
 	return host.NewLink(ctx, opts)
 }
 
-func (c chatCommand) open(ctx context.Context, session *client.Session, workspace string) (event.Session, error) {
+func (c chatCommand) open(ctx context.Context, conn *host.Conn, id, workspace string) (event.Session, error) {
+	agent, err := conn.ChooseAgent(ctx, id, c.Agent)
+	if err != nil {
+		return event.Session{}, err
+	}
+	edit := event.SettingsEdit{Agent: agent, Workspace: new(workspace)}
 	// Looking in on a session must not move its tools to another folder.
 	if c.Session != "" && c.Workspace == "" {
-		if info, err := session.Info(ctx); !errors.Is(err, event.ErrNotFound) {
+		switch info, err := conn.Session(id).Info(ctx); {
+		case err == nil && agent != "":
+			edit.Workspace = nil
+		case !errors.Is(err, event.ErrNotFound):
 			return info, err
 		}
 	}
-	return session.Configure(ctx, event.SettingsEdit{Workspace: new(workspace)})
+	return conn.Session(id).Configure(ctx, edit)
 }
 
 // farewell says what goes on, or waits, once the chat has ended.
 func (c chatCommand) farewell(link *host.Link, session event.Session) string {
 	lines := []string{render.Status(session)}
 	switch conn := link.Conn(); {
-	case session.Status == event.Idle && len(session.Inbox) == 0:
+	case session.Status == event.Idle && len(session.Inbox)+len(session.Deferred) == 0:
 	case conn.Host != nil || conn.Gone():
 		lines = append(lines, "Its work is stored, and waits for the next chat or server.")
 	case session.Status == event.Running || session.Status == event.Stopping:

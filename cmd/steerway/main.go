@@ -57,6 +57,9 @@ type commands struct {
 	Fork      forkCommand      `cmd:"" help:"Make a session with another's settings and history."`
 	Import    importCommand    `cmd:"" help:"Start a session with a conversation that took place elsewhere."`
 	Sessions  sessionsCommand  `cmd:"" help:"List the sessions."`
+	Rename    renameCommand    `cmd:"" help:"Give a session another title."`
+	Delete    deleteCommand    `cmd:"" help:"Stop a session and erase it."`
+	Agents    agentsCommand    `cmd:"" help:"List the agents that a session can be given."`
 	Questions questionsCommand `cmd:"" help:"List the open approvals, questions and forms of all sessions."`
 	Changes   changesCommand   `cmd:"" help:"Follow the changes of all sessions."`
 	Inbox     inboxCommand     `cmd:"" help:"List, cancel or edit a session's pending messages."`

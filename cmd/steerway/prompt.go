@@ -118,6 +118,9 @@ func readForm(read tui.ReadLine, q event.Question) (*event.Answer, error) {
 	values := map[string]any{}
 	for _, field := range render.Fields(q.Schema) {
 		line, err := read("  " + field.String() + ":")
+		for err == nil && line != "" && field.Problem(line) != "" {
+			line, err = read("  " + field.Problem(line) + " " + field.String() + ":")
+		}
 		if err != nil {
 			return nil, err
 		}

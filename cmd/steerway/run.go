@@ -21,6 +21,7 @@ type runCommand struct {
 	Prompt  []string `arg:"" optional:"" help:"The task. A last -, or no task at all, stands for standard input."`
 	Session string   `placeholder:"ID" help:"The session to continue or create (default: a new one)."`
 	JSON    bool     `help:"Print the receipt and the turn as JSON."`
+	agentFlag
 	serverFlags
 }
 
@@ -44,6 +45,7 @@ Examples:
 // job is one prompt on its way to an answer.
 type job struct {
 	session   string
+	agent     string
 	workspace string
 	message   event.Message
 	// progress is nil unless a person is watching.
@@ -98,6 +100,7 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 	}
 	j := &job{
 		session:   cmp.Or(c.Session, time.Now().Format("run-20060102-150405-")+randomWord(6)),
+		agent:     c.Agent,
 		workspace: workspace,
 		message:   event.Message{ID: newMessageID(), Text: prompt, Mode: event.Followup},
 	}
@@ -108,7 +111,11 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 // run sends the prompt and waits for what becomes of it. The end of interrupt stops the work.
 func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, err error) {
 	session := conn.Session(j.session)
-	info, err := session.Configure(ctx, event.SettingsEdit{Workspace: new(j.workspace)})
+	agent, err := conn.ChooseAgent(ctx, j.session, j.agent)
+	if err != nil {
+		return res, err
+	}
+	info, err := session.Configure(ctx, event.SettingsEdit{Agent: agent, Workspace: new(j.workspace)})
 	if err != nil {
 		return res, err
 	}

@@ -26,6 +26,7 @@ type sendCommand struct {
 	Image  []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
 	File   []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PDF, or a file of UTF-8 text. May be repeated."`
 	Wait   bool     `help:"Wait for the turn to end, also across a restart of the server, and print its answer. The exit status is as for run."`
+	agentFlag
 
 	At       time.Time     `xor:"when" placeholder:"TIME" help:"Deliver it at this time, such as 2030-01-31T09:00+01:00, up to a year ahead."`
 	Delay    time.Duration `xor:"when" placeholder:"DURATION" help:"Deliver it after this long, such as 90s, 10m or 2d."`
@@ -62,6 +63,11 @@ func (c sendCommand) Run(sig signals) error {
 	if err != nil {
 		return err
 	}
+	if c.Agent != "" {
+		if err := conn.Use(sig.first, func(ctx context.Context) error { return c.setAgent(ctx, conn) }); err != nil {
+			return fmt.Errorf("nothing was sent: %w", err)
+		}
+	}
 	unattended := conn.CheckRuns(sig.first, c.Session)
 	if unattended != nil && strings.EqualFold(strings.TrimSpace(c.Mode), string(event.Aside)) {
 		return fmt.Errorf("the side question was not asked: %w", unattended)
@@ -94,6 +100,14 @@ func (c sendCommand) Run(sig signals) error {
 		lead = "Already accepted: "
 	}
 	return c.print(receipt, lead+render.Receipt(receipt)+".")
+}
+
+func (c sendCommand) setAgent(ctx context.Context, conn *host.Conn) error {
+	agent, err := conn.ChooseAgent(ctx, c.Session, c.Agent)
+	if err == nil {
+		_, err = conn.Session(c.Session).Configure(ctx, event.SettingsEdit{Agent: agent})
+	}
+	return err
 }
 
 // finish waits for what becomes of a message, and prints it.

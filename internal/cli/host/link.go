@@ -39,13 +39,8 @@ func NewLink(ctx context.Context, opts Options) (*Link, error) {
 		_, held := errors.AsType[*HeldError](err)
 		switch {
 		case err == nil:
-			conn, err := newConn(opts.Folder, h.Owner, h.Token, h.TokenSource)
-			if err != nil {
-				return nil, errors.Join(err, h.Shutdown(ctx))
-			}
-			conn.Host, l.Session = h, session
-			l.conn.Store(conn)
-			return l, nil
+			l.Session = session
+			return l, l.adopt(ctx, h)
 		case held:
 			err = awaitRelease(ctx, session, opts)
 			deadline = time.Now().Add(handover)
@@ -56,6 +51,17 @@ func NewLink(ctx context.Context, opts Options) (*Link, error) {
 			return nil, err
 		}
 	}
+}
+
+// adopt leads the link to a server in this process, or else shuts that down.
+func (l *Link) adopt(ctx context.Context, h *Host) error {
+	conn, err := newConn(h.opts.Folder, h.Owner, h.Token, h.TokenSource)
+	if err != nil {
+		return errors.Join(err, h.Shutdown(ctx))
+	}
+	conn.Host = h
+	l.conn.Store(conn)
+	return nil
 }
 
 // join connects to the folder's `steerway serve` or, with opts.Join, to the command

@@ -48,8 +48,8 @@ func OpenQuestions(questions []event.Question) string {
 	return Text(table(rows))
 }
 
-// statusOf is a session's status, and whatever else a person should know from a list.
-func statusOf(s event.Overview) string {
+// StatusOf is a session's status, and whatever else a person should know from a list.
+func StatusOf(s event.Overview) string {
 	var notes []string
 	if s.Outcome != "" && s.Outcome != event.Completed {
 		notes = append(notes, "last turn: "+string(s.Outcome))

@@ -53,6 +53,8 @@ func WaitsFor(r event.Receipt) string {
 		return "a resume, and its time, " + Time(r.DeliverAt)
 	case !r.DeliverAt.IsZero():
 		return "its time, " + Time(r.DeliverAt)
+	case r.Held && r.Mode != event.Followup:
+		return "a resume, or the next message"
 	case r.WaitingOn == event.OnTime:
 		return "more from its sender"
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -14,7 +15,7 @@ func Rewind(asked event.Rewind, r event.RewindReport, resume string) string {
 	if asked.DryRun {
 		lines[0] = "This is a dry run, and nothing has changed. A rewind to just before " + asked.Before + " would report:"
 	}
-	effects := rewindEffects(r.Restored, r.Conflicts, r.Stands)
+	effects := RewindEffects(r.Restored, r.Conflicts, r.Stands)
 	if lines = append(lines, effects...); len(effects) == 0 {
 		lines = append(lines, "No call since then has left an effect.")
 	}
@@ -33,26 +34,38 @@ func Rewind(asked event.Rewind, r event.RewindReport, resume string) string {
 	return Text(strings.Join(lines, "\n"))
 }
 
-func rewindEffects(restored, conflicts []string, stands []event.CallReport) (lines []string) {
-	list := func(title string, paths []string) {
-		if len(paths) > 0 {
-			lines = append(lines, title)
-		}
-		for _, path := range paths {
-			lines = append(lines, "  "+strings.ReplaceAll(Text(path), "\n", `\n`))
-		}
+// RewindPreview says what a rewind would do, to a person who has yet to agree to it.
+func RewindPreview(r event.RewindReport) string {
+	lines := []string{"The model would no longer see that message, or what followed. The log keeps it all."}
+	lines = slices.Concat(lines, pathList("To be restored:", r.Restored), RewindEffects(nil, r.Conflicts, r.Stands))
+	if len(r.Held) > 0 {
+		lines = append(lines, "Held: "+strings.Join(r.Held, ", "))
 	}
-	list("Restored:", restored)
-	list("Left alone, as somebody else has changed them or they cannot be written:", conflicts)
+	return Text(strings.Join(lines, "\n"))
+}
+
+// RewindEffects lists the files that a rewind restores or leaves alone, and the calls that it cannot undo.
+func RewindEffects(restored, conflicts []string, stands []event.CallReport) (lines []string) {
+	lines = slices.Concat(pathList("Restored:", restored), pathList("Left alone, as somebody else has changed them or they cannot be written:", conflicts))
 	if len(stands) > 0 {
 		lines = append(append(lines, "Not undone:"), strings.Split(table(callRows(stands, "  ")), "\n")...)
 	}
 	return lines
 }
 
+func pathList(title string, paths []string) (lines []string) {
+	if len(paths) > 0 {
+		lines = append(lines, title)
+	}
+	for _, path := range paths {
+		lines = append(lines, "  "+strings.ReplaceAll(Text(path), "\n", `\n`))
+	}
+	return lines
+}
+
 func (t *Timeline) showRewind(r *event.RewindView) {
 	t.linef("↶ rewound to just before %s: the model no longer sees that message, or what followed", r.Before)
-	for _, line := range rewindEffects(r.Restored, r.Conflicts, r.Stands) {
+	for _, line := range RewindEffects(r.Restored, r.Conflicts, r.Stands) {
 		t.linef("    %s", line)
 	}
 }

@@ -70,7 +70,22 @@ func Sessions(sessions []event.Overview) string {
 	rows := []string{"SESSION\tSTATUS\tTURN\tUPDATED\tTITLE"}
 	for _, s := range sessions {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s",
-			s.ID, statusOf(s), s.Turn, localTime(s.Updated), Line(s.Title, excerptWidth)))
+			s.ID, StatusOf(s), s.Turn, localTime(s.Updated), Line(s.Title, excerptWidth)))
+	}
+	return table(rows)
+}
+
+// Agents lists agents, of which the first is the default.
+func Agents(agents []event.AgentInfo) string {
+	rows := []string{"AGENT\tMODEL"}
+	for i, a := range agents {
+		if a.External {
+			a.Model = "(run by workers)"
+		}
+		if i == 0 {
+			a.Name += " (default)"
+		}
+		rows = append(rows, a.Name+"\t"+a.Model)
 	}
 	return table(rows)
 }

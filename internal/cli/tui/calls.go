@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/lipgloss/v2"
+
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
 	"github.com/steerway/steerway/internal/view"
@@ -59,13 +61,22 @@ func (t *thread) showResult(c *event.CallView) {
 		t.page.gap()
 	}
 	t.inCalls = true
-	mark := good.Render("  ✓ ")
-	if c.Status != event.CallCompleted {
-		mark = warning.Render("  ✗ ")
+	mark, style := warning.Render("  ✗ "), warning
+	switch c.Status {
+	case event.CallCompleted:
+		mark = good.Render("  ✓ ")
+	case event.CallDeferred:
+		mark, style = code.Render("  ◌ "), faint
+	}
+	if c.IsEffect {
+		mark += faint.Render("(made by the loop, not the model) ")
 	}
 	t.page.add(clip(mark+callTitle(c.Tool, c.Gist), t.page.width))
+	if c.StandingApproval != "" {
+		t.page.print(callMargin, faint.Render("· ran under an approval that was given with always"))
+	}
 	if c.Words != "" {
-		t.page.add(paragraphs(callMargin, warning, c.Words, t.page.width)...)
+		t.page.add(paragraphs(callMargin, style, c.Words, t.page.width)...)
 	}
 	switch {
 	case c.Status != event.CallCompleted:
@@ -122,17 +133,22 @@ func (t *thread) showOutput(output string, isError bool) {
 
 func (t *thread) showDiff(file event.FileChange) {
 	for i, line := range render.Diff(file) {
-		style := faint
-		switch {
-		case strings.HasPrefix(line, "@@") && i == 0:
+		if strings.HasPrefix(line, "@@") && i == 0 {
 			continue
-		case strings.HasPrefix(line, "+"):
-			style, line = good, "+ "+line[1:]
-		case strings.HasPrefix(line, "-"):
-			style, line = warning, "- "+line[1:]
-		case strings.HasPrefix(line, " "):
-			line = " " + line
 		}
-		t.page.add(clip(callMargin+style.Render(inert(line)), t.page.width))
+		if strings.IndexAny(line, "+- ") == 0 {
+			line = line[:1] + " " + line[1:]
+		}
+		t.page.add(clip(callMargin+diffStyle(line).Render(inert(line)), t.page.width))
 	}
+}
+
+func diffStyle(line string) lipgloss.Style {
+	switch {
+	case strings.HasPrefix(line, "+"):
+		return good
+	case strings.HasPrefix(line, "-"):
+		return warning
+	}
+	return faint
 }

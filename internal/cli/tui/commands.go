@@ -12,11 +12,15 @@ import (
 	"github.com/steerway/steerway/internal/cli/render"
 )
 
-// command either sends its text as message, or takes none and calls run.
+// command sends its text as message, or takes none and calls run, or passes it to runWith.
+// If runWith returns an error, the draft stays as it was typed.
 type command struct {
 	name, key, help string
 	message         event.Message
 	run             func(*model) tea.Cmd
+	runWith         func(*model, string) (tea.Cmd, error)
+	// takes names the text of runWith, in brackets if it may be left out.
+	takes string
 }
 
 func commands() []command {
@@ -25,23 +29,43 @@ func commands() []command {
 		{name: "queue", key: "tab", help: "add a follow-up, for a turn of its own", message: event.Message{Mode: event.Followup}},
 		{name: "context", key: "ctrl+t", help: "add context, and start nothing", message: event.Message{Mode: event.Inject}},
 		{name: "now", key: "ctrl+x", help: "steer at once, cutting the reply short", message: event.Message{Mode: event.Steer, Urgent: true}},
+		{name: "aside", takes: "TEXT", help: "ask a side question, outside the conversation", runWith: (*model).askAside},
+		{name: "later", takes: "WHEN TEXT", help: "send a follow-up later, as in 10m or 15:30", runWith: (*model).sendLater},
+		{name: "attach", takes: "PATH", help: "add an image, a PDF or a text file to your next message", runWith: (*model).attach},
 		{name: "stop", key: "esc", help: "stop all work, and hold what is pending", run: (*model).stop},
 		{name: "pause", key: "ctrl+p", help: "finish this step, and start no other", run: (*model).pause},
 		{name: "resume", key: "ctrl+r", help: "lift a pause, and release what is held", run: (*model).resume},
+		{name: "retry", help: "try again after a turn that failed or reached a limit", run: (*model).retry},
 		{name: "select", key: "ctrl+l", help: "change a pending message, or cancel a call", run: (*model).openList},
 		{name: "answer", key: "ctrl+o", help: "go to the open question", run: (*model).openQuestion},
 		{name: "approvals", help: "list what you have approved always", run: (*model).listApprovals},
 		{name: "revoke", help: "end those approvals, so that such calls ask again", run: (*model).clearApprovals},
+		{name: "diff", takes: "[TURN]", help: "show what a turn changed in files", runWith: (*model).diff},
+		{name: "edit", help: "change a message that you sent, and go on from there", run: (*model).openResend},
+		{name: "rewind", help: "go back to before a message, with or without the files", run: (*model).openRewind},
+		{name: "fork", help: "go on in a copy of this session", run: (*model).openFork},
 		{name: "compact", help: "have the oldest part summarised for the model", run: (*model).compact},
 		{name: "redact", help: "choose a message to hide from the model", run: (*model).openRedaction},
 		{name: "new", help: "start another session in this folder", run: (*model).newSession},
+		{name: "sessions", takes: "[WORDS]", help: "find a session, and open it", runWith: (*model).openPicker},
+		{name: "rename", takes: "TITLE", help: "give this session another title", runWith: (*model).rename},
+		{name: "model", takes: "[NAME]", help: "show the model, or change it to PROVIDER/NAME", runWith: (*model).changeModel},
+		{name: "agent", takes: "[NAME]", help: "list the agents, or choose one", runWith: (*model).changeAgent},
 		{name: "console", help: "show this session's link in the web console", run: (*model).console},
 		{name: "help", help: "list the keys and commands", run: (*model).help},
 		{name: "quit", key: "ctrl+c ×2", help: "leave; the session is kept", run: (*model).quit},
 	}
 }
 
-func (c command) String() string { return fmt.Sprintf("%-10s %-10s %s", "/"+c.name, c.key, c.help) }
+func (c command) String() string {
+	line := fmt.Sprintf("%-17s %s", c.usage(), c.help)
+	if c.key != "" {
+		line += " " + bold.Render("("+c.key+")")
+	}
+	return line
+}
+
+func (c command) usage() string { return strings.TrimSpace("/" + c.name + " " + c.takes) }
 
 // matchingCommands returns the commands that a draft is the start of.
 func matchingCommands(draft string) (found []command) {
@@ -58,6 +82,17 @@ func (m *model) command(name, text string) tea.Cmd {
 		switch blank := strings.TrimSpace(text) == ""; {
 		case c.name != name:
 			continue
+		case c.runWith != nil && blank && c.takes[0] != '[':
+			m.notice = "Type it as " + c.usage() + "."
+		case c.runWith != nil:
+			typed := m.composer.text()
+			m.composer.set("")
+			cmd, err := c.runWith(m, strings.TrimSpace(text))
+			if err != nil {
+				m.composer.set(typed)
+				m.notice = err.Error()
+			}
+			return cmd
 		case c.run == nil && blank:
 			m.notice = "/" + name + " needs a message after it."
 		case c.run == nil:
@@ -84,12 +119,9 @@ func (m *model) help() tea.Cmd {
 	return nil
 }
 
-func (m *model) stop() tea.Cmd {
-	if !m.turnIsOpen() && !m.info.Compacting && len(m.info.Background) == 0 && m.requests == 0 {
-		return nil
-	}
+func (m *model) retry() tea.Cmd {
 	return m.request(func(ctx context.Context, s *client.Session) error {
-		_, err := s.Interrupt(ctx, event.Stop{}) // the report is drawn from the view, as for anyone's stop
+		_, err := s.Retry(ctx, newID("r-"))
 		return err
 	}, nil)
 }
@@ -122,26 +154,6 @@ func (m *model) clearApprovals() tea.Cmd {
 		_, err := s.ClearApprovals(ctx)
 		return err
 	}, nil)
-}
-
-func (m *model) newSession() tea.Cmd {
-	var next event.Session
-	settings := event.SettingsEdit{Workspace: new(m.info.Workspace)}
-	return m.requestOf(m.NewID(), func(ctx context.Context, s *client.Session) (err error) {
-		if err = m.Link.Open(ctx, s.ID()); err == nil {
-			next, err = s.Configure(ctx, settings)
-		}
-		return err
-	}, func(err error) {
-		if err != nil {
-			m.notice = err.Error()
-			return
-		}
-		m.thread.endReply()
-		m.page.gap()
-		m.page.note(faint, fmt.Sprintf("Left %s, which is %s; --session opens it again.", m.info.ID, m.info.Status))
-		m.open(next)
-	})
 }
 
 func (m *model) console() tea.Cmd {

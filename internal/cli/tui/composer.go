@@ -1,30 +1,14 @@
 package tui
 
 import (
-	"context"
-	"crypto/rand"
-	"errors"
 	"regexp"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 )
-
-const recallLimit = 100
-
-// drafts keeps the texts that have left the composer, so that none is lost or doubled.
-type drafts struct {
-	// unsent waits for the composer to be empty, to go back there.
-	unsent []string
-	// unconfirmed holds, by text, the messages that may or may not be stored.
-	unconfirmed map[string]event.Message
-	sent        []string
-	// back is how far Up has gone into sent.
-	back int
-}
 
 var commandWord = regexp.MustCompile(`(?s)^/([A-Za-z]+)(?:\s+(.*))?$`)
 
@@ -43,6 +27,12 @@ func (m *model) pressInComposer(key tea.KeyPressMsg) tea.Cmd {
 		if words != nil {
 			return m.command(strings.ToLower(words[1]), words[2])
 		}
+		if m.strayEnter {
+			if m.strayEnter = false; text != "" {
+				m.notice = "The question has closed. Press enter again to send this as a message."
+				return nil
+			}
+		}
 		return m.send(event.Message{Text: text})
 	case "tab":
 		if found := matchingCommands(text); len(found) > 0 {
@@ -55,6 +45,10 @@ func (m *model) pressInComposer(key tea.KeyPressMsg) tea.Cmd {
 	case "ctrl+x":
 		return send(event.Steer, true)
 	case "esc":
+		if time.Since(m.escaped) < doublePress && m.turnIsOpen() {
+			m.escaped, m.notice = time.Time{}, "Press esc again to stop the agent."
+			return nil
+		}
 		return m.stop()
 	case "ctrl+l":
 		return m.openList()
@@ -63,7 +57,7 @@ func (m *model) pressInComposer(key tea.KeyPressMsg) tea.Cmd {
 			return m.quit()
 		}
 	case "up", "down":
-		if name == "up" && text == "" && len(m.items()) > 0 {
+		if name == "up" && text == "" && len(m.items()) > 0 && !m.drafts.discarded {
 			return m.openList()
 		}
 		if m.recall(text, name == "up") {
@@ -71,26 +65,6 @@ func (m *model) pressInComposer(key tea.KeyPressMsg) tea.Cmd {
 		}
 	}
 	return m.composer.press(key)
-}
-
-// recall steps through earlier messages, unless the draft is the person's own.
-func (m *model) recall(text string, earlier bool) bool {
-	d := &m.drafts
-	if text == "" {
-		d.back = 0
-	} else if d.back == 0 || text != d.sent[len(d.sent)-d.back] {
-		return false
-	}
-	if earlier {
-		d.back = min(d.back+1, len(d.sent))
-	} else {
-		d.back = max(d.back-1, 0)
-	}
-	m.composer.set("")
-	if d.back > 0 {
-		m.composer.set(d.sent[len(d.sent)-d.back])
-	}
-	return true
 }
 
 func (m *model) turnIsOpen() bool { return m.thread.turnIsOpen() || m.info.Status == event.Running }
@@ -101,49 +75,4 @@ func (m *model) enterMode() event.Mode {
 		return event.Steer
 	}
 	return event.Followup
-}
-
-func (m *model) send(message event.Message) tea.Cmd {
-	if strings.TrimSpace(message.Text) == "" {
-		return nil
-	}
-	d := &m.drafts
-	earlier, retry := d.unconfirmed[message.Text]
-	delete(d.unconfirmed, message.Text)
-	switch {
-	case retry && message.Mode == "":
-		message = earlier
-	case retry:
-		message.ID = earlier.ID
-	default:
-		message.ID = "m-" + strings.ToLower(rand.Text()[:12])
-		d.sent, d.back = append(d.sent[max(len(d.sent)-recallLimit+1, 0):], message.Text), 0
-	}
-	if message.Mode == "" {
-		message.Mode = m.enterMode()
-	}
-	m.composer.set("")
-	return m.request(func(ctx context.Context, s *client.Session) error {
-		_, err := s.Send(ctx, message)
-		return err
-	}, func(err error) {
-		if err == nil {
-			return
-		}
-		if !errors.Is(err, event.ErrIDConflict) {
-			d.unconfirmed[message.Text] = message
-		}
-		d.unsent = append(d.unsent, message.Text)
-		m.notice = "The send failed, and your draft is kept: " + err.Error()
-		if m.quitting {
-			m.page.note(warning, "The send failed ("+err.Error()+"):\n"+message.Text)
-		}
-	})
-}
-
-func (m *model) restoreDraft() {
-	if d := &m.drafts; len(d.unsent) > 0 && m.composer.empty() {
-		m.composer.set(d.unsent[0])
-		d.unsent = d.unsent[1:]
-	}
 }

@@ -31,12 +31,16 @@ func (m *model) open(session event.Session) {
 	m.closeSession()
 	ctx, cancel := context.WithCancel(m.work)
 	m.session, m.closeSession = ctx, cancel
-	m.info, m.thread, m.progress = session, newThread(&m.page), map[string]string{}
-	m.focus, m.answers, m.pendingContent = onComposer, map[string]*answerDraft{}, map[string]event.Content{}
-	owner, who := m.Link.Conn().Owner, "agent "+session.Agent
-	if session.Agent == owner.Agent {
-		who = owner.Model
+	m.info, m.thread, m.progress = session, newThread(&m.page, session), map[string]string{}
+	if m.answersOf[session.ID] == nil {
+		m.answersOf[session.ID] = map[string]*answerDraft{}
 	}
+	m.focus, m.answers, m.pendingContent = onComposer, m.answersOf[session.ID], map[string]event.Content{}
+	m.answering, m.lost = "", false
+	for _, s := range m.answers {
+		s.printed = false
+	}
+	who := m.runner(session.Agent)
 	m.page.gap()
 	m.page.print("", bold.Render("Steerway")+" "+faint.Render(render.Line(who+" · session "+session.ID, lineLimit)))
 	m.page.note(faint, session.Workspace)
@@ -48,6 +52,9 @@ func (m *model) open(session event.Session) {
 		err := m.follow(ctx, session.ID)
 		m.onLoop(ctx, func() tea.Cmd {
 			m.fatal = fmt.Errorf("cannot follow the session %s: %w", session.ID, err)
+			if errors.Is(err, event.ErrNotFound) {
+				m.fatal = fmt.Errorf("the session %s was deleted", session.ID)
+			}
 			return m.quit()
 		})
 	})
@@ -100,6 +107,9 @@ func (m *model) receive(frame event.Frame, omitsStart bool) {
 			m.info = *u.Session
 		} else {
 			m.thread.show(u)
+		}
+		if u.Message != nil {
+			m.confirm(u.Message.ID)
 		}
 		if r := u.Message; r != nil && r.State == event.MessagePending {
 			m.pendingContent[r.ID] = r.Content

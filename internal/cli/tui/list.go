@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -19,14 +20,19 @@ import (
 type item struct {
 	id     string
 	isCall bool
+	// session is set for a deferred call, which may be a subagent's.
+	session string
 }
 
 func (m *model) items() (items []item) {
 	for _, r := range m.thread.running {
-		items = append(items, item{r.ID, true})
+		items = append(items, item{id: r.ID, isCall: true})
 	}
 	for _, work := range m.background() {
-		items = append(items, item{work.ID, true})
+		items = append(items, item{id: work.ID, isCall: true})
+	}
+	for _, call := range m.info.Deferred {
+		items = append(items, item{call.ID, true, call.Session})
 	}
 	for _, r := range m.info.Inbox {
 		// Only what a person sent to this session is theirs to change.
@@ -72,18 +78,42 @@ func (m *model) pressInList(key tea.KeyPressMsg) tea.Cmd {
 	case "x", "delete":
 		m.focus = onComposer
 		if m.selected.isCall {
-			return m.request(func(ctx context.Context, s *client.Session) error { return s.CancelCall(ctx, id) }, nil)
+			return m.requestNow(cmp.Or(m.selected.session, m.info.ID), func(ctx context.Context, s *client.Session) error { return s.CancelCall(ctx, id) }, nil)
 		}
 		return m.request(func(ctx context.Context, s *client.Session) error {
 			_, err := s.Cancel(ctx, id)
 			return err
 		}, func(err error) { m.refused("cancel", err) })
 	default:
-		if i := slices.IndexFunc(m.info.Inbox, func(r event.Receipt) bool { return r.ID == id }); i >= 0 && !m.selected.isCall {
-			return m.change(key.String(), m.info.Inbox[i])
+		if r := m.selectedMessage(); r != nil {
+			return m.change(key.String(), *r)
 		}
 	}
 	return nil
+}
+
+func (m *model) selectedMessage() *event.Receipt {
+	if i := slices.IndexFunc(m.info.Inbox, func(r event.Receipt) bool { return item{id: r.ID} == m.selected }); i >= 0 {
+		return &m.info.Inbox[i]
+	}
+	return nil
+}
+
+// changeKeys lists what can be done to a pending message.
+func changeKeys(r *event.Receipt) string {
+	keys := "x cancel · e edit"
+	if r.Mode == event.Followup && r.DeliverAt.IsZero() {
+		keys += " · [ ] move"
+	}
+	if r.Held {
+		keys += " · h release"
+	} else if r.Mode == event.Followup {
+		keys += " · h hold"
+	}
+	if !r.DeliverAt.IsZero() {
+		return keys + " · s send now"
+	}
+	return keys + " · s steer now"
 }
 
 func (m *model) change(key string, r event.Receipt) tea.Cmd {
@@ -93,12 +123,18 @@ func (m *model) change(key string, r event.Receipt) tea.Cmd {
 			m.notice = "The inbox has too much text to edit this message here; cancel it and send it again."
 			break
 		}
-		m.focus = onRewording
-		m.rewording.set(r.Text)
+		m.beginEdit(onRewording, r.Text)
 	case "h":
+		if !r.Held && r.Mode != event.Followup {
+			m.notice = "Only a follow-up can be held. Holding this would turn it into one."
+			break
+		}
 		return m.edit(event.Edit{Held: new(!r.Held)})
 	case "s":
 		m.focus = onComposer
+		if !r.DeliverAt.IsZero() {
+			return m.edit(event.Edit{Delay: new(0.0)})
+		}
 		return m.edit(event.Edit{Mode: event.Steer, Urgent: new(true)})
 	case "[", "shift+up":
 		return m.move(r, -1)
@@ -112,7 +148,7 @@ func (m *model) change(key string, r event.Receipt) tea.Cmd {
 func (m *model) move(r event.Receipt, offset int) tea.Cmd {
 	var queue []string
 	for _, other := range m.info.Inbox {
-		if other.Mode == event.Followup {
+		if other.Mode == event.Followup && other.DeliverAt.IsZero() {
 			queue = append(queue, other.ID)
 		}
 	}
@@ -131,14 +167,16 @@ func (m *model) edit(edit event.Edit) tea.Cmd {
 	}, func(err error) {
 		m.refused("change", err)
 		if err != nil && edit.Text != nil {
-			m.drafts.unsent = append(m.drafts.unsent, *edit.Text)
+			m.drafts.unsent = append(m.drafts.unsent, draft{text: *edit.Text})
 		}
 	})
 }
 
 // refused says why a change failed. A lost race goes in the thread, to stay.
 func (m *model) refused(verb string, err error) {
-	if refusal, is := errors.AsType[*event.Error](err); is && refusal.Receipt != nil {
+	if errors.Is(err, event.ErrEditConflict) {
+		m.page.add(paragraphs("  ", warning, "Somebody reworded the message while you edited it, and their words stand. Yours are kept as a draft.", m.page.width)...)
+	} else if refusal, is := errors.AsType[*event.Error](err); is && refusal.Receipt != nil {
 		r := *refusal.Receipt
 		r.ID = excerpt(r.Content)
 		m.page.add(paragraphs("  ", warning, "Too late to "+verb+": "+render.Receipt(r), m.page.width)...)
@@ -153,13 +191,12 @@ func (m *model) pressInRewording(key tea.KeyPressMsg) tea.Cmd {
 		m.focus = onList
 		return nil
 	case "enter":
-		text := m.rewording.text()
-		if strings.TrimSpace(text) == "" {
+		if strings.TrimSpace(m.rewording.text()) == "" {
 			m.notice = "To withdraw the message, press esc and then x."
 			return nil
 		}
 		m.focus = onComposer
-		return m.edit(event.Edit{Text: &text})
+		return m.edit(event.Edit{Text: new(m.endEdit()), Seen: m.editSeen})
 	}
 	return m.rewording.press(key)
 }

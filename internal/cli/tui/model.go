@@ -13,7 +13,11 @@ import (
 	"github.com/steerway/steerway/event"
 )
 
-const tickEvery = 120 * time.Millisecond
+const (
+	tickEvery = 120 * time.Millisecond
+	// doublePress is how soon a second Esc still belongs to the first, which left an editor or a list.
+	doublePress = time.Second
+)
 
 // focus is where the keys go. Only a key moves it away from the composer.
 type focus int
@@ -23,7 +27,10 @@ const (
 	onList
 	onRewording
 	onQuestion
-	onRedaction
+	onChoice
+	onResending
+	onRewind
+	onPicker
 )
 
 // model is the chat's whole state, and only the event loop changes it. Other goroutines post it a
@@ -50,6 +57,10 @@ type model struct {
 	pendingContent map[string]event.Content
 	// lost says that the server has gone, and the chat waits for the next.
 	lost bool
+	// restarting says that the chat is replacing its own server, for another model.
+	restarting bool
+	// stopping names the session whose stop has been sent and not yet answered.
+	stopping string
 	// progress is what each subagent was last seen to do.
 	progress map[string]string
 
@@ -57,12 +68,26 @@ type model struct {
 	composer, rewording *editor
 	drafts              drafts
 	selected            item
-	redacting           delivered
-	// answers holds what was typed for each open question, and answering names the
-	// one in focus.
+	outbox              []*outgoing
+	choice              choice
+	rewind              *rewindPlan
+	picker              *picker
+	// unedited is the text that the rewording editor began with, at the session's seq editSeen.
+	unedited string
+	editSeen int64
+	// escaped is when Esc last left an editor or a list.
+	escaped time.Time
+	// answers holds what was typed for each open question, and answering names the one on show.
+	// answersOf keeps the answers of every session that this chat has opened.
 	answers   map[string]*answerDraft
+	answersOf map[string]map[string]*answerDraft
 	answering string
-	notice    string
+	// displaced is when the question on show was last closed by somebody else.
+	displaced time.Time
+	// strayEnter says that the keys have just fallen back to the composer, so that the next
+	// Enter may be meant for a question that has closed.
+	strayEnter bool
+	notice     string
 
 	// lastRequest is closed once every request so far has ended.
 	lastRequest chan struct{}
@@ -77,7 +102,7 @@ func newModel(work context.Context, opts Options, profile colorprofile.Profile) 
 		Options: opts, work: work, closeSession: func() {}, profile: profile, page: page{width: 80, spaced: true},
 		composer: newEditor(), rewording: newEditor(), lastRequest: make(chan struct{}), info: opts.Session,
 	}
-	m.drafts.unconfirmed = map[string]event.Message{}
+	m.answersOf = map[string]map[string]*answerDraft{}
 	close(m.lastRequest)
 	return m
 }
@@ -116,12 +141,13 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		return m, cmd
 	}
 	m.syncQuestions()
+	m.keepEdit()
 	m.restoreDraft()
 	m.watchSubagents()
 	if e := m.editor(); e != nil {
 		e.resize(m.page.width-2, min(max(m.height/3, 1), 10))
 	}
-	return m, tea.Batch(cmd, m.tick(), m.flush())
+	return m, tea.Batch(cmd, m.sendNext(), m.loadSessions(), m.tick(), m.flush())
 }
 
 // editor returns the editor that has the keys, if any does.
@@ -129,8 +155,10 @@ func (m *model) editor() *editor {
 	switch m.focus {
 	case onComposer:
 		return m.composer
-	case onRewording:
+	case onRewording, onResending:
 		return m.rewording
+	case onPicker:
+		return m.picker.search
 	case onQuestion:
 		return m.answers[m.answering].editor
 	}
@@ -145,11 +173,19 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		if armed {
 			return m.quit()
 		}
-		if e := m.editor(); e != nil {
+		if m.focus == onComposer {
+			m.drafts.attachments = nil
+		}
+		if e := m.editor(); e != nil && e != m.rewording { // keepEdit saves that one
+			m.drafts.discard(e.text())
 			e.set("")
 		}
 		m.focus, m.quitArmed = onComposer, true
 		return nil
+	case "esc":
+		if m.focus != onComposer {
+			m.escaped = time.Now()
+		}
 	case "ctrl+o":
 		return m.openQuestion()
 	case "ctrl+p":
@@ -164,8 +200,14 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return m.pressInRewording(key)
 	case onQuestion:
 		return m.pressInQuestion(key)
-	case onRedaction:
-		return m.pressInRedaction(key)
+	case onChoice:
+		return m.pressInChoice(key)
+	case onResending:
+		return m.pressInResending(key)
+	case onRewind:
+		return m.pressInRewind(key)
+	case onPicker:
+		return m.pressInPicker(key)
 	}
 	return m.pressInComposer(key)
 }
@@ -195,7 +237,7 @@ func (m *model) flush() tea.Cmd {
 }
 
 func (m *model) tick() tea.Cmd {
-	if m.ticking || m.info.Status != event.Running && m.info.Status != event.Stopping && !m.info.Compacting {
+	if m.ticking || m.info.Status != event.Running && m.info.Status != event.Stopping && !m.info.Compacting && !m.info.Rewinding && !m.restarting {
 		return nil
 	}
 	m.ticking = true
@@ -204,20 +246,33 @@ func (m *model) tick() tea.Cmd {
 	})
 }
 
-// request runs do after the requests before it, so that they reach the server in
-// the order of their keys. The event loop then runs done, if there is one.
+// request runs do on the open session, after the requests before it. The event loop then
+// runs done, if there is one.
 func (m *model) request(do func(context.Context, *client.Session) error, done func(error)) tea.Cmd {
-	return m.requestOf(m.info.ID, do, done)
+	return m.inOrder(m.requestNow(m.info.ID, do, done))
 }
 
-func (m *model) requestOf(session string, do func(context.Context, *client.Session) error, done func(error)) tea.Cmd {
+// requestNow is request for any session, and waits for no other.
+func (m *model) requestNow(session string, do func(context.Context, *client.Session) error, done func(error)) tea.Cmd {
+	return m.start(func() error { return m.Link.Try(m.work, session, do) }, done)
+}
+
+// inOrder has requests reach the server in the order of their keys.
+func (m *model) inOrder(request tea.Cmd) tea.Cmd {
 	before, ended := m.lastRequest, make(chan struct{})
 	m.lastRequest = ended
-	m.requests++
 	return func() tea.Msg {
 		<-before
 		defer close(ended)
-		err := m.Link.Try(m.work, session, do)
+		return request()
+	}
+}
+
+// start runs do outside the event loop, and then done inside it. The program outlasts both.
+func (m *model) start(do func() error, done func(error)) tea.Cmd {
+	m.requests++
+	return func() tea.Msg {
+		err := do()
 		m.post(func() tea.Cmd {
 			m.requests--
 			if done != nil {
@@ -238,9 +293,13 @@ func (m *model) quit() tea.Cmd {
 	}
 	m.closeSession()
 	m.thread.endReply()
-	for _, text := range m.drafts.unsent {
-		m.page.note(warning, "This draft was not sent:\n"+text)
+	unsent := append(m.drafts.unsent, draft{text: m.composer.text()}, draft{text: m.endEdit()})
+	for _, d := range unsent {
+		if strings.TrimSpace(d.text) != "" {
+			m.page.note(warning, "This draft was not sent:\n"+d.text)
+		}
 	}
+	m.composer.set("")
 	m.drafts.unsent = nil
 	m.quitting = true
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
@@ -13,6 +14,9 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
 )
+
+// glance is how long a person may still believe that a question which has closed is on show.
+const glance = 2 * time.Second
 
 // answerDraft is an open question, and what has been typed for it.
 type answerDraft struct {
@@ -23,6 +27,9 @@ type answerDraft struct {
 	words   string
 	printed bool
 	denying bool
+	// usurper says that it took the place of a question that closed elsewhere. The first
+	// approval of it may have been meant for that one.
+	usurper bool
 	// seen covers the steers that were on show when the person began to type.
 	seen int64
 	// sent counts the answers and dismissals from here that were not refused.
@@ -39,6 +46,9 @@ func (m *model) syncQuestions() {
 	for id, s := range m.answers {
 		if !slices.ContainsFunc(m.info.Questions, func(q event.Question) bool { return q.ID == id }) {
 			delete(m.answers, id)
+			if id == m.answering && s.sent == 0 {
+				m.displaced, m.strayEnter = time.Now(), m.focus == onQuestion && strings.TrimSpace(s.typed()) == ""
+			}
 			m.keepTyped(s)
 		}
 	}
@@ -52,11 +62,21 @@ func (m *model) syncQuestions() {
 			bare := q
 			bare.Schema, bare.Steers = nil, nil // the fields and the steers are drawn apart
 			s.words = render.Question(bare, m.info.ID)
+			for _, d := range m.info.Delegations {
+				if d.Session == q.Session {
+					s.words = strings.Replace(s.words, "subagent "+q.Session, "subagent "+q.Session+" (“"+render.Line(d.Label, excerptWidth)+"”)", 1)
+				}
+			}
 			m.answers[q.ID] = s
 		}
 		if s := m.answers[q.ID]; !slices.Equal(s.Steers, q.Steers) {
 			s.Steers, s.printed = q.Steers, false
 		}
+	}
+	// The question on show stays there until it closes, whatever else is asked.
+	if m.answers[m.answering] == nil && len(m.info.Questions) > 0 {
+		m.answering = m.info.Questions[0].ID
+		m.answers[m.answering].usurper = time.Since(m.displaced) < glance
 	}
 	// Wait for the thread to catch up, so that the question is printed at its end.
 	if s := m.shownAnswer(); s != nil && !s.printed && m.thread.seq >= m.info.Seq && m.layout().questionCut {
@@ -76,11 +96,11 @@ func (m *model) keepTyped(s *answerDraft) {
 	m.page.add(paragraphs("  ", warning, "Too late to answer: the question has closed. What you typed is kept as a draft.", m.page.width)...)
 	d := &m.drafts
 	if m.focus != onQuestion || m.answering != s.ID {
-		d.unsent = append(d.unsent, typed)
+		d.unsent = append(d.unsent, draft{text: typed})
 		return
 	}
 	if !m.composer.empty() {
-		d.unsent = slices.Insert(d.unsent, 0, m.composer.text())
+		d.unsent = slices.Insert(d.unsent, 0, draft{text: m.composer.text()})
 	}
 	m.composer.set(typed)
 }
@@ -128,24 +148,24 @@ func (s *answerDraft) fillDefaults() {
 }
 
 func (m *model) shownAnswer() *answerDraft {
-	if m.focus == onQuestion {
-		return m.answers[m.answering]
-	}
-	if len(m.info.Questions) == 0 {
+	if m.focus == onPicker {
 		return nil
 	}
-	return m.answers[m.info.Questions[0].ID]
+	return m.answers[m.answering]
 }
 
-// openQuestion moves to the first question, or from one to the next.
+// openQuestion moves to the question on show, or from one to the next.
 func (m *model) openQuestion() tea.Cmd {
 	questions := m.info.Questions
 	if len(questions) == 0 {
 		m.notice = "No question is open."
 		return nil
 	}
-	at := slices.IndexFunc(questions, func(q event.Question) bool { return m.focus == onQuestion && q.ID == m.answering })
-	m.focus, m.answering = onQuestion, questions[(at+1)%len(questions)].ID
+	if m.focus == onQuestion {
+		at := slices.IndexFunc(questions, func(q event.Question) bool { return q.ID == m.answering })
+		m.answering = questions[(at+1)%len(questions)].ID
+	}
+	m.focus, m.strayEnter = onQuestion, false
 	return nil
 }
 
@@ -162,6 +182,7 @@ func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
 	switch {
 	case name == "esc":
 		if m.focus = onComposer; s.Kind == event.ApprovalQuestion {
+			m.drafts.discard(s.typed())
 			s.denying = false
 			s.editor.set("")
 		}
@@ -239,6 +260,9 @@ func (s *answerDraft) answer() (answer *event.Answer, problem string) {
 		switch verdict := render.Verdict(s.Question, typed); {
 		case verdict == nil:
 			return nil, "Type y or n, then press enter. Put a colon before any other words."
+		case *verdict.Approve && s.usurper:
+			s.usurper = false
+			return nil, "This approval took the place of a question that closed elsewhere. Read it, and press enter again to approve."
 		case *verdict.Approve:
 			verdict.Seen = s.seen
 			return verdict, ""
@@ -262,13 +286,23 @@ func (s *answerDraft) answer() (answer *event.Answer, problem string) {
 	s.values[s.field] = typed
 	values := map[string]any{}
 	for i, field := range s.fields {
-		if value := strings.TrimSpace(s.values[i]); value != "" {
-			values[field.Name] = field.Value(value)
-		} else if field.Required {
-			s.field = i
-			s.editor.set("")
-			return nil, "Fill in " + field.Name + ": it is required."
+		var wrong string
+		switch value := strings.TrimSpace(s.values[i]); {
+		case value != "" && field.Type == "string" && len(field.Choices) == 0:
+			values[field.Name] = s.values[i]
+		case value != "":
+			values[field.Name], wrong = field.Value(value), field.Problem(value)
+		case field.Required:
+			wrong = "Fill in " + field.Name + ": it is required."
 		}
+		if wrong != "" && problem == "" {
+			s.field = i
+			s.editor.set(s.values[i])
+		}
+		problem = strings.TrimSpace(problem + " " + wrong)
+	}
+	if problem != "" {
+		return nil, problem
 	}
 	encoded, err := json.Marshal(values)
 	if err != nil {

@@ -35,12 +35,23 @@ type thread struct {
 	stopping []string
 	// excerpts names each message that the model has not read by how it begins.
 	excerpts map[string]string
-	// redactable holds the delivered messages that the model still sees.
-	redactable []delivered
+	// delivered holds the people's messages that the model has read and still sees.
+	delivered []delivered
+	// rewound has the parts of the log that were already rewound when the thread began.
+	rewound []event.SeqRange
+
+	// aside is the open side question, and answer is the end of its answer so far.
+	aside  *event.AsideView
+	answer string
+	// session is the id of the thread's own.
+	session string
 }
 
-func newThread(p *page) *thread {
-	return &thread{page: p, text: stream{page: p}, reasoning: stream{page: p, reasoning: true}, excerpts: map[string]string{}}
+func newThread(p *page, session event.Session) *thread {
+	return &thread{
+		page: p, text: stream{page: p}, reasoning: stream{page: p, reasoning: true}, excerpts: map[string]string{},
+		rewound: session.Rewound, session: session.ID,
+	}
 }
 
 func (t *thread) turnIsOpen() bool { return t.turn.Turn != 0 && t.turn.Change != event.ChangeEnded }
@@ -48,7 +59,7 @@ func (t *thread) turnIsOpen() bool { return t.turn.Turn != 0 && t.turn.Change !=
 func (t *thread) show(u event.Update) {
 	switch {
 	case u.Message != nil:
-		t.showMessage(u.Message)
+		t.showMessage(u.Message, u.Seq)
 	case u.Text != nil:
 		t.showText(u.Text)
 	case u.Draft != nil:
@@ -70,6 +81,10 @@ func (t *thread) show(u event.Update) {
 		if u.Stop.Turn == 0 {
 			t.showReport()
 		}
+	case u.Rewind != nil:
+		t.showRewind(u.Rewind)
+	case u.Aside != nil:
+		t.showAside(u.Aside)
 	case u.Note != nil:
 		t.showNote(u)
 	}
@@ -78,7 +93,7 @@ func (t *thread) show(u event.Update) {
 // remark prints a faint line about the session, which is neither a person's nor the model's.
 func (t *thread) remark(text string) { t.page.add(paragraphs("  ", faint, text, t.page.width)...) }
 
-func (t *thread) showMessage(m *event.MessageView) {
+func (t *thread) showMessage(m *event.MessageView, seq int64) {
 	name := excerpt(m.Content) + render.Origin(m.Receipt)
 	if m.State == event.MessagePending {
 		t.excerpts[m.ID] = name
@@ -91,20 +106,36 @@ func (t *thread) showMessage(m *event.MessageView) {
 	case event.ChangeRelayed:
 		t.remark("· " + render.Relayed(name, m.Receipt))
 	case event.ChangeRedacted:
-		t.redactable = slices.DeleteFunc(t.redactable, func(d delivered) bool { return d.id == m.ID })
+		t.forget(m.ID)
 		t.remark("· redacted " + name + ": the model no longer sees it")
+	case event.ChangeRewound:
+		if t.forget(m.ID); m.TextLeftOut == 0 {
+			t.excerpts[m.ID] = name
+		}
 	case event.ChangeDelivered:
 		delete(t.excerpts, m.ID)
 		style, bar := faint, faint.Render("  ~ ")
 		if m.From == "" {
 			style, bar = modeStyles[m.Mode], modeStyles[m.Mode].Render("┃ ")
-			t.redactable = append(t.redactable[max(len(t.redactable)-redactableLimit+1, 0):], delivered{m.ID, name, m.Turn, m.Step})
+			t.delivered = append(t.delivered[max(len(t.delivered)-deliveredLimit+1, 0):], delivered{m.Receipt, name})
+		}
+		place := fmt.Sprintf(" · turn %d, step %d", m.Turn, m.Step)
+		if m.Imported {
+			place = " · imported"
+		}
+		if slices.ContainsFunc(t.rewound, func(r event.SeqRange) bool { return r.Has(seq) }) {
+			style, bar, place = faint, faint.Render("┆ "), place+" · later rewound, with what follows it"
 		}
 		t.inCalls = false
 		t.page.gap()
-		t.page.print(bar, style.Render(render.Mode(m.Receipt)+render.Origin(m.Receipt))+faint.Render(fmt.Sprintf(" · turn %d, step %d", m.Turn, m.Step)))
+		t.page.print(bar, style.Render(render.Mode(m.Receipt)+render.Origin(m.Receipt))+faint.Render(place))
 		t.page.add(paragraphs(bar, plain, render.Message(m.Receipt), t.page.width)...)
 	}
+}
+
+// forget drops a message that the model no longer sees.
+func (t *thread) forget(id string) {
+	t.delivered = slices.DeleteFunc(t.delivered, func(d delivered) bool { return d.ID == id })
 }
 
 func excerpt(content event.Content) string {
@@ -120,6 +151,8 @@ func (t *thread) showText(text *event.TextView) {
 		t.text.write(text.Text)
 	case event.OutputDelta:
 		t.addOutput(text)
+	case event.AnswerDelta:
+		t.addAnswer(text.Text)
 	}
 }
 
@@ -140,6 +173,9 @@ func (t *thread) showClosedQuestion(q *event.QuestionView) {
 	name, style := string(q.Kind), faint
 	if q.Kind == event.ApprovalQuestion {
 		name = q.Tool + " " + render.Line(q.Gist, excerptWidth)
+	}
+	if q.Session != t.session {
+		name += " · asked by subagent " + q.Session
 	}
 	if q.Skipped {
 		style = warning
@@ -181,6 +217,9 @@ func (t *thread) endTurn(turn *event.TurnView) {
 	if isReported {
 		t.report.Turn, t.report.Outcome, t.report.Calls = &turn.Turn, turn.Outcome, slices.Concat(turn.Calls, t.report.Calls)
 		t.showReport()
+	}
+	if len(turn.Output) > 0 {
+		t.remark("· the turn's output: " + render.Line(string(turn.Output), lineLimit))
 	}
 	t.page.gap()
 	t.page.note(style, "── "+render.TurnEnd(turn)+usage(turn.Usage))

@@ -1,6 +1,7 @@
 // Package tui is `steerway chat`, and the prompt with which `run` puts a question. Finished
 // lines go to the terminal's own scrollback, above a live area that is redrawn. It holds no
-// rules and no queue: all that it shows comes from the updates of the session's view.
+// rules: all that it shows comes from the updates of the session's view, but for the messages
+// that the server has yet to confirm (outbox.go).
 //
 // Begin at [Run]. From there, follow.go reads the view, thread.go prints its updates,
 // view.go draws the live area, and model.go hands out the keys.
@@ -26,6 +27,8 @@ type Options struct {
 	Log     *Log
 	// NewID returns the id for another session in the same workspace.
 	NewID func() string
+	// ReadAttachment returns a file as a part of a message.
+	ReadAttachment func(ctx context.Context, path string) (event.Part, error)
 }
 
 // Run takes the terminal until the person quits or ctx ends. It returns the last

@@ -14,6 +14,9 @@ import (
 	"github.com/steerway/steerway/internal/view"
 )
 
+// questionStartRows is how much stays in view of a question that is too long for the screen.
+const questionStartRows = 5
+
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
 // layout is the live area. It is never taller than the terminal, or its top
@@ -56,7 +59,7 @@ func (m *model) layout() (l layout) {
 	input := all(m.inputRows()...)
 	status := all(m.status())
 	hint := all(faint.Render("  " + keys))
-	var notice, heading, question, fields []string
+	var notice, heading, question, fields, sessions []string
 	if m.notice != "" {
 		notice = take(paragraphs("  ", warning, m.notice, m.page.width), 0, 4)
 	}
@@ -65,12 +68,20 @@ func (m *model) layout() (l layout) {
 	}
 	if s := m.shownAnswer(); s != nil {
 		question = s.wording(m.page.width)
-		if l.questionCut = len(question) > room-min(len(s.fields)+2, room/2); l.questionCut {
-			question = []string{question[0], questionBar + faint.Render("It is too long for this space: all of it is printed above.")}
+		// What is printed above may show only its end, so its start stays in view here.
+		if fits := room - min(len(s.fields)+2, room/2); len(question) > fits {
+			start := min(max(fits-1, 1), questionStartRows, len(question))
+			more := "… " + view.Count(len(question)-start, "more line") + ". Scroll up: all of it is printed above."
+			question, l.questionCut = append(question[:start], questionBar+warning.Render(more)), true
 		}
 		question = all(question...)
 		fields = take(s.fieldRows(m.focus == onQuestion), s.field, room)
 	}
+	if m.focus == onPicker {
+		sessions = take(m.pickerRows(), m.picker.at, pickerHeight)
+	}
+	attachments, outbox := all(m.attachmentRows()...), take(m.outboxRows(), 0, room/2)
+	aside := take(m.thread.asideRows(), 0, room/2)
 	pending, at := m.pendingRows()
 	calls, callAt := m.callRows()
 	partial := append(m.thread.reasoning.live(), m.thread.text.live()...)
@@ -84,7 +95,7 @@ func (m *model) layout() (l layout) {
 	if !m.page.spaced || len(partial)+len(calls) > 0 {
 		gap = all("")
 	}
-	l.rows = slices.Concat(partial, calls, gap, status, pending, question, fields, notice, heading)
+	l.rows = slices.Concat(partial, calls, gap, aside, status, pending, outbox, question, fields, sessions, attachments, notice, heading)
 	l.inputRow = len(l.rows)
 	l.rows = slices.Concat(l.rows, input, hint)
 	return l
@@ -106,14 +117,20 @@ func (m *model) status() string {
 	where := fmt.Sprintf("turn %d, step %d", turn.Turn, turn.Step)
 	spin := code.Render(string(spinner[m.frame%len(spinner)])) + " "
 	switch {
+	case m.restarting:
+		return spin + "changing the model"
 	case m.lost:
 		return warning.Render("! connection lost") + faint.Render(" · waiting for the server to come back")
-	case m.info.Status == event.Stopping:
+	case m.info.Rewinding:
+		return spin + "rewinding"
+	case m.info.Status == event.Stopping || m.stopping == m.info.ID && t.turnIsOpen():
 		return spin + "stopping " + faint.Render(where)
 	case t.compacting:
 		return spin + "compacting" + faint.Render(" · esc stops")
 	case m.info.Status == event.Paused:
 		return bold.Render("‖ paused") + faint.Render(" · ctrl+r resumes")
+	case m.info.Needs == event.NeedResume:
+		return bold.Render("‖ ") + view.Pause(m.info)
 	case m.info.Status == event.Waiting:
 		return bold.Render("? waiting for you") + faint.Render(" · "+where+" · "+view.Count(len(m.info.Questions), "question"))
 	case time.Until(turn.RetryAt) > 0:
@@ -126,12 +143,28 @@ func (m *model) status() string {
 			where += " · compacts before the next"
 		}
 		return spin + "working" + faint.Render(" · "+where+" · esc stops")
-	case slices.ContainsFunc(m.info.Inbox, func(r event.Receipt) bool { return r.Held }):
-		return faint.Render("○ idle · ctrl+r releases what is held")
-	case len(m.info.Background) > 0:
-		return faint.Render("○ idle · esc stops what runs in the background")
 	}
-	return faint.Render("○ idle")
+	return m.idleStatus()
+}
+
+// idleStatus says how a session came to rest, and what would move it on.
+func (m *model) idleStatus() string {
+	state, hints := faint.Render("○ idle"), ""
+	switch outcome := m.info.Outcome; {
+	case m.info.Closed:
+		return faint.Render("○ closed · this session takes no more messages")
+	case slices.ContainsFunc(m.info.Rewound, func(r event.SeqRange) bool { return r.Has(m.info.TurnSeq) }):
+	case outcome == event.Failed:
+		state, hints = warning.Render("! the last turn failed"), " · /retry tries again"
+	case outcome == event.MaxSteps, outcome == event.MaxTokens:
+		state, hints = warning.Render("! the last turn reached a limit"), " · /retry goes on"
+	}
+	if slices.ContainsFunc(m.info.Inbox, func(r event.Receipt) bool { return r.Held }) {
+		hints += " · ctrl+r releases what is held"
+	} else if len(m.info.Background) > 0 {
+		hints += " · esc stops what runs in the background"
+	}
+	return state + faint.Render(hints)
 }
 
 func (m *model) mark(it item) (mark string, selected bool) {
@@ -151,19 +184,22 @@ func (m *model) pendingRows() (rows []string, at int) {
 		if r.TextLeftOut > 0 {
 			r.Text = "(" + view.Count(r.TextLeftOut, "byte") + " of text)"
 		}
-		said := render.Line(render.Message(r), lineLimit)
-		head := mark + modeStyles[r.Mode].Render(render.Mode(r)) + faint.Render(render.Origin(r)) + " "
-		wait := faint.Render(" · waits for " + m.thread.waitsFor(r))
+		wait := "waits for " + m.thread.waitsFor(r)
 		if len(r.RelayedTo) > 0 {
-			wait += faint.Render(" · read by " + view.Count(len(r.RelayedTo), "subagent"))
+			wait += " · read by " + view.Count(len(r.RelayedTo), "subagent")
 		}
-		if room := m.page.width - ansi.StringWidth(head+wait); room >= min(ansi.StringWidth(said), 20) {
-			rows = append(rows, head+clip(said, room)+wait)
-		} else {
-			rows = append(rows, head+said, "  "+wait)
-		}
+		rows = append(rows, m.messageRows(mark+modeStyles[r.Mode].Render(render.Mode(r))+faint.Render(render.Origin(r))+" ", render.Message(r), wait)...)
 	}
 	return rows, at
+}
+
+// messageRows puts a message's start and its state on one row, or on two if that is too narrow.
+func (m *model) messageRows(head, said, state string) []string {
+	said, state = render.Line(said, lineLimit), faint.Render(" · "+state)
+	if room := m.page.width - ansi.StringWidth(head+state); room >= min(ansi.StringWidth(said), 20) {
+		return []string{head + clip(said, room) + state}
+	}
+	return []string{head + said, "  " + state}
 }
 
 // waitsFor says what the model is busy with, where that is not a reply.
@@ -183,7 +219,7 @@ func (m *model) callRows() (rows []string, at int) {
 		rows = append(rows, "")
 	}
 	for _, r := range m.thread.running {
-		mark, selected := m.mark(item{r.ID, true})
+		mark, selected := m.mark(item{id: r.ID, isCall: true})
 		if selected {
 			at = len(rows)
 		}
@@ -202,7 +238,7 @@ func (m *model) callRows() (rows []string, at int) {
 		}
 	}
 	for _, work := range m.background() {
-		mark, selected := m.mark(item{work.ID, true})
+		mark, selected := m.mark(item{id: work.ID, isCall: true})
 		if selected {
 			at = len(rows)
 		}
@@ -211,6 +247,17 @@ func (m *model) callRows() (rows []string, at int) {
 			state = "(stopping) "
 		}
 		rows = append(rows, mark+code.Render("● ")+faint.Render(state)+callTitle(work.Tool, view.Gist(work.Input)))
+	}
+	for _, call := range m.info.Deferred {
+		mark, selected := m.mark(item{call.ID, true, call.Session})
+		if selected {
+			at = len(rows)
+		}
+		state := "waits for its result"
+		if !call.Expires.IsZero() {
+			state += " until " + render.Time(call.Expires)
+		}
+		rows = append(rows, m.messageRows(mark+code.Render("◌ ")+callTitle(call.Tool, ""), call.Note, state)...)
 	}
 	if call := m.thread.draft; call != nil {
 		rows = append(rows, faint.Render(fmt.Sprintf("  … writing call %d: ", call.Index+1))+callTitle(call.Tool, call.Gist))
@@ -227,8 +274,14 @@ func (m *model) prompt() (label, keys string) {
 		return "", "ctrl+c again quits"
 	case m.focus == onQuestion:
 		return m.answers[m.answering].prompt()
-	case m.focus == onRedaction:
-		return m.redacting.confirmation(), "y redact · ↑↓ another message · esc back"
+	case m.focus == onChoice:
+		return m.choice.question(m.choice.message), m.choice.key + " " + m.choice.verb + " · ↑↓ another message · esc back"
+	case m.focus == onRewind:
+		return m.rewindPrompt()
+	case m.focus == onResending:
+		return "Edit the message. Nothing changes until you have seen what going back would undo.", "enter go on · ctrl+j new line · esc back"
+	case m.focus == onPicker:
+		return m.picker.prompt()
 	case m.focus == onRewording:
 		return "Edit the message", "enter save · ctrl+j new line · esc back"
 	case m.focus == onList && !slices.Contains(m.items(), m.selected):
@@ -236,9 +289,11 @@ func (m *model) prompt() (label, keys string) {
 	case m.focus == onList && m.selected.isCall:
 		return "", "x cancel this call · ↑↓ select · esc back"
 	case m.focus == onList:
-		return "", "x cancel · e edit · [ ] move · h hold/release · s steer now · esc back"
+		return "", changeKeys(m.selectedMessage()) + " · esc back"
 	case len(found) == 1:
-		return "", "/" + found[0].name + ": " + found[0].help
+		return "", found[0].usage() + ": " + found[0].help
+	case len(found) == len(commands()):
+		return "", "/help lists the commands · tab completes one"
 	case len(found) > 1:
 		for _, c := range found {
 			keys += "/" + c.name + " "
@@ -246,6 +301,8 @@ func (m *model) prompt() (label, keys string) {
 		return "", keys
 	}
 	switch {
+	case m.info.Closed:
+		keys = "/sessions opens another session"
 	case len(m.info.Questions) > 0:
 		keys = "ctrl+o answer · enter steer · tab queue · esc stop"
 	case m.turnIsOpen():

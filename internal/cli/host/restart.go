@@ -1,0 +1,110 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/steerway/steerway/event"
+)
+
+// Restart replaces the link's own server with one that runs session with model or, if model
+// is empty, with the one that the session remembers. A server's agents are fixed at its start,
+// so there is no other way to change a model.
+//
+// It refuses while any of the server's sessions has work, and checks the new settings first.
+// Only then does it call stopping, and end the present server.
+func (l *Link) Restart(ctx context.Context, session, model string, stopping func()) error {
+	l.moving.Lock()
+	defer l.moving.Unlock()
+	old := *l.Conn()
+	if old.Host == nil {
+		return fmt.Errorf("%v does the work, and its models change only when it is started again", old.Owner)
+	}
+	if err := old.checkAtRest(ctx, rootOf(session)); err != nil {
+		return err
+	}
+	opts, err := l.optionsFor(ctx, session, model)
+	if err != nil {
+		return err
+	}
+	stopping()
+	stopped := old.Host.Shutdown(ctx)
+	old.Host = nil
+	l.conn.Store(&old)
+	if err = l.start(ctx, opts); err != nil {
+		opts = l.opts
+		opts.Session, opts.Latest = session, false
+		err = errors.Join(err, l.start(ctx, opts))
+	}
+	return errors.Join(stopped, err)
+}
+
+// Options returns the settings in force, which a restart may have changed.
+func (l *Link) Options() Options {
+	l.moving.Lock()
+	defer l.moving.Unlock()
+	return l.opts
+}
+
+func (l *Link) start(ctx context.Context, opts Options) error {
+	h, _, err := startOwn(ctx, opts)
+	if err == nil {
+		if err = l.adopt(ctx, h); err == nil {
+			l.opts = opts
+		}
+	}
+	return err
+}
+
+// optionsFor returns the checked settings of a server that runs session with model.
+func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, error) {
+	opts, present := l.opts, l.Conn().Host
+	root, err := present.root(ctx, session)
+	if err != nil {
+		return opts, err
+	}
+	opts.Session, opts.Latest, opts.Model = session, false, model
+	// One provider's key must not go to the address that was given for another.
+	was, _ := splitModel(present.Owner.Model)
+	if kind, _ := splitModel(cmp.Or(model, root.Model)); kind != was {
+		opts.BaseURL, opts.ContextWindow, opts.MaxOutput, opts.Effort = "", "", "", ""
+	}
+	trial := newHost(opts)
+	if err := trial.prepare(root); err != nil {
+		return opts, err
+	}
+	if model != "" && strings.TrimSuffix(trial.plan.modelOf(root.Agent), ownURLMark) != modelLabel(model) {
+		return opts, fmt.Errorf("the agent %q has its own model in the config file; change it there, or choose another agent", root.Agent)
+	}
+	return opts, cmp.Or(trial.checkRuns(root), present.checkNotHeld(session))
+}
+
+// checkNotHeld returns a [*HeldError] if another process has the session.
+func (h *Host) checkNotHeld(session string) error {
+	if h.registration.has(session) {
+		return nil
+	}
+	return h.opts.Folder.checkFree(session)
+}
+
+// checkAtRest names a session whose work a restart would break off. The next server runs only
+// the session kept, so the timers of any other count as work too.
+func (c *Conn) checkAtRest(ctx context.Context, kept string) error {
+	for key := range c.Host.registration.roots.Range {
+		id, _ := key.(string)
+		info, err := c.Session(id).Info(ctx)
+		if errors.Is(err, event.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		busy := info.Status != event.Idle || info.Compacting || info.Rewinding || info.Aside != nil || len(info.Background) > 0
+		if busy || id != kept && len(info.Inbox)+len(info.Deferred) > info.Held {
+			return fmt.Errorf("the model cannot change while session %s has work, running or waiting; let that finish, or end it", id)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+//go:build unix
+
+package e2e
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/steerway/steerway/event"
+)
+
+// relay stands between a folder's server and the commands that start from now on. It hands
+// each send to onSend, whose forward passes the request on and writes the reply to w.
+func (u user) relay(s server, onSend func(body string, w http.ResponseWriter, forward func(w http.ResponseWriter))) {
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.url)))
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/messages") {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		body := must(io.ReadAll(r.Body))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		onSend(string(body), w, func(w http.ResponseWriter) { proxy.ServeHTTP(w, r) })
+	}))
+	u.t.Cleanup(front.Close)
+	record := filepath.Join(u.data, "server.json")
+	equal(u.t, os.WriteFile(record, bytes.ReplaceAll(must(os.ReadFile(record)), []byte(s.url), []byte(front.URL)), 0o600), nil)
+}
+
+func TestChatNeitherDoublesALostSendNorStopsBehindAStalledOne(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	s := u.serve(m.flags()...)
+	stalled, release := make(chan struct{}), make(chan struct{})
+	u.relay(s, func(body string, w http.ResponseWriter, forward func(http.ResponseWriter)) {
+		switch {
+		case strings.Contains(body, "no reply"):
+			forward(httptest.NewRecorder())
+			panic(http.ErrAbortHandler)
+		case strings.Contains(body, "stalls"):
+			close(stalled)
+			select {
+			case <-release:
+			case <-t.Context().Done():
+			}
+		}
+		forward(w)
+	})
+	term := u.chat("--session", "s")
+	term.write("begin", "Enter")
+	m.next()
+	term.shows(`working`)
+	term.write("no reply", "Tab")
+	term.write("stalls", "Tab")
+	term.write("behind", "Enter")
+	<-stalled
+	term.shows(`follow-up no reply · waits for the work`, `follow-up stalls · sending`, `steer behind · waits to be sent`, `❯ *\n`)
+
+	term.press("Escape")
+	term.shows(`Turn 1 was stopped`, `follow-up stalls · sending`, `held follow-up behind · waits to be sent`)
+	close(release)
+	// The stalled message arrives behind the stop. It is held, or else the turn that it starts is stopped.
+	term.shows(`held follow-up stalls|Turn 2 was stopped`, `held follow-up behind · waits for a resume`)
+	term.shows(`idle`)
+	var accepted []string
+	remote := u.client(s).Session("s")
+	last := must(remote.Info(t.Context())).Seq
+	for e, err := range remote.Events(t.Context(), 0) {
+		if b, is := must(e, err).Body.(*event.InboxAccepted); is {
+			accepted = append(accepted, b.Text)
+		}
+		if e.Seq == last {
+			break
+		}
+	}
+	equal(t, accepted, []string{"begin", "no reply", "stalls", "behind"})
+}
+
+func TestChatKeepsTheApprovalOnShowAndNamesItsSubagent(t *testing.T) {
+	term, m, r := working(t, "--session", "s")
+	u := term.u
+	r.beginCall(0, "delegate", `{"task":"first"}`)
+	r.beginCall(1, "delegate", `{"task":"second"}`)
+	r.end("tool_calls")
+	first, second := m.next(), m.next()
+	if first.last() != "first" {
+		first, second = second, first
+	}
+	second.call("run_command", `{"command":"ls"}`)
+	term.shows(`from subagent s~\d \(“second”\)`, `┃ \$ ls`)
+	first.call("run_command", `{"command":"touch made`+strings.Repeat(`\n`, 60)+`echo hello"}`)
+	term.shows(`2 questions`, `┃ \$ ls`)
+
+	for _, q := range asJSON[[]event.Question](u, "questions") {
+		if string(q.Input) == `{"command":"ls"}` {
+			u.ok("answer", "s", q.ID, "--deny", "--reason", "not now")
+		}
+	}
+	m.next()
+	term.shows(`run_command ls · asked by subagent s~\d · denied: not now`, `echo hello`, `┃ \$ touch made`, `more lines`)
+	contains(t, term.tmux("capture-pane", "-p"), "$ touch made")
+	term.press("C-o", "y", "Enter")
+	term.shows(`took the place of a question that closed elsewhere`)
+	equal(t, len(asJSON[[]event.Question](u, "questions")), 1)
+	term.press("Enter")
+	term.shows(`asked by subagent s~\d · approved`)
+}
+
+func TestChatFormSendsOnlyWhatWasTyped(t *testing.T) {
+	term, m, r := working(t)
+	r.call("request_user_input", `{"title":"Order","schema":{"type":"object","properties":{
+		"code":{"anyOf":[{"type":"string"},{"type":"null"}],"default":null},"note":{"type":["string","null"]},
+		"gift":{"type":"boolean"},"count":{"type":"integer"},"size":{"enum":["s","m"]}}}}`)
+	term.shows(`code \(string\)`, `note \(string\)`)
+	term.press("C-o", "42", "Enter", "a", "C-j", "Space", "b", "Enter", "Enter", "2.5", "Enter", "x", "Enter")
+	term.shows(`▸ count`, `count must be an integer.*size must be one of its choices`)
+	term.press("C-u", "Enter", "C-u", "Enter")
+	contains(t, m.next().texts("tool")[0], `{"code":"42","note":"a\n b"}`)
+}
+
+func TestChatLosesNoEditAndRestoresNoOldWords(t *testing.T) {
+	term, _, _ := working(t, "--session", "s")
+	u := term.u
+	u.ok("send", "s", "--id", "m1", "--mode", "inject", "old")
+	term.shows(`context old`)
+	term.press("Up", "h")
+	term.shows(`Only a follow-up can be held`)
+	term.press("e", "!")
+	term.shows(`❯ old!`)
+	u.ok("inbox", "s", "--edit", "m1", "--text", "theirs")
+	term.press("Enter")
+	term.shows(`Somebody reworded`, `context theirs`, `❯ old!`)
+
+	term.press("C-u", "Up", "e", "?", "Escape")
+	term.shows(`The edit was not sent`)
+	term.press("Down", "Up")
+	term.shows(`❯ theirs\?`)
+}
