@@ -130,7 +130,7 @@ func (m *model) status() string {
 	case m.info.Status == event.Paused:
 		return bold.Render("‖ paused") + faint.Render(" · ctrl+r resumes")
 	case m.info.Needs == event.NeedResume:
-		return bold.Render("‖ ") + view.Pause(m.info)
+		return bold.Render("‖ a subagent is paused") + faint.Render(" · ctrl+r resumes")
 	case m.info.Status == event.Waiting:
 		return bold.Render("? waiting for you") + faint.Render(" · "+where+" · "+view.Count(len(m.info.Questions), "question"))
 	case time.Until(turn.RetryAt) > 0:

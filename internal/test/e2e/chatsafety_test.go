@@ -143,3 +143,26 @@ func TestChatLosesNoEditAndRestoresNoOldWords(t *testing.T) {
 	term.press("Down", "Up")
 	term.shows(`❯ theirs\?`)
 }
+
+func TestChatSaysThatASubagentIsPausedOrClosed(t *testing.T) {
+	term, m, r := working(t, "--session", "s")
+	r.call("delegate", `{"task":"look around"}`)
+	r = m.next()
+	term.u.ok("pause", "s~1")
+	r.call("list_files", `{"path":"."}`)
+	term.shows(`a subagent is paused · ctrl\+r resumes`)
+	term.press("C-r")
+	m.next().answer("nothing here")
+
+	// An Enter that was meant for a question must not send the draft.
+	m.next().call("run_command", `{"command":"true"}`)
+	term.shows(`ctrl\+o answer`)
+	term.write("my draft", "C-o", "y")
+	term.shows(`❯ y`)
+	term.u.ok("answer", "s", asJSON[[]event.Question](term.u, "questions")[0].ID, "--dismiss")
+	term.shows(`❯ my draft`)
+	term.press("Enter")
+	term.shows(`The question has closed`, `❯ my draft`)
+
+	term.u.chat("--session", "s~1").shows(`closed · this session takes no more messages`)
+}
