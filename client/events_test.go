@@ -86,12 +86,12 @@ func TestAReconnectDoublesNoAnswerToASideQuestion(t *testing.T) {
 		return event.Reply{Text: "Café crème"}, second.Wait(ctx)
 	})})
 	must(s.Send(t.Context(), event.Message{Mode: event.Aside, Text: "Which?"}))
-	var text string
+	var text strings.Builder
 	for e, err := range s.Events(t.Context(), 0) {
 		equal(t, err, nil)
 		switch b := e.Body.(type) {
 		case *event.AsideDelta:
-			if text += b.Text; text == "Café " {
+			if text.WriteString(b.Text); text.String() == "Café " {
 				must(s.Followup(t.Context(), "Go."))
 			}
 		case *event.TurnEnded:
@@ -99,11 +99,11 @@ func TestAReconnectDoublesNoAnswerToASideQuestion(t *testing.T) {
 			first.Release()
 			<-second.Reached()
 		}
-		if strings.HasSuffix(text, "crème") {
+		if strings.HasSuffix(text.String(), "crème") {
 			break
 		}
 	}
-	equal(t, text, "Café crème")
+	equal(t, text.String(), "Café crème")
 }
 
 func TestAReconnectDoublesNoCallAndNoInput(t *testing.T) {

@@ -168,7 +168,7 @@ func TestWithoutInspectRewindsForksAndEffectsShowNoCallsContent(t *testing.T) {
 			if scope == "send" || scope == "control" {
 				continue
 			}
-			view := must(x.http.Client().Do(x.request(fmt.Sprint("GET ", session, "/view?until=", seq), "", token...)))
+			view := must(x.http.Client().Do(x.request(fmt.Sprint("GET ", session, "/view?until=", seq), "", token...))) //nolint:bodyclose // it is closed once read
 			shown += string(must(io.ReadAll(view.Body)))
 			view.Body.Close()
 			for events := x.listenTo(session, "", token...); seq > 0; seq-- {

@@ -59,7 +59,7 @@ func TestAsidesChangeNothingForTheTurn(t *testing.T) {
 			status := h.info().Status
 			h.send(event.Aside, id)
 			r := h.wait(id, event.MessageCompleted)
-			equal(h, "answer, usage and status", []any{r.Answer, int(r.Usage.Input), h.info().Status}, []any{"Soon.", 7, status})
+			equal(h, "answer, usage and status", []any{r.Answer, r.Usage.Input, h.info().Status}, []any{"Soon.", 7, status})
 			asked := asides.Requests()[len(asides.Requests())-1]
 			h.contains(asked.History[len(asked.History)-2].Text, wantTold)
 			asked.Session = id
