@@ -2,9 +2,10 @@ import { Console, expect, test, textbox } from "./support/fixtures";
 
 test("every session can be reached, found, renamed and deleted", async ({ context, page, ui, server }) => {
   await server.api("PUT", "oldest", { title: "Pear Harvest" });
-  for (let i = 1; i <= 110; i++) await server.api("PUT", `crate-${i}`, {});
+  await Promise.all(Array.from({ length: 109 }, (_, i) => server.api("PUT", `crate-${i}`, {})));
+  await server.api("PUT", "newest", {});
   const links = ui.sessions.getByRole("link");
-  await expect(links.first()).toContainText("crate-110");
+  await expect(links.first()).toContainText("newest");
   for (const shown of [50, 100]) {
     await expect(links).toHaveCount(shown);
     await ui.button("Show more: Recent").click();

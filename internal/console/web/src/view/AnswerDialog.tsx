@@ -10,13 +10,14 @@ export function AnswerDialog({ session: { id, title } }: { session: Overview }) 
   const live = useMemo(() => new Live(id), [id]);
   useLayoutEffect(() => live.start(), [live]);
   const { session } = live.view.value;
+  const isGone = live.link.value === "deleted" || live.link.value === "missing";
   return (
     <Dialog title={title || id} wide>
       <a href={linkTo(id)} onClick={closeDialog}>
         Open this session
       </a>
-      <OpenQuestions live={live} />
-      {!session?.questions.length && <p class="meta">{session ? "No question is open here now." : "Loading…"}</p>}
+      {isGone ? <p class="meta">This session was deleted.</p> : <OpenQuestions live={live} />}
+      {!isGone && !session?.questions.length && <p class="meta">{session ? "No question is open here now." : "Loading…"}</p>}
       <Problem text={live.problem.value} />
     </Dialog>
   );

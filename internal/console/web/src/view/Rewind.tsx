@@ -68,7 +68,7 @@ function RewindDialog({ live, message }: Props) {
     <Dialog title="Go back to this message">
       {may("send") && <textarea autofocus aria-label="New wording" dir="auto" value={text} onInput={(e) => typed(e.currentTarget.value)} />}
       <p class="meta">
-        After a rewind the agent no longer sees this message or anything after it. {turnOpen && "The open turn is stopped first. "}
+        After a rewind the agent no longer sees this message or anything after it.{" "}
         {attachments.length > 0 && `Sending it again keeps its ${count(attachments.length, "attachment")}.`}
       </p>
       {may("control") && (
@@ -78,6 +78,7 @@ function RewindDialog({ live, message }: Props) {
       )}
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll. */}
       <section class="dry-run" aria-label="What a rewind would do" aria-live="polite" tabIndex={0}>
+        <p class="meta">If you rewind{turnOpen && ", the open turn is stopped first. So far"}:</p>
         {report ? <Effects log={log} effects={report} held={report.held.length} /> : dryRun.problem ? <Problem text={`Cannot rewind: ${dryRun.problem}`} /> : "Checking…"}
       </section>
       <div class="actions">
