@@ -39,6 +39,8 @@ func waits() []wait {
 		{"GET /v1/changes", "", 200},
 		{"GET " + s + "/messages/m?wait=done&timeout=300", "", 401},
 		{"POST /v1/work", `{"agents":["external"],"wait":60}`, 401},
+		{"GET /ai-sdk/s/stream", "", 200},
+		{"POST /ai-sdk", `{"id":"s","messages":[{"id":"u","role":"user","parts":[{"type":"text","text":"Hi."}]}]}`, 200},
 		{"POST /api/chat", `{"session_id":"s","message":"Hi."}`, 200},
 		{"POST /a2a", rpcBody("SendMessage", post("a", "s", "Hi.")), 200},
 		{"POST /a2a", rpcBody("SendStreamingMessage", post("b", "s", "Hi.")), 200},

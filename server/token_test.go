@@ -118,6 +118,10 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"GET " + chat + "/delegations":              {reads, 200, ""},
 		"POST " + chat + "/delegations/{id}/cancel": {"control stop", 200, ""},
 
+		"POST /ai-sdk":                   {reads, 422, `{}`},
+		"GET /ai-sdk/{session}/stream":   {reads, 204, ""},
+		"GET /ai-sdk/{session}/messages": {reads, 200, ""},
+
 		"GET /.well-known/agent-card.json": {public, 200, ""},
 		"POST /a2a":                        {reads + " send control stop answer approve", 200, rpcBody("tasks/get", named("s/m"))},
 	}

@@ -27,6 +27,7 @@ func TestSchemathesisFindsNoFaultAndNoReplyOutsideTheDocument(t *testing.T) {
 		"--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
 		"--phases", "fuzzing", "--max-examples", *examples, "--seed", *seed, "--no-color",
 		"--request-timeout", fmt.Sprint(patience.Seconds()), "--suppress-health-check", "too_slow", // a busy machine is no fault
+		"--exclude-operation-id", "resumeAISDKChat", // it lasts as long as the turn
 		"--exclude-operation-id", "followEvents", "--exclude-operation-id", "followView") // these never end; server's tests hold their frames to the document
 	cmd.Dir = u.dir
 	cmd.Env = append(os.Environ(), "PYTHONDONTWRITEBYTECODE=1", "STEERWAY_URL="+s.url, "STEERWAY_TOKEN="+u.token(),
