@@ -71,7 +71,7 @@ test("nothing overflows a phone's width", async ({ page, ui, model }) => {
 });
 
 async function tabTo(page: Page, target: Locator) {
-  await expect(target).toBeVisible();
+  await expect(target).toBeEnabled();
   for (let presses = 0; presses < 80; presses++) {
     if (await target.evaluate((element) => element === document.activeElement)) return;
     await page.keyboard.press("Shift+Tab");

@@ -1,36 +1,5 @@
 import { expect, readNotes, test } from "./support/fixtures";
 
-test("a draft survives a failed send and a reload", async ({ page, ui, model, step }) => {
-  await page.route("**/messages", (route) => route.abort());
-  await ui.composer.fill("Hard-won words");
-  await ui.composer.press("Enter");
-  await expect(page.getByRole("alert")).toBeVisible();
-  await expect(ui.composer).toHaveValue("Hard-won words");
-
-  await page.unrouteAll();
-  await page.reload();
-  await expect(ui.message("Review the project")).toBeVisible();
-  await expect(ui.composer).toHaveValue("Hard-won words");
-  await ui.accepted(() => ui.composer.press("Enter"));
-  await expect(ui.pending).toHaveCount(1);
-  step.call(readNotes);
-  expect((await model.next()).said).toEqual(["Review the project", "Hard-won words"]);
-});
-
-test("sending again after a lost reply stores the message once", async ({ page, ui, model, step }) => {
-  await page.route("**/messages", async (route) => {
-    await route.fetch();
-    await route.abort();
-  });
-  await ui.composer.fill("Exactly once");
-  await ui.composer.press("Enter");
-  await expect(page.getByRole("alert")).toBeVisible();
-  await page.unrouteAll();
-  await ui.accepted(() => ui.composer.press("Enter"));
-  step.call(readNotes);
-  expect((await model.next()).said).toEqual(["Review the project", "Exactly once"]);
-});
-
 test("Enter and Esc during composition neither send nor stop", async ({ page, ui, model, step }) => {
   const input = await page.context().newCDPSession(page);
   await ui.composer.focus();

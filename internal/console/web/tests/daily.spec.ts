@@ -5,6 +5,7 @@ test("a double click does not approve the command that comes next", async ({ pag
   step.call(["run_command", { command: "echo seen" }], ["run_command", { command: "echo next" }]);
   await button(approval, "Approve").click();
   await expect(approval).toContainText("echo next");
+  await expect(button(approval, "Approve")).toBeEnabled();
   await button(approval, "Approve").hover();
   const answers: unknown[] = [];
   page.on("request", (request) => request.url().endsWith("/answer") && answers.push(request.postDataJSON().approve));
@@ -41,7 +42,7 @@ test("an answer stays in view", async ({ ui, model, step }) => {
   await textbox(ui.page, "Answer").fill("MIT");
   await ui.button("Send answer").click();
   await model.next();
-  await expect(ui.calls.getByText("MIT")).toBeVisible();
+  await expect(ui.conversation.locator(".trace").getByText("MIT")).toBeVisible();
 });
 
 test("a message that was just sent is in view with its controls, however long it and the queue are", async ({ ui, step }) => {

@@ -85,9 +85,9 @@ test("messages wait behind a form until it has an answer that fits", async ({ ui
 
   await form.getByLabel("Version").fill("soon");
   await form.getByLabel("replicas").fill("3");
-  await form.getByLabel("Tell the team").check();
+  await form.getByLabel("Tell the team").selectOption("Yes");
   await button(form, "Submit").click();
-  await expect(form.getByRole("alert")).toContainText(/version/i);
+  await expect(form.getByLabel("Version")).toHaveAccessibleDescription(/must match the pattern/);
   await expect(ui.pending).toHaveCount(2);
 
   await form.getByLabel("Version").fill("v2");

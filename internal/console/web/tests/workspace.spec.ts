@@ -7,7 +7,7 @@ test("a replaced file is shown as a diff, and an approval says why it is needed"
   const diff = ui.calls.nth(1).locator(".diff");
   await expect(diff).toContainText("modified notes.txt");
   await expect(diff).toContainText("Count the apples.");
-  await expect(diff.locator("ins")).toHaveText(["And the pears."]);
+  await expect(diff.locator("ins")).toHaveText(["+And the pears."]);
   await expect(diff.locator("del")).toHaveCount(0);
 
   next.call(["write_file", { path: ".envrc", content: "export A=1\n" }]);

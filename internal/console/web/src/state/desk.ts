@@ -1,138 +1,79 @@
 import { signal } from "@preact/signals";
-import { client, explain, hasCode, isRefusal, newID } from "./client";
-import type { Receipt } from "steerway";
-import { sessionExists } from "./route";
+import type { Question } from "steerway";
+import { grant } from "./grant";
+import { Kept, KeptRecord } from "./kept";
+import { type Attachment, type Letter, Outbox } from "./outbox";
 
-export interface Picture {
-  id: string;
-  media_type: string;
-  data: string;
-}
-
+/** The text in the message box. */
 export interface Draft {
   text: string;
-  images: Picture[];
-  /** The id of a send that may have arrived. Sending the same draft again reuses it. */
-  id?: string;
+  /** Set while the box is for a side question, or for a message to send later. */
+  purpose?: "aside" | "later";
+  /** When to send it, as a datetime-local input has it. */
+  time?: string;
 }
 
-export interface Outgoing extends Draft {
-  id: string;
-  mode: Receipt["mode"];
-  urgent: boolean;
-  failed?: boolean;
-  /** The seq of its receipt. It stays on show until the page has caught up with that. */
-  accepted?: number;
+/** New words for a pending message. */
+export interface DraftEdit {
+  text: string;
+  /** The words that it started from, and the seq of the session that showed them. */
+  was: string;
+  seen: number;
+  /** A new time for a scheduled message, as a datetime-local input has it. */
+  time?: string;
 }
 
-const blank: Draft = { text: "", images: [] };
-const isBlank = (draft: Draft) => !draft.text.trim() && draft.images.length === 0;
+/** What a person has put in a form's controls, by their paths. An untouched control has no entry. */
+export type Entries = Record<string, string[] | undefined>;
 
-/** What a person has written for one session and the server does not yet have. It survives a reload. */
+/** An answer, a reason or a form's values. It has its question, which the view drops once that is closed. */
+export interface DraftAnswer {
+  question: Pick<Question, "kind" | "schema">;
+  text: string;
+  entries: Entries;
+  /** The `fingerprint` of the answer that was last sent. */
+  sent?: string;
+}
+
+/** Desk has all that a person has typed for one session and the server does not yet have. It survives a reload. */
 export class Desk {
-  readonly draft = signal(blank);
-  readonly outgoing = signal<Outgoing[]>([]);
+  readonly draft: Kept<Draft>;
+  /** These are kept apart from the text, which then survives even if they are too large to keep. */
+  readonly attachments: Kept<Attachment[]>;
+  readonly edits: KeptRecord<DraftEdit>;
+  readonly answers: KeptRecord<DraftAnswer>;
+  readonly outbox: Outbox;
   readonly problem = signal("");
-  /** False once the page has seen the session: a message must not bring back one that was deleted. */
-  mayCreate = true;
-
-  private readonly session: string;
-  private readonly key: string;
-  private sends = Promise.resolve();
 
   constructor(session: string) {
-    this.session = session;
-    this.key = `steerway.draft.${session}`;
-    const saved: { draft: Draft; outgoing: Outgoing[] } | null = JSON.parse(sessionStorage.getItem(this.key) ?? "null");
-    if (!saved) return;
-    this.draft.value = saved.draft;
-    this.outgoing.value = saved.outgoing;
-    for (const message of saved.outgoing) this.post(message);
+    this.draft = new Kept<Draft>(`draft.${session}`, { text: "" });
+    this.attachments = new Kept<Attachment[]>(`attachments.${session}`, []);
+    this.edits = new KeptRecord(`edits.${session}`);
+    this.answers = new KeptRecord(`answers.${session}`);
+    this.outbox = new Outbox(session, (problem) => (this.problem.value = problem));
+    grant.subscribe(() => (this.problem.value = ""));
+  }
+
+  get isStored() {
+    return [this.draft, this.attachments, this.edits, this.answers, this.outbox.messages].every((kept) => kept.isStored.value);
   }
 
   edit(change: Partial<Draft>) {
-    this.draft.value = { ...this.draft.value, id: undefined, ...change };
-    this.save();
+    this.draft.value = { ...this.draft.value, ...change };
   }
 
-  append(text: string) {
+  append(text: string, attachments: Attachment[] = []) {
     this.edit({ text: [this.draft.value.text, text].filter(Boolean).join("\n\n") });
+    this.attachments.value = [...this.attachments.value, ...attachments];
   }
 
-  sendDraft(mode: Receipt["mode"], urgent = false) {
-    const draft = this.draft.value;
-    if (isBlank(draft)) return;
-    this.draft.value = blank;
-    this.send(draft, mode, urgent);
-  }
-
-  send(draft: Draft, mode: Receipt["mode"], urgent = false) {
-    const { text, images, id = newID() } = draft;
-    const message = { id, text, images, mode, urgent };
-    this.outgoing.value = [...this.outgoing.value, message];
-    this.post(message);
-  }
-
-  /** Sends in the order of typing. */
-  post(message: Outgoing) {
+  sendDraft(how: Omit<Letter, "text" | "attachments">) {
+    const [{ text }, attachments] = [this.draft.value, this.attachments.value];
+    if (!text.trim() && attachments.length === 0) return;
+    this.draft.clear();
+    this.attachments.clear();
     this.problem.value = "";
-    this.update(message.id, { failed: false });
-    this.afterSends(() => this.deliver(message));
-  }
-
-  afterSends(action: () => Promise<void> | void) {
-    this.sends = this.sends.then(action);
-  }
-
-  forget(gone: (message: Outgoing) => boolean) {
-    if (!this.outgoing.value.some(gone)) return;
-    this.outgoing.value = this.outgoing.value.filter((m) => !gone(m));
-    this.save();
-  }
-
-  private async deliver(message: Outgoing) {
-    const { id, text, images, mode, urgent } = message;
-    const parts = [
-      ...(text.trim() ? [{ type: "text", text }] : []),
-      ...images.map(({ media_type, data }) => ({ type: "image", media_type, data })),
-    ];
-    try {
-      const body = { id, mode, urgent, create: this.mayCreate, ...(images.length > 0 ? { parts } : { text }) };
-      const receipt = await client.peek().session(this.session).send(body);
-      this.update(id, { accepted: receipt.seq });
-    } catch (error) {
-      // A conflict means that an earlier try arrived, under another mode.
-      if (!hasCode(error, "id_conflict")) return this.fail(message, error);
-      this.forget((m) => m.id === id);
-    }
-    sessionExists(this.session);
-  }
-
-  private fail(message: Outgoing, error: unknown) {
-    const certain = isRefusal(error);
-    this.problem.value = certain
-      ? `Not sent: ${explain(error)}`
-      : `The message may not have arrived: ${explain(error)}. Sending it again cannot double it.`;
-    if (!isBlank(this.draft.value)) return this.update(message.id, { failed: true });
-    this.forget((m) => m.id === message.id);
-    this.edit({ id: message.id, text: message.text, images: message.images });
-  }
-
-  private update(id: string, change: Partial<Outgoing>) {
-    this.outgoing.value = this.outgoing.value.map((m) => (m.id === id ? { ...m, ...change } : m));
-    this.save();
-  }
-
-  private save() {
-    const draft = this.draft.value;
-    const outgoing = this.outgoing.value.filter((m) => !m.accepted);
-    sessionStorage.removeItem(this.key);
-    if (isBlank(draft) && outgoing.length === 0) return;
-    try {
-      sessionStorage.setItem(this.key, JSON.stringify({ draft, outgoing }));
-    } catch {
-      this.problem.value = "This draft is too large for the browser to keep. You can send it, but a reload would lose it.";
-    }
+    this.outbox.send({ ...how, text, attachments });
   }
 }
 

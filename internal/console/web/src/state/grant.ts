@@ -1,12 +1,16 @@
 import { signal } from "@preact/signals";
 import { client, explain, isRefusal } from "./client";
 import type { Grant, Question, Receipt, Scope } from "steerway";
+import { keepFor } from "./kept";
+import { token } from "./token";
 
 const retryGap = 2000;
 
 /** What the token allows. It only chooses what is drawn: the server decides. */
 export const grant = signal<Grant | undefined>(undefined);
 export const grantProblem = signal("");
+// Nothing that one person left to be sent may go out under the next one's token.
+token.subscribe(() => (grant.value = undefined));
 
 export function may(scope: Scope): boolean {
   const held = grant.value?.scopes ?? [];
@@ -26,7 +30,9 @@ export function learnGrant(): () => void {
     if (!wanted) return;
     try {
       const learnt = await client.peek().grant();
-      if (wanted) grant.value = learnt;
+      if (!wanted) return;
+      keepFor(JSON.stringify([learnt.name, learnt.prefix]));
+      grant.value = learnt;
     } catch (error) {
       if (wanted) grantProblem.value = `Could not check the token: ${explain(error)}`;
       if (!isRefusal(error)) setTimeout(ask, retryGap);

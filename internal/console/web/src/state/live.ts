@@ -1,12 +1,14 @@
 import { batch, type Signal, signal } from "@preact/signals";
 import type { Receipt, Session, SessionInfo, TextView, Update } from "steerway";
-import { client, explain, hasCode, isRefusal } from "./client";
+import { client, explain, failure, hasCode, isRefusal, unreachable } from "./client";
 import { reaches } from "./grant";
 import { Log, stepKey } from "./log";
+import { Stopper } from "./stop";
 
 const pageEvents = 400;
 const outputTail = 32_000;
 const longestRetry = 3000;
+const outageNotice = 10_000;
 
 export interface View {
   /** It is missing until the view has caught up. */
@@ -25,6 +27,9 @@ export class Live {
   /** Why the session cannot be followed, or why the last action was refused. */
   readonly problem = signal("");
   readonly tooLate = signal<ReadonlySet<string>>(new Set());
+  readonly stopper = new Stopper(this);
+  /** False for a session that its first message has yet to create. */
+  isStarted = false;
 
   private log = new Log();
   /** The latest update that has the session's state. */
@@ -61,7 +66,10 @@ export class Live {
     addEventListener("online", follow, { signal });
     addEventListener("offline", follow, { signal });
     follow();
+    this.isStarted = true;
+    const unwatch = this.dropStaleOutages();
     return () => {
+      unwatch();
       this.closed.abort();
       this.connection?.abort();
     };
@@ -95,7 +103,7 @@ export class Live {
     try {
       await request(this.remote);
     } catch (error) {
-      this.problem.value = `Could not ${what}: ${explain(error)}`;
+      this.problem.value = failure(what, error);
     }
   }
 
@@ -106,6 +114,24 @@ export class Live {
         this.tooLate.value = new Set(this.tooLate.value).add(id);
       }),
     );
+  }
+
+  /** A notice that the server could not be reached goes when the page has reconnected, or has stayed connected for a while. */
+  private dropStaleOutages(): () => void {
+    const drop = () => {
+      if (this.link.peek() === "open" && this.problem.peek().includes(unreachable)) this.problem.value = "";
+    };
+    let timer: ReturnType<typeof setTimeout>;
+    const subscriptions = [
+      this.link.subscribe(drop),
+      this.problem.subscribe(() => {
+        clearTimeout(timer);
+        timer = setTimeout(drop, outageNotice);
+      }),
+    ];
+    return () => {
+      for (const unsubscribe of subscriptions) unsubscribe();
+    };
   }
 
   /** The client mends a broken connection. This loop also waits for a first one, and for the session to be created. */

@@ -22,6 +22,7 @@ export class Log {
   readonly replies = new Map<string, ReplyView | undefined>();
   /** The calls that a streaming reply has begun, by its `stepKey`. */
   readonly drafts = new Map<string, DraftView[]>();
+  readonly closedQuestions = new Map<string, QuestionView>();
   readonly asides = new Map<string, AsideView>();
   /** The turns that are here from their start, and have neither changed a file nor delegated. */
   private readonly unchanging = new Set<number>();
@@ -63,8 +64,11 @@ export class Log {
       this.ending = undefined;
       if (this.compaction && items.includes(this.compaction)) this.compaction = undefined;
     }
-    // A call's card shows any other answer.
-    if (question?.skipped || question?.answer?.reason) this.items.push({ kind: "question", key: `question ${seq}`, seq, question });
+    if (question?.resolution) {
+      this.closedQuestions.set(question.id, question);
+      // The call's card already says that it was stopped.
+      if (question.resolution !== "withdrawn") this.items.push({ kind: "question", key: `question ${seq}`, seq, question });
+    }
     if (note) this.addNote({ kind: "note", key: `note ${seq}`, seq, note });
     if (turn) [this.turn, this.ending] = [turn, undefined];
     if (turn?.outcome || (stop && !stop.turn)) {

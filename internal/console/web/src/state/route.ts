@@ -1,6 +1,7 @@
 import { signal } from "@preact/signals";
-import { newID, setToken } from "./client";
+import { newID } from "./client";
 import { grant } from "./grant";
+import { setToken } from "./token";
 
 const longestID = 128;
 const prefix = () => grant.peek()?.prefix ?? "";

@@ -1,8 +1,8 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import { setToken, token, tokenRefusal } from "../state/client";
 import { grant, grantProblem, learnGrant, may } from "../state/grant";
 import { route } from "../state/route";
 import { followSessions } from "../state/sessions";
+import { setToken, token, tokenRefusal } from "../state/token";
 import { Dialogs } from "./Dialog";
 import { Icon } from "./Icon";
 import { SessionPage } from "./SessionPage";

@@ -11,7 +11,6 @@ import { SubagentProgress } from "./Subagent";
 import { callStatusName } from "./words";
 
 const drawnInputs = ["run_command", "edit_file", "write_file"];
-const askers = ["ask_human", "request_user_input"];
 
 export function CallCard({ live, item, session }: { live: Live; item: CallView; session?: SessionInfo }) {
   const [chosen, choose] = useState<boolean>();
@@ -22,8 +21,6 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
   const worthALook = drawn || item.files ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
   const open = may("inspect") && (chosen ?? worthALook);
   const isCommand = item.tool === "run_command";
-  // What a person answered is part of the conversation.
-  const answered = askers.includes(item.tool) && item.status === "completed";
   const paused = running && item.subagent && activities.value[item.subagent]?.status === "paused";
   const cancel = () => live.act("cancel it", (s) => s.cancelCall(item.id));
   return (
@@ -55,8 +52,9 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
       {open && !(drawn && item.files) && <CallInput tool={item.tool} input={item.input} />}
       {open && item.files?.map((file, i) => <ChangedFile key={i} file={file} />)}
       {open && item.malformed && <Output text={item.malformed} />}
-      {output && <Output text={output} isCommand={isCommand} follow={running || isCommand} hidden={!open && !answered} />}
+      {output && <Output text={output} isCommand={isCommand} follow={running || isCommand} hidden={!open} />}
       {item.subagent && <SubagentProgress live={live} subagent={item.subagent} />}
+      {item.standing_approval && <p class="note">Approved by an earlier Always allow.</p>}
       {item.is_effect && <p class="note">The agent’s own code made this call, not the model.</p>}
       {item.words && <p class={item.check || item.survivors ? "note warning" : "note"}>{item.words}</p>}
     </article>

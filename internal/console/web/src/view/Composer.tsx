@@ -1,118 +1,105 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { newID } from "../state/client";
 import type { Receipt, SessionInfo } from "steerway";
-import type { Desk } from "../state/desk";
+import type { Desk, Draft } from "../state/desk";
 import { may } from "../state/grant";
 import type { Live } from "../state/live";
-import { route } from "../state/route";
+import { startsWork } from "../state/outbox";
+import { linkTo } from "../state/route";
+import { hasWork } from "../state/stop";
+import { Attachments, attach, useDrop } from "./Attachments";
+import { ComposerMenu } from "./ComposerMenu";
+import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
-import { base64Of, DraftImage, imageTypes } from "./Images";
-import { composing, keyNames } from "./keys";
+import { composing, isSecondEscape, isTouchScreen, keyNames, sends } from "./keys";
+import { futureTime, notInFuture } from "./time";
 
 type Mode = Receipt["mode"];
 
 export function Composer({ live, desk, covered }: { live: Live; desk: Desk; covered: boolean }) {
   const box = useRef<HTMLTextAreaElement>(null);
-  const picker = useRef<HTMLInputElement>(null);
-  const { turnOpen, inbox, session } = live.view.value;
-  const { text, images } = desk.draft.value;
+  const view = live.view.value;
+  const { turnOpen, session } = view;
+  const { text, purpose, time } = desk.draft.value;
+  const attachments = desk.attachments.value;
+  const isDragging = useDrop(desk);
   // A message that is on its way is about to open a turn.
-  const working = turnOpen || desk.outgoing.value.some((m) => m.mode !== "inject" && !m.failed);
-  const stoppable = working || session?.compacting || Boolean(session?.background?.length);
-  const usual: Mode = working ? "steer" : "followup";
+  const working = turnOpen || desk.outbox.messages.value.some((m) => startsWork(m) && m.aim === "send" && !m.notSent);
+  const usual: Mode = purpose === "aside" ? "aside" : working && !purpose ? "steer" : "followup";
 
   useLayoutEffect(() => {
     // On a touch screen, the focus would bring up a keyboard that covers the page.
-    if (desk && !covered && !matchMedia("(pointer: coarse)").matches) box.current?.focus();
+    if (desk && !covered && !isTouchScreen()) box.current?.focus();
   }, [desk, covered]);
 
+  if (session?.closed) return <Closed session={session} draft={text} />;
+
   const send = (mode: Mode, urgent = false) => {
-    desk.sendDraft(mode, urgent);
+    const deliver_at = purpose === "later" ? futureTime(time) : undefined;
+    if (purpose === "later" && !deliver_at) desk.problem.value = notInFuture;
+    else desk.sendDraft({ mode, urgent, deliver_at });
     live.problem.value = "";
     box.current?.focus();
   };
   const stop = () => {
-    box.current?.focus();
-    // A stop must not overtake the message that it is meant to stop.
-    desk.afterSends(() => {
-      if (session || route.peek().named) void live.act("stop", (s) => s.interrupt());
-    });
+    if (!isTouchScreen()) box.current?.focus();
+    desk.outbox.hold();
+    void live.stopper.stop();
   };
   const press = (event: KeyboardEvent) => {
-    if (composing(event)) return;
-    if (event.key === "Escape" && may("stop") && !event.repeat && (stoppable || inbox.some((m) => !m.held))) stop();
-    if (event.key !== "Enter" || (event.shiftKey && !event.altKey)) return;
+    if (event.key === "Escape" && !composing(event) && !event.repeat && !isSecondEscape(event) && may("stop")) stop();
+    if (!sends(event)) return;
     event.preventDefault();
-    if (event.altKey) send(event.shiftKey ? "inject" : "followup");
+    if (purpose) send(usual);
+    else if (event.altKey) send(event.shiftKey ? "inject" : "followup");
     else if (event.ctrlKey || event.metaKey) send("steer", true);
     else send(usual);
   };
-  const attach = async (files: File[]) => {
-    for (const file of files) {
-      const data = imageTypes.includes(file.type) && (await base64Of(file).catch(() => ""));
-      if (data) desk.edit({ images: [...desk.draft.value.images, { id: newID(), media_type: file.type, data }] });
-      else desk.problem.value = `${file.name} was not attached: it could not be read as a PNG, JPEG, GIF or WebP image.`;
-    }
-  };
-  const paste = (event: ClipboardEvent) => void attach([...(event.clipboardData?.files ?? [])]);
-  const picked = ({ currentTarget: input }: { currentTarget: HTMLInputElement }) => {
-    void attach([...(input.files ?? [])]);
-    input.value = "";
+  const paste = ({ clipboardData }: ClipboardEvent) => {
+    if (clipboardData?.files.length) void attach(desk, [...clipboardData.files]);
   };
 
-  const sender = (mode: Mode, name: string, keys: string, shortcut: string) => (
+  const sender = (mode: Mode, name: string, keys = "", shortcut = "") => (
     <button
       type="button"
+      key={name}
       class={mode === usual ? "send usual" : "send"}
       data-mode={mode}
       aria-keyshortcuts={mode === usual ? `Enter ${shortcut}`.trim() : shortcut || undefined}
       onClick={() => send(mode)}
     >
-      <Icon name={mode} />
+      <Icon name={purpose === "later" ? "clock" : mode} />
       {name}
       <span class="keys" aria-hidden="true">
         {mode === usual ? "↵" : keys}
       </span>
     </button>
   );
+  const enterDoes = purpose === "aside" ? "asks" : purpose ? "schedules" : working ? "steers at the next step" : "starts a turn";
   return (
     <div class="dock">
       {[live.problem, desk.problem].map((problem, i) => problem.value && <Alert key={i} text={problem.value} clear={() => (problem.value = "")} />)}
-      <div class="composer" data-mode={usual}>
-        {images.length > 0 && (
-          <div class="images">
-            {images.map((picture) => (
-              <span key={picture.id}>
-                <DraftImage picture={picture} />
-                <button type="button" aria-label="Remove image" onClick={() => desk.edit({ images: images.filter((p) => p !== picture) })}>
-                  <Icon name="close" />
-                </button>
-              </span>
-            ))}
-          </div>
-        )}
+      {!desk.isStored && <p class="warning">What you have not sent is too large for the browser to keep. A reload would lose it.</p>}
+      <div class="composer" data-mode={usual} data-dragging={isDragging}>
+        {purpose && <Purpose desk={desk} />}
+        <Attachments attachments={attachments} remove={(gone) => (desk.attachments.value = attachments.filter((one) => one !== gone))} />
         <textarea
           id="message"
           ref={box}
           rows={2}
           aria-label="Message"
-          enterkeyhint="send"
-          placeholder={invitation(session, working)}
+          placeholder={isDragging ? "Drop to attach…" : invitation(session, working, purpose)}
           value={text}
           onInput={(e) => desk.edit({ text: e.currentTarget.value })}
           onKeyDown={press}
           onPaste={paste}
         />
         <div class="actions">
-          {sender("steer", "Steer", "", "")}
-          {sender("followup", "Queue", `${keyNames.alt} ↵`, "Alt+Enter")}
-          {sender("inject", "Add context", `${keyNames.alt} ⇧ ↵`, "Alt+Shift+Enter")}
-          <button type="button" class="quiet attach" aria-label="Attach image" title="Attach image" onClick={() => picker.current?.click()}>
-            <Icon name="image" />
-          </button>
-          <input type="file" ref={picker} hidden multiple accept={imageTypes.join()} onChange={picked} />
+          {purpose
+            ? sender(usual, purpose === "aside" ? "Ask" : "Schedule")
+            : [sender("steer", "Steer"), sender("followup", "Queue", `${keyNames.alt} ↵`, "Alt+Enter"), sender("inject", "Add context", `${keyNames.alt} ⇧ ↵`, "Alt+Shift+Enter")]}
+          <ComposerMenu desk={desk} inSubagent={Boolean(session?.parent)} />
           {may("stop") && (
-            <button type="button" class="stop" data-armed={stoppable} aria-keyshortcuts="Escape" onClick={stop}>
+            <button type="button" class="stop" data-armed={working || hasWork(view)} aria-keyshortcuts="Escape" onClick={(event) => event.detail <= 1 && stop()}>
               <Icon name="stop" />
               Stop
               <span class="keys" aria-hidden="true">
@@ -121,18 +108,64 @@ export function Composer({ live, desk, covered }: { live: Live; desk: Desk; cove
             </button>
           )}
         </div>
+        <Stopping live={live} />
       </div>
       <p class="hint">
         <span>
-          <kbd>↵</kbd> {working ? "steers at the next step" : "starts a turn"}
+          <kbd>↵</kbd> {enterDoes}
         </span>
-        <span>
+        <span hidden={Boolean(purpose)}>
           <kbd>{keyNames.control} ↵</kbd> steers at once
         </span>
         <span>
           <kbd>⇧ ↵</kbd> new line
         </span>
       </p>
+    </div>
+  );
+}
+
+/** Says what the box is for while that is not an ordinary message. */
+function Purpose({ desk }: { desk: Desk }) {
+  const { purpose, time } = desk.draft.value;
+  const leave = () => {
+    desk.edit({ purpose: undefined, time: undefined });
+    focusComposer();
+  };
+  return (
+    <div class="purpose">
+      {purpose === "aside" ? (
+        <p>A side question is answered at once. The work goes on, and the agent will not remember it.</p>
+      ) : (
+        <label>
+          Send at <input type="datetime-local" value={time} onInput={(e) => desk.edit({ time: e.currentTarget.value })} />
+        </label>
+      )}
+      <button type="button" class="quiet" aria-label="Back to an ordinary message" title="Back to an ordinary message" onClick={leave}>
+        <Icon name="close" />
+      </button>
+    </div>
+  );
+}
+
+function Stopping({ live }: { live: Live }) {
+  return (
+    <p class="stopping" aria-live="polite">
+      {live.stopper.isUnderWay.value && "Stopping…"}
+    </p>
+  );
+}
+
+/** Takes the composer's place in a session that takes no more messages. */
+function Closed({ session: { parent }, draft }: { session: SessionInfo; draft: string }) {
+  return (
+    <div class="dock">
+      {draft && <textarea readOnly aria-label="What you had not sent" value={draft} />}
+      <div class="onlooker">
+        <p>
+          {parent ? "This subagent has ended, and takes no more messages." : "This session is being deleted."} {parent && <a href={linkTo(parent)}>Write to its lead</a>}
+        </p>
+      </div>
     </div>
   );
 }
@@ -144,18 +177,19 @@ export function Onlooker({ live }: { live: Live }) {
       {live.problem.value && <Alert text={live.problem.value} clear={() => (live.problem.value = "")} />}
       <div class="onlooker">
         <p>This token cannot send messages: it lacks the scope send.</p>
-        {may("stop") && (
-          <button type="button" onClick={() => live.act("stop", (s) => s.interrupt())}>
+        {may("stop") && !live.view.value.session?.closed && (
+          <button type="button" onClick={(event) => event.detail <= 1 && live.stopper.stop()}>
             <Icon name="stop" /> Stop
           </button>
         )}
+        <Stopping live={live} />
       </div>
     </div>
   );
 }
 
-function invitation(session: SessionInfo | undefined, working: boolean): string {
-  if (session?.closed) return "This session is closed and takes no more messages.";
+function invitation(session: SessionInfo | undefined, working: boolean, purpose: Draft["purpose"]): string {
+  if (purpose) return purpose === "aside" ? "Ask about the work…" : "Give the agent a task for later…";
   if (session?.status === "waiting") return "A message here waits behind the question…";
   if (session?.status === "paused") return `A message here waits until ${may("stop") ? "you resume" : "the session is resumed"}…`;
   return working ? "Steer the agent while it works…" : "Give the agent a task…";

@@ -5,6 +5,7 @@ import type { Desk } from "../state/desk";
 import { may, scopeFor } from "../state/grant";
 import type { Live, View } from "../state/live";
 import { type Item, stepKey } from "../state/log";
+import { ClosedQuestion, StandingApprovals } from "./Answered";
 import { BackgroundEnded, RunningInBackground } from "./Background";
 import { CallCard } from "./CallCard";
 import { Ending } from "./Ending";
@@ -12,7 +13,7 @@ import { Redaction } from "./History";
 import { Icon } from "./Icon";
 import { Note, Rejected, Reply, UserMessage } from "./Messages";
 import { Pending } from "./Pending";
-import { ClosedQuestion, OpenQuestions } from "./Questions";
+import { OpenQuestions } from "./Questions";
 import { Rewound } from "./Rewind";
 import { SideQuestion } from "./SideQuestion";
 import { useSubagents } from "./Subagent";
@@ -38,7 +39,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
     else if (!later) setFrom(undefined);
   });
 
-  const sending = desk.outgoing.value.at(-1)?.id;
+  const sending = desk.outbox.messages.value.at(-1)?.id;
   useEffect(() => {
     if (sending) setFrom(undefined);
   }, [sending]);
@@ -100,8 +101,10 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
           {empty && may("send") && <Welcome live={live} desk={desk} />}
           <div class="open-matters">
             <RunningInBackground live={live} />
-            <OpenQuestions live={live} />
+            <StandingApprovals live={live} />
             <Pending live={live} desk={desk} />
+            {/* The conversation grows upwards from its end, so nothing that arrives moves a question's buttons. */}
+            <OpenQuestions live={live} />
           </div>
         </div>
       </div>
@@ -133,7 +136,7 @@ function draw(item: Item, live: Live, view: View): ComponentChild {
       return call && <CallCard key={item.key} live={live} item={call} session={session} />;
     }
     case "question":
-      return <ClosedQuestion key={item.key} question={item.question} />;
+      return <ClosedQuestion key={item.key} live={live} question={item.question} />;
     case "note": {
       const { background, detail, retry_at, topic } = item.note;
       if (background) return <BackgroundEnded key={item.key} report={background} gist={log.calls.get(background.id)?.gist} output={detail} />;

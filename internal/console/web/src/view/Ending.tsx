@@ -30,6 +30,12 @@ export function Resume({ live }: { live: Live }) {
   );
 }
 
+/** A paused session has its Resume in the header, where Pause was. */
+function adviceFor(view: View): string {
+  if (view.session?.status === "paused") return "The session is paused.";
+  return canResume(view) ? "Lets what is waiting go ahead." : "Send a message to carry on.";
+}
+
 function usageOf(usage?: Usage): string {
   if (!usage?.input && !usage?.output) return "no tokens reported";
   const cached = usage.cached ? ` (${usage.cached.toLocaleString("en")} cached)` : "";
@@ -65,7 +71,6 @@ export function Ending({ live, item, view }: { live: Live; item: ItemOf<"ending"
       </h2>
       {turn && (turn.reason || turn.outcome !== "interrupted") && <p class="words">{turn.words}</p>}
       <dl>
-        {(turn || stop?.background) && <Account item={item} view={view} />}
         <dt>Held</dt>
         <dd>
           {held.map((m) => (
@@ -85,12 +90,14 @@ export function Ending({ live, item, view }: { live: Live; item: ItemOf<"ending"
             </dd>
           </>
         )}
+        {/* What is to be checked comes last, where a small screen shows it. */}
+        {(turn || stop?.background) && <Account item={item} view={view} />}
       </dl>
-      {current && (canResume(view) || may("send")) && (
+      {current && !view.session?.closed && (canResume(view) || may("send")) && (
         <div class="actions">
           <Retry live={live} />
-          {canResume(view) && <Resume live={live} />}
-          <span class="meta">{canResume(view) ? "Lets what is waiting go ahead." : "Send a message to carry on."}</span>
+          {canResume(view) && view.session?.status !== "paused" && <Resume live={live} />}
+          <span class="meta">{adviceFor(view)}</span>
         </div>
       )}
     </section>
@@ -113,7 +120,7 @@ function Account({ item: { turn, stop }, view: { log, session } }: { item: ItemO
       : some.map((call, i) => (
           <span class="line" key={i}>
             <b>{call.tool}</b>{" "}
-            <span class="gist clip">
+            <span class="gist">
               <Exact text={own.includes(call) ? (log.calls.get(call.id)?.gist ?? "") : "in a subagent"} />
             </span>{" "}
             <span class="state" data-status={call.status}>

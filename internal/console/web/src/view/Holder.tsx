@@ -1,5 +1,5 @@
-import { setToken } from "../state/client";
 import { grant } from "../state/grant";
+import { signOut } from "../state/token";
 
 /** Whose token the page uses, and how far it goes. */
 export function Holder() {
@@ -15,7 +15,7 @@ export function Holder() {
         </p>
       )}
       {expires && <p>Until {new Date(expires).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" })}</p>}
-      <button type="button" onClick={() => setToken("")}>
+      <button type="button" onClick={signOut}>
         Change token
       </button>
     </section>

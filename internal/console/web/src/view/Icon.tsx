@@ -19,6 +19,7 @@ const paths = {
   diff: "M8 2.5v7M4.5 6h7M4.5 13h7",
   retry: "M13 8a5 5 0 1 1-1.7-3.8M12 1.5v3H9",
   file: "M3.5 2h6l3 3v9h-9zM9.5 2v3h3",
+  clock: "M8 4.5V8l2.5 1.5M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2",
   chevron: "m6 4 4 4-4 4",
 };
 

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { client, explain } from "../state/client";
 import type { Receipt } from "steerway";
-import type { Picture } from "../state/desk";
+import type { Attachment } from "../state/outbox";
 import { Dialog, openDialog, Problem } from "./Dialog";
 import { Icon } from "./Icon";
 
@@ -16,7 +16,7 @@ export function base64Of(file: Blob): Promise<string> {
   });
 }
 
-export function DraftImage({ picture }: { picture: Picture }) {
+export function DraftImage({ picture }: { picture: Attachment }) {
   const load = async () => new Blob([Uint8Array.from(atob(picture.data), (c) => c.charCodeAt(0))], { type: picture.media_type });
   return <BlobImage load={load} />;
 }

@@ -1,15 +1,17 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { explain } from "../state/client";
 import type { Edit, Receipt } from "steerway";
-import type { Desk, Outgoing } from "../state/desk";
+import type { Desk } from "../state/desk";
 import { mayEdit } from "../state/grant";
 import type { Live } from "../state/live";
+import { currentReport } from "./Ending";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
 import { StoredImages } from "./Images";
-import { composing } from "./keys";
+import { MessageEditor } from "./MessageEditor";
 import { ModeLabel, Said, Source } from "./Messages";
-import { waitOf } from "./words";
+import { timeName } from "./time";
+import { Leftovers, Unconfirmed } from "./Unsent";
+import { count, waitOf } from "./words";
 
 interface Props {
   live: Live;
@@ -17,13 +19,25 @@ interface Props {
 }
 
 export function Pending({ live, desk }: Props) {
-  const { inbox, log } = live.view.value;
-  const followups = inbox.filter((m) => m.mode === "followup");
-  const ordered = [...inbox.filter((m) => m.mode !== "followup"), ...followups];
-  const unconfirmed = desk.outgoing.value.filter(({ id }) => (log.messages.get(id)?.state ?? "pending") === "pending" && !inbox.some((m) => m.id === id));
+  const view = live.view.value;
+  const { inbox, log } = view;
+  const due = inbox.filter((m) => !m.deliver_at);
+  const followups = due.filter((m) => m.mode === "followup");
+  const ordered = [...due.filter((m) => m.mode !== "followup"), ...followups, ...inbox.filter((m) => m.deliver_at)];
+  const unconfirmed = desk.outbox.messages.value.filter(({ id }) => !log.messages.has(id) && !inbox.some((m) => m.id === id));
+
+  // On a phone, the messages that a report has just listed as held would push that report out of sight.
+  const report = currentReport(view)?.key;
+  const [unfoldedAt, unfold] = useState<string>();
+  const folded = report !== undefined && report !== unfoldedAt && due.length > 0 && due.every((m) => m.held) && desk.edits.entries.length === 0;
   return (
     <>
-      <ul class="pending" aria-label="Pending messages">
+      {folded && (
+        <button type="button" class="unfold" onClick={() => unfold(report)}>
+          Show {count(ordered.length, "pending message")}
+        </button>
+      )}
+      <ul class="pending" aria-label="Pending messages" data-folded={folded}>
         {ordered.map((message) => (
           <Bubble key={message.id} live={live} desk={desk} message={message} followups={followups} />
         ))}
@@ -31,47 +45,68 @@ export function Pending({ live, desk }: Props) {
       {unconfirmed.map((message) => (
         <Unconfirmed key={message.id} desk={desk} message={message} />
       ))}
+      <Leftovers live={live} desk={desk} />
     </>
   );
 }
 
 function Bubble({ live, desk, message, followups }: Props & { message: Receipt; followups: Receipt[] }) {
-  const [editing, setEditing] = useState(false);
+  const { id, mode, held, deliver_at, text = "" } = message;
   const bubble = useRef<HTMLLIElement>(null);
+  const editButton = useRef<HTMLButtonElement>(null);
+  const [isOwn] = useState(() => desk.outbox.messages.value.some((m) => m.id === id));
   // A long list scrolls, and what was just sent from here must not land out of sight.
   useLayoutEffect(() => {
     const list = bubble.current?.parentElement;
-    if (!list || !bubble.current || !desk.outgoing.peek().some(({ id }) => id === message.id)) return;
-    list.scrollBy(0, bubble.current.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom);
-  }, [desk, message.id]);
-  const change = (edit: Edit) => live.act("change the message", (s) => s.edit(message.id, edit));
-  const place = followups.indexOf(message);
+    if (list && bubble.current && isOwn) list.scrollBy(0, bubble.current.getBoundingClientRect().bottom - list.getBoundingClientRect().bottom);
+  }, [isOwn]);
+
+  const edit = desk.edits.get(id);
+  // The focus does not go to the composer, where one more Esc would stop the agent.
+  const wasEditing = useRef(false);
+  useLayoutEffect(() => {
+    if (wasEditing.current && !edit && document.activeElement === document.body) editButton.current?.focus();
+    wasEditing.current = Boolean(edit);
+  }, [edit]);
+  const startEdit = () => desk.edits.set(id, { text, was: text, seen: live.view.value.session?.seq ?? 0 });
+
+  const change = (edit: Edit) => live.act("change the message", (s) => s.edit(id, edit));
   const cancel = () => {
     focusComposer();
-    void live.cancel(message.id);
+    void live.cancel(id);
   };
+  const place = followups.indexOf(message);
   const move = (name: string, icon: "up" | "down", possible: boolean, before?: Receipt) => (
     <button type="button" class="quiet" aria-label={name} title={name} disabled={!possible} onClick={() => change({ before: before?.id ?? "" })}>
       <Icon name={icon} />
     </button>
   );
+  // Holding a steer or context would turn it into a follow-up.
+  const mayHold = (mode === "followup" || mode === "notify") && !deliver_at;
+  const wait = deliver_at && !held ? `Scheduled for ${timeName(deliver_at)}` : waitOf(message, live.view.value);
   return (
-    <li ref={bubble} class="bubble unread" data-message={message.id} data-mode={message.mode}>
+    <li ref={bubble} class="bubble unread" data-message={id} data-mode={mode}>
       <p class="meta">
-        <ModeLabel mode={message.mode} urgent={message.urgent} /> <Source message={message} />
-        <span>{live.tooLate.value.has(message.id) ? "Too late to cancel" : waitOf(message, live.view.value)}</span>
+        <ModeLabel mode={mode} urgent={message.urgent} /> <Source message={message} />
+        <span>{live.tooLate.value.has(id) ? "Too late to cancel" : wait}</span>
       </p>
-      {editing ? <Editor live={live} desk={desk} message={message} done={() => setEditing(false)} /> : <Said text={message.text_left_out ? `(${message.text_left_out} bytes of text)` : message.text} />}
+      {edit ? <MessageEditor live={live} desk={desk} message={message} edit={edit} /> : <Said text={message.text_left_out ? `(${message.text_left_out} bytes of text)` : text} />}
       <StoredImages session={live.id} content={message} />
-      <div class="actions" hidden={editing || !mayEdit(message)}>
-        <button type="button" class="quiet" title="Cut in without waiting" hidden={message.mode === "notify"} onClick={() => change({ mode: "steer", urgent: true })}>
-          Steer now
-        </button>
-        <button type="button" class="quiet" disabled={Boolean(message.text_left_out)} onClick={() => setEditing(true)}>
+      <div class="actions" hidden={Boolean(edit) || !mayEdit(message)}>
+        {deliver_at ? (
+          <button type="button" class="quiet" onClick={() => change({ delay: 0 })}>
+            Send now
+          </button>
+        ) : (
+          <button type="button" class="quiet" title="Cut in without waiting" hidden={mode === "notify"} onClick={() => change({ mode: "steer", urgent: true })}>
+            Steer now
+          </button>
+        )}
+        <button type="button" class="quiet" ref={editButton} disabled={Boolean(message.text_left_out)} onClick={startEdit}>
           Edit
         </button>
-        <button type="button" class="quiet" onClick={() => change({ held: !message.held })}>
-          {message.held ? "Release" : "Hold"}
+        <button type="button" class="quiet" hidden={!held && !mayHold} onClick={() => change({ held: !held })}>
+          {held ? "Release" : "Hold"}
         </button>
         <button type="button" class="quiet" onClick={cancel}>
           Cancel message
@@ -80,83 +115,5 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
         {place >= 0 && move("Move down", "down", place < followups.length - 1, followups[place + 2])}
       </div>
     </li>
-  );
-}
-
-function Editor({ live, desk, message, done }: Props & { message: Receipt; done: () => void }) {
-  const [text, setText] = useState(message.text ?? "");
-  const box = useRef<HTMLTextAreaElement>(null);
-  const unsaved = useRef("");
-  // If the message is claimed in mid-edit, the new wording moves to the composer.
-  useLayoutEffect(() => {
-    box.current?.focus();
-    return () => {
-      if (!unsaved.current) return;
-      desk.append(unsaved.current);
-      desk.problem.value = "Your edit was not saved to the message. Its wording is here, to send as a new one.";
-    };
-  }, [desk]);
-  const close = () => {
-    unsaved.current = "";
-    done();
-    focusComposer();
-  };
-  const save = async () => {
-    unsaved.current = "";
-    live.problem.value = "";
-    try {
-      await live.remote.edit(message.id, { text });
-      close();
-    } catch (error) {
-      if (box.current) unsaved.current = text;
-      else desk.append(text);
-      live.problem.value = `Could not save the edit: ${explain(error)}`;
-    }
-  };
-  const press = (event: KeyboardEvent) => {
-    if (composing(event)) return;
-    if (event.key === "Escape") close();
-    if (event.key !== "Enter" || event.shiftKey) return;
-    event.preventDefault();
-    void save();
-  };
-  const typed = (value: string) => {
-    unsaved.current = value;
-    setText(value);
-  };
-  return (
-    <div class="editor">
-      <textarea ref={box} aria-label="Edit message" value={text} onInput={(e) => typed(e.currentTarget.value)} onKeyDown={press} />
-      <div class="actions">
-        <button type="button" class="primary" onClick={save}>
-          Save
-        </button>
-        <button type="button" onClick={close}>
-          Discard
-        </button>
-      </div>
-    </div>
-  );
-}
-
-function Unconfirmed({ desk, message }: { desk: Desk; message: Outgoing }) {
-  return (
-    <div class="bubble unread" data-mode={message.mode}>
-      <p class="meta">
-        <ModeLabel mode={message.mode} urgent={message.urgent} />
-        <span>{message.failed ? "Not confirmed" : message.accepted ? "Sent" : "Sending…"}</span>
-      </p>
-      <Said text={message.text} />
-      {message.failed && (
-        <div class="actions">
-          <button type="button" class="quiet" onClick={() => desk.post(message)}>
-            Send again
-          </button>
-          <button type="button" class="quiet" onClick={() => desk.forget((m) => m.id === message.id)}>
-            Forget it
-          </button>
-        </div>
-      )}
-    </div>
   );
 }

@@ -28,10 +28,8 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
 
   const view = live.view.value;
   const { session } = view;
-  useEffect(() => {
-    desk.mayCreate = !session;
-    desk.forget((m) => (m.accepted ?? Infinity) <= (session?.seq ?? 0));
-  }, [desk, session, desk.outgoing.value]);
+  const isNew = !named || live.link.value === "missing";
+  useEffect(() => desk.outbox.settle(view, isNew), [desk, view, isNew, desk.outbox.messages.value]);
 
   // The stream of all sessions' changes does not tell of everything that the list shows.
   useEffect(refreshSessions, [session?.title, session?.status, session?.held, session?.attention]);
@@ -39,7 +37,6 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
   const title = session?.title || (named ? id : may("send") ? "New session" : "Sessions");
   const deleted = live.link.value === "deleted";
   const controls = session && !session.closed && !deleted && may("stop");
-  const isNew = !named || live.link.value === "missing";
   const state = stateOnShow(live);
   const lost = named ? live.link.value === "lost" : listUnreachable.value;
   return (
@@ -73,7 +70,7 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
             <Icon name="pause" /> <span class="roomy">Pause</span>
           </button>
         )}
-        {!deleted && canResume(view) && !currentReport(view) && <Resume live={live} />}
+        {!deleted && canResume(view) && (session?.status === "paused" || !currentReport(view)) && <Resume live={live} />}
         {session && !deleted && <SessionMenu live={live} session={session} />}
       </header>
       <div role="status">{lost && <p class="lost">Reconnecting… You will miss nothing.</p>}</div>
@@ -114,8 +111,11 @@ function Deleted({ draft }: { draft: string }) {
 function TabTitle({ title }: { title: string }) {
   const { sessions, hasMore } = needingAttention;
   const waiting = sessions.value.length > 0 ? `(${sessions.value.length}${hasMore.value ? "+" : ""}) ` : "";
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${waiting}${title} · Steerway`;
+    return () => {
+      document.title = "Steerway";
+    };
   }, [title, waiting]);
   return null;
 }

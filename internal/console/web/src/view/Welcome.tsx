@@ -14,7 +14,7 @@ const lessons = [
 
 export function Welcome({ live, desk }: { live: Live; desk: Desk }) {
   const start = (text: string) => {
-    desk.send({ text, images: [] }, "followup");
+    desk.outbox.send({ text, mode: "followup" });
     focusComposer();
   };
   return (

@@ -28,6 +28,10 @@ export class Console {
     return this.page.getByRole("list", { name: "Pending messages" }).getByRole("listitem");
   }
 
+  get unconfirmed() {
+    return this.region("Unconfirmed message");
+  }
+
   get delivered() {
     return this.conversation.locator("article[data-message]");
   }
@@ -56,6 +60,18 @@ export class Console {
 
   button(name: string) {
     return button(this.page, name);
+  }
+
+  /** Sends without waiting for the server. */
+  async type(text: string, key = "Enter") {
+    await this.composer.fill(text);
+    await this.composer.press(key);
+  }
+
+  /** Chooses from the composer's menu. */
+  async choose(name: string) {
+    await this.button("More ways to send").click();
+    await this.button(name).click();
   }
 
   send(text: string, key = "Enter") {
