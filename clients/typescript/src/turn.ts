@@ -17,8 +17,8 @@ export class Turn implements AsyncIterable<Step> {
   instructions?: string;
   readonly workspace?: string;
 
-  /** @internal The abort signal of the framework that runs the turn. */
-  frameworkSignal?: AbortSignal;
+  /** @internal Throws the reason why the framework that runs the turn left it open, if its adapter knows one. */
+  checkFramework?: () => void;
   /** @internal The turn's answer, and its last reply alone, once it has ended. */
   ending?: { text?: string; last?: string };
   readonly #lease: Lease;

@@ -112,8 +112,7 @@ async function runTurn<T>(lease: Lease, loop: Loop<T>): Promise<T> {
     const result = await loop(turn);
     if (lease.failure) throw lease.failure;
     if (!lease.closing.aborted) {
-      // On a timeout or an abort, streamText ends its stream without throwing.
-      turn.frameworkSignal?.throwIfAborted();
+      turn.checkFramework?.();
       throw new Error(`the loop returned while turn ${turn.number} of "${turn.session}" was still open; it must take every step or end the turn, and read a stream to its end`);
     }
     return result;

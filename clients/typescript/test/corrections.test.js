@@ -1,7 +1,7 @@
 // A correction counts: cut replies, approvals, the turn's answer, and calls that would begin late.
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { generateText, Output, tool } from "ai";
+import { generateText, tool } from "ai";
 import { callOf, steered } from "steerway/ai";
 import { z } from "zod";
 import { frameworks } from "./support/frameworks.js";
@@ -130,14 +130,6 @@ test("a late message adds to generateText's answer, also across a call, and new 
   const run = await session.run((turn) => generateText({ model, ...steered(turn, { tools: { look: noting([], "look") } }) }), { message: "Review." });
   assert.deepEqual([run.text, run.result.text, run.last], ["The review.\n\nNoted.", "The review.\n\nNoted.", "Noted."]);
   assert.deepEqual([model.saw(0)[0], model.saw(1)[0]], ["user: Review.", "system: Never push."]);
-});
-
-test("structured output stays one reply after a late steer", async () => {
-  const session = server.session();
-  const model = scripted(['{"n":1}', () => session.steer("Count again.")], ['{"n":2}']);
-  const output = Output.object({ schema: z.object({ n: z.number() }) });
-  const run = await session.run((turn) => generateText({ model, output, ...steered(turn) }), { message: "Count." });
-  assert.deepEqual(run.result.output, { n: 2 });
 });
 
 for (const steer of [true, false]) {

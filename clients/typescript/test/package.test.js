@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { copyFileSync, cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { test } from "node:test";
@@ -13,9 +13,16 @@ import { startServer, token } from "./support/server.js";
 const root = fileURLToPath(new URL("..", import.meta.url));
 
 // Without these, a new release of an indirect dependency could fail the test.
-const overrides = Object.fromEntries(Object.entries(lock.packages).flatMap(([path, { version }]) => (path ? [[path.split("node_modules/").at(-1), version]] : [])));
+const lockedIn = (folder) =>
+  Object.fromEntries(
+    Object.entries(lock.packages)
+      .filter(([path]) => path.startsWith(folder) && !path.slice(folder.length).includes("node_modules/"))
+      .map(([path, { version }]) => [path.slice(folder.length), version]),
+  );
+const locked = lockedIn("node_modules/");
+const versions = [locked, { ...locked, ...lockedIn("node_modules/ai-6/node_modules/"), ai: locked["ai-6"] }];
 
-test("the tarball works in an empty folder: the client without ai, then the example", async (t) => {
+test("the tarball works in an empty folder: the client with no ai or an old one, then the example with ai 7 and 6", async (t) => {
   const folder = mkdtempSync(join(tmpdir(), "steerway-package-"));
   t.after(() => rmSync(folder, { recursive: true, force: true }));
   const server = await startServer();
@@ -31,17 +38,30 @@ test("the tarball works in an empty folder: the client without ai, then the exam
   const tarball = (await run("npm", "pack", "--silent", source)).trim();
   rmSync(source, { recursive: true });
 
-  writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module", overrides }));
+  const startOver = (overrides) => {
+    for (const name of ["node_modules", "package-lock.json"]) rmSync(join(folder, name), { recursive: true, force: true });
+    writeFileSync(join(folder, "package.json"), JSON.stringify({ type: "module", overrides }));
+  };
+  const loadClient = () => run("node", "--eval", 'import("steerway").then(({ Client }) => console.log(Client.name))');
+  startOver({});
   await install(`./${tarball}`);
-  assert.equal(await run("node", "--eval", 'import("steerway").then(({ Client }) => console.log(Client.name))'), "Client\n");
+  assert.equal(await loadClient(), "Client\n");
 
-  await install(`ai@${manifest.devDependencies.ai}`, `zod@${manifest.devDependencies.zod}`);
-  copyFileSync(join(folder, "node_modules/steerway/examples/deploy.js"), join(folder, "deploy.js"));
-  assert.deepEqual((await run("node", "deploy.js")).trim().split("\n"), [
-    'Approving deploy {"to":"staging"}',
-    "test: completed",
-    "deploy: skipped",
-    "deploy: completed",
-    "Deployed to staging.",
-  ]);
+  mkdirSync(join(folder, "old-ai"));
+  writeFileSync(join(folder, "old-ai/package.json"), JSON.stringify({ name: "ai", version: "4.0.0" }));
+  await install("--strict-peer-deps", "./old-ai");
+  assert.equal(await loadClient(), "Client\n");
+
+  for (const overrides of versions) {
+    startOver(overrides);
+    await install(`./${tarball}`, `ai@${overrides.ai}`, `zod@${overrides.zod}`);
+    copyFileSync(join(folder, "node_modules/steerway/examples/deploy.js"), join(folder, "deploy.js"));
+    assert.deepEqual((await run("node", "deploy.js")).trim().split("\n"), [
+      'Approving deploy {"to":"staging"}',
+      "test: completed",
+      "deploy: skipped",
+      "deploy: completed",
+      "Deployed to staging.",
+    ]);
+  }
 });

@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { after, before, test } from "node:test";
 import * as ai from "ai";
 import { steered } from "steerway/ai";
@@ -42,17 +40,11 @@ test("the README's drafting loop mails its draft once it is approved", async () 
   assert.deepEqual([(await session.run(loop)).output, sent], [{ sent: true }, [{ text: "Dear Ann" }]]);
 });
 
-test("the README's stream gives its reader the whole run, through a retry", async (t) => {
-  const busy = new ai.APICallError({ message: "busy", url: "", requestBodyValues: {}, statusCode: 529 });
-  const model = scripted(["Looking.", call("search")], [busy], ["Here ", "it is."]);
+test("the README's refunding loop asks about a large refund, and ends with an output", async () => {
   const session = server.session();
-  const site = createServer((_, response) => example("stream", { model, session, message: "Find it.", response }));
-  await once(site.listen(0, "127.0.0.1"), "listening");
-  t.after(() => site.close().closeAllConnections());
-
-  const body = await (await fetch(`http://127.0.0.1:${site.address().port}`)).text();
-  const chunks = [...body.matchAll(/^data: (\{.*)$/gm)].map((match) => JSON.parse(match[1]));
-  const shown = chunks.map((chunk) => chunk.delta ?? chunk.output ?? chunk.errorText).filter(Boolean);
-  assert.deepEqual(shown, ["Looking.", "found", "Here ", "it is."]);
-  assert.deepEqual([model.requests.length, (await session.turn(1)).outcome], [3, "completed"]);
+  const refund = ai.tool({ inputSchema: z.object({ cents: z.number() }), execute: () => "paid" });
+  const loop = example("refunding", { z, tools: { refund }, model: scripted([call("refund", { cents: 9000 })], ['{"refunded": true}']) });
+  const { questions } = await session.run(loop, { message: "Refund it." });
+  await session.answer(questions[0].id, { approve: true });
+  assert.deepEqual((await session.run(loop)).output, { refunded: true });
 });

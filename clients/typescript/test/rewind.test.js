@@ -2,9 +2,6 @@ import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { filePart } from "steerway";
-import { steered } from "steerway/ai";
-import { frameworks } from "./support/frameworks.js";
-import { scripted } from "./support/model.js";
 import { startServer } from "./support/server.js";
 
 let server;
@@ -108,20 +105,3 @@ test("the agents are listed, the default first", async () => {
   const [{ name, external }] = await server.client().agents();
   assert.deepEqual([name, external], ["writer", true]);
 });
-
-for (const [name, framework] of Object.entries(frameworks)) {
-  test(`${name} gets files, and follows a rewind`, async () => {
-    const session = server.session();
-    const model = scripted(["Read."], ["Wrong."], ["Right."]);
-    const loop = (turn) => framework({ model, ...steered(turn) });
-    const parts = [await filePart(new File(["café"], "a.txt")), await filePart(new File(["%PDF-"], "b.pdf"))];
-    await session.run(loop, { message: { parts } });
-    const { receipt } = await session.run(loop, { message: "Left." });
-    await session.rewind({ before: receipt.id });
-    await session.run(loop, { message: "Right." });
-    const [text, pdf] = model.requests[2].prompt[0].content;
-    assert.match(text.text, /a\.txt.*café/s);
-    assert.deepEqual(pdf, { type: "file", data: btoa("%PDF-"), mediaType: "application/pdf", filename: "b.pdf" });
-    assert.deepEqual(model.saw(2).slice(2), ["assistant: Read.", "user: Right."]);
-  });
-}

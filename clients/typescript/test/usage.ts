@@ -1,5 +1,5 @@
 // Only compiled: the package's types must fit the AI SDK's call sites, and keep their inference.
-import { generateText, type LanguageModel, streamText, ToolLoopAgent, tool } from "ai";
+import { generateText, type LanguageModel, Output, streamText, ToolLoopAgent, tool } from "ai";
 import { Client, type Turn } from "steerway";
 import { callOf, steered } from "steerway/ai";
 import { z } from "zod";
@@ -14,6 +14,12 @@ const tools = {
 const agent = (turn: Turn) => generateText({ model, ...steered(turn, { tools, effects: { pay: "idempotent" } }) });
 const { result } = await session.run(agent, { message: "Pay." });
 result?.staticToolResults[0]?.output.cents satisfies number | undefined;
+
+const output = Output.object({ schema: z.object({ paid: z.boolean() }) });
+const typed = await session.run((turn) => generateText({ model, ...steered(turn, { tools, output }) }));
+typed.result?.output.paid satisfies boolean | undefined;
+// @ts-expect-error: the output has no such field
+typed.result?.output.payed;
 
 await client.serve((turn) => streamText({ model, ...steered(turn) }).consumeStream());
 await client.serve((turn) => new ToolLoopAgent({ model, ...steered(turn, { tools }) }).generate({ prompt: "" }));

@@ -25,7 +25,7 @@ export function isCutShort({ content, finishReason: { unified, raw } }: Generate
   const ending = unified === "other" || unified === "stop" || unified === "tool-calls" ? (listed ?? unified) : unified;
   const said = raw ?? unified;
   if (ending === "content-filter") throw new ContentRefusedError(`the provider's content filter ended the reply (${said})`);
-  if (ending === "error") throw new RetryError(`the model's reply is not whole (${said})`);
+  if (ending === "error" || ending === "interrupted") throw new RetryError(`the model's reply is not whole (${said})`);
   if (ending === "other" && word) throw new Error(`the model's reply ended for an unknown reason, so it may be unfinished (${said})`);
   // A response that was not streamed needs no reason, but only a reason tells an empty input from a missing one.
   if (ending === "other" && content.some((part) => isOwnCall(part) && !part.input.trim())) throw new RetryError("the model's reply ended in the middle of a call");

@@ -1,13 +1,15 @@
-import type { ModelMessage, ToolSet } from "ai";
+import type { Tool, ToolSet } from "ai";
 import { following } from "../signals.js";
 import type { Reply, Step } from "../step.js";
 import type { Turn } from "../turn.js";
 import type { Effect, Entry, ToolCall } from "../types.js";
+import { type ApprovalRequest, askNeedsApproval, askToolApproval, type CallersContext, type Decision, type ToolApproval } from "./approvals.js";
 import { classified, isCutShort } from "./endings.js";
-import { inputOf, messagesOf, rawOf } from "./messages.js";
+import { inputOf, messagesOf, promptOf, rawOf } from "./messages.js";
 import { type CallOptions, type Content, type Generated, isOwnCall, type Model, type ModelCall, type Streamed, type StreamPart } from "./model-types.js";
+import type { StructuredOutput } from "./output.js";
 import { endingOf, type Listener, readReply } from "./stream.js";
-import { validate } from "./tools.js";
+import { type ApprovalCheck, validate } from "./tools.js";
 
 /** What the model of one framework step needs of its turn. */
 export interface Context {
@@ -20,15 +22,23 @@ export interface Context {
   approvalTexts: ReadonlyMap<string, string | undefined>;
   showsAnswers: readonly string[];
   questionTimeouts: ReadonlyMap<string, number | undefined>;
-  usersContext: unknown;
-  onRequest(signal: AbortSignal | undefined): void;
+  toolApproval?: ToolApproval;
+  approvalCheck: ApprovalCheck;
+  output?: StructuredOutput;
+  callers: CallersContext;
+  /** The framework's latest request of the model. */
+  request?: CallOptions;
 }
+
+/** Holds what the model is told of a call that `toolApproval` denied. As a symbol, it is not sent to the log. */
+const denial = Symbol("denial");
+type Declared = ToolCall & { [denial]?: string };
 
 type Ask = (options: CallOptions, listener: Listener) => PromiseLike<Generated>;
 
 export function steeredModel(model: Model, context: Context): Model {
   return {
-    specificationVersion: "v3",
+    specificationVersion: model.specificationVersion,
     provider: model.provider,
     modelId: model.modelId,
     supportedUrls: model.supportedUrls,
@@ -38,7 +48,7 @@ export function steeredModel(model: Model, context: Context): Model {
         listener.onUsage(generated.usage, generated.response?.modelId);
         return generated;
       };
-      return withWholeAnswer(await answer(context, options, model.modelId, ask), options, context.turn);
+      return withWholeAnswer(await answer(context, options, model, ask), options, context.turn);
     },
     doStream: (options) =>
       new Promise<Streamed>((resolve, reject) => {
@@ -51,7 +61,7 @@ export function steeredModel(model: Model, context: Context): Model {
           resolve({ ...streamed, stream });
           return readReply(streamed.stream, listener, forward);
         };
-        answer(context, options, model.modelId, ask)
+        answer(context, options, model, ask)
           .then((generated) => {
             resolve({ stream });
             for (const part of endingOf(generated)) forward(part);
@@ -69,8 +79,8 @@ export function steeredModel(model: Model, context: Context): Model {
  * Takes steps until one has calls or the turn has no more. The framework ends its run at the first reply
  * with no calls, so the step that a late steer, or one that cuts the reply, opens must happen inside the same request.
  */
-async function answer(context: Context, options: CallOptions, modelId: string, ask: Ask): Promise<Generated> {
-  context.onRequest(options.abortSignal);
+async function answer(context: Context, options: CallOptions, { modelId, specificationVersion }: Model, ask: Ask): Promise<Generated> {
+  context.request = options;
   const offered = options.toolChoice?.type === "none" ? [] : (options.tools ?? []);
   const active = Object.fromEntries(Object.entries(context.tools).filter(([name]) => offered.some((tool) => tool.name === name)));
   let last = unfinished("");
@@ -79,8 +89,11 @@ async function answer(context: Context, options: CallOptions, modelId: string, a
   for (let step = context.step; step; step = await context.advance()) {
     let generated: Generated | undefined;
     let text = "";
+    let output: { value: unknown } | undefined;
+    let resumed = true;
     await step.request(async (request) => {
-      // A streamed call is declared as soon as it is whole, and its `needsApproval` is asked only that once.
+      resumed = false;
+      // A streamed call is declared as soon as it is whole, and whether it needs approval is asked only that once.
       const declared = new Map<ModelCall, ToolCall>();
       const declare = async (call: ModelCall) => declared.get(call) ?? (await declaration(call, active, context, request.history));
       const listener: Listener = {
@@ -100,26 +113,54 @@ async function answer(context: Context, options: CallOptions, modelId: string, a
       const abortSignal = following(request.signal, options.abortSignal).signal;
       const prompt: CallOptions["prompt"] = options.prompt.filter((message) => message.role === "system");
       if (context.turn.instructions) prompt.push({ role: "system", content: context.turn.instructions });
-      prompt.push(...messagesOf(request.history));
+      prompt.push(...promptOf(request.history, specificationVersion));
       try {
         generated = await ask({ ...options, prompt, abortSignal }, listener);
       } catch (error) {
         options.abortSignal?.throwIfAborted();
         throw classified(error);
       }
-      return replyOf(generated, declare);
+      const reply = await replyOf(generated, declare);
+      // The output is checked ahead of the log, so that no turn completes with one that does not fit.
+      if (options.responseFormat?.type === "json" && !reply.cut && !reply.calls?.length && reply.text?.trim()) {
+        output = await context.output?.read(generated.structuredOutputText ?? reply.text, request.history, generated, modelId);
+      }
+      return reply;
     });
+    if (output) await context.turn.end(output.value);
     last = generated ?? unfinished(text);
     usage = sum(usage, last.usage);
     if (step.calls.length > 0) {
-      for (const call of step.calls) {
-        const verdict = await validate(active, call);
-        if ("refusal" in verdict) await step.refuse(call.id, verdict.refusal);
-      }
+      await refuseCalls(step, active, context, resumed);
       return { ...last, usage, content: withCalls(last.content, step.calls), finishReason: { ...last.finishReason, unified: "tool-calls" } };
     }
   }
   return { ...last, usage, content: withCalls(last.content, []) };
+}
+
+/** Fails the step's calls that are invalid or denied. `resumed` says that an earlier run of the loop recorded the reply. */
+async function refuseCalls(step: Step, active: ToolSet, context: Context, resumed: boolean): Promise<void> {
+  const valid: ToolCall[] = [];
+  for (const call of step.calls as readonly Declared[]) {
+    const verdict = await validate(active, call);
+    if ("refusal" in verdict) {
+      await step.refuse(call.id, verdict.refusal);
+      continue;
+    }
+    valid.push(call);
+    // The earlier run may have died before it could record a denial.
+    const denied = resumed && call.approval ? denialOf(await askToolApproval(context.toolApproval, approvalRequest(call, verdict, context, step.history))) : call[denial];
+    if (denied) await step.refuse(call.id, denied);
+  }
+  context.approvalCheck.expect(valid);
+}
+
+function approvalRequest(call: ToolCall, valid: { tool: Tool; input: unknown }, { tools, callers }: Context, history: readonly Entry[]): ApprovalRequest {
+  return { ...callers, ...valid, tools, call, messages: messagesOf(history) };
+}
+
+function denialOf(decision: Decision | undefined): string | undefined {
+  return decision?.type === "denied" ? `The application denied this call, so it did not run. ${decision.reason ?? ""}`.trim() : undefined;
 }
 
 /**
@@ -150,19 +191,20 @@ function usageOf({ inputTokens, outputTokens }: Generated["usage"], model: strin
 }
 
 /** Returns a call as the log must have it. */
-async function declaration({ toolCallId: id, toolName: tool, input }: ModelCall, active: ToolSet, context: Context, history: readonly Entry[]): Promise<ToolCall> {
+async function declaration({ toolCallId: id, toolName: tool, input }: ModelCall, active: ToolSet, context: Context, history: readonly Entry[]): Promise<Declared> {
   const call = { id, tool, input: inputOf(input) };
   const verdict = await validate(active, call);
   // It is about to be refused. Should a crash come first, it must not run unseen.
   if ("refusal" in verdict) return { ...call, approval: true };
-  const needs = verdict.tool.needsApproval;
-  const asked = { toolCallId: id, messages: messagesOf(history) as ModelMessage[], experimental_context: context.usersContext };
-  const approval = Boolean(typeof needs === "function" ? await needs(verdict.input, asked) : needs);
+  const request = approvalRequest(call, verdict, context, history);
+  const decision = (await askToolApproval(context.toolApproval, request)) ?? (await askNeedsApproval(request));
+  if (decision.type === "denied") return { ...call, approval: true, [denial]: denialOf(decision) };
+  const approval = decision.type === "user-approval";
   return {
     ...call,
     effect: effectOf(tool, context),
     approval,
-    approval_text: context.approvalTexts.get(tool),
+    approval_text: (approval ? decision.reason : undefined) ?? context.approvalTexts.get(tool),
     offers_always: context.offersAlways.includes(tool),
     shows_answers: context.showsAnswers.includes(tool),
     question_timeout: context.questionTimeouts.get(tool),

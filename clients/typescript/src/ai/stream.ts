@@ -88,6 +88,7 @@ export async function readReply(stream: ReadableStream<StreamPart>, listener: Li
         if (input && "delta" in part) listener.onInput(input.index, input.tool, part.delta);
         continue;
       }
+      case "custom":
       case "tool-call":
       case "tool-result":
         content.push(part);

@@ -1,29 +1,65 @@
-import { asSchema, InvalidToolInputError, type ModelMessage, NoSuchToolError, type Tool, type ToolExecutionOptions, type ToolSet } from "ai";
+import { asSchema, InvalidToolInputError, NoSuchToolError, type Tool, type ToolSet } from "ai";
 import { type Call, malformedInput } from "../call.js";
 import { following, onAbort } from "../signals.js";
 import type { Step } from "../step.js";
 import type { ToolCall } from "../types.js";
 import { messagesOf } from "./messages.js";
 
+type ToolExecutionOptions = Parameters<NonNullable<Tool["execute"]>>[1];
+
 const calls = new WeakMap<AbortSignal, Call>();
 
 /** Steerway's side of the call that a tool's `execute` is running: its `key`, `session`, `emit`, `ask` and `defer`. */
-export function callOf({ abortSignal }: Pick<ToolExecutionOptions, "abortSignal">): Call {
+export function callOf({ abortSignal }: { abortSignal?: AbortSignal }): Call {
   const call = abortSignal && calls.get(abortSignal);
   if (!call) throw new TypeError("callOf needs the second argument of the execute of a tool that was given to steered()");
   return call;
 }
 
+/**
+ * Notices a `toolApproval` that was given to the framework and not to `steered`. The framework would hold a call back
+ * where Steerway cannot see it. It asks a tool's `needsApproval` about every valid call, unless a `toolApproval` covers that call.
+ */
+export class ApprovalCheck {
+  /** The valid calls of the open step that the framework has not asked about, in order: each one's tool, by its id. */
+  readonly #unasked = new Map<string, string>();
+  #order: string[] = [];
+
+  expect(calls: readonly ToolCall[]): void {
+    this.#unasked.clear();
+    this.#order = calls.map((call) => call.id);
+    for (const { id, tool } of calls) this.#unasked.set(id, tool);
+  }
+
+  noteAsked(id: string): void {
+    this.#unasked.delete(id);
+  }
+
+  /** Throws if the framework has passed over a call. With `upTo`, later calls do not count, since a stream may not have reached them. */
+  verify(upTo?: string): void {
+    const due = upTo === undefined ? this.#order : this.#order.slice(0, this.#order.indexOf(upTo) + 1);
+    const tool = due.map((id) => this.#unasked.get(id)).find(Boolean);
+    if (tool) throw new TypeError(`the AI SDK kept a call of "${tool}" from Steerway: give toolApproval to steered(), and read a stream to its end`);
+  }
+}
+
 /** Returns the tools, with each run only once Steerway has started its call. */
-export function gated<Tools extends ToolSet>(tools: Tools, openStep: () => Step, detachable?: readonly string[]): Tools {
+export function gated<Tools extends ToolSet>(tools: Tools, openStep: () => Step, check: ApprovalCheck, detachable?: readonly string[]): Tools {
   const entries = Object.entries(tools).map(([name, tool]: [string, Tool]) => {
     if (!tool.execute) {
       if (tool.type === "provider") return [name, tool];
       throw new TypeError(`the tool "${name}" has no execute; give it one, which can ask a person with callOf(options).ask`);
     }
-    const execute = (input: unknown, options: ToolExecutionOptions) => run(tool, openStep(), input, options, detachable);
+    const execute = (input: unknown, options: ToolExecutionOptions) => {
+      check.verify(options.toolCallId);
+      return run(tool, openStep(), input, options, detachable);
+    };
+    const needsApproval = (_: unknown, { toolCallId }: { toolCallId: string }) => {
+      check.noteAsked(toolCallId);
+      return false;
+    };
     // Approvals and what the model reads are both in the log, so the framework must not make its own.
-    return [name, { ...tool, execute, needsApproval: false, toModelOutput: undefined }];
+    return [name, { ...tool, execute, needsApproval, toModelOutput: undefined }];
   });
   return Object.fromEntries(entries);
 }
@@ -36,7 +72,7 @@ async function run(tool: Tool, step: Step, input: unknown, options: ToolExecutio
     const abortSignal = control.signal;
     calls.set(abortSignal, call);
     try {
-      const output = await lastOf(tool.execute?.(input, { ...options, abortSignal, messages: messagesOf(step.history) as ModelMessage[] }));
+      const output = await lastOf(tool.execute?.(input, { ...options, abortSignal, messages: messagesOf(step.history) }));
       ran = { output };
       return await forModel(tool, options.toolCallId, input, output);
     } catch (error) {

@@ -1,3 +1,5 @@
+import { specificationVersion } from "./frameworks.js";
+
 let ids = 0;
 
 export const call = (toolName, input = {}, more = {}) => ({
@@ -44,7 +46,7 @@ export function scripted(...replies) {
     }
   }
   return {
-    specificationVersion: "v3",
+    specificationVersion,
     provider: "test",
     modelId: "scripted",
     supportedUrls: {},
@@ -66,7 +68,7 @@ function linesOf({ role, content }) {
   return content.map((part) => {
     if (part.type === "tool-call") return `call: ${part.toolName} ${JSON.stringify(part.input)}`;
     if (part.type === "tool-result") return `${part.toolName}: ${part.output.value}`;
-    if (part.type === "file") return `${role}: ${part.mediaType} ${part.data}`;
+    if (part.type === "file") return `${role}: ${part.mediaType} ${specificationVersion === "v4" ? part.data.data : part.data}`;
     // Steerway's notices are in brackets, and their words are the server's to test.
     return part.text.startsWith("[") ? "notice" : `${part.type === "text" ? role : part.type}: ${part.text}`;
   });
