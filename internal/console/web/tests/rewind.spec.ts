@@ -48,6 +48,9 @@ test("a turn's changes are one diff, and an edit rewinds them after a dry run", 
 
   await button(ui.message("Make it figs"), "Edit or rewind").click();
   await textbox(page, "New wording").fill("Make it dates");
+  await page.reload();
+  await button(ui.message("Make it figs"), "Edit or rewind").click();
+  await expect(textbox(page, "New wording")).toHaveValue("Make it dates");
   await page.keyboard.press("Escape");
   await expect(ui.composer).toHaveValue("Make it dates");
 

@@ -1,8 +1,9 @@
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { CallReport, MessageView, RewindView } from "steerway";
 import { deskOf } from "../state/desk";
 import { grant, may } from "../state/grant";
+import { KeptRecord } from "../state/kept";
 import type { Live } from "../state/live";
 import type { Log } from "../state/log";
 import { freshID, linkTo } from "../state/route";
@@ -17,6 +18,9 @@ interface Props {
   live: Live;
   message: MessageView;
 }
+
+/** New wording that has not been sent, by session and message. It is still there after a reload. */
+const rewordings = new KeptRecord<string>("rewordings");
 
 /** The button beside a delivered message that edits it, rewinds to it or forks there. */
 export function GoBack({ live, message }: Props) {
@@ -34,7 +38,8 @@ function RewindDialog({ live, message }: Props) {
   const before = message.id;
   const original = message.redacted ? "" : message.text;
   const attachments = message.redacted ? [] : (message.parts ?? []).filter((part) => part.digest);
-  const [text, setText] = useState(original);
+  const key = `${live.id} ${before}`;
+  const text = rewordings.get(key) ?? original;
   const [files, setFiles] = useState(may("control"));
   const { busy, problem, run } = useRequest();
   // A turn that is still open can add to what a rewind would do.
@@ -42,25 +47,28 @@ function RewindDialog({ live, message }: Props) {
   const dryRun = useLoaded(async () => ({ files, report: await live.remote.rewind({ before, files, dry_run: true }) }), [files, endedCalls, session?.turn_seq]);
   const report = dryRun.value?.files === files ? dryRun.value.report : undefined;
 
-  // New wording that was not sent moves to the composer.
-  const unsent = useRef("");
-  useLayoutEffect(() => () => void (unsent.current && deskOf(live.id).append(unsent.current)), [live]);
-  const typed = (value: string) => {
-    unsent.current = value === original ? "" : value;
-    setText(value);
-  };
+  // When the dialog closes, new wording that was not sent moves to the composer.
+  useLayoutEffect(
+    () => () => {
+      const unsent = rewordings.get(key);
+      if (unsent) deskOf(live.id).append(unsent);
+      rewordings.set(key);
+    },
+    [live, key],
+  );
+  const typed = (value: string) => rewordings.set(key, value === original ? undefined : value);
 
   const send = () =>
     run("rewind", async () => {
       const copies = attachments.map(async ({ type, name, media_type, digest = "" }) => ({ type, name, media_type, data: await base64Of(await live.remote.image(digest)) }));
       const parts = [...(text.trim() ? [{ type: "text", text }] : []), ...(await Promise.all(copies))];
       await live.remote.rewind({ before, files, message: attachments.length > 0 ? { parts } : { text } });
-      unsent.current = "";
+      rewordings.set(key);
     });
   const fork = () =>
     run("fork", async () => {
       const { id } = await live.remote.fork({ id: freshID(), before });
-      unsent.current = "";
+      rewordings.set(key);
       deskOf(id).append(text);
       location.hash = linkTo(id);
     });
