@@ -64,12 +64,6 @@ export class Server {
     await this.start();
   }
 
-  /** Holds the process still while work runs. */
-  async frozen(work: () => Promise<void>) {
-    this.process?.kill("SIGSTOP");
-    await work().finally(() => this.process?.kill("SIGCONT"));
-  }
-
   async kill(signal: NodeJS.Signals) {
     if (this.process?.kill(signal)) await once(this.process, "exit");
   }
