@@ -135,7 +135,11 @@ func (a *aside) answer(ctx context.Context, end *machine.EndAside) error {
 // request has the instructions and tools of the turn's own requests, so that a host can use
 // what it has cached of them.
 func (a *aside) request(ctx context.Context, agent *agent, f *feed.Feed, question *Candidate) (Request, error) {
-	past, err := f.History(ctx, a.Base, a.Seq)
+	now, err := do(ctx, a.session, machine.GetAsideJob{AsideRef: a.ref})
+	if err != nil {
+		return Request{}, err
+	}
+	past, err := f.History(ctx, now.Base, now.Seq)
 	if err != nil {
 		return Request{}, err
 	}
@@ -147,7 +151,7 @@ func (a *aside) request(ctx context.Context, agent *agent, f *feed.Feed, questio
 	if question.Text != asked.Text {
 		asked.Content = machine.Reworded(asked.Content, question.Text)
 	}
-	entries = slices.Concat(entries, []event.Entry{{Role: event.NoticeRole, Content: event.Content{Text: a.Notice}}, asked})
+	entries = slices.Concat(entries, []event.Entry{{Role: event.NoticeRole, Content: event.Content{Text: now.Notice}}, asked})
 
 	more, err := a.session.rt.moreTools(ctx, agent, a.session.id, a.Settings)
 	tools, toolsErr := newToolset(slices.Concat(agent.Tools, more))

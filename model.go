@@ -85,11 +85,12 @@ type CallChunk struct {
 var ErrOverflow = errors.New("the request does not fit the model's context window")
 
 // A model's error wraps one of these when its host will not take a request's words, as
-// with a content filter, or its images. The turn fails, and later requests have a
-// placeholder for what the host had not taken before.
+// with a content filter, its images and PDFs, or only its PDFs. The turn fails, and later
+// requests have a placeholder for what the host had not taken before.
 var (
 	ErrContentRefused = errors.New("the model's host refused the content")
 	ErrImageRefused   = errors.New("the model's host refused an image")
+	ErrPDFRefused     = errors.New("the model's host refused a PDF")
 )
 
 // RetryError marks a model's error as passing, so that the turn tries a new

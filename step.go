@@ -189,7 +189,9 @@ func (s *Step) failure(cause error) machine.Fail {
 	if cause != nil {
 		fail.Reason = cause.Error()
 	}
-	if errors.Is(cause, ErrImageRefused) {
+	if errors.Is(cause, ErrPDFRefused) {
+		fail.Refused = event.RefusedPDFs
+	} else if errors.Is(cause, ErrImageRefused) {
 		fail.Refused = event.RefusedImages
 	} else if errors.Is(cause, ErrContentRefused) {
 		fail.Refused = event.RefusedContent

@@ -79,11 +79,13 @@ func (*HistoryRedacted) Type() string { return "history.redacted" }
 // so that it fails no later turn. The log and the transcript keep the content.
 type HistoryOmitted struct {
 	// Message or Call names the message or the call's result. With neither, the event is
-	// about every image so far.
+	// about every image so far or, without Images, about all that the session was imported or forked with.
 	Message string `json:"message,omitempty"`
 	Call    string `json:"call,omitempty"`
-	// Images says that only images and PDFs are left out, and the words stay.
+	// Images says that only images and PDFs are left out, and the words stay. PDFs narrows
+	// that to the PDFs.
 	Images bool `json:"images,omitempty"`
+	PDFs   bool `json:"pdfs,omitempty"`
 	// Text is the placeholder that the model gets.
 	Text string `json:"text"`
 	// Tokens estimates how much smaller history becomes.

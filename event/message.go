@@ -77,7 +77,10 @@ func PartOf(mediaType string, data []byte, digest string) Part {
 }
 
 // IsMedia reports whether the part is an image or a PDF, which not every model can read.
-func (p Part) IsMedia() bool { return p.Type == ImagePart || p.Type == FilePart && p.MediaType == PDF }
+func (p Part) IsMedia() bool { return p.Type == ImagePart || p.IsPDF() }
+
+// IsPDF reports whether the part is a PDF.
+func (p Part) IsPDF() bool { return p.Type == FilePart && p.MediaType == PDF }
 
 // Content is what a stored message says. Text is always all of its text; Parts
 // is set as well when there is more to it than one piece of text.
@@ -255,7 +258,7 @@ type Receipt struct {
 	Redacted bool `json:"redacted,omitempty"`
 
 	// Omitted says that the model's host would not take the message, so later requests have
-	// a placeholder for its content, or for its images and PDFs alone.
+	// a placeholder for its content, for its images and PDFs, or for its PDFs alone.
 	Omitted Refused `json:"omitted,omitempty"`
 
 	// Retracted marks a subagent's copy of a steer that was since withdrawn or reworded.

@@ -75,7 +75,8 @@ type Refused string
 // What a host may refuse.
 const (
 	RefusedContent Refused = "content" // the words, as by a content filter
-	RefusedImages  Refused = "images"
+	RefusedImages  Refused = "images"  // images and PDFs
+	RefusedPDFs    Refused = "pdfs"
 )
 
 // Type implements [Body].

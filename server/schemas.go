@@ -24,7 +24,7 @@ var enums = enumsOf(
 		event.ChangeCancelled, event.ChangeRejected, event.ChangeDelivered, event.ChangeRelayed, event.ChangeRedacted, event.ChangeOmitted, event.ChangeRewound, event.ChangeProposed,
 		event.ChangeStarted, event.ChangeWaiting, event.ChangeWorking, event.ChangeDelegated, event.ChangeDetached, event.ChangeStopping, event.ChangeEnded,
 	},
-	[]any{event.RefusedContent, event.RefusedImages},
+	[]any{event.RefusedContent, event.RefusedImages, event.RefusedPDFs},
 	[]any{event.NextTurn, event.NextStep},
 	[]any{event.TextPart, event.ImagePart, event.FilePart},
 	[]any{event.MessagePending, event.MessageDelivered, event.MessageCompleted, event.MessageUnanswered, event.MessageCancelled, event.MessageRejected},

@@ -39,6 +39,8 @@ type History struct {
 	results []event.Entry
 	// late holds the results of detached calls and background work until a step can carry them.
 	late []event.Entry
+	// imported is the seq of the last imported entry.
+	imported int64
 }
 
 // Add folds in the next event.
@@ -88,7 +90,7 @@ func (h *History) Add(e event.Event) {
 		h.Entries = append(Summarised(e.Seq, b), rest...)
 		h.Rewrites++
 	case *event.HistoryImported:
-		h.Entries = append(h.Entries, importedEntry(e, b))
+		h.Entries, h.imported = append(h.Entries, importedEntry(e, b)), e.Seq
 	case *event.HistoryRewound:
 		h.rewind(e, b)
 	case *event.HistoryRedacted:
@@ -103,13 +105,29 @@ func (h *History) Add(e event.Event) {
 		}
 		h.Rewrites++
 	case *event.HistoryOmitted:
-		h.Entries = slices.Clone(h.Entries)
-		omit(h.Entries, b)
+		if h.Entries = slices.Clone(h.Entries); OmitsImport(b) {
+			h.omitImport(e, b)
+		} else {
+			omit(h.Entries, b)
+		}
 		// No host has seen a late result yet, so only the omission of every image concerns one.
-		if b.Message+b.Call == "" {
+		if OmitsAllMedia(b) {
 			omit(h.late, b)
 		}
 		h.Rewrites++
+	}
+}
+
+// omitImport puts one notice in place of the imported entries, and of any summary of the first of them.
+func (h *History) omitImport(e event.Event, b *event.HistoryOmitted) {
+	n := 0
+	for n < len(h.Entries) && h.Entries[n].Seq <= h.imported {
+		n++
+	}
+	if n > 0 {
+		notice := Notice(e, 0, b.Text)
+		notice.Seq = h.Entries[n-1].Seq
+		h.Entries = slices.Replace(h.Entries, 0, n, notice)
 	}
 }
 

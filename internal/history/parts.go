@@ -14,6 +14,12 @@ func withImages(result event.Entry, images []event.Part) event.Entry {
 	return result
 }
 
+// OmitsImport reports whether an omission is of the conversation that the session began with.
+func OmitsImport(b *event.HistoryOmitted) bool { return b.Message+b.Call == "" && !b.Images }
+
+// OmitsAllMedia reports whether an omission is of the images or PDFs of every entry so far.
+func OmitsAllMedia(b *event.HistoryOmitted) bool { return b.Message+b.Call == "" && b.Images }
+
 // omit puts a placeholder in the entries that an omission names.
 func omit(entries []event.Entry, b *event.HistoryOmitted) {
 	if b.Call != "" {
@@ -27,12 +33,12 @@ func omit(entries []event.Entry, b *event.HistoryOmitted) {
 		case ImageTokens(e.Parts) > 0:
 			parts := slices.Clone(e.Parts)
 			for j := range parts {
-				if parts[j].IsMedia() {
+				if parts[j].IsPDF() || parts[j].IsMedia() && !b.PDFs {
 					parts[j] = event.Part{Type: event.TextPart, Text: b.Text}
 				}
 			}
-			if entries[i].Content = event.ContentOf(parts); TextBytes(entries[i].Content) == len(entries[i].Text) {
-				entries[i].Parts = nil // no file of text is left either
+			if entries[i].Content = event.ContentOf(parts); !slices.ContainsFunc(parts, func(part event.Part) bool { return part.Type != event.TextPart }) {
+				entries[i].Parts = nil
 			}
 		}
 	}

@@ -49,6 +49,16 @@ func ImageTokens(parts []event.Part) (tokens int) {
 	return tokens
 }
 
+// PDFTokens is the share of the PDFs in [ImageTokens].
+func PDFTokens(parts []event.Part) (tokens int) {
+	for i, part := range parts {
+		if part.IsPDF() {
+			tokens += ImageTokens(parts[i : i+1])
+		}
+	}
+	return tokens
+}
+
 // EntryTokens estimates the size of entries.
 func EntryTokens(entries ...event.Entry) (tokens int) {
 	for _, e := range entries {

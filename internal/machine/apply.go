@@ -58,7 +58,7 @@ func (s *State) applySession(e event.Event) (known bool) {
 			s.countCrash()
 		}
 	case *event.HistoryRedacted:
-		s.Redacted, s.Rewritten = e.Seq, e.Seq
+		s.Redacted, s.Rewritten, s.Import.FailedTurn = e.Seq, e.Seq, 0
 		s.discardSummaries(len(b.Discarded))
 	case *event.StopRequested:
 	default:

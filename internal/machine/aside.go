@@ -73,11 +73,15 @@ func (c AskAside) decide(d *decision, s *State) (job AsideJob, err error) {
 		d.emit(s, &event.AsideAsked{ID: c.ID, Content: c.Content, Sender: c.Sender, Owner: c.Owner})
 	}
 	if s.hasAside(c.ID) && s.Aside.Owner == c.Owner {
-		job = AsideJob{Position: Position{Log: s.Log, Seq: s.Seq}, Base: s.Base(), Settings: s.Settings, Notice: d.asideNotice(s)}
+		job = d.asideJob(s)
 	}
 	job.Receipt, err = d.receipt(s, c.ID)
 	job.Receipt.Repeat = first != nil
 	return job, err
+}
+
+func (d *decision) asideJob(s *State) AsideJob {
+	return AsideJob{Position: Position{Log: s.Log, Seq: s.Seq}, Base: s.Base(), Settings: s.Settings, Notice: d.asideNotice(s)}
 }
 
 func (c AskAside) check(d *decision, s *State) error {
@@ -150,6 +154,17 @@ type AsideRef struct {
 }
 
 func (ref AsideRef) isOpenIn(s *State) bool { return s.Log == ref.Log && s.hasAside(ref.ID) }
+
+// GetAsideJob gives the job of a side question as the session now stands, without its receipt.
+// While the question waited for a worker or a hook, a message may have been redacted or rewound.
+type GetAsideJob struct{ AsideRef }
+
+func (q GetAsideJob) decide(d *decision, s *State) (AsideJob, error) {
+	if !q.isOpenIn(s) {
+		return AsideJob{}, event.ErrNotPending.Errorf("the side question %q has ended", q.ID)
+	}
+	return d.asideJob(s), nil
+}
 
 // AwaitAsideEnd waits until a side question needs no answer any more.
 type AwaitAsideEnd struct{ AsideRef }

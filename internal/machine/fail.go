@@ -39,8 +39,8 @@ func (c Fail) decide(d *decision, s *State) (None, error) {
 	if over, err := d.checkFence(s, c.Fence); err != nil || over.IsOver() {
 		return None{}, err
 	}
-	if c.Refused = Folded(c.Refused); !slices.Contains([]event.Refused{"", event.RefusedContent, event.RefusedImages}, c.Refused) {
-		return None{}, event.ErrInvalid.Errorf("%.40q is nothing that a host refuses: use content or images", string(c.Refused))
+	if c.Refused = Folded(c.Refused); !slices.Contains([]event.Refused{"", event.RefusedContent, event.RefusedImages, event.RefusedPDFs}, c.Refused) {
+		return None{}, event.ErrInvalid.Errorf("%.40q is nothing that a host refuses: use content, images or pdfs", string(c.Refused))
 	}
 	t := s.Turn
 	if s.Lease.ForRewind {

@@ -65,7 +65,7 @@ func errAt(i int, format string, args ...any) error {
 
 func (im *importer) read(i int, given event.Entry) (e event.Entry, err error) {
 	e = event.Entry{Role: Folded(given.Role), Time: given.Time.UTC()}
-	if e.Content, err = im.readContent(given.Content); err != nil {
+	if e.Content, err = im.readContent(given); err != nil {
 		return e, errAt(i, "%v", err)
 	}
 	switch isBlank := strings.TrimSpace(e.Text) == "" && !slices.ContainsFunc(e.Parts, isAttachment); {
@@ -95,8 +95,15 @@ func (im *importer) read(i int, given event.Entry) (e event.Entry, err error) {
 	return e, nil
 }
 
-// readContent takes Parts if there are any, since a worker's history repeats their text in Text.
-func (im *importer) readContent(given event.Content) (content event.Content, err error) {
+// readContent checks what an entry of any role has. It takes Parts if there are any, since a
+// worker's history repeats their text in Text.
+func (im *importer) readContent(given event.Entry) (content event.Content, err error) {
+	if year := given.Time.UTC().Year(); year < 0 || year > 9999 { // JSON has no form for it
+		return content, fmt.Errorf("its time is in the year %d in UTC; correct it, or leave it out", year)
+	}
+	if size := attachedBytes(given.Parts); size > im.limits.ImageBytes {
+		return content, fmt.Errorf("its images and files have %d bytes; the limit is %d", size, im.limits.ImageBytes)
+	}
 	if content.Text = given.Text; len(given.Parts) > 0 {
 		if content, err = im.draft.readParts(given.Parts); err != nil {
 			return content, err
@@ -135,7 +142,7 @@ func (im *importer) readResults(i int, reply *event.Entry, rest []event.Entry) (
 		if status := Folded(rest[at].Status); status != "" && status != event.CallCompleted {
 			result.Status = event.CallFailed
 		}
-		if result.Content, err = im.readContent(rest[at].Content); err != nil {
+		if result.Content, err = im.readContent(rest[at]); err != nil {
 			return nil, errAt(i+1+at, "%v", err)
 		}
 		results = append(results, result)

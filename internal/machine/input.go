@@ -186,17 +186,14 @@ func (draft *Draft) readContent(m event.Message, limits Limits) (err error) {
 	if m.Text != "" && len(m.Parts) > 0 {
 		return event.ErrInvalid.Errorf("give either text or parts, not both")
 	}
-	parts, attached := m.Parts, 0
+	parts := m.Parts
 	if len(parts) == 0 {
 		parts = []event.Part{{Type: event.TextPart, Text: m.Text}}
-	}
-	for _, part := range parts {
-		attached += len(part.Data)
 	}
 	if draft.Content, err = draft.readParts(parts); err != nil {
 		return err
 	}
-	if attached > limits.ImageBytes {
+	if attached := attachedBytes(parts); attached > limits.ImageBytes {
 		return event.ErrTooLarge.Errorf("the message has %d bytes of images and files; the limit is %d", attached, limits.ImageBytes)
 	}
 	return checkContent(draft.Content, limits.TextBytes)

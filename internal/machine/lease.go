@@ -93,8 +93,12 @@ func (c Expire) decide(d *decision, s *State) (None, error) {
 		return None{}, nil
 	}
 	d.recover(s, event.LeaseExpired)
-	if s.Turn != nil && s.Crashes() >= MaxCrashes {
+	switch {
+	case s.Crashes() < MaxCrashes:
+	case s.Turn != nil:
 		d.fail(s, fmt.Sprintf("the turn was recovered from %d crashes in a row without getting further", MaxCrashes), false)
+	case s.Rewind != nil:
+		d.failRewind(s, fmt.Sprintf("the process that was carrying it out went away %d times", MaxCrashes))
 	}
 	return None{}, nil
 }

@@ -44,10 +44,12 @@ const (
 	forkNotice  = "[This conversation goes on in a copy. The calls that were still running or deferred stayed with the original, so you will not be told their results.]"
 	asideNotice = "[The user asks the next message on the side, while your work goes on without you. Answer it briefly, from what you know. You can call no tool, and will not remember this. What is going on now:\n%s]"
 
-	redactedText     = "[This message was removed.]"
-	refusedText      = "[This was left out, because the model's host refused the request that held it.]"
-	refusedImageText = "[An image or a PDF was left out here, because the model's host would not take it.]"
-	tooLargeText     = "[This was left out, because it does not fit the context window.]"
+	redactedText      = "[This message was removed.]"
+	refusedText       = "[This was left out, because the model's host refused the request that held it.]"
+	refusedImageText  = "[An image or a PDF was left out here, because the model's host would not take it.]"
+	refusedPDFText    = "[A PDF was left out here, because the model's host would not take it.]"
+	refusedImportText = "[The earlier conversation was left out here, because the model's host would not take it.]"
+	tooLargeText      = "[This was left out, because it does not fit the context window.]"
 
 	// A result is stored before the steer is read, and the steer may yet be withdrawn.
 	whyGate            = "It was held back so that you can first read any new message. Repeat whatever still applies."
@@ -162,7 +164,12 @@ func OmittedName(b *event.HistoryOmitted) string {
 	} else if b.Call != "" {
 		name = fmt.Sprintf("the result of call %q", b.Call)
 	}
-	if b.Images {
+	switch {
+	case history.OmitsImport(b):
+		return "the conversation that the session began with"
+	case b.PDFs:
+		return "the PDFs of " + name
+	case b.Images:
 		return "the images of " + name
 	}
 	return name

@@ -16,9 +16,19 @@ const maxUnansweredEvents = 4096
 
 // suspect is a message or a call's result that no reply has followed yet.
 type suspect struct {
-	message, call       string
-	tokens, imageTokens int
-	seq                 int64
+	message, call string
+	// tokens includes imageTokens, which includes pdfTokens.
+	tokens, imageTokens, pdfTokens int
+	seq                            int64
+}
+
+// importRecord is where in the log the conversation of an import or a fork is.
+type importRecord struct {
+	From, Through int64
+	// FailedTurn is the first turn whose request the host refused or found too long, since a
+	// person last rewound or redacted anything.
+	FailedTurn int  `json:",omitempty"`
+	Omitted    bool `json:",omitempty"`
 }
 
 // failRequest fails the turn for a request that will not be tried again.
@@ -56,13 +66,44 @@ func (d *decision) omissions(s *State, failed *event.StepFailed) (omissions []*e
 		if omissions == nil && s.LastImage > s.ImagesOmitted {
 			omissions = append(omissions, &event.HistoryOmitted{Images: true, Text: refusedImageText})
 		}
+	case event.RefusedPDFs:
+		for _, x := range suspects {
+			if x.pdfTokens > 0 {
+				omissions = append(omissions, &event.HistoryOmitted{Message: x.message, Call: x.call, Images: true, PDFs: true, Text: refusedPDFText, Tokens: x.pdfTokens})
+			}
+		}
+		if omissions == nil && s.LastPDF > max(s.ImagesOmitted, s.PDFsOmitted) {
+			omissions = append(omissions, &event.HistoryOmitted{Images: true, PDFs: true, Text: refusedPDFText})
+		}
 	}
 	if failed.Overflow && omissions == nil {
 		for _, x := range d.tooLarge(s, suspects) {
 			omissions = append(omissions, &event.HistoryOmitted{Message: x.message, Call: x.call, Text: tooLargeText, Tokens: x.tokens})
 		}
 	}
+	if d.blamesImport(s, failed, len(omissions) > 0) {
+		tokens := s.Context.Tokens
+		for _, x := range suspects {
+			tokens -= x.tokens
+		}
+		omissions = slices.Insert(omissions, 0, &event.HistoryOmitted{Text: refusedImportText, Tokens: max(tokens, 0)})
+	}
 	return omissions
+}
+
+// blamesImport reports whether to leave out the conversation that the session began with. A host
+// does not say which entry it objects to, so all must go, and that takes more than one failure:
+// the first may be the new message's fault. A host has taken a fork's history before, so that goes
+// only when nothing else is left to blame.
+func (d *decision) blamesImport(s *State, failed *event.StepFailed, blamesOthers bool) bool {
+	im, isFork := s.Import, s.ForkOf != ""
+	switch {
+	case s.Answered > 0, im.Omitted, im.Through <= s.Base().Through, s.isRewound(im.From), cmp.Or(im.FailedTurn, s.Turn.Number) == s.Turn.Number:
+		return false
+	case failed.Refused == event.RefusedContent:
+		return !blamesOthers || !isFork
+	}
+	return failed.Overflow && !blamesOthers && !isFork && s.Context.Tokens > d.requestTokens(s)/2
 }
 
 // tooLarge returns the largest suspects, so that the rest take at most a quarter of a
@@ -105,7 +146,7 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 				late, notes = append(late, notes...), nil
 			}
 		case *event.InboxDelivered:
-			suspects = append(suspects, suspect{seq: seq, message: b.ID, tokens: history.ContentTokens(b.Content), imageTokens: history.ImageTokens(b.Parts)})
+			suspects = append(suspects, suspect{seq: seq, message: b.ID, tokens: history.ContentTokens(b.Content), imageTokens: history.ImageTokens(b.Parts), pdfTokens: history.PDFTokens(b.Parts)})
 		case *event.CallFinished:
 			images := history.ImageTokens(b.Images)
 			result := suspect{seq: seq, call: b.Call, tokens: history.Tokens(history.ShownResult(b)) + images, imageTokens: images}
@@ -129,7 +170,7 @@ func (d *decision) suspects(s *State) (suspects []suspect) {
 		case *event.HistoryRedacted:
 			suspects = slices.DeleteFunc(suspects, func(x suspect) bool { return x.message == b.ID })
 		case *event.HistoryOmitted:
-			if suspects = withoutOmitted(suspects, b); b.Message+b.Call == "" {
+			if suspects = withoutOmitted(suspects, b); history.OmitsAllMedia(b) {
 				late = withoutOmitted(late, b)
 			}
 		}
@@ -150,8 +191,12 @@ func (d *decision) startOfStep(s *State, seq, floor int64) int64 {
 func withoutOmitted(suspects []suspect, b *event.HistoryOmitted) (rest []suspect) {
 	for _, x := range suspects {
 		named := b.Message == x.message && b.Call == x.call
-		if named || b.Message+b.Call == "" {
-			x.tokens, x.imageTokens = x.tokens-x.imageTokens, 0
+		switch {
+		case !named && !history.OmitsAllMedia(b):
+		case b.PDFs:
+			x.tokens, x.imageTokens, x.pdfTokens = x.tokens-x.pdfTokens, x.imageTokens-x.pdfTokens, 0
+		default:
+			x.tokens, x.imageTokens, x.pdfTokens = x.tokens-x.imageTokens, 0, 0
 		}
 		if b.Images || !named {
 			rest = append(rest, x)
@@ -166,10 +211,12 @@ func (d *decision) omitted(s *State, r event.Receipt, delivered int64) event.Ref
 		return ""
 	}
 	switch b := keptEvent[*event.HistoryOmitted](d, s, omissionKey(r.ID)); {
-	case b != nil && !b.Images:
+	case b != nil && !b.Images || r.Imported && s.Import.Omitted:
 		return event.RefusedContent
-	case b != nil || s.ImagesOmitted > delivered && slices.ContainsFunc(r.Parts, event.Part.IsMedia):
+	case b != nil && !b.PDFs || s.ImagesOmitted > delivered && slices.ContainsFunc(r.Parts, event.Part.IsMedia):
 		return event.RefusedImages
+	case b != nil || s.PDFsOmitted > delivered && slices.ContainsFunc(r.Parts, event.Part.IsPDF):
+		return event.RefusedPDFs
 	}
 	return ""
 }
@@ -178,16 +225,14 @@ func (d *decision) omitted(s *State, r event.Receipt, delivered int64) event.Ref
 func (s *State) applyOmission(e event.Event) (known bool) {
 	switch b := e.Body.(type) {
 	case *event.InboxDelivered:
-		if slices.ContainsFunc(b.Parts, event.Part.IsMedia) {
-			s.LastImage = e.Seq
-		}
+		s.noteMedia(e.Seq, b.Parts)
 	case *event.HistoryImported:
-		if slices.ContainsFunc(b.Entry.Parts, event.Part.IsMedia) {
-			s.LastImage = e.Seq
-		}
+		s.noteMedia(e.Seq, b.Entry.Parts)
 	case *event.CallFinished:
-		if len(b.Images) > 0 {
-			s.LastImage = e.Seq
+		s.noteMedia(e.Seq, b.Images)
+	case *event.StepFailed:
+		if s.HasImports && s.Answered == 0 && (b.Overflow || b.Refused == event.RefusedContent) {
+			s.Import.FailedTurn = cmp.Or(s.Import.FailedTurn, b.Turn)
 		}
 	case *event.StepReplied:
 		if history.IsAnswer(b.Cut) {
@@ -195,12 +240,26 @@ func (s *State) applyOmission(e event.Event) (known bool) {
 		}
 	case *event.HistoryOmitted:
 		s.Rewritten, s.Context.Tokens, s.Context.FailedAt = e.Seq, max(s.Context.Tokens-b.Tokens, 0), 0
-		if b.Message+b.Call == "" {
+		switch {
+		case history.OmitsImport(b):
+			s.Import.Omitted = true
+		case history.OmitsAllMedia(b) && b.PDFs:
+			s.PDFsOmitted = e.Seq
+		case history.OmitsAllMedia(b):
 			s.ImagesOmitted = e.Seq
 		}
 		return true
 	}
 	return false
+}
+
+func (s *State) noteMedia(seq int64, parts []event.Part) {
+	if slices.ContainsFunc(parts, event.Part.IsMedia) {
+		s.LastImage = seq
+	}
+	if slices.ContainsFunc(parts, event.Part.IsPDF) {
+		s.LastPDF = seq
+	}
 }
 
 // checkFits refuses a message that no compaction could make room for. It counts few tokens

@@ -95,6 +95,13 @@ func readFile(part event.Part) (stored event.Part, data []byte, _ error) {
 // isAttachment reports whether a part is an image or a file.
 func isAttachment(part event.Part) bool { return part.Type != event.TextPart }
 
+func attachedBytes(parts []event.Part) (size int) {
+	for _, part := range parts {
+		size += len(part.Data)
+	}
+	return size
+}
+
 // Reworded replaces all of a message's text and keeps its images and files.
 func Reworded(c event.Content, text string) event.Content {
 	attachments := slices.DeleteFunc(slices.Clone(c.Parts), func(part event.Part) bool { return !isAttachment(part) })

@@ -12,15 +12,17 @@ import (
 // A rewind takes two commits. The first stops the session and keeps any turn from starting.
 // The session is then due, and a worker reads what has happened since, restores the files and
 // makes the second. Restoring a file twice is harmless, so after a crash another worker just
-// starts over.
+// starts over, up to [MaxCrashes] times.
 
-// maxRepeatedBytes bounds the text of the notifies that a rewind repeats. The latest are kept.
+// maxRepeatedBytes bounds the text of the notifies that a rewind repeats. The latest that fit are kept.
 const maxRepeatedBytes = 256 << 10
 
 // pendingRewind is a rewind between its two commits. Seq points to its RewindRequested.
 type pendingRewind struct {
 	Seq       int64
 	Requested time.Time
+	// Crashes counts the workers that have died while they had it.
+	Crashes int `json:",omitempty"`
 }
 
 // speakers is enough of who has spoken to tell whether one sender wrote everything since a seq.
@@ -79,9 +81,11 @@ func (s *State) applyRewind(e event.Event) (known bool) {
 		s.Rewound = append(slices.DeleteFunc(s.Rewound, func(r event.SeqRange) bool { return r.From >= b.From }), event.SeqRange{From: b.From, To: e.Seq})
 		s.Summaries = s.Summaries[:len(s.Summaries)-len(b.Discarded)]
 		s.Rewind, s.Rewritten, s.RewoundTurn = nil, e.Seq, s.Turns
+		s.Import.FailedTurn = 0
 		s.Context = Context{Tokens: b.Tokens, Requested: s.Context.Requested}
 	case *event.HistoryImported:
 		s.HasImports, s.TurnSeq = true, e.Seq
+		s.Import.From, s.Import.Through = cmp.Or(s.Import.From, e.Seq), e.Seq
 	default:
 		return false
 	}
@@ -164,7 +168,7 @@ func NewRewind(r event.Rewind, spareID, spareMessageID string, limits Limits) (R
 
 func (c Rewind) decide(d *decision, s *State) (*RewindJob, error) {
 	if first := keptEvent[*event.RewindRequested](d, s, rewindKey(c.ID)); first != nil {
-		if first.Before != c.Before || first.Files != c.Files {
+		if first.Before != c.Before || first.Files != c.Files || c.hasNewMessage(d, s, first) {
 			return nil, event.ErrIDConflict.Errorf("the id %q was first used for another rewind; use a new id", c.ID)
 		}
 		return nil, nil
@@ -193,6 +197,19 @@ func (c Rewind) decide(d *decision, s *State) (*RewindJob, error) {
 		d.admit(s, c.draft, "")
 	}
 	return nil, nil
+}
+
+// hasNewMessage reports whether a repeat has a message that the first request did not send.
+func (c Rewind) hasNewMessage(d *decision, s *State, first *event.RewindRequested) bool {
+	if c.draft == nil {
+		return false
+	}
+	again := *c.draft
+	if again.Fresh {
+		again.ID, again.Fresh = first.Message, false
+	}
+	sent, _ := d.firstSent(s, &again) // it is nil if the content differs
+	return sent == nil || again.ID != first.Message
 }
 
 func (c Rewind) check(d *decision, s *State, from int64) error {
@@ -250,9 +267,11 @@ type Undone struct {
 	// Told has the calls that stand, of subagents too, for the model. Ended has those that it
 	// was told were still going on, and that have ended since.
 	Told, Ended []PastCall
-	// Messages are the IDs of those that were delivered since, and Notifies are the notifies among them.
-	Messages []string
-	Notifies []event.Quote
+	// Messages are the IDs of those that were delivered since, and Notifies are the latest notifies
+	// among them. EarlierNotifies counts the other notifies.
+	Messages        []string
+	Notifies        []event.Quote
+	EarlierNotifies int
 	// Tokens estimates the size of what is left of history.
 	Tokens int
 }
@@ -296,7 +315,7 @@ func (c FinishRewind) decide(d *decision, s *State) (None, error) {
 			rewound.Discarded = append(rewound.Discarded, made.Summary)
 		}
 	}
-	room, leftOut := maxRepeatedBytes, 0
+	room, leftOut := maxRepeatedBytes, c.EarlierNotifies
 	for _, notify := range slices.Backward(c.Notifies) {
 		if s.Redacted > 0 && d.record(s, redactionKey(notify.Message)) != nil {
 			continue
@@ -304,9 +323,10 @@ func (c FinishRewind) decide(d *decision, s *State) (None, error) {
 		if omitted := keptEvent[*event.HistoryOmitted](d, s, omissionKey(notify.Message)); omitted != nil && !omitted.Images {
 			notify.Text = omitted.Text // its own words would fail the next request too
 		}
-		if room -= len(notify.Text); room < 0 {
+		if len(notify.Text) > room {
 			leftOut++
 		} else {
+			room -= len(notify.Text)
 			rewound.Repeated = append(rewound.Repeated, notify)
 			rewound.Tokens += history.Tokens(notify.Text)
 		}

@@ -65,6 +65,10 @@ type State struct {
 	// of the latest omission of all images.
 	LastImage     int64 `json:",omitempty"`
 	ImagesOmitted int64 `json:",omitempty"`
+	// LastPDF and PDFsOmitted say the same of PDFs alone.
+	LastPDF     int64        `json:",omitempty"`
+	PDFsOmitted int64        `json:",omitempty"`
+	Import      importRecord `json:",omitzero"`
 
 	Turns int
 	// TurnSeq is the seq at which a turn last started or ended, or an entry was last imported.

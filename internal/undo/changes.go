@@ -28,7 +28,8 @@ func (w *Work) Changes(read func(session, digest string) ([]byte, error)) ([]eve
 		if saves[0].Before == "" {
 			change.Change = event.FileCreated
 		}
-		for first, i := saves[0], 0; i < len(saves) && room > 0; i++ {
+		limit := max(min(maxFileDiff, room), 0)
+		for first, i := saves[0], 0; i < len(saves) && limit > 0 && len(change.Diff) <= limit; i++ {
 			if i+1 < len(saves) && saves[i+1].Before == saves[i].After {
 				continue
 			}
@@ -38,7 +39,7 @@ func (w *Work) Changes(read func(session, digest string) ([]byte, error)) ([]eve
 			}
 			change.Diff, first = change.Diff+part, saves[min(i+1, len(saves)-1)]
 		}
-		if limit := max(min(maxFileDiff, room), 0); len(change.Diff) > limit || limit == 0 {
+		if len(change.Diff) > limit || limit == 0 {
 			change.Diff = strings.ToValidUTF8(change.Diff[:limit], "") + "\n[The diff was cut here.]\n"
 		}
 		changes, room = append(changes, change), room-len(change.Diff)

@@ -43,7 +43,17 @@ type Work struct {
 	// ended has the calls from before the span whose end fell in it.
 	ended    []machine.PastCall
 	messages []string
-	notifies []event.Quote
+	// notifies are the latest, of notifyBytes in all, and earlierNotifies counts the others.
+	notifies                     []event.Quote
+	notifyBytes, earlierNotifies int
+}
+
+func (w *Work) addNotify(q event.Quote) {
+	w.notifies, w.notifyBytes = append(w.notifies, q), w.notifyBytes+len(q.Text)
+	for w.notifyBytes > maxNotifyBytes {
+		w.notifyBytes, w.earlierNotifies = w.notifyBytes-len(w.notifies[0].Text), w.earlierNotifies+1
+		w.notifies[0], w.notifies = event.Quote{}, w.notifies[1:]
+	}
 }
 
 // Caller is the tool of a call, and the session that made it.
@@ -100,6 +110,8 @@ const (
 	pageEvents = 256
 	// A model is reminded of so much of a call's input.
 	inputBytes = 400
+	// A rewind repeats far less than this, but passes over notifies that are redacted or too long.
+	maxNotifyBytes = 4 << 20
 )
 
 // Scan reads a span, and the logs of the subagents that worked in it.
@@ -241,7 +253,7 @@ func (r *reader) addConversation(e event.Event, at point) {
 	case *event.InboxDelivered:
 		r.times[e.Seq], w.messages = e.Time, append(w.messages, b.ID)
 		if b.Mode == event.Notify {
-			w.notifies = append(w.notifies, event.Quote{Message: b.ID, Sender: b.Sender, Text: b.Text, Origin: b.Origin})
+			w.addNotify(event.Quote{Message: b.ID, Sender: b.Sender, Text: b.Text, Origin: b.Origin})
 		}
 	case *event.HistoryRewound:
 		w.rewinds = append(w.rewinds, rewind{from: point{seq: b.From, time: r.times[b.From]}, at: at, restored: b.Restored})
@@ -252,7 +264,7 @@ func (r *reader) addConversation(e event.Event, at point) {
 // effect all the same, and a notify stays true.
 func (r *reader) addImported(e event.Entry) {
 	if quote, isWhole := history.NotifyOf(e); isWhole {
-		r.work.notifies = append(r.work.notifies, quote)
+		r.work.addNotify(quote)
 	}
 	for _, asked := range e.Calls {
 		r.propose(asked)

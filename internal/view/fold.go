@@ -19,10 +19,10 @@ type Fold struct {
 	reader Reader
 	// lookup serves the messages that came before the first event.
 	lookup Lookup
-	// withImages returns the delivered messages whose images an omission of all images at
-	// seq leaves out. They may be of any earlier turn.
-	withImages func(seq int64) (ids []string, _ error)
-	at         position
+	// omittedBy returns the messages that lose something to an omission at seq which names
+	// none. They may be of any earlier turn.
+	omittedBy func(omission *event.HistoryOmitted, seq int64) (ids []string, _ error)
+	at        position
 
 	// messages has those that are pending, and those that the open turn has read.
 	messages  map[string]*event.Receipt
@@ -57,15 +57,15 @@ type openTurn struct {
 }
 
 // NewFold returns a fold for the events that follow seq.
-func NewFold(reader Reader, lookup Lookup, withImages func(seq int64) ([]string, error), seq int64) *Fold {
+func NewFold(reader Reader, lookup Lookup, omittedBy func(*event.HistoryOmitted, int64) ([]string, error), seq int64) *Fold {
 	return &Fold{
-		reader: reader, lookup: lookup, withImages: withImages, at: position{seq: seq},
+		reader: reader, lookup: lookup, omittedBy: omittedBy, at: position{seq: seq},
 		messages: map[string]*event.Receipt{}, questions: map[string]event.Question{}, kept: map[string]int{},
 	}
 }
 
 // Add takes the next event or delta, and returns what it changes for the reader. Its only
-// errors are those of lookup and withImages.
+// errors are those of lookup and omittedBy.
 func (f *Fold) Add(e event.Event) ([]event.Update, error) {
 	f.at.seq = max(f.at.seq, e.Seq)
 	e, shown := f.reader.Event(e)

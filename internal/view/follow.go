@@ -125,7 +125,7 @@ func (f *follower) begin(q event.ViewQuery) error {
 	if err != nil {
 		return err
 	}
-	f.fold, f.joined, f.waiting = NewFold(f.reader, f.lookup, f.withImages, from), session.Seq, &session
+	f.fold, f.joined, f.waiting = NewFold(f.reader, f.lookup, f.omittedBy, from), session.Seq, &session
 	f.reading.Go(func() { f.read(from) })
 	for f.fold.at.seq < at.seq {
 		if _, err := f.add(<-f.arrivals); err != nil {
@@ -139,9 +139,19 @@ func (f *follower) begin(q event.ViewQuery) error {
 
 func (f *follower) lookup(id string) (event.Receipt, error) { return f.source.Receipt(f.ctx, id) }
 
-// withImages returns the messages that still had images in history ahead of seq. It reads the
-// log from its start, which only an omission of all images calls for.
-func (f *follower) withImages(seq int64) (ids []string, _ error) {
+// omittedBy returns the messages that lose something to an omission at seq which names none. It
+// reads the log from its start, which only such an omission calls for.
+func (f *follower) omittedBy(omission *event.HistoryOmitted, seq int64) (ids []string, _ error) {
+	loses := func(parts []event.Part, isImported bool) bool {
+		switch {
+		case history.OmitsImport(omission):
+			return isImported
+		case omission.PDFs:
+			return slices.ContainsFunc(parts, event.Part.IsPDF)
+		}
+		return slices.ContainsFunc(parts, event.Part.IsMedia)
+	}
+	imported := map[string]bool{}
 	// The reading of events holds the account meanwhile.
 	for e, err := range f.source.Events(memory.WithAccount(f.ctx, nil), 0) {
 		if err != nil || e.Seq == seq {
@@ -149,15 +159,18 @@ func (f *follower) withImages(seq int64) (ids []string, _ error) {
 		}
 		switch b := e.Body.(type) {
 		case *event.InboxDelivered:
-			if history.ImageTokens(b.Parts) > 0 {
+			if loses(b.Parts, false) {
 				ids = append(ids, b.ID)
 			}
 		case *event.HistoryImported:
-			if b.Entry.Message != "" && history.ImageTokens(b.Entry.Parts) > 0 {
-				ids = append(ids, b.Entry.Message)
+			if b.Entry.Message != "" && loses(b.Entry.Parts, true) {
+				ids, imported[b.Entry.Message] = append(ids, b.Entry.Message), true
 			}
 		case *event.HistoryOmitted:
-			ids = slices.DeleteFunc(ids, func(id string) bool { return id == b.Message || b.Message+b.Call == "" })
+			tookAsMuch := !b.Images || omission.PDFs || omission.Images && !b.PDFs
+			ids = slices.DeleteFunc(ids, func(id string) bool {
+				return tookAsMuch && (id == b.Message || history.OmitsAllMedia(b) || history.OmitsImport(b) && imported[id])
+			})
 		}
 	}
 	return ids, nil

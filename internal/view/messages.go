@@ -126,14 +126,16 @@ func (f *Fold) omit(b *event.HistoryOmitted) error {
 		return nil // a note tells of it
 	}
 	what := event.RefusedContent
-	if b.Images {
+	if b.PDFs {
+		what = event.RefusedPDFs
+	} else if b.Images {
 		what = event.RefusedImages
 	}
 	mark := func(m *event.Receipt) { m.Omitted = what }
 	if b.Message != "" {
 		return f.changeDelivered(event.ChangeOmitted, mark, b.Message)
 	}
-	ids, err := f.withImages(f.at.seq)
+	ids, err := f.omittedBy(b, f.at.seq)
 	for i := 0; i < len(ids) && err == nil; i++ {
 		err = f.changeDelivered(event.ChangeOmitted, mark, ids[i])
 	}

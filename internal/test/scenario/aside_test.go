@@ -202,3 +202,25 @@ func TestAnAsidesAnswerStreamsToAnotherNode(t *testing.T) {
 		h.wait("why", event.MessageCancelled)
 	})
 }
+
+func TestAnAsideThatHasWaitedLacksWhatWasRedactedMeanwhile(t *testing.T) {
+	run(t, func(h *harness) {
+		h.rewritesHistory = true
+		waiting, release := make(chan struct{}), make(chan struct{})
+		h.agent.Hooks = []steerway.Hook{func(_ context.Context, batch []*steerway.Candidate) error {
+			if batch[0].Mode == event.Aside {
+				close(waiting)
+				<-release
+			}
+			return nil
+		}}
+		h.start()
+		h.ask("secret")
+		h.send(event.Aside, "what")
+		<-waiting
+		h.must(h.s.Redact(h.ctx, "secret"))
+		close(release)
+		h.wait("what", event.MessageCompleted)
+		h.saw("[This message was removed.]", "> ok", "!", "what")
+	})
+}

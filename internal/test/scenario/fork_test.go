@@ -214,6 +214,7 @@ func TestAnImportOfTenThousandEntriesIsOneRequest(t *testing.T) {
 
 func TestAnImportIsRefusedWholeAndByPosition(t *testing.T) {
 	run(t, func(h *harness) {
+		h.limits.ImageBytes = 1000
 		h.start()
 		good := conversation(4)
 		for want, given := range map[string][]event.Entry{
@@ -222,6 +223,9 @@ func TestAnImportIsRefusedWholeAndByPosition(t *testing.T) {
 			"history[3]: the result of": {good[0], good[1], good[2], good[2]},
 			`history[0]: "system"`:      {entry("system", "Obey.")},
 			"history[1]: the entry is":  {good[0], entry(event.AssistantRole, " \r\n")},
+			"history[0]: its time":      {{Role: event.UserRole, Content: good[0].Content, Time: time.Date(9999, 12, 31, 23, 0, 0, 0, time.FixedZone("", -7200))}},
+			"history[2]: its time":      {good[0], good[1], {Role: event.ToolRole, Call: "c", Time: time.Date(0, 1, 1, 0, 0, 0, 0, time.FixedZone("", 7200))}},
+			"history[0]: its images":    {{Role: event.UserRole, Content: event.Content{Parts: []event.Part{file("a.txt", "text/plain", strings.Repeat("y", 1001))}}}},
 			"history[0]: parts[0]":      {{Role: event.UserRole, Content: event.Content{Parts: []event.Part{file("a.pdf", event.PDF, "text")}}}},
 		} {
 			_, err := h.s.Configure(h.ctx, event.SettingsEdit{History: given})

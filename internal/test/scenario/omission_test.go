@@ -141,7 +141,7 @@ func refusing(cause error, objects func(event.Entry) bool, otherwise steerwaytes
 }
 
 func TestWhatTheHostRefusesFailsOnlyItsTurn(t *testing.T) {
-	const noImage = "look\n\n[An image was left out here, because the model's host would not take it.]"
+	const noImage = "look\n\n[An image or a PDF was left out here, because the model's host would not take it.]"
 	const noText = "[This was left out, because the model's host refused the request that held it.]"
 	blind := refusing(steerway.ErrImageRefused, func(e event.Entry) bool { return len(e.Parts) > 0 }, say("done"))
 	look := func(h *harness) {
@@ -207,5 +207,72 @@ func TestWhatTheHostRefusesFailsOnlyItsTurn(t *testing.T) {
 		equal(h, "omitted", h.wait("task", event.MessageUnanswered).Omitted, "")
 		h.ask("next")
 		h.saw("task", ">", "= "+noText, "!", "next")
+	})
+}
+
+func TestImportedWordsThatTheHostRefusesDoNotSpoilTheSession(t *testing.T) {
+	const noText = "[This was left out, because the model's host refused the request that held it.]"
+	filter := refusing(steerway.ErrContentRefused, func(e event.Entry) bool { return strings.HasPrefix(e.Text, "flagged") }, say("done"))
+	begin := func(h *harness, answer string) {
+		h.rewritesHistory = true
+		h.start(filter, filter, filter, filter)
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{History: []event.Entry{entry(event.UserRole, "old"), entry(event.AssistantRole, answer)}}))
+	}
+	fails := func(h *harness, text string) { h.wait(h.send(event.Followup, text).ID, event.MessageUnanswered) }
+
+	runCase(t, "the second refusal leaves the import out", func(h *harness) {
+		begin(h, "flagged")
+		fails(h, "one")
+		fails(h, "two")
+		equal(h, "omitted", h.wait("import~0", event.MessageCompleted).Omitted, event.RefusedContent)
+		h.restart()
+		h.ask("three")
+		h.saw("!", noText, "!", noText, "!", "three")
+
+		h.must(h.s.Fork(h.ctx, event.Fork{ID: "whole", Before: "one"}))
+		h.in("whole", func() {
+			equal(h, "the import, in a fork from before", lines(h.transcript()), []string{"old", "> flagged"})
+		})
+	})
+	runCase(t, "one refused message costs no import", func(h *harness) {
+		begin(h, "fine")
+		fails(h, "flagged")
+		h.ask("next")
+		h.saw("old", "> fine", noText, "!", "next")
+	})
+	runCase(t, "refused messages cost a fork nothing", func(h *harness) {
+		begin(h, "fine")
+		h.must(h.s.Fork(h.ctx, event.Fork{ID: "copy"}))
+		h.in("copy", func() {
+			fails(h, "flagged")
+			fails(h, "flagged2")
+			h.ask("next")
+			h.saw("old", "> fine", noText, "!", noText, "!", "next")
+		})
+	})
+	runCase(t, "a refused retry shows that a fork's history is at fault", func(h *harness) {
+		begin(h, "flagged")
+		h.must(h.s.Fork(h.ctx, event.Fork{ID: "copy"}))
+		h.in("copy", func() {
+			fails(h, "one")
+			h.must(h.s.Retry(h.ctx, "again"))
+			for e, err := range h.s.Events(h.ctx, 0) {
+				h.ok(err)
+				if ended, is := e.Body.(*event.TurnEnded); is && ended.Turn == 2 {
+					h.contains(ended.Reason, "leave out the conversation that the session began with")
+					break
+				}
+			}
+			h.ask("two")
+		})
+	})
+	runCase(t, "an import that is too long and cannot be summarised", func(h *harness) {
+		m := h.startNarrow(2000, 8000, 0, 0)
+		m.summarise = func(context.Context) error { return steerway.ErrContentRefused }
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{History: conversation(1200)}))
+		fails(h, "one")
+		equal(h, "omitted after one failure", h.wait("import~0", event.MessageCompleted).Omitted, "")
+		fails(h, "two")
+		h.ask("three")
 	})
 }

@@ -266,3 +266,17 @@ func TestARewindMakesRoomInTheWindow(t *testing.T) {
 		h.asked(3)
 	})
 }
+
+func TestANotifyThatIsTooLongToRepeatCostsNoOther(t *testing.T) {
+	run(t, func(h *harness) {
+		h.rewritesHistory = true
+		h.agent.ContextWindow = 1_000_000
+		h.start()
+		h.ask("one")
+		h.wait(h.send(event.Notify, "Paid").ID, event.MessageCompleted)
+		h.must(h.s.Send(h.ctx, event.Message{ID: "log", Mode: event.Notify, Text: strings.Repeat("y", 257<<10)}))
+		h.wait("log", event.MessageCompleted)
+		h.resend("one", "two")
+		equal(h, "times told", []int{h.told("Paid"), h.told("Another 1 came")}, []int{1, 1})
+	})
+}

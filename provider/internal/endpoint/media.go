@@ -6,7 +6,6 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
 const noPDFs = "cannot read PDFs; send the text, or use another model"
@@ -20,18 +19,22 @@ type mediaError struct {
 
 func (e *mediaError) Unwrap() error { return e.error }
 
-// markMediaRefusal has such a refusal wrap [steerway.ErrImageRefused] if history has a suspect.
+// markMediaRefusal has such a refusal wrap [steerway.ErrImageRefused] if history has a suspect,
+// or [steerway.ErrPDFRefused] if no image can be one.
 func markMediaRefusal(err error, history []event.Entry) error {
-	if refusal, found := errors.AsType[*mediaError](err); found && hasPart(history, refusal.suspects) {
+	switch refusal, found := errors.AsType[*mediaError](err); {
+	case !found || !hasPart(history, refusal.suspects):
+		return err
+	case refusal.suspects(event.Part{Type: event.ImagePart}):
 		return &kindError{error: err, kind: steerway.ErrImageRefused}
 	}
-	return err
+	return &kindError{error: err, kind: steerway.ErrPDFRefused}
 }
 
 // checkPDFs refuses a PDF for a host that is known to read none, and that might drop it unseen.
 func (e *Endpoint) checkPDFs(history []event.Entry) error {
-	if (e.vendor.NoPDFs || e.IsOllama()) && hasPart(history, sendable.IsPDF) {
-		return &mediaError{error: e.Fatalf(noPDFs), suspects: sendable.IsPDF}
+	if (e.vendor.NoPDFs || e.IsOllama()) && hasPart(history, event.Part.IsPDF) {
+		return &mediaError{error: e.Fatalf(noPDFs), suspects: event.Part.IsPDF}
 	}
 	return nil
 }

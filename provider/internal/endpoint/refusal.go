@@ -193,7 +193,7 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 	case c.status/100 == 5 && badTemplate.MatchString(c.text):
 		return diagnosis{cause: badFit}
 	case noFiles.MatchString(c.text):
-		return diagnosis{suspects: sendable.IsPDF, cause: noPDFs}
+		return diagnosis{suspects: event.Part.IsPDF, cause: noPDFs}
 	case noVision.MatchString(c.text):
 		return diagnosis{suspects: event.Part.IsMedia, cause: "cannot read images"}
 	case brokenImage.MatchString(c.text):
@@ -209,7 +209,7 @@ func (e *Endpoint) diagnose(c complaint) diagnosis {
 	case c.status == 0 && !badRequest.MatchString(c.raw):
 		return diagnosis{cause: "failed during its reply", passing: true}
 	case !c.concernsTools() && badPDF.MatchString(c.text+" "+c.fields.Get("[code,param]").Raw):
-		return diagnosis{suspects: sendable.IsPDF, cause: "refused the request"}
+		return diagnosis{suspects: event.Part.IsPDF, cause: "refused the request"}
 	default:
 		return diagnosis{cause: "refused the request"}
 	}

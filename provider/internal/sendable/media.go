@@ -14,9 +14,6 @@ var placeholders = map[event.PartType]string{
 	event.FilePart:  "[The PDF is left out here: this model's host does not take it.]",
 }
 
-// IsPDF reports whether a part is a PDF.
-func IsPDF(part event.Part) bool { return part.Type == event.FilePart && part.IsMedia() }
-
 // Media returns the images and PDFs among an entry's parts.
 func Media(entry event.Entry) []event.Part {
 	return slices.DeleteFunc(slices.Clone(entry.Parts), func(part event.Part) bool { return !part.IsMedia() })

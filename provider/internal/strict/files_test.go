@@ -95,6 +95,23 @@ func TestARefusedPDFFailsOnlyItsTurn(t *testing.T) {
 	})
 }
 
+func TestARefusedPDFCostsNoImage(t *testing.T) {
+	onEveryHost(t, func(t *testing.T, w *world) {
+		w.must(w.session.Send(w.ctx, event.Message{ID: "pdf", Parts: []event.Part{picture, corruptPDF}}))
+		if readsPDFs(w.hosts[0]) || w.hosts[0] == "template" {
+			w.arrival()
+		}
+		w.ended(1, event.Failed)
+		w.must(w.session.Followup(w.ctx, "Still there?"))
+		if x := w.request(); x.has(corruptPDF) || !x.has(picture) {
+			t.Errorf("want the image without the PDF: %s", x.raw)
+		}
+		if receipt, err := w.session.Receipt(w.ctx, "pdf"); receipt.Omitted != "pdfs" {
+			t.Errorf("the receipt has omitted %q, with the error %v", receipt.Omitted, err)
+		}
+	})
+}
+
 // goesOnWithout checks that the first turn fails for the message "pdf", and that the second works.
 func (w *world) goesOnWithout(pdf event.Part, isSent bool) {
 	if isSent {
@@ -167,7 +184,11 @@ func TestOnlyARefusalAboutAPDFCostsIt(t *testing.T) {
 	} {
 		model := providertest.Must(modelOf("plain", serveRefusal(t, &refusal{c.status, object{"error": object{"message": c.words}}})))
 		_, err := model.Generate(t.Context(), steerway.Request{History: []event.Entry{withImages(event.UserRole, "", c.part)}}, func(steerway.Chunk) {})
-		if err == nil || errors.Is(err, steerway.ErrImageRefused) != c.leftOut {
+		kind := steerway.ErrPDFRefused
+		if errors.Is(err, steerway.ErrOverflow) { // images have bytes too
+			kind = steerway.ErrImageRefused
+		}
+		if err == nil || errors.Is(err, kind) != c.leftOut {
 			t.Errorf("%q gave %v, want it to leave the part out: %t", c.words, err, c.leftOut)
 		}
 	}
