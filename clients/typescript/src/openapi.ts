@@ -1394,7 +1394,7 @@ export interface components {
             /** @enum {string} */
             mode: "followup" | "steer" | "inject" | "notify" | "aside";
             /** @enum {string} */
-            omitted?: "content" | "images";
+            omitted?: "content" | "images" | "pdfs";
             original?: components["schemas"]["MessageRef"];
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -2151,6 +2151,7 @@ export interface components {
              * @description What the model's host would not take. Later history has a placeholder for it.
              * @example content
              * @example images
+             * @example pdfs
              */
             refused?: string | null;
             retry?: boolean | null;
@@ -2321,6 +2322,7 @@ export interface components {
             commit: string;
             images?: boolean;
             message?: string;
+            pdfs?: boolean;
             /** Format: int64 */
             seq: number;
             text: string;
@@ -2691,7 +2693,7 @@ export interface components {
             /** @enum {string} */
             mode: "followup" | "steer" | "inject" | "notify" | "aside";
             /** @enum {string} */
-            omitted?: "content" | "images";
+            omitted?: "content" | "images" | "pdfs";
             original?: components["schemas"]["MessageRef"];
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -2962,7 +2964,7 @@ export interface components {
             /** @enum {string} */
             mode: "followup" | "steer" | "inject" | "notify" | "aside";
             /** @enum {string} */
-            omitted?: "content" | "images";
+            omitted?: "content" | "images" | "pdfs";
             original?: components["schemas"]["MessageRef"];
             /** @enum {string} */
             outcome?: "completed" | "interrupted" | "blocked" | "failed" | "max_tokens" | "max_steps";
@@ -3380,7 +3382,7 @@ export interface components {
             overflow?: boolean;
             reason: string;
             /** @enum {string} */
-            refused?: "content" | "images";
+            refused?: "content" | "images" | "pdfs";
             /** Format: date-time */
             retry_at?: string;
             /** Format: int64 */

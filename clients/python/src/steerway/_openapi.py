@@ -559,6 +559,7 @@ class HistoryOmittedEvent(TypedDict):
     commit: str
     images: NotRequired[bool]
     message: NotRequired[str]
+    pdfs: NotRequired[bool]
     seq: int
     text: str
     time: str
@@ -1208,7 +1209,7 @@ class AsideView(TypedDict):
     id: str
     imported: NotRequired[bool]
     mode: Literal["followup", "steer", "inject", "notify", "aside"]
-    omitted: NotRequired[Literal["content", "images"]]
+    omitted: NotRequired[Literal["content", "images", "pdfs"]]
     original: NotRequired[MessageRef]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     parts: NotRequired[list[Part]]
@@ -1583,7 +1584,7 @@ MessageView = TypedDict(
         "id": str,
         "imported": NotRequired[bool],
         "mode": Literal["followup", "steer", "inject", "notify", "aside"],
-        "omitted": NotRequired[Literal["content", "images"]],
+        "omitted": NotRequired[Literal["content", "images", "pdfs"]],
         "original": NotRequired[MessageRef],
         "outcome": NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]],
         "parts": NotRequired[list[Part]],
@@ -1701,7 +1702,7 @@ class Receipt(TypedDict):
     id: str
     imported: NotRequired[bool]
     mode: Literal["followup", "steer", "inject", "notify", "aside"]
-    omitted: NotRequired[Literal["content", "images"]]
+    omitted: NotRequired[Literal["content", "images", "pdfs"]]
     original: NotRequired[MessageRef]
     outcome: NotRequired[Literal["completed", "interrupted", "blocked", "failed", "max_tokens", "max_steps"]]
     parts: NotRequired[list[Part]]
@@ -1819,7 +1820,7 @@ class StepFailedEvent(TypedDict):
     commit: str
     overflow: NotRequired[bool]
     reason: str
-    refused: NotRequired[Literal["content", "images"]]
+    refused: NotRequired[Literal["content", "images", "pdfs"]]
     retry_at: NotRequired[str]
     seq: int
     step: int
