@@ -93,7 +93,7 @@ var (
 var tooManyStreams = []event.Code{event.ErrTooManyStreams}
 
 func routes() []route {
-	return slices.Concat(sessionRoutes(), rewindRoutes(), fleetRoutes(), workerRoutes(), chatRoutes(), a2aRoutes(), aiSDKRoutes())
+	return slices.Concat(sessionRoutes(), rewindRoutes(), fleetRoutes(), workerRoutes(), chatRoutes(), a2aRoutes(), aiSDKRoutes(), aguiRoutes())
 }
 
 func sessionRoutes() []route {

@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/protocol/agui"
 	"github.com/steerway/steerway/internal/protocol/chat"
 )
 
@@ -153,11 +154,14 @@ func eventSchemas(registry huma.Registry) map[string]*huma.Schema {
 	return named
 }
 
-// schemaName names a type's schema. Those of package chat begin with "Chat", since the
+// schemaName names a type's schema. Those of a protocol begin with its name, since the
 // document has one list of names for all packages.
 func schemaName(t reflect.Type, hint string) string {
 	if t.PkgPath() == reflect.TypeFor[chat.Request]().PkgPath() {
 		return "Chat" + t.Name()
+	}
+	if t.PkgPath() == reflect.TypeFor[agui.Request]().PkgPath() {
+		return "AGUI" + t.Name()
 	}
 	return huma.DefaultSchemaNamer(t, hint)
 }

@@ -42,6 +42,7 @@ func waits() []wait {
 		{"GET /ai-sdk/s/stream", "", 200},
 		{"POST /ai-sdk", `{"id":"s","messages":[{"id":"u","role":"user","parts":[{"type":"text","text":"Hi."}]}]}`, 200},
 		{"POST /api/chat", `{"session_id":"s","message":"Hi."}`, 200},
+		{"POST /ag-ui", `{"threadId":"s","runId":"r","messages":[{"id":"u","role":"user","content":"Hi."}]}`, 200},
 		{"POST /a2a", rpcBody("SendMessage", post("a", "s", "Hi.")), 200},
 		{"POST /a2a", rpcBody("SendStreamingMessage", post("b", "s", "Hi.")), 200},
 		{"POST /a2a", rpcBody("SubscribeToTask", named("s/m")), 200},

@@ -122,6 +122,8 @@ func TestEveryRouteChecksTokenPrefixAndScope(t *testing.T) {
 		"GET /ai-sdk/{session}/stream":   {reads, 204, ""},
 		"GET /ai-sdk/{session}/messages": {reads, 200, ""},
 
+		"POST /ag-ui": {reads, 200, `{"threadId":"acme-absent","runId":"r"}`},
+
 		"GET /.well-known/agent-card.json": {public, 200, ""},
 		"POST /a2a":                        {reads + " send control stop answer approve", 200, rpcBody("tasks/get", named("s/m"))},
 	}

@@ -6,6 +6,18 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from typing_extensions import NotRequired
 
 
+class AGUIMessageInput(TypedDict):
+    content: NotRequired[Any]
+    id: str
+    role: str
+
+
+class AGUIResumeInput(TypedDict):
+    interruptId: str
+    payload: NotRequired[Any]
+    status: str
+
+
 class AgentInfo(TypedDict):
     external: NotRequired[bool]
     model: NotRequired[str]
@@ -1174,6 +1186,13 @@ class WorkQueryInput(TypedDict):
     agents: NotRequired[list[str] | None]
     session: NotRequired[str | None]
     wait: NotRequired[float | None]
+
+
+class AGUIRequestInput(TypedDict):
+    messages: NotRequired[list[AGUIMessageInput] | None]
+    resume: NotRequired[list[AGUIResumeInput] | None]
+    runId: str
+    threadId: str
 
 
 class AsideAskedEvent(TypedDict):

@@ -43,6 +43,10 @@ def before_call(_context: Any, case: Any, **_: Any) -> None:
         body["session_id"] = "paused"  # the demo model takes its time
         call("PUT", "/v1/sessions/paused")
         call("POST", "/v1/sessions/paused/pause")
+    if case.path == "/ag-ui" and isinstance(body.get("threadId"), str):
+        body["threadId"] = "paused"
+        call("PUT", "/v1/sessions/paused")
+        call("POST", "/v1/sessions/paused/pause")
     if case.path_parameters and next(counter) % 4:
         real = running_turn(replied=not case.path.endswith(("/reply", "/delta")))
         if case.path.endswith(("/finish", "/ask", "/detach")):
