@@ -61,7 +61,7 @@ test("a scoped reader follows a session, and has no controls", async ({ page, se
   await server.api("POST", "acme:job/interrupt");
   await expect(ui.region("Stop report")).toContainText("Then lint");
   await expect(page.getByText("This token cannot send messages")).toBeVisible();
-  await expect(page.getByRole("button")).toHaveText(["Change token"]);
+  await expect(page.getByRole("button", { name: /^(?!Copy reply$)/ })).toHaveText(["Change token"]);
 
   await ui.button("Change token").click();
   await textbox(page, "Token").fill(await server.tokenFor("bot", ["send"]));

@@ -82,6 +82,19 @@ test("a first message that Stop overtakes is stopped when it arrives", async ({ 
   await expect(page.locator(".bubble", { hasText: "Too hasty" })).toBeVisible();
 });
 
+test("Stop counts for a message that is accepted and not yet on show", async ({ page, ui, model, server, step }) => {
+  step.answer("Reviewed.");
+  await expect(ui.conversation).toContainText("Turn 1 completed");
+  const session = await ui.session();
+  await stall(page, "**/view?*");
+  await page.evaluate(() => dispatchEvent(new Event("online")));
+  await ui.send("Too hasty");
+  await model.next();
+  await expect(ui.unconfirmed).toContainText("Sent");
+  await ui.composer.press("Escape");
+  await expect.poll(() => server.api("GET", session)).toMatchObject({ turn: 2, outcome: "interrupted" });
+});
+
 test("a stop says that it is under way, is repeated when cut, and stops no later turn", async ({ page, ui, model, server, step }) => {
   await ui.sendWith("Queue", "The next task");
   const release = await stall(page, "**/interrupt");

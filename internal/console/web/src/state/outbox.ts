@@ -42,7 +42,7 @@ export interface Outgoing extends Letter {
   accepted?: number;
 }
 
-export const isUnderWay = (message: Outgoing) => !message.accepted && !message.notSent;
+const isUnderWay = (message: Outgoing) => !message.accepted && !message.notSent;
 
 /** Whether the message opens a turn or joins one as soon as it arrives, which a stop must prevent. */
 export const startsWork = ({ mode, deliver_at }: Letter) => (mode === "steer" || mode === "followup") && !deliver_at;
@@ -89,9 +89,10 @@ export class Outbox {
 
   /** Keeps the messages that a stop is about to overtake from starting the work again. */
   hold() {
-    for (const { id, tried } of this.messages.value.filter((m) => isUnderWay(m) && m.aim === "send" && startsWork(m))) {
-      this.update(id, tried ? { aim: "hold" } : { notSent: stopped });
+    for (const { id, tried } of this.messages.value.filter((m) => !m.notSent && m.aim === "send" && startsWork(m))) {
+      this.update(id, tried ? { aim: "hold", accepted: undefined } : { notSent: stopped });
     }
+    void this.work();
   }
 
   /** Forgets the messages that the view now shows. */
@@ -178,7 +179,7 @@ function bodyOf({ id, text, attachments = [], mode, urgent, deliver_at }: Outgoi
   return { id, mode, urgent, deliver_at, ...(attachments.length > 0 ? { parts } : { text }) };
 }
 
-/** Does to a message what the stop that overtook it would have done. It stops no turn but the one that read this message. */
+/** Does to a message what the stop that overtook it would have done. It stops no turn but one that this message opened. */
 async function holdLate(session: Session, id: string) {
   let receipt: Receipt | undefined = await session.receipt(id);
   try {
@@ -187,7 +188,7 @@ async function holdLate(session: Session, id: string) {
     if (!hasCode(error, "not_pending")) throw error;
     receipt = (error as SteerwayError).receipt;
   }
-  if (!receipt?.turn || receipt.outcome) return;
+  if (receipt?.step !== 1 || receipt.outcome) return;
   await session.interrupt({ id: `stop-${id}`, turn: receipt.turn }).catch((error) => {
     if (!hasCode(error, "turn_mismatch")) throw error;
   });

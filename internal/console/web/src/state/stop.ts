@@ -8,7 +8,7 @@ const retryGap = 1000;
 const mostTries = 30;
 
 /** Whether a stop would end anything. */
-export const hasWork = ({ turnOpen, session }: View) => turnOpen || Boolean(session?.compacting || session?.background?.length);
+export const hasWork = ({ turnOpen, session }: View) => turnOpen || Boolean(session?.compacting || session?.background?.some((work) => !work.stopping));
 
 /** Stopper sends a session's stops. Each goes at once, and names the turn that the person saw. */
 export class Stopper {
@@ -28,7 +28,7 @@ export class Stopper {
     const turn = turnOpen ? (log.turn?.turn ?? session?.turn) : undefined;
     const target = turn ? `turn ${turn}` : `seq ${session?.seq}`;
     // A page that is not following the session cannot know that there is nothing to stop.
-    const isBlind = live.link.peek() === "lost" || (live.link.peek() === "opening" && live.isStarted);
+    const isBlind = live.link.peek() === "lost" || (!session && live.isStarted && live.link.peek() !== "missing");
     const isNeeded = isBlind || hasWork(view) || inbox.some((m) => !m.held && !m.deliver_at);
     if (!isNeeded || this.isUnderWay.peek() || (target === this.stopped && !isBlind)) return;
     this.isUnderWay.value = true;

@@ -3,7 +3,8 @@ import type { Receipt, SteerwayError } from "steerway";
 import { failure, hasCode } from "../state/client";
 import type { Desk, DraftEdit } from "../state/desk";
 import type { Live } from "../state/live";
-import { composing, sends } from "./keys";
+import { focusComposer } from "./focus";
+import { composing, isTouchScreen, sends } from "./keys";
 import { Said } from "./Messages";
 import { futureTime, inputTime, notInFuture } from "./time";
 
@@ -27,7 +28,9 @@ export function MessageEditor({ live, desk, message, edit }: { live: Live; desk:
     const text = edit.text === edit.was ? undefined : edit.text;
     try {
       if (text !== undefined || time) await live.remote.edit(id, { text, seen: edit.seen, deliver_at: time });
-      if (desk.edits.get(id)?.text === edit.text) close();
+      if (desk.edits.get(id)?.text !== edit.text) return;
+      if (!isTouchScreen()) focusComposer();
+      close();
     } catch (error) {
       if (hasCode(error, "edit_conflict")) {
         live.problem.value = "Not saved: the message was reworded elsewhere while you edited it. Save again to replace those words with yours.";

@@ -62,7 +62,7 @@ function Bubble({ live, desk, message, followups }: Props & { message: Receipt; 
   }, [isOwn]);
 
   const edit = desk.edits.get(id);
-  // The focus does not go to the composer, where one more Esc would stop the agent.
+  // After Esc the focus does not go to the composer, where one more Esc would stop the agent.
   const wasEditing = useRef(false);
   useLayoutEffect(() => {
     if (wasEditing.current && !edit && document.activeElement === document.body) editButton.current?.focus();
