@@ -61,9 +61,13 @@ export class Turn implements AsyncIterable<Step> {
    * such as a late steer: take the next step. The output then stays, unless a later `end` replaces it.
    */
   async end(output?: unknown): Promise<boolean> {
-    const lease = this.#lease;
     // A shutdown may have dropped the request that the output was to come from.
-    if (lease.closing.aborted) return true;
+    return this.#lease.closing.aborted || this.endEvenInShutdown(output);
+  }
+
+  /** @internal Is `end` for an output whose reply is known to be in the log. The next worker would complete the turn without it. */
+  async endEvenInShutdown(output: unknown): Promise<boolean> {
+    const lease = this.#lease;
     const ending = await lease.require<ReplyOf<"/v1/leases/{lease}/end">>("POST", ["end"], { output });
     this.#step?.skipRequest();
     if (ending?.outcome || ending?.parked) {

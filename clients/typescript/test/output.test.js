@@ -74,3 +74,17 @@ test("an output whose stream broke is joined with its continuation", async () =>
   const loop = (turn) => streamText({ model, ...steered(turn, { output: target }) }).consumeStream();
   assert.deepEqual((await server.session().run(loop, { message: "Where?" })).output, { to: "staging" });
 });
+
+test("a shutdown while the reply is being recorded does not lose the output", async () => {
+  const shutdown = new AbortController();
+  const session = server.session({
+    fetch(url, init) {
+      if (url.endsWith("/reply")) shutdown.abort(new Error("shutting down"));
+      return fetch(url, init);
+    },
+  });
+  const loop = (turn) => generateText({ model: scripted(['{"to": "staging"}']), ...steered(turn, { output: target }) });
+  await assert.rejects(session.run(loop, { message: "Where?", signal: shutdown.signal }), /shutting down/);
+  const { outcome, output } = await session.turn(1);
+  assert.deepEqual([outcome, output], ["completed", { to: "staging" }]);
+});

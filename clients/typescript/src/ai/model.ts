@@ -123,11 +123,13 @@ async function answer(context: Context, options: CallOptions, { modelId, specifi
       const reply = await replyOf(generated, declare);
       // The output is checked ahead of the log, so that no turn completes with one that does not fit.
       if (options.responseFormat?.type === "json" && !reply.cut && !reply.calls?.length && reply.text?.trim()) {
-        output = await context.output?.read(generated.structuredOutputText ?? reply.text, request.history, generated, modelId);
+        const read = await context.output?.read(generated.structuredOutputText ?? reply.text, request.history, generated, modelId);
+        // The reply of a request that was cut or dropped meanwhile is not recorded.
+        if (!request.signal.aborted) output = read;
       }
       return reply;
     });
-    if (output) await context.turn.end(output.value);
+    if (output) await context.turn.endEvenInShutdown(output.value);
     last = generated ?? unfinished(text);
     usage = sum(usage, last.usage);
     if (step.calls.length > 0) {
