@@ -15,7 +15,9 @@ export interface ClientOptions {
 
 export interface Request {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  /** The segments after `/v1`. */
+  /** The first segment of the path. Default: `v1`. */
+  root?: string;
+  /** The segments after that. */
   path: (string | number)[];
   query?: Record<string, string | number | boolean | undefined>;
   body?: object;
@@ -151,14 +153,14 @@ export class Http {
     return new SteerwayError("foreign", `the reply from ${this.#url} is not Steerway's (${what}); check the address`);
   }
 
-  #urlOf({ path, query = {} }: Request): string {
+  #urlOf({ root = "v1", path, query = {} }: Request): string {
     for (const segment of path) {
       // Any of these would make the path name something else.
       if (["", ".", ".."].includes(String(segment ?? ""))) {
         throw new SteerwayError("invalid", `${JSON.stringify(segment)} is not a valid id: use 1 to 128 letters, digits and "._:@-", other than "." and ".."`);
       }
     }
-    const url = new URL(`${this.#url}/v1/${path.map((segment) => encodeURIComponent(String(segment).toWellFormed())).join("/")}`);
+    const url = new URL(`${this.#url}/${root}/${path.map((segment) => encodeURIComponent(String(segment).toWellFormed())).join("/")}`);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }

@@ -188,6 +188,11 @@ export class Session {
     return this.#request("GET", []);
   }
 
+  /** The conversation as the AI SDK's `UIMessage`s, for a page on `useChat`. It is empty if the session does not exist. */
+  async chatMessages<UIMessage = unknown>({ signal }: { signal?: AbortSignal } = {}): Promise<UIMessage[]> {
+    return (await this.#http.json<{ messages: UIMessage[] }>({ method: "GET", root: "ai-sdk", path: [this.id, "messages"], signal })).messages;
+  }
+
   turn(number: number): Promise<TurnInfo> {
     return this.#request("GET", ["turns", number]);
   }
