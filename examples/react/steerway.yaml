@@ -1,0 +1,3 @@
+agents:
+  support:
+    loop: external
