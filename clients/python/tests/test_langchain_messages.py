@@ -1,7 +1,7 @@
 """What the model and the caller are given."""
 
 import pytest
-from langchain_core.messages import AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from rig import Rig
 from scripted import call, lines
@@ -12,6 +12,31 @@ def test_earlier_messages_survive_one_with_the_same_words(rig):
     rig.build(["Done."])
     rig.invoke("Yes.", ("ai", "Which?"), "Order 7.", ("ai", "Sure?"), "Yes.")
     assert [m.text for m in rig.model.requests[0]] == ["Yes.", "Which?", "Order 7.", "Sure?", "Yes."]
+
+
+@pytest.mark.parametrize("keeper", ["nobody", "caller", "checkpointer"])
+def test_opening_messages_are_logged_and_reach_the_second_turn_once(client, keeper):
+    rig = Rig(client, client.session(f"opening-{keeper}"), False, InMemorySaver() if keeper == "checkpointer" else None)
+    rig.build(["r0"], ["r1"])
+    lookup = [
+        AIMessage("", tool_calls=[{"id": "c", "name": "look", "args": {}}]),
+        ToolMessage("Late.", tool_call_id="c"),
+    ]
+    start = [("system", "Be brief."), ("ai", "Welcome."), "Order 7.", *lookup, ("ai", "It is late."), "q0"]
+    rig.invoke(*start)
+    rig.invoke(*([*start, ("ai", "r0")] if keeper == "caller" else []), "q1")
+    said = ["Welcome.", "Order 7.", "", "Late.", "It is late.", "q0", "r0", "q1"]
+    assert [m.text for m in rig.model.requests[0]] == ["Be brief.", *said[:-2]]
+    assert [m.text for m in rig.model.requests[1]] == (said if keeper == "nobody" else ["Be brief.", *said])
+    assert [entry["text"] for entry in rig.session.transcript()["entries"]] == [*said, "r1"]
+
+
+def test_opening_messages_that_cannot_be_logged_still_reach_the_model(client, caplog):
+    rig = Rig(client, client.session("opening-unfit"))
+    rig.build(["r0"])
+    rig.invoke(ToolMessage("No call asked for this.", tool_call_id="c"), "q0")
+    assert [m.text for m in rig.model.requests[0]] == ["No call asked for this.", "q0"]
+    assert "no log of its opening messages" in caplog.text
 
 
 def test_a_history_that_the_caller_keeps_is_not_doubled(plain):

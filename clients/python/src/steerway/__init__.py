@@ -17,6 +17,7 @@ from ._errors import (
     UnavailableError,
 )
 from ._parts import file_part
+from ._policy import Policy
 from ._session import AsyncSession
 from ._step import AsyncStep, ContentRefusedError, ContextOverflowError, ImageRefusedError, RetryError
 from ._turn import AsyncTurn
@@ -40,6 +41,7 @@ __all__ = [
     "InboxFullError",
     "InvalidError",
     "NotFoundError",
+    "Policy",
     "RetryError",
     "Session",
     "SteerwayError",

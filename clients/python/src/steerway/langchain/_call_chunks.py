@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from langchain.agents.structured_output import AutoStrategy, ToolStrategy
 from langchain_core.messages import ToolCallChunk
 
+from .._policy import Policy, declare
 from .._step import AsyncStep
-from ._policy import Policy, declare
 
 
 @dataclass

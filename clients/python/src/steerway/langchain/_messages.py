@@ -2,20 +2,19 @@
 
 import base64
 import hashlib
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from pydantic_core import to_jsonable_python
 
 from .._call import Result
-from .._parts import PDF
-from ..types import Entry, Part, Reply, ToolCall
-from ._policy import Policy, declare
+from .._parts import PDF, readable_parts
+from .._policy import Policy, declare
+from ..types import Entry, EntryInput, Part, Reply, ToolCall
 
 TAG = "steerway"
 """The key in `response_metadata` that has a message's entry id and role."""
@@ -63,6 +62,8 @@ def preface(cache: Sequence[AnyMessage], entries: Sequence[Entry]) -> list[AnyMe
         if TAG in message.response_metadata or summary or (unsent and message is unsent[0]):
             end = i
             break
+    if any(entry["turn"] == 0 for entry in entries):  # the session began by an import, which takes no system message
+        return [message for message in cache[:end] if isinstance(message, SystemMessage)]
     # A caller with a history of its own passes copies of the log's messages. Only their words tell them apart.
     placed = {message_id(message) for message in cache[end:] if isinstance(message, HumanMessage)}
     said = users_texts([entry for entry in entries if entry.get("message") not in placed])
@@ -71,6 +72,22 @@ def preface(cache: Sequence[AnyMessage], entries: Sequence[Entry]) -> list[AnyMe
             if block["type"] == "text" and block["text"] in said:
                 end, said = i, said[: len(said) - 1 - said[::-1].index(block["text"])]
     return list(cache[:end])
+
+
+def opening_of(messages: Sequence[AnyMessage]) -> list[EntryInput]:
+    """Returns the conversation that leads up to the new input, as a history to start a session with."""
+    unsent = new_input(messages)
+    entries: list[Any] = []
+    for message in takewhile(lambda message: not unsent or message is not unsent[0], messages):
+        if isinstance(message, ToolMessage):
+            status = "failed" if message.status == "error" else "completed"
+            entries.append({"role": "tool", "call": message.tool_call_id, "text": message.text, "status": status})
+        elif isinstance(message, AIMessage) and (message.text.strip() or message.tool_calls):
+            calls = [{"id": call["id"], "tool": call["name"], "input": call["args"]} for call in message.tool_calls]
+            entries.append({"role": "assistant", "text": message.text, "calls": calls})
+        elif isinstance(message, HumanMessage) and message.content:
+            entries.append({"role": "user", "parts": parts_of([message])})
+    return entries
 
 
 def users_texts(entries: Sequence[Entry]) -> list[str]:
@@ -188,11 +205,7 @@ def tool_message(call: str, tool: str, result: Result, original: BaseMessage | N
 
 
 def _user_content(entry: Entry) -> str | list[str | dict[str, Any]]:
-    # A transcript has only the digest of an image or a file.
-    blocks: list[str | dict[str, Any]] = [
-        _block_of(part) for part in entry.get("parts") or [] if part["type"] == "text" or "data" in part
-    ]
-    return blocks or entry["text"]
+    return [_block_of(part) for part in readable_parts(entry)] or entry["text"]
 
 
 def _block_of(part: Part) -> dict[str, Any]:
@@ -200,11 +213,7 @@ def _block_of(part: Part) -> dict[str, Any]:
         return {"type": "text", "text": part.get("text", "")}
     if part["type"] == "image":
         return {"type": "image", "base64": part["data"], "mime_type": part["media_type"]}
-    if part["media_type"] == PDF:
-        return {"type": "file", "base64": part["data"], "mime_type": PDF, "extras": {"filename": part["name"]}}
-    # Many providers refuse a file of text.
-    name, content = json.dumps(part["name"], ensure_ascii=False), base64.b64decode(part["data"]).decode()
-    return {"type": "text", "text": f"[The attached file {name}:]\n{content}\n[End of the file.]"}
+    return {"type": "file", "base64": part["data"], "mime_type": PDF, "extras": {"filename": part["name"]}}
 
 
 def _with_call_ids(block: Any, renamed: Mapping[str, str]) -> Any:

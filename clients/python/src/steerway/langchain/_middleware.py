@@ -24,6 +24,7 @@ from langgraph.types import Command, Overwrite
 
 from .._blocking import Client
 from .._call import Call, ToolFailedError, running_call
+from .._policy import Policy, check_names, checked
 from .._step import AsyncStep
 from .._threads import block, briefly, in_background, in_thread, on_loop
 from .._turn import AsyncTurn
@@ -35,7 +36,6 @@ from ._failures import on_failure
 from ._late import Overtaken, refuse_if_late
 from ._messages import assistant_message, reply_of, result_id, tool_message
 from ._once import Repeated, allow_one_run
-from ._policy import Policy
 from ._run import Run
 from ._runs import Runs
 from ._state import State
@@ -63,10 +63,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
     def __init__(
         self, tools: Mapping[str, Policy] | None = None, *, agent: str = "external", client: Client | None = None
     ) -> None:
-        self._policies = dict(tools or {})
-        for name, policy in self._policies.items():
-            if not isinstance(name, str) or not isinstance(policy, Policy):
-                raise TypeError(f'tools maps names to policies, as in {{"search": Policy("read")}}; check {name!r}')
+        self._policies = checked(tools)
         self._agent = agent
         self.client = client or Client()
         self._runs = Runs()
@@ -137,7 +134,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
     ) -> ToolResult:
         # Cancelling a blocking tool would leave its thread running, and the log would say that it had stopped.
         return await in_background(
-            self._tool_call(request, _on_this_loop(handler), interruptible=_is_async(request.tool))
+            self._tool_call(request, _on_this_loop(handler), interruptible=is_async(request.tool))
         )
 
     async def _serve(
@@ -193,7 +190,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
         async with self._runs.hook(key) as run:
             if not (run.turn and run.step):
                 return ExtendedModelResponse(ModelResponse([no_reply]), to_boundary)
-            self._check_names(request)
+            check_names(self._policies, [tool.name for tool in request.tools if isinstance(tool, BaseTool)])
             request = _with_instructions(request, run.turn.instructions)
             step, response = run.step, ModelResponse[Any]([])
             tokens = Tokens(step, CallChunks(step, self._policies, request.response_format))
@@ -289,16 +286,6 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                 original.id = result_id(call["id"])
             return returned
 
-    def _check_names(self, request: ModelRequest[Any]) -> None:
-        # A misspelt name would let a tool run without the approval that was meant for it.
-        names = {tool.name for tool in request.tools if isinstance(tool, BaseTool)}
-        unknown, undeclared = self._policies.keys() - names, names - self._policies.keys()
-        if unknown and undeclared:
-            raise ValueError(
-                f"there are policies for {sorted(unknown)}, which the agent does not have, and none for"
-                f" {sorted(undeclared)}: correct the names, or give every tool a policy"
-            )
-
 
 def _on_this_loop(handler: Callable[[Any], Awaitable[T]]) -> Callable[[Any], Awaitable[T]]:
     loop = asyncio.get_running_loop()
@@ -309,7 +296,7 @@ def _on_this_loop(handler: Callable[[Any], Awaitable[T]]) -> Callable[[Any], Awa
     return lambda argument: on_loop(loop, call(argument))
 
 
-def _is_async(tool: BaseTool | None) -> bool:
+def is_async(tool: BaseTool | None) -> bool:
     if isinstance(tool, StructuredTool | Tool):
         return tool.coroutine is not None
     return tool is not None and type(tool)._arun is not BaseTool._arun

@@ -9,13 +9,14 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 from langgraph.types import Overwrite
 
 from .._call import Call, Result
-from .._errors import ForbiddenError, NotFoundError
+from .._errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from .._lease import log
 from .._session import AsyncSession
 from .._step import AsyncStep
 from .._threads import may_abandon
 from .._turn import AsyncTurn
-from ..types import Entry, Reply, ToolCall
-from ._messages import TAG, merge, message_id, new_input, parts_of, preface, users_texts
+from ..types import Entry, Reply, SessionInfo, ToolCall
+from ._messages import TAG, merge, message_id, new_input, opening_of, parts_of, preface, users_texts
 from ._state import Invocation, Parked
 
 
@@ -153,10 +154,7 @@ class Run:
         try:
             state = await self.session.info()
         except NotFoundError:
-            try:
-                state = await self.session.configure(agent=self._agent)
-            except ForbiddenError:  # only the server's own token may choose the agent
-                state = await self.session.configure()
+            state = await self._create(messages)
         if state["agent"] != self._agent:
             raise ValueError(
                 f"session {self.session.id!r} belongs to the agent {state['agent']!r}, not {self._agent!r}: use another"
@@ -177,6 +175,18 @@ class Run:
             unsent = _without_repeats(unsent, users_texts(await self._transcript()))
         if unsent:
             self._message = (await self.session.send(parts_of(unsent), id=message_id(unsent[-1])))["id"]
+
+    async def _create(self, messages: Sequence[AnyMessage]) -> SessionInfo:
+        try:
+            if opening := opening_of(messages):
+                return await self.session.configure(agent=self._agent, history=opening)
+        except (ConflictError, ForbiddenError, InvalidError, ValueError) as error:
+            # The model still gets them from the caller, whenever the caller passes them.
+            log.warning("session %s has no log of its opening messages: %s", self.session.id, error)
+        try:
+            return await self.session.configure(agent=self._agent)
+        except ForbiddenError:  # only the server's own token may choose the agent
+            return await self.session.configure()
 
     def _catch_up(self, step: AsyncStep, messages: Sequence[AnyMessage]) -> list[AnyMessage] | Overwrite:
         known, self._merged = self._merged, step.history

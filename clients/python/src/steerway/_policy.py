@@ -1,12 +1,12 @@
 """What the user declares about a tool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from .._lease import log
-from .._time import YEAR, Duration, seconds
-from ..types import Effect, ToolCall
+from ._lease import log
+from ._time import YEAR, Duration, seconds
+from .types import Effect, ToolCall
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,24 @@ class Policy:
             raise ValueError(f"{self.effect!r} is not an effect: use read, write, idempotent or irreversible")
         if not 0 <= (seconds(self.question_timeout) or 0) <= YEAR:
             raise ValueError(f"question_timeout is {self.question_timeout}, which is negative or more than a year")
+
+
+def checked(policies: Mapping[str, Policy] | None) -> dict[str, Policy]:
+    """Returns a copy of the policies that a user gave, and raises if they are not policies by name."""
+    for name, policy in (policies or {}).items():
+        if not isinstance(name, str) or not isinstance(policy, Policy):
+            raise TypeError(f'tools maps names to policies, as in {{"search": Policy("read")}}; check {name!r}')
+    return dict(policies or {})
+
+
+def check_names(policies: Collection[str], tools: Collection[str]) -> None:
+    """Raises on a name that looks misspelt, which would let a tool run without the approval that was meant for it."""
+    unknown, undeclared = set(policies) - set(tools), set(tools) - set(policies)
+    if unknown and undeclared:
+        raise ValueError(
+            f"there are policies for {sorted(unknown)}, which the agent does not have, and none for"
+            f" {sorted(undeclared)}: correct the names, or give every tool a policy"
+        )
 
 
 def declare(policy: Policy, id: str | None, tool: str, arguments: dict[str, Any]) -> ToolCall:

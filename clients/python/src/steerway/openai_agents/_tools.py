@@ -1,0 +1,84 @@
+"""Puts the SDK's tools behind the gate."""
+
+import copy
+import inspect
+from typing import Any
+
+from agents import (
+    AgentsException,
+    CodeInterpreterTool,
+    FileSearchTool,
+    FunctionTool,
+    ImageGenerationTool,
+    RunConfig,
+    Tool,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrailData,
+    ToolInputGuardrailTripwireTriggered,
+    ToolOutputGuardrailData,
+    ToolOutputGuardrailTripwireTriggered,
+    ToolSearchTool,
+    WebSearchTool,
+)
+from agents.tool import invoke_function_tool, set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+
+from .._call import Call, ToolFailedError
+from .._driver import Driver
+
+# The model's host runs these within a request, and they change nothing outside it.
+_HOSTED = WebSearchTool | FileSearchTool | CodeInterpreterTool | ImageGenerationTool | ToolSearchTool
+
+
+def gated(tool: Tool, driver: Driver, config: RunConfig) -> Tool:
+    """Returns a copy whose guardrails and timeout apply inside the call, so that the log has only what they allow."""
+    if isinstance(tool, _HOSTED):
+        return tool
+    if not isinstance(tool, FunctionTool):
+        raise ValueError(f"a {type(tool).__name__} would run outside the gate: use a function tool or an MCP server")
+    inner = copy.copy(tool)
+    if inner._use_default_failure_error_function:  # which would make an exception look like a completed call
+        set_function_tool_failure_error_function(inner, None)
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        returned: list[Any] = []
+        tripped: list[AgentsException] = []
+
+        async def run(_: Call) -> str:
+            try:
+                returned.append(await _guarded(inner, context, arguments))
+            except (ToolInputGuardrailTripwireTriggered, ToolOutputGuardrailTripwireTriggered) as error:
+                tripped.append(error)
+                raise ToolFailedError(str(error)) from None
+            return str(returned[0])
+
+        context.run_config = config  # an agent that runs as this tool inherits it, and is no part of the turn's steps
+        is_async = inspect.iscoroutinefunction(getattr(tool, "__wrapped__", tool.on_invoke_tool))
+        result = await driver.call(context.tool_call_id, run, interruptible=is_async)
+        if tripped:
+            raise tripped[0]
+        return returned[0] if returned and result.status == "completed" else result.output
+
+    outer = copy.copy(tool)
+    outer.on_invoke_tool, outer.needs_approval, outer.timeout_seconds = invoke, False, None
+    outer.tool_input_guardrails = outer.tool_output_guardrails = None
+    return outer
+
+
+async def _guarded(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
+    agent: Any = context.agent
+    for before in tool.tool_input_guardrails or ():
+        if _trips(verdict := await before.run(ToolInputGuardrailData(context, agent))):
+            raise ToolInputGuardrailTripwireTriggered(before, verdict)
+    output = await invoke_function_tool(function_tool=tool, context=context, arguments=arguments)
+    for after in tool.tool_output_guardrails or ():
+        if _trips(verdict := await after.run(ToolOutputGuardrailData(context, agent, output))):
+            raise ToolOutputGuardrailTripwireTriggered(after, verdict)
+    return output
+
+
+def _trips(verdict: ToolGuardrailFunctionOutput) -> bool:
+    """Says whether a guardrail ends the run, and fails the call if it only rejects that."""
+    if verdict.behavior["type"] == "reject_content":
+        raise ToolFailedError(verdict.behavior["message"])
+    return verdict.behavior["type"] == "raise_exception"

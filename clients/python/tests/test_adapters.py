@@ -1,0 +1,147 @@
+"""The behaviours that every adapter has. docs/frameworks.md shows the first six as a table."""
+
+import os
+import re
+import subprocess
+import sys
+
+import adapters
+import httpx
+import pytest
+from adapters import ADAPTERS, POLICIES, call
+from support import PATIENCE, TOKEN, Hold, await_event, statuses
+
+from steerway import Policy
+
+
+@pytest.fixture(params=ADAPTERS)
+def make(request, server, session):
+    session.send("Go.")
+    return lambda *replies: ADAPTERS[request.param](server.url, session.id, *replies)
+
+
+def test_a_steer_mid_loop_reaches_the_next_request(make, session):
+    agent = make([call("look")], ["Done."])
+    looking = agent.hold("look")
+    run = agent.start()
+    looking.reached()
+    session.steer("Use staging.")
+    looking.release()
+    assert run.result(PATIENCE)["text"] == "Done."
+    assert agent.requests == [["Go."], ["Go.", "look done", "Use staging."]]
+
+
+def test_a_late_steer_gets_one_more_request_in_the_same_turn(make, session):
+    agent = make(["Five dollars.", answering := Hold()], ["Four euros."])
+    run = agent.start()
+    answering.reached()
+    session.steer("In euros.")
+    answering.release()
+    turn = run.result(PATIENCE)
+    assert (turn["turn"], turn["outcome"], turn["text"]) == (1, "completed", "Five dollars.\n\nFour euros.")
+    assert agent.requests[1] == ["Go.", "Five dollars.", "In euros."]
+
+
+def test_the_gate_skips_the_unsafe_one_of_parallel_calls(make, session):
+    agent = make([call("look"), call("deploy")], ["I held off."])
+    looking = agent.hold("look")
+    run = agent.start()
+    looking.reached()
+    session.steer("Do not deploy.")
+    looking.release()
+    assert statuses(run.result(PATIENCE)) == [("look", "completed"), ("deploy", "skipped")]
+    assert (agent.ran, agent.requests[1][-1]) == (["look"], "Do not deploy.")
+    assert "[skipped]" in agent.requests[1][-2]
+
+
+@pytest.mark.parametrize("name", ADAPTERS)
+def test_an_approval_survives_a_restart_of_server_and_worker(name, own_server, own_client):
+    session = own_client.session("s")
+    session.configure(agent="external")
+    session.send("Go.")
+    before = ADAPTERS[name](own_server.url, "s", [call("deploy"), call("pay"), call("look")])
+    assert (before.run()["outcome"], before.ran) == (None, ["deploy"])
+    own_server.kill()
+    own_server.start()
+    session.answer(session.info()["questions"][0]["id"], approve=True)
+    after = ADAPTERS[name](own_server.url, "s", ["Paid."])
+    assert (after.run()["text"], after.ran) == ("Paid.", ["pay", "look"])
+    assert after.requests == [["Go.", "deploy done", "pay done", "look done"]]
+
+
+@pytest.mark.parametrize("during", ["reply", "call"])
+def test_a_stop_ends_the_turn_at_once(make, session, during):
+    hold = Hold()
+    agent = make(["So far", hold] if during == "reply" else [call("deploy"), call("deploy", "again")])
+    agent.holds["deploy"] = hold
+    run = agent.start()
+    hold.reached()
+    if during == "reply":
+        await_event(session, "delta")
+    session.interrupt()
+    turn = run.result(PATIENCE)
+    expected = ("So far", []) if during == "reply" else ("", [("deploy", "interrupted"), ("deploy", "not_started")])
+    assert (turn["outcome"], turn["text"], statuses(turn)) == ("interrupted", *expected)
+
+
+def test_nothing_runs_twice_after_a_worker_is_killed_mid_call(make, server, session, tmp_path):
+    agent = make(["Please check."])
+    command = [sys.executable, adapters.__file__, type(agent).__name__, server.url, session.id, tmp_path]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as worker:
+        try:
+            assert worker.stdout.readline() == "look deploy\n"
+        finally:
+            worker.kill()
+    session.steer("Did it work?")
+    # This stands for the lease running out. One short enough to wait for could also run out under a live worker.
+    lease = re.search(r"/v1/leases/[^/]+", (tmp_path / "requests").read_text())[0]
+    httpx.delete(server.url + lease, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=PATIENCE).raise_for_status()
+    turn = agent.run()
+    assert (turn["outcome"], agent.ran) == ("completed", [])
+    assert statuses(turn) == [("look", "completed"), ("deploy", "unknown"), ("deploy", "not_started")]
+
+
+def test_an_urgent_steer_cuts_the_reply(make, session):
+    agent = make(["So far", answering := Hold()], ["Changed."])
+    run = agent.start()
+    answering.reached()
+    await_event(session, "delta")
+    session.send("Not that.", urgent=True)
+    assert run.result(PATIENCE)["last"] == "Changed."
+    assert (agent.requests[1][:2], agent.requests[1][-1]) == (["Go.", "So far"], "Not that.")
+
+
+@pytest.mark.parametrize("make", ["LangChain", "OpenAIAgents", "PydanticAI"], indirect=True)
+def test_an_urgent_steer_detaches_a_call(make, session, monkeypatch):
+    monkeypatch.setitem(POLICIES, "deploy", Policy(detachable=True))
+    agent = make([call("deploy")], ["It is under way."], ["It is done."])
+    deploying = agent.hold("deploy")
+    run = agent.start()
+    deploying.reached()
+    session.send("How is it going?", urgent=True)
+    await_event(session, "step.replied", step=2)
+    deploying.release()
+    turn = run.result(PATIENCE)
+    assert (turn["last"], statuses(turn), agent.ran) == ("It is done.", [("deploy", "completed")], ["deploy"])
+
+
+def test_bad_calls_fail_and_hold_up_no_other(make):
+    agent = make([call("nope"), call("look", times="many"), call("deploy")], ["Done."])
+    assert statuses(agent.run()) == [("nope", "failed"), ("look", "failed"), ("deploy", "completed")]
+    assert agent.ran == ["deploy"]
+
+
+def test_a_second_turn_has_the_history_and_the_instructions(make, session):
+    agent = make([call("look")], ["One."], [call("look")], ["Two."])
+    agent.run()
+    session.configure(instructions="Be brief.")
+    session.send("Again.")
+    assert (agent.run()["text"], agent.ran) == ("Two.", ["look", "look"])
+    assert agent.requests[-1] == ["Be brief.", "Go.", "look done", "One.", "Again.", "look done"]
+
+
+def test_a_model_that_raises_fails_the_turn(make, session):
+    with pytest.raises(Exception, match="no such model"):
+        make([ValueError("no such model")]).run()
+    assert session.turn(1)["outcome"] == "failed"

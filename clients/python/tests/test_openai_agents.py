@@ -1,0 +1,196 @@
+"""What is particular to the OpenAI Agents SDK: handoffs, guardrails and output types."""
+
+import json
+
+import httpx2
+import pytest
+from adapters import OpenAIAgents, call
+from agents import (
+    GuardrailFunctionOutput,
+    OpenAIResponsesModel,
+    OutputGuardrailTripwireTriggered,
+    RunConfig,
+    ToolGuardrailFunctionOutput,
+    function_tool,
+    handoff,
+    input_guardrail,
+    output_guardrail,
+    tool_output_guardrail,
+)
+from agents.testing import ScriptedModel, assistant_message
+from openai import AsyncOpenAI
+from pydantic import BaseModel
+from support import PATIENCE, PNG, Hold, statuses
+
+from steerway import ContentRefusedError
+from steerway.openai_agents import agent_loop
+
+
+@pytest.fixture
+def make(server, session):
+    session.send("Go.")
+    return lambda *replies: OpenAIAgents(server.url, session.id, *replies)
+
+
+def logged(session):
+    events = []
+    for event in session.events():
+        events.append(event)
+        if event["type"] == "turn.ended":
+            return json.dumps([events, session.turn(1), session.transcript()])
+    raise AssertionError("the events ended")
+
+
+def team(rig, **options):
+    """Both agents have a tool named refund."""
+
+    def agent(name, **more):
+        refund = function_tool(rig.tool("refund", f"{name}'s refund"), needs_approval=True)
+        return rig.agent(name, instructions=f"You are {name}.", tools=[refund], **more)
+
+    billing = agent("billing")
+    return agent_loop(agent("triage", handoffs=[handoff(billing, **options) if options else billing]))
+
+
+def test_an_approval_after_a_handoff_resumes_at_the_right_agent(make, session):
+    handed = []
+    before = make([call("transfer_to_billing")], [call("refund")])
+    assert before.run(team(before, on_handoff=handed.append))["outcome"] is None
+    session.answer(session.info()["questions"][0]["id"], approve=True)
+    after = make(["Refunded."], ["Hello."])
+    assert after.run(team(after, on_handoff=handed.append))["text"] == "Refunded."
+    assert (before.ran, after.ran, len(handed)) == ([], ["billing's refund"], 1)
+    session.send("Hello?")
+    after.run(team(after))
+    assert [request[0] for request in after.requests] == ["You are billing.", "You are triage."]
+
+
+def test_an_approval_beside_a_handoff_resumes_at_the_agent_that_asked(make, session):
+    rig = make([call("transfer_to_billing"), call("refund")], ["Done."])
+    rig.run(team(rig))
+    session.answer(session.info()["questions"][0]["id"], approve=True)
+    assert rig.run(team(rig))["text"] == "Done."
+    assert (rig.ran, rig.requests[1][0]) == (["triage's refund"], "You are billing.")
+
+
+def test_a_skipped_handoff_leaves_the_turn_with_its_agent(make, session):
+    handed = []
+    rig = make([asking := Hold(), call("transfer_to_billing")], ["Staying."])
+    run = rig.start(team(rig, on_handoff=handed.append))
+    asking.reached()
+    session.steer("Do not pass me on.")
+    asking.release()
+    assert run.result(PATIENCE)["text"] == "Staying."
+    assert (handed, rig.requests[1][0]) == ([], "You are triage.")
+
+
+@output_guardrail
+def no_secrets(context, agent, output):
+    return GuardrailFunctionOutput(None, "hunter2" in output)
+
+
+def test_text_that_an_output_guardrail_blocks_is_nowhere(make, session):
+    rig = make(["Is it hunter2?", call("look")], ["It is ", "hunter2."])
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        rig.run(rig.loop(output_guardrails=[no_secrets]))
+    assert (session.turn(1)["outcome"], session.turn(1)["text"]) == ("failed", "")
+    assert "It is" not in logged(session)
+
+
+def test_a_stop_shows_nothing_that_an_output_guardrail_has_not_passed(make, session):
+    rig = make(["It is hunter2", answering := Hold()], ["Fine."])
+    run = rig.start(rig.loop(output_guardrails=[no_secrets]))
+    answering.reached()
+    session.interrupt()
+    assert run.result(PATIENCE)["outcome"] == "interrupted"
+    assert "hunter2" not in logged(session)
+    session.send("Something else.")
+    assert rig.run(rig.loop(output_guardrails=[no_secrets]))["text"] == "Fine."
+
+
+def test_an_input_guardrail_checks_steers_too(make, session):
+    @input_guardrail
+    def polite(context, agent, input):
+        return GuardrailFunctionOutput(None, "Idiot" in json.dumps(input))
+
+    rig = make([call("look")], ["Hello."])
+    looking = rig.hold("look")
+    run = rig.start(rig.loop(input_guardrails=[polite]))
+    looking.reached()
+    session.steer("Idiot.")
+    looking.release()
+    with pytest.raises(ContentRefusedError, match="polite"):
+        run.result(PATIENCE)
+    assert len(rig.requests) == 1
+    session.send("Sorry.")
+    assert rig.run(rig.loop(input_guardrails=[polite]))["text"] == "Hello."
+
+
+def test_a_result_that_a_tool_guardrail_rejects_is_not_logged(make, session):
+    @tool_output_guardrail
+    def withhold(data):
+        return ToolGuardrailFunctionOutput.reject_content("Withheld.")
+
+    rig = make([call("look")], ["Done."])
+    rig.run(agent_loop(rig.agent(tools=[function_tool(rig.tool("look"), tool_output_guardrails=[withhold])])))
+    assert (rig.ran, rig.requests[1][-1]) == (["look"], "[failed]\nWithheld.")
+    assert "look done" not in logged(session)
+
+
+def test_an_output_type_ends_the_turn(make):
+    class Price(BaseModel):
+        cents: int
+
+    rig = make(['{"cents": 5}'])
+    assert rig.run(rig.loop(output_type=Price))["output"] == {"cents": 5}
+
+
+def test_a_tool_that_did_not_run_gives_no_final_output(make, session):
+    rig = make([call("pay")], [call("deploy")])
+    rig.run(rig.loop(tool_use_behavior="stop_on_first_tool"))
+    session.answer(session.info()["questions"][0]["id"], approve=False)
+    turn = rig.run(rig.loop(tool_use_behavior="stop_on_first_tool"))
+    assert (turn["text"], statuses(turn)) == ("deploy done", [("pay", "denied"), ("deploy", "completed")])
+
+
+def test_an_agent_as_a_tool_is_one_call(make):
+    rig = make([call("expert", input="Why?")], ["Done."])
+    expert = rig.agent("expert").clone(model=ScriptedModel([[assistant_message("Because.")]]))
+    turn = rig.run(agent_loop(rig.agent(tools=[expert.as_tool("expert", "Knows.")])))
+    assert (turn["text"], rig.requests[1]) == ("Done.", ["Go.", "Because."])
+
+
+def test_the_responses_api_gets_its_own_items_back_and_can_reach_its_limit(make, session):
+    thought = {"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "opaque"}
+    look = {"type": "function_call", "id": "fc", "call_id": "c", "name": "look", "arguments": "{}"}
+    text = {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "It is"}]}
+    script, inputs = [("completed", [thought, look]), ("incomplete", [text])], []
+
+    def respond(request):
+        inputs.append(json.loads(request.content)["input"])
+        status, output = script.pop(0)
+        usage = {"input_tokens": 7, "output_tokens": 2, "total_tokens": 9}
+        event = {
+            "type": f"response.{status}",
+            "response": {"id": "r", "status": status, "output": output, "usage": usage},
+        }
+        return httpx2.Response(
+            200, headers={"Content-Type": "text/event-stream"}, text=f"data: {json.dumps(event)}\n\n"
+        )
+
+    rig = make()
+    session.send([{"type": "image", "media_type": "image/png", "data": PNG}], mode="inject")
+    http = httpx2.AsyncClient(transport=httpx2.MockTransport(respond))
+    model = OpenAIResponsesModel("m", AsyncOpenAI(api_key="none", base_url=rig.url, http_client=http))
+    turn = rig.run(agent_loop(rig.agent(), run_config=RunConfig(model=model)))
+    assert (turn["outcome"], turn["text"], turn["usage"]["input"]) == ("max_tokens", "It is", 14)
+    assert inputs[1][-3:] == [thought, look, {"type": "function_call_output", "call_id": "c", "output": "look done"}]
+    assert f"data:image/png;base64,{PNG}" in json.dumps(inputs[0])
+
+
+def test_what_cannot_be_kept_is_refused_at_the_start(make):
+    rig = make()
+    with pytest.raises(ValueError, match="cannot filter"):
+        team(rig, input_filter=lambda data: data)
+    with pytest.raises(ValueError, match="two agents are named"):
+        agent_loop(rig.agent(handoffs=[rig.agent()]))

@@ -1,0 +1,86 @@
+"""What is particular to Pydantic AI: typed output, validators and its own approvals."""
+
+import pytest
+from adapters import POLICIES, PydanticAI, call
+from pydantic import BaseModel
+from pydantic_ai import ModelRetry, Tool
+from pydantic_ai.exceptions import ModelConnectionError
+from support import PATIENCE, Hold, statuses
+
+from steerway import current_call
+from steerway.pydantic_ai import agent_loop
+
+
+class Price(BaseModel):
+    cents: int
+
+
+@pytest.fixture
+def make(server, session):
+    session.send("Go.")
+    return lambda *replies: PydanticAI(server.url, session.id, *replies)
+
+
+def test_a_typed_output_ends_the_turn_once_it_is_valid(make):
+    rig = make([call("final_result", cents="many")], [call("final_result", cents=5), call("deploy")])
+    turn = rig.run(rig.loop(output_type=Price))
+    assert (turn["outcome"], turn["output"], rig.ran) == ("completed", {"cents": 5}, ["deploy"])
+    assert statuses(turn) == [("final_result", "failed"), ("deploy", "completed"), ("final_result", "completed")]
+
+
+@pytest.mark.parametrize(("then", "cents"), [("You are welcome.", 5), (call("final_result", cents=4), 4)])
+def test_a_typed_output_survives_a_late_steer_unless_it_is_replaced(make, session, then, cents):
+    rig = make([call("final_result", cents=5), answering := Hold()], [then])
+    run = rig.start(rig.loop(output_type=[Price, str]))
+    answering.reached()
+    session.steer("Thanks.")
+    answering.release()
+    turn = run.result(PATIENCE)
+    assert (turn["turn"], turn["output"], rig.requests[1][-1]) == (1, {"cents": cents}, "Thanks.")
+
+
+def test_an_output_is_dropped_if_a_call_beside_it_is_denied(make, session):
+    rig = make([call("pay"), call("final_result", cents=5)], [call("final_result", cents=0)])
+    assert rig.run(rig.loop(output_type=Price))["outcome"] is None
+    session.answer(session.info()["questions"][0]["id"], approve=False)
+    assert (rig.run(rig.loop(output_type=Price))["output"], rig.ran) == ({"cents": 0}, [])
+
+
+def test_an_answer_that_a_validator_rejects_is_not_the_turns(make):
+    rig = make(["Maybe."], ["Yes."])
+    agent = rig.agent()
+
+    @agent.output_validator
+    def decisive(text):
+        if text == "Maybe.":
+            raise ModelRetry("Say yes or no.")
+        return text
+
+    assert rig.run(agent_loop(agent, POLICIES))["text"] == "Yes."
+    assert rig.requests[1][:2] == ["Go.", "Maybe."]
+    assert "Say yes or no." in rig.requests[1][2]
+
+
+def test_its_own_approvals_and_prompts_are_kept(make, session):
+    rig = make([call("look")], [call("refund")], ["Done."])
+    tools = [rig.tool("look"), Tool(rig.tool("refund"), requires_approval=True)]
+    loop = agent_loop(rig.agent(tools=tools, instructions="Be kind.", system_prompt="You help."))
+    assert (rig.run(loop)["outcome"], rig.ran) == (None, ["look"])
+    session.answer(session.info()["questions"][0]["id"], approve=True)
+    assert (rig.run(loop)["text"], rig.ran) == ("Done.", ["look", "refund"])
+    assert [request[:3] for request in rig.requests] == [["Be kind.", "You help.", "Go."]] * 3
+
+
+def test_a_blocking_tool_asks_a_person(make, session):
+    def choose() -> str:
+        return current_call().ask("Which?")["text"]
+
+    rig = make([call("choose")], ["Done."])
+    rig.run(agent_loop(rig.agent(tools=[choose])))
+    session.answer(session.info()["questions"][0]["id"], text="Red.")
+    rig.run(agent_loop(rig.agent(tools=[choose])))
+    assert rig.requests[1] == ["Go.", "Red."]
+
+
+def test_a_broken_connection_is_retried(make):
+    assert make([ModelConnectionError("m", "reset")], ["Done."]).run()["text"] == "Done."
