@@ -48,7 +48,8 @@ func encodeValue(what string, value any) (json.RawMessage, error) {
 }
 
 // Continue makes the next [Turn.Next] open a step even though this one's reply asked for no call.
-// The model reads notice first, if it is not empty.
+// The model reads notice first, if it is not empty. Call it ahead of Reply if a crash between the
+// two must not complete the turn.
 func (s *Step) Continue(ctx context.Context, notice string) error {
 	_, err := command(ctx, s.turn, machine.Continue{Fence: s.turn.taken.Fence, Step: s.number, Notice: notice}, engine.LoopRecord)
 	return err

@@ -38,7 +38,8 @@ type TurnContinued struct {
 // Type implements [Body].
 func (*TurnContinued) Type() string { return "turn.continued" }
 
-// TurnOutput gives the turn its output, in the place of any earlier one.
+// TurnOutput says that the loop needs no further reply. Output, if there is one, takes the place
+// of any earlier one.
 type TurnOutput struct {
 	Turn   int             `json:"turn"`
 	Output json.RawMessage `json:"output,omitempty"`

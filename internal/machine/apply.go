@@ -188,7 +188,7 @@ func (t *Turn) applyReply(seq int64, b *event.StepReplied) {
 	t.Parallel = b.Parallel
 	t.LostToSteer = b.Cut == event.CutBySteer
 	t.Requesting, t.Reply, t.LastCut, t.Recoveries = false, seq, b.Cut, 0
-	t.AwaitsReply = b.Empty || len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
+	t.AwaitsReply = t.Continued != 0 || b.Empty || len(b.Calls) > 0 || b.Cut != "" && b.Cut != event.CutByMaxTokens
 	t.EndsOnAssistant = b.Text != "" && len(b.Calls) == 0
 	t.Usage = Sum(t.Usage, b.Usage)
 	if b.Cut != event.CutByError {

@@ -207,20 +207,21 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 	var notices []string
 	t := s.Turn
+	if t.Continued != 0 {
+		if notice := eventAs[*event.TurnContinued](d, s, t.Continued).Notice; notice != "" {
+			notices = append(notices, notice)
+		} else if len(admitted) == 0 && t.EndsOnAssistant && !t.Replies.Broken {
+			notices = append(notices, goOnNotice)
+		}
+	}
 	switch {
 	case t.Steps == 0 && t.Resumes:
 		notices = append(notices, retryNotice)
-	case t.Continued != 0:
-		notice := eventAs[*event.TurnContinued](d, s, t.Continued).Notice
-		if notice == "" && len(admitted) == 0 && t.EndsOnAssistant {
-			notice = goOnNotice
-		}
-		notices = append(notices, notice)
 	case t.Reply != 0 && t.EmptyReplies > 0:
 		notices = append(notices, emptyNotice)
 	case t.Reply != 0 && t.LastCut == event.CutBySteer:
 		notices = append(notices, cutNotice(eventAs[*event.StepReplied](d, s, t.Reply).Begun))
-	case len(admitted) == 0 && t.EndsOnAssistant && (t.Replies.Broken || !t.HasLateResult):
+	case len(admitted) == 0 && t.EndsOnAssistant && (t.Replies.Broken || !t.HasLateResult && t.Continued == 0):
 		notices = append(notices, continueNotice)
 	case len(admitted) > 0 && t.Replies.Broken:
 		notices = append(notices, restartNotice)

@@ -28,6 +28,9 @@ func (s *State) applyLoop(e event.Event) (known bool) {
 		t.AwaitsReply, t.Continued = true, e.Seq
 	case *event.TurnOutput:
 		t.Replies.AddOutput(e.Seq, b.Output)
+		if t.Steps > 0 {
+			t.AwaitsReply, t.Continued = false, 0
+		}
 	case *event.TurnState:
 		t.State = e.Seq
 	default:
@@ -75,10 +78,12 @@ func (c End) decide(d *decision, s *State) (Over, error) {
 	}
 	d.skipRequest(s)
 	if t.Ending == nil {
-		if output != nil && !bytes.Equal(output, d.output(s, t.Replies)) {
+		ends := t.Steps > 0 && s.Inbox.forNextStep() == 0 && len(t.Detached) == 0 && !t.HasLateResult
+		// A turn that goes on must not ask the model again until there is news for it.
+		if output != nil && !bytes.Equal(output, d.output(s, t.Replies)) || !ends && t.Steps > 0 && t.AwaitsReply {
 			d.emit(s, &event.TurnOutput{Turn: t.Number, Output: output})
 		}
-		if t.Steps > 0 && s.Inbox.forNextStep() == 0 && len(t.Detached) == 0 && !t.HasLateResult {
+		if ends {
 			d.emit(s, &event.TurnEnded{Turn: t.Number, Outcome: event.Completed, Usage: t.Usage})
 		}
 	}
@@ -93,8 +98,8 @@ func (d *decision) output(s *State, r Replies) json.RawMessage {
 	return slices.Clone(eventAs[*event.TurnOutput](d, s, r.Output).Output)
 }
 
-// Continue has the next boundary open a step even though Step's reply would end the turn.
-// Repeating it is harmless.
+// Continue has the next boundary open a step even though Step's reply would end the turn. It
+// may come ahead of that reply, so that no crash can fall between the two. Repeating it is harmless.
 type Continue struct {
 	Fence
 	Step   int
@@ -108,8 +113,8 @@ func (c Continue) decide(d *decision, s *State) (None, error) {
 	switch t := s.Turn; {
 	case len(c.Notice) > maxQuestion:
 		return None{}, event.ErrTooLarge.Errorf("the notice has %d bytes; the limit is %d", len(c.Notice), maxQuestion)
-	case c.Step < 1 || c.Step > t.Steps || c.Step == t.Steps && t.Requesting:
-		return None{}, event.ErrStepMismatch.Errorf("step %d has no reply to go on from; record that first", c.Step)
+	case c.Step < 1 || c.Step > t.Steps:
+		return None{}, errStepMismatch(c.Step)
 	case c.Step == t.Steps && t.Continued == 0 && t.Ending == nil:
 		d.emit(s, &event.TurnContinued{Turn: t.Number, Notice: prefix(c.Notice, maxQuestion)})
 	}

@@ -45,6 +45,9 @@ func (r *Replies) Add(seq int64, reply event.Reply) (answers bool) {
 // AddOutput takes the output at seq. A string is the answer so far, and any other JSON is the
 // turn's text only if the model has given no answer.
 func (r *Replies) AddOutput(seq int64, output json.RawMessage) {
+	if len(output) == 0 {
+		return
+	}
 	r.Output, r.Latest, r.Broken = seq, []int64{seq}, false
 	if bytes.HasPrefix(output, []byte(`"`)) {
 		r.Answers = [][]int64{{seq}}

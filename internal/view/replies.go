@@ -43,7 +43,9 @@ func (f *Fold) addReply(body event.Body) {
 		}
 	case *event.TurnOutput:
 		t.replies.AddOutput(f.at.seq, b.Output)
-		t.texts[f.at.seq], t.output = machine.OutputAsReply(b), b.Output
+		if len(b.Output) > 0 {
+			t.texts[f.at.seq], t.output = machine.OutputAsReply(b), b.Output
+		}
 	case *event.StepFailed:
 		if t.replying {
 			f.endReply(&event.ReplyView{Turn: b.Turn, Step: b.Step, Lost: true})

@@ -70,7 +70,7 @@ func TestAnErrorNamesTheLineAndTheFix(t *testing.T) {
 	const server = "agents:\n  a:\n    mcp:\n      s:\n        "
 	for text, want := range map[string]string{
 		"```yaml\nagents:\n":                             "c.yaml:1: not valid YAML",
-		"agent:\n":                                       `c.yaml:1: unknown key "agent" in the file; use agents, limits or webhooks`,
+		"agent:\n":                                       `c.yaml:1: unknown key "agent" in the file; use agents, keep_changes, limits or webhooks`,
 		"agents:\n  a:\n    tool: []\n":                  `c.yaml:3: unknown key "tool" in agent "a"; use agents_md, allow, api_key_env,`,
 		"agents:\n  a:\n  b:\n  a:\n":                    `c.yaml:4: "a" is already on line 2`,
 		"agents:\n  - a\n":                               `c.yaml:2: agents must be made of "key: value" lines`,

@@ -25,7 +25,7 @@ func TestALeaseWatchOutlastsItsSessionLeavingMemory(t *testing.T) {
 	db := sure(sqlite.Open(ctx, filepath.Join(t.TempDir(), "db")))
 	defer func() { _ = db.Close() }()
 	e := New(Config{
-		Store: db,
+		Store: db, OutboxGrew: func() {},
 		Policy: func(string) (machine.Policy, bool) {
 			return machine.Policy{Agent: "a", MaxPending: 1, MaxSteps: 1}, true
 		},

@@ -81,10 +81,10 @@ class GraphTurn:
                 step.report_usage({"input": usage["input_tokens"], "output": usage["output_tokens"], "cached": cached})
             if is_cut_short([finish_reason(whole.response_metadata)]):
                 reply["cut"] = "max_tokens"
+            if not reply.get("calls"):
+                # Otherwise this reply would complete the turn after a crash, with the graph's later nodes not run.
+                await step.continue_turn()
             await self._driver.record(reply, hold=False)
-        if not step.calls:
-            # Otherwise this reply would complete the turn after a crash, with the graph's later nodes not run.
-            await step.continue_turn()
         return assistant_message(None, step.reply or {})
 
     async def run_tools(self, tools: Sequence[BaseTool]) -> list[ToolMessage]:
