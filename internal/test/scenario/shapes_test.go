@@ -54,11 +54,11 @@ func TestEndGivesWayToALateSteer(t *testing.T) {
 func TestContinueOpensAStepAndAStringOutputIsTheText(t *testing.T) {
 	run(t, func(h *harness) {
 		h.startSteps(func(ctx context.Context, turn *steerway.Turn, step *steerway.Step) (bool, error) {
-			if err := step.Continue(ctx, ""); !errors.Is(err, event.ErrStepMismatch) {
-				h.Errorf("Continue without a reply: %v", err)
+			if step.Number() == 1 { // it may come ahead of the reply, and a repeat changes nothing
+				return false, errors.Join(step.Continue(ctx, "Check it."), step.Reply(ctx, event.Reply{Text: "draft"}), step.Continue(ctx, "Again."))
 			}
-			if err := step.Reply(ctx, event.Reply{Text: "draft"}); err != nil || step.Number() == 1 {
-				return false, errors.Join(err, step.Continue(ctx, "Check it."), step.Continue(ctx, "Check it."))
+			if err := step.Reply(ctx, event.Reply{Text: "draft"}); err != nil {
+				return false, err
 			}
 			if _, err := turn.End(ctx, strings.Repeat("x", 1<<20)); !errors.Is(err, event.ErrTooLarge) {
 				h.Errorf("End with too much: %v", err)
