@@ -51,9 +51,11 @@ func scratchNumber(name string) int {
 // call, and only the 20 folders that were reset last are kept.
 func Tools(dir string) []steerway.Tool {
 	s := scratch(dir)
+	edit := steerway.NewTool(editTool, "Replace the text of one of the scratch files.", event.Write, s.edit)
+	edit.Restore = restore
 	return []steerway.Tool{
 		steerway.NewTool(resetTool, "Make ten draft files in the demo's scratch folder, and get its path.", event.Write, s.reset),
-		steerway.NewTool(editTool, "Replace the text of one of the scratch files.", event.Write, s.edit),
+		edit,
 		steerway.NewTool(checkTool, "Read the scratch files, and say of each whether it has changed.", event.Read, s.check),
 	}
 }
@@ -136,6 +138,21 @@ func (s scratch) edit(_ context.Context, call *steerway.Call, in editInput) (str
 		return "", err
 	}
 	return "Edited " + in.Path + ".", nil
+}
+
+// restore puts an edited scratch file back for a rewind.
+func restore(_ context.Context, file steerway.FileRestore) error {
+	now, err := os.ReadFile(file.Path)
+	if err != nil {
+		return err
+	}
+	if sum := sha256.Sum256(now); !slices.Contains(file.Expected, hex.EncodeToString(sum[:])) {
+		return errors.New("somebody else has changed it")
+	}
+	if file.DryRun {
+		return nil
+	}
+	return os.WriteFile(file.Path, file.Content, file.Mode)
 }
 
 // check returns the folder's path, and then a line for each file.
