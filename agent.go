@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -97,31 +96,8 @@ type agent struct {
 	Agent
 	policy machine.Policy
 	tools  *toolset
-	// moreTools has the size of what MoreTools gave each session's latest turn.
-	moreTools sessionTokens
-}
-
-// sessionTokens holds a count for each of the latest sessions. A full one starts again,
-// which makes an estimate too low only until that session's next turn has begun.
-type sessionTokens struct {
-	mu     sync.Mutex
-	counts map[string]int
-}
-
-func (t *sessionTokens) set(session string, tokens int) {
-	const maxSessions = 1 << 14
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.counts == nil || len(t.counts) >= maxSessions {
-		t.counts = map[string]int{}
-	}
-	t.counts[session] = tokens
-}
-
-func (t *sessionTokens) get(session string) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.counts[session]
+	// moreToolTokens has the size of what MoreTools last gave each session.
+	moreToolTokens sessionTokens
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -201,7 +177,7 @@ func newAgent(given Agent, limits Limits) (*agent, error) {
 		a.policy.KnownWindow = a.ContextWindow
 	}
 	if a.policy.Prompt += tools.tokens; a.MoreTools != nil {
-		a.policy.MorePrompt = a.moreTools.get
+		a.policy.MorePrompt = a.moreToolTokens.get
 	}
 	if a.Loop == nil {
 		a.Loop = a.loop

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"slices"
 	"sync"
 
@@ -82,7 +81,7 @@ func (a *aside) answer(ctx context.Context, end *machine.EndAside) error {
 	rt, agent := a.session.rt, a.session.rt.agents[a.Settings.Agent]
 	// A runtime that may not run a session may have another model, which must not be sent its history.
 	if rt.runs != nil {
-		info, err := a.session.Info(ctx)
+		info, err := a.session.AbridgedInfo(ctx, 0)
 		if err != nil {
 			return err
 		} else if !rt.runs(info.Overview) {
@@ -108,27 +107,18 @@ func (a *aside) answer(ctx context.Context, end *machine.EndAside) error {
 	if err != nil {
 		return err
 	}
-	bytes, err := f.MissingImageBytes(ctx, request.History)
 	account := rt.turnMemory.Account(a.Settings.Tenant, 0)
 	defer account.Release()
-	if err = cmp.Or(err, account.Reserve(ctx, bytes+feed.SizeOf(request.History...))); err != nil {
+	if request.History, err = f.Complete(ctx, request.History, account.Reserve); err != nil {
 		return err
 	}
-	if request.History, err = f.WithImages(ctx, request.History); err != nil {
-		return err
-	}
-	var mu sync.Mutex
-	var reported event.Usage
+	var reported reportedUsage
 	stream := f.AsideStream(a.ref.ID)
 	reply, err := agent.Model.Generate(ctx, request, func(chunk Chunk) {
 		_, _ = io.WriteString(stream, chunk.Text) // a stream never fails
-		mu.Lock()
-		defer mu.Unlock()
-		reported = *cmp.Or(chunk.Usage, &reported)
+		reported.note(chunk)
 	})
-	mu.Lock()
-	defer mu.Unlock()
-	end.Answer, end.Usage = reply.Text, cmp.Or(reply.Usage, reported)
+	end.Answer, end.Usage = reply.Text, cmp.Or(reply.Usage, reported.usage())
 	return err
 }
 
@@ -153,16 +143,11 @@ func (a *aside) request(ctx context.Context, agent *agent, f *feed.Feed, questio
 	}
 	entries = slices.Concat(entries, []event.Entry{{Role: event.NoticeRole, Content: event.Content{Text: now.Notice}}, asked})
 
-	more, err := a.session.rt.moreTools(ctx, agent, a.session.id, a.Settings)
-	tools, toolsErr := newToolset(slices.Concat(agent.Tools, more))
-	if err = cmp.Or(err, toolsErr); err != nil {
+	tools, err := a.session.tools(ctx, agent, a.Settings)
+	if err != nil {
 		return Request{}, err
 	}
-	var instructions string
-	if settings := a.Settings; agent.MoreInstructions != nil {
-		settings.Metadata = maps.Clone(settings.Metadata)
-		instructions, err = agent.MoreInstructions(ctx, a.session.id, settings)
-	}
+	instructions, err := a.session.moreInstructions(ctx, agent, a.Settings)
 	return Request{
 		Session: a.session.id, Instructions: paragraphs(agent.Instructions, instructions, a.Settings.Instructions),
 		History: entries, Tools: tools.specs, Aside: true,

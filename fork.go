@@ -1,7 +1,6 @@
 package steerway
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -39,14 +38,15 @@ func (s *Session) Fork(ctx context.Context, fork event.Fork) (event.Session, err
 	for _, redacted := range redactions {
 		copied.Add(event.Event{Body: redacted})
 	}
-	images, imagesErr := f.MissingImageBytes(ctx, copied.Entries)
-	if err = cmp.Or(err, imagesErr, machine.CheckImportSize(past.Bytes+images)); err != nil {
+	if err != nil {
 		return event.Session{}, err
 	}
-	if err := memory.AccountOf(ctx).Reserve(ctx, past.Bytes+images); err != nil {
-		return event.Session{}, err
-	}
-	entries, err := f.WithImages(ctx, copied.Entries)
+	entries, err := f.Complete(ctx, copied.Entries, func(ctx context.Context, bytes int) error {
+		if err := machine.CheckImportSize(bytes); err != nil {
+			return err
+		}
+		return memory.AccountOf(ctx).Reserve(ctx, bytes)
+	})
 	if err != nil {
 		return event.Session{}, err
 	}

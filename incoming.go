@@ -59,3 +59,13 @@ func (s *Session) screenMessage(ctx context.Context, m event.Message) (event.Mes
 	}
 	return m, err
 }
+
+// screenIfAny replaces the message that goes with a stop or a rewind by its screened copy.
+func (s *Session) screenIfAny(ctx context.Context, message **event.Message) error {
+	if *message == nil {
+		return nil
+	}
+	screened, err := s.screenMessage(ctx, **message)
+	*message = &screened
+	return err
+}

@@ -21,9 +21,20 @@ type request struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	stall  *time.Timer
-	// reported is the latest usage that the model has emitted.
-	reported atomic.Pointer[event.Usage]
+	reportedUsage
 }
+
+// reportedUsage keeps the latest usage that a model has emitted.
+type reportedUsage struct{ latest atomic.Pointer[event.Usage] }
+
+func (r *reportedUsage) note(chunk Chunk) {
+	if chunk.Usage != nil {
+		r.latest.Store(new(*chunk.Usage))
+	}
+}
+
+// usage returns what a request has spent that gave no whole reply.
+func (r *reportedUsage) usage() event.Usage { return *cmp.Or(r.latest.Load(), &event.Usage{}) }
 
 // newRequest begins the request of a step. With step 0 it begins a request for a summary,
 // which no steer cuts.
@@ -36,16 +47,11 @@ func (t *Turn) newRequest(step int) *request {
 
 // heard notes a sign of life from the model.
 func (r *request) heard(chunk Chunk) {
-	if chunk.Usage != nil {
-		r.reported.Store(new(*chunk.Usage))
-	}
+	r.note(chunk)
 	if r.ctx.Err() == nil {
 		r.stall.Reset(stallAfter)
 	}
 }
-
-// usage returns what a request has spent that gave no whole reply.
-func (r *request) usage() event.Usage { return *cmp.Or(r.reported.Load(), &event.Usage{}) }
 
 func (r *request) end() {
 	r.cancel(nil)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -22,12 +21,8 @@ import (
 // rewind that has begun is finished even if ctx ends or the process dies: repeat it under its
 // ID to get the report.
 func (s *Session) Rewind(ctx context.Context, r event.Rewind) (event.RewindReport, error) {
-	if r.Message != nil {
-		m, err := s.screenMessage(ctx, *r.Message)
-		if err != nil {
-			return event.RewindReport{}, err
-		}
-		r.Message = &m
+	if err := s.screenIfAny(ctx, &r.Message); err != nil {
+		return event.RewindReport{}, err
 	}
 	cmd, err := machine.NewRewind(r, engine.NewID("w-"), engine.NewID("m-"), s.limits())
 	if err != nil {
@@ -114,7 +109,7 @@ type restorers struct {
 func (r *restorers) find(caller undo.Caller) (func(context.Context, FileRestore) error, error) {
 	tools, found := r.bySession[caller.Session]
 	if a := r.rt.agents[caller.Settings.Agent]; !found && a != nil {
-		more, err := r.rt.moreTools(r.ctx, a, caller.Session, caller.Settings)
+		more, err := r.rt.Session(caller.Session).moreTools(r.ctx, a, caller.Settings)
 		if r.ctx.Err() != nil {
 			return nil, err
 		}
@@ -126,18 +121,6 @@ func (r *restorers) find(caller undo.Caller) (func(context.Context, FileRestore)
 		return tools[i].Restore, nil
 	}
 	return nil, nil
-}
-
-func (rt *Runtime) moreTools(ctx context.Context, a *agent, session string, settings event.Settings) (more []Tool, err error) {
-	if a.MoreTools == nil {
-		return nil, nil
-	}
-	settings.Metadata = maps.Clone(settings.Metadata)
-	err = rt.guard(session, func() (err error) {
-		more, err = a.MoreTools(ctx, session, settings)
-		return err
-	})
-	return more, err
 }
 
 func (r *restorers) CanRestore(caller undo.Caller) (bool, error) {

@@ -153,12 +153,8 @@ func (s *Session) Cancel(ctx context.Context, id string) (event.Receipt, error) 
 // If the store fails, the error is an event.ErrUnavailable. This runtime still ends what it
 // runs for the session, and stores the stop when it can. Repeat the stop under its ID to get the report.
 func (s *Session) Interrupt(ctx context.Context, stop event.Stop) (event.Report, error) {
-	if stop.Message != nil {
-		m, err := s.screenMessage(ctx, *stop.Message)
-		if err != nil {
-			return event.Report{}, err
-		}
-		stop.Message = &m
+	if err := s.screenIfAny(ctx, &stop.Message); err != nil {
+		return event.Report{}, err
 	}
 	cmd, err := machine.NewInterrupt(stop, engine.NewID("s-"), engine.NewID("m-"), s.limits())
 	if err != nil {

@@ -3,9 +3,6 @@ package steerway
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -176,41 +173,15 @@ func (t *Turn) prepare(settings event.Settings) error {
 	}
 	ctx, done := t.watch.RequestContext(t.session.rt.draining, 0)
 	defer done(nil)
-	err := t.readTools(ctx, settings)
+	tools, err := t.session.tools(ctx, t.agent, settings)
 	if err == nil {
-		err = t.readInstructions(ctx, settings)
+		t.tools = tools
+		t.moreInstructions, err = t.session.moreInstructions(ctx, t.agent, settings)
 	}
 	if errors.Is(context.Cause(ctx), feed.ErrStopped) {
 		return nil // the step finds the stop, and ends at once
 	}
 	return err
-}
-
-func (t *Turn) readTools(ctx context.Context, settings event.Settings) error {
-	if t.agent.MoreTools == nil {
-		return nil
-	}
-	more, err := t.session.rt.moreTools(ctx, t.agent, t.session.id, settings)
-	if err != nil {
-		return fmt.Errorf("reading the agent's tools: %w", err)
-	}
-	tools, err := newToolset(slices.Concat(t.agent.Tools, more))
-	if err == nil {
-		t.tools = tools
-		t.agent.moreTools.set(t.session.id, tools.tokens-t.agent.tools.tokens)
-	}
-	return err
-}
-
-func (t *Turn) readInstructions(ctx context.Context, settings event.Settings) (err error) {
-	if t.agent.MoreInstructions == nil {
-		return nil
-	}
-	settings.Metadata = maps.Clone(settings.Metadata)
-	if t.moreInstructions, err = t.agent.MoreInstructions(ctx, t.session.id, settings); err != nil {
-		return fmt.Errorf("reading the agent's instructions: %w", err)
-	}
-	return nil
 }
 
 // history returns history without its large images.

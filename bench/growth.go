@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/steerway/steerway/bench/internal/measure"
+	"github.com/steerway/steerway/store"
 )
 
 // A figure is one result of a growth measure.
@@ -24,6 +25,15 @@ type growth struct {
 	dbs   *databases
 	store string
 	size  int
+}
+
+// openEmpty opens a new database.
+func (g growth) openEmpty(ctx context.Context) (store.Store, error) {
+	db, err := g.dbs.create(ctx, g.store)
+	if err != nil {
+		return nil, err
+	}
+	return db.open(ctx)
 }
 
 var growthParts = map[string]struct {

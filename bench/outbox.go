@@ -36,11 +36,7 @@ func (s *switchedOutbox) Commit(ctx context.Context, txs [][]store.Write) ([]err
 
 // outboxCost times g.size pairs of turns, of which one stores its changes and the other does not.
 func outboxCost(ctx context.Context, g growth) (_ []figure, err error) {
-	db, err := g.dbs.create(ctx, g.store)
-	if err != nil {
-		return nil, err
-	}
-	inner, err := db.open(ctx)
+	inner, err := g.openEmpty(ctx)
 	if err != nil {
 		return nil, err
 	}

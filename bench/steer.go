@@ -65,11 +65,7 @@ func (e editor) generate(ctx context.Context, req steerway.Request, emit func(st
 
 // steerDuringEdits times g.size steers, each in a session of its own.
 func steerDuringEdits(ctx context.Context, g growth) (_ []figure, err error) {
-	db, err := g.dbs.create(ctx, g.store)
-	if err != nil {
-		return nil, err
-	}
-	s, err := db.open(ctx)
+	s, err := g.openEmpty(ctx)
 	if err != nil {
 		return nil, err
 	}

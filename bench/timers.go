@@ -91,11 +91,7 @@ func ownCPU() time.Duration {
 // timersFallingDue has g.size follow-ups fall due within one second, each in a session of its
 // own, where it starts a turn. It times the last from the start of that second until it is stored.
 func timersFallingDue(ctx context.Context, g growth) (_ []figure, err error) {
-	db, err := g.dbs.create(ctx, g.store)
-	if err != nil {
-		return nil, err
-	}
-	s, err := db.open(ctx)
+	s, err := g.openEmpty(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -131,6 +131,19 @@ func (f *Feed) MissingImageBytes(ctx context.Context, entries []event.Entry) (to
 	return total, nil
 }
 
+// Complete returns entries with the data of every image, once reserve has found room for
+// all their bytes.
+func (f *Feed) Complete(ctx context.Context, entries []event.Entry, reserve func(ctx context.Context, bytes int) error) ([]event.Entry, error) {
+	images, err := f.MissingImageBytes(ctx, entries)
+	if err == nil {
+		err = reserve(ctx, SizeOf(entries...)+images)
+	}
+	if err != nil || images == 0 {
+		return entries, err
+	}
+	return f.WithImages(ctx, entries)
+}
+
 // WithImages returns a copy of entries in which every image has its data.
 func (f *Feed) WithImages(ctx context.Context, entries []event.Entry) (_ []event.Entry, err error) {
 	entries = slices.Clone(entries)

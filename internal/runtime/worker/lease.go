@@ -56,7 +56,7 @@ func (l Lease) Next(ctx context.Context, after int64) (event.Boundary, error) {
 			next.Seq = max(next.Seq, b.Rewritten) // so that the next is no reset
 		}
 		if err == nil {
-			next.History, err = withImages(ctx, r.watch, next.History)
+			next.History, err = r.watch.Complete(ctx, next.History, memory.AccountOf(ctx).Reserve)
 		}
 		return next, err
 	})
@@ -235,16 +235,4 @@ func (l Lease) Release(ctx context.Context) error {
 func (l Lease) record(ctx context.Context, cmd machine.Command[machine.None]) error {
 	_, err := serve(ctx, l, func(*remoteLease) (machine.None, error) { return do(ctx, l, cmd) })
 	return err
-}
-
-// withImages reads the images that entries lack, once ctx's account has room to send it all.
-func withImages(ctx context.Context, watch *feed.LeaseWatch, entries []event.Entry) ([]event.Entry, error) {
-	images, err := watch.MissingImageBytes(ctx, entries)
-	if err == nil {
-		err = memory.AccountOf(ctx).Reserve(ctx, memory.SizeOf(entries)+images)
-	}
-	if err != nil || images == 0 {
-		return entries, err
-	}
-	return watch.WithImages(ctx, entries)
 }
