@@ -11,6 +11,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
 	"github.com/steerway/steerway/internal/runtime/memory"
 	"github.com/steerway/steerway/internal/view"
 )
@@ -50,6 +51,10 @@ func (s *Session) Send(ctx context.Context, m event.Message) (event.Receipt, err
 			return event.Receipt{}, err
 		}
 		return *report.Message, nil
+	}
+	if feed.SizeOf(event.Entry{Content: event.Content{Text: m.Text, Parts: m.Parts}}) > memory.Small {
+		done, _ := s.rt.engine.BeginLoad(ctx, m.Creator)
+		defer done()
 	}
 	m, err := s.screenMessage(ctx, m)
 	if err != nil {

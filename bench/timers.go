@@ -116,10 +116,15 @@ func timersFallingDue(ctx context.Context, g growth) (_ []figure, err error) {
 	if err := schedule(ctx, rt, g.size, func(i int) time.Time { return second.Add(time.Duration(i) * time.Second / time.Duration(g.size)) }); err != nil {
 		return nil, err
 	}
-	select {
-	case at := <-last:
-		return []figure{{"last", "ms", measure.Micros(at.Sub(second)) / 1000, new(3000.0)}, {"early", "", float64(early.Load()), new(0.0)}}, nil
-	case <-time.After(time.Until(second) + time.Minute):
-		return nil, fmt.Errorf("only %d of %d timers fired", fired.Load(), g.size)
-	}
+	var took time.Duration
+	err = profiled(g.cpuProfile, func() error {
+		select {
+		case at := <-last:
+			took = at.Sub(second)
+			return nil
+		case <-time.After(time.Until(second) + time.Minute):
+			return fmt.Errorf("only %d of %d timers fired", fired.Load(), g.size)
+		}
+	})
+	return []figure{{"last", "ms", measure.Micros(took) / 1000, new(3000.0)}, {"early", "", float64(early.Load()), new(0.0)}}, err
 }

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -177,12 +178,25 @@ func eachItem(data, at string, limit int, visit func(key, value string) error) (
 	return err
 }
 
+// fieldsOfTypes has the fieldList of each type that jsonFields has been asked about.
+var fieldsOfTypes sync.Map
+
+type fieldList struct {
+	names  []string
+	fields []reflect.StructField
+}
+
 // jsonFields returns a struct's fields, and the name of each in JSON.
 func jsonFields(t reflect.Type) (names []string, fields []reflect.StructField) {
+	if kept, found := fieldsOfTypes.Load(t); found {
+		list, _ := kept.(fieldList)
+		return list.names, list.fields
+	}
 	for _, field := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			names, fields = append(names, name), append(fields, field)
 		}
 	}
+	fieldsOfTypes.Store(t, fieldList{names, fields})
 	return names, fields
 }

@@ -97,10 +97,13 @@ func (n *Node) Announce() {
 	}
 }
 
+// HasPeers reports whether another node has been heard from lately.
+func (n *Node) HasPeers() bool { return n != nil && time.Now().UnixNano() <= n.peersUntil.Load() }
+
 // Changed tells other nodes of a commit. It says nothing while this node is alone, because
 // a note costs PostgreSQL nearly as much as the commit did.
 func (n *Node) Changed(head store.Head, outboxGrew bool) {
-	if n == nil || time.Now().UnixNano() > n.peersUntil.Load() {
+	if !n.HasPeers() {
 		return
 	}
 	out := note{Kind: changedNote, Session: head.ID, Outbox: outboxGrew}

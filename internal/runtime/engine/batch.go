@@ -151,6 +151,7 @@ func (b *batch) publish(t *tree) {
 				t.landed.Wake()
 			}
 			w.session.stored = w.Head.Seq
+			t.engine.pacer.count(w.Head.Tenant, 0)
 			w.session.feed.Publish(w.Head.Seq, w.events, w.Events, w.signal)
 			t.engine.Committed(w.Head, w.events)
 		}

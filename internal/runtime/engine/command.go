@@ -12,7 +12,7 @@ import (
 //
 //  1. steerway.Step.mu, for a step's reply and its calls
 //  2. feed.Feed.mu, for a feed with its streams and lease watches
-//  3. the innermost locks, under which no other is taken: Engine.mu, tree.mu, committer.mu,
+//  3. the innermost locks, under which no other is taken: Engine.mu, tree.mu, committer.mu, pacer.mu,
 //     cluster.Node.mu, cluster.Contention.mu, scheduler.Scheduler.mu and worker.Pool.mu
 //
 // None is held across a call of the store, and no function unlocks its caller's lock. A

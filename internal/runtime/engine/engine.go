@@ -63,6 +63,7 @@ type Engine struct {
 	// keepsTimers says that the store is a [store.Timers].
 	keepsTimers bool
 	committer   committer
+	pacer       pacer
 	node        *cluster.Node
 	closing     chan struct{}
 	// busy counts the commands that have not been answered.
@@ -80,7 +81,7 @@ func New(config Config) *Engine {
 	_, keepsTimers := config.Store.(store.Timers)
 	return &Engine{
 		Config: config, keepsTimers: keepsTimers, committer: committer{store: config.Store, overlaps: shared}, node: cluster.Join(config.Store),
-		closing: make(chan struct{}), trees: map[string]*tree{},
+		closing: make(chan struct{}), trees: map[string]*tree{}, pacer: pacer{lanes: map[string]*lane{}},
 	}
 }
 

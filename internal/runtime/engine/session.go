@@ -67,11 +67,19 @@ func (c *cachedSession) forget(t *tree) {
 // load brings the session up to date with the store.
 func (c *cachedSession) load(t *tree) error {
 	e, since := t.engine, time.Now()
-	heads, err := e.heads(context.Background(), []string{c.id})
+	head, err := e.Head(context.Background(), c.id)
+	if head.Seq > 0 {
+		done, waited := e.BeginLoad(context.Background(), head.Tenant)
+		defer done()
+		if waited {
+			since = time.Now()
+			head, err = e.Head(context.Background(), c.id)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	head, exists := heads[c.id]
+	exists := head.Seq > 0
 	if !exists {
 		head.Log = 1 + rand.Int64N(math.MaxInt64)
 	}
@@ -158,6 +166,16 @@ func (c *cachedSession) snapshotIfDue(w *store.Write) {
 	w.Put[machine.SnapshotKey] = data
 	c.records.saveInto(w.Put)
 	c.tail.events, c.tail.bytes = 0, 0
+}
+
+// Head reads a session's head, whose Seq is 0 if there is no such session.
+func (e *Engine) Head(ctx context.Context, session string) (store.Head, error) {
+	began := time.Now()
+	heads, err := e.heads(ctx, []string{session})
+	if err == nil {
+		e.pacer.observe(time.Since(began))
+	}
+	return heads[session], err
 }
 
 func (e *Engine) get(ctx context.Context, log int64, key string) ([]byte, error) {

@@ -15,6 +15,7 @@ import (
 // what other nodes wrote to them. It waits for no tree.
 func (e *Engine) Sweep(ctx context.Context) error {
 	e.node.Announce()
+	e.pacer.forgetIdle()
 	feeds, seqs := map[string]*feed.Feed{}, map[string]int64{}
 	for _, t := range e.treesInUse() {
 		t.prune()
@@ -63,6 +64,9 @@ func (e *Engine) treesInUse() (inUse []*tree) {
 func (e *Engine) Listen(ctx context.Context) {
 	e.node.Listen(ctx, cluster.Listener{Changed: e.catchUp, Due: e.Due, OutboxGrew: e.OutboxGrew, Feed: e.feedInUse, Contention: e.contention})
 }
+
+// HasPeers reports whether other nodes share the store, as far as the bus tells.
+func (e *Engine) HasPeers() bool { return e.node.HasPeers() }
 
 // treeOf returns a session's tree, or nil if that is not in memory.
 func (e *Engine) treeOf(session string) *tree {

@@ -63,6 +63,8 @@ type Scheduler struct {
 	started time.Time
 	// pollNow and pollWorkNow bring the next poll and pollWork forward.
 	pollNow, pollWorkNow chan struct{}
+	// ticking has an element for each timer that is being fired.
+	ticking chan struct{}
 	// othersAgents has the agents of the other live nodes, once they are known.
 	othersAgents atomic.Pointer[[]string]
 	// loggedUnserved has the agents that were logged as unserved. Only announce uses it.
@@ -116,7 +118,7 @@ func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, polling: polling, cancel: cancel, started: time.Now(), pollNow: make(chan struct{}, 1),
 		timers: map[string]*time.Timer{}, wakes: map[wake]*time.Timer{}, expiring: map[string]bool{}, working: map[machine.Position]bool{},
-		asides:      map[string]int{},
+		asides: map[string]int{}, ticking: make(chan struct{}, maxTicks),
 		pollWorkNow: make(chan struct{}, 1), foundNoWork: map[string]time.Time{}, taking: map[string]bool{}, quarantined: map[int64]time.Time{},
 		lastServed: map[string]uint64{}, foreign: map[string]string{}, loggedUnserved: map[string]bool{},
 		shares: newShares(config.MaxWorkers), waiting: queue{lanes: map[class]*lane{}, byID: map[string]*queued{}},
@@ -182,7 +184,7 @@ func (s *Scheduler) eraseIdle(ctx context.Context) error {
 // Consider gives a session a worker or a timer, if its head says that it needs one.
 func (s *Scheduler) Consider(head store.Head) {
 	if !head.WakeAt.IsZero() {
-		s.setTimer(head)
+		s.setTimer(head, false)
 	}
 	if head.Due.IsZero() || head.Owner != "" {
 		s.noteProgress(head)

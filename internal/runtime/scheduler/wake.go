@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/steerway/steerway/internal/machine"
@@ -17,6 +18,10 @@ import (
 // rest for a later poll.
 const maxWakes = 10_000
 
+// maxTicks is how many timers a node fires at once. It is enough to share commits, and keeps
+// thousands of sessions from being in memory together.
+const maxTicks = 256
+
 // A wake is one time at which one session is to be given a Tick.
 type wake struct {
 	session string
@@ -31,7 +36,7 @@ func (s *Scheduler) pollTimers(ctx context.Context, timers store.Timers) error {
 	for {
 		heads, err := timers.Waking(ctx, q)
 		for _, head := range heads {
-			if !s.setTimer(head) {
+			if !s.setTimer(head, s.Engine.HasPeers()) {
 				return nil
 			}
 			q.After = store.Position{Time: head.WakeAt, ID: head.ID}
@@ -42,9 +47,9 @@ func (s *Scheduler) pollTimers(ctx context.Context, timers store.Timers) error {
 	}
 }
 
-// setTimer has a session given its Tick at head.WakeAt, if that is near. It reports false
-// if this node takes no more timers for now.
-func (s *Scheduler) setTimer(head store.Head) bool {
+// setTimer has a session given its Tick at head.WakeAt, if that is near. With contested, other
+// nodes have found the same time. It reports false if this node takes no more timers for now.
+func (s *Scheduler) setTimer(head store.Head, contested bool) bool {
 	w, wait := wake{session: head.ID, at: head.WakeAt.UnixMicro()}, time.Until(head.WakeAt)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -54,13 +59,29 @@ func (s *Scheduler) setTimer(head store.Head) bool {
 	if wait > lookAhead || s.wakes[w] != nil || !s.quarantined[head.Log].IsZero() {
 		return true
 	}
+	if contested {
+		wait += rand.N(headStart) // so that one node is first, and the others need not load the session
+	}
 	// The machine compares its own reading of the clock, and does nothing if that is early.
 	s.wakes[w] = time.AfterFunc(wait+time.Millisecond, func() {
-		_, err := engine.Do(s.polling, s.Engine, head.ID, machine.Tick{}, engine.Stored)
-		s.logFailure("wake", head, err)
+		s.logFailure("wake", head, s.tick(head, contested))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.wakes, w)
 	})
 	return true
+}
+
+func (s *Scheduler) tick(head store.Head, contested bool) error {
+	defer s.Engine.BeginTick(s.polling, head.Tenant)()
+	s.ticking <- struct{}{}
+	defer func() { <-s.ticking }()
+	if contested {
+		now, err := s.Engine.Head(s.polling, head.ID)
+		if err != nil || !now.WakeAt.Equal(head.WakeAt) {
+			return err // a poll brings any other time
+		}
+	}
+	_, err := engine.DoInline(s.polling, s.Engine, head.ID, machine.Tick{}, engine.Stored)
+	return err
 }
