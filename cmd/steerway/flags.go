@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -94,7 +95,7 @@ func (f serverFlags) agentHint(command, rest string) string {
 	return f.hint(command, strings.Join(append(flags, rest), " "))
 }
 
-// clientFlags are those of a command that talks to a running server.
+// clientFlags are those of a command that talks to a server.
 type clientFlags struct {
 	commonFlags
 	URL  string `env:"STEERWAY_URL" placeholder:"URL" help:"A server other than the data folder's. Set STEERWAY_TOKEN to its token. Default: $$${env}."`
@@ -110,6 +111,21 @@ func (f clientFlags) connectFor(session string) (*host.Conn, error) {
 		return nil, err
 	}
 	return host.Connect(folder, f.URL, session)
+}
+
+// useStored makes requests that need no model, and so work whether or not a server runs.
+// They go to the server that runs session, if there is one.
+func (f clientFlags) useStored(ctx context.Context, session string, do func(context.Context, *host.Conn) error) error {
+	folder, err := host.FolderAt(f.Data)
+	if err != nil {
+		return err
+	}
+	conn, err := host.ConnectOrOpen(ctx, folder, f.URL, session)
+	if err != nil {
+		return err
+	}
+	err = conn.Use(ctx, func(ctx context.Context) error { return do(ctx, conn) })
+	return errors.Join(err, conn.Close(ctx))
 }
 
 func (f clientFlags) hint(command, rest string) string {
@@ -136,8 +152,8 @@ type sessionFlags struct {
 
 func (f sessionFlags) connect() (*host.Conn, error) { return f.connectFor(f.Session) }
 
-// useForWork is like use, for a request that gives the session work. It warns if no server
-// will run that work.
+// useForWork makes a request that gives the session work, and so needs a running server. It warns
+// if that server will not run the work.
 func (f sessionFlags) useForWork(ctx context.Context, do func(context.Context, *client.Session) error) error {
 	conn, err := f.connect()
 	if err != nil {
@@ -151,10 +167,7 @@ func (f sessionFlags) useForWork(ctx context.Context, do func(context.Context, *
 	return err
 }
 
+// use is useStored for the command's session.
 func (f sessionFlags) use(ctx context.Context, do func(context.Context, *client.Session) error) error {
-	conn, err := f.connect()
-	if err != nil {
-		return err
-	}
-	return conn.Use(ctx, func(ctx context.Context) error { return do(ctx, conn.Session(f.Session)) })
+	return f.useStored(ctx, f.Session, func(ctx context.Context, conn *host.Conn) error { return do(ctx, conn.Session(f.Session)) })
 }

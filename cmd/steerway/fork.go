@@ -52,7 +52,12 @@ func (f clientFlags) started(session event.Session, origin string) string {
 	if !session.Created {
 		lead = "There already is %s, %s."
 	}
-	return render.Text(fmt.Sprintf(lead+" To go on with it: %s", session.ID, origin, f.hint("send", session.ID+" TEXT")))
+	// A chat works with or without a server on the data folder, but cannot reach one elsewhere.
+	next := f.hint("chat", "--session "+session.ID)
+	if f.URL != "" {
+		next = f.hint("send", session.ID+" TEXT")
+	}
+	return render.Text(fmt.Sprintf(lead+" To go on with it: %s", session.ID, origin, next))
 }
 
 type importCommand struct {
@@ -86,8 +91,13 @@ func (c importCommand) Run(sig signals) error {
 	if err != nil {
 		return fmt.Errorf("nothing was imported: %w. See `steerway import --help`", err)
 	}
-	return c.use(sig.first, func(ctx context.Context, session *client.Session) error {
-		info, err := session.Configure(ctx, edit)
+	// Only a running server knows the agents, of which the session gets one.
+	conn, err := c.connect()
+	if err != nil {
+		return err
+	}
+	return conn.Use(sig.first, func(ctx context.Context) error {
+		info, err := conn.Session(c.Session).Configure(ctx, edit)
 		if err != nil {
 			return err
 		}

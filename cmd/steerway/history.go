@@ -50,7 +50,7 @@ Example:
 }
 
 func (c compactCommand) Run(sig signals) error {
-	return c.use(sig.first, func(ctx context.Context, session *client.Session) error {
+	return c.useForWork(sig.first, func(ctx context.Context, session *client.Session) error {
 		info, err := session.Compact(ctx)
 		if err != nil {
 			return err

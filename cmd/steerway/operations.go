@@ -18,7 +18,6 @@ type operationFlags struct {
 	Concurrency    int           `placeholder:"N" help:"How many turns this server runs at once (default: 10000)."`
 	Memory         int64         `type:"memory" placeholder:"SIZE" help:"How much memory this server may use, such as 2GiB (default: the lowest limit that the system sets)."`
 	EraseIdleAfter time.Duration `type:"age" placeholder:"AGE" help:"Erase a session that has been idle for so long, such as 30d or 12h (default: never)."`
-	KeepChanges    time.Duration `type:"retention" placeholder:"AGE" help:"How long the stream of all changes can be resumed from a cursor (default: keep_changes in the config file, or 7d)."`
 }
 
 func (f operationFlags) apply(opts *host.Options) error {
@@ -30,8 +29,7 @@ func (f operationFlags) apply(opts *host.Options) error {
 		return exitWith(exitUsage, "%v", err)
 	}
 	opts.Concurrency, opts.MetricsAddr, opts.OTLPEndpoint = f.Concurrency, f.MetricsAddr, tracesURL
-	opts.EraseIdleAfter, opts.KeepChanges = f.EraseIdleAfter, f.KeepChanges
-	opts.Memory = f.Memory
+	opts.EraseIdleAfter, opts.Memory = f.EraseIdleAfter, f.Memory
 	level := &slog.HandlerOptions{Level: f.LogLevel}
 	opts.Logger = slog.New(slog.NewTextHandler(os.Stderr, level))
 	if f.LogFormat == "json" {

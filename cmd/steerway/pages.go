@@ -28,12 +28,8 @@ func listPages[T any](
 	if wanted < 1 {
 		return nil, exitWith(exitUsage, "--limit must be at least 1; leave it out to list all")
 	}
-	conn, err := server.connect()
-	if err != nil {
-		return nil, err
-	}
 	all := []T{}
-	err = conn.Use(ctx, func(ctx context.Context) error {
+	err := server.useStored(ctx, "", func(ctx context.Context, conn *host.Conn) error {
 		for after := f.After; ; {
 			page, next, err := read(ctx, conn, after, min(wanted-len(all), largestPage))
 			if all, after = append(all, page...), next; err != nil || next == "" {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/host"
 	"github.com/steerway/steerway/internal/cli/render"
 )
 
@@ -87,24 +89,43 @@ func (c rewindCommand) Run(sig signals) error {
 		}
 		rewind.Message = &event.Message{Text: text}
 	}
-	conn, err := c.connect()
+	folder, err := host.FolderAt(c.Data)
 	if err != nil {
 		return err
 	}
-	// Only the session's own server has its tools, and a rewind that waits for one blocks the session.
-	if err := conn.CheckRuns(sig.first, c.Session); err != nil {
+	conn, err := host.ConnectToRewind(sig.first, folder, c.URL, c.Session)
+	if err != nil {
+		return err
+	}
+	err = conn.Use(sig.first, func(ctx context.Context) error { return c.rewind(ctx, conn, rewind) })
+	return errors.Join(err, conn.Close(sig.second))
+}
+
+func (c rewindCommand) rewind(ctx context.Context, conn *host.Conn, rewind event.Rewind) error {
+	if err := c.check(ctx, conn); err != nil {
 		return fmt.Errorf("nothing was rewound: %w", err)
 	}
-	var report event.RewindReport
-	err = conn.Use(sig.first, func(ctx context.Context) (err error) {
-		report, err = conn.Session(c.Session).Rewind(ctx, rewind)
-		if !c.DryRun && (errors.Is(err, context.Canceled) || err != nil && conn.Gone()) {
-			notef("the rewind may have begun, and is then finished; for its report, repeat it with --id %s", rewind.ID)
-		}
-		return err
-	})
+	report, err := conn.Session(c.Session).Rewind(ctx, rewind)
+	if !c.DryRun && (errors.Is(err, context.Canceled) || err != nil && conn.Gone()) {
+		notef("the rewind may have begun, and is then finished; for its report, repeat it with --id %s", rewind.ID)
+	}
 	if err != nil {
 		return err
 	}
+	if report.Message != nil && conn.Host != nil {
+		notef("no server runs the session, so the message waits; to run it: %s", c.hint("chat", "--session "+c.Session))
+	}
 	return c.print(report, render.Rewind(rewind, report, c.hint("resume", c.Session)))
+}
+
+// check refuses a rewind that the server could not carry out, since one that waits blocks the session.
+func (c rewindCommand) check(ctx context.Context, conn *host.Conn) error {
+	if conn.Host == nil || !c.Files {
+		return conn.CheckRuns(ctx, c.Session)
+	}
+	info, err := conn.Session(c.Session).AbridgedInfo(ctx, 1)
+	if err == nil && !filepath.IsAbs(info.Workspace) {
+		return fmt.Errorf("the files of session %s are in the workspace of the `steerway serve` that ran it; start that server again", c.Session)
+	}
+	return err
 }

@@ -18,7 +18,6 @@ import (
 var valueReaders = []kong.Option{
 	kong.NamedMapper("path", reader(parsePath)),
 	kong.NamedMapper("age", reader(config.ParseAge)),
-	kong.NamedMapper("retention", reader(config.ParseRetention)),
 	kong.NamedMapper("memory", reader(parseMemory)),
 	kong.NamedMapper("word", reader(func(text string) (string, error) { return tidy(text), nil })),
 	kong.TypeMapper(reflect.TypeFor[time.Duration](), reader(parseDuration)),

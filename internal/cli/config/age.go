@@ -25,19 +25,11 @@ func ParseAge(text string) (time.Duration, error) {
 	return d, nil
 }
 
-// ParseRetention is ParseAge for how long something is kept. It refuses a zero, which
-// could mean either "not at all" or "for ever".
-func ParseRetention(text string) (time.Duration, error) {
-	d, err := ParseAge(text)
-	if err == nil && d < time.Second && strings.TrimSpace(text) != "" {
-		return 0, fmt.Errorf("%q is too short; give at least 1s, such as 7d or 12h", text)
-	}
-	return d, err
-}
-
+// retention reads how long something is kept. It refuses a zero, which could mean either
+// "not at all" or "for ever".
 func retention(into *time.Duration) reader {
 	return func(n node) (err error) {
-		if *into, err = ParseRetention(n.Value); err != nil || *into == 0 {
+		if *into, err = ParseAge(n.Value); err != nil || *into < time.Second {
 			return n.errorf("%s must be an age of at least 1s, such as 7d, 12h or 0h30m", n.what)
 		}
 		return nil

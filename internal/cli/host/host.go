@@ -1,7 +1,7 @@
 // Package host runs a server on a data folder, or finds one that runs there. A folder
 // has either one `steerway serve`, which runs every session, or replicas of one PostgreSQL
 // database, or any number of chat, run and acp commands, each with a server that runs only
-// that command's sessions.
+// that command's sessions. A command that needs no model can also have a private server (stored.go).
 package host
 
 import (
@@ -51,7 +51,7 @@ type Options struct {
 	CORSOrigins                       []string
 	Concurrency                       int
 	Memory                            int64
-	EraseIdleAfter, KeepChanges       time.Duration
+	EraseIdleAfter                    time.Duration
 	MetricsAddr, OTLPEndpoint         string
 	// DB is the URL of a PostgreSQL database, to use in place of the folder's file.
 	DB string
@@ -212,7 +212,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	h.runtime, err = steerway.New(steerway.Config{
 		Store: h.db, Runs: h.runs(opts.Logger), Agents: plan.agents, Lease: opts.Lease, Logger: opts.Logger,
 		Observe: h.observe, BeforeStore: h.beforeStore(), EraseIdleAfter: opts.EraseIdleAfter,
-		KeepChanges: cmp.Or(opts.KeepChanges, plan.file.KeepChanges),
+		KeepChanges: plan.file.KeepChanges,
 		Limits: steerway.Limits{
 			TextBytes: limits.TextBytes, ImageBytes: limits.BodyBytes, PendingBytes: limits.PendingBytes, ParallelCalls: limits.ParallelCalls,
 			Pending: limits.Pending, Steps: limits.Steps, Depth: limits.Depth, Concurrency: opts.Concurrency,

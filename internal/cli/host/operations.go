@@ -25,8 +25,7 @@ const readyTimeout = 2 * time.Second
 
 // Backup copies the folder's database to a new file, whether or not a server runs.
 func (f Folder) Backup(ctx context.Context, target string) error {
-	// A file may be left from before the move to PostgreSQL, and would pass for a backup.
-	if _, err := os.Stat(f.file(replicaLock)); err == nil || os.Getenv("STEERWAY_DB") != "" {
+	if f.usesPostgres() {
 		return errors.New("the sessions are in PostgreSQL (the folder's last server had --db, or STEERWAY_DB is set); back that up with pg_dump")
 	}
 	if _, err := os.Stat(f.file(databaseFile)); errors.Is(err, fs.ErrNotExist) {

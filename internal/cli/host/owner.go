@@ -22,7 +22,7 @@ type Owner struct {
 	// ID is made anew at each start, and Started is that time in Unix nanoseconds.
 	ID      string `json:"id"`
 	Started int64  `json:"started"`
-	// URL is empty while the server of a Command starts or shuts down.
+	// URL is empty while the server of a Command starts or shuts down, and for a private one.
 	URL string `json:"url"`
 	PID int    `json:"pid"`
 	// Command is chat, run or acp for a server that ends with that command and runs

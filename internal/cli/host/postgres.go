@@ -10,7 +10,6 @@ import (
 
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/postgres"
-	"github.com/steerway/steerway/store/sqlite"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 // folder's SQLite file.
 func openDatabase(ctx context.Context, opts Options) (store.Store, error) {
 	if opts.DB == "" {
-		return openStore(ctx, opts.Folder, sqlite.Open)
+		return openAlone(ctx, opts.Folder)
 	}
 	db, err := postgres.Open(ctx, opts.DB)
 	if err != nil {
@@ -39,6 +38,9 @@ func openDatabase(ctx context.Context, opts Options) (store.Store, error) {
 	}
 	return db, nil
 }
+
+// usesPostgres reports whether the folder's SQLite file, if any, is left from before a move to PostgreSQL.
+func (f Folder) usesPostgres() bool { return f.has(replicaLock) || os.Getenv("STEERWAY_DB") != "" }
 
 // announceServe records a `steerway serve` as the folder's owner until withdraw is called.
 // Replicas of one database may share a folder. Its record then names one of them, and

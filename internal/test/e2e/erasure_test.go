@@ -80,7 +80,8 @@ func TestAnIdleSessionThatIsErasedLeavesTheFiles(t *testing.T) {
 	s := u.serve()
 	u.fill(s, 20, "idle-secret")
 	s.kill()
-	u.serve("--erase-idle-after", "1s", "--keep-changes", "1s")
+	u.write("config.yaml", "keep_changes: 1s\n")
+	u.serve("--erase-idle-after", "1s", "--config", "config.yaml")
 	u.waitUntilErased(wordsOf("idle-secret"))
 	u.waitUntilErased("idle-secret")
 }

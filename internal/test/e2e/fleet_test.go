@@ -58,7 +58,8 @@ func TestASupervisorFindsWhatNeedsAttentionFromTheCommandLine(t *testing.T) {
 
 func TestChangesExpireAndTakeADeletedSessionsIDWithThem(t *testing.T) {
 	u := newUser(t)
-	contains(t, u.fails(2, "serve", "--keep-changes", "0"), "too short")
+	u.write("config.yaml", "keep_changes: 0s\n")
+	contains(t, u.fails(1, "serve", "--config", "config.yaml"), "at least 1s")
 	u.write("config.yaml", "keep_changes: 1 S\n")
 	c := u.client(u.serve("--config", "config.yaml"))
 	first := func(after string) (event.FleetChange, error) {

@@ -125,7 +125,7 @@ func TestTwoRewindsInARowPutBackWhatSubagentsChanged(t *testing.T) {
 	equal(t, len(must(os.ReadDir(u.dir))), 2)
 }
 
-func TestOnlyTheCommandThatHasASessionRewindsItOrAnswersAside(t *testing.T) {
+func TestACommandThatLacksASessionNeitherRewindsItNorAnswersAside(t *testing.T) {
 	u, m, other := newUser(t), newModel(t, nil), newModel(t, nil)
 	u.write("a.txt", "0\n")
 	elsewhere := u
@@ -137,7 +137,7 @@ func TestOnlyTheCommandThatHasASessionRewindsItOrAnswersAside(t *testing.T) {
 	m.edit(m.next(), "a.txt", "0", "1").answer("Done.")
 	run.exits(0)
 	id := asJSON[event.Transcript](u, "history", "s").Entries[0].Message
-	contains(t, u.fails(1, "rewind", "s", id, "--files"), "nothing was rewound", "steerway chat --session s")
+	contains(t, elsewhere.ok("rewind", "s", id, "--files", "--dry-run"), "a.txt")
 	contains(t, u.fails(1, "send", "s", "--mode", "aside", "Well?"), "not asked", "steerway chat --session s")
 	session := must(client.New(strings.Split(asJSON[struct{ URL string }](u, "console").URL, "/#")[0], u.token())).Session("s")
 	must(session.Send(t.Context(), event.Message{ID: "a", Mode: event.Aside, Text: "Well?"}))

@@ -32,7 +32,7 @@ func TestRunPrintsOnlyTheAnswerAndContinuesASession(t *testing.T) {
 	got := asJSON[result](u.piping("again"), m.run("--session", "s", "-")...)
 	equal(t, []any{got.Turn.Turn, got.Turn.Text, got.Receipt.State}, []any{2, "You said: again", event.MessageCompleted})
 	contains(t, u.fails(2, m.run()...), "there is no prompt")
-	contains(t, u.fails(1, "sessions"), "no server is running")
+	contains(t, u.fails(1, "agents"), "no server is running")
 }
 
 func TestALateMessageDoesNotReplaceTheAnswer(t *testing.T) {

@@ -62,7 +62,8 @@ func TestTheFoldersTokenGoesOnlyToItsOwnServer(t *testing.T) {
 	// A killed server leaves its record, and another program has the port now.
 	own.kill()
 	u.amendRecord(own.url, other.URL)
-	contains(t, u.fails(1, "sessions"), "no server is running", "steerway serve")
+	contains(t, u.fails(1, "send", "s", "hello"), "no server is running", "steerway serve")
+	equal(t, u.ok("sessions"), "No sessions.\n")
 	contains(t, u.fails(1, "sessions", "--url", other.URL), "set STEERWAY_TOKEN")
 }
 
