@@ -23,7 +23,7 @@ type answerCommand struct {
 	Deny     bool    `xor:"verdict" help:"Refuse the call."`
 	Reason   string  `placeholder:"TEXT" help:"With --approve or --deny: words for the model to read."`
 	Always   bool    `help:"With --approve, where the list offers it: also approve this same input from now on. That trusts whatever it comes to run."`
-	Seen     int64   `placeholder:"SEQ" help:"With --approve: run the call despite the steers that the list showed with this number."`
+	Seen     int64   `placeholder:"SEQ" help:"With --approve: run the call although unread steers wait. Copy the number from the list."`
 	Text     *string `xor:"verdict" placeholder:"TEXT" help:"Answer a question. With -, the text is read from standard input."`
 	Values   *string `xor:"verdict" placeholder:"JSON" help:"Fill in a form, with a JSON object. With -, it is read from standard input."`
 	Dismiss  bool    `xor:"verdict" help:"Close it with no answer, which denies an approval."`

@@ -13,7 +13,7 @@ import (
 type historyCommand struct {
 	sessionFlags
 	Limit  int   `placeholder:"N" help:"How many of the latest entries to print (default: 200, at most 1000)."`
-	Before int64 `placeholder:"SEQ" help:"Print the entries before the event with this number."`
+	Before int64 `placeholder:"SEQ" help:"Print earlier entries. The command names the number when it has left some out."`
 }
 
 func (historyCommand) Help() string {

@@ -18,8 +18,8 @@ type inboxCommand struct {
 	Text    *string        `group:"With --edit:" placeholder:"TEXT" help:"Reword it. With -, the text is read from standard input."`
 	Mode    string         `group:"With --edit:" placeholder:"MODE" help:"Make it a followup, a steer or an inject."`
 	Urgent  *bool          `group:"With --edit:" help:"Make a steer urgent."`
-	Hold    bool           `group:"With --edit:" xor:"held" help:"Keep it from starting work."`
-	Release bool           `group:"With --edit:" xor:"held" help:"Let it start work again."`
+	Hold    bool           `group:"With --edit:" xor:"held" help:"Keep it back until a resume. A steer or an inject becomes a follow-up."`
+	Release bool           `group:"With --edit:" xor:"held" help:"Release a held message."`
 	Before  *string        `group:"With --edit:" placeholder:"ID" help:"Move a follow-up ahead of this one, or to the end with \"\"."`
 	At      time.Time      `group:"With --edit:" xor:"when" placeholder:"TIME" help:"Move a scheduled message to this time, such as 2030-01-31T09:00+01:00."`
 	Delay   *time.Duration `group:"With --edit:" xor:"when" placeholder:"DURATION" help:"Move it to this long from now. With 0, it is due at once."`

@@ -37,38 +37,42 @@ Then, in another terminal:
     steerway watch demo`
 
 type commands struct {
-	Serve     serveCommand     `cmd:"" help:"Run the server."`
-	Chat      chatCommand      `cmd:"" help:"Talk to the agent in this folder, and steer it while it works."`
-	Run       runCommand       `cmd:"" help:"Run one turn in this folder and print the answer."`
-	ACP       acpCommand       `cmd:"" name:"acp" help:"Speak the Agent Client Protocol on standard input and output, for an editor."`
-	Send      sendCommand      `cmd:"" help:"Send a follow-up, a steer, context, news or a side question to a session."`
-	Answer    answerCommand    `cmd:"" help:"List or answer a session's approvals, questions and forms."`
-	Approvals approvalsCommand `cmd:"" help:"List or clear a session's standing approvals."`
-	Stop      stopCommand      `cmd:"" help:"Stop a session's turn and report what it left behind."`
-	Pause     pauseCommand     `cmd:"" help:"Let the present step finish, and start no other."`
-	Resume    resumeCommand    `cmd:"" help:"Lift a pause and release the held messages."`
-	Retry     retryCommand     `cmd:"" help:"Try again after a turn that failed or reached a limit."`
-	Result    resultCommand    `cmd:"" help:"Give a deferred call its result."`
-	Compact   compactCommand   `cmd:"" help:"Have the oldest part of a session's history summarised for the model."`
-	Redact    redactCommand    `cmd:"" help:"Keep a delivered message out of later model requests."`
-	History   historyCommand   `cmd:"" help:"Print a session's conversation, with the id of each message."`
-	Diff      diffCommand      `cmd:"" help:"Print what the file tools changed in a turn."`
-	Rewind    rewindCommand    `cmd:"" help:"Take a conversation back to before a message, with or without its files."`
-	Fork      forkCommand      `cmd:"" help:"Make a session with another's settings and history."`
-	Import    importCommand    `cmd:"" help:"Start a session with a conversation that took place elsewhere."`
-	Sessions  sessionsCommand  `cmd:"" help:"List the sessions."`
-	Rename    renameCommand    `cmd:"" help:"Give a session another title."`
-	Delete    deleteCommand    `cmd:"" help:"Stop a session and erase it."`
-	Agents    agentsCommand    `cmd:"" help:"List the agents that a session can be given."`
-	Questions questionsCommand `cmd:"" help:"List the open approvals, questions and forms of all sessions."`
-	Changes   changesCommand   `cmd:"" help:"Follow the changes of all sessions."`
-	Inbox     inboxCommand     `cmd:"" help:"List, cancel or edit a session's pending messages."`
-	Watch     watchCommand     `cmd:"" help:"Replay a session, then follow it."`
-	Console   consoleCommand   `cmd:"" help:"Print the link to the web console, with its token."`
-	Backup    backupCommand    `cmd:"" help:"Copy the data folder's database to a new file, even while a server runs."`
-	Token     tokenCommand     `cmd:"" help:"Make a token that reaches some sessions, with some rights."`
-	Revoke    revokeCommand    `cmd:"" help:"End the tokens that were made for a name."`
-	Version   versionCommand   `cmd:"" help:"Print the version, and that of the stored format."`
+	Chat  chatCommand  `cmd:"" group:"Run an agent:" help:"Talk to the agent in this folder, and steer it while it works."`
+	Run   runCommand   `cmd:"" group:"Run an agent:" help:"Run one turn in this folder and print the answer."`
+	Serve serveCommand `cmd:"" group:"Run an agent:" help:"Run a server that stays, with the web console and the HTTP API."`
+	ACP   acpCommand   `cmd:"" group:"Run an agent:" name:"acp" help:"Run the agent for an editor that speaks the Agent Client Protocol."`
+
+	Send      sendCommand      `cmd:"" group:"Direct a session:" help:"Send a message: a follow-up, a steer, context or a side question."`
+	Answer    answerCommand    `cmd:"" group:"Direct a session:" help:"List or answer a session's approvals, questions and forms."`
+	Inbox     inboxCommand     `cmd:"" group:"Direct a session:" help:"List, cancel or edit a session's pending messages."`
+	Stop      stopCommand      `cmd:"" group:"Direct a session:" help:"Stop a session's turn and report what it left behind."`
+	Pause     pauseCommand     `cmd:"" group:"Direct a session:" help:"Let the present step finish, and start no other."`
+	Resume    resumeCommand    `cmd:"" group:"Direct a session:" help:"Lift a pause and release the held messages."`
+	Retry     retryCommand     `cmd:"" group:"Direct a session:" help:"Try again after a turn that failed or reached a limit."`
+	Result    resultCommand    `cmd:"" group:"Direct a session:" help:"Give the result of a call that a tool handed to another system."`
+	Approvals approvalsCommand `cmd:"" group:"Direct a session:" help:"List or end the approvals that were given with \"always\"."`
+	Compact   compactCommand   `cmd:"" group:"Direct a session:" help:"Have the oldest part of a session's history summarised for the model."`
+
+	Sessions  sessionsCommand  `cmd:"" group:"Look at sessions:" help:"List or search the sessions."`
+	History   historyCommand   `cmd:"" group:"Look at sessions:" help:"Print a session's conversation, with the id of each message."`
+	Diff      diffCommand      `cmd:"" group:"Look at sessions:" help:"Print what the file tools changed in a turn."`
+	Watch     watchCommand     `cmd:"" group:"Look at sessions:" help:"Replay a session, then follow it."`
+	Questions questionsCommand `cmd:"" group:"Look at sessions:" help:"List the open approvals, questions and forms of all sessions."`
+	Changes   changesCommand   `cmd:"" group:"Look at sessions:" help:"Print a line whenever any session starts or ends a turn, or asks a question."`
+	Console   consoleCommand   `cmd:"" group:"Look at sessions:" help:"Print the link to the web console, with its token."`
+
+	Rewind rewindCommand `cmd:"" group:"Go back, and tidy up:" help:"Take a conversation back to before a message, with or without its files."`
+	Fork   forkCommand   `cmd:"" group:"Go back, and tidy up:" help:"Make a session with another's settings and history."`
+	Import importCommand `cmd:"" group:"Go back, and tidy up:" help:"Start a session with a conversation that took place elsewhere."`
+	Redact redactCommand `cmd:"" group:"Go back, and tidy up:" help:"Hide a message from the model from now on."`
+	Rename renameCommand `cmd:"" group:"Go back, and tidy up:" help:"Give a session another title."`
+	Delete deleteCommand `cmd:"" group:"Go back, and tidy up:" help:"Stop a session and erase it."`
+
+	Agents  agentsCommand  `cmd:"" group:"Look after a server:" help:"List the agents that a session can be given."`
+	Token   tokenCommand   `cmd:"" group:"Look after a server:" help:"Make a token that reaches some sessions, with some rights."`
+	Revoke  revokeCommand  `cmd:"" group:"Look after a server:" help:"End the tokens that were made for a name."`
+	Backup  backupCommand  `cmd:"" group:"Look after a server:" help:"Copy the data folder's database to a new file, even while a server runs."`
+	Version versionCommand `cmd:"" group:"Look after a server:" help:"Print the version, and that of the stored format."`
 
 	VersionFlag versionFlag `name:"version" help:"Print the version."`
 }

@@ -47,7 +47,7 @@ func (c agentsCommand) Run(sig signals) error {
 
 type renameCommand struct {
 	sessionFlags
-	Title []string `arg:"" help:"The new title. With \"\", it is the start of the first message again."`
+	Title []string `arg:"" help:"The new title. An empty one brings back the default, which is the start of the first message."`
 }
 
 func (renameCommand) Help() string {

@@ -20,7 +20,7 @@ type diffCommand struct {
 }
 
 func (diffCommand) Help() string {
-	return `It covers write_file and edit_file, also in subagents, with one diff for each file. What a command changed is not in it.
+	return `It prints one diff for each file that write_file or edit_file changed, also in subagents. What a command changed is not in it.
 
 Examples:
 
@@ -72,7 +72,7 @@ type rewindCommand struct {
 }
 
 func (rewindCommand) Help() string {
-	return `The model no longer sees that message or anything after it. The log keeps it all. An open turn is stopped first, and pending messages are held. The report lists the files that were restored, those that were left alone, and the calls whose effect stands, such as commands.
+	return `The model no longer sees that message or anything after it. The log keeps it all. Files stay as they are unless you give --files, and --dry-run shows first what would happen. An open turn is stopped first, and pending messages are held. The report lists the files that were restored, those that were left alone, and the calls whose effect stands, such as commands.
 
 Examples:
 

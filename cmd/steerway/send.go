@@ -24,7 +24,7 @@ type sendCommand struct {
 	Turn   int      `placeholder:"N" help:"Refuse the message unless this turn is the open one."`
 	Sender string   `placeholder:"NAME" help:"Who is speaking."`
 	Image  []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PNG, JPEG, GIF or WebP image. May be repeated."`
-	File   []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PDF, or a file of UTF-8 text. May be repeated."`
+	File   []string `type:"path" sep:"none" placeholder:"FILE" help:"Attach a PDF, an image or a file of UTF-8 text. May be repeated."`
 	Wait   bool     `help:"Wait for the turn to end, also across a restart of the server, and print its answer. The exit status is as for run."`
 	agentFlag
 
@@ -40,8 +40,8 @@ func (sendCommand) Help() string {
     steer      at the next step of the present turn, or in a new one
     inject     at the next step, as context; it starts no turn
     interrupt  in a new turn, once the present one is stopped
-    notify     like a steer, but as a machine's news: it is quoted as data, holds back no call, and creates no session
-    aside      at once, as a side question: the answer is printed, and neither enters the conversation
+    notify     like a steer, but quoted as data from another system; it creates no session
+    aside      at once, as a side question; the answer is printed, and the agent's work is untouched
 
 Examples:
 
