@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -76,7 +77,7 @@ func (c chatCommand) Run(sig signals) (err error) {
 	}
 	session, err = tui.Run(sig.first, tui.Options{
 		Link: link, Session: session, Log: log, ReadAttachment: readAttachment,
-		NewID: func() string { return newChatID(workspace) },
+		NewID: func(other string) string { return newChatID(cmp.Or(other, workspace)) },
 	})
 	if err == nil {
 		now := link.Options() // /model may have changed them

@@ -2,11 +2,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
@@ -14,9 +15,20 @@ import (
 	"github.com/steerway/steerway/internal/cli/tui"
 )
 
-// askOnTerminal puts a question, open as of seq, to the person at the terminal
-// until it is closed, here or elsewhere. It returns io.EOF if they end the input.
-func askOnTerminal(ctx context.Context, session *client.Session, q event.Question, seq int64) error {
+// asker puts one question after another to the person at the terminal.
+type asker struct {
+	// displaced is when a question last closed elsewhere while it was being asked here.
+	displaced time.Time
+	// usurper says that the present question came so soon after that one that an approval may be meant for the other.
+	usurper bool
+	// typed has what was last entered for each field of the present form, which a refusal must not lose.
+	typed []string
+}
+
+// ask puts a question, open as of seq, until it is closed, here or elsewhere. It returns io.EOF if
+// the person ends the input.
+func (a *asker) ask(ctx context.Context, session *client.Session, q event.Question, seq int64) error {
+	a.usurper, a.typed = time.Since(a.displaced) < tui.Glance, nil
 	open, closed := context.WithCancel(ctx)
 	defer closed()
 	go func() {
@@ -32,13 +44,14 @@ func askOnTerminal(ctx context.Context, session *client.Session, q event.Questio
 	for {
 		var answer *event.Answer
 		err := tui.Prompt(open, func(read tui.ReadLine) (err error) {
-			answer, err = readAnswer(read, q)
+			answer, err = a.readAnswer(read, q)
 			return err
 		})
 		switch {
 		case errors.Is(err, tui.ErrInterrupted):
 			return raiseInterrupt(ctx)
 		case err != nil && open.Err() != nil:
+			a.displaced = time.Now()
 			return ctx.Err()
 		case err != nil:
 			return err
@@ -70,64 +83,68 @@ func raiseInterrupt(ctx context.Context) error {
 }
 
 // readAnswer reads the answer to a question of any kind. It returns nil for a dismissal.
-func readAnswer(read tui.ReadLine, q event.Question) (*event.Answer, error) {
+func (a *asker) readAnswer(read tui.ReadLine, q event.Question) (*event.Answer, error) {
 	if q.Kind == event.TextQuestion {
-		text, err := read("Your answer (Enter alone dismisses it):")
+		text, err := read("Your answer (Enter alone dismisses it):", "")
 		if text == "" {
 			return nil, err
 		}
 		return &event.Answer{Text: text}, nil
 	}
 	if q.Kind == event.FormQuestion {
-		return readForm(read, q)
+		return a.readForm(read, q)
 	}
-	return readVerdict(read, q)
+	return a.readVerdict(read, q)
 }
 
 // readVerdict answers for the steers of q, which were printed with it. A later steer
 // skips the call.
-func readVerdict(read tui.ReadLine, q event.Question) (answer *event.Answer, err error) {
-	for answer == nil {
-		line, err := read("Allow it?")
+func (a *asker) readVerdict(read tui.ReadLine, q event.Question) (answer *event.Answer, err error) {
+	for label := "Allow it?"; answer == nil; {
+		line, err := read(label, "")
 		if err != nil {
 			return nil, err
 		}
-		answer = render.Verdict(q, line)
+		if answer = render.Verdict(q, line); answer != nil && *answer.Approve && a.usurper {
+			label = "This approval took the place of a question that closed elsewhere. Read it, and answer again. Allow it?"
+			answer, a.usurper = nil, false
+		}
 	}
 	if *answer.Approve {
 		answer.Seen = render.Seen(q)
 	} else if answer.Reason == "" {
-		answer.Reason, err = read("Why not? (optional)")
+		answer.Reason, err = read("Why not? (optional)", "")
 	}
 	return answer, err
 }
 
 func readYes(read tui.ReadLine, prompt string) (bool, error) {
 	for {
-		line, err := read(prompt)
+		line, err := read(prompt, "")
 		if yes, clear := render.YesOrNo(line); clear || err != nil {
 			return yes, err
 		}
 	}
 }
 
-func readForm(read tui.ReadLine, q event.Question) (*event.Answer, error) {
+func (a *asker) readForm(read tui.ReadLine, q event.Question) (_ *event.Answer, err error) {
 	if fill, err := readYes(read, "Fill it in? No dismisses it. [y/n]"); !fill {
 		return nil, err
 	}
-	values := map[string]any{}
-	for _, field := range render.Fields(q.Schema) {
-		line, err := read("  " + field.String() + ":")
-		for err == nil && line != "" && field.Problem(line) != "" {
-			line, err = read("  " + field.Problem(line) + " " + field.String() + ":")
+	fields := render.Fields(q.Schema)
+	for i, field := range fields {
+		if i == len(a.typed) {
+			a.typed = append(a.typed, field.Default)
 		}
-		if err != nil {
-			return nil, err
-		}
-		if line != "" {
-			values[field.Name] = field.Value(line)
+		for problem := ""; ; {
+			if a.typed[i], err = read("  "+strings.TrimSpace(problem+" "+field.String())+":", a.typed[i]); err != nil {
+				return nil, err
+			}
+			if problem = field.Problem(a.typed[i]); problem == "" {
+				break
+			}
 		}
 	}
-	encoded, err := json.Marshal(values)
-	return &event.Answer{Values: encoded}, err
+	values, err := render.FormValues(fields, a.typed)
+	return &event.Answer{Values: values}, err
 }

@@ -144,12 +144,13 @@ func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, 
 
 // awaitAsking waits for the result, and puts questions to the person if there is one.
 func (j *job) awaitAsking(ctx context.Context, session *client.Session, seq int64) (result, error) {
+	var person asker
 	for {
 		res, err := j.progress.await(ctx, session, seq, func() (result, error) { return await(ctx, session, j.message.ID) })
 		if err != nil || len(res.Questions) == 0 || j.progress == nil || !isTerminal(os.Stdin) {
 			return res, err
 		}
-		if err := askOnTerminal(ctx, session, res.Questions[0], res.seq); errors.Is(err, io.EOF) {
+		if err := person.ask(ctx, session, res.Questions[0], res.seq); errors.Is(err, io.EOF) {
 			return res, nil
 		} else if err != nil {
 			return res, err

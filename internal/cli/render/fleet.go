@@ -48,11 +48,14 @@ func OpenQuestions(questions []event.Question) string {
 	return Text(table(rows))
 }
 
+// endings has the outcomes whose own names do not say what happened.
+var endings = map[event.Outcome]string{event.Interrupted: "stopped", event.MaxSteps: "reached a limit", event.MaxTokens: "reached a limit"}
+
 // StatusOf is a session's status, and whatever else a person should know from a list.
 func StatusOf(s event.Overview) string {
 	var notes []string
 	if s.Outcome != "" && s.Outcome != event.Completed {
-		notes = append(notes, "last turn: "+string(s.Outcome))
+		notes = append(notes, "last turn: "+cmp.Or(endings[s.Outcome], string(s.Outcome)))
 	}
 	if s.Held > 0 {
 		notes = append(notes, fmt.Sprint(s.Held, " held"))

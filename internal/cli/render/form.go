@@ -18,6 +18,8 @@ type Field struct {
 	// Type is empty unless the schema names exactly one, apart from null.
 	Type    string
 	Choices []json.RawMessage
+	// Default is as a person would type it, and is empty if there is none.
+	Default string
 	about   string
 }
 
@@ -25,9 +27,10 @@ type Field struct {
 type property struct {
 	Title, Description string
 	// Type is a name, or a list of names.
-	Type         json.RawMessage
-	Enum         []json.RawMessage
-	AnyOf, OneOf []property
+	Type           json.RawMessage
+	Enum           []json.RawMessage
+	Const, Default json.RawMessage
+	AnyOf, OneOf   []property
 }
 
 // values returns a property's type and its choices. Schemas spell "optional" as a choice between
@@ -36,6 +39,12 @@ func (p property) values() (kind string, choices []json.RawMessage) {
 	others := slices.DeleteFunc(slices.Concat(p.AnyOf, p.OneOf), func(other property) bool { return string(other.Type) == `"null"` })
 	if len(others) == 1 && p.Type == nil {
 		return others[0].values()
+	}
+	// A choice whose values have titles is a list of constants.
+	if p.Enum == nil && !slices.ContainsFunc(others, func(other property) bool { return other.Const == nil }) {
+		for _, other := range others {
+			p.Enum = append(p.Enum, other.Const)
+		}
 	}
 	var kinds []string
 	if json.Unmarshal(p.Type, &kind) != nil && json.Unmarshal(p.Type, &kinds) == nil {
@@ -69,10 +78,48 @@ func Fields(schema json.RawMessage) (fields []Field) {
 		kind, choices := p.values()
 		fields = append(fields, Field{
 			Name: name, Required: slices.Contains(form.Required, name), Type: kind, Choices: choices,
-			about: strings.Trim(p.Title+". "+p.Description, ". "),
+			Default: asTyped(p.Default, kind == "boolean" && len(choices) == 0), about: strings.Trim(p.Title+". "+p.Description, ". "),
 		})
 	}
 	return fields
+}
+
+// asTyped returns a string's own text, nothing for null, and any other value as JSON, or as yes or no.
+func asTyped(value json.RawMessage, asYesOrNo bool) (word string) {
+	if yes, clear := YesOrNo(string(value)); clear && asYesOrNo {
+		return map[bool]string{true: "yes", false: "no"}[yes]
+	}
+	if json.Unmarshal(value, &word) != nil {
+		return string(value)
+	}
+	return word
+}
+
+// TypedChoices returns the values that a person can choose among, as they are typed.
+func (f Field) TypedChoices() (choices []string) {
+	for _, choice := range f.Choices {
+		choices = append(choices, asTyped(choice, false))
+	}
+	if choices == nil && f.Type == "boolean" {
+		return []string{"yes", "no"}
+	}
+	return choices
+}
+
+// FormValues returns a form's answer from what was typed for each field, none of which has a
+// [Field.Problem]. An empty field is left out.
+func FormValues(fields []Field, typed []string) (json.RawMessage, error) {
+	values := map[string]any{}
+	for i, field := range fields {
+		switch value := strings.TrimSpace(typed[i]); {
+		case value == "":
+		case field.Type == "string" && len(field.Choices) == 0:
+			values[field.Name] = typed[i]
+		default:
+			values[field.Name] = field.Value(value)
+		}
+	}
+	return json.Marshal(values)
 }
 
 // String describes the field on one line.
@@ -105,9 +152,14 @@ func YesOrNo(typed string) (yes, clear bool) {
 	return false, false
 }
 
-// Problem says why typed text is not of the field's type or among its choices, or is empty.
-// The server checks the rest of the schema.
+// Problem says that a required field is empty, or why typed text is not of the field's type or
+// among its choices. Otherwise it is empty. The server checks the rest of the schema.
 func (f Field) Problem(typed string) string {
+	if typed = strings.TrimSpace(typed); typed == "" && f.Required {
+		return Text("Fill in " + f.Name + ": it is required.")
+	} else if typed == "" {
+		return ""
+	}
 	encoded, _ := json.Marshal(f.Value(typed)) // a value is a string, a boolean or valid JSON
 	value := decoded(encoded)
 	if len(f.Choices) > 0 {

@@ -49,16 +49,25 @@ func Relayed(name string, r event.Receipt) string {
 // WaitsFor names what keeps a message pending, with the time of a scheduled one.
 func WaitsFor(r event.Receipt) string {
 	switch {
-	case !r.DeliverAt.IsZero() && r.Held:
-		return "a resume, and its time, " + Time(r.DeliverAt)
+	case r.Held && (!r.DeliverAt.IsZero() || r.Mode != event.Followup):
+		return heldUntil(r)
 	case !r.DeliverAt.IsZero():
 		return "its time, " + Time(r.DeliverAt)
-	case r.Held && r.Mode != event.Followup:
-		return "a resume, or the next message"
 	case r.WaitingOn == event.OnTime:
 		return "more from its sender"
 	}
 	return view.WaitsFor(r.WaitingOn)
+}
+
+// heldUntil names what a held message waits for. Only a follow-up stays behind when another message starts a turn.
+func heldUntil(r event.Receipt) string {
+	switch {
+	case !r.DeliverAt.IsZero():
+		return "a resume, and its time, " + Time(r.DeliverAt)
+	case r.Mode != event.Followup:
+		return "a resume, or the next message"
+	}
+	return "a resume"
 }
 
 // Time writes a time in this machine's zone, in a form that the flag --at reads.

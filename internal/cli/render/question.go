@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -14,11 +15,28 @@ import (
 const (
 	commandTool    = "run_command"
 	questionMargin = "  ? "
+	// A question with more lines or bytes than these may not fit on a screen.
+	screenLines, screenBytes = 15, 1200
 )
 
 // Question shows all of a question, with nothing cut: what a person approves is
-// what they saw. It ends with its [Steers]. Session is the one that it was found in.
+// what they saw. Its [Steers] follow its [Wording]. A long approval ends by repeating
+// its start, which has left the screen by then.
 func Question(q event.Question, session string) string {
+	words := Wording(q, session)
+	if len(q.Steers) > 0 {
+		words += "\n" + Steers(q)
+	}
+	if q.Kind == event.ApprovalQuestion && (strings.Count(words, "\n") > screenLines || len(words) > screenBytes) {
+		lines := strings.Split(exact(approvedInput(q.Tool, q.Input)), "\n")
+		lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+		words += "\n! This is long, so scroll up to read it all. The call begins: " + Line(strings.Join(lines, " ⏎ "), noteWidth)
+	}
+	return words
+}
+
+// Wording shows what a question asks, and its deadline. Session is the one that it was found in.
+func Wording(q event.Question, session string) string {
 	head := fmt.Sprintf("? %s %s", q.Kind, q.ID)
 	if q.Session != session {
 		head += ", from subagent " + q.Session
@@ -39,9 +57,6 @@ func Question(q event.Question, session string) string {
 	words := Text(head) + "\n" + questionMargin + strings.ReplaceAll(strings.Join(body, "\n"), "\n", "\n"+questionMargin)
 	if !q.Expires.IsZero() {
 		words += "\n  Unanswered, it expires at " + Time(q.Expires) + "."
-	}
-	if len(q.Steers) > 0 {
-		words += "\n" + Steers(q)
 	}
 	return words
 }

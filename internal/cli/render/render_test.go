@@ -175,3 +175,16 @@ func TestOnlyAClearVerdictAnswersAnApproval(t *testing.T) {
 		t.Errorf("always was taken where it is not offered: %+v", got)
 	}
 }
+
+func TestOnlyAHeldFollowUpIsSaidToWaitForAResumeAlone(t *testing.T) {
+	var out strings.Builder
+	timeline := render.NewTimeline(&out, "s")
+	for _, mode := range []event.Mode{event.Followup, event.Steer} {
+		if err := timeline.Show(event.Update{Message: &event.MessageView{Change: event.ChangeHeld, Receipt: event.Receipt{ID: "m", Mode: mode, Held: true}}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff("· m held: it waits for a resume\n· m held: it waits for a resume, or the next message\n", out.String()); diff != "" {
+		t.Error(diff)
+	}
+}

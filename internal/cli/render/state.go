@@ -28,7 +28,9 @@ func outcomeName(outcome event.Outcome) string {
 // Status says on one line what a session is doing.
 func Status(s event.Session) string {
 	line := fmt.Sprintf("%s is %s", s.ID, s.Status)
-	if s.Status == event.Running {
+	if s.Needs == event.NeedResume && s.Status != event.Paused {
+		line = s.ID + " waits for a paused subagent"
+	} else if s.Status == event.Running {
 		line += fmt.Sprintf(" turn %d", s.Turn)
 	}
 	if len(s.Questions) > 0 && s.Status == event.Waiting {

@@ -126,7 +126,7 @@ func (t *Timeline) showMessage(m *event.MessageView) {
 	case event.ChangeMoved:
 		t.linef("· %s moved in the queue", m.ID)
 	case event.ChangeHeld:
-		t.linef("· %s held until a resume", m.ID)
+		t.linef("· %s held: it waits for %s", m.ID, heldUntil(m.Receipt))
 	case event.ChangeReleased, event.ChangeCancelled:
 		t.linef("· %s %s", m.ID, m.Change)
 	case event.ChangeRejected:

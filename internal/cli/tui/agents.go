@@ -42,7 +42,7 @@ func (m *model) changeAgent(name string) (tea.Cmd, error) {
 	if name == "" {
 		return m.listAgents(), nil
 	}
-	return m.request(func(ctx context.Context, s *client.Session) (err error) {
+	return m.prepare(func(ctx context.Context, s *client.Session) (err error) {
 		if name, err = m.Link.Conn().ChooseAgent(ctx, s.ID(), name); err == nil {
 			_, err = s.Configure(ctx, event.SettingsEdit{Agent: name})
 		}

@@ -18,7 +18,6 @@ var asideBar = code.Render("╎ ")
 
 // askAside bypasses the outbox: a side question is about the present, and changes nothing.
 func (m *model) askAside(text string) (tea.Cmd, error) {
-	m.drafts.remember("/aside " + text)
 	return m.requestNow(m.info.ID, func(ctx context.Context, s *client.Session) error {
 		_, err := s.Send(ctx, event.Message{Mode: event.Aside, Text: text, Create: new(false)})
 		return err

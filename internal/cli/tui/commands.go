@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -19,16 +20,16 @@ type command struct {
 	message         event.Message
 	run             func(*model) tea.Cmd
 	runWith         func(*model, string) (tea.Cmd, error)
-	// takes names the text of runWith, in brackets if it may be left out.
+	// takes names the text that follows it, in brackets if it may be left out.
 	takes string
 }
 
 func commands() []command {
 	return []command{
-		{name: "steer", key: "enter", help: "redirect the work at its next step", message: event.Message{Mode: event.Steer}},
-		{name: "queue", key: "tab", help: "add a follow-up, for a turn of its own", message: event.Message{Mode: event.Followup}},
-		{name: "context", key: "ctrl+t", help: "add context, and start nothing", message: event.Message{Mode: event.Inject}},
-		{name: "now", key: "ctrl+x", help: "steer at once, cutting the reply short", message: event.Message{Mode: event.Steer, Urgent: true}},
+		{name: "steer", takes: "TEXT", key: "enter", help: "redirect the work at its next step", message: event.Message{Mode: event.Steer}},
+		{name: "queue", takes: "TEXT", key: "tab", help: "add a follow-up, for a turn of its own", message: event.Message{Mode: event.Followup}},
+		{name: "context", takes: "TEXT", key: "ctrl+t", help: "add context, and start nothing", message: event.Message{Mode: event.Inject}},
+		{name: "now", takes: "TEXT", key: "ctrl+x", help: "steer at once, cutting the reply short", message: event.Message{Mode: event.Steer, Urgent: true}},
 		{name: "aside", takes: "TEXT", help: "ask a side question, outside the conversation", runWith: (*model).askAside},
 		{name: "later", takes: "WHEN TEXT", help: "send a follow-up later, as in 10m or 15:30", runWith: (*model).sendLater},
 		{name: "attach", takes: "PATH", help: "add an image, a PDF or a text file to your next message", runWith: (*model).attach},
@@ -38,8 +39,7 @@ func commands() []command {
 		{name: "retry", help: "try again after a turn that failed or reached a limit", run: (*model).retry},
 		{name: "select", key: "ctrl+l", help: "change a pending message, or cancel a call", run: (*model).openList},
 		{name: "answer", key: "ctrl+o", help: "go to the open question", run: (*model).openQuestion},
-		{name: "approvals", help: "list what you have approved always", run: (*model).listApprovals},
-		{name: "revoke", help: "end those approvals, so that such calls ask again", run: (*model).clearApprovals},
+		{name: "approvals", takes: "[clear]", help: "list what you have approved always, or end all of that", runWith: (*model).approvals},
 		{name: "diff", takes: "[TURN]", help: "show what a turn changed in files", runWith: (*model).diff},
 		{name: "edit", help: "change a message that you sent, and go on from there", run: (*model).openResend},
 		{name: "rewind", help: "go back to before a message, with or without the files", run: (*model).openRewind},
@@ -58,7 +58,7 @@ func commands() []command {
 }
 
 func (c command) String() string {
-	line := fmt.Sprintf("%-17s %s", c.usage(), c.help)
+	line := fmt.Sprintf("%-18s %s", c.usage(), c.help)
 	if c.key != "" {
 		line += " " + bold.Render("("+c.key+")")
 	}
@@ -85,19 +85,19 @@ func (m *model) command(name, text string) tea.Cmd {
 		case c.runWith != nil && blank && c.takes[0] != '[':
 			m.notice = "Type it as " + c.usage() + "."
 		case c.runWith != nil:
-			typed := m.composer.text()
-			m.composer.set("")
 			cmd, err := c.runWith(m, strings.TrimSpace(text))
 			if err != nil {
-				m.composer.set(typed)
 				m.notice = err.Error()
+				return nil
 			}
+			m.drafts.remember(m.composer.text()) // so that Up brings it back if the server refuses it
+			m.composer.set("")
 			return cmd
 		case c.run == nil && blank:
 			m.notice = "/" + name + " needs a message after it."
 		case c.run == nil:
 			c.message.Text = text
-			return m.send(c.message)
+			return m.submit(c.message)
 		case !blank:
 			m.notice = "/" + name + " takes no text. To send this as a message, start it with a space."
 		default:
@@ -140,20 +140,19 @@ func (m *model) resume() tea.Cmd {
 	}, nil)
 }
 
-func (m *model) listApprovals() tea.Cmd {
-	m.page.gap()
-	m.page.add(verbatim("  ", plain, render.Approvals(m.info.Approvals), m.page.width)...)
-	return nil
-}
-
-func (m *model) clearApprovals() tea.Cmd {
-	if len(m.info.Approvals) == 0 {
-		m.notice = render.Approvals(nil)
+func (m *model) approvals(text string) (tea.Cmd, error) {
+	if text != "" && !strings.EqualFold(text, "clear") {
+		return nil, errors.New("/approvals takes the word clear, or nothing for the list")
+	}
+	if text == "" || len(m.info.Approvals) == 0 {
+		m.page.gap()
+		m.page.add(verbatim("  ", plain, render.Approvals(m.info.Approvals), m.page.width)...)
+		return nil, nil
 	}
 	return m.request(func(ctx context.Context, s *client.Session) error {
 		_, err := s.ClearApprovals(ctx)
 		return err
-	}, nil)
+	}, nil), nil
 }
 
 func (m *model) console() tea.Cmd {

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,20 +21,31 @@ func (m *model) pressInComposer(key tea.KeyPressMsg) tea.Cmd {
 			m.notice = "Only enter runs a command. To send this as a message, start it with a space."
 			return nil
 		}
-		return m.send(event.Message{Text: text, Mode: mode, Urgent: urgent})
+		return m.submit(event.Message{Text: text, Mode: mode, Urgent: urgent})
 	}
-	switch name := key.String(); name {
+	name := key.String()
+	if m.switching && text != "" && slices.Contains([]string{"enter", "tab", "ctrl+t", "ctrl+x"}, name) {
+		m.notice = "That was not sent, since the session was changing. Send it again."
+		return nil
+	}
+	isStray := slices.Contains(m.strayKeys, name)
+	if isStray || name == "enter" {
+		m.strayKeys = nil
+	}
+	switch {
+	case isStray && name == "esc" && m.turnIsOpen():
+		m.notice = "The question has closed. Press esc again to stop the agent."
+		return nil
+	case isStray && name != "esc" && text != "" && !strings.HasPrefix(text, "/"):
+		m.notice = "The question has closed. Press " + name + " again to send this as a message."
+		return nil
+	}
+	switch name {
 	case "enter":
 		if words != nil {
 			return m.command(strings.ToLower(words[1]), words[2])
 		}
-		if m.strayEnter {
-			if m.strayEnter = false; text != "" {
-				m.notice = "The question has closed. Press enter again to send this as a message."
-				return nil
-			}
-		}
-		return m.send(event.Message{Text: text})
+		return m.submit(event.Message{Text: text})
 	case "tab":
 		if found := matchingCommands(text); len(found) > 0 {
 			m.composer.set("/" + found[0].name + " ")

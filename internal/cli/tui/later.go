@@ -26,9 +26,9 @@ func (m *model) sendLater(text string) (tea.Cmd, error) {
 		return nil, errLater
 	}
 	if m.Link.Conn().Owner.Temporary() {
-		m.thread.remark("· If this chat has ended by then, the message waits for the next one, or for `steerway serve`.")
+		m.thread.remark("· If this chat has ended by then, the message waits until you open this session again or start `steerway serve`.")
 	}
-	return m.send(event.Message{Text: text, Mode: event.Followup, DeliverAt: at}), nil
+	return nil, m.send(event.Message{Text: text, Mode: event.Followup, DeliverAt: at})
 }
 
 // parseWhen reads a delay, a time of day, or a date and time, in this machine's zone unless it

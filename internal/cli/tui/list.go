@@ -75,7 +75,7 @@ func (m *model) pressInList(key tea.KeyPressMsg) tea.Cmd {
 		} else {
 			m.focus = onComposer
 		}
-	case "x", "delete":
+	case "x":
 		m.focus = onComposer
 		if m.selected.isCall {
 			return m.requestNow(cmp.Or(m.selected.session, m.info.ID), func(ctx context.Context, s *client.Session) error { return s.CancelCall(ctx, id) }, nil)
@@ -118,7 +118,7 @@ func changeKeys(r *event.Receipt) string {
 
 func (m *model) change(key string, r event.Receipt) tea.Cmd {
 	switch key {
-	case "e", "enter":
+	case "e":
 		if r.TextLeftOut > 0 {
 			m.notice = "The inbox has too much text to edit this message here; cancel it and send it again."
 			break
@@ -136,9 +136,9 @@ func (m *model) change(key string, r event.Receipt) tea.Cmd {
 			return m.edit(event.Edit{Delay: new(0.0)})
 		}
 		return m.edit(event.Edit{Mode: event.Steer, Urgent: new(true)})
-	case "[", "shift+up":
+	case "[":
 		return m.move(r, -1)
-	case "]", "shift+down":
+	case "]":
 		return m.move(r, 2)
 	}
 	return nil

@@ -40,9 +40,11 @@ type model struct {
 	// work lasts until the program ends, and session until another session is opened.
 	work, session context.Context
 	closeSession  context.CancelFunc
-	post          func(tea.Msg)
-	followers     sync.WaitGroup
-	profile       colorprofile.Profile
+	// abandonRequests ends work early.
+	abandonRequests context.CancelFunc
+	post            func(tea.Msg)
+	followers       sync.WaitGroup
+	profile         colorprofile.Profile
 
 	page     page
 	height   int
@@ -59,6 +61,10 @@ type model struct {
 	lost bool
 	// restarting says that the chat is replacing its own server, for another model.
 	restarting bool
+	// switching says that another session is being opened, so that what is typed may be meant for that one.
+	switching bool
+	// preparing counts the requests that must reach the server ahead of any later message.
+	preparing int
 	// stopping names the session whose stop has been sent and not yet answered.
 	stopping string
 	// progress is what each subagent was last seen to do.
@@ -84,10 +90,10 @@ type model struct {
 	answering string
 	// displaced is when the question on show was last closed by somebody else.
 	displaced time.Time
-	// strayEnter says that the keys have just fallen back to the composer, so that the next
-	// Enter may be meant for a question that has closed.
-	strayEnter bool
-	notice     string
+	// strayKeys has the keys whose next press may be meant for a question that has closed, and
+	// would do something else in the composer.
+	strayKeys []string
+	notice    string
 
 	// lastRequest is closed once every request so far has ended.
 	lastRequest chan struct{}
@@ -135,12 +141,16 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			cmd = m.press(msg)
 		} else if m.thread == nil {
 			cmd = m.composer.press(msg)
+		} else if msg.String() == "ctrl+c" {
+			m.abandonRequests()
 		}
 	}
 	if m.thread == nil {
 		return m, cmd
 	}
-	m.syncQuestions()
+	if !m.quitting {
+		m.syncQuestions()
+	}
 	m.keepEdit()
 	m.restoreDraft()
 	m.watchSubagents()
@@ -179,6 +189,9 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		if e := m.editor(); e != nil && e != m.rewording { // keepEdit saves that one
 			m.drafts.discard(e.text())
 			e.set("")
+		}
+		if m.focus == onQuestion {
+			m.answers[m.answering].denying = false
 		}
 		m.focus, m.quitArmed = onComposer, true
 		return nil
@@ -237,7 +250,7 @@ func (m *model) flush() tea.Cmd {
 }
 
 func (m *model) tick() tea.Cmd {
-	if m.ticking || m.info.Status != event.Running && m.info.Status != event.Stopping && !m.info.Compacting && !m.info.Rewinding && !m.restarting {
+	if m.ticking || m.info.Status != event.Running && m.info.Status != event.Stopping && !m.info.Compacting && !m.info.Rewinding && !m.restarting && !m.switching {
 		return nil
 	}
 	m.ticking = true
@@ -250,6 +263,16 @@ func (m *model) tick() tea.Cmd {
 // runs done, if there is one.
 func (m *model) request(do func(context.Context, *client.Session) error, done func(error)) tea.Cmd {
 	return m.inOrder(m.requestNow(m.info.ID, do, done))
+}
+
+// prepare is request for a change that the messages typed after it rely on, such as another agent.
+// They wait in the outbox until it has ended.
+func (m *model) prepare(do func(context.Context, *client.Session) error, done func(error)) tea.Cmd {
+	m.preparing++
+	return m.request(do, func(err error) {
+		m.preparing--
+		done(err)
+	})
 }
 
 // requestNow is request for any session, and waits for no other.
@@ -294,6 +317,14 @@ func (m *model) quit() tea.Cmd {
 	m.closeSession()
 	m.thread.endReply()
 	unsent := append(m.drafts.unsent, draft{text: m.composer.text()}, draft{text: m.endEdit()})
+	for _, answers := range m.answersOf {
+		for _, s := range answers {
+			if s.sent == 0 {
+				unsent = append(unsent, draft{text: s.typed()})
+			}
+		}
+		clear(answers)
+	}
 	for _, d := range unsent {
 		if strings.TrimSpace(d.text) != "" {
 			m.page.note(warning, "This draft was not sent:\n"+d.text)
@@ -301,6 +332,6 @@ func (m *model) quit() tea.Cmd {
 	}
 	m.composer.set("")
 	m.drafts.unsent = nil
-	m.quitting = true
+	m.focus, m.quitting = onComposer, true
 	return nil
 }

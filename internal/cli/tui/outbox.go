@@ -26,8 +26,9 @@ const (
 type outgoing struct {
 	event.Message
 	session string
-	// text and attachments go back to the composer if the server refuses the message.
-	text        string
+	// typed and attachments go back to the composer if the server refuses the message. Typed has the
+	// command too, without which Enter would send the text at another time or in another mode.
+	text, typed string
 	attachments []event.Part
 
 	// abandon ends the attempt that is under way, and is nil while there is none.
@@ -41,24 +42,34 @@ type outgoing struct {
 
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:12]) }
 
+var errOutboxFull = errors.New("too many messages are waiting for the server; send this one once it is back")
+
+// submit sends the draft as a message, and clears it.
+func (m *model) submit(message event.Message) tea.Cmd {
+	if strings.TrimSpace(message.Text) == "" && len(m.drafts.attachments) == 0 {
+		return nil
+	}
+	if err := m.send(message); err != nil {
+		m.notice = err.Error()
+		return nil
+	}
+	m.drafts.remember(m.composer.text())
+	m.composer.set("")
+	return nil
+}
+
 // send moves a message, and the draft's attachments, to the outbox.
-func (m *model) send(message event.Message) tea.Cmd {
+func (m *model) send(message event.Message) error {
 	d := &m.drafts
-	if strings.TrimSpace(message.Text) == "" && len(d.attachments) == 0 {
-		return nil
-	}
 	if len(m.outbox) == outboxLimit {
-		m.notice = "Too many messages are waiting for the server. Send this one once it is back."
-		return nil
+		return errOutboxFull
 	}
-	o := &outgoing{Message: withParts(message, d.attachments), session: m.info.ID, text: message.Text, attachments: d.attachments}
+	o := &outgoing{Message: withParts(message, d.attachments), session: m.info.ID, text: message.Text, typed: m.composer.text(), attachments: d.attachments}
 	o.ID, o.Create = newID("m-"), new(false) // a message must not bring a deleted session back
 	if o.Mode == "" {
 		o.Mode = m.enterMode()
 	}
-	d.remember(message.Text)
 	m.outbox, d.attachments = append(m.outbox, o), nil
-	m.composer.set("")
 	return nil
 }
 
@@ -101,7 +112,7 @@ func (m *model) sendNext() tea.Cmd {
 			m.page.note(plain, o.said())
 		}
 		m.outbox = nil
-	case !o.resting:
+	case !o.resting && m.preparing == 0 && !m.restarting:
 		return m.attempt(o)
 	}
 	return nil
@@ -121,12 +132,12 @@ func (m *model) attempt(o *outgoing) tea.Cmd {
 		switch o.abandon = nil; {
 		case err == nil || o.stored:
 			o.stored = true
-		case isLost(err) || errors.Is(err, event.ErrUnavailable):
+		case isLost(err) || errors.Is(err, event.ErrUnavailable) || m.work.Err() != nil:
 			o.failed, o.resting = true, true
 			time.AfterFunc(resendAfter, func() { m.onLoop(m.work, func() tea.Cmd { o.resting = false; return nil }) })
 		default:
 			m.outbox = slices.DeleteFunc(m.outbox, func(other *outgoing) bool { return other == o })
-			m.giveBack(draft{o.text, o.attachments}, "The message was refused", err)
+			m.giveBack(draft{o.typed, o.attachments}, "The "+render.Mode(event.Receipt{Mode: o.Mode})+" was refused", err)
 		}
 	})
 }

@@ -28,8 +28,9 @@ const (
 // ErrInterrupted stands for Ctrl-C, which raises no signal during a [Prompt].
 var ErrInterrupted = errors.New("interrupted")
 
-// ReadLine shows a label, and returns what was entered, without the space around it.
-type ReadLine func(label string) (string, error)
+// ReadLine shows a label above an editor that holds start. It returns what was entered, without
+// the space around it.
+type ReadLine func(label, start string) (string, error)
 
 // Prompt gives dialog the chat's editor, on standard error. What was typed before
 // the first label shows is dropped. The error, of Prompt and of a read alike, is
@@ -39,8 +40,8 @@ func Prompt(ctx context.Context, dialog func(ReadLine) error) error {
 	var failure error
 	// As a coroutine, the dialog has its next label up before the next key is handled.
 	next, stop := iter.Pull(func(ask func(string) bool) {
-		failure = dialog(func(label string) (string, error) {
-			if !ask(label) {
+		failure = dialog(func(label, start string) (string, error) {
+			if p.editor.set(start); !ask(label) {
 				return "", p.err
 			}
 			return strings.TrimSpace(p.editor.text()), nil
@@ -138,7 +139,6 @@ func (p *prompt) advance() tea.Cmd {
 	if p.label = inert(label); !more {
 		return p.end(nil)
 	}
-	p.editor.set("")
 	return nil
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/steerway/steerway/internal/cli/render"
 )
 
-// glance is how long a person may still believe that a question which has closed is on show.
-const glance = 2 * time.Second
+// Glance is how long a person may still believe that a question which has closed is on show.
+const Glance = 2 * time.Second
 
 // answerDraft is an open question, and what has been typed for it.
 type answerDraft struct {
@@ -35,9 +35,9 @@ type answerDraft struct {
 	// sent counts the answers and dismissals from here that were not refused.
 	sent int
 
-	fields           []render.Field
-	values, defaults []string
-	field            int
+	fields []render.Field
+	values []string
+	field  int
 }
 
 // syncQuestions keeps an answerDraft for each open question. When the one in focus
@@ -47,7 +47,7 @@ func (m *model) syncQuestions() {
 		if !slices.ContainsFunc(m.info.Questions, func(q event.Question) bool { return q.ID == id }) {
 			delete(m.answers, id)
 			if id == m.answering && s.sent == 0 {
-				m.displaced, m.strayEnter = time.Now(), m.focus == onQuestion && strings.TrimSpace(s.typed()) == ""
+				m.displace(s)
 			}
 			m.keepTyped(s)
 		}
@@ -57,11 +57,9 @@ func (m *model) syncQuestions() {
 	}
 	for _, q := range m.info.Questions {
 		if m.answers[q.ID] == nil {
-			s := &answerDraft{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
-			s.fillDefaults()
-			bare := q
-			bare.Schema, bare.Steers = nil, nil // the fields and the steers are drawn apart
-			s.words = render.Question(bare, m.info.ID)
+			s, bare := newAnswerDraft(q), q
+			bare.Schema = nil // the fields are drawn apart
+			s.words = render.Wording(bare, m.info.ID)
 			for _, d := range m.info.Delegations {
 				if d.Session == q.Session {
 					s.words = strings.Replace(s.words, "subagent "+q.Session, "subagent "+q.Session+" (“"+render.Line(d.Label, excerptWidth)+"”)", 1)
@@ -76,13 +74,24 @@ func (m *model) syncQuestions() {
 	// The question on show stays there until it closes, whatever else is asked.
 	if m.answers[m.answering] == nil && len(m.info.Questions) > 0 {
 		m.answering = m.info.Questions[0].ID
-		m.answers[m.answering].usurper = time.Since(m.displaced) < glance
+		m.answers[m.answering].usurper = time.Since(m.displaced) < Glance
 	}
 	// Wait for the thread to catch up, so that the question is printed at its end.
 	if s := m.shownAnswer(); s != nil && !s.printed && m.thread.seq >= m.info.Seq && m.layout().questionCut {
 		s.printed = true
 		m.page.gap()
 		m.page.add(s.wording(m.page.width)...)
+	}
+}
+
+// displace notes that the question on show has closed elsewhere. If an answer was typed, it becomes
+// the draft, and Enter still sends what the person meant to say.
+func (m *model) displace(s *answerDraft) {
+	if m.displaced = time.Now(); m.focus != onQuestion {
+		return
+	}
+	if m.strayKeys = []string{"esc", "tab", "ctrl+x"}; strings.TrimSpace(s.typed()) == "" {
+		m.strayKeys = append(m.strayKeys, "enter")
 	}
 }
 
@@ -117,34 +126,22 @@ func (s *answerDraft) typed() string {
 	s.values[s.field] = text
 	var lines []string
 	for n := range s.fields {
-		if i := (s.field + 1 + n) % len(s.fields); s.values[i] != s.defaults[i] {
+		if i := (s.field + 1 + n) % len(s.fields); s.values[i] != s.fields[i].Default {
 			lines = append(lines, s.fields[i].Name+": "+s.values[i])
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
-// fillDefaults starts each field at its default, as it would be typed.
-func (s *answerDraft) fillDefaults() {
-	var form struct {
-		Properties map[string]struct{ Default json.RawMessage }
+func newAnswerDraft(q event.Question) *answerDraft {
+	s := &answerDraft{Question: q, editor: newEditor(), fields: render.Fields(q.Schema)}
+	for _, field := range s.fields {
+		s.values = append(s.values, field.Default)
 	}
-	_ = json.Unmarshal(s.Schema, &form) // a property of another shape has no default
-	s.values = make([]string, len(s.fields))
-	for i, field := range s.fields {
-		value := form.Properties[field.Name].Default
-		var word string
-		switch yes, clear := render.YesOrNo(string(value)); {
-		case clear && field.Type == "boolean" && len(field.Choices) == 0:
-			word = map[bool]string{true: "yes", false: "no"}[yes]
-		case json.Unmarshal(value, &word) != nil:
-			word = string(value)
-		}
-		if s.values[i] = word; i == 0 {
-			s.editor.set(word)
-		}
+	if len(s.values) > 0 {
+		s.editor.set(s.values[0])
 	}
-	s.defaults = slices.Clone(s.values)
+	return s
 }
 
 func (m *model) shownAnswer() *answerDraft {
@@ -165,7 +162,7 @@ func (m *model) openQuestion() tea.Cmd {
 		at := slices.IndexFunc(questions, func(q event.Question) bool { return q.ID == m.answering })
 		m.answering = questions[(at+1)%len(questions)].ID
 	}
-	m.focus, m.strayEnter = onQuestion, false
+	m.focus, m.strayKeys = onQuestion, nil
 	return nil
 }
 
@@ -216,7 +213,7 @@ func (m *model) resolve(s *answerDraft, do func(context.Context, *client.Session
 
 // navigate moves among a form's fields or a field's choices, if key does that.
 func (s *answerDraft) navigate(key string) bool {
-	step, choices := 1, s.choices()
+	step, choices := 1, s.fields[s.field].TypedChoices()
 	if key == "up" || key == "shift+tab" || key == "left" {
 		step = -1
 	}
@@ -235,19 +232,6 @@ func (s *answerDraft) navigate(key string) bool {
 		return false
 	}
 	return true
-}
-
-func (s *answerDraft) choices() (choices []string) {
-	field := s.fields[s.field]
-	for _, choice := range field.Choices {
-		word := string(choice)
-		_ = json.Unmarshal(choice, &word) // anything but a string is typed as JSON
-		choices = append(choices, word)
-	}
-	if choices == nil && field.Type == "boolean" {
-		return []string{"yes", "no"}
-	}
-	return choices
 }
 
 // answer returns what Enter sends, or else what is missing.
@@ -284,17 +268,8 @@ func (s *answerDraft) answer() (answer *event.Answer, problem string) {
 		return &event.Answer{Values: json.RawMessage(typed)}, ""
 	}
 	s.values[s.field] = typed
-	values := map[string]any{}
 	for i, field := range s.fields {
-		var wrong string
-		switch value := strings.TrimSpace(s.values[i]); {
-		case value != "" && field.Type == "string" && len(field.Choices) == 0:
-			values[field.Name] = s.values[i]
-		case value != "":
-			values[field.Name], wrong = field.Value(value), field.Problem(value)
-		case field.Required:
-			wrong = "Fill in " + field.Name + ": it is required."
-		}
+		wrong := field.Problem(s.values[i])
 		if wrong != "" && problem == "" {
 			s.field = i
 			s.editor.set(s.values[i])
@@ -304,7 +279,7 @@ func (s *answerDraft) answer() (answer *event.Answer, problem string) {
 	if problem != "" {
 		return nil, problem
 	}
-	encoded, err := json.Marshal(values)
+	encoded, err := render.FormValues(s.fields, s.values)
 	if err != nil {
 		return nil, err.Error()
 	}
@@ -364,7 +339,7 @@ func (s *answerDraft) prompt() (label, keys string) {
 	if s.field == len(s.fields)-1 {
 		keys = "enter submit"
 	}
-	if len(s.choices()) > 0 {
+	if len(s.fields[s.field].TypedChoices()) > 0 {
 		keys += " · ←→ choose"
 	}
 	return s.fields[s.field].String(), keys + " · ↑↓ field" + leave

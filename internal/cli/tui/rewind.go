@@ -134,7 +134,7 @@ func (m *model) carryOut(plan rewindPlan) tea.Cmd {
 	if m.focus = onComposer; plan.resends {
 		text = m.endEdit()
 	}
-	return m.request(func(ctx context.Context, s *client.Session) error {
+	return m.prepare(func(ctx context.Context, s *client.Session) error {
 		rewind := event.Rewind{ID: newID("w-"), Before: plan.before.ID, Files: plan.files}
 		if plan.resends {
 			parts, err := attachmentsOf(ctx, s, plan.before.Content)

@@ -129,6 +129,7 @@ func (p *picker) prompt() (label, keys string) {
 func (m *model) switchTo(id string, load func(context.Context, *client.Session) (event.Session, error)) tea.Cmd {
 	var next event.Session
 	stopFollowing := m.closeSession
+	m.switching = true
 	return m.inOrder(m.start(func() error {
 		err := m.Link.Open(m.work, id)
 		if errors.Is(err, host.ErrOtherModel) {
@@ -142,7 +143,7 @@ func (m *model) switchTo(id string, load func(context.Context, *client.Session) 
 			return err
 		})
 	}, func(err error) {
-		switch {
+		switch m.switching = false; {
 		case m.quitting:
 		case err == nil:
 			m.thread.endReply()
@@ -159,7 +160,7 @@ func (m *model) switchTo(id string, load func(context.Context, *client.Session) 
 
 func (m *model) newSession() tea.Cmd {
 	settings := event.SettingsEdit{Agent: m.info.Agent, Workspace: new(m.info.Workspace)}
-	return m.switchTo(m.NewID(), func(ctx context.Context, s *client.Session) (event.Session, error) { return s.Configure(ctx, settings) })
+	return m.switchTo(m.NewID(m.info.Workspace), func(ctx context.Context, s *client.Session) (event.Session, error) { return s.Configure(ctx, settings) })
 }
 
 func (m *model) rename(title string) (tea.Cmd, error) {

@@ -25,8 +25,8 @@ type Options struct {
 	Link    *host.Link
 	Session event.Session
 	Log     *Log
-	// NewID returns the id for another session in the same workspace.
-	NewID func() string
+	// NewID returns the id for another session in a workspace, which is empty for the server's own.
+	NewID func(workspace string) string
 	// ReadAttachment returns a file as a part of a message.
 	ReadAttachment func(ctx context.Context, path string) (event.Part, error)
 }
@@ -42,7 +42,7 @@ func Run(ctx context.Context, opts Options) (event.Session, error) {
 	}
 	m := newModel(work, opts, profile)
 	program := tea.NewProgram(m, tea.WithoutSignalHandler(), tea.WithInput(&keyboard{File: os.Stdin}), tea.WithColorProfile(profile))
-	m.post = program.Send
+	m.post, m.abandonRequests = program.Send, cancel
 	opts.Log.program.Store(program)
 	defer context.AfterFunc(ctx, func() { program.Send(func() tea.Cmd { return m.quit() }) })()
 

@@ -29,7 +29,9 @@ type layout struct {
 }
 
 func (m *model) View() tea.View {
-	if m.thread == nil || m.quitting {
+	if m.quitting && m.requests > 0 {
+		return tea.NewView(clip(faint.Render("waiting for the server to confirm what you sent · ctrl+c leaves now"), m.page.width))
+	} else if m.thread == nil || m.quitting {
 		return tea.NewView("")
 	}
 	l := m.layout()
@@ -119,6 +121,8 @@ func (m *model) status() string {
 	switch {
 	case m.restarting:
 		return spin + "changing the model"
+	case m.switching:
+		return spin + "opening the other session"
 	case m.lost:
 		return warning.Render("! connection lost") + faint.Render(" · waiting for the server to come back")
 	case m.info.Rewinding:

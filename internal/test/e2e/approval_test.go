@@ -111,7 +111,7 @@ func TestChatApprovalCoversTheSteersShownBeforeTyping(t *testing.T) {
 	term.drops("waiting for you")
 	term.write("/approvals", "Enter")
 	term.shows(`approved always`, `run_command by agent.*\n +┆ \$ echo ran`)
-	term.write("/revoke", "Enter")
+	term.write("/approvals clear", "Enter")
 	term.shows(`1 standing approval cleared`)
 }
 

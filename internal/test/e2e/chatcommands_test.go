@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -116,7 +118,10 @@ func TestChatShowsAndCancelsADeferredCall(t *testing.T) {
 
 func TestChatChangesItsModelAndPicksASessionThatHasAnother(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
-	failing := u.start("run", "--session", "broken", "--model", "openai-compatible/first", "--base-url", m.url, "Mend the roof")
+	roof := u
+	roof.dir = filepath.Join(t.TempDir(), "roof")
+	equal(t, os.Mkdir(roof.dir, 0o700), nil)
+	failing := roof.start("run", "--session", "broken", "--model", "openai-compatible/first", "--base-url", m.url, "Mend the roof")
 	m.next().refuse("no_such_thing")
 	<-failing.exited
 	other := u.start("run", "--session", "s", "--model", "openai-compatible/second", "--base-url", m.url, "Paint the door")
@@ -152,6 +157,9 @@ func TestChatChangesItsModelAndPicksASessionThatHasAnother(t *testing.T) {
 	equal(t, []any{r.Model, r.said()}, []any{"third", []string{"Mend the roof", "go on"}})
 	r.answer("going")
 	equal(t, strings.Count(term.shows(`going`, `turn 3 completed`), "mended"), 1)
+	// A new session belongs to its own workspace, and so a chat in this folder will not take it up.
+	term.write("/new", "Enter")
+	term.shows(`Left broken`, `session roof-`)
 	contains(t, strings.ReplaceAll(term.quit(), "\n", ""), "--model openai-compatible/third")
 }
 

@@ -18,11 +18,11 @@ import (
 )
 
 // relay stands between a folder's server and the commands that start from now on. It hands
-// each send to onSend, whose forward passes the request on and writes the reply to w.
+// each send, and each change of settings, to onSend, whose forward passes the request on and writes the reply to w.
 func (u user) relay(s server, onSend func(body string, w http.ResponseWriter, forward func(w http.ResponseWriter))) {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.url)))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/messages") {
+		if r.Method != http.MethodPut && (r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/messages")) {
 			proxy.ServeHTTP(w, r)
 			return
 		}
@@ -83,6 +83,56 @@ func TestChatNeitherDoublesALostSendNorStopsBehindAStalledOne(t *testing.T) {
 	equal(t, accepted, []string{"begin", "no reply", "stalls", "behind"})
 }
 
+func TestChatSendsNothingToTheAgentOrSessionThatItIsLeaving(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.write("agents.yaml", m.config("plain")+"  reviewer:\n    model: openai-compatible/strict\n    base_url: "+m.url+"\n")
+	s := u.serve("--config", "agents.yaml")
+	release := make(chan struct{})
+	u.relay(s, func(body string, w http.ResponseWriter, forward func(http.ResponseWriter)) {
+		if strings.Contains(body, "reviewer") || strings.Contains(body, "stalls") {
+			select {
+			case <-release:
+			case <-t.Context().Done():
+			}
+		}
+		forward(w)
+	})
+	term := u.chat("--session", "s")
+	term.write("/agent reviewer", "Enter")
+	term.write("who?", "Enter")
+	term.shows(`who\? · sending`)
+	release <- struct{}{}
+	r := m.next()
+	equal(t, r.Model, "strict")
+	r.answer("the reviewer")
+	term.shows(`turn 1 completed`)
+
+	term.write("/new", "Enter")
+	term.write("hello", "Enter")
+	term.shows(`the session was changing`, `❯ hello`)
+	release <- struct{}{}
+	term.shows(`Left s,`, `❯ hello`)
+	term.press("Enter")
+	r = m.next()
+	equal(t, r.said(), []string{"hello"})
+
+	// A refused message comes back with its command, so that Enter does not send it at once.
+	term.write("/later 400d remind me", "Enter")
+	term.shows(`was refused`, `❯ /later 400d remind me`)
+
+	r.call("ask_human", `{"question":"Well?"}`)
+	term.shows(`ctrl\+o answer`)
+	term.press("C-u", "C-o", "half an answer")
+	term.shows(`❯ half an answer`)
+	term.press("Escape")
+	term.drops("Your answer")
+	term.write("stalls", "Enter")
+	term.press("C-d")
+	term.shows(`draft was not sent:\nhalf an answer`, `ctrl\+c leaves now`)
+	term.press("C-c")
+	term.shows(`did not confirm`, `stalls`, `exit status 0`)
+}
+
 func TestChatKeepsTheApprovalOnShowAndNamesItsSubagent(t *testing.T) {
 	term, m, r := working(t, "--session", "s")
 	u := term.u
@@ -111,6 +161,7 @@ func TestChatKeepsTheApprovalOnShowAndNamesItsSubagent(t *testing.T) {
 	equal(t, len(asJSON[[]event.Question](u, "questions")), 1)
 	term.press("Enter")
 	term.shows(`asked by subagent s~\d · approved`)
+	contains(t, m.next().result(), "hello")
 }
 
 func TestChatFormSendsOnlyWhatWasTyped(t *testing.T) {
@@ -151,6 +202,7 @@ func TestChatSaysThatASubagentIsPausedOrClosed(t *testing.T) {
 	term.u.ok("pause", "s~1")
 	r.call("list_files", `{"path":"."}`)
 	term.shows(`a subagent is paused · ctrl\+r resumes`)
+	contains(t, term.u.ok("inbox", "s"), "s waits for a paused subagent")
 	term.press("C-r")
 	m.next().answer("nothing here")
 
@@ -163,6 +215,18 @@ func TestChatSaysThatASubagentIsPausedOrClosed(t *testing.T) {
 	term.shows(`❯ my draft`)
 	term.press("Enter")
 	term.shows(`The question has closed`, `❯ my draft`)
+
+	// Nor may a key that would leave or dismiss it stop the agent, or send the draft.
+	for _, key := range [][2]string{{"Escape", "esc again to stop"}, {"C-x", `ctrl\+x again to send`}} {
+		m.next().call("ask_human", `{"question":"Well?"}`)
+		term.shows(`ctrl\+o answer`)
+		term.press("C-o")
+		term.shows(`Your answer`)
+		term.u.ok("answer", "s", asJSON[[]event.Question](term.u, "questions")[0].ID, "--text", "Fine")
+		term.shows(`❯ my draft`)
+		term.press(key[0])
+		term.shows(`working`, key[1], `❯ my draft`)
+	}
 
 	term.u.chat("--session", "s~1").shows(`closed · this session takes no more messages`)
 }

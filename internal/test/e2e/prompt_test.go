@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/steerway/steerway/event"
 )
 
 // running returns a run on a terminal, and the open request of its turn.
@@ -33,6 +36,43 @@ func TestPromptTakesAWholeAnswer(t *testing.T) {
 	term.write(long+"ac", "Left", "b", "Enter")
 	answer := strings.ReplaceAll(m.next().texts("tool")[0], `\n`, "\n")
 	contains(t, answer, "one\ntwo\n"+long+"abc")
+}
+
+func TestPromptShowsALongApprovalsStartAndNoticesWhenAnotherTakesItsPlace(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	term := u.onTerminal("run", m.run("--session", "s", "begin")[1:]...)
+	r := m.next()
+	r.beginCall(0, "delegate", `{"task":"first"}`)
+	r.beginCall(1, "delegate", `{"task":"second"}`)
+	r.end("tool_calls")
+	long := `{"command":"touch made` + strings.Repeat(`\n`, 60) + `echo hello"}`
+	m.next().call("run_command", long)
+	m.next().call("run_command", long)
+	asked := regexp.MustCompile(`approval (\S+),`).FindStringSubmatch(term.shows(`Allow it\?`))[1]
+	contains(t, term.tmux("capture-pane", "-p"), "$ touch made ⏎ echo hello")
+
+	u.ok("answer", "s", asked, "--deny")
+	m.next().answer("denied")
+	term.shows(`Allow it\?`, `touch made`, `Allow it\?`)
+	term.write("y", "Enter")
+	term.shows(`took the place of a question`)
+	equal(t, len(asJSON[[]event.Question](u, "questions")), 1)
+	term.write("y", "Enter")
+	contains(t, m.next().result(), "hello")
+}
+
+func TestPromptFormStartsAtItsDefaultsAndKeepsRefusedValues(t *testing.T) {
+	term, m, r := running(t)
+	r.call("request_user_input", `{"title":"Order","schema":{"type":"object","required":["name"],"properties":{
+		"name":{"type":"string"},"size":{"oneOf":[{"const":"42","title":"Small"},{"const":"44"}],"default":"42"},
+		"count":{"type":"integer","maximum":5}}}}`)
+	term.shows(`Fill it in`)
+	term.press("y", "Enter", "Enter")
+	term.shows(`Fill in name: it is required`)
+	term.press("Ana", "Enter", "Enter", "9", "Enter")
+	term.shows(`maximum`, `Fill it in`)
+	term.press("y", "Enter", "Enter", "Enter", "BSpace", "3", "Enter")
+	contains(t, m.next().result(), `{"count":3,"name":"Ana","size":"42"}`)
 }
 
 func TestPromptIsLeftWithCtrlCOrCtrlD(t *testing.T) {
