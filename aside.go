@@ -149,7 +149,7 @@ func (a *aside) request(ctx context.Context, agent *agent, f *feed.Feed, questio
 	}
 	instructions, err := a.session.moreInstructions(ctx, agent, a.Settings)
 	return Request{
-		Session: a.session.id, Instructions: paragraphs(agent.Instructions, instructions, a.Settings.Instructions),
-		History: entries, Tools: tools.specs, Aside: true,
+		Session: a.session.id, Tenant: a.Settings.Tenant,
+		Instructions: paragraphs(agent.Instructions, instructions, a.Settings.Instructions), History: entries, Tools: tools.specs, Aside: true,
 	}, err
 }

@@ -65,7 +65,7 @@ func (t *Turn) summariser(usage *event.Usage) compaction.Ask {
 		r := t.newRequest(0)
 		defer r.end()
 		reply, err := t.agent.Model.Generate(r.ctx, Request{
-			Session: t.session.id, Instructions: compaction.Instructions, Compaction: true,
+			Session: t.session.id, Tenant: t.tenant, Instructions: compaction.Instructions, Compaction: true,
 			History: []event.Entry{{Role: event.UserRole, Content: event.Content{Text: prompt}}},
 		}, r.heard)
 		*usage = machine.Sum(*usage, cmp.Or(reply.Usage, r.usage()))

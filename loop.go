@@ -11,7 +11,10 @@ func (a *agent) loop(ctx context.Context, turn *Turn) error {
 			return err
 		}
 		if !step.Replied() {
-			request := Request{Session: turn.Session().ID(), Instructions: step.Instructions(), History: step.History(), Tools: turn.tools.specs}
+			request := Request{
+				Session: turn.Session().ID(), Tenant: step.settings.Tenant,
+				Instructions: step.Instructions(), History: step.History(), Tools: turn.tools.specs,
+			}
 			reply, err := a.Model.Generate(step.Context(), request, step.Emit)
 			if err != nil {
 				err = step.Fail(ctx, err)

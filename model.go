@@ -30,7 +30,9 @@ type WindowReporter interface {
 // change it: its slices are shared with later requests.
 type Request struct {
 	// Session is the session's ID, which makes a good cache key.
-	Session      string
+	Session string
+	// Tenant is the session's. At a host that limits the rate of requests, tenants take turns.
+	Tenant       string
 	Instructions string
 	// History repeats that of the request before and adds to it, unless there
 	// was a compaction, a redaction, an omission or a rewind between them. Every call in it is

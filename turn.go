@@ -21,6 +21,8 @@ type Turn struct {
 	session *Session
 	agent   *agent
 	taken   machine.Take
+	// tenant is the session's when the turn was taken. It is empty for an outside worker's turn.
+	tenant string
 	// loopCtx is the context that the loop was given. It is nil for an outside worker's turn.
 	loopCtx context.Context
 	// unlist takes the turn out of the runtime's localWork. It is nil until the turn is there.

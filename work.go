@@ -17,7 +17,7 @@ func (rt *Runtime) work(head store.Head) (err error) {
 	if err != nil {
 		return err
 	}
-	t := &Turn{session: rt.Session(head.ID), agent: rt.agents[head.Agent], taken: machine.Take{
+	t := &Turn{session: rt.Session(head.ID), agent: rt.agents[head.Agent], tenant: head.Tenant, taken: machine.Take{
 		Fence: machine.Fence{Lease: engine.NewID(""), Turn: turn},
 		Log:   head.Log, Agent: head.Agent, Owner: rt.scheduler.Owner,
 	}}

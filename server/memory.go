@@ -23,16 +23,17 @@ func newBudgets(limit int64) budgets {
 	return budgets{bodies: memory.NewBudget(limit / 8), replies: memory.NewBudget(limit / 8), priority: memory.NewBudget(limit / 8)}
 }
 
-// Memory returns the budget for large bodies of requests, and that for large replies and the
-// replays of streams. Each is an eighth of the runtime's memory limit.
-func (s *Server) Memory() (bodies, replies steerway.MemoryBudget) {
-	return steerway.MemoryBudget(s.budgets.bodies.Use()), steerway.MemoryBudget(s.budgets.replies.Use())
-}
-
-// PriorityMemory returns the budget for the large bodies and replies of stops, answers and
-// requests under a lease. It is a further eighth of the runtime's memory limit.
-func (s *Server) PriorityMemory() steerway.MemoryBudget {
-	return steerway.MemoryBudget(s.budgets.priority.Use())
+// Memory returns the budgets that large work waits for, by name:
+//
+//   - "bodies", for large bodies of requests;
+//   - "replies", for large replies and the replays of streams;
+//   - "priority", for both of those in stops, answers and requests under a lease;
+//   - "turns", which is the runtime's [steerway.Runtime.TurnMemory].
+func (s *Server) Memory() map[string]steerway.MemoryBudget {
+	return map[string]steerway.MemoryBudget{
+		"bodies": steerway.MemoryBudget(s.budgets.bodies.Use()), "replies": steerway.MemoryBudget(s.budgets.replies.Use()),
+		"priority": steerway.MemoryBudget(s.budgets.priority.Use()), "turns": s.rt.TurnMemory(),
+	}
 }
 
 // openAccounts has the request's body and reads count against its caller, until release.

@@ -61,7 +61,7 @@ func TestSlowUploadsHoldUpOnlyTheLargeBodiesOfTheirTenant(t *testing.T) {
 			rests, replies = append(rests, rest), append(replies, x.inBackground(req))
 			synctest.Wait()
 		}
-		bodies, _ := x.handler.Memory()
+		bodies := x.handler.Memory()["bodies"]
 		equal(t, bodies, steerway.MemoryBudget{Size: 4 << 20, Used: 4 * int64(len(large)), Waiting: 2})
 
 		start := time.Now()
@@ -85,7 +85,7 @@ func TestSlowUploadsHoldUpOnlyTheLargeBodiesOfTheirTenant(t *testing.T) {
 		equal(t, []int{finish(1), finish(2)}, []int{202, 503})
 		x.want(202, "POST /v1/sessions/a-1/messages", large, ana...)
 		synctest.Wait()
-		bodies, _ = x.handler.Memory()
+		bodies = x.handler.Memory()["bodies"]
 		equal(t, bodies, steerway.MemoryBudget{Size: 4 << 20, Refused: 2})
 	})
 }
@@ -105,7 +105,7 @@ func TestStalledReplaysStayWithinTheirTenantsShare(t *testing.T) {
 					<-x.inBackground(x.request("GET "+s+"/"+stream, "", ana...).WithContext(ctx))
 				}
 				synctest.Wait()
-				_, replies := x.handler.Memory()
+				replies := x.handler.Memory()["replies"]
 				if replies.Used == 0 || replies.Used > replies.Size/2 || replies.Waiting == 0 {
 					t.Fatalf("ten stalled readers left the budget at %+v", replies)
 				}
@@ -120,7 +120,7 @@ func TestStalledReplaysStayWithinTheirTenantsShare(t *testing.T) {
 				leave()
 				reader.Close()
 				synctest.Wait()
-				_, replies = x.handler.Memory()
+				replies = x.handler.Memory()["replies"]
 				equal(t, replies, steerway.MemoryBudget{Size: 4 << 20})
 			})
 		})
@@ -276,7 +276,7 @@ func TestLongStopsAndAnswersPassAFullBudgetOfBodies(t *testing.T) {
 		x.want(202, "POST /v1/sessions/a-1/messages", injectOf(10), ana...)
 		x.stallUpload("POST /v1/sessions/a-1/messages", ana...)
 		x.stallUpload("POST /v1/sessions/b-1/messages", bo...)
-		bodies, _ := x.handler.Memory()
+		bodies := x.handler.Memory()["bodies"]
 		equal(t, bodies.Used, bodies.Size)
 
 		start, long := time.Now(), fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 100<<10))

@@ -33,8 +33,10 @@ const (
 type Limiter struct {
 	mu   sync.Mutex
 	pace pace
-	// waiters are the requests that are in Wait, in the order in which they will leave.
+	// waiters are the requests that are in Wait, oldest first.
 	waiters []*waiter
+	// lastAdmitted has when each tenant last had a request leave the queue.
+	lastAdmitted map[string]time.Time
 	// places has each session that is waiting or was deferred.
 	places map[string]place
 	// timer admits the first waiter. It is nil while there is none.
@@ -47,8 +49,8 @@ type Limiter struct {
 type place struct{ since, expires time.Time }
 
 type waiter struct {
-	session string
-	since   time.Time
+	tenant, session string
+	since           time.Time
 	// admitted is closed when the request may go.
 	admitted chan struct{}
 }
@@ -65,12 +67,12 @@ func (*DeferredError) Error() string { return "the request was held back" }
 // Wait returns nil once a session's request may be sent, which is at once if the host is
 // healthy. Otherwise it returns ctx's error or, after a bounded wait, a [*DeferredError].
 // Report what became of a sent request to Answered or Failed.
-func (l *Limiter) Wait(ctx context.Context, session string, summary bool) error {
+func (l *Limiter) Wait(ctx context.Context, tenant, session string, summary bool) error {
 	patience := stepPatience
 	if summary {
 		patience = summaryPatience
 	}
-	w := l.join(session, summary, patience)
+	w := l.join(tenant, session, summary, patience)
 	if w == nil {
 		return nil
 	}
@@ -86,7 +88,7 @@ func (l *Limiter) Wait(ctx context.Context, session string, summary bool) error 
 }
 
 // join queues a request, or returns nil if it need not wait.
-func (l *Limiter) join(session string, summary bool, patience time.Duration) *waiter {
+func (l *Limiter) join(tenant, session string, summary bool, patience time.Duration) *waiter {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -95,7 +97,7 @@ func (l *Limiter) join(session string, summary bool, patience time.Duration) *wa
 		delete(l.places, session)
 		return nil
 	}
-	w := &waiter{session: session, since: now, admitted: make(chan struct{})}
+	w := &waiter{tenant: tenant, session: session, since: now, admitted: make(chan struct{})}
 	if kept, found := l.places[session]; found {
 		w.since = kept.since
 	}
@@ -138,8 +140,9 @@ func (l *Limiter) leave(w *waiter, cancelled error) error {
 // admit lets go the waiters that are due, and sets the timer for the next.
 func (l *Limiter) admit(now time.Time) {
 	for len(l.waiters) > 0 && l.pace.take(now) {
-		w := l.waiters[0]
-		l.waiters = slices.Delete(l.waiters, 0, 1)
+		// Tenants take turns, each with its oldest request.
+		w := slices.MinFunc(l.waiters, func(a, b *waiter) int { return l.lastAdmitted[a.tenant].Compare(l.lastAdmitted[b.tenant]) })
+		l.waiters, l.lastAdmitted[w.tenant] = slices.DeleteFunc(l.waiters, func(other *waiter) bool { return other == w }), now
 		delete(l.places, w.session)
 		close(w.admitted)
 	}
@@ -178,6 +181,7 @@ func (l *Limiter) sweep(now time.Time) {
 	}
 	l.swept = now
 	maps.DeleteFunc(l.places, func(_ string, p place) bool { return now.After(p.expires) })
+	maps.DeleteFunc(l.lastAdmitted, func(_ string, at time.Time) bool { return now.Sub(at) > keepPlace })
 	l.pace.forget(now, l.places)
 	if len(l.places) == 0 && len(l.waiters) == 0 {
 		l.pace.endIfCalm(now)

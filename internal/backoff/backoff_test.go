@@ -94,6 +94,18 @@ func TestSessionsShareARateLimit(t *testing.T) {
 	}
 }
 
+func TestATenantsBacklogAtARateLimitDelaysNoOtherTenant(t *testing.T) {
+	run(t, perSecond(5), func(w *world) {
+		w.startFor("a", "main", "backlog", 100)
+		time.Sleep(5 * time.Second)
+		before := len(w.sent("backlog"))
+		w.ended(w.startFor("b", "main", "quiet", 1), event.Completed)
+		if ahead := len(w.sent("backlog")) - before; ahead > 10 || w.status().Waiting < 40 {
+			w.Errorf("%d requests of the backlog went first, and %d are left", ahead, w.status().Waiting)
+		}
+	})
+}
+
 func TestAnOutageIsProbedAndFailsNoTurn(t *testing.T) {
 	const outage = 2 * time.Minute
 	for name, test := range map[string]struct {

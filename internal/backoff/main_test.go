@@ -136,13 +136,17 @@ func (w *world) sentBetween(from, to time.Duration) int {
 
 // start sends text to n new sessions of an agent at once.
 func (w *world) start(agent, text string, n int) []*steerway.Session {
+	return w.startFor("", agent, text, n)
+}
+
+func (w *world) startFor(tenant, agent, text string, n int) []*steerway.Session {
 	sessions := make([]*steerway.Session, n)
 	var sending sync.WaitGroup
 	for i := range sessions {
 		s := w.runtime.Session(fmt.Sprintf("%s-%s-%d", agent, text, i))
 		sessions[i] = s
 		sending.Go(func() {
-			_, err := s.Configure(w.Context(), event.SettingsEdit{Agent: agent})
+			_, err := s.Configure(w.Context(), event.SettingsEdit{Agent: agent, Tenant: &tenant})
 			if err == nil {
 				_, err = s.Followup(w.Context(), text)
 			}

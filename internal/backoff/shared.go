@@ -30,7 +30,7 @@ func For(name Name, account string) *Limiter {
 	defer shared.Unlock()
 	l := shared.limiters[k].Value()
 	if l == nil {
-		l = &Limiter{places: map[string]place{}, pace: pace{failing: map[string]failingSession{}}}
+		l = &Limiter{places: map[string]place{}, lastAdmitted: map[string]time.Time{}, pace: pace{failing: map[string]failingSession{}}}
 		shared.limiters[k] = weak.Make(l)
 		runtime.AddCleanup(l, dropUnused, k)
 	}

@@ -103,6 +103,17 @@ func Decide[R any](w World, now time.Time, session string, cmd Command[R]) (R, [
 	return result, d.changes, err
 }
 
+// CreatorOf returns the tenant for which a send or a change of settings would create a session, or "".
+func CreatorOf[R any](cmd Command[R]) string {
+	switch c := any(cmd).(type) {
+	case Send:
+		return c.Creator
+	case Configure:
+		return c.Creator
+	}
+	return ""
+}
+
 // None answers a command that has nothing to say.
 type None struct{}
 

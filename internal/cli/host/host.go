@@ -234,7 +234,7 @@ func (h *Host) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	h.observer.WatchMemory(h.runtime.MemoryLimit(), h.memoryBudgets)
+	h.observer.WatchMemory(h.runtime.MemoryLimit(), h.handler.Memory)
 	plan.warnOfExposure(opts)
 	h.serve(listener, opts.Logger)
 	return nil

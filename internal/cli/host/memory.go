@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
-
-	"github.com/steerway/steerway"
 )
 
 // givenGoLimit is GOMEMLIMIT, read before limitMemory replaces it. It is MaxInt64 if unset.
@@ -29,10 +27,4 @@ func limitMemory(given int64) int64 {
 	// The rest is for what Go does not count, such as SQLite's memory and gaps in the heap.
 	debug.SetMemoryLimit(min(givenGoLimit(), limit/4*3))
 	return limit
-}
-
-// memoryBudgets returns the server's budgets, by the label of their metrics.
-func (h *Host) memoryBudgets() map[string]steerway.MemoryBudget {
-	bodies, replies := h.handler.Memory()
-	return map[string]steerway.MemoryBudget{"bodies": bodies, "replies": replies, "priority": h.handler.PriorityMemory(), "turns": h.runtime.TurnMemory()}
 }

@@ -154,6 +154,8 @@ func (t *tree) await(ctx context.Context, o *op, inline bool) error {
 type op struct {
 	session string
 	wait    Wait
+	// creator is the tenant who gave the command, if that is known.
+	creator string
 	// command is nil for a mere look at the session.
 	command interface {
 		decide(machine.World, time.Time, string) ([]*machine.Change, error)
@@ -195,7 +197,7 @@ type typedOp[R any] struct {
 }
 
 func newOp[R any](session string, cmd machine.Command[R], wait Wait) *typedOp[R] {
-	o := &typedOp[R]{op: op{session: session, wait: wait, lazy: wait.isLazy(), done: make(chan struct{})}, cmd: cmd}
+	o := &typedOp[R]{op: op{session: session, wait: wait, creator: machine.CreatorOf(cmd), lazy: wait.isLazy(), done: make(chan struct{})}, cmd: cmd}
 	o.command = o
 	return o
 }

@@ -34,6 +34,22 @@ func (e *Engine) Open(ctx context.Context, session string) (_ *feed.Feed, releas
 	}
 }
 
+// Preload has a session read into memory, where it stays until release is called. It returns about
+// how many bytes that takes. If the read fails, the session's next command meets the error.
+func (e *Engine) Preload(ctx context.Context, session string) (bytes int, release func()) {
+	t, err := e.acquire(session)
+	if err != nil {
+		return 0, func() {}
+	}
+	_ = t.await(ctx, &op{session: session, done: make(chan struct{})}, false)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if f := t.feeds[session]; f != nil {
+		bytes = f.Bytes()
+	}
+	return bytes, func() { e.release(t) }
+}
+
 // Follow yields a session's events after seq, then further events and deltas as they
 // come. It returns nil only if yield returns false.
 func (e *Engine) Follow(ctx context.Context, session string, seq int64, yield func(event.Event) bool) error {

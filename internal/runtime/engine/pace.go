@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -22,6 +23,8 @@ const (
 	maxDelay = 10 * time.Millisecond
 	// maxLoadWait keeps a store that is slow for other reasons from starving a tenant.
 	maxLoadWait = 5 * time.Second
+	// quickestFor is how often the quickest read is doubled, so that it follows a move to a farther server.
+	quickestFor = time.Minute
 	// activeFor is how long a tenant counts as being at work.
 	activeFor = 10 * time.Second
 )
@@ -31,6 +34,8 @@ type pacer struct {
 	mu sync.Mutex
 	// quickest and smoothed are of the times that reads of a head took.
 	quickest, smoothed time.Duration
+	// quickestAt is when quickest was last doubled.
+	quickestAt time.Time
 	// lanes has the tenants that are at work, and loads is the sum of their loads.
 	lanes map[string]*lane
 	loads int
@@ -51,10 +56,10 @@ type lane struct {
 func (p *pacer) observe(took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.quickest == 0 || took < p.quickest {
-		p.quickest = took
+	if time.Since(p.quickestAt) > quickestFor {
+		p.quickest, p.quickestAt = cmp.Or(2*p.quickest, took), time.Now()
 	}
-	p.quickest += p.quickest / 1024 // so that it follows a move to a farther server
+	p.quickest = min(p.quickest, took)
 	p.smoothed += (min(took, 2*p.quickest+maxDelay) - p.smoothed) / 32
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,20 +65,23 @@ func (c *cachedSession) forget(t *tree) {
 	*c = cachedSession{id: c.id, used: c.used}
 }
 
-// load brings the session up to date with the store.
-func (c *cachedSession) load(t *tree) error {
+// load brings the session up to date with the store. That counts against tenant, or else
+// against the session's own.
+func (c *cachedSession) load(t *tree, tenant string) (err error) {
 	e, since := t.engine, time.Now()
-	head, err := e.Head(context.Background(), c.id)
-	if head.Seq > 0 {
-		done, waited := e.BeginLoad(context.Background(), head.Tenant)
-		defer done()
-		if waited {
-			since = time.Now()
-			head, err = e.Head(context.Background(), c.id)
+	var head store.Head
+	if tenant == "" {
+		if head, err = e.Head(context.Background(), c.id); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return err
+	done, waited := e.BeginLoad(context.Background(), cmp.Or(tenant, head.Tenant))
+	defer done()
+	if waited || tenant != "" {
+		since = time.Now()
+		if head, err = e.Head(context.Background(), c.id); err != nil {
+			return err
+		}
 	}
 	exists := head.Seq > 0
 	if !exists {
@@ -95,7 +99,7 @@ func (c *cachedSession) load(t *tree) error {
 	var events []event.Event
 	var raw [][]byte
 	for c.state.Seq < head.Seq {
-		page, rawPage, err := e.read(context.Background(), head.Log, c.state.Seq, readEvents, feed.ReadBytes)
+		page, rawPage, err := e.read(context.Background(), head.Log, c.state.Seq, int(min(head.Seq-c.state.Seq, readEvents)), feed.ReadBytes)
 		if err != nil {
 			return err
 		}
@@ -103,14 +107,12 @@ func (c *cachedSession) load(t *tree) error {
 			panic(fmt.Sprintf("it ends at event %d instead of %d", c.state.Seq, head.Seq))
 		}
 		for _, next := range page {
-			if next.Seq <= head.Seq {
-				if key, value := machine.RecordOf(c.state, next); key != "" {
-					c.records.add(key, value)
-				}
-				c.state.Apply(next)
-				events, raw = append(events, next), append(raw, rawPage[next.Seq-page[0].Seq])
+			if key, value := machine.RecordOf(c.state, next); key != "" {
+				c.records.add(key, value)
 			}
+			c.state.Apply(next)
 		}
+		events, raw = append(events, page...), append(raw, rawPage...)
 	}
 	// What is new to this node, be it a deletion, may come from a commit in doubt.
 	if c.state.Seq != c.stored || !exists {

@@ -16,6 +16,7 @@ import (
 type world struct {
 	*tree
 	now     time.Time
+	creator string
 	touched []touch
 }
 
@@ -47,7 +48,7 @@ func (w *world) run(o *op) (changes []*machine.Change, fault error) {
 			fault = &panicError{value: value, stack: debug.Stack()}
 		}
 	}()
-	w.now = time.Now()
+	w.now, w.creator = time.Now(), o.creator
 	if o.err = nil; o.command == nil {
 		w.Session(o.session)
 		return nil, nil
@@ -79,7 +80,7 @@ func (w *world) Session(id string) *machine.State {
 		}
 	}
 	if !c.current {
-		must(c.load(w.tree))
+		must(c.load(w.tree, w.creator))
 		w.wakeAll()
 	}
 	c.used = w.now

@@ -90,6 +90,13 @@ func (f *Feed) Seq() int64 {
 	return f.seq
 }
 
+// Bytes returns the size of the events that the feed has in memory.
+func (f *Feed) Bytes() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.bytes
+}
+
 // Publish moves the feed on to seq. The events end there, and may begin anywhere.
 func (f *Feed) Publish(seq int64, events []event.Event, raw [][]byte, signal machine.Signal) {
 	f.mu.Lock()

@@ -65,6 +65,8 @@ type Scheduler struct {
 	pollNow, pollWorkNow chan struct{}
 	// ticking has an element for each timer that is being fired.
 	ticking chan struct{}
+	// preloadedBytes is the size of the sessions that are in memory for their timers.
+	preloadedBytes atomic.Int64
 	// othersAgents has the agents of the other live nodes, once they are known.
 	othersAgents atomic.Pointer[[]string]
 	// loggedUnserved has the agents that were logged as unserved. Only announce uses it.
@@ -183,7 +185,7 @@ func (s *Scheduler) eraseIdle(ctx context.Context) error {
 
 // Consider gives a session a worker or a timer, if its head says that it needs one.
 func (s *Scheduler) Consider(head store.Head) {
-	if !head.WakeAt.IsZero() {
+	if !head.WakeAt.IsZero() && time.Until(head.WakeAt) <= lookAhead {
 		s.setTimer(head, false)
 	}
 	if head.Due.IsZero() || head.Owner != "" {

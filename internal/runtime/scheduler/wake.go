@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/store"
@@ -22,22 +24,39 @@ const maxWakes = 10_000
 // thousands of sessions from being in memory together.
 const maxTicks = 256
 
+const (
+	// timersAhead is how far ahead a poll looks. It leaves time to read thousands of sessions.
+	timersAhead = 5 * time.Second
+	// preloaders is how many sessions are read at once ahead of their timers.
+	preloaders = 8
+	// maxPreloadedBytes bounds the events of those sessions.
+	maxPreloadedBytes = 32 << 20
+)
+
 // A wake is one time at which one session is to be given a Tick.
 type wake struct {
 	session string
 	at      int64 // in Unix microseconds
 }
 
-// pollTimers sets a timer for each session that wakes before the next poll but one.
+// pollTimers sets a timer for each session that wakes within timersAhead.
 func (s *Scheduler) pollTimers(ctx context.Context, timers store.Timers) error {
 	ctx, cancel := context.WithTimeout(ctx, engine.StoreTimeout)
 	defer cancel()
-	q := store.WakeQuery{By: time.Now().Add(lookAhead), Limit: pollLimit}
+	contested := s.Engine.HasPeers()
+	var added []store.Head
+	if !contested { // or every node would read what only one needs
+		defer func() { s.loops.Go(func() { s.preload(added) }) }()
+	}
+	q := store.WakeQuery{By: time.Now().Add(timersAhead), Limit: pollLimit}
 	for {
 		heads, err := timers.Waking(ctx, q)
 		for _, head := range heads {
-			if !s.setTimer(head, s.Engine.HasPeers()) {
+			isAdded, isFull := s.setTimer(head, contested)
+			if isFull {
 				return nil
+			} else if isAdded {
+				added = append(added, head)
 			}
 			q.After = store.Position{Time: head.WakeAt, ID: head.ID}
 		}
@@ -47,17 +66,17 @@ func (s *Scheduler) pollTimers(ctx context.Context, timers store.Timers) error {
 	}
 }
 
-// setTimer has a session given its Tick at head.WakeAt, if that is near. With contested, other
-// nodes have found the same time. It reports false if this node takes no more timers for now.
-func (s *Scheduler) setTimer(head store.Head, contested bool) bool {
+// setTimer has a session given its Tick at head.WakeAt. With contested, other
+// nodes have found the same time. isFull says that this node takes no more timers for now.
+func (s *Scheduler) setTimer(head store.Head, contested bool) (isAdded, isFull bool) {
 	w, wait := wake{session: head.ID, at: head.WakeAt.UnixMicro()}, time.Until(head.WakeAt)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.draining || len(s.wakes) >= maxWakes {
-		return false
+		return false, true
 	}
-	if wait > lookAhead || s.wakes[w] != nil || !s.quarantined[head.Log].IsZero() {
-		return true
+	if s.wakes[w] != nil || !s.quarantined[head.Log].IsZero() {
+		return false, false
 	}
 	if contested {
 		wait += rand.N(headStart) // so that one node is first, and the others need not load the session
@@ -69,7 +88,7 @@ func (s *Scheduler) setTimer(head store.Head, contested bool) bool {
 		defer s.mu.Unlock()
 		delete(s.wakes, w)
 	})
-	return true
+	return true, false
 }
 
 func (s *Scheduler) tick(head store.Head, contested bool) error {
@@ -84,4 +103,26 @@ func (s *Scheduler) tick(head store.Head, contested bool) error {
 	}
 	_, err := engine.DoInline(s.polling, s.Engine, head.ID, machine.Tick{}, engine.Stored)
 	return err
+}
+
+// preload reads sessions whose timers are set, so that little but a commit is left to do when
+// they fall due. Each stays in memory long enough for a Tick that is late.
+func (s *Scheduler) preload(heads []store.Head) {
+	var readers errgroup.Group
+	readers.SetLimit(preloaders)
+	for _, head := range heads {
+		if time.Until(head.WakeAt) <= 0 || s.preloadedBytes.Load() > maxPreloadedBytes || s.polling.Err() != nil {
+			continue
+		}
+		readers.Go(func() error {
+			bytes, release := s.Engine.Preload(s.polling, head.ID)
+			s.preloadedBytes.Add(int64(bytes))
+			time.AfterFunc(time.Until(head.WakeAt)+lookAhead, func() {
+				s.preloadedBytes.Add(-int64(bytes))
+				release()
+			})
+			return nil
+		})
+	}
+	_ = readers.Wait() // none returns an error
 }

@@ -30,7 +30,7 @@ func (e *Endpoint) sharedLimiter() *backoff.Limiter {
 // awaitPlace returns once a request may go to the host, or with the reason why it may not yet.
 // That reason does not quote the host, whose words were for another session.
 func (e *Endpoint) awaitPlace(ctx context.Context, req steerway.Request) error {
-	err := e.limiter.Wait(ctx, req.Session, req.Compaction)
+	err := e.limiter.Wait(ctx, req.Tenant, req.Session, req.Compaction)
 	deferred, found := errors.AsType[*backoff.DeferredError](err)
 	if !found {
 		return err
