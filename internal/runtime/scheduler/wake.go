@@ -5,8 +5,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/store"
@@ -46,7 +44,7 @@ func (s *Scheduler) pollTimers(ctx context.Context, timers store.Timers) error {
 	contested := s.Engine.HasPeers()
 	var added []store.Head
 	if !contested { // or every node would read what only one needs
-		defer func() { s.loops.Go(func() { s.preload(added) }) }()
+		defer func() { s.preload(added) }()
 	}
 	q := store.WakeQuery{By: time.Now().Add(timersAhead), Limit: pollLimit}
 	for {
@@ -105,24 +103,21 @@ func (s *Scheduler) tick(head store.Head, contested bool) error {
 	return err
 }
 
-// preload reads sessions whose timers are set, so that little but a commit is left to do when
+// preload begins to read sessions whose timers are set, so that little but a commit is left to do when
 // they fall due. Each stays in memory long enough for a Tick that is late.
 func (s *Scheduler) preload(heads []store.Head) {
-	var readers errgroup.Group
-	readers.SetLimit(preloaders)
-	for _, head := range heads {
-		if time.Until(head.WakeAt) <= 0 || s.preloadedBytes.Load() > maxPreloadedBytes || s.polling.Err() != nil {
-			continue
-		}
-		readers.Go(func() error {
-			bytes, release := s.Engine.Preload(s.polling, head.ID)
-			s.preloadedBytes.Add(int64(bytes))
-			time.AfterFunc(time.Until(head.WakeAt)+lookAhead, func() {
-				s.preloadedBytes.Add(-int64(bytes))
-				release()
-			})
-			return nil
+	for first := range min(preloaders, len(heads)) {
+		s.loops.Go(func() {
+			for i := first; i < len(heads) && s.polling.Err() == nil; i += preloaders {
+				if head := heads[i]; time.Until(head.WakeAt) > 0 && s.preloadedBytes.Load() < maxPreloadedBytes {
+					bytes, release := s.Engine.Preload(s.polling, head.ID)
+					s.preloadedBytes.Add(int64(bytes))
+					time.AfterFunc(time.Until(head.WakeAt)+lookAhead, func() {
+						s.preloadedBytes.Add(-int64(bytes))
+						release()
+					})
+				}
+			}
 		})
 	}
-	_ = readers.Wait() // none returns an error
 }
