@@ -110,6 +110,9 @@ type Write struct {
 	// Head replaces the session's head if there are Events; its Seq is then
 	// Expect plus their number. Otherwise only its ID and Log are read.
 	Head Head
+	// SameHead says that Head differs from the one stored at Expect only in Seq and
+	// Updated, so a store may write just those.
+	SameHead bool
 	// Expect is the Seq that the session must have, under the same Log. Zero
 	// expects that there is no session with this ID.
 	Expect int64

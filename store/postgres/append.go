@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/steerway/steerway/store"
 	"github.com/steerway/steerway/store/internal/packed"
@@ -17,40 +18,64 @@ const (
 	// one way, whatever it believes of the table: look up each id, in the order
 	// given, which is the order in which every writer locks.
 	appendEvents = `WITH moved AS (
-			UPDATE steerway_sessions s SET agent = w.agent, status = w.status, owner = w.owner,
-				seq = w.seq, due_at = w.due, updated = w.updated, overview = w.overview,
-				wake_at = w.wake_at, rested = CASE w.owner WHEN '' THEN w.updated END,
-				attention = w.attention, tenant = w.tenant, title = w.title
-			FROM (SELECT %s) w (tx, id, log, expect, seq, agent, status, owner, due, updated, overview, wake_at, attention, tenant, title, events)
+			UPDATE steerway_sessions s SET seq = w.seq, updated = w.updated, %s
+			FROM (SELECT %s) w (%s)
 			WHERE s.id = ANY (ARRAY[w.id]) AND s.log - w.log = 0 AND s.seq - w.expect = 0
 			RETURNING w.tx, w.log, w.expect, w.events),
 		added AS (INSERT INTO steerway_events SELECT log, expect, events FROM moved)
 		%s SELECT tx FROM moved`
-	putValues = `, put AS (
+	setWholeHead = `agent = w.agent, status = w.status, owner = w.owner, due_at = w.due, overview = w.overview, wake_at = w.wake_at,
+		rested = CASE w.owner WHEN '' THEN w.updated END, attention = w.attention, tenant = w.tenant, title = w.title`
+	setSameHead = "rested = CASE s.owner WHEN '' THEN w.updated END"
+	putValues   = `, put AS (
 		INSERT INTO steerway_values SELECT log, key, value
-		FROM (SELECT unnest($17::bigint[]), unnest($18::bigint[]), unnest($19::bytea[]), unnest($20::bytea[])) v (tx, log, key, value)
+		FROM (SELECT %s) v (tx, log, key, value)
 		WHERE tx = ANY (ARRAY(SELECT tx FROM moved)) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value)`
 	// The condition needs the heads moved, so arrivals are drawn with the sessions locked.
 	addChanges = `, noted AS (
 		INSERT INTO steerway_new_changes (session, data) SELECT session, data
-		FROM (SELECT unnest($%d::bigint[]), unnest($%d::text[]), unnest($%d::bytea[])) c (tx, session, data)
+		FROM (SELECT %s) c (tx, session, data)
 		WHERE tx = ANY (ARRAY(SELECT tx FROM moved)))`
 )
 
-var (
-	appendOne         = appendStatement("$%d::%s", "")
-	appendMany        = appendStatement("unnest($%d::%s[])", "")
-	appendWithValues  = appendStatement("unnest($%d::%s[])", putValues)
-	appendWithChanges = appendStatement("unnest($%d::%s[])", fmt.Sprintf(addChanges, 17, 18, 19))
-	appendWithBoth    = appendStatement("unnest($%d::%s[])", putValues+fmt.Sprintf(addChanges, 21, 22, 23))
-)
+// A shape is what decides the statement for a group of plain appends.
+type shape struct{ isOne, sameHeads, hasValues, hasChanges bool }
 
-func appendStatement(param, more string) string {
-	params := strings.Fields("bigint text bigint bigint bigint text text text timestamptz timestamptz bytea timestamptz boolean text text bytea")
-	for i, kind := range params {
-		params[i] = fmt.Sprintf(param, i+1, kind)
+// appendStatements has the statement of each shape that has come up.
+var appendStatements sync.Map
+
+func (s shape) statement() string {
+	if kept, found := appendStatements.Load(s); found {
+		sql, _ := kept.(string)
+		return sql
 	}
-	return fmt.Sprintf(appendEvents, strings.Join(params, ", "), more)
+	form, number := "unnest($%d::%s[])", 0
+	if s.isOne {
+		form = "$%d::%s"
+	}
+	params := func(types string) string {
+		list := strings.Fields(types)
+		for i, kind := range list {
+			number++
+			list[i] = fmt.Sprintf(form, number, kind)
+		}
+		return strings.Join(list, ", ")
+	}
+	set, names, heads := setSameHead, "tx, id, log, expect, seq, updated, events", params("bigint text bigint bigint bigint timestamptz bytea")
+	if !s.sameHeads {
+		set, names = setWholeHead, names+", agent, status, owner, due, overview, wake_at, attention, tenant, title"
+		heads += ", " + params("text text text timestamptz bytea timestamptz boolean text text")
+	}
+	var more string
+	if s.hasValues {
+		more += fmt.Sprintf(putValues, params("bigint bigint bytea bytea"))
+	}
+	if s.hasChanges {
+		more += fmt.Sprintf(addChanges, params("bigint text bytea"))
+	}
+	sql := fmt.Sprintf(appendEvents, set, heads, names, more)
+	appendStatements.Store(s, sql)
+	return sql
 }
 
 // plain fills the batch for one of those statements, if each of txs adds one row to
@@ -68,23 +93,21 @@ func (b *batch) plain(txs [][]store.Write) (sql string, columns []*column) {
 	if order = slices.CompactFunc(order, func(i, j int) bool { return byID(i, j) == 0 }); len(order) < len(txs) {
 		return "", nil
 	}
+	s := shape{sameHeads: true}
 	for _, i := range order {
 		b.add(i, &txs[i][0])
+		s.sameHeads = s.sameHeads && txs[i][0].SameHead
 	}
-	columns = []*column{
-		&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.agent, &b.status, &b.owner, &b.due, &b.updated, &b.overview,
-		&b.wakeAt, &b.attention, &b.tenant, &b.title, &b.rowEvents,
+	columns = []*column{&b.tx, &b.id, &b.log, &b.expect, &b.seq, &b.updated, &b.rowEvents}
+	if !s.sameHeads {
+		columns = append(columns, &b.agent, &b.status, &b.owner, &b.due, &b.overview, &b.wakeAt, &b.attention, &b.tenant, &b.title)
 	}
-	values, changes := []*column{&b.valueTx, &b.valueLog, &b.valueKey, &b.value}, []*column{&b.changeTx, &b.changeSession, &b.change}
-	switch {
-	case b.value.length > 0 && b.change.length > 0:
-		return appendWithBoth, slices.Concat(columns, values, changes)
-	case b.value.length > 0:
-		return appendWithValues, append(columns, values...)
-	case b.change.length > 0:
-		return appendWithChanges, append(columns, changes...)
-	case len(txs) == 1:
-		return appendOne, columns
+	if s.hasValues = b.value.length > 0; s.hasValues {
+		columns = append(columns, &b.valueTx, &b.valueLog, &b.valueKey, &b.value)
 	}
-	return appendMany, columns
+	if s.hasChanges = b.change.length > 0; s.hasChanges {
+		columns = append(columns, &b.changeTx, &b.changeSession, &b.change)
+	}
+	s.isOne = len(txs) == 1 && !s.hasValues && !s.hasChanges
+	return s.statement(), columns
 }

@@ -39,11 +39,11 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		return err
 	}
 	const (
-		// The statements that store a head number their parameters alike, as setHead lists
-		// them. The driver binds a bare "?" fastest, so the commonest has only those.
-		advance  = "UPDATE OR FAIL sessions SET seq = ?, updated = ?, overview = ?, tail = ?, prior = tail, title = ?"
-		expected = " WHERE log = ? AND id = ? AND seq = ? AND tenant = ? AND agent = ? AND status = ? AND owner = ? AND due IS ? AND wake_at IS ? AND attention = ?"
-		rested   = "iif(?12 = '', ?2, NULL)"
+		// The two statements that store a whole head number their parameters alike, as setHead lists them.
+		rested = "iif(?12 = '', ?2, NULL)"
+		// SQLite rewrites the index of every column that is set, changed or not.
+		advance  = "UPDATE OR FAIL sessions SET seq = ?, updated = ?, tail = ?, prior = tail"
+		expected = " WHERE log = ? AND seq = ?"
 		// Descendants begin with the ID and "~", the character before 127.
 		tree = " FROM sessions WHERE id = ?1 OR (id >= ?1 || '~' AND id < ?1 || char(127))"
 	)
@@ -60,7 +60,8 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.advanceOwned:   advance + expected,
 		&w.advanceUnowned: advance + ", rested = ?2" + expected,
 		// An ID implies its parent, which therefore never changes.
-		&w.replace: advance + ", tenant = ?9, agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested +
+		&w.replace: "UPDATE OR FAIL sessions SET seq = ?1, updated = ?2, overview = ?3, tail = ?4, prior = tail, title = ?5" +
+			", tenant = ?9, agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested +
 			" WHERE log = ?6 AND id = ?7 AND seq = ?8",
 		&w.insertChange: insertChange,
 		&w.put:          "INSERT OR FAIL INTO keyed VALUES (?, ?, ?) ON CONFLICT (log, key) DO UPDATE SET value = excluded.value",
@@ -110,22 +111,18 @@ func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) 
 	h := &write.Head
 	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
 	tail := w.lastAppend + int64(len(packed.Split(write.Events)))
+	switch {
+	case write.SameHead && h.Owner != "":
+		return changesRow(ctx, w.advanceOwned, seq, updated, tail, h.Log, write.Expect)
+	case write.SameHead:
+		return changesRow(ctx, w.advanceUnowned, seq, updated, tail, h.Log, write.Expect)
+	}
 	args := []any{
 		seq, updated, h.Overview, tail, search.Text(h.Title), h.Log, h.ID, write.Expect, search.Text(h.Tenant),
 		h.Agent, h.Status, h.Owner, microsOrNull(h.Due), microsOrNull(h.WakeAt), h.Attention,
 	}
 	if write.Expect == 0 {
 		return changesRow(ctx, w.create, append(args, h.Parent)...)
-	}
-	// SQLite rewrites the index of every column that is set, changed or not, so
-	// first try without the indexed ones.
-	advance := w.advanceOwned
-	if h.Owner == "" {
-		advance = w.advanceUnowned
-	}
-	ok, err := changesRow(ctx, advance, args...)
-	if ok || err != nil {
-		return ok, err
 	}
 	return changesRow(ctx, w.replace, args...)
 }

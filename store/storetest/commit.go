@@ -38,6 +38,29 @@ func headRoundTrips(s *suite) {
 	s.wantHead(at(h, h.Seq+1))
 }
 
+func sameHeadRoundTrips(s *suite) {
+	advancing := func(h store.Head) store.Write {
+		h.Updated = h.Updated.Add(time.Second)
+		w := appending(h, "next")
+		w.SameHead = true
+		return w
+	}
+	owned, idle := s.newHead("a"), s.newHead("b")
+	owned.Owner, owned.Due = "w1", epoch
+	owned, idle = s.create(owned), s.create(idle)
+	stale := advancing(owned)
+	owned = s.accept(stale)
+	s.wantHead(owned)
+	s.refuse(stale)
+
+	first, second := putting(advancing(owned), "value"), advancing(idle)
+	second.Head.Updated = first.Head.Updated.Add(time.Second)
+	s.commit([][]store.Write{{first}, {second}}, nil, nil)
+	s.wantHead(at(first.Head, owned.Seq+1))
+	s.wantHead(at(second.Head, idle.Seq+1))
+	s.wantIDs(store.Query{Recent: true}, "b", "a")
+}
+
 func seqHasNoGaps(s *suite) {
 	h := s.newHead("a")
 	var all []string

@@ -24,6 +24,7 @@ func Conform(t *testing.T, open func(*testing.T) store.Store) {
 		run  func(*suite)
 	}{
 		{"a head comes back as written", headRoundTrips},
+		{"SameHead changes only the seq and the time", sameHeadRoundTrips},
 		{"seq has no gaps", seqHasNoGaps},
 		{"a wrong Expect changes nothing", wrongExpect},
 		{"a write without events keeps the head", headNeedsEvents},

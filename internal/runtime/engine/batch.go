@@ -127,6 +127,7 @@ func (b *batch) seal(keepsTimers bool) []store.Write {
 		}
 		if len(w.Events) > 0 {
 			w.Head, w.signal = w.session.head(keepsTimers), w.session.state.Signal()
+			w.SameHead = w.session.lastHead.Seq == w.Expect && isSameHead(&w.session.lastHead, &w.Head)
 			w.session.snapshotIfDue(&w.Write)
 		}
 		tx[i] = w.Write
@@ -150,7 +151,7 @@ func (b *batch) publish(t *tree) {
 			if slices.ContainsFunc(w.events, machine.WakesOthers) {
 				t.landed.Wake()
 			}
-			w.session.stored = w.Head.Seq
+			w.session.stored, w.session.lastHead = w.Head.Seq, w.Head
 			t.engine.pacer.count(w.Head.Tenant, 0)
 			w.session.feed.Publish(w.Head.Seq, w.events, w.Events, w.signal)
 			t.engine.Committed(w.Head, w.events)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/steerway/steerway/event"
@@ -50,6 +51,12 @@ func (c *cachedSession) head(keepsTimers bool) store.Head {
 		head.Due, head.Owner = schedule.WakeAt, ""
 	}
 	return head
+}
+
+// isSameHead reports whether two heads of a session differ only in Seq and Updated.
+func isSameHead(a, b *store.Head) bool {
+	return a.Log == b.Log && a.Agent == b.Agent && a.Status == b.Status && a.Owner == b.Owner && a.Due.Equal(b.Due) && a.WakeAt.Equal(b.WakeAt) &&
+		a.Tenant == b.Tenant && a.Title == b.Title && a.Attention == b.Attention && bytes.Equal(a.Overview, b.Overview)
 }
 
 // OverviewOf reads a session's line in a list from its head.

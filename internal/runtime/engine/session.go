@@ -40,6 +40,8 @@ type cachedSession struct {
 	feed    *feed.Feed
 	records records
 
+	// lastHead is the latest that this node has stored.
+	lastHead        store.Head
 	overview        overview
 	encodedOverview []byte
 
