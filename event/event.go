@@ -127,7 +127,7 @@ func (w *encoder) release() {
 // [Unknown] body.
 func (e *Event) UnmarshalJSON(data []byte) error {
 	var head envelope
-	if err := json.Unmarshal(data, &head); err != nil {
+	if err := json.Unmarshal(envelopeOf(data), &head); err != nil {
 		return err
 	}
 	if head.Type == "" {
@@ -137,11 +137,26 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	bodyType, known := bodyTypes[head.Type]
 	if !known {
 		e.Body = &Unknown{Name: head.Type, JSON: bytes.Clone(data)}
-		return nil
+		return json.Unmarshal(data, &struct{}{})
 	}
 	e.Body, _ = reflect.TypeAssert[Body](reflect.New(bodyType))
 	if err := json.Unmarshal(data, e.Body); err != nil {
 		return fmt.Errorf("%s event: %w", head.Type, err)
 	}
 	return nil
+}
+
+// envelopeOf returns an object that has an event's envelope. MarshalJSON writes that first, with
+// the commit last, so the body of a stored event need not be read twice.
+func envelopeOf(data []byte) []byte {
+	const commit = `Z","commit":"`
+	start := data[:min(len(data), 160)]
+	before, after, found := bytes.Cut(start, []byte(commit))
+	id, _, isWhole := bytes.Cut(after, []byte(`"`))
+	if !found || !isWhole || !bytes.HasPrefix(before, []byte(`{"seq":`)) || bytes.Count(before, []byte(`"`)) != 9 ||
+		!bytes.Contains(before, []byte(`,"type":"`)) || !bytes.Contains(before, []byte(`,"time":"`)) || bytes.ContainsRune(id, '\\') {
+		return data
+	}
+	end := len(before) + len(commit) + len(id) + 1
+	return append(data[:end:end], '}')
 }
