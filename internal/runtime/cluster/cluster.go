@@ -30,6 +30,8 @@ type note struct {
 	Session string `json:"s,omitempty"`
 	Log     int64  `json:"l,omitempty"`
 	Seq     int64  `json:"q,omitempty"`
+	// Sessions are those of a watchNote.
+	Sessions []string `json:"m,omitempty"`
 	// Due is the agent of a changed session that needs a worker.
 	Due string `json:"a,omitempty"`
 	// Outbox says that the commit also added to the list of all sessions' changes.
@@ -44,8 +46,8 @@ type note struct {
 const (
 	hereNote    = "here"    // another node listens
 	changedNote = "changed" // the session's log has grown, or is gone
-	watchNote   = "watch"   // somebody watches the session: send its deltas
-	joinNote    = "join"    // the same, and send the text so far too
+	watchNote   = "watch"   // somebody still watches these sessions: send their deltas
+	joinNote    = "join"    // somebody watches the session: send its text so far, and its deltas
 	yieldNote   = "way"     // delay this tree's commits, as another node's keep losing to them
 	deltaNote   = "delta"   // a piece of a stream that was open at Seq
 
@@ -63,6 +65,8 @@ type Node struct {
 	mu sync.Mutex
 	// watched says until when other nodes want each session's deltas.
 	watched map[string]time.Time
+	// wanted has the sessions whose deltas this node will ask for with its next announcement.
+	wanted []string
 }
 
 // Join returns a node on a store's bus, or nil if the store has none.
@@ -93,6 +97,7 @@ func (n *Node) send(out note) {
 func (n *Node) Announce() {
 	if n != nil {
 		n.send(note{Kind: hereNote})
+		n.renewWatches()
 		n.forgetWatchers()
 	}
 }
@@ -155,7 +160,11 @@ func (n *Node) Listen(ctx context.Context, l Listener) {
 			if c := l.Contention(in.Session); c != nil {
 				c.askedBy(in.Node, in.For)
 			}
-		case watchNote, joinNote:
+		case watchNote:
+			for _, in.Session = range in.Sessions {
+				n.receiveWatch(in, l.Feed(in.Session))
+			}
+		case joinNote:
 			n.receiveWatch(in, l.Feed(in.Session))
 		case deltaNote, unplacedNote, scatteredNote:
 			receivePiece(in, string(text), l.Feed(in.Session))

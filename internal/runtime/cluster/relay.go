@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/internal/runtime/feed"
+	"github.com/steerway/steerway/store"
 )
 
 // A node with watchers asks for deltas every second, so watchedFor outlasts two lost notes.
@@ -24,11 +25,32 @@ func (n *Node) IsWatched(session string) bool {
 
 // AskForDeltas implements [feed.Relay].
 func (n *Node) AskForDeltas(session string, fromStart bool) {
-	kind := watchNote
-	if fromStart {
-		kind = joinNote
+	if n == nil {
+		return
 	}
-	n.send(note{Kind: kind, Session: session})
+	if fromStart {
+		n.send(note{Kind: joinNote, Session: session})
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.wanted = append(n.wanted, session)
+}
+
+// renewWatches sends what AskForDeltas has gathered, with many sessions in each note.
+func (n *Node) renewWatches() {
+	n.mu.Lock()
+	wanted := n.wanted
+	n.wanted = nil
+	n.mu.Unlock()
+	for len(wanted) > 0 {
+		count := 1
+		for size := len(wanted[0]); count < len(wanted) && size < store.MaxBusMessage/2; count++ {
+			size += len(wanted[count]) + len(`"",`)
+		}
+		n.send(note{Kind: watchNote, Sessions: wanted[:count]})
+		wanted = wanted[count:]
+	}
 }
 
 // SendPiece implements [feed.Relay].

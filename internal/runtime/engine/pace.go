@@ -60,7 +60,12 @@ func (p *pacer) observe(took time.Duration) {
 		p.quickest, p.quickestAt = cmp.Or(2*p.quickest, took), time.Now()
 	}
 	p.quickest = min(p.quickest, took)
-	p.smoothed += (min(took, 2*p.quickest+maxDelay) - p.smoothed) / 32
+	// It rises faster than it falls, since the slow reads are those that other tenants feel.
+	if change := min(took, 2*p.quickest+maxDelay) - p.smoothed; change > 0 {
+		p.smoothed += change / 16
+	} else {
+		p.smoothed += change / 128
+	}
 }
 
 // gap returns the present time between a lane's loads. It is not positive if they need not wait.

@@ -14,7 +14,6 @@ import (
 // Sweep frees what has not been used lately, and has the sessions in use catch up with
 // what other nodes wrote to them. It waits for no tree.
 func (e *Engine) Sweep(ctx context.Context) error {
-	e.node.Announce()
 	e.pacer.forgetIdle()
 	feeds, seqs := map[string]*feed.Feed{}, map[string]int64{}
 	for _, t := range e.treesInUse() {
@@ -31,6 +30,7 @@ func (e *Engine) Sweep(ctx context.Context) error {
 		feeds[id].AskForDeltas()
 		seqs[id] = feeds[id].Seq()
 	}
+	e.node.Announce()
 	for page := range slices.Chunk(ids, 500) {
 		heads, err := e.heads(ctx, page)
 		if err != nil {
