@@ -70,7 +70,7 @@ func TestTheDocsLinkToWhatExistsAndNameRealTests(t *testing.T) {
 			tests.Write(must(os.ReadFile(file)))
 		}
 	}
-	for _, pattern := range []string{"*.md", "docs/*.md", "bench/*.md", "clients/*/*.md", "examples/*/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/guides/*.md", "bench/*.md", "clients/*/*.md", "examples/*/*.md"} {
 		for _, page := range must(filepath.Glob(filepath.Join(repository, pattern))) {
 			text := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(must(os.ReadFile(page))), "")
 			for _, link := range regexp.MustCompile(`\]\(([^)#:]+)[)#]`).FindAllStringSubmatch(text, -1) {
