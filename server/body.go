@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 
@@ -32,15 +33,25 @@ func (x *exchange) readBody(into any) error {
 	if err != nil || len(bytes.TrimSpace(data)) == 0 {
 		return err
 	}
-	if !json.Valid(data) {
+	if !isValidJSON(data) {
 		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
 		return errMalformed.Errorf("the body is not valid JSON (at byte %d: %v); send one JSON object", syntax.Offset, syntax)
 	}
-	whole := string(bytes.TrimSpace(data))
+	// Nothing writes to data again, and a copy of a large body would hold up the collector.
+	whole := strings.TrimSpace(unsafe.String(&data[0], len(data)))
 	if whole[0] != '{' {
 		return errType("", "a JSON object")
 	}
 	return decode(whole, reflect.ValueOf(into).Elem(), "")
+}
+
+// isValidJSON is json.Valid, which gjson does several times as fast. But gjson has no limit on
+// depth, so it gets only what has too few brackets to be deep.
+func isValidJSON(data []byte) bool {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= maxItems {
+		return gjson.ValidBytes(data)
+	}
+	return json.Valid(data)
 }
 
 // readText returns the body, as UTF-8 with no byte-order mark.

@@ -38,6 +38,8 @@ func FuzzBody(f *testing.F) {
 		`{"metadata":{"\ud800\u0041":""}}`, `{"metadata":{"\udc00\u0041":"","\udc00\u0042":""}}`,
 		`{"title":"a","t\u0069tle":"b"}`, `{"Title":"a"}`, `{"stop":{"message":{"parts":[{"data":[1]}]}}}`,
 		`{"after":1.0}`, `{"after":1.5}`, `{"scopes":{}}`, `{"title":"a"}{}`, "{\"title\":\"\xff\"}", `null`, `[]`, " ",
+		`{"calls":[{"input":[01]}]}`, `{"calls":[{"input":[1,]}]}`, `{"calls":[{"input":"\u12g4"}]}`, "{\"calls\":[{\"input\":\"\t\"}]}", "\u00a0{}",
+		`{"calls":[{"input":` + strings.Repeat("[", 10_001) + strings.Repeat("]", 10_001) + `}]}`,
 		`{"scopes":[""` + strings.Repeat(`,""`, maxItems) + `]}`,
 	} {
 		f.Add([]byte(body))
