@@ -12,6 +12,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/plainjson"
+	"github.com/steerway/steerway/internal/runtime/feed"
 	"github.com/steerway/steerway/internal/view"
 )
 
@@ -80,19 +81,25 @@ func (x *exchange) stream(write func(*stream) error) error {
 	}
 
 	ctx, cancel := x.untilDrained()
-	s := &stream{x: x, ctx: ctx, end: cancel}
-	var keeper sync.WaitGroup
+	s := &stream{x: x, ctx: feed.WithGatherer(ctx, &x.server.gatherer), end: cancel}
+	s.send(nil)
+	// A stream has no goroutine but its handler's, since the collector scans the stack of each.
+	s.mu.Lock()
+	s.quiet = time.AfterFunc(x.server.patience.quiet, s.keepAlive)
+	s.mu.Unlock()
+	freed := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		x.allowWriting(lastWrite) // frees a write that is stuck
+		close(freed)
+	})
 	defer func() {
 		cancel()
-		keeper.Wait()
+		<-freed
+		s.mu.Lock() // waits for a comment that is being written
+		defer s.mu.Unlock()
+		s.quiet.Stop()
 		x.allowWriting(lastWrite)
 	}()
-	s.send(nil)
-	keeper.Go(s.keepAlive)
-	keeper.Go(func() {
-		<-ctx.Done()
-		x.allowWriting(lastWrite) // frees a write that is stuck
-	})
 
 	err := write(s)
 	if err == nil || ctx.Err() != nil || errors.Is(err, event.ErrUnavailable) {
@@ -153,7 +160,9 @@ type stream struct {
 	x   *exchange
 	ctx context.Context
 	end context.CancelFunc
-	mu  sync.Mutex
+	// mu is held during a write, and guards quiet, which is the timer of the next comment.
+	mu    sync.Mutex
+	quiet *time.Timer
 }
 
 func (s *stream) frame(head string, data any) error {
@@ -169,6 +178,11 @@ func (s *stream) frame(head string, data any) error {
 func (s *stream) send(frame []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.flush(frame)
+}
+
+// flush is send for a caller that holds mu.
+func (s *stream) flush(frame []byte) {
 	if s.x.write(s.ctx, frame) != nil {
 		s.end()
 		return
@@ -181,15 +195,12 @@ func (s *stream) send(frame []byte) {
 	}
 }
 
+// keepAlive writes a comment, unless the stream has ended: its handler may have returned.
 func (s *stream) keepAlive() {
-	ticker := time.NewTicker(s.x.server.patience.quiet)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			s.send([]byte(": keep-alive\n\n"))
-		case <-s.ctx.Done():
-			return
-		}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() == nil {
+		s.quiet.Reset(s.x.server.patience.quiet)
+		s.flush([]byte(": keep-alive\n\n"))
 	}
 }

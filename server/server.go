@@ -20,6 +20,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/runtime/feed"
 )
 
 // Options configure a [Server].
@@ -66,6 +67,7 @@ type Server struct {
 
 	revocations *revocations
 	streams     streamCounts
+	gatherer    feed.Gatherer
 	refused     func(event.Code)
 
 	draining context.Context

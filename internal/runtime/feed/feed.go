@@ -58,9 +58,10 @@ type Feed struct {
 	signal  machine.Signal
 	watches []*LeaseWatch
 	// ended says that the session was deleted.
-	ended     bool
-	changed   Broadcast
-	followers int
+	ended bool
+	// changed wakes followers for anything new, and urgent for what must not wait while text gathers.
+	changed, urgent Broadcast
+	followers       int
 	// missedText says that a copy of another node's stream lacks a piece.
 	missedText bool
 	// history is nil before the first call of History, and while one is adding to it.
@@ -144,7 +145,13 @@ func (f *Feed) tell(signal machine.Signal) {
 	for _, w := range f.watches {
 		w.obey(signal)
 	}
+	f.wakeAll()
+}
+
+// wakeAll also wakes the followers that are letting text gather.
+func (f *Feed) wakeAll() {
 	f.changed.Wake()
+	f.urgent.Wake()
 }
 
 // after returns the recent events that follow seq, if memory reaches back so far.

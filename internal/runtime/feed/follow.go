@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"time"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/runtime/memory"
@@ -10,11 +11,13 @@ import (
 // Follow yields the events after seq, then further events and deltas as they
 // come. It returns nil if yield returns false, or once closing is closed and the reader
 // has caught up. While it yields large events, it holds room for them in ctx's account.
+// If ctx has a [Gatherer], text may wait for more.
 func (f *Feed) Follow(ctx context.Context, closing <-chan struct{}, seq int64, yield func(event.Event) bool) error {
 	r := &follower{feed: f, seq: seq, joined: f.Seq(), offsets: map[*Stream]int{}}
 	if seq < 0 || seq > r.joined {
 		return event.ErrInvalid.Errorf("session %q has %d events, so none can follow %d; if it was deleted and made again, start from 0", f.session, r.joined, seq)
 	}
+	r.gatherer, _ = ctx.Value(gathererKey{}).(*Gatherer)
 	defer f.addFollower()()
 	account := memory.AccountOf(ctx)
 	defer account.Release()
@@ -29,6 +32,16 @@ func (f *Feed) Follow(ctx context.Context, closing <-chan struct{}, seq int64, y
 			}
 		}
 		account.Release()
+		if r.resumeAt != nil {
+			select {
+			case <-changed:
+			case <-r.resumeAt:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			r.resumeAt = nil
+			continue
+		}
 		if changed == nil && ctx.Err() == nil {
 			continue
 		}
@@ -49,9 +62,14 @@ type follower struct {
 	// Streams that ended before the follower joined are not replayed.
 	joined  int64
 	offsets map[*Stream]int
+
+	gatherer *Gatherer
+	// resumeAt is timer's channel while the follower lets text gather, and otherwise nil.
+	resumeAt <-chan time.Time
+	timer    *time.Timer
 }
 
-// next returns what is new, or else a channel to wait on.
+// next returns what is new, and a channel to wait on unless there may be more at once.
 func (r *follower) next(ctx context.Context, account *memory.Account) ([]event.Event, <-chan struct{}, error) {
 	f := r.feed
 	f.mu.Lock()
@@ -118,21 +136,40 @@ func (r *follower) takeRecent(recent []published) ([]event.Event, <-chan struct{
 			delete(r.offsets, s)
 		}
 	}
+	stored, hasMoreText := len(events), false
 	for _, s := range f.streams {
 		if s.openAt > r.seq {
 			continue // another node's, which has come ahead of its step
 		}
 		if delta := r.take(s); delta != nil {
 			events = append(events, delta.event())
+			hasMoreText = hasMoreText || s.hasNews(r.offsets[s], true)
 		}
 	}
 	switch {
+	case len(events) > stored && !hasMoreText && !f.ended && r.beginPause():
+		return events, f.urgent.Wait(), nil
 	case len(events) > 0:
 		return events, nil, nil
 	case f.ended:
 		return nil, nil, f.errDeleted()
 	}
 	return nil, f.changed.Wait(), nil
+}
+
+// beginPause counts a write of text, and reports whether the follower must now let more gather.
+func (r *follower) beginPause() bool {
+	pause := r.gatherer.pause()
+	if pause <= 0 {
+		return false
+	}
+	if r.timer == nil {
+		r.timer = time.NewTimer(pause)
+	} else {
+		r.timer.Reset(pause)
+	}
+	r.resumeAt = r.timer.C
+	return true
 }
 
 func (r *follower) take(s *Stream) *Piece {

@@ -86,7 +86,12 @@ func (s *Stream) Write(p []byte) (int, error) {
 		whole = last
 	}
 	s.partial = bytes.Clone(data[whole:])
-	s.add(bytes.ToValidUTF8(data[:whole], []byte("\uFFFD")))
+	// A token allocates nothing. During a collection each goroutine that allocates is made to
+	// help with it, and thousands of models would all do so at once.
+	if data = data[:whole]; !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	s.add(data)
 	s.relaySoon()
 	return len(p), nil
 }
@@ -110,17 +115,22 @@ func (f *Feed) inputBytes() (total int) {
 
 func (f *Feed) open(s *Stream) {
 	if f.streams = append(f.streams, s); s.of.Kind == InputDelta {
-		f.changed.Wake()
+		f.wakeAll()
 	}
 }
 
 func (s *Stream) end() int { return s.dropped + len(s.text) }
 
 func (s *Stream) add(text []byte) {
+	before := s.end()
 	s.text = append(s.text, text...)
 	if s.of.Kind == event.OutputDelta && len(s.text) > machine.MaxOutput {
 		cut := runeStart(s.text, len(s.text)-machine.MaxOutput/2)
 		s.text, s.dropped = bytes.Clone(s.text[cut:]), s.dropped+cut
+	}
+	// The first piece is the one that a person waits for, and a full one has nothing to wait for.
+	if before == 0 || before/deltaBytes != s.end()/deltaBytes {
+		s.feed.urgent.Wake()
 	}
 	s.feed.changed.Wake()
 }
