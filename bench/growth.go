@@ -48,6 +48,7 @@ var growthParts = map[string]struct {
 	"timers": {100_000, sleepingTimers},
 	"due":    {10_000, timersFallingDue},
 	"outbox": {500, outboxCost},
+	"worker": {100, workerSteps},
 }
 
 // grow prints each part's figures once it has them, since the whole takes long.

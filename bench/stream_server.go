@@ -59,7 +59,11 @@ func serve(ctx context.Context, j job) (err error) {
 	}
 	act := steerway.Tool{Name: "act", Run: func(context.Context, *steerway.Call) (string, error) { return "", nil }}
 	rt, err := steerway.New(steerway.Config{
-		Store: s, Agents: []steerway.Agent{{Model: steerwaytest.ModelFunc(talk), Tools: []steerway.Tool{act}}},
+		Store: s,
+		Agents: []steerway.Agent{
+			{Model: steerwaytest.ModelFunc(talk), Tools: []steerway.Tool{act}},
+			{Name: steppingAgent, Model: steerwaytest.ModelFunc(stepAtOnce), Tools: []steerway.Tool{act}},
+		},
 		Limits: steerway.Limits{Concurrency: unlimited},
 	})
 	if err != nil {
