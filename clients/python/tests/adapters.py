@@ -5,12 +5,10 @@ As a program, this is the worker that test_adapters.py kills.
 
 import asyncio
 import json
-import logging
 import sys
 import threading
-from pathlib import Path
 
-from support import PATIENCE, TOKEN, Hold, in_thread
+from support import PATIENCE, TOKEN, Hold, in_thread, print_leases
 
 from steerway import AsyncClient, Client, Policy
 
@@ -200,10 +198,8 @@ class OpenAIAgents(Adapter):
 ADAPTERS = {adapter.__name__: adapter for adapter in (LangChain, LangGraph, OpenAIAgents, PydanticAI)}
 
 if __name__ == "__main__":
-    name, url, session, folder = sys.argv[1:]
-    # The test finds the lease in the requests' URLs.
-    logging.getLogger("httpx").addHandler(logging.FileHandler(Path(folder, "requests")))
-    logging.getLogger("httpx").setLevel(logging.INFO)
+    name, url, session = sys.argv[1:]
+    print_leases()
     doomed = ADAPTERS[name](url, session, [call("look"), call("deploy"), call("deploy", "again")])
     deploying = doomed.hold("deploy")
     doomed.start()

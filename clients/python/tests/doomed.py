@@ -1,7 +1,6 @@
 """An agent that test_crash.py runs, in its own process and in one that it kills."""
 
 import asyncio
-import logging
 import sys
 import threading
 from contextlib import nullcontext
@@ -11,7 +10,7 @@ from langchain.agents import create_agent
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from scripted import Scripted
-from support import TOKEN
+from support import TOKEN, print_leases
 
 import steerway
 from steerway.langchain import Policy, SteerwayMiddleware
@@ -59,7 +58,5 @@ def invoke(url, folder, kind, input, model, hang=False):
 
 
 if __name__ == "__main__":
-    # The test finds the lease in the requests' URLs.
-    logging.getLogger("httpx").addHandler(logging.FileHandler(Path(sys.argv[2], "requests")))
-    logging.getLogger("httpx").setLevel(logging.INFO)
+    print_leases()
     invoke(*sys.argv[1:], {"messages": []}, Scripted(), hang=True)

@@ -1,10 +1,14 @@
 """The real server, and ways to hold a test at a known point."""
 
+import http.server
 import socket
 import subprocess
 import threading
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
+from urllib.request import Request, urlopen
+
+from steerway._lease import Lease
 
 TOKEN = "a-token-for-these-tests-only"
 PATIENCE = 60
@@ -38,6 +42,11 @@ class Server:
         self._log.result(PATIENCE)
         self._process.stdout.close()
 
+    def expire(self, lease):
+        """Stands for a dead worker's lease running out. One short enough to wait for could end under a live worker."""
+        release = Request(f"{self.url}/v1/leases/{lease}", None, {"Authorization": f"Bearer {TOKEN}"}, method="DELETE")
+        urlopen(release, timeout=PATIENCE).close()
+
     def __enter__(self):
         with ExitStack() as stack:
             self.url = f"http://127.0.0.1:{stack.enter_context(reserved_port())}"
@@ -57,6 +66,17 @@ def reserved_port():
         near, (far, _) = socket.create_connection(listener.getsockname()), listener.accept()
     with near, far:
         yield far.getsockname()[1]
+
+
+@contextmanager
+def serving(handler):
+    """Yields the URL of a server that stands in for a model's host or a proxy."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        in_thread(server.serve_forever, 0.01)
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def in_thread(work, *args, **kwargs):
@@ -94,6 +114,17 @@ class Hold:
     @property
     def released(self):
         return self._released.is_set()
+
+
+def print_leases():
+    """Has a worker that the test will kill print the id of each lease that it takes."""
+    begin = Lease.__init__
+
+    def printing(self, transport, id, ttl):
+        print(id, flush=True)
+        begin(self, transport, id, ttl)
+
+    Lease.__init__ = printing
 
 
 def await_event(session, type, **fields):

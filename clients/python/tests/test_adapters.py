@@ -1,15 +1,13 @@
 """The behaviours that every adapter has. docs/frameworks.md shows the first six as a table."""
 
 import os
-import re
 import subprocess
 import sys
 
 import adapters
-import httpx
 import pytest
 from adapters import ADAPTERS, POLICIES, call
-from support import PATIENCE, TOKEN, Hold, await_event, statuses
+from support import PATIENCE, Hold, await_event, statuses
 
 from steerway import Policy
 
@@ -84,19 +82,18 @@ def test_a_stop_ends_the_turn_at_once(make, session, during):
     assert (turn["outcome"], turn["text"], statuses(turn)) == ("interrupted", *expected)
 
 
-def test_nothing_runs_twice_after_a_worker_is_killed_mid_call(make, server, session, tmp_path):
+def test_nothing_runs_twice_after_a_worker_is_killed_mid_call(make, server, session):
     agent = make(["Please check."])
-    command = [sys.executable, adapters.__file__, type(agent).__name__, server.url, session.id, tmp_path]
+    command = [sys.executable, adapters.__file__, type(agent).__name__, server.url, session.id]
     env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as worker:
         try:
+            lease = worker.stdout.readline().strip()
             assert worker.stdout.readline() == "look deploy\n"
         finally:
             worker.kill()
     session.steer("Did it work?")
-    # This stands for the lease running out. One short enough to wait for could also run out under a live worker.
-    lease = re.search(r"/v1/leases/[^/]+", (tmp_path / "requests").read_text())[0]
-    httpx.delete(server.url + lease, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=PATIENCE).raise_for_status()
+    server.expire(lease)
     turn = agent.run()
     assert (turn["outcome"], agent.ran) == ("completed", [])
     assert statuses(turn) == [("look", "completed"), ("deploy", "unknown"), ("deploy", "not_started")]

@@ -2,14 +2,16 @@ import asyncio
 import base64
 import http.server
 import json
+import os
 import pickle
-import threading
+import subprocess
+import sys
 from contextlib import aclosing
 from itertools import chain, takewhile
 
 import httpx
 import pytest
-from support import PATIENCE, PNG, TOKEN, Hold, Server, await_event, in_thread
+from support import PATIENCE, PNG, TOKEN, Hold, Server, await_event, in_thread, serving
 
 import steerway
 
@@ -65,15 +67,22 @@ class WritesAFile(http.server.BaseHTTPRequestHandler):
         self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n".encode())
 
 
-def test_a_changed_file(binary, tmp_path):
-    with http.server.HTTPServer(("127.0.0.1", 0), WritesAFile) as model:
-        in_thread(model.serve_forever)
-        flags = ["--model", "openai-compatible/scripted", "--base-url", f"http://127.0.0.1:{model.server_port}"]
-        with Server(binary, tmp_path, *flags) as server, steerway.Client(server.url, TOKEN) as client:
-            session = client.session("s")
-            assert session.wait(session.send("Write the menu.")["id"])["state"] == "completed"
-            assert session.file(await_event(session, "file.saved")["after"]) == "café\n".encode()
-        model.shutdown()
+def test_a_changed_file_is_shown_and_put_back(binary, tmp_path):
+    menu = tmp_path / "menu"
+    with (
+        serving(WritesAFile) as model,
+        Server(binary, tmp_path, "--model", "openai-compatible/scripted", "--base-url", model) as server,
+        steerway.Client(server.url, TOKEN) as client,
+    ):
+        session = client.session("s")
+        assert session.wait(session.send("Write the menu.", id="m")["id"])["state"] == "completed"
+        assert session.file(await_event(session, "file.saved")["after"]) == "café\n".encode()
+        (changed,) = session.changes(1)["files"]
+        assert (changed["path"], changed["change"], changed["diff"].splitlines()[-1]) == ("menu", "created", "+café")
+
+        assert (session.rewind("m", files=True, dry_run=True)["restored"], menu.exists()) == (["menu"], True)
+        report = session.rewind("m", files=True)
+        assert (report["restored"], report["conflicts"], report["stands"], menu.exists()) == (["menu"], [], [], False)
 
 
 def test_an_image(session):
@@ -136,9 +145,40 @@ def test_settings_come_from_the_environment_as_people_paste_them(server, monkeyp
         assert client.grant()["name"] == ""
     with pytest.raises(ValueError, match="http://"):
         steerway.Client(server.url.removeprefix("http://"))
+    with pytest.raises(ValueError, match="port"):
+        steerway.Client("http://127.0.0.1:port")
     monkeypatch.delenv("STEERWAY_TOKEN")
     with pytest.raises(ValueError, match="STEERWAY_TOKEN"):
         steerway.Client()
+
+
+def test_a_proxy_comes_from_the_environment(server, monkeypatch):
+    class Proxy(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"name": self.path}).encode())
+
+    with serving(Proxy) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.removeprefix("http://"))
+        for exempt, name in [("", f"{server.url}/v1/tokens/self"), ("127.0.0.1", "")]:
+            monkeypatch.setenv("no_proxy", exempt)
+            with steerway.Client(server.url, TOKEN) as client:
+                assert client.grant()["name"] == name
+
+
+def test_a_program_need_not_close_its_clients(server, session):
+    program = f"""
+import asyncio, steerway
+steerway.Client().grant()
+kept, twin = steerway.Client(), steerway.AsyncClient()
+events = kept.session({session.id!r}).events()
+asyncio.run(twin.grant())
+print(next(events)["type"])
+"""
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "STEERWAY_URL": server.url, "STEERWAY_TOKEN": TOKEN}
+    ran = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True, timeout=PATIENCE)
+    assert (ran.stdout, ran.stderr) == ("session.created\n", "")
 
 
 @pytest.fixture
@@ -168,11 +208,8 @@ def lossy(server):
         def do_DELETE(self):
             self.do_POST()
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Relay) as relay:
-        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
-        with steerway.Client(f"http://127.0.0.1:{relay.server_port}", TOKEN) as client:
-            yield client, between
-        relay.shutdown()
+    with serving(Relay) as url, steerway.Client(url, TOKEN) as client:
+        yield client, between
 
 
 def test_a_lost_reply_doubles_neither_a_message_nor_a_stop(lossy, session):
@@ -317,14 +354,11 @@ def test_a_reconnect_doubles_no_streamed_text(server, session, texts_of):
     session.send("Order.")
     running = in_thread(session.run, lambda turn: [step.request(model) for step in turn])
     await_event(session, "delta")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
-        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
-        with steerway.Client(f"http://127.0.0.1:{relay.server_port}", TOKEN) as client:
-            texts = texts_of(client.session(session.id))
-            assert next(texts) == "Café "
-            first.release()
-            assert next(texts) == "au lait"
-            texts.close()
-        relay.shutdown()
+    with serving(Relay) as url, steerway.Client(url, TOKEN) as client:
+        texts = texts_of(client.session(session.id))
+        assert next(texts) == "Café "
+        first.release()
+        assert next(texts) == "au lait"
+        texts.close()
     second.release()
     assert running.result(PATIENCE)["text"] == "Café au lait"

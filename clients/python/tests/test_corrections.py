@@ -1,6 +1,6 @@
 """A correction counts: cut replies, approvals, the turn's answer, and calls that would begin late."""
 
-import httpx
+import aiohttp
 import pytest
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import tool
@@ -9,6 +9,7 @@ from support import PATIENCE, Hold, await_event, in_thread, statuses
 from test_worker import calling, loop_of
 
 import steerway
+from steerway._http import Connections
 from steerway.langchain import Policy
 
 
@@ -71,19 +72,19 @@ def test_an_approval_overrides_only_the_steers_that_were_seen(session, seen):
 
 @pytest.mark.parametrize(("steered", "status"), [(True, "not_started"), (False, "completed")])
 def test_a_start_whose_answer_was_lost_does_not_run_over_a_steer(own_server, own_client, monkeypatch, steered, status):
-    send, lost, ran = httpx.AsyncClient.send, [], []
+    send, lost, ran = Connections.send, [], []
     session = own_client.session("s")
 
-    async def losing(self, request, **options):
-        response = await send(self, request, **options)
-        if request.url.path.endswith("/start") and not lost:
-            lost.append(response.json()["run"])
+    async def losing(self, method, path, *rest):
+        response = await send(self, method, path, *rest)
+        if path.endswith("/start") and not lost:
+            lost.append((await response.json())["run"])
             if steered:
                 await session._twin.steer("Don't pay.")
-            raise httpx.ReadError("the connection broke")
+            raise aiohttp.ServerDisconnectedError
         return response
 
-    monkeypatch.setattr(httpx.AsyncClient, "send", losing)
+    monkeypatch.setattr(Connections, "send", losing)
     session.configure(agent="external")
     session.send("Go.")
     token = own_client.create_token(name="worker", scopes=["work"])["token"]

@@ -1,16 +1,13 @@
 """One process parks on an approval, a second goes on and is killed inside the call, and the first recovers."""
 
 import os
-import re
 import subprocess
 import sys
 from contextlib import ExitStack
 
 import doomed
-import httpx
 import pytest
 from scripted import Scripted, call, lines
-from support import PATIENCE, TOKEN
 
 KINDS = ["sync", "async", "sync-checkpointer", "async-checkpointer"]
 
@@ -29,7 +26,8 @@ def folders(server, client, tmp_path_factory):
             env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
             workers.append(stack.enter_context(subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)))
             stack.callback(workers[-1].kill)
-        for worker in workers:
+        for worker, folder in zip(workers, folders.values(), strict=True):
+            (folder / "lease").write_text(worker.stdout.readline().strip())
             assert worker.stdout.readline() == "charging\n"
     return folders
 
@@ -37,9 +35,7 @@ def folders(server, client, tmp_path_factory):
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_runs_twice_after_a_kill(server, client, folders, kind):
     client.session(f"crash-{kind}").send("Is it paid?", mode="steer")
-    # This stands for the lease running out. One short enough to wait for could also run out under a live worker.
-    lease = re.search(r"/v1/leases/[^/]+", (folders[kind] / "requests").read_text())[0]
-    httpx.delete(server.url + lease, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=PATIENCE).raise_for_status()
+    server.expire((folders[kind] / "lease").read_text())
     model = Scripted(["Please check."])
     # None resumes from the checkpoint, where the framework has the call as one that is still to run.
     result = doomed.invoke(server.url, folders[kind], kind, None if "-" in kind else {"messages": []}, model)

@@ -1,14 +1,14 @@
 """Rewinds, forks, imports, asides and files, in the client and under LangChain."""
 
 import base64
+import http.server
 import json
 import uuid
 
-import httpx
 import pytest
 from langchain_core.messages import HumanMessage
 from scripted import call, lines
-from support import PNG, TOKEN, Server
+from support import PNG, TOKEN, Server, serving
 
 import steerway
 from steerway import ConflictError, InvalidError, file_part
@@ -67,14 +67,14 @@ def test_an_asides_answer_is_not_doubled_by_a_new_connection():
     delta = {"type": "aside.delta", "id": "a", "offset": 0}
     connections = [[{**delta, "text": "Né"}, {"type": "turn.ended", "seq": 4}], [{**delta, "text": "Néarly"}]]
 
-    def connect(_):
-        body = "".join(f"data: {json.dumps(event)}\n\n" for event in connections.pop(0))
-        return httpx.Response(200, headers={"Content-Type": "text/event-stream"}, text=body)
+    class Stream(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            self.wfile.write("".join(f"data: {json.dumps(event)}\n\n" for event in connections.pop(0)).encode())
 
-    with steerway.Client(token=TOKEN) as client:
-        client._twin._transport._http = httpx.AsyncClient(
-            base_url="http://mock", transport=httpx.MockTransport(connect)
-        )
+    with serving(Stream) as url, steerway.Client(url, TOKEN) as client:
         events = client.session("s").events()
         assert [next(events).get("text") for _ in range(3)] == ["Né", None, "arly"]
 

@@ -1,11 +1,12 @@
 import asyncio
 import json
 
-import httpx
 import pytest
 from support import PATIENCE, TOKEN, Hold, await_event, in_thread, statuses
 
 import steerway
+from steerway._http import Connections
+from steerway._lease import Lease
 
 
 def calling(*calls):
@@ -30,16 +31,14 @@ def loop_of(model, tool=None, **options):
 
 def test_heartbeats_go_on_through_a_call_that_outlasts_the_lease(session, monkeypatch):
     """The worker is only told that its lease is short, since a busy machine could let a short one run out."""
-    ttl, send = 0.75, httpx.AsyncClient.send
+    ttl, send, begin = 0.75, Connections.send, Lease.__init__
     running, outlasted, waits = Hold(), Hold(), []
 
-    async def shortening(self, request, **options):
+    async def noting(self, method, path, query, content, wait):
         during = running.released
-        response = await send(self, request, **options)
-        if request.url.path == "/v1/work" and response.status_code == 200:
-            return httpx.Response(200, json=response.json() | {"ttl": ttl})
-        if during and request.url.path.endswith("/heartbeat") and response.is_success:
-            waits.append(json.loads(request.content)["wait"])
+        response = await send(self, method, path, query, content, wait)
+        if during and path.endswith("/heartbeat") and response.ok:
+            waits.append(json.loads(content)["wait"])
             if sum(waits) > ttl:
                 outlasted.release()
         return response
@@ -49,7 +48,8 @@ def test_heartbeats_go_on_through_a_call_that_outlasts_the_lease(session, monkey
         outlasted()
         return f"cancelled: {call.cancelled.is_set()}"
 
-    monkeypatch.setattr(httpx.AsyncClient, "send", shortening)
+    monkeypatch.setattr(Connections, "send", noting)
+    monkeypatch.setattr(Lease, "__init__", lambda self, transport, id, _: begin(self, transport, id, ttl))
     session.send("Go.")
     report = session.run(loop_of(calling({"tool": "slow"}), slow))
     assert (report["outcome"], report["text"], set(waits)) == ("completed", "cancelled: False", {ttl / 3})

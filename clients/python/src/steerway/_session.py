@@ -59,7 +59,8 @@ class AsyncSession:
     ) -> SessionInfo:
         """Creates the session, or merges these settings into it. An empty string removes one.
 
-        `history` starts a new session with a conversation from elsewhere, and needs the server's own token.
+        `history` starts a new session with a conversation from elsewhere. It needs the server's own token, or a
+        worker's if the server's first agent is external.
         """
         settings = {"agent": agent, "title": title, "instructions": instructions, "workspace": workspace}
         more = {"tenant": tenant, "metadata": dict(metadata) if metadata else None, "history": history}
@@ -146,7 +147,7 @@ class AsyncSession:
         while True:
             response = await self._transport.request("GET", path, query=query, wait=_LONG_POLL)
             if response.headers.get("Steerway-Wait") != "timeout":
-                return cast(Receipt, self._transport.parse(response.content))
+                return cast(Receipt, self._transport.parse(await response.read()))
             await asyncio.sleep(0.1)  # a server that is shutting down answers at once
 
     async def edit(
@@ -292,11 +293,11 @@ class AsyncSession:
 
     async def image(self, digest: str) -> bytes:
         """Returns the image or file that a message's part names by its digest."""
-        return (await self._transport.request("GET", f"{self._path}/blobs/{segment(digest)}")).content
+        return await (await self._transport.request("GET", f"{self._path}/blobs/{segment(digest)}")).read()
 
     async def file(self, digest: str) -> bytes:
         """Returns a file's content before or after a change, by the digest that a `file.saved` event gives."""
-        return (await self._transport.request("GET", f"{self._path}/files/{segment(digest)}")).content
+        return await (await self._transport.request("GET", f"{self._path}/files/{segment(digest)}")).read()
 
     def view(
         self, after: str | int | None = None, *, last: int | None = None, until: int | None = None

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any
 
-import httpx
+import aiohttp
 
 from ._errors import InvalidError, UnavailableError
 from ._transport import Transport, pause
@@ -44,7 +44,7 @@ async def follow_stream(
     while True:
         try:
             response = await transport.request("GET", path, query=query, stream=True)
-            async with aclosing(response), aclosing(_frames(response)) as frames:
+            async with response, aclosing(_frames(response)) as frames:
                 if not response.headers.get("Content-Type", "").startswith("text/event-stream"):
                     raise transport.foreign("it is not an event stream")
                 connected = True
@@ -53,16 +53,16 @@ async def follow_stream(
                         raise transport.refusal(data)
                     if not name and (data or bare_ids):
                         yield id, transport.parse(data) if data else None
-        except (httpx.TransportError, UnavailableError):
+        except (aiohttp.ClientError, UnavailableError):
             if not connected:
                 raise
         await asyncio.sleep(pause(2))
 
 
-async def _frames(response: httpx.Response) -> AsyncGenerator[tuple[bytes, str, bytes], None]:
-    # httpx's own line reader also splits at U+0085 and U+2028, which JSON strings may hold.
+async def _frames(response: aiohttp.ClientResponse) -> AsyncGenerator[tuple[bytes, str, bytes], None]:
+    # aiohttp's own line reader refuses a line as long as an event can be.
     name, id, data, line = b"", "", bytearray(), bytearray()
-    async for chunk in response.aiter_bytes():
+    async for chunk in response.content.iter_any():
         *ends, rest = chunk.split(b"\n")
         for end in ends:
             whole = bytes(line + end).removesuffix(b"\r")

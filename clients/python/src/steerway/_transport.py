@@ -6,14 +6,15 @@ import os
 import random
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
-import httpx
+import aiohttp
 
 from . import _errors as errors
+from ._http import Connections
 
-_SILENCE = 45.0  # three missed comments of an event stream
 _ERRORS: dict[int, type[errors.SteerwayError]] = {
     400: errors.InvalidError,
     401: errors.UnauthorizedError,
@@ -49,6 +50,8 @@ class Transport:
         token = (token or os.environ.get("STEERWAY_TOKEN", "")).strip()
         if not url.lower().startswith(("http://", "https://")):
             raise ValueError(f"the server's URL must begin with http:// or https://, but is {url!r}")
+        if not _has_address(url):
+            raise ValueError(f"the server's URL, {url!r}, has no host, or a port that is not valid")
         if not token:
             raise ValueError(
                 "no token: set STEERWAY_TOKEN to the one in the link of `steerway console`, or pass token="
@@ -57,20 +60,15 @@ class Transport:
             raise ValueError("the token has a line break or a character that is not ASCII: copy it again")
         self._url = url.rstrip("/")
         self._retry_for = retry_for
-        self._http = httpx.AsyncClient(
-            base_url=self._url,
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-            # With a cap, long-polls could keep a heartbeat or a call's result from being sent.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        )
+        self._connections = Connections(self._url, token)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._connections.close()
 
     async def json(self, method: str, path: str, body: Mapping[str, Any] | None = None, **options: Any) -> Any:
         """Returns the reply's JSON, or None if it has no content."""
         response = await self.request(method, path, body, **options)
-        return None if response.status_code == 204 else self.parse(response.content)
+        return None if response.status == 204 else self.parse(await response.read())
 
     async def request(
         self,
@@ -83,37 +81,36 @@ class Transport:
         repeatable: bool = True,
         retry_for: float | None = None,
         stream: bool = False,
-    ) -> httpx.Response:
+    ) -> aiohttp.ClientResponse:
         """Returns a successful response. `wait` is how long the server may hold it back, or None for any time.
+
+        The response's body has arrived, unless it is a `stream`, which the caller must release.
 
         A change is not `repeatable` if its repeat could undo someone else's, or be refused although the first
         succeeded. It is then tried again only while no connection has been made.
         """
-        request = self._http.build_request(
-            method,
-            path,
-            params=given(query or {}),
-            content=None if body is None else _encode(body),
-            timeout=httpx.Timeout(_SILENCE, connect=10, read=(wait or 0) + _SILENCE),
-        )
+        content = None if body is None else _encode(body)
         deadline, attempt, reached = None, 0, False
         while True:
             try:
-                response = await self._http.send(request, stream=stream)
-                if response.is_success:
+                response = await self._connections.send(method, path, given(query or {}), content, wait or 0)
+                is_success = 200 <= response.status < 300
+                answer = b"" if stream and is_success else await response.read()
+                if is_success:
                     return response
-                await response.aread()
-                refusal = self.refusal(response.content, response.status_code)
-                if response.status_code not in (408, 502, 503, 504):
+                refusal = self.refusal(answer, response.status)
+                if response.status not in (408, 502, 503, 504):
                     raise refusal
                 cause, reached = refusal.detail, True
-            except httpx.TransportError as error:
-                if not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            except aiohttp.ClientError as error:
+                if not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                     reached = True
-                if wait is None and isinstance(error, httpx.ReadTimeout):
+                if wait is None and isinstance(error, aiohttp.SocketTimeoutError):
                     deadline = None  # only asking again tells a long wait from a dead connection
                     continue
-                cause = str(error) or type(error).__name__
+                # The text of a proxy's refusal has the proxy's URL, which may have a password.
+                said = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+                cause = said or type(error).__name__
             deadline = deadline or time.monotonic() + (self._retry_for if retry_for is None else retry_for)
             if time.monotonic() >= deadline or (reached and not repeatable):
                 stored = reached and method != "GET" and path.startswith("/v1/sessions/")
@@ -148,6 +145,13 @@ class Transport:
         elif maybe_stored:
             detail += ". The change may have been stored: read the session to see"
         return errors.UnavailableError("unavailable", detail, id=id)
+
+
+def _has_address(url: str) -> bool:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0
+    return False
 
 
 def _encode(body: Mapping[str, Any]) -> bytes:
