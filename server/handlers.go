@@ -51,11 +51,25 @@ func configure(x *exchange, edit event.SettingsEdit) error {
 	if len(edit.Metadata) == 0 {
 		edit.Metadata = nil
 	}
-	if !x.caller.owner && !reflect.DeepEqual(edit, event.SettingsEdit{Title: edit.Title}) {
-		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions, workspace, tenant or history; leave them out")
+	allowed := event.SettingsEdit{Title: edit.Title}
+	if x.writesBothSides() {
+		allowed.History = edit.History
+	}
+	if !x.caller.owner && !reflect.DeepEqual(edit, allowed) {
+		return event.ErrForbidden.Errorf("only the server's own token sets agent, metadata, instructions, workspace, tenant or history; leave them out. " +
+			"A token with send and work may give history if the server's first agent is external")
+	}
+	for i := range edit.History {
+		edit.History[i].Sender = x.caller.sender(edit.History[i].Sender)
 	}
 	edit.Creator = x.caller.Tenant
 	return x.created(x.session.Configure(x.ctx, edit))
+}
+
+// writesBothSides reports whether the caller could give a new session its messages, and the
+// replies and results too, one by one. An import then gives it no new power.
+func (x *exchange) writesBothSides() bool {
+	return x.server.rt.Agents().Agents[0].External && x.caller.Has(event.ScopeSend) && x.caller.Has(event.ScopeWork)
 }
 
 func getSession(x *exchange) error {

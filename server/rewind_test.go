@@ -58,6 +58,7 @@ func TestAForkStaysInsideThePrefixAndAnImportNeedsTheServersToken(t *testing.T) 
 	entries := strings.Repeat(`{"role":"user","text":"Hi."},{"role":"assistant","text":"Hello."},`, 600)
 	history := `{"history":[` + strings.TrimSuffix(entries, ",") + `]}`
 	x.refused(403, event.ErrForbidden, "PUT "+s, history, both...)
+	x.refused(403, event.ErrForbidden, "PUT "+s, history, x.token("bot", "s", "send", "work")...) // the agent is not external
 	mentions(t, x.refused(422, event.ErrInvalid, "PUT "+s, `{"history":[{"role":"user","text":"Hi."},{"role":"assistant","calls":[{"id":"c","tool":"t"}]}]}`).Detail, "history[1]")
 	equal(t, as[event.Session](x.want(201, "PUT "+s, history)).Seq, 1201)
 	x.want(200, "PUT "+s, history)
@@ -79,7 +80,10 @@ func TestAWorkerStartsOverAfterARewindAndItsHistoryCanBeImported(t *testing.T) {
 	w.post("steps/1/calls/pay/finish", `{"output":"Paid."}`)
 	w.send(`{"id":"steer","text":"Twice.","mode":"steer"}`)
 	before := w.next(0)
-	w.want(201, "PUT "+s+"2", string(must(json.Marshal(map[string]any{"history": before.History}))))
+	history := string(must(json.Marshal(map[string]any{"history": before.History})))
+	w.refused(403, event.ErrForbidden, "PUT "+s+"2", history, w.token("ana", "s", "send", "control")...)
+	w.want(201, "PUT "+s+"2", history, w.token("bot", "s", "send", "work")...)
+	equal(t, as[event.Receipt](w.want(200, "GET "+s+"2/messages/steer", "")).Sender, "bot")
 
 	rewound := make(chan event.RewindReport)
 	go func() {

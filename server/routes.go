@@ -137,7 +137,7 @@ func sessionRoutes() []route {
 		action: withoutBody(listSessions), replies: map[int]any{200: event.SessionPage{}},
 	}, {
 		method: "PUT", path: s, name: "configureSession", about: "Create a session (201), or merge settings into it (200)",
-		scopes: senders, proviso: "Only the server's own token sets anything but title.",
+		scopes: senders, proviso: "Only the server's own token sets anything but title. A token with send and work may give history if the server's first agent is external.",
 		action: withBody(configure), replies: map[int]any{200: event.Session{}, 201: event.Session{}}, refusals: []event.Code{event.ErrIDConflict},
 	}, {
 		method: "GET", path: s, name: "getSession", about: "Read a session, with its inbox and open questions",

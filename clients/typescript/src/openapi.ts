@@ -693,7 +693,7 @@ export interface paths {
         get: operations["getSession"];
         /**
          * Create a session (201), or merge settings into it (200)
-         * @description Needs the scope send. Only the server's own token sets anything but title.
+         * @description Needs the scope send. Only the server's own token sets anything but title. A token with send and work may give history if the server's first agent is external.
          */
         put: operations["configureSession"];
         post?: never;
