@@ -26,7 +26,7 @@ func (s *Step) Run(ctx context.Context) error {
 	if len(calls) == 0 {
 		return nil
 	}
-	return s.await(ctx, func(spawn func(func(context.Context) error)) error {
+	return s.await(ctx, machine.AwaitCalls{Fence: s.turn.taken.Fence}, func(spawn func(func(context.Context) error)) error {
 		switch {
 		case !first:
 		case len(calls) == 1:
@@ -55,7 +55,7 @@ func (s *Step) Run(ctx context.Context) error {
 // await lets begin spawn the goroutines of calls, and then waits until no call of the step needs
 // the loop. Their context does not end with ctx, since a result must be recorded even if the loop
 // has stopped waiting for it.
-func (s *Step) await(ctx context.Context, begin func(spawn func(run func(whole context.Context) error)) error) error {
+func (s *Step) await(ctx context.Context, until machine.AwaitCalls, begin func(spawn func(run func(whole context.Context) error)) error) error {
 	t := s.turn
 	waiting, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -74,7 +74,7 @@ func (s *Step) await(ctx context.Context, begin func(spawn func(run func(whole c
 	if t.hasNoDeadline(ctx) {
 		await = engine.DoInline[machine.None]
 	}
-	_, err := await(waiting, t.session.rt.engine, t.session.id, machine.AwaitCalls{Fence: t.taken.Fence}, engine.LoopAwait)
+	_, err := await(waiting, t.session.rt.engine, t.session.id, until, engine.LoopAwait)
 	if errors.Is(err, context.Canceled) {
 		return context.Cause(waiting)
 	}

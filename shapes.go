@@ -97,6 +97,9 @@ func (t *Turn) Do(ctx context.Context, name string, tool Tool, input any) (_ eve
 		return "", "", err
 	}
 	if proposed.IsOpen {
+		if err := s.comeBackTo(name); err != nil {
+			return "", "", err
+		}
 		t.skipRequest()
 		if err := s.runEffect(ctx, tool, proposed); err != nil {
 			return "", "", err
@@ -109,6 +112,25 @@ func (t *Turn) Do(ctx context.Context, name string, tool Tool, input any) (_ eve
 	return ended.Result.Status, history.ShownResult(ended.Result), err
 }
 
+// comeBackTo notes that the loop has come to an open effect. It refuses one that would wait for
+// ever behind an effect that an earlier lease left open.
+func (s *Step) comeBackTo(name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case len(s.openEffects) == 0:
+	case s.openEffects[0] == name:
+		s.openEffects = s.openEffects[1:]
+	default:
+		return errEffectOpen(s.openEffects[0])
+	}
+	return nil
+}
+
+func errEffectOpen(name string) error {
+	return event.ErrStepMismatch.Errorf("the effect %q has no result yet; call Do with that name again before Next or another Do", name)
+}
+
 // runEffect returns once the effect has its result, or the turn is parked.
 func (s *Step) runEffect(ctx context.Context, tool Tool, proposed event.ProposedEffect) error {
 	s.mu.Lock()
@@ -118,7 +140,7 @@ func (s *Step) runEffect(ctx context.Context, tool Tool, proposed event.Proposed
 	if err != nil {
 		return err
 	}
-	return s.await(ctx, func(spawn func(func(context.Context) error)) error {
+	return s.await(ctx, machine.AwaitCalls{Fence: s.turn.taken.Fence, Effects: true}, func(spawn func(func(context.Context) error)) error {
 		spawn(func(whole context.Context) error { return s.runCall(whole, tool, call) })
 		return nil
 	})

@@ -38,6 +38,8 @@ type Step struct {
 	ran     bool
 	// effect is the latest that Turn.Do has run.
 	effect event.Call
+	// openEffects names those that an earlier lease left open, until the loop comes back to them.
+	openEffects []string
 	// begun has the calls of the reply being streamed, by their index.
 	begun map[int]*begunCall
 	// handedOut has the calls between their Start and their Finish.
@@ -45,7 +47,7 @@ type Step struct {
 }
 
 func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
-	s := &Step{turn: t, number: boundary.Step, settings: boundary.Settings, history: history}
+	s := &Step{turn: t, number: boundary.Step, settings: boundary.Settings, history: history, openEffects: boundary.Effects}
 	s.request = t.newRequest(s.number)
 	if boundary.Reply != nil {
 		s.setReplied(*boundary.Reply)

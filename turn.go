@@ -151,7 +151,7 @@ func (t *Turn) watchLease(ctx context.Context) (err error) {
 func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, error) {
 	if t.step != nil && t.step.number == boundary.Step {
 		if len(boundary.Effects) > 0 { // or the loop would get this step for ever
-			return nil, event.ErrStepMismatch.Errorf("the effect %q has no result yet; call Do with that name again before Next", boundary.Effects[0])
+			return nil, errEffectOpen(boundary.Effects[0])
 		}
 		return t.step, nil
 	}

@@ -37,13 +37,20 @@ func (cmd ProposeEffect) decide(d *decision, s *State) (event.ProposedEffect, er
 		call.ID = fmt.Sprintf("effect.%d.%d.%s", cmd.Turn, try, cmd.ID)
 		open, result, _ := d.findCall(s, call.ID) // its only error is that there is none
 		if open != nil {
-			return event.ProposedEffect{ID: call.ID, Step: open.Step, IsOpen: true, Input: d.storedCall(s, open).Input}, nil
+			first := d.storedCall(s, open)
+			if first.Tool != call.Tool { // a person may have approved that one
+				return event.ProposedEffect{}, errOtherTool(cmd.ID, first.Tool)
+			}
+			return event.ProposedEffect{ID: call.ID, Step: open.Step, IsOpen: true, Input: first.Input}, nil
 		}
 		if result == nil {
 			break
 		}
 		neverRan := result.Status == event.CallSkipped || result.Status == event.CallNotStarted
 		if !neverRan || over.IsOver() || result.Step == s.Turn.Steps {
+			if result.Tool != call.Tool {
+				return event.ProposedEffect{}, errOtherTool(cmd.ID, result.Tool)
+			}
 			return event.ProposedEffect{ID: call.ID, Step: result.Step}, nil
 		}
 	}
@@ -58,6 +65,10 @@ func (cmd ProposeEffect) decide(d *decision, s *State) (event.ProposedEffect, er
 	d.skipRequest(s)
 	d.emit(s, &event.EffectProposed{Turn: s.Turn.Number, Step: s.Turn.Steps, Call: call})
 	return event.ProposedEffect{ID: call.ID, Step: s.Turn.Steps, IsOpen: true, Input: call.Input}, nil
+}
+
+func errOtherTool(name, tool string) error {
+	return event.ErrInvalid.Errorf("the effect %q is a call of %q in this turn; give another tool's effect another name", name, tool)
 }
 
 func (cmd ProposeEffect) check(d *decision, s *State) (event.Call, error) {

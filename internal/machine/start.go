@@ -1,6 +1,10 @@
 package machine
 
-import "github.com/steerway/steerway/event"
+import (
+	"slices"
+
+	"github.com/steerway/steerway/event"
+)
 
 // Start asks whether a call may run. It waits for the call's place in the
 // order, checks the gate and asks for approval where that is needed. Repeating
@@ -102,11 +106,15 @@ func (d *decision) findCallOf(s *State, step int, id string) (*Call, *event.Call
 	return c, result, err
 }
 
-// AwaitCalls waits until no call of the latest step needs the lease's owner.
-type AwaitCalls struct{ Fence }
+// AwaitCalls waits until no call of the latest step needs the lease's owner. It looks at the model's
+// calls, or with Effects at the effects: a loop comes back to those only after it has run the others.
+type AwaitCalls struct {
+	Fence
+	Effects bool
+}
 
 func (q AwaitCalls) decide(_ *decision, s *State) (None, error) {
-	if s.leasedTo(q.Lease) && s.Turn != nil && len(s.Turn.Calls) > 0 {
+	if s.leasedTo(q.Lease) && s.Turn != nil && slices.ContainsFunc(s.Turn.Calls, func(c *Call) bool { return c.IsEffect == q.Effects }) {
 		return None{}, ErrNotYet
 	}
 	return None{}, nil

@@ -154,6 +154,46 @@ func TestAnEffectWaitsForItsApprovalAcrossARestart(t *testing.T) {
 	})
 }
 
+func TestALoopComesBackToAnApprovedEffect(t *testing.T) {
+	for name, then := range map[string]struct{ effect, tool, reason string }{
+		"behind the step's own calls": {"send", "mail", ""},
+		"and not to another":          {"text", "mail", `the effect "send" has no result yet`},
+		"with the tool approved":      {"send", "look", `the effect "send" is a call of "mail"`},
+	} {
+		runCase(t, name, func(h *harness) {
+			h.tool("look", event.Read, nil)
+			h.guardedTool("mail")
+			tools := map[string]steerway.Tool{"look": h.agent.Tools[0], "mail": h.agent.Tools[1]}
+			h.startSteps(func(ctx context.Context, turn *steerway.Turn, step *steerway.Step) (_ bool, err error) {
+				effect, tool := then.effect, then.tool
+				if !step.Replied() {
+					effect, tool = "send", "mail"
+					err = step.Reply(ctx, event.Reply{Calls: []event.Call{{Tool: "look"}}})
+				}
+				if err := errors.Join(err, step.Run(ctx)); err != nil {
+					return false, err
+				}
+				status, _, err := turn.Do(ctx, effect, tools[tool], struct{}{})
+				if err != nil || status == event.CallPending {
+					return true, err
+				}
+				return turn.End(ctx, status)
+			})
+			h.answer(event.Answer{Approve: new(true)})
+			if then.reason == "" {
+				h.endedWith(`"completed"`)
+				h.ran("look", "mail")
+				return
+			}
+			h.wait("task", event.MessageUnanswered)
+			if reason := h.firstTurnEnded(event.Failed).Reason; !strings.Contains(reason, then.reason) {
+				h.Errorf("the turn failed with %q, want %q", reason, then.reason)
+			}
+			h.ran("look")
+		})
+	}
+}
+
 func TestAnEffectRunsAtMostOnce(t *testing.T) {
 	runCase(t, "a crash while it runs", func(h *harness) {
 		sending := h.heldTool("mail", event.Irreversible)
