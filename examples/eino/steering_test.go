@@ -90,6 +90,25 @@ func TestAnApprovalSurvivesARestart(t *testing.T) {
 	}
 }
 
+func TestARewindTakesMessagesFromTheModelAndSaysWhatStands(t *testing.T) {
+	r := newRig(t)
+	r.tool("deploy", Policy{}, nil)
+	r.tool("pay", Policy{Approval: steerway.Always}, nil)
+	r.begin()
+	r.asked().reply("One.")
+	r.ended("completed")
+	second := must(r.session.Followup(r.ctx, "Deploy, then pay."))
+	r.asked().reply("", "deploy", "pay")
+	firstEvent[*event.QuestionOpened](r)
+
+	report := must(r.session.Rewind(r.ctx, event.Rewind{Before: second.ID, Message: &event.Message{Text: "Do neither."}}))
+	if got := statuses(report.Stands); !slices.Equal(got, []string{"deploy completed"}) {
+		t.Errorf("the calls that stand are %q", got)
+	}
+	r.asked("system: Be brief.", "user: Go.", "assistant: One.", "user: *deploy", "user: Do neither.").reply("Fine.")
+	r.wantRan("deploy")
+}
+
 func TestAToolAsksAPerson(t *testing.T) {
 	for name, parked := range map[string]bool{"answered when parked": true, "answered while a neighbour runs": false} {
 		t.Run(name, func(t *testing.T) {
