@@ -9,7 +9,7 @@ import time
 import uuid
 
 import steerway
-from steerway.types import Reply
+from steerway.types import Reply, TurnInfo
 
 TURNS = 25
 STEPS = 20  # of each turn
@@ -19,6 +19,11 @@ def reply(step: int) -> Reply:
     if step > STEPS:
         return {"text": "Done."}
     return {"text": "Looking.", "calls": [{"tool": "search", "input": {"for": step}, "effect": "read"}]}
+
+
+def check(turn: TurnInfo | None) -> None:
+    if not turn or [call["status"] for call in turn["calls"]] != ["completed"] * STEPS:
+        raise RuntimeError(f"the turn did not run its {STEPS} calls: {turn}")
 
 
 def blocking() -> list[float]:
@@ -38,8 +43,7 @@ def blocking() -> list[float]:
             session = client.session(f"bench-{uuid.uuid4().hex}")
             session.configure(agent="external")
             session.send("Go.")
-            turn = session.run(loop)
-            assert turn and [call["status"] for call in turn["calls"]] == ["completed"] * STEPS
+            check(session.run(loop))
             session.delete()
     return costs
 
@@ -67,8 +71,7 @@ async def asynchronous() -> list[float]:
             session = client.session(f"bench-{uuid.uuid4().hex}")
             await session.configure(agent="external")
             await session.send("Go.")
-            turn = await session.run(loop)
-            assert turn and [call["status"] for call in turn["calls"]] == ["completed"] * STEPS
+            check(await session.run(loop))
             await session.delete()
     return costs
 

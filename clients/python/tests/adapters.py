@@ -27,6 +27,8 @@ class Adapter:
     def __init__(self, url, session, *replies):
         self.url, self.session, self.replies = url, session, list(replies)
         self.requests, self.ran, self.holds = [], [], {}
+        self.bodies = []  # of the requests that a model makes over HTTP
+        self.tools = [self.tool(name) for name in POLICIES]
 
     def hold(self, name):
         return self.holds.setdefault(name, Hold())
@@ -40,10 +42,6 @@ class Adapter:
 
         run.__name__ = run.__doc__ = name
         return run
-
-    @property
-    def tools(self):
-        return [self.tool(name) for name in POLICIES]
 
     async def play(self, words):
         self.requests.append([text for text in words if not text.startswith("[The user sent")])
@@ -88,6 +86,9 @@ class LangGraph(Adapter):
                 index = 0
                 async for piece in adapter.play([message.text for message in messages if message.text]):
                     index += 1
+                    if isinstance(piece, AIMessageChunk):
+                        yield ChatGenerationChunk(message=piece)
+                        continue
                     calls = [] if isinstance(piece, str) else [{**piece, "index": index}]
                     yield ChatGenerationChunk(message=AIMessageChunk("" if calls else piece, tool_call_chunks=calls))
 
@@ -181,7 +182,8 @@ class OpenAIAgents(Adapter):
             yield event({}, "tool_calls" if index else "stop")
 
         def respond(request):
-            body = stream(json.loads(request.content)["messages"])
+            self.bodies.append(json.loads(request.content))
+            body = stream(self.bodies[-1]["messages"])
             return httpx2.Response(200, headers={"Content-Type": "text/event-stream"}, content=body)
 
         set_tracing_disabled(True)

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import uuid
@@ -9,6 +10,10 @@ from rig import Rig
 from support import TOKEN, Server
 
 import steerway
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would walk all that the frameworks have imported
 
 
 @pytest.fixture(scope="session")

@@ -127,6 +127,25 @@ def print_leases():
     Lease.__init__ = printing
 
 
+@contextmanager
+def dying_after(action, monkeypatch):
+    """Has a worker lose its lease, as if it had died, as soon as the server has carried out this request."""
+    post = Lease.post
+
+    async def dying(self, path, *args, **options):
+        answer = await post(self, path, *args, **options)
+        if path.endswith(action) and not died:
+            died.append(path)
+            await self._transport.request("DELETE", self._path)
+            self._lose(RuntimeError("the worker died"))
+        return answer
+
+    died = []
+    monkeypatch.setattr(Lease, "post", dying)
+    yield
+    assert died
+
+
 def await_event(session, type, **fields):
     for event in session.events():
         if event["type"] == type and fields.items() <= event.items():

@@ -9,7 +9,7 @@ import pytest
 from adapters import ADAPTERS, POLICIES, call
 from support import PATIENCE, Hold, await_event, statuses
 
-from steerway import Policy
+from steerway import Policy, current_call
 
 
 @pytest.fixture(params=ADAPTERS)
@@ -136,6 +136,45 @@ def test_a_second_turn_has_the_history_and_the_instructions(make, session):
     session.send("Again.")
     assert (agent.run()["text"], agent.ran) == ("Two.", ["look", "look"])
     assert agent.requests[-1] == ["Be brief.", "Go.", "look done", "One.", "Again.", "look done"]
+
+
+def test_a_rewind_takes_messages_from_the_model_and_says_what_stands(make, session):
+    agent = make(["One."], [call("deploy")], [call("pay")], ["Three."])
+    agent.run()
+    second = session.send("Deploy, then pay.")["id"]
+    assert agent.run()["outcome"] is None
+    report = session.rewind(second, message="Do neither.")
+    assert statuses({"calls": report["stands"]}) == [("deploy", "completed")]
+    assert (agent.run()["text"], agent.ran) == ("Three.", ["deploy"])
+    *kept, notice, instead = agent.requests[-1]
+    assert (kept, "deploy" in notice, instead) == (["Go.", "One."], True, "Do neither.")
+
+
+def test_a_tool_asks_a_person_and_defers_its_result(make, session):
+    keys = []
+
+    async def deploy() -> str:
+        """Deploys."""
+        where = current_call().ask("Where?")["text"]
+        keys.append(current_call().key)
+        return current_call().defer(f"Deploying to {where}.")
+
+    agent = make([call("deploy")], ["Under way."], ["It is up."])
+    agent.tools[1] = deploy
+    assert agent.run()["outcome"] is None
+    session.answer(session.info()["questions"][0]["id"], text="staging")
+    assert (agent.run()["text"], "Deploying to staging." in agent.requests[1][-1]) == ("Under way.", True)
+    (key,) = keys
+    session.complete(key, "Deployed.")
+    assert (agent.run()["text"], "Deployed." in agent.requests[2][-1]) == ("It is up.", True)
+
+
+def test_a_steer_cuts_a_reply_that_has_begun_an_unsafe_call(make, session):
+    agent = make(["Deploying.", call("deploy"), writing := Hold()], ["I held off."])
+    run = agent.start()
+    writing.reached()
+    session.steer("Do not deploy.")
+    assert (run.result(PATIENCE)["text"], agent.ran) == ("I held off.", [])
 
 
 def test_a_model_that_raises_fails_the_turn(make, session):

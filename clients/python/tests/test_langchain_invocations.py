@@ -119,8 +119,11 @@ def test_a_scoped_token_with_a_configured_agent(binary, tmp_path):
         token = owner.create_token("worker", ["work", "inspect", "send"])["token"]
         with steerway.Client(server.url, token) as client:
             steering = SteerwayMiddleware(agent="billing", client=client)
-            agent = create_agent(Scripted(["Invoked."], ["Served."]), middleware=[steering])
-            assert agent.invoke({"messages": ["Hi."]})["messages"][-1].text == "Invoked."
+            agent = create_agent(Scripted(["Invoked."], ["Again."], ["Served."]), middleware=[steering])
+            config = {"configurable": {"thread_id": "s"}}
+            agent.invoke({"messages": ["Order 7.", ("ai", "Yes?"), "Hi."]}, config)
+            said = [message.text for message in agent.invoke({"messages": ["More."]}, config)["messages"]]
+            assert said == ["Order 7.", "Yes?", "Hi.", "Invoked.", "More.", "Again."]
             serving = in_thread(steering.serve, agent)
             new = owner.session("new")
             assert new.turn(new.wait(new.send("Hi.")["id"])["turn"])["text"] == "Served."

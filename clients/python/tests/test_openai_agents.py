@@ -1,5 +1,6 @@
 """What is particular to the OpenAI Agents SDK: handoffs, guardrails and output types."""
 
+import asyncio
 import json
 
 import httpx2
@@ -7,6 +8,8 @@ import pytest
 from adapters import OpenAIAgents, call
 from agents import (
     GuardrailFunctionOutput,
+    LocalShellTool,
+    ModelSettings,
     OpenAIResponsesModel,
     OutputGuardrailTripwireTriggered,
     RunConfig,
@@ -17,10 +20,10 @@ from agents import (
     output_guardrail,
     tool_output_guardrail,
 )
-from agents.testing import ScriptedModel, assistant_message
+from agents.testing import ScriptedModel, assistant_message, function_call
 from openai import AsyncOpenAI
 from pydantic import BaseModel
-from support import PATIENCE, PNG, Hold, statuses
+from support import PATIENCE, PNG, Hold, dying_after, statuses
 
 from steerway import ContentRefusedError
 from steerway.openai_agents import agent_loop
@@ -137,12 +140,55 @@ def test_a_result_that_a_tool_guardrail_rejects_is_not_logged(make, session):
     assert "look done" not in logged(session)
 
 
-def test_an_output_type_ends_the_turn(make):
-    class Price(BaseModel):
-        cents: int
+class Price(BaseModel):
+    cents: int
 
+
+def test_an_output_type_ends_the_turn(make):
     rig = make(['{"cents": 5}'])
     assert rig.run(rig.loop(output_type=Price))["output"] == {"cents": 5}
+
+
+def test_a_crash_right_behind_the_answer_does_not_complete_the_turn_without_its_output(make, monkeypatch):
+    rig = make(['{"cents": 5}'], ['{"cents": 5}'])
+    with dying_after("/reply", monkeypatch):
+        assert rig.run(rig.loop(output_type=Price)).get("output") == {"cents": 5}
+
+
+def test_a_forced_tool_is_not_forced_again_when_the_run_starts_over(make, session):
+    rig = make([call("deploy")], ["Deployed.", answering := Hold()], ["You are welcome."], [call("deploy")], ["Ok."])
+    loop = rig.loop(model_settings=ModelSettings(tool_choice="deploy"))
+    run = rig.start(loop)
+    answering.reached()
+    session.steer("Thanks.")
+    answering.release()
+    run.result(PATIENCE)
+    session.send("Again.")
+    rig.run(loop)
+    assert ["tool_choice" in body for body in rig.bodies] == [True, False, False, True, False]
+
+
+def test_a_tool_that_times_out_has_not_completed(make):
+    async def deploy() -> str:
+        await asyncio.Event().wait()
+
+    rig = make([call("deploy")], ["It hung."])
+    turn = rig.run(agent_loop(rig.agent(tools=[function_tool(deploy, timeout=0.01)])))
+    assert (statuses(turn), "timed out" in rig.requests[1][-1]) == ([("deploy", "failed")], True)
+
+
+def test_an_approval_inside_an_agent_as_a_tool_fails_that_call(make):
+    rig = make([call("expert", input="Pay.")], ["I could not."])
+    expert = rig.agent("expert", tools=[function_tool(rig.tool("pay"), needs_approval=True)])
+    expert.model = ScriptedModel([[function_call("pay", {}, call_id="c")]])
+    turn = rig.run(agent_loop(rig.agent(tools=[expert.as_tool("expert", "Pays.")])))
+    assert (turn["text"], statuses(turn), rig.ran) == ("I could not.", [("expert", "failed")], [])
+
+
+def test_a_tool_that_would_act_outside_the_gate_is_refused(make):
+    rig = make()
+    with pytest.raises(ValueError, match="LocalShellTool would run outside the gate"):
+        rig.run(agent_loop(rig.agent(tools=[LocalShellTool(print)])))
 
 
 def test_a_tool_that_did_not_run_gives_no_final_output(make, session):

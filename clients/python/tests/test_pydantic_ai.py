@@ -3,9 +3,9 @@
 import pytest
 from adapters import POLICIES, PydanticAI, call
 from pydantic import BaseModel
-from pydantic_ai import ModelRetry, Tool
+from pydantic_ai import ApprovalRequired, CallDeferred, DeferredToolRequests, ModelRetry, Tool
 from pydantic_ai.exceptions import ModelConnectionError
-from support import PATIENCE, Hold, statuses
+from support import PATIENCE, Hold, dying_after, statuses
 
 from steerway import current_call
 from steerway.pydantic_ai import agent_loop
@@ -46,19 +46,70 @@ def test_an_output_is_dropped_if_a_call_beside_it_is_denied(make, session):
     assert (rig.run(rig.loop(output_type=Price))["output"], rig.ran) == ({"cents": 0}, [])
 
 
-def test_an_answer_that_a_validator_rejects_is_not_the_turns(make):
-    rig = make(["Maybe."], ["Yes."])
+@pytest.mark.parametrize("beside", [call("deploy", times="many"), call("nope")])
+def test_an_output_is_dropped_if_a_call_beside_it_is_refused(make, beside):
+    rig = make([beside, call("final_result", cents=5)], [call("final_result", cents=0)])
+    assert rig.run(rig.loop(output_type=Price))["output"] == {"cents": 0}
+
+
+def decisive(rig):
     agent = rig.agent()
 
     @agent.output_validator
-    def decisive(text):
+    def check(text):
         if text == "Maybe.":
             raise ModelRetry("Say yes or no.")
         return text
 
-    assert rig.run(agent_loop(agent, POLICIES))["text"] == "Yes."
+    return agent_loop(agent, POLICIES)
+
+
+def test_an_answer_that_a_validator_rejects_is_not_the_turns(make):
+    rig = make(["Maybe."], ["Yes."])
+    assert rig.run(decisive(rig))["text"] == "Yes."
     assert rig.requests[1][:2] == ["Go.", "Maybe."]
     assert "Say yes or no." in rig.requests[1][2]
+
+
+def test_a_rejected_answer_stays_rejected_across_a_crash_and_an_approval(make, session, monkeypatch):
+    rig = make(["Maybe."], [call("pay")], ["Yes."])
+    with dying_after("/reply", monkeypatch):
+        assert rig.run(decisive(rig))["outcome"] is None
+    session.answer(session.info()["questions"][0]["id"], approve=True)
+    assert rig.run(decisive(rig))["text"] == "Yes."
+
+
+@pytest.mark.parametrize("rejected", [0, 1])
+def test_a_rejection_beside_a_late_steer_loses_no_accepted_answer(make, session, rejected):
+    rig = make(["Yes.", answering := Hold()], ["No."])
+    rig.replies.insert(rejected, ["Maybe."])
+    run = rig.start(decisive(rig))
+    answering.reached()
+    session.steer("And on Sunday?")
+    answering.release()
+    turn = run.result(PATIENCE)
+    assert (turn["text"], turn["output"]) == ("Yes.\n\nNo.", "Yes.\n\nNo.")
+
+
+def test_a_tool_that_waits_in_the_frameworks_own_way_fails(make):
+    def deploy() -> str:
+        raise ApprovalRequired
+
+    def look() -> str:
+        raise CallDeferred
+
+    rig = make([call("deploy"), call("look")], ["I could not."])
+    assert statuses(rig.run(agent_loop(rig.agent(tools=[deploy, look])))) == [("deploy", "failed"), ("look", "failed")]
+
+
+def test_an_approval_that_an_arguments_validator_asks_for_does_not_end_the_turn(make):
+    def ask(ctx, times=1):
+        raise ApprovalRequired
+
+    rig = make([call("deploy")], ["I could not."])
+    agent = rig.agent(tools=[Tool(rig.tool("deploy"), args_validator=ask)], output_type=[str, DeferredToolRequests])
+    turn = rig.run(agent_loop(agent))
+    assert (turn["text"], statuses(turn), rig.ran) == ("I could not.", [("deploy", "failed")], [])
 
 
 def test_its_own_approvals_and_prompts_are_kept(make, session):

@@ -125,8 +125,10 @@ class Runner:
                 return _result(started)
             if started.get("steered"):  # the first answer was lost, and the request was repeated
                 return await self.finish(_HELD_UP)
+            if not detachable:
+                return await self._execute(started, tool, interruptible)
             work = self.lease.spawn(self._execute(started, tool, interruptible))
-            await self.lease.until(work, lambda: detachable and self.lease.urgent_step == self.step)
+            await self.lease.until(work, lambda: self.lease.urgent_step == self.step)
             urgent = not work.done() and not self.lease.over
             if urgent and await self.lease.record(self._path("detach")) is not None:
                 return DETACHED

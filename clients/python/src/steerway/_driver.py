@@ -18,6 +18,9 @@ from ._threads import may_abandon
 from ._turn import AsyncTurn
 from .types import Reply, ToolCall
 
+_REJECTED = "Your answer was not accepted."
+"""Begins the notice that follows a rejected answer, which is how any later worker knows that answer in history."""
+
 
 class Driver:
     """Drives one turn. `classify` turns a model's error into the one that tells a step what to do, such as retry."""
@@ -40,10 +43,9 @@ class Driver:
         self._outcome: asyncio.Future[Reply | Exception] = self._lease.loop.create_future()
         # A reply with no call, which is logged only when the framework's checks have had their say.
         self._held: Reply | None = None
-        self._has_rejected = False
-        # The present step's calls that the framework wants run, and those that it has refused.
+        # The present step's calls that the framework has run or failed, and those that it chose not to start.
         self._wanted: dict[str, asyncio.Future[Result | None]] = {}
-        self._refused: dict[str, asyncio.Future[Result | None]] = {}
+        self._left_out: dict[str, asyncio.Future[Result | None]] = {}
 
     async def drive(self, run: Callable[[], Awaitable[Any]]) -> None:
         """Repeats `run`, which returns the agent's output as JSON, until the turn ends, parks or passes on."""
@@ -76,9 +78,7 @@ class Driver:
         `feedback` says why the framework rejected the previous reply, if that asked for no call.
         """
         if self._held is not None:
-            self._has_rejected = True
-            if await self._close_request(self._held):
-                await self.step.continue_turn(feedback[:2000])
+            await self._log_without_ending(self._held, f"{_REJECTED} {feedback[:2000]}".strip())
         if not await self._advance():
             await self.restart()
         self._is_fresh = False
@@ -141,12 +141,13 @@ class Driver:
             return result.output
 
         call = next((call for call in self.step.calls if call["id"] == id), None)
-        if call is None or id in self._wanted or id in self._refused:
+        if call is None or id in self._wanted or id in self._left_out:
             return
         if result.status == "completed":
             self._wanted[id] = self._lease.spawn(self.step._run(call, given, interruptible=True, detachable=False))
         else:
-            self._refused[id] = self._lease.spawn(self.step._forgo(call, result))
+            runs = self._wanted if result.status == "failed" else self._left_out
+            runs[id] = self._lease.spawn(self.step._forgo(call, result))
 
     def refuse_unknown(self, tools: Collection[str]) -> None:
         """Fails the step's calls that name none of these tools."""
@@ -160,14 +161,14 @@ class Driver:
             return True
         await self._finish_calls()
         step = await self.turn._next()
-        self._wanted, self._refused, self._is_fresh = {}, {}, step is not None
+        self._wanted, self._left_out, self._is_fresh = {}, {}, step is not None
         if step:
             self.step = step
         return step is not None
 
     async def _finish_calls(self) -> bool:
         """Waits for the step's calls, and closes those that the framework left. Says if all wanted ones completed."""
-        if runs := [*self._wanted.values(), *self._refused.values()]:
+        if runs := [*self._wanted.values(), *self._left_out.values()]:
             await asyncio.wait(runs)
         results = [_result(run) for run in self._wanted.values()]
         if self.turn._step and not self._lease.over and PENDING not in results:
@@ -201,7 +202,15 @@ class Driver:
             self._outcome.set_result(end)
         await request
         logged = self.step.reply or {}
+        # The whole calls that a steer leaves of a reply must still run, so the framework's next run gets this step.
+        self._is_fresh |= logged.get("cut") == "steer" and bool(self.step.calls)
         return "raw" in logged and not logged.get("cut") and has_content(logged)
+
+    async def _log_without_ending(self, reply: Reply, notice: str) -> bool:
+        """Is `_close_request` for an answer that must not complete the turn by itself, even after a crash."""
+        if has_content(reply) and not reply.get("cut"):
+            await self.step.continue_turn(notice)
+        return await self._close_request(reply)
 
     def _while_open(self, emit: Callable[[], None]) -> None:
         if self._request:
@@ -220,14 +229,27 @@ class Driver:
 
     async def _end(self, output: Any) -> None:
         if (held := self._held) is not None:
-            if not await self._close_request(held):
+            if output == held.get("text"):
+                output = self._without_rejected(output)
+            # The model reads that notice only if this worker dies before it has ended the turn.
+            again = "Give your final answer again."
+            if not await (self._close_request(held) if output is None else self._log_without_ending(held, again)):
                 return
-            # A string would replace the turn's earlier answers, which is right only if one of them was rejected.
-            if output == held.get("text") and not self._has_rejected:
-                output = None
         # An output may claim what a call was meant to do. If that call did not do it, the model must hear of it first.
         if await self._finish_calls():
             await self.turn.end(output)
+
+    def _without_rejected(self, answer: str) -> str | None:
+        """Returns the turn's text without its rejected answers, or None if the log's own text has none of those."""
+        answers, is_any_rejected = [], False
+        for entry in self.step.history:
+            if entry["turn"] != self.turn.number:
+                continue
+            if entry["role"] == "assistant":
+                answers.append("" if entry.get("calls") or entry.get("cut") else entry["text"])
+            elif entry["role"] == "notice" and entry["text"].startswith(_REJECTED):
+                answers, is_any_rejected = answers[:-1], True
+        return "\n\n".join(filter(None, [*answers, answer])) if is_any_rejected else None
 
 
 def has_content(reply: Reply) -> bool:

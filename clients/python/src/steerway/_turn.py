@@ -83,11 +83,14 @@ class AsyncTurn:
         return await self._run_effect(call, tool, interruptible=True)
 
     async def _run_effect(self, call: ToolCall, tool: Tool, *, interruptible: bool) -> Result:
+        is_new = call["id"] not in self._open_effects
+        self._open_effects = [name for name in self._open_effects if name != call["id"]]
         proposed = await self._lease.require("effects", call)
         if proposed is None:
             return PENDING
-        self._open_effects = [name for name in self._open_effects if name != call["id"]]
         if proposed["is_open"]:
+            if is_new:
+                self._check_open_effects()  # it would wait behind them for ever
             self._skip_request()
         if (id := proposed["id"]) not in self._effects:
             # The first proposal's input is the one that a person may have approved.
@@ -96,6 +99,10 @@ class AsyncTurn:
             self._effects[id] = self._lease.spawn(runner.run(tool, interruptible=interruptible, detachable=False))
         await asyncio.wait([run := self._effects[id]])
         return (None if run.cancelled() else run.result()) or PENDING
+
+    def _check_open_effects(self) -> None:
+        if self._open_effects:
+            raise RuntimeError(f"the loop did not come back to the effect {self._open_effects[0]!r}: run it again")
 
     def _skip_request(self) -> None:
         if self._step and self._step.reply is None:
@@ -108,8 +115,7 @@ class AsyncTurn:
     async def _next(self) -> AsyncStep | None:
         # The server would give the same step again, for ever.
         if (last := self._step) and not self._lease.over:
-            if self._open_effects:
-                raise RuntimeError(f"the loop did not come back to the effect {self._open_effects[0]!r}: run it again")
+            self._check_open_effects()
             if last.reply is None or (last.calls and not last._runs and not self._resumed_at_effect):
                 raise RuntimeError("the loop skipped a step: call step.request and then step.run for each one")
         try:
@@ -121,6 +127,8 @@ class AsyncTurn:
             return None
         self._history = ([] if boundary.get("reset") else self._history) + (boundary.get("history") or [])
         self._seq = boundary["seq"]
+        # An effect that was waiting for a person must be started again, now that the answer has come.
+        self._effects = {id: run for id, run in self._effects.items() if not run.done()}
         self._open_effects = boundary.get("effects") or []
         self._resumed_at_effect = bool(self._open_effects)
         self.instructions = boundary.get("instructions", self.instructions)

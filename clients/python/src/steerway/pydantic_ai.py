@@ -26,6 +26,7 @@ __all__ = ["agent_loop"]
 
 _RAW = "pydantic_ai"
 _OUTPUT = Policy("read")
+_CANNOT_WAIT = "The tool cannot wait in this way: it must use current_call()."
 
 
 def agent_loop(
@@ -114,6 +115,9 @@ class _Steering(AbstractCapability[Any]):
     ) -> Any:
         try:
             return await handler(args)
+        except (exceptions.ApprovalRequired, exceptions.CallDeferred):
+            self._driver.settle(call.tool_call_id, Result("failed", _CANNOT_WAIT))
+            raise exceptions.ToolFailed(_CANNOT_WAIT) from None
         except Exception as error:
             self._driver.settle(call.tool_call_id, Result("failed", str(error)))
             raise
@@ -125,7 +129,7 @@ class _Steering(AbstractCapability[Any]):
             try:
                 returned = await handler(args)
             except (exceptions.ApprovalRequired, exceptions.CallDeferred):
-                raise ToolFailedError("The tool cannot wait in this way: it must use current_call().") from None
+                raise ToolFailedError(_CANNOT_WAIT) from None
             except (exceptions.ModelRetry, exceptions.ToolFailed) as error:
                 raise ToolFailedError(error.message) from None
             except (exceptions.ToolRetryError, exceptions.ToolFailedError) as error:

@@ -3,25 +3,29 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AIMessageChunk, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic_core import to_jsonable_python
 
-from .._call import Call, Result, ToolFailedError
+from .._call import Call, Cancelled, Result, ToolFailedError
 from .._driver import Driver, has_content
 from .._policy import Policy, check_names, checked, declare
 from .._threads import in_thread
 from .._turn import AsyncLoop, AsyncTurn
 from ..types import Entry, ToolCall
-from ._endings import classified, finish_reason, is_cut_short
+from ._call_chunks import CallChunks
+from ._endings import classified
 from ._messages import assistant_message, merge, reply_of, tool_message
 from ._middleware import is_async
+from ._tokens import Tokens
 
 
 def graph_loop(
@@ -38,13 +42,24 @@ def graph_loop(
     policies = checked(tools)
     if detachable := [name for name, policy in policies.items() if policy.detachable]:
         raise ValueError(f"a graph's later nodes cannot wait for a detached call: remove detachable from {detachable}")
+    if graph.checkpointer:
+        raise ValueError("the log is the conversation, and the graph starts afresh: compile it without a checkpointer")
+    for part in [graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True))]:
+        for name, node in getattr(part, "nodes", {}).items():
+            if isinstance(node.bound, ToolNode):
+                raise ValueError(f"the ToolNode {name!r} would run outside the gate: use runtime.context.run_tools")
 
     async def loop(turn: AsyncTurn) -> None:
         driver = Driver(turn, policies, classified)
 
         async def run() -> Any:
-            input = {"messages": merge(driver.step.history, [])}
-            state = await graph.ainvoke(input, config, context=GraphTurn(turn, driver, policies))
+            context, history = GraphTurn(turn, driver, policies), driver.step.history
+            # `ask` gives an earlier answer again. It must then be the last message, and not a notice that followed it.
+            if answer := context._earlier_answer():
+                history = history[: history.index(answer)]
+            state = await graph.ainvoke({"messages": merge(history, [])}, config, context=context)
+            if state.get("__interrupt__"):
+                raise RuntimeError("a graph under Steerway cannot use interrupt(): use an approval, or Call.ask")
             return to_jsonable_python(state.get("output"))
 
         await driver.drive(run)
@@ -59,32 +74,34 @@ class GraphTurn:
     turn: AsyncTurn
     _driver: Driver
     _policies: Mapping[str, Policy]
-    _has_asked: bool = False
+    # The step of the reply that `ask` last returned, or 0 before the first.
+    _reply_step: int = 0
+    # The input of each effect that this run of the graph has come to, by its name in the log.
+    _inputs: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     async def ask(self, model: BaseChatModel, tools: Sequence[BaseTool] = (), *, system: str = "") -> AIMessage:
         """Returns the model's reply to the conversation as the log has it, with any steers."""
         check_names(self._policies, [tool.name for tool in tools])
-        is_first, self._has_asked = not self._has_asked, True
-        if is_first and (answer := self._earlier_answer()):
+        if not self._reply_step and (answer := self._earlier_answer()):
+            self._reply_step = answer["step"]
             return assistant_message(answer["id"], answer)
         step = await self._driver.begin()
         if step.reply is None:
             instructions = f"{system}\n\n{self.turn.instructions}".strip()
             messages = [*([SystemMessage(instructions)] if instructions else []), *merge(step.history, [])]
-            whole: Any = AIMessageChunk(content="")
-            async for chunk in (model.bind_tools(tools) if tools else model).astream(messages):
-                self._driver.emit(chunk.text)
-                whole += chunk
+            tokens = Tokens(step, CallChunks(step, self._policies, None))
+            try:
+                whole = await (model.bind_tools(tools) if tools else model).ainvoke(messages, tokens.config())
+            except Cancelled:  # a stop or a steer has cut the request
+                await self._driver.restart()
             reply = reply_of([whole], self._policies)
-            if usage := whole.usage_metadata:
-                cached = usage.get("input_token_details", {}).get("cache_read", 0)
-                step.report_usage({"input": usage["input_tokens"], "output": usage["output_tokens"], "cached": cached})
-            if is_cut_short([finish_reason(whole.response_metadata)]):
+            if tokens.check(whole, model):
                 reply["cut"] = "max_tokens"
-            if not reply.get("calls"):
+            elif not reply.get("calls"):
                 # Otherwise this reply would complete the turn after a crash, with the graph's later nodes not run.
                 await step.continue_turn()
             await self._driver.record(reply, hold=False)
+        self._reply_step = step.number
         return assistant_message(None, step.reply or {})
 
     async def run_tools(self, tools: Sequence[BaseTool]) -> list[ToolMessage]:
@@ -121,6 +138,7 @@ class GraphTurn:
 
         When the graph comes here again, it gets the first result. Check its `status`: it may be `denied`, `failed`, or
         after a crash `unknown`. This does not return while an approval is open, or if a steer must be read first.
+        A `read` that follows `ask` runs once for each reply, since a steer may have changed what it is about.
         """
 
         async def tool(call: Call) -> str:
@@ -128,7 +146,11 @@ class GraphTurn:
             return await output if inspect.isawaitable(output) else output
 
         interruptible = inspect.iscoroutinefunction(run)
-        call = declare(policy or Policy(), name, name, input)
+        policy = policy or Policy()
+        id = f"{name}@{self._reply_step}" if policy.effect == "read" and self._reply_step else name
+        if self._inputs.setdefault(id, deepcopy(input)) != input:
+            raise ValueError(f"the effect {name!r} has already been given another input: give each effect its own name")
+        call = declare(policy, id, name, input)
         result = await self.turn._run_effect(call, tool, interruptible=interruptible)
         await self._restart_if(result.status in ("pending", "skipped", "not_started"))
         return result

@@ -202,8 +202,7 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                     response = await handler(request)
                     reply = reply_of(response.result, self._policies)
                     message = next(message for message in response.result if isinstance(message, AIMessage))
-                    requires_reason = getattr(request.model, "require_finish_signal", None) is not False
-                    if tokens.check(message, requires_reason=requires_reason):
+                    if tokens.check(message, request.model):
                         reply["cut"] = "max_tokens"
                 except Exception as error:
                     run.model_error = error

@@ -15,7 +15,7 @@ from .._session import AsyncSession
 from .._step import AsyncStep
 from .._threads import may_abandon
 from .._turn import AsyncTurn
-from ..types import Entry, Reply, SessionInfo, ToolCall
+from ..types import Entry, EntryInput, Reply, SessionInfo, ToolCall
 from ._messages import TAG, merge, message_id, new_input, opening_of, parts_of, preface, users_texts
 from ._state import Invocation, Parked
 
@@ -179,14 +179,17 @@ class Run:
     async def _create(self, messages: Sequence[AnyMessage]) -> SessionInfo:
         try:
             if opening := opening_of(messages):
-                return await self.session.configure(agent=self._agent, history=opening)
+                return await self._configure(opening)
         except (ConflictError, ForbiddenError, InvalidError, ValueError) as error:
             # The model still gets them from the caller, whenever the caller passes them.
             log.warning("session %s has no log of its opening messages: %s", self.session.id, error)
+        return await self._configure(None)
+
+    async def _configure(self, history: list[EntryInput] | None) -> SessionInfo:
         try:
-            return await self.session.configure(agent=self._agent)
+            return await self.session.configure(agent=self._agent, history=history)
         except ForbiddenError:  # only the server's own token may choose the agent
-            return await self.session.configure()
+            return await self.session.configure(history=history)
 
     def _catch_up(self, step: AsyncStep, messages: Sequence[AnyMessage]) -> list[AnyMessage] | Overwrite:
         known, self._merged = self._merged, step.history

@@ -10,7 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.outputs import ChatGenerationChunk
-from langchain_core.runnables.config import get_callback_manager_for_config, var_child_runnable_config
+from langchain_core.runnables.config import RunnableConfig, get_callback_manager_for_config, var_child_runnable_config
 from langgraph.config import get_config
 
 from .._step import AsyncStep, RetryError
@@ -49,10 +49,14 @@ class Tokens(BaseCallbackHandler):
 
     def listen(self) -> None:
         """Joins the callbacks of the model calls that are made in this context."""
+        var_child_runnable_config.set(self.config())
+
+    def config(self) -> RunnableConfig:
+        """Returns the running node's config, with this among its callbacks."""
         config = get_config()
         callbacks = get_callback_manager_for_config(config).copy()
         callbacks.add_handler(self)
-        var_child_runnable_config.set({**config, "callbacks": callbacks})
+        return {**config, "callbacks": callbacks}
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
         self._step.emit("")  # keeps other middleware from retrying a request that was cut
@@ -83,7 +87,7 @@ class Tokens(BaseCallbackHandler):
             for piece in getattr(chunk.message, "tool_call_chunks", ()):
                 self._call_chunks.add(piece)
 
-    def check(self, reply: AIMessage, *, requires_reason: bool) -> bool:
+    def check(self, reply: AIMessage, model: object) -> bool:
         """Reports a reply's usage, says whether it reached the token limit, and raises if it cannot be used."""
         # Other middleware may have asked more than once, or have made the reply itself.
         stream = next((s for s in reversed(self._streams.values()) if reply.id in s.ids), None)
@@ -95,6 +99,7 @@ class Tokens(BaseCallbackHandler):
             reasons = ["refusal"]
         if is_cut_short(reasons):
             return True
+        requires_reason = getattr(model, "require_finish_signal", None) is not False
         if stream and stream.owes_reason and requires_reason and not any(reasons):
             raise RetryError(
                 "the model's stream ended with no finish reason;"

@@ -95,7 +95,7 @@ class _Team:
             tool_not_found_behavior="return_error_to_model",
         )
         result = await Runner.run(
-            self._copy(self._current()),
+            self._copy(self._current(), has_used_tools=self._has_used_tools()),
             input_of(self._driver.step.history),
             context=self._context,
             max_turns=None,  # the server's max_steps bounds the turn, however often the run starts again
@@ -115,6 +115,15 @@ class _Team:
             raise ValueError(f"the turn is with the agent {name!r}, which this worker does not have")
         return self._agents[name]
 
+    def _has_used_tools(self) -> bool:
+        """Says whether the agent that has the turn made a call in an earlier run, which the SDK cannot know."""
+        turn = self._driver.turn
+        for entry in reversed(self._driver.step.history):
+            if entry["role"] == "tool":
+                is_handoff = turn.state and entry["call"] == turn.state["call"] and entry["status"] == "completed"
+                return entry["turn"] == turn.number and not is_handoff
+        return False
+
     async def _begin(self, data: CallModelData[Any]) -> ModelInputData:
         step = await self._driver.begin()
         input = input_of(step.history)
@@ -132,7 +141,7 @@ class _Team:
             return await filtered if inspect.isawaitable(filtered) else filtered
         return request
 
-    def _copy(self, original: Agent[Any]) -> Agent[Any]:
+    def _copy(self, original: Agent[Any], *, has_used_tools: bool = False) -> Agent[Any]:
         config = self._config
         agent = original.clone(model=config.model) if config.model else original
         handoffs = [handoff(item) if isinstance(item, Agent) else item for item in agent.handoffs]
@@ -145,7 +154,9 @@ class _Team:
         def real() -> Model:
             return agent.model if isinstance(agent.model, Model) else config.model_provider.get_model(agent.model)
 
-        model = LoggedModel(self._driver, real, defaults, bool(agent.output_guardrails or config.output_guardrails))
+        is_guarded = bool(agent.output_guardrails or config.output_guardrails)
+        resets_choice = agent.reset_tool_choice and has_used_tools
+        model = LoggedModel(self._driver, real, defaults, is_guarded, resets_choice)
 
         async def get_all_tools(run_context: RunContextWrapper[Any]) -> list[Tool]:
             tools = await agent.get_all_tools(run_context)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import openai
@@ -26,6 +26,8 @@ class LoggedModel(Model):
     """The default policy of each handoff, by its tool's name."""
     is_guarded: bool
     """Whether an output guardrail must see the agent's words before anyone else does."""
+    resets_tool_choice: bool
+    """Whether a forced `tool_choice` has had its call in an earlier run. Forcing it again would repeat that call."""
     tools: dict[str, FunctionTool] = field(default_factory=dict)
     """The agent's own tools for the coming request, which still have their `needs_approval`."""
     context: RunContextWrapper[Any] = field(init=False)
@@ -33,6 +35,8 @@ class LoggedModel(Model):
     async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
         reply, usage = self.driver.step.reply, Usage()
         if reply is None:
+            if self.resets_tool_choice:
+                kwargs["model_settings"] = replace(kwargs["model_settings"], tool_choice=None)
             response = await self._stream(*args, **kwargs)
             if used := response.usage:
                 usage = Usage(

@@ -2,7 +2,8 @@
 
 import copy
 import inspect
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 from agents import (
     AgentsException,
@@ -11,6 +12,7 @@ from agents import (
     FunctionTool,
     ImageGenerationTool,
     RunConfig,
+    RunContextWrapper,
     Tool,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrailData,
@@ -20,8 +22,10 @@ from agents import (
     ToolSearchTool,
     WebSearchTool,
 )
-from agents.tool import invoke_function_tool, set_function_tool_failure_error_function
+from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope, peek_agent_tool_run_result
+from agents.tool import ToolErrorFunction, invoke_function_tool, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
+from openai.types.responses import ResponseFunctionToolCall
 
 from .._call import Call, ToolFailedError
 from .._driver import Driver
@@ -39,6 +43,7 @@ def gated(tool: Tool, driver: Driver, config: RunConfig) -> Tool:
     inner = copy.copy(tool)
     if inner._use_default_failure_error_function:  # which would make an exception look like a completed call
         set_function_tool_failure_error_function(inner, None)
+    inner.timeout_error_function = partial(_timed_out, tool.timeout_error_function)
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         returned: list[Any] = []
@@ -71,10 +76,26 @@ async def _guarded(tool: FunctionTool, context: ToolContext[Any], arguments: str
         if _trips(verdict := await before.run(ToolInputGuardrailData(context, agent))):
             raise ToolInputGuardrailTripwireTriggered(before, verdict)
     output = await invoke_function_tool(function_tool=tool, context=context, arguments=arguments)
+    if tool._is_agent_tool and context.tool_call:
+        _refuse_inner_approval(context.tool_call, get_agent_tool_state_scope(context))
     for after in tool.tool_output_guardrails or ():
         if _trips(verdict := await after.run(ToolOutputGuardrailData(context, agent, output))):
             raise ToolOutputGuardrailTripwireTriggered(after, verdict)
     return output
+
+
+async def _timed_out(words: ToolErrorFunction | None, context: RunContextWrapper[Any], error: Exception) -> NoReturn:
+    """Fails the call, which the SDK would complete with an error's text as its result."""
+    said = words(context, error) if words else error
+    raise ToolFailedError(str(await said if inspect.isawaitable(said) else said))
+
+
+def _refuse_inner_approval(call: ResponseFunctionToolCall, scope: str | None) -> None:
+    """Fails a call whose agent has paused for an approval. Left in place, that would end the outer run too."""
+    paused = peek_agent_tool_run_result(call, scope_id=scope)
+    if paused and paused.interruptions:
+        drop_agent_tool_run_result(call, scope_id=scope)
+        raise ToolFailedError("The agent stopped at a call that needs approval, which cannot be asked for in a tool.")
 
 
 def _trips(verdict: ToolGuardrailFunctionOutput) -> bool:
