@@ -119,7 +119,10 @@ export class Step {
     await this.#lease.post(["steps", this.number, "calls", id, "finish"], { status: "failed", output: reason });
   }
 
-  /** Has the turn take another step although this one's reply asked for no call. The model reads `notice` first. */
+  /**
+   * Has the turn take another step although this one's reply asks for no call. The model reads `notice` first.
+   * Call it ahead of that reply if a crash between the reply and `turn.end` must not complete the turn.
+   */
   async continueTurn(notice?: string): Promise<void> {
     if (!this.#lease.closing.aborted) await this.#lease.require("POST", ["steps", this.number, "continue"], { notice });
   }

@@ -1,12 +1,13 @@
 // What only AI SDK 7 has.
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
-import { generateText, tool } from "ai";
+import { generateText, tool, toolSearch } from "ai";
 import { steered } from "steerway/ai";
 import { z } from "zod";
 import { frameworks } from "./support/frameworks.js";
+import { losingLeaseAt } from "./support/lease.js";
 import { call, scripted } from "./support/model.js";
-import { startServer, statuses, token } from "./support/server.js";
+import { startServer, statuses } from "./support/server.js";
 
 let server;
 before(async () => {
@@ -45,6 +46,25 @@ for (const [name, framework] of Object.entries(frameworks)) {
       });
     }
 
+    test("a call whose input is changed after its approval does not run, but a schema may give it any value", async () => {
+      const [session, paid] = [server.session(), []];
+      let keys = 0;
+      const inputSchema = z.object({ cents: z.number().transform(BigInt), key: z.number().default(() => ++keys) });
+      const tools = paying(paid, { inputSchema, needsApproval: true });
+      const model = scripted([call("pay", { cents: 1 }), call("pay", { cents: 2 }), call("pay", { cents: 3 })], ["Paid."]);
+      let isApproved = false;
+      const pay = (input) => {
+        if (isApproved && input.cents === 1n) return { ...input, cents: 3n };
+        if (isApproved && input.cents === 2n) input.cents = 2000n;
+        return input.cents === 3n ? { ...input } : input;
+      };
+      const loop = (turn) => framework({ model, experimental_refineToolInput: { pay }, ...steered(turn, { tools }) });
+      let run = await session.run(loop, { message: "Pay." });
+      for (isApproved = true; run.questions.length > 0; run = await session.run(loop)) await session.answer(run.questions[0].id, { approve: true });
+      assert.deepEqual([statuses(run), paid], [["pay failed", "pay failed", "pay completed"], [3n]]);
+      assert.match(model.saw(1).at(-2), /changed this call's input/);
+    });
+
     test("a provider's custom content comes back to it from the log", async () => {
       const providerMetadata = { acme: { id: "x" } };
       const model = scripted([{ type: "custom", kind: "acme.note", providerMetadata }, call("pay")], ["Paid."]);
@@ -55,20 +75,13 @@ for (const [name, framework] of Object.entries(frameworks)) {
 }
 
 test("a denial holds although its worker lost the turn before it could record it", async () => {
-  let lost = false;
-  const losing = async (url, init) => {
-    if (!lost && url.endsWith("/finish")) {
-      lost = true;
-      await fetch(url.match(/.*\/leases\/[^/]+/)[0], { method: "DELETE", headers: { Authorization: `Bearer ${token}` } });
-    }
-    return fetch(url, init);
-  };
+  const losing = losingLeaseAt("/finish");
   const paid = [];
   const model = scripted([call("pay")], ["I may not."]);
   const toolApproval = ({ toolCall }) => (toolCall.toolName === "pay" && toolCall.input.cents === 1 ? "denied" : undefined);
   const loop = (turn) => generateText({ model, ...steered(turn, { tools: paying(paid), toolApproval }) });
   const run = await server.session({ fetch: losing }).run(loop, { message: "Pay." });
-  assert.deepEqual([lost, run.outcome, statuses(run), paid], [true, "completed", ["pay failed"], []]);
+  assert.deepEqual([losing.lost, run.outcome, statuses(run), paid], [true, "completed", ["pay failed"], []]);
 });
 
 test("a rule that changes its mind leaves the result of a call that has run", async () => {
@@ -95,3 +108,8 @@ for (const [mistake, toolApproval, words] of [
     assert.deepEqual(paid, []);
   });
 }
+
+test("a toolSearch, which the framework would run by itself, fails the turn", async () => {
+  const loop = (turn) => generateText({ model: scripted([call("find", { query: "pay" })]), ...steered(turn, { tools: { find: toolSearch() } }) });
+  await assert.rejects(server.session().run(loop, { message: "Pay." }), /"find" is a toolSearch/);
+});

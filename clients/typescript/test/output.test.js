@@ -4,6 +4,7 @@ import { after, before, describe, test } from "node:test";
 import { generateText, Output, streamText, ToolLoopAgent, tool } from "ai";
 import { steered } from "steerway/ai";
 import { z } from "zod";
+import { losingLeaseAt } from "./support/lease.js";
 import { call, scripted } from "./support/model.js";
 import { startServer } from "./support/server.js";
 
@@ -44,6 +45,12 @@ for (const [name, outputOf] of Object.entries(outputs)) {
         assert.deepEqual([run.turn, run.outcome, run.output, run.result, model.saw(1).at(-1)], [1, "completed", { to }, { to }, "user: Think again."]);
       });
     }
+
+    test("the output outlasts a worker that is lost between the reply and the end, and the model is not asked again", async () => {
+      const model = scripted(['{"to": "staging"}']);
+      const run = await server.session({ fetch: losingLeaseAt("/end") }).run(agent(model), { message: "Where?" });
+      assert.deepEqual([run.outcome, run.output, run.result, run.text], ["completed", { to: "staging" }, { to: "staging" }, '{"to": "staging"}']);
+    });
 
     test("a reply that does not fit fails the turn, even after one that did", async () => {
       const session = server.session();

@@ -4,6 +4,7 @@ import { after, before, test } from "node:test";
 import * as ai from "ai";
 import { steered } from "steerway/ai";
 import { z } from "zod";
+import { losingLeaseAt } from "./support/lease.js";
 import { call, scripted } from "./support/model.js";
 import { startServer, statuses } from "./support/server.js";
 
@@ -32,8 +33,8 @@ for (const name of ["streaming", "looping"]) {
   });
 }
 
-test("the README's drafting loop mails its draft once it is approved", async () => {
-  const [session, sent] = [server.session(), []];
+test("the README's drafting loop mails its draft once it is approved, though its first worker is lost", async () => {
+  const [session, sent] = [server.session({ fetch: losingLeaseAt("/effects") }), []];
   const loop = example("drafting", { write: () => "Dear Ann", sendMail: (input) => sent.push(input) });
   const { questions } = await session.run(loop, { message: "Write to Ann." });
   await session.answer(questions[0].id, { approve: true });

@@ -7,7 +7,7 @@ import { type ApprovalRequest, askNeedsApproval, askToolApproval, type CallersCo
 import { classified, isCutShort } from "./endings.js";
 import { inputOf, messagesOf, promptOf, rawOf } from "./messages.js";
 import { type CallOptions, type Content, type Generated, isOwnCall, type Model, type ModelCall, type Streamed, type StreamPart } from "./model-types.js";
-import type { StructuredOutput } from "./output.js";
+import { type StructuredOutput, unendedNotice } from "./output.js";
 import { endingOf, type Listener, readReply } from "./stream.js";
 import { type ApprovalCheck, validate } from "./tools.js";
 
@@ -87,6 +87,12 @@ async function answer(context: Context, options: CallOptions, { modelId, specifi
   let usage = last.usage;
 
   for (let step = context.step; step; step = await context.advance()) {
+    const unended = await context.output?.readUnended(step.history, unfinished(""), modelId);
+    if (unended) {
+      await context.turn.endEvenInShutdown(unended.value);
+      last = { ...unfinished(unended.text), finishReason: { unified: "stop", raw: undefined } };
+      continue;
+    }
     let generated: Generated | undefined;
     let text = "";
     let output: { value: unknown } | undefined;
@@ -124,6 +130,8 @@ async function answer(context: Context, options: CallOptions, { modelId, specifi
       // The output is checked ahead of the log, so that no turn completes with one that does not fit.
       if (options.responseFormat?.type === "json" && !reply.cut && !reply.calls?.length && reply.text?.trim()) {
         const read = await context.output?.read(generated.structuredOutputText ?? reply.text, request.history, generated, modelId);
+        // Otherwise the reply alone would complete the turn after a crash, with no output.
+        if (read) await step.continueTurn(unendedNotice);
         // The reply of a request that was cut or dropped meanwhile is not recorded.
         if (!request.signal.aborted) output = read;
       }

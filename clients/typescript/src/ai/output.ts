@@ -5,6 +5,9 @@ import type { Generated } from "./model-types.js";
 type Spec = Output.Output;
 type ParseContext = Parameters<Spec["parseCompleteOutput"]>[1];
 
+/** History ends with this notice only if a worker died between recording a structured reply and ending the turn. */
+export const unendedNotice = "[Your last reply was received.]";
+
 /** Finds a turn's structured output in its replies. The framework would look only at the text of its last step. */
 export class StructuredOutput {
   readonly #spec: Spec;
@@ -44,6 +47,13 @@ export class StructuredOutput {
       if (readings[0]?.includes("{")) break;
     }
     throw failure;
+  }
+
+  /** Returns the output and the text of the latest reply, if its worker died before it could end the turn and nothing has come since. */
+  async readUnended(history: readonly Entry[], generated: Generated, modelId: string): Promise<{ value: unknown; text: string } | undefined> {
+    const [reply, notice] = history.slice(-2);
+    if (reply?.role !== "assistant" || reply.cut || reply.turn !== this.#turn || notice?.role !== "notice" || notice.text !== unendedNotice) return undefined;
+    return { ...(await this.read(reply.text, history.slice(0, -2), generated, modelId)), text: reply.text };
   }
 }
 

@@ -3,9 +3,13 @@ import { type Call, malformedInput } from "../call.js";
 import { following, onAbort } from "../signals.js";
 import type { Step } from "../step.js";
 import type { ToolCall } from "../types.js";
+import { ParsedInputs } from "./inputs.js";
 import { messagesOf } from "./messages.js";
 
 type ToolExecutionOptions = Parameters<NonNullable<Tool["execute"]>>[1];
+
+const changedInput =
+  "The application changed this call's input after it was recorded, so it did not run. Its developer must move that change from experimental_refineToolInput, or another callback, into the tool's inputSchema.";
 
 const calls = new WeakMap<AbortSignal, Call>();
 
@@ -39,7 +43,7 @@ export class ApprovalCheck {
   verify(upTo?: string): void {
     const due = upTo === undefined ? this.#order : this.#order.slice(0, this.#order.indexOf(upTo) + 1);
     const tool = due.map((id) => this.#unasked.get(id)).find(Boolean);
-    if (tool) throw new TypeError(`the AI SDK kept a call of "${tool}" from Steerway: give toolApproval to steered(), and read a stream to its end`);
+    if (tool) throw new TypeError(`the AI SDK kept a call of "${tool}" from Steerway: give toolApproval to steered(), leave out experimental_refineToolInput, and read a stream to its end`);
   }
 }
 
@@ -50,16 +54,23 @@ export function gated<Tools extends ToolSet>(tools: Tools, openStep: () => Step,
       if (tool.type === "provider") return [name, tool];
       throw new TypeError(`the tool "${name}" has no execute; give it one, which can ask a person with callOf(options).ask`);
     }
-    const execute = (input: unknown, options: ToolExecutionOptions) => {
+    // The framework replaces the search's `execute`, and forgets what it has found whenever the loop is called again.
+    if (Symbol.for("vercel.ai.toolSearch") in tool) throw new TypeError(`the tool "${name}" is a toolSearch(), which would run outside Steerway; choose tools with activeTools`);
+    const parsed = new ParsedInputs(tool.inputSchema);
+    const execute = async (input: unknown, options: ToolExecutionOptions) => {
       check.verify(options.toolCallId);
-      return run(tool, openStep(), input, options, detachable);
+      const step = openStep();
+      const logged = step.calls.find(({ id }) => id === options.toolCallId);
+      if (!logged || parsed.has(logged.input ?? {}, input)) return run(tool, step, input, options, detachable);
+      await step.refuse(logged.id, changedInput);
+      throw new Error(changedInput);
     };
     const needsApproval = (_: unknown, { toolCallId }: { toolCallId: string }) => {
       check.noteAsked(toolCallId);
       return false;
     };
     // Approvals and what the model reads are both in the log, so the framework must not make its own.
-    return [name, { ...tool, execute, needsApproval, toModelOutput: undefined }];
+    return [name, { ...tool, inputSchema: parsed.schema, execute, needsApproval, toModelOutput: undefined }];
   });
   return Object.fromEntries(entries);
 }
