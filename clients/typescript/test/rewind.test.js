@@ -1,14 +1,24 @@
 import assert from "node:assert/strict";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { after, before, test } from "node:test";
-import { fileURLToPath } from "node:url";
 import { filePart } from "steerway";
+import { startScript } from "./support/page.js";
 import { startServer } from "./support/server.js";
 
-let server;
+let server, script, folder;
 before(async () => {
-  server = await startServer("--config", fileURLToPath(new URL("support/steerway.yaml", import.meta.url)));
+  [script, folder] = [await startScript(), mkdtempSync(join(tmpdir(), "steerway-rewind-"))];
+  const agents = { writer: { loop: "external", model: "demo" }, editor: { model: "openai-compatible/scripted", base_url: script.url, context_window: 100000 } };
+  writeFileSync(join(folder, "config.yaml"), JSON.stringify({ agents }));
+  server = await startServer("--config", join(folder, "config.yaml"), "--workspace", folder);
 });
-after(() => server.close());
+after(async () => {
+  await server.close();
+  script.close();
+  rmSync(folder, { recursive: true });
+});
 
 /** A loop whose model repeats all that it was told. */
 async function recite(turn) {
@@ -41,6 +51,25 @@ test("a rewind happens once, though its first reply is lost", async () => {
   assert.equal((await session.run(recite)).text, "one three");
   assert.deepEqual([(await session.receipt("two")).rewound, (await session.info()).turn], [true, 3]);
   assert.deepEqual(await session.changes(1), { files: [] });
+});
+
+test("a turn's changes are diffs, and a rewind with files puts back those that nobody else has changed", async () => {
+  const session = server.session();
+  const read = (name) => readFileSync(join(folder, name), "utf8");
+  writeFileSync(join(folder, "a.txt"), "old\n");
+  const write = (path) => ["write_file", { path, content: "made\n" }];
+  script.replies = [[["read_file", { path: "a.txt" }], ["edit_file", { path: "a.txt", old: "old", new: "new" }], write("b.txt"), write("c.txt")], ["Done."]];
+  await session.configure({ agent: "editor" });
+  const { id } = await session.send("Edit them.");
+  await session.wait(id);
+  const { files } = await session.changes(1);
+  assert.deepEqual(files.map(({ path, change }) => `${path} ${change}`), ["a.txt modified", "b.txt created", "c.txt created"]);
+  assert.match(files[0].diff, /^-old\n\+new$/m);
+
+  writeFileSync(join(folder, "c.txt"), "mine\n");
+  const { restored, conflicts } = await session.rewind({ before: id, files: true });
+  assert.deepEqual([restored, conflicts], [["a.txt", "b.txt"], ["c.txt"]]);
+  assert.deepEqual([read("a.txt"), read("c.txt"), readdirSync(folder).includes("b.txt")], ["old\n", "mine\n", false]);
 });
 
 test("a dry run changes nothing, and a fork goes its own way", async () => {
