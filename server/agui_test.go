@@ -45,4 +45,10 @@ func TestAGUIStoresARepeatedMessageOnceAndNoneOfThePagesOwn(t *testing.T) {
 	equal(t, len(entries), 2)
 	equal(t, entries[0].Parts[0].Name, "a.txt")
 	equal(t, x.info().Tenant, "acme")
+
+	// A page that outlives its session must not have the old messages carried out again.
+	x.want(204, "DELETE "+s, "")
+	x.refused(409, event.ErrIDConflict, "POST /ag-ui", `{"threadId":"s","runId":"r","messages":[
+		{"id":"m","role":"user","content":"Refund."},{"id":"assistant:1.1","role":"assistant"},{"id":"n","role":"user","content":"Thanks."}]}`)
+	x.want(404, "GET "+s, "")
 }

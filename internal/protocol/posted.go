@@ -41,6 +41,17 @@ func (p Page) FirstNew(ctx context.Context, ids []string) (int, error) {
 	return 0, nil
 }
 
+// NeedTurn is for a history that has replies from Steerway, and no message that the log has. If
+// the session has had no turn, those replies come from another log, and the agent would carry
+// out the messages ahead of them a second time.
+func (p Page) NeedTurn(ctx context.Context) error {
+	state, err := p.State(ctx)
+	if err == nil && state.Turn == 0 {
+		return event.ErrIDConflict.Errorf("the posted history is that of a deleted session, or of another one; begin again with no messages, or fork that session")
+	}
+	return err
+}
+
 // Steer sends new messages as steers, which start a turn if none is open, and returns the
 // receipt of the last. It passes over an earlier one that can never be accepted: the page was
 // told so when that was its last, and keeps posting it.

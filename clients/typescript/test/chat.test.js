@@ -258,6 +258,45 @@ describe("POST /ai-sdk", { skip: noPostgres }, () => {
     assert.deepEqual([chat.error, chat.lines().at(-1)], [undefined, "assistant: Hi."]);
   });
 
+  test("a refused answer is an error once, and does not fail the next message", async () => {
+    const { open, session } = await begin(ai7, "builtin", [command], ["Noted."]);
+    const chat = await open({ scopes: ["read", "send"], sendAutomaticallyWhen: undefined });
+    await chat.sendMessage({ text: "Refund." });
+    const { id } = chat.part("approval-requested").approval;
+    await chat.addToolApprovalResponse({ id, approved: true });
+    await chat.sendMessage();
+    assert.equal(JSON.parse(chat.error.message).code, "forbidden");
+    const sending = chat.sendMessage({ text: "Please." });
+    await accepted(session, "Please.");
+    await session.answer(id, { approve: false });
+    await sending;
+    assert.deepEqual([chat.error, chat.lines().at(-1), (await session.turn(1)).calls[0].status], [undefined, "assistant: Noted.", "denied"]);
+  });
+
+  test("an edit may swap a file or keep a loaded one, and a repeat of it runs nothing", async () => {
+    const { chat, open } = await begin(ai7, "builtin", ["One."], ["Two."], ["Three."]);
+    const files = (text) => [{ type: "file", mediaType: "text/plain", filename: "a.txt", url: `data:text/plain;base64,${btoa(text)}` }];
+    await chat.sendMessage({ text: "Read it.", files: files("marzipan") });
+    const edit = { text: "Read it.", files: files("\xef\xbb\xbfnougat"), messageId: chat.messages[0].id };
+    await chat.sendMessage(edit);
+    await chat.sendMessage(edit);
+    assert.deepEqual([chat.lines().at(-1), script.requests.length], ["assistant: Two.", 2]);
+    const reloaded = await open({ loads: true });
+    const [{ id, parts }] = reloaded.messages;
+    await reloaded.sendMessage({ parts: [parts[0], { type: "text", text: "Sum it up." }], messageId: id });
+    await reloaded.has("user: data-file() Sum it up.", "assistant: Three.");
+    assert.match(script.requests.at(-1), /nougat/);
+  });
+
+  test("a page that outlives its session does not have the old messages carried out again", async () => {
+    const { chat, session } = await begin(ai7, "builtin", ["Refunded."]);
+    await chat.sendMessage({ text: "Refund." });
+    await session.delete();
+    await chat.sendMessage({ text: "Thanks." });
+    assert.match(chat.error.message, /deleted session/);
+    await assert.rejects(session.info(), { code: "not_found" });
+  });
+
   test("each act needs its scope, and the chat's id must be inside the prefix", async () => {
     const { chat, open, session } = await begin(ai7, "builtin", [command]);
     await chat.sendMessage({ text: "Refund." });

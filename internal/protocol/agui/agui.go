@@ -60,6 +60,11 @@ func Start(ctx context.Context, page protocol.Page, req Request) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	if firstNew == 0 && len(ids) > 0 && slices.ContainsFunc(req.Messages, Message.isReply) {
+		if err := page.NeedTurn(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if r.anchor, err = findAnchor(ctx, page, ids[:firstNew]); err != nil {
 		return nil, err
 	}

@@ -90,6 +90,13 @@ func (t *thread) showMessage(it *item) {
 // partID names a step's reply or reasoning, alike in every run and on every server.
 func partID(role string, turn, step int) string { return fmt.Sprintf("%s:%d.%d", role, turn, step) }
 
+// isReply reports whether Steerway wrote a posted message.
+func (m Message) isReply() bool {
+	var turn, step int
+	_, err := fmt.Sscanf(m.ID, "assistant:%d.%d", &turn, &step)
+	return err == nil
+}
+
 // part returns a step's reply or reasoning, and adds it if it is new.
 func (t *thread) part(seq int64, role string, turn, step int) *item {
 	id := partID(role, turn, step)

@@ -19,14 +19,23 @@ const (
 	textSchema     = `{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}`
 )
 
-// interrupts returns the open questions that the caller may resolve. The stock client posts
-// nothing until it has answered every interrupt, so another person's question must not be one.
+func (r *Run) mayResolve(q event.Question) bool { return r.page.Caller.Has(view.ScopeFor(q.Kind)) }
+
+// waitsOut reports whether the request leaves a question to someone else. The stock client posts
+// nothing until resume covers every interrupt, so a caller who may not resolve one cancels it.
+func (r *Run) waitsOut(q event.Question) bool {
+	return !r.mayResolve(q) && slices.ContainsFunc(r.request.Resume, func(entry Resume) bool {
+		return entry.Interrupt == q.ID && protocol.IsWord(entry.Status, "cancelled")
+	})
+}
+
+// interrupts returns the open questions, or none if the request waits out all of them.
 func (r *Run) interrupts(questions []event.Question) (interrupts []object) {
+	if !slices.ContainsFunc(questions, func(q event.Question) bool { return !r.waitsOut(q) }) {
+		return nil
+	}
 	for _, q := range questions {
-		if !r.page.Caller.Has(view.ScopeFor(q.Kind)) {
-			continue
-		}
-		about := object{"kind": q.Kind, "tool": q.Tool}
+		about := object{"kind": q.Kind, "tool": q.Tool, "answerable": r.mayResolve(q)}
 		interrupt := object{"id": q.ID, "reason": "input_required", "metadata": about}
 		// The page has not been shown a subagent's calls.
 		isOwn := q.Session == r.page.Session.ID()
@@ -43,6 +52,10 @@ func (r *Run) interrupts(questions []event.Question) (interrupts []object) {
 			interrupt["responseSchema"] = q.Schema
 		case event.TextQuestion:
 			interrupt["responseSchema"] = json.RawMessage(textSchema)
+		}
+		if !r.mayResolve(q) {
+			delete(interrupt, "responseSchema")
+			delete(about, "input")
 		}
 		if q.Text != "" {
 			interrupt["message"] = q.Text
@@ -66,7 +79,7 @@ type resolution struct {
 func (r *Run) resolutions(open []event.Question) (all []resolution, _ error) {
 	for _, entry := range r.request.Resume {
 		i := slices.IndexFunc(open, func(q event.Question) bool { return q.ID == entry.Interrupt })
-		if i < 0 {
+		if i < 0 || r.waitsOut(open[i]) {
 			continue
 		}
 		q := open[i]

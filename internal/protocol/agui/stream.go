@@ -80,7 +80,7 @@ func (r *Run) endTurn(turn *event.TurnView) {
 	}
 }
 
-// checkState ends the run if the session has nothing to do, or waits for the page's user.
+// checkState ends the run if the session has nothing to do, or waits for a person.
 func (r *Run) checkState(s *event.Session) {
 	switch interrupts := r.interrupts(s.Questions); {
 	case s.Needs == event.NeedAnswer && len(interrupts) > 0:

@@ -16,11 +16,11 @@ type Chat struct{ protocol.Page }
 // It returns the reply that the request is to carry.
 func (c Chat) Post(ctx context.Context, req Request) (Reply, error) {
 	users := slices.DeleteFunc(slices.Clone(req.Messages), func(m Message) bool { return m.Role != user })
-	sent, err := c.sendNew(ctx, users)
+	sent, err := c.sendNew(ctx, req.Messages, users)
 	if err != nil {
 		return Reply{}, err
 	}
-	answered, err := c.answerOpen(ctx, req.Messages, users)
+	answered, err := c.answerOpen(ctx, req.Messages, users, sent.ID != "" && req.MessageID == "")
 	if err != nil {
 		return Reply{}, err
 	}
@@ -52,7 +52,7 @@ func (c Chat) Post(ctx context.Context, req Request) (Reply, error) {
 }
 
 // sendNew sends the user messages that the log lacks, and returns the receipt of the last, if any.
-func (c Chat) sendNew(ctx context.Context, users []Message) (event.Receipt, error) {
+func (c Chat) sendNew(ctx context.Context, posted, users []Message) (event.Receipt, error) {
 	ids := make([]string, len(users))
 	for i, m := range users {
 		ids[i] = m.ID
@@ -60,6 +60,11 @@ func (c Chat) sendNew(ctx context.Context, users []Message) (event.Receipt, erro
 	first, err := c.FirstNew(ctx, ids)
 	if err != nil || first == len(users) {
 		return event.Receipt{}, err
+	}
+	if first == 0 && slices.ContainsFunc(posted, Message.isReply) {
+		if err := c.NeedTurn(ctx); err != nil {
+			return event.Receipt{}, err
+		}
 	}
 	var messages []event.Message
 	for i := first; i < len(users); i++ {
@@ -73,9 +78,14 @@ func (c Chat) sendNew(ctx context.Context, users []Message) (event.Receipt, erro
 	return c.Steer(ctx, messages)
 }
 
+// answerRefusals are the errors that the same answer would get every time.
+var answerRefusals = []error{event.ErrForbidden, event.ErrInvalidAnswer, event.ErrInvalid, event.ErrTooLarge}
+
 // answerOpen stores the page's answers to open questions, and returns the last message that had
 // one. An answer to a closed question changes nothing, and the reply shows what became of its call.
-func (c Chat) answerOpen(ctx context.Context, messages, users []Message) (answered *Message, _ error) {
+// A request that is for a new message passes over an answer that cannot be taken: the page was
+// told so when it first posted that, and keeps posting it.
+func (c Chat) answerOpen(ctx context.Context, messages, users []Message, isForMessage bool) (answered *Message, _ error) {
 	state, err := c.State(ctx)
 	if err != nil || len(state.Questions) == 0 {
 		return nil, err
@@ -95,6 +105,9 @@ func (c Chat) answerOpen(ctx context.Context, messages, users []Message) (answer
 				continue
 			}
 			err := c.answer(ctx, state.Questions[i], part, texts)
+			if isForMessage && slices.ContainsFunc(answerRefusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+				continue
+			}
 			if err != nil && !errors.Is(err, event.ErrAlreadyAnswered) && !errors.Is(err, event.ErrQuestionClosed) {
 				return nil, err
 			}
@@ -109,91 +122,12 @@ func (c Chat) answer(ctx context.Context, q event.Question, part *Part, texts ma
 		return err
 	}
 	if part.State == "output-error" {
-		return c.Session.Dismiss(ctx, q.ID, c.Caller.Name)
+		return c.Session.Dismiss(ctx, q.ID, c.Caller.Operator())
 	}
 	answer, err := part.answer(q.Kind)
 	if err != nil {
 		return err
 	}
-	answer.Sender, answer.Seen = c.Caller.Name, c.Seen(q, texts)
+	answer.Sender, answer.Seen = c.Caller.Operator(), c.Seen(q, texts)
 	return c.Session.Answer(ctx, q.ID, answer)
-}
-
-// regenerate has a message answered again. It takes the message from the log, since a page
-// that has loaded its history does not have the files.
-func (c Chat) regenerate(ctx context.Context, old event.Receipt) (event.Receipt, error) {
-	if old.State == event.MessagePending {
-		return old, nil
-	}
-	shown := c.Caller.Reader(c.Session.ID()).Receipt(old)
-	if shown.Redacted {
-		return old, event.ErrInvalid.Errorf("message %q is redacted, so it cannot be sent again; edit it", old.ID)
-	}
-	m := event.Message{Parts: slices.Clone(shown.Parts)}
-	if len(m.Parts) == 0 {
-		m.Text = shown.Text
-	}
-	for i, part := range m.Parts {
-		if part.Digest != "" {
-			stored, err := c.Session.Image(ctx, part.Digest)
-			if err != nil {
-				return old, err
-			}
-			m.Parts[i] = event.Part{Type: part.Type, Name: part.Name, MediaType: part.MediaType, Data: stored.Data}
-		}
-	}
-	return c.replace(ctx, old, m)
-}
-
-// edit gives a message new content. The SDK also names the last message when it only tries a
-// request again, so unchanged text in the latest turn is no edit, and runs nothing twice.
-func (c Chat) edit(ctx context.Context, old event.Receipt, posted Message) (event.Receipt, error) {
-	m, err := posted.content()
-	if err != nil {
-		return old, err
-	}
-	state, err := c.State(ctx)
-	text := posted.text()
-	isSame := text == old.Text && len(m.Parts) == max(len(old.Parts), 1)
-	switch {
-	case err != nil || isSame && !old.Rewound && (old.State == event.MessagePending || old.Turn > 0 && old.Turn == state.Turn):
-		return old, err
-	case old.State != event.MessagePending:
-		return c.replace(ctx, old, m)
-	}
-	if err := c.needForOwn(old); err != nil {
-		return old, err
-	}
-	return c.Session.Edit(ctx, old.ID, event.Edit{Text: &text, Sender: c.Caller.Operator()})
-}
-
-// replace takes the conversation back to before a message, and sends m in its place.
-func (c Chat) replace(ctx context.Context, old event.Receipt, m event.Message) (event.Receipt, error) {
-	m.ID, m.Sender = protocol.NextID(old.ID), c.Caller.Operator()
-	if old.State == event.MessageCancelled || old.State == event.MessageRejected {
-		return c.Steer(ctx, []event.Message{m})
-	}
-	if err := c.needForOwn(old); err != nil {
-		return old, err
-	}
-	rewind := event.Rewind{Before: old.ID, Message: &m}
-	if !c.Caller.Has(event.ScopeControl) {
-		rewind.OnlyOf = c.Caller.Name
-	}
-	report, err := c.Session.Rewind(ctx, rewind)
-	if err != nil {
-		return old, err
-	}
-	return *report.Message, nil
-}
-
-// needForOwn refuses a caller who may not put other words in the place of a message.
-func (c Chat) needForOwn(m event.Receipt) error {
-	if m.Mode == event.Notify {
-		return event.ErrInvalid.Errorf("message %q is a notify, and no user's message", m.ID)
-	}
-	if err := c.Caller.Need("editing or regenerating", event.ScopeSend); err != nil {
-		return err
-	}
-	return c.Caller.NeedForMessage(m, event.ScopeControl)
 }

@@ -15,6 +15,18 @@ const replyPrefix = "reply-"
 
 func replyID(seq int64) string { return replyPrefix + strconv.FormatInt(seq, 10) }
 
+// isReply reports whether Steerway wrote a posted message.
+func (m Message) isReply() bool { return m.Role == assistant && replySeq(m.ID) > 0 }
+
+// replySeq returns the seq in a reply's id, or 0 for any other id.
+func replySeq(id string) int64 {
+	digits, has := strings.CutPrefix(id, replyPrefix)
+	if seq, err := strconv.ParseInt(digits, 10, 64); has && err == nil {
+		return max(seq, 0)
+	}
+	return 0
+}
+
 // Reply says which reply a stream carries. The zero value is none.
 type Reply struct {
 	// from is the seq of the first event to read.
@@ -30,12 +42,11 @@ func replyTo(m event.Receipt) Reply { return Reply{from: m.Seq, message: m.ID} }
 
 // continuation returns the rest of a reply that ended at a question, or none if it did not.
 func continuation(m Message) Reply {
-	seq, err := strconv.ParseInt(strings.TrimPrefix(m.ID, replyPrefix), 10, 64)
 	isAsking := func(p *Part) bool { return p.question() != "" && !p.hasResult() }
-	if err != nil || seq < 1 || !slices.ContainsFunc(m.Parts, isAsking) {
+	if !m.isReply() || !slices.ContainsFunc(m.Parts, isAsking) {
 		return Reply{}
 	}
-	return Reply{from: seq, posted: m.Parts}
+	return Reply{from: replySeq(m.ID), posted: m.Parts}
 }
 
 // steps finds where steps start.

@@ -142,12 +142,16 @@ func TestAGUIApprovalsUnderScopedTokens(t *testing.T) {
 		t.Errorf("a token without inspect saw a call's input or output: %q", asked.Messages)
 	}
 
-	// A page that may not approve waits for whoever may.
-	customer := u.aguiPage(u.scoped("di", "read,send")).run(s, nil)
-	customer.shows("assistant: run_command{}")
+	// A page that may not approve is told of the question. Cancelling it only waits for whoever may.
+	waiting := u.aguiPage(u.scoped("di", "read,send"))
+	told := waiting.run(s, nil).ends("interrupt")
+	equal(t, []bool{told.Interrupts[0].Metadata.Answerable, asked.Interrupts[0].Metadata.Answerable}, []bool{false, true})
+	equal(t, len(told.Interrupts[0].Metadata.Input), 0)
+	customer := waiting.run(s, "Please hurry.", told.cancelled()).started()
 	run = late.run(s, nil, asked.resolved(object{"approved": false, "reason": "Once is enough."}))
 	r = m.next()
 	contains(t, r.texts("tool")[2], "Once is enough.")
+	equal(t, r.last(), "Please hurry.")
 	r.answer("Fine.")
 	equal(t, customer.ends("success").Messages, run.ends("success").Messages)
 	late.run(s, "Hello.").ends("scope send")

@@ -61,7 +61,10 @@ type aguiEnd struct {
 	Interrupts    []struct {
 		ID, Reason, Message, ToolCallID string
 		ResponseSchema                  struct{ Required []string }
-		Metadata                        struct{ Input object }
+		Metadata                        struct {
+			Input      object
+			Answerable bool
+		}
 	}
 }
 
