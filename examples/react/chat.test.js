@@ -28,14 +28,18 @@ function holdAt(word) {
   return release;
 }
 
+/** The tabs that no test is using. A new one costs more than most tests do. */
+const tabs = [];
+
 async function open(t, path) {
-  const page = await browser.newPage();
+  const page = tabs.pop() ?? (await browser.newPage());
   const errors = [];
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => errors.push(error.message));
   t.after(async () => {
     errors.push(...(await page.getByRole("alert").allTextContents()));
-    await page.close();
+    await page.removeAllListeners("pageerror");
+    tabs.push(page);
     assert.deepEqual(errors, []);
   });
   await page.goto(backend.url + path);
@@ -58,6 +62,7 @@ async function open(t, path) {
   };
 }
 
+const sessionOf = (page) => backend.client.session(`ana:${new URL(page.url()).hash.slice(1)}`);
 const noted = (text) => [`user: ${text}`, `assistant: You wrote "${text}" and I have noted that. I can also find an order or refund one.`];
 const begun = (text) => [`user: ${text}`, `assistant: You wrote "${text}" and I have`];
 
@@ -109,7 +114,7 @@ for (const [name, path, asking] of [["useChat", "/", "assistant"], ["the hook al
     await shows(...begun("Hello"));
     await click("Stop");
     await page.getByText(/stopped/i).waitFor();
-    assert.equal((await backend.client.session(`ana:${new URL(page.url()).hash.slice(1)}`).turn(1)).outcome, "interrupted");
+    assert.equal((await sessionOf(page).turn(1)).outcome, "interrupted");
     release();
     await say("Again");
     await shows(...begun("Hello"), ...noted("Again"));
@@ -132,6 +137,23 @@ test("an edit and a regeneration replace the reply, in a second tab too", async 
   await other.shows(...noted("Goodbye"));
   await other.say("From here");
   await shows(...noted("Goodbye"), ...noted("From here"));
+});
+
+test("a steer that did not reach the server stays, as not sent, and a deleted conversation leaves the page", async (t) => {
+  const { page, say, shows, click } = await open(t, "/");
+  const release = holdAt("noted");
+  await say("Hello");
+  await shows(...begun("Hello"));
+  await page.route("**/ai-sdk", (route) => route.abort(), { times: 1 });
+  await say("Hurry", "Steer");
+  await page.getByRole("alert").waitFor();
+  release();
+  await shows(...noted("Hello"), "unsent: Hurry");
+  await click("Send again");
+  await shows(...noted("Hello"), ...noted("Hurry"));
+  await page.getByRole("button", { name: "Regenerate" }).waitFor();
+  await sessionOf(page).delete();
+  await shows();
 });
 
 test("the page's token reaches only its customer's sessions", async (t) => {

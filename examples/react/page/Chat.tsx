@@ -31,6 +31,21 @@ export function Chat({ client, id, url, token }: { client: Client; id: string; u
     return <small>{`${getToolName(part)}: ${callWords[part.state] ?? "running"}`}</small>;
   }
 
+  function buttons(message: UIMessage) {
+    if (live.unsent.includes(message.id)) {
+      return (
+        <>
+          <small>Not sent</small>
+          <button type="button" onClick={() => chat.sendMessage()}>Send again</button>
+          <button type="button" onClick={() => chat.setMessages((all) => all.filter(({ id }) => id !== message.id))}>Discard</button>
+        </>
+      );
+    }
+    if (live.working) return null;
+    if (message.role === "user") return <button type="button" onClick={() => setEditing(message)}>Edit</button>;
+    return message === messages.at(-1) && <button type="button" onClick={() => chat.regenerate()}>Regenerate</button>;
+  }
+
   const messages = chat.messages.filter((message) => !live.pending.some((pending) => pending.id === message.id));
   const error = refusal ?? chat.error ?? live.error;
   return (
@@ -38,13 +53,12 @@ export function Chat({ client, id, url, token }: { client: Client; id: string; u
       <section>
         <ol aria-label="Conversation">
           {messages.map((message) => (
-            <li key={message.id} className={message.role}>
+            <li key={message.id} className={live.unsent.includes(message.id) ? "unsent" : message.role}>
               {message.parts.map((part, index) => (
                 // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids, and keep their order
                 <div key={index}>{show(part)}</div>
               ))}
-              {!live.working && message.role === "user" && <button type="button" onClick={() => setEditing(message)}>Edit</button>}
-              {!live.working && message.role === "assistant" && message === messages.at(-1) && <button type="button" onClick={() => chat.regenerate()}>Regenerate</button>}
+              {buttons(message)}
             </li>
           ))}
           <Pending live={live} attempt={attempt} />

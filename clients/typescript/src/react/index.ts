@@ -4,21 +4,15 @@ import { useEffect, useMemo, useRef, useState } from "react";
 import type { Client } from "../client.js";
 import { SteerwayError } from "../errors.js";
 import type { Session } from "../session.js";
-import { sleep } from "../signals.js";
+import { following, sleep } from "../signals.js";
 import type { Answer, Question, Receipt, Report, SessionInfo } from "../types.js";
+import { type Chat, type ChatMessage, isWorking, useChatInStep } from "./chat.js";
 import { applyUpdates, empty, type Item, type Live } from "./live.js";
 
+export type { Chat } from "./chat.js";
 export type { Item } from "./live.js";
 
-/** The part of what the AI SDK's `useChat` returns that the hook needs. */
-export interface Chat<UIMessage extends { id: string }> {
-  status: string;
-  messages: UIMessage[];
-  setMessages(update: (messages: UIMessage[]) => UIMessage[]): void;
-  resumeStream(): Promise<void>;
-}
-
-export interface SessionOptions<UIMessage extends { id: string }> {
+export interface SessionOptions<UIMessage extends ChatMessage> {
   /** What `useChat` returns for the same session. Whenever it has no stream open, the hook gives it the log's messages and resumes the open reply. */
   chat?: Chat<UIMessage>;
   /** With how many of the latest events the view begins. Default: 2,000. */
@@ -31,6 +25,8 @@ export interface LiveSession {
   items: Item[];
   /** The messages that the model has not read. `waits` says to a person what each waits for. */
   pending: (Receipt & { waits: string })[];
+  /** Beside `useChat`: the ids of the person's messages in the chat that the server does not have, as after a failed request. */
+  unsent: string[];
   /** The open approvals, questions and forms. */
   questions: Question[];
   /** Is undefined until the view has caught up, and while the session does not exist. */
@@ -66,28 +62,37 @@ interface State extends Live {
 const absentPoll = 1000;
 
 /** Follows a session, which need not exist yet. Keep `client` the same between renders: a new one connects again. */
-export function useSession<UIMessage extends { id: string }>(client: Client, id: string, { chat, last = 2000 }: SessionOptions<UIMessage> = {}): LiveSession {
+export function useSession<UIMessage extends ChatMessage>(client: Client, id: string, { chat, last = 2000 }: SessionOptions<UIMessage> = {}): LiveSession {
   const session = useMemo(() => client.session(id), [client, id]);
   const [state, setState] = useState<State>();
+  const poll = useRef<AbortController>(undefined);
   useEffect(() => {
     const unmounted = new AbortController();
-    void follow(session, last, unmounted.signal, setState);
+    void follow(session, last, unmounted.signal, poll, setState);
     return () => unmounted.abort();
   }, [session, last]);
+  // The page's first message makes the session, so the hook looks for it at once.
+  const isStreaming = chat?.status === "streaming";
+  useEffect(() => {
+    if (isStreaming) poll.current?.abort();
+  }, [isStreaming]);
+  const sent = (sending: Promise<Receipt>) => sending.finally(() => poll.current?.abort());
 
   const { items, info, waits, connected, error }: Omit<State, "of"> = state?.of === session ? state : { ...empty, connected: false };
-  const chatError = useChatInStep(session, connected ? info : undefined, chat);
+  const inStep = useChatInStep(session, connected, info, chat);
+  const isStored = (id: string) => info?.inbox.some((message) => message.id === id) || items.some((item) => item.type === "message" && item.message.id === id);
   return {
     items,
     info,
     connected,
     session,
-    error: error ?? chatError,
+    error: error ?? inStep.error,
+    unsent: inStep.unsent.filter((id) => !isStored(id) && chat?.messages.some((message) => message.id === id)),
     pending: useMemo(() => (info?.inbox ?? []).map((message) => ({ ...message, waits: waits[message.id] ?? "" })), [info, waits]),
     questions: info?.questions ?? noQuestions,
     working: info !== undefined && isWorking(info),
-    steer: (text) => session.steer(text),
-    queue: (text) => session.followup(text),
+    steer: (text) => sent(session.steer(text)),
+    queue: (text) => sent(session.followup(text)),
     cancel: (message) => session.cancel(message),
     answer: (question, answer) => session.answer(question, { seen: info?.seq, ...answer }),
     stop: () => session.interrupt(),
@@ -96,15 +101,16 @@ export function useSession<UIMessage extends { id: string }>(client: Client, id:
 
 const noQuestions: Question[] = [];
 
-const isWorking = (info: SessionInfo) => info.turn > 0 && !info.outcome;
-
-async function follow(session: Session, last: number, signal: AbortSignal, show: (state: State) => void): Promise<void> {
+/** Aborting what is in `poll` ends the wait before the next try. */
+async function follow(session: Session, last: number, signal: AbortSignal, poll: { current?: AbortController }, show: (state: State) => void): Promise<void> {
   let state: State = { ...empty, of: session, connected: false };
   const change = (changes: Partial<State>) => {
     state = { ...state, ...changes };
     if (!signal.aborted) show(state);
   };
   while (!signal.aborted) {
+    const waiting = following(signal);
+    poll.current = waiting;
     try {
       for await (const { updates } of session.view({ last, signal, onConnection: (connected) => change({ connected, error: undefined }) })) {
         change(applyUpdates(state, updates));
@@ -114,33 +120,9 @@ async function follow(session: Session, last: number, signal: AbortSignal, show:
       if (code === "not_found") change({ ...empty, info: undefined, connected: true, error: undefined });
       else if (code === "unavailable" || code === "too_many_streams") change({ ...empty, info: undefined, connected: false, error: error as Error });
       else return change({ connected: false, error: error as Error });
-      await sleep(absentPoll, signal);
+      await sleep(absentPoll, waiting.signal);
+    } finally {
+      waiting.abort();
     }
   }
-}
-
-/** A stream of the AI SDK carries one reply, so the chat would miss whatever it has not asked for itself. */
-function useChatInStep<UIMessage extends { id: string }>(session: Session, info: SessionInfo | undefined, chat: Chat<UIMessage> | undefined): Error | undefined {
-  const [error, setError] = useState<Error>();
-  const latest = useRef(chat);
-  useEffect(() => {
-    latest.current = chat;
-  });
-  // A chat with an error is left alone, since it may hold a message that was never stored.
-  const isReady = chat?.status === "ready";
-  useEffect(() => {
-    if (!isReady || !info) return;
-    const outdated = new AbortController();
-    const load = async () => {
-      const stored = await session.chatMessages<UIMessage>({ signal: outdated.signal });
-      if (outdated.signal.aborted) return;
-      const isPending = ({ id }: UIMessage) => info.inbox.some((message) => message.id === id) && !stored.some((message) => message.id === id);
-      latest.current?.setMessages((shown) => [...stored, ...shown.filter(isPending)]);
-      setError(undefined);
-      if (isWorking(info) && info.questions.length === 0) await latest.current?.resumeStream();
-    };
-    load().catch((error) => outdated.signal.aborted || setError(error));
-    return () => outdated.abort();
-  }, [session, info, isReady]);
-  return error;
 }
