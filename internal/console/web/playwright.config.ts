@@ -1,18 +1,14 @@
-import { accessSync, constants } from "node:fs";
+import { existsSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { defineConfig } from "@playwright/test";
 
+/** The headless shell is Chromium without the browser's own windows, and takes little over half the processor time. */
 function findChromium(): string {
-  const name = process.env.CHROMIUM || "chromium";
-  for (const folder of (process.env.PATH ?? "").split(delimiter)) {
-    try {
-      accessSync(resolve(folder, name), constants.X_OK);
-      return resolve(folder, name);
-    } catch {
-      // It may be in the next folder.
-    }
-  }
-  throw new Error(`cannot find ${name}; install Chromium, or set CHROMIUM to its path`);
+  const names = process.env.CHROMIUM ? [process.env.CHROMIUM] : ["chromium-headless-shell", "chromium"];
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const found = names.flatMap((name) => folders.map((folder) => resolve(folder, name))).find((path) => existsSync(path));
+  if (!found) throw new Error(`cannot find ${names.join(" or ")}; install Chromium, or set CHROMIUM to its path`);
+  return found;
 }
 
 export default defineConfig({

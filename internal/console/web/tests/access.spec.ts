@@ -1,5 +1,5 @@
-import AxeBuilder from "@axe-core/playwright";
 import type { Locator, Page } from "@playwright/test";
+import axe from "axe-core";
 import { button, type Console, endless, expect, readNotes, releaseForm, test } from "./support/fixtures";
 import type { Model } from "./support/model";
 
@@ -45,18 +45,21 @@ async function tour(ui: Console, model: Model, check: (scene: string) => Promise
   await check("a summary, and a redaction to confirm");
 }
 
-for (const colorScheme of ["light", "dark"] as const) {
-  test(`axe finds nothing serious in ${colorScheme}`, async ({ page, ui, model }) => {
-    test.slow();
-    // Text that is still fading in would be measured at the wrong contrast.
-    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-    await tour(ui, model, async (scene) => {
-      const { violations } = await new AxeBuilder({ page }).setLegacyMode().options({ preload: false, resultTypes: ["violations"] }).analyze();
+test("axe finds nothing serious, in light or in dark", async ({ page, ui, model }) => {
+  test.slow();
+  await page.evaluate(axe.source);
+  await tour(ui, model, async (scene) => {
+    // The two schemes differ only in their colours.
+    for (const [colorScheme, runOnly] of [["light"], ["dark", ["color-contrast", "link-in-text-block"]]] as const) {
+      // Text that is still fading in would be measured at the wrong contrast.
+      await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+      const options = { runOnly, preload: false, resultTypes: ["violations"] };
+      const violations = await page.evaluate<axe.Result[]>(`axe.run(${JSON.stringify(options)}).then(({ violations }) => violations)`);
       const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-      expect.soft(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.target} ${node.failureSummary}`)), scene).toEqual([]);
-    });
+      expect.soft(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.target} ${node.failureSummary}`)), `${scene}, ${colorScheme}`).toEqual([]);
+    }
   });
-}
+});
 
 test("nothing overflows a phone's width", async ({ page, ui, model }) => {
   await page.setViewportSize({ width: 360, height: 740 });
