@@ -1,8 +1,8 @@
-import { expect, test } from "./support/fixtures";
+import { expect, test, textbox } from "./support/fixtures";
 
 test.use({ command: "mounted" });
 
-test("under a prefix, the console works and shows what a hook rejected", async ({ page, ui, model, step }) => {
+test("under a prefix, the console works and shows what a hook rejected", async ({ page, ui, model, server, step }) => {
   await ui.send("My password is plum");
   await ui.send("Mind the pears");
   step.answer("Looked.");
@@ -15,4 +15,14 @@ test("under a prefix, the console works and shows what a hook rejected", async (
   await expect(ui.conversation.getByRole("article")).toHaveText([/Review/, /Looked/, /plum.*Rejected.*it holds a secret/, /pears/, /Minded/]);
   await expect(ui.pending).toHaveCount(0);
   await expect(ui.sessions.getByRole("link")).toHaveCount(1);
+
+  // A server under another prefix gets neither this one's token nor what was typed for it.
+  const session = await ui.session();
+  await ui.composer.fill("Half a thought");
+  await page.goto(`${server.origin}/other/#session=${session}`);
+  await expect(textbox(page, "Token")).toBeVisible();
+  await expect(page.getByRole("alert")).toHaveCount(0);
+  await textbox(page, "Token").fill(`another-${server.token}`);
+  await ui.button("Connect").click();
+  await expect(ui.composer).toHaveValue("");
 });

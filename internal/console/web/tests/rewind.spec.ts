@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { button, expect, readNotes, test, textbox } from "./support/fixtures";
+import { cut, cutView, mend } from "./support/network";
 
 test.use({ permissions: ["clipboard-read", "clipboard-write"] });
 
@@ -56,12 +57,17 @@ test("a turn's changes are one diff, and an edit rewinds them after a dry run", 
 
   const original = await ui.session();
   await button(ui.message("Make it figs"), "Edit or rewind").click();
+  await cut(page, "**/fork", "after");
+  await ui.button("Fork here").click();
+  await expect(dialog.getByRole("alert")).toContainText("may not have arrived");
+  await mend(page);
   await ui.button("Fork here").click();
   await expect(ui.delivered).toHaveText([/imported.*Review the project/]);
   await expect(ui.conversation).toContainText("Reviewed.");
   await expect(ui.composer).toHaveValue("Make it figs");
   await page.getByRole("link", { name: "Open the original" }).click();
   await expect.poll(() => ui.session()).toBe(original);
+  expect((await server.request("GET", "sessions")).sessions).toHaveLength(2);
 });
 
 test("images open at full size, files download, and both go along with an edit", async ({ page, ui, model, server }) => {
@@ -93,7 +99,27 @@ test("images open at full size, files download, and both go along with an edit",
   expect([download.suggestedFilename(), readFileSync(await download.path(), "utf8")]).toEqual(["crates.txt", "Twelve crates"]);
 
   await ui.button("Edit or rewind").click();
+  await ui.button("Fork here").click();
+  for (const name of ["Remove image", "Remove crates.txt"]) await expect(ui.button(name)).toBeVisible();
+  await page.goBack();
+
+  // A rewind whose reply is lost is not called refused, and its wording does not return to the box.
+  await server.api("POST", "parts/messages", { text: "Go on" });
+  await model.next();
+  await server.api("POST", "parts/messages", { text: "Sort them" });
+  await server.api("POST", "parts/messages", { text: "One is empty", mode: "inject" });
+  await expect(ui.pending).toHaveCount(2);
+  await button(ui.message("See these"), "Edit or rewind").click();
   await textbox(page, "New wording").fill("Count these");
+  await expect(ui.region("What a rewind would do").locator("dl > *")).toHaveText(["Held until you resume", "Sort them", "Goes along with the next message", "One is empty"]);
+  await cutView(page);
+  await cut(page, "**/rewind", "after");
   await ui.button("Rewind and send").click();
-  expect((await model.next()).texts("user").join()).toMatch(/Count these.*image_url.*Twelve crates/s);
+  await expect(page.getByRole("dialog").getByRole("alert")).toContainText("may not have arrived");
+  const read = (await model.next()).texts("user").join();
+  expect(read).toMatch(/Count these.*image_url.*Twelve crates/s);
+  expect([read.includes("One is empty"), read.includes("Sort them")]).toEqual([true, false]);
+  await mend(page);
+  await expect(page.getByRole("dialog")).toHaveCount(0);
+  await expect(ui.composer).toHaveValue("");
 });

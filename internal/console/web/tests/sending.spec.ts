@@ -16,7 +16,8 @@ for (const when of cuts) {
     await button(ui.unconfirmed.nth(2), "Cancel message").click();
     await ui.composer.fill("Half a thought");
 
-    await page.reload();
+    const [warning] = await Promise.all([page.waitForEvent("dialog"), page.reload()]);
+    expect(warning.type()).toBe("beforeunload");
     await expect(ui.unconfirmed).toHaveText([/first/, /second/]);
     await expect(ui.composer).toHaveValue("Half a thought");
     await mend(page);
@@ -47,6 +48,30 @@ test("a send whose reply is lost settles as soon as the log shows it", async ({ 
   step.call(readNotes);
   expect((await model.next()).said).toEqual(["Review the project", "Exactly once", "And then this"]);
 });
+
+test("an unconfirmed message goes on after a reload while another session is open, and the list tells of it", async ({ page, ui, server, step }) => {
+  step.say("Working");
+  const session = await ui.session();
+  await cut(page, "**/messages", "before");
+  await ui.type("Do not forget me");
+  await ui.button("New session").click();
+  await page.reload();
+  await expect(ui.sessions.getByRole("link")).toContainText("Message not confirmed");
+  await mend(page);
+  await expect(ui.sessions.getByRole("link")).toContainText("Running");
+  expect(texts(await server.api("GET", session))).toEqual(["steer Do not forget me"]);
+});
+
+for (const name of ["Stop", "Cancel message"]) {
+  test(`${name} after a first message whose reply was lost opens the session that it made`, async ({ page, ui, model }) => {
+    await cut(page, "**/messages", "after");
+    await ui.type("Too hasty");
+    await model.next();
+    await ui.button(name).click();
+    await expect(ui.message("Too hasty")).toBeVisible();
+    await expect(name === "Stop" ? ui.region("Stop report") : page.getByRole("alert")).toContainText(name === "Stop" ? "Turn 1 stopped" : "had arrived");
+  });
+}
 
 test("Stop overtakes a stalled send, which then starts no work", async ({ page, ui, model, server, step }) => {
   step.say("Working");

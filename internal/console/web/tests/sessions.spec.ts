@@ -1,4 +1,5 @@
 import { Console, expect, test, textbox } from "./support/fixtures";
+import { cut, mend } from "./support/network";
 
 test("every session can be reached, found, renamed and deleted", async ({ context, page, ui, server }) => {
   await server.api("PUT", "oldest", { title: "Pear Harvest" });
@@ -30,6 +31,8 @@ test("every session can be reached, found, renamed and deleted", async ({ contex
   const other = new Console(await context.newPage());
   await other.page.goto(`${server.link}&session=oldest`);
   await expect(other.sessions).toContainText("Pear harvest");
+  await cut(other.page, "**/messages", "before");
+  await other.type("On its way");
   await other.composer.fill("Half a thought");
   await ui.button("More").click();
   await ui.button("Delete").click();
@@ -40,7 +43,13 @@ test("every session can be reached, found, renamed and deleted", async ({ contex
     await expect(tab.page.getByRole("main").getByRole("button")).toHaveCount(0);
     await expect(tab.sessions).not.toContainText("Pear harvest");
   }
-  await expect(textbox(other.page, "What you had not sent")).toHaveValue("Half a thought");
+  await expect(textbox(other.page, "What you had not sent")).toHaveValue("On its way\n\nHalf a thought");
+
+  // After a reload the session looks new, but the message from before does not bring it back.
+  await other.page.reload();
+  await other.page.waitForResponse((response) => response.url().includes("/view") && response.status() === 404);
+  await mend(other.page);
+  await expect(other.unconfirmed).toContainText("Not sent");
 });
 
 test("Needs you says why, and a question is answered from there", async ({ page, ui, model, server, step }) => {
@@ -62,6 +71,7 @@ test("Needs you says why, and a question is answered from there", async ({ page,
   await expect(header).toContainText("Subagent paused");
   await expect(needs).toHaveText([/Subagent paused/]);
   await expect(ui.calls.locator(".state")).toHaveText(["paused"]);
+  await expect(ui.region("Paused subagent").getByRole("link")).toHaveText("Paused: “Count the pears”");
 
   await server.api("POST", "other/messages", { text: "Choose a licence" });
   (await model.next()).call(["ask_human", { question: "Which licence?" }]);
@@ -69,11 +79,24 @@ test("Needs you says why, and a question is answered from there", async ({ page,
   await ui.button("Answer in Choose a licence").click();
   await textbox(page.getByRole("dialog"), "Answer").fill("MIT");
   await ui.button("Send answer").click();
-  expect((await model.next()).result).toContain("MIT");
+  const answered = await model.next();
+  expect(answered.result).toContain("MIT");
   await expect(page.getByRole("dialog")).toContainText("No question is open");
+  await expect(ui.region("Unsent text")).toHaveCount(0);
+
+  answered.call(["ask_human", { question: "Which year?" }]);
+  await textbox(page.getByRole("dialog"), "Answer").fill("This one");
+  await server.api("POST", `other/questions/${(await server.api("GET", "other")).questions[0].id}/dismiss`, {});
+  await expect(ui.region("Unsent text")).toContainText("This one");
+  await model.next();
   await ui.button("Close").click();
   await expect(needs).toHaveText([/Review the project/]);
   await expect(header).toContainText("Review the project");
+
+  await ui.button("Resume subagent").click();
+  (await model.next()).call(["run_command", { command: "true" }]);
+  await expect(ui.region("Paused subagent")).toHaveCount(0);
+  await expect(ui.calls.locator(".state")).toHaveText(["waiting for you"]);
 });
 
 test("a hidden tab notifies when its own session needs a person", async ({ page, ui, model, server }) => {
@@ -99,13 +122,23 @@ test("a hidden tab notifies when its own session needs a person", async ({ page,
   expect(await page.evaluate("shown")).toEqual(["Review the project: Waiting for you"]);
 });
 
-test("a new session takes the agent that was chosen", async ({ page, ui, model, server }) => {
-  await expect(ui.composer).toBeVisible();
+test("a new session takes the agent that was chosen, and only the demo has starters", async ({ page, ui, model, server }) => {
+  await expect(ui.sessions).toContainText("No sessions yet");
   await expect(page.getByRole("combobox")).toHaveCount(0);
-  await server.restartWith("agents:\n  coder: {}\n  poet:\n    instructions: Answer in rhyme.\n");
+  await server.restartWith("agents:\n  coder: {}\n  poet:\n    instructions: Answer in rhyme.\n  show:\n    model: demo\n");
+  await cut(page, "**/sessions?*", "before");
   await page.reload();
+  await expect(ui.sessions).toContainText("The list could not be loaded");
+  await mend(page);
+
+  await page.getByRole("combobox", { name: "Agent" }).selectOption("show");
+  await expect(page.locator("header")).toContainText("show ·");
+  await page.locator(".starters button").first().click();
+  await expect(ui.delivered.locator(".words")).toHaveText(["edits"]);
+  await ui.button("New session").click();
   await page.getByRole("combobox", { name: "Agent" }).selectOption("poet");
   await expect(page.locator("header")).toContainText("poet ·");
+  await expect(page.locator(".starters button")).toHaveCount(0);
   await ui.send("Hello");
   expect((await model.next()).texts("system").join()).toContain("Answer in rhyme.");
 });

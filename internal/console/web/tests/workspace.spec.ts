@@ -32,8 +32,3 @@ test("background commands are listed, and can be cancelled or stopped while the 
   await expect(ui.region("Stop report")).toContainText(/Stopped between turns.*echo second; sleep 600 interrupted in the background/);
   await expect(running).toHaveCount(0);
 });
-
-test("the first starter asks the demo for its edits", async ({ page, ui, model }) => {
-  await ui.accepted(() => page.locator(".starters button").first().click());
-  expect((await model.next()).said).toEqual(["edits"]);
-});

@@ -1,8 +1,9 @@
 import { signal } from "@preact/signals";
 import type { Question } from "steerway";
+import { formOf, rowsOfEntries } from "./form";
 import { grant } from "./grant";
-import { Kept, KeptRecord } from "./kept";
-import { type Attachment, type Letter, Outbox } from "./outbox";
+import { Kept, KeptRecord, storedNames } from "./kept";
+import { type Attachment, type Letter, Outbox, outgoingName } from "./outbox";
 
 /** The text in the message box. */
 export interface Draft {
@@ -33,6 +34,13 @@ export interface DraftAnswer {
   entries: Entries;
   /** The `fingerprint` of the answer that was last sent. */
   sent?: string;
+  /** The server has confirmed that answer. */
+  accepted?: boolean;
+}
+
+export function textOfAnswer({ question, text, entries }: DraftAnswer): string {
+  if (question.kind !== "form") return text;
+  return rowsOfEntries(formOf(question.schema), entries).map((row) => row.join(": ")).join("\n");
 }
 
 /** Desk has all that a person has typed for one session and the server does not yet have. It survives a reload. */
@@ -58,6 +66,17 @@ export class Desk {
     return [this.draft, this.attachments, this.edits, this.answers, this.outbox.messages].every((kept) => kept.isStored.value);
   }
 
+  /** All the words that were typed here and have not reached the server. */
+  get unsentText(): string {
+    const texts = [
+      ...this.outbox.messages.value.filter((m) => !m.accepted && m.aim !== "withdraw").map(({ text }) => text),
+      ...this.edits.entries.map(([, { text, was }]) => (text === was ? "" : text)),
+      ...this.answers.entries.map(([, answer]) => (answer.accepted ? "" : textOfAnswer(answer))),
+      this.draft.value.text,
+    ];
+    return texts.filter(Boolean).join("\n\n");
+  }
+
   edit(change: Partial<Draft>) {
     this.draft.value = { ...this.draft.value, ...change };
   }
@@ -77,11 +96,28 @@ export class Desk {
   }
 }
 
-const desks = new Map<string, Desk>();
+const desks = signal<ReadonlyMap<string, Desk>>(new Map());
 
 /** A desk outlives its page, so a send that is under way still has somewhere to report. */
 export function deskOf(session: string): Desk {
-  const desk = desks.get(session) ?? new Desk(session);
-  desks.set(session, desk);
+  const known = desks.peek().get(session);
+  if (known) return known;
+  const desk = new Desk(session);
+  desks.value = new Map(desks.peek()).set(session, desk);
   return desk;
 }
+
+/** Says that a session has a message which the server may lack, for a list in which that session is not the open one. */
+export function unsentLabel(session: string): string | undefined {
+  const messages = [...desks.value].flatMap(([id, desk]) => (id.split("~")[0] === session ? desk.outbox.messages.value : []));
+  if (messages.some((m) => m.notSent)) return "Message not sent";
+  return messages.some((m) => m.unconfirmed && !m.accepted) ? "Message not confirmed" : undefined;
+}
+
+// What was under way at a reload goes on, whichever session is open.
+grant.subscribe((granted) => {
+  for (const name of granted ? storedNames() : []) if (name.startsWith(outgoingName)) deskOf(name.slice(outgoingName.length));
+});
+
+// Closing the tab would lose such a message, which its sender may well take for sent.
+addEventListener("beforeunload", (event) => [...desks.peek().values()].some((desk) => desk.outbox.isUnderWay) && event.preventDefault());

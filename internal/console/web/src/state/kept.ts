@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
-import { token } from "./token";
+import { storageKey, token } from "./token";
 
-const prefix = "steerway.kept.";
+const prefix = storageKey("kept.");
 const ownerKey = `${prefix}owner`;
 
 /** Whose typing the tab holds. Only the same person gets it back after a change of token. */
@@ -66,6 +66,9 @@ export class KeptRecord<T> extends Kept<Record<string, T | undefined>> {
     return Object.entries(this.value).filter((entry): entry is [string, T] => entry[1] !== undefined);
   }
 }
+
+/** The names of the values that are in storage. */
+export const storedNames = () => Object.keys(sessionStorage).flatMap((key) => (key.startsWith(prefix) ? key.slice(prefix.length) : []));
 
 /** What a sign-out took out of storage. It stays in memory in case the same person signs in again. */
 const setAside = new Map<string, string>();

@@ -10,6 +10,9 @@ const longestRetry = 5000;
 /** A try that has had no reply for so many milliseconds, and one more for each 50 bytes, is given up and made again. */
 const patience = 10_000;
 
+/** With a session's id, this names its outbox in storage. */
+export const outgoingName = "outgoing.";
+
 /** An image or a file, with its content in base64. */
 export interface Attachment {
   id: string;
@@ -47,6 +50,11 @@ const isUnderWay = (message: Outgoing) => !message.accepted && !message.notSent;
 /** Whether the message opens a turn or joins one as soon as it arrives, which a stop must prevent. */
 export const startsWork = ({ mode, deliver_at }: Letter) => (mode === "steer" || mode === "followup") && !deliver_at;
 
+/** Whether the conversation or the pending list draws the message. An update can tell of a pending one a moment before that list has it. */
+export function isDrawn({ log, inbox }: View, id: string): boolean {
+  return inbox.some((m) => m.id === id) || log.asides.has(id) || (log.messages.get(id)?.state ?? "pending") !== "pending";
+}
+
 const stopped = "you pressed Stop before it arrived";
 
 /**
@@ -65,9 +73,13 @@ export class Outbox {
   constructor(session: string, report: (problem: string) => void) {
     this.session = session;
     this.report = report;
-    this.messages = new Kept<Outgoing[]>(`outgoing.${session}`, []);
+    this.messages = new Kept<Outgoing[]>(outgoingName + session, []);
     this.mayCreate = new Kept(`new.${session}`, false);
     grant.subscribe(() => void this.work());
+  }
+
+  get isUnderWay() {
+    return this.messages.value.some(isUnderWay);
   }
 
   send(letter: Letter) {
@@ -96,12 +108,13 @@ export class Outbox {
   }
 
   /** Forgets the messages that the view now shows. */
-  settle({ session, log, inbox }: View, isNew: boolean) {
-    if (session || isNew) this.mayCreate.value = !session;
+  settle(view: View, isNew: boolean) {
+    const { session, inbox } = view;
+    // After a reload a deleted session looks new, and a message from before its deletion may still be under way.
+    if (session || (isNew && !this.isUnderWay)) this.mayCreate.value = !session;
     for (const { id, aim, accepted = Infinity } of this.messages.value) {
-      const shown = log.messages.get(id) ?? inbox.find((m) => m.id === id) ?? log.asides.get(id);
-      if (!shown && accepted > (session?.seq ?? 0)) continue;
-      if (aim === "send" || (aim === "hold" && shown?.held)) this.remove(id);
+      if (!isDrawn(view, id) && accepted > (session?.seq ?? 0)) continue;
+      if (aim === "send" || (aim === "hold" && inbox.some((m) => m.id === id && m.held))) this.remove(id);
     }
   }
 
@@ -121,7 +134,7 @@ export class Outbox {
 
   /** Reports whether the message's fate is now known. */
   private async tryOnce(message: Outgoing): Promise<boolean> {
-    const { id, aim, text, attachments = [] } = message;
+    const { id, aim, text, attachments = [], mode, urgent, deliver_at } = message;
     const connection = new AbortController();
     const bytes = attachments.reduce((sum, { data }) => sum + data.length, text.length);
     const timer = setTimeout(() => connection.abort(), patience + bytes / 50);
@@ -130,14 +143,14 @@ export class Outbox {
     try {
       const session = newClient(connection.signal).session(this.session);
       if (aim === "send") {
-        const { seq } = await session.send({ ...bodyOf(message), create: this.mayCreate.value });
+        const { seq } = await session.send({ id, mode, urgent, deliver_at, ...contentOf(text, attachments), create: this.mayCreate.value });
         // If its aim has changed meanwhile, the next try carries that out.
         if (this.find(id)?.aim === "send") this.update(id, { accepted: seq, attachments: [] });
-        sessionExists(this.session);
       } else {
         await (aim === "hold" ? holdLate(session, id) : session.cancel(id));
         if (this.find(id)?.aim === aim) this.remove(id);
       }
+      sessionExists(this.session);
     } catch (error) {
       if (isRefusal(error) && !hasCode(error, "unauthorized")) this.refused(message, error);
       else this.update(id, { unconfirmed: true });
@@ -152,7 +165,10 @@ export class Outbox {
   private refused({ id, aim }: Outgoing, error: unknown) {
     const isAbsent = aim === "send" || hasCode(error, "not_found");
     if (isAbsent && this.find(id)?.aim !== "withdraw") return this.update(id, { notSent: aim === "send" ? explain(error) : stopped });
-    if (!isAbsent) this.report(`The message had arrived, and could not be ${aim === "hold" ? "stopped" : "cancelled"}: ${explain(error)}`);
+    if (!isAbsent) {
+      this.report(`The message had arrived, and could not be ${aim === "hold" ? "stopped" : "cancelled"}: ${explain(error)}`);
+      sessionExists(this.session);
+    }
     this.remove(id);
   }
 
@@ -171,12 +187,12 @@ export class Outbox {
   }
 }
 
-function bodyOf({ id, text, attachments = [], mode, urgent, deliver_at }: Outgoing): Message {
+export function contentOf(text: string, attachments: Attachment[]): Pick<Message, "text" | "parts"> {
   const parts = [
     ...(text.trim() ? [{ type: "text", text }] : []),
     ...attachments.map((one) => ({ media_type: one.media_type, data: one.data, ...(isImage(one) ? { type: "image" } : { type: "file", name: one.name }) })),
   ];
-  return { id, mode, urgent, deliver_at, ...(attachments.length > 0 ? { parts } : { text }) };
+  return attachments.length > 0 ? { parts } : { text };
 }
 
 /** Does to a message what the stop that overtook it would have done. It stops no turn but one that this message opened. */

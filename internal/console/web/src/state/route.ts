@@ -1,11 +1,12 @@
 import { signal } from "@preact/signals";
 import { newID } from "./client";
 import { grant } from "./grant";
-import { setToken } from "./token";
+import { setToken, storageKey } from "./token";
 
 const longestID = 128;
 const prefix = () => grant.peek()?.prefix ?? "";
-const unusedKey = () => `steerway.unused.${prefix()}`;
+// The session may exist after all, if a reply was lost, so the next person gets another id.
+const unusedKey = () => storageKey(`unused.${JSON.stringify([grant.peek()?.name, prefix()])}`);
 
 /** A route that is not `named` stands for the session that its first message will create. */
 export const route = signal({ session: "", named: false });

@@ -14,6 +14,8 @@ const largestPage = 1000;
 export class Listing {
   readonly sessions = signal<Overview[]>([]);
   readonly hasMore = signal(false);
+  /** The search that `sessions` answers, which is "" for none. It is undefined until the server has replied. */
+  readonly searched = signal<string | undefined>(undefined);
   private readonly pageSize: number;
   private pages = 1;
 
@@ -40,6 +42,7 @@ export class Listing {
     batch(() => {
       this.sessions.value = listed;
       this.hasMore.value = Boolean(after);
+      this.searched.value = query.q ?? "";
     });
   }
 
@@ -51,6 +54,7 @@ export class Listing {
     this.pages = 1;
     this.sessions.value = [];
     this.hasMore.value = false;
+    this.searched.value = undefined;
   }
 }
 

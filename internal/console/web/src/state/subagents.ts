@@ -12,6 +12,8 @@ export interface Activity {
   /** The call that it is writing or running, or else its last. */
   call?: { tool: string; gist?: string; stage: "writing" | "running" | "last" };
   status?: Status;
+  /** Its work rests under a pause: its own, or that of a subagent of its own. */
+  needsResume?: boolean;
   hasUnreadSteer?: boolean;
 }
 
@@ -61,6 +63,6 @@ function advance(activity: Activity, { draft, reply, call, session }: Update): A
   if (draft) return { ...activity, call: { tool: draft.tool, gist: draft.gist, stage: "writing" } };
   if (reply && activity.call?.stage === "writing") return { ...activity, call: undefined };
   if (call && call.status !== "pending") return { ...activity, call: { tool: call.tool, gist: call.gist, stage: call.status === "running" ? "running" : "last" } };
-  if (session) return { ...activity, status: session.status, hasUnreadSteer: session.inbox.some((m) => m.original) };
+  if (session) return { ...activity, status: session.status, needsResume: session.needs === "resume", hasUnreadSteer: session.inbox.some((m) => m.original) };
   return activity;
 }

@@ -1,9 +1,12 @@
 import { batch, signal } from "@preact/signals";
 
+/** Names a value in the browser's storage. Servers that are mounted under different prefixes of one origin share that storage. */
+export const storageKey = (name: string) => `steerway${new URL(".", location.href).pathname.slice(0, -1)}.${name}`;
+
 // Each tab has its own token, in sessionStorage. The one in localStorage is only what a new tab starts with.
-const tokenKey = "steerway.token";
+const tokenKey = storageKey("token");
 // The value under this key changes at every sign-out. A tab's token counts only while the tab has the latest value.
-const signOutKey = "steerway.signed-out";
+const signOutKey = storageKey("signed-out");
 
 const missedSignOut = () => (sessionStorage.getItem(signOutKey) ?? "") !== (localStorage.getItem(signOutKey) ?? "");
 

@@ -1,12 +1,9 @@
-import { client } from "../state/client";
-import { grant } from "../state/grant";
+import type { AgentInfo } from "steerway";
 import type { Live } from "../state/live";
 import { sessionExists } from "../state/route";
-import { useLoaded } from "./useLoaded";
 
-/** Chooses the agent of a session that has no messages yet. Only the server's own token may. */
-export function AgentChoice({ live }: { live: Live }) {
-  const { value: agents = [] } = useLoaded(async () => (grant.peek()?.name ? [] : client.peek().agents()), []);
+/** Chooses the agent of a session that has no messages yet. */
+export function AgentChoice({ live, agents }: { live: Live; agents: AgentInfo[] }) {
   const chosen = live.view.value.session?.agent;
   // A server always has the agent "external", which is of no use without a worker.
   const offered = agents.filter(({ name }, i) => name !== "external" || i === 0 || name === chosen);

@@ -17,6 +17,7 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
   const running = item.status === "running";
   const output = running ? live.streamed("output", item.id).value : item.output;
   const asking = session?.questions.find((q) => q.call === item.id && q.session === session.id);
+  const awaited = asking ?? (item.subagent ? session?.questions.find((q) => `${q.session}~`.startsWith(`${item.subagent}~`)) : undefined);
   const drawn = drawnInputs.includes(item.tool);
   const worthALook = drawn || item.files ? item.status !== "pending" : item.status === "failed" || (running && Boolean(output));
   const open = may("inspect") && (chosen ?? worthALook);
@@ -39,8 +40,8 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
             <b>{item.tool}</b> <span class="meta clip">details hidden</span>
           </p>
         )}
-        <span class="state" data-status={asking ? "waiting" : paused ? "paused" : item.status}>
-          {asking ? `waiting for ${may(scopeFor(asking)) ? "you" : "someone"}` : paused ? "paused" : statusOf(item, session)}
+        <span class="state" data-status={awaited ? "waiting" : paused ? "paused" : item.status}>
+          {awaited ? `waiting for ${may(scopeFor(awaited)) ? "you" : "someone"}` : paused ? "paused" : statusOf(item, session)}
         </span>
         {item.subagent && <a href={linkTo(item.subagent)}>Open subagent</a>}
         {running && !asking && may("stop") && (
@@ -49,7 +50,13 @@ export function CallCard({ live, item, session }: { live: Live; item: CallView; 
           </button>
         )}
       </div>
-      {open && !(drawn && item.files) && <CallInput tool={item.tool} input={item.input} />}
+      {open && !item.files && <CallInput tool={item.tool} input={item.input} />}
+      {open && item.files && !drawn && (
+        <details>
+          <summary class="note">Input</summary>
+          <CallInput tool={item.tool} input={item.input} />
+        </details>
+      )}
       {open && item.files?.map((file, i) => <ChangedFile key={i} file={file} />)}
       {open && item.malformed && <Output text={item.malformed} />}
       {output && <Output text={output} isCommand={isCommand} follow={running || isCommand} hidden={!open} />}

@@ -16,7 +16,7 @@ import { Pending } from "./Pending";
 import { OpenQuestions } from "./Questions";
 import { Rewound } from "./Rewind";
 import { SideQuestion } from "./SideQuestion";
-import { useSubagents } from "./Subagent";
+import { PausedSubagents, useSubagents } from "./Subagent";
 import { TurnResult } from "./TurnResult";
 import { useFollow } from "./useFollow";
 import { Welcome } from "./Welcome";
@@ -101,6 +101,7 @@ export function Conversation({ live, desk, isNew }: { live: Live; desk: Desk; is
           {empty && may("send") && <Welcome live={live} desk={desk} />}
           <div class="open-matters">
             <RunningInBackground live={live} />
+            <PausedSubagents live={live} />
             <StandingApprovals live={live} />
             <Pending live={live} desk={desk} />
             {/* The conversation grows upwards from its end, so nothing that arrives moves a question's buttons. */}

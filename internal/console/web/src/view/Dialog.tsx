@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { explain } from "../state/client";
+import { failure } from "../state/client";
 import { route } from "../state/route";
 import { Icon } from "./Icon";
 
@@ -50,7 +50,7 @@ export function useRequest() {
       await request();
       dialog?.close();
     } catch (error) {
-      setProblem(`Could not ${what}: ${explain(error)}`);
+      setProblem(failure(what, error));
     }
     setBusy(false);
   };

@@ -3,6 +3,7 @@ import type { Edit, Receipt } from "steerway";
 import type { Desk } from "../state/desk";
 import { mayEdit } from "../state/grant";
 import type { Live } from "../state/live";
+import { isDrawn } from "../state/outbox";
 import { currentReport } from "./Ending";
 import { focusComposer } from "./focus";
 import { Icon } from "./Icon";
@@ -20,11 +21,11 @@ interface Props {
 
 export function Pending({ live, desk }: Props) {
   const view = live.view.value;
-  const { inbox, log } = view;
+  const { inbox } = view;
   const due = inbox.filter((m) => !m.deliver_at);
   const followups = due.filter((m) => m.mode === "followup");
   const ordered = [...due.filter((m) => m.mode !== "followup"), ...followups, ...inbox.filter((m) => m.deliver_at)];
-  const unconfirmed = desk.outbox.messages.value.filter(({ id }) => !log.messages.has(id) && !inbox.some((m) => m.id === id));
+  const unconfirmed = desk.outbox.messages.value.filter(({ id }) => !isDrawn(view, id));
 
   // On a phone, the messages that a report has just listed as held would push that report out of sight.
   const report = currentReport(view)?.key;

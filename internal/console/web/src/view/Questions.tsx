@@ -159,6 +159,7 @@ function QuestionCard(props: Props & { seen: number }) {
     update({ sent: fingerprint(answer) });
     try {
       await (answer ? live.remote.answer(id, answer) : live.remote.dismiss(id));
+      if (answers.get(id)) update({ accepted: true });
       if (!isTouchScreen() && (document.activeElement === document.body || card.current?.contains(document.activeElement))) focusComposer();
     } catch (error) {
       setProblem(isRefusal(error) ? `Not accepted: ${explain(error)}` : "No reply came, so this may or may not have arrived. It is safe to press the same button again.");

@@ -1,18 +1,20 @@
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useState } from "preact/hooks";
-import type { CallReport, MessageView, RewindView } from "steerway";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { CallReport, Message, MessageView, Receipt, RewindView } from "steerway";
+import { hasCode, newID } from "../state/client";
 import { deskOf } from "../state/desk";
 import { grant, may } from "../state/grant";
 import { KeptRecord } from "../state/kept";
 import type { Live } from "../state/live";
 import type { Log } from "../state/log";
+import { contentOf, isDrawn } from "../state/outbox";
 import { freshID, linkTo } from "../state/route";
 import { Exact } from "./CallInput";
-import { Dialog, openDialog, Problem, useRequest } from "./Dialog";
+import { closeDialog, Dialog, openDialog, Problem, useRequest } from "./Dialog";
 import { base64Of } from "./Images";
 import { mayFork } from "./SessionMenu";
 import { useLoaded } from "./useLoaded";
-import { callStatusName, count } from "./words";
+import { callStatusName, count, labelOf } from "./words";
 
 interface Props {
   live: Live;
@@ -34,7 +36,8 @@ export function GoBack({ live, message }: Props) {
 }
 
 function RewindDialog({ live, message }: Props) {
-  const { session, log, turnOpen } = live.view.value;
+  const view = live.view.value;
+  const { session, log, turnOpen } = view;
   const before = message.id;
   const original = message.redacted ? "" : message.text;
   const attachments = message.redacted ? [] : (message.parts ?? []).filter((part) => part.digest);
@@ -42,6 +45,7 @@ function RewindDialog({ live, message }: Props) {
   const text = rewordings.get(key) ?? original;
   const [files, setFiles] = useState(may("control"));
   const { busy, problem, run } = useRequest();
+  const sent = useRef<string>(undefined);
   // A turn that is still open can add to what a rewind would do.
   const endedCalls = [...log.calls.values()].filter(({ change }) => change === "ended").length;
   const dryRun = useLoaded(async () => ({ files, report: await live.remote.rewind({ before, files, dry_run: true }) }), [files, endedCalls, session?.turn_seq]);
@@ -56,21 +60,39 @@ function RewindDialog({ live, message }: Props) {
     },
     [live, key],
   );
+  // A request whose reply was lost is made again under the same id, so it is carried out once.
+  const [id, setID] = useState(() => newID());
+  const [forkID] = useState(freshID);
+  const rewind = (message?: Message) =>
+    live.remote.rewind({ id, before, files, message }).catch((error) => {
+      // Under its id, a rewind that failed would only report that again.
+      if (!hasCode(error, "unavailable") && !hasCode(error, "foreign")) setID(newID());
+      throw error;
+    });
+  const hasArrived = isDrawn(view, id);
+  useLayoutEffect(() => {
+    if (!hasArrived) return;
+    if (rewordings.get(key) === sent.current) rewordings.set(key);
+    closeDialog();
+  }, [hasArrived, key]);
+
   const typed = (value: string) => rewordings.set(key, value === original ? undefined : value);
 
+  const copyAttachments = () =>
+    Promise.all(attachments.map(async ({ name = "", media_type = "", digest = "" }) => ({ id: newID(), name, media_type, data: await base64Of(await live.remote.image(digest)) })));
   const send = () =>
     run("rewind", async () => {
-      const copies = attachments.map(async ({ type, name, media_type, digest = "" }) => ({ type, name, media_type, data: await base64Of(await live.remote.image(digest)) }));
-      const parts = [...(text.trim() ? [{ type: "text", text }] : []), ...(await Promise.all(copies))];
-      await live.remote.rewind({ before, files, message: attachments.length > 0 ? { parts } : { text } });
+      sent.current = text;
+      await rewind({ id, ...contentOf(text, await copyAttachments()) });
       rewordings.set(key);
     });
   const fork = () =>
     run("fork", async () => {
-      const { id } = await live.remote.fork({ id: freshID(), before });
+      const copies = await copyAttachments();
+      await live.remote.fork({ id: forkID, before });
       rewordings.set(key);
-      deskOf(id).append(text);
-      location.hash = linkTo(id);
+      deskOf(forkID).append(text, copies);
+      location.hash = linkTo(forkID);
     });
   return (
     <Dialog title="Go back to this message">
@@ -87,7 +109,7 @@ function RewindDialog({ live, message }: Props) {
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: A keyboard needs the focus here to scroll. */}
       <section class="dry-run" aria-label="What a rewind would do" aria-live="polite" tabIndex={0}>
         <p class="meta">If you rewind{turnOpen && ", the open turn is stopped first. So far"}:</p>
-        {report ? <Effects log={log} effects={report} held={report.held.length} /> : dryRun.problem ? <Problem text={`Cannot rewind: ${dryRun.problem}`} /> : "Checking…"}
+        {report ? <Effects log={log} effects={report} held={view.inbox.filter((m) => report.held.includes(m.id))} /> : dryRun.problem ? <Problem text={`Cannot rewind: ${dryRun.problem}`} /> : "Checking…"}
       </section>
       <div class="actions">
         {may("send") && (
@@ -95,7 +117,7 @@ function RewindDialog({ live, message }: Props) {
             Rewind and send
           </button>
         )}
-        <button type="button" disabled={busy || !report} onClick={() => run("rewind", () => live.remote.rewind({ before, files }))}>
+        <button type="button" disabled={busy || !report} onClick={() => run("rewind", () => rewind())}>
           Rewind only
         </button>
         {mayFork(session) && (
@@ -112,7 +134,9 @@ function RewindDialog({ live, message }: Props) {
 const innermost = (calls: CallReport[]): CallReport[] => calls.flatMap((call) => (call.calls?.length ? innermost(call.calls) : [call]));
 
 /** What a rewind does outside the conversation. */
-function Effects({ log, effects: { restored = [], conflicts = [], stands = [] }, held = 0 }: { log: Log; effects: Partial<RewindView>; held?: number }) {
+function Effects({ log, effects: { restored = [], conflicts = [], stands = [] }, held = [] }: { log: Log; effects: Partial<RewindView>; held?: Receipt[] }) {
+  const staysHeld = ({ mode }: Receipt) => mode === "followup";
+  const labels = (messages: Receipt[]) => messages.map((m) => labelOf(m, 80).replaceAll("\n", " "));
   const calls = innermost(stands).map((call) => {
     const gist = stands.includes(call) ? (log.calls.get(call.id)?.gist ?? "") : "in a subagent";
     return `${call.tool} ${gist}${call.status === "completed" ? "" : ` (${callStatusName(call.status)})`}`;
@@ -128,13 +152,14 @@ function Effects({ log, effects: { restored = [], conflicts = [], stands = [] },
         ))}
       </>
     );
-  if (calls.length + conflicts.length + restored.length + held === 0) return <p>Nothing outside the conversation is affected.</p>;
+  if (calls.length + conflicts.length + restored.length + held.length === 0) return <p>Nothing outside the conversation is affected.</p>;
   return (
     <dl class="effects">
       {list("Not undone", calls, true)}
       {list("Left alone, as somebody else has changed them too", conflicts, true)}
       {list("Put back", restored)}
-      {held > 0 && <dt>Held until you resume: {count(held, "pending message")}</dt>}
+      {list("Held until you resume", labels(held.filter(staysHeld)))}
+      {list("Goes along with the next message", labels(held.filter((m) => !staysHeld(m))))}
     </dl>
   );
 }

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { SessionInfo } from "steerway";
 import { may } from "../state/grant";
 import type { Live } from "../state/live";
@@ -18,9 +18,11 @@ export const mayFork = (session?: SessionInfo) => !session?.parent && may("contr
 /** What a person seldom does to a session. */
 export function SessionMenu({ live, session }: Props) {
   const approvals = session.approvals?.length ?? 0;
+  // A fork whose reply was lost is asked for again under the same id, so only one is made.
+  const forkID = useMemo(freshID, [session.id, session.turn_seq]);
   const fork = () =>
     live.act("fork the session", async (s) => {
-      location.hash = linkTo((await s.fork({ id: freshID() })).id);
+      location.hash = linkTo((await s.fork({ id: forkID })).id);
     });
   const choices = [
     { name: "Rename", offered: !session.parent && may("send"), choose: () => openDialog(<Rename live={live} session={session} />) },

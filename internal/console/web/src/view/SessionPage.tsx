@@ -12,6 +12,7 @@ import { Icon } from "./Icon";
 import { SessionMenu } from "./SessionMenu";
 import { type SessionState, stateOf } from "./sessionState";
 import { TurnPicture } from "./TurnPicture";
+import { UnsentText } from "./Unsent";
 
 interface Props {
   id: string;
@@ -75,7 +76,10 @@ export function SessionPage({ id, named, covered, openDrawer }: Props) {
       </header>
       <div role="status">{lost && <p class="lost">Reconnecting… You will miss nothing.</p>}</div>
       {deleted ? (
-        <Deleted draft={desk.draft.value.text} />
+        <div class="vacant">
+          <p>This session was deleted.</p>
+          <UnsentText desk={desk} />
+        </div>
       ) : !reaches(id) || (isNew && !may("send")) ? (
         <p class="vacant">{named ? "Session not found. It does not exist, or this token does not reach it." : "Choose a session from the list."}</p>
       ) : (
@@ -97,15 +101,6 @@ function stateOnShow(live: Live): SessionState | undefined {
   if (session.rewinding) return { name: "Rewinding", status: "running" };
   if (log.compacting || (session.compacting && session.status === "idle")) return { name: "Compacting", status: "running" };
   return stateOf(session);
-}
-
-function Deleted({ draft }: { draft: string }) {
-  return (
-    <div class="vacant">
-      <p>This session was deleted.</p>
-      {draft && <textarea readOnly aria-label="What you had not sent" value={draft} />}
-    </div>
-  );
 }
 
 function TabTitle({ title }: { title: string }) {

@@ -1,8 +1,9 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { Overview } from "steerway";
+import { unsentLabel } from "../state/desk";
 import { may, resolvesQuestions } from "../state/grant";
 import { linkTo, route } from "../state/route";
-import { type Listing, listProblem, needingAttention, recent, search, searchFor } from "../state/sessions";
+import { type Listing, listProblem, listUnreachable, needingAttention, recent, search, searchFor } from "../state/sessions";
 import { AnswerDialog } from "./AnswerDialog";
 import { openDialog } from "./Dialog";
 import { focusComposer } from "./focus";
@@ -28,7 +29,7 @@ export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
     close();
     focusComposer();
   };
-  const searching = Boolean(search.value.trim());
+  const searching = Boolean(recent.searched.value);
   const needy = searching ? [] : needingAttention.sessions.value;
   const others = recent.sessions.value.filter(({ id }) => !needy.some((s) => s.id === id));
   return (
@@ -48,13 +49,18 @@ export function Sidebar({ open, close }: { open: boolean; close: () => void }) {
           {listProblem.value && <p class="none">{listProblem.value}</p>}
           {!searching && <Group title={resolvesQuestions() || may("send") || may("stop") ? "Needs you" : "Needs someone"} members={needy} listing={needingAttention} close={close} />}
           <Group title={searching ? "Found" : "Recent"} members={others} listing={recent} close={close} />
-          {needy.length + others.length === 0 && !listProblem.value && <p class="none">{searching ? "No session has those words." : "No sessions yet."}</p>}
+          {needy.length + others.length === 0 && !listProblem.value && <p class="none">{whyEmpty(recent.searched.value)}</p>}
         </div>
         <Notifications />
         <Holder />
       </div>
     </nav>
   );
+}
+
+function whyEmpty(searched?: string): string {
+  if (searched === undefined) return listUnreachable.value ? "The list could not be loaded." : "Loading…";
+  return searched ? "No session has those words." : "No sessions yet.";
 }
 
 function Group({ title, members, listing, close }: { title: string; members: Overview[]; listing: Listing; close: () => void }) {
@@ -78,8 +84,9 @@ function Group({ title, members, listing, close }: { title: string; members: Ove
 
 function Row({ session, close }: { session: Overview; close: () => void }) {
   const { id, title, updated } = session;
-  const { name, status } = stateOf(session);
   const isCurrent = id === route.value.session.split("~")[0];
+  const unsent = isCurrent ? undefined : unsentLabel(id);
+  const { name, status } = unsent ? { name: unsent, status: "failed" } : stateOf(session);
   return (
     <li>
       <a href={linkTo(id)} aria-current={isCurrent ? "page" : undefined} onClick={close}>
@@ -89,7 +96,7 @@ function Row({ session, close }: { session: Overview; close: () => void }) {
         </span>{" "}
         <time dateTime={updated}>{ago(updated)}</time>
       </a>
-      {status === "waiting" && !isCurrent && resolvesQuestions() && (
+      {session.status === "waiting" && !isCurrent && resolvesQuestions() && (
         <button type="button" class="answer" aria-label={`Answer in ${title || id}`} onClick={() => openDialog(<AnswerDialog session={session} />)}>
           Answer
         </button>

@@ -1,5 +1,8 @@
 import { useLayoutEffect } from "preact/hooks";
+import { client } from "../state/client";
+import { may } from "../state/grant";
 import type { Live } from "../state/live";
+import { linkTo } from "../state/route";
 import { activities, followSubagents } from "../state/subagents";
 import { Exact } from "./CallInput";
 import { labelOf } from "./words";
@@ -32,4 +35,30 @@ export function SubagentProgress({ live, subagent }: { live: Live; subagent: str
       {hasUnreadSteer && <p class="note warning">Has a steer to read at its next step</p>}
     </>
   );
+}
+
+/** Names the paused subagents of a session that is not paused itself. Their cards may be far up in the conversation. */
+export function PausedSubagents({ live }: { live: Live }) {
+  const { session } = live.view.value;
+  if (session?.status === "paused") return null;
+  return session?.delegations.map(({ session: subagent, label }) => {
+    const { status, needsResume } = activities.value[subagent] ?? {};
+    if (status !== "paused" && !needsResume) return null;
+    return (
+      <section key={subagent} class="call" aria-label="Paused subagent">
+        <div class="head">
+          <a class="sealed" href={linkTo(subagent)}>
+            <span class="clip">
+              {status === "paused" ? "Paused" : "Waits for a paused subagent"}: “<bdi>{label || subagent.split("~").at(-1)}</bdi>”
+            </span>
+          </a>
+          {status === "paused" && may("stop") && (
+            <button type="button" class="quiet" onClick={() => live.act("resume the subagent", () => client.peek().session(subagent).resume())}>
+              Resume subagent
+            </button>
+          )}
+        </div>
+      </section>
+    );
+  });
 }

@@ -1,10 +1,10 @@
 import { useEffect } from "preact/hooks";
 import type { Answer } from "steerway";
-import type { Desk, DraftAnswer } from "../state/desk";
-import { formOf, rowsOfEntries } from "../state/form";
+import { type Desk, textOfAnswer } from "../state/desk";
 import { may } from "../state/grant";
 import type { Live } from "../state/live";
 import type { Outgoing } from "../state/outbox";
+import { linkTo } from "../state/route";
 import { Attachments } from "./Attachments";
 import { focusComposer } from "./focus";
 import { ModeLabel, Said } from "./Messages";
@@ -61,11 +61,6 @@ export function Unconfirmed({ desk, message }: { desk: Desk; message: Outgoing }
 /** Is the same for an answer as it was sent and as the log has it. A dismissal has that of the empty answer. */
 export const fingerprint = ({ approve, reason, text, values }: Answer = {}) => JSON.stringify([approve, reason || "", text || "", values]);
 
-function textOf({ question, text, entries }: DraftAnswer): string {
-  if (question.kind !== "form") return text;
-  return rowsOfEntries(formOf(question.schema), entries).map((row) => row.join(": ")).join("\n");
-}
-
 /** What was typed for a message that is no longer pending, or for a question that was closed without it. */
 export function Leftovers({ live, desk }: { live: Live; desk: Desk }) {
   const { session, inbox, log } = live.view.value;
@@ -81,7 +76,7 @@ export function Leftovers({ live, desk }: { live: Live; desk: Desk }) {
     .filter(([id]) => !session?.questions.some((q) => q.id === id))
     .map(([id, draft]) => {
       const closed = log.closedQuestions.get(id);
-      const text = closed && fingerprint(closed.answer) === draft.sent ? "" : textOf(draft);
+      const text = draft.accepted || (closed && fingerprint(closed.answer) === draft.sent) ? "" : textOfAnswer(draft);
       return { id, kept: desk.answers, text, why: closed ? "The question was closed without what you typed." : "The question that you typed this for is closed." };
     });
   const all = session ? [...edits, ...answers] : [];
@@ -94,6 +89,8 @@ export function Leftovers({ live, desk }: { live: Live; desk: Desk }) {
         const move = () => {
           desk.append(text);
           kept.set(id, undefined);
+          // In the dialog that answers from the list, that box is on another session's page.
+          location.hash = linkTo(live.id);
           focusComposer();
         };
         return (
@@ -113,4 +110,9 @@ export function Leftovers({ live, desk }: { live: Live; desk: Desk }) {
       })}
     </>
   );
+}
+
+/** What was typed for a session that takes nothing more, so that it can be copied. */
+export function UnsentText({ desk: { unsentText } }: { desk: Desk }) {
+  return unsentText ? <textarea readOnly aria-label="What you had not sent" value={unsentText} /> : null;
 }

@@ -43,6 +43,7 @@ export const test = base.extend<Fixtures>({
     const faults: string[] = [];
     context.on("weberror", (error) => faults.push(`error: ${error.error().stack}`));
     context.on("dialog", (dialog) => {
+      if (dialog.type() === "beforeunload") return dialog.accept();
       faults.push(`dialog: ${dialog.message()}`);
       return dialog.dismiss();
     });

@@ -1,5 +1,6 @@
 // Command mounted is a server as a user of the library would write it: under a
-// prefix, and with a hook. Its last argument is the model's base URL.
+// prefix, beside another, and with a hook.
+// Its last argument is the model's base URL.
 package main
 
 import (
@@ -26,6 +27,7 @@ func main() {
 	}))
 	token := os.Getenv("STEERWAY_TOKEN")
 	http.Handle("/team/agent/", http.StripPrefix("/team/agent", must(server.New(rt, server.Options{Token: token}))))
+	http.Handle("/other/", http.StripPrefix("/other", must(server.New(rt, server.Options{Token: "another-" + token}))))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	fmt.Printf("http://%s/team/agent#token=%s\n", listener.Addr(), url.QueryEscape(token))
 	log.Fatal(http.Serve(listener, nil))
