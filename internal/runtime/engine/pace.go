@@ -26,7 +26,7 @@ const (
 	// quickestFor is how often the quickest read is doubled, so that it follows a move to a farther server.
 	quickestFor = time.Minute
 	// activeFor is how long a tenant counts as being at work.
-	activeFor = 10 * time.Second
+	activeFor = 5 * time.Minute
 )
 
 // A pacer spaces out the loads of the tenants that have most.
