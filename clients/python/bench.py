@@ -18,7 +18,7 @@ STEPS = 20  # of each turn
 def reply(step: int) -> Reply:
     if step > STEPS:
         return {"text": "Done."}
-    return {"text": "Looking.", "calls": [{"tool": "search", "input": {"for": step}, "effect": "read"}]}
+    return {"text": "Looking.", "calls": [{"id": f"c{step}", "tool": "search", "input": {"for": 7}, "effect": "read"}]}
 
 
 def check(turn: TurnInfo | None) -> None:

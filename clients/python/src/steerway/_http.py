@@ -60,7 +60,7 @@ def _abandon(session: aiohttp.ClientSession, loop: asyncio.AbstractEventLoop) ->
     if connector := session.connector:
         session.detach()
         with suppress(RuntimeError):  # the loop is closed
-            loop.call_soon_threadsafe(lambda: loop.create_task(connector.close()))
+            loop.call_soon_threadsafe(lambda: asyncio.ensure_future(connector.close()))
 
 
 def _proxy_for(url: str) -> str | None:
