@@ -9,6 +9,7 @@ import (
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
+	"github.com/steerway/steerway/internal/runtime/feed"
 	"github.com/steerway/steerway/internal/runtime/memory"
 )
 
@@ -77,36 +78,34 @@ func (t *Turn) awaitMemory(ctx context.Context, bytes int) (reserved bool, _ err
 }
 
 // stepHistory returns a step's history with its images, once there is room to send it.
-func (t *Turn) stepHistory(ctx context.Context, boundary machine.Boundary) (entries []event.Entry, _ error) {
-	err := t.outwaitStore(ctx, func() error {
-		past, err := t.watch.History(ctx, boundary.Base, boundary.Seq)
-		if entries = past.Entries; err != nil {
+func (t *Turn) stepHistory(ctx context.Context, boundary machine.Boundary) (past feed.Past, _ error) {
+	err := t.outwaitStore(ctx, func() (err error) {
+		if past, err = t.watch.History(ctx, boundary.Base, boundary.Seq); err != nil {
 			return err
 		}
 		var images int
 		if past.LacksImages {
-			if images, err = t.watch.MissingImageBytes(ctx, entries); err != nil {
+			if images, err = t.watch.MissingImageBytes(ctx, past.Entries); err != nil {
 				return err
 			}
 		}
 		if bytes := past.Bytes + images; !t.memory.TryReserve(bytes) {
-			entries = nil
+			past = feed.Past{}
 			reserved, err := t.awaitMemory(ctx, bytes)
 			if err != nil {
 				return err
 			}
-			past, err = t.watch.History(ctx, boundary.Base, boundary.Seq)
 			// A step that was stopped ends at once, and needs no images.
-			if entries = past.Entries; err != nil || !reserved {
+			if past, err = t.watch.History(ctx, boundary.Base, boundary.Seq); err != nil || !reserved {
 				return err
 			}
 		}
 		if images > 0 {
-			entries, err = t.watch.WithImages(ctx, entries)
+			past.Entries, err = t.watch.WithImages(ctx, past.Entries)
 		}
 		return err
 	})
-	return entries, err
+	return past, err
 }
 
 // reserveForBlob makes a request that has an account wait for room for an image or a file.

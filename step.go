@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/internal/machine"
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/internal/runtime/feed"
@@ -46,9 +47,10 @@ type Step struct {
 	handedOut []string
 }
 
-func newStep(t *Turn, boundary machine.Boundary, history []event.Entry) *Step {
-	s := &Step{turn: t, number: boundary.Step, settings: boundary.Settings, history: history, openEffects: boundary.Effects}
+func newStep(t *Turn, boundary machine.Boundary, past feed.Past) *Step {
+	s := &Step{turn: t, number: boundary.Step, settings: boundary.Settings, history: past.Entries, openEffects: boundary.Effects}
 	s.request = t.newRequest(s.number)
+	s.request.ctx = history.WithCache(s.request.ctx, past.Cache)
 	if boundary.Reply != nil {
 		s.setReplied(*boundary.Reply)
 		return s

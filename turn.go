@@ -160,11 +160,11 @@ func (t *Turn) open(ctx context.Context, boundary machine.Boundary) (*Step, erro
 			return nil, err
 		}
 	}
-	entries, err := t.stepHistory(ctx, boundary)
+	past, err := t.stepHistory(ctx, boundary)
 	if err != nil {
 		return nil, err
 	}
-	t.step = newStep(t, boundary, entries)
+	t.step = newStep(t, boundary, past)
 	return t.step, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 	"github.com/steerway/steerway/provider/internal/sendable"
 )
@@ -112,7 +113,7 @@ func (m *model) askFitted(ctx context.Context, req steerway.Request, emit func(s
 func (m *model) ContextWindow() int { return m.host.ContextWindow() }
 
 func (m *model) ask(ctx context.Context, req steerway.Request, afresh bool, emit func(steerway.Chunk)) (event.Reply, error) {
-	sent, err := m.newRequest(req, afresh)
+	sent, err := m.newRequest(history.CacheOf(ctx), req, afresh)
 	if err != nil {
 		return event.Reply{}, m.host.Fatalf("cannot be sent this request: %v", err)
 	}

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"hash"
 	"regexp"
+	"slices"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/provider/internal/callid"
+	"github.com/steerway/steerway/provider/internal/encoded"
 	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
@@ -20,17 +22,14 @@ const (
 
 var fittingID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
-type message struct {
-	Role    event.Role        `json:"role"`
-	Content []json.RawMessage `json:"content"`
-}
-
 // conversation turns a history into messages, in one pass. What an entry becomes
 // depends only on those before it, so a longer history extends a shorter one.
 type conversation struct {
-	model    string
-	ids      *callid.Map
-	messages []message
+	conversationKey
+	ids *callid.Map
+	// messages lacks the end of the last message, which is that of role and may get more blocks.
+	messages encoded.JSON
+	role     event.Role
 	err      error
 	// sent digests all that was added, replayed thinking included. So leaving out
 	// one reply's thinking also leaves out any that was built on it: no gap opens.
@@ -44,36 +43,59 @@ type conversation struct {
 	loopLacksThinking bool
 }
 
-func newConversation(model string) *conversation {
-	return &conversation{model: model, ids: callid.NewMap(fittingID.MatchString), sent: sha256.New()}
+func newConversation(key conversationKey, preamble []byte) *conversation {
+	c := &conversation{conversationKey: key, ids: callid.NewMap(fittingID.MatchString), sent: sha256.New()}
+	c.sent.Write(preamble)
+	return c
+}
+
+// JSON implements [encoded.Conversation].
+func (c *conversation) JSON() *encoded.JSON { return &c.messages }
+
+// array returns the messages as they are sent.
+func (c *conversation) array() *encoded.JSON {
+	whole := encoded.Of(&c.messages)
+	if c.role != "" {
+		whole.Syntax("]}")
+	}
+	return whole.Array()
 }
 
 // prefix names everything so far.
 func (c *conversation) prefix() string { return hex.EncodeToString(c.sent.Sum(nil)[:16]) }
 
-// bind counts a value into the prefix, and returns its JSON.
-func (c *conversation) bind(value any) json.RawMessage {
+// bind counts a value into the prefix. Stored replies name prefixes, so the bytes that are counted must never change.
+func (c *conversation) bind(value any) {
 	data, err := json.Marshal(value)
 	c.err = cmp.Or(c.err, err)
 	c.sent.Write(data)
-	return data
 }
 
 func (c *conversation) add(role event.Role, blocks ...object) {
 	for _, block := range blocks {
-		if len(c.messages) == 0 || c.messages[len(c.messages)-1].Role != role {
+		if c.role == role {
+			c.messages.Syntax(",")
+		} else {
+			if c.role != "" {
+				c.messages.Syntax("]},")
+			}
 			c.bind(role)
-			c.messages = append(c.messages, message{Role: role})
+			c.messages.Syntax(`{"role":"` + string(role) + `","content":[`)
+			c.role = role
 		}
-		last := &c.messages[len(c.messages)-1]
-		last.Content = append(last.Content, c.bind(block))
+		c.bind(block)
+		c.messages.Value(block)
 	}
 }
 
-func (c *conversation) addHistory(history []event.Entry, afresh bool) {
+// Add implements [encoded.Conversation].
+func (c *conversation) Add(history []event.Entry) bool {
 	replays := make([]replay, len(history))
-	if !afresh {
+	if !c.afresh {
 		replays = ownReplays(history, c.model)
+	}
+	if c.replays && slices.ContainsFunc(replays, func(own replay) bool { return own.Afresh }) {
+		return false
 	}
 	var afterResults []object
 	for i, entry := range history {
@@ -92,6 +114,7 @@ func (c *conversation) addHistory(history []event.Entry, afresh bool) {
 			}
 		}
 	}
+	return true
 }
 
 func (c *conversation) addReply(entry event.Entry, own replay) {

@@ -17,7 +17,7 @@ func FuzzMessagesStream(f *testing.F) {
 	if err := m.configure(Options{BaseURL: "http://host.invalid", APIKey: "unused"}); err != nil {
 		f.Fatal(err)
 	}
-	first, err := m.newRequest(providertest.Greeting(), false)
+	first, err := m.newRequest(nil, providertest.Greeting(), false)
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -41,8 +41,11 @@ func FuzzMessagesStream(f *testing.F) {
 			return m.read(stream, first.binding, emit)
 		},
 		Write: func(req steerway.Request) ([]byte, error) {
-			sent, err := m.newRequest(req, false)
-			return sent.body, err
+			sent, err := m.newRequest(nil, req, false)
+			if err != nil {
+				return nil, err
+			}
+			return sent.body.Bytes()
 		},
 		Calls:   `messages.1.content.#(type=="tool_use")#.id`,
 		Inputs:  `messages.1.content.#(type=="tool_use")#.input`,

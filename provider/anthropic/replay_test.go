@@ -119,3 +119,15 @@ func TestAnOlderModelFinishesARunOfCallsWithoutThinkingOnceThatIsGone(t *testing
 	s.History[len(s.History)-3].Text = "[removed]"
 	thinks(text(0, "done"), false)
 }
+
+// Stored replies name their prefix, so another digest would cost every session its thinking.
+func TestThePrefixIsThatOfEarlierReleases(t *testing.T) {
+	s := newSession(t, "tiny", anthropic.Options{})
+	s.Instructions, s.Tools = "Be <brief>.", []steerway.ToolSpec{{Name: "look"}}
+	s.History = append(s.History, says(event.UserRole, strings.Repeat("a < b && \"é\"\n", 10)))
+	s.step(signed("a"))
+	s.step(signed("b"))
+	if got := gjson.GetBytes(s.History[len(s.History)-2].Raw, "prefix").Str; got != "1e001cc43407b74ac23ec97557ebdcdc" {
+		t.Errorf("the prefix is %q", got)
+	}
+}

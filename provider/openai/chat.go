@@ -11,6 +11,8 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/provider/internal/encoded"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
@@ -115,7 +117,7 @@ func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(ste
 }
 
 func (m *chatModel) askIn(ctx context.Context, form shape, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	stream, err := m.post(ctx, "chat/completions", m.request(form, req))
+	stream, err := m.host.Stream(ctx, "chat/completions", encoded.Of(m.request(history.CacheOf(ctx), form, req)))
 	if err != nil {
 		return event.Reply{}, err
 	}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/provider/internal/callid"
+	"github.com/steerway/steerway/provider/internal/encoded"
 	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
@@ -44,15 +46,56 @@ type chatMessage struct {
 	thoughts                  []thought
 }
 
-func (m *chatModel) request(form shape, req steerway.Request) object {
-	var messages []object
+// chatKey is what a chatConversation depends on besides its history.
+type chatKey struct {
+	model *chatModel
+	form  shape
+}
+
+// chatConversation is a history as the messages of Chat Completions.
+type chatConversation struct {
+	chatKey
+	ids      *callid.Map
+	messages encoded.JSON
+	// lastRole is that of the last message.
+	lastRole string
+}
+
+// JSON implements [encoded.Conversation].
+func (c *chatConversation) JSON() *encoded.JSON { return &c.messages }
+
+// Add implements [encoded.Conversation].
+func (c *chatConversation) Add(entries []event.Entry) bool {
+	replays := c.model.replays(c.form, entries)
+	if c.lastRole != "" && slices.ContainsFunc(replays, func(own replay) bool { return own.Fresh }) {
+		return false
+	}
+	messages := c.form.messages(entries, replays, c.ids)
+	if len(messages) > 0 && c.form.joins(c.lastRole, messages[0].role) {
+		return false
+	}
+	// A stand-in for the last message tells join whether a bridge is due.
+	for _, message := range c.form.join(slices.Insert(messages, 0, chatMessage{role: c.lastRole}))[1:] {
+		c.messages.Item(c.form.encode(message, c.model.dialect))
+		c.lastRole = message.role
+	}
+	return true
+}
+
+func (m *chatModel) request(cache *history.Cache, form shape, req steerway.Request) object {
+	key := chatKey{m, form}
+	talk, keep := encoded.Resume(cache, key, req.History, func() *chatConversation {
+		return &chatConversation{chatKey: key, ids: callid.NewMap(m.callIDRule(form))}
+	})
+	defer keep()
+	var messages encoded.JSON
 	if !sendable.Blank(req.Instructions) {
-		messages = append(messages, object{"role": "system", "content": req.Instructions})
+		messages.Item(object{"role": "system", "content": req.Instructions})
 	}
-	for _, message := range form.join(m.messages(form, req.History)) {
-		messages = append(messages, form.encode(message, m.dialect))
+	if talk.messages.Len() > 0 {
+		messages.Item(&talk.messages)
 	}
-	body := object{"model": m.name, "messages": messages, "stream": true, "stream_options": object{"include_usage": true}}
+	body := object{"model": m.name, "messages": messages.Array(), "stream": true, "stream_options": object{"include_usage": true}}
 	var tools []object
 	for _, tool := range req.Tools {
 		tools = append(tools, object{"type": "function", "function": function(tool)})
@@ -80,9 +123,7 @@ func (m *chatModel) request(form shape, req steerway.Request) object {
 
 // messages gives each entry its own message, and empty ones none, since hosts
 // refuse those.
-func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
-	ids := callid.NewMap(m.callIDRule(form))
-	replays := m.replays(form, history)
+func (s shape) messages(history []event.Entry, replays []replay, ids *callid.Map) []chatMessage {
 	var messages []chatMessage
 	// Only a user's message may hold images, and nothing may come between the results
 	// of one reply. So their images wait here, for a message after the last.
@@ -95,7 +136,7 @@ func (m *chatModel) messages(form shape, history []event.Entry) []chatMessage {
 			}
 		case event.AssistantRole:
 			if !sendable.Blank(entry.Text) || len(entry.Calls) > 0 {
-				messages = append(messages, form.assistantMessage(entry, replays[i], ids))
+				messages = append(messages, s.assistantMessage(entry, replays[i], ids))
 			}
 		case event.ToolRole:
 			id := ids.Result(entry.Call)
@@ -154,7 +195,7 @@ func (s shape) assistantMessage(entry event.Entry, own replay, ids *callid.Map) 
 	}
 	for i, call := range entry.Calls {
 		sent := object{"id": ids.Call(call.ID), "type": "function", "function": object{
-			"name": sendable.Name(call.Tool, maxToolName), "arguments": string(sendable.Input(call)),
+			"name": sendable.Name(call.Tool, maxToolName), "arguments": encoded.Quoted(sendable.Input(call)),
 		}}
 		if extra, found := own.CallExtras[i]; found {
 			sent["extra_content"] = extra
@@ -180,7 +221,7 @@ func (s shape) join(messages []chatMessage) []chatMessage {
 		switch {
 		case s.alternating && last.role == "tool" && next.role == "user":
 			turns = append(turns, chatMessage{role: "assistant", text: bridge}, next)
-		case last.role == next.role && (next.role == "assistant" || s.alternating && next.role == "user"):
+		case s.joins(last.role, next.role):
 			last.parts = append(last.parts, next.parts...)
 			last.text = paragraphs(last.text, next.text)
 			last.calls = append(last.calls, next.calls...)
@@ -194,6 +235,11 @@ func (s shape) join(messages []chatMessage) []chatMessage {
 		}
 	}
 	return turns
+}
+
+// joins reports whether neighbouring messages of these roles become one.
+func (s shape) joins(last, next string) bool {
+	return last == next && (next == "assistant" || s.alternating && next == "user")
 }
 
 func (s shape) encode(message chatMessage, d dialect) object {

@@ -1,11 +1,11 @@
 package openai
 
 import (
-	"encoding/base64"
 	"strings"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/encoded"
 )
 
 const (
@@ -17,8 +17,8 @@ const (
 // give equal bytes, which a host's cache needs.
 type object = map[string]any
 
-func dataURL(media event.Part) string {
-	return "data:" + media.MediaType + ";base64," + base64.StdEncoding.EncodeToString(media.Data)
+func dataURL(media event.Part) encoded.DataURL {
+	return encoded.DataURL{MediaType: media.MediaType, Data: media.Data}
 }
 
 // pdfName ends in .pdf whatever the sender called the file, since a host may tell its type by that.

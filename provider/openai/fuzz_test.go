@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"encoding/json"
 	"io"
 	"testing"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/encoded"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 	"github.com/steerway/steerway/provider/internal/providertest"
 )
@@ -25,7 +25,7 @@ func FuzzChatStream(f *testing.F) {
 			return m.read(stream, shape{}, emit)
 		},
 		Write: func(req steerway.Request) ([]byte, error) {
-			return json.Marshal(m.request(shape{alternating: true}, req))
+			return encoded.Of(m.request(nil, shape{alternating: true}, req)).Bytes()
 		},
 		Calls:   "messages.1.tool_calls.#.id",
 		Inputs:  "messages.1.tool_calls.#.function.arguments",
@@ -46,7 +46,9 @@ func FuzzResponsesStream(f *testing.F) {
 		Read: func(stream io.ReadCloser, emit func(steerway.Chunk)) (event.Reply, error) {
 			return m.read(stream, false, emit)
 		},
-		Write:   func(req steerway.Request) ([]byte, error) { return json.Marshal(m.request(extras{}, false, req)) },
+		Write: func(req steerway.Request) ([]byte, error) {
+			return encoded.Of(m.request(nil, extras{}, false, req)).Bytes()
+		},
 		Calls:   `input.#(type=="function_call")#.call_id`,
 		Inputs:  `input.#(type=="function_call")#.arguments`,
 		Results: `input.#(type=="function_call_output")#.call_id`,

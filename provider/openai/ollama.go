@@ -2,12 +2,12 @@ package openai
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/encoded"
 )
 
 // firstMarker is put before the oldest entry of a trial request, since that entry's own
@@ -26,12 +26,12 @@ func (m *chatModel) checkOllamaKeepsAll(ctx context.Context, form shape, req ste
 	if first.Text = firstMarker + first.Text; len(first.Parts) > 0 {
 		first.Parts = slices.Insert(slices.Clone(first.Parts), 0, event.Part{Type: event.TextPart, Text: firstMarker})
 	}
-	trial := m.request(form, req)
+	trial := m.request(nil, form, req)
 	delete(trial, "stream_options")
 	// The limit is for an Ollama that is too old to know the last field.
 	trial["stream"], trial["max_tokens"], trial["_debug_render_only"] = false, 1, true
 	// A token takes at least a byte, and half the window is left for what the template adds.
-	if body, err := json.Marshal(trial); err == nil && len(body) > m.host.ContextWindow()/2 {
+	if body, err := encoded.Of(trial).Bytes(); err == nil && len(body) > m.host.ContextWindow()/2 {
 		if prompt := m.host.OllamaPrompt(ctx, body); prompt != "" && !strings.Contains(prompt, firstMarker) {
 			return m.host.Overflowf("would drop the oldest messages of the conversation")
 		}

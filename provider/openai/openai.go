@@ -11,9 +11,7 @@ package openai
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -128,12 +126,4 @@ func newClient(vendor endpoint.Vendor, name string, opts Options) (client, error
 	}
 	c.fitter = sendable.NewFitter(c.name, limits, opts.Logger)
 	return c, nil
-}
-
-func (c client) post(ctx context.Context, path string, body object) (io.ReadCloser, error) {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return nil, c.host.Fatalf("cannot be sent this request: %v", err)
-	}
-	return c.host.Stream(ctx, path, encoded)
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
+	"github.com/steerway/steerway/provider/internal/encoded"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
@@ -66,7 +68,7 @@ func (m *responsesModel) ask(ctx context.Context, req steerway.Request, emit fun
 	fresh := false
 	for {
 		asked := extras{summary: !m.noSummary.Load() && m.effort != "none", encryption: !m.noEncryption.Load()}
-		stream, err := m.post(ctx, "responses", m.request(asked, fresh, req))
+		stream, err := m.host.Stream(ctx, "responses", encoded.Of(m.request(history.CacheOf(ctx), asked, fresh, req)))
 		switch {
 		case err == nil:
 			return m.read(stream, fresh, emit)

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 	"github.com/steerway/steerway/provider/internal/callid"
+	"github.com/steerway/steerway/provider/internal/encoded"
 	"github.com/steerway/steerway/provider/internal/sendable"
 )
 
@@ -20,8 +23,13 @@ const maxCacheKey = 64
 var responsesCallID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
 // request leaves out the reasoning of every earlier reply if fresh is set.
-func (m *responsesModel) request(asked extras, fresh bool, req steerway.Request) object {
-	body := object{"model": m.name, "input": m.input(req.History, fresh), "stream": true, "store": false}
+func (m *responsesModel) request(cache *history.Cache, asked extras, fresh bool, req steerway.Request) object {
+	key := responsesKey{m, fresh}
+	talk, keep := encoded.Resume(cache, key, req.History, func() *responsesConversation {
+		return &responsesConversation{responsesKey: key, ids: callid.NewMap(responsesCallID.MatchString)}
+	})
+	defer keep()
+	body := object{"model": m.name, "input": talk.input.Array(), "stream": true, "store": false}
 	if !sendable.Blank(req.Instructions) {
 		body["instructions"] = req.Instructions
 	}
@@ -67,29 +75,49 @@ func cacheKey(session string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (m *responsesModel) input(history []event.Entry, fresh bool) []any {
-	items := make([][]item, len(history))
+// responsesKey is what a responsesConversation depends on besides its history.
+type responsesKey struct {
+	model *responsesModel
+	fresh bool
+}
+
+// responsesConversation is a history as the input of the Responses API.
+type responsesConversation struct {
+	responsesKey
+	ids   *callid.Map
+	input encoded.JSON
+}
+
+// JSON implements [encoded.Conversation].
+func (c *responsesConversation) JSON() *encoded.JSON { return &c.input }
+
+// Add implements [encoded.Conversation].
+func (c *responsesConversation) Add(history []event.Entry) bool {
+	items, fresh := make([][]item, len(history)), c.fresh
 	for i, entry := range slices.Backward(history) {
 		if entry.Role == event.AssistantRole {
-			own := m.outputOf(entry, fresh)
+			own := c.model.outputOf(entry, fresh)
 			items[i], fresh = own.Items, fresh || own.Fresh
 		}
 	}
-	ids := callid.NewMap(responsesCallID.MatchString)
-	var input []any
+	if fresh != c.fresh && c.input.Len() > 0 {
+		return false
+	}
 	for i, entry := range history {
 		switch entry.Role {
 		case event.UserRole, event.NoticeRole:
 			if content := inputContent(entry.Content); len(content) > 0 {
-				input = append(input, object{"type": messageItem, "role": "user", "content": content})
+				c.input.Item(object{"type": messageItem, "role": "user", "content": content})
 			}
 		case event.AssistantRole:
-			input = append(input, encodeItems(replayable(items[i]), entry.Calls, ids)...)
+			for _, sent := range encodeItems(replayable(items[i]), entry.Calls, c.ids) {
+				c.input.Item(sent)
+			}
 		case event.ToolRole:
-			input = append(input, object{"type": "function_call_output", "call_id": ids.Result(entry.Call), "output": callOutput(entry)})
+			c.input.Item(object{"type": "function_call_output", "call_id": c.ids.Result(entry.Call), "output": callOutput(entry)})
 		}
 	}
-	return input
+	return true
 }
 
 // callOutput sends a result without images or PDFs as a string, the form that every host reads.
@@ -120,9 +148,22 @@ func inputContent(content event.Content) []object {
 func (m *responsesModel) outputOf(entry event.Entry, bare bool) output {
 	var own output
 	if !bare && json.Unmarshal(entry.Raw, &own) == nil && own.origin == m.origin() && describes(own.Items, entry) {
+		shareBytes(own.Items, entry)
 		return own
 	}
 	return output{Items: append([]item{{Type: messageItem, Text: entry.Text}}, slices.Repeat([]item{{Type: callItem}}, len(entry.Calls))...)}
+}
+
+// shareBytes points decoded items at the entry's own bytes, so that a conversation keeps no copy of them.
+func shareBytes(items []item, entry event.Entry) {
+	for i, it := range items {
+		if it.Text == entry.Text {
+			items[i].Text = entry.Text
+		}
+		if at := bytes.Index(entry.Raw, it.Reasoning); at >= 0 && len(it.Reasoning) > 0 {
+			items[i].Reasoning = entry.Raw[at : at+len(it.Reasoning)]
+		}
+	}
 }
 
 func describes(items []item, entry event.Entry) bool {
@@ -188,7 +229,7 @@ func encodeItems(items []item, calls []event.Call, ids *callid.Map) []any {
 			}
 			input = append(input, sent)
 		case callItem:
-			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), sendable.Name(calls[0].Tool, maxToolName), string(sendable.Input(calls[0]))
+			sent["call_id"], sent["name"], sent["arguments"] = ids.Call(calls[0].ID), sendable.Name(calls[0].Tool, maxToolName), encoded.Quoted(sendable.Input(calls[0]))
 			input, calls = append(input, sent), calls[1:]
 		}
 	}

@@ -21,12 +21,15 @@ type Past struct {
 	Bytes int
 	// LacksImages says that some image has no data. [Feed.WithImages] adds it.
 	LacksImages bool
+	// Cache is for the provider that is sent the entries.
+	Cache *history.Cache
 }
 
 // builtHistory is history as far as the feed has built it.
 type builtHistory struct {
 	history.History
 	tally
+	cache *history.Cache
 }
 
 // tally describes the first entries of a history.
@@ -43,7 +46,7 @@ func (f *Feed) History(ctx context.Context, base history.Base, seq int64) (Past,
 	// lock. A second caller meanwhile builds one of its own.
 	h := f.swapHistory(nil)
 	if h == nil || h.Base != base || h.Seq > seq {
-		h = &builtHistory{History: history.From(base)}
+		h = &builtHistory{History: history.From(base), cache: &history.Cache{}}
 	}
 	defer f.swapHistory(h)
 	for h.Seq < seq {
@@ -54,7 +57,7 @@ func (f *Feed) History(ctx context.Context, base history.Base, seq int64) (Past,
 		for _, e := range events {
 			rewrites := h.Rewrites
 			if h.Add(e); h.Rewrites != rewrites {
-				h.tally = tally{}
+				h.tally, h.cache = tally{}, &history.Cache{}
 			}
 		}
 	}
@@ -65,11 +68,15 @@ func (f *Feed) History(ctx context.Context, base history.Base, seq int64) (Past,
 		}
 		h.tally = with
 	}
-	return Past{Entries: slices.Clip(h.Entries), Late: h.Late(), Bytes: h.bytes, LacksImages: h.lacksImages}, nil
+	return Past{Entries: slices.Clip(h.Entries), Late: h.Late(), Bytes: h.bytes, LacksImages: h.lacksImages, Cache: h.cache}, nil
 }
 
 // ForgetHistory frees what History has built.
-func (f *Feed) ForgetHistory() { f.swapHistory(nil) }
+func (f *Feed) ForgetHistory() {
+	if h := f.swapHistory(nil); h != nil {
+		h.cache.Take() // the last step still has the cache, which refers to the history's texts
+	}
+}
 
 func (f *Feed) swapHistory(h *builtHistory) (previous *builtHistory) {
 	f.mu.Lock()

@@ -71,6 +71,9 @@ func (w *LeaseWatch) Close() {
 	w.mu.Lock()
 	w.watches = slices.DeleteFunc(w.watches, func(other *LeaseWatch) bool { return other == w })
 	w.obey(machine.Signal{})
+	if w.history != nil {
+		w.history.cache.Rest()
+	}
 	w.mu.Unlock()
 	w.release()
 }

@@ -28,7 +28,7 @@ func (e *Endpoint) checkFit(ctx context.Context, req steerway.Request) error {
 		e.prepareOllama(ctx)
 	}
 	window := e.ContextWindow()
-	if window == 0 || measure(req, mostBound) <= window {
+	if window == 0 || roughBound(req) <= window || measure(req, mostBound) <= window {
 		return nil
 	}
 	least := measure(req, leastTokens)
@@ -47,7 +47,7 @@ func (e *Endpoint) checkRead(ctx context.Context, req steerway.Request, usage ev
 	// Some hosts leave cached tokens out of the input.
 	read := usage.Input + usage.Cached
 	fallsShortOf := func(sent int) bool { return sent-read >= max(sent/5, leastShortfall) }
-	if !fallsShortOf(measure(req, mostBound)) {
+	if !fallsShortOf(roughBound(req)) || !fallsShortOf(measure(req, mostBound)) {
 		e.window.notePlausible(read)
 		return nil
 	}
@@ -130,6 +130,22 @@ func measure(req steerway.Request, count func(string) int) int {
 		}
 	}
 	return total
+}
+
+// roughBound is at least what measure returns, and is found without parsing any call's input.
+func roughBound(req steerway.Request) int {
+	size := len(req.Instructions)
+	for i := range req.History {
+		entry, inParts := &req.History[i], 0
+		for _, part := range entry.Parts {
+			inParts += len(part.Text)
+		}
+		size += max(len(entry.Text), inParts)
+		for j := range entry.Calls {
+			size += len(entry.Calls[j].Input)
+		}
+	}
+	return size / mostBytesPerToken
 }
 
 // mostBound is the most that leastTokens can return, found without reading the text.

@@ -4,7 +4,6 @@
 package endpoint
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/internal/backoff"
+	"github.com/steerway/steerway/provider/internal/encoded"
 )
 
 const (
@@ -96,11 +96,17 @@ func (e *Endpoint) BasePath() string { return e.base.Path }
 
 // Stream posts JSON to a path under the base URL, once. The caller closes the
 // event stream that it returns.
-func (e *Endpoint) Stream(ctx context.Context, path string, body []byte) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.base.JoinPath(path).String(), bytes.NewReader(body))
+func (e *Endpoint) Stream(ctx context.Context, path string, body *encoded.JSON) (io.ReadCloser, error) {
+	if err := body.Err(); err != nil {
+		return nil, e.Fatalf("cannot be sent this request: %v", err)
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.base.JoinPath(path).String(), body.Reader())
 	if err != nil {
 		return nil, e.Fatalf("cannot be sent a request: %v", withoutURL(err))
 	}
+	req.ContentLength = int64(body.Len())
+	// The body is sent again after a redirect, or if an idle connection turns out to be closed.
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(body.Reader()), nil }
 	resp, err := e.send(req)
 	if err != nil {
 		return nil, e.unreachable(err)

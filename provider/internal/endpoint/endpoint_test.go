@@ -10,6 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/provider/internal/encoded"
 	"github.com/steerway/steerway/provider/internal/endpoint"
 )
 
@@ -106,7 +107,7 @@ func TestVendorChoosesTheHeaders(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stream, err := host.Stream(t.Context(), "messages", nil)
+	stream, err := host.Stream(t.Context(), "messages", encoded.Of("hi"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/history"
 )
 
 // Serve returns the URL of a host that lasts as long as the test.
@@ -54,12 +56,16 @@ func Metered(want event.Reply, model string) event.Reply {
 	return want
 }
 
+// caches has a cache for each test, so that its requests go on from each other as a session's do.
+var caches sync.Map
+
 // Generate asks for a reply, and checks that it is the sum of what was emitted.
 func Generate(t *testing.T, model steerway.Model, req steerway.Request) (event.Reply, error) {
 	t.Helper()
+	cache, _ := caches.LoadOrStore(t, &history.Cache{})
 	streamed := map[int]event.Call{}
 	reply, err := heard(t, func(emit func(steerway.Chunk)) (event.Reply, error) {
-		return model.Generate(t.Context(), req, func(c steerway.Chunk) {
+		return model.Generate(history.WithCache(t.Context(), cache.(*history.Cache)), req, func(c steerway.Chunk) {
 			if emit(c); c.Call != nil {
 				call := streamed[c.Call.Index]
 				streamed[c.Call.Index] = event.Call{ID: call.ID + c.Call.ID, Tool: call.Tool + c.Call.Tool, Input: append(call.Input, c.Call.Input...)}

@@ -94,6 +94,7 @@ type world struct {
 	seq      int64
 	streamed string
 	log      bytes.Buffer
+	asked    []asked
 }
 
 func newWorld(t *testing.T, window int, hosts ...string) *world {
@@ -129,7 +130,7 @@ func (w *world) start() {
 		host := w.hosts[(i+w.shift)%len(w.hosts)]
 		model, err := modelOf(host, w.servers[host].url)
 		w.must(nil, err)
-		config.Agents = append(config.Agents, steerway.Agent{Name: name, Model: model, Instructions: "Be brief.", Tools: w.tools(), ContextWindow: w.window})
+		config.Agents = append(config.Agents, steerway.Agent{Name: name, Model: recorder{model, w, host}, Instructions: "Be brief.", Tools: w.tools(), ContextWindow: w.window})
 	}
 	w.runtime, err = steerway.New(config)
 	w.must(nil, err)

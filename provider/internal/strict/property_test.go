@@ -24,7 +24,8 @@ var (
 )
 
 // Whatever people and models do to a session, no server refuses its requests, and
-// each repeats the last one to that server unless history or settings changed.
+// each repeats the last one to that server unless history or settings changed. No
+// request has other bytes for what was kept from those before it.
 func TestEveryReachableHistoryIsAccepted(t *testing.T) {
 	reached := map[string]int{}
 	finished := playSeeds(t, *firstSeed, *seeds, reached)
@@ -59,6 +60,10 @@ func playSeeds(t *testing.T, first, n int, reached map[string]int) (finished int
 		}()
 		p.run()
 		p.countEvents()
+		// One play of each host is enough for this, which repeats every request twice.
+		if first+i < *firstSeed+len(hosts) {
+			p.checkCacheChangesNothing()
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		finished++
