@@ -80,7 +80,8 @@ func TestGrowth(t *testing.T) {
 		"long_200_send_ratio", "long_200_receipt_ratio", "long_200_step_ratio", "long_200_open_bytes_read",
 		"idle_200_resident", "idle_200_startup_ratio", "parked_200_resident", "parked_200_startup_ratio",
 		"stream_4_resident", "stream_4_steer_p99", "stream_4_stuck_stop_p99", "stream_4_large_stop_p99",
-		"steer_1_median", "steer_1_worst", "timers_200_resident", "due_20_last", "outbox_1_ratio", "worker_1_ratio")
+		"steer_1_median", "steer_1_worst", "timers_200_resident", "due_20_last", "outbox_1_ratio", "worker_1_ratio",
+		"history_200_anthropic_cpu_ratio", "history_200_responses_cpu_ratio", "history_200_chat_cpu_ratio", "running_200_chat_process")
 }
 
 func TestSharedServer(t *testing.T) {

@@ -22,6 +22,9 @@ type job struct {
 	Settle   time.Duration
 
 	Token, CPUProfile string
+
+	Provider, URL string
+	Tokens        int
 }
 
 func runChild(ctx context.Context, encoded string) error {
@@ -36,6 +39,10 @@ func runChild(ctx context.Context, encoded string) error {
 		return sleep(ctx, j)
 	case "start":
 		return startUp(ctx, j)
+	case "host":
+		return hostModels()
+	case "hold":
+		return holdSessions(ctx, j)
 	case "serve":
 		return serve(ctx, j)
 	}

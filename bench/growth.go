@@ -40,15 +40,17 @@ var growthParts = map[string]struct {
 	usualSize float64
 	run       func(context.Context, growth) ([]figure, error)
 }{
-	"long":   {100_000, longSession},
-	"idle":   {100_000, func(ctx context.Context, g growth) ([]figure, error) { return restingSessions(ctx, g, false) }},
-	"parked": {100_000, func(ctx context.Context, g growth) ([]figure, error) { return restingSessions(ctx, g, true) }},
-	"stream": {2_000, streams},
-	"steer":  {30, steerDuringEdits},
-	"timers": {100_000, sleepingTimers},
-	"due":    {10_000, timersFallingDue},
-	"outbox": {500, outboxCost},
-	"worker": {100, workerSteps},
+	"long":    {100_000, longSession},
+	"idle":    {100_000, func(ctx context.Context, g growth) ([]figure, error) { return restingSessions(ctx, g, false) }},
+	"parked":  {100_000, func(ctx context.Context, g growth) ([]figure, error) { return restingSessions(ctx, g, true) }},
+	"stream":  {2_000, streams},
+	"steer":   {30, steerDuringEdits},
+	"timers":  {100_000, sleepingTimers},
+	"due":     {10_000, timersFallingDue},
+	"outbox":  {500, outboxCost},
+	"worker":  {100, workerSteps},
+	"history": {100_000, forEachProvider(historyCPU)},
+	"running": {100_000, forEachProvider(historyMemory)},
 }
 
 // grow prints each part's figures once it has them, since the whole takes long.

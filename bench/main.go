@@ -65,9 +65,9 @@ func parse(args []string, progress io.Writer) (options, error) {
 	flags.IntVar(&o.dbosPool, "dbos-pool", 8, "DBOS's connections")
 	flags.BoolVar(&o.json, "json", false, "print only a line of JSON for each figure")
 	flags.StringVar(&o.chart, "chart", "", "also draw the medians in this SVG `file`")
-	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "profile the rounds, or with -growth the long session, the HTTP server or the timers that fall due, into this `file`")
+	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "profile the rounds, or with -growth the long session, the steps with long histories, the HTTP server or the timers that fall due, into this `file`")
 	flags.BoolVar(&o.growth, "growth", false, "take the growth measures instead")
-	measure.Choice(flags, &o.parts, "parts", []string{"long", "idle", "parked", "stream", "steer", "timers", "due", "outbox", "worker"})
+	measure.Choice(flags, &o.parts, "parts", []string{"long", "idle", "parked", "stream", "steer", "timers", "due", "outbox", "worker", "history", "running"})
 	flags.Func("scale", "with -growth, a comma-separated `list` of multiples of the usual sizes (default 1,10)", func(list string) error {
 		o.scales = nil
 		for word := range strings.SplitSeq(list, ",") {
