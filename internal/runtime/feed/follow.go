@@ -36,6 +36,7 @@ func (f *Feed) Follow(ctx context.Context, closing <-chan struct{}, seq int64, y
 			select {
 			case <-changed:
 			case <-r.resumeAt:
+				r.hasGathered = true
 			case <-ctx.Done():
 				return ctx.Err()
 			}
@@ -67,10 +68,15 @@ type follower struct {
 	// resumeAt is timer's channel while the follower lets text gather, and otherwise nil.
 	resumeAt <-chan time.Time
 	timer    *time.Timer
+	// hasGathered says that the last pause ran to its end, so nothing urgent has come.
+	hasGathered bool
 }
 
 // next returns what is new, and a channel to wait on unless there may be more at once.
 func (r *follower) next(ctx context.Context, account *memory.Account) ([]event.Event, <-chan struct{}, error) {
+	if r.hasGathered {
+		return r.takeGathered()
+	}
 	f := r.feed
 	f.mu.Lock()
 	recent := f.after(r.seq)
@@ -88,6 +94,19 @@ func (r *follower) next(ctx context.Context, account *memory.Account) ([]event.E
 		err = account.Reserve(ctx, bytes)
 	}
 	return events, changed, err
+}
+
+// takeGathered returns the text that has come during a pause.
+func (r *follower) takeGathered() ([]event.Event, <-chan struct{}, error) {
+	r.hasGathered = false
+	r.gatherer.resuming.Lock()
+	defer r.gatherer.resuming.Unlock()
+	r.feed.mu.Lock()
+	defer r.feed.mu.Unlock()
+	if r.seq < r.feed.seq {
+		return nil, nil, nil // the new events go first
+	}
+	return r.takeRecent(nil)
 }
 
 func (r *follower) readStore(ctx context.Context, account *memory.Account, limit int) ([]event.Event, error) {

@@ -21,6 +21,11 @@ const (
 //
 // The zero value is ready to use, and is safe for concurrent use.
 type Gatherer struct {
+	// resuming lets one follower at a time take its text after a pause. During a collection, a
+	// goroutine that allocates is first made to help, and a crowd of those would fill every processor.
+	// It is taken before a feed's lock.
+	resuming sync.Mutex
+
 	mu sync.Mutex
 	// booked is the time up to which writes are spoken for, at one in each textGap.
 	booked time.Time
