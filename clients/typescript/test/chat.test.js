@@ -288,6 +288,17 @@ describe("POST /ai-sdk", { skip: noPostgres }, () => {
     assert.match(script.requests.at(-1), /nougat/);
   });
 
+  test("trying a request again rewinds nothing, even after a later turn", async () => {
+    const { chat, open, session } = await begin(ai7, "builtin", ["Refunded."], ["The bank agrees."]);
+    await chat.sendMessage({ text: "Refund." });
+    await session.wait((await session.send({ text: "Settled.", mode: "notify" })).id);
+    const cutOff = await open({ messages: structuredClone(chat.messages.slice(0, 1)) });
+    await cutOff.sendMessage();
+    assert.ifError(cutOff.error);
+    assert.deepEqual(cutOff.lines(), ["user: Refund.", "assistant: Refunded."]);
+    assert.equal(script.requests.length, 2);
+  });
+
   test("a page that outlives its session does not have the old messages carried out again", async () => {
     const { chat, session } = await begin(ai7, "builtin", ["Refunded."]);
     await chat.sendMessage({ text: "Refund." });

@@ -29,22 +29,28 @@ func (c Chat) regenerate(ctx context.Context, old event.Receipt) (event.Receipt,
 }
 
 // edit gives a message new content. The SDK also names the last message when it only tries a
-// request again, so unchanged content in the latest turn is no edit, and runs nothing twice.
+// request again, so the caller's latest message, unchanged, is no edit, and runs nothing twice.
 func (c Chat) edit(ctx context.Context, old event.Receipt, posted Message) (event.Receipt, error) {
 	m, err := posted.content()
 	if err != nil {
 		return old, err
 	}
+	// A hook may have reworded it since. A send under its id succeeds only with what was first sent.
+	isAsFirstSent := false
+	if old.ID == m.ID && old.State == event.MessageDelivered {
+		repeat, err := c.Steer(ctx, []event.Message{m})
+		isAsFirstSent = err == nil && repeat.Repeat
+	}
 	shown := c.Caller.Reader(c.Session.ID()).Receipt(old)
 	kept := slices.DeleteFunc(slices.Clone(shown.Parts), func(part event.Part) bool { return !posted.keeps(part) })
 	m.Parts = append(kept, m.Parts...)
-	state, err := c.State(ctx)
 	text, hasSameFiles := posted.text(), slices.Equal(digests(m.Parts), digests(shown.Parts))
-	isSame := text == shown.Text && hasSameFiles
-	switch {
-	case err != nil || isSame && !old.Rewound && (old.State == event.MessagePending || old.Turn > 0 && old.Turn == state.Turn):
-		return old, err
-	case old.State != event.MessagePending:
+	if (isAsFirstSent || text == shown.Text && hasSameFiles) && !old.Rewound {
+		if isLatest, err := c.isLatest(ctx, old); err != nil || isLatest {
+			return old, err
+		}
+	}
+	if old.State != event.MessagePending {
 		return c.replace(ctx, old, m)
 	}
 	if err := c.needForOwn(old); err != nil {
@@ -54,6 +60,27 @@ func (c Chat) edit(ctx context.Context, old event.Receipt, posted Message) (even
 		return old, event.ErrInvalid.Errorf("message %q is waiting, so only its text can change; cancel it, and send a new one with the other files", old.ID)
 	}
 	return c.Session.Edit(ctx, old.ID, event.Edit{Text: &text, Sender: c.Caller.Operator()})
+}
+
+// isLatest reports whether a message is pending, or no later turn has one from its sender.
+func (c Chat) isLatest(ctx context.Context, m event.Receipt) (bool, error) {
+	for q := (event.TranscriptQuery{}); m.Turn > 0; {
+		page, err := c.Session.Transcript(ctx, q)
+		if err != nil {
+			return false, err
+		}
+		for _, e := range slices.Backward(page.Entries) {
+			if e.Turn == m.Turn {
+				return true, nil
+			} else if e.Role == event.UserRole && e.Sender == m.Sender && !e.Rewound {
+				return false, nil
+			}
+		}
+		if q.Before = page.Next; q.Before == 0 {
+			break
+		}
+	}
+	return m.State == event.MessagePending, nil
 }
 
 // keeps reports whether a posted message still has a stored file, as a [History] gave it.
