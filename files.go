@@ -25,8 +25,8 @@ type FileEdit struct {
 	Name, Diff string
 }
 
-// FilePart is a part of a file's content that the model knows.
-type FilePart struct {
+// FileExcerpt is a part of a file's content that the model knows.
+type FileExcerpt struct {
 	// Path is as in a [FileEdit]. Digest stands for the whole content, of Size bytes.
 	Path, Digest string
 	Size         int64
@@ -96,7 +96,7 @@ func (f *callFiles) endSave(saved []event.FileChange) {
 // NoteFile says that the model will know a part of a file from this call. That counts
 // only if the call completes, and for a read only if the model gets all of its output.
 // Beyond 100 parts a call, the rest are not counted.
-func (c *Call) NoteFile(part FilePart) {
+func (c *Call) NoteFile(part FileExcerpt) {
 	c.files.mu.Lock()
 	defer c.files.mu.Unlock()
 	if len(c.files.parts) < machine.MaxCallFiles {

@@ -39,8 +39,8 @@ func (s *Session) Rewind(ctx context.Context, r event.Rewind) (event.RewindRepor
 	return machine.RewindReport(dryRun.RewindRequested, undone), err
 }
 
-// Changes returns what the file tools did in a turn, subagents included, as one diff for each file.
-func (s *Session) Changes(ctx context.Context, turn int) (event.TurnChanges, error) {
+// Diff returns what the file tools did in a turn, subagents included, as one diff for each file.
+func (s *Session) Diff(ctx context.Context, turn int) (event.TurnChanges, error) {
 	at, err := do(ctx, s, machine.GetTurnCalls{Number: turn})
 	if err != nil || at.Within == 0 {
 		return event.TurnChanges{Files: []event.FileChange{}}, err
@@ -49,7 +49,7 @@ func (s *Session) Changes(ctx context.Context, turn int) (event.TurnChanges, err
 	if err != nil {
 		return event.TurnChanges{}, err
 	}
-	files, err := work.Changes(func(session, digest string) ([]byte, error) { return s.rt.Session(session).File(ctx, digest) })
+	files, err := work.Changes(func(session, digest string) ([]byte, error) { return s.rt.Session(session).SavedFile(ctx, digest) })
 	return event.TurnChanges{Files: files}, err
 }
 
@@ -132,7 +132,7 @@ func (r *restorers) Restore(file undo.File) (bool, error) {
 	restore, err := r.find(file.Caller)
 	request := FileRestore{Path: file.Path, Workspace: file.Settings.Workspace, Mode: file.Mode, Expected: file.Expected, DryRun: r.dryRun}
 	if err == nil && file.Digest != "" {
-		request.Content, err = r.rt.Session(file.Session).File(r.ctx, file.Digest)
+		request.Content, err = r.rt.Session(file.Session).SavedFile(r.ctx, file.Digest)
 		if request.Content == nil {
 			request.Content = []byte{}
 		}

@@ -340,8 +340,8 @@ func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) 
 	return event.PartOf(image.MediaType, image.Data, digest), nil
 }
 
-// File returns the content of a file that an [event.FileSaved] names by its digest.
-func (s *Session) File(ctx context.Context, digest string) ([]byte, error) {
+// SavedFile returns the content of a file that an [event.FileSaved] names by its digest.
+func (s *Session) SavedFile(ctx context.Context, digest string) ([]byte, error) {
 	if err := s.reserveForBlob(ctx, machine.GetBlobSize{Digest: digest, File: true}); err != nil {
 		return nil, err
 	}

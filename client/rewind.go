@@ -29,7 +29,7 @@ func (s *Session) Fork(ctx context.Context, fork event.Fork) (event.Session, err
 	return session, err
 }
 
-// Changes returns what the file tools did in a turn, subagents included, as one diff for each file.
-func (s *Session) Changes(ctx context.Context, turn int) (event.TurnChanges, error) {
+// Diff returns what the file tools did in a turn, subagents included, as one diff for each file.
+func (s *Session) Diff(ctx context.Context, turn int) (event.TurnChanges, error) {
 	return do[event.TurnChanges](ctx, s, s.request(http.MethodGet, nil, "turns", strconv.Itoa(turn), "changes"))
 }

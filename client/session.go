@@ -296,9 +296,9 @@ func (s *Session) Image(ctx context.Context, digest string) (event.Part, error) 
 	return event.PartOf(r.header.Get("Content-Type"), r.body, digest), nil
 }
 
-// File returns a file's content before or after a change, by the digest that a
+// SavedFile returns a file's content before or after a change, by the digest that a
 // file.saved event gives. It needs the scope inspect.
-func (s *Session) File(ctx context.Context, digest string) ([]byte, error) {
+func (s *Session) SavedFile(ctx context.Context, digest string) ([]byte, error) {
 	r, err := s.client.fetch(ctx, s.request(http.MethodGet, nil, "files", digest))
 	if err != nil {
 		return nil, err

@@ -155,11 +155,11 @@ func TestAFileIsReadAsItWasBeforeAChange(t *testing.T) {
 	must(s.Followup(t.Context(), "Write."))
 	for e, err := range s.Events(t.Context(), 0) {
 		if saved, is := must(e, err).Body.(*event.FileSaved); is {
-			equal(t, must(s.File(t.Context(), saved.Before)), before)
+			equal(t, must(s.SavedFile(t.Context(), saved.Before)), before)
 			break
 		}
 	}
-	refused(t, errOf(s.File(t.Context(), strings.Repeat("0", 64))), event.ErrNotFound, "file")
+	refused(t, errOf(s.SavedFile(t.Context(), strings.Repeat("0", 64))), event.ErrNotFound, "file")
 }
 
 func TestAnOversizedBodyIsARefusalAndNoOutage(t *testing.T) {

@@ -268,7 +268,7 @@ func getBlob(x *exchange) error {
 }
 
 func getFile(x *exchange) error {
-	content, err := x.session.File(x.ctx, x.r.PathValue("digest"))
+	content, err := x.session.SavedFile(x.ctx, x.r.PathValue("digest"))
 	if err == nil {
 		x.send(http.StatusOK, "application/octet-stream", content)
 	}

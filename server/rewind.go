@@ -64,5 +64,5 @@ func getTurnChanges(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.ok(x.session.Changes(x.ctx, int(n)))
+	return x.ok(x.session.Diff(x.ctx, int(n)))
 }

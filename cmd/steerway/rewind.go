@@ -39,7 +39,7 @@ func (c diffCommand) Run(sig signals) error {
 			}
 			c.Turn = &info.Turn
 		}
-		changes, err := session.Changes(ctx, *c.Turn)
+		changes, err := session.Diff(ctx, *c.Turn)
 		switch {
 		case err != nil:
 			return err

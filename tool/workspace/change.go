@@ -117,7 +117,7 @@ func (c *change) commit(ctx context.Context, after document) ([]byte, error) {
 	}
 	// An edit tells the model nothing about the rest of a file.
 	if size := int64(len(content)); c.known || c.info == nil {
-		c.folder.call.NoteFile(steerway.FilePart{Path: edit.Path, Digest: digestOf(content), Size: size, To: size, Written: true})
+		c.folder.call.NoteFile(steerway.FileExcerpt{Path: edit.Path, Digest: digestOf(content), Size: size, To: size, Written: true})
 	}
 	return content, nil
 }

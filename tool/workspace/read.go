@@ -42,7 +42,7 @@ func readFile(ctx context.Context, f *folder, in readInput) (string, error) {
 		return out.String(), err
 	}
 	if path, err := filepath.EvalSymlinks(filepath.Join(f.real, t.path)); err == nil && file.digest != "" {
-		f.call.NoteFile(steerway.FilePart{Path: path, Digest: file.digest, Size: file.text.Size(), From: out.from, To: out.to})
+		f.call.NoteFile(steerway.FileExcerpt{Path: path, Digest: file.digest, Size: file.text.Size(), From: out.from, To: out.to})
 	}
 	return out.finish(), nil
 }

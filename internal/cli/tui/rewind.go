@@ -192,7 +192,7 @@ func (m *model) diff(text string) (tea.Cmd, error) {
 	}
 	var changes event.TurnChanges
 	return m.request(func(ctx context.Context, s *client.Session) (err error) {
-		changes, err = s.Changes(ctx, turn)
+		changes, err = s.Diff(ctx, turn)
 		return err
 	}, func(err error) {
 		if err != nil {

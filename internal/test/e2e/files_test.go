@@ -66,7 +66,7 @@ func TestAWriteLosesNothingAcrossARestartAndACompaction(t *testing.T) {
 	for e, err := range session.Events(t.Context(), 0) {
 		switch body := must(e, err).Body.(type) {
 		case *event.FileSaved:
-			earlier = string(must(session.File(t.Context(), body.Before)))
+			earlier = string(must(session.SavedFile(t.Context(), body.Before)))
 		case *event.CallFinished:
 			if len(body.Files) == 1 && body.Files[0].Path == "NOTES.md" {
 				equal(t, earlier, "\uFEFFone\r\nmine\r\n")

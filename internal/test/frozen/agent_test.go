@@ -57,7 +57,7 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 				})
 			}},
 			{Name: "edit", Effect: event.Write, Run: func(_ context.Context, call *steerway.Call) (string, error) {
-				call.NoteFile(steerway.FilePart{Path: "/notes", Digest: "new", Size: 4, To: 4, Written: true})
+				call.NoteFile(steerway.FileExcerpt{Path: "/notes", Digest: "new", Size: 4, To: 4, Written: true})
 				return "edited", call.SaveFile(steerway.FileEdit{Path: "/notes", Before: []byte("old\n"), After: []byte("new\n"), Mode: 0o644, Diff: "-old\n+new\n"})
 			}},
 			{Name: "write", Effect: event.Write, Restore: restore, Run: func(_ context.Context, call *steerway.Call) (string, error) {

@@ -108,7 +108,7 @@ func TestAFilesEarlierContentIsStoredBeforeItChanges(t *testing.T) {
 			if saved, is := e.Body.(*event.FileSaved); is {
 				equal(h, "the file", []any{saved.Path, saved.Mode}, []any{"/notes", uint32(0o640)})
 				for _, digest := range []string{saved.Before, saved.After} {
-					content, err := h.s.File(h.ctx, digest)
+					content, err := h.s.SavedFile(h.ctx, digest)
 					h.ok(err)
 					contents = append(contents, content)
 					_, err = h.s.Image(h.ctx, digest)

@@ -139,7 +139,7 @@ func TestEveryCallOnASessionHonoursItsContext(t *testing.T) {
 		"Turn":       func(ctx context.Context, s session) error { return errorOf(s.Turn(ctx, 1)) },
 		"Transcript": func(ctx context.Context, s session) error { return errorOf(s.Transcript(ctx, event.TranscriptQuery{})) },
 		"Image":      func(ctx context.Context, s session) error { return errorOf(s.Image(ctx, "digest")) },
-		"File":       func(ctx context.Context, s session) error { return errorOf(s.File(ctx, "digest")) },
+		"SavedFile":  func(ctx context.Context, s session) error { return errorOf(s.SavedFile(ctx, "digest")) },
 		"Events":     func(ctx context.Context, s session) error { return lastError(s.Events(ctx, 0)) },
 		"View":       func(ctx context.Context, s session) error { return lastError(s.View(ctx, event.ViewQuery{})) },
 	}
