@@ -11,9 +11,10 @@ import (
 // The order of the locks. A goroutine that holds one may take only those below it:
 //
 //  1. steerway.Step.mu, for a step's reply and its calls
-//  2. feed.Feed.mu, for a feed with its streams and lease watches
-//  3. the innermost locks, under which no other is taken: Engine.mu, tree.mu, committer.mu, pacer.mu,
-//     cluster.Node.mu, cluster.Contention.mu, scheduler.Scheduler.mu and worker.Pool.mu
+//  2. feed.Gatherer.resuming, for the watcher that is next to take its text
+//  3. feed.Feed.mu, for a feed with its streams and lease watches
+//  4. the innermost locks, under which no other is taken: Engine.mu, tree.mu, committer.mu, pacer.mu,
+//     cluster.Node.mu, cluster.Contention.mu, feed.Gatherer.mu, scheduler.Scheduler.mu and worker.Pool.mu
 //
 // None is held across a call of the store, and no function unlocks its caller's lock. A
 // tree's states have no lock: they belong to its driver, which is described in driver.go.
