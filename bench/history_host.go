@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 )
 
-// The last of these words in a request tells the host how to answer.
+// A turn's message tells the host how to answer. A session's long replies come before any others.
 const (
 	longReply  = "[long]"
 	shortReply = "[short]"
@@ -91,15 +91,15 @@ func (h *historyHost) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil || !known {
 		return
 	}
-	long, short, held := bytes.LastIndex(body, []byte(longReply)), bytes.LastIndex(body, []byte(shortReply)), bytes.LastIndex(body, []byte(heldReply))
+	short, held := bytes.Contains(body, []byte(shortReply)), bytes.Contains(body, []byte(heldReply))
 	reply := hostReply{id: "call_" + strconv.FormatInt(h.calls.Add(1), 10), input: "{}", read: len(body) / bytesPerToken}
-	if long > short {
+	if !short {
 		input, _ := json.Marshal(object{"text": sourceCode(inputBytes)}) // it holds only plain values
 		reply.thinking, reply.signature = sourceCode(thinkingBytes), strings.Repeat("s", signatureBytes)
 		reply.text, reply.input = sourceCode(textBytes), string(input)
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	if held > max(long, short) {
+	if held {
 		fmt.Fprint(w, ": thinking\n\n")
 		_ = http.NewResponseController(w).Flush() // the client would wait in vain, and fail
 		<-r.Context().Done()
