@@ -19,7 +19,7 @@ var keyPresses = regexp.MustCompile(`^\(press (.*)\)$`)
 // openChat runs the command in a tmux server of its own.
 func (r *reader) openChat(command string) {
 	requires(r.t, "tmux")
-	dir := must(os.MkdirTemp("", "tmux")) //nolint:usetesting // a socket's path must be short
+	dir := must(os.MkdirTemp("", "tmux")) // a socket's path must be short
 	socket := filepath.Join(dir, "socket")
 	r.tmuxSocket = socket
 	pane := r.tmux("new-session", "-d", "-P", "-F", "#{pane_pid}", "-x", "100", "-y", "40", "-c", r.dir,

@@ -111,17 +111,17 @@ func TestNoRequestHasWordsThatHaveLeftItsSession(t *testing.T) {
 		// turn has two steps, and returns which of the three secrets its requests had.
 		turn := func(session *steerway.Session, id, text string) (seen string) {
 			w.must(session.Send(w.ctx, event.Message{ID: id, Text: text + strings.Repeat(" and so on", 20)}))
-			var sent string
+			var sent strings.Builder
 			for _, a := range []answer{{reasoning: "Hm.", calls: []call{{tool: "look", arguments: "{}"}}}, {text: "Done."}} {
 				x := w.request()
 				if want := bodiesOf(t, host, nil, w.lastAsked().request); x.raw != want[0] {
 					t.Errorf("the host got\n%s\nand with nothing kept\n%s", x.raw, want[0])
 				}
-				sent += x.raw
+				sent.WriteString(x.raw)
 				x.reply(a)
 			}
 			w.must(session.Wait(w.ctx, id, event.UntilDone))
-			return strings.Join(slices.DeleteFunc([]string{"alpha", "bravo", "delta"}, func(word string) bool { return !strings.Contains(sent, word) }), " ")
+			return strings.Join(slices.DeleteFunc([]string{"alpha", "bravo", "delta"}, func(word string) bool { return !strings.Contains(sent.String(), word) }), " ")
 		}
 		want := func(got, want string) {
 			t.Helper()
