@@ -46,7 +46,7 @@ func BenchmarkStep(b *testing.B) {
 			cpuBefore, loggedBefore := spent()
 			for round := int64(0); b.Loop(); round++ {
 				for _, tx := range txs {
-					tx[0].Expect, tx[0].Head.Updated = 3*round, time.Unix(round, 0)
+					tx[0].Expect, tx[0].Head.Updated, tx[0].SameHead = 3*round, time.Unix(round, 0), round > 0
 				}
 				if err := errors.Join(must(s.Commit(ctx, txs))...); err != nil {
 					b.Fatal(err)

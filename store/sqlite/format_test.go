@@ -52,7 +52,7 @@ func TestAStepOfATurnWritesNoIndex(t *testing.T) {
 		w.Head.Updated = time.Now()
 		refused, err := s.Commit(t.Context(), txs)
 		must(t, errors.Join(append(refused, err)...))
-		w.Expect++
+		w.Expect, w.SameHead = w.Expect+1, true
 		log, err := os.Stat(path + "-wal")
 		must(t, err)
 		return log.Size()

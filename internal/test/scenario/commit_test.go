@@ -25,8 +25,15 @@ func TestStepWithOneCallCostsTwoCommits(t *testing.T) {
 		h.send(event.Followup, "task")
 		h.reach(first)
 		before := h.store.commits.Load()
+		h.store.disturb(func(txs [][]store.Write, apply func() error) error {
+			if !txs[0][0].SameHead {
+				h.Errorf("a step rewrote the whole head, and so its indexes: %+v", txs[0][0].Head)
+			}
+			return apply()
+		})
 		first.Release()
 		h.reach(last)
+		h.store.heal()
 		equal(h, "commits", h.store.commits.Load()-before, 2*steps)
 	})
 }
