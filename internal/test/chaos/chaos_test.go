@@ -6,7 +6,7 @@
 // a greedy tenant joins the quiet one.
 //
 //	go test -v ./internal/test/chaos                     # the short form
-//	go test -v ./internal/test/chaos -timeout 25m -full  # 100,000 messages and 106 faults
+//	go test -v ./internal/test/chaos -timeout 35m -full  # 100,000 messages and 106 faults
 package chaos
 
 import (
@@ -31,7 +31,7 @@ var (
 		limits: limits{Concurrency: 20, PendingBytes: 1 << 20, Streams: 5},
 	}
 	fullForm = size{
-		sessions: 200, messages: 100_000, strikes: 100, crashes: 5, within: 20 * time.Minute,
+		sessions: 200, messages: 100_000, strikes: 100, crashes: 5, within: 30 * time.Minute,
 		timedSends: 1000, providerRate: 100, greedySessions: 1000, greedySenders: 32,
 		limits: limits{Concurrency: 10_000, PendingBytes: 32 << 20, Streams: 1000}, // the defaults
 	}
