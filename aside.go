@@ -1,11 +1,11 @@
 package steerway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/steerway/steerway/event"
@@ -13,6 +13,9 @@ import (
 	"github.com/steerway/steerway/internal/runtime/engine"
 	"github.com/steerway/steerway/internal/runtime/feed"
 )
+
+// cutAnswer ends an answer that would otherwise pass for a whole one.
+const cutAnswer = "\n\n[The answer was cut off at the model's output limit.]"
 
 // askAside stores a side question, and has this process answer it. It goes on if ctx ends,
 // since a question that is stored and not taken up would block the next.
@@ -118,7 +121,11 @@ func (a *aside) answer(ctx context.Context, end *machine.EndAside) error {
 		_, _ = io.WriteString(stream, chunk.Text) // a stream never fails
 		reported.note(chunk)
 	})
-	end.Answer, end.Usage = reply.Text, cmp.Or(reply.Usage, reported.usage())
+	end.Answer, end.Usage = reply.Text, reported.spent(reply, err)
+	if reply.Cut == event.CutByMaxTokens && strings.TrimSpace(reply.Text) != "" {
+		_, _ = io.WriteString(stream, cutAnswer)
+		end.Answer += cutAnswer
+	}
 	return err
 }
 

@@ -23,10 +23,11 @@ type Call struct {
 	// Key is unique to the call, and the same if it runs again after a crash.
 	// Give it to a service that takes an idempotency key. It also names the call after [Call.Defer].
 	Key string
-	// Session, Metadata and Workspace are those of the calling session.
+	// Session, Metadata, Workspace and Tenant are those of the calling session.
 	Session   string
 	Metadata  map[string]string
 	Workspace string
+	Tenant    string
 	// Output shows what is written to it to those who watch the session.
 	Output io.Writer
 	// Approved says that the tool's Approval asked for this call, and that the approval

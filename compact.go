@@ -1,7 +1,6 @@
 package steerway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -68,7 +67,7 @@ func (t *Turn) summariser(usage *event.Usage) compaction.Ask {
 			Session: t.session.id, Tenant: t.tenant, Instructions: compaction.Instructions, Compaction: true,
 			History: []event.Entry{{Role: event.UserRole, Content: event.Content{Text: prompt}}},
 		}, r.heard)
-		*usage = machine.Sum(*usage, cmp.Or(reply.Usage, r.usage()))
+		*usage = machine.Sum(*usage, r.spent(reply, err))
 		if err == nil && reply.Cut != "" { // a smaller part needs a shorter summary
 			return "", true, errors.New("the model's summary was cut off before its end")
 		}

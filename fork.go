@@ -2,6 +2,7 @@ package steerway
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -68,7 +69,9 @@ func (s *Session) readImport(ctx context.Context, entries []event.Entry) (*machi
 			continue
 		}
 		m, err := s.screenMessage(ctx, event.Message{Text: e.Text, Parts: e.Parts, Sender: e.Sender})
-		if err != nil {
+		if refusal, is := errors.AsType[*event.Error](err); is {
+			return nil, refusal.Code.Errorf("history[%d]: %s", i, refusal.Detail)
+		} else if err != nil {
 			return nil, err
 		}
 		entries[i].Content = event.Content{Text: m.Text, Parts: m.Parts}

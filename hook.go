@@ -29,8 +29,8 @@ func newCandidate(c machine.Candidate) *Candidate {
 	return &Candidate{Receipt: c.Receipt, verdict: machine.Verdict{Version: c.Version}}
 }
 
-// Reject keeps the message from the model for good. If a whole batch is
-// rejected, the turn ends blocked.
+// Reject keeps the message from the model for good. The turn ends blocked if a whole
+// batch is rejected, or all of its first batch but injects and held messages.
 func (c *Candidate) Reject(reason string) { c.verdict.Rejected, c.verdict.Reason = true, reason }
 
 // judge runs the hooks. If one fails, so does the turn, which Next then finds.

@@ -15,7 +15,8 @@ import (
 //
 // Set Text to change what is stored. Make the same change every time, or a repeated send
 // is taken for another message. An error refuses the request and stores nothing: an
-// [*event.Error] reaches the sender as it is, and any other as event.ErrInvalid.
+// [*event.Error] reaches the sender as it is, and any other as event.ErrInvalid. In an import,
+// the entry's position goes before its words.
 type Incoming struct {
 	Session string
 	Sender  string

@@ -25,16 +25,31 @@ type request struct {
 }
 
 // reportedUsage keeps the latest usage that a model has emitted.
-type reportedUsage struct{ latest atomic.Pointer[event.Usage] }
+type reportedUsage struct {
+	latest atomic.Pointer[event.Usage]
+	// spoke says that the model has begun its reply, which is paid for.
+	spoke atomic.Bool
+}
 
 func (r *reportedUsage) note(chunk Chunk) {
 	if chunk.Usage != nil {
 		r.latest.Store(new(*chunk.Usage))
 	}
+	if !r.spoke.Load() && (chunk.Text != "" || chunk.Reasoning != "" || chunk.Call != nil) {
+		r.spoke.Store(true)
+	}
 }
 
 // usage returns what a request has spent that gave no whole reply.
 func (r *reportedUsage) usage() event.Usage { return *cmp.Or(r.latest.Load(), &event.Usage{}) }
+
+// spent returns the usage of a request, given how it ended.
+func (r *reportedUsage) spent(reply event.Reply, err error) event.Usage {
+	u := cmp.Or(reply.Usage, r.usage())
+	brokeOff := err != nil && !errors.Is(err, ErrOverflow) && (u.Input > 0 || r.spoke.Load())
+	u.Incomplete = u.Incomplete || brokeOff
+	return u
+}
 
 // newRequest begins the request of a step. With step 0 it begins a request for a summary,
 // which no steer cuts.

@@ -165,7 +165,7 @@ func (s *Step) newCall(id string, started machine.Started) *Call {
 	t := s.turn
 	call := &Call{
 		ID: id, Key: started.Key, Session: t.session.id, turn: t, step: s.number, Approved: started.Approved,
-		Metadata: maps.Clone(s.settings.Metadata), Workspace: s.settings.Workspace, answers: started.Answers,
+		Metadata: maps.Clone(s.settings.Metadata), Workspace: s.settings.Workspace, Tenant: s.settings.Tenant, answers: started.Answers,
 		output: s.stream(feed.Piece{Delta: event.Delta{Kind: event.OutputDelta, Call: id}}),
 	}
 	call.Output = call.output

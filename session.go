@@ -52,7 +52,7 @@ func (s *Session) Send(ctx context.Context, m event.Message) (event.Receipt, err
 		}
 		return *report.Message, nil
 	}
-	if feed.SizeOf(event.Entry{Content: event.Content{Text: m.Text, Parts: m.Parts}}) > memory.Small {
+	if feed.ContentSize(m.Text, m.Parts) > memory.Small {
 		done, _ := s.rt.engine.BeginLoad(ctx, m.Creator)
 		defer done()
 	}

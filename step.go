@@ -161,7 +161,7 @@ func (s *Step) needsApproval(tool Tool, call event.Call) (needs bool, why string
 	_ = s.turn.guard(func() error {
 		needs = tool.Approval(Proposal{
 			Input: []byte(cmp.Or(string(call.Input), "{}")), Session: s.turn.session.id, Metadata: maps.Clone(s.settings.Metadata),
-			Workspace: s.settings.Workspace, why: &why,
+			Workspace: s.settings.Workspace, Tenant: s.settings.Tenant, why: &why,
 		})
 		return nil
 	})
@@ -188,7 +188,7 @@ func (s *Step) Fail(ctx context.Context, cause error) error {
 }
 
 func (s *Step) failure(cause error) machine.Fail {
-	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number, Overflow: errors.Is(cause, ErrOverflow), Usage: s.request.usage()}
+	fail := machine.Fail{Fence: s.turn.taken.Fence, Step: s.number, Overflow: errors.Is(cause, ErrOverflow), Usage: s.request.spent(event.Reply{}, cause)}
 	fail.Text, fail.Reasoning = s.streamed()
 	if cause != nil {
 		fail.Reason = cause.Error()

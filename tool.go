@@ -17,7 +17,8 @@ type Tool struct {
 	// Name has 1 to 64 letters, digits, "_" and "-".
 	Name        string
 	Description string
-	// Schema is the JSON Schema of the input, an object. Nil takes any object.
+	// Schema is the JSON Schema of the input, an object. Nil takes any object. Only a tool from
+	// [NewTool] has its input checked against it; any other Run must check its own.
 	Schema json.RawMessage
 	// Effect is event.Irreversible if empty.
 	Effect event.Effect
@@ -28,7 +29,7 @@ type Tool struct {
 	// the same input. Set it only if the same input means the same risk.
 	OffersAlways bool
 	// ShowsAnswers says that the answers to the tool's questions are meant for the model,
-	// which then gets them even if the call is stopped first.
+	// which then gets them even if a stop or a steer keeps the call from going on.
 	ShowsAnswers bool
 	// QuestionTimeout, unless zero, replaces [Agent.QuestionTimeout] for the tool's
 	// approvals and questions.
@@ -53,10 +54,11 @@ type Proposal struct {
 	// Input is what the call will get: the model's, with its near misses repaired.
 	// It may not fit the tool's schema.
 	Input json.RawMessage
-	// Session, Metadata and Workspace are those that the [Call] will have.
+	// Session, Metadata, Workspace and Tenant are those that the [Call] will have.
 	Session   string
 	Metadata  map[string]string
 	Workspace string
+	Tenant    string
 
 	why *string
 }

@@ -43,19 +43,24 @@ func (all *allLocalWork) of(session string) (found []*localWork) {
 // stopLocally ends what this process runs for the session, after the store has failed to
 // take the stop. It returns the error for whoever asked.
 func (s *Session) stopLocally(stop machine.Interrupt, failure error) error {
-	work := s.rt.localWork.of(s.id)
-	for _, w := range work {
-		if w.session != s.id || w.turn == 0 {
-			continue
-		}
-		if stop.Turn != 0 && stop.Turn != w.turn {
-			return failure
-		}
-		stop.Turn = w.turn // by the time it is stored, another node may have begun the next
-	}
-	if len(work) == 0 {
+	// A stop that the log will pass over must end nothing, or the turn would go on without its calls.
+	last, openTurn := s.rt.engine.LastStop(s.id)
+	if last != nil && (last.ID == stop.ID || stop.Message != nil && last.Message == stop.Message.ID) {
 		return failure
 	}
+	work, turn := s.rt.localWork.of(s.id), 0
+	for _, w := range work {
+		if w.session == s.id {
+			turn = max(turn, w.turn)
+		}
+	}
+	if turn == 0 && stop.Turn == openTurn {
+		turn = openTurn // it is parked, as while its subagents work
+	}
+	if len(work) == 0 || stop.Turn != 0 && stop.Turn != turn {
+		return failure
+	}
+	stop.Turn = turn // by the time it is stored, another node may have begun the next
 	isNew := false
 	for _, w := range work {
 		isNew = !w.ended.Swap(true) || isNew

@@ -80,9 +80,11 @@ func (t *Turn) fail(ctx context.Context, cause error) error {
 		cause = errors.New("the loop returned while its turn was still open")
 	}
 	fail := machine.Fail{Fence: t.taken.Fence, Reason: cause.Error()}
-	if t.step != nil {
+	// A step with its reply is on record, and the open request may be that of a step which the loop never got.
+	if t.step != nil && !t.step.Replied() {
 		if cut, _ := t.step.keepIfCut(ctx); !cut { // its error would be Fail's too
 			fail.Text, fail.Reasoning = t.step.streamed()
+			fail.Usage = t.step.request.spent(event.Reply{}, cause)
 		}
 	}
 	if _, err := command(ctx, t, fail, engine.LoopStored); err != nil {

@@ -228,8 +228,8 @@ func (s *Session) Compact(ctx context.Context) (event.Session, error) {
 	return do[event.Session](ctx, s, s.requestOnce(http.MethodPost, nil, "compact"))
 }
 
-// Redact puts a placeholder for a delivered message in later requests. It erases
-// nothing: the log, the transcript and any summary made of the message keep it.
+// Redact puts a placeholder for a delivered message in later requests. Summaries that were
+// made from it are discarded. It erases nothing: the log and the transcript keep the message.
 func (s *Session) Redact(ctx context.Context, id string) (event.Receipt, error) {
 	return do[event.Receipt](ctx, s, s.request(http.MethodPost, nil, "messages", id, "redact"))
 }

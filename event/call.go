@@ -78,7 +78,7 @@ type CallReport struct {
 	Tool   string     `json:"tool"`
 	Status CallStatus `json:"status"`
 	// Check marks a call, other than a read, that began and did not run to its
-	// end: a person should look at what it left.
+	// end, and any call with Survivors: a person should look at what it left.
 	Check bool `json:"check"`
 	// Session and Calls are those of the subagent, for a delegation.
 	Session string       `json:"session,omitempty"`

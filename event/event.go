@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -89,8 +90,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		data = append(e.Time.AppendFormat(append(data, `,"time":"`...), time.RFC3339Nano), '"')
 	}
 	if e.Commit != "" {
-		quoted, _ := json.Marshal(e.Commit) // a string always encodes
-		data = append(append(data, `,"commit":`...), quoted...)
+		data = appendString(append(data, `,"commit":`...), e.Commit)
 	}
 	seam, _ := w.Write(data)
 	if err := w.json.Encode(e.Body); err != nil {
@@ -102,6 +102,15 @@ func (e Event) MarshalJSON() ([]byte, error) {
 	}
 	data[seam] = ','
 	return data, nil
+}
+
+// appendString spares the encoder an id of hexadecimal digits, as every stored commit has.
+func appendString(data []byte, s string) []byte {
+	if strings.Trim(s, "0123456789abcdef") == "" {
+		return append(append(append(data, '"'), s...), '"')
+	}
+	quoted, _ := json.Marshal(s) // a string always encodes
+	return append(data, quoted...)
 }
 
 type encoder struct {
@@ -126,9 +135,13 @@ func (w *encoder) release() {
 // UnmarshalJSON reads an event. One of a type that it does not know gets an
 // [Unknown] body.
 func (e *Event) UnmarshalJSON(data []byte) error {
-	var head envelope
-	if err := json.Unmarshal(envelopeOf(data), &head); err != nil {
-		return err
+	head, body, isPlain := cutEnvelope(data)
+	if !isPlain {
+		var parsed envelope
+		if err := json.Unmarshal(data, &parsed); err != nil {
+			return err
+		}
+		head, body = parsed, data
 	}
 	if head.Type == "" {
 		return errors.New("the event has no type")
@@ -140,23 +153,38 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 		return json.Unmarshal(data, &struct{}{})
 	}
 	e.Body, _ = reflect.TypeAssert[Body](reflect.New(bodyType))
-	if err := json.Unmarshal(data, e.Body); err != nil {
+	if err := json.Unmarshal(body, e.Body); err != nil {
 		return fmt.Errorf("%s event: %w", head.Type, err)
 	}
 	return nil
 }
 
-// envelopeOf returns an object that has an event's envelope. MarshalJSON writes that first, with
-// the commit last, so the body of a stored event need not be read twice.
-func envelopeOf(data []byte) []byte {
-	const commit = `Z","commit":"`
-	start := data[:min(len(data), 160)]
-	before, after, found := bytes.Cut(start, []byte(commit))
-	id, _, isWhole := bytes.Cut(after, []byte(`"`))
-	if !found || !isWhole || !bytes.HasPrefix(before, []byte(`{"seq":`)) || bytes.Count(before, []byte(`"`)) != 9 ||
-		!bytes.Contains(before, []byte(`,"type":"`)) || !bytes.Contains(before, []byte(`,"time":"`)) || bytes.ContainsRune(id, '\\') {
-		return data
+// cutEnvelope reads the envelope of a stored event by hand, as this is on the path of every load,
+// and returns an object that has the body's fields. It reports false unless the envelope is
+// exactly as MarshalJSON writes it, with nothing escaped.
+func cutEnvelope(data []byte) (head envelope, body []byte, isPlain bool) {
+	const maxEnvelope, maxCopied = 160, 4 << 10
+	start := data[:min(len(data), maxEnvelope)]
+	rest, hasSeq := bytes.CutPrefix(start, []byte(`{"seq":`))
+	seq, rest, _ := bytes.Cut(rest, []byte(`,"type":"`))
+	name, rest, _ := bytes.Cut(rest, []byte(`","time":"`))
+	at, rest, _ := bytes.Cut(rest, []byte(`","commit":"`))
+	commit, rest, isWhole := bytes.Cut(rest, []byte(`"`))
+	if !hasSeq || !isWhole || len(seq) == 0 || seq[0] < '1' || needsEscape(name) || needsEscape(commit) {
+		return head, nil, false
 	}
-	end := len(before) + len(commit) + len(id) + 1
-	return append(data[:end:end], '}')
+	var err error
+	if head.Seq, err = strconv.ParseInt(string(seq), 10, 64); err != nil || head.Time.UnmarshalText(at) != nil {
+		return head, nil, false
+	}
+	head.Type, head.Commit = string(name), string(commit)
+	// A short body is quicker to copy than its envelope is to skip.
+	if fields := data[len(start)-len(rest):]; len(fields) <= maxCopied && bytes.HasPrefix(fields, []byte(`,"`)) {
+		return head, slices.Concat([]byte("{"), fields[1:]), true
+	}
+	return head, data, true
+}
+
+func needsEscape(text []byte) bool {
+	return slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c > '~' || c == '"' || c == '\\' })
 }

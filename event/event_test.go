@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,10 +32,21 @@ func FuzzRoundTrip(f *testing.F) {
 	}
 	f.Add([]byte(`{"seq":1,"type":"from.the.future","more":[1]}`))
 	f.Add([]byte(`{"type":"session.paused","time":"2026-01-02T03:04:05.60+01:30","commit":"a\"é"}`))
+	const plain = `{"seq":1,"type":"turn.started","time":"2026-01-02T03:04:05Z","commit":"c1","turn":2}`
+	for _, change := range [][2]string{
+		{":1", ":01"}, {":1", ":+1"}, {":1", ":-1"}, {":1", ":1.5"}, {":1", ":"}, {"turn.", `turn\u002e`}, {"Z", "+01:30"}, {"Z", ""},
+		{"c1", `c\"1`}, {"c1", "c\n"}, {"c1", "c\xff"}, {"c1", strings.Repeat("c", 200)}, {`"turn":2`, ""}, {`,"turn":2`, ""}, {"}", ""},
+		{"}", "}}"}, {"}", `,"more":"` + strings.Repeat("m", 5000) + `"}`},
+	} {
+		f.Add([]byte(strings.Replace(plain, change[0], change[1], 1)))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var first, second event.Event
 		if first.UnmarshalJSON(data) != nil {
 			return
+		}
+		if !json.Valid(data) {
+			t.Errorf("read %s, which is not JSON", data)
 		}
 		written, err := first.MarshalJSON()
 		if err != nil {

@@ -80,7 +80,7 @@ type Overview struct {
 	Model string `json:"model,omitempty"`
 	// Turn is the number of the open turn, or else of the last; 0 before any.
 	Turn int `json:"turn"`
-	// Outcome is that of the last turn. It is empty while one is open.
+	// Outcome is that of the last turn. It is empty while one is open, and after a rewind.
 	Outcome Outcome `json:"outcome,omitempty"`
 	// Held counts the messages that wait for a resume.
 	Held int `json:"held"`

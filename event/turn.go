@@ -9,7 +9,7 @@ type Outcome string
 const (
 	Completed   Outcome = "completed"
 	Interrupted Outcome = "interrupted"
-	Blocked     Outcome = "blocked" // a hook rejected a whole batch
+	Blocked     Outcome = "blocked" // a hook left the model nothing to work on
 	Failed      Outcome = "failed"
 	MaxTokens   Outcome = "max_tokens"
 	MaxSteps    Outcome = "max_steps"
@@ -93,7 +93,7 @@ type Stop struct {
 	ID string `json:"id,omitempty"`
 	// Turn, unless zero, refuses the stop if that turn is not the open one.
 	Turn int `json:"turn,omitempty"`
-	// Clear cancels the pending messages instead of holding them.
+	// Clear cancels the pending messages instead of holding them, except those in the mode [Notify].
 	Clear bool `json:"clear,omitempty"`
 	// Message is what to do instead: a follow-up that is not held. It lifts a
 	// pause.

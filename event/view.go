@@ -174,7 +174,7 @@ type CallView struct {
 	Remarks   []Remark     `json:"remarks,omitempty"`
 	Cancelled []string     `json:"cancelled,omitempty"`
 	Survivors []string     `json:"survivors,omitempty"`
-	// Appended says that the call's text updates add up to Output.
+	// Appended says that the call's text updates since it last started add up to Output.
 	Appended bool `json:"appended,omitempty"`
 	// Words explains any status but completed to a person.
 	Words string `json:"words,omitempty"`

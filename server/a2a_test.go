@@ -310,9 +310,14 @@ func TestA2AAnswersQuestionsAndForms(t *testing.T) {
 	hold.Release()
 	p.done("m")
 	equal(t, p.say(steer).Status.Message.Parts[0].Text(), "Which colour?")
-	mentions(t, p.say(post("a", "s/m", "Teal.")).Status.Message.Parts[0].Text(), "Size")
+	for range 2 {
+		mentions(t, p.say(post("a", "s/m", "Teal.")).Status.Message.Parts[0].Text(), "Size")
+	}
+	mentions(t, p.fails(badParams, "SendMessage", post("a", "s/m", "Red.")), "use a new id")
 	mentions(t, p.fails(badParams, "SendMessage", post("b", "s/m", `{"data":{"n":"big"}}`)), "still open")
-	equal(t, gist(p.say(post("c", "s/m", `{"data":{"n":3}}`))), "completed Done.")
+	for range 2 {
+		equal(t, gist(p.say(post("c", "s/m", `{"data":{"n":3}}`))), "completed Done.")
+	}
 	for _, answer := range []string{"Teal.", `{"n":3}`} {
 		mentions(t, fmt.Sprint(model.Requests()[2].History), answer)
 	}

@@ -110,6 +110,18 @@ func TestA2ATakesNoOtherMessageForTheRepeatOfAnApproval(t *testing.T) {
 	equal(t, x.callStatuses(), []event.CallStatus{event.CallCompleted, event.CallPending})
 }
 
+func TestARepeatedA2AAnswerLeavesTheNextQuestionOpen(t *testing.T) {
+	x := serve(t, shipping(steerwaytest.NewModel(askHue, askHue, shipIt, shipIt, ok)))
+	p := x.peer(x.token("ann", "s", "send", "answer", "approve")...)
+	p.say(post("m", "s", "Paint."))
+	for i, answer := range []string{"Teal.", "Red.", "denied"} {
+		message := post(strings.Repeat("a", i+1), "s/m", answer)
+		next := p.say(message).Status.Message.ID
+		equal(t, p.say(message).Status.Message.ID, next)
+	}
+	equal(t, x.callStatuses(), []event.CallStatus{event.CallCompleted, event.CallCompleted, event.CallDenied, event.CallPending})
+}
+
 func TestAnA2ASendDoesNotWaitForAPausedContext(t *testing.T) {
 	x := serve(t, steerway.Agent{Model: ok})
 	x.want(201, "PUT "+s, "")

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"net/http"
 	"reflect"
@@ -30,7 +31,11 @@ var turnNumber = param{name: "n", about: "The turn's number, from 1.", max: math
 func getHealth(x *exchange) error { return x.ok(health{Status: "ok"}, nil) }
 
 func getDocument(x *exchange) error {
-	x.send(http.StatusOK, "application/json", x.server.document)
+	document, err := x.server.document()
+	if err != nil {
+		return fmt.Errorf("making the OpenAPI document: %w", err)
+	}
+	x.send(http.StatusOK, "application/json", document)
 	return nil
 }
 

@@ -70,7 +70,10 @@ func TestAForkStaysInsideThePrefixAndAnImportNeedsTheServersToken(t *testing.T) 
 		equal(t, as[event.Session](x.want(status, "POST "+s+"/fork", `{"id":"s2","before":"import~2"}`, both...)).Seq, 3)
 	}
 	x.refused(409, event.ErrIDConflict, "POST "+s+"/fork", `{"id":"s2"}`, both...)
-	equal(t, as[event.Session](x.want(200, "GET "+s+"2", "", x.token("bo", "s2", "read")...)).ForkOf, "")
+	for _, scope := range []string{"read", "inspect"} {
+		equal(t, as[event.Session](x.want(200, "GET "+s+"2", "", x.token("bo", "s2", scope)...)).ForkOf, "")
+		equal(t, as[event.Session](x.want(200, "GET "+s+"2", "", x.token("bo", "s", scope)...)).ForkOf, "s")
+	}
 }
 
 func TestAWorkerStartsOverAfterARewindAndItsHistoryCanBeImported(t *testing.T) {

@@ -94,6 +94,11 @@ func refineReply(schema *huma.Schema, t reflect.Type) {
 		if name == "signal" {
 			property.Enum = []any{event.CutByStop, event.CutByUrgent, event.CutBySteer, nil}
 		}
+		if name == "type" && t == reflect.TypeFor[event.FleetChange]() {
+			for _, kind := range event.FleetTypes() {
+				property.Enum = append(property.Enum, kind)
+			}
+		}
 		if property.Type == huma.TypeArray {
 			property.Nullable, property.Items.Enum = false, enums[fields[i].Type.Elem()]
 		}

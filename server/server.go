@@ -16,6 +16,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/steerway/steerway"
@@ -61,7 +62,7 @@ type Server struct {
 	maxBody   int64
 	logger    *slog.Logger
 	mux       *http.ServeMux
-	document  []byte
+	document  func() ([]byte, error)
 	patience  patience
 	budgets   budgets
 
@@ -111,9 +112,8 @@ func New(rt *steerway.Runtime, opts Options) (*Server, error) {
 	s.draining, s.drain = context.WithCancel(context.Background())
 
 	table := routes()
-	if s.document, err = describe(table); err != nil {
-		return nil, fmt.Errorf("server: making the OpenAPI document: %w", err)
-	}
+	// Making the document takes longer than all the rest of a start, and few servers are asked for it.
+	s.document = sync.OnceValues(func() ([]byte, error) { return describe(table) })
 	paths := map[string]map[string]route{}
 	for _, rt := range table {
 		if paths[rt.path] == nil {

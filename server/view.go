@@ -19,6 +19,9 @@ func (x *exchange) lookup(id string) (event.Receipt, error) { return x.session.R
 // that it has no rule for, so that a new route shows nothing by accident.
 func (x *exchange) filter(body any) (any, error) {
 	r := x.reader()
+	if session, is := body.(event.Session); is {
+		return r.Session(session), nil
+	}
 	if r.Has(event.ScopeInspect) {
 		return body, nil
 	}
@@ -36,8 +39,6 @@ func (x *exchange) filter(body any) (any, error) {
 		return b, nil
 	case event.Receipt:
 		return r.Receipt(b), nil
-	case event.Session:
-		return r.Session(b), nil
 	case event.QuestionPage:
 		shown := event.QuestionPage{Questions: []event.Question{}, Next: b.Next}
 		for _, q := range b.Questions {

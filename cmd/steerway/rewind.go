@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
@@ -49,10 +50,12 @@ func (c diffCommand) Run(sig signals) error {
 			notef("the file tools changed nothing in turn %d", *c.Turn)
 		}
 		for _, file := range changes.Files {
-			if file.Diff == "" { // it is new and empty, or was changed back
+			// It is new and empty, was changed back, or has only a remark, which does not name it.
+			if !strings.HasPrefix(file.Diff, "--- ") {
 				notef("%s, with no line to show", render.Change(file))
-			} else if isTerminal(os.Stdout) {
-				file.Diff = render.Text(file.Diff)
+			}
+			if isTerminal(os.Stdout) {
+				file.Diff = render.DiffText(file.Diff)
 			}
 			if _, err := fmt.Print(file.Diff); err != nil {
 				return err
@@ -72,7 +75,7 @@ type rewindCommand struct {
 }
 
 func (rewindCommand) Help() string {
-	return `The model no longer sees that message or anything after it. The log keeps it all. Files stay as they are unless you give --files, and --dry-run shows first what would happen. An open turn is stopped first, and pending messages are held. The report lists the files that were restored, those that were left alone, and the calls whose effect stands, such as commands.
+	return `The model no longer sees that message or anything after it. The log keeps it all. Files stay as they are unless you give --files, and --dry-run shows first what would happen as things stand. A rewind stops an open turn first, and pending messages are held. The report lists the files that were restored, those that were left alone, and the calls whose effect stands, such as commands.
 
 Examples:
 

@@ -47,7 +47,11 @@ type job struct {
 	session   string
 	agent     string
 	workspace string
-	message   event.Message
+	// namesWorkspace says that a flag gave the workspace, which is otherwise the present folder.
+	namesWorkspace bool
+	message        event.Message
+	// isStored says that the server has the message.
+	isStored bool
 	// progress is nil unless a person is watching.
 	progress *progress
 }
@@ -74,6 +78,8 @@ func (c runCommand) Run(sig signals) error {
 	})
 	if err == nil {
 		err = c.finish(j, res, sig.first.Err() != nil, conn.Host != nil)
+	} else if j.isStored && sig.first.Err() == nil {
+		notef("the prompt is stored in session %s, and its work can go on there; running it again would do that work twice", j.session)
 	}
 	if conn.Host != nil {
 		err = errors.Join(err, conn.Host.Shutdown(sig.second))
@@ -99,10 +105,11 @@ func (c runCommand) newJob(ctx context.Context) (*job, error) {
 		return nil, err
 	}
 	j := &job{
-		session:   cmp.Or(c.Session, time.Now().Format("run-20060102-150405-")+randomWord(6)),
-		agent:     c.Agent,
-		workspace: workspace,
-		message:   event.Message{ID: newMessageID(), Text: prompt, Mode: event.Followup},
+		session:        cmp.Or(c.Session, time.Now().Format("run-20060102-150405-")+randomWord(6)),
+		agent:          c.Agent,
+		workspace:      workspace,
+		namesWorkspace: c.Workspace != "",
+		message:        event.Message{ID: newMessageID(), Text: prompt, Mode: event.Followup},
 	}
 	j.progress = newProgress(j.session, j.message.ID)
 	return j, nil
@@ -115,7 +122,15 @@ func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, 
 	if err != nil {
 		return res, err
 	}
-	info, err := session.Configure(ctx, event.SettingsEdit{Agent: agent, Workspace: new(j.workspace)})
+	edit := event.SettingsEdit{Agent: agent, Workspace: new(j.workspace)}
+	// A tenant would keep whichever folder the command happened to be run in.
+	switch before, err := session.Info(ctx); {
+	case err != nil && !errors.Is(err, event.ErrNotFound):
+		return res, err
+	case before.Tenant != "" && !j.namesWorkspace:
+		edit.Workspace = nil
+	}
+	info, err := session.Configure(ctx, edit)
 	if err != nil {
 		return res, err
 	}
@@ -125,6 +140,7 @@ func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, 
 	if _, err := session.Send(ctx, j.message); err != nil {
 		return res, err
 	}
+	j.isStored = true
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(interrupt, cancel)()

@@ -73,7 +73,7 @@ func (r *einoRun) markApprovals(ctx context.Context, calls []event.Call) error {
 		if err != nil {
 			return err
 		}
-		calls[i].Approval = needs(steerway.Proposal{Input: call.Input, Session: session.ID, Metadata: session.Metadata, Workspace: session.Workspace})
+		calls[i].Approval = needs(steerway.Proposal{Input: call.Input, Session: session.ID, Metadata: session.Metadata, Workspace: session.Workspace, Tenant: session.Tenant})
 		calls[i].ApprovalText = r.opts.Tools[call.Tool].ApprovalText
 	}
 	return nil

@@ -177,8 +177,8 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 			admitted = append(admitted, m)
 		}
 	}
-	// A subagent is not blocked by the rejection of a copy, nor set to work by a copy alone.
-	nothingToRead := len(admitted) == 0 || t.takesFollowups() && !slices.ContainsFunc(admitted, (*Pending).isOwn)
+	// What only goes along with a rejected message starts no work. A subagent is not blocked by the rejection of a copy.
+	nothingToRead := len(admitted) == 0 || t.takesFollowups() && !slices.ContainsFunc(admitted, (*Pending).asksForTurn)
 	switch {
 	case nothingToRead && slices.ContainsFunc(batch, (*Pending).isOwn):
 		d.giveUp(s, event.Blocked, "")

@@ -156,7 +156,7 @@ func (d *decision) timeOut(owner *State, call Deferred) {
 // one. The session's own call comes before a subagent's.
 func (d *decision) cancelDeferred(s *State, id string) (found bool) {
 	i := slices.IndexFunc(s.Deferred, func(call Deferred) bool { return call.ID == id && call.Session == s.ID })
-	if i < 0 && s.Turn.call(id) == nil {
+	if i < 0 && s.Turn.call(id) == nil && s.background(id) == nil {
 		i = slices.IndexFunc(s.Deferred, func(call Deferred) bool { return call.ID == id })
 	}
 	if i >= 0 {

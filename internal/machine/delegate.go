@@ -89,7 +89,7 @@ func (d *decision) endDelegation(child *State) {
 	switch {
 	case child.Closed:
 		r.status = cmp.Or(cancelledIfAsked(c), event.CallInterrupted)
-	case child.Turns == 0:
+	case child.Turns == 0, child.Turns == 1 && last.Outcome == event.Completed && !child.LastEndLeftWork: // it took no step
 		r.status, r.why = event.CallCancelled, whyTaskWithdrawn
 	case last.Outcome == event.Completed:
 		r.status = event.CallCompleted

@@ -64,6 +64,7 @@ func (c Edit) decide(d *decision, s *State) (event.Receipt, error) {
 		d.emit(s, &event.InboxMoved{ID: m.ID, Before: *c.Before})
 	}
 	d.updateCopies(s, was, m)
+	d.unsettle(s) // "now" may be the very time that the message had, which changes nothing above
 	d.settle()
 	return d.receipt(s, c.ID)
 }
@@ -166,6 +167,14 @@ func (c Cancel) decide(d *decision, s *State) (event.Receipt, error) {
 	receipt, err := d.receipt(s, c.ID)
 	if err == nil && receipt.State != event.MessageCancelled {
 		return event.Receipt{}, d.errNotPending(s, c.ID)
+	}
+	// A subagent that closes cancels its unread results, but only after it has passed them up.
+	if receipt.Result != nil && s.Closed {
+		if moved, err := d.resultReceipt(s, c.ID); err == nil && moved.Session != s.ID {
+			refusal := event.ErrNotPending.Errorf("message %q went to session %q when this subagent ended; cancel it there", c.ID, moved.Session)
+			refusal.Receipt = &moved
+			return event.Receipt{}, refusal
+		}
 	}
 	return receipt, err
 }

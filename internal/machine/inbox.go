@@ -45,6 +45,9 @@ func (m *Pending) isOwn() bool { return m.Original == nil }
 // isSteer reports whether the message acts as a steer now, which a scheduled one does not.
 func (m *Pending) isSteer() bool { return m.Mode == event.Steer && !m.isScheduled() }
 
+// asksForTurn is false for an inject, a copy and a held message, which only go along with others.
+func (m *Pending) asksForTurn() bool { return m.Mode != event.Inject && !m.Held && m.isOwn() }
+
 func (m *Pending) isScheduled() bool { return !m.DeliverAt.IsZero() }
 
 func (m *Pending) isDebouncing() bool { return m.Debounce > 0 && !m.Debounced }
@@ -196,6 +199,14 @@ func (in *Inbox) readyFollowups() []*Pending {
 		return next
 	}
 	return nil
+}
+
+// startsWork reports whether some message asks for a turn now.
+func (in *Inbox) startsWork() bool {
+	wakes := func(m *Pending) bool { return m.Mode != event.Followup && m.asksForTurn() }
+	// The counts spare a look at each of many injects.
+	hasNews := in.counts[event.Steer]+in.counts[event.Notify] > 0 && slices.ContainsFunc(in.order, wakes)
+	return hasNews || len(in.readyFollowups()) > 0
 }
 
 // batch returns what a boundary claims, in the order of arrival.

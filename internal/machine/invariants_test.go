@@ -136,9 +136,11 @@ func (a *audit) add(at int, e event.Event) {
 		a.claiming, a.followups, a.lastClaimed, a.hasStep = b, nil, -1, true
 	case *event.TurnEnded:
 		a.stopping = false
-		onlyCopies := !a.hasStep && a.count(func(m *auditedMessage) bool { return m.Mode != event.Followup && m.Original == nil }) == 0
+		nothingWakes := !a.hasStep && a.count(func(m *auditedMessage) bool {
+			return m.Mode != event.Followup && m.Mode != event.Inject && !m.Held && m.Original == nil
+		}) == 0
 		a.hasStep = false
-		a.require(b.Outcome != event.Completed || a.forNextStep() == 0 || onlyCopies, "turn %d completed over an unread steer or inject", b.Turn)
+		a.require(b.Outcome != event.Completed || a.forNextStep() == 0 || nothingWakes, "turn %d completed over an unread steer or inject", b.Turn)
 		for id, c := range a.calls {
 			a.require(c.ends == 1, "turn %d ended and call %s has %d results", b.Turn, id, c.ends)
 		}

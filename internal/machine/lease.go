@@ -157,12 +157,14 @@ type Signal struct {
 	// Aside is the ID of the open side question, which is no lease's concern. It keeps
 	// the stream of its answer open.
 	Aside string
+	// Turn is the number of the open turn, even if that is parked, or 0.
+	Turn int
 }
 
 // Signal says what the lease's owner must do now. It follows from the state and not from
 // events, so an owner that has skipped some commits misses nothing.
 func (s *State) Signal() Signal {
-	var signal Signal
+	signal := Signal{Turn: s.OpenTurn()}
 	if s.Aside != nil {
 		signal.Aside = s.Aside.ID
 	}

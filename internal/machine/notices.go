@@ -118,7 +118,7 @@ func rewindNotice(undone Undone, repeated, leftOut int) string {
 		said = append(said, "These calls, which were still going on, have ended:"+list(undone.Ended))
 	}
 	if n := len(undone.Conflicts); n > 0 {
-		said = append(said, fmt.Sprintf("These files were not put back, as somebody else has changed them too: %q.", undone.Conflicts[:min(n, latest)]))
+		said = append(said, fmt.Sprintf("These files were not put back, as somebody else has changed them or they cannot be written: %q.", undone.Conflicts[:min(n, latest)]))
 	}
 	if repeated > 0 {
 		said = append(said, "The notifications that came in that part follow.")
@@ -223,6 +223,11 @@ func resultNote(r result, check, byModel bool) string {
 		note += "\nThe subagent's calls:" + listCalls(r.calls, "")
 	}
 	return note
+}
+
+// WasSteered reports whether an unread steer kept a call from running. Format 1 says that only in the note.
+func WasSteered(b *event.CallFinished) bool {
+	return b.Steered || strings.HasPrefix(b.Note, "[skipped] The call was not run. The user sent a")
 }
 
 var endNotices = map[event.Outcome]string{

@@ -324,7 +324,7 @@ func checkAnswer(q event.Question, a event.Answer) error {
 		if name, found := doubledName(json.NewDecoder(bytes.NewReader(a.Values))); found {
 			return fmt.Errorf("the field %.100q is given twice; keep one", name)
 		}
-		if err := checkValues(q.Schema, valueOf(a.Values)); err != nil {
+		if err := checkValues(q.Schema, a.Values); err != nil {
 			return fmt.Errorf("the values do not fit the form: %w", err)
 		}
 	}

@@ -110,7 +110,7 @@ func (d *decision) finish(s *State, c *Call, r result) {
 	if r.began && !check && slices.Contains(mayNotHaveRun, r.status) {
 		d.put(s, begunKey(c.ID), encode(true))
 	}
-	if len(c.Answers) > 0 && !ranToItsEnd(r.status) && (r.steered || d.storedCall(s, c).ShowsAnswers) {
+	if len(c.Answers) > 0 && !ranToItsEnd(r.status) && d.storedCall(s, c).ShowsAnswers {
 		r.why += whatWasAnswered(d.answers(s, c))
 	}
 	var failed string

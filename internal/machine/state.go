@@ -326,11 +326,7 @@ func (s *State) Weight() int {
 
 // runnable reports whether some message would start a turn now.
 func (s *State) runnable() bool {
-	in := &s.Inbox
-	wakes := func(m *Pending) bool { return (m.isSteer() || m.Mode == event.Notify) && !m.Held && m.isOwn() }
-	// The counts spare a look at each of many injects.
-	hasNews := in.counts[event.Steer]+in.counts[event.Notify] > 0 && slices.ContainsFunc(in.order, wakes)
-	return !s.Paused && !s.Closed && s.Rewind == nil && (hasNews || len(in.readyFollowups()) > 0)
+	return !s.Paused && !s.Closed && s.Rewind == nil && s.Inbox.startsWork()
 }
 
 // hasWork reports whether a worker could do something in the open turn, now or
@@ -355,7 +351,7 @@ func (s *State) hasWork() bool {
 func (s *State) needsStep() bool {
 	t := s.Turn
 	if t.takesFollowups() {
-		return slices.ContainsFunc(s.Inbox.batch(true), (*Pending).isOwn)
+		return s.Inbox.startsWork() // the message that opened the turn may have been withdrawn or held since
 	}
 	return t.AwaitsReply || t.HasLateResult || s.Inbox.forNextStep() > 0
 }

@@ -44,6 +44,15 @@ func NewInterrupt(stop event.Stop, spareID, spareMessageID string, limits Limits
 
 func (Interrupt) creates() {}
 
+// StopsWork reports whether a command is a stop, a pause or the cancelling of a call.
+func StopsWork[R any](cmd Command[R]) bool {
+	switch any(cmd).(type) {
+	case Interrupt, Pause, CancelCall:
+		return true
+	}
+	return false
+}
+
 // Stopped names a stop that is on disk.
 type Stopped struct {
 	ID     string

@@ -22,9 +22,16 @@ var (
 )
 
 // checkValues says, in words for the person who typed them, how values miss a form.
-func checkValues(form json.RawMessage, values any) error {
+func checkValues(form json.RawMessage, typed json.RawMessage) error {
 	schema, err := formSchema(form)
 	if err != nil {
+		return err
+	}
+	var values any
+	err = json.Unmarshal(typed, &values)
+	if number, is := errors.AsType[*json.UnmarshalTypeError](err); is {
+		return fmt.Errorf("the %.60s is too large", number.Value)
+	} else if err != nil {
 		return err
 	}
 	// The validator divides in binary, where 19.99 is no multiple of 0.01.

@@ -109,6 +109,15 @@ func NextID(id string) string {
 	return id + editMark + "1"
 }
 
+// PreviousID undoes [NextID].
+func PreviousID(id string) string {
+	i := strings.LastIndex(id, editMark)
+	if n, _ := strconv.Atoi(id[i+len(editMark):]); n != 1 {
+		return id[:i] + editMark + strconv.Itoa(n-1)
+	}
+	return id[:i]
+}
+
 // Latest returns the message that a page means by an id: the last that has replaced it.
 func (p Page) Latest(ctx context.Context, id string) (event.Receipt, error) {
 	m, err := p.Session.Receipt(ctx, id)

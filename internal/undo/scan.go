@@ -190,6 +190,8 @@ type reader struct {
 	byID  map[string]*call
 	// times has those of the events from which a rewind can begin.
 	times map[int64]time.Time
+	// latest is the latest time so far. Replicas' clocks differ, so an event's own may lie before it.
+	latest time.Time
 }
 
 func (r *reader) read(ctx context.Context, open Open, log Log, after int64) error {
@@ -203,8 +205,10 @@ func (r *reader) read(ctx context.Context, open Open, log Log, after int64) erro
 		return !endsTurn || !r.isOwn || r.span.Through > 0
 	})
 	for i := 0; i < len(r.calls) && err == nil; i++ {
-		if c := r.calls[i]; c.Session != "" && c.ran {
+		// Only a clock says that a subagent's delegation ended before the span. Another may say that its calls did not.
+		if c := r.calls[i]; c.Session != "" && (c.ran || !r.isOwn) {
 			err = r.readSubagent(ctx, open, c)
+			c.ran = c.ran || slices.ContainsFunc(c.delegated, func(c *call) bool { return c.ran })
 		}
 	}
 	return err
@@ -228,10 +232,13 @@ func (r *reader) readSubagent(ctx context.Context, open Open, c *call) error {
 }
 
 func (r *reader) add(e event.Event) {
-	at := point{time: e.Time}
+	if e.Time.After(r.latest) {
+		r.latest = e.Time
+	}
+	at := point{time: r.latest}
 	if r.isOwn {
 		if at.seq = e.Seq; e.Seq == r.from.seq {
-			r.from = at
+			r.from.time = e.Time
 		}
 	}
 	inSpan := at.isAtOrAfter(r.from)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 )
 
 func (f *Fold) addCall(body event.Body) {
@@ -66,7 +67,7 @@ func (f *Fold) endCall(c *event.CallView, b *event.CallFinished) {
 	c.Appended = f.at.sent(output).bytes > 0 && f.appendRest(output)
 	c.Status, c.Check, c.Stopping, c.Output, c.Files = b.Status, b.Check, false, b.Output, b.Files
 	c.Calls, c.Remarks, c.Cancelled, c.Survivors = b.Calls, b.Remarks, b.Cancelled, b.Survivors
-	c.Words = resultWords(b.Status, b.Steered, b.Check, b.Survivors)
+	c.Words = resultWords(b.Status, machine.WasSteered(b), b.Check, b.Survivors)
 	if b.Status == event.CallFailed && c.Subagent != "" {
 		// Only the first line of the model's note says why the subagent's turn failed.
 		why, _, _ := strings.Cut(strings.TrimPrefix(b.Note, "[failed] "), "\n")

@@ -41,6 +41,14 @@ func (r Reader) isSenderOf(m event.Receipt) bool { return r.Name != "" && m.Send
 
 func (r Reader) seesAll() bool { return r.Has(event.ScopeInspect) }
 
+// ifReached hides the id of a session outside the reader's prefix, which no scope shows.
+func (r Reader) ifReached(session string) string {
+	if strings.HasPrefix(session, r.Prefix) {
+		return session
+	}
+	return ""
+}
+
 // inSubagent reports whether the session's task is a call's input, and what its model says
 // that call's output.
 func (r Reader) inSubagent() bool { return machine.IsChildID(r.SessionID) }
@@ -96,13 +104,13 @@ func (r Reader) Turn(t event.Turn) event.Turn {
 
 // Session returns what the reader may see of a session's state.
 func (r Reader) Session(s event.Session) event.Session {
-	if r.seesAll() {
+	if s.ForkOf = r.ifReached(s.ForkOf); r.seesAll() {
 		return s
 	}
 	reads := r.Has(event.ScopeRead)
 	shown := event.Session{
 		Overview: event.Overview{ID: s.ID, Agent: s.Agent, Status: s.Status, Turn: s.Turn, Seq: s.Seq, Updated: s.Updated},
-		Parent:   s.Parent, Closed: s.Closed, Needs: s.Needs, Compacting: s.Compacting, TurnSeq: s.TurnSeq, Rewinding: s.Rewinding, Rewound: s.Rewound,
+		Parent:   s.Parent, ForkOf: s.ForkOf, Closed: s.Closed, Needs: s.Needs, Compacting: s.Compacting, TurnSeq: s.TurnSeq, Rewinding: s.Rewinding, Rewound: s.Rewound,
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	for _, m := range s.Inbox {
@@ -112,9 +120,6 @@ func (r Reader) Session(s event.Session) event.Session {
 	}
 	if s.Aside != nil && (reads || r.Sent(*s.Aside)) {
 		shown.Aside = new(r.Receipt(*s.Aside))
-	}
-	if strings.HasPrefix(s.ForkOf, r.Prefix) {
-		shown.ForkOf = s.ForkOf
 	}
 	for _, q := range s.Questions {
 		if reads || r.Has(ScopeFor(q.Kind)) {

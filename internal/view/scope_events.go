@@ -2,14 +2,18 @@ package view
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 )
 
 // Event returns what the reader may see of an event. Only a delta is ever left
 // out, so no seq is skipped.
 func (r Reader) Event(e event.Event) (_ event.Event, shown bool) {
+	if b, is := e.Body.(*event.SessionCreated); is {
+		created := *b
+		created.ForkOf, e.Body = r.ifReached(b.ForkOf), &created
+	}
 	if r.seesAll() {
 		return e, true
 	}
@@ -45,11 +49,7 @@ func (r Reader) body(body event.Body) event.Body {
 		*event.CompactionRequested, *event.CompactionStarted, *event.HistoryRedacted, *event.HistoryOmitted:
 		return body
 	case *event.SessionCreated:
-		shown := &event.SessionCreated{Settings: r.settings(b.Settings), Parent: b.Parent, Call: b.Call}
-		if strings.HasPrefix(b.ForkOf, r.Prefix) {
-			shown.ForkOf = b.ForkOf
-		}
-		return shown
+		return &event.SessionCreated{Settings: r.settings(b.Settings), Parent: b.Parent, Call: b.Call, ForkOf: b.ForkOf}
 	case *event.SessionUpdated:
 		return &event.SessionUpdated{Settings: r.settings(b.Settings)}
 	case *event.InboxAccepted:
@@ -96,7 +96,7 @@ func (r Reader) body(body event.Body) event.Body {
 	case *event.CallFinished:
 		return &event.CallFinished{
 			Call: b.Call, Tool: b.Tool, Turn: b.Turn, Step: b.Step, Status: b.Status, Check: b.Check,
-			Steered: b.Steered, Detached: b.Detached, IsEffect: b.IsEffect, Calls: b.Calls, Usage: b.Usage, Cancelled: b.Cancelled, Survivors: b.Survivors,
+			Steered: machine.WasSteered(b), Detached: b.Detached, IsEffect: b.IsEffect, Calls: b.Calls, Usage: b.Usage, Cancelled: b.Cancelled, Survivors: b.Survivors,
 		}
 	case *event.BackgroundStarted:
 		return &event.BackgroundStarted{Call: b.Call, Tool: b.Tool}

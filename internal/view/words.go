@@ -195,7 +195,7 @@ func Rewound(restored, conflicts []string, stands []event.CallReport) string {
 		words += " Restored: " + Count(len(restored), "file") + "."
 	}
 	if len(conflicts) > 0 {
-		words += " Left alone, as somebody else has changed them too: " + Count(len(conflicts), "file") + "."
+		words += " Left alone: " + Count(len(conflicts), "file") + "."
 	}
 	if n := countCalls(stands); n > 0 {
 		words += " Not undone: " + Count(n, "call") + "."

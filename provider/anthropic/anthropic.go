@@ -41,7 +41,7 @@ type Options struct {
 	// whatever that redirects to, and appears in no error.
 	APIKey string
 	// MaxOutput limits a reply and its thinking, in tokens. If it is zero, the limit
-	// is 32,000, or 64,000 at the efforts xhigh and max.
+	// is 32,000, or 64,000 at the efforts xhigh and max (but not for Claude 3, or Opus up to 4.1).
 	MaxOutput int
 	// Effort is how hard the model thinks: none, minimal, low, medium, high, xhigh
 	// or max. Empty leaves that to the model. Some models refuse none.
@@ -100,7 +100,7 @@ func (m *model) configure(opts Options) (err error) {
 }
 
 func (m *model) Generate(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-	return m.fitter.Wrap(m.askFitted)(ctx, req, emit)
+	return endpoint.WithCachedAsides(m.fitter.Wrap(m.askFitted))(ctx, req, emit)
 }
 
 func (m *model) askFitted(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {

@@ -60,7 +60,7 @@ func (m *model) newRequest(cache *history.Cache, req steerway.Request, afresh bo
 	}
 	if !req.Compaction && !req.Aside {
 		// The host moves this mark along the conversation by itself. It caches messages apart for
-		// each tool_choice, so a side question would pay to store what no later request reads.
+		// each tool_choice, so a request that forbids calls would pay to store what no later request reads.
 		body["cache_control"] = mark
 	}
 	m.thinking.addTo(body, talk.loopLacksThinking)

@@ -17,7 +17,7 @@ func answerAside(req steerway.Request) event.Reply {
 	if s.orders == 0 {
 		return event.Reply{Text: lead + "I have not been given a task yet."}
 	}
-	progress := "I am working on"
+	progress := "I have not finished" // history does not tell work that goes on from work that was stopped
 	if s.concluded {
 		progress = "I have finished"
 	}

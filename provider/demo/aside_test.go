@@ -24,7 +24,7 @@ func TestASideQuestionIsAnsweredWithNoCall(t *testing.T) {
 	answers("not been given a task")
 	c.send(event.Followup, "Look around")
 	c.next()
-	answers("I am working on “Look around”. Tool calls that have ended for it: 1.")
+	answers("I have not finished “Look around”. Tool calls that have ended for it: 1.")
 	for _, call := c.next(); call != ""; {
 		_, call = c.next()
 	}

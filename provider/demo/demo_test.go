@@ -240,6 +240,13 @@ func TestTheShowsPlayOnlyOnRequest(t *testing.T) {
 	c.session = "s~1"
 	c.send(event.Followup, "tour")
 	c.finish([]string{list("."), read("README.md"), search("TODO")}, "I am a subagent")
+
+	c = newChat(t, project)
+	c.status = event.CallCompleted
+	c.tools = append(c.tools, steerway.Tool{Name: "delegate", Run: func(context.Context, *steerway.Call) (string, error) { return "It found nothing.", nil }})
+	c.send(event.Followup, "Use a subagent")
+	c.next()
+	c.finish(nil, "reported `It found nothing`.")
 }
 
 func TestItReactsToWhatPeopleDoToItsCalls(t *testing.T) {

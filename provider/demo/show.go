@@ -106,5 +106,6 @@ func (f finding) describeShow() string {
 	if lead == "" {
 		lead = code(f.tool) + " gave"
 	}
-	return lead + " " + code(strings.ReplaceAll(strings.Join(f.lines, " "), "`", "")) + "."
+	said := strings.ReplaceAll(strings.Join(f.lines, " "), "`", "")
+	return lead + " " + code(strings.TrimSuffix(said, ".")) + "." // a subagent's sentence has its own full stop
 }

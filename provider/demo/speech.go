@@ -52,7 +52,7 @@ func (s *scene) acknowledge(message event.Entry) string {
 	said := code(message.Text)
 	switch {
 	case strings.TrimSpace(message.Text) == "":
-		return "You sent an image, which a script cannot see."
+		return "You sent only an attachment, which a script cannot read."
 	case message.Mode == event.Inject:
 		return "**Noted as context:** " + said + ". It does not change my plan."
 	case message.ID != s.order.ID && saysContinue(message.Text):

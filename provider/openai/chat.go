@@ -71,7 +71,11 @@ func newChatModel(d dialect, name string, opts Options) (steerway.Model, error) 
 	m.alwaysReasoning.Store(d.alwaysReasoning)
 	m.signedCalls.Store(d.signedCalls)
 	c.host.UsePreset(d.name)
-	return c.model(m.ask), nil
+	asked := c.model(m.ask)
+	if d.cachesClaude && isClaude(c.name) {
+		asked.generate = endpoint.WithCachedAsides(asked.generate)
+	}
+	return asked, nil
 }
 
 func (m *chatModel) origin() origin { return origin{Provider: m.dialect.name, Model: m.name} }

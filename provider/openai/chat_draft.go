@@ -51,7 +51,12 @@ func (d *draft) add(frame gjson.Result) {
 			// Some gateways pass on Claude's two counts for its cache, and leave them out of the prompt's.
 			cached = max(cached, endpoint.Tokens(usage, "cache_read_input_tokens"))
 			input := max(endpoint.Tokens(usage, "prompt_tokens"), cached+endpoint.Tokens(usage, "cache_creation_input_tokens"))
-			d.meter.Report(input, endpoint.Tokens(usage, "completion_tokens"), cached)
+			output := endpoint.Tokens(usage, "completion_tokens")
+			// Gemini bills its thinking as output, but counts it only in the total.
+			if input > 0 && input == endpoint.Tokens(usage, "prompt_tokens") && !usage.Get("cache_read_input_tokens").Exists() {
+				output = max(output, endpoint.Tokens(usage, "total_tokens")-input)
+			}
+			d.meter.Report(input, output, cached)
 		}
 	}
 	d.noteFinish(choice)

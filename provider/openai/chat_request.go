@@ -115,8 +115,11 @@ func (m *chatModel) request(cache *history.Cache, form shape, req steerway.Reque
 	if m.effort != "" {
 		body["reasoning_effort"] = m.effort
 	}
+	if m.dialect.cachesClaude && isClaude(m.name) && !req.Compaction && !req.Aside {
+		body["cache_control"] = object{"type": "ephemeral"}
+	}
 	if m.dialect.adjust != nil {
-		m.dialect.adjust(body, m.client, req)
+		m.dialect.adjust(body, m.client)
 	}
 	return body
 }

@@ -20,10 +20,12 @@ type dialect struct {
 	alwaysReasoning bool
 	// signedCalls says that the host refuses calls with no thought signature.
 	signedCalls bool
+	// cachesClaude says that the host passes a mark for caching on to Claude.
+	cachesClaude bool
 	// pdfPart is for a host that wants a PDF in another form than OpenAI's.
 	pdfPart func(event.Part) object
 	// adjust changes the top-level fields of a request.
-	adjust func(body object, c client, req steerway.Request)
+	adjust func(body object, c client)
 }
 
 var presets = []dialect{
@@ -31,7 +33,7 @@ var presets = []dialect{
 		name:            "deepseek",
 		vendor:          endpoint.Vendor{BaseURL: "https://api.deepseek.com/v1", KeyVariable: "DEEPSEEK_API_KEY", NoPDFs: true},
 		alwaysReasoning: true,
-		adjust: func(body object, c client, _ steerway.Request) {
+		adjust: func(body object, c client) {
 			if c.effort == "none" {
 				delete(body, "reasoning_effort")
 				body["thinking"] = object{"type": "disabled"}
@@ -53,7 +55,7 @@ var presets = []dialect{
 		alternating: true,
 		pdfPart:     documentURLPart,
 		// It refuses fields that it does not know, and reports usage unasked.
-		adjust: func(body object, _ client, _ steerway.Request) { delete(body, "stream_options") },
+		adjust: func(body object, _ client) { delete(body, "stream_options") },
 	},
 	{
 		name: "ollama",
@@ -63,15 +65,13 @@ var presets = []dialect{
 		},
 	},
 	{
-		name:   "openrouter",
-		vendor: endpoint.Vendor{BaseURL: "https://openrouter.ai/api/v1", KeyVariable: "OPENROUTER_API_KEY"},
-		adjust: func(body object, c client, req steerway.Request) {
+		name:         "openrouter",
+		vendor:       endpoint.Vendor{BaseURL: "https://openrouter.ai/api/v1", KeyVariable: "OPENROUTER_API_KEY"},
+		cachesClaude: true,
+		adjust: func(body object, c client) {
 			if c.effort != "" {
 				delete(body, "reasoning_effort")
 				body["reasoning"] = object{"effort": c.effort}
-			}
-			if isClaude(c.name) && !req.Compaction && !req.Aside {
-				body["cache_control"] = object{"type": "ephemeral"}
 			}
 		},
 	},

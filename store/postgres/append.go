@@ -25,8 +25,8 @@ const (
 		added AS (INSERT INTO steerway_events SELECT log, expect, events FROM moved)
 		%s SELECT tx FROM moved`
 	setWholeHead = `agent = w.agent, status = w.status, owner = w.owner, due_at = w.due, overview = w.overview, wake_at = w.wake_at,
-		rested = CASE w.owner WHEN '' THEN w.updated END, attention = w.attention, tenant = w.tenant, title = w.title`
-	setSameHead = "rested = CASE s.owner WHEN '' THEN w.updated END"
+		rested = steerway_rested(w.owner, w.updated), attention = w.attention, tenant = w.tenant, title = w.title`
+	setSameHead = "rested = steerway_rested(s.owner, w.updated)"
 	putValues   = `, put AS (
 		INSERT INTO steerway_values SELECT log, key, value
 		FROM (SELECT %s) v (tx, log, key, value)

@@ -17,10 +17,10 @@ import (
 	"github.com/steerway/steerway/store/postgres"
 )
 
-// Each transaction is a step of a running turn, with three events. The processor time
-// is this process's, and the bytes are those of the server's write-ahead log.
+// Each transaction is half a step of a running turn, with two events of the usual size. The
+// processor time is this process's, and the bytes are those of the server's write-ahead log.
 func BenchmarkStep(b *testing.B) {
-	body := bytes.Repeat([]byte("x"), 200)
+	body := bytes.Repeat([]byte("x"), 150)
 	for _, n := range []int{1, 64} {
 		b.Run(fmt.Sprint(n, "txs"), func(b *testing.B) {
 			url, ctx := pgtest.URL(b), b.Context()
@@ -39,14 +39,14 @@ func BenchmarkStep(b *testing.B) {
 			for i := range txs {
 				head := store.Head{
 					ID: fmt.Sprint("session-", i), Log: int64(i + 1), Agent: "main", Status: "running", Owner: "node",
-					Due: time.Now(), Overview: body[:100], Title: string(body[:60]),
+					Due: time.Now(), Overview: body[:130], Title: string(body[:80]),
 				}
-				txs[i] = []store.Write{{Head: head, Events: [][]byte{body, body, body}}}
+				txs[i] = []store.Write{{Head: head, Events: [][]byte{body, body}}}
 			}
 			cpuBefore, loggedBefore := spent()
 			for round := int64(0); b.Loop(); round++ {
 				for _, tx := range txs {
-					tx[0].Expect, tx[0].Head.Updated, tx[0].SameHead = 3*round, time.Unix(round, 0), round > 0
+					tx[0].Expect, tx[0].Head.Updated, tx[0].SameHead = 2*round, time.Unix(round, 0), round > 0
 				}
 				if err := errors.Join(must(s.Commit(ctx, txs))...); err != nil {
 					b.Fatal(err)

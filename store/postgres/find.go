@@ -22,10 +22,10 @@ const (
 	hasWords   = " AND (cardinality(@words::text[]) = 0 OR NOT EXISTS (SELECT FROM unnest(@words::text[]) word WHERE title !~ word AND id !~ word))"
 
 	olderThan = " AND updated <= @time AND (updated < @time OR id > @id)"
-	// Sessions without an owner are in order in the index. Those with one are no more
-	// than the turns that run, and are sorted.
-	walkRecent = `(` + selectHeads + `WHERE rested <= @time AND (rested < @time OR id > @id) AND ` + matchesAll + hasWords + `
-			ORDER BY rested DESC, id LIMIT @limit)
+	// Sessions without an owner are in order in the index, to a tenth of a second. Those with
+	// one are no more than the turns that run, and are sorted.
+	walkRecent = `(` + selectHeads + `WHERE rested <= @time AND ` + matchesAll + hasWords + olderThan + `
+			ORDER BY rested DESC, updated DESC, id LIMIT @limit)
 		UNION ALL (` + selectHeads + `WHERE rested IS NULL AND ` + matchesAll + hasWords + olderThan + ` ORDER BY rested DESC, id)`
 	latestFill = `SELECT count(*) = @limit FROM (SELECT FROM (
 		SELECT id, parent, status, attention, title FROM steerway_sessions WHERE parent = '' AND rested <= @time ORDER BY rested DESC, id LIMIT @n

@@ -46,18 +46,19 @@ func BenchmarkCommit(b *testing.B) {
 	}
 }
 
-// Each transaction is a step of a running turn, with three events.
+// Each transaction is half a step of a running turn, with two events of the usual size.
 func BenchmarkStep(b *testing.B) {
 	for _, n := range []int{1, 64} {
 		b.Run(fmt.Sprint(n, "txs"), func(b *testing.B) {
 			s, txs := open(b, newPath(b)), newWrites(n)
 			for _, tx := range txs {
 				h := &tx[0].Head
-				h.Status, h.Owner, h.Due, h.Overview, h.Title = "running", "node", time.Now(), smallBody[:100], string(smallBody[:60])
+				h.Status, h.Owner, h.Due, h.Overview, h.Title = "running", "node", time.Now(), smallBody[:130], string(smallBody[:80])
+				tx[0].Events = [][]byte{smallBody[:150], smallBody[:150]}
 			}
 			for round := int64(0); b.Loop(); round++ {
 				for _, tx := range txs {
-					tx[0].Expect, tx[0].Head.Updated = 3*round, time.Unix(round, 0)
+					tx[0].Expect, tx[0].Head.Updated, tx[0].SameHead = 2*round, time.Unix(round, 0), round > 0
 				}
 				commit(b, s, txs)
 			}

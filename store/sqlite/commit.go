@@ -25,6 +25,7 @@ func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []erro
 	apply := func(ctx context.Context) (err error) {
 		if refused, err = s.writer.applyAll(ctx, txs); err == nil {
 			s.reserve.count(txs)
+			s.writer.countLarge(txs)
 		}
 		return err
 	}
@@ -53,7 +54,9 @@ func (s *Store) transact(ctx context.Context, f func(context.Context) error) err
 		if err != nil {
 			s.health.record(err)
 		}
-		s.keepRoom(ctx, err)
+		if s.keepRoom(ctx, err); s.writer.largeBytes >= copyLogEvery {
+			s.writer.copyLog(ctx)
+		}
 		return err
 	})
 }

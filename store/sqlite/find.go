@@ -18,10 +18,10 @@ const (
 		SELECT 1 FROM json_each(:words) WHERE title NOT GLOB '*' || value || '*' AND sessions.id NOT GLOB '*' || value || '*'))`
 
 	olderThan = " AND updated <= :time AND (updated < :time OR id > :id)"
-	// Sessions without an owner are in order in the index. Those with one are no more
-	// than the turns that run, and are sorted.
+	// Sessions without an owner are in order in the index, to a tenth of a second. Those with
+	// one are no more than the turns that run, and are sorted.
 	walkRecent = `SELECT * FROM (` + selectHeads + `INDEXED BY roots_by_recency
-			WHERE rested <= :time AND (rested < :time OR id > :id) AND ` + matchesAll + hasWords + ` ORDER BY rested DESC, id LIMIT :limit)
+			WHERE rested <= :time AND ` + matchesAll + hasWords + olderThan + ` ORDER BY rested DESC, updated DESC, id LIMIT :limit)
 		UNION ALL ` + selectHeads + `INDEXED BY roots_by_recency WHERE rested IS NULL AND ` + matchesAll + hasWords + olderThan
 	latestFill = `SELECT count(*) = :limit FROM (SELECT 1 FROM (
 		SELECT id, parent, status, attention, title FROM sessions INDEXED BY roots_by_recency WHERE parent = '' AND rested <= :time ORDER BY rested DESC, id LIMIT :n

@@ -92,7 +92,7 @@ func (s *Store) keepRoom(ctx context.Context, err error) {
 		s.reserve.adjust()
 	}
 	if isFull(err) || isDue && s.reserve.short {
-		_, _ = s.writer.conn.ExecContext(ctx, "PRAGMA wal_checkpoint(PASSIVE)") // a later one may succeed
+		s.writer.copyLog(ctx)
 	}
 }
 

@@ -2,7 +2,9 @@ package sqlite
 
 import (
 	"bytes"
+	"os"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/steerway/steerway/store"
@@ -50,5 +52,24 @@ func TestLogNamesEveryChangedPage(t *testing.T) {
 		if again, err := log.changedPages(t.Context(), s.readDB); err != nil || len(again) > 0 {
 			t.Errorf("with no commit between, changedPages = %v, %v", again, err)
 		}
+	}
+}
+
+// Copying a long log of large values would hold up every other commit.
+func TestLargeValuesDoNotPileUpInTheLog(t *testing.T) {
+	s := openTemp(t)
+	for seq := range 32 {
+		w := store.Write{Head: store.Head{ID: "a", Log: 1}, Expect: int64(seq), Events: [][]byte{[]byte("x")}}
+		w.Put = map[string][]byte{strconv.Itoa(seq): bytes.Repeat([]byte("x"), 256<<10)}
+		if refused, err := s.Commit(t.Context(), [][]store.Write{{w}}); err != nil || refused[0] != nil {
+			t.Fatal(refused, err)
+		}
+	}
+	log, err := os.Stat(s.path + "-wal")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if log.Size() > 2<<20 {
+		t.Errorf("after 8 MiB of values the log has %d bytes", log.Size())
 	}
 }

@@ -19,8 +19,7 @@ type writer struct {
 	statements []**sql.Stmt
 
 	begin, commit, rollback             *sql.Stmt
-	position, create, replace           *sql.Stmt
-	advanceOwned, advanceUnowned        *sql.Stmt
+	position, create, replace, advance  *sql.Stmt
 	put, newestAppend, insertChange     *sql.Stmt
 	eraseEvents, eraseKeyed, eraseHeads *sql.Stmt
 	insertAppend, mark, eraseMarks      *sql.Stmt
@@ -32,6 +31,8 @@ type writer struct {
 	// lastAppend is at least the id of every row of appends.
 	lastAppend int64
 	packed     []byte
+	// largeBytes is how much large events and values have added to the log since it was copied.
+	largeBytes int
 }
 
 func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
@@ -39,11 +40,10 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		return err
 	}
 	const (
+		// tenth is the time of the update, rounded down to a tenth of a second.
+		tenth = "?2 - ?2 % 100000"
 		// The two statements that store a whole head number their parameters alike, as setHead lists them.
-		rested = "iif(?12 = '', ?2, NULL)"
-		// SQLite rewrites the index of every column that is set, changed or not.
-		advance  = "UPDATE OR FAIL sessions SET seq = ?, updated = ?, tail = ?, prior = tail"
-		expected = " WHERE log = ? AND seq = ?"
+		rested = "iif(?12 = '', " + tenth + ", NULL)"
 		// Descendants begin with the ID and "~", the character before 127.
 		tree = " FROM sessions WHERE id = ?1 OR (id >= ?1 || '~' AND id < ?1 || char(127))"
 	)
@@ -57,8 +57,10 @@ func (w *writer) prepare(ctx context.Context, db *sql.DB) (err error) {
 		&w.create: `INSERT OR IGNORE INTO sessions
 			(seq, updated, overview, tail, title, log, id, tenant, agent, status, owner, due, wake_at, attention, parent, prior, rested)
 			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 0, ` + rested + ")",
-		&w.advanceOwned:   advance + expected,
-		&w.advanceUnowned: advance + ", rested = ?2" + expected,
+		// SQLite rewrites the index of every column that is set, changed or not. So this sets none
+		// that has one, and passes over a head whose rested must change.
+		&w.advance: "UPDATE OR FAIL sessions SET seq = ?1, updated = ?2, tail = ?3, prior = tail" +
+			" WHERE log = ?4 AND seq = ?5 AND (rested IS NULL OR rested = " + tenth + ")",
 		// An ID implies its parent, which therefore never changes.
 		&w.replace: "UPDATE OR FAIL sessions SET seq = ?1, updated = ?2, overview = ?3, tail = ?4, prior = tail, title = ?5" +
 			", tenant = ?9, agent = ?10, status = ?11, owner = ?12, due = ?13, wake_at = ?14, attention = ?15, rested = " + rested +
@@ -111,11 +113,10 @@ func (w *writer) setHead(ctx context.Context, write *store.Write) (bool, error) 
 	h := &write.Head
 	seq, updated := write.Expect+int64(len(write.Events)), h.Updated.UnixMicro()
 	tail := w.lastAppend + int64(len(packed.Split(write.Events)))
-	switch {
-	case write.SameHead && h.Owner != "":
-		return changesRow(ctx, w.advanceOwned, seq, updated, tail, h.Log, write.Expect)
-	case write.SameHead:
-		return changesRow(ctx, w.advanceUnowned, seq, updated, tail, h.Log, write.Expect)
+	if write.SameHead {
+		if advanced, err := changesRow(ctx, w.advance, seq, updated, tail, h.Log, write.Expect); advanced || err != nil {
+			return advanced, err
+		}
 	}
 	args := []any{
 		seq, updated, h.Overview, tail, search.Text(h.Title), h.Log, h.ID, write.Expect, search.Text(h.Tenant),

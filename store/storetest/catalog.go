@@ -75,7 +75,7 @@ func findPages(s *suite, catalog store.Catalog) {
 		var txs [][]store.Write
 		for i := range heads {
 			h, n := &heads[i], i+round*(1+i%3)
-			h.Updated = epoch.Add(time.Duration(n*7919%400) * time.Microsecond) // many are equal
+			h.Updated = epoch.Add(time.Duration(n*7919%400) * 1001 * time.Microsecond) // many are equal, and many near
 			h.Attention, h.Title = n%11 != 0, fmt.Sprint("title", n%3)
 			h.Status, h.Owner = "idle", ""
 			if n%7 == 0 {

@@ -59,6 +59,17 @@ func sameHeadRoundTrips(s *suite) {
 	s.wantHead(at(first.Head, owned.Seq+1))
 	s.wantHead(at(second.Head, idle.Seq+1))
 	s.wantIDs(store.Query{Recent: true}, "b", "a")
+
+	// The order holds however little lies between two changes.
+	idle = at(second.Head, idle.Seq+1)
+	other := s.newHead("c")
+	other.Updated = idle.Updated.Add(time.Microsecond)
+	s.create(other)
+	s.wantIDs(store.Query{Recent: true, Limit: 1}, "c")
+	soon := advancing(idle)
+	soon.Head.Updated = idle.Updated.Add(2 * time.Microsecond)
+	s.wantHead(s.accept(soon))
+	s.wantIDs(store.Query{Recent: true, Limit: 1}, "b")
 }
 
 func seqHasNoGaps(s *suite) {

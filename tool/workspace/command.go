@@ -70,6 +70,18 @@ func CommandExposure(opts Options) (string, error) {
 	return process.Exposure(opts.Dir, opts.Protect), nil
 }
 
+// checkExposure refuses a session's folder from which a command could reach a protected path
+// that [CommandExposure] has not named.
+func (o Options) checkExposure(dir string) error {
+	for _, path := range o.Protect {
+		one := []string{path}
+		if exposure := process.Exposure(dir, one); exposure != "" && process.Exposure(o.Dir, one) == "" {
+			return fmt.Errorf("no command runs in this session's workspace, because %s; ask the user for a narrower workspace", exposure)
+		}
+	}
+	return nil
+}
+
 func (o Options) runCommand(ctx context.Context, call *steerway.Call, in commandInput) (string, error) {
 	switch {
 	case strings.TrimSpace(in.Command) == "":
@@ -83,6 +95,9 @@ func (o Options) runCommand(ctx context.Context, call *steerway.Call, in command
 	}
 	dir := o.dirOf(call.Workspace)
 	if _, err := realFolder(dir); err != nil {
+		return "", err
+	}
+	if err := o.checkExposure(dir); err != nil {
 		return "", err
 	}
 	env := process.Unattended(process.WithoutSecrets(os.Environ(), o.HideEnv, o.PassEnv), o.PassEnv)

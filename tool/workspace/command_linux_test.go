@@ -104,6 +104,15 @@ func TestGitWorksBesideAProtectedFileAndOpensNoEditor(t *testing.T) {
 	s.cannot("git commit --allow-empty", `printf 'protocol=https\nhost=example.com\n' | git credential fill`, "$EDITOR file", "test -e asked")
 }
 
+func TestGitWorksBesideAProtectedFileInALinkedWorktree(t *testing.T) {
+	s := guarded(t, map[string]string{"main.go": ""}, "linked/c.yaml")
+	setUp := exec.CommandContext(t.Context(), "sh", "-c", `git init -q && git add main.go && git -c user.name=A -c user.email=a@example.com commit -qm One &&
+		git worktree add -q linked && echo hush >linked/c.yaml && touch linked/new.go`)
+	setUp.Dir = s.path("")
+	must(t, setUp.Run())
+	s.gives("run_command", args{"command": "cd linked && git add -A && git ls-files"}, "main.go\nnew.go\n")
+}
+
 // Landlock is all that a container or a hardened system may leave.
 func TestWithoutNamespaces(t *testing.T) {
 	if os.Getenv("WITHOUT_NAMESPACES") == "" {
@@ -126,6 +135,8 @@ func TestWithoutNamespaces(t *testing.T) {
 	}
 	s.cannot("cat ../state/data/token", "rm ../state/data/token", "mv ../state ../z", fmt.Sprintf("wc -c </proc/%d/environ", os.Getpid()))
 	s.gives("run_command", args{"command": `f=$(mktemp) && echo new >$f && mv $f new && cat new ../state/other`}, "new\n")
+	s.workspace = ".."
+	s.refuses("run_command", args{"command": "cat state/data/token"}, "commands can reach "+s.opts.Protect[0])
 }
 
 func TestProtectionWithoutRoot(t *testing.T) {

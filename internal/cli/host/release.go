@@ -6,6 +6,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // Release undoes [Link.Open], so that another command can open the session. A session
@@ -18,11 +19,16 @@ func (l *Link) Release(ctx context.Context, session string) error {
 	return h.registration.release(session, func() (atRest bool, err error) {
 		err = l.Try(ctx, session, func(ctx context.Context, remote *client.Session) error {
 			info, err := remote.Info(ctx)
-			atRest = info.Status == event.Idle && !info.Compacting && len(info.Background) == 0
+			atRest = !hasWork(info)
 			return err
 		})
 		return atRest, err
 	})
+}
+
+// hasWork reports whether a server has begun something for a session and not ended it.
+func hasWork(s event.Session) bool {
+	return view.IsTurnOpen(s) || s.Compacting || s.Rewinding || s.Aside != nil || len(s.Background) > 0
 }
 
 // release takes a session out of the process's record, if check finds it at rest. No

@@ -101,8 +101,7 @@ func (c *Conn) checkAtRest(ctx context.Context, kept string) error {
 		} else if err != nil {
 			return err
 		}
-		busy := info.Status != event.Idle || info.Compacting || info.Rewinding || info.Aside != nil || len(info.Background) > 0
-		if busy || id != kept && len(info.Inbox)+len(info.Deferred) > info.Held {
+		if hasWork(info) || id != kept && len(info.Inbox)+len(info.Deferred) > info.Held {
 			return fmt.Errorf("the model cannot change while session %s has work, running or waiting; let that finish, or end it", id)
 		}
 	}

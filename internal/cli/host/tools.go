@@ -34,6 +34,11 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 	if err != nil {
 		return fmt.Errorf("agent %q: %w", given.Name, err)
 	}
+	if given.Tools == nil {
+		for i, tool := range local {
+			local[i] = keepFromTenants(tool)
+		}
+	}
 	all := slices.Concat(local, []steerway.Tool{
 		handoff.AskHuman(), handoff.RequestUserInput(), handoff.Delegate(others...), handoff.CancelCall(), handoff.SteerSubagent(),
 	})
@@ -57,6 +62,9 @@ func equip(agent *steerway.Agent, given config.Agent, opts workspace.Options, ot
 	}
 	if hasWorkspace {
 		agent.MoreInstructions = joinInstructions(workspace.Prompt(opts), agent.MoreInstructions)
+	}
+	if given.Tools == nil {
+		agent.MoreInstructions = keepInstructionsFromTenants(agent.MoreInstructions)
 	}
 	return nil
 }

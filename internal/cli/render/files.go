@@ -9,6 +9,9 @@ import (
 
 const diffLines = 80
 
+// TabSpaces stands for a tab where the width of a line must be known.
+const TabSpaces = "    "
+
 // Change says what became of a file, as in "modified notes.txt".
 func Change(file event.FileChange) string {
 	return Line(string(file.Change)+" "+file.Path, noteWidth)
@@ -32,5 +35,30 @@ func WholeDiff(file event.FileChange) []string {
 	if diff == "" {
 		return nil
 	}
-	return strings.Split(Text(strings.TrimSuffix(diff, "\n")), "\n")
+	return strings.Split(strings.TrimSuffix(DiffText(diff), "\n"), "\n")
+}
+
+// DiffText is [Text] for a diff. It shows a carriage return inside a line, which many languages
+// take for a line's end. Where a change would not show otherwise, it also shows tabs and CRLF.
+func DiffText(diff string) string {
+	if hasHiddenChange(diff) {
+		return Text(strings.NewReplacer("\t", "␉", "\r", "␍").Replace(diff))
+	}
+	return Text(strings.NewReplacer("\r\n", "\n", "\r", "␍").Replace(diff))
+}
+
+// hasHiddenChange reports whether a diff adds a line that only looks like one that it removes.
+func hasHiddenChange(diff string) bool {
+	asShown, removed := strings.NewReplacer("\t", TabSpaces, "\r\n", "\n").Replace, map[string]string{}
+	for line := range strings.Lines(diff) {
+		switch text := line[1:]; line[0] {
+		case '-':
+			removed[asShown(text)] = text
+		case '+':
+			if old, found := removed[asShown(text)]; found && old != text {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -51,6 +51,9 @@ func OpenQuestions(questions []event.Question) string {
 // endings has the outcomes whose own names do not say what happened.
 var endings = map[event.Outcome]string{event.Interrupted: "stopped", event.MaxSteps: "reached a limit", event.MaxTokens: "reached a limit"}
 
+// attentionCauses has the statuses that leave one cause for attention, if nothing is held or has failed.
+var attentionCauses = map[event.Status]string{event.Running: "a subagent is paused", event.Paused: "a question is open"}
+
 // StatusOf is a session's status, and whatever else a person should know from a list.
 func StatusOf(s event.Overview) string {
 	var notes []string
@@ -61,7 +64,7 @@ func StatusOf(s event.Overview) string {
 		notes = append(notes, fmt.Sprint(s.Held, " held"))
 	}
 	if len(notes) == 0 && s.Attention && s.Status != event.Waiting {
-		notes = append(notes, "needs attention")
+		notes = append(notes, cmp.Or(attentionCauses[s.Status], "needs attention"))
 	}
 	if len(notes) == 0 {
 		return string(s.Status)

@@ -188,3 +188,22 @@ func TestOnlyAHeldFollowUpIsSaidToWaitForAResumeAlone(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestADiffShowsAChangeOfTabsOrLineEndings(t *testing.T) {
+	for diff, want := range map[string]string{
+		"-a\r\n+a\n":               "-a␍|+a",
+		"-\tmake\n+    make\n":     "-␉make|+    make",
+		"+// no\rrun()\n":          "+// no␍run()",
+		"-\ta\r\n+\t\ta\r\n b\r\n": "-\ta|+\t\ta| b",
+	} {
+		equal(t, strings.Join(render.WholeDiff(event.FileChange{Diff: diff}), "|"), want)
+	}
+}
+
+func TestAListSaysWhyASessionNeedsAttention(t *testing.T) {
+	for status, want := range map[event.Status]string{
+		event.Running: "running (a subagent is paused)", event.Paused: "paused (a question is open)", event.Waiting: "waiting",
+	} {
+		equal(t, render.StatusOf(event.Overview{Status: status, Attention: true}), want)
+	}
+}

@@ -65,6 +65,10 @@ func (o *Observer) Observe(session, agent string, e event.Event) {
 		o.delivery.WithLabelValues(string(b.Mode)).Observe(max(0, e.Time.Sub(b.Accepted).Seconds()))
 	case *event.StepReplied:
 		o.countTokens(b.Usage)
+	case *event.StepFailed:
+		o.countTokens(b.Usage)
+	case *event.AsideEnded:
+		o.countTokens(b.Usage)
 	case *event.CallFinished:
 		o.calls.WithLabelValues(string(b.Status)).Inc()
 	case *event.CompactionFinished:

@@ -93,7 +93,7 @@ func (t *Tracer) Observe(session, agentName string, e event.Event) {
 	case *event.StepReplied:
 		t.end(step(b.Turn, b.Step), b.Turn, e.Time, "replied", agent.chat(tokens(b.Usage)))
 	case *event.StepFailed:
-		t.end(step(b.Turn, b.Step), b.Turn, e.Time, "failed", agent.chat(nil))
+		t.end(step(b.Turn, b.Step), b.Turn, e.Time, "failed", agent.chat(tokens(b.Usage)))
 	case *event.CallFinished:
 		t.end(spanKey{session: session, call: b.Call}, b.Turn, e.Time, string(b.Status), agent.executeTool(b))
 	case *event.TurnEnded:

@@ -21,8 +21,9 @@ func (m *model) sendLater(text string) (tea.Cmd, error) {
 	}
 	now, text, when := time.Now(), strings.TrimSpace(text[end:]), text[:end]
 	at := parseWhen(when, now)
-	// "/later 3:30 pm" would otherwise send "pm" at half past three in the morning.
-	if first := strings.ToLower(strings.Fields(text)[0]); !at.After(now) || strings.Contains(when, ":") && first == "pm" {
+	// "/later 3:30 pm" would otherwise send "pm" at half past three in the morning, and "12:30 am" at midday.
+	first := strings.ToLower(strings.NewReplacer(".", "", ",", "").Replace(strings.Fields(text)[0]))
+	if !at.After(now) || strings.Contains(when, ":") && first == "pm" || strings.HasPrefix(when, "12:") && first == "am" {
 		return nil, errLater
 	}
 	if m.Link.Conn().Owner.Temporary() {

@@ -60,7 +60,7 @@ func (p *page) gap() {
 }
 
 // inert makes any text safe to measure and to print.
-func inert(text string) string { return strings.ReplaceAll(render.Text(text), "\t", "    ") }
+func inert(text string) string { return strings.ReplaceAll(render.Text(text), "\t", render.TabSpaces) }
 
 // wrap breaks a styled line between words, and starts each row with margin.
 func wrap(margin, line string, width int) []string {

@@ -16,16 +16,13 @@ import (
 // answer resolves the question that m names, or else the task's oldest open one.
 // It reports false if m is not meant as an answer.
 func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, error) {
-	// An approval records the message that gave it, so that a repeat of that message
-	// cannot approve the next call too.
+	// An answer records the message that gave it, so that a repeat of that message
+	// cannot answer the next question too.
 	ref := fmt.Sprintf("a2a:%x", sha256.Sum256([]byte(m.ID)))
 	if first := t.find(func(q *event.QuestionView) bool {
 		return q.Answer != nil && (q.Answer.Sender == h.Caller.Name || q.Answer.Sender == h.steerer()) && q.Answer.Ref == ref
 	}); first != nil {
-		if again, err := readAnswer(event.ApprovalQuestion, m.Parts); err != nil || !*again.Approve || again.Reason != first.Answer.Reason {
-			return false, event.ErrIDConflict.Errorf("the id %.140q was first sent with an approval that differs from this message; use a new id for a new message", m.ID)
-		}
-		return true, nil
+		return true, h.checkRepeat(ctx, t, first, m)
 	}
 	q := t.asking()
 	name, named := m.Metadata["question"]
@@ -48,14 +45,29 @@ func (h handler) answer(ctx context.Context, t *task, m *a2a.Message) (bool, err
 	if err != nil {
 		return false, err
 	}
-	if answer.Sender = h.Caller.Name; answer.Approve != nil && *answer.Approve {
+	if answer.Sender, answer.Ref = h.Caller.Name, ref; answer.Approve != nil && *answer.Approve {
 		// The client may still show the question that expired, and its user means that one.
 		if !named && t.find(func(q *event.QuestionView) bool { return q.Resolution == event.Expired }) != nil {
 			return false, event.ErrInvalidAnswer.Errorf("an earlier question of this task has expired, so an approval must name its question in metadata.question. Nothing was stored; get the task to see the open one")
 		}
-		answer.Sender, answer.Ref = h.steerer(), ref
+		answer.Sender = h.steerer()
 	}
 	return true, h.Runtime.Session(t.Session).Answer(ctx, q.ID, answer)
+}
+
+// checkRepeat refuses m unless it says what the message with its id did, which closed q.
+func (h handler) checkRepeat(ctx context.Context, t *task, q *event.QuestionView, m *a2a.Message) error {
+	if err := h.Caller.NeedForQuestion(q.Kind); err != nil {
+		return err
+	}
+	again, err := readAnswer(q.Kind, m.Parts)
+	if err == nil {
+		err = h.Runtime.Session(t.Session).Answer(ctx, q.ID, again) // for a closed question, it only compares
+	}
+	if errors.Is(err, event.ErrInvalidAnswer) || errors.Is(err, event.ErrAlreadyAnswered) {
+		return event.ErrIDConflict.Errorf("the id %.140q was first sent with an answer that differs from this message; use a new id for a new message", m.ID)
+	}
+	return err
 }
 
 func readAnswer(kind event.QuestionKind, parts a2a.ContentParts) (event.Answer, error) {

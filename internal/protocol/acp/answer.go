@@ -64,8 +64,8 @@ func (s *session) reply(p *prompt, q event.Question, parts []event.Part) {
 
 // answerTo reads a prompt as the answer to a question. It returns nil for a dismissal.
 func answerTo(q event.Question, parts []event.Part) (*event.Answer, error) {
-	if slices.ContainsFunc(parts, func(p event.Part) bool { return p.Type == event.ImagePart }) {
-		return nil, misfit("an answer cannot hold an image")
+	if slices.ContainsFunc(parts, func(p event.Part) bool { return p.Type != event.TextPart }) {
+		return nil, misfit("an answer cannot hold an image or a PDF")
 	}
 	text := event.ContentOf(parts).Text
 	switch typed := strings.TrimSpace(text); {

@@ -63,8 +63,8 @@ func (a *agent) reopen(call *call, p opening, hidePast bool) ([]sdk.SessionConfi
 	}
 	return a.open(call, p, func(ctx context.Context, s *session, remote *client.Session) error {
 		info, err := remote.Info(ctx)
-		// Looking in on a session must not move its tools to another folder.
-		if err == nil && info.Workspace == "" {
+		// Looking in on a session must not move its tools to another folder, or give a tenant this one.
+		if err == nil && info.Workspace == "" && info.Tenant == "" {
 			info, err = remote.Configure(ctx, event.SettingsEdit{Workspace: new(filepath.Clean(p.Cwd))})
 		}
 		if err != nil {

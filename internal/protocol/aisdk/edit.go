@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"slices"
 
 	"github.com/steerway/steerway/event"
@@ -35,17 +36,17 @@ func (c Chat) edit(ctx context.Context, old event.Receipt, posted Message) (even
 	if err != nil {
 		return old, err
 	}
-	// A hook may have reworded it since. A send under its id succeeds only with what was first sent.
-	isAsFirstSent := false
-	if old.ID == m.ID && old.State == event.MessageDelivered {
-		repeat, err := c.Steer(ctx, []event.Message{m})
-		isAsFirstSent = err == nil && repeat.Repeat
-	}
 	shown := c.Caller.Reader(c.Session.ID()).Receipt(old)
 	kept := slices.DeleteFunc(slices.Clone(shown.Parts), func(part event.Part) bool { return !posted.keeps(part) })
+	text, hasSameFiles := posted.text(), slices.Equal(digests(slices.Concat(kept, m.Parts)), digests(shown.Parts))
+	isUnchanged := text == shown.Text && hasSameFiles
+	if !isUnchanged && !old.Rewound && c.Caller.Has(event.ScopeSend) {
+		if isUnchanged, err = c.isAsFirstSent(ctx, old, m); err != nil {
+			return old, err
+		}
+	}
 	m.Parts = append(kept, m.Parts...)
-	text, hasSameFiles := posted.text(), slices.Equal(digests(m.Parts), digests(shown.Parts))
-	if (isAsFirstSent || text == shown.Text && hasSameFiles) && !old.Rewound {
+	if isUnchanged && !old.Rewound {
 		if isLatest, err := c.isLatest(ctx, old); err != nil || isLatest {
 			return old, err
 		}
@@ -60,6 +61,61 @@ func (c Chat) edit(ctx context.Context, old event.Receipt, posted Message) (even
 		return old, event.ErrInvalid.Errorf("message %q is waiting, so only its text can change; cancel it, and send a new one with the other files", old.ID)
 	}
 	return c.Session.Edit(ctx, old.ID, event.Edit{Text: &text, Sender: c.Caller.Operator()})
+}
+
+// isAsFirstSent reports whether m is the delivered message old as the caller last gave it, though
+// a hook or another person has reworded it since. Old is m, or a message that has replaced it.
+func (c Chat) isAsFirstSent(ctx context.Context, old event.Receipt, m event.Message) (bool, error) {
+	first, err := c.acceptance(ctx, old)
+	if err != nil || first == nil {
+		return false, err
+	}
+	// A send under its id succeeds only with what was first sent, and stores nothing.
+	again := m
+	again.ID, again.Mode, again.Sender, again.Create = old.ID, event.Steer, c.Caller.Operator(), new(false)
+	if first.Mode == event.Followup { // as the message of a rewind is
+		again.Mode = event.Followup
+	}
+	if _, err := c.Session.Send(ctx, again); err == nil || errors.Is(err, event.ErrUnavailable) {
+		return err == nil, err
+	}
+	if old.ID == m.ID {
+		return false, nil // the edit meets any other refusal again
+	}
+	// Regenerating sends the reworded message again, while the page keeps its own words.
+	replaced, err := c.Session.Receipt(ctx, protocol.PreviousID(old.ID))
+	if err != nil || replaced.Text != first.Text || !slices.Equal(digests(replaced.Parts), digests(first.Parts)) {
+		return false, err
+	}
+	return c.isAsFirstSent(ctx, replaced, m)
+}
+
+// acceptance returns how a message entered the inbox, or nil if it was never delivered or the
+// caller has reworded it.
+func (c Chat) acceptance(ctx context.Context, m event.Receipt) (first *event.InboxAccepted, _ error) {
+	if m.Turn == 0 {
+		return nil, nil
+	}
+	for e, err := range c.Session.Events(ctx, m.Seq-1) {
+		if err != nil {
+			return nil, err
+		}
+		switch b := e.Body.(type) {
+		case *event.InboxAccepted:
+			if b.ID == m.ID {
+				first = b
+			}
+		case *event.InboxReworded:
+			if b.ID == m.ID && b.Editor == c.Caller.Operator() {
+				return nil, nil
+			}
+		case *event.InboxDelivered:
+			if b.ID == m.ID {
+				return first, nil
+			}
+		}
+	}
+	return nil, ctx.Err()
 }
 
 // isLatest reports whether a message is pending, or no later turn has one from its sender.

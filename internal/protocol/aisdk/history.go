@@ -55,6 +55,8 @@ func (c Chat) History(ctx context.Context) (History, error) {
 			begin(at.seq)
 		case u.Rewind != nil:
 			h.rewind(u.Rewind.From)
+			begin(u.Seq) // the reply that was being written may be gone
+		case u.Turn != nil && u.Turn.Turn != at.turn: // a turn with no step has no reply
 		case u.Reply != nil && u.Reply.Turn == 0 && e.id == "":
 			begin(u.Seq)
 			e.add(u)

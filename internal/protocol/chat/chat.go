@@ -102,8 +102,14 @@ func (s Session) Steer(ctx context.Context, steer Steer) (Steered, error) {
 	if err != nil {
 		return Steered{}, err
 	}
-	steers, err := s.Steers(ctx)
-	return Steered{OK: true, ID: receipt.ID, Pending: len(steers.Pending)}, err
+	return Steered{OK: true, ID: receipt.ID, Pending: s.countSteers(ctx)}, nil
+}
+
+// countSteers is for the reply to a change that is stored, and is 0 if the steers cannot be read.
+// An error would invite a repeat, which sends a steer with no id twice, or finds nothing to remove.
+func (s Session) countSteers(ctx context.Context) int {
+	steers, _ := s.Steers(ctx)
+	return len(steers.Pending)
 }
 
 // Steers lists the steers that the open turn has yet to read. It leaves out those that wait
@@ -135,8 +141,7 @@ func (s Session) RemoveSteer(ctx context.Context, id string) (Removed, error) {
 			return Removed{}, err
 		}
 	}
-	steers, err := s.Steers(ctx)
-	return Removed{Removed: removed, Pending: len(steers.Pending)}, err
+	return Removed{Removed: removed, Pending: s.countSteers(ctx)}, nil
 }
 
 func runningDelegations(session event.Session) []Delegation {

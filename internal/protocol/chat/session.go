@@ -51,8 +51,8 @@ func (s Session) Compact(ctx, waiting context.Context) (Compacted, error) {
 		return Compacted{Message: compactionOwed}, err
 	}
 	for frame, err := range s.follow(waiting, state.Seq) {
-		if waiting.Err() != nil {
-			break
+		if waiting.Err() != nil || errors.Is(err, event.ErrUnavailable) {
+			break // the request is stored, and a repeat could pay for a second summary
 		} else if err != nil {
 			return Compacted{}, err
 		}

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -28,7 +29,7 @@ func (s Session) Chat(ctx, waiting context.Context, req Request) (Response, erro
 		return Response{}, err
 	}
 	text, err := s.await(waiting, what)
-	if err != nil && waiting.Err() != nil {
+	if err != nil && waiting.Err() != nil || errors.Is(err, event.ErrUnavailable) {
 		text, err = unfinished, nil
 	}
 	return Response{Response: text, Session: s.Session.ID()}, err

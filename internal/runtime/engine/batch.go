@@ -152,7 +152,10 @@ func (b *batch) publish(t *tree) {
 				t.landed.Wake()
 			}
 			w.session.stored, w.session.lastHead = w.Head.Seq, w.Head
-			t.engine.pacer.count(w.Head.Tenant, 0)
+			if w.Head.Updated.Sub(t.active) > activeFor/10 {
+				t.active = w.Head.Updated
+				t.engine.pacer.count(w.Head.Tenant, 0)
+			}
 			w.session.feed.Publish(w.Head.Seq, w.events, w.Events, w.signal)
 			t.engine.Committed(w.Head, w.events)
 		}

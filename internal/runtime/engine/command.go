@@ -90,6 +90,9 @@ func do[R any](ctx context.Context, e *Engine, session string, cmd machine.Comma
 		return zero, err
 	}
 	defer e.release(t)
+	if machine.StopsWork(cmd) {
+		t.endPacing()
+	}
 	var draining <-chan struct{}
 	if wait.endsAtShutdown() {
 		draining = e.Draining
@@ -100,7 +103,7 @@ func do[R any](ctx context.Context, e *Engine, session string, cmd machine.Comma
 			return zero, err
 		}
 		if o.refusal == nil {
-			return o.reported, nil
+			return o.result, nil
 		}
 		if !errors.Is(o.refusal, machine.ErrNotYet) {
 			return zero, o.refusal
@@ -160,7 +163,6 @@ type op struct {
 	// command is nil for a mere look at the session.
 	command interface {
 		decide(machine.World, time.Time, string) ([]*machine.Change, error)
-		report()
 	}
 	// lazy says that the caller gets its reply before the commit.
 	lazy bool
@@ -181,9 +183,6 @@ func (o *op) reply(err error) {
 	if isClosed(o.done) {
 		return
 	}
-	if o.command != nil {
-		o.command.report()
-	}
 	o.refusal = err
 	close(o.done)
 }
@@ -193,8 +192,6 @@ type typedOp[R any] struct {
 	op
 	cmd    machine.Command[R]
 	result R
-	// reported is the caller's copy of result, which a conflict may have decided again.
-	reported R
 }
 
 func newOp[R any](session string, cmd machine.Command[R], wait Wait) *typedOp[R] {
@@ -203,12 +200,13 @@ func newOp[R any](session string, cmd machine.Command[R], wait Wait) *typedOp[R]
 	return o
 }
 
-func (o *typedOp[R]) decide(w machine.World, now time.Time, session string) (changes []*machine.Change, err error) {
-	o.result, changes, err = machine.Decide(w, now, session, o.cmd)
+func (o *typedOp[R]) decide(w machine.World, now time.Time, session string) ([]*machine.Change, error) {
+	result, changes, err := machine.Decide(w, now, session, o.cmd)
+	if !isClosed(o.done) { // after a conflict, a lazy op is decided again while its caller has the result
+		o.result = result
+	}
 	return changes, err
 }
-
-func (o *typedOp[R]) report() { o.reported = o.result }
 
 // outlastWait is long enough for a store that is well, so that its answer is still heard.
 const outlastWait = 100 * time.Millisecond

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -12,7 +13,8 @@ import (
 )
 
 const (
-	maxGroup = 512
+	maxGroup   = 512
+	maxWriters = 2
 	// So many are worth a commit beside the one in flight, rather than a wait for it, if
 	// that has no more. Groups of one size keep both this process and the database busy.
 	secondGroup = 16
@@ -129,6 +131,8 @@ type committer struct {
 	waiting []*request
 	// writers counts the groups in flight, and writing their transactions.
 	writers, writing int
+	// lastLog is a log of the latest group.
+	lastLog int64
 }
 
 type request struct {
@@ -143,6 +147,15 @@ func (c *committer) commit(tx []store.Write) error {
 	r := &request{tx: tx, done: make(chan error, 1)}
 	c.mu.Lock()
 	c.waiting = append(c.waiting, r)
+	if c.writers == 0 && c.lastLog != tx[0].Head.Log {
+		// Other sessions are at work, so those that can run get to join first. With one
+		// processor they could not do so during the commit, and each would have its own.
+		c.writers = maxWriters
+		c.mu.Unlock()
+		runtime.Gosched()
+		c.mu.Lock()
+		c.writers = 0
+	}
 	group := c.nextGroup()
 	c.mu.Unlock()
 	// The first to arrive writes, which spares a lone session two hand-overs.
@@ -166,10 +179,11 @@ func (c *committer) commitAlone(tx []store.Write) error {
 // nextGroup returns nil unless a group may set out now.
 func (c *committer) nextGroup() []*request {
 	n := min(len(c.waiting), maxGroup)
-	if n == 0 || c.writers > 0 && (c.writers > 1 || !c.overlaps || n < max(secondGroup, c.writing)) {
+	if n == 0 || c.writers > 0 && (c.writers == maxWriters || !c.overlaps || n < max(secondGroup, c.writing)) {
 		return nil
 	}
 	group := c.waiting[:n:n]
+	c.lastLog = group[0].tx[0].Head.Log
 	c.waiting, c.writers, c.writing = c.waiting[n:], c.writers+1, c.writing+n
 	return group
 }

@@ -69,7 +69,7 @@ type Engine struct {
 	// busy counts the commands that have not been answered.
 	busy sync.WaitGroup
 
-	// mu guards the fields below, and each tree's count of users.
+	// mu guards the fields below. A tree's count of users rises only under it.
 	mu    sync.Mutex
 	trees map[string]*tree
 	idle  list.List // of *tree, longest idle first
@@ -111,7 +111,7 @@ func (e *Engine) acquire(session string) (*tree, error) {
 		e.idle.Remove(t.idle)
 		t.idle = nil
 	}
-	t.users++
+	t.users.Add(1)
 	return t, nil
 }
 
@@ -120,18 +120,21 @@ func (e *Engine) acquire(session string) (*tree, error) {
 func (e *Engine) begin(t *tree) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if isClosed(e.closing) || t.users == 0 {
+	if isClosed(e.closing) || t.users.Load() == 0 {
 		return ErrClosed
 	}
-	t.users++
+	t.users.Add(1)
 	e.busy.Add(1)
 	return nil
 }
 
 func (e *Engine) release(t *tree) {
+	if t.users.Add(-1) > 0 {
+		return
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if t.users--; t.users == 0 {
+	if t.users.Load() == 0 && t.idle == nil { // another user may have come, or even gone, since
 		t.idle, t.idleSince = e.idle.PushBack(t), time.Now()
 		e.evict()
 	}

@@ -77,6 +77,7 @@ func (e *Engine) WatchLease(ctx context.Context, session string, taken machine.T
 		_, _ = DoInline(context.Background(), e, session, machine.Tick{}, LoopStored)
 	}
 	t, _ := e.acquire(session) // a session that was leased has a valid id
+	t.endPacing()
 	for {
 		if f, release := t.openFeed(session, taken.Log); f != nil {
 			return f.WatchLease(taken.Lease, tick, release), nil
@@ -94,6 +95,21 @@ func (e *Engine) WatchLease(ctx context.Context, session string, taken machine.T
 		deleted.End()
 		return deleted.WatchLease(taken.Lease, tick, func() {}), nil
 	}
+}
+
+// LastStop returns a session's latest stop and its open turn, as far as they are known without the store.
+func (e *Engine) LastStop(session string) (_ *event.StopRequested, openTurn int) {
+	t := e.treeOf(session)
+	if t == nil {
+		return nil, 0
+	}
+	t.mu.Lock()
+	f := t.feeds[session]
+	t.mu.Unlock()
+	if f == nil {
+		return nil, 0
+	}
+	return f.LastStop()
 }
 
 // openFeed returns the feed of a session's log, or nil if that is not in memory. The

@@ -41,7 +41,8 @@ type cachedSession struct {
 	records records
 
 	// lastHead is the latest that this node has stored.
-	lastHead        store.Head
+	lastHead store.Head
+	// overview is the latest that was encoded. It may be ahead of lastHead, by a batch in flight.
 	overview        overview
 	encodedOverview []byte
 
@@ -77,7 +78,11 @@ func (c *cachedSession) load(t *tree, tenant string) (err error) {
 			return err
 		}
 	}
-	done, waited := e.BeginLoad(context.Background(), cmp.Or(tenant, head.Tenant))
+	pacing := t.pacing
+	if tenant == "" && head.Due.IsZero() && (head.Seq == 0 || head.Status == string(event.Idle)) {
+		pacing = context.Background() // there is nothing to stop, so a flood of stops is paced too
+	}
+	done, waited := e.BeginLoad(pacing, cmp.Or(tenant, head.Tenant))
 	defer done()
 	if waited || tenant != "" {
 		since = time.Now()

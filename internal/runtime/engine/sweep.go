@@ -53,7 +53,7 @@ func (e *Engine) treesInUse() (inUse []*tree) {
 	defer e.mu.Unlock()
 	e.evict()
 	for _, t := range e.trees {
-		if t.users > 0 {
+		if t.users.Load() > 0 {
 			inUse = append(inUse, t)
 		}
 	}

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"container/list"
+	"context"
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -36,9 +38,13 @@ type tree struct {
 	root   string
 	// contention has a lock of its own.
 	contention cluster.Contention
+	// pacing ends once the tree is given a stop or runs a turn here. From then on its sessions
+	// that are at work are read without waiting, since a stop may depend on that.
+	pacing    context.Context
+	endPacing context.CancelFunc
 
+	users atomic.Int32
 	// Guarded by the engine's lock.
-	users     int
 	idle      *list.Element
 	idleSince time.Time
 
@@ -66,13 +72,18 @@ type tree struct {
 	world      world
 	// timed is the batch for which a timer runs, if one does.
 	timed *batch
+	timer *time.Timer
+	// active is when the pacer was last told that the tree has stored something.
+	active time.Time
 	// A loop's commands wait for what is decided, since they may share its
 	// commit. Others wait for what has landed, which happens less often.
 	decided, landed feed.Broadcast
 }
 
 func newTree(e *Engine, root string) *tree {
-	return &tree{engine: e, root: root, sessions: map[string]*cachedSession{}, feeds: map[string]*countedFeed{}}
+	t := &tree{engine: e, root: root, sessions: map[string]*cachedSession{}, feeds: map[string]*countedFeed{}}
+	t.pacing, t.endPacing = context.WithCancel(context.Background())
+	return t
 }
 
 func (t *tree) wakeAll() {
@@ -146,8 +157,16 @@ func (t *tree) submit(o *op) {
 }
 
 func (t *tree) hurryLater() {
-	t.timed = t.open
-	time.AfterFunc(lazyWait, func() { t.post(t.hurry) })
+	if t.timed = t.open; t.timer != nil {
+		t.timer.Reset(lazyWait)
+		return
+	}
+	hurry := t.hurry
+	t.timer = time.AfterFunc(lazyWait, func() {
+		if t.claim(hurry) {
+			t.drive(hurry, nil)
+		}
+	})
 }
 
 // hurry commits a batch that has waited long enough. Its timer is never stopped

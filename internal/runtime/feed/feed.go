@@ -57,11 +57,15 @@ type Feed struct {
 	streams []*Stream
 	signal  machine.Signal
 	watches []*LeaseWatch
+	// lastStop is the latest that was published, if any was.
+	lastStop *event.StopRequested
 	// ended says that the session was deleted.
 	ended bool
 	// changed wakes followers for anything new, and urgent for what must not wait while text gathers.
 	changed, urgent Broadcast
 	followers       int
+	// relaying says that a timer is about to send other nodes more of the streams.
+	relaying bool
 	// missedText says that a copy of another node's stream lacks a piece.
 	missedText bool
 	// history is nil before the first call of History, and while one is adding to it.
@@ -98,6 +102,13 @@ func (f *Feed) Bytes() int {
 	return f.bytes
 }
 
+// LastStop returns the latest stop that the feed has published, or nil, and the open turn, or 0.
+func (f *Feed) LastStop() (_ *event.StopRequested, openTurn int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.lastStop, f.signal.Turn
+}
+
 // Publish moves the feed on to seq. The events end there, and may begin anywhere.
 func (f *Feed) Publish(seq int64, events []event.Event, raw [][]byte, signal machine.Signal) {
 	f.mu.Lock()
@@ -115,7 +126,13 @@ func (f *Feed) Publish(seq int64, events []event.Event, raw [][]byte, signal mac
 		if e.Seq <= f.seq {
 			continue
 		}
+		if stop, is := e.Body.(*event.StopRequested); is {
+			f.lastStop = stop
+		}
 		p := published{Event: e, size: len(raw[i]), closed: f.closeStreams(func(s *Stream) bool { return e.Seq > s.openAt && s.endsAt(e.Body) })}
+		if f.followers == 0 {
+			p.closed = nil // one who joins later is not sent their text
+		}
 		f.recent, f.bytes = append(f.recent, p), f.bytes+p.size
 	}
 	// Many go at a time, so that the rest seldom have to move.

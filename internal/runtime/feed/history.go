@@ -108,13 +108,19 @@ func (f *Feed) count(ctx context.Context, t tally, entry *event.Entry) (tally, e
 // SizeOf returns the bytes in those fields of entries that can be large.
 func SizeOf(entries ...event.Entry) (size int) {
 	for _, entry := range entries {
-		size += len(entry.Text) + len(entry.Reasoning) + len(entry.Raw)
-		for _, part := range entry.Parts {
-			size += len(part.Text) + len(part.Data)
-		}
+		size += ContentSize(entry.Text, entry.Parts) + len(entry.Reasoning) + len(entry.Raw)
 		for i := range entry.Calls {
 			size += len(entry.Calls[i].Input)
 		}
+	}
+	return size
+}
+
+// ContentSize returns the bytes of a message's or an entry's text, images and files.
+func ContentSize(text string, parts []event.Part) int {
+	size := len(text)
+	for _, part := range parts {
+		size += len(part.Text) + len(part.Data)
 	}
 	return size
 }

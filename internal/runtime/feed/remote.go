@@ -56,28 +56,31 @@ func (f *Feed) RelayStreams(fromStart bool) {
 	}
 }
 
+func (s *Stream) needsRelay() bool {
+	return (!s.remote || s.fromWorker) && s.hasNews(s.relayed, s.announced)
+}
+
 func (s *Stream) relaySoon() {
-	f := s.feed
-	if s.remote && !s.fromWorker || s.relaying || !s.hasNews(s.relayed, s.announced) || !f.relay.IsWatched(f.session) {
-		return
+	if f := s.feed; !f.relaying && s.needsRelay() && f.relay.IsWatched(f.session) {
+		f.relaying = true
+		time.AfterFunc(relayWait, f.relayOpenStreams)
 	}
-	s.relaying = true
-	time.AfterFunc(relayWait, func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if s.relaying = false; s.closed {
-			return // the event that closed it has the whole
-		}
-		for range relayPieces {
+}
+
+// relayOpenStreams goes through them in order, so that a reply does not overtake its reasoning.
+// For a stream that has closed meanwhile, the event that closed it has the whole.
+func (f *Feed) relayOpenStreams() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.relaying = false
+	for _, s := range f.streams {
+		for n := 0; n < relayPieces && s.needsRelay(); n++ {
 			delta := s.delta(s.relayed, s.announced, relayBytes)
-			if delta == nil {
-				return
-			}
 			s.relayed, s.announced = delta.Offset+len(delta.Text), true
 			s.relayPiece(delta.Offset, delta.Text)
 		}
 		s.relaySoon()
-	})
+	}
 }
 
 func (s *Stream) relayPiece(offset int, text string) {

@@ -57,8 +57,6 @@ type Stream struct {
 	relayed int
 	// announced says that other nodes have been sent something, if only the tool's name.
 	announced bool
-	// relaying says that a timer is about to send them more.
-	relaying bool
 	// fromWorker says that a worker has sent this node some of the text.
 	fromWorker bool
 	// ahead keeps the pieces that follow a gap, by offset. There can be gaps because a

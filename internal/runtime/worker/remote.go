@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -177,20 +176,24 @@ func (r *remoteLease) renew(ctx context.Context) error {
 // keepAlive renews the lease while a request waits, for at most a minute, and
 // once more when done is called.
 func (r *remoteLease) keepAlive(ctx context.Context) (done func()) {
+	every := r.pool.Scheduler.Lease / 3
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for ticks := time.Tick(r.pool.Scheduler.Lease / 3); waiting.Err() == nil; {
+	stopped := make(chan struct{})
+	// Most requests are over before the first renewal, and so start no goroutine.
+	first := time.AfterFunc(every, func() {
+		defer close(stopped)
+		for ticks := time.Tick(every); waiting.Err() == nil; {
+			_ = r.renew(waiting) // the worker's next request meets any error itself
 			select {
 			case <-ticks:
-				_ = r.renew(waiting) // the worker's next request meets any error itself
 			case <-waiting.Done():
 			}
 		}
 	})
 	return func() {
-		cancel()
-		renewing.Wait()
+		if cancel(); !first.Stop() {
+			<-stopped
+		}
 		_ = r.renew(ctx) // not for a worker that has gone: its ctx has ended
 	}
 }

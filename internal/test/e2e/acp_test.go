@@ -13,7 +13,6 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/host"
-	_ "github.com/steerway/steerway/internal/protocol/acp" // for the test cache
 )
 
 func (e *editor) inbox() (texts []string) {

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/host"
-	_ "github.com/steerway/steerway/internal/protocol/acp" // for the test cache
 )
 
 func TestACPOnlyAChoiceResolvesAnApproval(t *testing.T) {
@@ -152,6 +152,9 @@ func TestACPAsksInTheThread(t *testing.T) {
 	e = u.editor(object{}, m.flags()...).load(e.session)
 	contains(t, strings.Join(e.thread(), "\n"), "agent: Which branch?\nagent: **Steerway:** Your next message is the answer.")
 	equal(t, e.result(e.steering("Be careful", "")), `{"outcome":"injected"}`)
+	pdf := object{"uri": "file:///a.pdf", "blob": base64.StdEncoding.EncodeToString([]byte("%PDF-1.7"))}
+	e.stops(e.promptWith(acpText("See this"), object{"type": "resource", "resource": pdf}), "end_turn")
+	e.shows("cannot hold an image or a PDF")
 	prompt = e.prompt("release")
 	r := m.next()
 	contains(t, r.texts("tool")[0], "release")

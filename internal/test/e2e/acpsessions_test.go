@@ -163,6 +163,17 @@ func TestACPCloseStopsTheTurnAndFreesTheSession(t *testing.T) {
 		window.stops(prompt, "end_turn")
 		window.result(window.closeSession())
 	}
+
+	// A pause outlasts the stop, and is no work.
+	u.ok("pause", e.load(e.session).session)
+	e.result(e.closeSession())
+	equal(t, other.load(e.session).info().Status, event.Paused)
+
+	// Nor is it after a rewind, which leaves the last turn with no outcome.
+	conn := must(host.Connect(host.Folder(u.data), "", e.session))
+	u.ok("rewind", e.session, must(conn.Session(e.session).Transcript(t.Context(), event.TranscriptQuery{})).Entries[0].Message)
+	other.result(other.closeSession())
+	equal(t, e.load(e.session).info().Status, event.Paused)
 }
 
 func TestACPListsSessionsByFolder(t *testing.T) {

@@ -107,6 +107,7 @@ func TestAGUIApprovalsUnderScopedTokens(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
 	s := u.serve(m.flags()...)
 	session, page := u.client(s).Session("s"), u.aguiPage(u.scoped("ana", "read,send,approve"))
+	must(session.Configure(t.Context(), event.SettingsEdit{Tenant: new("s"), Workspace: new(".")}))
 	const ship = `{"command":"echo shipped"}`
 	yes := object{"approved": true}
 

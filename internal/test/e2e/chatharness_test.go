@@ -4,24 +4,19 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	// The test cache knows of the terminal's package only through this.
-	_ "github.com/steerway/steerway/internal/cli/tui"
+	"github.com/steerway/steerway/internal/test/tmuxtest"
 )
 
-// terminal is a tmux server of its own, with one pane that runs a command.
+// terminal is where a user runs one command.
 type terminal struct {
-	t      *testing.T
-	u      user
-	socket string
+	t    *testing.T
+	u    user
+	pane *tmuxtest.Pane
 }
 
 // chat opens the chat in a terminal of 100 by 30, below a line from the shell.
@@ -34,49 +29,19 @@ func (u user) chat(args ...string) *terminal {
 
 func (u user) onTerminal(command string, args ...string) *terminal {
 	u.t.Helper()
-	_, err := exec.LookPath("tmux")
-	requires(u.t, err, "install tmux to test the terminal")
-	dir := must(os.MkdirTemp("", "tmux")) // a socket's path must be short
-	term := &terminal{t: u.t, u: u, socket: filepath.Join(dir, "socket")}
-	const script = `echo from the shell; "$@"; echo "exit status $?"; exec cat`
-	pane := term.tmux(append([]string{"new-session", "-d", "-P", "-F", "#{pane_pid}", "-x", "100", "-y", "30", "-c", u.dir,
-		"sh", "-c", script, "sh", binary, command}, args...)...)
-	u.t.Cleanup(func() {
-		_ = syscall.Kill(-must(strconv.Atoi(strings.TrimSpace(pane))), syscall.SIGKILL)
-		_ = exec.Command("tmux", "-S", term.socket, "kill-server").Run() // it may have ended with its pane
-		_ = os.RemoveAll(dir)
-	})
-	return term
+	return &terminal{t: u.t, u: u, pane: tmuxtest.Start(u.t, tmuxtest.Options{
+		Command: append([]string{"sh", "-c", `echo from the shell; exec "$@"`, "sh", binary, command}, args...),
+		Dir:     u.dir, Env: append([]string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8"}, u.env...), Columns: 100, Rows: 30,
+	})}
 }
 
-func (term *terminal) tmux(args ...string) string {
-	term.t.Helper()
-	cmd := exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", term.socket}, args...)...)
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8"}, term.u.env...)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		term.t.Fatalf("tmux %v: %v: %s", args, err, out)
-	}
-	return string(out)
+func (term *terminal) tmux(command string, args ...string) string {
+	return term.pane.Run(command, args...)
 }
-
-func (term *terminal) press(keys ...string) { term.tmux(append([]string{"send-keys"}, keys...)...) }
-
-// write types text, and then presses keys.
-func (term *terminal) write(text string, keys ...string) {
-	term.press("-l", "--", text)
-	if len(keys) > 0 {
-		term.press(keys...)
-	}
-}
-
-func (term *terminal) paste(text string) {
-	term.u.write("paste", text)
-	term.tmux("load-buffer", filepath.Join(term.u.dir, "paste"), ";", "paste-buffer", "-p", "-r")
-}
-
-// text returns the scrollback and the screen.
-func (term *terminal) text() string { return term.tmux("capture-pane", "-p", "-S", "-") }
+func (term *terminal) press(keys ...string)              { term.pane.Press(keys...) }
+func (term *terminal) write(text string, keys ...string) { term.pane.Type(text, keys...) }
+func (term *terminal) paste(text string)                 { term.pane.Paste(text) }
+func (term *terminal) text() string                      { return term.pane.Text() }
 
 func (term *terminal) until(what string, holds func(text string) bool) string {
 	term.t.Helper()

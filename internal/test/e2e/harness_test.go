@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/steerway/steerway/client"
+	"github.com/steerway/steerway/internal/test/gobuild"
 )
 
 // patience bounds every wait, so that a hang fails with what was seen.
@@ -39,8 +40,7 @@ type user struct {
 
 func newUser(t *testing.T) user {
 	t.Parallel()
-	// Reading the folder makes the test cache notice a change to the command.
-	must(os.ReadDir(commandSource))
+	gobuild.WatchSources()
 	home := t.TempDir()
 	return user{
 		t: t, dir: t.TempDir(), data: filepath.Join(home, ".local", "state", "steerway"),

@@ -5,18 +5,19 @@ package e2e
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
 
-	// The test cache knows of the binary's packages only through these.
-	_ "github.com/steerway/steerway/internal/cli/host"
-	_ "github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/test/gobuild"
+	"github.com/steerway/steerway/internal/test/pgtest"
 )
 
 const commandSource = "../../../cmd/steerway"
@@ -37,9 +38,14 @@ func TestMain(m *testing.M) {
 		os.Exit(status)
 	}
 	binary = filepath.Join(dir, "steerway")
-	if out, err := exec.Command("go", "build", "-o", binary, commandSource).CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "cannot build the binary: %v\n%s", err, out)
+	if err := gobuild.Program(commandSource, binary); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		exit(1)
 	}
-	goleak.VerifyTestMain(m, goleak.Cleanup(exit))
+	// These tests mostly wait for other processes, so one for each core would leave a small
+	// machine idle. The command line is read later, and -parallel there still wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(8, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(pgtest.Main{M: m}, goleak.Cleanup(exit))
 }

@@ -110,7 +110,7 @@ func TestABackupOfARunningServerContinuesItsSession(t *testing.T) {
 }
 
 func TestABackupNeverCopiesALeftoverFileForPostgreSQL(t *testing.T) {
-	u, address := newUser(t), pgtest.New(t).URL(t)
+	u, address := newUser(t), pgtest.URL(t)
 	contains(t, u.fails(1, "backup", "copy.db"), "has no database", "--data")
 	u.serve().kill()
 	contains(t, u.with("STEERWAY_DB="+address).fails(1, "backup", "copy.db"), "pg_dump")

@@ -3,12 +3,16 @@
 package e2e
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/steerway/steerway/internal/test/gobuild"
 )
 
 const repository = "../../.."
@@ -25,8 +29,8 @@ func TestTheReadmesProgramRuns(t *testing.T) {
 	u := newUser(t)
 	u.write("main.go", readmeBlocks("go")[0])
 	program := filepath.Join(u.dir, "program")
-	if out, err := exec.Command("go", "build", "-o", program, filepath.Join(u.dir, "main.go")).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	if err := gobuild.Program(filepath.Join(u.dir, "main.go"), program); err != nil {
+		t.Fatal(err)
 	}
 	run := exec.CommandContext(t.Context(), program)
 	run.Dir = u.dir
@@ -63,6 +67,25 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 	equal(t, ran, 4)
 }
 
+// proseOf returns a page without its blocks of code.
+func proseOf(page string) string {
+	return regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(must(os.ReadFile(page))), "")
+}
+
+// anchorsOf returns the anchors that GitHub gives a page's headings. It numbers a repeated one.
+func anchorsOf(page string) map[string]bool {
+	anchors, punctuation := map[string]bool{}, regexp.MustCompile(`[^\pL\pN_ -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.+)`).FindAllStringSubmatch(proseOf(page), -1) {
+		words := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-")
+		anchor := words
+		for n := 1; anchors[anchor]; n++ {
+			anchor = fmt.Sprint(words, "-", n)
+		}
+		anchors[anchor] = true
+	}
+	return anchors
+}
+
 func TestTheDocsLinkToWhatExistsAndNameRealTests(t *testing.T) {
 	var tests strings.Builder
 	for _, pattern := range []string{"*", "*/*", "*/*/*"} {
@@ -72,10 +95,13 @@ func TestTheDocsLinkToWhatExistsAndNameRealTests(t *testing.T) {
 	}
 	for _, pattern := range []string{"*.md", "docs/*.md", "docs/guides/*.md", "bench/*.md", "clients/*/*.md", "examples/*/*.md"} {
 		for _, page := range must(filepath.Glob(filepath.Join(repository, pattern))) {
-			text := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(string(must(os.ReadFile(page))), "")
-			for _, link := range regexp.MustCompile(`\]\(([^)#:]+)[)#]`).FindAllStringSubmatch(text, -1) {
-				if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+			text := proseOf(page)
+			for _, link := range regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
+				target, anchor := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page))), link[2]
+				if _, err := os.Stat(target); err != nil {
 					t.Errorf("%s: %v", page, err)
+				} else if anchor != "" && !anchorsOf(target)[anchor] {
+					t.Errorf("%s links to %s#%s, which is no heading", page, link[1], anchor)
 				}
 			}
 			for _, name := range regexp.MustCompile("`(Test\\w+)`").FindAllStringSubmatch(text, -1) {

@@ -40,8 +40,11 @@ type cluster struct {
 	lease time.Duration
 }
 
-func newCluster(t *testing.T) cluster {
-	c := cluster{user: newUser(t), model: newModel(t, nil), database: pgtest.New(t), lease: time.Hour}
+func newCluster(t *testing.T) cluster { return newClusterOn(t, pgtest.Shared) }
+
+// newClusterOn takes pgtest.New for a test that crashes the database.
+func newClusterOn(t *testing.T, database func(testing.TB) *pgtest.Server) cluster {
+	c := cluster{user: newUser(t), model: newModel(t, nil), database: database(t), lease: time.Hour}
 	c.address = c.database.URL(t)
 	c.user = c.with("STEERWAY_TOKEN=" + replicaToken).with("STEERWAY_DB=" + c.address)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
@@ -261,7 +264,7 @@ func TestSIGTERMHandsATurnOverWithNoUnknownCall(t *testing.T) {
 }
 
 func TestReplicasAnswer503WhileTheDatabaseIsDownAndHeal(t *testing.T) {
-	c := newCluster(t)
+	c := newClusterOn(t, pgtest.New)
 	c.lease = shortLease
 	running, other := c.commanding()
 	c.database.Crash(t)
@@ -294,7 +297,7 @@ func TestServeRefusesADatabaseThatItCannotUse(t *testing.T) {
 }
 
 func TestAStopEndsItsCommandWhileTheDatabaseIsDown(t *testing.T) {
-	c := newCluster(t)
+	c := newClusterOn(t, pgtest.New)
 	running := c.join()
 	must(running.Send(c.ctx, event.Message{ID: "task", Text: "task"}))
 	// Reading the pipe ends once no process has it open for writing.

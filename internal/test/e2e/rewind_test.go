@@ -92,7 +92,7 @@ func TestARewindLeavesOnlyThePersonsChangeAndTheCommands(t *testing.T) {
 
 	r := m.next()
 	equal(t, r.said(), []string{"task m1", "Only the docs."})
-	contains(t, strings.Join(r.texts("user"), "\n"), "built.txt", "src/f4.txt")
+	contains(t, strings.Join(r.texts("user"), "\n"), "built.txt", `or they cannot be written: ["src/f4.txt"]`)
 	r.answer("Docs only.")
 	u.start("watch", "s").prints(`(?s)↶ rewound to just before m2.*Restored:\n +src/f0.txt\n.*run_command.*Docs only`)
 	contains(t, u.ok("history", "s"), "Done.\n── rewound from here: the model no longer sees this\n→ follow-up m2 lands in turn 2",
@@ -123,6 +123,10 @@ func TestTwoRewindsInARowPutBackWhatSubagentsChanged(t *testing.T) {
 	equal(t, u.ok("rewind", "s", "m1", "--files"), "Rewound to just before m1.\nRestored:\n  a.txt\n")
 	equal(t, u.read("a.txt")+u.read("b.txt"), "0\nb\n")
 	equal(t, len(must(os.ReadDir(u.dir))), 2)
+
+	u.write("wide.txt", "\xff\xfe0\x00")
+	m.turn(u, "m4", func(r *request) *request { return m.edit(r, "wide.txt", "0", "1") })
+	contains(t, u.start("diff", "s").exits(0).stderr.String(), "modified wide.txt")
 }
 
 func TestACommandThatLacksASessionNeitherRewindsItNorAnswersAside(t *testing.T) {

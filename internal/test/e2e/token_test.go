@@ -53,6 +53,46 @@ func TestATenantsTokenIsRevokedAndItsRefusalCounted(t *testing.T) {
 	contains(t, string(must(io.ReadAll(resp.Body))), `steerway_refusals_total{code="unauthorized"} 1`)
 }
 
+func TestByDefaultATenantGetsNoFilesButThoseOfItsOwnWorkspace(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.write("notes.txt", "Globex's notes.")
+	u.write("AGENTS.md", "Globex's rules.")
+	u.write("steerway.yaml", "agents:\n  default: {}\n  team:\n    tools: [read_file]\n")
+	s := u.serve(m.flags("--config", "steerway.yaml")...)
+	ana := u.with("STEERWAY_TOKEN=" + strings.TrimSpace(u.ok("token", "--name", "ana", "--prefix", "acme:", "--scopes", "send")))
+	// told returns the instructions and the result that the model has after it made a call.
+	told := func(sender user, session, tool, input string) string {
+		sender.ok("send", session, "Go on.")
+		m.next().call(tool, input)
+		r := m.next()
+		r.answer("Done.")
+		return strings.Join(append(r.texts("system"), r.texts("tool")...), "\n")
+	}
+	const notes = `{"path":"notes.txt"}`
+	for tool, input := range map[string]string{"read_file": notes, "write_file": `{"path":"new.txt","content":"Hers."}`, "run_command": `{"command":"cat notes.txt"}`} {
+		text := told(ana, "acme:"+tool, tool, input)
+		if strings.Contains(text, "Globex") || strings.Contains(text, u.dir) {
+			t.Errorf("after %s, a tenant's model knows of the server's workspace: %s", tool, text)
+		}
+		contains(t, text, "belongs to a tenant and has no workspace")
+	}
+	contains(t, told(u, "own", "read_file", notes), "Globex's notes.", "Globex's rules.")
+	for session, edit := range map[string]event.SettingsEdit{"acme:given": {Workspace: new(".")}, "acme:listed": {Agent: "team"}} {
+		edit.Tenant = new("acme:")
+		must(u.client(s).Session(session).Configure(t.Context(), edit))
+		contains(t, told(ana, session, "read_file", notes), "Globex's notes.", "Globex's rules.")
+	}
+}
+
+func TestOpeningATenantsSessionGivesItNoWorkspace(t *testing.T) {
+	u := newUser(t)
+	session := u.client(u.serve()).Session("acme:s")
+	must(session.Configure(t.Context(), event.SettingsEdit{Tenant: new("acme:")}))
+	u.editor(object{}).load("acme:s")
+	u.ok("run", "--session", "acme:s", "hello")
+	equal(t, must(session.Info(t.Context())).Workspace, "")
+}
+
 func TestARevocationEndsAStreamOnAnotherReplica(t *testing.T) {
 	c := newCluster(t)
 	one, two := c.join(), c.join()

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -28,7 +29,7 @@ func buildFirstRelease(t *testing.T) string {
 	return filepath.Join(dir, "steerway")
 }
 
-func TestUpgradingReplicasOfTheFirstRelease(t *testing.T) {
+func TestUpgradingFromTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	program := buildFirstRelease(t)
 	commandingOnOld := func(t *testing.T) (c, old cluster, running replica) {
@@ -43,7 +44,7 @@ func TestUpgradingReplicasOfTheFirstRelease(t *testing.T) {
 		return c, old, running
 	}
 
-	t.Run("as the manual says", func(t *testing.T) {
+	t.Run("replicas, as the manual says", func(t *testing.T) {
 		c, old, running := commandingOnOld(t)
 		equal(t, c.sendNote(running), http.StatusAccepted)
 		running.signal(syscall.SIGTERM)
@@ -57,7 +58,7 @@ func TestUpgradingReplicasOfTheFirstRelease(t *testing.T) {
 		contains(t, old.fails(1, "serve", "--addr", "127.0.0.1:0"), "newer version")
 	})
 
-	t.Run("with one left running", func(t *testing.T) {
+	t.Run("replicas, with one left running", func(t *testing.T) {
 		c, _, forgotten := commandingOnOld(t)
 		upgraded := c.join()
 		equal(t, []int{c.sendNote(forgotten), c.readiness(forgotten)}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
@@ -65,4 +66,48 @@ func TestUpgradingReplicasOfTheFirstRelease(t *testing.T) {
 		c.finish(upgraded, event.CallUnknown, "[unknown]")
 		c.write("release", "")
 	})
+
+	// Unlike the frozen databases, this one has commits that are only in the write-ahead log.
+	t.Run("a SQLite file, after a kill", func(t *testing.T) {
+		u, m := newUser(t), newModel(t, nil)
+		old := u
+		old.program = program
+		first := old.serve(m.flags("--auto-approve")...)
+		old.ok("send", "s", "--id", "task", "task")
+		m.next().command("echo once >> ran; echo began; " + untilReleased)
+		u.awaitCall(u.client(first), "s")
+		old.ok("send", "s", "--mode", "steer", "a steer")
+		old.ok("send", "s", "--id", "next", "a follow-up")
+		stored := must(u.client(first).Session("s").Info(t.Context())).Seq
+		before := firstEvents(t, u.client(first).Session("s"), stored)
+		first.kill()
+		u.write("release", "")
+
+		s := u.client(u.serve(m.flags()...)).Session("s")
+		r := m.next()
+		contains(t, strings.Join(r.texts("tool"), "\n"), "[unknown]")
+		r.answer("Done.")
+		r = m.next()
+		equal(t, r.said(), []string{"task", "a steer", "a follow-up"})
+		r.answer("Done.")
+		equal(t, must(s.Wait(t.Context(), "next", event.UntilDone)).State, event.MessageCompleted)
+		equal(t, firstEvents(t, s, stored), before)
+		equal(t, u.read("ran"), "once\n")
+	})
+}
+
+// firstEvents returns a session's stored events, up to the one whose seq is last.
+func firstEvents(t *testing.T, s *client.Session, last int64) (events []string) {
+	for e, err := range s.Events(t.Context(), 0) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if e.Seq > 0 {
+			events = append(events, string(must(e.MarshalJSON())))
+		}
+		if e.Seq == last {
+			break
+		}
+	}
+	return events
 }

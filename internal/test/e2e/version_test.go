@@ -80,7 +80,7 @@ func TestANewerSQLiteDatabaseIsRefusedAndLeftAsItWas(t *testing.T) {
 func TestANewerPostgreSQLDatabaseIsRefused(t *testing.T) {
 	u := newUser(t).with("STEERWAY_TOKEN=" + replicaToken)
 	format := asJSON[versions](u, "version").Format
-	address := pgtest.New(t).URL(t)
+	address := pgtest.URL(t)
 	u.serve("--db", address).signal(syscall.SIGTERM).exits(0)
 	conn := must(pgx.Connect(t.Context(), address))
 	defer conn.Close(t.Context())

@@ -110,6 +110,16 @@ func TestSendWaitsOutAnOutageAtItsURL(t *testing.T) {
 	equal(t, patient.exits(0).stdout.String(), "You said: go\n")
 }
 
+func TestRunSaysThatItsPromptIsStoredWhenTheServerFails(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	s := u.serve(m.flags()...)
+	f := u.fronted(s)
+	p := u.start("run", "--session", "s", "go")
+	p.says(&f.seen, "wait=done")
+	f.kill(s)
+	contains(t, p.exits(1).stderr.String(), "the prompt is stored in session s")
+}
+
 func TestCtrlCEndsTheWaitForARestart(t *testing.T) {
 	u := newUser(t)
 	s := u.serve(newModel(t, nil).flags()...)

@@ -51,7 +51,8 @@ func agent(model steerwaytest.ModelFunc, work func(ctx context.Context, tool str
 				return string(values), err
 			}},
 			{Name: "serve", Run: func(_ context.Context, call *steerway.Call) (string, error) {
-				return "serving", call.Background(func(ctx context.Context, _ io.Writer) error {
+				return "serving", call.Background(func(ctx context.Context, output io.Writer) error {
+					must(io.WriteString(output, "listening\n"))
 					<-ctx.Done()
 					return ctx.Err()
 				})

@@ -57,7 +57,7 @@ func carryOn(t *testing.T, db store.Store) string {
 	defer rt.Close()
 
 	for _, s := range all {
-		s.scene = scene{rt.Session(s.frozen.ID), ctx, rt}
+		s.scene = scene{Session: rt.Session(s.frozen.ID), ctx: ctx, rt: rt}
 		fmt.Fprintf(&s.text, "\n# %s\n", s.ID())
 		// A turn that a crash cut off goes on by itself, and a timer may have fired, so
 		// neither has a steady state yet.
@@ -106,6 +106,9 @@ func (s lasting) Renew(ctx context.Context, owner string, ttl time.Duration) err
 // finish gives the session what it waits for, and then one more turn.
 func (s *sequel) finish() {
 	info := must(s.Info(s.ctx))
+	if len(info.Background) > 0 {
+		await[*event.BackgroundEnded](s.scene, s.frozen.Seq) // its process is gone
+	}
 	for _, question := range info.Questions {
 		answer := event.Answer{Text: "release"}
 		switch question.Kind {
@@ -159,7 +162,9 @@ func (s *sequel) repeatRequests() {
 		case *event.StopRequested:
 			s.note("stop "+body.ID+" again", must(s.Interrupt(s.ctx, event.Stop{ID: body.ID})))
 		case *event.QuestionClosed:
-			if err := s.Answer(s.ctx, body.ID, body.Answer); body.Resolution != event.Expired {
+			if body.Resolution == event.Dismissed {
+				check(s.Dismiss(s.ctx, body.ID, body.Sender))
+			} else if err := s.Answer(s.ctx, body.ID, body.Answer); body.Resolution != event.Expired {
 				check(err)
 			} else if !errors.Is(err, event.ErrQuestionClosed) {
 				s.t.Errorf("%s takes an answer to %s, which has expired: %v", s.ID(), body.ID, err)

@@ -34,12 +34,12 @@ func TestFreeze(t *testing.T) {
 	if len(formats()) <= released {
 		t.Fatalf("%s is released, so its files never change. %s", folder, howToFreeze)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
 	defer cancel()
 	path, address := filepath.Join(t.TempDir(), sqliteFile), pgtest.URL(t)
-	db := must(sqlite.Open(ctx, path))
+	db, mirror := must(sqlite.Open(ctx, path)), must(postgres.Open(ctx, address))
 	rt := must(steerway.New(steerway.Config{
-		Store: &mirrored{Store: db, timers: db, mirror: must(postgres.Open(ctx, address))},
+		Store: &mirrored{Store: db, timers: db, mirror: mirror},
 		Agents: []steerway.Agent{agent(obey, func(ctx context.Context, _ string, _ *steerway.Call) error {
 			<-ctx.Done()
 			return ctx.Err()
@@ -48,8 +48,13 @@ func TestFreeze(t *testing.T) {
 		Lease: 2 * time.Second,
 	}))
 	defer rt.Close()
-	for _, s := range scenes {
-		s.play(scene{rt.Session(s.session), ctx, rt})
+	for i, s := range scenes {
+		s.play(scene{rt.Session(s.session), ctx, rt, db})
+		// PostgreSQL moves changes to another table as they are read, so the later scenes' stay in the first.
+		if i == len(scenes)/2 {
+			fillLists(ctx, db)
+			fillLists(ctx, mirror)
+		}
 	}
 
 	// Copies taken while calls run are what a crash leaves.

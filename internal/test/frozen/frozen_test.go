@@ -27,20 +27,30 @@ const howToFreeze = `Older versions must refuse what they cannot read, so this t
   3. run: go test ./internal/test/frozen -freeze
 If the latest format is not released yet, leave out step 1.`
 
-func openSQLite(t *testing.T, folder string) store.Store {
+// copySQLite returns the path of a copy of a frozen database.
+func copySQLite(t *testing.T, folder string) string {
 	path := filepath.Join(t.TempDir(), sqliteFile)
 	check(os.WriteFile(path, read(t, folder, sqliteFile), 0o600))
-	db := must(sqlite.Open(t.Context(), path))
+	return path
+}
+
+// copyPostgres returns the URL of a copy of a frozen database.
+func copyPostgres(t *testing.T, folder string) string {
+	address := pgtest.URL(t)
+	conn := must(pgx.Connect(t.Context(), address))
+	defer conn.Close(t.Context())
+	must(conn.Exec(t.Context(), string(read(t, folder, postgresFile))))
+	return address
+}
+
+func openSQLite(t *testing.T, folder string) store.Store {
+	db := must(sqlite.Open(t.Context(), copySQLite(t, folder)))
 	t.Cleanup(func() { check(db.Close()) })
 	return db
 }
 
 func openPostgres(t *testing.T, folder string) store.Store {
-	address := pgtest.URL(t)
-	conn := must(pgx.Connect(t.Context(), address))
-	defer conn.Close(t.Context())
-	must(conn.Exec(t.Context(), string(read(t, folder, postgresFile))))
-	db := must(postgres.Open(t.Context(), address))
+	db := must(postgres.Open(t.Context(), copyPostgres(t, folder)))
 	t.Cleanup(func() { check(db.Close()) })
 	return db
 }

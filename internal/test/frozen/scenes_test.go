@@ -11,6 +11,8 @@ import (
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
+	"github.com/steerway/steerway/store"
 )
 
 // longEnough is a number of events after which a session has a snapshot, the
@@ -22,6 +24,8 @@ type scene struct {
 	*steerway.Session
 	ctx context.Context
 	rt  *steerway.Runtime
+	// db is set only while freezing.
+	db store.Store
 }
 
 // scenes leave each session as it is to be frozen. A later format adds to them,
@@ -34,16 +38,30 @@ var scenes = []struct {
 	{"asking", playAsking}, {"lead", playLead},
 	{"crashed", func(s scene) { s.start("m1", "Call charge refund."); s.send("m2", event.Steer, "Keep the receipt.") }},
 	{"crashed-idempotent", func(s scene) { s.start("m1", "Call refund.") }},
-	{"cut", playCut}, {"relayed", playRelayed}, {"trusting", playTrusting}, {"unseen", playUnseen}, {"files", playFiles},
-	{"refused", func(s scene) { s.turn("m1", "Be refused.") }},
+	{"cut", playCut}, {"relayed", withSnapshot(playRelayed)}, {"trusting", withSnapshot(playTrusting)}, {"unseen", playUnseen},
+	{"files", withSnapshot(playFiles)}, {"serving", withSnapshot(playServing)},
+	{"refused", withSnapshot(func(s scene) { s.turn("m1", "Be refused.") })},
+	{"dismissed", func(s scene) { check(s.Dismiss(s.ctx, s.question("m1", "Call ask."), "ana")); s.ended("m1") }},
+	{"deleted", func(s scene) { s.turn("m1", "Hello."); check(s.Delete(s.ctx)) }},
 	{"retried", func(s scene) { s.turn("m1", "Be busy once.") }},
-	{"timed", playTimed}, {"scheduled", playScheduled}, {"deferred", playDeferred}, {"second-try", playSecondTry},
-	{"rewound", playRewound}, {"rewinding", playRewinding}, {"unrewound", playUnrewound},
-	{"imported", playImported}, {"graph", playGraph},
+	{"timed", playTimed}, {"scheduled", withSnapshot(playScheduled)}, {"deferred", withSnapshot(playDeferred)},
+	{"second-try", withSnapshot(playSecondTry)},
+	{"rewound", withSnapshot(playRewound)}, {"rewinding", playRewinding}, {"unrewound", playUnrewound},
+	{"imported", withSnapshot(playImported)}, {"graph", withSnapshot(playGraph)},
 	{"worker", playWorker}, // last, since nothing renews its lease
 }
 
-// playLong leaves a record of each kind behind a snapshot.
+// withSnapshot ends a scene with a snapshot of its state. Most records are stored only with one.
+func withSnapshot(play func(scene)) func(scene) {
+	return func(s scene) {
+		play(s)
+		for i, before := 0, s.stored(machine.SnapshotKey); bytes.Equal(before, s.stored(machine.SnapshotKey)); i++ {
+			must(s.Configure(s.ctx, event.SettingsEdit{Title: new(fmt.Sprint(i))}))
+		}
+	}
+}
+
+// playLong leaves a long history behind a snapshot, and a tail after it.
 func playLong(s scene) {
 	must(s.Configure(s.ctx, event.SettingsEdit{Title: new("Draft"), Metadata: map[string]string{"tenant": "acme"}}))
 	must(s.Configure(s.ctx, event.SettingsEdit{Title: new("The release"), Instructions: new("Be brief.")}))
@@ -129,6 +147,15 @@ func playFiles(s scene) {
 	must(s.Redact(s.ctx, "m1"))
 }
 
+// playServing leaves a tenant's background work running, with some of its output stored.
+func playServing(s scene) {
+	must(s.Configure(s.ctx, event.SettingsEdit{Tenant: new("acme")}))
+	s.turn("m1", "Call serve.")
+	for poll := time.Tick(50 * time.Millisecond); s.stored("o/serve") == nil; {
+		<-poll // no event says that output was stored
+	}
+}
+
 // playCut has a reply that a steer ended in the middle of a call.
 func playCut(s scene) {
 	await[*event.StepGated](s, s.send("m1", event.Followup, "Edit for ever."))
@@ -141,7 +168,7 @@ func playCut(s scene) {
 func playRelayed(s scene) {
 	must(s.Configure(s.ctx, event.SettingsEdit{Instructions: new("Never push.")}))
 	first := s.question("m1", "Call delegate.")
-	scene{s.rt.Session(s.ID() + "~1"), s.ctx, s.rt}.send("direct", event.Steer, "Mind the tests.")
+	scene{s.rt.Session(s.ID() + "~1"), s.ctx, s.rt, s.db}.send("direct", event.Steer, "Mind the tests.")
 	check(s.Answer(s.ctx, first, event.Answer{Text: "main", Sender: "ana"}))
 	s.ended("m1")
 
@@ -294,6 +321,12 @@ func playWorker(s scene) {
 		finish(s.take(""), 1)
 	})
 	calling("m2", "crashed", event.Call{ID: "c2", Tool: "refund", Effect: event.Idempotent})
+}
+
+// stored returns a keyed value of the session, or nil.
+func (s scene) stored(key string) []byte {
+	head := must(s.db.Heads(s.ctx, store.Query{IDs: []string{s.ID()}}))[0]
+	return must(s.db.Get(s.ctx, head.Log, key))
 }
 
 func (s scene) send(id string, mode event.Mode, text string) int64 {

@@ -51,7 +51,7 @@ func TestASteerOfFormat1ReachesItsSubagent(t *testing.T) {
 			idle := func(context.Context, string, *steerway.Call) error { return nil }
 			rt := must(steerway.New(steerway.Config{Store: openSteeredLeads(t), Agents: []steerway.Agent{agent(obey, idle)}}))
 			defer rt.Close()
-			lead := scene{rt.Session(c.lead), ctx, rt}
+			lead := scene{Session: rt.Session(c.lead), ctx: ctx, rt: rt}
 			if info := must(lead.Info(ctx)); c.answer != nil {
 				check(lead.Answer(ctx, info.Questions[0].ID, c.answer(info)))
 			}

@@ -35,12 +35,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/steerway/steerway/internal/test/gobuild"
 	"github.com/steerway/steerway/internal/test/pgtest"
-
-	// The test cache knows of the binary's packages only through these.
-	_ "github.com/steerway/steerway/internal/cli/host"
-	_ "github.com/steerway/steerway/internal/cli/render"
-	_ "github.com/steerway/steerway/internal/cli/tui"
 )
 
 const repository = "../../.."
@@ -95,13 +91,13 @@ func splitParts(steps []step) (parts [][]step) {
 
 func steerwayBinary(t *testing.T) string {
 	const source = repository + "/cmd/steerway"
-	must(os.ReadDir(source)) // so that the test cache notices a change to the command
+	gobuild.WatchSources()
 	if given := os.Getenv("STEERWAY_BIN"); given != "" {
 		return must(filepath.Abs(must(exec.LookPath(given))))
 	}
 	binary := filepath.Join(t.TempDir(), "steerway")
-	if out, err := exec.Command("go", "build", "-o", binary, source).CombinedOutput(); err != nil {
-		t.Fatalf("cannot build the binary: %v\n%s", err, out)
+	if err := gobuild.Program(source, binary); err != nil {
+		t.Fatal(err)
 	}
 	return binary
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/internal/test/pgtest"
+	"github.com/steerway/steerway/internal/test/tmuxtest"
 )
 
 // patience bounds every wait, so that a hang fails with what was seen.
@@ -48,8 +49,8 @@ type reader struct {
 	actual map[string]string
 	// running are the commands that were left running.
 	running []*exec.Cmd
-	// tmuxSocket reaches the terminal of the latest chat.
-	tmuxSocket string
+	// chat is the terminal of the latest chat.
+	chat *tmuxtest.Pane
 }
 
 func newReader(t *testing.T, binary string) *reader {

@@ -20,19 +20,25 @@ var shared struct {
 	err    error
 }
 
-// URL returns an empty schema on a server that the package's tests share. Their
-// TestMain must use [Main].
-func URL(t testing.TB) string {
+// Shared returns the server that the package's tests share, and so must leave running.
+// Their TestMain must use [Main].
+func Shared(t testing.TB) *Server {
 	t.Helper()
 	bin := programs(t)
 	shared.Do(func() { shared.server, shared.err = newServer(bin, false) })
 	if shared.err != nil {
 		t.Fatal(shared.err)
 	}
-	return shared.server.URL(t)
+	return shared.server
 }
 
-// Main runs the tests, then removes the server that [URL] started.
+// URL returns an empty schema on the [Shared] server.
+func URL(t testing.TB) string {
+	t.Helper()
+	return Shared(t).URL(t)
+}
+
+// Main runs the tests, then removes the server that [Shared] started.
 type Main struct{ *testing.M }
 
 // Run returns the exit status.
@@ -99,7 +105,7 @@ func (s *Server) URL(t testing.TB) string {
 // Crash ends the server without a checkpoint, and breaks every connection.
 func (s *Server) Crash(t testing.TB) {
 	t.Helper()
-	if err := s.run("pg_ctl", "stop", "--mode=immediate"); err != nil {
+	if err := s.control("stop", "--mode=immediate"); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -41,27 +42,51 @@ func programs(t testing.TB) string {
 	return ""
 }
 
+// template is a new cluster that never runs. Copying it takes a tenth of the time that initdb
+// does. Its watchdog removes it when the test process ends.
+var template struct {
+	sync.Once
+	files *Server
+	err   error
+}
+
 func newServer(bin string, fsync bool) (*Server, error) {
-	// Like most databases in use, this one does not sort text by its bytes.
-	return newServerBy(bin, fsync, "initdb", "--username=postgres", "--auth=trust", "--no-sync",
-		"--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en")
+	template.Do(func() {
+		// Like most databases in use, this one does not sort text by its bytes.
+		template.files, template.err = newFiles(bin, filepath.Join(bin, "initdb"), "--username=postgres", "--auth=trust", "--no-sync",
+			"--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en")
+	})
+	if template.err != nil {
+		return nil, template.err
+	}
+	return newServerBy(bin, fsync, "cp", "-Rp", filepath.Join(template.files.dir, "data"), "data")
 }
 
 // newServerBy starts a server on the files that a program makes.
 func newServerBy(bin string, fsync bool, program string, args ...string) (*Server, error) {
+	s, err := newFiles(bin, program, args...)
+	if err != nil {
+		return nil, err
+	}
+	s.fsync = fsync
+	if err := s.start(); err != nil {
+		return nil, errors.Join(err, s.remove())
+	}
+	return s, nil
+}
+
+// newFiles has a program make a server's files, and does not start it.
+func newFiles(bin, program string, args ...string) (*Server, error) {
 	// Not the test's own folder, whose path may be too long for a socket.
 	dir, err := os.MkdirTemp("", "pgtest")
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{bin: bin, dir: dir, fsync: fsync}
+	s := &Server{bin: bin, dir: dir}
 	if err := s.watch(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	if err = s.run(program, args...); err == nil {
-		err = s.start()
-	}
-	if err != nil {
+	if err := s.run(program, args...); err != nil {
 		return nil, errors.Join(err, s.remove())
 	}
 	return s, nil
@@ -83,7 +108,7 @@ func (s *Server) start() error {
 	options := fmt.Sprintf("-c listen_addresses= -c unix_socket_directories='%s' -c fsync=%t -c max_connections=300"+
 		" -c wal_retrieve_retry_interval=100ms", s.dir, s.fsync)
 	log := filepath.Join(s.dir, "log")
-	if err := s.run("pg_ctl", "start", "--log", log, "--options", options); err != nil {
+	if err := s.control("start", "--log", log, "--options", options); err != nil {
 		said, _ := os.ReadFile(log) // there may be none yet
 		return fmt.Errorf("%w%s", err, said)
 	}
@@ -97,8 +122,10 @@ func (s *Server) remove() error {
 	return nil
 }
 
+func (s *Server) control(args ...string) error { return s.run(filepath.Join(s.bin, "pg_ctl"), args...) }
+
 func (s *Server) run(program string, args ...string) error {
-	if out, err := s.command(filepath.Join(s.bin, program), args...).CombinedOutput(); err != nil {
+	if out, err := s.command(program, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
 	return nil

@@ -3,6 +3,7 @@ package pgtest
 import (
 	"context"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,7 @@ import (
 // Standby starts a copy of s, and returns once the commits of s wait for it.
 func (s *Server) Standby(t testing.TB) *Server {
 	t.Helper()
-	standby, err := newServerBy(s.bin, s.fsync, "pg_basebackup", "--host", s.dir, "--username=postgres", "--pgdata=data",
+	standby, err := newServerBy(s.bin, s.fsync, filepath.Join(s.bin, "pg_basebackup"), "--host", s.dir, "--username=postgres", "--pgdata=data",
 		"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
 	removedAfter(t, standby, err)
 	s.Await(t, "ALTER SYSTEM SET synchronous_standby_names = '*'")
@@ -25,7 +26,7 @@ func (s *Server) Standby(t testing.TB) *Server {
 // Promote makes a standby a primary.
 func (s *Server) Promote(t testing.TB) {
 	t.Helper()
-	if err := s.run("pg_ctl", "promote"); err != nil {
+	if err := s.control("promote"); err != nil {
 		t.Fatal(err)
 	}
 }

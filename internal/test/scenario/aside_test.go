@@ -147,13 +147,18 @@ func TestAnAsideThatCannotBeAnsweredMakesWayForTheNext(t *testing.T) {
 func TestAnAsidePassesTheHooksAndNeedsAModel(t *testing.T) {
 	runCase(t, "hooks", func(h *harness) {
 		h.agent.Hooks = []steerway.Hook{censor}
-		h.start(say("Fine."), breakOff("So", errors.New("no quota")))
+		h.start(say("Fine."), breakOff("So", errors.New("no quota")), func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error) {
+			return event.Reply{Text: "First,", Cut: event.CutByMaxTokens}, nil
+		})
 		equal(h, "reason", h.wait(h.send(event.Aside, "bad").ID, event.MessageRejected).Reason, "not allowed")
 		h.asked(0)
 		h.wait(h.send(event.Aside, "how").ID, event.MessageCompleted)
 		h.saw("!", "HOW")
 		h.rewritesHistory = true
-		h.contains(h.wait(h.send(event.Aside, "more").ID, event.MessageUnanswered).Reason, "no quota")
+		broken := h.wait(h.send(event.Aside, "more").ID, event.MessageUnanswered)
+		h.contains(broken.Reason, "no quota")
+		equal(h, "the usage is incomplete", broken.Usage.Incomplete, true)
+		h.contains(h.wait(h.send(event.Aside, "all").ID, event.MessageCompleted).Answer, "First,\n\n[The answer was cut off")
 		equal(h, "turns", h.info().Turn, 0)
 	})
 	runCase(t, "no model", func(h *harness) {

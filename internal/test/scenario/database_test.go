@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -26,8 +27,34 @@ var databases = []struct {
 	create func(*testing.T) opener
 }{{"sqlite", newSQLite}, {"postgres", newPostgres}}
 
+// emptySQLite is the content of a new database. Tests begin with a copy, since its
+// migrations would cost more than many of them do.
+var emptySQLite = sync.OnceValues(func() ([]byte, error) {
+	dir, err := os.MkdirTemp("", "scenario")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "steerway.db")
+	s, err := sqlite.Open(context.Background(), path)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Close(); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+})
+
 func newSQLite(t *testing.T) opener {
 	path := filepath.Join(t.TempDir(), "steerway.db")
+	content, err := emptySQLite()
+	if err == nil {
+		err = os.WriteFile(path, content, 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 	return func(ctx context.Context) (store.Store, error) { return sqlite.Open(ctx, path) }
 }
 

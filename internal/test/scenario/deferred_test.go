@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -178,6 +179,23 @@ func TestAClosedSubagentsResultGoesToItsLead(t *testing.T) {
 }
 
 // The bank has the work by then, so a refusal must not tell the model that the call failed.
+func TestCancellingBackgroundWorkSparesASubagentsDeferredCallOfTheSameID(t *testing.T) {
+	t.Parallel()
+	runOn(t, newSQLite(t), func(h *harness) {
+		h.agent.Tools = []steerway.Tool{{Name: "refund", Run: deferring(0)}, {Name: "serve", Run: func(_ context.Context, c *steerway.Call) (string, error) {
+			return "started", c.Background(func(ctx context.Context, _ io.Writer) error {
+				<-ctx.Done()
+				return ctx.Err()
+			})
+		}}}
+		h.startTeam(scripts{"task": {say("", withID("x", call("serve")), delegate("a"))}, "a": {say("", withID("x", call("refund")))}})
+		settle()
+		h.ok(h.s.CancelCall(h.ctx, "x"))
+		settle()
+		equal(h, "background work and deferred calls", []int{len(h.info().Background), len(h.info().Deferred)}, []int{0, 1})
+	})
+}
+
 func TestAToolThatDefersWithATimeoutLosesNothingOnAStoreWithoutTimers(t *testing.T) {
 	run(t, func(h *harness) {
 		h.noTimers = true

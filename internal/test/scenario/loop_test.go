@@ -3,10 +3,12 @@ package scenario
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/store"
 )
 
 // ownLoop asks for two calls in its first step, and runs them itself.
@@ -103,4 +105,38 @@ func TestLoopThatReturnsEarlyFailsItsTurn(t *testing.T) {
 			equal(h, "turns", h.info().Turn, 1)
 		})
 	}
+}
+
+func TestLoopThatFailsAsAStepOpensDoesNotRepeatTheStepBefore(t *testing.T) {
+	runCase(t, "its deadline passes in the commit", func(h *harness) {
+		spent := event.Usage{Input: 900, Output: 5, Model: "tiny"}
+		h.agent.Loop = func(ctx context.Context, turn *steerway.Turn) error {
+			step, err := turn.Next(ctx)
+			h.ok(err)
+			step.Emit(steerway.Chunk{Text: "Looking.", Usage: &spent})
+			h.ok(step.Reply(ctx, event.Reply{Text: "Looking.", Calls: []event.Call{call("work")}, Usage: spent}))
+			c, err := step.Start(ctx, step.Recorded().Calls[0].ID)
+			h.ok(err)
+			h.ok(step.Finish(ctx, c, "found", nil))
+
+			limited, expire := context.WithCancel(ctx)
+			defer expire()
+			gaveUp := make(chan struct{})
+			defer close(gaveUp)
+			h.store.disturb(func(txs [][]store.Write, apply func() error) error {
+				if carries(txs, "step.started") {
+					expire()
+					<-gaveUp
+				}
+				return apply()
+			})
+			_, err = turn.Next(limited)
+			return err
+		}
+		h.start()
+		h.send(event.Followup, "task")
+		turn := h.firstTurnEnded(event.Failed)
+		equal(h, "input tokens", turn.Usage.Input, spent.Input)
+		equal(h, "replies", strings.Count(strings.Join(types(h.log()), " "), "step.replied"), 1)
+	})
 }

@@ -71,6 +71,61 @@ func TestATenantThatKeepsTheStoreBusyIsPaced(t *testing.T) {
 	}
 }
 
+// slowStore takes ten milliseconds of the test's clock to read heads, once it is slow.
+type slowStore struct {
+	store.Store
+	slow *atomic.Bool
+}
+
+func (s slowStore) Heads(ctx context.Context, q store.Query) ([]store.Head, error) {
+	if s.slow.Load() {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return s.Store.Heads(ctx, q)
+}
+
+func TestAPacedTenantsStopDoesNotWait(t *testing.T) {
+	t.Parallel()
+	runOn(t, newSQLite(t), func(h *harness) {
+		var slow, over, ended atomic.Bool
+		h.wrapStore = func(s *tappedStore) store.Store { return slowStore{Store: s, slow: &slow} }
+		h.tool("work", event.Irreversible, untilEnded(&ended))
+		h.openTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", delegate("b"))}, "b": {say("", named("work"))}})
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{Tenant: new("a")}))
+		h.must(h.rt.Session("b").Configure(h.ctx, event.SettingsEdit{Creator: "b"}))
+		h.send(event.Followup, "task")
+		h.must(h.rt.Session("parked").Send(h.ctx, event.Message{Text: "x", Mode: event.Inject, Creator: "a"}))
+		h.must(h.rt.Session("parked").Pause(h.ctx))
+		time.Sleep(10 * time.Second) // so that all but the running subagent leave memory
+
+		slow.Store(true)
+		var made atomic.Int64
+		var flood sync.WaitGroup
+		for range 32 {
+			flood.Go(func() {
+				for !over.Load() {
+					h.must(h.rt.Session(fmt.Sprint("a", made.Add(1))).Send(h.ctx, event.Message{Text: "x", Mode: event.Inject, Creator: "a"}))
+				}
+			})
+		}
+		time.Sleep(time.Second)
+		// The stop of this session is behind a read that is already waiting.
+		info := background(h, func() (event.Session, error) { return h.rt.Session("parked").Info(h.ctx) })
+		time.Sleep(100 * time.Millisecond)
+		for _, id := range []string{"s", "parked"} {
+			began := time.Now()
+			h.must(h.rt.Session(id).Interrupt(h.ctx, event.Stop{}))
+			if took := time.Since(began); took > 500*time.Millisecond {
+				h.Errorf("the stop of %s took %v", id, took)
+			}
+		}
+		equal(h, "whether the call has ended", ended.Load(), true)
+		h.must(info())
+		over.Store(true)
+		flood.Wait()
+	})
+}
+
 func TestASessionIsReadBeforeItsTimerFallsDue(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()

@@ -74,6 +74,7 @@ func TestAFormsNumbersAreJudgedAndQuotedAsTheyWereTyped(t *testing.T) {
 			`{"price":500.1}`:       "price: maximum: 500.1 is greater than 500",
 			`{"price":19.999}`:      "price: multipleOf: 19.999 is not a multiple of 0.01",
 			`{"tips":[0.3,0.35]}`:   "tips: multipleOf: 0.35 is not a multiple of 0.1",
+			`{"price":1e999}`:       "the number 1e999 is too large",
 			`{"price":"1/2 is 50"}`: "price: type: 1/2 is 50 has type",
 		} {
 			err := h.s.Answer(h.ctx, h.question().ID, values(typed))

@@ -76,6 +76,10 @@ func TestBeforeStoreKeepsWordsOutOfTheLog(t *testing.T) {
 		h.must(h.s.Send(h.ctx, event.Message{Text: "interrupt 4242", Mode: event.Interrupt}))
 		_, err := h.s.Steer(h.ctx, "forbidden")
 		h.refused(err, event.ErrInvalid)
+		imported := []event.Entry{{Role: event.UserRole, Content: event.Content{Text: "fine"}}, {Role: event.UserRole, Content: event.Content{Text: "forbidden"}}}
+		_, err = h.s.Configure(h.ctx, event.SettingsEdit{History: imported})
+		h.refused(err, event.ErrInvalid)
+		h.contains(err.Error(), "history[1]: ")
 		settle()
 
 		var stored []byte

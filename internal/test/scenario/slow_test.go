@@ -163,7 +163,8 @@ func TestEveryCallOnASessionHonoursItsContext(t *testing.T) {
 func TestAReaderOfOldEventsHonoursItsContext(t *testing.T) {
 	run(t, func(h *harness) {
 		h.start()
-		for h.ask("first"); h.info().Seq < 300; {
+		h.ask("first")
+		for range 300 - h.info().Seq {
 			h.must(h.s.Inject(h.ctx, "context"))
 		}
 		rt, slow := h.stallable()

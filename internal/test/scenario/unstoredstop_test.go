@@ -54,6 +54,21 @@ func TestAStopThatCannotBeStoredEndsWhatRunsHere(t *testing.T) {
 			equal(h, "the report", []any{len(report.Calls), report.Calls[0].Status}, []any{1, event.CallInterrupted})
 			h.asked(1)
 		})
+		runCase(t, name+", in a subagent of the turn that it names", func(h *harness) {
+			var ended atomic.Bool
+			h.tool("work", event.Irreversible, untilEnded(&ended))
+			h.openTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", named("work"))}})
+			h.send(event.Followup, "task")
+			settle()
+			begin(h.store)
+			for _, turn := range []int{2, 1} {
+				_, err := h.s.Interrupt(h.ctx, event.Stop{Turn: turn})
+				settle()
+				equal(h, "whether the stop failed, and ended the call", []bool{err != nil, ended.Load()}, []bool{true, turn == 1})
+			}
+			h.store.heal()
+			h.firstTurnEnded(event.Interrupted)
+		})
 		runCase(t, name+", in a model request", func(h *harness) {
 			h.startBusy()
 			begin(h.store)
@@ -66,6 +81,10 @@ func TestAStopThatCannotBeStoredEndsWhatRunsHere(t *testing.T) {
 			var ended atomic.Bool
 			h.serveInBackground(untilEnded(&ended))
 			begin(h.store)
+			_, err := h.s.Interrupt(h.ctx, event.Stop{Turn: 1})
+			settle()
+			equal(h, "whether an ended turn's stop failed, and ended the work", []bool{err != nil, ended.Load()}, []bool{true, false})
+
 			stopUnstored(h)
 			equal(h, "whether the work has ended", ended.Load(), true)
 			h.store.heal()
@@ -73,4 +92,25 @@ func TestAStopThatCannotBeStoredEndsWhatRunsHere(t *testing.T) {
 			equal(h, "background work", len(h.info().Background), 0)
 		})
 	}
+}
+
+func TestARepeatedStopEndsNothingWhileTheStoreIsDown(t *testing.T) {
+	t.Parallel()
+	runOn(t, newSQLite(t), func(h *harness) {
+		var ended atomic.Bool
+		h.tool("work", event.Irreversible, untilEnded(&ended))
+		h.start(say("", call("work")))
+		message := event.Message{ID: "m", Text: "task", Mode: event.Interrupt}
+		h.stop(event.Stop{ID: "stop", Message: &message})
+		settle()
+		h.store.goDown()
+		_, err := h.s.Interrupt(h.ctx, event.Stop{ID: "stop"})
+		h.refused(err, event.ErrUnavailable)
+		_, err = h.s.Send(h.ctx, message)
+		h.refused(err, event.ErrUnavailable)
+		h.store.heal()
+		settle()
+		equal(h, "whether the call has ended", ended.Load(), false)
+		equal(h, "the call's status", h.stop(event.Stop{}).Calls[0].Status, event.CallInterrupted)
+	})
 }

@@ -116,6 +116,14 @@ func TestUsageKeepsWhatWasReportedAndNamesItsModel(t *testing.T) {
 		h.stop(event.Stop{})
 		equal(h, "usage", h.firstTurnEnded(event.Interrupted).Usage, event.Usage{Input: 900, Model: "tiny", Incomplete: true})
 	})
+	runCase(t, "panic", func(h *harness) {
+		h.start(func(_ context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+			emit(steerway.Chunk{Usage: &event.Usage{Input: 900, Model: "tiny"}})
+			panic("a bug in the model")
+		})
+		h.send(event.Followup, "task")
+		equal(h, "usage", h.firstTurnEnded(event.Failed).Usage, event.Usage{Input: 900, Model: "tiny", Incomplete: true})
+	})
 	for _, streamed := range []string{"", "Half"} {
 		runCase(t, fmt.Sprintf("a break after %q", streamed), func(h *harness) {
 			h.agent.ModelName = "tiny"
@@ -124,6 +132,14 @@ func TestUsageKeepsWhatWasReportedAndNamesItsModel(t *testing.T) {
 			equal(h, "usage", h.firstTurnEnded(event.Completed).Usage, event.Usage{Input: 950, Output: 5, Model: "tiny", Incomplete: true})
 		})
 	}
+	runCase(t, "a break inside a call, from a host that reports only at the end", func(h *harness) {
+		h.start(func(_ context.Context, _ steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
+			emit(steerway.Chunk{Call: &steerway.CallChunk{Tool: "write", Input: `{"content":"Half`}})
+			return event.Reply{}, overloaded(0)
+		}, reply(event.Reply{Text: "done", Usage: event.Usage{Input: 50, Model: "a"}}))
+		h.ask("task")
+		equal(h, "usage", h.firstTurnEnded(event.Completed).Usage, event.Usage{Input: 50, Model: "a", Incomplete: true})
+	})
 	runCase(t, "a refusal costs nothing", func(h *harness) {
 		h.start(breakOff("", overloaded(0)), reply(event.Reply{Text: "done", Usage: event.Usage{Input: 50, Model: "a"}}))
 		h.ask("task")

@@ -96,28 +96,34 @@ func (e *Endpoint) BasePath() string { return e.base.Path }
 
 // Stream posts JSON to a path under the base URL, once. The caller closes the
 // event stream that it returns.
-func (e *Endpoint) Stream(ctx context.Context, path string, body *encoded.JSON) (io.ReadCloser, error) {
+func (e *Endpoint) Stream(ctx context.Context, path string, body *encoded.JSON) (_ io.ReadCloser, err error) {
 	if err := body.Err(); err != nil {
 		return nil, e.Fatalf("cannot be sent this request: %v", err)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.base.JoinPath(path).String(), body.Reader())
+	x := newExchange(ctx)
+	defer func() {
+		if err != nil {
+			_ = x.Close()
+		}
+	}()
+	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, e.base.JoinPath(path).String(), body.Reader())
 	if err != nil {
 		return nil, e.Fatalf("cannot be sent a request: %v", withoutURL(err))
 	}
 	req.ContentLength = int64(body.Len())
 	// The body is sent again after a redirect, or if an idle connection turns out to be closed.
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(body.Reader()), nil }
-	resp, err := e.send(req)
+	resp, err := e.send(req) //nolint:bodyclose // the exchange closes it
 	if err != nil {
 		return nil, e.unreachable(err)
 	}
+	x.Response = resp
 	e.recognise(resp.Header)
 	// Some hosts label a stream as plain text, so only these two rule one out.
 	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	if resp.StatusCode == http.StatusOK && mediaType != "text/html" && mediaType != "application/json" {
-		return resp.Body, nil
+		return x, nil
 	}
-	defer func() { _ = resp.Body.Close() }()
 	// The status says enough if the body breaks off.
 	answer, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
 	return nil, nameTool(e.Refusal(resp.StatusCode, resp.Header, answer), body)
@@ -126,7 +132,7 @@ func (e *Endpoint) Stream(ctx context.Context, path string, body *encoded.JSON) 
 // send makes a request with the model's headers.
 func (e *Endpoint) send(req *http.Request) (*http.Response, error) {
 	req.Header = e.header.Clone()
-	client := http.Client{CheckRedirect: stayOnHost}
+	client := http.Client{Transport: transport(), CheckRedirect: stayOnHost}
 	return client.Do(req)
 }
 

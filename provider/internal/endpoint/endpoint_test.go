@@ -1,10 +1,15 @@
 package endpoint_test
 
 import (
+	"context"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -112,4 +117,71 @@ func TestVendorChoosesTheHeaders(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = stream.Close()
+}
+
+func TestARedirectsQueryIsNotQuoted(t *testing.T) {
+	host, err := endpoint.New(endpoint.Vendor{}, "http://host.invalid/v1?code=s3cret", "tiny", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := host.Refusal(http.StatusPermanentRedirect, http.Header{"Location": {"https://host.invalid/v1/messages?code=s3cret"}}, nil).Error()
+	if strings.Contains(text, "s3cret") || !strings.Contains(text, "https://host.invalid/v1") {
+		t.Error(text)
+	}
+}
+
+// As with a real host, each response ends only after its reader has seen the last event and left.
+func TestConnectionsAreKeptForTheNextRequests(t *testing.T) {
+	const atOnce = 8
+	var dialled atomic.Int32
+	end, kept := make(chan struct{}), make(chan error, atOnce)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		_ = http.NewResponseController(w).Flush()
+		<-end
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		switch state {
+		case http.StateNew:
+			dialled.Add(1)
+		case http.StateClosed:
+			select {
+			case kept <- errors.New("a connection was closed"):
+			default:
+			}
+		default:
+		}
+	}
+	server.Start()
+	defer server.Close()
+	host, err := endpoint.New(endpoint.Vendor{}, server.URL, "tiny", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		ctx, cancel := context.WithCancel(httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) { kept <- err }}))
+		var streams []io.Closer
+		for range atOnce {
+			stream, err := host.Stream(ctx, "messages", encoded.Of("hi"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			streams = append(streams, stream)
+		}
+		for _, stream := range streams {
+			_ = stream.Close()
+		}
+		cancel()
+		for range atOnce {
+			end <- struct{}{}
+		}
+		for range atOnce {
+			if err := <-kept; err != nil {
+				t.Error(err)
+			}
+		}
+	}
+	if n := dialled.Load(); n != atOnce {
+		t.Errorf("two rounds of %d requests took %d connections", atOnce, n)
+	}
 }

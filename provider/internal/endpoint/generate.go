@@ -8,7 +8,7 @@ import (
 )
 
 // Ask makes a request in one wire format, and reads its reply.
-type Ask func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
+type Ask = func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error)
 
 // Generate runs ask with the checks that every wire format needs: the request must fit
 // the host's window, the host must have read all of it, and leading thinking is no answer.

@@ -166,7 +166,9 @@ type diagnosis struct {
 func (e *Endpoint) diagnose(c complaint) diagnosis {
 	switch {
 	case c.status/100 == 3:
-		return diagnosis{setting: settingBaseURL, cause: fmt.Sprintf("redirects to %q, which is not followed; if that is right, make it the base URL", c.header.Get("Location"))}
+		// A redirect repeats the base URL's query, which may be a secret.
+		location, _, _ := strings.Cut(c.header.Get("Location"), "?")
+		return diagnosis{setting: settingBaseURL, cause: fmt.Sprintf("redirects to %q, which is not followed; if that is right, make it the base URL", location)}
 	// A whole reply may hold any of the words below.
 	case c.status/100 == 2 && c.fields.Get("[choices,content,output].0").IsArray():
 		return e.noStream()

@@ -1,10 +1,14 @@
 package strict
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/internal/providertest"
+	"github.com/steerway/steerway/provider/openai"
 )
 
 // checkToolChoice takes the format's own way to say "none".
@@ -20,7 +24,7 @@ func checkToolChoice(body object, none string) string {
 	return ""
 }
 
-func (r *request) isAside() bool { return r.body.has("tool_choice") }
+func (r *request) isAside() bool { return strings.Contains(r.raw, "the next message on the side") }
 
 // The same turn is played with and without a side question in the middle of its call.
 func TestAnAsideLeavesTheTurnsRequestsAsTheyWere(t *testing.T) {
@@ -46,15 +50,55 @@ func TestAnAsideLeavesTheTurnsRequestsAsTheyWere(t *testing.T) {
 func (w *world) askAside(last *exchange) {
 	w.must(w.session.Send(w.ctx, event.Message{ID: "q", Mode: event.Aside, Text: "How far along?"}))
 	x := w.request()
-	if !x.isAside() || !strings.HasPrefix(x.prompt, last.prompt) || x.body.text("prompt_cache_key") != last.body.text("prompt_cache_key") {
-		w.t.Errorf("the side question allows calls, or does not begin as the turn's request does:\n%s\n%s", x.raw, last.raw)
+	isClaude := strings.Contains(x.body.text("model"), "claude")
+	if x.body.has("tool_choice") == isClaude {
+		w.t.Errorf("tool_choice should forbid calls, unless that misses the cache: %s", x.raw)
 	}
-	if x.body.has("cache_control") || encode(x.body["system"]) != encode(last.body["system"]) {
-		w.t.Errorf("the side question should mark the instructions for caching, and no message: %s", x.raw)
+	if !x.isAside() || !strings.HasPrefix(x.prompt, last.prompt) || x.body.text("prompt_cache_key") != last.body.text("prompt_cache_key") {
+		w.t.Errorf("the side question does not begin as the turn's request does:\n%s\n%s", x.raw, last.raw)
+	}
+	if x.body.has("cache_control") != last.body.has("cache_control") || encode(x.body["system"]) != encode(last.body["system"]) {
+		w.t.Errorf("the side question should have the turn's marks for caching: %s", x.raw)
 	}
 	x.reply(answer{reasoning: "Let me see.", text: "Halfway."})
 	receipt, err := w.session.Wait(w.ctx, "q", event.UntilDone)
 	if w.must(nil, err); receipt.Answer != "Halfway." {
 		w.t.Errorf("the receipt is %+v", receipt)
+	}
+}
+
+func TestClaudeIsForbiddenCallsInAnAsideOnlyOnceItHasMadeOne(t *testing.T) {
+	for format, calling := range map[string]string{
+		"claude": `data: {"type":"message_start","message":{"usage":{"input_tokens":10,"cache_read_input_tokens":90}}}
+
+data: {"type":"content_block_start","content_block":{"type":"tool_use","id":"c","name":"look"}}
+
+data: {"type":"message_stop"}`,
+		"plain": `data: {"choices":[{"delta":{"tool_calls":[{"id":"c","function":{"name":"look"}}]},"finish_reason":"tool_calls"}],` +
+			`"usage":{"prompt_tokens":100,"prompt_tokens_details":{"cached_tokens":90}}}`,
+	} {
+		url := providertest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+			switch body := decodeBody(r); {
+			case body.has("tool_choice") && !body.has("cache_control"):
+				providertest.Streaming(said{pieces: []string{"Halfway."}, ending: "stop", input: 100}.in(format))(w, r)
+			case body.has("cache_control") && !body.has("tool_choice"):
+				providertest.Streaming(calling)(w, r)
+			}
+		})
+		model := providertest.Must(modelOf("claude", url))
+		if format == "plain" {
+			model = providertest.Must(openai.Preset("openrouter", "anthropic/claude-opus-5.5", openai.Options{BaseURL: url, APIKey: apiKey}))
+		}
+		req := chatOf("How far along?")
+		req.Aside, req.Tools = true, []steerway.ToolSpec{{Name: "look", Schema: []byte(`{"type":"object"}`)}}
+		var emitted event.Usage
+		reply, err := model.Generate(t.Context(), req, func(chunk steerway.Chunk) {
+			if chunk.Usage != nil {
+				emitted = *chunk.Usage
+			}
+		})
+		if err != nil || reply.Text != "Halfway." || reply.Usage.Input != 200 || reply.Usage.Cached != 90 || emitted != reply.Usage {
+			t.Errorf("%s: got %+v, %v, after emitting %+v", format, reply, err, emitted)
+		}
 	}
 }

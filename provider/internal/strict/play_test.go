@@ -291,6 +291,8 @@ func (p *play) atRequest(x *exchange) {
 		return
 	}
 	a, move := p.compose(), "finish"
+	// If the machine stalls for half a second, an unread steer cuts any reply that has begun a gated call.
+	a.abandoned = slices.ContainsFunc(p.info().Inbox, func(r event.Receipt) bool { return r.Mode == event.Steer })
 	if p.patience > 0 {
 		move = p.choose("call call call call call call call call call call finish finish cut stop urgent steered steered break busy rare")
 	}

@@ -59,7 +59,7 @@ type answer struct {
 	reasoning, text string
 	calls           []call
 	cut             bool // by the token limit, inside the last call if it has one
-	abandoned       bool // the client hangs up before the end, and so keeps no signature
+	abandoned       bool // the client may hang up before the end, and then keeps no signature
 	quirk           int  // chooses among the forms that the vendor's streams take
 }
 

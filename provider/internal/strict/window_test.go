@@ -99,6 +99,21 @@ func TestTokensThatAGatewayCountsAsClaudesCacheWereRead(t *testing.T) {
 	}
 }
 
+func TestThinkingThatIsOnlyInTheTotalIsOutput(t *testing.T) {
+	for usage, want := range map[string]int{
+		`{"prompt_tokens":20,"completion_tokens":198,"total_tokens":623}`:                              603,
+		`{"prompt_tokens":20,"completion_tokens":198,"total_tokens":218}`:                              198,
+		`{"completion_tokens":198,"total_tokens":218}`:                                                 198,
+		`{"prompt_tokens":20,"cache_read_input_tokens":10,"completion_tokens":198,"total_tokens":228}`: 198,
+	} {
+		stream := `data: {"choices":[{"delta":{"content":"OK."},"finish_reason":"stop"}],"usage":` + usage + `}`
+		reply, err := providertest.Generate(t, modelServing(t, "gemini", providertest.Streaming(stream)), chatOf("Hi."))
+		if err != nil || reply.Usage.Output != want {
+			t.Errorf("%s: got %+v, %v", usage, reply.Usage, err)
+		}
+	}
+}
+
 func TestAHostThatCannotAnswerAsOllamaDoesIsNotAskedAgain(t *testing.T) {
 	for name, test := range map[string]struct{ status, posts, gets int }{
 		"it takes no GET":          {http.StatusNotImplemented, 3, 1},

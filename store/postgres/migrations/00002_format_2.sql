@@ -8,12 +8,16 @@ ALTER TABLE steerway_owners ADD agents text[]; -- NULL for an outside worker
 
 ALTER TABLE steerway_sessions
 	ADD wake_at timestamptz, -- NULL while no timer is set
-	-- rested is updated while the session has no owner, and NULL while it has one. An
-	-- index on updated itself would keep every step of a turn from being a HOT update.
 	ADD rested timestamptz,
 	ADD attention boolean NOT NULL DEFAULT false,
 	ADD tenant text NOT NULL DEFAULT '',
 	ADD title text NOT NULL DEFAULT '';
+
+-- rested is updated, rounded down to a tenth of a second, while the session has no owner, and
+-- NULL while it has one. An index on updated itself would keep every step of a turn, and every
+-- message of a burst, from being a HOT update.
+CREATE FUNCTION steerway_rested(owner text, updated timestamptz) RETURNS timestamptz LANGUAGE sql IMMUTABLE
+	RETURN CASE owner WHEN '' THEN date_bin('100 ms', updated, 'epoch') END;
 
 -- In format 1 the title is in the overview, and a waiting session has an open question.
 -- A damaged overview must not keep the other sessions from being upgraded.
@@ -27,7 +31,7 @@ END
 $$;
 -- +goose StatementEnd
 DROP INDEX steerway_due;
-UPDATE steerway_sessions SET attention = status = 'waiting', rested = CASE owner WHEN '' THEN updated END, title = steerway_title_of(overview);
+UPDATE steerway_sessions SET attention = status = 'waiting', rested = steerway_rested(owner, updated), title = steerway_title_of(overview);
 DROP FUNCTION steerway_title_of;
 
 CREATE INDEX steerway_due ON steerway_sessions (owner, agent, tenant, due_at) WHERE due_at IS NOT NULL;
@@ -161,11 +165,11 @@ BEGIN
 			IF w_expect[w] = 0 THEN
 				INSERT INTO steerway_sessions VALUES (w_id[w], w_log[w], w_parent[w], w_agent[w], w_status[w],
 					w_owner[w], w_seq[w], w_due[w], w_updated[w], w_overview[w],
-					w_wake_at[w], CASE w_owner[w] WHEN '' THEN w_updated[w] END, w_attention[w], w_tenant[w], w_title[w]);
+					w_wake_at[w], steerway_rested(w_owner[w], w_updated[w]), w_attention[w], w_tenant[w], w_title[w]);
 			ELSE
 				UPDATE steerway_sessions SET agent = w_agent[w], status = w_status[w], owner = w_owner[w],
 					seq = w_seq[w], due_at = w_due[w], updated = w_updated[w], overview = w_overview[w],
-					wake_at = w_wake_at[w], rested = CASE w_owner[w] WHEN '' THEN w_updated[w] END,
+					wake_at = w_wake_at[w], rested = steerway_rested(w_owner[w], w_updated[w]),
 					attention = w_attention[w], tenant = w_tenant[w], title = w_title[w]
 					WHERE id = w_id[w];
 			END IF;

@@ -1,14 +1,15 @@
 -- +goose Up
 ALTER TABLE sessions ADD wake_at INTEGER; -- NULL while no timer is set
 ALTER TABLE sessions ADD attention INTEGER NOT NULL DEFAULT 0;
--- rested is updated while the session has no owner, and NULL while it has one. An
--- index on updated itself would be written at every step of a turn.
+-- rested is updated, rounded down to a tenth of a second, while the session has no owner,
+-- and NULL while it has one. An index on updated itself would be written at every step of a
+-- turn, and for every message of a burst.
 ALTER TABLE sessions ADD rested INTEGER;
 ALTER TABLE sessions ADD tenant TEXT NOT NULL DEFAULT '';
 ALTER TABLE sessions ADD title TEXT NOT NULL DEFAULT '';
 
 -- In format 1 the title is in the overview, and a waiting session has an open question.
-UPDATE sessions SET attention = status = 'waiting', rested = iif(owner = '', updated, NULL),
+UPDATE sessions SET attention = status = 'waiting', rested = iif(owner = '', updated - updated % 100000, NULL),
 	title = CASE WHEN json_valid(CAST(overview AS TEXT))
 		THEN coalesce(replace(replace(CAST(overview AS TEXT), '\\', '\u005c'), '\u0000', '\ufffd') ->> 'title', '')
 		ELSE '' END;

@@ -135,21 +135,46 @@ func ignoreInGit(targets []string) error {
 		}
 	}
 	for folder, more := range patterns {
-		path := filepath.Join(folder, ".git/info/exclude")
+		path := filepath.Join(gitFolder(folder), "info/exclude")
 		// A link there could lead to a protected file, which must not be copied.
 		if target, _ := route(path); target != path {
 			continue
 		}
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
-			continue
-		}
-		if content, err := os.ReadFile(path); err == nil {
-			if err := overlay(path, append(content, more+"\n"...)); err != nil {
+		if content, ok := smallFile(path); ok && !slices.ContainsFunc(targets, func(target string) bool { return within(path, target) }) {
+			if err := overlay(path, []byte(content+more+"\n")); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// gitFolder is where the repository that is checked out in folder keeps its exclusions.
+// A submodule has a file that leads there, and a linked worktree two.
+func gitFolder(folder string) string {
+	follow := func(from, pointer string) string {
+		if pointer = strings.TrimSpace(pointer); filepath.IsAbs(pointer) {
+			return pointer
+		}
+		return filepath.Join(from, pointer)
+	}
+	path := filepath.Join(folder, ".git")
+	if pointer, ok := smallFile(path); ok {
+		path = follow(folder, strings.TrimPrefix(pointer, "gitdir:"))
+	}
+	if pointer, ok := smallFile(filepath.Join(path, "commondir")); ok {
+		path = follow(path, pointer)
+	}
+	return path
+}
+
+// smallFile reads a regular file of at most 1 MiB.
+func smallFile(path string) (content string, ok bool) {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		return "", false
+	}
+	data, err := os.ReadFile(path)
+	return string(data), err == nil
 }
 
 // ownSSHConfig replaces the files that the system's ssh_config includes with the

@@ -1,0 +1,83 @@
+package server_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/steerwaytest"
+)
+
+// postNaming posts a message as the SDK does both for an edit and to try a request again.
+func (x *site) postNaming(id, text string) {
+	x.t.Helper()
+	x.want(200, "POST /ai-sdk", fmt.Sprintf(`{"id":"s","messageId":%[1]q,"messages":[{"id":%[1]q,"role":"user","parts":[{"type":"text","text":%q}]}]}`, id, text))
+}
+
+func TestAPagesRetryOfARewordedMessageRunsNothingTwice(t *testing.T) {
+	var requests atomic.Int32
+	count := func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error) {
+		requests.Add(1)
+		return event.Reply{Text: "Refunded."}, nil
+	}
+	mask := func(_ context.Context, batch []*steerway.Candidate) error {
+		batch[0].Text = strings.ReplaceAll(batch[0].Text, "4242", "****")
+		return nil
+	}
+	x := serve(t, steerway.Agent{Model: steerwaytest.NewModel(count, count, count, count, count, count, count), Hooks: []steerway.Hook{mask}})
+	x.postNaming("u1", "Refund 4242.")
+	x.postNaming("u1", "Refund 4242.")
+	equal(t, requests.Load(), 1)
+
+	// So it is once the message has been edited, and once its reply has been regenerated.
+	x.postNaming("u1", "Refund half of 4242.")
+	x.postNaming("u1", "Refund half of 4242.")
+	equal(t, requests.Load(), 2)
+	x.want(200, "POST /ai-sdk", `{"id":"s","trigger":"regenerate-message","messages":[{"id":"u1","role":"user","parts":[]}]}`)
+	x.postNaming("u1", "Refund half of 4242.")
+	equal(t, requests.Load(), 3)
+	x.postNaming("u1", "Refund 4242.")
+	equal(t, requests.Load(), 4)
+
+	// Going back to the first words of a message that the page itself has reworded is an edit.
+	x.want(200, "POST "+s+"/pause", "")
+	x.send(`{"id":"u2","mode":"steer","sender":"owner via chat","parts":[{"type":"text","text":"One."}]}`)
+	x.want(200, "PATCH "+s+"/messages/u2", `{"text":"Two.","sender":"owner via chat"}`)
+	x.want(200, "POST "+s+"/resume", "")
+	x.done("u2")
+	x.postNaming("u2", "One.")
+	equal(t, x.done("u2:edit-1").Text, "One.")
+}
+
+func TestAPagesHistoryHasNothingOfATurnThatAHookBlocked(t *testing.T) {
+	reply := func(context.Context, steerway.Request, func(steerway.Chunk)) (event.Reply, error) {
+		return event.Reply{Text: "Hello."}, nil
+	}
+	block := func(_ context.Context, batch []*steerway.Candidate) error {
+		if batch[0].Text == "Rude." {
+			batch[0].Reject("manners")
+		}
+		return nil
+	}
+	x := serve(t, steerway.Agent{Model: steerwaytest.NewModel(reply), Hooks: []steerway.Hook{block}})
+	history := func() string { return string(x.want(200, "GET /ai-sdk/s/messages", "").body) }
+	x.postNaming("u1", "Hi.")
+	before := history()
+	x.postNaming("u2", "Rude.")
+	equal(t, history(), before)
+	x.postNaming("u1", "Rude.")
+	equal(t, history(), `{"messages":[]}`)
+}
+
+func TestAPageFindsNoOpenReplyAfterARewind(t *testing.T) {
+	x := serve(t, steerway.Agent{Model: steerwaytest.NewModel(ok)})
+	x.postNaming("u1", "Hi.")
+	x.want(200, "POST "+s+"/rewind", `{"before":"u1"}`)
+	x.want(204, "GET /ai-sdk/s/stream", "")
+	x.want(200, "POST "+s+"/pause", "")
+	x.want(204, "GET /ai-sdk/s/stream", "")
+}
