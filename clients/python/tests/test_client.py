@@ -76,8 +76,8 @@ def test_a_changed_file_is_shown_and_put_back(binary, tmp_path):
     ):
         session = client.session("s")
         assert session.wait(session.send("Write the menu.", id="m")["id"])["state"] == "completed"
-        assert session.file(await_event(session, "file.saved")["after"]) == "café\n".encode()
-        (changed,) = session.changes(1)["files"]
+        assert session.saved_file(await_event(session, "file.saved")["after"]) == "café\n".encode()
+        (changed,) = session.diff(1)["files"]
         assert (changed["path"], changed["change"], changed["diff"].splitlines()[-1]) == ("menu", "created", "+café")
 
         assert (session.rewind("m", files=True, dry_run=True)["restored"], menu.exists()) == (["menu"], True)

@@ -153,13 +153,13 @@ def test_an_approval_stands_until_it_is_cleared_and_its_reason_reaches_the_model
     assert rig.ran == ["deployA", "deployA"]
     assert "but never push" in rig.model.requests[1][-1].text
 
-    (approval,) = session.approvals()
+    (approval,) = session.info()["approvals"]
     assert (approval["tool"], approval["input"]) == ("deploy", {"what": "A"})
     if rig.is_async:
         session.clear_approval(approval["id"])
     else:
         session.clear_approvals()
-    assert session.approvals() == []
+    assert session.info().get("approvals", []) == []
 
 
 def test_a_tool_that_returns_directly_gives_way_to_the_reason_of_its_approval(plain):

@@ -39,6 +39,16 @@ def test_opening_messages_that_cannot_be_logged_still_reach_the_model(client, ca
     assert "no log of its opening messages" in caplog.text
 
 
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_session_that_is_configured_first_has_the_opening_messages_that_it_was_given(client, caplog, imported):
+    rig = Rig(client, client.session(f"opening-configured-{imported}"))
+    rig.build(["r0"])
+    rig.session.configure(agent="external", history=[{"role": "assistant", "text": "Welcome."}] if imported else None)
+    rig.invoke(("ai", "Welcome."), "q0")
+    assert [m.text for m in rig.model.requests[0]] == ["Welcome.", "q0"]
+    assert ("no log of its opening messages" in caplog.text) != imported
+
+
 def test_a_history_that_the_caller_keeps_is_not_doubled(plain):
     plain.build(["r0"], ["r1"], ["r2"])
     plain.invoke("Context.", "q0")

@@ -52,6 +52,18 @@ def test_an_output_is_dropped_if_a_call_beside_it_is_refused(make, beside):
     assert rig.run(rig.loop(output_type=Price))["output"] == {"cents": 0}
 
 
+def test_a_call_that_ran_is_completed_though_json_cannot_hold_its_result(make):
+    rig = make([call("mail")], ["Done."])
+    agent = rig.agent()
+
+    @agent.tool_plain
+    def mail():
+        return {"receipt": object()}
+
+    assert statuses(rig.run(agent_loop(agent, POLICIES))) == [("mail", "completed")]
+    assert "receipt" in rig.requests[1][-1]
+
+
 def decisive(rig):
     agent = rig.agent()
 

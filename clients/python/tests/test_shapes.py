@@ -1,9 +1,12 @@
 """Loops that are not "model, tools, repeat"."""
 
 import asyncio
+import re
+import threading
+from pathlib import Path
 
 import pytest
-from support import PATIENCE, TOKEN, Hold, await_event, in_thread, statuses
+from support import PATIENCE, TOKEN, Hold, await_event, dying_after, in_thread, statuses
 
 from steerway import AsyncClient, Cancelled, ConflictError
 
@@ -66,6 +69,31 @@ def test_effects_run_once_across_an_approval_and_the_state_comes_back(server, se
     session.answer(session.info()["questions"][0]["id"], approve=True)
     assert asyncio.run(run())["output"] == ["sent 1", "sent 2"]
     assert (ran, states) == (["ann", "bob1"], [None, {"runs": 1}])
+
+
+def test_an_effect_waits_for_its_approval_while_a_detached_call_keeps_the_turn_from_being_parked(session):
+    sent = threading.Event()
+
+    def build(call):
+        session.send("Mail them now.", mode="steer", urgent=True)
+        await_event(session, "question.opened")
+        session.answer(session.info()["questions"][0]["id"], approve=True)
+        assert sent.wait(PATIENCE)
+        return "Built."
+
+    def loop(turn):
+        for step in turn:
+            step.request(lambda step: {"calls": [{"tool": "build"}]} if step.number == 1 else {"text": "Done."})
+            step.run(build, detachable=["build"])
+            if step.number == 2:
+                status, _ = turn.run_effect({**MAIL, "approval": True}, lambda call: "sent")
+                if status == "pending":
+                    return
+                sent.set()
+
+    session.send("Go.")
+    turn = session.run(loop)
+    assert (turn["outcome"], [call["status"] for call in turn["calls"]]) == ("completed", ["completed", "completed"])
 
 
 def test_an_effect_waits_until_the_model_has_read_a_steer(session):
@@ -155,3 +183,16 @@ def test_serve_goes_on_after_a_loop_that_ends_its_turn_and_returns(own_client, c
     own_client.close()
     serving.result(PATIENCE)
     assert "failed" not in caplog.text
+
+
+def test_the_readmes_drafting_loop_mails_its_draft_though_its_first_worker_dies(session, monkeypatch):
+    blocks = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[1] / "README.md").read_text(), re.DOTALL)
+    sent = []
+    scope = {"write": lambda _: "Dear Ann", "send_mail": lambda input, _: sent.append(input) or "sent"}
+    exec(next(block for block in blocks if "def draft(" in block), scope)
+
+    session.send("Write to Ann.")
+    with dying_after("reply", monkeypatch):
+        assert session.run(scope["loop"])["outcome"] is None
+    session.answer(session.info()["questions"][0]["id"], approve=True)
+    assert (session.run(scope["loop"])["output"], sent) == ({"sent": True}, [{"text": "Dear Ann"}])

@@ -152,10 +152,20 @@ async function execute(tool: Tool, work: Work, asked: ToolCall, started: Started
   };
   try {
     const value = await tool(call);
-    return question ?? deferral ?? { status: "completed", output: typeof value === "string" ? value : (JSON.stringify(value) ?? "") };
+    return question ?? deferral ?? { status: "completed", output: outputOf(value) };
   } catch (error) {
     if (signal.aborted) return deferral ?? { status: "interrupted", output: output.text };
     return question ?? { status: "failed", output: [output.text, messageOf(error)].filter(Boolean).join("\n") };
+  }
+}
+
+/** Never throws: the tool has had its effect, and a model that heard of a failure would repeat it. */
+function outputOf(value: unknown): string {
+  if (typeof value === "string") return value;
+  try {
+    return JSON.stringify(value, (_, inner) => (typeof inner === "bigint" ? String(inner) : inner)) ?? "";
+  } catch (error) {
+    return `The call ran to its end, but its result cannot be written as JSON: ${messageOf(error)}`;
   }
 }
 

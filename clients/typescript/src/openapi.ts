@@ -2306,7 +2306,8 @@ export interface components {
             tool?: string;
             /** Format: int64 */
             turn?: number;
-            type: string;
+            /** @enum {string} */
+            type: "session.created" | "session.deleted" | "turn.started" | "turn.ended" | "question.opened" | "question.closed" | "call.deferred";
             usage?: components["schemas"]["Usage"];
         };
         ForkInput: {

@@ -2,7 +2,7 @@ import { SteerwayError } from "./errors.js";
 import { followEvents } from "./events.js";
 import { type Http, longPoll, type Request } from "./http.js";
 import { sleep } from "./signals.js";
-import type { Answer, Approval, Edit, Fork, Frame, Message, Receipt, Report, Result, Rewind, RewindReport, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnChanges, TurnInfo } from "./types.js";
+import type { Answer, Edit, Fork, Frame, Message, Receipt, Report, Result, Rewind, RewindReport, SessionEvent, SessionInfo, Settings, Stop, Transcript, TurnChanges, TurnInfo } from "./types.js";
 import { followView, type ViewOptions } from "./view.js";
 import { type Loop, type Run, type RunOptions, runSession } from "./worker.js";
 
@@ -150,12 +150,7 @@ export class Session {
     return this.#request("POST", ["questions", question, "dismiss"], { body: { sender } });
   }
 
-  /** The standing approvals, which are those that were given with `always`. */
-  async approvals(): Promise<Approval[]> {
-    return (await this.info()).approvals ?? [];
-  }
-
-  /** Ends the standing approval with this id. */
+  /** Ends the standing approval with this id. `info` lists them under `approvals`. */
   clearApproval(id: string): Promise<SessionInfo> {
     return this.#request("DELETE", ["approvals", id], { once: true });
   }
@@ -198,7 +193,7 @@ export class Session {
   }
 
   /** What the file tools did in a turn, subagents included, as one diff for each file. */
-  changes(turn: number): Promise<TurnChanges> {
+  diff(turn: number): Promise<TurnChanges> {
     return this.#request("GET", ["turns", turn, "changes"]);
   }
 
@@ -214,7 +209,7 @@ export class Session {
   }
 
   /** A file's content before or after a change, by the digest that a `file.saved` event gives. */
-  async file(digest: string): Promise<Blob> {
+  async savedFile(digest: string): Promise<Blob> {
     const { body } = await this.#http.whole({ method: "GET", path: ["sessions", this.id, "files", digest] });
     return new Blob([body]);
   }

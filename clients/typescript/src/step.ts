@@ -39,6 +39,8 @@ export interface ModelRequest {
 export class Step {
   readonly number: number;
   readonly history: readonly Entry[];
+  /** @internal Says that the loop has done something to bring the step nearer its end. */
+  advanced = false;
   readonly #lease: Lease;
   #calls?: readonly ToolCall[];
 
@@ -63,6 +65,7 @@ export class Step {
   async request(model: (request: ModelRequest) => Reply | Promise<Reply>): Promise<void> {
     if (this.#calls) return;
     this.#calls = [];
+    this.advanced = true;
     const lease = this.#lease;
     const request = following(lease.closing);
     const { signal } = request;
@@ -111,11 +114,13 @@ export class Step {
   runCall(id: string, tool: Tool, options: RunCallOptions = {}): Promise<CallResult> {
     const call = this.calls.find((call) => call.id === id);
     if (!call) throw new RangeError(`step ${this.number} has no call "${id}"; use the ids in step.calls`);
+    this.advanced = true;
     return runCall(this.#lease, this.number, call, tool, options);
   }
 
   /** Fails a call without starting it, as for an unknown tool. The model reads `reason`. */
   async refuse(id: string, reason: string): Promise<void> {
+    this.advanced = true;
     await this.#lease.post(["steps", this.number, "calls", id, "finish"], { status: "failed", output: reason });
   }
 
@@ -130,6 +135,7 @@ export class Step {
   /** @internal Notes that the loop has gone on without asking the model. */
   skipRequest(): void {
     this.#calls ??= [];
+    this.advanced = true;
   }
 
   async #record(reply: Omit<Reply, "cut"> & Pick<ReplyBody, "cut" | "begun">): Promise<void> {

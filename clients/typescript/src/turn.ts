@@ -89,6 +89,8 @@ export class Turn implements AsyncIterable<Step> {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Step, void> {
     const lease = this.#lease;
+    // Each iteration has its own, since a loop may leave a step untouched and get it again from a new one.
+    let given: Step | undefined;
     for (;;) {
       const next = await lease.post<ReplyOf<"/v1/leases/{lease}/next">>(["next"], { after: this.#seq }, lease.closing);
       if (!next) {
@@ -99,14 +101,15 @@ export class Turn implements AsyncIterable<Step> {
         this.ending = next;
         return lease.end();
       }
+      if (next.step === given?.number && !given.advanced) throw new Error("the loop skipped a step: call step.request and then step.run for each one");
       if (next.instructions !== undefined) this.instructions = next.instructions || undefined;
       this.#history = [...(next.reset ? [] : this.#history), ...(next.history ?? [])];
       this.#seq = next.seq;
       this.#step = new Step(lease, next.step, this.#history, next.reply ? (next.reply.calls ?? []) : undefined);
-      yield this.#step;
-      // The server would give the same step again, for ever.
-      const forgotten = next.effects?.find((name) => !this.#effects.has(name));
-      if (forgotten && !lease.closing.aborted) throw new Error(`the loop did not come back to the effect "${forgotten}"; call runEffect for it again in this step`);
+      this.#effects.open = next.effects ?? [];
+      given = this.#step;
+      yield given;
+      this.#effects.checkNoneForgotten();
     }
   }
 }

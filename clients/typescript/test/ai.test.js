@@ -41,6 +41,17 @@ for (const [name, framework] of Object.entries(frameworks)) {
       if (streams) assert.deepEqual(run.result.parts.map((part) => part.type).join(" ").match(/text-\w+/g).join(" "), "text-start text-delta text-end text-start text-delta text-end");
     });
 
+    test("a call that ran is completed though JSON cannot hold its result", async () => {
+      const response = {};
+      response.request = { response };
+      const model = scripted([call("pay"), call("mail")], ["Done."]);
+      const run = await server.session().run(agent(model, { tools: { pay: simple(() => ({ id: 2n ** 64n })), mail: simple(() => response) } }), { message: "Go." });
+      assert.deepEqual([run.outcome, statuses(run)], ["completed", ["pay completed", "mail completed"]]);
+      const [paid, mailed] = model.requests[1].prompt.at(-1).content.map(({ output }) => output.value);
+      assert.equal(paid, '{"id":"18446744073709551616"}');
+      assert.match(mailed, /ran to its end.*circular/);
+    });
+
     test("an urgent steer does not wait for a detachable call", async () => {
       const session = server.session();
       const building = hold();

@@ -302,5 +302,5 @@ test("a changed file is read by its digest", async (t) => {
   const session = own.session();
   assert.equal((await session.wait((await session.send("Write the menu.")).id)).state, "completed");
   const saved = await eventOf(session, { type: "file.saved" });
-  assert.equal(await (await session.file(saved.after)).text(), "café\n");
+  assert.equal(await (await session.savedFile(saved.after)).text(), "café\n");
 });

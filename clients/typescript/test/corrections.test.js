@@ -102,10 +102,10 @@ for (const [how, clear] of Object.entries({ "by its id": (session, id) => sessio
     assert.deepEqual([question.offers_always, (await session.run(agent)).outcome, ran], [true, "completed", ["test", "test"]]);
     assert.match(JSON.stringify(model.requests[1].prompt), /but never push/);
 
-    const [approval] = await session.approvals();
+    const [approval] = (await session.info()).approvals;
     assert.equal(approval.tool, "test");
     await clear(session, approval.id);
-    assert.deepEqual(await session.approvals(), []);
+    assert.deepEqual((await session.info()).approvals ?? [], []);
   });
 }
 

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { filePart } from "steerway";
+import { isWorking } from "../dist/react/working.js";
 import { startScript } from "./support/page.js";
 import { startServer } from "./support/server.js";
 
@@ -50,7 +51,21 @@ test("a rewind happens once, though its first reply is lost", async () => {
   assert.deepEqual([isLost, report.message.text, report.stands], [true, "three", []]);
   assert.equal((await session.run(recite)).text, "one three");
   assert.deepEqual([(await session.receipt("two")).rewound, (await session.info()).turn], [true, 3]);
-  assert.deepEqual(await session.changes(1), { files: [] });
+  assert.deepEqual(await session.diff(1), { files: [] });
+});
+
+test("a page does not take a rewound session for one that is working", async () => {
+  const session = await conversation("one");
+  const working = async () => isWorking(await session.info());
+  await session.rewind({ before: "one" });
+  assert.equal(await working(), false);
+  await session.pause();
+  assert.equal(await working(), false);
+  await session.resume();
+  await session.send("two");
+  assert.equal(await working(), true);
+  await session.pause();
+  assert.equal(await working(), true);
 });
 
 test("a turn's changes are diffs, and a rewind with files puts back those that nobody else has changed", async () => {
@@ -62,7 +77,7 @@ test("a turn's changes are diffs, and a rewind with files puts back those that n
   await session.configure({ agent: "editor" });
   const { id } = await session.send("Edit them.");
   await session.wait(id);
-  const { files } = await session.changes(1);
+  const { files } = await session.diff(1);
   assert.deepEqual(files.map(({ path, change }) => `${path} ${change}`), ["a.txt modified", "b.txt created", "c.txt created"]);
   assert.match(files[0].diff, /^-old\n\+new$/m);
 

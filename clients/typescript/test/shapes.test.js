@@ -68,6 +68,66 @@ test("an effect is skipped over an unread steer, and runs once the model has rea
   assert.deepEqual(statuses(await session.run(loop, { message: "Go." })), ["send_mail skipped", "send_mail completed"]);
 });
 
+test("a loop may leave a step untouched and iterate again, as when it looks at the turn before a framework takes it", async () => {
+  const loop = async (turn) => {
+    for await (const _ of turn) break;
+    for await (const step of turn) await step.request(() => ({ text: "Done." }));
+  };
+  assert.equal((await server.session().run(loop, { message: "Go." })).text, "Done.");
+});
+
+test("an effect waits for its approval while a detached call keeps the turn from being parked", async () => {
+  const [session, building] = [server.session(), hold()];
+  const loop = async (turn) => {
+    for await (const step of turn) {
+      await step.request(() => (step.number === 1 ? { calls: [{ tool: "build" }] } : { text: "Done." }));
+      await step.run(() => building.here(), { detachable: ["build"] });
+      if (step.number !== 2) continue;
+      const { status } = await turn.runEffect({ ...mail, approval: true }, () => "sent");
+      building.release();
+      if (status === "pending") return;
+    }
+  };
+  const run = session.run(loop, { message: "Go." });
+  await building.reached;
+  await session.send({ text: "Mail them now.", mode: "steer", urgent: true });
+  await eventOf(session, { type: "question.opened" });
+  const [question] = (await session.info()).questions;
+  await session.answer(question.id, { approve: true });
+  assert.deepEqual([(await run).outcome, statuses(await run).sort()], ["completed", ["build completed", "send_mail completed"]]);
+});
+
+test("a stop that comes while an effect waits beside a detached call gives the effect its result", async () => {
+  const building = hold();
+  let stop;
+  // A heartbeat with no wait is the effect's, just after a start that found it waiting.
+  const stopping = async (url, init) => {
+    if (url.endsWith("/heartbeat") && init.body === "{}") {
+      stop ??= session.interrupt();
+      await eventOf(session, { type: "turn.stopping" });
+    }
+    return fetch(url, init);
+  };
+  const session = server.session({ fetch: stopping });
+  const results = [];
+  const loop = async (turn) => {
+    for await (const step of turn) {
+      await step.request(() => (step.number === 1 ? { calls: [{ tool: "build" }] } : { text: "Done." }));
+      await step.run(() => building.here(), { detachable: ["build"] });
+      if (step.number !== 2) continue;
+      const { status } = await turn.runEffect({ ...mail, approval: true }, () => "sent");
+      results.push(status);
+      building.release();
+      if (status === "pending") return;
+    }
+  };
+  const run = session.run(loop, { message: "Go." });
+  await building.reached;
+  await session.send({ text: "Mail them now.", mode: "steer", urgent: true });
+  assert.deepEqual([(await run).outcome, results], ["interrupted", ["not_started"]]);
+  await stop;
+});
+
 test("a stop reaches an effect", async () => {
   const [session, running] = [server.session(), hold()];
   const loop = async (turn) => {
@@ -95,16 +155,21 @@ test("a loop that breaks the order fails its turn with the cause", async () => {
   };
   await assert.rejects(server.session().run(endsEarly, { message: "Go." }), { code: "step_mismatch", message: /has no result yet/ });
 
-  const session = server.session();
   const asks = async (turn) => {
     for await (const _ of turn) await turn.runEffect({ ...mail, approval: true }, () => "sent");
   };
   const forgets = async (turn) => {
     for await (const step of turn) await step.request(echo);
   };
-  await session.answer((await session.run(asks, { message: "Go." })).questions[0].id, { approve: true });
-  await assert.rejects(session.run(forgets), /the effect "mail"/);
-  assert.equal((await session.turn(1)).outcome, "failed");
+  const renames = async (turn) => {
+    for await (const _ of turn) await turn.runEffect({ ...mail, id: "other" }, () => "sent");
+  };
+  for (const loop of [forgets, renames]) {
+    const session = server.session();
+    await session.answer((await session.run(asks, { message: "Go." })).questions[0].id, { approve: true });
+    await assert.rejects(session.run(loop), /the effect "mail"/);
+    assert.equal((await session.turn(1)).outcome, "failed");
+  }
 });
 
 test("serve goes on after a loop that ends its turn and returns", async () => {

@@ -25,6 +25,20 @@ async function ownServer(t) {
 }
 
 describe("a hand-written loop", { concurrency: true }, () => {
+  for (const forgotten of ["request", "run"]) {
+    test(`fails its turn if it forgets step.${forgotten}`, async () => {
+      const loop = async (turn) => {
+        for await (const step of turn) {
+          if (forgotten !== "request") await step.request(() => ({ calls: [{ tool: "act" }] }));
+          if (forgotten !== "run") await step.run(() => "Done.");
+        }
+      };
+      const session = server.session();
+      await assert.rejects(session.run(loop, { message: "Go." }), /skipped a step/);
+      assert.equal((await session.turn(1)).outcome, "failed");
+    });
+  }
+
   test("keeps up its heartbeats through a call that outlasts the lease", async () => {
     const ttl = 0.75;
     const working = hold();

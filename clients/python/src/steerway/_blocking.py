@@ -153,15 +153,14 @@ class Session(_Twin[AsyncSession]):
     compact = _blocking(AsyncSession.compact)
     answer = _blocking(AsyncSession.answer)
     dismiss = _blocking(AsyncSession.dismiss)
-    approvals = _blocking(AsyncSession.approvals)
     clear_approval = _blocking(AsyncSession.clear_approval)
     clear_approvals = _blocking(AsyncSession.clear_approvals)
     cancel_call = _blocking(AsyncSession.cancel_call)
     turn = _blocking(AsyncSession.turn)
-    changes = _blocking(AsyncSession.changes)
+    diff = _blocking(AsyncSession.diff)
     transcript = _blocking(AsyncSession.transcript)
     image = _blocking(AsyncSession.image)
-    file = _blocking(AsyncSession.file)
+    saved_file = _blocking(AsyncSession.saved_file)
 
     def view(
         self, after: str | int | None = None, *, last: int | None = None, until: int | None = None

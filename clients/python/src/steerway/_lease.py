@@ -63,10 +63,15 @@ class Lease:
             try:
                 return await self.post(path, body, method)
             except ConflictError:
-                self._hear(await self.post("heartbeat"))  # the heartbeat that is waiting may not have heard yet
-                if not (self.over or self.stop):
+                if await self.goes_on():
                     raise
         return None
+
+    async def goes_on(self) -> bool:
+        """Asks the server whether the turn is still this lease's to run, and is not being stopped."""
+        with suppress(LostError):
+            self._hear(await self.post("heartbeat"))  # the heartbeat that is waiting may not have heard yet
+        return not (self.over or self.stop)
 
     def spawn(self, work: Awaitable[T]) -> asyncio.Future[T]:
         """Starts work that must not outlive the lease."""

@@ -1477,7 +1477,15 @@ class FleetChange(TypedDict):
     time: str
     tool: NotRequired[str]
     turn: NotRequired[int]
-    type: str
+    type: Literal[
+        "session.created",
+        "session.deleted",
+        "turn.started",
+        "turn.ended",
+        "question.opened",
+        "question.closed",
+        "call.deferred",
+    ]
     usage: NotRequired[Usage]
 
 

@@ -12,7 +12,6 @@ from ._time import Duration, schedule, seconds
 from ._transport import Transport, given, segment
 from ._turn import AsyncLoop, AsyncTurn, drive, take
 from .types import (
-    Approval,
     Entry,
     EntryInput,
     Event,
@@ -262,12 +261,8 @@ class AsyncSession:
         """Closes a question without an answer, which denies an approval."""
         return await self._state("POST", f"/questions/{segment(question)}/dismiss", {"sender": sender})
 
-    async def approvals(self) -> list[Approval]:
-        """Returns the standing approvals, which are those that were given with `always`."""
-        return (await self.info()).get("approvals", [])
-
     async def clear_approval(self, approval: str) -> SessionInfo:
-        """Ends the standing approval with this id."""
+        """Ends the standing approval with this id. `info` lists them under `approvals`."""
         return await self._state("DELETE", f"/approvals/{segment(approval)}", repeatable=False)
 
     async def clear_approvals(self) -> SessionInfo:
@@ -282,7 +277,7 @@ class AsyncSession:
         """Returns a turn's outcome, text, calls and usage."""
         return cast(TurnInfo, await self._transport.json("GET", f"{self._path}/turns/{number:d}"))
 
-    async def changes(self, turn: int) -> TurnChanges:
+    async def diff(self, turn: int) -> TurnChanges:
         """Returns what the file tools did in a turn, subagents included, as one diff for each file."""
         return cast(TurnChanges, await self._transport.json("GET", f"{self._path}/turns/{turn:d}/changes"))
 
@@ -295,7 +290,7 @@ class AsyncSession:
         """Returns the image or file that a message's part names by its digest."""
         return await (await self._transport.request("GET", f"{self._path}/blobs/{segment(digest)}")).read()
 
-    async def file(self, digest: str) -> bytes:
+    async def saved_file(self, digest: str) -> bytes:
         """Returns a file's content before or after a change, by the digest that a `file.saved` event gives."""
         return await (await self._transport.request("GET", f"{self._path}/files/{segment(digest)}")).read()
 

@@ -15,6 +15,8 @@ from .types import Entry, ToolCall
 
 AsyncLoop = Callable[["AsyncTurn"], Awaitable[None]]
 
+_START_AGAIN_AFTER = 0.5  # the server does not hold a start while the call waits for a person
+
 
 class AsyncTurn:
     """Iterate over its steps. That ends when the turn does, when it parks, or when it passes to another worker."""
@@ -96,9 +98,17 @@ class AsyncTurn:
             # The first proposal's input is the one that a person may have approved.
             logged: ToolCall = {**call, "id": id, "input": proposed.get("input")}
             runner = Runner(self._lease, proposed["step"], logged, self.session, self.metadata, self.workspace)
-            self._effects[id] = self._lease.spawn(runner.run(tool, interruptible=interruptible, detachable=False))
+            self._effects[id] = self._lease.spawn(self._run_unless_parked(runner, tool, interruptible))
         await asyncio.wait([run := self._effects[id]])
         return (None if run.cancelled() else run.result()) or PENDING
+
+    async def _run_unless_parked(self, runner: Runner, tool: Tool, interruptible: bool) -> Result | None:
+        """A loop returns after `pending`, but no turn is parked while another call runs. The effect then waits here."""
+        while True:
+            result = await runner.run(tool, interruptible=interruptible, detachable=False)
+            if result is not None or not await self._lease.goes_on():
+                return result
+            await asyncio.sleep(_START_AGAIN_AFTER)
 
     def _check_open_effects(self) -> None:
         if self._open_effects:

@@ -135,7 +135,10 @@ class _Steering(AbstractCapability[Any]):
             except (exceptions.ToolRetryError, exceptions.ToolFailedError) as error:
                 raise ToolFailedError(str(error)) from None
             value = returned.return_value if isinstance(returned, ai.ToolReturn) else returned
-            return ai.ToolReturnPart(call.tool_name, value).model_response_str()
+            try:
+                return ai.ToolReturnPart(call.tool_name, value).model_response_str()
+            except ValueError:  # it is not JSON, but a model that heard of a failure would repeat the call's effect
+                return str(value)
 
         known = ctx.tool_manager.tools if ctx.tool_manager else None
         is_async = _is_async((known or {}).get(call.tool_name))

@@ -2,6 +2,7 @@ import { useEffect, useRef, useState } from "react";
 import { hasCode } from "../errors.js";
 import type { Session } from "../session.js";
 import type { SessionInfo } from "../types.js";
+import { isWorking } from "./working.js";
 
 /** The part of the AI SDK's `UIMessage` that the hook needs. */
 export interface ChatMessage {
@@ -19,8 +20,6 @@ export interface Chat<UIMessage extends ChatMessage> {
 
 /** So many of the page's latest messages that the conversation lacks are looked up, one request each. */
 const maxLookups = 32;
-
-export const isWorking = (info: SessionInfo) => info.turn > 0 && !info.outcome;
 
 /**
  * Gives a chat the log's messages whenever it has no stream open. A stream of the AI SDK carries one reply, so the chat would miss

@@ -6,8 +6,9 @@ import { SteerwayError } from "../errors.js";
 import type { Session } from "../session.js";
 import { following, sleep } from "../signals.js";
 import type { Answer, Question, Receipt, Report, SessionInfo } from "../types.js";
-import { type Chat, type ChatMessage, isWorking, useChatInStep } from "./chat.js";
+import { type Chat, type ChatMessage, useChatInStep } from "./chat.js";
 import { applyUpdates, empty, type Item, type Live } from "./live.js";
+import { isWorking } from "./working.js";
 
 export type { Chat } from "./chat.js";
 export type { Item } from "./live.js";

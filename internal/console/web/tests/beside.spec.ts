@@ -37,14 +37,17 @@ test("subagents show where they are and which steers they have read, beside a si
 
 test("a deferred call is listed until it is cancelled, and a turn's output is shown", async ({ page, server }) => {
   await server.api("PUT", "refund", { agent: "external" });
-  await server.api("POST", "refund/messages", { text: "Refund order 7" });
-  const { lease } = await server.request("POST", "work", { session: "refund" });
-  const work = (path: string, body: object = {}) => server.request("POST", `leases/${lease}/${path}`, body);
-  const { step } = await work("next");
-  const { calls } = await work(`steps/${step}/reply`, { calls: [{ id: "c1", tool: "refund", input: {}, effect: "write" }] });
-  await work(`steps/${step}/calls/${calls[0]}/start`);
-  await work(`steps/${step}/calls/${calls[0]}/defer`, { note: "The bank has it.", timeout: 3600 });
-  await work("end", { output: { refunded: 40 } });
+  const deferThen = async (ending: string, body: object) => {
+    await server.api("POST", "refund/messages", { text: "Refund order 7" });
+    const { lease } = await server.request("POST", "work", { session: "refund" });
+    const work = (path: string, body: object = {}) => server.request("POST", `leases/${lease}/${path}`, body);
+    const { step } = await work("next");
+    const { calls } = await work(`steps/${step}/reply`, { calls: [{ id: "c1", tool: "refund", input: {}, effect: "write" }] });
+    await work(`steps/${step}/calls/${calls[0]}/start`);
+    await work(`steps/${step}/calls/${calls[0]}/defer`, { note: "The bank has it.", timeout: 3600 });
+    await work(ending, body);
+  };
+  await deferThen("end", { output: { refunded: 40 } });
 
   const ui = new Console(page);
   await page.goto(`${server.link}&session=refund`);
@@ -54,6 +57,9 @@ test("a deferred call is listed until it is cancelled, and a turn's output is sh
   await button(waiting, "Cancel call").click();
   await expect(waiting).toHaveCount(0);
   await expect(ui.calls).toContainText("was deferred");
+
+  await deferThen("fail", { reason: "no quota" });
+  await expect(ui.region("Turn report")).toContainText(/Handed over\s*refund.*deferred\s*Cut\s*No calls/);
 });
 
 test("a phone shows a whole command, and folds the picture", async ({ page, ui, step }) => {

@@ -108,6 +108,7 @@ test("a form says by each field what is missing, and gives nested values and lis
     regions: { type: "array", items: { enum: ["east", "west"] } },
     tags: { type: "array", items: text },
     ports: { type: "array", items: { type: "integer" } },
+    users: { type: "array", items: { type: "object", required: ["id"], properties: { id: text, role: { enum: ["admin", "guest"] } } } },
   };
   step.call(["request_user_input", { title: "Deploy", schema: { type: "object", required: ["owner"], properties } }]);
   await form.getByLabel("west").check();
@@ -119,6 +120,18 @@ test("a form says by each field what is missing, and gives nested values and lis
   await expect(form.getByLabel("name")).toHaveAccessibleDescription("Fill this in: it is required.");
   await expect(form.getByLabel("ports")).toHaveAccessibleDescription(/not valid JSON/);
 
+  for (const [label, entry, words] of [
+    ["ports", "80", "This must be a list, in square brackets."],
+    ["ports", '[80, "http"]', "“http” must be a whole number."],
+    ["users", "[{}]", "“{}” needs the field “id”."],
+    ["users", '[{"id": "a", "role": "root"}]', "“role” must be one of: admin, guest."],
+  ]) {
+    await form.getByLabel(label).fill(entry);
+    await button(form, "Submit").click();
+    await expect(form.getByLabel(label)).toHaveAccessibleDescription(`${words} As JSON.`);
+  }
+
+  await form.getByLabel("users").fill("");
   await form.getByLabel("name").fill("ops");
   await form.getByLabel("ports").fill("[80, 443]");
   await button(form, "Submit").click();

@@ -8,6 +8,7 @@ async function openAs(page: Page, server: Server, token: string, session = "") {
 }
 
 test("a scoped tenant steers a turn, and sees no input, output or other tenant", async ({ page, server, model }) => {
+  await server.restartWith("agents:\n  default:\n    tools: [read_file, run_command]\n");
   await server.api("PUT", "globex:plans", { title: "Another tenant's plans" });
   const ui = await openAs(page, server, await server.tokenFor("ana", ["read", "send"]));
   await expect(ui.region("Your token")).toContainText("ana");

@@ -155,6 +155,9 @@ class Run:
             state = await self.session.info()
         except NotFoundError:
             state = await self._create(messages)
+        else:
+            if not state.get("turn_seq") and any(isinstance(message, AIMessage) for message in messages):
+                self._warn_unlogged("it already exists, so give them to its first configure() as history")
         if state["agent"] != self._agent:
             raise ValueError(
                 f"session {self.session.id!r} belongs to the agent {state['agent']!r}, not {self._agent!r}: use another"
@@ -181,9 +184,12 @@ class Run:
             if opening := opening_of(messages):
                 return await self._configure(opening)
         except (ConflictError, ForbiddenError, InvalidError, ValueError) as error:
-            # The model still gets them from the caller, whenever the caller passes them.
-            log.warning("session %s has no log of its opening messages: %s", self.session.id, error)
+            self._warn_unlogged(error)
         return await self._configure(None)
+
+    def _warn_unlogged(self, cause: object) -> None:
+        # The model still gets them from the caller, whenever the caller passes them.
+        log.warning("session %s has no log of its opening messages: %s", self.session.id, cause)
 
     async def _configure(self, history: list[EntryInput] | None) -> SessionInfo:
         try:

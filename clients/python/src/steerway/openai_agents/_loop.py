@@ -98,7 +98,7 @@ class _Team:
             self._copy(self._current(), has_used_tools=self._has_used_tools()),
             input_of(self._driver.step.history),
             context=self._context,
-            max_turns=None,  # the server's max_steps bounds the turn, however often the run starts again
+            max_turns=None,  # the server's limits.steps bounds the turn, however often the run starts again
             hooks=self._hooks,
             run_config=config,
         )

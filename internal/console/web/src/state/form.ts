@@ -15,6 +15,7 @@ export interface Schema {
   oneOf?: Schema[];
   anyOf?: Schema[];
   items?: Schema;
+  prefixItems?: Schema[];
   properties?: Record<string, Schema>;
   required?: string[];
   pattern?: string;
@@ -118,7 +119,8 @@ export function readForm(form: Field, entries: Entries): { values: unknown; prob
     const { path, control, required, nullable, schema } = field;
     try {
       const value = convert(field);
-      const fault = value === undefined ? undefined : faultOf(schema, value);
+      // A group's members report their own faults.
+      const fault = value === undefined || control === "group" ? undefined : faultOf(schema, value);
       if (fault) problems[path] = fault;
       if (value !== undefined || !required) return value;
       if (nullable) return null;
@@ -165,7 +167,32 @@ function numberOf(entry: string): unknown {
   return Number(entry);
 }
 
+const typeWords = new Map([
+  ["string", "text, in double quotes"],
+  ["number", "a number"],
+  ["integer", "a whole number"],
+  ["boolean", "true or false"],
+  ["array", "a list, in square brackets"],
+  ["object", "an object, in curly brackets"],
+]);
+
+/** It reads the value's JSON, since a long integer is an object here. */
+const typeOfValue = (value: unknown) => (Array.isArray(value) ? "array" : /^[-\d]/.test(JSON.stringify(value)) ? "number" : typeof value);
+
+/** The fault of a value inside another, under this name. */
+const innerFault = (name: string, schema: Schema | undefined, value: unknown) => faultOf(withoutNull(schema), value)?.replace(/^This/, () => `“${name}”`) ?? [];
+
 function faultOf(schema: Schema, value: unknown): string | undefined {
+  if (value === null) return undefined;
+  const [wanted, type] = [typeOf(schema), typeOfValue(value)];
+  if (typeWords.has(wanted) && type !== wanted.replace("integer", "number")) return `This must be ${typeWords.get(wanted)}.`;
+  if (typeof value !== "object" && schema.enum?.includes(value) === false) return `This must be one of: ${schema.enum.map(text).join(", ")}.`;
+  if (type === "object") {
+    const fields = value as Record<string, unknown>;
+    const missing = schema.required?.find((name) => !Object.hasOwn(fields, name));
+    if (missing !== undefined) return `This needs the field “${missing}”.`;
+    return Object.entries(schema.properties ?? {}).flatMap(([name, inner]) => (Object.hasOwn(fields, name) ? innerFault(name, inner, fields[name]) : []))[0];
+  }
   const { minLength = 0, maxLength = Infinity, minItems = 0, maxItems = Infinity, minimum = -Infinity, maximum = Infinity } = schema;
   const { exclusiveMinimum = -Infinity, exclusiveMaximum = Infinity, multipleOf, pattern } = schema;
   if (typeof value === "string") {
@@ -175,7 +202,7 @@ function faultOf(schema: Schema, value: unknown): string | undefined {
     if (pattern && !matches(pattern, value)) return `This must match the pattern ${pattern}`;
   }
   if (typeof value === "number") {
-    if (typeOf(schema) === "integer" && !Number.isInteger(value)) return "This must be a whole number.";
+    if (wanted === "integer" && !Number.isInteger(value)) return "This must be a whole number.";
     if (value < minimum) return `This must be at least ${minimum}.`;
     if (value > maximum) return `This must be at most ${maximum}.`;
     if (value <= exclusiveMinimum) return `This must be more than ${exclusiveMinimum}.`;
@@ -187,7 +214,7 @@ function faultOf(schema: Schema, value: unknown): string | undefined {
   if (value.length < minItems) return `Give at least ${minItems}.`;
   if (value.length > maxItems) return `Give at most ${maxItems}.`;
   if (schema.uniqueItems && new Set(value.map((item) => JSON.stringify(item))).size < value.length) return "Give each only once.";
-  return value.flatMap((item) => faultOf(withoutNull(schema.items), item)?.replace("This", () => `“${text(item)}”`) ?? [])[0];
+  return value.slice(schema.prefixItems?.length).flatMap((item) => innerFault(text(item), schema.items, item))[0];
 }
 
 /** A pattern that only the server's dialect can read is left to the server. */

@@ -130,7 +130,9 @@ function Account({ item: { turn, stop }, view: { log, session } }: { item: ItemO
           </span>
         ));
   const finished = calls.filter(ran);
-  const cut = calls.filter((call) => !ran(call));
+  // A deferred call outlasts its turn, so the other system may still act.
+  const deferred = calls.filter((call) => call.status === "deferred");
+  const cut = calls.filter((call) => !ran(call) && !deferred.includes(call));
   const doubtful = calls.filter((call) => call.check || call.survivors || call.status === "stopping");
   return (
     <>
@@ -145,6 +147,12 @@ function Account({ item: { turn, stop }, view: { log, session } }: { item: ItemO
           list(finished, "No calls")
         )}
       </dd>
+      {deferred.length > 0 && (
+        <>
+          <dt>Handed over</dt>
+          <dd>{list(deferred, "")}</dd>
+        </>
+      )}
       <dt>Cut</dt>
       <dd>{list(cut, replyCut ? "The reply; its text so far is kept" : "No calls")}</dd>
       <dt class={doubtful.length > 0 ? "warning" : undefined}>To check</dt>

@@ -156,7 +156,7 @@ function Effects({ log, effects: { restored = [], conflicts = [], stands = [] },
   return (
     <dl class="effects">
       {list("Not undone", calls, true)}
-      {list("Left alone, as somebody else has changed them too", conflicts, true)}
+      {list("Left alone, as somebody else has changed them or they cannot be written", conflicts, true)}
       {list("Put back", restored)}
       {list("Held until you resume", labels(held.filter(staysHeld)))}
       {list("Goes along with the next message", labels(held.filter((m) => !staysHeld(m))))}

@@ -32,7 +32,7 @@ export function TurnResult({ live, turn: { turn, output } }: { live: Live; turn:
 }
 
 function Changes({ live, turn }: { live: Live; turn: number }) {
-  const { value, problem } = useLoaded(() => live.remote.changes(turn), [turn]);
+  const { value, problem } = useLoaded(() => live.remote.diff(turn), [turn]);
   const files = value?.files ?? [];
   return (
     <Dialog title={`Changes of turn ${turn}`} wide>
