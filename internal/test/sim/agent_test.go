@@ -33,11 +33,14 @@ var habits = [][]string{
 	{"look", "refund", "refund", "refund", "ask", "deploy", "delegate", "delegate", "outsource"},
 }
 
+// These tools are made once, since each derives its schema.
+var cancelCall, steerSubagent = handoff.CancelCall(), handoff.SteerSubagent()
+
 func (n *node) agent() steerway.Agent {
 	working := func(name string) steerway.Tool {
 		return steerway.Tool{Name: name, Effect: effects[name], Run: n.tool(n.work)}
 	}
-	build, deploy, cancel, steer := working("build"), working("deploy"), handoff.CancelCall(), handoff.SteerSubagent()
+	build, deploy, cancel, steer := working("build"), working("deploy"), cancelCall, steerSubagent
 	build.Detachable, deploy.Approval, deploy.OffersAlways = true, steerway.Always, true
 	cancel.Run, steer.Run = n.tool(cancel.Run), n.tool(steer.Run)
 	return steerway.Agent{Model: n, ContextWindow: 3000, QuestionTimeout: n.questionTimeout, Tools: []steerway.Tool{

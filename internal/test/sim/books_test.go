@@ -13,9 +13,11 @@ import (
 // A book is what has been stored of one session. It is kept from the commits
 // alone, without the machine, and everything that leaves a node is held to it.
 type book struct {
-	id     string
-	head   store.Head
-	events [][]byte
+	id   string
+	head store.Head
+	// wakeAt is that of the last head that was checked, and wakeSet is when it was stored, by the world's clock.
+	wakeAt, wakeSet time.Time
+	events          [][]byte
 	// commits has the number of the transaction that stored each event.
 	commits []int
 
@@ -219,8 +221,10 @@ func (w *world) auditTurn(b *book, writer *node, body event.Body) {
 		w.require(writer == b.runner, "%s: %s stored a reply without the lease", b.id, writer)
 	case *event.TurnEnded:
 		b.ended, b.stopping, b.runner = e.Turn, false, nil
-		// A copy starts no work, so it keeps no turn open whose own message was withdrawn.
-		unread := b.pending(func(m *message) bool { return forNextStep(m) && (m.Original == nil || b.steps[[2]int{e.Turn, 1}]) })
+		// A copy, an inject and a held message start no work, so they keep no turn open whose own message was withdrawn.
+		unread := b.pending(func(m *message) bool {
+			return forNextStep(m) && (m.Original == nil && m.Mode != event.Inject && !m.Held || b.steps[[2]int{e.Turn, 1}])
+		})
 		w.require(e.Outcome != event.Completed || !unread, "%s: turn %d completed over an unread steer or inject", b.id, e.Turn)
 		w.require(e.Outcome != event.Failed || slices.ContainsFunc(excuses, func(excuse string) bool { return strings.Contains(e.Reason, excuse) }),
 			"%s: turn %d failed through no fault of the model's: %s", b.id, e.Turn, e.Reason)

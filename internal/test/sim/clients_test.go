@@ -45,7 +45,7 @@ func request[R any](w *world, b *book, label string, do func(context.Context, *s
 			default:
 				w.require(slices.ContainsFunc(refusals, func(r error) bool { return errors.Is(err, r) }), "%s was refused: %v", label, err)
 				if refusal, ok := errors.AsType[*event.Error](err); ok && refusal.Receipt != nil {
-					w.checkReceipt(b, *refusal.Receipt)
+					w.checkReceipt(w.book(refusal.Receipt.Session), *refusal.Receipt)
 				}
 			}
 			w.requests--

@@ -27,6 +27,8 @@ type node struct {
 	name  string
 	place int
 	skew  skew
+	// unskewed has the events that it has read, by log and place, in its own time. It reads most of them many times.
+	unskewed map[[2]int64][]byte
 	// rt is nil until it has started.
 	rt    *steerway.Runtime
 	life  context.Context
@@ -51,7 +53,8 @@ func (n *node) String() string {
 }
 
 func (w *world) start(place int) {
-	n := &node{world: w, name: w.newID(string(rune('A' + place))), place: place, skew: w.drawSkew(), inbox: make(chan []byte, 256)}
+	n := &node{world: w, name: w.newID(string(rune('A' + place))), place: place, skew: w.drawSkew()}
+	n.inbox, n.unskewed = make(chan []byte, 256), map[[2]int64][]byte{}
 	n.life, n.crash = context.WithCancelCause(w.ctx)
 	w.nodes[place] = n
 	config := steerway.Config{
@@ -182,7 +185,16 @@ func (n *node) sessionOf(log int64) string {
 func (n *node) Read(ctx context.Context, log, after int64, limit, maxBytes int) ([][]byte, error) {
 	label := fmt.Sprintf("read %s@%d", n.sessionOf(log), after)
 	events, err := query(ctx, n, label, func() ([][]byte, error) { return n.db.Read(ctx, log, after, limit, maxBytes) })
-	return each(events, (-n.skew).json), err
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for i, data := range events {
+		at := [2]int64{log, after + int64(i)}
+		if n.unskewed[at] == nil {
+			n.unskewed[at] = (-n.skew).json(data)
+		}
+		events[i] = n.unskewed[at]
+	}
+	return events, err
 }
 
 func (n *node) Get(ctx context.Context, log int64, key string) ([]byte, error) {

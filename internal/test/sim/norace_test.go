@@ -2,4 +2,4 @@
 
 package sim
 
-const defaultSeeds = 100
+const raceEnabled, quickSeeds = false, 100

@@ -3,4 +3,4 @@
 package sim
 
 // A seed takes seven times as long under the race detector.
-const defaultSeeds = 20
+const raceEnabled, quickSeeds = true, 20

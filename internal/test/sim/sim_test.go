@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 	"time"
 
@@ -21,10 +22,15 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
-	showSteps = flag.Bool("steps", false, "print every step of a failing seed, not just the last")
+	firstSeed     = flag.Uint64("seed", 1, "the first seed")
+	seeds         = flag.Uint64("seeds", 1, "how many seeds to run")
+	firstSchedule = flag.Uint64("schedule", 0, "the first schedule of each seed")
+	schedules     = flag.Uint64("schedules", 1, "how many schedules of each seed to run")
+	showSteps     = flag.Bool("steps", false, "print every step of a failing seed, not just the last")
 )
+
+// seedChoices decides what Go's runtime chooses. It is nil unless the runtime is the seeded one.
+var seedChoices func(uint64)
 
 // stormy is how long clients act and faults strike.
 const stormy = 6 * time.Second
@@ -36,7 +42,7 @@ func TestMain(m *testing.M) {
 	}
 	// A collection reorders goroutines, so it comes between seeds unless one runs away.
 	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(512 << 20)
+	debug.SetMemoryLimit(2 << 30)
 	goleak.VerifyTestMain(m)
 }
 
@@ -59,67 +65,52 @@ var situations = []string{
 	"a call that stands", "a subagent's call that stands", "history.imported", "a side question completed", "a side question unanswered",
 }
 
-// inOrder has goroutines run in the order in which they were woken, nearly always.
-func inOrder(t *testing.T) {
-	before := runtime.GOMAXPROCS(1)
-	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
-}
-
+// TestSeeds runs a few seeds on Go's own runtime, which needs no second build. Any flag that
+// names seeds or schedules has them run on the seeded runtime instead, where each replays.
 func TestSeeds(t *testing.T) {
-	inOrder(t)
-	reached := map[string]int{}
-	for i := uint64(0); i < *seeds && !t.Failed(); i++ {
-		for situation, times := range simulate(t, *firstSeed+i).reached {
-			reached[situation] += times
-		}
+	if *resultPath != "" {
+		serveBatch(t)
+		return
 	}
-	if *seeds < 100 || t.Failed() {
+	if *seeds == 0 || *schedules == 0 || *processes < 1 {
+		t.Fatal("-seeds, -schedules and -processes must be at least 1")
+	}
+	isQuick := true
+	flag.Visit(func(f *flag.Flag) {
+		isQuick = isQuick && !slices.Contains([]string{"seed", "seeds", "schedule", "schedules"}, f.Name)
+	})
+	all := &totals{reached: map[string]int{}}
+	if isQuick {
+		for i := uint64(0); i < quickSeeds && !t.Failed(); i++ {
+			all.add(t, runHere(t, []trial{trialAt(i)}))
+		}
+	} else {
+		all = runBatches(t)
+	}
+	t.Logf("%d runs, %d steps, %d stored events, %d failures", all.runs, all.steps, all.events, all.failures)
+	if uint64(all.runs) / *schedules < 100 {
 		return
 	}
 	for _, situation := range situations {
-		t.Logf("%8d × %s", reached[situation], situation)
-		if reached[situation] == 0 {
+		t.Logf("%9d × %s", all.reached[situation], situation)
+		if all.reached[situation] == 0 {
 			t.Errorf("no seed reached this: %s", situation)
 		}
 	}
 }
 
-// TestReplay runs seeds twice, and measures what it cannot demand.
-func TestReplay(t *testing.T) {
-	inOrder(t)
-	total, same, sameEvents := max(*seeds/20, 1), 0, 0
-	stored := func(w *world) (labels []string) {
-		for _, s := range w.course {
-			if s.event != nil {
-				labels = append(labels, s.label)
-			}
-		}
-		return labels
-	}
-	for i := range total {
-		first, second := simulate(t, *firstSeed+i), simulate(t, *firstSeed+i)
-		if slices.Equal(stored(first), stored(second)) {
-			sameEvents++
-		}
-		a, b := first.course, second.course
-		for len(a) > 0 && len(b) > 0 && a[0].String() == b[0].String() {
-			a, b = a[1:], b[1:]
-		}
-		if len(a) == 0 && len(b) == 0 {
-			same++
-		} else if *showSteps {
-			t.Logf("seed %d went on with\n%s\nand then with\n%s", *firstSeed+i, describe(a[:min(len(a), 3)]), describe(b[:min(len(b), 3)]))
-		}
-	}
-	t.Logf("%d of %d seeds took the same course twice, step for step, and %d stored the same kinds of event in the same order", same, total, sameEvents)
-}
-
-// simulate runs one seed.
-func simulate(t *testing.T, seed uint64) *world {
+// simulate runs one trial.
+func simulate(t *testing.T, tr trial) (w *world) {
 	runtime.GC()
-	w := &world{
-		db: newMemory(), dice: rand.New(rand.NewPCG(seed, 0)), seed: seed, throws: map[uint64]uint64{},
+	w = &world{
+		db: newMemory(), trial: tr, throws: make(map[uint64]uint64, 2048), course: make([]taken, 0, 4096),
 		books: map[string]*book{}, approvals: map[string]*approval{}, reached: map[string]int{}, delays: map[string]time.Duration{},
+	}
+	w.source.Seed(tr.Seed, 0)
+	w.dice = rand.New(&w.source)
+	choices := rand.NewPCG(tr.Seed, tr.Schedule+1).Uint64()
+	if seedChoices != nil {
+		seedChoices(choices)
 	}
 	defer func() {
 		// This is how synctest reports a goroutine that outlives the run.
@@ -127,16 +118,34 @@ func simulate(t *testing.T, seed uint64) *world {
 			stacks := make([]byte, 1<<20)
 			w.failure = fmt.Sprintf("%v\n%s", leak, stacks[:runtime.Stack(stacks, true)])
 		}
-		if w.failure != "" {
-			course := w.course
-			if !*showSteps {
-				course = course[max(0, len(course)-30):]
-			}
-			t.Errorf("seed %d: %s\n%s\nTo replay it: go test ./internal/test/sim -run Seeds -seed %d -seeds 1 -count 100 -failfast -steps", seed, w.failure, describe(course), seed)
-		}
 	}()
-	pprof.Do(t.Context(), pprof.Labels("seed", fmt.Sprint(seed)), func(context.Context) { synctest.Test(t, w.run) })
+	pprof.Do(t.Context(), pprof.Labels("seed", fmt.Sprint(tr.Seed), "schedule", fmt.Sprint(tr.Schedule)), func(context.Context) {
+		synctest.Test(t, func(t *testing.T) {
+			cryptotest.SetGlobalRandom(t, choices)
+			w.run(t)
+		})
+	})
 	return w
+}
+
+// describeFailure returns what went wrong and how to see it again, or "" if nothing did.
+func (w *world) describeFailure() string {
+	if w.failure == "" {
+		return ""
+	}
+	command := "go test ./internal/test/sim -run Seeds"
+	if raceEnabled {
+		command += " -race"
+	}
+	if seedChoices == nil {
+		// Go's own runtime chose this schedule, so these steps are the only record of it.
+		return fmt.Sprintf("%s\n%s\nTo find a schedule that replays it: %s -seed %d -schedules 1000", w.failure, describe(w.course), command, w.trial.Seed)
+	}
+	course := w.course
+	if !*showSteps {
+		course = course[max(0, len(course)-30):]
+	}
+	return fmt.Sprintf("%s\n%s\nTo replay it: %s -seed %d -schedule %d -steps", w.failure, describe(course), command, w.trial.Seed, w.trial.Schedule)
 }
 
 func (w *world) run(t *testing.T) {

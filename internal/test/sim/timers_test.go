@@ -67,7 +67,8 @@ func (w *world) checkFiring(b *book, what string, due, fired time.Time) {
 	w.require(hasCome(due, fired), "%s: %s was due at %v, and fired at %v", b.id, what, due, fired)
 	if w.healed && due.Sub(w.began)-w.maxSkew > w.healedAt+calmAfter {
 		w.reached["a timer fired in calm"]++
-		w.require(fired.Sub(due) <= time.Second, "%s: %s fired %v late", b.id, what, fired.Sub(due))
+		// To a node with a fast clock, a timer that a slow one has just set is overdue already.
+		w.require(fired.Sub(due) <= time.Second || time.Since(b.wakeSet) <= time.Second, "%s: %s fired %v late", b.id, what, fired.Sub(due))
 	}
 }
 
@@ -144,6 +145,9 @@ func (w *world) checkFollowups(b *book) {
 
 // checkHead holds a session's stored head, from which lists and timers are read, to the books.
 func (w *world) checkHead(b *book) {
+	if !b.head.WakeAt.Equal(b.wakeAt) {
+		b.wakeAt, b.wakeSet = b.head.WakeAt, time.Now()
+	}
 	wakesBy := func(at time.Time) {
 		w.require(at.IsZero() || hasCome(b.head.WakeAt, at), "%s: something is due at %v, and its head wakes at %v", b.id, at, b.head.WakeAt)
 	}

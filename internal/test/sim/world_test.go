@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -31,8 +32,9 @@ type world struct {
 	// mu guards the rest, and the nodes. A step runs under it.
 	mu sync.Mutex
 	// dice is thrown only in steps, so that no race changes who gets which number.
-	dice *rand.Rand
-	seed uint64
+	dice   *rand.Rand
+	source rand.PCG
+	trial  trial
 	// throws counts how often the dice were renewed under each name.
 	throws         map[uint64]uint64
 	fresh, planned []*step
@@ -60,6 +62,8 @@ type world struct {
 	// requests counts those that clients have no final answer to.
 	requests, commits, serial int
 
+	// steps counts those that have run.
+	steps   int
 	course  []taken
 	reached map[string]int
 	failure string
@@ -85,14 +89,16 @@ type taken struct {
 func (w *world) now() time.Duration { return time.Since(w.began) }
 
 // renewDice gives a step dice of its own, which follow from the seed, the step's name and the
-// second. If Go's scheduler causes one more poll than last time, the other steps still get the
-// same numbers, and so the run keeps to its course.
+// second. If another schedule or a change of the code causes one more poll, the other steps
+// still get the same numbers, and so the run mostly keeps to its course.
 func (w *world) renewDice(purpose string, s *step) {
+	text := binary.LittleEndian.AppendUint64(make([]byte, 0, 128), w.trial.Seed)
+	text = append(append(append(text, purpose...), s.node.String()...), s.label...)
 	hash := fnv.New64a()
-	_, _ = fmt.Fprintln(hash, w.seed, purpose, s.node.String(), s.label, int64(w.now()/time.Second)) // it cannot fail
+	_, _ = hash.Write(append(text, byte(w.now()/time.Second))) // it cannot fail
 	name := hash.Sum64()
 	w.throws[name]++
-	w.dice = rand.New(rand.NewPCG(name, name*w.throws[name]))
+	w.source.Seed(name, name*w.throws[name])
 }
 
 func (w *world) chance(p float64) bool { return w.dice.Float64() < p }
@@ -231,6 +237,7 @@ func (w *world) advance(deadline time.Duration) (wait time.Duration) {
 	}
 	s := w.planned[first]
 	w.planned = slices.Delete(w.planned, first, first+1)
+	w.steps++
 	w.note(s.node, s.label)
 	w.renewDice("run", s)
 	s.run()
