@@ -130,6 +130,21 @@ func TestARedirectsQueryIsNotQuoted(t *testing.T) {
 	}
 }
 
+func TestAPageThatQuotesTheAddressShowsNoSecretOfItsQuery(t *testing.T) {
+	host, err := endpoint.New(endpoint.Vendor{}, "http://host.invalid/v1?api-version=2024-10-21&code=s3cret%2fs3cret==", "tiny", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, code := range []string{"s3cret%2fs3cret==", "s3cret/s3cret==", "s3cret%2Fs3cret%3D%3D"} {
+		page := `The document has moved <a href="https://host.invalid/v1/messages?api-version=2024-10-21&amp;code=` + code + `">here</a>.`
+		for _, status := range []int{http.StatusMovedPermanently, http.StatusBadGateway} {
+			if text := host.Refusal(status, nil, []byte(page)).Error(); !strings.Contains(text, `2024-10-21&amp;code=[query]"`) {
+				t.Error(text)
+			}
+		}
+	}
+}
+
 // As with a real host, each response ends only after its reader has seen the last event and left.
 func TestConnectionsAreKeptForTheNextRequests(t *testing.T) {
 	const atOnce = 8

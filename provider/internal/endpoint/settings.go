@@ -112,16 +112,36 @@ func (e *Endpoint) hasCredential() bool {
 	return e.header.Get("Authorization") != "" || e.header.Get(e.vendor.KeyHeader) != ""
 }
 
-// withoutSecrets hides the key and the values of the user's headers.
+// querySecrets returns the values in the base URL's query, as written and decoded. The page of
+// a redirect or of a proxy's error may quote the whole address. A person needs to read which
+// api-version a host refuses, so that one is no secret.
+func (e *Endpoint) querySecrets() (secrets []string) {
+	for field := range strings.SplitSeq(e.base.RawQuery, "&") {
+		name, value, hasName := strings.Cut(field, "=")
+		if !hasName {
+			value = field
+		}
+		if name == "api-version" || len(value) < shortestSecret {
+			continue
+		}
+		decoded, _ := url.QueryUnescape(value) // it is empty if the value is malformed
+		secrets = append(secrets, value, decoded)
+	}
+	return secrets
+}
+
+// withoutSecrets hides the key, and the values of the user's headers and of the base URL's query.
 func (e *Endpoint) withoutSecrets(text string) string {
 	// Longer ones go first, since one secret may begin with another.
-	secrets := append([]string{e.key}, e.secrets...)
+	secrets := slices.Concat([]string{e.key}, e.secrets, e.querySecrets())
 	slices.SortStableFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range secrets {
-		mark := "[header]"
+		mark := "[query]"
 		if secret == e.key {
 			mark = "[key]"
+		} else if slices.Contains(e.secrets, secret) {
+			mark = "[header]"
 		}
 		if secret != "" {
 			pairs = append(pairs, secret, mark, url.QueryEscape(secret), mark)
