@@ -1,10 +1,6 @@
 package sqlite
 
-import (
-	"context"
-
-	"github.com/steerway/steerway/store"
-)
+import "context"
 
 // Commits wait while SQLite copies the write-ahead log into the file. Small commits keep writing
 // the same few pages, so there is little to copy even when the log is long. A large value's pages
@@ -14,25 +10,6 @@ const (
 	// The log is copied whenever large events and values have added this many bytes to it.
 	copyLogEvery = 1 << 20
 )
-
-// countLarge notes the large events and values that a commit has written.
-func (w *writer) countLarge(txs [][]store.Write) {
-	add := func(data []byte) {
-		if len(data) >= largeValue {
-			w.largeBytes += len(data)
-		}
-	}
-	for _, tx := range txs {
-		for i := range tx {
-			for _, data := range tx[i].Events {
-				add(data)
-			}
-			for _, data := range tx[i].Put {
-				add(data)
-			}
-		}
-	}
-}
 
 // copyLog copies as much of the log as no reader still needs. The caller has the turn to write.
 func (w *writer) copyLog(ctx context.Context) {

@@ -24,8 +24,7 @@ func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []erro
 	}
 	apply := func(ctx context.Context) (err error) {
 		if refused, err = s.writer.applyAll(ctx, txs); err == nil {
-			s.reserve.count(txs)
-			s.writer.countLarge(txs)
+			s.count(txs)
 		}
 		return err
 	}
@@ -37,6 +36,26 @@ func (s *Store) Commit(ctx context.Context, txs [][]store.Write) (refused []erro
 		return nil, s.failed("write to", err)
 	}
 	return refused, nil
+}
+
+// count notes how much a commit has written, for the reserve and for the copying of the log.
+func (s *Store) count(txs [][]store.Write) {
+	add := func(data []byte) {
+		if s.reserve.written += len(data); len(data) >= largeValue {
+			s.writer.largeBytes += len(data)
+		}
+	}
+	for _, tx := range txs {
+		for i := range tx {
+			add(tx[i].Head.Overview)
+			for _, data := range tx[i].Events {
+				add(data)
+			}
+			for _, data := range tx[i].Put {
+				add(data)
+			}
+		}
+	}
 }
 
 // exec runs one statement that writes.

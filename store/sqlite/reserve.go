@@ -68,21 +68,6 @@ func (r *reserve) adjust() {
 	}
 }
 
-// count notes what a commit has written.
-func (r *reserve) count(txs [][]store.Write) {
-	for _, tx := range txs {
-		for i := range tx {
-			r.written += len(tx[i].Head.Overview)
-			for _, data := range tx[i].Events {
-				r.written += len(data)
-			}
-			for _, data := range tx[i].Put {
-				r.written += len(data)
-			}
-		}
-	}
-}
-
 // keepRoom follows each transaction, which ended with err. While room is short it has the
 // log copied into the file early. The next transaction can then write over the log, and a
 // delete need not spend the reserve on that copy.

@@ -131,6 +131,8 @@ type committer struct {
 	waiting []*request
 	// writers counts the groups in flight, and writing their transactions.
 	writers, writing int
+	// gathering says that a transaction is letting others join it before their group sets out.
+	gathering bool
 	// lastLog is a log of the latest group.
 	lastLog int64
 }
@@ -147,14 +149,14 @@ func (c *committer) commit(tx []store.Write) error {
 	r := &request{tx: tx, done: make(chan error, 1)}
 	c.mu.Lock()
 	c.waiting = append(c.waiting, r)
-	if c.writers == 0 && c.lastLog != tx[0].Head.Log {
+	if c.writers == 0 && !c.gathering && c.lastLog != tx[0].Head.Log {
 		// Other sessions are at work, so those that can run get to join first. With one
 		// processor they could not do so during the commit, and each would have its own.
-		c.writers = maxWriters
+		c.gathering = true
 		c.mu.Unlock()
 		runtime.Gosched()
 		c.mu.Lock()
-		c.writers = 0
+		c.gathering = false
 	}
 	group := c.nextGroup()
 	c.mu.Unlock()
@@ -179,7 +181,7 @@ func (c *committer) commitAlone(tx []store.Write) error {
 // nextGroup returns nil unless a group may set out now.
 func (c *committer) nextGroup() []*request {
 	n := min(len(c.waiting), maxGroup)
-	if n == 0 || c.writers > 0 && (c.writers == maxWriters || !c.overlaps || n < max(secondGroup, c.writing)) {
+	if n == 0 || c.gathering || c.writers > 0 && (c.writers == maxWriters || !c.overlaps || n < max(secondGroup, c.writing)) {
 		return nil
 	}
 	group := c.waiting[:n:n]
