@@ -101,6 +101,8 @@ type Session struct {
 	Tenant       string            `json:"tenant,omitempty"`
 	// Parent is the session that delegated to this one.
 	Parent string `json:"parent,omitempty"`
+	// TurnOpen says that a turn has started and not ended. Status does not show that while the session is paused.
+	TurnOpen bool `json:"turn_open"`
 	// TurnSeq is the seq at which a turn last started or ended, or an entry was last imported.
 	TurnSeq int64 `json:"turn_seq,omitempty"`
 	// ForkOf is the session that this one was forked from.

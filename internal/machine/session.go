@@ -193,7 +193,7 @@ func (d *decision) describeWithin(s *State, inboxText int) event.Session {
 		Overview: s.Overview(),
 		Metadata: maps.Clone(s.Settings.Metadata), Instructions: s.Settings.Instructions, Workspace: s.Settings.Workspace, Tenant: s.Settings.Tenant,
 		Parent: s.Parent, Closed: s.Closed, Needs: d.needs(s), Compacting: s.Context.Compacting || !s.Context.Requested.IsZero(),
-		TurnSeq: s.TurnSeq, ForkOf: s.ForkOf, Rewinding: s.Rewind != nil, Rewound: slices.Clone(s.Rewound),
+		TurnOpen: s.Turn != nil, TurnSeq: s.TurnSeq, ForkOf: s.ForkOf, Rewinding: s.Rewind != nil, Rewound: slices.Clone(s.Rewound),
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	abridged := func(id string, bytes int) (receipt event.Receipt) { // a pending message always has one

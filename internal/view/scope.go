@@ -110,7 +110,8 @@ func (r Reader) Session(s event.Session) event.Session {
 	reads := r.Has(event.ScopeRead)
 	shown := event.Session{
 		Overview: event.Overview{ID: s.ID, Agent: s.Agent, Status: s.Status, Turn: s.Turn, Seq: s.Seq, Updated: s.Updated},
-		Parent:   s.Parent, ForkOf: s.ForkOf, Closed: s.Closed, Needs: s.Needs, Compacting: s.Compacting, TurnSeq: s.TurnSeq, Rewinding: s.Rewinding, Rewound: s.Rewound,
+		Parent:   s.Parent, ForkOf: s.ForkOf, Closed: s.Closed, Needs: s.Needs, Compacting: s.Compacting,
+		TurnOpen: s.TurnOpen, TurnSeq: s.TurnSeq, Rewinding: s.Rewinding, Rewound: s.Rewound,
 		Inbox: []event.Receipt{}, Questions: []event.Question{}, Delegations: []event.Delegation{},
 	}
 	for _, m := range s.Inbox {

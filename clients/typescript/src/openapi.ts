@@ -3273,6 +3273,7 @@ export interface components {
             title?: string;
             /** Format: int64 */
             turn: number;
+            turn_open: boolean;
             /** Format: int64 */
             turn_seq?: number;
             /** Format: date-time */

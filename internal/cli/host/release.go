@@ -6,7 +6,6 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
-	"github.com/steerway/steerway/internal/view"
 )
 
 // Release undoes [Link.Open], so that another command can open the session. A session
@@ -28,7 +27,7 @@ func (l *Link) Release(ctx context.Context, session string) error {
 
 // hasWork reports whether a server has begun something for a session and not ended it.
 func hasWork(s event.Session) bool {
-	return view.IsTurnOpen(s) || s.Compacting || s.Rewinding || s.Aside != nil || len(s.Background) > 0
+	return s.TurnOpen || s.Compacting || s.Rewinding || s.Aside != nil || len(s.Background) > 0
 }
 
 // release takes a session out of the process's record, if check finds it at rest. No

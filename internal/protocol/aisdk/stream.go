@@ -88,7 +88,7 @@ func cursorBefore(seq int64) string { return strconv.FormatInt(seq-1, 10) }
 // OpenReply returns the latest reply of the open turn, and false if no turn is open.
 func (c Chat) OpenReply(ctx context.Context) (_ Reply, isOpen bool, _ error) {
 	state, err := c.State(ctx)
-	if err != nil || !view.IsTurnOpen(state) {
+	if err != nil || !state.TurnOpen {
 		return Reply{}, false, err
 	}
 	reply, at := Reply{from: state.TurnSeq}, steps{}

@@ -1828,6 +1828,7 @@ class Session(TypedDict):
     tenant: NotRequired[str]
     title: NotRequired[str]
     turn: int
+    turn_open: bool
     turn_seq: NotRequired[int]
     updated: str
     workspace: NotRequired[str]

@@ -2,7 +2,6 @@ import { useEffect, useRef, useState } from "react";
 import { hasCode } from "../errors.js";
 import type { Session } from "../session.js";
 import type { SessionInfo } from "../types.js";
-import { isWorking } from "./working.js";
 
 /** The part of the AI SDK's `UIMessage` that the hook needs. */
 export interface ChatMessage {
@@ -48,7 +47,7 @@ export function useChatInStep<UIMessage extends ChatMessage>(session: Session, c
       loaded.current = ids;
       latest.current?.setMessages((shown) => [...stored, ...shown.filter(({ id }) => fates.has(id) && fates.get(id) !== "gone")]);
       setOutcome({ unsent: [...fates.keys()].filter((id) => fates.get(id) === "unsent") });
-      if (info && isWorking(info) && info.questions.length === 0) await latest.current?.resumeStream();
+      if (info?.turn_open && info.questions.length === 0) await latest.current?.resumeStream();
     };
     load().catch((error) => outdated.signal.aborted || setOutcome((old) => ({ ...old, error })));
     return () => outdated.abort();

@@ -8,7 +8,6 @@ import { following, sleep } from "../signals.js";
 import type { Answer, Question, Receipt, Report, SessionInfo } from "../types.js";
 import { type Chat, type ChatMessage, useChatInStep } from "./chat.js";
 import { applyUpdates, empty, type Item, type Live } from "./live.js";
-import { isWorking } from "./working.js";
 
 export type { Chat } from "./chat.js";
 export type { Item } from "./live.js";
@@ -91,7 +90,7 @@ export function useSession<UIMessage extends ChatMessage>(client: Client, id: st
     unsent: inStep.unsent.filter((id) => !isStored(id) && chat?.messages.some((message) => message.id === id)),
     pending: useMemo(() => (info?.inbox ?? []).map((message) => ({ ...message, waits: waits[message.id] ?? "" })), [info, waits]),
     questions: info?.questions ?? noQuestions,
-    working: info !== undefined && isWorking(info),
+    working: info?.turn_open ?? false,
     steer: (text) => sent(session.steer(text)),
     queue: (text) => sent(session.followup(text)),
     cancel: (message) => session.cancel(message),

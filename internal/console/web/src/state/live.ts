@@ -203,7 +203,7 @@ export class Live {
       log,
       // The session's state can be a moment behind the other updates.
       inbox: session.inbox.filter(({ id }) => (log.messages.get(id)?.state ?? "pending") === "pending").map((m) => withText(m, log)),
-      turnOpen: log.turn ? !log.turn.outcome : !["idle", "paused"].includes(session.status),
+      turnOpen: log.turn ? !log.turn.outcome : session.turn_open,
     };
   }
 }
