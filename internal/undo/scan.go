@@ -75,6 +75,8 @@ type call struct {
 	// the call came with a fork or an import.
 	delegated []*call
 	isUnread  bool
+	// subagent is where all that its subagent did lies in the order of saves.
+	subagent bounds
 	// isInEnded says that the model hears of it among the Work's ended calls.
 	isInEnded bool
 }
@@ -95,8 +97,9 @@ func (p point) isAtOrAfter(other point) bool {
 
 type save struct {
 	event.FileSaved
-	at   point
-	call *call
+	at    point
+	place place
+	call  *call
 	// undone says that a rewind has put the file back.
 	undone bool
 }
@@ -134,7 +137,7 @@ func Scan(ctx context.Context, open Open, span Span) (*Work, error) {
 		return nil, err
 	}
 	w.calls = r.calls
-	slices.SortStableFunc(w.saves, func(a, b *save) int { return a.at.time.Compare(b.at.time) })
+	slices.SortFunc(w.saves, func(a, b *save) int { return a.place.compare(b.place) })
 	for _, s := range w.saves {
 		s.undone = slices.ContainsFunc(w.rewinds, func(r rewind) bool {
 			return s.at.isAtOrAfter(r.from) && !s.at.isAtOrAfter(r.at) && slices.Contains(r.restored, s.Name)
@@ -192,6 +195,7 @@ type reader struct {
 	times map[int64]time.Time
 	// latest is the latest time so far. Replicas' clocks differ, so an event's own may lie before it.
 	latest time.Time
+	bounds bounds
 }
 
 func (r *reader) read(ctx context.Context, open Open, log Log, after int64) error {
@@ -222,7 +226,7 @@ func (r *reader) readSubagent(ctx context.Context, open Open, c *call) error {
 		return err
 	}
 	defer release()
-	sub := &reader{work: r.work, span: Span{Session: c.Session}, byID: map[string]*call{}}
+	sub := &reader{work: r.work, span: Span{Session: c.Session}, bounds: c.subagent, byID: map[string]*call{}}
 	if c.wasAwaited {
 		sub.from = r.from
 	}
@@ -303,16 +307,19 @@ func (r *reader) addCall(e event.Event, at point, inSpan bool) {
 		// One that is still running when the span begins has its result in the span.
 		c.Status, c.Check, c.ran, c.wasAwaited = event.CallRunning, true, true, c.wasAwaited || !inSpan
 	case *event.CallDelegated:
-		r.byID[b.Call].Session = b.Session
+		c := r.byID[b.Call]
+		c.Session, c.subagent = b.Session, bounds{start: r.bounds.place(e.Seq, at.time), end: r.bounds.end}
 	case *event.FileSaved:
 		if c := r.byID[b.Call]; inSpan {
-			s := &save{FileSaved: *b, at: at, call: c}
+			s := &save{FileSaved: *b, at: at, place: r.bounds.place(e.Seq, at.time), call: c}
 			c.saves, r.work.saves = append(c.saves, s), append(r.work.saves, s)
 		}
 	case *event.BackgroundStarted:
 		r.byID[b.Call].Background = true
 	case *event.CallFinished:
-		r.finish(r.byID[b.Call], b, inSpan)
+		c := r.byID[b.Call]
+		c.subagent.end = r.bounds.place(e.Seq, at.time).time
+		r.finish(c, b, inSpan)
 	case *event.BackgroundEnded:
 		r.endLater(machine.BackgroundReport(b), inSpan)
 	case *event.DeferralResolved:
