@@ -43,7 +43,7 @@ func (all *allLocalWork) of(session string) (found []*localWork) {
 // stopLocally ends what this process runs for the session, after the store has failed to
 // take the stop. It returns the error for whoever asked.
 func (s *Session) stopLocally(stop machine.Interrupt, failure error) error {
-	// A stop that the log will pass over must end nothing, or the turn would go on without its calls.
+	// A repeat must end nothing. Without the store, only one of the latest stop can be recognised.
 	last, openTurn := s.rt.engine.LastStop(s.id)
 	if last != nil && (last.ID == stop.ID || stop.Message != nil && last.Message == stop.Message.ID) {
 		return failure
@@ -69,6 +69,7 @@ func (s *Session) stopLocally(stop machine.Interrupt, failure error) error {
 	// once the store is back, and the model might run the same command again.
 	if isNew {
 		engine.Post(s.rt.engine, s.id, stop)
+		engine.Post(s.rt.engine, s.id, machine.EnsureStopped{ID: engine.NewID("s-"), Turn: turn})
 	}
 	for _, w := range work {
 		w.end()

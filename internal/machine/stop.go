@@ -127,6 +127,21 @@ func (c Interrupt) check(d *decision, s *State) error {
 	return nil
 }
 
+// EnsureStopped stops a turn unless it has ended or is ending. It is for a turn whose work was
+// ended for a stop that the log may yet refuse, or take for a repeat.
+type EnsureStopped struct {
+	// ID is for the stop, if one is needed.
+	ID   string
+	Turn int
+}
+
+func (c EnsureStopped) decide(d *decision, s *State) (Stopped, error) {
+	if s.Turn == nil || s.Turn.Number != c.Turn || s.Turn.Ending != nil {
+		return Stopped{}, nil
+	}
+	return Interrupt{ID: c.ID}.decide(d, s)
+}
+
 // GetReport waits for what a stop has stopped to end, and reports on it.
 type GetReport struct{ Stopped }
 

@@ -114,3 +114,34 @@ func TestARepeatedStopEndsNothingWhileTheStoreIsDown(t *testing.T) {
 		equal(h, "the call's status", h.stop(event.Stop{}).Calls[0].Status, event.CallInterrupted)
 	})
 }
+
+func TestATurnWhoseCallWasEndedDoesNotGoOnThoughTheLogTakesNoSuchStop(t *testing.T) {
+	stops := map[string]event.Stop{
+		"the inbox has no room for its message": {Message: &event.Message{Text: "more"}},
+		"it repeats an old one":                 {ID: "old"},
+	}
+	for name, stop := range stops {
+		runCase(t, name, func(h *harness) {
+			var ended atomic.Bool
+			h.limits.Pending = 1
+			h.tool("work", event.Irreversible, untilEnded(&ended))
+			h.start(say("", call("work")), say("", call("work")))
+			h.stop(event.Stop{ID: "old", Message: &event.Message{Text: "task"}})
+			settle()
+			h.stop(event.Stop{Message: &event.Message{Text: "again"}})
+			h.send(event.Followup, "next")
+			settle()
+			ended.Store(false)
+			h.store.goDown()
+			_, err := h.s.Interrupt(h.ctx, stop)
+			h.refused(err, event.ErrUnavailable)
+			settle()
+			equal(h, "whether the call has ended", ended.Load(), true)
+
+			h.store.heal()
+			h.holds("next")
+			equal(h, "the outcome", h.info().Outcome, event.Interrupted)
+			h.asked(2)
+		})
+	}
+}
