@@ -101,21 +101,27 @@ const editMark = ":edit-"
 // NextID returns the id under which to store the message that replaces this one. A page keeps a
 // message's id when it edits it, and the log never uses an id twice.
 func NextID(id string) string {
-	if i := strings.LastIndex(id, editMark); i >= 0 {
-		if n, err := strconv.Atoi(id[i+len(editMark):]); err == nil {
-			return id[:i] + editMark + strconv.Itoa(n+1)
-		}
-	}
-	return id + editMark + "1"
+	base, n := splitEdit(id)
+	return base + editMark + strconv.Itoa(n+1)
 }
 
 // PreviousID undoes [NextID].
 func PreviousID(id string) string {
-	i := strings.LastIndex(id, editMark)
-	if n, _ := strconv.Atoi(id[i+len(editMark):]); n != 1 {
-		return id[:i] + editMark + strconv.Itoa(n-1)
+	base, n := splitEdit(id)
+	if n <= 1 {
+		return base
 	}
-	return id[:i]
+	return base + editMark + strconv.Itoa(n-1)
+}
+
+// splitEdit returns the page's id and the number of the edit, which is 0 for the page's own.
+func splitEdit(id string) (base string, n int) {
+	if i := strings.LastIndex(id, editMark); i >= 0 {
+		if n, err := strconv.Atoi(id[i+len(editMark):]); err == nil && n > 0 {
+			return id[:i], n
+		}
+	}
+	return id, 0
 }
 
 // Latest returns the message that a page means by an id: the last that has replaced it.
