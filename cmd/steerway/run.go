@@ -78,7 +78,7 @@ func (c runCommand) Run(sig signals) error {
 	})
 	if err == nil {
 		err = c.finish(j, res, sig.first.Err() != nil, conn.Host != nil)
-	} else if j.isStored && sig.first.Err() == nil {
+	} else if j.isStored && sig.first.Err() == nil && !errors.Is(err, event.ErrNotFound) {
 		notef("the prompt is stored in session %s, and its work can go on there; running it again would do that work twice", j.session)
 	}
 	if conn.Host != nil {
