@@ -119,6 +119,13 @@ func (md *markdown) rows(line string, width int) []string {
 			return verbatim(margin, faint, line, width)
 		}
 	}
+	// A block of code can also open on the first line of a list item.
+	if item := itemMark.FindString(line); item != "" && md.fence == "" {
+		if mark := fenceMark.FindStringSubmatch(line[len(item):]); mark != nil {
+			md.fence, md.indent = mark[1], len(item)
+			return verbatim(margin, faint, line, width)
+		}
+	}
 	indent := len(line) - len(strings.TrimLeft(line, " "))
 	if md.fence != "" || indent >= md.indent+4 {
 		return verbatim(margin, code, line, width)

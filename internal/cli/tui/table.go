@@ -18,6 +18,7 @@ const (
 var (
 	tableRule = regexp.MustCompile(`^\s*(\| *:?-+:? *)+\|?\s*$`)
 	tableCell = regexp.MustCompile(`\|((?:\\\||[^|])*)`)
+	codeSpan  = regexp.MustCompile("`[^`]+`")
 )
 
 func inTable(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " "), "|") }
@@ -30,6 +31,11 @@ func cellsOf(line string) (cells []string) {
 		return cells[:last]
 	}
 	return cells
+}
+
+// escapeCodeBars escapes the bars in a line's code spans, which would otherwise end a cell.
+func escapeCodeBars(line string) string {
+	return codeSpan.ReplaceAllStringFunc(line, strings.NewReplacer(`\|`, `\|`, "|", `\|`).Replace)
 }
 
 // tableRows lines up a Markdown table, and wraps the cells of its widest columns.
@@ -49,6 +55,9 @@ func tableRows(lines []string, width int) (rows []string) {
 	widths := slices.Repeat([]int{1}, len(rule))
 	for i, line := range slices.Concat(lines[:1], lines[2:]) {
 		cells := cellsOf(line)
+		if len(cells) > len(rule) {
+			cells = cellsOf(escapeCodeBars(line))
+		}
 		for c, cell := range cells {
 			if cells[c] = spans(cell); i == 0 {
 				cells[c] = bold.Render(unmarked(cell))

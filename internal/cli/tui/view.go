@@ -117,6 +117,11 @@ func (m *model) inputRows() []string {
 func (m *model) status() string {
 	t, turn := m.thread, m.thread.turn
 	where := fmt.Sprintf("turn %d, step %d", turn.Turn, turn.Step)
+	// The thread has only the latest events, which may all have come since the open turn last changed.
+	openBefore := turn.Turn == 0 && view.IsTurnOpen(m.info)
+	if openBefore {
+		where = fmt.Sprintf("turn %d", m.info.Turn)
+	}
 	spin := code.Render(string(spinner[m.frame%len(spinner)])) + " "
 	switch {
 	case m.restarting:
@@ -142,7 +147,7 @@ func (m *model) status() string {
 	// A turn is also let go of while its subagents work.
 	case t.turnIsOpen() && !turn.Taken && !slices.ContainsFunc(t.running, func(r runningCall) bool { return r.Subagent != "" }):
 		return spin + "waiting for a worker" + faint.Render(fmt.Sprintf(" · turn %d · esc stops", turn.Turn))
-	case t.turnIsOpen():
+	case t.turnIsOpen() || openBefore:
 		if m.info.Compacting {
 			where += " · compacts before the next"
 		}

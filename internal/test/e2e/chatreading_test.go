@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/steerway/steerway/event"
 )
 
 func TestChatLinesUpATable(t *testing.T) {
@@ -73,4 +75,27 @@ func TestChatDropsOnlyTheMarksThatStyleText(t *testing.T) {
 	term, _, r := working(t)
 	r.answer(kept + "\n\n    - echo `date` **a**\n\n- (**one**), `two`\n    - **three**:\n\n          `four`")
 	term.shows(regexp.QuoteMeta(kept), regexp.QuoteMeta("- echo `date` **a**"), `• \(one\), two\n +• three:`, "`four`")
+}
+
+func TestChatKeepsTheBarsOfACommandInATable(t *testing.T) {
+	term, _, r := working(t)
+	r.answer("| Task | Command |\n|---|---|\n| clean | `test -f a || rm b` |\n| ` | ` |")
+	term.shows(`clean +test -f a \|\| rm b\n`, "  ` +`\n")
+}
+
+func TestChatKeepsCodeAfterABlockThatOpensAListItem(t *testing.T) {
+	term, _, r := working(t)
+	r.answer("1. ```\n   make\n   ```\n\n```\n# rm -rf build\necho `date`\n```")
+	term.shows("# rm -rf build\n  echo `date`", `turn 1 completed`)
+}
+
+func TestChatSaysThatATurnIsOpenWhenItsPageHasOnlyMessages(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	session := u.client(u.serve(m.flags()...)).Session("s")
+	must(session.Send(t.Context(), event.Message{Text: "begin"}))
+	m.next()
+	for range 500 {
+		must(session.Send(t.Context(), event.Message{Mode: event.Inject, Text: "news"}))
+	}
+	u.chat("--session", "s").shows(`what came before`, `working · turn 1 · esc stops`)
 }
