@@ -31,4 +31,15 @@ test("background commands are listed, and can be cancelled or stopped while the 
   await ui.composer.press("Escape");
   await expect(ui.region("Stop report")).toContainText(/Stopped between turns.*echo second; sleep 600 interrupted in the background/);
   await expect(running).toHaveCount(0);
+
+  await button(ui.message("Review the project"), "Edit or rewind").click();
+  await ui.button("Rewind only").click();
+  await ui.conversation.locator(".rewound > summary").click();
+  await expect(ui.conversation.locator(".rewound .report")).toContainText("interrupted in the background");
+});
+
+test("a table keeps what follows a bar in a command or in a surplus cell", async ({ ui, step }) => {
+  step.answer("| Task | Command |\n|---|---|\n| `a | b` | `test -f a || rm b` if unused |\n| ` | ` |\n| one | two | three |\n\nDone.");
+  await expect(ui.conversation).toContainText("Done.");
+  await expect(ui.conversation.locator("td")).toHaveText(["a | b", "test -f a || rm b if unused", "`", "`", "one", "two | three"]);
 });

@@ -1,7 +1,7 @@
 import type { CallReport, Usage } from "steerway";
 import { may } from "../state/grant";
 import type { Live, View } from "../state/live";
-import { type ItemOf, stepKey } from "../state/log";
+import { type Item, type ItemOf, stepKey } from "../state/log";
 import { Survivors } from "./CallCard";
 import { Exact } from "./CallInput";
 import { focusComposer } from "./focus";
@@ -104,8 +104,13 @@ export function Ending({ live, item, view }: { live: Live; item: ItemOf<"ending"
   );
 }
 
+/** How each piece of background work ended, also where a rewind has folded the note away. */
+function backgroundEnds(items: Item[]): CallReport[] {
+  return items.flatMap((item) => (item.kind === "rewind" ? backgroundEnds(item.items) : (item.kind === "note" && item.note.background) || []));
+}
+
 function Account({ item: { turn, stop }, view: { log, session } }: { item: ItemOf<"ending">; view: View }) {
-  const ended = log.items.flatMap((item) => (item.kind === "note" && item.note.background) || []);
+  const ended = backgroundEnds(log.items);
   const background = (stop?.background ?? []).map((id): Line => {
     const tool = session?.background?.find((work) => work.id === id)?.tool ?? "";
     return ended.find((report) => report.id === id) ?? { id, tool, status: "stopping", check: false, background: true };

@@ -1,12 +1,30 @@
 import DOMPurify from "dompurify";
-import { Marked, type Token } from "marked";
+import { Marked, type Token, Tokenizer } from "marked";
 import { render } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { CodeBlock } from "./CodeBlock";
 
+/** Escapes the bars that would give a table's row too many cells, since Markdown drops those: first the bars in code, then the last ones. */
+function fitRow(row: string, columns: number): string {
+  const bar = /(?<!\\)\|/g;
+  const cellsOf = (line: string) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(bar);
+  if (cellsOf(row).length <= columns) return row;
+  const cells = cellsOf(row.replace(/`[^`]+`/g, (span) => span.replace(bar, "\\|")));
+  return `|${[...cells.slice(0, columns - 1), cells.slice(columns - 1).join("\\|")].join("|")}|`;
+}
+
 const marked = new Marked({
-  // With no tokenizer for HTML, it is text like any other.
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  tokenizer: {
+    // With no tokenizer for HTML, it is text like any other.
+    html: () => undefined,
+    tag: () => undefined,
+    table(source) {
+      const table = Tokenizer.prototype.table.call(this, source);
+      if (!table) return undefined;
+      const fitted = table.raw.replace(/.+/g, (row) => fitRow(row, table.header.length));
+      return fitted === table.raw ? table : { ...table, ...Tokenizer.prototype.table.call(this, fitted), raw: table.raw };
+    },
+  },
   renderer: {
     image(image) {
       const text = `[image: ${image.text || image.href}]`;
