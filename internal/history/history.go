@@ -33,6 +33,8 @@ type History struct {
 	Entries []event.Entry
 	// Rewrites counts the compactions, redactions, omissions and rewinds.
 	Rewrites int
+	// Delegations are the calls that a subagent has worked for.
+	Delegations []string
 
 	// The results of a step enter together, in the order of its calls.
 	calls   []event.Call
@@ -60,6 +62,8 @@ func (h *History) Add(e event.Event) {
 			h.Entries = append(h.Entries, replyEntry(e, b))
 			h.calls, h.results = b.Calls, h.results[:0]
 		}
+	case *event.CallDelegated:
+		h.Delegations = append(h.Delegations, b.Call)
 	case *event.CallDetached:
 		h.addResult(detachedEntry(e, b))
 	case *event.CallFinished:

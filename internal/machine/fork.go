@@ -70,7 +70,7 @@ type Fork struct {
 
 // NewFork copies the history of a session, whose images and files have their data. With
 // hasOngoing, some work goes on there that the entries do not show.
-func NewFork(session string, fork event.Fork, at ForkPoint, entries []event.Entry, hasOngoing bool) (Fork, error) {
+func NewFork(session string, fork event.Fork, at ForkPoint, entries []event.Entry, delegations []string, hasOngoing bool) (Fork, error) {
 	c := &Conversation{images: map[string]Image{}, source: digestOf(encode([]any{at.Log, fork.Before})), forkOf: session, model: at.Model}
 	awaited := map[string]bool{}
 	for _, e := range entries {
@@ -78,6 +78,13 @@ func NewFork(session string, fork event.Fork, at ForkPoint, entries []event.Entr
 		for i, part := range e.Parts {
 			if isAttachment(part) {
 				c.images[part.Digest], e.Parts[i].Data = Image{MediaType: part.MediaType, Data: part.Data}, nil
+			}
+		}
+		// No subagent's log is copied, so a rewind must take it that a delegation changed something.
+		e.Calls = slices.Clone(e.Calls)
+		for i, call := range e.Calls {
+			if call.Effect == event.Read && slices.Contains(delegations, call.ID) {
+				e.Calls[i].Effect = event.Irreversible
 			}
 		}
 		if e.Status == event.CallRunning || e.Status == event.CallDeferred {

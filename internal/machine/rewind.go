@@ -42,6 +42,14 @@ func (p *speakers) add(sender string, seq int64) {
 	p.Latest, p.LatestAt = sender, seq
 }
 
+func (p *speakers) addRemarks(remarks []event.Remark, seq int64) {
+	for _, remark := range remarks {
+		if remark.Message != "" {
+			p.add(remark.Sender, seq)
+		}
+	}
+}
+
 func (p *speakers) onlyOf(sender string, from int64) bool {
 	return (p.Latest == sender || p.LatestAt < from) && p.OthersAt < from && p.RedactedAt < from
 }
@@ -56,12 +64,9 @@ func (s *State) applySpeakers(e event.Event) {
 		if b.Entry.Role == event.UserRole {
 			s.Speakers.add(b.Entry.Sender, e.Seq)
 		}
+		s.Speakers.addRemarks(b.Entry.Remarks, e.Seq)
 	case *event.CallFinished:
-		for _, remark := range b.Remarks {
-			if remark.Message != "" {
-				s.Speakers.add(remark.Sender, e.Seq)
-			}
-		}
+		s.Speakers.addRemarks(b.Remarks, e.Seq)
 	case *event.HistoryRedacted:
 		s.Speakers.RedactedAt = max(s.Speakers.RedactedAt, cmp.Or(b.Entered, e.Seq)) // format 1 does not say
 	}
@@ -130,6 +135,11 @@ func (d *decision) startOfMessage(s *State, id string) (int64, error) {
 		return 0, event.ErrInvalid.Errorf("message %q never entered the conversation; name one that was delivered", id)
 	case r.Rewound:
 		return 0, event.ErrInvalid.Errorf("message %q has already been rewound; name one that is still in the conversation", id)
+	}
+	// A summary quotes messages without their modes, ahead of itself. Going back to one would
+	// drop the whole summary, and with it every call that it tells of.
+	if copied, is := d.event(s, at).(*event.HistoryImported); is && copied.Entry.Mode == "" {
+		return 0, event.ErrInvalid.Errorf("this fork has message %q only as a summary's quote; name a later one, or fork the original session before it", id)
 	}
 	// The step's own notice is about what the model is about to read.
 	if _, opensStep := d.event(s, at-1).(*event.StepStarted); opensStep {

@@ -177,6 +177,44 @@ func TestARewindOfAForkSaysWhatItsOriginDid(t *testing.T) {
 	})
 }
 
+func TestARewindOfAForkKnowsOfCopiedDelegationsAndOfWhoSpokeThere(t *testing.T) {
+	run(t, func(h *harness) {
+		work := h.heldTool("work", event.Irreversible)
+		h.openTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", named("work"))}})
+		h.must(h.s.Send(h.ctx, event.Message{ID: "task", Text: "task", Sender: "ana"}))
+		settle()
+		h.in(h.info().Delegations[0].Session, func() {
+			h.must(h.s.Send(h.ctx, event.Message{Text: "Not in production.", Mode: event.Steer, Sender: "ben"}))
+		})
+		work.Release()
+		h.wait("task", event.MessageCompleted)
+		h.fork(event.Fork{ID: "copy"})
+		h.in("copy", func() {
+			h.refused(errorOf(h.s.Rewind(h.ctx, event.Rewind{Before: "task", OnlyOf: "ana"})), event.ErrForbidden)
+			stands := h.rewind(event.Rewind{Before: "task"}).Stands
+			equal(h, "what stands", []any{len(stands), stands[0].Tool}, []any{1, "delegate"})
+		})
+	})
+}
+
+func TestAForkDoesNotGoBackIntoItsSummary(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start(say("The summary."))
+		h.must(h.s.Configure(h.ctx, event.SettingsEdit{History: conversation(40)}))
+		h.compact()
+		h.ask("after")
+		h.fork(event.Fork{ID: "copy"})
+		h.in("copy", func() {
+			_, err := h.s.Rewind(h.ctx, event.Rewind{Before: "import~4"})
+			h.refused(err, event.ErrInvalid)
+			h.contains(err.Error(), "fork the original session")
+			h.refused(errorOf(h.s.Fork(h.ctx, event.Fork{ID: "other", Before: "import~4"})), event.ErrInvalid)
+			h.resend("after", "anew")
+			equal(h, "told of the summary", h.told("The summary."), 1)
+		})
+	})
+}
+
 // conversation has so many entries: a question, a call, its result and an answer in turn.
 func conversation(entries int) (all []event.Entry) {
 	for i := 0; len(all) < entries; i++ {
