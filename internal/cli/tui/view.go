@@ -118,7 +118,7 @@ func (m *model) status() string {
 	t, turn := m.thread, m.thread.turn
 	where := fmt.Sprintf("turn %d, step %d", turn.Turn, turn.Step)
 	// The thread has only the latest events, which may all have come since the open turn last changed.
-	openBefore := turn.Turn == 0 && view.IsTurnOpen(m.info)
+	openBefore := turn.Turn == 0 && m.info.TurnOpen
 	if openBefore {
 		where = fmt.Sprintf("turn %d", m.info.Turn)
 	}
