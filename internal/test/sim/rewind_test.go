@@ -33,6 +33,8 @@ type entered struct {
 	at       moment
 	time     time.Time
 	isNotify bool
+	// isQuote says that a fork has it only as a summary's quote.
+	isQuote bool
 	// rewoundAt is the seq of the first rewind that took it back, or 0.
 	rewoundAt int64
 }
@@ -57,11 +59,11 @@ func (w *world) goBack(b *book) {
 	}
 }
 
-// checkRefusal demands that a message is refused only because another rewind has taken it back.
+// checkRefusal demands that a message is refused only if another rewind has taken it back, or it is a quote.
 func (w *world) checkRefusal(b *book, before *entered, err error) {
 	if errors.Is(err, event.ErrInvalid) {
 		w.locked(func() {
-			w.require(before != nil && before.rewoundAt != 0, "%s: going back was refused: %v", b.id, err)
+			w.require(before != nil && (before.rewoundAt != 0 || before.isQuote), "%s: going back was refused: %v", b.id, err)
 		})
 	}
 }
@@ -119,7 +121,7 @@ func (w *world) auditRewind(b *book, writer *node, at moment, e event.Event) {
 		b.entered = append(b.entered, &entered{id: body.ID, at: at, time: e.Time, isNotify: body.Mode == event.Notify})
 	case *event.HistoryImported:
 		if copied := body.Entry; copied.Message != "" {
-			b.entered = append(b.entered, &entered{id: copied.Message, at: at, time: e.Time, isNotify: copied.Mode == event.Notify && isWhole(copied)})
+			b.entered = append(b.entered, &entered{id: copied.Message, at: at, time: e.Time, isNotify: copied.Mode == event.Notify && isWhole(copied), isQuote: copied.Mode == ""})
 		} else if copied.Role == event.ToolRole {
 			b.copiedCalls[copied.Call] = true
 		}
@@ -140,7 +142,7 @@ func (w *world) auditRewind(b *book, writer *node, at moment, e event.Event) {
 		_, isRepeat := b.rewinds[body.ID]
 		w.require(b.rewinding == nil && !isRepeat, "%s: %s began twice, or during another", b.id, body.ID)
 		b.rewinding, b.rewinds[body.ID] = b.findEntered(body.Before), nil
-		w.require(b.rewinding != nil && b.rewinding.rewoundAt == 0, "%s: %s goes before a message that is not in the conversation", b.id, body.ID)
+		w.require(b.rewinding != nil && b.rewinding.rewoundAt == 0 && !b.rewinding.isQuote, "%s: %s goes before a message that is not in the conversation", b.id, body.ID)
 	case *event.RewindFailed:
 		w.require(false, "%s: %s failed: %s", b.id, body.ID, body.Reason)
 	case *event.HistoryRewound:

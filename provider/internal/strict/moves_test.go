@@ -23,6 +23,11 @@ func (p *play) delivered() string {
 	if p.must(nil, err); receipt.Turn == 0 && !receipt.Imported || receipt.Rewound {
 		return ""
 	}
+	for _, e := range p.history() {
+		if copied, is := e.Body.(*event.HistoryImported); is && copied.Entry.Message == receipt.ID && copied.Entry.Mode == "" {
+			return "" // a fork has it only as a summary's quote
+		}
+	}
 	return receipt.ID
 }
 
