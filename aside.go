@@ -148,7 +148,7 @@ func (a *aside) request(ctx context.Context, agent *agent, f *feed.Feed, questio
 	if question.Text != asked.Text {
 		asked.Content = machine.Reworded(asked.Content, question.Text)
 	}
-	entries = slices.Concat(entries, []event.Entry{{Role: event.NoticeRole, Content: event.Content{Text: now.Notice}}, asked})
+	entries = slices.Concat(entries, past.Unread, []event.Entry{{Role: event.NoticeRole, Content: event.Content{Text: now.Notice}}, asked})
 
 	tools, err := a.session.tools(ctx, agent, a.Settings)
 	if err != nil {

@@ -51,7 +51,7 @@ func (s *Session) Fork(ctx context.Context, fork event.Fork) (event.Session, err
 	if err != nil {
 		return event.Session{}, err
 	}
-	cmd, err := machine.NewFork(s.id, fork, at, entries, past.Delegations, at.HasBackground || past.Late != 0)
+	cmd, err := machine.NewFork(s.id, fork, at, entries, past.Delegations, past.MayAwait)
 	if err != nil {
 		return event.Session{}, err
 	}

@@ -1,6 +1,7 @@
 package steerway
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -69,7 +70,7 @@ func (s *Session) stopLocally(stop machine.Interrupt, failure error) error {
 	// once the store is back, and the model might run the same command again.
 	if isNew {
 		engine.Post(s.rt.engine, s.id, stop)
-		engine.Post(s.rt.engine, s.id, machine.EnsureStopped{ID: engine.NewID("s-"), Turn: turn})
+		engine.Post(s.rt.engine, s.id, machine.EnsureStopped{ID: engine.NewID("s-"), Turn: cmp.Or(turn, openTurn)})
 	}
 	for _, w := range work {
 		w.end()

@@ -117,6 +117,8 @@ func (*HistoryRewound) Type() string { return "history.rewound" }
 type HistoryImported struct {
 	// Entry has no ID, Seq, Turn or Step of its own.
 	Entry Entry `json:"entry"`
+	// Notices go ahead of a message that a fork has copied, as they did when it was delivered.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Type implements [Body].

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 )
@@ -43,7 +44,13 @@ type History struct {
 	late []event.Entry
 	// imported is the seq of the last imported entry.
 	imported int64
+	// open has the background work and the deferred calls that have not ended.
+	open map[openWork]bool
 }
+
+// openWork names a call. Session is empty for background work. The zero value stands for all
+// that a summary lists, whose starts may lie before the base.
+type openWork struct{ session, call string }
 
 // Add folds in the next event.
 func (h *History) Add(e event.Event) {
@@ -80,20 +87,31 @@ func (h *History) Add(e event.Event) {
 	case *event.TurnEnded:
 		h.addLate()
 		h.addNotice(e, 0, b.Turn, 0, b.Notice)
+	case *event.BackgroundStarted:
+		h.begin(openWork{call: b.Call})
 	case *event.BackgroundEnded:
+		delete(h.open, openWork{call: b.Call})
 		h.late = append(h.late, lateNotice(backgroundEntry(e, b)))
+	case *event.DeferralOpened:
+		h.begin(openWork{b.Session, b.ID})
 	case *event.DeferralResolved:
-		if b.Notice != "" {
+		if delete(h.open, openWork{b.Session, b.Call}); b.Notice != "" {
 			h.late = append(h.late, Notice(e, 0, b.Notice))
 		}
 	case *event.CompactionFinished:
 		if e.Seq != h.Base.Summary {
 			break
 		}
+		if b.Notice != "" {
+			h.begin(openWork{})
+		}
 		rest := slices.DeleteFunc(slices.Clone(h.Entries), func(entry event.Entry) bool { return entry.Seq <= b.Through })
 		h.Entries = append(Summarised(e.Seq, b), rest...)
 		h.Rewrites++
 	case *event.HistoryImported:
+		for i, notice := range b.Notices {
+			h.addNotice(e, i+1, 0, 0, notice)
+		}
 		h.Entries, h.imported = append(h.Entries, importedEntry(e, b)), e.Seq
 	case *event.HistoryRewound:
 		h.rewind(e, b)
@@ -183,6 +201,27 @@ func (h *History) Late() int64 {
 		return 0
 	}
 	return h.late[0].Seq
+}
+
+// Unread returns the results that have yet to enter Entries.
+func (h *History) Unread() []event.Entry { return slices.Clone(h.late) }
+
+// MayAwait reports whether Entries may promise a result of background work or of a deferred
+// call, and not have it.
+func (h *History) MayAwait() bool { return len(h.open)+len(h.late) > 0 }
+
+func (h *History) begin(work openWork) {
+	if h.open == nil {
+		h.open = map[openWork]bool{}
+	}
+	h.open[work] = true
+}
+
+// Introduces reports whether an entry is one of the notices that were put ahead of a message.
+func Introduces(notice, message event.Entry) bool {
+	opensStep := message.Step != 0 && notice.Step == message.Step && notice.Seq == message.Seq-1
+	return message.Message != "" && notice.Role == event.NoticeRole && notice.Message == "" && notice.Call == "" &&
+		(opensStep || strings.HasPrefix(notice.ID, message.ID+"."))
 }
 
 func (h *History) addResult(entry event.Entry) {

@@ -82,10 +82,7 @@ func (s *State) applyInbox(e event.Event) (known bool) {
 		if b.DeliverAt.IsZero() {
 			in.hear(b.Sender, e.Time)
 		}
-		if s.Sender == "" {
-			s.Sender = b.Sender
-		}
-		s.ManySenders = s.ManySenders || b.Sender != "" && b.Sender != s.Sender
+		s.noteSender(b.Sender)
 	case *event.InboxDue:
 		m := in.remove(b.ID)
 		m.DeliverAt, m.Queue, m.Editor = time.Time{}, b.Queue, ""
@@ -328,4 +325,11 @@ func Sum(a, b event.Usage) event.Usage {
 		sum.Model = event.SeveralModels
 	}
 	return sum
+}
+
+func (s *State) noteSender(sender string) {
+	if s.Sender == "" {
+		s.Sender = sender
+	}
+	s.ManySenders = s.ManySenders || sender != "" && sender != s.Sender
 }

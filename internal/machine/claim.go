@@ -236,6 +236,8 @@ func (d *decision) stepNotice(s *State, admitted []*Pending) string {
 func (d *decision) noticesBefore(s *State, m *Pending) []string {
 	var notices []string
 	switch policy := d.policy(s); {
+	case m.Result != nil && m.Result.Session != s.ID:
+		return []string{fmt.Sprintf(subagentsResultNotice, d.whoseCall(s, m.Result.Session))}
 	case m.Mode == event.Notify:
 		return nil // history shows it as a notice, which names its sender
 	case m.Author != "": // history shows it as a notice, which says whose words they are

@@ -65,6 +65,9 @@ func (c *Context) measure(e event.Event) {
 		}
 	case *event.HistoryImported:
 		c.Tokens += history.EntryTokens(b.Entry)
+		for _, notice := range b.Notices {
+			c.Tokens += history.Tokens(notice)
+		}
 	case *event.BackgroundEnded:
 		c.Tokens += history.Tokens(b.Note + b.Output)
 	case *event.TurnEnded:

@@ -152,17 +152,35 @@ func (d *decision) timeOut(owner *State, call Deferred) {
 	}
 }
 
-// cancelDeferred gives up on the deferred call with this id, and reports whether there is
-// one. The session's own call comes before a subagent's.
-func (d *decision) cancelDeferred(s *State, id string) (found bool) {
-	i := slices.IndexFunc(s.Deferred, func(call Deferred) bool { return call.ID == id && call.Session == s.ID })
-	if i < 0 && s.Turn.call(id) == nil && s.background(id) == nil {
-		i = slices.IndexFunc(s.Deferred, func(call Deferred) bool { return call.ID == id })
+// cancelDeferred gives up on the deferred call with this id, and reports whether there is one.
+// An id is unique only in its session, so it names a subagent's call only if it names no other.
+func (d *decision) cancelDeferred(s *State, id string) (found bool, _ error) {
+	_, _, notOwn := d.findCall(s, id)
+	named := slices.DeleteFunc(slices.Clone(s.Deferred), func(call Deferred) bool { return call.ID != id || notOwn == nil && call.Session != s.ID })
+	switch len(named) {
+	case 0:
+		return false, nil
+	case 1:
+		d.dropDeferred(named[0], d.cancelledNotice(named[0]))
+		return true, nil
 	}
-	if i >= 0 {
-		d.dropDeferred(s.Deferred[i], fmt.Sprintf(deferralCancelledNotice, id, s.Deferred[i].Tool))
+	return true, event.ErrInvalid.Errorf("the subagents %q and %q both have a deferred call %q; cancel it in the session that made it", named[0].Session, named[1].Session, id)
+}
+
+func (d *decision) cancelledNotice(call Deferred) string {
+	hearer := d.nearestOpen(d.Session(call.Session))
+	if hearer == nil {
+		return ""
 	}
-	return i >= 0
+	return fmt.Sprintf(deferralCancelledNotice, call.ID, call.Tool, d.whoseCall(hearer, call.Session))
+}
+
+// whoseCall keeps the model of s from taking a subagent's call for its own. It is empty for its own.
+func (d *decision) whoseCall(s *State, owner string) string {
+	if owner == s.ID {
+		return ""
+	}
+	return fmt.Sprintf(subagentsCallNotice, d.Peek(owner).Settings.Title)
 }
 
 // dropDeferred stops waiting for a call, and wakes nothing. The other system is not told.

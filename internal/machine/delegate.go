@@ -84,7 +84,7 @@ func (d *decision) endDelegation(child *State) {
 		return
 	}
 	last := d.endedTurn(child, child.Turns)
-	r := result{began: true, output: history.Clip(d.report(child), MaxOutput)}
+	r := result{began: true, output: history.Clip(d.report(child), MaxOutput) + d.unanswered(child)}
 	r.calls, r.usage = d.delegatedWork(child)
 	switch {
 	case child.Closed:

@@ -14,8 +14,6 @@ type ForkPoint struct {
 	Settings event.Settings
 	// Model is the one that the session remembers.
 	Model string
-	// HasBackground says that some call's work goes on in the background.
-	HasBackground bool
 }
 
 // GetForkPoint finds where a fork leaves the session, once any rewind has ended.
@@ -35,7 +33,7 @@ func (q GetForkPoint) decide(d *decision, s *State) (ForkPoint, error) {
 	case s.Turn != nil:
 		seq = s.TurnSeq - 1
 	}
-	return ForkPoint{Position: Position{Log: s.Log, Seq: seq}, Base: s.baseAt(seq), Settings: s.Settings, Model: s.Model, HasBackground: len(s.Background) > 0}, nil
+	return ForkPoint{Position: Position{Log: s.Log, Seq: seq}, Base: s.baseAt(seq), Settings: s.Settings, Model: s.Model}, nil
 }
 
 // GetRedactions returns the redactions of these entries that came after a seq.
@@ -73,7 +71,17 @@ type Fork struct {
 func NewFork(session string, fork event.Fork, at ForkPoint, entries []event.Entry, delegations []string, hasOngoing bool) (Fork, error) {
 	c := &Conversation{images: map[string]Image{}, source: digestOf(encode([]any{at.Log, fork.Before})), forkOf: session, model: at.Model}
 	awaited := map[string]bool{}
-	for _, e := range entries {
+	for n, e := range entries {
+		// A message takes its notices into its own event, so that a rewind to it takes them too.
+		first := n
+		for first > 0 && history.Introduces(entries[first-1], e) {
+			first--
+		}
+		var notices []string
+		for _, notice := range entries[first:n] {
+			notices = append(notices, notice.Text)
+		}
+		c.entries = c.entries[:len(c.entries)-len(notices)]
 		e.ID, e.Seq, e.Turn, e.Step, e.Parts = "", 0, 0, 0, slices.Clone(e.Parts)
 		for i, part := range e.Parts {
 			if isAttachment(part) {
@@ -92,10 +100,10 @@ func NewFork(session string, fork event.Fork, at ForkPoint, entries []event.Entr
 		} else if delete(awaited, e.Call); e.Result != nil {
 			delete(awaited, e.Result.Call)
 		}
-		c.entries = append(c.entries, e)
+		c.entries = append(c.entries, event.HistoryImported{Entry: e, Notices: notices})
 	}
 	if len(entries) > 0 && (hasOngoing || len(awaited) > 0) {
-		c.entries = append(c.entries, event.Entry{Role: event.NoticeRole, Content: event.Content{Text: forkNotice}})
+		c.entries = append(c.entries, event.HistoryImported{Entry: event.Entry{Role: event.NoticeRole, Content: event.Content{Text: forkNotice}}})
 	}
 	return Fork{settings: at.Settings, conversation: c}, c.checkSize()
 }

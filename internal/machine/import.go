@@ -21,7 +21,7 @@ const (
 
 // Conversation is one that has been checked, and is ready to start a session with.
 type Conversation struct {
-	entries []event.Entry
+	entries []event.HistoryImported
 	images  map[string]Image
 	// source stands for the request, so that a repeat can be told from another one.
 	source string
@@ -46,7 +46,10 @@ func NewImport(given []event.Entry, limits Limits) (*Conversation, error) {
 		}
 		im.entries, i = append(append(im.entries, entry), results...), i+len(results)
 	}
-	c := &Conversation{entries: im.entries, images: im.draft.Images, source: digestOf(encode(im.entries))}
+	c := &Conversation{images: im.draft.Images, source: digestOf(encode(im.entries))}
+	for _, entry := range im.entries {
+		c.entries = append(c.entries, event.HistoryImported{Entry: entry})
+	}
 	return c, c.checkSize()
 }
 
@@ -152,7 +155,8 @@ func (im *importer) readResults(i int, reply *event.Entry, rest []event.Entry) (
 
 func (c *Conversation) checkSize() error {
 	size := 0
-	for _, e := range c.entries {
+	for _, imported := range c.entries {
+		e := imported.Entry
 		size += len(e.Text) + len(e.Reasoning) + len(e.Raw)
 		for _, call := range e.Calls {
 			size += len(call.Input)
@@ -183,8 +187,8 @@ func (d *decision) start(s *State, settings event.Settings, c *Conversation) (ev
 	}
 	d.emit(s, &event.SessionCreated{Settings: settings, ForkOf: c.forkOf, Model: c.model, Source: c.source})
 	d.keepImages(s, &Draft{Images: c.images})
-	for _, entry := range c.entries {
-		d.emit(s, &event.HistoryImported{Entry: entry})
+	for _, imported := range c.entries {
+		d.emit(s, &imported)
 	}
 	view := d.describe(s)
 	view.Created = true

@@ -20,8 +20,13 @@ type CancelOwnCall struct {
 }
 
 func (cmd CancelOwnCall) decide(d *decision, s *State) (None, error) {
-	if s.leasedTo(cmd.Lease) && (d.cancelBackground(s, cmd.Target, true) || d.cancelDeferred(s, cmd.Target)) {
-		return None{}, nil
+	if s.leasedTo(cmd.Lease) {
+		if d.cancelBackground(s, cmd.Target, true) {
+			return None{}, nil
+		}
+		if found, err := d.cancelDeferred(s, cmd.Target); found {
+			return None{}, err
+		}
 	}
 	line, err := d.findOwnWork(s, cmd.Fence, cmd.Target)
 	if err != nil {
@@ -109,7 +114,7 @@ func (d *decision) listOngoing(s *State) (list string) {
 		list += ongoingLine(d.storedCallAt(s, work.Reply, work.ID), "")
 	}
 	for _, call := range s.Deferred {
-		list += deferredLine(eventAs[*event.DeferralOpened](d, s, call.Seq).DeferredCall)
+		list += deferredLine(eventAs[*event.DeferralOpened](d, s, call.Seq).DeferredCall, d.whoseCall(s, call.Session))
 	}
 	if s.Turn != nil {
 		for _, c := range s.Turn.Detached {

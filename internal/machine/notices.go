@@ -39,9 +39,16 @@ const (
 	remarksOmittedNotice  = "[People said more to the subagent than fits here. Only the latest follows.]"
 	ongoingNotice         = "[When that summary was written, these calls of yours had not ended. You will be told the result of each; do not run them again:%s]"
 
-	deferralCancelledNotice = "[The deferred call %s of %s was cancelled, so nothing waits for its result. The system that had it was not told, and may still carry it out: check before you repeat it.]"
+	rewindOpening   = "[The user took the conversation back to this point.\n"
+	forkOpening     = "[This conversation goes on in a copy."
+	deferralOpening = "[The deferred call "
 
-	forkNotice  = "[This conversation goes on in a copy. The calls that were still running or deferred stayed with the original, so you will not be told their results.]"
+	deferralCancelledNotice = deferralOpening + "%s of %s was cancelled, so nothing waits for its result. The system that had it was not told, and may still carry it out: check before you repeat it.%s]"
+	subagentsCallNotice     = " It is not a call of your own, even if one has the same id: the subagent with the task %q made it."
+	subagentsResultNotice   = "[The next notice is about a call.%s]"
+	unansweredNotice        = "[The subagent was told this about its deferred calls, and its report may not take it into account:]"
+
+	forkNotice  = forkOpening + " The calls that were still running or deferred stayed with the original, so you will not be told their results.]"
 	asideNotice = "[The user asks the next message on the side, while your work goes on without you. Answer it briefly, from what you know. You can call no tool, and will not remember this. What is going on now:\n%s]"
 
 	redactedText      = "[This message was removed.]"
@@ -90,13 +97,13 @@ func ongoingLine(c event.Call, subagent string) string {
 	return line
 }
 
-func deferredLine(call event.DeferredCall) string {
+func deferredLine(call event.DeferredCall, whose string) string {
 	const noteBytes = 400
-	return fmt.Sprintf("\n- %s (id %s), which another system has: %q", call.Tool, call.ID, history.Clip(call.Note, noteBytes))
+	return fmt.Sprintf("\n- %s (id %s), which another system has: %q%s", call.Tool, call.ID, history.Clip(call.Note, noteBytes), whose)
 }
 
 // rewindNotice tells the model what a rewind could not take back. It is empty if that is nothing.
-func rewindNotice(undone Undone, repeated, leftOut int) string {
+func rewindNotice(undone Undone, repeated []event.Quote, leftOut int) string {
 	const latest = 50
 	list := func(calls []PastCall) (text string) {
 		if len(calls) > latest {
@@ -120,8 +127,16 @@ func rewindNotice(undone Undone, repeated, leftOut int) string {
 	if n := len(undone.Conflicts); n > 0 {
 		said = append(said, fmt.Sprintf("These files were not put back, as somebody else has changed them or they cannot be written: %q.", undone.Conflicts[:min(n, latest)]))
 	}
-	if repeated > 0 {
+	if len(undone.Lasting) > 0 {
+		said = append(said, "You were told this in that part, and it still holds:\n"+strings.Join(undone.Lasting, "\n"))
+	}
+	if len(repeated) > 0 {
 		said = append(said, "The notifications that came in that part follow.")
+	}
+	for i, q := range repeated {
+		if q.Result != nil && IsChildID(q.Result.Session) {
+			said = append(said, fmt.Sprintf("Number %d is about a subagent's call, and none of your own.", i+1))
+		}
 	}
 	if leftOut > 0 {
 		said = append(said, fmt.Sprintf("Another %d came, which do not fit here.", leftOut))
@@ -129,7 +144,14 @@ func rewindNotice(undone Undone, repeated, leftOut int) string {
 	if len(said) == 0 {
 		return ""
 	}
-	return "[The user took the conversation back to this point.\n" + strings.Join(said, "\n") + "]"
+	return rewindOpening + strings.Join(said, "\n") + "]"
+}
+
+// IsLasting reports whether a copied entry is a notice about calls that stays true when it is
+// rewound. So the words with which these notices begin are part of the stored format.
+func IsLasting(e event.Entry) bool {
+	begins := func(opening string) bool { return strings.HasPrefix(e.Text, opening) }
+	return e.Role == event.NoticeRole && e.Message == "" && (begins(rewindOpening) || begins(forkOpening) || begins(deferralOpening))
 }
 
 // withReason adds to a call's note the words that came with its approval.

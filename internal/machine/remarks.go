@@ -15,6 +15,7 @@ const (
 	maxRemark         = 16 << 10
 	maxRemarkBytes    = 64 << 10
 	maxRemarkQuestion = 300
+	maxUnanswered     = 20
 )
 
 // leadReport collects what a subagent's lead must learn beyond its answer.
@@ -27,6 +28,10 @@ type leadReport struct {
 	Cancelled []string `json:",omitempty"`
 	// Background lists the latest background work that was stopped, and not cancelled.
 	Background []event.CallReport `json:",omitempty"`
+	// Unanswered has the seqs of the latest results and cancellations of deferred calls that
+	// no completed turn has read. Read is the seq up to which the latest step reads.
+	Unanswered []int64 `json:",omitempty"`
+	Read       int64   `json:",omitempty"`
 }
 
 // remarkSource points to a delivered message, an answer, or a delegation's result.
@@ -51,7 +56,20 @@ func (s *State) applyForLead(e event.Event) {
 	}
 	r := &s.ForLead
 	switch b := e.Body.(type) {
+	case *event.StepStarted:
+		r.Read = e.Seq
+	case *event.DeferralResolved:
+		if b.Notice != "" {
+			r.addUnanswered(e.Seq)
+		}
+	case *event.TurnEnded:
+		if b.Outcome == event.Completed {
+			r.Unanswered = slices.DeleteFunc(r.Unanswered, func(seq int64) bool { return seq <= r.Read })
+		}
 	case *event.InboxDelivered:
+		if r.Read = e.Seq; b.Result != nil {
+			r.addUnanswered(e.Seq)
+		}
 		// A task becomes a person's words once they reword it.
 		if m := s.Inbox.byID[b.ID]; isFromPerson(b.ID, b.Origin) && b.Mode != event.Notify || b.ID == TaskID && m.Body != m.Seq {
 			r.Sources = append(r.Sources, remarkSource{Seq: e.Seq})
@@ -77,6 +95,31 @@ func (s *State) applyForLead(e event.Event) {
 	if len(r.Sources) > maxRemarks {
 		r.Sources, r.Omitted = slices.Delete(r.Sources, 0, 1), true
 	}
+}
+
+func (r *leadReport) addUnanswered(seq int64) {
+	r.Unanswered = append(r.Unanswered[max(len(r.Unanswered)+1-maxUnanswered, 0):], seq)
+}
+
+// unanswered returns, for the end of a subagent's report, what it was told about deferred calls
+// and did not answer. Nothing else would tell its lead.
+func (d *decision) unanswered(sub *State) (told string) {
+	for _, seq := range sub.ForLead.Unanswered {
+		switch b := d.event(sub, seq).(type) {
+		case *event.DeferralResolved:
+			told += "\n" + b.Notice
+		case *event.InboxDelivered:
+			text := history.Clip(b.Text, maxRemarkBytes/maxUnanswered)
+			if d.isRedacted(sub, event.Remark{Session: sub.ID, Message: b.ID}) {
+				text = redactedText
+			}
+			told += "\n" + history.ShownNotify(event.Quote{Sender: b.Sender, Text: text, Origin: b.Origin})
+		}
+	}
+	if told == "" {
+		return ""
+	}
+	return "\n\n" + unansweredNotice + told
 }
 
 // answerText returns the words of an answer, which has them in one of its fields.

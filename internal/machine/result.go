@@ -124,7 +124,11 @@ func (d *decision) finish(s *State, c *Call, r result) {
 	if !c.IsEffect {
 		shown = d.resultLimit(s, r.output)
 	}
-	note := withReason(resultNote(r, check, c.CancelledByModel), d.approvalReason(s, c))
+	told := r // the stored calls keep the status deferred, by which later results find them
+	if hasDeferred(r.calls) {
+		told.calls = d.withResolutions(d.Peek(c.Child), r.calls)
+	}
+	note := withReason(resultNote(told, check, c.CancelledByModel), d.approvalReason(s, c))
 	d.emit(s, &event.CallFinished{
 		Call: c.ID, Tool: c.Tool, Turn: t.Number, Step: c.Step,
 		Status: r.status, Check: check, Note: note, Output: r.output, Shown: shown,
@@ -173,8 +177,8 @@ func (d *decision) abandon(s *State, c *Call, why string) {
 type CancelCall struct{ Call string }
 
 func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
-	if d.cancelDeferred(s, cmd.Call) {
-		return None{}, nil
+	if found, err := d.cancelDeferred(s, cmd.Call); found {
+		return None{}, err
 	}
 	c, result, err := d.findCall(s, cmd.Call)
 	switch {

@@ -63,6 +63,7 @@ func (s *State) applySpeakers(e event.Event) {
 	case *event.HistoryImported:
 		if b.Entry.Role == event.UserRole {
 			s.Speakers.add(b.Entry.Sender, e.Seq)
+			s.noteSender(b.Entry.Sender)
 		}
 		s.Speakers.addRemarks(b.Entry.Remarks, e.Seq)
 	case *event.CallFinished:
@@ -277,6 +278,8 @@ type Undone struct {
 	// Told has the calls that stand, of subagents too, for the model. Ended has those that it
 	// was told were still going on, and that have ended since.
 	Told, Ended []PastCall
+	// Lasting has the latest notices that stay true, and that no event since gives anew.
+	Lasting []string
 	// Messages are the IDs of those that were delivered since, and Notifies are the latest notifies
 	// among them. EarlierNotifies counts the other notifies.
 	Messages        []string
@@ -342,7 +345,7 @@ func (c FinishRewind) decide(d *decision, s *State) (None, error) {
 		}
 	}
 	slices.Reverse(rewound.Repeated)
-	rewound.Notice = rewindNotice(c.Undone, len(rewound.Repeated), leftOut)
+	rewound.Notice = rewindNotice(c.Undone, rewound.Repeated, leftOut)
 	rewound.Tokens += c.Tokens + history.Tokens(rewound.Notice)
 	d.emit(s, rewound)
 	d.emit(s, &event.LeaseEnded{Reason: event.LeaseParked})

@@ -79,7 +79,7 @@ func (w *world) fork(id string, fork event.Fork) (event.Session, error) {
 	for _, redacted := range redactions {
 		past.Add(event.Event{Body: redacted})
 	}
-	cmd, err := machine.NewFork(id, fork, at, past.Entries, past.Delegations, at.HasBackground || past.Late() != 0)
+	cmd, err := machine.NewFork(id, fork, at, past.Entries, past.Delegations, past.MayAwait())
 	if err != nil {
 		return event.Session{}, err
 	}

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"reflect"
@@ -167,7 +166,7 @@ func (Delete) decide(d *decision, s *State) (None, error) {
 	}
 	if s.Parent != "" { // its ancestors would otherwise list them for ever
 		for _, call := range slices.Clone(s.Deferred) {
-			d.dropDeferred(call, fmt.Sprintf(deferralCancelledNotice, call.ID, call.Tool))
+			d.dropDeferred(call, d.cancelledNotice(call))
 		}
 	}
 	d.change(s).Delete = true

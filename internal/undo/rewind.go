@@ -31,7 +31,7 @@ type Tools interface {
 
 // Rewind puts the files back if it is asked to, and says what is undone and what stands.
 func (w *Work) Rewind(tools Tools, withFiles bool) (machine.Undone, error) {
-	undone := machine.Undone{Messages: w.messages, Notifies: w.notifies, EarlierNotifies: w.earlierNotifies, Ended: w.ended}
+	undone := machine.Undone{Messages: w.messages, Notifies: w.notifies, EarlierNotifies: w.earlierNotifies, Ended: w.ended, Lasting: w.lasting}
 	for _, saves := range w.byFile() {
 		if saves = slices.DeleteFunc(saves, func(s *save) bool { return s.undone }); len(saves) == 0 || !withFiles {
 			continue

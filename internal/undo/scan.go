@@ -43,6 +43,9 @@ type Work struct {
 	// ended has the calls from before the span whose end fell in it.
 	ended    []machine.PastCall
 	messages []string
+	// lasting has the latest notices that stay true, of lastingBytes in all.
+	lasting      []string
+	lastingBytes int
 	// notifies are the latest, of notifyBytes in all, and earlierNotifies counts the others.
 	notifies                     []event.Quote
 	notifyBytes, earlierNotifies int
@@ -53,6 +56,14 @@ func (w *Work) addNotify(q event.Quote) {
 	for w.notifyBytes > maxNotifyBytes {
 		w.notifyBytes, w.earlierNotifies = w.notifyBytes-len(w.notifies[0].Text), w.earlierNotifies+1
 		w.notifies[0], w.notifies = event.Quote{}, w.notifies[1:]
+	}
+}
+
+func (w *Work) addLasting(notice string) {
+	notice = history.Clip(notice, maxLastingBytes/2)
+	w.lasting, w.lastingBytes = append(w.lasting, notice), w.lastingBytes+len(notice)
+	for w.lastingBytes > maxLastingBytes {
+		w.lasting, w.lastingBytes = w.lasting[1:], w.lastingBytes-len(w.lasting[0])
 	}
 }
 
@@ -114,7 +125,8 @@ const (
 	// A model is reminded of so much of a call's input.
 	inputBytes = 400
 	// A rewind repeats far less than this, but passes over notifies that are redacted or too long.
-	maxNotifyBytes = 4 << 20
+	maxNotifyBytes  = 4 << 20
+	maxLastingBytes = 64 << 10
 )
 
 // Scan reads a span, and the logs of the subagents that worked in it.
@@ -266,6 +278,10 @@ func (r *reader) addConversation(e event.Event, at point) {
 		if b.Mode == event.Notify {
 			w.addNotify(event.Quote{Message: b.ID, Sender: b.Sender, Text: b.Text, Origin: b.Origin})
 		}
+	case *event.DeferralResolved:
+		if b.Notice != "" && b.Session != r.span.Session {
+			w.addLasting(b.Notice)
+		}
 	case *event.HistoryRewound:
 		w.rewinds = append(w.rewinds, rewind{from: point{seq: b.From, time: r.times[b.From]}, at: at, restored: b.Restored})
 	}
@@ -277,8 +293,14 @@ func (r *reader) addImported(e event.Entry) {
 	if quote, isWhole := history.NotifyOf(e); isWhole {
 		r.work.addNotify(quote)
 	}
+	if machine.IsLasting(e) {
+		r.work.addLasting(e.Text)
+	}
 	for _, asked := range e.Calls {
 		r.propose(asked)
+	}
+	if e.Role == event.NoticeRole && e.Call != "" { // the result of a call that was still running
+		r.endLater(event.CallReport{ID: e.Call, Tool: e.Tool, Status: e.Status, Check: e.Status != event.CallCompleted && e.Status != event.CallFailed}, r.byID[e.Call] == nil)
 	}
 	if e.Role != event.ToolRole {
 		return

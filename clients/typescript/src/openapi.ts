@@ -2349,6 +2349,7 @@ export interface components {
             /** @description Shared by the events that were stored together. */
             commit: string;
             entry: components["schemas"]["Entry"];
+            notices?: string[];
             /** Format: int64 */
             seq: number;
             /** Format: date-time */

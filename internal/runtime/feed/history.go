@@ -17,6 +17,9 @@ type Past struct {
 	Entries []event.Entry
 	// Late is the seq of the oldest result that has yet to enter it, or 0.
 	Late int64
+	// Unread and MayAwait are as in [history.History].
+	Unread   []event.Entry
+	MayAwait bool
 	// Delegations are the calls that a subagent has worked for.
 	Delegations []string
 	// Bytes is the size of the entries as they are.
@@ -70,7 +73,10 @@ func (f *Feed) History(ctx context.Context, base history.Base, seq int64) (Past,
 		}
 		h.tally = with
 	}
-	return Past{Entries: slices.Clip(h.Entries), Late: h.Late(), Delegations: slices.Clip(h.Delegations), Bytes: h.bytes, LacksImages: h.lacksImages, Cache: h.cache}, nil
+	return Past{
+		Entries: slices.Clip(h.Entries), Late: h.Late(), Unread: h.Unread(), MayAwait: h.MayAwait(), Delegations: slices.Clip(h.Delegations),
+		Bytes: h.bytes, LacksImages: h.lacksImages, Cache: h.cache,
+	}, nil
 }
 
 // ForgetHistory frees what History has built.

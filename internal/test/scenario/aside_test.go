@@ -229,3 +229,16 @@ func TestAnAsideThatHasWaitedLacksWhatWasRedactedMeanwhile(t *testing.T) {
 		h.saw("[This message was removed.]", "> ok", "!", "what")
 	})
 }
+
+func TestAnAsideKnowsOfBackgroundWorkThatHasJustEnded(t *testing.T) {
+	run(t, func(h *harness) {
+		serving := newHold()
+		h.serveInBackground(serving.Wait)
+		serving.Release()
+		settle()
+		h.rewritesHistory = true
+		h.must(h.s.Send(h.ctx, event.Message{ID: "q", Text: "Is it done?", Mode: event.Aside}))
+		h.wait("q", event.MessageCompleted)
+		equal(h, "told", h.told("which was still running, has ended"), 1)
+	})
+}

@@ -145,3 +145,25 @@ func TestATurnWhoseCallWasEndedDoesNotGoOnThoughTheLogTakesNoSuchStop(t *testing
 		})
 	}
 }
+
+func TestALeadWhoseSubagentsCallWasEndedDoesNotGoOnThoughTheLogTakesNoSuchStop(t *testing.T) {
+	run(t, func(h *harness) {
+		var ended atomic.Bool
+		h.limits.Pending = 1
+		h.tool("work", event.Irreversible, untilEnded(&ended))
+		h.startTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", call("work")), say("", call("work"))}})
+		settle()
+		h.send(event.Followup, "next")
+		settle()
+		h.store.goDown()
+		_, err := h.s.Interrupt(h.ctx, event.Stop{Message: &event.Message{Text: "more"}})
+		h.refused(err, event.ErrUnavailable)
+		settle()
+		equal(h, "whether the call has ended", ended.Load(), true)
+
+		h.store.heal()
+		h.firstTurnEnded(event.Interrupted)
+		h.holds("next")
+		h.ran("work")
+	})
+}

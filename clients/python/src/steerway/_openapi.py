@@ -1492,6 +1492,7 @@ class FleetChange(TypedDict):
 class HistoryImportedEvent(TypedDict):
     commit: str
     entry: Entry
+    notices: NotRequired[list[str]]
     seq: int
     time: str
     type: Literal["history.imported"]
