@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -18,6 +19,8 @@ type thread struct {
 
 	// streaming says that the open step's reply has been shown in part.
 	streaming bool
+	// streamed is the text of that reply so far, without its reasoning.
+	streamed strings.Builder
 	// drafting says that the editor's plan shows a call that the model is writing.
 	drafting bool
 	// speaking is the agent's message with which the thread ends, if it does.
@@ -35,6 +38,9 @@ func (t *thread) show(u event.Update) {
 	case u.Text != nil && u.Text.Kind == event.AnswerDelta: // a side question is no part of the thread
 	case u.Text != nil:
 		t.streaming = true
+		if u.Text.Kind == event.TextDelta {
+			t.streamed.WriteString(u.Text.Text)
+		}
 		t.showText(*u.Text)
 	case u.Draft != nil:
 		// A draft is shown as the plan, since it has no id yet and a tool call could not be taken back.
@@ -89,7 +95,10 @@ func (t *thread) endReply(reply *event.ReplyView) {
 		t.showText(event.TextView{Kind: event.TextDelta, Turn: reply.Turn, Step: reply.Step, Text: reply.Text})
 	} else if reply.Lost {
 		t.note("That reply was cut off before it was stored.")
+	} else {
+		t.correctStreamed(reply)
 	}
+	t.streamed.Reset()
 	if t.drafting {
 		t.update(sdk.UpdatePlan([]sdk.PlanEntry{}...)) // the protocol refuses null
 	}
@@ -97,6 +106,19 @@ func (t *thread) endReply(reply *event.ReplyView) {
 	// Any other cut is explained by the note or the end of the turn that follows it.
 	if reply.Cut == event.CutBySteer {
 		t.note("The reply was %s.", reply.Words)
+	}
+}
+
+// correctStreamed shows the stored reply, if a worker has stored other text than it streamed.
+// A reply that was cut may have streamed a little more than it kept, which needs no correction.
+func (t *thread) correctStreamed(reply *event.ReplyView) {
+	switch streamed := t.streamed.String(); {
+	case strings.TrimSpace(streamed) == strings.TrimSpace(reply.Text), reply.Cut != "" && strings.HasPrefix(streamed, reply.Text):
+	case reply.Text == "":
+		t.note("The agent took back the text just above.")
+	default:
+		t.note("The agent replaced the text just above with the text below.")
+		t.say(sdk.MessageId(fmt.Sprintf("replacement/%d/%d", reply.Turn, reply.Step)), reply.Text)
 	}
 }
 

@@ -5,6 +5,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -265,4 +266,28 @@ func TestACPSaysThatAReplyStartsOver(t *testing.T) {
 	live := e.thread()
 	contains(t, strings.Join(live, "\n"), "agent: The total is 4\n", "agent: The total is 42.\nagent: **Steerway:** The reply broke off and started over.")
 	contains(t, strings.Join(e.load(e.session).thread()[len(live):], "\n"), "below replaces the words that it repeats.\nagent: The total is 42.")
+}
+
+func TestACPShowsTheTextWithWhichAWorkerReplacesWhatItStreamed(t *testing.T) {
+	u := newUser(t)
+	s := u.serve("--model", "demo")
+	must(u.client(s).Session("sum").Configure(t.Context(), event.SettingsEdit{Agent: "external"}))
+	work := func(path, body string) string {
+		t.Helper()
+		req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+path, strings.NewReader(body)))
+		req.Header.Set("Authorization", "Bearer "+u.token())
+		resp := must(http.DefaultClient.Do(req)) //nolint:bodyclose // the next line closes it
+		defer resp.Body.Close()
+		return string(must(io.ReadAll(resp.Body)))
+	}
+	e := u.editor(object{}).load("sum")
+	prompt := e.prompt("Add them up")
+	lease := "/v1/leases/" + decode[struct{ Lease string }](t, work("/v1/work", `{"session":"sum","wait":30}`)).Lease
+	work(lease+"/next", "")
+	work(lease+"/steps/1/delta", `{"text":"It is 41."}`)
+	e.shows("It is 41.")
+	work(lease+"/steps/1/reply", `{"text":"It is 42."}`)
+	work(lease+"/next", "")
+	e.stops(prompt, "end_turn")
+	contains(t, strings.Join(e.thread(), "\n"), "agent: It is 41.\nagent: **Steerway:** The agent replaced the text just above with the text below.\nagent: It is 42.")
 }
