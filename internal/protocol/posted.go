@@ -41,12 +41,18 @@ func (p Page) FirstNew(ctx context.Context, ids []string) (int, error) {
 	return 0, nil
 }
 
-// NeedTurn is for a history that has replies from Steerway, and no message that the log has. If
-// the session has had no turn, those replies come from another log, and the agent would carry
-// out the messages ahead of them a second time.
-func (p Page) NeedTurn(ctx context.Context) error {
+// CheckReplies is for a posted history that has no user message which the log has. It refuses
+// one whose replies come from another log, since the agent would carry out the messages ahead of
+// them a second time. That is so if a reply from Steerway follows a user message, or if the
+// session has had no turn. A page may rightly begin with a reply, as to a notify.
+func CheckReplies[M any](ctx context.Context, p Page, posted []M, isUser, isReply func(M) bool) error {
+	if !slices.ContainsFunc(posted, isReply) {
+		return nil
+	}
+	firstUser := slices.IndexFunc(posted, isUser)
+	isAnswered := firstUser >= 0 && slices.ContainsFunc(posted[firstUser:], isReply)
 	state, err := p.State(ctx)
-	if err == nil && state.Turn == 0 {
+	if err == nil && (isAnswered || state.Turn == 0) {
 		return event.ErrIDConflict.Errorf("the posted history is that of a deleted session, or of another one; begin again with no messages, or fork that session")
 	}
 	return err

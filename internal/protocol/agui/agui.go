@@ -44,7 +44,7 @@ func Start(ctx context.Context, page protocol.Page, req Request) (*Run, error) {
 	var users []Message
 	var ids []string
 	for _, m := range req.Messages {
-		if m.Role == "user" {
+		if m.isUser() {
 			users, ids, r.posted[m.ID] = append(users, m), append(ids, m.ID), m.text()
 		}
 	}
@@ -60,8 +60,8 @@ func Start(ctx context.Context, page protocol.Page, req Request) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if firstNew == 0 && len(ids) > 0 && slices.ContainsFunc(req.Messages, Message.isReply) {
-		if err := page.NeedTurn(ctx); err != nil {
+	if firstNew == 0 && len(ids) > 0 {
+		if err := protocol.CheckReplies(ctx, page, req.Messages, Message.isUser, Message.isReply); err != nil {
 			return nil, err
 		}
 	}

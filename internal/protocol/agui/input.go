@@ -88,6 +88,8 @@ func readField(fields gjson.Result, name, want string, into any) error {
 	return nil
 }
 
+func (m Message) isUser() bool { return m.Role == "user" }
+
 // text returns a user message's words, without its attachments.
 func (m Message) text() string {
 	content := gjson.ParseBytes(m.Content)

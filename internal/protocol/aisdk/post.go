@@ -61,8 +61,8 @@ func (c Chat) sendNew(ctx context.Context, posted, users []Message) (event.Recei
 	if err != nil || first == len(users) {
 		return event.Receipt{}, err
 	}
-	if first == 0 && slices.ContainsFunc(posted, Message.isReply) {
-		if err := c.NeedTurn(ctx); err != nil {
+	if first == 0 {
+		if err := protocol.CheckReplies(ctx, c.Page, posted, Message.isUser, Message.isReply); err != nil {
 			return event.Receipt{}, err
 		}
 	}

@@ -94,6 +94,8 @@ func ReadRequest(body []byte) (req Request, _ error) {
 	return req, nil
 }
 
+func (m Message) isUser() bool { return m.Role == user }
+
 // text returns all of a message's text, as the log would have it.
 func (m Message) text() string {
 	var texts []string
