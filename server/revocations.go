@@ -33,11 +33,14 @@ type revocations struct {
 	rt *steerway.Runtime
 	// reading is a lock that a context can give up on. Its holder reads the store.
 	reading chan struct{}
+	// count is how many entries the store's list had at the last read, and last is the last of
+	// them. Only the holder of reading uses them.
+	count int
+	last  store.Revocation
 
 	mu sync.Mutex
-	// readAt is when the last successful read began, and count is how many entries have been read.
+	// readAt is when the last successful read began.
 	readAt time.Time
-	count  int
 	// latest is the latest time in the list, and byName that for each name and prefix.
 	// Both are in microseconds since 1970.
 	latest int64
@@ -57,18 +60,18 @@ func newRevocations(rt *steerway.Runtime) *revocations {
 	return &revocations{rt: rt, reading: make(chan struct{}, 1), byName: map[string]map[string]int64{}, watches: map[*revocationWatch]struct{}{}}
 }
 
-// progress returns readAt, count and latest.
-func (r *revocations) progress() (readAt time.Time, count int, latest int64) {
+// progress returns readAt and latest.
+func (r *revocations) progress() (readAt time.Time, latest int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.readAt, r.count, r.latest
+	return r.readAt, r.latest
 }
 
 // refresh reads the list's new entries, unless the copy is younger than maxAge, and ends the
 // streams that they revoke. It returns the latest time in the list.
 func (r *revocations) refresh(ctx context.Context, maxAge time.Duration) (int64, error) {
 	oldest := time.Now().Add(-maxAge)
-	if readAt, _, latest := r.progress(); readAt.After(oldest) {
+	if readAt, latest := r.progress(); readAt.After(oldest) {
 		return latest, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, revocationsTimeout)
@@ -80,12 +83,11 @@ func (r *revocations) refresh(ctx context.Context, maxAge time.Duration) (int64,
 	case <-ctx.Done():
 		return 0, tooSlow
 	}
-	readAt, count, latest := r.progress()
-	if readAt.After(oldest) {
+	if readAt, latest := r.progress(); readAt.After(oldest) {
 		return latest, nil
 	}
 	began := time.Now()
-	entries, err := r.rt.Revocations(ctx, count)
+	entries, err := r.readNew(ctx)
 	switch {
 	case err == nil:
 		return r.add(entries, began), nil
@@ -95,10 +97,33 @@ func (r *revocations) refresh(ctx context.Context, maxAge time.Duration) (int64,
 	return 0, err
 }
 
+// readNew returns the entries that the copy may lack. A failover or a restore can take back the
+// end of the list, and new entries then get places that have been read. So the last entry is
+// read again, and if it is gone, the whole list is.
+func (r *revocations) readNew(ctx context.Context) ([]store.Revocation, error) {
+	known := r.count
+	entries, err := r.rt.Revocations(ctx, max(0, known-1))
+	switch {
+	case err != nil, known == 0:
+	case len(entries) > 0 && entries[0].Name == r.last.Name && entries[0].Prefix == r.last.Prefix && entries[0].At.Equal(r.last.At):
+		entries = entries[1:]
+	default:
+		known = 0
+		entries, err = r.rt.Revocations(ctx, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.count = known + len(entries); len(entries) > 0 {
+		r.last = entries[len(entries)-1]
+	}
+	return entries, nil
+}
+
 func (r *revocations) add(entries []store.Revocation, readAt time.Time) (latest int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.readAt, r.count = readAt, r.count+len(entries)
+	r.readAt = readAt
 	if len(entries) == 0 {
 		return r.latest
 	}
@@ -180,7 +205,7 @@ func (x *exchange) checkRevoked() error {
 		return nil
 	}
 	list, ctx := x.server.revocations, x.ctx
-	readAt, _, _ := list.progress()
+	readAt, _ := list.progress()
 	// A stop must reach this node's calls while the database is down, so an old copy will do.
 	oldCopyWillDo := x.isStop && !readAt.IsZero()
 	if oldCopyWillDo {

@@ -216,6 +216,45 @@ func TestOnlyAStopPassesWhileTheRevocationsCannotBeRead(t *testing.T) {
 	})
 }
 
+// shrinkingList keeps the revocations in memory, so that a test can take some back as a failover does.
+type shrinkingList struct {
+	*sqlite.Store
+	entries []store.Revocation
+}
+
+func (l *shrinkingList) Revoke(_ context.Context, r store.Revocation) error {
+	l.entries = append(l.entries, r)
+	return nil
+}
+
+func (l *shrinkingList) Revoked(_ context.Context, skip int) ([]store.Revocation, error) {
+	return l.entries[min(skip, len(l.entries)):], nil
+}
+
+func TestARevocationWorksAfterAFailoverHasLostOthers(t *testing.T) {
+	for kept := range 3 {
+		synctest.Test(t, func(t *testing.T) {
+			list := &shrinkingList{}
+			handler := handlerOn(t, func(db *sqlite.Store) store.Store { list.Store = db; return list })
+			tokens := map[string][]string{}
+			for _, name := range []string{"ana", "bo", "cy", "di", "ed"} {
+				tokens[name] = tokenFrom(handler, `{"name":"`+name+`","scopes":["read"]}`)
+			}
+			for _, name := range []string{"ana", "bo", "cy"} {
+				equal(t, ask(handler, revoke, `{"name":"`+name+`"}`).Code, 204)
+			}
+			list.entries = list.entries[:kept]
+			list.entries = append(list.entries, store.Revocation{Name: "di", At: time.Now().Add(time.Second)}) // by another replica
+			equal(t, ask(handler, revoke, `{"name":"ed"}`).Code, 204)
+			statuses := map[string]int{}
+			for name, token := range tokens {
+				statuses[name] = ask(handler, self, "", token...).Code
+			}
+			equal(t, statuses, map[string]int{"ana": 401, "bo": 401, "cy": 401, "di": 401, "ed": 401})
+		})
+	}
+}
+
 func TestTheScopeStopStopsAndDoesNoMore(t *testing.T) {
 	x := serve(t, steerway.Agent{Model: steerwaytest.NewHold().Before(ok)})
 	x.send(`{"id":"m","text":"Go."}`)
