@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/steerway/steerway"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/tool/mcp"
@@ -163,6 +165,31 @@ func TestHeadersReachNoOtherHostAndNoError(t *testing.T) {
 		if strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("the secret is in %q", err)
 		}
+	}
+}
+
+func TestABrokenStreamDoesNotShowTheURL(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			panic(http.ErrAbortHandler) // the stream cannot be resumed
+		}
+		body, _ := io.ReadAll(r.Body)
+		if gjson.GetBytes(body, "method").Str == "tools/call" {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, "id: 1\nretry: 1\ndata: \n\n")
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		// One result serves for every other request.
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"tools":[{"name":"a","inputSchema":{}}]}}`,
+			gjson.GetBytes(body, "id").Int())
+	}))
+	defer web.Close()
+	s := connect(t, mcp.Options{Name: "fx", URL: strings.Replace(web.URL, "://", "://s3cret-user@", 1) + "/s3cret-path/mcp?key=s3cret-query"})
+	_, err := call(t.Context(), s, "fx_a", "{}", io.Discard)
+	wantError(t, err, "failed to reconnect")
+	if strings.Contains(err.Error(), "s3cret") {
+		t.Errorf("a secret is in %q", err)
 	}
 }
 

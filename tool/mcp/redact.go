@@ -18,8 +18,9 @@ const (
 
 var secretName = regexp.MustCompile(`(?i)key|token|secret|pass|pwd|credential`)
 
-// redact hides the values of the headers and of Env, and the credentials after
-// a word such as Bearer, which a server may quote when it refuses them.
+// redact hides the values of the headers and of Env, the credentials after a word
+// such as Bearer, and the parts of the URL that may hold a key. A server may quote
+// them when it refuses them, and the SDK quotes the URL.
 func (o Options) redact(text string) string {
 	var secrets []string
 	add := func(least int, values ...string) {
@@ -47,7 +48,14 @@ func (o Options) redact(text string) string {
 		addVariable(name, os.Getenv(name))
 	}
 	if u, err := url.Parse(o.URL); err == nil {
-		add(minSecret, u.RawQuery)
+		password, _ := u.User.Password()
+		add(minSecret, u.RawQuery, password)
+		add(minUnnamed, u.User.Username(), url.User(u.User.Username()).String(), u.Path, u.EscapedPath())
+		for name, values := range u.Query() {
+			if secretName.MatchString(name) {
+				add(minSecret, values...)
+			}
+		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, secret := range secrets {

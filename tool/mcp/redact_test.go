@@ -31,3 +31,11 @@ func TestEnvSecretsReachNoError(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerMayQuoteAPartOfItsURL(t *testing.T) {
+	opts := Options{URL: "https://ann:s3cret-pw@host/s/s3cret%3D/mcp?api_key=s3cret-key&features=database"}
+	got := opts.redact("no /s/s3cret=/mcp, key s3cret-key or password s3cret-pw in the database")
+	if want := "no [hidden], key [hidden] or password [hidden] in the database"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
