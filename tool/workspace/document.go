@@ -96,7 +96,8 @@ func (d document) rewrite(content string, t target) (string, error) {
 	}
 	text, changed := keepLines(d.text, withLF(content), ending, asSeen)
 	if !utf8.ValidString(d.text) && !isASCII(changed) {
-		return "", fmt.Errorf("%s is not UTF-8, so the lines that change may hold only ASCII; use edit_file around the other characters, or a command that knows its encoding", t)
+		return "", fmt.Errorf("%s is not UTF-8, so the lines that change may hold only ASCII, and of lines that differ but look the same none can be moved or removed; "+
+			"use edit_file around the other characters, or a command that knows its encoding", t)
 	}
 	return keepFinalNewline(d.text, text), nil
 }
@@ -134,16 +135,24 @@ func cutEnding(line string) (text, ending string) {
 // keepLines returns after, whose lines end in LF, with the bytes of before for each line
 // that has the same key in both. Another line ends like the one whose place it takes, or
 // else like the one above, or else with ending. changed is the text of those other lines.
+// A line also stays as it is given if its key leaves in doubt which line of before it is.
 func keepLines(before, after, ending string, key func(string) string) (text, changed string) {
-	keysOf := func(lines []string) (keys []string) {
+	// shared has the keys that stand for more than one text.
+	keysOf := func(lines []string) (keys []string, shared map[string]bool) {
+		texts, shared := map[string]string{}, map[string]bool{}
 		for _, line := range lines {
 			text, _ := cutEnding(line)
-			keys = append(keys, key(text))
+			k := key(text)
+			if other, has := texts[k]; has && other != text {
+				shared[k] = true
+			}
+			keys, texts[k] = append(keys, k), text
 		}
-		return keys
+		return keys, shared
 	}
 	oldLines, newLines := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
-	oldKeys, newKeys := keysOf(oldLines), keysOf(newLines)
+	oldKeys, shared := keysOf(oldLines)
+	newKeys, inDoubt := keysOf(newLines)
 	hunks := lcs.DiffLines(oldKeys, newKeys)
 
 	// The diff misses lines that have moved, and gives up on a file with many changes.
@@ -151,11 +160,15 @@ func keepLines(before, after, ending string, key func(string) string) (text, cha
 	for _, hunk := range hunks {
 		for i := hunk.Start; i < hunk.End; i++ {
 			removed[oldKeys[i]] = append(removed[oldKeys[i]], i)
+			if shared[oldKeys[i]] {
+				inDoubt[oldKeys[i]] = true
+			}
 		}
 	}
 	var out, others strings.Builder
 	write := func(n, like int, same bool) {
 		line, ended := strings.CutSuffix(newLines[n], "\n")
+		same = same && !inDoubt[newKeys[n]]
 		if like < len(oldLines) {
 			oldText, oldEnding := cutEnding(oldLines[like])
 			if ending = cmp.Or(oldEnding, ending); same {

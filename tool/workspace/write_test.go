@@ -1,6 +1,7 @@
 package workspace_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -156,4 +157,29 @@ func TestWriteKeepsAByteOrderMark(t *testing.T) {
 	s.holds("f", "\uFEFFtwo")
 	s.run("write_file", args{"path": "f", "content": "\uFEFFthree"})
 	s.holds("f", "\uFEFFthree")
+}
+
+func TestWriteDoesNotConfuseLinesThatLookAlike(t *testing.T) {
+	const yes, no = "# \xc4\xe0\n", "# \xcd\xe5\xf2\n" // in Windows-1251
+	for _, c := range []struct{ file, content, want string }{
+		{file: yes + "a\n" + no + "b\n", content: "# \uFFFD\nb\n# \uFFFD\na\n"},
+		{file: "a\n" + yes + "b\n" + no + "c\n", content: "a\n# \uFFFD\nc\n"},
+		{file: yes + no + "a\n", content: "# \uFFFD\na\n"},
+		{yes + "a\n" + yes, "# \uFFFD\nb\n", yes + "b\n"},
+		{yes + no + "a\n", "a\n", "a\n"},
+		{yes + "a\n" + no, "# \uFFFD\nb\nc\n# \uFFFD\n", yes + "b\nc\n" + no},
+		{"a b\r\n", "a\u00a0b\na b\n", "a\u00a0b\r\na b\r\n"},
+		{"a b\na\u00a0b\n", "a b\n", "a b\n"},
+		{"a b\na\u00a0b\n", "a\u00a0b\n", "a\u00a0b\n"},
+		{"a b\na\u00a0b\n", "a\u00a0b\na b\n", "a\u00a0b\na b\n"},
+		{"a b\na\u00a0b\nc\n", "a b\na b\nd\n", "a b\na\u00a0b\nd\n"},
+	} {
+		s := newSession(t, map[string]string{"f": c.file})
+		s.run("read_file", args{"path": "f"})
+		_, err := s.call(t.Context(), "write_file", args{"path": "f", "content": c.content})
+		if refused := err != nil && strings.Contains(err.Error(), "look the same"); refused != (c.want == "") {
+			t.Errorf("%q over %q: the error is %v", c.content, c.file, err)
+		}
+		s.holds("f", cmp.Or(c.want, c.file))
+	}
 }
