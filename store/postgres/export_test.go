@@ -2,11 +2,19 @@ package postgres
 
 import (
 	"context"
+	"testing"
 	"time"
 )
 
 // GiveUpAfter replaces the bound on a call. No call may be in progress.
 func (s *Store) GiveUpAfter(d time.Duration) { s.callWithin = d }
+
+// LimitSilentHolders replaces, until the test ends, how long a silent node keeps the lock for migrating.
+func LimitSilentHolders(t *testing.T, d time.Duration) {
+	usual := silentHolderLimit
+	silentHolderLimit = d
+	t.Cleanup(func() { silentHolderLimit = usual })
+}
 
 // Statistic returns the number that a query of the server's statistics gives. They
 // include all of the store's calls only if its pool has one connection.

@@ -4,24 +4,55 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 
 	"github.com/steerway/steerway/internal/test/pgtest"
 	"github.com/steerway/steerway/store"
+	"github.com/steerway/steerway/store/postgres"
 )
 
-func TestUpgradeFillsInTheHeadsOfFormatOneAndStopsOldReplicas(t *testing.T) {
-	url := pgtest.URL(t)
+// formatOne makes the tables of release 0.1, and returns a connection to them.
+func formatOne(t *testing.T, url string) *pgx.Conn {
 	old := admin(t, url)
 	db := stdlib.OpenDB(*old.Config())
 	defer db.Close()
 	scripts := must(goose.NewProvider(goose.DialectPostgres, db, os.DirFS("migrations"), goose.WithTableName("steerway_migrations")))
 	must(scripts.UpTo(t.Context(), 1))
+	return old
+}
+
+func TestNodesOpenAfterAnUpgradeThatOutlastsTheirTimeouts(t *testing.T) {
+	postgres.LimitSilentHolders(t, 2*time.Second)
+	url := pgtest.URL(t)
+	// This stands in for a large table.
+	must(formatOne(t, url).Exec(t.Context(), `
+		CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(3); RETURN NULL; END';
+		CREATE TRIGGER slow BEFORE UPDATE ON steerway_sessions EXECUTE FUNCTION slow()`))
+	var nodes sync.WaitGroup
+	for range 2 {
+		nodes.Go(func() {
+			s, err := postgres.Open(t.Context(), url+"&statement_timeout=2s")
+			if err == nil {
+				err = s.Close()
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	nodes.Wait()
+}
+
+func TestUpgradeFillsInTheHeadsOfFormatOneAndStopsOldReplicas(t *testing.T) {
+	url := pgtest.URL(t)
+	old := formatOne(t, url)
 
 	want := []store.Head{
 		{ID: "asks", Status: "waiting", Overview: []byte(`{"title":"Été \u003c\"\u0000\\u0000"}`), Title: "Été <\"\uFFFD\\u0000", Attention: true},

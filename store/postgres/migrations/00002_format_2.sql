@@ -1,4 +1,7 @@
 -- +goose Up
+-- Rewriting a large table may outlast any limit that was set for ordinary queries.
+SET LOCAL statement_timeout = 0;
+
 -- A replica of release 0.1 that still runs names the old columns whenever it reads or
 -- writes a head or renews its lease. The new names stop it from spoiling format 2, and
 -- let its turns pass to the others.
