@@ -50,7 +50,7 @@ func (e *editor) resize(width, height int) {
 	if e.area.Width() != width || e.area.MaxHeight != height {
 		e.area.MaxHeight = height
 		e.area.SetWidth(width)
-		e.insert("")
+		e.update(nil) // scrolls to the cursor; an empty paste would delete the selection
 	}
 }
 

@@ -77,3 +77,13 @@ func TestChatSendsNoCommandAsText(t *testing.T) {
 	term.press("Enter")
 	equal(t, m.next().said(), []string{"begin", "hello"})
 }
+
+func TestChatKeepsSelectedTextWhenTheWindowIsResized(t *testing.T) {
+	term, m, _ := working(t)
+	term.write("push it not", "S-Left", "S-Left", "S-Left")
+	term.until("the selection", func(string) bool { return strings.Contains(term.tmux("capture-pane", "-p", "-e"), "\x1b[7mnot") })
+	term.tmux("resize-window", "-x", "12")
+	term.shows(`❯ push it\s*\n +not`)
+	term.press("C-x")
+	equal(t, m.next().last(), "push it not")
+}
