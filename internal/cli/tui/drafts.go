@@ -88,6 +88,19 @@ func (m *model) restoreDraft() {
 	}
 }
 
+// printUnsent puts the notice and the unsent drafts in the scrollback, since a chat that is quitting draws neither.
+func (m *model) printUnsent() {
+	if m.notice != "" {
+		m.page.note(warning, m.notice)
+	}
+	for _, d := range m.drafts.unsent {
+		if strings.TrimSpace(d.text) != "" {
+			m.page.note(warning, "This draft was not sent:\n"+d.text)
+		}
+	}
+	m.notice, m.drafts.unsent = "", nil
+}
+
 // beginEdit opens the rewording editor on a message's text.
 func (m *model) beginEdit(on focus, text string) {
 	m.focus, m.unedited, m.editSeen = on, text, m.info.Seq

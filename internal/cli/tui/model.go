@@ -148,7 +148,9 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	if m.thread == nil {
 		return m, cmd
 	}
-	if !m.quitting {
+	if m.quitting {
+		m.printUnsent()
+	} else {
 		m.syncQuestions()
 	}
 	m.keepEdit()
@@ -316,22 +318,16 @@ func (m *model) quit() tea.Cmd {
 	}
 	m.closeSession()
 	m.thread.endReply()
-	unsent := append(m.drafts.unsent, draft{text: m.composer.text()}, draft{text: m.endEdit()})
+	m.drafts.unsent = append(m.drafts.unsent, draft{text: m.composer.text()}, draft{text: m.endEdit()})
 	for _, answers := range m.answersOf {
 		for _, s := range answers {
 			if s.sent == 0 {
-				unsent = append(unsent, draft{text: s.typed()})
+				m.drafts.unsent = append(m.drafts.unsent, draft{text: s.typed()})
 			}
 		}
 		clear(answers)
 	}
-	for _, d := range unsent {
-		if strings.TrimSpace(d.text) != "" {
-			m.page.note(warning, "This draft was not sent:\n"+d.text)
-		}
-	}
 	m.composer.set("")
-	m.drafts.unsent = nil
 	m.focus, m.quitting = onComposer, true
 	return nil
 }

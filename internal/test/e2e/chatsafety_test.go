@@ -18,11 +18,11 @@ import (
 )
 
 // relay stands between a folder's server and the commands that start from now on. It hands
-// each send, and each change of settings, to onSend, whose forward passes the request on and writes the reply to w.
+// each send, edit and change of settings to onSend, whose forward passes the request on and writes the reply to w.
 func (u user) relay(s server, onSend func(body string, w http.ResponseWriter, forward func(w http.ResponseWriter))) {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.url)))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPut && (r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/messages")) {
+		if r.Method != http.MethodPut && r.Method != http.MethodPatch && (r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/messages")) {
 			proxy.ServeHTTP(w, r)
 			return
 		}
@@ -193,6 +193,26 @@ func TestChatLosesNoEditAndRestoresNoOldWords(t *testing.T) {
 	term.shows(`The edit was not sent`)
 	term.press("Down", "Up")
 	term.shows(`❯ theirs\?`)
+}
+
+func TestChatPrintsAnEditThatFailsWhileItQuits(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	s := u.serve(m.flags()...)
+	u.relay(s, func(body string, w http.ResponseWriter, forward func(http.ResponseWriter)) {
+		if strings.Contains(body, "not yet") {
+			<-t.Context().Done()
+			return
+		}
+		forward(w)
+	})
+	term := u.chat("--session", "s")
+	term.write("deploy", "C-t")
+	term.shows(`context deploy · waits`)
+	term.press("Up", "e")
+	term.write(", but not yet", "Enter", "C-d")
+	term.shows(`ctrl\+c leaves now`)
+	term.press("C-c")
+	contains(t, term.shows(`exit status 0`), "canceled", "This draft was not sent:\ndeploy, but not yet")
 }
 
 func TestChatSaysThatASubagentIsPausedOrClosed(t *testing.T) {
