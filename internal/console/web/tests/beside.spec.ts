@@ -74,3 +74,14 @@ test("a phone shows a whole command, and folds the picture", async ({ page, ui, 
   await ui.button("1 in line").click();
   await expect(queued).toBeVisible();
 });
+
+test("a subagent's card tells of a steer that was sent straight to it", async ({ ui, model, server, step }) => {
+  step.call(["delegate", { task: "Count the pears" }]);
+  const child = await model.next();
+  const [{ session: subagent }] = (await server.api("GET", await ui.session())).delegations;
+  await server.api("POST", `${subagent}/messages`, { mode: "steer", text: "Ripe ones only" });
+  await expect(ui.calls).toContainText("Has a steer to read");
+  child.call(readNotes);
+  await model.next();
+  await expect(ui.calls).not.toContainText("Has a steer to read");
+});

@@ -142,3 +142,19 @@ test("a new session takes the agent that was chosen, and only the demo has start
   await ui.send("Hello");
   expect((await model.next()).texts("system").join()).toContain("Answer in rhyme.");
 });
+
+test("the report of an earlier failure counts the messages that it held", async ({ page, ui, model, step }) => {
+  await ui.send("Then the docs", "Alt+Enter");
+  step.refuse(400, "The model is unwell");
+  await expect(ui.region("Turn report")).toContainText("Then the docs");
+  await ui.button("Retry").click();
+  (await model.next()).refuse(400, "The model is still unwell");
+  await expect(ui.region("Turn report")).toContainText("Turn 2");
+  await ui.button("Cancel message").click();
+  await ui.button("Retry").click();
+  (await model.next()).refuse(400, "The model is no better");
+  const reports = [/Held1 message at the time/, /Held1 message at the time/, /HeldNothing/];
+  await expect(page.locator(".report")).toContainText(reports);
+  await page.reload();
+  await expect(page.locator(".report")).toContainText(reports);
+});

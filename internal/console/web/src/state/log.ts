@@ -9,7 +9,7 @@ export type Item = { key: string; seq: number } & (
   | { kind: "question"; question: QuestionView }
   | { kind: "note"; note: NoteView }
   | { kind: "rewind"; rewind: RewindView; items: Item[] }
-  | { kind: "ending"; turn?: TurnView; stop?: StopView }
+  | { kind: "ending"; turn?: TurnView; stop?: StopView; held: number }
 );
 export type ItemOf<Kind> = Extract<Item, { kind: Kind }>;
 
@@ -26,6 +26,8 @@ export class Log {
   readonly asides = new Map<string, AsideView>();
   /** The turns that are here from their start, and have neither changed a file nor delegated. */
   private readonly unchanging = new Set<number>();
+  /** The pending messages that are held. An ending counts them, since the view of a failed turn does not name them. */
+  private readonly held = new Set<string>();
   /** The open turn, or else the last. */
   turn?: TurnView;
   /** The latest ending, until another turn starts. */
@@ -37,6 +39,8 @@ export class Log {
     if (message) {
       const { id, change } = message;
       this.messages.set(id, message);
+      if (message.held) this.held.add(id);
+      else this.held.delete(id);
       if (change === "delivered" || change === "rejected") this.items.push({ kind: "message", key: `message ${id}`, seq, id });
       if (change === "redacted") this.items.push({ kind: "redaction", key: `redaction ${seq}`, seq, id });
     }
@@ -72,7 +76,8 @@ export class Log {
     if (note) this.addNote({ kind: "note", key: `note ${seq}`, seq, note });
     if (turn) [this.turn, this.ending] = [turn, undefined];
     if (turn?.outcome || (stop && !stop.turn)) {
-      this.ending = { kind: "ending", key: `ending ${seq}`, seq, turn, stop: stop ?? turn?.stop };
+      const cause = stop ?? turn?.stop;
+      this.ending = { kind: "ending", key: `ending ${seq}`, seq, turn, stop: cause, held: cause ? (cause.held?.length ?? 0) : this.held.size };
       this.items.push(this.ending);
     }
   }

@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import type { Status, Update } from "steerway";
+import type { Receipt, Status, Update } from "steerway";
 import { client } from "./client";
 
 /** How long one of several subagents keeps the connection. */
@@ -59,10 +59,13 @@ export function followSubagents(sessions: string[]): () => void {
   };
 }
 
+/** Whether a pending message is a steer that the next step reads: a copy of one, or one that was sent straight to the subagent. */
+const isUnreadSteer = ({ original, mode, held }: Receipt) => Boolean(original) || (mode === "steer" && !held);
+
 function advance(activity: Activity, { draft, reply, call, session }: Update): Activity {
   if (draft) return { ...activity, call: { tool: draft.tool, gist: draft.gist, stage: "writing" } };
   if (reply && activity.call?.stage === "writing") return { ...activity, call: undefined };
   if (call && call.status !== "pending") return { ...activity, call: { tool: call.tool, gist: call.gist, stage: call.status === "running" ? "running" : "last" } };
-  if (session) return { ...activity, status: session.status, needsResume: session.needs === "resume", hasUnreadSteer: session.inbox.some((m) => m.original) };
+  if (session) return { ...activity, status: session.status, needsResume: session.needs === "resume", hasUnreadSteer: session.inbox.some(isUnreadSteer) };
   return activity;
 }

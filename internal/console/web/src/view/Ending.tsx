@@ -61,7 +61,6 @@ export function Ending({ live, item, view }: { live: Live; item: ItemOf<"ending"
   const current = item === currentReport(view);
   const label = stop || turn?.outcome === "interrupted" ? "Stop report" : "Turn report";
   const held = current ? view.inbox.filter((m) => m.held) : [];
-  const wereHeld = stop?.held?.length ?? 0;
   const cancelled = stop?.cancelled?.length ?? 0;
   const cancelledBelow = flatten(turn?.calls).flatMap((call) => call.cancelled ?? []).length;
   return (
@@ -79,7 +78,7 @@ export function Ending({ live, item, view }: { live: Live; item: ItemOf<"ending"
               <bdi class="clip">{labelOf(m)}</bdi>
             </span>
           ))}
-          {held.length === 0 && (wereHeld ? `${count(wereHeld, "message")} at the time` : "Nothing")}
+          {held.length === 0 && (item.held ? `${count(item.held, "message")} at the time` : "Nothing")}
         </dd>
         {cancelled + cancelledBelow > 0 && (
           <>
