@@ -102,7 +102,9 @@ func (m *model) keepTyped(s *answerDraft) {
 	if s.sent > 0 || strings.TrimSpace(typed) == "" {
 		return
 	}
-	m.page.add(paragraphs("  ", warning, "Too late to answer: the question has closed. What you typed is kept as a draft.", m.page.width)...)
+	if !m.quitting { // quitting drops the answerDrafts of open questions too, and keeps no draft
+		m.page.add(paragraphs("  ", warning, "Too late to answer: the question has closed. What you typed is kept as a draft.", m.page.width)...)
+	}
 	d := &m.drafts
 	if m.focus != onQuestion || m.answering != s.ID {
 		d.unsent = append(d.unsent, draft{text: typed})

@@ -18,11 +18,11 @@ import (
 )
 
 // relay stands between a folder's server and the commands that start from now on. It hands
-// each send, edit and change of settings to onSend, whose forward passes the request on and writes the reply to w.
+// each request that is not a read to onSend, whose forward passes the request on and writes the reply to w.
 func (u user) relay(s server, onSend func(body string, w http.ResponseWriter, forward func(w http.ResponseWriter))) {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(s.url)))
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPut && r.Method != http.MethodPatch && (r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/messages")) {
+		if r.Method == http.MethodGet {
 			proxy.ServeHTTP(w, r)
 			return
 		}
@@ -195,7 +195,7 @@ func TestChatLosesNoEditAndRestoresNoOldWords(t *testing.T) {
 	term.shows(`❯ theirs\?`)
 }
 
-func TestChatPrintsAnEditThatFailsWhileItQuits(t *testing.T) {
+func TestChatPrintsWhatFailsWhileItQuits(t *testing.T) {
 	u, m := newUser(t), newModel(t, nil)
 	s := u.serve(m.flags()...)
 	u.relay(s, func(body string, w http.ResponseWriter, forward func(http.ResponseWriter)) {
@@ -206,13 +206,23 @@ func TestChatPrintsAnEditThatFailsWhileItQuits(t *testing.T) {
 		forward(w)
 	})
 	term := u.chat("--session", "s")
+	term.write("begin", "Enter")
+	m.next().call("ask_human", `{"question":"Well?"}`)
+	term.shows(`ctrl\+o answer`)
 	term.write("deploy", "C-t")
 	term.shows(`context deploy · waits`)
 	term.press("Up", "e")
-	term.write(", but not yet", "Enter", "C-d")
+	term.write(", but not yet", "Enter", "C-o")
+	term.write("Yes, but not yet", "Enter")
+	term.shows(`Your answer\s*\n❯ Yes, but not yet`)
+	term.press("Escape")
+	term.drops("Your answer")
+	term.press("C-d")
 	term.shows(`ctrl\+c leaves now`)
 	term.press("C-c")
-	contains(t, term.shows(`exit status 0`), "canceled", "This draft was not sent:\ndeploy, but not yet")
+	printed := term.shows(`exit status 0`)
+	contains(t, printed, "canceled", "This draft was not sent:\ndeploy, but not yet", "This draft was not sent:\nYes, but not yet")
+	equal(t, strings.Contains(printed, "the question has closed"), false)
 }
 
 func TestChatSaysThatASubagentIsPausedOrClosed(t *testing.T) {
