@@ -46,6 +46,8 @@ type Quote struct {
 	Origin
 	// Remarks stand in place of a message, for what people said to a subagent.
 	Remarks []Remark `json:"remarks,omitempty"`
+	// Stopped says that this is the last quote from a turn which was stopped.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // CompactionFailed ends a compaction that has changed nothing.

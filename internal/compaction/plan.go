@@ -125,13 +125,16 @@ func (p *Plan) quotes() []event.Quote {
 		retractions[e.Message] = e.Author == event.AuthorRuntime
 	}
 	var said []event.Quote
+	var turn int // of the last quote, or 0 if a fork or a compaction has copied it
 	for _, e := range p.old {
 		isRequest := e.Role == event.UserRole && e.Mode != event.Inject || e.Author == event.AuthorLead
 		switch {
 		case len(e.Remarks) > 0:
-			said = append(said, event.Quote{Remarks: e.Remarks})
+			said, turn = append(said, event.Quote{Remarks: e.Remarks}), e.Turn
 		case isRequest && e.Text != "" && !retractions[history.RetractionID(e.Message)]:
-			said = append(said, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text, Origin: e.Origin})
+			said, turn = append(said, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text, Origin: e.Origin}), e.Turn
+		case e.Outcome == event.Interrupted && len(said) > 0 && (turn == 0 || turn == e.Turn):
+			said[len(said)-1].Stopped = true
 		}
 	}
 	room, kept := p.quoteRoom, make([]bool, len(said))

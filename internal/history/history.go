@@ -44,13 +44,14 @@ type History struct {
 	late []event.Entry
 	// imported is the seq of the last imported entry.
 	imported int64
-	// open has the background work and the deferred calls that have not ended.
+	// open has the background work and the deferred calls that have not ended, and the results
+	// that wait in the inbox.
 	open map[openWork]bool
 }
 
-// openWork names a call. Session is empty for background work. The zero value stands for all
-// that a summary lists, whose starts may lie before the base.
-type openWork struct{ session, call string }
+// openWork names a call, or the message with a result. Session is empty for background work. The
+// zero value stands for all that a summary lists, whose starts may lie before the base.
+type openWork struct{ session, call, message string }
 
 // Add folds in the next event.
 func (h *History) Add(e event.Event) {
@@ -59,7 +60,14 @@ func (h *History) Add(e event.Event) {
 	case *event.StepStarted:
 		h.addLate()
 		h.addNotice(e, 0, b.Turn, b.Step, b.Notice)
+	case *event.InboxAccepted:
+		if b.Result != nil {
+			h.begin(openWork{message: b.ID})
+		}
+	case *event.InboxCancelled:
+		delete(h.open, openWork{message: b.ID})
 	case *event.InboxDelivered:
+		delete(h.open, openWork{message: b.ID})
 		for i, notice := range b.Notices {
 			h.addNotice(e, i+1, b.Turn, b.Step, notice)
 		}
@@ -86,16 +94,18 @@ func (h *History) Add(e event.Event) {
 		}
 	case *event.TurnEnded:
 		h.addLate()
-		h.addNotice(e, 0, b.Turn, 0, b.Notice)
+		if h.addNotice(e, 0, b.Turn, 0, b.Notice); b.Notice != "" {
+			h.Entries[len(h.Entries)-1].Outcome = b.Outcome
+		}
 	case *event.BackgroundStarted:
 		h.begin(openWork{call: b.Call})
 	case *event.BackgroundEnded:
 		delete(h.open, openWork{call: b.Call})
 		h.late = append(h.late, lateNotice(backgroundEntry(e, b)))
 	case *event.DeferralOpened:
-		h.begin(openWork{b.Session, b.ID})
+		h.begin(openWork{session: b.Session, call: b.ID})
 	case *event.DeferralResolved:
-		if delete(h.open, openWork{b.Session, b.Call}); b.Notice != "" {
+		if delete(h.open, openWork{session: b.Session, call: b.Call}); b.Notice != "" {
 			h.late = append(h.late, Notice(e, 0, b.Notice))
 		}
 	case *event.CompactionFinished:
@@ -189,6 +199,10 @@ func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
 		notice, entry := quoted(quote)
 		addNotice(notice)
 		add(entry)
+		if quote.Stopped {
+			const stopped = "[The user then stopped the work, before it was finished. Take it up again only if they have asked for that since.]"
+			add(event.Entry{Role: event.NoticeRole, Outcome: event.Interrupted, Content: event.Content{Text: stopped}})
+		}
 	}
 	addNotice("[The earlier conversation was replaced by this summary of it. Go on from where it ends, or from what follows.]\n" + b.Summary)
 	addNotice(b.Notice)

@@ -46,8 +46,3 @@ func NotifyOf(e event.Entry) (_ event.Quote, isWhole bool) {
 	isTimeout := e.Result != nil && e.Result.Status == event.CallUnknown
 	return event.Quote{Message: e.Message, Sender: e.Sender, Text: text, Origin: e.Origin}, err == nil || isTimeout
 }
-
-// ShownNotify is a notify as the model reads it.
-func ShownNotify(q event.Quote) string {
-	return quoteNotify(event.Entry{Mode: event.Notify, Sender: q.Sender, Origin: q.Origin, Content: event.Content{Text: q.Text}}).Text
-}

@@ -46,6 +46,7 @@ const (
 	deferralCancelledNotice = deferralOpening + "%s of %s was cancelled, so nothing waits for its result. The system that had it was not told, and may still carry it out: check before you repeat it.%s]"
 	subagentsCallNotice     = " It is not a call of your own, even if one has the same id: the subagent with the task %q made it."
 	subagentsResultNotice   = "[The next notice is about a call.%s]"
+	unansweredResultNotice  = "[The status of the deferred call %s of %s is now %s. Only the subagent was given any output.]"
 	unansweredNotice        = "[The subagent was told this about its deferred calls, and its report may not take it into account:]"
 
 	forkNotice  = forkOpening + " The calls that were still running or deferred stayed with the original, so you will not be told their results.]"

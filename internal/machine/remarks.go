@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,18 +103,15 @@ func (r *leadReport) addUnanswered(seq int64) {
 }
 
 // unanswered returns, for the end of a subagent's report, what it was told about deferred calls
-// and did not answer. Nothing else would tell its lead.
+// and did not answer. Nothing else would tell its lead. A result's output is left out, since a
+// copy would be beyond a redaction's reach, and may be what the model's host has refused.
 func (d *decision) unanswered(sub *State) (told string) {
 	for _, seq := range sub.ForLead.Unanswered {
 		switch b := d.event(sub, seq).(type) {
 		case *event.DeferralResolved:
 			told += "\n" + b.Notice
 		case *event.InboxDelivered:
-			text := history.Clip(b.Text, maxRemarkBytes/maxUnanswered)
-			if d.isRedacted(sub, event.Remark{Session: sub.ID, Message: b.ID}) {
-				text = redactedText
-			}
-			told += "\n" + history.ShownNotify(event.Quote{Sender: b.Sender, Text: text, Origin: b.Origin})
+			told += "\n" + fmt.Sprintf(unansweredResultNotice, b.Result.Call, b.Result.Tool, b.Result.Status)
 		}
 	}
 	if told == "" {

@@ -2992,6 +2992,7 @@ export interface components {
             remarks?: components["schemas"]["Remark"][];
             result?: components["schemas"]["ResultOf"];
             sender?: string;
+            stopped?: boolean;
             text: string;
         };
         Receipt: {

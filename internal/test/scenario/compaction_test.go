@@ -242,3 +242,27 @@ func TestKeptMessagesKeepTheirSendersAndContextIsNoRequest(t *testing.T) {
 		h.contains(m.last[3].Text, `"bo"`)
 	})
 }
+
+func TestAKeptMessageWhoseWorkWasStoppedSaysSo(t *testing.T) {
+	run(t, func(h *harness) {
+		h.rewritesHistory = true
+		h.agent.ContextWindow = 8000
+		hold, long, summary := newHold(), say(strings.Repeat("The schema. ", 300)), say("They talked.")
+		h.start(say("Hello."), hold.Before(say("Dropping them.")), long, say("Sure."), summary, long, say("Sure."), summary)
+		h.ask("hello")
+		h.send(event.Followup, "drop")
+		h.reach(hold)
+		h.stop(event.Stop{})
+		for _, round := range []string{"1", "2"} {
+			h.ask("schema" + round)
+			h.ask("thanks" + round)
+			h.must(h.s.Compact(h.ctx))
+			settle()
+		}
+		h.ask("continue")
+		kept := h.lastRequest()[1:]
+		equal(h, "the first kept messages", []string{kept[0].Text, kept[1].Text, kept[3].Text}, []string{"hello", "drop", "schema1"})
+		h.contains(kept[2].Text, "The user then stopped the work")
+		equal(h, "marks", h.told("stopped the work"), 1)
+	})
+}

@@ -25,7 +25,7 @@ func (h *harness) decline(call event.DeferredCall) {
 	settle()
 }
 
-func TestALeadGetsTheResultThatItsSubagentDidNotAnswer(t *testing.T) {
+func TestALeadLearnsOfTheResultThatItsSubagentDidNotAnswer(t *testing.T) {
 	for name, c := range map[string]struct {
 		last steerwaytest.ModelFunc
 		told int
@@ -37,7 +37,8 @@ func TestALeadGetsTheResultThatItsSubagentDidNotAnswer(t *testing.T) {
 			h.decline(h.info().Deferred[0])
 			hold.Release()
 			h.isAt(event.Idle)
-			equal(h, "the result, its status and the old one", []int{h.told("Card expired."), h.told("(refund): failed"), h.told("(refund): deferred")}, []int{c.told, c.told, 0})
+			equal(h, "the new status and the old one", []int{h.told("refund is now failed"), h.told("(refund): failed"), h.told("(refund): deferred")}, []int{c.told, c.told, 0})
+			equal(h, "copies of the output, which no redaction would reach", h.told("Card expired."), 0)
 		})
 	}
 }
@@ -85,5 +86,24 @@ func TestAnIDThatTwoSubagentsUseCancelsNeitherCall(t *testing.T) {
 		equal(h, "told", h.told(whose), 1)
 		h.resend("two", "anew")
 		equal(h, "told after a rewind", h.told(whose), 1)
+	})
+}
+
+func TestAForkMadeBeforeASubagentsResultDoesNotWaitForIt(t *testing.T) {
+	run(t, func(h *harness) {
+		h.startRefunds(scripts{"task": {say("", delegate("a"))}, "a": {say("", named("refund"))}})
+		result, err := h.s.Complete(h.ctx, event.Result{Key: h.info().Deferred[0].Key, Output: "Refunded."})
+		h.ok(err)
+		settle()
+		for _, c := range []struct {
+			fork event.Fork
+			told int
+		}{{event.Fork{ID: "before", Before: result.ID}, 1}, {event.Fork{ID: "after"}, 0}} {
+			h.fork(c.fork)
+			h.in(c.fork.ID, func() {
+				h.ask("next")
+				equal(h, "told", h.told("stayed with the original"), c.told)
+			})
+		}
 	})
 }

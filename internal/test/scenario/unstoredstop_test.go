@@ -129,6 +129,7 @@ func TestATurnWhoseCallWasEndedDoesNotGoOnThoughTheLogTakesNoSuchStop(t *testing
 			h.stop(event.Stop{ID: "old", Message: &event.Message{Text: "task"}})
 			settle()
 			h.stop(event.Stop{Message: &event.Message{Text: "again"}})
+			settle()
 			h.send(event.Followup, "next")
 			settle()
 			ended.Store(false)

@@ -1718,6 +1718,7 @@ class Quote(TypedDict):
     remarks: NotRequired[list[Remark]]
     result: NotRequired[ResultOf]
     sender: NotRequired[str]
+    stopped: NotRequired[bool]
     text: str
 
 
