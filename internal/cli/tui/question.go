@@ -203,11 +203,12 @@ func (m *model) pressInQuestion(key tea.KeyPressMsg) tea.Cmd {
 // resolve sends an answer or a dismissal. A refusal can come after the answerDraft has gone.
 func (m *model) resolve(s *answerDraft, do func(context.Context, *client.Session) error) tea.Cmd {
 	s.sent++
+	answers := m.answers // by then the chat may show another session
 	return m.request(do, func(err error) {
 		if err == nil {
 			return
 		}
-		if s.sent, m.notice = s.sent-1, err.Error(); m.answers[s.ID] != s {
+		if s.sent, m.notice = s.sent-1, err.Error(); answers[s.ID] != s {
 			m.keepTyped(s)
 		}
 	})
