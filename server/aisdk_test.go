@@ -81,3 +81,29 @@ func TestAPageFindsNoOpenReplyAfterARewind(t *testing.T) {
 	x.want(200, "POST "+s+"/pause", "")
 	x.want(204, "GET /ai-sdk/s/stream", "")
 }
+
+func TestAForkKnowsAnEditedMessageByThePagesID(t *testing.T) {
+	echo := func(_ context.Context, req steerway.Request, _ func(steerway.Chunk)) (event.Reply, error) {
+		return event.Reply{Text: strings.Join(said(req), " ")}, nil
+	}
+	x := serve(t, steerway.Agent{Model: steerwaytest.NewModel(echo, echo, echo, echo, echo, echo, echo, echo, echo, echo)})
+	x.postNaming("u1", "Hi.")
+	for _, text := range []string{"Pay 1.", "Pay 2.", "Pay 3."} {
+		x.postNaming("u2", text)
+	}
+	message := func(id, text string) string {
+		return fmt.Sprintf(`{"id":%q,"role":"user","parts":[{"type":"text","text":%q}]}`, id, text)
+	}
+	const reply = `,{"id":"reply-5","role":"assistant","parts":[]},`
+	for fork, c := range map[string]struct{ fields, messages, want string }{
+		"next":       {``, message("u2", "Pay 3.") + reply + message("u3", "Thanks."), "Hi. Pay 3. Thanks."},
+		"loaded":     {``, message("u2:edit-1", "Pay 3.") + reply + message("u3", "Thanks."), "Hi. Pay 3. Thanks."},
+		"regenerate": {`"trigger":"regenerate-message",`, message("u2", "Pay 3."), "Hi. Pay 3."},
+		"edit":       {`"messageId":"u2",`, message("u2", "Pay 4."), "Hi. Pay 4."},
+	} {
+		x.want(201, "POST "+s+"/fork", `{"id":"`+fork+`"}`)
+		x.want(200, "POST /ai-sdk", `{"id":"`+fork+`",`+c.fields+`"messages":[`+message("u1", "Hi.")+reply+c.messages+`]}`)
+		turn := as[event.Turn](x.want(200, "GET /v1/sessions/"+fork+"/turns/1", ""))
+		equal(t, fork+": "+turn.Text, fork+": "+c.want)
+	}
+}

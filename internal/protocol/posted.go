@@ -130,6 +130,41 @@ func splitEdit(id string) (base string, n int) {
 	return id, 0
 }
 
+// CopiedEdits returns a function that gives the id under which the session began with a page's
+// message. A fork copies the last edit of a message and none of those that it replaced, so the
+// page's own id finds nothing there. Any other id is returned as it is.
+func (p Page) CopiedEdits(ctx context.Context) (func(id string) string, error) {
+	edits := map[string]string{}
+	copiedAs := func(id string) string {
+		base, n := splitEdit(id)
+		if _, copied := splitEdit(edits[base]); copied > n {
+			return edits[base]
+		}
+		return id
+	}
+	state, err := p.State(ctx)
+	if err != nil || state.Seq <= 1 {
+		return copiedAs, err
+	}
+	// What a session begins with follows its first event at once.
+	for e, err := range p.Session.Events(ctx, 1) {
+		if err != nil {
+			return nil, err
+		}
+		copied, is := e.Body.(*event.HistoryImported)
+		if !is {
+			break
+		}
+		if base, n := splitEdit(copied.Entry.Message); n > 0 {
+			edits[base] = copied.Entry.Message
+		}
+		if e.Seq >= state.Seq {
+			break
+		}
+	}
+	return copiedAs, ctx.Err()
+}
+
 // Latest returns the message that a page means by an id: the last that has replaced it.
 func (p Page) Latest(ctx context.Context, id string) (event.Receipt, error) {
 	m, err := p.Session.Receipt(ctx, id)

@@ -15,8 +15,12 @@ type Chat struct{ protocol.Page }
 // Post stores the messages and answers that are new in a request, or carries out its rewind.
 // It returns the reply that the request is to carry.
 func (c Chat) Post(ctx context.Context, req Request) (Reply, error) {
-	users := slices.DeleteFunc(slices.Clone(req.Messages), func(m Message) bool { return m.Role != user })
-	sent, err := c.sendNew(ctx, req.Messages, users)
+	req, first, err := c.locate(ctx, req)
+	if err != nil {
+		return Reply{}, err
+	}
+	users := req.users()
+	sent, err := c.sendNew(ctx, req.Messages, users, first)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -51,15 +55,36 @@ func (c Chat) Post(ctx context.Context, req Request) (Reply, error) {
 	return replyTo(old), err
 }
 
-// sendNew sends the user messages that the log lacks, and returns the receipt of the last, if any.
-func (c Chat) sendNew(ctx context.Context, posted, users []Message) (event.Receipt, error) {
-	ids := make([]string, len(users))
-	for i, m := range users {
-		ids[i] = m.ID
-	}
+// locate returns a request whose messages have the ids that this log knows them by, and the index
+// of the first new one among its user messages.
+func (c Chat) locate(ctx context.Context, req Request) (_ Request, first int, _ error) {
+	ids := req.userIDs()
 	first, err := c.FirstNew(ctx, ids)
-	if err != nil || first == len(users) {
-		return event.Receipt{}, err
+	// The usual request brings one message that has just been written, which no fork has copied.
+	isJustWritten := first == len(ids)-1 && req.Messages[len(req.Messages)-1].isUser() && req.Trigger != regenerate && req.MessageID == ""
+	if err != nil || first == len(ids) || isJustWritten {
+		return req, first, err
+	}
+	copiedAs, err := c.CopiedEdits(ctx)
+	if err != nil {
+		return req, 0, err
+	}
+	req.Messages, req.MessageID = slices.Clone(req.Messages), copiedAs(req.MessageID)
+	for i, m := range req.Messages {
+		if m.isUser() {
+			req.Messages[i].ID = copiedAs(m.ID)
+		}
+	}
+	if renamed := req.userIDs(); !slices.Equal(renamed, ids) {
+		first, err = c.FirstNew(ctx, renamed)
+	}
+	return req, first, err
+}
+
+// sendNew sends the user messages from first on, and returns the receipt of the last, if any.
+func (c Chat) sendNew(ctx context.Context, posted, users []Message, first int) (event.Receipt, error) {
+	if first == len(users) {
+		return event.Receipt{}, nil
 	}
 	if first == 0 {
 		if err := protocol.CheckReplies(ctx, c.Page, posted, Message.isUser, Message.isReply); err != nil {

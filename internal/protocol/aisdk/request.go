@@ -9,6 +9,7 @@ package aisdk
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -92,6 +93,17 @@ func ReadRequest(body []byte) (req Request, _ error) {
 		}
 	}
 	return req, nil
+}
+
+func (r Request) users() []Message {
+	return slices.DeleteFunc(slices.Clone(r.Messages), func(m Message) bool { return !m.isUser() })
+}
+
+func (r Request) userIDs() (ids []string) {
+	for _, m := range r.users() {
+		ids = append(ids, m.ID)
+	}
+	return ids
 }
 
 func (m Message) isUser() bool { return m.Role == user }
