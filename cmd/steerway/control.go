@@ -11,7 +11,7 @@ import (
 type stopCommand struct {
 	sessionFlags
 	Call    *string `placeholder:"ID" help:"Cancel only this call, deferred call or delegation, and let the turn go on."`
-	Clear   bool    `help:"Cancel the pending and scheduled messages. Notifies are still held."`
+	Clear   bool    `help:"Cancel the pending and scheduled messages. Notifies are held, or stay scheduled."`
 	Message *string `placeholder:"TEXT" help:"What to do instead, in a new turn. With -, it is read from standard input."`
 	Turn    int     `placeholder:"N" help:"Stop nothing unless this turn is the open one."`
 	ID      string  `placeholder:"ID" help:"The stop's id. A repeat under it gives the first report and stops nothing."`

@@ -269,3 +269,14 @@ func TestAStoreWithoutTimersRefusesWhatNeedsThem(t *testing.T) {
 		}
 	})
 }
+
+func TestAScheduledNotifyOutlastsAStopWithClear(t *testing.T) {
+	run(t, func(h *harness) {
+		h.start()
+		h.ask("hi")
+		h.must(h.s.Send(h.ctx, event.Message{ID: "news", Text: "news", Mode: event.Notify, Delay: 60}))
+		report := h.stop(event.Stop{Clear: true})
+		equal(h, "held or cancelled", len(report.Held)+len(report.Cancelled), 0)
+		h.completedAt("news", 2, 1)
+	})
+}
