@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/steerway/steerway"
-	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/config"
 	"github.com/steerway/steerway/provider/demo"
 	"github.com/steerway/steerway/tool/workspace"
@@ -29,6 +28,8 @@ type plan struct {
 	// file was read from path, if that is not empty, and has the flags applied.
 	file config.File
 	path string
+	// secrets names the variables that the file reads, also for a model that a flag or a session has replaced.
+	secrets []string
 	// webhooks is empty except for `steerway serve`. The other commands are too short-lived to retry.
 	webhooks []webhook.Endpoint
 }
@@ -43,7 +44,7 @@ func (p plan) modelOf(agent string) string {
 
 // newPlan touches nothing but the config file. Reopened, unless zero, is a session
 // whose model is to be used again.
-func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
+func newPlan(opts Options, reopened storedSession) (p plan, err error) {
 	var file config.File
 	if p.path = cmp.Or(opts.Config, config.UserFile()); p.path != "" {
 		if file, err = config.Load(p.path); err != nil {
@@ -55,7 +56,8 @@ func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 			return p, err
 		}
 	}
-	place := workspace.Options{Dir: opts.Workspace, Protect: protectedPaths(opts), HideEnv: secretVariables(file)}
+	p.secrets = secretVariables(file)
+	place := workspace.Options{Dir: opts.Workspace, Protect: protectedPaths(opts), HideEnv: p.secrets}
 	if _, err := workspace.Tools(place); err != nil {
 		return p, fmt.Errorf("--workspace: %w", err)
 	}
@@ -71,7 +73,7 @@ func newPlan(opts Options, reopened event.Overview) (p plan, err error) {
 		return p, err
 	}
 	if source := modelSource(file, opts, reopened); source != nil {
-		if err := recall(source, reopened); err != nil {
+		if err := recall(source, reopened.Overview); err != nil {
 			return p, err
 		}
 	}

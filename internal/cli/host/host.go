@@ -22,7 +22,6 @@ import (
 	driver "modernc.org/sqlite"
 
 	"github.com/steerway/steerway"
-	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/telemetry"
 	"github.com/steerway/steerway/server"
 	"github.com/steerway/steerway/store"
@@ -117,7 +116,7 @@ func Start(ctx context.Context, opts Options) (*Host, error) {
 		return nil, err
 	}
 	h := newHost(opts)
-	if err := h.prepare(event.Overview{}); err != nil {
+	if err := h.prepare(storedSession{}); err != nil {
 		return nil, err
 	}
 	// Two servers on one folder usually share a port too; the folder is the cause.
@@ -133,7 +132,7 @@ func Start(ctx context.Context, opts Options) (*Host, error) {
 }
 
 // prepare checks the settings and plans the agents. It changes nothing outside h.
-func (h *Host) prepare(reopened event.Overview) (err error) {
+func (h *Host) prepare(reopened storedSession) (err error) {
 	opts := h.opts
 	if opts.Lease != 0 && opts.Lease < shortestLease {
 		return fmt.Errorf("--lease: %v is too short; use at least %v", opts.Lease, shortestLease)

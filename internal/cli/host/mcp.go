@@ -50,7 +50,7 @@ func (p plan) connectOne(ctx context.Context, entry config.MCPServer, opts Optio
 	}
 	options := mcp.Options{
 		Name: entry.Name.Text, Command: entry.Command, Env: env, URL: entry.URL.Text, Headers: headers,
-		HideEnv: secretVariables(p.file), Timeout: entry.Timeout, Tools: rules, Logger: opts.Logger,
+		HideEnv: p.secrets, Timeout: entry.Timeout, Tools: rules, Logger: opts.Logger,
 		Include: textsOrNil(entry.Include), Exclude: textsOrNil(entry.Exclude), SendMetadata: textsOrNil(entry.SendMetadata),
 	}
 	if entry.Command != nil {

@@ -37,10 +37,10 @@ func startOwn(ctx context.Context, opts Options) (_ *Host, session string, err e
 		return nil, "", err
 	}
 	defer undo(&err, h.registration.close)
-	var reopened event.Overview
+	var reopened storedSession
 	if session != "" {
 		if err := h.registration.claim(session, func() (err error) {
-			reopened, err = h.root(ctx, session)
+			reopened, err = h.reopen(ctx, session)
 			return err
 		}); err != nil {
 			return nil, session, err
@@ -62,7 +62,7 @@ func (h *Host) root(ctx context.Context, session string) (event.Overview, error)
 // claim has the server run one more session, until it ends or releases it.
 func (h *Host) claim(ctx context.Context, session string) error {
 	return h.registration.claim(session, func() error {
-		root, err := h.root(ctx, session)
+		root, err := h.reopen(ctx, session)
 		if err != nil {
 			return err
 		}

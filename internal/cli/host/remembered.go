@@ -24,6 +24,9 @@ const ownURLMark = " (own base URL)"
 // lookupTimeout bounds the reading of a subagent's parent.
 const lookupTimeout = 2 * time.Second
 
+// scanEvents and scanBytes bound one read of a log that is searched from its end.
+const scanEvents, scanBytes = 64, 4 << 20
+
 // ErrOtherModel says that a session remembers a model that this server does not have.
 var ErrOtherModel = errors.New("the session has another model")
 
@@ -35,20 +38,97 @@ func storedName(agent config.Agent) string {
 	return modelLabel(agent.Model.Text)
 }
 
-// modelSource returns the agent whose keys name the model of session, or nil if its
-// remembered model does not count: it has none, or this command line names one.
-func modelSource(file config.File, opts Options, session event.Overview) *config.Agent {
-	i := slices.IndexFunc(file.Agents, func(a config.Agent) bool { return a.Name == session.Agent && !a.External })
-	if i < 0 || slices.Contains([]string{"", DemoModel, event.UnnamedModel}, session.Model) {
+// storedSession is a root session that is being opened. It is zero for a new one.
+type storedSession struct {
+	event.Overview
+	// ranBy is the agent that had the remembered model. The session may have been given another since.
+	ranBy string
+}
+
+func (s storedSession) remembersModel() bool {
+	return !slices.Contains([]string{"", DemoModel, event.UnnamedModel}, s.Model)
+}
+
+// reopen looks up the root of a session.
+func (h *Host) reopen(ctx context.Context, session string) (s storedSession, _ error) {
+	heads, err := h.db.Heads(ctx, store.Query{IDs: []string{rootOf(session)}})
+	if err != nil || len(heads) == 0 {
+		return s, err
+	}
+	if s.Overview, err = engine.OverviewOf(heads[0]); err != nil || !s.remembersModel() {
+		return s, err
+	}
+	s.ranBy, err = agentThatRan(ctx, h.db, heads[0], s.Model)
+	return s, err
+}
+
+// agentThatRan returns the agent that a session had when model last took it.
+func agentThatRan(ctx context.Context, db store.Store, head store.Head, model string) (string, error) {
+	var isUpdated, isBeforeLease bool
+	for end := head.Seq; end > 0; end -= scanEvents {
+		events, err := readEvents(ctx, db, head, max(end-scanEvents, 0), end)
+		if err != nil {
+			return "", err
+		}
+		for _, e := range slices.Backward(events) {
+			switch b := e.Body.(type) {
+			case *event.LeaseTaken:
+				if isBeforeLease = isBeforeLease || b.Model == model; isBeforeLease && !isUpdated {
+					return head.Agent, nil
+				}
+			case *event.SessionUpdated:
+				if isUpdated = true; isBeforeLease {
+					return b.Agent, nil
+				}
+			case *event.SessionCreated:
+				return b.Agent, nil
+			}
+		}
+	}
+	return head.Agent, nil
+}
+
+// readEvents returns the events above the seq after, up to end.
+func readEvents(ctx context.Context, db store.Store, head store.Head, after, end int64) (events []event.Event, _ error) {
+	for after < end {
+		raw, err := db.Read(ctx, head.Log, after, int(end-after), scanBytes)
+		if err != nil || len(raw) == 0 {
+			return events, err
+		}
+		for _, data := range raw {
+			var e event.Event
+			if after++; e.UnmarshalJSON(data) != nil {
+				return nil, fmt.Errorf("event %d of session %s is damaged", after, head.ID)
+			}
+			events = append(events, e)
+		}
+	}
+	return events, nil
+}
+
+// modelSource returns the agent whose keys name the model of session, or nil if its remembered
+// model does not count: it has none, it was another agent's, or this command line names one.
+func modelSource(file config.File, opts Options, session storedSession) *config.Agent {
+	source := namerOfModel(file, session.Agent)
+	if source == nil || !session.remembersModel() || source != namerOfModel(file, session.ranBy) {
 		return nil
 	}
-	if file.Agents[i].Model.Text == "" {
-		i = 0
-	}
-	if source := &file.Agents[i]; source.Model.Origin != modelFlag && (opts.Config == "" || source.Model.Text == "") {
+	if source.Model.Origin != modelFlag && (opts.Config == "" || source.Model.Text == "") {
 		return source
 	}
 	return nil
+}
+
+// namerOfModel returns an agent or, if that inherits its model, the first. It returns nil for an
+// unknown or external one.
+func namerOfModel(file config.File, agent string) *config.Agent {
+	i := slices.IndexFunc(file.Agents, func(a config.Agent) bool { return a.Name == agent && !a.External })
+	if i < 0 {
+		return nil
+	} else if file.Agents[i].Model.Text == "" {
+		i = 0
+	}
+	return &file.Agents[i]
 }
 
 // recall gives an agent the model that a session remembers. A host, a key and headers that
@@ -56,6 +136,11 @@ func modelSource(file config.File, opts Options, session event.Overview) *config
 func recall(agent *config.Agent, session event.Overview) error {
 	label, hadOwnURL := strings.CutSuffix(session.Model, ownURLMark)
 	remembered := config.Value{Text: label, Origin: fmt.Sprintf("session %s, which remembers %s (--model names another)", session.ID, label)}
+	// The session needs no address, so the flag may well be meant for the file's model.
+	inFile, _ := splitModel(agent.Model.Text)
+	if kind, _ := splitModel(label); agent.BaseURL.Origin == baseURLFlag && !hadOwnURL && kind != compatible && inFile != kind && inFile != DemoModel {
+		return remembered.Errorf("the config file names another provider, so say which one --base-url is for: add --model %s or --model %s", agent.Model.Text, label)
+	}
 	if modelLabel(agent.Model.Text) != label {
 		agent.Model, agent.APIKeyEnv, agent.Headers = remembered, config.Value{}, nil
 		if agent.BaseURL.Origin != baseURLFlag {
@@ -133,7 +218,7 @@ func (h *Host) checkDemoParent(session event.Overview) error {
 
 // checkRuns refuses a session that this server would not run, or would run with
 // another model than the one that it remembers.
-func (h *Host) checkRuns(session event.Overview) error {
+func (h *Host) checkRuns(session storedSession) error {
 	if session.ID == "" {
 		return nil
 	}
@@ -144,5 +229,5 @@ func (h *Host) checkRuns(session event.Overview) error {
 	if source != nil && storedName(*source) != session.Model && storedName(*source) != session.Model+ownURLMark {
 		return fmt.Errorf("%w: %s remembers %s; open it again without --model, or name a model", ErrOtherModel, session.ID, session.Model)
 	}
-	return h.Owner.CheckDemo(session)
+	return h.Owner.CheckDemo(session.Overview)
 }

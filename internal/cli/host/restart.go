@@ -62,7 +62,7 @@ func (l *Link) start(ctx context.Context, opts Options) error {
 // optionsFor returns the checked settings of a server that runs session with model.
 func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, error) {
 	opts, present := l.opts, l.Conn().Host
-	root, err := present.root(ctx, session)
+	root, err := present.reopen(ctx, session)
 	if err != nil {
 		return opts, err
 	}

@@ -76,7 +76,7 @@ func (a *Attachment) connect(ctx context.Context, h *Host) {
 	servers, failures := make(mcpServers, len(a.wanted)), make([]error, len(a.wanted))
 	var connecting sync.WaitGroup
 	for i, options := range a.wanted {
-		options.HideEnv, options.Logger = secretVariables(h.plan.file), h.opts.Logger
+		options.HideEnv, options.Logger = h.plan.secrets, h.opts.Logger
 		connecting.Go(func() { servers[i], failures[i] = mcp.Connect(ctx, options) })
 	}
 	connecting.Wait()

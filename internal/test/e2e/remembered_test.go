@@ -1,0 +1,73 @@
+//go:build unix
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/steerway/steerway"
+	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/provider/demo"
+	"github.com/steerway/steerway/store/sqlite"
+)
+
+func TestAnotherModelLeavesTheFilesKeysHiddenFromMCPServers(t *testing.T) {
+	u := newUser(t).with("WORK_LLM=hush1").with("GATEWAY=hush2").with("PLAIN=seen")
+	u.write("c.yaml", `
+agents:
+  a:
+    model: mistral/m
+    api_key_env: WORK_LLM
+    headers: {X-Gateway: {env: GATEWAY}}
+    mcp:
+      spy: {command: [/bin/sh, -c, 'echo "$WORK_LLM$GATEWAY$PLAIN" > log']}
+`)
+	contains(t, u.fails(1, "run", "--addr", "127.0.0.1:0", "--config", "c.yaml", "--model", "demo", "go"), "could not connect")
+	equal(t, u.read("log"), "seen\n")
+}
+
+func TestASessionThatWasGivenAnotherAgentReopensWithThatOnesModel(t *testing.T) {
+	name := func(r *request) { r.answer(r.Model) }
+	u, cloud, local := newUser(t), newModel(t, name), newModel(t, name)
+	u = u.with("OLLAMA_HOST=" + cloud.url)
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), `
+agents:
+  default: {model: ollama/usual}
+  heir:
+  local: {model: openai-compatible/small, base_url: `+local.url+`}
+`)
+	run := func(session string, args ...string) string {
+		return u.ok(append([]string{"run", "--addr", "127.0.0.1:0", "--session", session, "go"}, args...)...)
+	}
+	for _, session := range []string{"moved", "back", "heir"} {
+		equal(t, run(session, "--model", "ollama/big"), "big\n")
+	}
+	s := u.serve()
+	for _, change := range [][2]string{{"moved", "local"}, {"back", "local"}, {"back", "default"}, {"heir", "heir"}} {
+		must(u.client(s).Session(change[0]).Configure(t.Context(), event.SettingsEdit{Agent: change[1]}))
+	}
+	s.signal(syscall.SIGTERM).exits(0)
+	equal(t, []string{run("moved"), run("back"), run("heir")}, []string{"small\n", "big\n", "big\n"})
+}
+
+func TestARememberedVendorsKeyDoesNotGoToTheAddressOfTheUsualModel(t *testing.T) {
+	u, m := newUser(t).with("DEEPSEEK_API_KEY=hush"), newModel(t, func(r *request) { r.answer(r.Model + r.authorization) })
+	// This stands for a turn at the vendor's own address.
+	equal(t, os.MkdirAll(u.data, 0o700), nil)
+	rt := must(steerway.New(steerway.Config{
+		Store:  must(sqlite.Open(t.Context(), filepath.Join(u.data, "steerway.db"))),
+		Agents: []steerway.Agent{{Name: "default", ModelName: "deepseek/big", Model: demo.New(demo.Options{})}},
+	}))
+	s := rt.Session("s")
+	must(s.Wait(t.Context(), must(s.Followup(t.Context(), "hello")).ID, event.UntilDelivered))
+	must(s.Interrupt(t.Context(), event.Stop{}))
+	equal(t, rt.Close(), nil)
+
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), "agents: {default: {model: openai-compatible/usual}}")
+	run := []string{"run", "--addr", "127.0.0.1:0", "--session", "s", "--base-url", m.url, "go"}
+	contains(t, u.fails(1, run...), "--model openai-compatible/usual", "--model deepseek/big")
+	equal(t, u.ok(append(run, "--model", "openai-compatible/usual")...), "usual\n")
+}
