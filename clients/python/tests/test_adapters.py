@@ -181,3 +181,26 @@ def test_a_model_that_raises_fails_the_turn(make, session):
     with pytest.raises(Exception, match="no such model"):
         make([ValueError("no such model")]).run()
     assert session.turn(1)["outcome"] == "failed"
+
+
+@pytest.mark.parametrize("make", ["LangChain", "LangGraph"], indirect=True)
+@pytest.mark.parametrize(
+    ("returned", "text"),
+    [
+        (["12", "34"], '["12", "34"]'),
+        ([{"type": "text", "text": "12"}, {"type": "text", "text": "34"}], "12\n34"),
+        ([{"type": "file", "path": "a.txt"}], '{"type": "file", "path": "a.txt"}'),
+        ([{"type": "text", "text": "See:"}, {"type": "file", "base64": "YQ=="}], "See:\n[file left out]"),
+    ],
+)
+def test_a_result_that_is_a_list_keeps_its_items_apart(make, session, returned, text):
+    async def look():
+        """Looks."""
+        return returned
+
+    agent = make([call("look")], ["One."], ["Two."])
+    agent.tools[0] = look
+    agent.run()
+    session.send("Again.")
+    agent.run()
+    assert agent.requests[-1] == ["Go.", text, "One.", "Again."]

@@ -240,3 +240,25 @@ def test_what_cannot_be_kept_is_refused_at_the_start(make):
         team(rig, input_filter=lambda data: data)
     with pytest.raises(ValueError, match="two agents are named"):
         agent_loop(rig.agent(handoffs=[rig.agent()]))
+
+
+def test_an_error_that_the_sdk_puts_into_words_fails_the_call(make):
+    @function_tool(failure_error_function=lambda *_: "The bank is down.")
+    def refund():
+        raise ValueError("a detail")
+
+    rig = make([call("refund"), call("inner", input="Go.")], [ValueError("no such model")], ["Done."])
+    turn = rig.run(agent_loop(rig.agent(tools=[refund, rig.agent("other").as_tool("inner", "Helps.")])))
+    assert statuses(turn) == [("refund", "failed"), ("inner", "failed")]
+    assert "The bank is down." in rig.requests[-1][1]
+    assert "a detail" not in rig.requests[-1][1]
+
+
+def test_an_image_in_a_result_does_not_reach_the_model_as_text(make):
+    @function_tool
+    def shoot():
+        return [{"type": "text", "text": "The page:"}, {"type": "image", "image_url": "data:image/png;base64,YQ=="}]
+
+    rig = make([call("shoot")], ["Done."])
+    rig.run(agent_loop(rig.agent(tools=[shoot])))
+    assert rig.requests[1][-1] == "The page:\n[image left out]"

@@ -3,7 +3,15 @@
 import pytest
 from adapters import POLICIES, PydanticAI, call
 from pydantic import BaseModel
-from pydantic_ai import ApprovalRequired, CallDeferred, DeferredToolRequests, ModelRetry, Tool
+from pydantic_ai import (
+    ApprovalRequired,
+    BinaryContent,
+    CallDeferred,
+    DeferredToolRequests,
+    ModelRetry,
+    Tool,
+    ToolReturn,
+)
 from pydantic_ai.exceptions import ModelConnectionError
 from support import PATIENCE, Hold, dying_after, statuses
 
@@ -62,6 +70,18 @@ def test_a_call_that_ran_is_completed_though_json_cannot_hold_its_result(make):
 
     assert statuses(rig.run(agent_loop(agent, POLICIES))) == [("mail", "completed")]
     assert "receipt" in rig.requests[1][-1]
+
+
+def test_the_model_gets_the_content_of_a_tool_return_and_hears_of_its_files(make):
+    rig = make([call("find")], ["Done."])
+    agent = rig.agent()
+
+    @agent.tool_plain
+    def find():
+        return ToolReturn("Found.", content=["It is refunded.", BinaryContent(b"a", media_type="image/png")])
+
+    rig.run(agent_loop(agent, POLICIES))
+    assert rig.requests[1][-1] == "Found.\nIt is refunded.\n[file left out]"
 
 
 def decisive(rig):

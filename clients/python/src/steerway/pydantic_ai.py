@@ -134,11 +134,7 @@ class _Steering(AbstractCapability[Any]):
                 raise ToolFailedError(error.message) from None
             except (exceptions.ToolRetryError, exceptions.ToolFailedError) as error:
                 raise ToolFailedError(str(error)) from None
-            value = returned.return_value if isinstance(returned, ai.ToolReturn) else returned
-            try:
-                return ai.ToolReturnPart(call.tool_name, value).model_response_str()
-            except ValueError:  # it is not JSON, but a model that heard of a failure would repeat the call's effect
-                return str(value)
+            return _result_text(call.tool_name, returned)
 
         known = ctx.tool_manager.tools if ctx.tool_manager else None
         is_async = _is_async((known or {}).get(call.tool_name))
@@ -196,6 +192,22 @@ class _Steering(AbstractCapability[Any]):
         if response.finish_reason == "length":
             reply["cut"] = "max_tokens"
         return reply
+
+
+def _result_text(tool: str, returned: object) -> str:
+    """Returns the words of all that a tool has for the model, and a note in place of each file."""
+    whole = returned if isinstance(returned, ai.ToolReturn) else ai.ToolReturn[Any](returned)
+    part = ai.ToolReturnPart(tool, whole.return_value)
+    try:
+        texts = [part.model_response_str()]
+    except ValueError:  # it is not JSON, but a model that heard of a failure would repeat the call's effect
+        texts = [str(whole.return_value)]
+    for item in [*part.files, *([whole.content] if isinstance(whole.content, str) else whole.content or ())]:
+        if isinstance(item, str | ai.TextContent):
+            texts.append(item if isinstance(item, str) else item.content)
+        elif not isinstance(item, ai.CachePoint):
+            texts.append("[file left out]")
+    return "\n".join(filter(None, texts))
 
 
 def _is_async(tool: object) -> bool:

@@ -23,7 +23,7 @@ from .._turn import AsyncLoop, AsyncTurn
 from ..types import Entry, ToolCall
 from ._call_chunks import CallChunks
 from ._endings import classified
-from ._messages import assistant_message, merge, reply_of, tool_message
+from ._messages import assistant_message, merge, reply_of, result_text, tool_message
 from ._middleware import is_async
 from ._tokens import Tokens
 
@@ -115,8 +115,8 @@ class GraphTurn:
             if not isinstance(message, ToolMessage):
                 raise ToolFailedError("The tool ran, but returned a Command, which is not supported.")
             if message.status == "error":
-                raise ToolFailedError(message.text)
-            return str(message.text)
+                raise ToolFailedError(result_text(message))
+            return result_text(message)
 
         async def run(call: ToolCall) -> Result:
             return await self._driver.call(call["id"], invoke, interruptible=is_async(by_name.get(call["tool"])))

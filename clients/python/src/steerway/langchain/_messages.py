@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -81,7 +82,8 @@ def opening_of(messages: Sequence[AnyMessage]) -> list[EntryInput]:
     for message in takewhile(lambda message: not unsent or message is not unsent[0], messages):
         if isinstance(message, ToolMessage):
             status = "failed" if message.status == "error" else "completed"
-            entries.append({"role": "tool", "call": message.tool_call_id, "text": message.text, "status": status})
+            text = result_text(message)
+            entries.append({"role": "tool", "call": message.tool_call_id, "text": text, "status": status})
         elif isinstance(message, AIMessage) and (message.text.strip() or message.tool_calls):
             calls = [{"id": call["id"], "tool": call["name"], "input": call["args"]} for call in message.tool_calls]
             entries.append({"role": "assistant", "text": message.text, "calls": calls})
@@ -194,12 +196,39 @@ def result_id(call: str) -> str:
     return f"result:{call}"
 
 
+def result_text(message: ToolMessage) -> str:
+    """Returns a result as the log has it. `message.text` would run its blocks together, and drop all but text."""
+    if isinstance(message.content, str):
+        return message.content
+    if all(isinstance(block, str) for block in message.content):  # a tool's plain list, as a ToolNode writes it
+        return json.dumps(message.content, ensure_ascii=False)
+    return "\n".join(map(_block_text, message.content))
+
+
+def _block_text(block: str | dict[str, Any]) -> str:
+    if isinstance(block, str):
+        return block
+    if block.get("type") == "text" and isinstance(text := block.get("text"), str):
+        return text
+    if block.get("type") in ("image", "image_url") or _has_bytes(block):
+        return f"[{block.get('type')} left out]"
+    return json.dumps(to_jsonable_python(block, bytes_mode="base64", fallback=str), ensure_ascii=False)
+
+
+def _has_bytes(block: dict[str, Any]) -> bool:
+    """Knows the shapes of LangChain 1 and 0.3, Anthropic and OpenAI."""
+    match block:
+        case {"base64": _} | {"source_type": "base64"} | {"source": {"type": "base64"}} | {"file": {"file_data": _}}:
+            return True
+    return False
+
+
 def tool_message(call: str, tool: str, result: Result, original: BaseMessage | None = None) -> ToolMessage:
     message = ToolMessage(result.output, tool_call_id=call, name=tool, id=result_id(call))
     message.status = "success" if result.status in ("completed", "running", "deferred") else "error"
     if isinstance(original, ToolMessage):
         message.artifact = original.artifact
-        if original.text == result.output:
+        if result_text(original) == result.output:
             message.content = original.content
     return message
 

@@ -34,7 +34,7 @@ from ._call_chunks import CallChunks
 from ._endings import classified
 from ._failures import on_failure
 from ._late import Overtaken, refuse_if_late
-from ._messages import assistant_message, reply_of, result_id, tool_message
+from ._messages import assistant_message, reply_of, result_id, result_text, tool_message
 from ._once import Repeated, allow_one_run
 from ._run import Run
 from ._runs import Runs
@@ -268,8 +268,8 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
                     ) from error
                 message = _message_in(returned, call["id"])
                 if message and message.status == "error":
-                    raise ToolFailedError(message.text)
-                return str(message.text) if message else ""
+                    raise ToolFailedError(result_text(message))
+                return result_text(message) if message else ""
 
             await run.clear_way(step, call, request.state["messages"])
             detachable = self._policies.get(call["tool"], Policy()).detachable

@@ -16,7 +16,7 @@ from .._step import AsyncStep
 from .._threads import may_abandon
 from .._turn import AsyncTurn
 from ..types import Entry, EntryInput, Reply, SessionInfo, ToolCall
-from ._messages import TAG, merge, message_id, new_input, opening_of, parts_of, preface, users_texts
+from ._messages import TAG, merge, message_id, new_input, opening_of, parts_of, preface, result_text, users_texts
 from ._state import Invocation, Parked
 
 
@@ -96,7 +96,8 @@ class Run:
 
     async def _leave(self, turn: AsyncTurn, step: AsyncStep, messages: Sequence[AnyMessage], ending: bool) -> None:
         async def last_word(_: AsyncStep) -> Reply:
-            return {"text": str(messages[-1].text)}
+            last = messages[-1]
+            return {"text": result_text(last) if isinstance(last, ToolMessage) else str(last.text)}
 
         # Other middleware can end the graph before the model is asked, or before the calls start.
         await step.request(last_word)
@@ -268,10 +269,10 @@ def _results(messages: Sequence[AnyMessage]) -> dict[str, ToolMessage]:
 
 async def _adopt(step: AsyncStep, call: ToolCall, result: ToolMessage) -> None:
     async def output(_: Call) -> str:
-        return str(result.text)
+        return result_text(result)
 
     await step._run(call, output, interruptible=True, detachable=False)
 
 
 async def _forgo(step: AsyncStep, call: ToolCall, result: ToolMessage | None) -> Result | None:
-    return await step._forgo(call, Result("not_started", str(result.text) if result else ""))
+    return await step._forgo(call, Result("not_started", result_text(result) if result else ""))

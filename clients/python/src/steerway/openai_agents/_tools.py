@@ -11,6 +11,7 @@ from agents import (
     FileSearchTool,
     FunctionTool,
     ImageGenerationTool,
+    ItemHelpers,
     RunConfig,
     RunContextWrapper,
     Tool,
@@ -41,9 +42,10 @@ def gated(tool: Tool, driver: Driver, config: RunConfig) -> Tool:
     if not isinstance(tool, FunctionTool):
         raise ValueError(f"a {type(tool).__name__} would run outside the gate: use a function tool or an MCP server")
     inner = copy.copy(tool)
-    if inner._use_default_failure_error_function:  # which would make an exception look like a completed call
-        set_function_tool_failure_error_function(inner, None)
-    inner.timeout_error_function = partial(_timed_out, tool.timeout_error_function)
+    # An MCP server's tools and agents as tools have such a function too, though the user gave none.
+    words = tool._failure_error_function
+    set_function_tool_failure_error_function(inner, partial(_fail, words) if words else None)
+    inner.timeout_error_function = partial(_fail, tool.timeout_error_function)
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         returned: list[Any] = []
@@ -55,7 +57,7 @@ def gated(tool: Tool, driver: Driver, config: RunConfig) -> Tool:
             except (ToolInputGuardrailTripwireTriggered, ToolOutputGuardrailTripwireTriggered) as error:
                 tripped.append(error)
                 raise ToolFailedError(str(error)) from None
-            return str(returned[0])
+            return _result_text(returned[0])
 
         context.run_config = config  # an agent that runs as this tool inherits it, and is no part of the turn's steps
         is_async = inspect.iscoroutinefunction(getattr(tool, "__wrapped__", tool.on_invoke_tool))
@@ -84,10 +86,22 @@ async def _guarded(tool: FunctionTool, context: ToolContext[Any], arguments: str
     return output
 
 
-async def _timed_out(words: ToolErrorFunction | None, context: RunContextWrapper[Any], error: Exception) -> NoReturn:
+async def _fail(words: ToolErrorFunction | None, context: RunContextWrapper[Any], error: Exception) -> NoReturn:
     """Fails the call, which the SDK would complete with an error's text as its result."""
     said = words(context, error) if words else error
     raise ToolFailedError(str(await said if inspect.isawaitable(said) else said))
+
+
+def _result_text(returned: object) -> str:
+    """Returns the words of a result, and a note in place of each image or file, whose data would fill the context."""
+    call = ResponseFunctionToolCall(type="function_call", call_id="", name="", arguments="")
+    output = ItemHelpers.tool_call_output_item(call, returned)["output"]
+    if isinstance(output, str):
+        return output
+    return "\n".join(
+        item["text"] if item["type"] == "input_text" else f"[{item['type'].removeprefix('input_')} left out]"
+        for item in output
+    )
 
 
 def _refuse_inner_approval(call: ResponseFunctionToolCall, scope: str | None) -> None:
