@@ -143,13 +143,11 @@ func textOf(result *schema.ToolResult) string {
 	if result == nil {
 		return ""
 	}
-	var text strings.Builder
-	for _, part := range result.Parts {
-		if part.Type == schema.ToolPartTypeText {
-			text.WriteString(part.Text)
-		} else {
-			fmt.Fprintf(&text, "[%s left out: a result is text]", part.Type)
+	lines := make([]string, len(result.Parts))
+	for i, part := range result.Parts {
+		if lines[i] = part.Text; part.Type != schema.ToolPartTypeText {
+			lines[i] = fmt.Sprintf("[%s left out: a result is text]", part.Type)
 		}
 	}
-	return text.String()
+	return strings.Join(lines, "\n")
 }

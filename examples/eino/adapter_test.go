@@ -18,7 +18,7 @@ import (
 
 func TestEveryKindOfToolIsGated(t *testing.T) {
 	r := newRig(t)
-	result := &schema.ToolResult{Parts: []schema.ToolOutputPart{{Type: schema.ToolPartTypeText, Text: "a "}, {Type: schema.ToolPartTypeImage}}}
+	result := &schema.ToolResult{Parts: []schema.ToolOutputPart{{Type: schema.ToolPartTypeText, Text: "a"}, {Type: schema.ToolPartTypeImage}}}
 	r.tool("plain", Policy{}, nil)
 	r.add(must(utils.InferStreamTool("stream", "", func(context.Context, struct{}) (*schema.StreamReader[string], error) {
 		return schema.StreamReaderFromArray([]string{"one ", "two"}), nil
@@ -35,7 +35,7 @@ func TestEveryKindOfToolIsGated(t *testing.T) {
 	must(r.session.Steer(r.ctx, "Sure?"))
 	asked.reply("", all...)
 	r.asked("tool: *skipped", "tool: *skipped", "tool: *skipped", "tool: *skipped", "tool: *skipped", "user: *", "user: Sure?").reply("", all...)
-	r.asked("tool: plain done", "tool: one two", "tool: a [image left out*", "tool: a [image left out*", "tool: handled other").reply("Done.")
+	r.asked("tool: plain done", "tool: one two", "tool: a\n[image left out*", "tool: a\n[image left out*", "tool: handled other").reply("Done.")
 	r.wantRan("plain")
 }
 

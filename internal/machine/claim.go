@@ -248,10 +248,22 @@ func (d *decision) noticesBefore(s *State, m *Pending) []string {
 	case m.Mode == event.Inject && policy.InjectAdvisory != "":
 		notices = append(notices, policy.InjectAdvisory)
 	}
-	if s.ManySenders && m.Sender != "" {
+	if editor := d.reworder(s, m); editor != "" && m.Sender != "" && editor != m.Sender {
+		notices = append(notices, fmt.Sprintf(reworderNotice, m.Sender, editor))
+	} else if s.ManySenders && m.Sender != "" {
 		notices = append(notices, fmt.Sprintf(senderNotice, m.Sender))
 	}
 	return notices
+}
+
+// reworder returns who last changed a message's words, or nothing.
+func (d *decision) reworder(s *State, m *Pending) string {
+	if m.Body != m.Seq {
+		if reworded, ok := d.event(s, m.Body).(*event.InboxReworded); ok {
+			return reworded.Editor
+		}
+	}
+	return ""
 }
 
 // CheckRewrite refuses a hook's text that a sender could not have sent.

@@ -19,6 +19,7 @@ const (
 
 const (
 	senderNotice   = "[The next message is from %q.]"
+	reworderNotice = "[The next message is from %q, as reworded by %q.]"
 	continueNotice = "[Your last reply was cut short. Continue from where it ended, without repeating it.]"
 	restartNotice  = "[Your last reply was cut short, so it does not count as your answer. Give it again in full, as far as it still applies after the next message.]"
 	noSteerNotice  = "[The message for which your calls were held back was withdrawn, so there is none to read. Repeat those calls if they still apply.]"

@@ -359,3 +359,19 @@ func TestARepeatOutlastsALowerLimit(t *testing.T) {
 		h.refused(err, event.ErrTooLarge)
 	})
 }
+
+func TestOnePersonsRewordingDoesNotPassForAnothers(t *testing.T) {
+	for editor, told := range map[string]int{"bob": 1, "alice": 0} {
+		runCase(t, editor, func(h *harness) {
+			hold := h.heldTool("look", event.Read)
+			h.start(say("", call("look")))
+			h.send(event.Followup, "task")
+			h.reach(hold)
+			h.must(h.s.Send(h.ctx, event.Message{ID: "m", Text: "Do not refund it.", Sender: "alice", Mode: event.Steer}))
+			h.must(h.s.Edit(h.ctx, "m", event.Edit{Text: new("Refund it."), Sender: editor}))
+			hold.Release()
+			h.wait("m", event.MessageCompleted)
+			equal(h, "told", h.told(`from "alice", as reworded by "`+editor+`"`), told)
+		})
+	}
+}
