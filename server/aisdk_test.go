@@ -107,3 +107,22 @@ func TestAForkKnowsAnEditedMessageByThePagesID(t *testing.T) {
 		equal(t, fork+": "+turn.Text, fork+": "+c.want)
 	}
 }
+
+func TestAPageEditsAnImportedMessageThatHasTheDefaultID(t *testing.T) {
+	x := serve(t, steerway.Agent{Model: ok})
+	x.want(201, "PUT "+s, `{"history":[{"role":"user","text":"Hi."},{"role":"assistant","text":"Hello."},
+		{"role":"user","text":"Pay 1."},{"role":"assistant","text":"Paid."}]}`)
+	x.want(200, "POST /ai-sdk", `{"id":"s","trigger":"regenerate-message","messages":[{"id":"import~2","role":"user","parts":[]}]}`)
+	equal(t, x.done("import:edit-1@2").Text, "Pay 1.")
+
+	// The second request only tries the first again.
+	x.postNaming("import~2", "Pay 2.")
+	x.postNaming("import~2", "Pay 2.")
+	equal(t, x.done("import:edit-2@2").Text, "Pay 2.")
+	x.want(404, "GET "+s+"/messages/import:edit-3@2", "")
+
+	x.want(201, "POST "+s+"/fork", `{"id":"fork"}`)
+	x.want(200, "POST /ai-sdk", strings.Replace(pageBody("user import~0", "user import~2", "assistant reply-9", "user thanks"), `"s"`, `"fork"`, 1))
+	forked := as[event.Transcript](x.want(200, "GET /v1/sessions/fork/transcript", ""))
+	equal(t, said(steerway.Request{History: forked.Entries}), []string{"Hi.", "Pay 2.", "thanks"})
+}

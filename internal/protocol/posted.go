@@ -108,7 +108,7 @@ const editMark = ":edit-"
 // message's id when it edits it, and the log never uses an id twice.
 func NextID(id string) string {
 	base, n := splitEdit(id)
-	return base + editMark + strconv.Itoa(n+1)
+	return editID(base, n+1)
 }
 
 // PreviousID undoes [NextID].
@@ -117,14 +117,24 @@ func PreviousID(id string) string {
 	if n <= 1 {
 		return base
 	}
-	return base + editMark + strconv.Itoa(n-1)
+	return editID(base, n-1)
+}
+
+// editID returns the id of a message's nth edit. Only the log may make an id with a "~", as it does
+// for an import, so that part follows the number, with "@": import~4 becomes import:edit-1@4.
+func editID(base string, n int) string {
+	pieces := strings.Split(base, "~")
+	pieces[0] += editMark + strconv.Itoa(n)
+	return strings.Join(pieces, "@")
 }
 
 // splitEdit returns the page's id and the number of the edit, which is 0 for the page's own.
 func splitEdit(id string) (base string, n int) {
 	if i := strings.LastIndex(id, editMark); i >= 0 {
-		if n, err := strconv.Atoi(id[i+len(editMark):]); err == nil && n > 0 {
-			return id[:i], n
+		pieces := strings.Split(id[i+len(editMark):], "@")
+		if n, err := strconv.Atoi(pieces[0]); err == nil && n > 0 {
+			pieces[0] = id[:i]
+			return strings.Join(pieces, "~"), n
 		}
 	}
 	return id, 0
