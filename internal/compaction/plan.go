@@ -125,16 +125,21 @@ func (p *Plan) quotes() []event.Quote {
 		retractions[e.Message] = e.Author == event.AuthorRuntime
 	}
 	var said []event.Quote
-	var turn int // of the last quote, or 0 if a fork or a compaction has copied it
+	var turns turnFinder
+	first := 0 // of the quotes of the present turn
 	for _, e := range p.old {
+		if turns.begins(e) {
+			first = len(said)
+		}
 		isRequest := e.Role == event.UserRole && e.Mode != event.Inject || e.Author == event.AuthorLead
 		switch {
 		case len(e.Remarks) > 0:
-			said, turn = append(said, event.Quote{Remarks: e.Remarks}), e.Turn
+			said = append(said, event.Quote{Remarks: e.Remarks})
 		case isRequest && e.Text != "" && !retractions[history.RetractionID(e.Message)]:
-			said, turn = append(said, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text, Origin: e.Origin}), e.Turn
-		case e.Outcome == event.Interrupted && len(said) > 0 && (turn == 0 || turn == e.Turn):
-			said[len(said)-1].Stopped = true
+			said = append(said, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text, Origin: e.Origin})
+		case e.Outcome == event.Interrupted && first < len(said):
+			// The request may be kept for longer than the steers that followed it.
+			said[first].Stopped, said[len(said)-1].Stopped = true, true
 		}
 	}
 	room, kept := p.quoteRoom, make([]bool, len(said))
@@ -155,4 +160,27 @@ func (p *Plan) quotes() []event.Quote {
 		}
 	}
 	return quotes
+}
+
+// turnFinder tells where messages begin a turn, also among the entries that a fork or a
+// compaction has copied, which have no turn. A retry has no message, so it is part of the
+// turn that it tries again.
+type turnFinder struct {
+	turn int
+	// isOpen says that a message has had neither an answer nor the notice of an ending.
+	isOpen bool
+}
+
+// begins is to be given every entry, in order.
+func (f *turnFinder) begins(e event.Entry) (begins bool) {
+	switch isQuote := e.Mode == "" && e.Call == "" && (e.Message != "" || len(e.Remarks) > 0); {
+	case isQuote:
+		return true
+	case e.Message != "":
+		begins = e.Step == 1 && e.Turn != f.turn || e.Turn == 0 && !f.isOpen
+		f.turn, f.isOpen = e.Turn, true
+	case e.Outcome != "" || e.Role == event.AssistantRole && len(e.Calls) == 0 && e.Cut == "":
+		f.isOpen = false
+	}
+	return begins
 }

@@ -266,3 +266,61 @@ func TestAKeptMessageWhoseWorkWasStoppedSaysSo(t *testing.T) {
 		equal(h, "marks", h.told("stopped the work"), 1)
 	})
 }
+
+// alsoInAFork goes on with a test in the session that before has prepared, and in a fork of it.
+func alsoInAFork(t *testing.T, before, after func(*harness)) {
+	t.Helper()
+	runCase(t, "original", func(h *harness) {
+		before(h)
+		after(h)
+	})
+	runCase(t, "fork", func(h *harness) {
+		before(h)
+		h.fork(event.Fork{ID: "copy"})
+		h.in("copy", func() { after(h) })
+	})
+}
+
+func TestAStoppedRequestSaysSoWhenItsSteerIsNoLongerKept(t *testing.T) {
+	alsoInAFork(t, func(h *harness) {
+		h.rewritesHistory, h.agent.ContextWindow = true, 8000
+		looking, dropping := h.heldTool("look", event.Read), newHold()
+		h.start(say("", named("look")), dropping.Before(say("Dropping them.")))
+		h.send(event.Followup, "drop")
+		h.reach(looking)
+		h.must(h.s.Send(h.ctx, event.Message{ID: "steer", Text: strings.Repeat("Begin with the orders. ", 10), Mode: event.Steer}))
+		looking.Release()
+		h.reach(dropping)
+		h.stop(event.Stop{})
+	}, func(h *harness) {
+		for i := range 24 {
+			id := fmt.Sprint("m", i)
+			h.must(h.s.Send(h.ctx, event.Message{ID: id, Text: strings.Repeat("What is this column? ", 12)}))
+			if h.wait(id, event.MessageCompleted); i%8 == 7 {
+				h.compact()
+			}
+		}
+		h.ask("continue")
+		equal(h, "the first kept message", h.lastRequest()[1].Text, "drop")
+		h.contains(h.lastRequest()[2].Text, "The user then stopped the work")
+		equal(h, "steers and marks", []int{h.told("Begin with"), h.told("stopped the work")}, []int{0, 1})
+	})
+}
+
+func TestAStopOfANotifysTurnMarksNoEarlierRequest(t *testing.T) {
+	alsoInAFork(t, func(h *harness) {
+		hold, long := newHold(), say(strings.Repeat("Words. ", 300))
+		h.start(long, say("They talked."), hold.Before(say("Looking.")), long)
+		h.ask("watch")
+		h.compact()
+		h.send(event.Notify, "failed")
+		h.reach(hold)
+		h.stop(event.Stop{})
+	}, func(h *harness) {
+		h.ask("two")
+		h.ask("three")
+		h.compact()
+		h.ask("four")
+		equal(h, "requests and marks", []int{h.told("watch"), h.told("stopped the work")}, []int{1, 0})
+	})
+}
