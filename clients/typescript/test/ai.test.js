@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { after, before, describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { APICallError, createUIMessageStream, generateText, Output, stepCountIs, streamText, tool } from "ai";
+import { APICallError, createUIMessageStream, generateText, Output, stepCountIs, streamText, tool, wrapLanguageModel } from "ai";
 import { filePart } from "steerway";
 import { callOf, steered } from "steerway/ai";
 import { z } from "zod";
@@ -50,6 +50,18 @@ for (const [name, framework] of Object.entries(frameworks)) {
       const [paid, mailed] = model.requests[1].prompt.at(-1).content.map(({ output }) => output.value);
       assert.equal(paid, '{"id":"18446744073709551616"}');
       assert.match(mailed, /ran to its end.*circular/);
+    });
+
+    test("toModelOutput fails no call by throwing, and is not given a deferral's note", async () => {
+      const tools = {
+        pay: simple(() => ({ card: "4242" }), { toModelOutput: ({ output }) => ({ type: "text", value: output.receipt.url }) }),
+        refund: simple((_, options) => callOf(options).defer("The bank has it."), { toModelOutput: ({ output }) => ({ type: output.ok ? "json" : "error-json", value: output }) }),
+      };
+      const model = scripted([call("pay"), call("refund")], ["Done."]);
+      const run = await server.session().run(agent(model, { tools }), { message: "Go." });
+      assert.deepEqual(statuses(run), ["pay completed", "refund deferred"]);
+      assert.match(model.saw(1).at(-2), /ran to its end.*url/);
+      assert.doesNotMatch(model.saw(1).join(), /4242/);
     });
 
     test("an urgent steer does not wait for a detachable call", async () => {
@@ -169,6 +181,14 @@ test("watchers see the text as it streams, even if a character is split", async 
   }
   end.release();
   assert.deepEqual([seen, (await running).result], ["Grüße 😀!", "Grüße 😀!"]);
+});
+
+test("a middleware of the model filters what the log gets, and experimental_transform does not", async () => {
+  const masking = (field, word) => new TransformStream({ transform: (part, to) => to.enqueue(part.type === "text-delta" ? { ...part, [field]: part[field].replace(word, "*") } : part) });
+  const wrapStream = async ({ doStream }) => ({ stream: (await doStream()).stream.pipeThrough(masking("delta", "one")) });
+  const model = wrapLanguageModel({ model: scripted(["one two"]), middleware: { wrapStream } });
+  const run = await server.session().run((turn) => streamText({ model, experimental_transform: () => masking("text", "two"), ...steered(turn) }).text, { message: "Count." });
+  assert.deepEqual([run.text, run.result], ["* two", "* *"]);
 });
 
 test("serve runs the turns that people start: follow-ups, a denial and a question", async (t) => {

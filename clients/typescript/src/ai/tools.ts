@@ -1,5 +1,6 @@
 import { asSchema, InvalidToolInputError, NoSuchToolError, type Tool, type ToolSet } from "ai";
 import { type Call, malformedInput } from "../call.js";
+import { messageOf } from "../errors.js";
 import { following, onAbort } from "../signals.js";
 import type { Step } from "../step.js";
 import type { ToolCall } from "../types.js";
@@ -81,11 +82,19 @@ async function run(tool: Tool, step: Step, input: unknown, options: ToolExecutio
     const control = following(call.signal);
     const unlisten = onAbort(options.abortSignal, () => control.abort(options.abortSignal?.reason));
     const abortSignal = control.signal;
-    calls.set(abortSignal, call);
+    let deferred = false;
+    calls.set(abortSignal, {
+      ...call,
+      defer(note, timeout) {
+        deferred = true;
+        return call.defer(note, timeout);
+      },
+    });
     try {
       const output = await lastOf(tool.execute?.(input, { ...options, abortSignal, messages: messagesOf(step.history) }));
       ran = { output };
-      return await forModel(tool, options.toolCallId, input, output);
+      // A deferral's note is not the tool's output, and toModelOutput could take it for a failure.
+      return deferred ? output : await forModel(tool, options.toolCallId, input, output);
     } catch (error) {
       ran = { error };
       throw error;
@@ -117,7 +126,13 @@ async function lastOf(result: unknown): Promise<unknown> {
 
 async function forModel(tool: Tool, toolCallId: string, input: unknown, output: unknown): Promise<unknown> {
   if (!tool.toModelOutput) return output;
-  const shown = await tool.toModelOutput({ toolCallId, input, output });
+  let shown: Awaited<ReturnType<typeof tool.toModelOutput>>;
+  try {
+    shown = await tool.toModelOutput({ toolCallId, input, output });
+  } catch (error) {
+    // A model that heard of a failure would repeat the call. Nor may it read the output, which toModelOutput may be there to hide.
+    return `The call ran to its end, but its result cannot be shown: ${messageOf(error)}`;
+  }
   switch (shown.type) {
     case "text":
     case "json":
