@@ -9,6 +9,7 @@ const tools = {
 /** Put a request to your own model in the place of this. */
 function scriptedReply(history) {
   const last = history.findLast(({ role }) => role === "user" || role === "tool");
+  if (last.status === "unknown" || last.status === "interrupted") return { text: "I was cut off, and cannot tell whether that went through." };
   if (last.role === "tool") return { text: last.status === "completed" ? last.text : "I have left the order as it was." };
   const order = history.flatMap(({ role, text }) => (role === "user" && text.match(/\d+/g)) || []).at(-1) ?? "1042";
   if (/refund/i.test(last.text)) return { text: `I can refund order ${order}, once you confirm it.`, tool: "refund", input: { order } };

@@ -156,6 +156,21 @@ test("a steer that did not reach the server stays, as not sent, and a deleted co
   await shows();
 });
 
+test("a refund that began and has no result is not shown as not done", async (t) => {
+  const session = backend.client.session("ana:cut-off");
+  const cutOff = async (turn) => {
+    for await (const step of turn) {
+      await step.request(() => ({ calls: [{ id: "r", tool: "refund", input: {} }] }));
+      await step.run(() => session.interrupt().then(() => new Promise(() => {})));
+    }
+  };
+  const { calls } = await session.run(cutOff, { message: "Refund 7" });
+  assert.equal(calls[0].status, "unknown");
+  const { page } = await open(t, "/plain");
+  await page.goto(`${backend.url}/#cut-off`);
+  assert.match(await page.getByText("refund:").textContent(), /may have had effects/);
+});
+
 test("the page's token reaches only its customer's sessions", async (t) => {
   const { page, say } = await open(t, "/");
   const [request] = await Promise.all([page.waitForRequest((request) => request.url().endsWith("/ai-sdk") && request.method() === "POST"), say("Hello")]);

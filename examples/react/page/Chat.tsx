@@ -28,7 +28,8 @@ export function Chat({ client, id, url, token }: { client: Client; id: string; u
     if (part.type === "data-notice" || part.type === "data-message") return <small>{(part.data as { text: string }).text}</small>;
     if (!isToolUIPart(part)) return null;
     if (part.state === "approval-requested") return <Approval tool={getToolName(part)} input={part.input} decide={(approved) => decide(part.approval.id, approved)} />;
-    return <small>{`${getToolName(part)}: ${callWords[part.state] ?? "running"}`}</small>;
+    // An error does not mean that nothing was done: a call that was cut off may have had its effect, and the server's words say so.
+    return <small>{`${getToolName(part)}: ${part.errorText ?? callWords[part.state] ?? "running"}`}</small>;
   }
 
   function buttons(message: UIMessage) {
@@ -70,4 +71,4 @@ export function Chat({ client, id, url, token }: { client: Client; id: string; u
   );
 }
 
-const callWords: Record<string, string> = { "output-available": "done", "output-denied": "declined", "output-error": "not done" };
+const callWords: Record<string, string> = { "output-available": "done", "output-denied": "declined" };
