@@ -9,10 +9,12 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"regexp/syntax"
 	"slices"
+	"unicode"
 )
 
-const searchDescription = "Find the lines of text files that match a regular expression, as path:line:text. " +
+const searchDescription = "Find the lines of text files that match a regular expression, as path:line:text. A match cannot span lines. " +
 	"Passes over binary files and links, and over what git ignores, files that usually hold secrets, .git, node_modules, Python virtual environments and caches unless the path names them."
 
 const (
@@ -69,6 +71,9 @@ func searchFiles(ctx context.Context, f *folder, in searchInput) (string, error)
 			s.out.remark("Files or folders that git ignores: %d. To search them, name one or set ignored.", s.ignored)
 		}
 	}
+	if parsed, err := syntax.Parse(in.Pattern, syntax.Perl); err == nil && expectsLineEnding(parsed) {
+		s.out.remark("Each line was searched alone and without its ending, so text that spans lines was not found. Search for one of its lines, with $ for the end.")
+	}
 	if s.secret > 0 {
 		s.out.remark("Files not searched because they usually hold secrets: %d.", s.secret)
 	}
@@ -76,6 +81,22 @@ func searchFiles(ctx context.Context, f *folder, in searchInput) (string, error)
 		s.out.remark("Files or folders not searched in full: %d. The first: %v.", s.gaps, s.firstGap)
 	}
 	return s.out.finish(), nil
+}
+
+// expectsLineEnding reports whether a pattern was written to match the end of a line or to go
+// past it, as with \n, [\r\n], [\s\S] or (?s).
+func expectsLineEnding(re *syntax.Regexp) bool {
+	isEnding := func(r rune) bool { return r == '\n' || r == '\r' }
+	switch re.Op {
+	case syntax.OpAnyChar:
+		return true
+	case syntax.OpLiteral:
+		return slices.ContainsFunc(re.Rune, isEnding)
+	case syntax.OpCharClass:
+		return slices.Equal(re.Rune, []rune{0, unicode.MaxRune}) || !slices.ContainsFunc(re.Rune, func(r rune) bool { return !isEnding(r) })
+	default:
+		return slices.ContainsFunc(re.Sub, expectsLineEnding)
+	}
 }
 
 func (s *search) inFolder(ctx context.Context, dir target, rules ignoreRules, depth int) error {

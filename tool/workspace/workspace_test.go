@@ -134,6 +134,19 @@ func TestSearchPassesOverGeneratedFoldersUnlessTheyAreNamed(t *testing.T) {
 	s.gives("search_files", args{"pattern": "load", "path": "env"}, "env/lib/x.py:1:load\n")
 }
 
+func TestASearchThatCannotSpanLinesSaysSo(t *testing.T) {
+	s := newSession(t, map[string]string{"a.py": "except:\r\n    pass\r\n"})
+	for pattern, want := range map[string]bool{
+		`except:\n\s+pass`: true, "except:\n    pass": true, `(?s)except.*pass`: true, `except[\s\S]*pass`: true,
+		`:[\r\n]+ +pass`: true, `\r$`: true, `pass|except:\n`: true,
+		`except.*pass`: false, `except[^\n]*`: false, `\s+pass$`: false, `\\n`: false,
+	} {
+		if out := s.run("search_files", args{"pattern": pattern}); strings.Contains(out, "spans lines") != want {
+			t.Errorf("%q gave %q", pattern, out)
+		}
+	}
+}
+
 func TestASessionSelectsItsFolder(t *testing.T) {
 	s := newSession(t, map[string]string{"top": "x", "sub/inner": "x"})
 	for _, s.workspace = range []string{"sub", s.path("sub")} {
