@@ -28,6 +28,8 @@ type plan struct {
 	// file was read from path, if that is not empty, and has the flags applied.
 	file config.File
 	path string
+	// usualModel is the first agent's in the file, whatever a flag or a session has replaced it with.
+	usualModel string
 	// secrets names the variables that the file reads, also for a model that a flag or a session has replaced.
 	secrets []string
 	// webhooks is empty except for `steerway serve`. The other commands are too short-lived to retry.
@@ -40,6 +42,12 @@ func (p plan) modelOf(agent string) string {
 		return p.agents[i].ModelName
 	}
 	return ""
+}
+
+// hasOwnModel reports whether an agent is beyond the flags: it is not the first, and names its model.
+func (p plan) hasOwnModel(agent string) bool {
+	source := namerOfModel(p.file, agent)
+	return source != nil && source != &p.file.Agents[0]
 }
 
 // newPlan touches nothing but the config file. Reopened, unless zero, is a session
@@ -69,6 +77,7 @@ func newPlan(opts Options, reopened storedSession) (p plan, err error) {
 		file.Agents = append(file.Agents, config.Agent{Name: config.ExternalAgent, External: true})
 	}
 	first := &file.Agents[0]
+	p.usualModel = first.Model.Text
 	if err := applyFlags(first, opts); err != nil {
 		return p, err
 	}

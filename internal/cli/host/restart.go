@@ -69,7 +69,12 @@ func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, 
 	opts.Session, opts.Latest, opts.Model = session, false, model
 	// One provider's key must not go to the address that was given for another.
 	was, _ := splitModel(present.Owner.Model)
-	if kind, _ := splitModel(cmp.Or(model, root.Model)); kind != was {
+	next := cmp.Or(model, root.Model)
+	if model == "" && present.plan.hasOwnModel(root.Agent) {
+		// The flags are the first agent's, and that one goes back to the file's model.
+		next = present.plan.usualModel
+	}
+	if kind, _ := splitModel(next); kind != was {
 		opts.BaseURL, opts.ContextWindow, opts.MaxOutput, opts.Effort = "", "", "", ""
 	}
 	trial := newHost(opts)

@@ -71,3 +71,24 @@ func TestARememberedVendorsKeyDoesNotGoToTheAddressOfTheUsualModel(t *testing.T)
 	contains(t, u.fails(1, run...), "--model openai-compatible/usual", "--model deepseek/big")
 	equal(t, u.ok(append(run, "--model", "openai-compatible/usual")...), "usual\n")
 }
+
+func TestOpeningAnotherAgentsSessionKeepsTheUsualKeyFromTheFlagsAddress(t *testing.T) {
+	tell := func(host string) *model {
+		return newModel(t, func(r *request) { r.answer(r.Model + " at " + host) })
+	}
+	u := newUser(t).with("DEEPSEEK_API_KEY=hush").with("OLLAMA_HOST=" + tell("home").url)
+	file := "agents: {default: {model: deepseek/big, base_url: '" + tell("vendor").url + "'}, second: {model: ollama/"
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), file+"old}}")
+	u.ok("run", "--addr", "127.0.0.1:0", "--session", "s", "--agent", "second", "Paint the door")
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), file+"new}}")
+
+	term := u.chat("--new", "--addr", "127.0.0.1:0", "--model", "ollama/small", "--base-url", tell("flag").url)
+	term.write("/sessions door", "Enter")
+	term.shows(`▸ Paint the door`)
+	term.press("Enter")
+	term.shows(`old at home`)
+	term.write("/agent default", "Enter")
+	term.shows(`now runs with deepseek/big`)
+	term.write("Who?", "Enter")
+	contains(t, term.shows(`turn 2 completed`), "big at vendor")
+}
