@@ -81,10 +81,13 @@ func newPlan(opts Options, reopened storedSession) (p plan, err error) {
 	if err := applyFlags(first, opts); err != nil {
 		return p, err
 	}
-	if source := modelSource(file, opts, reopened); source != nil {
-		if err := recall(source, reopened.Overview); err != nil {
-			return p, err
-		}
+	if source := modelSource(file, opts, reopened); source == first {
+		err = recall(source, reopened.Overview)
+	} else if source != nil {
+		err = recallBeyondFlags(source, reopened.Overview, p.path)
+	}
+	if err != nil {
+		return p, err
 	}
 
 	p.demos = map[string]bool{}

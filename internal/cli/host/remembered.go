@@ -113,7 +113,9 @@ func modelSource(file config.File, opts Options, session storedSession) *config.
 	if source == nil || !session.remembersModel() || source != namerOfModel(file, session.ranBy) {
 		return nil
 	}
-	if source.Model.Origin != modelFlag && (opts.Config == "" || source.Model.Text == "") {
+	// The flag sets only the first agent's model, but it can confirm the one that the file gives another.
+	isFlagged := strings.TrimSpace(opts.Model) != "" && modelLabel(opts.Model) == modelLabel(source.Model.Text)
+	if !isFlagged && (opts.Config == "" || source.Model.Text == "") {
 		return source
 	}
 	return nil
@@ -149,6 +151,22 @@ func recall(agent *config.Agent, session event.Overview) error {
 	}
 	if hadOwnURL && baseURLOrigin(*agent) == "" {
 		return remembered.Errorf("that model was reached at an address of your own, which is not stored; give --base-url again, or set the variable that named it")
+	}
+	return nil
+}
+
+// recallBeyondFlags is recall for an agent other than the first. No flag gives that one a model
+// or an address, so its errors name the way that does: the config file at path.
+func recallBeyondFlags(agent *config.Agent, session event.Overview, path string) error {
+	label, _ := strings.CutSuffix(session.Model, ownURLMark)
+	remembered := config.Value{Text: label, Origin: fmt.Sprintf("session %s, which remembers %s (add --config %s to use that file's model)", session.ID, label, path)}
+	isChanged := modelLabel(agent.Model.Text) != label
+	err := recall(agent, session)
+	if kind, _ := splitModel(label); err != nil || isChanged && kind == compatible {
+		return remembered.Errorf("that model's address is not stored, and the file no longer gives it to the agent %q", agent.Name)
+	}
+	if isChanged {
+		agent.Model = remembered
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, 
 		return opts, err
 	}
 	if model != "" && strings.TrimSuffix(trial.plan.modelOf(root.Agent), ownURLMark) != modelLabel(model) {
-		return opts, fmt.Errorf("the agent %q has its own model in the config file; change it there, or choose another agent", root.Agent)
+		return opts, fmt.Errorf("the agent %q has its own model in the config file; change it there and start the chat with --config %s, or choose another agent", root.Agent, trial.Config)
 	}
 	return opts, cmp.Or(trial.checkRuns(root), present.checkNotHeld(session))
 }

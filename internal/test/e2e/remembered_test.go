@@ -92,3 +92,29 @@ func TestOpeningAnotherAgentsSessionKeepsTheUsualKeyFromTheFlagsAddress(t *testi
 	term.write("Who?", "Enter")
 	contains(t, term.shows(`turn 2 completed`), "big at vendor")
 }
+
+func TestASessionOfASecondAgentCanMoveToThatOnesNewModel(t *testing.T) {
+	m := newModel(t, func(r *request) { r.answer(r.Model) })
+	u := newUser(t).with("OLLAMA_HOST=" + m.url)
+	configure := func(name string) {
+		u.writeOwnConfig(filepath.Join(u.home(), ".config"), `
+agents:
+  default: {model: ollama/usual}
+  preset: {model: ollama/`+name+`}
+  local: {model: openai-compatible/`+name+`, base_url: `+m.url+`}
+`)
+	}
+	run := func(agent string, args ...string) []string {
+		return append([]string{"run", "--addr", "127.0.0.1:0", "--session", agent, "--agent", agent, "go"}, args...)
+	}
+	configure("old")
+	u.ok(run("preset")...)
+	u.ok(run("local")...)
+	configure("new")
+	equal(t, u.ok(run("preset")...), "old\n")
+	equal(t, u.ok(run("preset", "--model", "ollama/new")...), "new\n")
+	path := filepath.Join(u.home(), ".config", "steerway", "config.yaml")
+	contains(t, u.fails(1, run("local")...), "add --config "+path)
+	equal(t, u.ok(run("local", "--config", path)...), "new\n")
+	equal(t, u.ok(run("local")...), "new\n")
+}
