@@ -72,6 +72,10 @@ func (a *agent) setConfigOption(_ *call, p configChoice) (any, error) {
 	if err := owner.CheckDemo(changed); err != nil {
 		return nil, event.ErrInvalid.Errorf("%v", err)
 	}
+	// The picker shows the choice at once, and a turn that waits for an answer looks ended.
+	if s.turn != 0 && p.Value != s.state.Agent {
+		s.thread.note("The open turn keeps its model, which also gets your answers and steers. The choice takes effect with the first prompt after that turn.")
+	}
 	s.chosenAgent = p.Value
 	return sdk.SetSessionConfigOptionResponse{ConfigOptions: s.configOptions()}, nil
 }

@@ -241,6 +241,23 @@ func TestACPChoosesAModel(t *testing.T) {
 	asks("small")
 }
 
+func TestACPSaysThatAnAnswerGoesToTheOpenTurnsModel(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), m.config("small")+"  deep: {model: openai-compatible/large, base_url: "+m.url+"}\n")
+	e := u.editor(object{}).open()
+	prompt := e.prompt("Deploy")
+	m.next().call("ask_human", `{"question":"Which branch?"}`)
+	e.stops(prompt, "end_turn")
+	e.result(e.pick("deep"))
+	before := strings.Join(e.thread(), "\n")
+	prompt = e.prompt("release")
+	r := m.next()
+	equal(t, r.Model, "small")
+	r.answer("Deployed.")
+	e.stops(prompt, "end_turn")
+	contains(t, before, "The open turn keeps its model")
+}
+
 func TestACPRefusedContentStopsWithRefusal(t *testing.T) {
 	_, m, e := inEditor(t)
 	prompt := e.prompt("Something banned")
