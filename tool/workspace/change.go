@@ -171,6 +171,8 @@ func (f *folder) writable(name, path string, at location) (target, error) {
 		return target{}, fmt.Errorf("%q is a folder; give the path of a file", name)
 	case !info.Mode().IsRegular():
 		return target{}, fmt.Errorf("%q is a pipe, socket or device; only regular files can be written", name)
+	case f.isDatabaseInUse(target{path, info}):
+		return target{}, binaryError(target{path, info})
 	case info.Mode().Perm()&0o222 == 0 || f.deniesWriting(path):
 		// A rename would replace it all the same.
 		return target{}, fmt.Errorf("%q is read-only for the account that Steerway runs as; ask the user before you make it writable", name)

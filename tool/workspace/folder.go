@@ -136,6 +136,9 @@ func (f *folder) relative(name string) (path string, inside bool) {
 // open opens the very file that was checked. Should a pipe have taken its
 // place, O_NONBLOCK keeps that from hanging.
 func (f *folder) open(t target) (*os.File, error) {
+	if f.isDatabaseInUse(t) {
+		return nil, binaryError(t)
+	}
 	file, err := f.root.OpenFile(t.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be opened: %w", t, cause(err))
