@@ -82,6 +82,7 @@ func (m *chatModel) origin() origin { return origin{Provider: m.dialect.name, Mo
 
 func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
 	form := shape{alternating: m.alternating.Load(), alwaysReasoning: m.alwaysReasoning.Load(), signedCalls: m.signedCalls.Load(), completionTokens: m.completionTokens.Load()}
+	wasOllama := m.host.IsOllama()
 	if err := m.checkOllamaKeepsAll(ctx, form, req); err != nil {
 		return event.Reply{}, err
 	}
@@ -92,6 +93,12 @@ func (m *chatModel) ask(ctx context.Context, req steerway.Request, emit func(ste
 			emit(chunk)
 		})
 		switch {
+		case err == nil && !wasOllama:
+			// The reply may have shown that the host is Ollama.
+			if err := m.checkOllamaKeepsAll(ctx, form, req); err != nil {
+				return event.Reply{}, err
+			}
+			return reply, nil
 		case err == nil || spoke:
 			return reply, err
 		case !form.alternating && errors.Is(err, endpoint.ErrRoleOrder):

@@ -31,9 +31,12 @@ func (e *Endpoint) generate(ctx context.Context, req steerway.Request, emit func
 	if err := e.awaitPlace(ctx, req); err != nil {
 		return event.Reply{}, err
 	}
-	tags := thinkTags{emit: emit}
+	tags, wasOllama := thinkTags{emit: emit}, e.IsOllama()
 	reply, err := e.askAndReport(ctx, req, tags.add, ask)
 	tags.finish(&reply)
+	if !wasOllama && e.IsOllama() { // only the reply has shown it, so the window is not known yet
+		e.prepareOllama(ctx)
+	}
 	if err == nil {
 		err = e.checkRead(ctx, req, reply.Usage)
 	}

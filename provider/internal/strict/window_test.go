@@ -210,7 +210,7 @@ func (o *forgetful) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	o.prompts = append(o.prompts, prompt)
 	usage := object{"prompt_tokens": min(len(prompt), 1000), "completion_tokens": 1 + o.output}
-	providertest.Streaming("data: "+encode(object{"choices": []object{{"delta": object{"content": "OK."}, "finish_reason": "stop"}}, "usage": usage}))(w, r)
+	providertest.Streaming("data: "+encode(object{"choices": []object{{"delta": object{"content": "OK."}, "finish_reason": "stop"}}, "usage": usage, "system_fingerprint": "fp_ollama"}))(w, r)
 }
 
 func TestOllamaDropsNothingUnnoticed(t *testing.T) {
@@ -231,6 +231,27 @@ func TestOllamaDropsNothingUnnoticed(t *testing.T) {
 		reply, err := providertest.Generate(t, model, test.req)
 		if got := outcome(reply, err); got != test.want || len(host.prompts) != test.runs || err != nil && !strings.Contains(err.Error(), "OLLAMA_CONTEXT_LENGTH") {
 			t.Errorf("%s: got %s (%v) after %d runs", name, got, err, len(host.prompts))
+		}
+		if window := model.(steerway.WindowReporter).ContextWindow(); window != 1000 {
+			t.Errorf("%s: the window is %d", name, window)
+		}
+	}
+}
+
+func TestTheReplyThatRevealsOllamaIsCheckedToo(t *testing.T) {
+	digits := func(n int) string { return strings.Repeat("7", n) }
+	for name, test := range map[string]struct {
+		req  steerway.Request
+		want string
+	}{
+		"all fits":              {chatOf("Fix it.", "OK.", digits(900)), "whole"},
+		"only the task is lost": {chatOf("Fix it.", "OK.", "Fix it."+digits(987)), "overflow"},
+		"one message is cut":    {chatOf(digits(1500)), "overflow"},
+	} {
+		model := modelServing(t, "plain", (&forgetful{}).serve)
+		reply, err := providertest.Generate(t, model, test.req)
+		if got := outcome(reply, err); got != test.want || err != nil && !strings.Contains(err.Error(), "OLLAMA_CONTEXT_LENGTH") {
+			t.Errorf("%s: got %s (%v), want %s", name, got, err, test.want)
 		}
 		if window := model.(steerway.WindowReporter).ContextWindow(); window != 1000 {
 			t.Errorf("%s: the window is %d", name, window)
