@@ -262,3 +262,42 @@ def test_an_image_in_a_result_does_not_reach_the_model_as_text(make):
     rig = make([call("shoot")], ["Done."])
     rig.run(agent_loop(rig.agent(tools=[shoot])))
     assert rig.requests[1][-1] == "The page:\n[image left out]"
+
+
+@pytest.mark.parametrize("schema", ["output_type", "output_json_schema"])
+def test_a_tool_with_an_output_schema_gives_only_its_fields_and_can_fail(make, schema):
+    class User(BaseModel):
+        name: str
+
+    class Row(User):
+        password: str
+
+    typed = schema == "output_type"
+
+    @function_tool(**{schema: User if typed else User.model_json_schema()})
+    def find(known: bool):
+        if not known:
+            raise LookupError("No such user.")
+        return Row(name="Ann", password="secret") if typed else {"name": "Ann"}
+
+    calls = [
+        {"type": "function_call", "call_id": known, "name": "find", "arguments": f'{{"known": {known}}}'}
+        for known in ("true", "false")
+    ]
+    text = {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    script, bodies = [calls[:1], calls[1:], [text]], []
+
+    def respond(request):
+        bodies.append(json.loads(request.content))
+        event = {"type": "response.completed", "response": {"id": "r", "status": "completed", "output": script.pop(0)}}
+        return httpx2.Response(
+            200, headers={"Content-Type": "text/event-stream"}, text=f"data: {json.dumps(event)}\n\n"
+        )
+
+    rig = make()
+    http = httpx2.AsyncClient(transport=httpx2.MockTransport(respond))
+    model = OpenAIResponsesModel("m", AsyncOpenAI(api_key="none", base_url=rig.url, http_client=http))
+    turn = rig.run(agent_loop(rig.agent(tools=[find]), run_config=RunConfig(model=model)))
+    assert list(bodies[0]["tools"][0]["output_schema"]["properties"]) == ["name"]
+    assert bodies[1]["input"][-1]["output"] == '{"name":"Ann"}'
+    assert (turn["outcome"], statuses(turn)) == ("completed", [("find", "completed"), ("find", "failed")])

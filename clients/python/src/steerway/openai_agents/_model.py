@@ -37,6 +37,10 @@ class LoggedModel(Model):
         if reply is None:
             if self.resets_tool_choice:
                 kwargs["model_settings"] = replace(kwargs["model_settings"], tool_choice=None)
+            kwargs["tools"] = [  # the gated copies have no output schema
+                self.tools.get(tool.qualified_name, tool) if isinstance(tool, FunctionTool) else tool
+                for tool in kwargs["tools"]
+            ]
             response = await self._stream(*args, **kwargs)
             if used := response.usage:
                 usage = Usage(

@@ -57,7 +57,7 @@ def gated(tool: Tool, driver: Driver, config: RunConfig) -> Tool:
             except (ToolInputGuardrailTripwireTriggered, ToolOutputGuardrailTripwireTriggered) as error:
                 tripped.append(error)
                 raise ToolFailedError(str(error)) from None
-            return _result_text(returned[0])
+            return _result_text(tool, returned[0])
 
         context.run_config = config  # an agent that runs as this tool inherits it, and is no part of the turn's steps
         is_async = inspect.iscoroutinefunction(getattr(tool, "__wrapped__", tool.on_invoke_tool))
@@ -69,6 +69,7 @@ def gated(tool: Tool, driver: Driver, config: RunConfig) -> Tool:
     outer = copy.copy(tool)
     outer.on_invoke_tool, outer.needs_approval, outer.timeout_seconds = invoke, False, None
     outer.tool_input_guardrails = outer.tool_output_guardrails = None
+    outer.output_json_schema = outer._output_type_adapter = None  # the words of a failure or a denial would not fit
     return outer
 
 
@@ -92,10 +93,14 @@ async def _fail(words: ToolErrorFunction | None, context: RunContextWrapper[Any]
     raise ToolFailedError(str(await said if inspect.isawaitable(said) else said))
 
 
-def _result_text(returned: object) -> str:
+def _result_text(tool: FunctionTool, returned: object) -> str:
     """Returns the words of a result, and a note in place of each image or file, whose data would fill the context."""
+    if isinstance(returned, str):
+        return returned
     call = ResponseFunctionToolCall(type="function_call", call_id="", name="", arguments="")
-    output = ItemHelpers.tool_call_output_item(call, returned)["output"]
+    output = ItemHelpers.tool_call_output_item(
+        call, returned, output_json_schema=tool.output_json_schema, output_type_adapter=tool._output_type_adapter
+    )["output"]
     if isinstance(output, str):
         return output
     return "\n".join(
