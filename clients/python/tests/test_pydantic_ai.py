@@ -12,6 +12,7 @@ from pydantic_ai import (
     Tool,
     ToolReturn,
 )
+from pydantic_ai.capabilities import Capability
 from pydantic_ai.exceptions import ModelConnectionError
 from support import PATIENCE, Hold, dying_after, statuses
 
@@ -82,6 +83,18 @@ def test_the_model_gets_the_content_of_a_tool_return_and_hears_of_its_files(make
 
     rig.run(agent_loop(agent, POLICIES))
     assert rig.requests[1][-1] == "Found.\nIt is refunded.\n[file left out]"
+
+
+@pytest.mark.parametrize("what", ["look", "ops"])
+def test_what_the_model_would_have_to_load_is_refused(make, what):
+    rig = make(["Done."])
+    options = {
+        "look": {"tools": [Tool(rig.tools[0], defer_loading=True)]},
+        "ops": {"capabilities": [Capability(id="ops", description="Ops.", instructions="Go.", defer_loading=True)]},
+    }
+    with pytest.raises(ValueError, match=f"remove defer_loading from .'{what}'"):
+        rig.run(rig.loop(**options[what]))
+    assert rig.requests == []
 
 
 def decisive(rig):

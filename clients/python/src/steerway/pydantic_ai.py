@@ -81,6 +81,10 @@ class _Steering(AbstractCapability[Any]):
     async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
         if external := [tool.name for tool in tool_defs if tool.kind == "external"]:
             raise ValueError(f"the tools {external} are external: give each a function that uses current_call().defer")
+        deferred = [tool.name for tool in tool_defs if tool.defer_loading]
+        deferred += [id for id, capability in ctx.capabilities.items() if capability.defer_loading]
+        if deferred:
+            raise ValueError(f"the log cannot keep what the model has loaded: remove defer_loading from {deferred}")
         check_names(self._policies, [tool.name for tool in tool_defs])
         self._need_approval |= {tool.name for tool in tool_defs if tool.kind == "unapproved"}
         return [replace(tool, kind="function") if tool.kind == "unapproved" else tool for tool in tool_defs]
