@@ -42,11 +42,12 @@ func (*CompactionFinished) Type() string { return "compaction.finished" }
 type Quote struct {
 	Message string `json:"message"`
 	Sender  string `json:"sender,omitempty"`
+	Editor  string `json:"editor,omitempty"`
 	Text    string `json:"text"`
 	Origin
 	// Remarks stand in place of a message, for what people said to a subagent.
 	Remarks []Remark `json:"remarks,omitempty"`
-	// Stopped says that this is the last quote from a turn which was stopped.
+	// Stopped says that this is the first or the last quote from a turn which was stopped.
 	Stopped bool `json:"stopped,omitempty"`
 }
 

@@ -112,6 +112,8 @@ type InboxDelivered struct {
 	Mode Mode   `json:"mode"`
 	Content
 	Sender string `json:"sender,omitempty"`
+	// Editor is who reworded it, if that is not its sender.
+	Editor string `json:"editor,omitempty"`
 	// Accepted is when the message entered the inbox.
 	Accepted time.Time `json:"accepted"`
 	// Notices go to the model just before the message, each in its own part.

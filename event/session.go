@@ -219,6 +219,8 @@ type Entry struct {
 	Message string `json:"message,omitempty"`
 	Mode    Mode   `json:"mode,omitempty"`
 	Sender  string `json:"sender,omitempty"`
+	// Editor is who reworded the message, if that is not its sender.
+	Editor string `json:"editor,omitempty"`
 	Origin
 
 	// For the assistant:

@@ -61,7 +61,7 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		"session.paused": "", "session.resumed": "", "session.closed": "",
 		"inbox.accepted": "ID " + content + " Sender Stop Text", "inbox.reworded": "Editor ID " + content + " Text",
 		"inbox.placed": "Editor ID", "inbox.moved": "Before ID", "inbox.held": "IDs", "inbox.released": "IDs",
-		"inbox.cancelled": "ID", "inbox.rejected": "ID Reason", "inbox.delivered": "ID " + content + " Sender Text",
+		"inbox.cancelled": "ID", "inbox.rejected": "ID Reason", "inbox.delivered": "Editor ID " + content + " Sender Text",
 		"inbox.relayed": "Copies.ID Copies.Session ID", "turn.woke": "", "step.gated": "", "step.cutting": "",
 		"approval.granted": "Agent ID Sender Tool", "approval.cleared": "IDs",
 		"background.started": "Call Tool", "background.stopping": "Call", "background.ended": "Call Survivors Tool",
@@ -76,7 +76,7 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		"compaction.requested": "", "compaction.started": "", "compaction.finished": "Usage.Model", "compaction.failed": "Usage.Model",
 		"history.redacted": "ID Text", "history.omitted": "Call Message Text",
 		"rewind.requested": "Before Held ID Message", "rewind.failed": "ID", "history.rewound": "Before ID Messages Stands.ID Stands.Session Stands.Tool",
-		"history.imported": "Entry.Call Entry.ID Entry.Message Entry.Sender Entry.Tool",
+		"history.imported": "Entry.Call Entry.Editor Entry.ID Entry.Message Entry.Sender Entry.Tool",
 		"aside.asked":      "ID " + content + " Sender Text", "aside.ended": "Answer ID Usage.Model",
 		"step.skipped": "", "effect.proposed": "Call.ID Call.Tool", "turn.continued": "", "turn.output": "Output", "turn.state": "",
 	}

@@ -136,7 +136,7 @@ func (p *Plan) quotes() []event.Quote {
 		case len(e.Remarks) > 0:
 			said = append(said, event.Quote{Remarks: e.Remarks})
 		case isRequest && e.Text != "" && !retractions[history.RetractionID(e.Message)]:
-			said = append(said, event.Quote{Message: e.Message, Sender: e.Sender, Text: e.Text, Origin: e.Origin})
+			said = append(said, event.Quote{Message: e.Message, Sender: e.Sender, Editor: e.Editor, Text: e.Text, Origin: e.Origin})
 		case e.Outcome == event.Interrupted && first < len(said):
 			// The request may be kept for longer than the steers that followed it.
 			said[first].Stopped, said[len(said)-1].Stopped = true, true

@@ -193,7 +193,9 @@ func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
 	}
 	manySenders := slices.ContainsFunc(b.Kept, func(q event.Quote) bool { return q.Sender != b.Kept[0].Sender })
 	for _, quote := range b.Kept {
-		if manySenders && quote.Sender != "" {
+		if quote.Editor != "" {
+			addNotice(fmt.Sprintf("[The next message was from %q, as reworded by %q.]", quote.Sender, quote.Editor))
+		} else if manySenders && quote.Sender != "" {
 			addNotice(fmt.Sprintf("[The next message was from %q.]", quote.Sender))
 		}
 		notice, entry := quoted(quote)
@@ -296,7 +298,7 @@ func entry(e event.Event, role event.Role, turn, step int, text string) event.En
 
 func userEntry(e event.Event, b *event.InboxDelivered) event.Entry {
 	user := entry(e, event.UserRole, b.Turn, b.Step, b.Text)
-	user.Parts, user.Message, user.Mode, user.Sender = slices.Clone(b.Parts), b.ID, b.Mode, b.Sender
+	user.Parts, user.Message, user.Mode, user.Sender, user.Editor = slices.Clone(b.Parts), b.ID, b.Mode, b.Sender, b.Editor
 	if user.Author = b.Author; b.Original != nil {
 		user.Original = new(*b.Original)
 	}

@@ -57,7 +57,7 @@ func RetractionID(copyID string) string { return copyID + "~end" }
 // quoted returns the entry for a message or remarks that a compaction keeps, and any
 // notice that goes ahead of it. Their wording is part of the stored format.
 func quoted(q event.Quote) (notice string, entry event.Entry) {
-	entry = event.Entry{Role: event.UserRole, Message: q.Message, Sender: q.Sender, Origin: q.Origin, Remarks: q.Remarks, Content: event.Content{Text: q.Text}}
+	entry = event.Entry{Role: event.UserRole, Message: q.Message, Sender: q.Sender, Editor: q.Editor, Origin: q.Origin, Remarks: q.Remarks, Content: event.Content{Text: q.Text}}
 	switch {
 	case len(q.Remarks) > 0:
 		entry.Role, entry.Text = event.NoticeRole, "[From the result of an earlier delegation:]"+remarksText(q.Remarks)

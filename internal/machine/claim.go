@@ -196,7 +196,7 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 		}
 		d.emit(s, &event.InboxDelivered{
 			ID: m.ID, Turn: step.Turn, Step: step.Step, Mode: m.Mode,
-			Content: content, Sender: m.Sender, Accepted: m.Accepted, Notices: d.noticesBefore(s, m), Origin: m.Origin,
+			Content: content, Sender: m.Sender, Editor: d.reworder(s, m), Accepted: m.Accepted, Notices: d.noticesBefore(s, m), Origin: m.Origin,
 		})
 		d.noteRead(s, m)
 	}
@@ -248,7 +248,7 @@ func (d *decision) noticesBefore(s *State, m *Pending) []string {
 	case m.Mode == event.Inject && policy.InjectAdvisory != "":
 		notices = append(notices, policy.InjectAdvisory)
 	}
-	if editor := d.reworder(s, m); editor != "" && m.Sender != "" && editor != m.Sender {
+	if editor := d.reworder(s, m); editor != "" {
 		notices = append(notices, fmt.Sprintf(reworderNotice, m.Sender, editor))
 	} else if s.ManySenders && m.Sender != "" {
 		notices = append(notices, fmt.Sprintf(senderNotice, m.Sender))
@@ -256,10 +256,10 @@ func (d *decision) noticesBefore(s *State, m *Pending) []string {
 	return notices
 }
 
-// reworder returns who last changed a message's words, or nothing.
+// reworder returns who last changed the words of another person's message, or nothing.
 func (d *decision) reworder(s *State, m *Pending) string {
-	if m.Body != m.Seq {
-		if reworded, ok := d.event(s, m.Body).(*event.InboxReworded); ok {
+	if m.Body != m.Seq && m.Sender != "" {
+		if reworded, ok := d.event(s, m.Body).(*event.InboxReworded); ok && reworded.Editor != m.Sender {
 			return reworded.Editor
 		}
 	}

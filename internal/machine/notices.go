@@ -125,6 +125,9 @@ func rewindNotice(undone Undone, repeated []event.Quote, leftOut int) string {
 	}
 	if len(undone.Ended) > 0 {
 		said = append(said, "These calls, which were still going on, have ended:"+list(undone.Ended))
+		if n := len(undone.Restored); n > 0 {
+			said = append(said, fmt.Sprintf("Whatever they changed in these files after this point has been undone: %q.", undone.Restored[:min(n, latest)]))
+		}
 	}
 	if n := len(undone.Conflicts); n > 0 {
 		said = append(said, fmt.Sprintf("These files were not put back, as somebody else has changed them or they cannot be written: %q.", undone.Conflicts[:min(n, latest)]))

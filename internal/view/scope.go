@@ -220,7 +220,7 @@ func (r Reader) Entry(e event.Entry) event.Entry {
 		return e
 	}
 	shown := event.Entry{
-		ID: e.ID, Seq: e.Seq, Role: e.Role, Turn: e.Turn, Step: e.Step, Message: e.Message, Mode: e.Mode, Sender: e.Sender,
+		ID: e.ID, Seq: e.Seq, Role: e.Role, Turn: e.Turn, Step: e.Step, Message: e.Message, Mode: e.Mode, Sender: e.Sender, Editor: e.Editor,
 		Calls: each(e.Calls, bareCall), Cut: e.Cut, Call: e.Call, Tool: e.Tool, Status: e.Status, Outcome: e.Outcome,
 		Origin: e.Origin, Time: e.Time, Rewound: e.Rewound,
 	}

@@ -62,7 +62,7 @@ func (r Reader) body(body event.Body) event.Body {
 		}
 		return &event.InboxRejected{ID: b.ID, Reason: b.Reason}
 	case *event.InboxDelivered:
-		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: r.content(b.ID, b.Mode == event.Notify, b.Content), Sender: b.Sender, Origin: b.Origin}
+		return &event.InboxDelivered{ID: b.ID, Turn: b.Turn, Step: b.Step, Mode: b.Mode, Content: r.content(b.ID, b.Mode == event.Notify, b.Content), Sender: b.Sender, Editor: b.Editor, Origin: b.Origin}
 	case *event.TurnStopping:
 		return &event.TurnStopping{Turn: b.Turn, Outcome: b.Outcome, Reason: reason(b.Reason)}
 	case *event.TurnEnded:

@@ -2076,6 +2076,7 @@ export interface components {
             calls?: components["schemas"]["Call"][];
             /** @enum {string} */
             cut?: "stop" | "urgent" | "steer" | "max_tokens" | "error";
+            editor?: string;
             files?: components["schemas"]["FileChange"][];
             id: string;
             message?: string;
@@ -2122,6 +2123,7 @@ export interface components {
              * @example error
              */
             cut?: string | null;
+            editor?: string | null;
             files?: components["schemas"]["FileChangeInput"][] | null;
             id?: string | null;
             message?: string | null;
@@ -2494,6 +2496,7 @@ export interface components {
             author?: "lead" | "runtime";
             /** @description Shared by the events that were stored together. */
             commit: string;
+            editor?: string;
             id: string;
             /** @enum {string} */
             mode: "followup" | "steer" | "inject" | "notify" | "aside";
@@ -2987,6 +2990,7 @@ export interface components {
         Quote: {
             /** @enum {string} */
             author?: "lead" | "runtime";
+            editor?: string;
             message: string;
             original?: components["schemas"]["MessageRef"];
             remarks?: components["schemas"]["Remark"][];

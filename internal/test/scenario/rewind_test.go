@@ -280,3 +280,26 @@ func TestANotifyThatIsTooLongToRepeatCostsNoOther(t *testing.T) {
 		equal(h, "times told", []int{h.told("Paid"), h.told("Another 1 came")}, []int{1, 1})
 	})
 }
+
+func TestALeadLearnsThatARewindUndidItsRunningSubagentsEdits(t *testing.T) {
+	run(t, func(h *harness) {
+		hold := newHold()
+		h.agent.Tools = append(h.agent.Tools, steerway.Tool{
+			Name: "write", Effect: event.Write,
+			Run: func(_ context.Context, c *steerway.Call) (string, error) {
+				return "written", c.SaveFile(steerway.FileEdit{Path: "/notes", After: []byte("new")})
+			},
+			Restore: func(context.Context, steerway.FileRestore) error { return nil },
+		})
+		h.tool("look", event.Read, hold.Wait)
+		h.startTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", named("look")), say("", named("write"))}})
+		h.reach(hold)
+		h.must(h.s.Send(h.ctx, event.Message{ID: "steer", Text: "Write it down.", Mode: event.Steer, Urgent: true}))
+		settle()
+		hold.Release()
+		h.isAt(event.Idle)
+		h.rewind(event.Rewind{Before: "steer", Files: true})
+		h.ask("anew")
+		equal(h, "told", h.told(`has been undone: ["/notes"]`), 1)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/steerway/steerway/event"
@@ -364,7 +365,7 @@ func TestOnePersonsRewordingDoesNotPassForAnothers(t *testing.T) {
 	for editor, told := range map[string]int{"bob": 1, "alice": 0} {
 		runCase(t, editor, func(h *harness) {
 			hold := h.heldTool("look", event.Read)
-			h.start(say("", call("look")))
+			h.start(say("", call("look")), say(strings.Repeat("Words. ", 300)))
 			h.send(event.Followup, "task")
 			h.reach(hold)
 			h.must(h.s.Send(h.ctx, event.Message{ID: "m", Text: "Do not refund it.", Sender: "alice", Mode: event.Steer}))
@@ -372,6 +373,10 @@ func TestOnePersonsRewordingDoesNotPassForAnothers(t *testing.T) {
 			hold.Release()
 			h.wait("m", event.MessageCompleted)
 			equal(h, "told", h.told(`from "alice", as reworded by "`+editor+`"`), told)
+			h.ask("two")
+			h.compact()
+			h.ask("three")
+			equal(h, "told after a summary", h.told(`was from "alice", as reworded by "`+editor+`"`), told)
 		})
 	}
 }

@@ -1383,6 +1383,7 @@ class Entry(TypedDict):
     call: NotRequired[str]
     calls: NotRequired[list[Call]]
     cut: NotRequired[Literal["stop", "urgent", "steer", "max_tokens", "error"]]
+    editor: NotRequired[str]
     files: NotRequired[list[FileChange]]
     id: str
     message: NotRequired[str]
@@ -1426,6 +1427,7 @@ class EntryInput(TypedDict):
     call: NotRequired[str | None]
     calls: NotRequired[list[CallInput] | None]
     cut: NotRequired[str | None]
+    editor: NotRequired[str | None]
     files: NotRequired[list[FileChangeInput] | None]
     id: NotRequired[str | None]
     message: NotRequired[str | None]
@@ -1524,6 +1526,7 @@ class InboxDeliveredEvent(TypedDict):
     accepted: str
     author: NotRequired[Literal["lead", "runtime"]]
     commit: str
+    editor: NotRequired[str]
     id: str
     mode: Literal["followup", "steer", "inject", "notify", "aside"]
     notices: NotRequired[list[str]]
@@ -1713,6 +1716,7 @@ class QuestionView(TypedDict):
 
 class Quote(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
+    editor: NotRequired[str]
     message: str
     original: NotRequired[MessageRef]
     remarks: NotRequired[list[Remark]]
