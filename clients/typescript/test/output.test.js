@@ -37,6 +37,7 @@ for (const [name, outputOf] of Object.entries(outputs)) {
     for (const [how, reply, to] of [
       ["replaces", '{"to": "staging"}', "staging"],
       ["in plain words keeps", "Noted.", "production"],
+      ["with no text keeps", "", "production"],
     ]) {
       test(`the reply to a late steer ${how} the output`, async () => {
         const session = server.session();
@@ -50,6 +51,19 @@ for (const [name, outputOf] of Object.entries(outputs)) {
       const model = scripted(['{"to": "staging"}']);
       const run = await server.session({ fetch: losingLeaseAt("/end") }).run(agent(model), { message: "Where?" });
       assert.deepEqual([run.outcome, run.output, run.result, run.text], ["completed", { to: "staging" }, { to: "staging" }, '{"to": "staging"}']);
+    });
+
+    test("a reply with no text fails the turn that has no output", async () => {
+      const session = server.session();
+      await assert.rejects(session.run(agent(scripted([""])), { message: "Where?" }));
+      const { outcome, reason } = await session.turn(1);
+      assert.equal(outcome, "failed");
+      assert.match(reason, /No object generated/);
+    });
+
+    test("a reply that has only reasoning is asked for again", async () => {
+      const run = await server.session().run(agent(scripted([{ type: "reasoning", text: "Hm." }], ['{"to": "staging"}'])), { message: "Where?" });
+      assert.deepEqual([run.outcome, run.output], ["completed", { to: "staging" }]);
     });
 
     test("a reply that does not fit fails the turn, even after one that did", async () => {

@@ -128,8 +128,9 @@ async function answer(context: Context, options: CallOptions, { modelId, specifi
       }
       const reply = await replyOf(generated, declare);
       // The output is checked ahead of the log, so that no turn completes with one that does not fit.
-      if (options.responseFormat?.type === "json" && !reply.cut && !reply.calls?.length && reply.text?.trim()) {
-        const read = await context.output?.read(generated.structuredOutputText ?? reply.text, request.history, generated, modelId);
+      // After a reply that has only reasoning, the server asks the model again.
+      if (options.responseFormat?.type === "json" && !reply.cut && !reply.calls?.length && (reply.text?.trim() || !reply.reasoning)) {
+        const read = await context.output?.read(generated.structuredOutputText ?? reply.text ?? "", request.history, generated, modelId);
         // Otherwise the reply alone would complete the turn after a crash, with no output.
         if (read) await step.continueTurn(unendedNotice);
         // The reply of a request that was cut or dropped meanwhile is not recorded.
