@@ -152,3 +152,18 @@ test("a long integer keeps its digits in a call's input and in a form", async ({
   await button(form, "Submit").click();
   expect((await model.next()).result).toContain(`{"one":${id},"many":[${id}]}`);
 });
+
+test("a form sends the defaults that were unticked as such", async ({ ui, model, step }) => {
+  const form = ui.region("Form");
+  const group = (name: string, initial: boolean) => ({ type: "object", properties: { [name]: { type: "boolean", default: initial } } });
+  const properties = {
+    options: group("announce", true),
+    danger: group("force", false),
+    regions: { type: "array", items: { enum: ["east", "west"] }, default: ["west"] },
+  };
+  step.call(["request_user_input", { title: "Deploy", schema: { type: "object", properties } }]);
+  await form.getByLabel("force").check();
+  for (const label of ["announce", "force", "west"]) await form.getByLabel(label).uncheck();
+  await button(form, "Submit").click();
+  expect(JSON.parse((await model.next()).result?.match(/\{.*\}/s)?.[0] ?? "")).toEqual({ options: { announce: false }, regions: [] });
+});

@@ -108,7 +108,10 @@ export function entriesOf({ path, schema, control, choices }: Field, entries: En
   return choices.flatMap(({ value }, i) => (chosen.includes(JSON.stringify(value)) ? [String(i)] : []));
 }
 
-const isTouched = (field: Field, entries: Entries): boolean => Boolean(entries[field.path]?.some(Boolean)) || field.members.some((member) => isTouched(member, entries));
+/** Whether a person has unticked all that the default had ticked. Leaving the field out would bring that default back. */
+const isUnticked = (field: Field, entries: Entries) => entries[field.path]?.length === 0 && entriesOf(field, {}).length > 0;
+const isTouched = (field: Field, entries: Entries): boolean =>
+  Boolean(entries[field.path]?.some(Boolean)) || isUnticked(field, entries) || field.members.some((member) => isTouched(member, entries));
 const hasDefault = (field: Field): boolean => (field.schema.default ?? null) !== null;
 
 /** Reads a form's values, leaving out empty controls, and finds the faults of each. */
@@ -136,7 +139,7 @@ export function readForm(form: Field, entries: Entries): { values: unknown; prob
     const entered = entriesOf(field, entries);
     const entry = entered[0] ?? "";
     const chosen = field.choices.filter((_, i) => entered.includes(String(i))).map(({ value }) => value);
-    const unlessEmpty = (list: unknown[]) => (field.required || list.length > 0 ? list : undefined);
+    const unlessEmpty = (list: unknown[]) => (field.required || list.length > 0 || isUnticked(field, entries) ? list : undefined);
     switch (field.control) {
       case "group":
         if (!field.required && !hasDefault(field) && !isTouched(field, entries)) return undefined;
