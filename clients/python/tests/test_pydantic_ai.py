@@ -9,10 +9,11 @@ from pydantic_ai import (
     CallDeferred,
     DeferredToolRequests,
     ModelRetry,
+    SystemPromptPart,
     Tool,
     ToolReturn,
 )
-from pydantic_ai.capabilities import Capability
+from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.exceptions import ModelConnectionError
 from support import PATIENCE, Hold, dying_after, statuses
 
@@ -83,6 +84,45 @@ def test_the_model_gets_the_content_of_a_tool_return_and_hears_of_its_files(make
 
     rig.run(agent_loop(agent, POLICIES))
     assert rig.requests[1][-1] == "Found.\nIt is refunded.\n[file left out]"
+
+
+@pytest.mark.parametrize("priority", ["asap", "when_idle"])
+def test_what_a_tool_enqueues_follows_its_own_result_even_after_an_approval(make, session, priority):
+    rig = make([call("find"), call("fail"), call("order"), call("pay")], ["Done."])
+    agent = rig.agent()
+
+    @agent.tool
+    def find(ctx):
+        ctx.enqueue("It is refunded.", BinaryContent(b"a", media_type="image/png"), priority=priority)
+        return "Found."
+
+    @agent.tool
+    async def fail(ctx):
+        ctx.enqueue(SystemPromptPart("Do not retry."), priority=priority)
+        raise OSError("down")
+
+    @agent.tool
+    async def order(ctx):
+        ctx.enqueue("It takes a week.", priority=priority)
+        return current_call().defer("Ordered.")
+
+    rig.run(agent_loop(agent, POLICIES))
+    session.answer(session.info()["questions"][0]["id"], approve=True)
+    assert rig.run(agent_loop(agent, POLICIES))["text"] == "Done."
+    found, failed, ordered, paid = rig.requests[1][1:]
+    assert (found, paid) == ("Found.\nIt is refunded.\n[file left out]", "pay done")
+    assert "OSError: down\nDo not retry." in failed
+    assert "Ordered.\nIt takes a week." in ordered
+
+
+def test_what_is_enqueued_outside_a_call_fails_the_turn(make):
+    class Remind(AbstractCapability):
+        async def before_run(self, ctx):
+            ctx.enqueue("Be brief.")
+
+    rig = make(["Done."])
+    with pytest.raises(ValueError, match="only during a tool's call"):
+        rig.run(rig.loop(capabilities=[Remind()]))
 
 
 @pytest.mark.parametrize("what", ["look", "ops"])

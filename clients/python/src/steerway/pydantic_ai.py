@@ -14,8 +14,9 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets.function import FunctionToolsetTool
 from pydantic_core import to_jsonable_python
 
-from ._call import Call, Result, ToolFailedError
+from ._call import Call, Result, ToolFailedError, running_call
 from ._driver import Driver
+from ._output import sendable
 from ._parts import readable_parts
 from ._policy import Policy, check_names, checked
 from ._step import ContentRefusedError, ContextOverflowError, RetryError
@@ -27,6 +28,7 @@ __all__ = ["agent_loop"]
 _RAW = "pydantic_ai"
 _OUTPUT = Policy("read")
 _CANNOT_WAIT = "The tool cannot wait in this way: it must use current_call()."
+_CANNOT_ENQUEUE = "the log keeps what ctx.enqueue() is given only during a tool's call: use session.notify instead"
 
 
 def agent_loop(
@@ -73,10 +75,27 @@ class _Steering(AbstractCapability[Any]):
         self._policies = policies
         self._need_approval: set[str] = set()
         self._output_tools: set[str] = set()
+        self._enqueued: dict[str, list[str]] = {}  # by the key of each running call
 
     def get_ordering(self) -> CapabilityOrdering:
         # Other capabilities then process the log's history, and the log gets what they make of replies and results.
         return CapabilityOrdering(position="outermost")
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        if ctx.pending_messages:
+            raise ValueError(_CANNOT_ENQUEUE)
+        # The history is the log's, so nothing in the run's own queue would reach the model.
+        ctx.pending_messages.append = self._enqueue  # type: ignore[method-assign, union-attr]
+
+    def _enqueue(self, pending: Any) -> None:
+        """Keeps what a tool enqueues for the end of its call's result."""
+        call = running_call.get()
+        if call is None or (texts := self._enqueued.get(call.key)) is None:
+            raise ValueError(_CANNOT_ENQUEUE)
+        for part in (part for message in pending.messages for part in message.parts):
+            content = getattr(part, "content", None)
+            has_words = isinstance(part, ai.UserPromptPart) or isinstance(content, str)
+            texts += _words(content) if has_words else [f"[{type(part).__name__} left out]"]
 
     async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
         if external := [tool.name for tool in tool_defs if tool.kind == "external"]:
@@ -129,7 +148,22 @@ class _Steering(AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ai.ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
-        async def tool(_: Call) -> str:
+        async def tool(running: Call) -> str:
+            enqueued = self._enqueued[running.key] = []
+            try:
+                result = await execute()
+            except Exception as error:
+                if not enqueued:
+                    raise
+                words = str(error) if isinstance(error, ToolFailedError) else f"{type(error).__name__}: {error}"
+                raise ToolFailedError(_lines(words, *enqueued)) from error
+            finally:
+                del self._enqueued[running.key]
+            if deferral := running._deferral:
+                deferral["note"] = sendable(_lines(deferral["note"], *enqueued))
+            return _lines(result, *enqueued)
+
+        async def execute() -> str:
             try:
                 returned = await handler(args)
             except (exceptions.ApprovalRequired, exceptions.CallDeferred):
@@ -206,12 +240,21 @@ def _result_text(tool: str, returned: object) -> str:
         texts = [part.model_response_str()]
     except ValueError:  # it is not JSON, but a model that heard of a failure would repeat the call's effect
         texts = [str(whole.return_value)]
-    for item in [*part.files, *([whole.content] if isinstance(whole.content, str) else whole.content or ())]:
+    return _lines(*texts, *_words(part.files), *_words(whole.content))
+
+
+def _lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
+
+
+def _words(content: str | Sequence[ai.UserContent] | None) -> list[str]:
+    texts = []
+    for item in [content] if isinstance(content, str) else content or ():
         if isinstance(item, str | ai.TextContent):
             texts.append(item if isinstance(item, str) else item.content)
         elif not isinstance(item, ai.CachePoint):
             texts.append("[file left out]")
-    return "\n".join(filter(None, texts))
+    return texts
 
 
 def _is_async(tool: object) -> bool:
