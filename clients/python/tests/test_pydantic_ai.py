@@ -1,5 +1,7 @@
 """What is particular to Pydantic AI: typed output, validators and its own approvals."""
 
+import asyncio
+
 import pytest
 from adapters import POLICIES, PydanticAI, call
 from pydantic import BaseModel
@@ -8,6 +10,7 @@ from pydantic_ai import (
     BinaryContent,
     CallDeferred,
     DeferredToolRequests,
+    ModelRequest,
     ModelRetry,
     SystemPromptPart,
     Tool,
@@ -220,3 +223,25 @@ def test_a_blocking_tool_asks_a_person(make, session):
 
 def test_a_broken_connection_is_retried(make):
     assert make([ModelConnectionError("m", "reset")], ["Done."]).run()["text"] == "Done."
+
+
+def test_a_blocking_tool_that_outlives_its_timeout_has_not_failed(make):
+    sending = Hold()
+
+    def mail():
+        sending()
+
+    async def wait():
+        await asyncio.Event().wait()
+
+    rig = make([call("mail"), call("wait")], [call("mail", "again")], ["Done."])
+    turn = rig.run(agent_loop(rig.agent(tools=[mail, wait], tool_timeout=0.05)))
+    sending.release()
+    assert statuses(turn) == [("mail", "unknown"), ("wait", "failed"), ("mail", "unknown")]
+    assert "may still be running" in rig.requests[1][1]
+
+
+@pytest.mark.parametrize("option", ["message_history", "conversation"])
+def test_a_history_beside_the_logs_is_refused(make, option):
+    with pytest.raises(ValueError, match=f"in place of {option}"):
+        agent_loop(make().agent(), **{option: [ModelRequest.user_text_prompt("Earlier.")]})

@@ -36,6 +36,10 @@ class ToolFailedError(Exception):
     """A failure whose text is meant for the model as it is."""
 
 
+class ToolAbandonedError(Exception):
+    """Is `ToolFailedError` for a tool that may still be running, whose call is therefore unknown."""
+
+
 @dataclass
 class Call:
     """A call that may run. Its methods never wait, so they suit blocking and asynchronous tools alike."""
@@ -211,6 +215,8 @@ async def _attempt(tool: Tool, call: Call) -> Result | _Asked | None:
         return _HELD_UP
     except _Asked as asked:
         return asked
+    except ToolAbandonedError as error:
+        return Result("unknown", str(error))
     except ToolFailedError as error:
         return Result("failed", str(error))
     except Exception as error:

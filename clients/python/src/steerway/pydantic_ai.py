@@ -14,7 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets.function import FunctionToolsetTool
 from pydantic_core import to_jsonable_python
 
-from ._call import Call, Result, ToolFailedError, running_call
+from ._call import Call, Result, ToolAbandonedError, ToolFailedError, running_call
 from ._driver import Driver
 from ._output import sendable
 from ._parts import readable_parts
@@ -44,6 +44,9 @@ def agent_loop(
     `options`, such as `usage_limits`, go to `agent.run`.
     """
     policies = checked(tools)
+    for name in ("message_history", "conversation"):
+        if options.get(name):
+            raise ValueError(f"the log is the conversation: use session.configure(history=...) in place of {name}")
     capabilities = options.pop("capabilities", ())
 
     async def loop(turn: AsyncTurn) -> None:
@@ -153,6 +156,8 @@ class _Steering(AbstractCapability[Any]):
             try:
                 result = await execute()
             except Exception as error:
+                if not is_async and _timed_out(error):  # Python cannot end its thread
+                    raise ToolAbandonedError(_lines("It timed out, and may still be running.", *enqueued)) from error
                 if not enqueued:
                     raise
                 words = str(error) if isinstance(error, ToolFailedError) else f"{type(error).__name__}: {error}"
@@ -255,6 +260,15 @@ def _words(content: str | Sequence[ai.UserContent] | None) -> list[str]:
         elif not isinstance(item, ai.CachePoint):
             texts.append("[file left out]")
     return texts
+
+
+def _timed_out(error: BaseException | None) -> bool:
+    """Says whether an error comes from a tool's `timeout`, for which the framework has no class."""
+    while error:
+        if isinstance(error, exceptions.ModelRetry) and isinstance(error.__context__, TimeoutError):
+            return error.message.startswith("Timed out after")
+        error = error.__context__
+    return False
 
 
 def _is_async(tool: object) -> bool:
