@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // pageRoutes has the id that each route for pages gives the first reply of a session.
-var pageRoutes = map[string]string{"POST /ai-sdk": "reply-5", "POST /ag-ui": "assistant:1.1"}
+var pageRoutes = map[string]string{"POST /ai-sdk": "reply-5@s", "POST /ag-ui": "assistant:1.1@s"}
 
 // pageBody is a request that both routes can read. Each message is its role and its id, which is also its text.
 func pageBody(messages ...string) string {
@@ -49,6 +50,34 @@ func TestAPageRepeatsNothingThatWasImportedUnderItsIDs(t *testing.T) {
 			x.want(201, "PUT "+s, `{"history":[{"role":"user","message":"refund","text":"refund"},{"role":"assistant","text":"Done."}]}`)
 			x.want(200, route, pageBody("user refund", "assistant old", "user thanks"))
 			equal(t, x.userTexts(), []string{"refund", "thanks"})
+		})
+	}
+}
+
+// The stock clients write a reply over an older one that has its id.
+func TestAForkGivesNoReplyAnIDThatThePageHas(t *testing.T) {
+	streamedID := regexp.MustCompile(`"messageId":"([^"]+)"`)
+	for route := range pageRoutes {
+		t.Run(route, func(t *testing.T) {
+			x := serve(t, steerway.Agent{Model: ok})
+			// Turns and seqs begin again in a fork. One of these lengths makes the seqs meet.
+			var history []string
+			has := map[string]bool{}
+			say := func(session, text string) string {
+				body := strings.ReplaceAll(pageBody(append(history, "user "+text)...), `"s"`, `"`+session+`"`)
+				id := streamedID.FindStringSubmatch(string(x.want(200, route, body).body))[1]
+				if has[id] {
+					t.Fatalf("a reply in %s has the id %q, as has an older one", session, id)
+				}
+				return id
+			}
+			for n := range 10 {
+				text, fork := fmt.Sprint("m", n), fmt.Sprint("fork", n)
+				id := say("s", text)
+				history, has[id] = append(history, "user "+text, "assistant "+id), true
+				x.want(201, "POST "+s+"/fork", `{"id":"`+fork+`"}`)
+				say(fork, "new")
+			}
 		})
 	}
 }

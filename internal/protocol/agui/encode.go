@@ -87,8 +87,11 @@ func (t *thread) showMessage(it *item) {
 	t.send(object{"type": "TEXT_MESSAGE_END", "messageId": it.id})
 }
 
-// partID names a step's reply or reasoning, alike in every run and on every server.
-func partID(role string, turn, step int) string { return fmt.Sprintf("%s:%d.%d", role, turn, step) }
+// partID names a step's reply or reasoning, alike in every run and on every server. It has
+// the session's id, since a page that moves to a fork keeps replies with the same numbers.
+func (t *thread) partID(role string, turn, step int) string {
+	return fmt.Sprintf("%s:%d.%d@%s", role, turn, step, t.session)
+}
 
 // isReply reports whether Steerway wrote a posted message.
 func (m Message) isReply() bool {
@@ -99,7 +102,7 @@ func (m Message) isReply() bool {
 
 // part returns a step's reply or reasoning, and adds it if it is new.
 func (t *thread) part(seq int64, role string, turn, step int) *item {
-	id := partID(role, turn, step)
+	id := t.partID(role, turn, step)
 	it := t.find(id)
 	if it == nil {
 		t.repair()
@@ -151,7 +154,7 @@ func (t *thread) endText() {
 func (t *thread) endReply(seq int64, reply *event.ReplyView) {
 	for _, whole := range []struct{ role, text string }{{"reasoning", reply.Reasoning}, {"assistant", reply.Text}} {
 		if whole.text == "" {
-			id := partID(whole.role, reply.Turn, reply.Step)
+			id := t.partID(whole.role, reply.Turn, reply.Step)
 			t.remove(func(it *item) bool { return it.id == id })
 			continue
 		}
@@ -164,7 +167,7 @@ func (t *thread) endReply(seq int64, reply *event.ReplyView) {
 	}
 	if reply.Replaces > 0 {
 		for _, broken := range slices.Backward(t.items) {
-			if broken.role == "assistant" && broken.id != partID("assistant", reply.Turn, reply.Step) {
+			if broken.role == "assistant" && broken.id != t.partID("assistant", reply.Turn, reply.Step) {
 				t.rewrite(broken, broken.text[:max(len(broken.text)-reply.Replaces, 0)])
 				break
 			}
@@ -194,7 +197,7 @@ func (t *thread) addResult(seq int64, c *event.CallView) {
 		text = strings.TrimSpace(c.Words + "\n" + c.Output)
 	}
 	result := &item{id: "result:" + c.ID, role: "tool", seq: seq, text: []byte(text), call: c.ID, status: string(c.Status)}
-	at := slices.Index(t.items, t.find(partID("assistant", c.Turn, c.Step))) + 1
+	at := slices.Index(t.items, t.find(t.partID("assistant", c.Turn, c.Step))) + 1
 	if at == 0 {
 		return // the call was made ahead of the replay
 	}

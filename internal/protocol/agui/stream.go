@@ -14,7 +14,7 @@ import (
 // and the caller must send a [Failure]: the client takes a stream that just ends for a success.
 func (r *Run) Stream(ctx context.Context, send func(any)) error {
 	send(object{"type": "RUN_STARTED", "threadId": r.request.Thread, "runId": r.request.Run, "protocolVersion": "1.0"})
-	r.thread = newThread(r.request.Messages, r.anchor.ID, send)
+	r.thread = newThread(r.page.Session.ID(), r.request.Messages, r.anchor.ID, send)
 	if r.before == 0 && r.awaited == "" {
 		r.finish(nil) // there is no session yet
 		return nil

@@ -13,7 +13,8 @@ const maxReplayBytes = 8 << 20
 // of that list, which may lack what an older run wrote. So a run first replays the log into a
 // thread in silence, then sends it as a snapshot, and only then sends each change as an event.
 type thread struct {
-	send func(any)
+	session string
+	send    func(any)
 	// kept are the posted messages that the replay does not cover, and posted has all by id.
 	kept   []Message
 	posted map[string]Message
@@ -49,8 +50,8 @@ type item struct {
 
 type toolCall struct{ id, tool, input string }
 
-func newThread(posted []Message, anchor string, send func(any)) *thread {
-	t := &thread{send: send, anchor: anchor, posted: map[string]Message{}}
+func newThread(session string, posted []Message, anchor string, send func(any)) *thread {
+	t := &thread{session: session, send: send, anchor: anchor, posted: map[string]Message{}}
 	isReplayed := false
 	for _, m := range posted {
 		isReplayed = isReplayed || m.Role == "user" && (anchor == "" || m.ID == anchor)

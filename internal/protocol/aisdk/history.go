@@ -38,7 +38,7 @@ func (c Chat) History(ctx context.Context) (History, error) {
 	h := &historian{messages: []*Message{}, calls: map[string]*Part{}}
 	// One encoder serves all replies, since a call may end in a later reply than it began.
 	e := newEncoder(c.Session.ID(), "", nil, h.add)
-	begin := func(seq int64) { e.id, e.started, e.inStep = replyID(seq), false, false }
+	begin := func(seq int64) { e.id, e.started, e.inStep = c.replyID(seq), false, false }
 	for u, err := range c.updates(ctx, event.ViewQuery{After: cursorBefore(max(state.Seq-historyEvents, 1)), Until: state.Seq}) {
 		if err != nil {
 			return History{}, err

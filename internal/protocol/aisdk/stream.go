@@ -13,13 +13,17 @@ import (
 
 const replyPrefix = "reply-"
 
-func replyID(seq int64) string { return replyPrefix + strconv.FormatInt(seq, 10) }
+// replyID has the session's id, since a page that moves to a fork keeps replies with the same seqs.
+func (c Chat) replyID(seq int64) string {
+	return replyPrefix + strconv.FormatInt(seq, 10) + "@" + c.Session.ID()
+}
 
 // isReply reports whether Steerway wrote a posted message.
 func (m Message) isReply() bool { return m.Role == assistant && replySeq(m.ID) > 0 }
 
 // replySeq returns the seq in a reply's id, or 0 for any other id.
 func replySeq(id string) int64 {
+	id, _, _ = strings.Cut(id, "@")
 	digits, has := strings.CutPrefix(id, replyPrefix)
 	if seq, err := strconv.ParseInt(digits, 10, 64); has && err == nil {
 		return max(seq, 0)
@@ -122,7 +126,7 @@ func (c Chat) Stream(ctx context.Context, reply Reply, emit func(Chunk)) error {
 		var last Chunk
 		switch {
 		case e == nil && (startsStep && reply.message == "" || isAwaited && u.Message.Change == event.ChangeDelivered):
-			e, began = newEncoder(c.Session.ID(), replyID(at.seq), reply.posted, emit), at.seq
+			e, began = newEncoder(c.Session.ID(), c.replyID(at.seq), reply.posted, emit), at.seq
 		case e == nil:
 			last = reply.endUnbegun(u)
 		case c.TakesOver(u) && (at.seq != began || reply.message != ""):
