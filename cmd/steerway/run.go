@@ -129,6 +129,10 @@ func (j *job) run(ctx, interrupt context.Context, conn *host.Conn) (res result, 
 		return res, err
 	case before.Tenant != "" && !j.namesWorkspace:
 		edit.Workspace = nil
+	case !j.namesWorkspace:
+		if err := checkMove(conn.Owner, before, j.workspace); err != nil {
+			return res, err
+		}
 	}
 	info, err := session.Configure(ctx, edit)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -161,7 +162,8 @@ func (h *Host) prepare(reopened storedSession) (err error) {
 	opts.Config, opts.Addr, opts.Model, opts.BaseURL = h.Config, cmp.Or(opts.Addr, defaultAddr), h.Owner.Model, first.BaseURL.Text
 	opts.ContextWindow, opts.MaxOutput, opts.Effort = first.ContextWindow.Text, first.MaxOutput.Text, first.Effort.Text
 	h.Owner.Settings = opts.settings()
-	return nil
+	h.Owner.Workspace, err = filepath.Abs(opts.Workspace)
+	return err
 }
 
 // undo is deferred, to release something if the caller fails.

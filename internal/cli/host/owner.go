@@ -40,6 +40,8 @@ type Owner struct {
 	Demos map[string]bool `json:"demos,omitempty"`
 	// External has the agents whose turns workers run, through any server.
 	External []string `json:"external,omitempty"`
+	// Workspace is the folder of the sessions that name none, and the start of a relative one.
+	Workspace string `json:"workspace,omitempty"`
 	// AutoApprove says that its calls run without approval.
 	AutoApprove bool `json:"auto_approve,omitempty"`
 	// TokenIsGiven says that its token came from the environment, not from the folder.

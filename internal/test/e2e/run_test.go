@@ -145,6 +145,29 @@ func TestRunUsesTheRunningServerInItsOwnFolder(t *testing.T) {
 	contains(t, p.exits(0).stderr.String(), "`steerway serve`", "openai-compatible/org/scripted")
 }
 
+func TestRunDoesNotMoveUnfinishedWorkToItsOwnFolder(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.write("only-here.txt", "")
+	u.serve(m.flags()...)
+	elsewhere := u
+	elsewhere.dir = t.TempDir()
+	// A session that send creates names no workspace, and has the server's.
+	for session, args := range map[string][]string{"ran": {"run", "--session", "ran", "look"}, "sent": {"send", "sent", "--wait", "look"}} {
+		first := u.start(args...)
+		r := m.next()
+		contains(t, elsewhere.fails(1, "run", "--session", session, "next"), "unfinished work", "nothing was sent", "--workspace")
+		r.call("list_files", `{"path":"."}`)
+		r = m.next()
+		contains(t, r.texts("tool")[0], "only-here.txt")
+		r.answer("Seen.")
+		first.exits(0)
+
+		moved := elsewhere.start("run", "--session", session, "next")
+		echo(m.next())
+		moved.exits(0)
+	}
+}
+
 func TestRunTakesAFreePortIfTheUsualOneIsTaken(t *testing.T) {
 	u := newUser(t)
 	// If this fails, the port is taken already.
