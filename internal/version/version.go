@@ -9,7 +9,7 @@ import (
 const (
 	// source is the version of a build which knows no other. scripts/release reads
 	// it too.
-	source = "0.1.0"
+	source = "0.2.0"
 	// Format is the version of what is stored: the number of the stores' latest
 	// migration.
 	Format = 2
