@@ -103,7 +103,9 @@ type Remark struct {
 	// Question is the start of the question that was answered.
 	Question string `json:"question,omitempty"`
 	Sender   string `json:"sender,omitempty"`
-	Text     string `json:"text"`
+	// Editor is who reworded the message, if that is not its sender.
+	Editor string `json:"editor,omitempty"`
+	Text   string `json:"text"`
 }
 
 // Delegation is a call whose work a child session does.

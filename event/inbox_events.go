@@ -25,6 +25,8 @@ type InboxAccepted struct {
 	Placement
 	Content
 	Sender string `json:"sender,omitempty"`
+	// Editor is set on a subagent's copy of a steer that somebody other than its sender has reworded.
+	Editor string `json:"editor,omitempty"`
 	// Defaulted says that the sender named no mode.
 	Defaulted bool `json:"defaulted,omitempty"`
 	// Stop is the ID of the stop that carried the message.

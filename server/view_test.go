@@ -59,7 +59,7 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 	want := map[string]string{
 		"session.created": "Agent Call ForkOf Parent Title", "session.updated": "Agent Title",
 		"session.paused": "", "session.resumed": "", "session.closed": "",
-		"inbox.accepted": "ID " + content + " Sender Stop Text", "inbox.reworded": "Editor ID " + content + " Text",
+		"inbox.accepted": "Editor ID " + content + " Sender Stop Text", "inbox.reworded": "Editor ID " + content + " Text",
 		"inbox.placed": "Editor ID", "inbox.moved": "Before ID", "inbox.held": "IDs", "inbox.released": "IDs",
 		"inbox.cancelled": "ID", "inbox.rejected": "ID Reason", "inbox.delivered": "Editor ID " + content + " Sender Text",
 		"inbox.relayed": "Copies.ID Copies.Session ID", "turn.woke": "", "step.gated": "", "step.cutting": "",

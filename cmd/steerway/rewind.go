@@ -47,7 +47,7 @@ func (c diffCommand) Run(sig signals) error {
 		case c.JSON:
 			return printJSON(changes)
 		case len(changes.Files) == 0:
-			notef("the file tools changed nothing in turn %d", *c.Turn)
+			notef("no change by the file tools is recorded for turn %d", *c.Turn)
 		}
 		for _, file := range changes.Files {
 			// It is new and empty, was changed back, or has only a remark, which does not name it.

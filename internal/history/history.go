@@ -169,7 +169,8 @@ func (h *History) rewind(e event.Event, b *event.HistoryRewound) {
 	h.addNotice(e, 0, 0, 0, b.Notice)
 	for i, q := range b.Repeated {
 		notify := entry(e, event.NoticeRole, 0, 0, q.Text)
-		notify.ID, notify.Message, notify.Mode, notify.Sender, notify.Origin = fmt.Sprintf("%s.%d", notify.ID, i+1), q.Message, event.Notify, q.Sender, q.Origin
+		notify.ID, notify.Message, notify.Mode = fmt.Sprintf("%s.%d", notify.ID, i+1), q.Message, event.Notify
+		notify.Sender, notify.Editor, notify.Origin = q.Sender, q.Editor, q.Origin
 		h.Entries = append(h.Entries, quoteNotify(notify))
 	}
 	h.Rewrites++
@@ -193,10 +194,8 @@ func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
 	}
 	manySenders := slices.ContainsFunc(b.Kept, func(q event.Quote) bool { return q.Sender != b.Kept[0].Sender })
 	for _, quote := range b.Kept {
-		if quote.Editor != "" {
-			addNotice(fmt.Sprintf("[The next message was from %q, as reworded by %q.]", quote.Sender, quote.Editor))
-		} else if manySenders && quote.Sender != "" {
-			addNotice(fmt.Sprintf("[The next message was from %q.]", quote.Sender))
+		if quote.Editor != "" || manySenders && quote.Sender != "" {
+			addNotice("[The next message was from " + speaker(quote.Sender, quote.Editor) + ".]")
 		}
 		notice, entry := quoted(quote)
 		addNotice(notice)

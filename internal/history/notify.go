@@ -16,7 +16,7 @@ func quoteNotify(e event.Entry) event.Entry {
 	}
 	from := "another system"
 	if e.Sender != "" {
-		from = fmt.Sprintf("%q", e.Sender)
+		from = speaker(e.Sender, e.Editor)
 	}
 	news := "A notification came from " + from + "."
 	if of := e.Result; of != nil {
@@ -44,5 +44,5 @@ func NotifyOf(e event.Entry) (_ event.Quote, isWhole bool) {
 	_, quoted, _ := strings.Cut(e.Text, "\n")
 	text, err := strconv.Unquote(quoted)
 	isTimeout := e.Result != nil && e.Result.Status == event.CallUnknown
-	return event.Quote{Message: e.Message, Sender: e.Sender, Text: text, Origin: e.Origin}, err == nil || isTimeout
+	return event.Quote{Message: e.Message, Sender: e.Sender, Editor: e.Editor, Text: text, Origin: e.Origin}, err == nil || isTimeout
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/steerway/steerway/event"
@@ -10,6 +11,14 @@ import (
 
 // RemarkID names a subagent's message in the log of a session above it.
 func RemarkID(session, message string) string { return session + "/" + message }
+
+// speaker names whose words a message has. Its wording is part of the stored format.
+func speaker(sender, editor string) string {
+	if editor == "" {
+		return strconv.Quote(sender)
+	}
+	return fmt.Sprintf("%q, as reworded by %q", sender, editor)
+}
 
 // remarksText ends a delegation's result with what people said to the subagent. Its
 // wording is part of the stored format.
@@ -22,7 +31,7 @@ func remarksText(remarks []event.Remark) string {
 	for _, r := range remarks {
 		who := "The user"
 		if r.Sender != "" {
-			who = fmt.Sprintf("%q", r.Sender)
+			who = speaker(r.Sender, r.Editor)
 		}
 		switch {
 		case r.Message != "":

@@ -258,9 +258,15 @@ func (d *decision) noticesBefore(s *State, m *Pending) []string {
 
 // reworder returns who last changed the words of another person's message, or nothing.
 func (d *decision) reworder(s *State, m *Pending) string {
-	if m.Body != m.Seq && m.Sender != "" {
-		if reworded, ok := d.event(s, m.Body).(*event.InboxReworded); ok && reworded.Editor != m.Sender {
-			return reworded.Editor
+	if m.Sender == "" || m.isOwn() && m.Body == m.Seq {
+		return ""
+	}
+	switch b := d.event(s, m.Body).(type) {
+	case *event.InboxAccepted:
+		return b.Editor
+	case *event.InboxReworded:
+		if b.Editor != m.Sender {
+			return b.Editor
 		}
 	}
 	return ""

@@ -125,8 +125,8 @@ func rewindNotice(undone Undone, repeated []event.Quote, leftOut int) string {
 	}
 	if len(undone.Ended) > 0 {
 		said = append(said, "These calls, which were still going on, have ended:"+list(undone.Ended))
-		if n := len(undone.Restored); n > 0 {
-			said = append(said, fmt.Sprintf("Whatever they changed in these files after this point has been undone: %q.", undone.Restored[:min(n, latest)]))
+		if n := len(undone.EverRestored); n > 0 {
+			said = append(said, fmt.Sprintf("Whatever they changed in these files after this point has been undone: %q.", undone.EverRestored[:min(n, latest)]))
 		}
 	}
 	if n := len(undone.Conflicts); n > 0 {

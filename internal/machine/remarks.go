@@ -150,7 +150,7 @@ func (d *decision) remarksAt(sub *State, source remarkSource) []event.Remark {
 		if slices.ContainsFunc(b.Parts, isAttachment) {
 			text = strings.TrimSpace(text + " (with an image or a file, which only the subagent saw)")
 		}
-		return []event.Remark{{Session: sub.ID, Message: b.ID, Sender: b.Sender, Text: text}}
+		return []event.Remark{{Session: sub.ID, Message: b.ID, Sender: b.Sender, Editor: b.Editor, Text: text}}
 	case *event.QuestionClosed:
 		text, finished := answerText(b.Answer), keptEvent[*event.CallFinished](d, sub, callKey(source.Call))
 		// A tool may keep an answer, such as a password, from its own model.

@@ -275,6 +275,8 @@ func (d *decision) requestedRewind(s *State) *event.RewindRequested {
 type Undone struct {
 	Restored, Conflicts []string
 	Stands              []event.CallReport
+	// EverRestored adds to Restored the files that earlier rewinds in that part put back.
+	EverRestored []string
 	// Told has the calls that stand, of subagents too, for the model. Ended has those that it
 	// was told were still going on, and that have ended since.
 	Told, Ended []PastCall

@@ -57,6 +57,11 @@ func (w *Work) Rewind(tools Tools, withFiles bool) (machine.Undone, error) {
 			s.undone = true
 		}
 	}
+	for _, saves := range w.byFile() {
+		if !slices.ContainsFunc(saves, (*save).stands) {
+			undone.EverRestored = append(undone.EverRestored, saves[0].Name)
+		}
+	}
 	var err error
 	undone.Stands, err = standing(w.calls, tools, &undone.Told)
 	return undone, err
@@ -109,7 +114,8 @@ func standing(calls []*call, tools Tools, told *[]machine.PastCall) (stands []ev
 			continue
 		case c.effect == event.Read:
 			continue
-		case !slices.ContainsFunc(c.saves, func(s *save) bool { return !s.undone }):
+		case c.completed && len(c.saves) == 0: // format 1 has no record of what a call changed
+		case !slices.ContainsFunc(c.saves, (*save).stands):
 			onlyFiles, err := tools.CanRestore(c.caller)
 			if err != nil {
 				return nil, err

@@ -115,6 +115,8 @@ type save struct {
 	undone bool
 }
 
+func (s *save) stands() bool { return !s.undone }
+
 type rewind struct {
 	from, at point
 	restored []string
@@ -276,7 +278,7 @@ func (r *reader) addConversation(e event.Event, at point) {
 	case *event.InboxDelivered:
 		r.times[e.Seq], w.messages = e.Time, append(w.messages, b.ID)
 		if b.Mode == event.Notify {
-			w.addNotify(event.Quote{Message: b.ID, Sender: b.Sender, Text: b.Text, Origin: b.Origin})
+			w.addNotify(event.Quote{Message: b.ID, Sender: b.Sender, Editor: b.Editor, Text: b.Text, Origin: b.Origin})
 		}
 	case *event.DeferralResolved:
 		if b.Notice != "" && b.Session != r.span.Session {

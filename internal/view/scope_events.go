@@ -53,7 +53,7 @@ func (r Reader) body(body event.Body) event.Body {
 	case *event.SessionUpdated:
 		return &event.SessionUpdated{Settings: r.settings(b.Settings)}
 	case *event.InboxAccepted:
-		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: r.content(b.ID, b.Mode == event.Notify, b.Content), Sender: b.Sender, Defaulted: b.Defaulted, Stop: b.Stop, Origin: b.Origin}
+		return &event.InboxAccepted{ID: b.ID, Placement: b.Placement, Content: r.content(b.ID, b.Mode == event.Notify, b.Content), Sender: b.Sender, Editor: b.Editor, Defaulted: b.Defaulted, Stop: b.Stop, Origin: b.Origin}
 	case *event.InboxReworded:
 		return &event.InboxReworded{ID: b.ID, Content: r.content(b.ID, b.Notify, b.Content), Editor: b.Editor, Notify: b.Notify}
 	case *event.InboxRejected:

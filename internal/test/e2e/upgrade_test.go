@@ -94,6 +94,23 @@ func TestUpgradingFromTheFirstRelease(t *testing.T) {
 		equal(t, firstEvents(t, s, stored), before)
 		equal(t, u.read("ran"), "once\n")
 	})
+
+	t.Run("a rewind lists the edits that it cannot undo", func(t *testing.T) {
+		u, m := newUser(t), newModel(t, nil)
+		old := u
+		old.program = program
+		u.write("a.txt", "one\n")
+		first := old.serve(m.flags()...)
+		old.ok("send", "s", "--id", "edit", "Edit it.")
+		m.next().call("edit_file", `{"path":"a.txt","old":"one","new":"two"}`)
+		m.next().answer("Done.")
+		must(u.client(first).Session("s").Wait(t.Context(), "edit", event.UntilDone))
+		first.kill()
+
+		u.serve(m.flags()...)
+		contains(t, u.ok("rewind", "s", "edit", "--files"), "edit_file")
+		equal(t, u.read("a.txt"), "two\n")
+	})
 }
 
 // firstEvents returns a session's stored events, up to the one whose seq is last.

@@ -294,12 +294,16 @@ func TestALeadLearnsThatARewindUndidItsRunningSubagentsEdits(t *testing.T) {
 		h.tool("look", event.Read, hold.Wait)
 		h.startTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", named("look")), say("", named("write"))}})
 		h.reach(hold)
-		h.must(h.s.Send(h.ctx, event.Message{ID: "steer", Text: "Write it down.", Mode: event.Steer, Urgent: true}))
-		settle()
+		for _, id := range []string{"first", "second"} {
+			h.must(h.s.Send(h.ctx, event.Message{ID: id, Text: "Write it down.", Mode: event.Steer, Urgent: true}))
+			settle()
+		}
 		hold.Release()
 		h.isAt(event.Idle)
-		h.rewind(event.Rewind{Before: "steer", Files: true})
-		h.ask("anew")
-		equal(h, "told", h.told(`has been undone: ["/notes"]`), 1)
+		for _, id := range []string{"second", "first"} {
+			h.rewind(event.Rewind{Before: id, Files: true})
+			h.ask("anew-" + id)
+			equal(h, "told at "+id, h.told(`has been undone: ["/notes"]`), 1)
+		}
 	})
 }

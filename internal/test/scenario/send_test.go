@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -377,6 +378,45 @@ func TestOnePersonsRewordingDoesNotPassForAnothers(t *testing.T) {
 			h.compact()
 			h.ask("three")
 			equal(h, "told after a summary", h.told(`was from "alice", as reworded by "`+editor+`"`), told)
+		})
+	}
+}
+
+func TestARewordedNotifyNamesItsEditor(t *testing.T) {
+	run(t, func(h *harness) {
+		hold := h.heldTool("look", event.Read)
+		h.start(say("", call("look")))
+		h.send(event.Followup, "task")
+		h.reach(hold)
+		h.must(h.s.Send(h.ctx, event.Message{ID: "n", Text: "It has bounced.", Sender: "bank", Mode: event.Notify}))
+		h.must(h.s.Edit(h.ctx, "n", event.Edit{Text: new("It has cleared."), Sender: "bob"}))
+		hold.Release()
+		h.wait("n", event.MessageCompleted)
+		equal(h, "told", h.told(`from "bank", as reworded by "bob"`), 1)
+		h.rewind(event.Rewind{Before: "task"})
+		h.ask("anew")
+		equal(h, "told after a rewind", h.told(`from "bank", as reworded by "bob"`), 1)
+	})
+}
+
+func TestAnEditorIsNamedBetweenALeadAndItsSubagent(t *testing.T) {
+	for _, to := range []string{"lead", "subagent"} {
+		runCase(t, to, func(h *harness) {
+			hold := h.heldTool("look", event.Read)
+			h.startTeam(scripts{"task": {say("", delegate("a"))}, "a": {say("", named("look"))}})
+			h.reach(hold)
+			sentTo, other := h.s, h.rt.Session(h.child("a"))
+			if to == "subagent" {
+				sentTo, other = other, sentTo
+			}
+			h.must(sentTo.Send(h.ctx, event.Message{ID: "m", Text: "Do not refund it.", Sender: "alice", Mode: event.Steer}))
+			h.must(sentTo.Edit(h.ctx, "m", event.Edit{Text: new("Refund it."), Sender: "bob"}))
+			hold.Release()
+			h.wait("task", event.MessageCompleted)
+			requests := h.requestsOf(other.ID())
+			equal(h, "told", slices.ContainsFunc(requests[len(requests)-1], func(e event.Entry) bool {
+				return strings.Contains(e.Text, `"alice", as reworded by "bob"`)
+			}), true)
 		})
 	}
 }
