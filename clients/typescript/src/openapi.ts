@@ -2438,6 +2438,7 @@ export interface components {
             defaulted?: boolean;
             /** Format: date-time */
             deliver_at?: string;
+            editor?: string;
             held?: boolean;
             id: string;
             /** @enum {string} */
@@ -3046,6 +3047,7 @@ export interface components {
         };
         Remark: {
             approve?: boolean;
+            editor?: string;
             message?: string;
             question?: string;
             sender?: string;
@@ -3055,6 +3057,7 @@ export interface components {
         };
         RemarkInput: {
             approve?: boolean | null;
+            editor?: string | null;
             message?: string | null;
             question?: string | null;
             sender?: string | null;

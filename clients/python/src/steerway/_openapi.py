@@ -774,6 +774,7 @@ class QuestionClosedEvent(TypedDict):
 
 class Remark(TypedDict):
     approve: NotRequired[bool]
+    editor: NotRequired[str]
     message: NotRequired[str]
     question: NotRequired[str]
     sender: NotRequired[str]
@@ -784,6 +785,7 @@ class Remark(TypedDict):
 
 class RemarkInput(TypedDict):
     approve: NotRequired[bool | None]
+    editor: NotRequired[str | None]
     message: NotRequired[str | None]
     question: NotRequired[str | None]
     sender: NotRequired[str | None]
@@ -1506,6 +1508,7 @@ class InboxAcceptedEvent(TypedDict):
     debounce: NotRequired[float]
     defaulted: NotRequired[bool]
     deliver_at: NotRequired[str]
+    editor: NotRequired[str]
     held: NotRequired[bool]
     id: str
     mode: Literal["followup", "steer", "inject", "notify", "aside"]
