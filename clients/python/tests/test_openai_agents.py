@@ -301,3 +301,31 @@ def test_a_tool_with_an_output_schema_gives_only_its_fields_and_can_fail(make, s
     assert list(bodies[0]["tools"][0]["output_schema"]["properties"]) == ["name"]
     assert bodies[1]["input"][-1]["output"] == '{"name":"Ann"}'
     assert (turn["outcome"], statuses(turn)) == ("completed", [("find", "completed"), ("find", "failed")])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "asks"),
+    [
+        ({"target": "test", "force": False}, False),
+        ({"target": "production", "force": False}, True),
+        ({"force": False}, True),
+        ({"target": "test", "force": "true"}, True),
+    ],
+    ids=["safe", "risky", "default", "converted"],
+)
+def test_an_approval_rule_is_not_passed_by_arguments_that_validation_changes(make, session, arguments, asks):
+    async def is_risky(context, given, id):
+        return given.get("target") == "production" or given.get("force") is True
+
+    @function_tool(needs_approval=is_risky)
+    async def wipe(target: str = "production", force: bool = False):
+        rig.ran.append("wipe")
+
+    rig = make([call("wipe", **arguments)], ["Done."])
+    loop = agent_loop(rig.agent(tools=[wipe]))
+    rig.run(loop)
+    questions = session.info()["questions"]
+    assert (len(questions), rig.ran) == ((1, []) if asks else (0, ["wipe"]))
+    for question in questions:
+        session.answer(question["id"], approve=True)
+    assert (rig.run(loop)["text"], rig.ran) == ("Done.", ["wipe"])

@@ -1,12 +1,12 @@
 """The model that the SDK sees: it streams the real one to watchers, and answers with what the log has."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 import openai
 from agents import FunctionTool, Model, ModelRefusalError, ModelResponse, RunContextWrapper, Usage
+from agents.util._approvals import evaluate_function_tool_approval
 from openai.types.responses import Response
 
 from .._driver import Driver
@@ -104,10 +104,12 @@ class LoggedModel(Model):
         name = _tool_of(item)
         call = self.driver.declare(item["call_id"], name, item["arguments"], self.handoffs.get(name))
         if name in self.tools and isinstance(call["input"], dict):
-            rule = self.tools[name].needs_approval
             try:
-                needed = rule(self.context, call["input"], item["call_id"]) if callable(rule) else rule
-                call["approval"] |= bool(await needed if inspect.isawaitable(needed) else needed)
+                # The SDK also asks if validation would give the tool other arguments than those that its rule sees.
+                verdict = await evaluate_function_tool_approval(
+                    self.tools[name], self.context, item["arguments"], item["call_id"]
+                )
+                call["approval"] |= verdict.outcome == "require_approval"
             except Exception:  # the model's arguments have not been validated yet, so a person decides
                 call["approval"] = True
         return call
