@@ -13,6 +13,7 @@ from agents import (
     OpenAIResponsesModel,
     OutputGuardrailTripwireTriggered,
     RunConfig,
+    RunInputQueue,
     ToolGuardrailFunctionOutput,
     function_tool,
     handoff,
@@ -240,6 +241,10 @@ def test_what_cannot_be_kept_is_refused_at_the_start(make):
         team(rig, input_filter=lambda data: data)
     with pytest.raises(ValueError, match="two agents are named"):
         agent_loop(rig.agent(handoffs=[rig.agent()]))
+    with pytest.raises(ValueError, match="in place of input_queue"):
+        agent_loop(rig.agent(), run_config=RunConfig(input_queue=RunInputQueue()))
+    with pytest.raises(ValueError, match="remove run_handoff_input_guardrails"):
+        agent_loop(rig.agent(), run_config=RunConfig(run_handoff_input_guardrails=True))
 
 
 def test_an_error_that_the_sdk_puts_into_words_fails_the_call(make):

@@ -37,6 +37,13 @@ def agent_loop(
         raise ValueError(_NO_FILTERS)
     if config.sandbox:
         raise ValueError("a sandbox's tools would run outside the gate: use function tools or an MCP server")
+    if config.input_queue is not None:
+        raise ValueError("the log is the conversation: use session.steer or session.send in place of input_queue")
+    if config.run_handoff_input_guardrails:
+        raise ValueError(
+            "a later agent's input guardrails would not run: remove run_handoff_input_guardrails, and give them to the"
+            " first agent or to RunConfig.input_guardrails"
+        )
 
     async def loop(turn: AsyncTurn) -> None:
         driver = Driver(turn, policies, classified)
