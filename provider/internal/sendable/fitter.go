@@ -51,7 +51,6 @@ func NewFitter(model string, limits Limits, logger *slog.Logger) *Fitter {
 // talks to the agent could mend either.
 func (f *Fitter) Wrap(ask Ask) Ask {
 	return func(ctx context.Context, req steerway.Request, emit func(steerway.Chunk)) (event.Reply, error) {
-		var imageRefusal error
 		suspects := map[digest]bool{}
 		// Each pass that is repeated leaves out at least one more tool or image.
 		for {
@@ -66,13 +65,12 @@ func (f *Fitter) Wrap(ask Ask) Ask {
 			})
 			switch {
 			case err == nil || spoke:
-				f.learnImages(suspects, imageRefusal)
+				f.learnImages(suspects)
 				return reply, err
 			case ctx.Err() != nil:
 				return reply, err
 			case f.learnTools(err, fitted.Tools):
 			case mayConcernImages(err) && f.suspectImages(req.History, suspects):
-				imageRefusal = err
 			default:
 				return reply, err
 			}

@@ -77,12 +77,13 @@ func (f *Fitter) suspectImages(history []event.Entry, suspects map[digest]bool) 
 }
 
 // learnImages is called once the host has taken a request without the suspects, which
-// shows that they were the cause of its refusal.
-func (f *Fitter) learnImages(suspects map[digest]bool, refusal error) {
+// shows that they were the cause of its refusal. The warning leaves out the host's words,
+// which may quote the conversation.
+func (f *Fitter) learnImages(suspects map[digest]bool) {
 	for d := range suspects {
 		f.refused.add(d)
 	}
 	if len(suspects) > 0 {
-		f.logger.Warn("images from tools are left out of the model's requests", "images", len(suspects), "reason", refusal)
+		f.logger.Warn("images from tools are left out of the model's requests, since its host refused them", "images", len(suspects))
 	}
 }

@@ -247,3 +247,26 @@ func TestARefusedAccountIsNotBlamedOnImages(t *testing.T) {
 		}
 	}
 }
+
+// Hosts that validate with Pydantic quote the input that they refuse.
+func TestTheWarningOfRefusedImagesHoldsNoMessage(t *testing.T) {
+	const words = "My card is 4111 1111 1111 1111."
+	url := providertest.Serve(t, func(w http.ResponseWriter, in *http.Request) {
+		var body struct{ Messages json.RawMessage }
+		if err := json.NewDecoder(in.Body).Decode(&body); err != nil || bytes.Contains(body.Messages, []byte("image_url")) {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			_, _ = fmt.Fprintf(w, `{"detail":[{"loc":["body","messages"],"msg":"Input should be a valid string","input":%s}]}`, body.Messages)
+			return
+		}
+		providertest.Streaming(`data: {"choices":[{"delta":{"content":"Done."},"finish_reason":"stop"}]}`+"\n\n")(w, in)
+	})
+	var log bytes.Buffer
+	model := providertest.Must(openai.Compatible("m", openai.Options{BaseURL: url + "/v1", Logger: slog.New(slog.NewTextHandler(&log, nil))}))
+	history := append([]event.Entry{providertest.Says(event.UserRole, words)}, shown("c", grey(1, 1))...)
+	if _, err := model.Generate(t.Context(), steerway.Request{History: history}, func(steerway.Chunk) {}); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(log.String(), "images=1") || strings.Contains(log.String(), words) {
+		t.Errorf("want a warning without the conversation, got %s", &log)
+	}
+}
