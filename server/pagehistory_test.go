@@ -81,3 +81,24 @@ func TestAForkGivesNoReplyAnIDThatThePageHas(t *testing.T) {
 		})
 	}
 }
+
+func TestAPageRepeatsNothingThatWasAnsweredOnTheOtherSideOfAFork(t *testing.T) {
+	for route, reply := range pageRoutes {
+		t.Run(route, func(t *testing.T) {
+			x := serve(t, steerway.Agent{Model: ok})
+			inFork := func(messages ...string) string { return strings.ReplaceAll(pageBody(messages...), `"s"`, `"fork"`) }
+			ours, forks := "assistant "+reply, "assistant "+strings.TrimSuffix(reply, "s")+"fork"
+			x.want(200, route, pageBody("user hello"))
+			x.want(200, route, pageBody("user hello", ours, "user refund"))
+			x.want(201, "POST "+s+"/fork", `{"id":"fork","before":"refund"}`)
+			x.refused(409, event.ErrIDConflict, route, inFork("user hello", ours, "user refund", ours, "user thanks"))
+
+			x.want(200, route, inFork("user hello", ours, "user pay"))
+			x.refused(409, event.ErrIDConflict, route, pageBody("user hello", ours, "user pay", forks, "user thanks"))
+
+			// A message whose request failed may lie ahead of one of the session's own replies.
+			x.want(200, route, pageBody("user refund", "user unsent", ours, "user thanks"))
+			equal(t, x.userTexts(), []string{"hello", "refund", "unsent", "thanks"})
+		})
+	}
+}

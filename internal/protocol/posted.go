@@ -41,21 +41,36 @@ func (p Page) FirstNew(ctx context.Context, ids []string) (int, error) {
 	return 0, nil
 }
 
-// CheckReplies is for a posted history that has no user message which the log has. It refuses
-// one whose replies come from another log, since the agent would carry out the messages ahead of
-// them a second time. That is so if a reply from Steerway follows a user message, or if the
-// session has had no turn. A page may rightly begin with a reply, as to a notify.
-func CheckReplies[M any](ctx context.Context, p Page, posted []M, isUser, isReply func(M) bool) error {
-	if !slices.ContainsFunc(posted, isReply) {
+// CheckReplies refuses a posted history whose new user messages, which are those from the index
+// firstNew on, were answered in another log: the agent would carry them out a second time. That is
+// so if another session's reply follows one of them. If all are new, it is also so if any reply
+// from Steerway follows one, or if the session has had no turn. A page may rightly begin with a
+// reply, as to a notify. ReplyID gives the id of a message that Steerway wrote, and otherwise "".
+func CheckReplies[M any](ctx context.Context, p Page, posted []M, firstNew int, isUser func(M) bool, replyID func(M) string) error {
+	var users int
+	var hasReply bool
+	for _, m := range posted {
+		if isUser(m) {
+			users++
+		} else if id := replyID(m); id != "" {
+			hasReply = true
+			if _, session, isNamed := strings.Cut(id, "@"); users > firstNew && (firstNew == 0 || isNamed && session != p.Session.ID()) {
+				return errOtherHistory()
+			}
+		}
+	}
+	if !hasReply || firstNew > 0 {
 		return nil
 	}
-	firstUser := slices.IndexFunc(posted, isUser)
-	isAnswered := firstUser >= 0 && slices.ContainsFunc(posted[firstUser:], isReply)
 	state, err := p.State(ctx)
-	if err == nil && (isAnswered || state.Turn == 0) {
-		return event.ErrIDConflict.Errorf("the posted history is that of a deleted session, or of another one; begin again with no messages, or fork that session")
+	if err == nil && state.Turn == 0 {
+		return errOtherHistory()
 	}
 	return err
+}
+
+func errOtherHistory() error {
+	return event.ErrIDConflict.Errorf("the posted history is that of a deleted session, or of another one; begin again with no messages or with this session's, or fork that session")
 }
 
 // Steer sends new messages as steers, which start a turn if none is open, and returns the

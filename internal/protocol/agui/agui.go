@@ -60,8 +60,8 @@ func Start(ctx context.Context, page protocol.Page, req Request) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if firstNew == 0 && len(ids) > 0 {
-		if err := protocol.CheckReplies(ctx, page, req.Messages, Message.isUser, Message.isReply); err != nil {
+	if firstNew < len(ids) {
+		if err := protocol.CheckReplies(ctx, page, req.Messages, firstNew, Message.isUser, Message.replyID); err != nil {
 			return nil, err
 		}
 	}

@@ -93,11 +93,13 @@ func (t *thread) partID(role string, turn, step int) string {
 	return fmt.Sprintf("%s:%d.%d@%s", role, turn, step, t.session)
 }
 
-// isReply reports whether Steerway wrote a posted message.
-func (m Message) isReply() bool {
+// replyID returns a posted message's id if Steerway wrote it, and otherwise "".
+func (m Message) replyID() string {
 	var turn, step int
-	_, err := fmt.Sscanf(m.ID, "assistant:%d.%d", &turn, &step)
-	return err == nil
+	if _, err := fmt.Sscanf(m.ID, "assistant:%d.%d", &turn, &step); err != nil {
+		return ""
+	}
+	return m.ID
 }
 
 // part returns a step's reply or reasoning, and adds it if it is new.

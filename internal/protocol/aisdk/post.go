@@ -86,10 +86,8 @@ func (c Chat) sendNew(ctx context.Context, posted, users []Message, first int) (
 	if first == len(users) {
 		return event.Receipt{}, nil
 	}
-	if first == 0 {
-		if err := protocol.CheckReplies(ctx, c.Page, posted, Message.isUser, Message.isReply); err != nil {
-			return event.Receipt{}, err
-		}
+	if err := protocol.CheckReplies(ctx, c.Page, posted, first, Message.isUser, Message.replyID); err != nil {
+		return event.Receipt{}, err
 	}
 	var messages []event.Message
 	for i := first; i < len(users); i++ {

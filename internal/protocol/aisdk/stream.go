@@ -18,8 +18,13 @@ func (c Chat) replyID(seq int64) string {
 	return replyPrefix + strconv.FormatInt(seq, 10) + "@" + c.Session.ID()
 }
 
-// isReply reports whether Steerway wrote a posted message.
-func (m Message) isReply() bool { return m.Role == assistant && replySeq(m.ID) > 0 }
+// replyID returns a posted message's id if Steerway wrote it, and otherwise "".
+func (m Message) replyID() string {
+	if m.Role != assistant || replySeq(m.ID) == 0 {
+		return ""
+	}
+	return m.ID
+}
 
 // replySeq returns the seq in a reply's id, or 0 for any other id.
 func replySeq(id string) int64 {
@@ -47,7 +52,7 @@ func replyTo(m event.Receipt) Reply { return Reply{from: m.Seq, message: m.ID} }
 // continuation returns the rest of a reply that ended at a question, or none if it did not.
 func continuation(m Message) Reply {
 	isAsking := func(p *Part) bool { return p.question() != "" && !p.hasResult() }
-	if !m.isReply() || !slices.ContainsFunc(m.Parts, isAsking) {
+	if m.replyID() == "" || !slices.ContainsFunc(m.Parts, isAsking) {
 		return Reply{}
 	}
 	return Reply{from: replySeq(m.ID), posted: m.Parts}
