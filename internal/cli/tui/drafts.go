@@ -157,7 +157,7 @@ func (m *model) findFile(typed string) (path string, info os.FileInfo, err error
 			}
 			path = filepath.Join(home, rest)
 		} else if !filepath.IsAbs(path) {
-			path = filepath.Join(m.info.Workspace, path)
+			path = filepath.Join(m.workspace(), path)
 		}
 		if info, err = os.Stat(path); err == nil {
 			break

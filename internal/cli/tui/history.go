@@ -112,7 +112,7 @@ func (m *model) openFork() tea.Cmd {
 			return "Go on in a new session, from just before " + d.String() + "?" + files
 		},
 		confirm: func(d delivered) tea.Cmd {
-			from, id := m.info.ID, m.NewID(m.info.Workspace)
+			from, id := m.info.ID, m.NewID(m.workspace())
 			return m.switchTo(id, func(ctx context.Context, _ *client.Session) (event.Session, error) {
 				return m.Link.Conn().Session(from).Fork(ctx, event.Fork{ID: id, Before: d.ID})
 			})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -158,9 +159,22 @@ func (m *model) switchTo(id string, load func(context.Context, *client.Session) 
 	}))
 }
 
+// workspace returns the folder where the session's tools work. Unless the session names it in full,
+// it starts at the server's, which need not be where this chat was started.
+func (m *model) workspace() string {
+	if filepath.IsAbs(m.info.Workspace) {
+		return m.info.Workspace
+	}
+	path := filepath.Join(m.Link.Conn().Owner.Workspace, m.info.Workspace)
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved // as a chat that starts there spells it
+	}
+	return path
+}
+
 func (m *model) newSession() tea.Cmd {
 	settings := event.SettingsEdit{Agent: m.info.Agent, Workspace: new(m.info.Workspace)}
-	return m.switchTo(m.NewID(m.info.Workspace), func(ctx context.Context, s *client.Session) (event.Session, error) { return s.Configure(ctx, settings) })
+	return m.switchTo(m.NewID(m.workspace()), func(ctx context.Context, s *client.Session) (event.Session, error) { return s.Configure(ctx, settings) })
 }
 
 func (m *model) rename(title string) (tea.Cmd, error) {

@@ -25,7 +25,7 @@ type Options struct {
 	Link    *host.Link
 	Session event.Session
 	Log     *Log
-	// NewID returns the id for another session in a workspace, which is empty for the server's own.
+	// NewID returns the id for another session in a workspace.
 	NewID func(workspace string) string
 	// ReadAttachment returns a file as a part of a message.
 	ReadAttachment func(ctx context.Context, path string) (event.Part, error)

@@ -197,3 +197,19 @@ func TestChoosingAnAgentRenamingAndDeleting(t *testing.T) {
 	term.shows(`draft was not sent:\nhalf a thought`, `session s was deleted`)
 	contains(t, u.fails(1, "history", "s"), "no session")
 }
+
+func TestChatUsesTheServersFolderForASessionThatNamesNone(t *testing.T) {
+	u, there := newUser(t), filepath.Join(t.TempDir(), "there")
+	equal(t, os.Mkdir(there, 0o700), nil)
+	equal(t, os.WriteFile(filepath.Join(there, "only-there.txt"), []byte("text"), 0o600), nil)
+	must(u.client(u.serve("--workspace", there)).Session("s").Configure(t.Context(), event.SettingsEdit{}))
+	term := u.chat("--session", "s")
+	term.write("/attach only-there.txt", "Enter")
+	term.shows(`\[only-there.txt\].*goes with your next message`)
+
+	// The id says which folder's next chat continues the session.
+	term.write("/new", "Enter")
+	term.shows(`Left s,`, `session there-`)
+	term.write("/fork", "Enter", "Enter")
+	term.shows(`Left there-`, `session there-`)
+}
