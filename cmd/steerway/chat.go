@@ -148,6 +148,11 @@ func (c chatCommand) open(ctx context.Context, conn *host.Conn, id, workspace st
 	// Looking in on a session must not move its tools to another folder.
 	if c.Session != "" && c.Workspace == "" {
 		switch info, err := conn.Session(id).Info(ctx); {
+		case err == nil && conn.Host != nil && info.Workspace == "" && info.Tenant == "" && info.Parent == "":
+			// This chat's server would run it in its own folder, and leave no record of that.
+			if there := conn.Host.ServedElsewhere(); there != "" && info.Model != "" {
+				edit.Workspace = &there
+			}
 		case err == nil && agent != "":
 			edit.Workspace = nil
 		case !errors.Is(err, event.ErrNotFound):

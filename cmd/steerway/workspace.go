@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/steerway/steerway/event"
@@ -19,9 +18,7 @@ func checkMove(owner host.Owner, session event.Session, here string) error {
 	if !filepath.IsAbs(there) {
 		there = filepath.Join(owner.Workspace, there)
 	}
-	before, errBefore := os.Stat(there)
-	after, errAfter := os.Stat(here)
-	if errBefore == nil && errAfter == nil && os.SameFile(before, after) {
+	if host.SameFolder(there, here) {
 		return nil
 	}
 	return fmt.Errorf("session %s has unfinished work in %s, so nothing was sent; add --workspace %s to go on there, or --workspace . to move that work to this folder",

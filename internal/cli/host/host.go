@@ -104,9 +104,10 @@ type Host struct {
 }
 
 func newHost(opts Options) *Host {
+	workspace, _ := filepath.Abs(opts.Workspace) // the tools report a folder that is gone
 	return &Host{
 		opts: opts, observer: telemetry.New(opts.Logger),
-		Owner: Owner{ID: rand.Text(), Started: time.Now().UnixNano(), PID: os.Getpid(), Command: opts.Command, AutoApprove: opts.AutoApprove},
+		Owner: Owner{ID: rand.Text(), Started: time.Now().UnixNano(), PID: os.Getpid(), Command: opts.Command, AutoApprove: opts.AutoApprove, Workspace: workspace},
 	}
 }
 
@@ -162,8 +163,7 @@ func (h *Host) prepare(reopened storedSession) (err error) {
 	opts.Config, opts.Addr, opts.Model, opts.BaseURL = h.Config, cmp.Or(opts.Addr, defaultAddr), h.Owner.Model, first.BaseURL.Text
 	opts.ContextWindow, opts.MaxOutput, opts.Effort = first.ContextWindow.Text, first.MaxOutput.Text, first.Effort.Text
 	h.Owner.Settings = opts.settings()
-	h.Owner.Workspace, err = filepath.Abs(opts.Workspace)
-	return err
+	return nil
 }
 
 // undo is deferred, to release something if the caller fails.
@@ -249,6 +249,11 @@ func (h *Host) furnishFolder() (err error) {
 	}
 	if folder.isProject(h.opts.Workspace) {
 		if err := folder.completeProject(); err != nil {
+			return err
+		}
+	}
+	if h.registration == nil {
+		if err := h.recordServed(); err != nil {
 			return err
 		}
 	}

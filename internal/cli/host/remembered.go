@@ -55,7 +55,10 @@ func (h *Host) reopen(ctx context.Context, session string) (s storedSession, _ e
 	if err != nil || len(heads) == 0 {
 		return s, err
 	}
-	if s.Overview, err = engine.OverviewOf(heads[0]); err != nil || !s.remembersModel() {
+	if s.Overview, err = engine.OverviewOf(heads[0]); err != nil {
+		return s, err
+	}
+	if err := h.checkPlace(ctx, heads[0], s.Model); err != nil || !s.remembersModel() {
 		return s, err
 	}
 	s.ranBy, err = agentThatRan(ctx, h.db, heads[0], s.Model)

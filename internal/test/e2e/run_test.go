@@ -168,6 +168,31 @@ func TestRunDoesNotMoveUnfinishedWorkToItsOwnFolder(t *testing.T) {
 	}
 }
 
+func TestAnOpenTurnOfAServerThatEndedStaysInItsFolder(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.write("only-here.txt", "")
+	elsewhere := u
+	elsewhere.dir = t.TempDir()
+	server := u.serve(m.flags()...)
+	u.ok("send", "s", "look")
+	m.next()
+	server.kill()
+
+	next := append([]string{"run", "--session", "s", "next"}, m.flags()...)
+	contains(t, elsewhere.fails(1, next...), "unfinished work", "where `steerway serve` ran it")
+	resumed := u.start(next...)
+	m.next().call("list_files", `{"path":"."}`)
+	r := m.next()
+	contains(t, r.texts("tool")[0], "only-here.txt")
+	r.answer("Seen.")
+	echo(m.next())
+	resumed.exits(0)
+
+	moved := elsewhere.serve(m.flags()...)
+	moved.kill()
+	contains(t, moved.stderr.String(), "now work in another folder")
+}
+
 func TestRunTakesAFreePortIfTheUsualOneIsTaken(t *testing.T) {
 	u := newUser(t)
 	// If this fails, the port is taken already.
