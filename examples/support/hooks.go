@@ -35,7 +35,8 @@ func (s *shop) post(ctx context.Context, url string, p payment) error {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 == 4 {
+	// A conflict may mean that the bank is still at work on an earlier try with this key.
+	if response.StatusCode/100 == 4 && response.StatusCode != http.StatusConflict {
 		return fmt.Errorf("%w: %s", errRefused, response.Status)
 	} else if response.StatusCode/100 != 2 {
 		return errors.New(response.Status)

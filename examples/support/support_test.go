@@ -274,6 +274,9 @@ func TestOnlyTheBanksRefusalFailsARefund(t *testing.T) {
 	r := next(w, w.payments)
 	r.status <- http.StatusBadGateway
 	w.turns("The refund's status is failed. Anything else?", "The refund's status is deferred. Anything else?")
+	w.say("refund $10 of A-2")
+	next(w, w.payments).status <- http.StatusConflict
+	w.turns("The refund's status is failed. Anything else?", "The refund's status is deferred. Anything else?", "The refund's status is deferred. Anything else?")
 
 	if err := (&shop{bankSecret: "another"}).post(w.ctx, w.url+"/hooks/bank", r.body); !errors.Is(err, errRefused) {
 		t.Fatalf("a webhook without the bank's secret got %v", err)
