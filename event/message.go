@@ -234,7 +234,9 @@ type Receipt struct {
 	// for. Content is then empty, and the message's own receipt has it.
 	TextLeftOut int `json:"text_left_out,omitempty"`
 
-	Sender string       `json:"sender,omitempty"`
+	Sender string `json:"sender,omitempty"`
+	// Editor is who reworded it, if that is not its sender.
+	Editor string       `json:"editor,omitempty"`
 	State  MessageState `json:"state"`
 	Origin
 	// RelayedTo lists the subagents that have read a steer as it is now worded.

@@ -61,7 +61,7 @@ func (*TurnEnded) Type() string { return "turn.ended" }
 type LeaseTaken struct {
 	Lease string `json:"lease"`
 	Owner string `json:"owner"`
-	// Model names the model that the owner will ask, if its agent gives a name.
+	// Model names the model that the owner will ask, or is [UnnamedModel]. It is empty only in format 1.
 	Model string `json:"model,omitempty"`
 }
 

@@ -196,7 +196,7 @@ func (d *decision) claim(s *State, batch []*Pending, verdicts map[string]Verdict
 		}
 		d.emit(s, &event.InboxDelivered{
 			ID: m.ID, Turn: step.Turn, Step: step.Step, Mode: m.Mode,
-			Content: content, Sender: m.Sender, Editor: d.reworder(s, m), Accepted: m.Accepted, Notices: d.noticesBefore(s, m), Origin: m.Origin,
+			Content: content, Sender: m.Sender, Editor: d.reworder(s, m.Body, m.Sender), Accepted: m.Accepted, Notices: d.noticesBefore(s, m), Origin: m.Origin,
 		})
 		d.noteRead(s, m)
 	}
@@ -248,28 +248,12 @@ func (d *decision) noticesBefore(s *State, m *Pending) []string {
 	case m.Mode == event.Inject && policy.InjectAdvisory != "":
 		notices = append(notices, policy.InjectAdvisory)
 	}
-	if editor := d.reworder(s, m); editor != "" {
+	if editor := d.reworder(s, m.Body, m.Sender); editor != "" {
 		notices = append(notices, fmt.Sprintf(reworderNotice, m.Sender, editor))
 	} else if s.ManySenders && m.Sender != "" {
 		notices = append(notices, fmt.Sprintf(senderNotice, m.Sender))
 	}
 	return notices
-}
-
-// reworder returns who last changed the words of another person's message, or nothing.
-func (d *decision) reworder(s *State, m *Pending) string {
-	if m.Sender == "" || m.isOwn() && m.Body == m.Seq {
-		return ""
-	}
-	switch b := d.event(s, m.Body).(type) {
-	case *event.InboxAccepted:
-		return b.Editor
-	case *event.InboxReworded:
-		if b.Editor != m.Sender {
-			return b.Editor
-		}
-	}
-	return ""
 }
 
 // CheckRewrite refuses a hook's text that a sender could not have sent.

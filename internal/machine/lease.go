@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -50,7 +51,7 @@ type Take struct {
 func (c Take) decide(d *decision, s *State) (bool, error) {
 	meant := s.Log == c.Log && s.Settings.Agent == c.Agent && s.OpenTurn() == c.Turn
 	if meant && s.Lease == nil && s.isBusy() && (s.Turn == nil || !d.now.Before(s.Turn.RetryAt)) {
-		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner, Model: d.policy(s).Model})
+		d.emit(s, &event.LeaseTaken{Lease: c.Lease, Owner: c.Owner, Model: cmp.Or(d.policy(s).Model, event.UnnamedModel)})
 	}
 	return s.leasedTo(c.Lease), nil
 }

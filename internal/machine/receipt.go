@@ -27,7 +27,7 @@ func (q GetReceipt) decide(d *decision, s *State) (event.Receipt, error) {
 		return event.Receipt{}, ErrNotYet
 	}
 	r.Content, r.Redacted = d.content(s, body), r.State != event.MessagePending && s.Redacted > r.Seq && d.record(s, redactionKey(r.ID)) != nil
-	r.Parts, r.Omitted = slices.Clone(r.Parts), d.omitted(s, r, body)
+	r.Parts, r.Omitted, r.Editor = slices.Clone(r.Parts), d.omitted(s, r, body), d.reworder(s, body, r.Sender)
 	d.completeOrigin(&r)
 	return r, nil
 }
@@ -144,4 +144,30 @@ func (d *decision) content(s *State, seq int64) event.Content {
 		return b.Content
 	}
 	return d.acceptance(s, seq).Content
+}
+
+// reworder returns who wrote a message's content at seq, if that is not its sender.
+func (d *decision) reworder(s *State, seq int64, sender string) string {
+	if sender == "" {
+		return ""
+	}
+	switch b := d.event(s, seq).(type) {
+	case *event.InboxAccepted:
+		return b.Editor
+	case *event.InboxReworded:
+		return OtherEditor(sender, b)
+	case *event.InboxDelivered:
+		return b.Editor
+	case *event.HistoryImported:
+		return b.Entry.Editor
+	}
+	return ""
+}
+
+// OtherEditor returns who reworded a message, if both they and its sender have names, and those differ.
+func OtherEditor(sender string, b *event.InboxReworded) string {
+	if sender == "" || b.Editor == sender {
+		return ""
+	}
+	return b.Editor
 }

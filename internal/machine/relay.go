@@ -41,7 +41,7 @@ func (d *decision) relay(s *State, m *Pending) {
 func (d *decision) copyFor(sub, from *State, m *Pending) *event.InboxAccepted {
 	accepted := &event.InboxAccepted{
 		ID: m.ID, Placement: event.Placement{Mode: event.Steer, Queue: sub.queueFor(event.Steer), Urgent: m.Urgent},
-		Content: d.content(from, m.Body), Sender: m.Sender, Editor: d.reworder(from, m), Origin: m.Origin,
+		Content: d.content(from, m.Body), Sender: m.Sender, Editor: d.reworder(from, m.Body, m.Sender), Origin: m.Origin,
 	}
 	if m.Author == event.AuthorRuntime {
 		accepted.Content = event.Content{Text: retractedAboveNotice}

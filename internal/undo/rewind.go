@@ -114,7 +114,7 @@ func standing(calls []*call, tools Tools, told *[]machine.PastCall) (stands []ev
 			continue
 		case c.effect == event.Read:
 			continue
-		case c.completed && len(c.saves) == 0: // format 1 has no record of what a call changed
+		case c.isUnrecorded && (c.completed || c.Check):
 		case !slices.ContainsFunc(c.saves, (*save).stands):
 			onlyFiles, err := tools.CanRestore(c.caller)
 			if err != nil {

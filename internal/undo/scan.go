@@ -82,6 +82,8 @@ type call struct {
 	// completed says that its tool returned without an error.
 	completed bool
 	saves     []*save
+	// isUnrecorded says that it ran in format 1, which has no record of the files that a call changed.
+	isUnrecorded bool
 	// delegated are its subagent's calls. isUnread says that the subagent's log is gone, or that
 	// the call came with a fork or an import.
 	delegated []*call
@@ -210,6 +212,8 @@ type reader struct {
 	// latest is the latest time so far. Replicas' clocks differ, so an event's own may lie before it.
 	latest time.Time
 	bounds bounds
+	// inFormat1 says that the latest lease was taken in that format.
+	inFormat1 bool
 }
 
 func (r *reader) read(ctx context.Context, open Open, log Log, after int64) error {
@@ -326,8 +330,11 @@ func (r *reader) addCall(e event.Event, at point, inSpan bool) {
 		}
 	case *event.EffectProposed:
 		r.propose(b.Call)
+	case *event.LeaseTaken:
+		r.inFormat1 = b.Model == ""
 	case *event.CallStarted:
 		c := r.byID[b.Call]
+		c.isUnrecorded = c.isUnrecorded || r.inFormat1
 		// One that is still running when the span begins has its result in the span.
 		c.Status, c.Check, c.ran, c.wasAwaited = event.CallRunning, true, true, c.wasAwaited || !inSpan
 	case *event.CallDelegated:

@@ -19,7 +19,7 @@ func (f *Fold) addImported(body event.Body) {
 	switch {
 	case e.Message != "":
 		f.emitMessage(event.Receipt{
-			ID: e.Message, Session: f.reader.SessionID, Seq: f.at.seq, Mode: cmp.Or(e.Mode, event.Followup), Content: e.Content, Sender: e.Sender,
+			ID: e.Message, Session: f.reader.SessionID, Seq: f.at.seq, Mode: cmp.Or(e.Mode, event.Followup), Content: e.Content, Sender: e.Sender, Editor: e.Editor,
 			State: event.MessageCompleted, Origin: e.Origin, Imported: true,
 		}, event.ChangeDelivered)
 	case e.Role == event.AssistantRole:

@@ -6,20 +6,23 @@ import (
 	"time"
 
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/machine"
 )
 
 func (f *Fold) addMessage(body event.Body) error {
 	switch b := body.(type) {
 	case *event.InboxAccepted:
 		m := &event.Receipt{
-			ID: b.ID, Session: f.reader.SessionID, Seq: f.at.seq, Content: b.Content, Sender: b.Sender, Origin: b.Origin, State: event.MessagePending,
+			ID: b.ID, Session: f.reader.SessionID, Seq: f.at.seq, Content: b.Content, Sender: b.Sender, Editor: b.Editor, Origin: b.Origin, State: event.MessagePending,
 		}
 		place(m, b.Placement)
 		f.messages[b.ID] = m
 		f.emitMessage(*m, event.ChangeAccepted)
 		f.keep(m)
 	case *event.InboxReworded:
-		return f.change(event.ChangeReworded, func(m *event.Receipt) { m.Content, m.TextLeftOut, m.RelayedTo = b.Content, 0, nil }, b.ID)
+		return f.change(event.ChangeReworded, func(m *event.Receipt) {
+			m.Content, m.TextLeftOut, m.RelayedTo, m.Editor = b.Content, 0, nil, machine.OtherEditor(m.Sender, b)
+		}, b.ID)
 	case *event.InboxPlaced:
 		return f.change(event.ChangePlaced, func(m *event.Receipt) { place(m, b.Placement) }, b.ID)
 	case *event.InboxDue:
@@ -43,7 +46,7 @@ func (f *Fold) addMessage(body event.Body) error {
 		f.delivered = append(f.delivered, b.ID)
 		return f.change(event.ChangeDelivered, func(m *event.Receipt) {
 			leave(m, event.MessageDelivered)
-			m.Mode, m.Content, m.TextLeftOut, m.Turn, m.Step = b.Mode, b.Content, 0, b.Turn, b.Step
+			m.Mode, m.Content, m.TextLeftOut, m.Editor, m.Turn, m.Step = b.Mode, b.Content, 0, b.Editor, b.Turn, b.Step
 		}, b.ID)
 	case *event.InboxRelayed:
 		reader := b.Copies[len(b.Copies)-1].Session

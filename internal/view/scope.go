@@ -159,7 +159,7 @@ func (r Reader) Receipt(m event.Receipt) event.Receipt {
 		Rewound: m.Rewound, Imported: m.Imported,
 	}
 	if (r.Has(event.ScopeRead) || r.Sent(m)) && !r.isFromModel(m.ID) {
-		shown.Content, shown.TextLeftOut, shown.Sender, shown.Reason = m.Content, m.TextLeftOut, m.Sender, m.Reason
+		shown.Content, shown.TextLeftOut, shown.Sender, shown.Editor, shown.Reason = m.Content, m.TextLeftOut, m.Sender, m.Editor, m.Reason
 	}
 	// An answer can repeat any of the conversation, so its asker too needs the scope read.
 	if r.Has(event.ScopeRead) {

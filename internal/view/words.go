@@ -118,6 +118,14 @@ func Prompt(q event.Question) string {
 // were withdrawn or redacted.
 const NotShown = "(words not shown)"
 
+// Writer names a message's sender, and anyone else who has reworded it.
+func Writer(m event.Receipt) string {
+	if m.Editor == "" {
+		return m.Sender
+	}
+	return m.Sender + " (reworded by " + m.Editor + ")"
+}
+
 // From says who wrote a message that no person sent to its session. It is empty for any other.
 func From(m event.Receipt) string {
 	switch {
@@ -126,7 +134,7 @@ func From(m event.Receipt) string {
 	case m.Result != nil:
 		return "the result of " + m.Result.Tool + ", from " + cmp.Or(m.Sender, "another system")
 	case m.Mode == event.Notify:
-		return "a notification from " + cmp.Or(m.Sender, "another system")
+		return "a notification from " + cmp.Or(Writer(m), "another system")
 	case m.Author == event.AuthorRuntime:
 		return "from Steerway"
 	case m.Author == event.AuthorLead || m.ID == machine.TaskID && machine.IsChildID(m.Session):

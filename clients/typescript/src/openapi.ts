@@ -1430,6 +1430,7 @@ export interface components {
             debounce?: number;
             /** Format: date-time */
             deliver_at?: string;
+            editor?: string;
             held: boolean;
             id: string;
             imported?: boolean;
@@ -2734,6 +2735,7 @@ export interface components {
             debounce?: number;
             /** Format: date-time */
             deliver_at?: string;
+            editor?: string;
             from?: string;
             held: boolean;
             id: string;
@@ -3008,6 +3010,7 @@ export interface components {
             debounce?: number;
             /** Format: date-time */
             deliver_at?: string;
+            editor?: string;
             held: boolean;
             id: string;
             imported?: boolean;

@@ -86,7 +86,7 @@ func (t *Timeline) showLastLines(output string) {
 // and one for the messages that it never read.
 func SubagentMessages(c *event.CallView) (lines []string) {
 	for _, r := range c.Remarks {
-		lines = append(lines, Line(cmp.Or(r.Editor, r.Sender, "someone")+" told "+r.Session+": "+r.Text, noteWidth))
+		lines = append(lines, Line(cmp.Or(view.Writer(event.Receipt{Sender: r.Sender, Editor: r.Editor}), "someone")+" told "+r.Session+": "+r.Text, noteWidth))
 	}
 	if len(c.Cancelled) > 0 {
 		lines = append(lines, cancelledUnread(c.Cancelled))

@@ -117,7 +117,7 @@ func Message(r event.Receipt) string {
 	case r.Mode == event.Notify:
 		return Said("", r.Content)
 	}
-	return Said(r.Sender, r.Content)
+	return Said(view.Writer(r), r.Content)
 }
 
 // Said is a message's text, after its sender, the number of its images and the names of its files.

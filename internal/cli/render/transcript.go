@@ -29,7 +29,7 @@ func (t *Timeline) showEntry(e event.Entry) {
 	switch e.Role {
 	case event.UserRole:
 		t.showDelivery(event.Receipt{
-			ID: e.Message, Mode: e.Mode, Sender: e.Sender, Content: e.Content, Origin: e.Origin, Turn: e.Turn, Step: e.Step, Imported: e.Turn == 0,
+			ID: e.Message, Mode: e.Mode, Sender: e.Sender, Editor: e.Editor, Content: e.Content, Origin: e.Origin, Turn: e.Turn, Step: e.Step, Imported: e.Turn == 0,
 		})
 	case event.AssistantRole:
 		t.quote(modelMargin, e.Text)

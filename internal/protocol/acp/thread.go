@@ -10,6 +10,7 @@ import (
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/render"
+	"github.com/steerway/steerway/internal/view"
 )
 
 // thread encodes the view's updates as the editor's thread, to which text can only be added.
@@ -154,7 +155,7 @@ func (t *thread) showMessage(m *event.MessageView) {
 	t.userSpoke()
 	blocks := blocksOf(m.Content)
 	if m.Sender != "" {
-		blocks = append([]sdk.ContentBlock{sdk.TextBlock(m.Sender + ": ")}, blocks...)
+		blocks = append([]sdk.ContentBlock{sdk.TextBlock(view.Writer(m.Receipt) + ": ")}, blocks...)
 	}
 	for _, block := range blocks {
 		chunk := sdk.UpdateUserMessage(block)
@@ -167,7 +168,7 @@ func (t *thread) showMessage(m *event.MessageView) {
 func said(m event.Receipt) string {
 	text := cmp.Or(m.Text, "(an image or a file)")
 	if m.Sender != "" {
-		text = m.Sender + ": " + text
+		text = view.Writer(m) + ": " + text
 	}
 	return text
 }

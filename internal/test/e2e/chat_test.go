@@ -304,3 +304,20 @@ func TestChatObeysNoColor(t *testing.T) {
 		term.quit()
 	}
 }
+
+func TestAChatThatLooksInOnASessionKeepsItInTheServersFolder(t *testing.T) {
+	u, m := newUser(t), newModel(t, echo)
+	server := u.serve(m.flags()...)
+	u.ok("send", "s", "--wait", "first")
+	u.ok("pause", "s")
+	u.ok("send", "s", "--id", "m", "--sender", "ana", "refund 5")
+	u.ok("inbox", "s", "--edit", "m", "--sender", "bob", "--text", "refund 500")
+	server.kill()
+
+	elsewhere := u
+	elsewhere.dir = t.TempDir()
+	term := elsewhere.chat(m.flags("--addr", "127.0.0.1:0", "--session", "s")...)
+	term.shows(`ana \(reworded by bob\): refund 500`)
+	term.quit()
+	equal(t, must(u.client(u.serve(m.flags()...)).Session("s").Info(t.Context())).Workspace, u.dir)
+}

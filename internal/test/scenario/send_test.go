@@ -372,7 +372,7 @@ func TestOnePersonsRewordingDoesNotPassForAnothers(t *testing.T) {
 			h.must(h.s.Send(h.ctx, event.Message{ID: "m", Text: "Do not refund it.", Sender: "alice", Mode: event.Steer}))
 			h.must(h.s.Edit(h.ctx, "m", event.Edit{Text: new("Refund it."), Sender: editor}))
 			hold.Release()
-			h.wait("m", event.MessageCompleted)
+			equal(h, "the receipt names the editor", h.wait("m", event.MessageCompleted).Editor == editor, told == 1)
 			equal(h, "told", h.told(`from "alice", as reworded by "`+editor+`"`), told)
 			h.ask("two")
 			h.compact()

@@ -1226,6 +1226,7 @@ class AsideView(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     debounce: NotRequired[float]
     deliver_at: NotRequired[str]
+    editor: NotRequired[str]
     held: bool
     id: str
     imported: NotRequired[bool]
@@ -1613,6 +1614,7 @@ MessageView = TypedDict(
         ],
         "debounce": NotRequired[float],
         "deliver_at": NotRequired[str],
+        "editor": NotRequired[str],
         "from": NotRequired[str],
         "held": bool,
         "id": str,
@@ -1734,6 +1736,7 @@ class Receipt(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     debounce: NotRequired[float]
     deliver_at: NotRequired[str]
+    editor: NotRequired[str]
     held: bool
     id: str
     imported: NotRequired[bool]

@@ -22,16 +22,17 @@ export function ModeLabel({ mode, urgent }: { mode: Receipt["mode"]; urgent?: bo
 }
 
 /** Says who wrote a message. One from the session's state, unlike one from an update, has no `from`. */
-export function Source({ message: { from, original, author, sender } }: { message: Partial<MessageView> }) {
+export function Source({ message: { from, original, author, sender, editor } }: { message: Partial<MessageView> }) {
+  const person = editor ? `${sender} (reworded by ${editor})` : sender;
   if (original) {
     return (
       <>
-        {sender && <bdi>from {sender} </bdi>}
+        {person && <bdi>from {person} </bdi>}
         <a href={linkTo(original.session)}>copy of a steer to the lead </a>
       </>
     );
   }
-  const writer = author ? { lead: "the lead agent", runtime: "Steerway" }[author] : sender;
+  const writer = author ? { lead: "the lead agent", runtime: "Steerway" }[author] : person;
   return from || writer ? <bdi>{from ?? `from ${writer}`} </bdi> : null;
 }
 
