@@ -146,8 +146,10 @@ func (c chatCommand) open(ctx context.Context, conn *host.Conn, id, workspace st
 	}
 	edit := event.SettingsEdit{Agent: agent, Workspace: new(workspace)}
 	// Looking in on a session must not move its tools to another folder.
-	if c.Session != "" && c.Workspace == "" {
+	if c.Session == "" || c.Workspace == "" {
 		switch info, err := conn.Session(id).Info(ctx); {
+		case err == nil && c.Session == "" && checkMove(conn.Owner, info, workspace) == nil:
+			// The folder's latest session comes back to it, as it has no unfinished work in another.
 		case err == nil && conn.Host != nil && info.Workspace == "" && info.Tenant == "" && info.Parent == "":
 			// This chat's server would run it in its own folder, and leave no record of that.
 			if there := conn.Host.ServedElsewhere(); there != "" && info.Model != "" {

@@ -26,6 +26,11 @@ func (m *model) sendLater(text string) (tea.Cmd, error) {
 	if !at.After(now) || strings.Contains(when, ":") && first == "pm" || strings.HasPrefix(when, "12:") && first == "am" {
 		return nil, errLater
 	}
+	// So too, "/later 1h 30m" would send "30m" after an hour.
+	_, errWhen := config.ParseDuration(when)
+	if more, err := config.ParseDuration(first); errWhen == nil && err == nil && more > 0 {
+		return nil, errLater
+	}
 	if m.Link.Conn().Owner.Temporary() {
 		m.thread.remark("· If this chat has ended by then, the message waits until you open this session again or start `steerway serve`.")
 	}

@@ -321,3 +321,18 @@ func TestAChatThatLooksInOnASessionKeepsItInTheServersFolder(t *testing.T) {
 	term.quit()
 	equal(t, must(u.client(u.serve(m.flags()...)).Session("s").Info(t.Context())).Workspace, u.dir)
 }
+
+func TestChatLeavesItsLatestSessionsOpenTurnInAnotherFolder(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	server := u.serve(m.flags()...)
+	u.chat().quit()
+	id := strings.Fields(strings.Split(u.ok("sessions"), "\n")[1])[0]
+	elsewhere := u
+	elsewhere.dir = t.TempDir()
+	running := elsewhere.start("run", "--session", id, "look")
+	r := m.next()
+	u.chat().shows(`look`)
+	equal(t, must(u.client(server).Session(id).Info(t.Context())).Workspace, elsewhere.dir)
+	r.answer("Seen.")
+	running.exits(0)
+}
