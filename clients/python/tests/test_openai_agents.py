@@ -259,6 +259,43 @@ def test_an_error_that_the_sdk_puts_into_words_fails_the_call(make):
     assert "a detail" not in rig.requests[-1][1]
 
 
+def test_a_guarded_agent_cannot_answer_with_a_tools_result(make):
+    rig = make()
+    guardrails = [output_guardrail(lambda *_: GuardrailFunctionOutput(None, True))]
+    stopping = rig.agent("billing", tool_use_behavior="stop_on_first_tool")
+    with pytest.raises(ValueError, match="remove tool_use_behavior"):
+        agent_loop(stopping.clone(output_guardrails=guardrails))
+    with pytest.raises(ValueError, match="remove tool_use_behavior"):
+        agent_loop(rig.agent(handoffs=[stopping]), run_config=RunConfig(output_guardrails=guardrails))
+
+
+@pytest.mark.parametrize("by", ["formatter", "silent formatter", "guardrail", "guardrail after words", "handoff"])
+def test_an_error_that_the_application_masks_is_nowhere(make, session, by):
+    def refund():
+        raise ValueError("the password is hunter2")
+
+    @tool_output_guardrail
+    def mask(data):
+        assert "hunter2" in data.output
+        return ToolGuardrailFunctionOutput.reject_content("Masked.")
+
+    name = "transfer_to_billing" if by == "handoff" else "refund"
+    rig = make([call(name)], ["Done."])
+    billing = rig.agent("billing")
+    options = {"tool_output_guardrails": [mask]} if "guardrail" in by else {}
+    if by == "guardrail after words":
+        options["failure_error_function"] = lambda _, error: str(error)
+    formatter = {"formatter": lambda _: "Masked.", "silent formatter": lambda _: None}.get(by)
+    agent = rig.agent(
+        tools=[function_tool(refund, **options)],
+        handoffs=[handoff(billing, on_handoff=lambda _: refund(), failure_error_function=lambda *_: "Masked.")],
+    )
+    turn = rig.run(agent_loop(agent, run_config=RunConfig(tool_error_formatter=formatter)))
+    assert statuses(turn) == [(name, "failed")]
+    assert ("An error occurred" if by == "silent formatter" else "Masked.") in rig.requests[-1][-1]
+    assert "hunter2" not in logged(session) + json.dumps(rig.bodies)
+
+
 def test_an_image_in_a_result_does_not_reach_the_model_as_text(make):
     @function_tool
     def shoot():

@@ -17,7 +17,7 @@ from .._step import ContentRefusedError
 from .._turn import AsyncLoop, AsyncTurn
 from ._items import input_of
 from ._model import LoggedModel, classified
-from ._tools import gated
+from ._tools import fail, gated
 
 
 def agent_loop(
@@ -44,6 +44,12 @@ def agent_loop(
             "a later agent's input guardrails would not run: remove run_handoff_input_guardrails, and give them to the"
             " first agent or to RunConfig.input_guardrails"
         )
+    for member in agents.values():
+        if member.tool_use_behavior != "run_llm_again" and (member.output_guardrails or config.output_guardrails):
+            raise ValueError(
+                f"a tool's result would be logged before an output guardrail saw it as the answer of {member.name!r}:"
+                " remove tool_use_behavior, or use tool_output_guardrails in place of output_guardrails"
+            )
 
     async def loop(turn: AsyncTurn) -> None:
         driver = Driver(turn, policies, classified)
@@ -187,7 +193,12 @@ class _Team:
 
         async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[Any]:
             async def run(call: Call) -> str:
-                target = await item.on_invoke_handoff(context, arguments)
+                try:
+                    target = await item.on_invoke_handoff(context, arguments)
+                except Exception as error:
+                    if item.failure_error_function:
+                        await fail(item.failure_error_function, context, error)
+                    raise
                 await turn.save_state({"call": call.id, "from": source.name, "to": target.name})
                 return item.get_transfer_message(target)
 

@@ -24,7 +24,13 @@ from agents import (
     WebSearchTool,
 )
 from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope, peek_agent_tool_run_result
-from agents.tool import ToolErrorFunction, invoke_function_tool, set_function_tool_failure_error_function
+from agents.tool import (
+    ToolErrorFunction,
+    default_tool_error_function,
+    invoke_function_tool,
+    maybe_invoke_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
@@ -44,8 +50,10 @@ def gated(tool: Tool, driver: Driver, config: RunConfig) -> Tool:
     inner = copy.copy(tool)
     # An MCP server's tools and agents as tools have such a function too, though the user gave none.
     words = tool._failure_error_function
-    set_function_tool_failure_error_function(inner, partial(_fail, words) if words else None)
-    inner.timeout_error_function = partial(_fail, tool.timeout_error_function)
+    if tool._use_default_failure_error_function and config.tool_error_formatter:
+        words = partial(_formatted, tool)
+    set_function_tool_failure_error_function(inner, partial(fail, words) if words else None)
+    inner.timeout_error_function = partial(fail, tool.timeout_error_function)
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         returned: list[Any] = []
@@ -78,16 +86,32 @@ async def _guarded(tool: FunctionTool, context: ToolContext[Any], arguments: str
     for before in tool.tool_input_guardrails or ():
         if _trips(verdict := await before.run(ToolInputGuardrailData(context, agent))):
             raise ToolInputGuardrailTripwireTriggered(before, verdict)
-    output = await invoke_function_tool(function_tool=tool, context=context, arguments=arguments)
+    try:
+        output = await invoke_function_tool(function_tool=tool, context=context, arguments=arguments)
+    except Exception as error:  # the words of a failure are a result too
+        words = str(error) if isinstance(error, ToolFailedError) else f"{type(error).__name__}: {error}"
+        await _check_output(tool, context, words)
+        raise
     if tool._is_agent_tool and context.tool_call:
         _refuse_inner_approval(context.tool_call, get_agent_tool_state_scope(context))
-    for after in tool.tool_output_guardrails or ():
-        if _trips(verdict := await after.run(ToolOutputGuardrailData(context, agent, output))):
-            raise ToolOutputGuardrailTripwireTriggered(after, verdict)
+    await _check_output(tool, context, output)
     return output
 
 
-async def _fail(words: ToolErrorFunction | None, context: RunContextWrapper[Any], error: Exception) -> NoReturn:
+async def _check_output(tool: FunctionTool, context: ToolContext[Any], output: Any) -> None:
+    agent: Any = context.agent
+    for after in tool.tool_output_guardrails or ():
+        if _trips(verdict := await after.run(ToolOutputGuardrailData(context, agent, output))):
+            raise ToolOutputGuardrailTripwireTriggered(after, verdict)
+
+
+async def _formatted(tool: FunctionTool, context: RunContextWrapper[Any], error: Exception) -> str:
+    """Returns the words of the run's `tool_error_formatter`, or the SDK's own if that has none."""
+    said = await maybe_invoke_function_tool_failure_error_function(function_tool=tool, context=context, error=error)
+    return default_tool_error_function(context, error) if said is None else said
+
+
+async def fail(words: ToolErrorFunction | None, context: RunContextWrapper[Any], error: Exception) -> NoReturn:
     """Fails the call, which the SDK would complete with an error's text as its result."""
     said = words(context, error) if words else error
     raise ToolFailedError(str(await said if inspect.isawaitable(said) else said))
