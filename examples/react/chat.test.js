@@ -171,6 +171,20 @@ test("a refund that began and has no result is not shown as not done", async (t)
   assert.match(await page.getByText("refund:").textContent(), /may have had effects/);
 });
 
+test("a message that a hook rejects leaves a note, although the turn goes on", async (t) => {
+  // Only a Go agent has hooks, so the test gives the view.
+  const updates = [
+    { seq: 10, message: { id: "a", mode: "steer", text: "My password is x", state: "rejected", reason: "it holds a secret", change: "rejected" } },
+    { seq: 11, message: { id: "b", mode: "notify", from: "bank", state: "rejected", reason: "it is stale", change: "rejected" } },
+    { seq: 12, message: { id: "c", mode: "steer", text: "Thanks", state: "delivered", change: "delivered" } },
+  ];
+  const { page, shows } = await open(t, "/plain");
+  t.after(() => page.unrouteAll());
+  await page.route("**/view?*", (route) => route.fulfill({ contentType: "text/event-stream", body: `data: ${JSON.stringify({ cursor: "12", from: 9, seq: 12, updates })}\n\n` }));
+  await shows("user: Thanks");
+  assert.deepEqual(await page.getByRole("listitem").allTextContents(), ["A message was rejected, so the agent never saw it: it holds a secret", "Thanks"]);
+});
+
 test("the page's token reaches only its customer's sessions", async (t) => {
   const { page, say } = await open(t, "/");
   const [request] = await Promise.all([page.waitForRequest((request) => request.url().endsWith("/ai-sdk") && request.method() === "POST"), say("Hello")]);

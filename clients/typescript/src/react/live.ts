@@ -5,7 +5,7 @@ export type Item = { key: string; seq: number } & (
   | { type: "message"; message: MessageView }
   | { type: "reply"; text: string; reasoning: string; streaming: boolean }
   | { type: "call"; call: CallView; output: string }
-  | { type: "note"; note: Pick<NoteView, "text" | "detail" | "warning"> }
+  | { type: "note"; note: Pick<NoteView, "text" | "detail" | "warning">; rejected?: MessageView }
 );
 
 /** A session's view, as far as it has come. */
@@ -35,7 +35,11 @@ export function applyUpdates(live: Live, updates: Update[]): Live {
   };
   for (const update of updates) {
     const { seq, message, text, reply, call, turn, note, rewind } = update;
-    if (message) {
+    if (message?.change === "rejected" && !message.from) {
+      // If another message is delivered beside it, the turn goes on and nothing else tells of this one.
+      const words = `A message was rejected, so the agent never saw it${message.reason ? `: ${message.reason}` : "."}`;
+      put({ type: "note", key: `rejected ${message.id}`, seq, note: { text: words, warning: true }, rejected: message });
+    } else if (message) {
       const key = `message ${message.id}`;
       const old = message.change === "delivered" ? message : find("message", key)?.message;
       if (old) put({ type: "message", key, seq, message: message.text_left_out ? { ...message, text: old.text, parts: old.parts } : message });
