@@ -102,3 +102,16 @@ func TestAPageRepeatsNothingThatWasAnsweredOnTheOtherSideOfAFork(t *testing.T) {
 		})
 	}
 }
+
+func TestAPageMayPostAgainWhatWasStoredAheadOfARefusedMessage(t *testing.T) {
+	for route := range pageRoutes {
+		t.Run(route, func(t *testing.T) {
+			x := serve(t, steerway.Agent{Model: ok})
+			x.refused(422, event.ErrInvalid, route, pageBody("user refund", "user not an id"))
+			x.want(200, "GET "+s+"/messages/refund?wait=done", "")
+
+			x.want(200, route, pageBody("user refund", "user thanks"))
+			equal(t, x.userTexts(), []string{"refund", "thanks"})
+		})
+	}
+}
