@@ -145,6 +145,16 @@ func TestAPageThatQuotesTheAddressShowsNoSecretOfItsQuery(t *testing.T) {
 	}
 }
 
+func TestAnEchoedPasswordOfTheAddressIsHidden(t *testing.T) {
+	host, err := endpoint.New(endpoint.Vendor{}, "http://ana:s3cret@host.invalid/v1", "tiny", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := host.Refusal(http.StatusBadGateway, nil, []byte("Authorization: Basic YW5hOnMzY3JldA==")).Error(); !strings.Contains(text, "Basic [header]") {
+		t.Error(text)
+	}
+}
+
 // As with a real host, each response ends only after its reader has seen the last event and left.
 func TestConnectionsAreKeptForTheNextRequests(t *testing.T) {
 	const atOnce = 8

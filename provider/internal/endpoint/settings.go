@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -130,17 +131,21 @@ func (e *Endpoint) querySecrets() (secrets []string) {
 	return secrets
 }
 
-// withoutSecrets hides the key, and the values of the user's headers and of the base URL's query.
+// withoutSecrets hides the key, the base URL's password, and the values of the user's headers and of that URL's query.
 func (e *Endpoint) withoutSecrets(text string) string {
+	headers := e.secrets
+	if password, has := e.base.User.Password(); has { // net/http sends it as a header
+		headers = append(slices.Clip(headers), base64.StdEncoding.EncodeToString([]byte(e.base.User.Username()+":"+password)))
+	}
 	// Longer ones go first, since one secret may begin with another.
-	secrets := slices.Concat([]string{e.key}, e.secrets, e.querySecrets())
+	secrets := slices.Concat([]string{e.key}, headers, e.querySecrets())
 	slices.SortStableFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range secrets {
 		mark := "[query]"
 		if secret == e.key {
 			mark = "[key]"
-		} else if slices.Contains(e.secrets, secret) {
+		} else if slices.Contains(headers, secret) {
 			mark = "[header]"
 		}
 		if secret != "" {
