@@ -49,6 +49,8 @@ type Quote struct {
 	Remarks []Remark `json:"remarks,omitempty"`
 	// Stopped says that this is the first or the last quote from a turn which was stopped.
 	Stopped bool `json:"stopped,omitempty"`
+	// Open says that it is from a turn which goes on after the summary, and may yet be stopped.
+	Open bool `json:"open,omitempty"`
 }
 
 // CompactionFailed ends a compaction that has changed nothing.

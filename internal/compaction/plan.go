@@ -142,6 +142,9 @@ func (p *Plan) quotes() []event.Quote {
 			said[first].Stopped, said[len(said)-1].Stopped = true, true
 		}
 	}
+	for i := first; i < len(said); i++ {
+		said[i].Open = turns.isOpen
+	}
 	room, kept := p.quoteRoom, make([]bool, len(said))
 	for n := range said {
 		i := (len(said) - n) % len(said)
@@ -169,18 +172,26 @@ type turnFinder struct {
 	turn int
 	// isOpen says that a message has had neither an answer nor the notice of an ending.
 	isOpen bool
+	// afterQuote says that the last entry was a kept message of a turn that is over.
+	afterQuote bool
 }
 
 // begins is to be given every entry, in order.
 func (f *turnFinder) begins(e event.Entry) (begins bool) {
+	// Only the notice that is kept with it can say that such a message's turn was stopped.
+	begins, f.afterQuote = f.afterQuote && e.Outcome == "", false
 	switch isQuote := e.Mode == "" && e.Call == "" && (e.Message != "" || len(e.Remarks) > 0); {
 	case isQuote:
-		return true
+		begins, f.afterQuote = !f.isOpen, !f.isOpen
+	case e.Role == event.NoticeRole && e.Text == history.OpenQuotesNotice:
+		begins, f.isOpen = true, true
 	case e.Message != "":
 		begins = e.Step == 1 && e.Turn != f.turn || e.Turn == 0 && !f.isOpen
 		f.turn, f.isOpen = e.Turn, true
 	case e.Outcome != "" || e.Role == event.AssistantRole && len(e.Calls) == 0 && e.Cut == "":
 		f.isOpen = false
+	case e.Role == event.AssistantRole:
+		f.isOpen = true
 	}
 	return begins
 }

@@ -193,7 +193,10 @@ func Summarised(seq int64, b *event.CompactionFinished) []event.Entry {
 		addNotice("[These are messages that the user sent earlier, oldest first. None is new, and each has been answered; what they require or forbid still holds unless a later one changed it.]")
 	}
 	manySenders := slices.ContainsFunc(b.Kept, func(q event.Quote) bool { return q.Sender != b.Kept[0].Sender })
-	for _, quote := range b.Kept {
+	for i, quote := range b.Kept {
+		if quote.Open && (i == 0 || !b.Kept[i-1].Open) {
+			addNotice(OpenQuotesNotice)
+		}
 		if quote.Editor != "" || manySenders && quote.Sender != "" {
 			addNotice("[The next message was from " + speaker(quote.Sender, quote.Editor) + ".]")
 		}

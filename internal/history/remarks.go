@@ -63,6 +63,10 @@ func redactRemark(entries []event.Entry, b *event.HistoryRedacted) {
 // RetractionID names the message that takes back the copy with this id.
 func RetractionID(copyID string) string { return copyID + "~end" }
 
+// OpenQuotesNotice goes ahead of the kept messages of a turn that a compaction has cut in two. The
+// next compaction finds them by it. Its wording is part of the stored format.
+const OpenQuotesNotice = "[The remaining messages are from the turn in which the summary ends.]"
+
 // quoted returns the entry for a message or remarks that a compaction keeps, and any
 // notice that goes ahead of it. Their wording is part of the stored format.
 func quoted(q event.Quote) (notice string, entry event.Entry) {

@@ -171,7 +171,7 @@ func TestRequestedCompactionSurvivesACrash(t *testing.T) {
 		h.crash()
 		summarising.Release()
 		h.ask("second")
-		equal(h, "history", lines(m.last), []string{"!", "first", "!", "> done", "second"})
+		equal(h, "history", lines(m.last), []string{"!", "!", "first", "!", "> done", "second"})
 	})
 }
 
@@ -322,5 +322,56 @@ func TestAStopOfANotifysTurnMarksNoEarlierRequest(t *testing.T) {
 		h.compact()
 		h.ask("four")
 		equal(h, "requests and marks", []int{h.told("watch"), h.told("stopped the work")}, []int{1, 0})
+	})
+}
+
+func TestAStopIsNotPutOnAFinishedRequest(t *testing.T) {
+	const rule = "Ship each order when its payment clears."
+	openers := map[string]event.Message{
+		"a notify":       {ID: "second", Mode: event.Notify, Sender: "bank", Text: "Payment 4411 has cleared."},
+		"a long request": {ID: "second", Text: "Drop these tables: " + strings.Repeat("table ", 2000)},
+	}
+	for name, opener := range openers {
+		runCase(t, name, func(h *harness) {
+			h.agent.ContextWindow = 20000
+			h.tool("look", event.Read, nil)
+			build := h.heldTool("build", event.Write)
+			long := strings.Repeat("word ", 800)
+			h.start(say("I will."), say(long, call("look")), say("", call("build")), say("summary 1"), say(long), say("ok"), say("summary 2"))
+			h.must(h.s.Send(h.ctx, event.Message{ID: "rule", Text: rule}))
+			h.wait("rule", event.MessageCompleted)
+			h.must(h.s.Send(h.ctx, opener))
+			h.reach(build)
+			h.stop(event.Stop{})
+			h.compact()
+			h.ask("three")
+			h.ask("four")
+			h.compact()
+			h.ask("five")
+			equal(h, "kept, and marked as stopped", []int{h.told(rule), h.told("The user then stopped the work")}, []int{1, 0})
+		})
+	}
+}
+
+func TestARequestAndItsSteerAreMarkedByAStopBeyondTheirSummary(t *testing.T) {
+	run(t, func(h *harness) {
+		h.agent.ContextWindow = 20000
+		look, build := h.heldTool("look", event.Read), h.heldTool("build", event.Write)
+		h.tool("read", event.Read, nil)
+		long := strings.Repeat("word ", 800)
+		h.start(say("", call("look")), say(long, call("read")), say("", call("build")), say("summary 1"), say(long), say("ok"), say("summary 2"))
+		h.send(event.Followup, "drop")
+		h.reach(look)
+		h.send(event.Steer, "quickly")
+		look.Release()
+		h.reach(build)
+		h.stop(event.Stop{})
+		h.compact()
+		h.ask("three")
+		equal(h, "the turn is cut in two", h.told("in which the summary ends"), 1)
+		h.ask("four")
+		h.compact()
+		h.ask("five")
+		equal(h, "marks", h.told("The user then stopped the work"), 2)
 	})
 }
