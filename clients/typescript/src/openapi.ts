@@ -2995,6 +2995,7 @@ export interface components {
             author?: "lead" | "runtime";
             editor?: string;
             message: string;
+            open?: boolean;
             original?: components["schemas"]["MessageRef"];
             remarks?: components["schemas"]["Remark"][];
             result?: components["schemas"]["ResultOf"];

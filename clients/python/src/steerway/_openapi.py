@@ -1723,6 +1723,7 @@ class Quote(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
     editor: NotRequired[str]
     message: str
+    open: NotRequired[bool]
     original: NotRequired[MessageRef]
     remarks: NotRequired[list[Remark]]
     result: NotRequired[ResultOf]
