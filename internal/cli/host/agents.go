@@ -30,6 +30,8 @@ type plan struct {
 	path string
 	// usualModel is the first agent's in the file, whatever a flag or a session has replaced it with.
 	usualModel string
+	// hasUsualURL says that the file gives that model an address.
+	hasUsualURL bool
 	// secrets names the variables that the file reads, also for a model that a flag or a session has replaced.
 	secrets []string
 	// webhooks is empty except for `steerway serve`. The other commands are too short-lived to retry.
@@ -77,7 +79,7 @@ func newPlan(opts Options, reopened storedSession) (p plan, err error) {
 		file.Agents = append(file.Agents, config.Agent{Name: config.ExternalAgent, External: true})
 	}
 	first := &file.Agents[0]
-	p.usualModel = first.Model.Text
+	p.usualModel, p.hasUsualURL = first.Model.Text, first.BaseURL.Text != ""
 	if err := applyFlags(first, opts); err != nil {
 		return p, err
 	}

@@ -20,6 +20,9 @@ type Link struct {
 	Session string
 
 	opts Options
+	// flagsModel is the model that the command line's flags were given for. A restart sets it.
+	flagsModel string
+
 	conn atomic.Pointer[Conn]
 	// moving lets one caller at a time look for the next server.
 	moving sync.Mutex

@@ -74,7 +74,11 @@ func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, 
 		// The flags are the first agent's, and that one goes back to the file's model.
 		next = present.plan.usualModel
 	}
-	if kind, _ := splitModel(next); kind != was {
+	// Nor must the key and the headers that the file has for its own address.
+	l.flagsModel = cmp.Or(l.flagsModel, present.Owner.Model)
+	usual := modelLabel(present.plan.usualModel)
+	returnsToFile := present.plan.hasUsualURL && l.flagsModel != usual && modelLabel(strings.TrimSuffix(next, ownURLMark)) == usual
+	if kind, _ := splitModel(next); kind != was || returnsToFile {
 		opts.BaseURL, opts.ContextWindow, opts.MaxOutput, opts.Effort = "", "", "", ""
 	}
 	trial := newHost(opts)

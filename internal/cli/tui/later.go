@@ -26,9 +26,8 @@ func (m *model) sendLater(text string) (tea.Cmd, error) {
 	if !at.After(now) || strings.Contains(when, ":") && first == "pm" || strings.HasPrefix(when, "12:") && first == "am" {
 		return nil, errLater
 	}
-	// So too, "/later 1h 30m" would send "30m" after an hour.
-	_, errWhen := config.ParseDuration(when)
-	if more, err := config.ParseDuration(first); errWhen == nil && err == nil && more > 0 {
+	// So too, "/later 1h 30m" would send "30m" after an hour, and "2d 9am" would not wait for nine.
+	if _, err := config.ParseDuration(when); err == nil && parseWhen(first, now).After(now) {
 		return nil, errLater
 	}
 	if m.Link.Conn().Owner.Temporary() {

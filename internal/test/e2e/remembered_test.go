@@ -118,3 +118,14 @@ agents:
 	equal(t, u.ok(run("local", "--config", path)...), "new\n")
 	equal(t, u.ok(run("local")...), "new\n")
 }
+
+func TestTheFilesKeyDoesNotFollowAChatToTheAddressOfAnotherModel(t *testing.T) {
+	u := newUser(t).with("USUAL_KEY=hush")
+	usual, other := newModel(t, func(r *request) { r.answer("at the usual host") }), newModel(t, func(r *request) { r.answer("elsewhere") })
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), "agents: {default: {model: openai-compatible/usual, api_key_env: USUAL_KEY, base_url: '"+usual.url+"'}}")
+	term := u.chat("--addr", "127.0.0.1:0", "--model", "openai-compatible/local", "--base-url", other.url)
+	term.write("/model openai-compatible/usual", "Enter")
+	term.shows(`now runs with openai-compatible/usual`)
+	term.write("go", "Enter")
+	term.shows(`at the usual host`)
+}
