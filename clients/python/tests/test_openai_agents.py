@@ -207,7 +207,8 @@ def test_an_agent_as_a_tool_is_one_call(make):
     assert (turn["text"], rig.requests[1]) == ("Done.", ["Go.", "Because."])
 
 
-def test_the_responses_api_gets_its_own_items_back_and_can_reach_its_limit(make, session):
+@pytest.mark.parametrize("ids", [None, "omit"])
+def test_the_responses_api_gets_its_own_items_back_and_can_reach_its_limit(make, session, ids):
     thought = {"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "opaque"}
     look = {"type": "function_call", "id": "fc", "call_id": "c", "name": "look", "arguments": "{}"}
     text = {"type": "message", "id": "m", "role": "assistant", "content": [{"type": "output_text", "text": "It is"}]}
@@ -229,7 +230,9 @@ def test_the_responses_api_gets_its_own_items_back_and_can_reach_its_limit(make,
     session.send([{"type": "image", "media_type": "image/png", "data": PNG}], mode="inject")
     http = httpx2.AsyncClient(transport=httpx2.MockTransport(respond))
     model = OpenAIResponsesModel("m", AsyncOpenAI(api_key="none", base_url=rig.url, http_client=http))
-    turn = rig.run(agent_loop(rig.agent(), run_config=RunConfig(model=model)))
+    turn = rig.run(agent_loop(rig.agent(), run_config=RunConfig(model=model, reasoning_item_id_policy=ids)))
+    if ids:
+        del thought["id"]
     assert (turn["outcome"], turn["text"], turn["usage"]["input"]) == ("max_tokens", "It is", 14)
     assert inputs[1][-3:] == [thought, look, {"type": "function_call_output", "call_id": "c", "output": "look done"}]
     assert f"data:image/png;base64,{PNG}" in json.dumps(inputs[0])

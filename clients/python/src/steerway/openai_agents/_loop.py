@@ -8,6 +8,7 @@ from typing import Any
 
 from agents import Agent, FunctionTool, Handoff, Model, RunConfig, RunContextWrapper, RunHooks, Runner, Tool, handoff
 from agents.run_config import CallModelData, ModelInputData
+from agents.run_internal.items import apply_reasoning_item_id_policy
 from pydantic_core import to_jsonable_python
 
 from .._call import Call
@@ -139,7 +140,7 @@ class _Team:
 
     async def _begin(self, data: CallModelData[Any]) -> ModelInputData:
         step = await self._driver.begin()
-        input = input_of(step.history)
+        input = apply_reasoning_item_id_policy(input_of(step.history), self._config.reasoning_item_id_policy)
         unanswered = takewhile(lambda entry: entry["role"] != "assistant", reversed(step.history))
         if step.reply is None and any(entry["role"] == "user" for entry in unanswered):
             # The SDK would check only a run's first input, and beside the request. A steer is input too.
