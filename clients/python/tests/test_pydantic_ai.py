@@ -1,6 +1,7 @@
 """What is particular to Pydantic AI: typed output, validators and its own approvals."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 from adapters import POLICIES, PydanticAI, call
@@ -12,7 +13,10 @@ from pydantic_ai import (
     DeferredToolRequests,
     ModelRequest,
     ModelRetry,
+    PartDeltaEvent,
+    PartStartEvent,
     SystemPromptPart,
+    TextPart,
     Tool,
     ToolReturn,
 )
@@ -245,3 +249,41 @@ def test_a_blocking_tool_that_outlives_its_timeout_has_not_failed(make):
 def test_a_history_beside_the_logs_is_refused(make, option):
     with pytest.raises(ValueError, match=f"in place of {option}"):
         agent_loop(make().agent(), **{option: [ModelRequest.user_text_prompt("Earlier.")]})
+
+
+@pytest.mark.parametrize("rejected", [["Maybe."], ["Maybe.", call("deploy")], [call("deploy")]])
+def test_a_reply_that_a_hook_rejects_is_asked_for_again(make, session, rejected):
+    class Check(AbstractCapability):
+        async def after_model_request(self, ctx, *, request_context, response):
+            if response.text != "Yes.":
+                raise ModelRetry("Say yes or no.")
+            return response
+
+    rig = make(["Yes.", answering := Hold()], rejected, ["Yes."])
+    run = rig.start(rig.loop(capabilities=[Check()]))
+    answering.reached()
+    session.steer("And on Sunday?")
+    answering.release()
+    turn = run.result(PATIENCE)
+    assert (turn["outcome"], turn["text"], rig.ran) == ("completed", "Yes.\n\nYes.", [])
+    assert "Say yes or no." in "".join(rig.requests[2])
+
+
+@pytest.mark.parametrize("filters_stream", [False, True])
+def test_only_a_filter_of_the_stream_keeps_text_from_a_stopped_reply(make, session, filters_stream):
+    class Redact(AbstractCapability):
+        async def after_model_request(self, ctx, *, request_context, response):
+            return replace(response, parts=[TextPart("Withheld.")])
+
+        async def wrap_run_event_stream(self, ctx, *, stream):
+            async for event in stream:
+                if not (filters_stream and isinstance(event, PartStartEvent | PartDeltaEvent)):
+                    yield event
+
+    rig = make(["It is hunter2.", answering := Hold()], ["It is hunter2."])
+    run = rig.start(rig.loop(capabilities=[Redact()]))
+    answering.reached()
+    session.interrupt()
+    assert run.result(PATIENCE)["text"] == ("" if filters_stream else "It is hunter2.")
+    session.send("Again.")
+    assert rig.run(rig.loop(capabilities=[Redact()]))["text"] == "Withheld."

@@ -75,10 +75,16 @@ class Driver:
     async def begin(self, feedback: str = "") -> AsyncStep:
         """Returns the step for a model request. If it has a reply already, use that in place of the model's.
 
-        `feedback` says why the framework rejected the previous reply, if that asked for no call.
+        `feedback` says why the framework rejected the previous reply, if none of its calls is in the log.
         """
         if self._held is not None:
             await self._log_without_ending(self._held, f"{_REJECTED} {feedback[:2000]}".strip())
+        elif self._request:  # a hook rejected the reply before `record`, so the log gets what watchers saw of its text
+            reply: Reply = {"text": await self.step._text.close()}
+            # An empty reply is not in history, where `_REJECTED` would then disown the answer before it.
+            verdict = _REJECTED if has_content(reply) else "Your reply was not accepted."
+            await self.step.continue_turn(f"{verdict} {feedback[:2000]}".strip())
+            await self._close_request(reply)
         if not await self._advance():
             await self.restart()
         self._is_fresh = False

@@ -210,12 +210,17 @@ class _Steering(AbstractCapability[Any]):
                 case ai.FunctionToolResultEvent(part=part) | ai.OutputToolResultEvent(part=part):
                     status = {"success": "completed", "skipped": "not_started"}.get(part.outcome, "failed")
                     self._driver.settle(part.tool_call_id, Result(status, part.model_response_str(wrap_if_error=False)))
+                case ai.ModelResponseRejectedEvent(response=response):
+                    self._report_usage(response)
 
-    def _reply_of(self, response: ai.ModelResponse) -> Reply:
+    def _report_usage(self, response: ai.ModelResponse) -> None:
         usage = response.usage
         self._driver.step.report_usage(
             {"input": usage.input_tokens, "output": usage.output_tokens, "cached": usage.cache_read_tokens}
         )
+
+    def _reply_of(self, response: ai.ModelResponse) -> Reply:
+        self._report_usage(response)
         if response.finish_reason == "content_filter":
             raise ContentRefusedError("the model declined, or its host's content filter ended the reply")
         if response.finish_reason == "error":
