@@ -164,6 +164,16 @@ func TestTheUsersHandlersRunInsideTheStep(t *testing.T) {
 	}
 }
 
+func TestASummarysRequestPassesNoHandler(t *testing.T) {
+	r := newRig(t)
+	r.config.Handlers = []adk.ChatModelAgentMiddleware{&shouting{}}
+	r.begin()
+	r.asked("user: GO.").reply(strings.Repeat("Many words. ", 500))
+	r.ended("completed")
+	must(r.session.Compact(r.ctx))
+	r.asked("user: *Go.").reply("The gist.")
+}
+
 func TestWhatWouldBypassSteerwayIsRefused(t *testing.T) {
 	for want, change := range map[string]func(*rig){
 		`"pay" has no effect`: func(r *rig) { r.opts.Tools = map[string]Policy{"Pay": {}} },
