@@ -18,7 +18,7 @@ import (
 type sendCommand struct {
 	sessionFlags
 	Text   []string `arg:"" optional:"" help:"The message. A last - stands for standard input."`
-	Mode   string   `placeholder:"MODE" help:"followup (the default), steer, inject, interrupt, notify or aside."`
+	Mode   string   `placeholder:"MODE" help:"followup, steer, inject, interrupt, notify or aside (default: followup, but steer with --urgent or while a question is open)."`
 	ID     string   `placeholder:"ID" help:"The message's id. Sent again under it, the message is stored once."`
 	Urgent bool     `help:"Steer now: cut the model's reply short instead of waiting for it."`
 	Turn   int      `placeholder:"N" help:"Refuse the message unless this turn is the open one."`
