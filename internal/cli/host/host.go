@@ -72,6 +72,9 @@ type Options struct {
 	SessionMCP *SessionMCP
 	// Warn tells the person something that they should know.
 	Warn func(format string, args ...any)
+
+	// modelFor, unless empty, is the root session that a restart chose Model for. The others keep theirs.
+	modelFor string
 }
 
 // Host is a running server.

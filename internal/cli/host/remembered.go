@@ -246,7 +246,11 @@ func (h *Host) checkRuns(session storedSession) error {
 	if !slices.ContainsFunc(h.plan.file.Agents, func(a config.Agent) bool { return a.Name == session.Agent }) {
 		return fmt.Errorf("session %s has the agent %q, and nothing here would run it; give the --config that defines it", session.ID, session.Agent)
 	}
-	source := modelSource(h.plan.file, h.opts, session)
+	opts := h.opts
+	if opts.modelFor != "" && opts.modelFor != session.ID {
+		opts.Model, opts.Config = "", "" // this server's model was named by neither
+	}
+	source := modelSource(h.plan.file, opts, session)
 	if source != nil && storedName(*source) != session.Model && storedName(*source) != session.Model+ownURLMark {
 		return fmt.Errorf("%w: %s remembers %s; open it again without --model, or name a model", ErrOtherModel, session.ID, session.Model)
 	}

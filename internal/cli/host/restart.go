@@ -66,7 +66,10 @@ func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, 
 	if err != nil {
 		return opts, err
 	}
-	opts.Session, opts.Latest, opts.Model = session, false, model
+	opts.Session, opts.Latest, opts.Model, opts.modelFor = session, false, model, ""
+	if model != "" {
+		opts.modelFor = rootOf(session)
+	}
 	// One provider's key must not go to the address that was given for another.
 	was, _ := splitModel(present.Owner.Model)
 	next := cmp.Or(model, root.Model)

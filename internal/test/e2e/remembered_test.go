@@ -129,3 +129,16 @@ func TestTheFilesKeyDoesNotFollowAChatToTheAddressOfAnotherModel(t *testing.T) {
 	term.write("go", "Enter")
 	term.shows(`at the usual host`)
 }
+
+func TestAChangeOfModelInTheChatLeavesOtherSessionsWithTheirs(t *testing.T) {
+	u, m := newUser(t), newModel(t, func(r *request) { r.answer("I am " + r.Model) })
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), m.config("usual"))
+	u.ok("run", "--addr", "127.0.0.1:0", "--session", "diary", "Private matters")
+	term := u.chat("--addr", "127.0.0.1:0", "--session", "work")
+	term.write("/model openai-compatible/other", "Enter")
+	term.shows(`now runs with openai-compatible/other`)
+	term.write("/sessions diary", "Enter")
+	term.shows(`▸ Private matters`)
+	term.press("Enter")
+	term.shows(`openai-compatible/usual · session diary`)
+}
