@@ -97,7 +97,7 @@ func (m *responsesModel) read(stream io.ReadCloser, fresh bool, emit func(steerw
 			return m.conclude(&d, fresh, kind, response)
 		}
 		d.add(kind, frame)
-		if err := m.host.CheckSize(d.Tally, len(d.calls.all)+len(d.open), maxCalls, "calls"); err != nil {
+		if err := m.host.CheckSize(d.Tally, len(d.calls.all)+max(len(d.open), len(d.begun)), maxCalls, "calls"); err != nil {
 			return event.Reply{}, err
 		}
 	}

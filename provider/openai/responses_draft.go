@@ -27,11 +27,20 @@ type responseDraft struct {
 	items           []item
 	calls           callList
 	cut             bool
-	// open lists the calls that have begun and are not finished. They finish in
+	// open lists the calls that have begun and are not finished. They are taken in
 	// this order, so they come next in the reply.
 	open []*openCall
 	// finished holds what was shown of each of the reply's calls.
 	finished []*streamedCall
+	// begun lists the messages and calls that have begun and are not yet among items.
+	begun []begunItem
+}
+
+// begunItem keeps a place in the reply, since a gateway may finish items in another order.
+type begunItem struct {
+	kind, callID string
+	// done is a finished call that waits for the items before it.
+	done gjson.Result
 }
 
 // openCall is a call whose input is still arriving.
@@ -80,13 +89,34 @@ func (d *responseDraft) add(kind string, frame gjson.Result) {
 		}
 		d.think(frame.Get("delta").Str)
 	case "response.output_item.added":
-		if added := frame.Get("item"); added.Get("type").Str == callItem {
+		switch added := frame.Get("item"); added.Get("type").Str {
+		case callItem:
 			d.beginCall(added)
+		case messageItem:
+			d.begun = append(d.begun, begunItem{kind: messageItem})
 		}
 	case "response.function_call_arguments.delta":
 		d.extendCall(frame.Get("item_id").Str, frame.Get("delta").Str)
 	case "response.output_item.done":
-		d.addItem(frame.Get("item"))
+		d.addInOrder(frame.Get("item"))
+	}
+}
+
+// addInOrder holds a finished call back until the messages and calls that began before it have finished.
+func (d *responseDraft) addInOrder(finished gjson.Result) {
+	kind, callID := finished.Get("type").Str, finished.Get("call_id").Str
+	i := slices.IndexFunc(d.begun, func(b begunItem) bool { return b.kind == kind && b.callID == callID && !b.done.Exists() })
+	if i > 0 && kind == callItem {
+		d.begun[i].done = gjson.Parse(d.Keep(finished.Raw))
+		return
+	}
+	d.addItem(finished)
+	if i >= 0 {
+		d.begun = slices.Delete(d.begun, i, i+1)
+	}
+	for len(d.begun) > 0 && d.begun[0].done.Exists() {
+		d.addItem(d.begun[0].done)
+		d.begun = d.begun[1:]
 	}
 }
 
@@ -99,7 +129,7 @@ func (d *responseDraft) beginCall(added gjson.Result) {
 		call.shown = &streamedCall{place: len(d.calls.all) + len(d.open)}
 		call.shown.extend(d.emit, call.id, call.tool, "")
 	}
-	d.open = append(d.open, call)
+	d.open, d.begun = append(d.open, call), append(d.begun, begunItem{kind: callItem, callID: call.id})
 }
 
 // extendCall takes a piece that names no open item to be of the latest call.
@@ -179,6 +209,11 @@ func (d *responseDraft) addItem(finished gjson.Result) {
 // hosts give new IDs there, so a call is also known by what it does, and other
 // items by their number.
 func (d *responseDraft) addRest(output []gjson.Result) {
+	for _, held := range d.begun {
+		if held.done.Exists() {
+			d.addItem(held.done)
+		}
+	}
 	places, had := map[string]int{}, map[string]int{}
 	for _, it := range d.items {
 		had[it.Type]++

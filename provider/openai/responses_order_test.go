@@ -1,0 +1,48 @@
+package openai_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/steerway/steerway/provider/internal/providertest"
+	"github.com/steerway/steerway/provider/openai"
+)
+
+func TestCallsKeepTheirPlacesWhicheverItemAHostFinishesFirst(t *testing.T) {
+	items := map[byte]string{
+		'm': `{"type":"message","id":"m","content":[{"type":"output_text","text":"Both."}]}`,
+		'a': `{"type":"function_call","id":"a","call_id":"a","name":"back_up","arguments":"{\"n\":1}"}`,
+		'b': `{"type":"function_call","id":"b","call_id":"b","name":"erase","arguments":"{\"n\":2}"}`,
+	}
+	for finished, want := range map[string]string{"mab": "m a b", "mba": "m a b", "abm": "m a b", "bam": "m a b", "ba": "a b"} {
+		t.Run(finished, func(t *testing.T) {
+			var stream strings.Builder
+			for _, id := range []byte("mab") {
+				fmt.Fprintf(&stream, "data: {\"type\":\"response.output_item.added\",\"item\":%s}\n\n", items[id])
+			}
+			for _, id := range []byte(finished) {
+				fmt.Fprintf(&stream, "data: {\"type\":\"response.output_item.done\",\"item\":%s}\n\n", items[id])
+			}
+			stream.WriteString("data: {\"type\":\"response.completed\"}\n\n")
+			url := providertest.Serve(t, providertest.Streaming(stream.String()))
+			reply, err := providertest.Generate(t, providertest.Must(openai.New("tiny", openai.Options{BaseURL: url})), providertest.Greeting())
+			if err != nil {
+				t.Fatal(err)
+			}
+			var tools, sentBack []string
+			for _, c := range reply.Calls {
+				tools = append(tools, c.Tool)
+			}
+			for _, id := range gjson.GetBytes(reply.Raw, "items.#.id").Array() {
+				sentBack = append(sentBack, id.Str)
+			}
+			if !slices.Equal(tools, []string{"back_up", "erase"}) || strings.Join(sentBack, " ") != want {
+				t.Errorf("the calls are %v and the items %v; want back_up first, and the items %s", tools, sentBack, want)
+			}
+		})
+	}
+}
