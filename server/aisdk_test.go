@@ -126,3 +126,37 @@ func TestAPageEditsAnImportedMessageThatHasTheDefaultID(t *testing.T) {
 	forked := as[event.Transcript](x.want(200, "GET /v1/sessions/fork/transcript", ""))
 	equal(t, said(steerway.Request{History: forked.Entries}), []string{"Hi.", "Pay 2.", "thanks"})
 }
+
+// worded is a user's message u1 with this text, as the SDK posts it.
+func worded(text string) string {
+	return fmt.Sprintf(`{"id":"u1","role":"user","parts":[{"type":"text","text":%q}]}`, text)
+}
+
+const goAhead = `{"id":"u2","role":"user","parts":[{"type":"text","text":"Go ahead."}]}`
+
+// The SDK keeps an edit whose request failed, and its later requests do not name it.
+func TestAPagesFailedEditIsNotPassedOver(t *testing.T) {
+	x := serve(t, steerway.Agent{Model: ok})
+	x.postNaming("u1", "Pay 100.")
+	x.refused(409, event.ErrIDConflict, "POST /ai-sdk", `{"id":"s","messages":[`+worded("Pay 10.")+`,`+goAhead+`]}`)
+	x.want(404, "GET "+s+"/messages/u2", "")
+
+	x.want(200, "POST /ai-sdk", `{"id":"s","trigger":"regenerate-message","messages":[`+worded("Pay 10.")+`]}`)
+	equal(t, x.done("u1:edit-1").Text, "Pay 10.")
+	x.want(200, "POST /ai-sdk", `{"id":"s","messages":[`+worded("Pay 10.")+`,`+goAhead+`]}`)
+}
+
+func TestAPagesOlderWordingIsNoFailedEdit(t *testing.T) {
+	x := serve(t, steerway.Agent{Model: ok})
+	x.want(201, "PUT "+s, "")
+	x.want(200, "POST "+s+"/pause", "")
+	x.send(`{"id":"u1","mode":"steer","sender":"owner via chat","parts":[{"type":"text","text":"One."}]}`)
+	x.want(200, "PATCH "+s+"/messages/u1", `{"text":"Two.","sender":"owner via chat"}`)
+	x.want(200, "POST "+s+"/resume", "")
+	x.done("u1")
+	for _, id := range []string{"u1:edit-1", "u1:edit-2"} {
+		x.want(200, "POST /ai-sdk", `{"id":"s","trigger":"regenerate-message","messages":[`+worded("One.")+`]}`)
+		equal(t, x.done(id).Text, "Two.")
+	}
+	x.want(200, "POST /ai-sdk", `{"id":"s","messages":[`+worded("One.")+`,`+goAhead+`]}`)
+}

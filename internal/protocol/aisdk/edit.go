@@ -7,14 +7,21 @@ import (
 	"encoding/hex"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/protocol"
 )
 
 // regenerate has a message answered again. It takes the message from the log, since a page
-// that has loaded its history does not have the files.
-func (c Chat) regenerate(ctx context.Context, old event.Receipt) (event.Receipt, error) {
+// that has loaded its history does not have the files. A page also regenerates to try a failed
+// edit again, and the old words must not run then.
+func (c Chat) regenerate(ctx context.Context, old event.Receipt, posted Message) (event.Receipt, error) {
+	if isEdit, err := c.isUnstoredEdit(ctx, old, posted); err != nil {
+		return old, err
+	} else if isEdit {
+		return c.edit(ctx, old, posted)
+	}
 	if old.State == event.MessagePending {
 		return old, nil
 	}
@@ -27,6 +34,60 @@ func (c Chat) regenerate(ctx context.Context, old event.Receipt) (event.Receipt,
 		m.Text = shown.Text
 	}
 	return c.replace(ctx, old, m)
+}
+
+// isUnstoredEdit reports whether a posted message has text that old never had, as when the request
+// of an edit has failed. The SDK keeps such an edit, and its later requests do not name it.
+func (c Chat) isUnstoredEdit(ctx context.Context, old event.Receipt, posted Message) (bool, error) {
+	text := strings.TrimSpace(posted.text())
+	isPosted := func(wording string) bool { return strings.TrimSpace(wording) == text }
+	if text == "" || old.Redacted || isPosted(old.Text) {
+		return false, nil
+	}
+	wordings, err := c.wordings(ctx, old)
+	if err != nil || slices.ContainsFunc(wordings, isPosted) {
+		return false, err
+	}
+	if len(wordings) == 0 || old.ID == posted.ID {
+		return true, nil
+	}
+	// Regenerating sends the reworded message again, while the page keeps its own words.
+	replaced, err := c.Session.Receipt(ctx, protocol.PreviousID(old.ID))
+	if err != nil || replaced.Text != wordings[0] {
+		return true, err
+	}
+	return c.isUnstoredEdit(ctx, replaced, posted)
+}
+
+// wordings returns the texts that a message has had in the inbox, oldest first.
+func (c Chat) wordings(ctx context.Context, m event.Receipt) (texts []string, _ error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for e, err := range c.Session.Events(ctx, m.Seq-1) {
+		if err != nil {
+			return nil, err
+		}
+		switch b := e.Body.(type) {
+		case *event.InboxAccepted:
+			if b.ID == m.ID {
+				texts = append(texts, b.Text)
+			}
+		case *event.InboxReworded:
+			if b.ID == m.ID {
+				texts = append(texts, b.Text)
+			}
+		case *event.InboxDelivered:
+			if b.ID == m.ID {
+				return texts, nil
+			}
+		}
+		if e.Seq >= state.Seq {
+			break
+		}
+	}
+	return texts, ctx.Err()
 }
 
 // edit gives a message new content. The SDK also names the last message when it only tries a

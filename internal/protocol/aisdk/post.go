@@ -46,7 +46,7 @@ func (c Chat) Post(ctx context.Context, req Request) (Reply, error) {
 	switch {
 	case err != nil:
 	case req.Trigger == regenerate:
-		old, err = c.regenerate(ctx, old)
+		old, err = c.regenerate(ctx, old, last)
 	case req.MessageID == last.ID:
 		old, err = c.edit(ctx, old, last)
 	case old.Rewound:
@@ -89,6 +89,9 @@ func (c Chat) sendNew(ctx context.Context, posted, users []Message, first int) (
 	if err := protocol.CheckReplies(ctx, c.Page, posted, first, Message.isUser, Message.replyID); err != nil {
 		return event.Receipt{}, err
 	}
+	if err := c.checkLastKnown(ctx, posted, users[:first]); err != nil {
+		return event.Receipt{}, err
+	}
 	var messages []event.Message
 	for i := first; i < len(users); i++ {
 		// As in Steer, only the last message's fault refuses the request.
@@ -99,6 +102,26 @@ func (c Chat) sendNew(ctx context.Context, posted, users []Message, first int) (
 		}
 	}
 	return c.Steer(ctx, messages)
+}
+
+// checkLastKnown refuses new messages that follow an edit which was never stored: the model would
+// read them after the old words. An edit drops what is below it, so no reply follows such a one.
+func (c Chat) checkLastKnown(ctx context.Context, posted, known []Message) error {
+	if len(known) == 0 {
+		return nil
+	}
+	last := known[len(known)-1]
+	if i := slices.IndexFunc(posted, func(m Message) bool { return m.isUser() && m.ID == last.ID }); !posted[i+1].isUser() {
+		return nil
+	}
+	old, err := c.Latest(ctx, last.ID)
+	if err != nil {
+		return err
+	}
+	if isEdit, err := c.isUnstoredEdit(ctx, old, last); err != nil || !isEdit {
+		return err
+	}
+	return event.ErrIDConflict.Errorf("the edit of message %q was never stored, so the messages after it were not sent; make the edit again, or load the chat again", last.ID)
 }
 
 // answerRefusals are the errors that the same answer would get every time.
