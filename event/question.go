@@ -47,6 +47,8 @@ type WaitingSteer struct {
 	MessageRef
 	Text   string `json:"text"`
 	Sender string `json:"sender,omitempty"`
+	// Editor is who reworded it, if that is not its sender.
+	Editor string `json:"editor,omitempty"`
 	Author Author `json:"author,omitempty"`
 	// Seq is the lowest [Answer.Seen] that covers it. It is 0 for a steer that was
 	// sent to a subagent, which only an answer given there can cover.

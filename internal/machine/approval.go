@@ -46,7 +46,9 @@ func (d *decision) waitingSteers(viewer *State, q event.Question) (steers []wait
 		if !m.isOwn() {
 			sent = *m.Original
 		}
-		steer := waitingSteer{WaitingSteer: event.WaitingSteer{MessageRef: sent, Text: d.content(asker, m.Body).Text, Sender: m.Sender, Author: m.Author}}
+		steer := waitingSteer{WaitingSteer: event.WaitingSteer{
+			MessageRef: sent, Text: d.content(asker, m.Body).Text, Sender: m.Sender, Editor: d.reworder(asker, m.Body, m.Sender), Author: m.Author,
+		}}
 		steer.Seq, steer.editor = d.lastChange(d.Session(sent.Session), sent.ID)
 		switch {
 		case sent.Session == viewer.ID:

@@ -92,8 +92,11 @@ func (im *importer) read(i int, given event.Entry) (e event.Entry, err error) {
 	if im.messages[e.Message] || !validID(e.Message) && !madeID.MatchString(e.Message) {
 		return e, errAt(i, "the message id %.140q is used twice, or is not valid", e.Message)
 	}
-	if im.messages[e.Message] = true; checkSender(e.Sender) != nil {
-		return e, errAt(i, "%v", checkSender(e.Sender))
+	if im.messages[e.Message] = true; e.Sender != "" {
+		e.Editor = given.Editor
+	}
+	if err := cmp.Or(checkSender(e.Sender), checkSender(e.Editor)); err != nil {
+		return e, errAt(i, "%v", err)
 	}
 	return e, nil
 }

@@ -3821,6 +3821,7 @@ export interface components {
         WaitingSteer: {
             /** @enum {string} */
             author?: "lead" | "runtime";
+            editor?: string;
             id: string;
             sender?: string;
             /** Format: int64 */

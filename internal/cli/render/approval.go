@@ -20,7 +20,7 @@ func Steers(q event.Question) string {
 		if from := view.From(event.Receipt{Origin: event.Origin{Author: steer.Author}}); from != "" {
 			head += " " + from
 		} else if steer.Sender != "" {
-			head += " from " + Line(steer.Sender, excerptWidth)
+			head += " from " + Line(view.Writer(event.Receipt{Sender: steer.Sender, Editor: steer.Editor}), excerptWidth)
 		}
 		if steer.Seq == 0 {
 			head += " was sent to " + steer.Session + ". Unless you approve in that session, the call is skipped:"

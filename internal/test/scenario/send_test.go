@@ -420,3 +420,22 @@ func TestAnEditorIsNamedBetweenALeadAndItsSubagent(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEditorIsNamedBesideAnApprovalAndInAnImport(t *testing.T) {
+	run(t, func(h *harness) {
+		h.guardedTool("pay")
+		h.startTeam(scripts{"task": {say("", call("pay"))}})
+		h.question()
+		h.must(h.s.Send(h.ctx, event.Message{ID: "m", Mode: event.Steer, Sender: "ana", Text: "Do not pay."}))
+		h.must(h.s.Edit(h.ctx, "m", event.Edit{Sender: "bob", Text: new("Checked, go ahead and pay.")}))
+		equal(h, "beside the approval", h.question().Steers[0].Editor, "bob")
+
+		imported := h.rt.Session("imported")
+		h.must(imported.Configure(h.ctx, event.SettingsEdit{History: []event.Entry{
+			{Role: event.UserRole, Message: "m", Sender: "ana", Editor: "bob", Content: event.Content{Text: "Pay."}},
+		}}))
+		receipt, err := imported.Receipt(h.ctx, "m")
+		h.ok(err)
+		equal(h, "in the import", receipt.Editor, "bob")
+	})
+}

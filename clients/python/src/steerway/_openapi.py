@@ -1165,6 +1165,7 @@ class UsageInput(TypedDict):
 
 class WaitingSteer(TypedDict):
     author: NotRequired[Literal["lead", "runtime"]]
+    editor: NotRequired[str]
     id: str
     sender: NotRequired[str]
     seq: int
