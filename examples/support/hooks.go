@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/steerway/steerway/event"
@@ -35,8 +36,9 @@ func (s *shop) post(ctx context.Context, url string, p payment) error {
 		return err
 	}
 	defer response.Body.Close()
-	// A conflict may mean that the bank is still at work on an earlier try with this key.
-	if response.StatusCode/100 == 4 && response.StatusCode != http.StatusConflict {
+	// These say nothing of an earlier try with this key, which the bank may yet pay.
+	inDoubt := []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}
+	if response.StatusCode/100 == 4 && !slices.Contains(inDoubt, response.StatusCode) {
 		return fmt.Errorf("%w: %s", errRefused, response.Status)
 	} else if response.StatusCode/100 != 2 {
 		return errors.New(response.Status)
