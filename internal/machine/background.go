@@ -207,6 +207,14 @@ func (q GetBackground) decide(d *decision, s *State) (BackgroundState, error) {
 	return BackgroundState{}, event.ErrNotFound.Errorf("no call %.140q has run in the background; what still goes on:%s", q.Call, d.listOngoing(s))
 }
 
+// workStatus returns how a call's background work ended or, if it had none, the call's own status.
+func (d *decision) workStatus(s *State, call string, own event.CallStatus) event.CallStatus {
+	if ended := keptEvent[*event.BackgroundEnded](d, s, backgroundKey(call)); ended != nil {
+		return ended.Status
+	}
+	return own
+}
+
 // cleanSurvivors bounds the names of processes that a call could not end.
 func cleanSurvivors(names []string) (cleaned []string) {
 	const most, nameBytes = 20, 128

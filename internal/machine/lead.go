@@ -34,7 +34,7 @@ func (cmd CancelOwnCall) decide(d *decision, s *State) (None, error) {
 	}
 	switch c := s.Turn.call(line.ID); {
 	case c == nil:
-		return None{}, event.ErrNotRunning.Errorf("call %q has already ended, with the status %s", line.ID, line.Status)
+		return None{}, event.ErrNotRunning.Errorf("call %q has already ended, with the status %s", line.ID, d.workStatus(s, line.ID, line.Status))
 	case c.Phase != delegated && !s.Turn.isDetached(c):
 		return None{}, event.ErrNotRunning.Errorf("call %q is not going on in the background", line.ID)
 	case c.Cancelling.IsZero() && s.Turn.Ending == nil:

@@ -187,7 +187,7 @@ func (cmd CancelCall) decide(d *decision, s *State) (None, error) {
 	case d.cancelBackground(s, cmd.Call, false):
 		return None{}, nil
 	case c == nil:
-		return None{}, event.ErrNotRunning.Errorf("call %q is not running: its status is %s", cmd.Call, result.Status)
+		return None{}, event.ErrNotRunning.Errorf("call %q is not running: its status is %s", cmd.Call, d.workStatus(s, cmd.Call, result.Status))
 	case !c.Cancelling.IsZero() || s.Turn.Ending != nil:
 		return None{}, event.ErrNotRunning.Errorf("call %q is already being stopped", cmd.Call)
 	}

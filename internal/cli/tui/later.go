@@ -26,8 +26,8 @@ func (m *model) sendLater(text string) (tea.Cmd, error) {
 	if !at.After(now) || strings.Contains(when, ":") && first == "pm" || strings.HasPrefix(when, "12:") && first == "am" {
 		return nil, errLater
 	}
-	// So too, "/later 1h 30m" would send "30m" after an hour, and "2d 9am" would not wait for nine.
-	if _, err := config.ParseDuration(when); err == nil && parseWhen(first, now).After(now) {
+	// So too, "/later 1h 30m" would send "30m" after an hour, "2d 9am" would not wait for nine, and "9:00 tomorrow" may mean today.
+	if _, err := config.ParseDuration(when); err == nil && parseWhen(first, now).After(now) || first == "tomorrow" {
 		return nil, errLater
 	}
 	if m.Link.Conn().Owner.Temporary() {

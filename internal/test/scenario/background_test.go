@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,5 +99,20 @@ func TestBackgroundWorkEnds(t *testing.T) {
 			h.ask("later")
 			equal(h, "notices", h.told("The process that ran it went away. It may have had effects: check before you repeat it or build on it.\nlistening"), 1)
 		})
+	})
+}
+
+func TestCancellingFailedBackgroundWorkDoesNotCallItCompleted(t *testing.T) {
+	run(t, func(h *harness) {
+		failing := newHold()
+		h.serveInBackground(func(ctx context.Context) error {
+			return errors.Join(failing.Wait(ctx), errors.New("exit status 4"))
+		})
+		failing.Release()
+		settle()
+		err := h.s.CancelCall(h.ctx, "serve")
+		if err == nil || !strings.Contains(err.Error(), string(event.CallFailed)) {
+			h.Fatalf("a cancel of work that failed says: %v", err)
+		}
 	})
 }
