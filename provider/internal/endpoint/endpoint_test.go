@@ -155,6 +155,16 @@ func TestAnEchoedPasswordOfTheAddressIsHidden(t *testing.T) {
 	}
 }
 
+func TestAnEchoedTokenInThePlaceOfTheAddressesUserIsHidden(t *testing.T) {
+	host, err := endpoint.New(endpoint.Vendor{}, "http://s3cret@host.invalid/v1", "tiny", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if text := host.Refusal(http.StatusBadGateway, nil, []byte("Authorization: Basic czNjcmV0Og==")).Error(); !strings.Contains(text, "Basic [header]") {
+		t.Error(text)
+	}
+}
+
 // As with a real host, each response ends only after its reader has seen the last event and left.
 func TestConnectionsAreKeptForTheNextRequests(t *testing.T) {
 	const atOnce = 8

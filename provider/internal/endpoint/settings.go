@@ -131,11 +131,12 @@ func (e *Endpoint) querySecrets() (secrets []string) {
 	return secrets
 }
 
-// withoutSecrets hides the key, the base URL's password, and the values of the user's headers and of that URL's query.
+// withoutSecrets hides the key, the base URL's credentials, and the values of the user's headers and of that URL's query.
 func (e *Endpoint) withoutSecrets(text string) string {
 	headers := e.secrets
-	if password, has := e.base.User.Password(); has { // net/http sends it as a header
-		headers = append(slices.Clip(headers), base64.StdEncoding.EncodeToString([]byte(e.base.User.Username()+":"+password)))
+	if user := e.base.User; user != nil { // net/http sends it as a header, even if it is only a token in the name's place
+		password, _ := user.Password()
+		headers = append(slices.Clip(headers), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
 	// Longer ones go first, since one secret may begin with another.
 	secrets := slices.Concat([]string{e.key}, headers, e.querySecrets())
