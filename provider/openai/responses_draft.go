@@ -209,11 +209,7 @@ func (d *responseDraft) addItem(finished gjson.Result) {
 // hosts give new IDs there, so a call is also known by what it does, and other
 // items by their number.
 func (d *responseDraft) addRest(output []gjson.Result) {
-	for _, held := range d.begun {
-		if held.done.Exists() {
-			d.addItem(held.done)
-		}
-	}
+	d.addBegun(output)
 	places, had := map[string]int{}, map[string]int{}
 	for _, it := range d.items {
 		had[it.Type]++
@@ -245,6 +241,31 @@ func (d *responseDraft) addRest(output []gjson.Result) {
 		}
 		if had[key]--; had[key] < 0 {
 			d.addItem(listed)
+		}
+	}
+}
+
+// addBegun takes in the calls that are still held back. One that began before them, and that only the
+// response's last list finishes, keeps its place if its ID leaves no doubt which it is.
+func (d *responseDraft) addBegun(output []gjson.Result) {
+	listed, count := map[string]gjson.Result{}, map[string]int{}
+	for _, it := range output {
+		if id := it.Get("call_id").Str; id != "" && it.Get("type").Str == callItem {
+			listed[id] = it
+			count[id]++
+		}
+	}
+	for _, b := range d.begun {
+		if b.done.Exists() {
+			delete(count, b.callID)
+		}
+	}
+	for _, b := range d.begun {
+		if b.done.Exists() {
+			d.addItem(b.done)
+		} else if count[b.callID] == 1 && !slices.ContainsFunc(d.calls.all, func(c event.Call) bool { return c.ID == b.callID }) &&
+			slices.ContainsFunc(d.begun, func(other begunItem) bool { return other.done.Exists() }) {
+			d.addItem(listed[b.callID])
 		}
 	}
 }

@@ -18,7 +18,7 @@ func TestCallsKeepTheirPlacesWhicheverItemAHostFinishesFirst(t *testing.T) {
 		'a': `{"type":"function_call","id":"a","call_id":"a","name":"back_up","arguments":"{\"n\":1}"}`,
 		'b': `{"type":"function_call","id":"b","call_id":"b","name":"erase","arguments":"{\"n\":2}"}`,
 	}
-	for finished, want := range map[string]string{"mab": "m a b", "mba": "m a b", "abm": "m a b", "bam": "m a b", "ba": "a b"} {
+	for finished, want := range map[string]string{"mab": "m a b", "mba": "m a b", "abm": "m a b", "bam": "m a b", "ba": "a b", "mb": "m a b", "ma": "m a b"} {
 		t.Run(finished, func(t *testing.T) {
 			var stream strings.Builder
 			for _, id := range []byte("mab") {
@@ -27,7 +27,11 @@ func TestCallsKeepTheirPlacesWhicheverItemAHostFinishesFirst(t *testing.T) {
 			for _, id := range []byte(finished) {
 				fmt.Fprintf(&stream, "data: {\"type\":\"response.output_item.done\",\"item\":%s}\n\n", items[id])
 			}
-			stream.WriteString("data: {\"type\":\"response.completed\"}\n\n")
+			var listed string
+			if len(finished) == 2 && finished[0] == 'm' { // only the last list finishes the other call
+				listed = items['m'] + "," + items['a'] + "," + items['b']
+			}
+			fmt.Fprintf(&stream, "data: {\"type\":\"response.completed\",\"response\":{\"output\":[%s]}}\n\n", listed)
 			url := providertest.Serve(t, providertest.Streaming(stream.String()))
 			reply, err := providertest.Generate(t, providertest.Must(openai.New("tiny", openai.Options{BaseURL: url})), providertest.Greeting())
 			if err != nil {
