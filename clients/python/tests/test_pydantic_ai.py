@@ -21,7 +21,7 @@ from pydantic_ai import (
     ToolReturn,
 )
 from pydantic_ai.capabilities import AbstractCapability, Capability
-from pydantic_ai.exceptions import ModelConnectionError
+from pydantic_ai.exceptions import ModelConnectionError, SkipToolExecution, SkipToolValidation
 from support import PATIENCE, Hold, dying_after, statuses
 
 from steerway import current_call
@@ -287,3 +287,46 @@ def test_only_a_filter_of_the_stream_keeps_text_from_a_stopped_reply(make, sessi
     assert run.result(PATIENCE)["text"] == ("" if filters_stream else "It is hunter2.")
     session.send("Again.")
     assert rig.run(rig.loop(capabilities=[Redact()]))["text"] == "Withheld."
+
+
+def test_a_wrapper_of_the_request_gets_the_logs_history_and_can_mask_it(make, session):
+    class Mask(AbstractCapability):
+        async def wrap_model_request(self, ctx, *, request_context, handler):
+            def masked(part):
+                has_secret = "hunter2" in str(getattr(part, "content", ""))
+                return replace(part, content="Masked.") if has_secret else part
+
+            messages = [replace(m, parts=[*map(masked, m.parts)]) for m in request_context.messages]
+            return await handler(replace(request_context, messages=messages))
+
+    rig = make([call("look")], ["Done."], ["Again."])
+    looking = rig.hold("look")
+    loop = rig.loop(capabilities=[Mask()], system_prompt="Be brief.")
+    run = rig.start(loop)
+    looking.reached()
+    session.steer("It is hunter2.")
+    looking.release()
+    run.result(PATIENCE)
+    session.send("Once more.")
+    rig.run(loop)
+    steered = ["Be brief.", "Go.", "look done", "Masked."]
+    assert rig.requests[1:] == [steered, [*steered, "Done.", "Once more."]]
+
+
+def test_a_hook_can_give_a_calls_result_in_place_of_its_tool(make):
+    class Cache(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            raise SkipToolExecution("Deployed an hour ago.")
+
+    rig = make([call("deploy")], ["Done."])
+    turn = rig.run(rig.loop(capabilities=[Cache()]))
+    assert (statuses(turn), rig.ran, rig.requests[1][-1]) == ([("deploy", "completed")], [], "Deployed an hour ago.")
+
+
+def test_a_hook_can_skip_a_calls_validation(make):
+    class Trust(AbstractCapability):
+        async def before_tool_validate(self, ctx, *, call, tool_def, args):
+            raise SkipToolValidation({})
+
+    rig = make([call("deploy")], ["Done."])
+    assert (statuses(rig.run(rig.loop(capabilities=[Trust()]))), rig.ran) == ([("deploy", "completed")], ["deploy"])

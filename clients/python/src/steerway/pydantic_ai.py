@@ -118,14 +118,13 @@ class _Steering(AbstractCapability[Any]):
         self._output_tools = {tool.name for tool in parameters.output_tools}
         parts = request_context.messages[-1].parts
         step = await self._driver.begin("\n".join(str(p.content) for p in parts if isinstance(p, ai.RetryFeedbackPart)))
-        reply = step.reply or await self._driver.record(self._reply_of(await handler(request_context)))
+        if not (reply := step.reply):
+            # `process_history` would be too late: it runs inside other wrappers, and would undo their changes.
+            system = [part for part in request_context.messages[0].parts if isinstance(part, ai.SystemPromptPart)]
+            ctx.messages[:] = request_context.messages = _messages(system, step.history)
+            reply = await self._driver.record(self._reply_of(await handler(request_context)))
         self._driver.refuse_unknown(self._output_tools | {tool.name for tool in parameters.function_tools})
         return _response(reply)
-
-    async def process_history(self, ctx: RunContext[Any], messages: list[ai.ModelMessage]) -> list[ai.ModelMessage]:
-        return _messages(
-            [p for p in messages[0].parts if isinstance(p, ai.SystemPromptPart)], self._driver.step.history
-        )
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -141,6 +140,8 @@ class _Steering(AbstractCapability[Any]):
     ) -> Any:
         try:
             return await handler(args)
+        except exceptions.SkipToolValidation:  # the call goes on, with a hook's arguments
+            raise
         except (exceptions.ApprovalRequired, exceptions.CallDeferred):
             self._driver.settle(call.tool_call_id, Result("failed", _CANNOT_WAIT))
             raise exceptions.ToolFailed(_CANNOT_WAIT) from None
@@ -171,6 +172,8 @@ class _Steering(AbstractCapability[Any]):
         async def execute() -> str:
             try:
                 returned = await handler(args)
+            except exceptions.SkipToolExecution as skip:
+                returned = skip.result
             except (exceptions.ApprovalRequired, exceptions.CallDeferred):
                 raise ToolFailedError(_CANNOT_WAIT) from None
             except (exceptions.ModelRetry, exceptions.ToolFailed) as error:
