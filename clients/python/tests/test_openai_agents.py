@@ -374,3 +374,10 @@ def test_an_approval_rule_is_not_passed_by_arguments_that_validation_changes(mak
     for question in questions:
         session.answer(question["id"], approve=True)
     assert (rig.run(loop)["text"], rig.ran) == ("Done.", ["wipe"])
+
+
+def test_a_call_to_a_disabled_handoff_fails_and_holds_up_no_other(make):
+    rig = make([call("transfer_to_closed"), call("transfer_to_open")], ["Done."])
+    turn = rig.run(rig.loop(handoffs=[handoff(rig.agent("closed"), is_enabled=False), rig.agent("open")]))
+    assert statuses(turn) == [("transfer_to_closed", "failed"), ("transfer_to_open", "completed")]
+    assert "There is no tool named 'transfer_to_closed'." in rig.requests[1][1]

@@ -56,7 +56,7 @@ class LoggedModel(Model):
                     {"input": used.input_tokens, "output": used.output_tokens, "cached": cached}
                 )
             reply = await self.driver.record(await self._reply_of(response))
-        self.driver.refuse_unknown(self.tools.keys() | self.handoffs.keys())
+        self.driver.refuse_unknown(self.tools.keys() | {enabled.tool_name for enabled in kwargs["handoffs"]})
         return response_of(reply, usage)
 
     def stream_response(self, *_: Any, **__: Any) -> NoReturn:
