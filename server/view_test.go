@@ -72,7 +72,7 @@ func TestEveryEventTypeHasARuleForReaders(t *testing.T) {
 		"step.started": "", "step.replied": "Begun Calls.ID Calls.Tool Reasoning Text Usage.Model", "step.failed": "Usage.Model",
 		"call.started": "Approval Call", "call.requeued": "Call", "call.delegated": "Call Session", "call.detached": "Call Tool",
 		"call.cancelling": "Call", "call.finished": "Call " + calls + " Cancelled Survivors Tool Usage.Model",
-		"question.opened": "Call ID Session Steers.ID Steers.Sender Steers.Session Steers.Text Tool", "question.closed": "ID Ref Sender Session",
+		"question.opened": "Call ID Session Steers.Editor Steers.ID Steers.Sender Steers.Session Steers.Text Tool", "question.closed": "ID Ref Sender Session",
 		"compaction.requested": "", "compaction.started": "", "compaction.finished": "Usage.Model", "compaction.failed": "Usage.Model",
 		"history.redacted": "ID Text", "history.omitted": "Call Message Text",
 		"rewind.requested": "Before Held ID Message", "rewind.failed": "ID", "history.rewound": "Before ID Messages Stands.ID Stands.Session Stands.Tool",
