@@ -160,3 +160,42 @@ func TestAPagesOlderWordingIsNoFailedEdit(t *testing.T) {
 	}
 	x.want(200, "POST /ai-sdk", `{"id":"s","messages":[`+worded("One.")+`,`+goAhead+`]}`)
 }
+
+func maskCard(_ context.Context, in *steerway.Incoming) error {
+	in.Text = strings.ReplaceAll(in.Text, "4242", "[card]")
+	return nil
+}
+
+func TestAMessageThatWasMaskedIsNoFailedEdit(t *testing.T) {
+	const regenerate = `{"id":"s","trigger":"regenerate-message","messages":[%s]}`
+	const thenGoAhead = `{"id":"s","messages":[%s,` + goAhead + `]}`
+	masked := func(t *testing.T) *site {
+		x := open(&site{t: t, agent: steerway.Agent{Model: ok}, beforeStore: maskCard})
+		x.want(200, "POST /ai-sdk", `{"id":"s","messages":[`+worded("Pay with 4242.")+`]}`)
+		return x
+	}
+	t.Run("a message below it", func(t *testing.T) {
+		x := masked(t)
+		x.refused(409, event.ErrIDConflict, "POST /ai-sdk", fmt.Sprintf(thenGoAhead, worded("Refund 4242.")))
+		x.want(200, "POST /ai-sdk", fmt.Sprintf(thenGoAhead, worded("Pay with 4242.")))
+		equal(t, x.userTexts(), []string{"Pay with [card].", "Go ahead."})
+	})
+	t.Run("regenerating", func(t *testing.T) {
+		x := masked(t)
+		for _, id := range []string{"u1:edit-1", "u1:edit-2"} {
+			x.want(200, "POST /ai-sdk", fmt.Sprintf(regenerate, worded("Pay with 4242.")))
+			equal(t, as[event.Receipt](x.want(200, "GET "+s+"/messages/"+id, "")).Text, "Pay with [card].")
+		}
+		x.postNaming("u1", "Refund 4242.")
+		x.want(200, "POST /ai-sdk", fmt.Sprintf(thenGoAhead, worded("Refund 4242.")))
+	})
+}
+
+func TestRegeneratingInAForkBringsBackNoRedactedWords(t *testing.T) {
+	x := serve(t, steerway.Agent{Model: ok})
+	x.postNaming("u1", "My card is 4242.")
+	x.want(200, "POST "+s+"/messages/u1/redact", "")
+	x.want(201, "POST "+s+"/fork", `{"id":"fork"}`)
+	x.refused(422, event.ErrInvalid, "POST /ai-sdk", `{"id":"fork","trigger":"regenerate-message","messages":[`+worded("My card is 4242.")+`]}`)
+	x.want(200, "POST /ai-sdk", `{"id":"fork","messages":[`+worded("My card is 4242.")+`,`+goAhead+`]}`)
+}

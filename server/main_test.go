@@ -45,6 +45,8 @@ type site struct {
 	http    *httptest.Server
 	// finished gets the URL of each request whose handler has returned.
 	finished chan string
+
+	beforeStore func(context.Context, *steerway.Incoming) error
 }
 
 func serve(t *testing.T, agent steerway.Agent, adjust ...func(*server.Server)) *site {
@@ -67,7 +69,7 @@ func open(x *site) *site {
 func (x *site) start() {
 	quiet := slog.New(slog.DiscardHandler)
 	config := steerway.Config{Store: must(sqlite.Open(context.Background(), x.file)), Agents: []steerway.Agent{x.agent}, Logger: quiet}
-	config.Limits.MemoryBytes = x.memory
+	config.Limits.MemoryBytes, config.BeforeStore = x.memory, x.beforeStore
 	if !x.bubble {
 		config.Lease = time.Hour // no worker loses its lease to a slow machine
 	}

@@ -26,7 +26,7 @@ func (c Chat) regenerate(ctx context.Context, old event.Receipt, posted Message)
 		return old, nil
 	}
 	shown := c.Caller.Reader(c.Session.ID()).Receipt(old)
-	if shown.Redacted {
+	if isRedacted(shown) {
 		return old, event.ErrInvalid.Errorf("message %q is redacted, so it cannot be sent again; edit it", old.ID)
 	}
 	m := event.Message{Parts: slices.Clone(shown.Parts)}
@@ -36,17 +36,28 @@ func (c Chat) regenerate(ctx context.Context, old event.Receipt, posted Message)
 	return c.replace(ctx, old, m)
 }
 
+// isRedacted also knows a fork's copy of a redacted message, which has only the placeholder.
+func isRedacted(m event.Receipt) bool {
+	return m.Redacted || m.Imported && m.Text == "[This message was removed.]"
+}
+
 // isUnstoredEdit reports whether a posted message has text that old never had, as when the request
 // of an edit has failed. The SDK keeps such an edit, and its later requests do not name it.
 func (c Chat) isUnstoredEdit(ctx context.Context, old event.Receipt, posted Message) (bool, error) {
 	text := strings.TrimSpace(posted.text())
 	isPosted := func(wording string) bool { return strings.TrimSpace(wording) == text }
-	if text == "" || old.Redacted || isPosted(old.Text) {
+	if text == "" || isRedacted(old) || isPosted(old.Text) {
 		return false, nil
 	}
 	wordings, err := c.wordings(ctx, old)
 	if err != nil || slices.ContainsFunc(wordings, isPosted) {
 		return false, err
+	}
+	// BeforeStore may have changed the text, and then the log never had the page's.
+	if m, err := posted.content(); err == nil && c.Caller.Has(event.ScopeSend) {
+		if isRepeat, err := c.repeats(ctx, old.ID, old.Mode, m); err != nil || isRepeat {
+			return false, err
+		}
 	}
 	if len(wordings) == 0 || old.ID == posted.ID {
 		return true, nil
@@ -131,14 +142,8 @@ func (c Chat) isAsFirstSent(ctx context.Context, old event.Receipt, m event.Mess
 	if err != nil || first == nil {
 		return false, err
 	}
-	// A send under its id succeeds only with what was first sent, and stores nothing.
-	again := m
-	again.ID, again.Mode, again.Sender, again.Create = old.ID, event.Steer, c.Caller.Operator(), new(false)
-	if first.Mode == event.Followup { // as the message of a rewind is
-		again.Mode = event.Followup
-	}
-	if _, err := c.Session.Send(ctx, again); err == nil || errors.Is(err, event.ErrUnavailable) {
-		return err == nil, err
+	if isRepeat, err := c.repeats(ctx, old.ID, first.Mode, m); err != nil || isRepeat {
+		return isRepeat, err
 	}
 	if old.ID == m.ID {
 		return false, nil // the edit meets any other refusal again
@@ -149,6 +154,20 @@ func (c Chat) isAsFirstSent(ctx context.Context, old event.Receipt, m event.Mess
 		return false, err
 	}
 	return c.isAsFirstSent(ctx, replaced, m)
+}
+
+// repeats reports whether m is what the caller first sent under an id that the log has. A send
+// under that id succeeds only then, and stores nothing.
+func (c Chat) repeats(ctx context.Context, id string, mode event.Mode, m event.Message) (bool, error) {
+	m.ID, m.Mode, m.Sender, m.Create = id, event.Steer, c.Caller.Operator(), new(false)
+	if mode == event.Followup { // as the message of a rewind is
+		m.Mode = event.Followup
+	}
+	_, err := c.Session.Send(ctx, m)
+	if errors.Is(err, event.ErrUnavailable) {
+		return false, err
+	}
+	return err == nil, nil
 }
 
 // acceptance returns how a message entered the inbox, or nil if it was never delivered or the
