@@ -75,6 +75,8 @@ type Options struct {
 
 	// modelFor, unless empty, is the root session that a restart chose Model for. The others keep theirs.
 	modelFor string
+	// chosen has what restarts chose for each root session. The log remembers a model only once it has run.
+	chosen map[string]modelFlags
 }
 
 // Host is a running server.

@@ -247,7 +247,9 @@ func (h *Host) checkRuns(session storedSession) error {
 		return fmt.Errorf("session %s has the agent %q, and nothing here would run it; give the --config that defines it", session.ID, session.Agent)
 	}
 	opts := h.opts
-	if opts.modelFor != "" && opts.modelFor != session.ID {
+	if flags, isChosen := h.chosenFor(session); isChosen && flags != opts.modelFlags() {
+		return fmt.Errorf("%w: %s was given %s", ErrOtherModel, session.ID, flags.model)
+	} else if !isChosen && opts.modelFor != "" && opts.modelFor != session.ID {
 		opts.Model, opts.Config = "", "" // this server's model was named by neither
 	}
 	source := modelSource(h.plan.file, opts, session)

@@ -5,14 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/steerway/steerway/event"
 )
 
 // Restart replaces the link's own server with one that runs session with model or, if model
-// is empty, with the one that the session remembers. A server's agents are fixed at its start,
-// so there is no other way to change a model.
+// is empty, with the one last chosen for it here, or else the one that it remembers. A server's
+// agents are fixed at its start, so there is no other way to change a model.
 //
 // It refuses while any of the server's sessions has work, and checks the new settings first.
 // Only then does it call stopping, and end the present server.
@@ -59,6 +60,19 @@ func (l *Link) start(ctx context.Context, opts Options) error {
 	return err
 }
 
+// modelFlags are the options that say which model the first agent has, and where.
+type modelFlags struct{ model, baseURL, contextWindow, maxOutput, effort string }
+
+func (o Options) modelFlags() modelFlags {
+	return modelFlags{o.Model, o.BaseURL, o.ContextWindow, o.MaxOutput, o.Effort}
+}
+
+// chosenFor returns what a restart chose for a session, unless its agent is now beyond the flags.
+func (h *Host) chosenFor(session storedSession) (modelFlags, bool) {
+	flags, ok := h.opts.chosen[session.ID]
+	return flags, ok && !h.plan.hasOwnModel(session.Agent)
+}
+
 // optionsFor returns the checked settings of a server that runs session with model.
 func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, error) {
 	opts, present := l.opts, l.Conn().Host
@@ -83,6 +97,14 @@ func (l *Link) optionsFor(ctx context.Context, session, model string) (Options, 
 	returnsToFile := present.plan.hasUsualURL && l.flagsModel != usual && modelLabel(strings.TrimSuffix(next, ownURLMark)) == usual
 	if kind, _ := splitModel(next); kind != was || returnsToFile {
 		opts.BaseURL, opts.ContextWindow, opts.MaxOutput, opts.Effort = "", "", "", ""
+	}
+	if model != "" {
+		opts.chosen = map[string]modelFlags{}
+		maps.Copy(opts.chosen, l.opts.chosen)
+		opts.chosen[opts.modelFor] = opts.modelFlags()
+	} else if f, ok := present.chosenFor(root); ok {
+		opts.Model, opts.BaseURL, opts.ContextWindow, opts.MaxOutput, opts.Effort = f.model, f.baseURL, f.contextWindow, f.maxOutput, f.effort
+		opts.modelFor = root.ID
 	}
 	trial := newHost(opts)
 	if err := trial.prepare(root); err != nil {

@@ -142,3 +142,23 @@ func TestAChangeOfModelInTheChatLeavesOtherSessionsWithTheirs(t *testing.T) {
 	term.press("Enter")
 	term.shows(`openai-compatible/usual · session diary`)
 }
+
+func TestASessionKeepsItsChangeOfModelWhenTheChatComesBackToIt(t *testing.T) {
+	u, m := newUser(t), newModel(t, func(r *request) { r.answer("I am " + r.Model) })
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), m.config("usual"))
+	u.ok("run", "--addr", "127.0.0.1:0", "--session", "diary", "Private matters")
+	u.ok("run", "--addr", "127.0.0.1:0", "--session", "work", "Office matters")
+	term := u.chat("--addr", "127.0.0.1:0", "--session", "work")
+	term.write("/model openai-compatible/other", "Enter")
+	term.shows(`now runs with openai-compatible/other`)
+	term.write("/sessions diary", "Enter")
+	term.shows(`▸ Private matters`)
+	term.press("Enter")
+	term.shows(`openai-compatible/usual · session diary`)
+	term.write("/sessions work", "Enter")
+	term.shows(`▸ Office matters`)
+	term.press("Enter")
+	term.shows(`Left diary`)
+	term.write("go", "Enter")
+	term.shows(`I am other`)
+}
