@@ -111,3 +111,15 @@ func TestAnApprovalSaysWhyAndACallIsLoggedWithItsPolicy(t *testing.T) {
 		t.Errorf("the log has %+v", call)
 	}
 }
+
+func TestADirectAnswerGivesWayToADenial(t *testing.T) {
+	r := newRig(t)
+	r.tool("pay", Policy{Approval: steerway.Always}, nil)
+	r.tool("confirm", Policy{Effect: event.Read}, nil)
+	r.config.ToolsConfig.ReturnDirectly = map[string]bool{"confirm": true}
+	r.begin()
+	r.asked().reply("", "confirm", "pay")
+	check(r.session.Answer(r.ctx, firstEvent[*event.QuestionOpened](r).ID, event.Answer{Approve: new(false), Reason: "offer a voucher"}))
+	r.asked("tool: confirm done", "tool: *offer a voucher").reply("A voucher?")
+	r.ended("completed", "confirm completed", "pay denied")
+}
