@@ -14,8 +14,13 @@ func (c Retry) decide(d *decision, s *State) (event.Session, error) {
 	if err := checkID("retry", c.ID); err != nil {
 		return event.Session{}, err
 	}
-	if d.record(s, retryKey(c.ID)) != nil {
-		return d.describe(s), nil
+	if opened := keptEvent[*event.TurnStarted](d, s, retryKey(c.ID)); opened != nil {
+		// Its caller reads the answer from the reply's turn, and others may have followed that one.
+		reply := d.describe(s)
+		if opened.Turn != reply.Turn {
+			reply.Turn, reply.TurnOpen, reply.Outcome = opened.Turn, false, d.turnEnd(s, opened.Turn).Outcome
+		}
+		return reply, nil
 	}
 	held := s.Inbox.where(func(m *Pending) bool { return m.Held && m.HeldIn == s.Turns })
 	switch {

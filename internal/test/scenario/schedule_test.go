@@ -280,3 +280,21 @@ func TestAScheduledNotifyOutlastsAStopWithClear(t *testing.T) {
 		h.completedAt("news", 2, 1)
 	})
 }
+
+func TestARepeatedRetryNamesTheTurnThatItOpened(t *testing.T) {
+	run(t, func(h *harness) {
+		failing, next := newHold(), newHold()
+		h.start(failing.Before(breakOff("", errors.New("quota"))), say("the answer to one"), next.Before(say("the answer to two")))
+		h.send(event.Followup, "one")
+		h.reach(failing)
+		h.send(event.Followup, "two")
+		failing.Release()
+		h.firstTurnEnded(event.Failed)
+		first, err := h.s.Retry(h.ctx, "r1")
+		h.ok(err)
+		h.reach(next)
+		again, err := h.s.Retry(h.ctx, "r1")
+		h.ok(err)
+		equal(h, "the replies", []any{first.Turn, again.Turn, again.Outcome}, []any{2, 2, event.Completed})
+	})
+}
