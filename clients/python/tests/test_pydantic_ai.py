@@ -12,6 +12,7 @@ from pydantic_ai import (
     CallDeferred,
     DeferredToolRequests,
     ModelRequest,
+    ModelResponse,
     ModelRetry,
     PartDeltaEvent,
     PartStartEvent,
@@ -21,7 +22,7 @@ from pydantic_ai import (
     ToolReturn,
 )
 from pydantic_ai.capabilities import AbstractCapability, Capability
-from pydantic_ai.exceptions import ModelConnectionError, SkipToolExecution, SkipToolValidation
+from pydantic_ai.exceptions import ModelConnectionError, RetryModelRequest, SkipToolExecution, SkipToolValidation
 from support import PATIENCE, Hold, dying_after, statuses
 
 from steerway import current_call
@@ -267,6 +268,24 @@ def test_a_reply_that_a_hook_rejects_is_asked_for_again(make, session, rejected)
     turn = run.result(PATIENCE)
     assert (turn["outcome"], turn["text"], rig.ran) == ("completed", "Yes.\n\nYes.", [])
     assert "Say yes or no." in "".join(rig.requests[2])
+
+
+@pytest.mark.parametrize(
+    ("verdict", "input", "incomplete"),
+    [(ModelRetry("No."), 100, False), (RetryModelRequest(), 50, True), (ModelResponse([TextPart("Yes.")]), 0, True)],
+)
+def test_usage_that_leaves_out_an_attempt_says_so(make, verdict, input, incomplete):
+    class Check(AbstractCapability):
+        async def after_model_request(self, ctx, *, request_context, response):
+            if response.text == "Yes.":
+                return response
+            if isinstance(verdict, Exception):
+                raise verdict
+            return verdict
+
+    rig = make(["Maybe."], ["Yes."])  # each request has 50 tokens
+    turn = rig.run(rig.loop(capabilities=[Check()]))
+    assert (turn["text"], turn["usage"]["input"], turn["usage"].get("incomplete", False)) == ("Yes.", input, incomplete)
 
 
 @pytest.mark.parametrize("filters_stream", [False, True])

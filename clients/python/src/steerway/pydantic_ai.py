@@ -218,8 +218,15 @@ class _Steering(AbstractCapability[Any]):
 
     def _report_usage(self, response: ai.ModelResponse) -> None:
         usage = response.usage
+        # Adding earlier attempts would have the server, which takes `input` for the history's size, compact too soon.
+        left_out = any(attempt.usage for attempt in response.failed_attempts or ())
         self._driver.step.report_usage(
-            {"input": usage.input_tokens, "output": usage.output_tokens, "cached": usage.cache_read_tokens}
+            {
+                "input": usage.input_tokens,
+                "output": usage.output_tokens,
+                "cached": usage.cache_read_tokens,
+                "incomplete": left_out or not usage.has_values(),
+            }
         )
 
     def _reply_of(self, response: ai.ModelResponse) -> Reply:
