@@ -323,17 +323,17 @@ func (m *stepModel) ask(ctx context.Context, input []*schema.Message, opts []mod
 const approvalReason = "[The person who approved"
 
 // directAnswer is Eino's ReturnDirectly, read from the log so that it survives a
-// crash. It gives way to a message that has been claimed since the call, to a
-// denial, and to the reason of an approval: the model must read them.
+// crash. It gives way to a message that has been claimed since the call, to a call
+// that did not complete, and to the reason of an approval: the model must read them.
 func (r *einoRun) directAnswer() (text string, direct bool) {
 	for _, entry := range slices.Backward(r.step.History()) {
 		if entry.Role != event.ToolRole {
 			break
 		}
-		if entry.Status == event.CallDenied || strings.HasPrefix(entry.Text, approvalReason) {
+		if entry.Status != event.CallCompleted || strings.HasPrefix(entry.Text, approvalReason) {
 			return "", false
 		}
-		if !direct && entry.Status == event.CallCompleted && r.config.ToolsConfig.ReturnDirectly[entry.Tool] {
+		if !direct && r.config.ToolsConfig.ReturnDirectly[entry.Tool] {
 			text, direct = entry.Text, true
 		}
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -122,4 +123,15 @@ func TestADirectAnswerGivesWayToADenial(t *testing.T) {
 	check(r.session.Answer(r.ctx, firstEvent[*event.QuestionOpened](r).ID, event.Answer{Approve: new(false), Reason: "offer a voucher"}))
 	r.asked("tool: confirm done", "tool: *offer a voucher").reply("A voucher?")
 	r.ended("completed", "confirm completed", "pay denied")
+}
+
+func TestADirectAnswerGivesWayToAFailure(t *testing.T) {
+	r := newRig(t)
+	r.tool("pay", Policy{}, func(context.Context) error { return errors.New("card declined") })
+	r.tool("confirm", Policy{Effect: event.Read}, nil)
+	r.config.ToolsConfig.ReturnDirectly = map[string]bool{"confirm": true}
+	r.begin()
+	r.asked().reply("", "pay", "confirm")
+	r.asked("tool: *card declined", "tool: confirm done").reply("The card was declined.")
+	r.ended("completed", "pay failed", "confirm completed")
 }
