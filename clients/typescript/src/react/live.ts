@@ -49,7 +49,7 @@ export function applyUpdates(live: Live, updates: Update[]): Live {
       put({ ...old, [text.kind]: old[text.kind] + text.text });
     } else if (text?.kind === "output") {
       const old = find("call", `call ${text.call}`);
-      if (old) put({ ...old, output: (old.output + text.text).slice(-maxOutput) });
+      if (old) put({ ...old, output: ((text.gap ? "" : old.output) + text.text).slice(-maxOutput) });
     } else if (reply) {
       const key = `reply ${reply.turn}.${reply.step}`;
       const broken = reply.replaces && items.findLast((item): item is Item & { type: "reply" } => item.type === "reply" && item.key !== key);
