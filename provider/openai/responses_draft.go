@@ -110,6 +110,9 @@ func (d *responseDraft) addInOrder(finished gjson.Result) {
 		d.begun[i].done = gjson.Parse(d.Keep(finished.Raw))
 		return
 	}
+	if i < 0 && kind == callItem && d.holds(finished) {
+		return
+	}
 	d.addItem(finished)
 	if i >= 0 {
 		d.begun = slices.Delete(d.begun, i, i+1)
@@ -118,6 +121,14 @@ func (d *responseDraft) addInOrder(finished gjson.Result) {
 		d.addItem(d.begun[0].done)
 		d.begun = d.begun[1:]
 	}
+}
+
+// holds reports whether a finished call is a host's repeat of one that is held back.
+func (d *responseDraft) holds(finished gjson.Result) bool {
+	call := readCall(finished, &endpoint.Tally{})
+	return call.ID != "" && slices.ContainsFunc(d.begun, func(b begunItem) bool {
+		return b.callID == call.ID && b.done.Exists() && action(readCall(b.done, &endpoint.Tally{})) == action(call)
+	})
 }
 
 func (d *responseDraft) beginCall(added gjson.Result) {
@@ -258,6 +269,18 @@ func (d *responseDraft) addBegun(output []gjson.Result) {
 	for _, b := range d.begun {
 		if b.done.Exists() {
 			delete(count, b.callID)
+		}
+	}
+	// A call that was finished under an ID which the list lacks may be any that does the same.
+	renamed := map[string]bool{}
+	for _, call := range d.calls.all {
+		if !listed[call.ID].Exists() {
+			renamed[action(call)] = true
+		}
+	}
+	for id, it := range listed {
+		if len(renamed) > 0 && renamed[action(readCall(it, &endpoint.Tally{}))] {
+			delete(count, id)
 		}
 	}
 	for _, b := range d.begun {
