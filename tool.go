@@ -108,7 +108,11 @@ func NewTool[In, Out any](name, description string, effect event.Effect, run fun
 			} else if err != nil {
 				return "", err
 			}
-			return plainjson.Text(out)
+			text, err := plainjson.Text(out)
+			if err != nil { // a model that reads of a failure would repeat the call
+				text = "The call completed, but its result cannot be written as JSON: " + err.Error()
+			}
+			return text, nil
 		},
 	}
 }

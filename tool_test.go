@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/big"
 	"net"
 	"net/netip"
@@ -78,5 +79,14 @@ func TestNewToolRefusesAnInputThatItWouldMisdescribe(t *testing.T) {
 			}()
 			newTool()
 		})
+	}
+}
+
+func TestACallThatSucceededIsNotFailedByItsResultsEncoding(t *testing.T) {
+	pay := steerway.NewTool("pay", "Pay.", event.Irreversible, func(context.Context, *steerway.Call, struct{}) (float64, error) {
+		return math.NaN(), nil
+	})
+	if result, err := pay.Run(t.Context(), &steerway.Call{Input: []byte("{}")}); err != nil || !strings.HasPrefix(result, "The call completed, but") {
+		t.Errorf("got %q and %v", result, err)
 	}
 }
