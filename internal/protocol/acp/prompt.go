@@ -91,9 +91,8 @@ func (s *session) send(p *prompt, parts []event.Part) {
 	defer s.mu.Unlock()
 	if err != nil {
 		s.respond(p, "", err)
-	} else {
-		s.askAll() // the message waits behind any approval that was put aside
 	}
+	s.askAll() // any prompt, even a refused one, brings back an approval that was put aside
 }
 
 // deliver sends what was typed in the editor.

@@ -258,6 +258,24 @@ func TestACPSaysThatAnAnswerGoesToTheOpenTurnsModel(t *testing.T) {
 	contains(t, before, "The open turn keeps its model")
 }
 
+func TestACPARefusedPromptBringsBackAnApproval(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	u.writeOwnConfig(filepath.Join(u.home(), ".config"), m.config("small")+"  deep: {model: openai-compatible/large, base_url: "+m.url+"}\n")
+	e := u.editor(object{}).open()
+	prompt := e.prompt("Make a file")
+	m.next().call("run_command", `{"command":"touch made"}`)
+	e.dialog()
+	e.result(e.pick("deep"))
+	e.respond(object{"outcome": object{"outcome": "cancelled"}})
+	e.shows("Send a message to be asked again")
+	e.refuses(e.prompt("Ask again"), -32602, "nothing was sent")
+	e.dialog()
+	e.choose("allow")
+	m.next().answer("Made.")
+	e.stops(prompt, "end_turn")
+	equal(t, u.has("made"), true)
+}
+
 func TestACPRefusedContentStopsWithRefusal(t *testing.T) {
 	_, m, e := inEditor(t)
 	prompt := e.prompt("Something banned")
