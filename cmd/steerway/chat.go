@@ -176,6 +176,9 @@ func (c chatCommand) farewell(link *host.Link, session event.Session) string {
 	default:
 		lines = append(lines, "It waits for you in the server at "+conn.Owner.URL+".")
 	}
+	if link.Conn().Host != nil && len(session.Background) > 0 {
+		lines = append(lines, "What runs in the background ends with this chat, and is not started again.")
+	}
 	// The session is named, since another chat may have the folder's latest by then.
 	return strings.Join(append(lines, "To come back: "+c.agentHint("chat", "--session "+shellWord(session.ID))), "\n")
 }

@@ -37,6 +37,15 @@ func TestChatShowsBackgroundWorkAndStopsItWhileIdle(t *testing.T) {
 	term.drops("● (")
 }
 
+func TestQuittingAChatSaysThatItsBackgroundWorkEnds(t *testing.T) {
+	term, m, r := working(t, "--auto-approve")
+	r.call("run_command", serverCommand)
+	m.next().answer("It is up.")
+	term.shows(`idle · esc stops`)
+	term.press("C-d")
+	term.shows(`1 call in the background`, `in the background ends with this chat`, `exit status 0`)
+}
+
 func TestChatsReportOfATurnWaitsForItsBackgroundWork(t *testing.T) {
 	term, m, r := working(t, "--auto-approve")
 	r.call("run_command", serverCommand)
