@@ -24,7 +24,7 @@ import (
 var freeze = flag.Bool("freeze", false, "write the folder of this version's format, unless that format is released")
 
 // released is the latest format that a release has shipped. Its files never change.
-const released = 1
+const released = 2
 
 func TestFreeze(t *testing.T) {
 	if !*freeze {
