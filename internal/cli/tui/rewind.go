@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -130,9 +131,9 @@ func (m *model) pressInRewind(key tea.KeyPressMsg) tea.Cmd {
 
 // carryOut asks for the rewind. Its report is drawn from the view, as for anyone's rewind.
 func (m *model) carryOut(plan rewindPlan) tea.Cmd {
-	var text string
+	var edited draft
 	if m.focus = onComposer; plan.resends {
-		text = m.endEdit()
+		edited.text = m.endEdit()
 	}
 	return m.prepare(func(ctx context.Context, s *client.Session) error {
 		rewind := event.Rewind{ID: newID("w-"), Before: plan.before.ID, Files: plan.files}
@@ -141,13 +142,18 @@ func (m *model) carryOut(plan rewindPlan) tea.Cmd {
 			if err != nil {
 				return err
 			}
-			rewind.Message = new(withParts(event.Message{Text: text}, parts))
+			edited.attachments = parts
+			rewind.Message = new(withParts(event.Message{Text: edited.text}, parts))
 		}
 		_, err := s.Rewind(ctx, rewind)
 		return err
 	}, func(err error) {
 		if err != nil && plan.resends {
-			m.giveBack(draft{text: text}, "The rewind was not confirmed", err)
+			what := "The rewind was not confirmed"
+			if len(edited.attachments) == 0 && slices.ContainsFunc(plan.before.Parts, func(p event.Part) bool { return p.Type != event.TextPart }) {
+				what += ", the message's files must be attached again"
+			}
+			m.giveBack(edited, what, err)
 		} else if err != nil {
 			m.notice = err.Error()
 		}

@@ -66,6 +66,28 @@ func TestChatDiffsEditsRewindsAndForks(t *testing.T) {
 	term.shows(`forked`, `session s\n`, `later rewound.*\n┆ \[my spec.txt\] change it`, `↶ Rewound`)
 }
 
+func TestChatKeepsTheFilesOfAnEditWhoseRewindFails(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "config.yaml")
+	equal(t, os.WriteFile(config, []byte("limits:\n  text_bytes: 40\n"), 0o600), nil)
+	term, m, r := working(t, "--session", "s", "--config", config)
+	r.answer("ready")
+	term.shows(`turn 1 completed`)
+	term.u.write("spec.txt", "the spec")
+	term.write("/attach spec.txt", "Enter")
+	term.write("read it", "Enter")
+	m.next().answer("done")
+	term.shows(`turn 2 completed`)
+
+	term.write("/edit", "Enter", "Enter")
+	term.write(" with more words than the server takes", "Enter")
+	term.shows(`would do this`, `Your edited message then runs`)
+	term.press("y")
+	term.shows(`\[spec.txt\].*goes with your next message`, `rewind was not confirmed, and your draft is kept`, `❯ read it with more`)
+	term.press("C-u")
+	term.write("again", "Enter")
+	equal(t, strings.Count(strings.Join(m.next().texts("user"), "\n"), "the spec"), 2)
+}
+
 func TestChatAsksAsideSendsLaterAndRetries(t *testing.T) {
 	term, m, r := working(t, "--session", "s")
 	term.write("/aside how far?", "Enter")
