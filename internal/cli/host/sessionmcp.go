@@ -129,8 +129,9 @@ func (m *SessionMCP) Close() {
 
 // attachmentOf returns the started servers that a session may use, or nil. A subagent has
 // those of its root session only if it is the same agent: another may have been given
-// fewer tools on purpose.
-func (h *Host) attachmentOf(ctx context.Context, session, agent string) (*Attachment, error) {
+// fewer tools on purpose. A tenant's session has none, as they hold the files and keys of
+// the person who looks in on it.
+func (h *Host) attachmentOf(ctx context.Context, session string, settings event.Settings) (*Attachment, error) {
 	m := h.opts.SessionMCP
 	m.mu.Lock()
 	a, isOwn := m.bySession[session]
@@ -138,11 +139,11 @@ func (h *Host) attachmentOf(ctx context.Context, session, agent string) (*Attach
 		a = m.bySession[rootOf(session)]
 	}
 	m.mu.Unlock()
-	if a == nil || len(a.wanted) == 0 {
+	if a == nil || len(a.wanted) == 0 || settings.Tenant != "" {
 		return nil, nil
 	}
 	if !isOwn {
-		if root, err := h.root(ctx, session); err != nil || root.Agent != agent {
+		if root, err := h.root(ctx, session); err != nil || root.Agent != settings.Agent {
 			return nil, err
 		}
 	}
@@ -175,7 +176,7 @@ func (h *Host) equipSessionMCP() {
 
 // sessionTools returns the tools of a session's servers, without those whose names are taken.
 func (h *Host) sessionTools(ctx context.Context, session string, settings event.Settings, taken []string) (tools []steerway.Tool, err error) {
-	a, err := h.attachmentOf(ctx, session, settings.Agent)
+	a, err := h.attachmentOf(ctx, session, settings)
 	if a == nil {
 		return nil, err
 	}
@@ -196,7 +197,7 @@ func (h *Host) sessionTools(ctx context.Context, session string, settings event.
 }
 
 func (h *Host) sessionInstructions(ctx context.Context, session string, settings event.Settings) (string, error) {
-	a, err := h.attachmentOf(ctx, session, settings.Agent)
+	a, err := h.attachmentOf(ctx, session, settings)
 	if a == nil {
 		return "", err
 	}

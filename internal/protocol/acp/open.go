@@ -71,7 +71,10 @@ func (a *agent) reopen(call *call, p opening, hidePast bool) ([]sdk.SessionConfi
 			return err
 		}
 		s.muted = hidePast
-		return s.replay(ctx, remote, info, p.Cwd)
+		if err = s.replay(ctx, remote, info, p.Cwd); err == nil && info.Tenant != "" && len(p.MCPServers) > 0 {
+			s.note("This session does not get the editor's MCP servers, as it belongs to a tenant.")
+		}
+		return err
 	})
 }
 

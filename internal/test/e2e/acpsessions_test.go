@@ -18,6 +18,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/host"
 )
@@ -325,4 +326,25 @@ func TestACPShowsTheTextWithWhichAWorkerReplacesWhatItStreamed(t *testing.T) {
 	work(lease+"/next", "")
 	e.stops(prompt, "end_turn")
 	contains(t, strings.Join(e.thread(), "\n"), "agent: It is 41.\nagent: **Steerway:** The agent replaced the text just above with the text below.\nagent: It is 42.")
+}
+
+func TestACPGivesATenantsSessionNoneOfTheEditorsMCPServers(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	e := u.editor(object{}, m.flags()...)
+	conn := must(host.Connect(host.Folder(u.data), "", ""))
+	token := must(conn.CreateToken(t.Context(), event.TokenRequest{Name: "ana", Prefix: "acme:", Scopes: []event.Scope{event.ScopeSend, event.ScopeApprove}}))
+	tenants := must(client.New(conn.Owner.URL, token.Token)).Session("acme:1")
+	must(tenants.Configure(t.Context(), event.SettingsEdit{}))
+	e.result(e.resume("acme:1", editorsServer("t", "private")))
+
+	must(tenants.Send(t.Context(), event.Message{Text: "Look"}))
+	r := m.next()
+	if slices.Contains(r.tools(), "t_look") {
+		r.call("t_look", `{}`)
+		e.dialog()
+		_ = tenants.Answer(t.Context(), must(conn.Session("acme:1").Info(t.Context())).Questions[0].ID, event.Answer{Approve: new(true)})
+		t.Fatalf("the tenant approved a tool of the editor, and got %q", m.next().result())
+	}
+	r.answer("I cannot.")
+	e.shows("as it belongs to a tenant")
 }
