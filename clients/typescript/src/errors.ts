@@ -84,7 +84,12 @@ export function problemIn(text: string): SteerwayError | undefined {
   }
 }
 
+/** Never throws: a call whose failure went unrecorded would stay open, and run again. */
 export function messageOf(error: unknown): string {
   if (typeof error !== "object" || error === null) return String(error);
-  return "message" in error ? String(error.message) : JSON.stringify(error);
+  try {
+    return "message" in error ? String(error.message) : JSON.stringify(error, (_, inner) => (typeof inner === "bigint" ? String(inner) : inner));
+  } catch {
+    return "An object was thrown that cannot be written as text.";
+  }
 }

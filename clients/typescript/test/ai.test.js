@@ -52,6 +52,19 @@ for (const [name, framework] of Object.entries(frameworks)) {
       assert.match(mailed, /ran to its end.*circular/);
     });
 
+    test("a call that throws what JSON cannot hold fails, and runs once", async () => {
+      const response = {};
+      response.request = { response };
+      for (const [thrown, words] of [[{ id: 5n }, /"id":"5"/], [response, /cannot be written/]]) {
+        let runs = 0;
+        const pay = simple(() => (++runs === 1 ? Promise.reject(thrown) : "Paid again."));
+        const model = scripted([call("pay")], ["Done."]);
+        const run = await server.session().run(agent(model, { tools: { pay } }), { message: "Go." });
+        assert.deepEqual([runs, run.outcome, statuses(run)], [1, "completed", ["pay failed"]]);
+        assert.match(model.saw(1).at(-1), words);
+      }
+    });
+
     test("toModelOutput fails no call by throwing, and is not given a deferral's note", async () => {
       const tools = {
         pay: simple(() => ({ card: "4242" }), { toModelOutput: ({ output }) => ({ type: "text", value: output.receipt.url }) }),

@@ -104,7 +104,7 @@ async function run(tool: Tool, step: Step, input: unknown, options: ToolExecutio
   };
   const { status, output } = await step.runCall(options.toolCallId, execute, { detachable });
   if (status === "completed" || status === "deferred") return ran && "output" in ran && isJson(ran.output) ? ran.output : output;
-  throw status === "failed" && ran && "error" in ran ? ran.error : new Error(output || `The call's status is ${status}.`);
+  throw status === "failed" && ran && "error" in ran && (ran.error instanceof Error || isJson(ran.error)) ? ran.error : new Error(output || `The call's status is ${status}.`);
 }
 
 /** The framework throws on any other output, which would fail the turn. */
