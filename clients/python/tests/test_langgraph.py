@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import httpx
 import pytest
 from adapters import POLICIES, LangGraph, call
 from langchain_core.messages import AIMessageChunk
@@ -10,7 +11,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import interrupt
+from langgraph.types import RetryPolicy, interrupt
 from support import PATIENCE, Hold, dying_after, statuses
 
 from steerway.langchain import Policy, graph_loop
@@ -102,6 +103,34 @@ def test_a_call_whose_stream_broke_off_does_not_run(make):
     assert (rig.run()["outcome"], rig.ran, len(rig.requests)) == (None, [], 2)
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "ice.",
+        AIMessageChunk([{"type": "text", "text": "ice."}]),
+        "Do not pay the invoice.",
+        "Olá. Do not pay the invoice.",
+    ],
+)
+def test_an_answer_that_goes_on_from_a_broken_stream_is_mailed_whole(make, session, capsys, rest):
+    rig = make(["Olá. Do not pay the invo", httpx.ReadError("reset")], [rest])
+    rig.run()
+    answer(session)
+    assert rig.run()["text"] == "Olá. Do not pay the invoice."
+    assert capsys.readouterr().out == "Opening a ticket\nMailing {'text': 'Olá. Do not pay the invoice.'}\n"
+
+
+def test_an_answer_that_an_urgent_steer_cut_is_not_mailed(make, session, capsys):
+    rig = make(["No refund", answering := Hold()], ["Refunded."])
+    run = rig.start()
+    answering.reached()
+    session.send("Refund it.", urgent=True)
+    run.result(PATIENCE)
+    answer(session)
+    assert rig.run()["text"] == "Refunded."
+    assert capsys.readouterr().out == "Opening a ticket\nMailing {'text': 'Refunded.'}\n"
+
+
 def test_an_answer_at_the_token_limit_is_not_mailed(make):
     turn = make(["It ships", end("length")]).run()
     assert (turn["outcome"], statuses(turn)) == ("max_tokens", [("open_ticket", "completed")])
@@ -137,6 +166,20 @@ def test_a_read_of_the_answer_runs_again_for_a_corrected_one(make, session):
     answer(session)
     assert [tool for tool, _ in statuses(rig.run(chain(reply)))] == ["shout", "mail", "shout", "mail"]
     assert mailed == [{"text": "SORRY, NO REFUND."}]
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_a_broken_reply_is_no_answer_when_its_node_is_retried(make, failures):
+    broken = [["Refund 12", httpx.ReadError("reset")], [httpx.ReadError("reset")]]
+    rig, mailed = make(*broken[:failures], ["Refund 1250."]), []
+
+    async def reply(state, runtime):
+        text = (await runtime.context.ask(rig.model())).text
+        await runtime.context.effect("mail", {"text": text}, lambda call: mailed.append(call.input["text"]))
+
+    retry = RetryPolicy(max_attempts=2, initial_interval=0, jitter=False)
+    graph = StateGraph(MessagesState).add_node(reply, retry_policy=retry).add_edge(START, "reply")
+    assert (rig.run(graph_loop(graph.compile()))["text"], mailed) == ("Refund 1250.", ["Refund 1250."])
 
 
 def test_a_second_effect_under_one_name_does_not_pass_for_done(make):

@@ -92,6 +92,12 @@ class Driver:
             self._open_request()
         return self.step
 
+    async def discard_request(self) -> None:
+        """Ends a request that failed and is being made again, without its text, which would pass for a whole reply."""
+        if self._request:
+            await self.step.continue_turn()
+            await self._close_request({"text": ""})
+
     def emit(self, text: str, kind: Literal["text", "reasoning"] = "text") -> None:
         """Shows a piece of the reply to watchers, unless the request is over."""
         self._while_open(lambda: self.step.emit(text, kind))

@@ -17,6 +17,7 @@ from pydantic_core import to_jsonable_python
 
 from .._call import Call, Cancelled, Result, ToolFailedError
 from .._driver import Driver, has_content
+from .._output import sendable
 from .._policy import Policy, check_names, checked, declare
 from .._threads import in_thread
 from .._turn import AsyncLoop, AsyncTurn
@@ -84,7 +85,8 @@ class GraphTurn:
         check_names(self._policies, [tool.name for tool in tools])
         if not self._reply_step and (answer := self._earlier_answer()):
             self._reply_step = answer["step"]
-            return assistant_message(answer["id"], answer)
+            return self._whole(assistant_message(answer["id"], answer))
+        await self._driver.discard_request()  # a node's retry policy, or its own fallback, may ask again
         step = await self._driver.begin()
         if step.reply is None:
             instructions = f"{system}\n\n{self.turn.instructions}".strip()
@@ -102,7 +104,7 @@ class GraphTurn:
                 await step.continue_turn()
             await self._driver.record(reply, hold=False)
         self._reply_step = step.number
-        return assistant_message(None, step.reply or {})
+        return self._whole(assistant_message(None, step.reply or {}))
 
     async def run_tools(self, tools: Sequence[BaseTool]) -> list[ToolMessage]:
         """Runs the calls of the latest reply through the gate, in place of a `ToolNode`."""
@@ -155,6 +157,26 @@ class GraphTurn:
         await self._restart_if(result.status in ("pending", "skipped", "not_started"))
         return result
 
+    def _whole(self, message: AIMessage) -> AIMessage:
+        """Puts the text of the broken replies that this one continues ahead of its own, as the turn's text does."""
+        start = ""
+        for entry in self._driver.step.history:
+            if entry["turn"] != self.turn.number:
+                continue
+            if entry["role"] == "assistant":
+                if entry["step"] >= self._reply_step:
+                    break
+                is_broken = entry.get("cut") in ("error", "urgent")
+                start = _not_said_again(start, entry["text"]) + entry["text"] if is_broken else ""
+            elif "message" in entry:  # the model is then told to give its reply again in full
+                start = ""
+        start = start and _not_said_again(start, sendable(str(message.text)))
+        if start and isinstance(message.content, str):
+            message.content = start + message.content
+        elif start:
+            message.content = [{"type": "text", "text": start}, *message.content]
+        return message
+
     async def _restart_if(self, condition: bool) -> None:
         if condition or self.turn._lease.stop or self.turn._lease.over:
             await self._driver.restart()
@@ -169,3 +191,21 @@ class GraphTurn:
                 is_answer = entry["role"] == "assistant" and not entry.get("calls") and not entry.get("cut")
                 return entry if is_answer and entry["turn"] == self.turn.number else None
         return None
+
+
+def _not_said_again(broken: str, piece: str) -> str:
+    """Returns a broken text without what the next piece repeats. The rule is `saidAgain` in the server's replies.go."""
+    least_whole, least_part = 4, 12
+    start, rest = broken.strip(), piece.lstrip()
+    first_word = any(map(str.isalpha, start)) and rest.startswith(start + " ")
+    if first_word or (len(start.encode()) >= least_whole and rest.startswith(start)):
+        return ""
+    # The server counts bytes.
+    text, opening, again = broken.encode(), start.encode(), rest.encode()
+    at = text.find(again[:least_part])
+    if len(again) < least_part or at < 0 or at != text.rfind(again[:least_part]):
+        return broken
+    same_opening = len(opening) >= 2 * least_part and again.startswith(opening[: 2 * least_part]) and "\n" not in start
+    if not same_opening and not again.startswith(text[at:]):
+        return broken
+    return text[:at].decode().removesuffix(piece[: len(piece) - len(rest)].rpartition("\n")[2])
