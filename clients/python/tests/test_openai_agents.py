@@ -381,3 +381,16 @@ def test_a_call_to_a_disabled_handoff_fails_and_holds_up_no_other(make):
     turn = rig.run(rig.loop(handoffs=[handoff(rig.agent("closed"), is_enabled=False), rig.agent("open")]))
     assert statuses(turn) == [("transfer_to_closed", "failed"), ("transfer_to_open", "completed")]
     assert "There is no tool named 'transfer_to_closed'." in rig.requests[1][1]
+
+
+@pytest.mark.parametrize(
+    ("broken", "rest"),
+    [('{"cents": 12', ["50}"]), ('{"cents": 1250}', []), ('{"cents": 9', ['{"cents": 1250}'])],
+)
+def test_a_typed_output_that_broke_off_is_parsed_whole(make, broken, rest):
+    class Price(BaseModel):
+        cents: int
+
+    rig = make([broken, httpx2.ReadError("reset")], rest)
+    turn = rig.run(rig.loop(output_type=Price))
+    assert (turn["outcome"], turn["output"]) == ("completed", {"cents": 1250})

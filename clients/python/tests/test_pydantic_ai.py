@@ -16,6 +16,7 @@ from pydantic_ai import (
     ModelRetry,
     PartDeltaEvent,
     PartStartEvent,
+    PromptedOutput,
     SystemPromptPart,
     TextPart,
     Tool,
@@ -349,3 +350,29 @@ def test_a_hook_can_skip_a_calls_validation(make):
 
     rig = make([call("deploy")], ["Done."])
     assert (statuses(rig.run(rig.loop(capabilities=[Trust()]))), rig.ran) == ([("deploy", "completed")], ["deploy"])
+
+
+@pytest.mark.parametrize(
+    ("broken", "rest"),
+    [('{"cents": 12', ["50}"]), ('{"cents": 1250}', []), ('{"cents": 9', ['{"cents": 1250}'])],
+)
+def test_a_typed_output_that_broke_off_is_parsed_whole(make, broken, rest):
+    rig = make([broken, ModelConnectionError("m", "reset")], rest or [""])
+    turn = rig.run(rig.loop(output_type=PromptedOutput(Price)))
+    assert (turn["outcome"], turn["output"]) == ("completed", {"cents": 1250})
+
+
+@pytest.mark.parametrize(("broken", "rest"), [("Do not p", "ay."), ("Do not pay.", ""), ("Do not p", "Do not pay.")])
+@pytest.mark.parametrize(("verdict", "text"), [("keep", "Do not pay."), ("change", "DO NOT PAY."), ("reject", "Pay.")])
+def test_a_validator_gets_the_whole_of_an_answer_that_broke_off(make, broken, rest, verdict, text):
+    rig = make([broken, ModelConnectionError("m", "reset")], [rest], ["Pay."])
+    agent, seen = rig.agent(), []
+
+    @agent.output_validator
+    def check(answer):
+        seen.append(answer)
+        if verdict == "reject" and "not" in answer:
+            raise ModelRetry("Say to pay.")
+        return answer.upper() if verdict == "change" else answer
+
+    assert (rig.run(agent_loop(agent, POLICIES))["text"], seen[0]) == (text, "Do not pay.")

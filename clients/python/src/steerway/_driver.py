@@ -11,15 +11,13 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal, NoReturn
 
+from ._broken import AGAIN, REJECTED, is_new_json, start_of
 from ._call import PENDING, Call, Cancelled, Result, Tool
 from ._policy import Policy, declare
 from ._step import AsyncStep
 from ._threads import may_abandon
 from ._turn import AsyncTurn
 from .types import Reply, ToolCall
-
-_REJECTED = "Your answer was not accepted."
-"""Begins the notice that follows a rejected answer, which is how any later worker knows that answer in history."""
 
 
 class Driver:
@@ -78,11 +76,11 @@ class Driver:
         `feedback` says why the framework rejected the previous reply, if none of its calls is in the log.
         """
         if self._held is not None:
-            await self._log_without_ending(self._held, f"{_REJECTED} {feedback[:2000]}".strip())
+            await self._log_without_ending(self._held, f"{REJECTED} {feedback[:2000]}".strip())
         elif self._request:  # a hook rejected the reply before `record`, so the log gets what watchers saw of its text
             reply: Reply = {"text": await self.step._text.close()}
-            # An empty reply is not in history, where `_REJECTED` would then disown the answer before it.
-            verdict = _REJECTED if has_content(reply) else "Your reply was not accepted."
+            # An empty reply is not in history, where `REJECTED` would then disown the answer before it.
+            verdict = REJECTED if has_content(reply) else "Your reply was not accepted."
             await self.step.continue_turn(f"{verdict} {feedback[:2000]}".strip())
             await self._close_request(reply)
         if not await self._advance():
@@ -132,6 +130,16 @@ class Driver:
         if not await self._close_request(reply):
             await self.restart()
         return self.step.reply or {}
+
+    def missing_start(self) -> str:
+        """Returns the broken text that the held answer continues. Checks and parsers must get it ahead of that."""
+        start = self._held_start()
+        return "" if is_new_json(start, (self._held or {}).get("text", "")) else start
+
+    def _held_start(self) -> str:
+        if self._held is None:
+            return ""
+        return start_of(self._held.get("text", ""), self.step.history, self.turn.number, self.step.number)
 
     async def call(self, id: str, tool: Tool, *, interruptible: bool) -> Result:
         """Runs one of the step's calls if the gate lets it, and returns the result that the log has.
@@ -207,6 +215,7 @@ class Driver:
 
     async def _close_request(self, end: Reply | Exception | None) -> bool:
         """Ends the open request, if there is one, and says whether the log has `end` as a whole reply."""
+        continues = bool(self._held_start())  # an empty reply ends one that broke off after its last word
         request, self._request, self._held = self._request, None, None
         if request is None:
             return False
@@ -216,11 +225,11 @@ class Driver:
         logged = self.step.reply or {}
         # The whole calls that a steer leaves of a reply must still run, so the framework's next run gets this step.
         self._is_fresh |= logged.get("cut") == "steer" and bool(self.step.calls)
-        return "raw" in logged and not logged.get("cut") and has_content(logged)
+        return "raw" in logged and not logged.get("cut") and (has_content(logged) or continues)
 
     async def _log_without_ending(self, reply: Reply, notice: str) -> bool:
         """Is `_close_request` for an answer that must not complete the turn by itself, even after a crash."""
-        if has_content(reply) and not reply.get("cut"):
+        if (has_content(reply) or self._held_start()) and not reply.get("cut"):
             await self.step.continue_turn(notice)
         return await self._close_request(reply)
 
@@ -241,11 +250,9 @@ class Driver:
 
     async def _end(self, output: Any) -> None:
         if (held := self._held) is not None:
-            if output == held.get("text"):
+            if output == self._held_start() + held.get("text", ""):
                 output = self._without_rejected(output)
-            # The model reads that notice only if this worker dies before it has ended the turn.
-            again = "Give your final answer again."
-            if not await (self._close_request(held) if output is None else self._log_without_ending(held, again)):
+            if not await (self._close_request(held) if output is None else self._log_without_ending(held, AGAIN)):
                 return
         # An output may claim what a call was meant to do. If that call did not do it, the model must hear of it first.
         if await self._finish_calls():
@@ -258,8 +265,9 @@ class Driver:
             if entry["turn"] != self.turn.number:
                 continue
             if entry["role"] == "assistant":
-                answers.append("" if entry.get("calls") or entry.get("cut") else entry["text"])
-            elif entry["role"] == "notice" and entry["text"].startswith(_REJECTED):
+                start = start_of(entry["text"], self.step.history, entry["turn"], entry["step"])
+                answers.append("" if entry.get("calls") or entry.get("cut") else start + entry["text"])
+            elif entry["role"] == "notice" and entry["text"].startswith(REJECTED):
                 answers, is_any_rejected = answers[:-1], True
         return "\n\n".join(filter(None, [*answers, answer])) if is_any_rejected else None
 

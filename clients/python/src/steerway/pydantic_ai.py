@@ -124,7 +124,13 @@ class _Steering(AbstractCapability[Any]):
             ctx.messages[:] = request_context.messages = _messages(system, step.history)
             reply = await self._driver.record(self._reply_of(await handler(request_context)))
         self._driver.refuse_unknown(self._output_tools | {tool.name for tool in parameters.function_tools})
-        return _response(reply)
+        response = _response(reply)
+        if start := self._driver.missing_start():
+            if first := next((part for part in response.parts if isinstance(part, ai.TextPart)), None):
+                first.content = start + first.content
+            else:
+                response.parts = [*response.parts, ai.TextPart(start)]
+        return response
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext

@@ -15,9 +15,9 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic_core import to_jsonable_python
 
+from .._broken import start_of
 from .._call import Call, Cancelled, Result, ToolFailedError
 from .._driver import Driver, has_content
-from .._output import sendable
 from .._policy import Policy, check_names, checked, declare
 from .._threads import in_thread
 from .._turn import AsyncLoop, AsyncTurn
@@ -159,18 +159,7 @@ class GraphTurn:
 
     def _whole(self, message: AIMessage) -> AIMessage:
         """Puts the text of the broken replies that this one continues ahead of its own, as the turn's text does."""
-        start = ""
-        for entry in self._driver.step.history:
-            if entry["turn"] != self.turn.number:
-                continue
-            if entry["role"] == "assistant":
-                if entry["step"] >= self._reply_step:
-                    break
-                is_broken = entry.get("cut") in ("error", "urgent")
-                start = _not_said_again(start, entry["text"]) + entry["text"] if is_broken else ""
-            elif "message" in entry:  # the model is then told to give its reply again in full
-                start = ""
-        start = start and _not_said_again(start, sendable(str(message.text)))
+        start = start_of(str(message.text), self._driver.step.history, self.turn.number, self._reply_step)
         if start and isinstance(message.content, str):
             message.content = start + message.content
         elif start:
@@ -191,21 +180,3 @@ class GraphTurn:
                 is_answer = entry["role"] == "assistant" and not entry.get("calls") and not entry.get("cut")
                 return entry if is_answer and entry["turn"] == self.turn.number else None
         return None
-
-
-def _not_said_again(broken: str, piece: str) -> str:
-    """Returns a broken text without what the next piece repeats. The rule is `saidAgain` in the server's replies.go."""
-    least_whole, least_part = 4, 12
-    start, rest = broken.strip(), piece.lstrip()
-    first_word = any(map(str.isalpha, start)) and rest.startswith(start + " ")
-    if first_word or (len(start.encode()) >= least_whole and rest.startswith(start)):
-        return ""
-    # The server counts bytes.
-    text, opening, again = broken.encode(), start.encode(), rest.encode()
-    at = text.find(again[:least_part])
-    if len(again) < least_part or at < 0 or at != text.rfind(again[:least_part]):
-        return broken
-    same_opening = len(opening) >= 2 * least_part and again.startswith(opening[: 2 * least_part]) and "\n" not in start
-    if not same_opening and not again.startswith(text[at:]):
-        return broken
-    return text[:at].decode().removesuffix(piece[: len(piece) - len(rest)].rpartition("\n")[2])

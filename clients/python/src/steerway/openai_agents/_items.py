@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, cast
 
 from agents import ModelResponse, TResponseInputItem, Usage
@@ -14,11 +15,20 @@ RAW = "openai_agents"
 """The key in a reply's `raw` that has the model's own items."""
 
 
-def response_of(reply: Reply | Entry, usage: Usage | None = None) -> ModelResponse:
-    """Restores a reply, with the call ids that the log has."""
+def response_of(reply: Reply | Entry, usage: Usage | None = None, start: str = "") -> ModelResponse:
+    """Restores a reply, with the call ids that the log has, and with `start` ahead of its text."""
     items = _raw_items(reply)
     if items is None:
         items = _calls(reply)
+    if start:
+        items = deepcopy(items)
+        parts = (part for item in items if item["type"] == "message" for part in item["content"])
+        if first := next((part for part in parts if part["type"] in ("output_text", "refusal")), None):
+            if first["type"] == "output_text":
+                first["text"] = start + first["text"]
+        else:
+            content = [{"type": "output_text", "text": start, "annotations": []}]
+            items.append({"type": "message", "id": "", "role": "assistant", "status": "completed", "content": content})
     # Hosts leave out fields that the types require, so this builds the items without validation, as their client does.
     return ModelResponse(Response.construct(output=items).output, usage or Usage(), None)
 

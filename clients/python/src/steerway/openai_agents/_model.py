@@ -57,7 +57,7 @@ class LoggedModel(Model):
                 )
             reply = await self.driver.record(await self._reply_of(response))
         self.driver.refuse_unknown(self.tools.keys() | {enabled.tool_name for enabled in kwargs["handoffs"]})
-        return response_of(reply, usage)
+        return response_of(reply, usage, self.driver.missing_start())
 
     def stream_response(self, *_: Any, **__: Any) -> NoReturn:
         raise NotImplementedError("the adapter uses Runner.run, and streams to the session's watchers")
