@@ -146,11 +146,11 @@ func TestAPageThatQuotesTheAddressShowsNoSecretOfItsQuery(t *testing.T) {
 }
 
 func TestAnEchoedPasswordOfTheAddressIsHidden(t *testing.T) {
-	host, err := endpoint.New(endpoint.Vendor{}, "http://ana:s3cret@host.invalid/v1", "tiny", "")
+	host, err := endpoint.New(endpoint.Vendor{}, "http://ana:s3cret-s3cret@host.invalid/v1", "tiny", "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if text := host.Refusal(http.StatusBadGateway, nil, []byte("Authorization: Basic YW5hOnMzY3JldA==")).Error(); !strings.Contains(text, "Basic [header]") {
+	if text := host.Refusal(http.StatusBadGateway, nil, []byte("Authorization: Basic YW5hOnMzY3JldC1zM2NyZXQ=, s3cret-s3cret")).Error(); !strings.Contains(text, "Basic [header], [header]") {
 		t.Error(text)
 	}
 }

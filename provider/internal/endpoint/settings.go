@@ -137,6 +137,9 @@ func (e *Endpoint) withoutSecrets(text string) string {
 	if user := e.base.User; user != nil { // net/http sends it as a header, even if it is only a token in the name's place
 		password, _ := user.Password()
 		headers = append(slices.Clip(headers), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		if decoded := cmp.Or(password, user.Username()); len(decoded) >= shortestSecret {
+			headers = append(headers, decoded)
+		}
 	}
 	// Longer ones go first, since one secret may begin with another.
 	secrets := slices.Concat([]string{e.key}, headers, e.querySecrets())
