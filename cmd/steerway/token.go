@@ -28,7 +28,7 @@ Examples:
 }
 
 func (c tokenCommand) Run(sig signals) error {
-	ttl, err := config.ParseAge(c.TTL)
+	ttl, err := config.ParseDuration(c.TTL)
 	if err != nil || ttl < time.Second {
 		return exitWith(exitUsage, "--ttl is %q; use at least 1s, as in 90m, 12h or 7d", c.TTL)
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
@@ -29,6 +30,13 @@ func TestAScopedTokenWorksInTheCommandsAndTheClient(t *testing.T) {
 	contains(t, ana.fails(1, "inbox", "other"), "no session")
 	contains(t, ana.fails(1, "stop", "acme:1"), "scope control")
 	contains(t, ana.fails(1, "token", "--name", "ana", "--prefix", "", "--scopes", "inspect"), "server's own token")
+}
+
+func TestATokensLifetimeMayBeInMinutes(t *testing.T) {
+	u := newUser(t)
+	u.serve()
+	token := asJSON[struct{ Expires time.Time }](u, "token", "--name", "ana", "--prefix", "", "--scopes", "read", "--ttl", "90m")
+	equal(t, time.Until(token.Expires).Round(30*time.Minute), 90*time.Minute)
 }
 
 func TestATenantsTokenIsRevokedAndItsRefusalCounted(t *testing.T) {
