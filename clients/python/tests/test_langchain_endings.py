@@ -3,9 +3,12 @@
 import httpx
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import after_model
+from langchain.agents.structured_output import ProviderStrategy
 from langchain_core.exceptions import ModelRefusalError
 from langchain_core.language_models import FakeMessagesListChatModel, GenericFakeChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
+from pydantic import BaseModel
 from scripted import call, lines
 from support import PATIENCE, Hold
 
@@ -49,6 +52,53 @@ def test_a_broken_stream_is_asked_for_again(plain, ending):
     turn = plain.invoke("Go.")["steerway"]["turn"]
     assert (turn["outcome"], turn["text"], plain.ran) == ("completed", "It is 42.", [])
     assert (turn["usage"]["input"], turn["usage"]["incomplete"]) == (1800, True)
+
+
+@pytest.mark.parametrize(
+    ("broken", "rest"),
+    [
+        ('{"cents": 12', "50}"),
+        ('{"cents": 12', [{"type": "text", "text": "50}"}]),
+        ('{"cents": 1250}', ""),
+        ('{"cents": 12', '{"cents": 1250}'),
+        ('{"cents": 9', '{"cents": 1250}'),
+    ],
+)
+def test_a_structured_output_that_broke_off_is_parsed_whole(rig, broken, rest):
+    class Price(BaseModel):
+        cents: int
+
+    last = AIMessageChunk(rest)
+    rig.build([broken, httpx.ReadError("reset")], [last], response_format=ProviderStrategy(Price))
+    result = rig.invoke("Go.")
+    assert (result["structured_response"], result["messages"][-1].text) == (Price(cents=1250), '{"cents": 1250}')
+    logged = [entry["text"] for entry in rig.session.transcript()["entries"] if entry["role"] == "assistant"]
+    assert "".join(logged) == broken + last.text
+
+
+@pytest.mark.parametrize(("broken", "rest"), [("Do not p", "ay."), ("Do not pay.", ""), ("Do not p", "Do not pay.")])
+def test_after_model_gets_the_whole_of_an_answer_that_broke_off(rig, broken, rest):
+    seen = []
+
+    @after_model
+    def check(state, runtime):
+        seen.append(state["messages"][-1].text)
+
+    rig.build([broken, httpx.ReadError("reset")], [rest], after=[check])
+    result = rig.invoke("Go.")
+    assert [seen[-1], result["messages"][-1].text, result["steerway"]["turn"]["text"]] == ["Do not pay."] * 3
+
+
+@pytest.mark.parametrize(("rest", "read"), [("ay.", ["Do not p", "ay."]), ("", ["Do not p"])])
+def test_the_model_reads_each_piece_of_a_continued_answer_once(rig, rest, read):
+    held = Hold()
+    rig.build(["Do not p", httpx.ReadError("reset")], [rest, held], ["Fine."])
+    running = rig.start("Go.")
+    held.reached()
+    rig.session.steer("Sure?")
+    held.release()
+    running.result(PATIENCE)
+    assert [message.text for message in rig.model.requests[2] if message.type == "ai"] == read
 
 
 def test_an_unknown_ending_fails_the_turn(plain):

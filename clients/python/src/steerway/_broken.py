@@ -35,6 +35,11 @@ def is_new_json(start: str, piece: str) -> bool:
     return start.lstrip().startswith("{") and _is_object(piece) and not _is_object(start + piece)
 
 
+def completes_json(start: str, piece: str) -> bool:
+    """Says whether `piece` is the rest of a JSON object that broke off."""
+    return bool(start.strip()) and _is_object(start + piece)
+
+
 def _is_object(text: str) -> bool:
     try:
         return isinstance(json.loads(text), dict)

@@ -23,6 +23,7 @@ from .._threads import in_thread
 from .._turn import AsyncLoop, AsyncTurn
 from ..types import Entry, ToolCall
 from ._call_chunks import CallChunks
+from ._continued import put_ahead
 from ._endings import classified
 from ._messages import assistant_message, merge, reply_of, result_text, tool_message
 from ._middleware import is_async
@@ -160,10 +161,7 @@ class GraphTurn:
     def _whole(self, message: AIMessage) -> AIMessage:
         """Puts the text of the broken replies that this one continues ahead of its own, as the turn's text does."""
         start = start_of(str(message.text), self._driver.step.history, self.turn.number, self._reply_step)
-        if start and isinstance(message.content, str):
-            message.content = start + message.content
-        elif start:
-            message.content = [{"type": "text", "text": start}, *message.content]
+        put_ahead(start, message)
         return message
 
     async def _restart_if(self, condition: bool) -> None:

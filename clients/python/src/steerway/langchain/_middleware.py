@@ -31,6 +31,7 @@ from .._turn import AsyncTurn
 from ..types import Reply
 from ._as_logged import Altered, allow_only
 from ._call_chunks import CallChunks
+from ._continued import Continued
 from ._endings import classified
 from ._failures import on_failure
 from ._late import Overtaken, refuse_if_late
@@ -194,13 +195,14 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             request = _with_instructions(request, run.turn.instructions)
             step, response = run.step, ModelResponse[Any]([])
             tokens = Tokens(step, CallChunks(step, self._policies, request.response_format))
+            continued = Continued(step, run.turn.number, is_typed=request.response_format is not None)
 
             async def model(_: AsyncStep) -> Reply:
                 nonlocal response
-                tokens.listen()
+                tokens.listen(continued)
                 try:
                     response = await handler(request)
-                    reply = reply_of(response.result, self._policies)
+                    reply = reply_of(continued.as_written(response.result), self._policies)
                     message = next(message for message in response.result if isinstance(message, AIMessage))
                     if tokens.check(message, request.model):
                         reply["cut"] = "max_tokens"
@@ -221,6 +223,8 @@ class SteerwayMiddleware(AgentMiddleware[State, Any, Any]):
             # History leaves out a reply that has only reasoning, and hosts refuse a message with nothing else.
             only_reasoning = reply.get("reasoning") and not (message.text.strip() or message.tool_calls)
             kept = (logged or message.content or message.tool_calls) and not only_reasoning
+            if not message.tool_calls and reply.get("cut") in (None, "max_tokens"):
+                continued.join(message)  # the next boundary puts the log's piece back, for the model
             result: list[BaseMessage] = [message if kept else no_reply]
             if logged and whole:
                 result += _own_results(response, reply)

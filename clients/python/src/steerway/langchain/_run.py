@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage
 from langgraph.types import Overwrite
 
 from .._call import Call, Result
@@ -198,7 +198,7 @@ class Run:
         except ForbiddenError:  # only the server's own token may choose the agent
             return await self.session.configure(history=history)
 
-    def _catch_up(self, step: AsyncStep, messages: Sequence[AnyMessage]) -> list[AnyMessage] | Overwrite:
+    def _catch_up(self, step: AsyncStep, messages: Sequence[AnyMessage]) -> Sequence[BaseMessage] | Overwrite:
         known, self._merged = self._merged, step.history
         if step.reply is not None or not known or step.history[: len(known)] != known:
             return self._replace(messages, step.history)
@@ -211,6 +211,11 @@ class Run:
         for message in added:
             if isinstance(message, ToolMessage) and message.tool_call_id in given:
                 message.id = given[message.tool_call_id].id
+        # History leaves out an empty reply, whose message may have the broken text that it ended.
+        if not any(isinstance(message, AIMessage) for message in added):
+            unlogged = {message.id for message in messages if TAG not in message.response_metadata}
+            if self.reply_id and self.reply_id in unlogged:
+                return [RemoveMessage(self.reply_id), *added]
         return added
 
     async def _end(self, messages: Sequence[AnyMessage]) -> dict[str, Any]:

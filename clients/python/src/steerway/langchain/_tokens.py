@@ -47,15 +47,16 @@ class Tokens(BaseCallbackHandler):
         self._model = ""
         self.message_id: str | None = None
 
-    def listen(self) -> None:
+    def listen(self, *others: BaseCallbackHandler) -> None:
         """Joins the callbacks of the model calls that are made in this context."""
-        var_child_runnable_config.set(self.config())
+        var_child_runnable_config.set(self.config(*others))
 
-    def config(self) -> RunnableConfig:
-        """Returns the running node's config, with this among its callbacks."""
+    def config(self, *others: BaseCallbackHandler) -> RunnableConfig:
+        """Returns the running node's config, with this and `others` among its callbacks."""
         config = get_config()
         callbacks = get_callback_manager_for_config(config).copy()
-        callbacks.add_handler(self)
+        for handler in (self, *others):
+            callbacks.add_handler(handler)
         return {**config, "callbacks": callbacks}
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **run: Any) -> None:
