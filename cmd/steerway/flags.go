@@ -81,8 +81,12 @@ func (f serverFlags) options(level slog.Level) (host.Options, error) {
 	}, err
 }
 
-// agentHint spells out a command that runs the same agents.
+// agentHint spells out a command that runs the same agents. Hints end up in logs, so an
+// address that may hold a password or a key is left for the person to fill in.
 func (f serverFlags) agentHint(command, rest string) string {
+	if strings.ContainsAny(f.BaseURL, "@?") {
+		f.BaseURL = "URL"
+	}
 	var flags []string
 	for _, flag := range [][2]string{
 		{"--config", f.Config}, {"--model", f.Model}, {"--base-url", f.BaseURL},

@@ -76,6 +76,18 @@ func TestRunRefusesASessionWhoseAgentItLacks(t *testing.T) {
 	equal(t, asJSON[result](u, m.run("--config", "c.yaml", "--session", "s", "three")...).Turn.Turn, 2)
 }
 
+func TestRunKeepsABaseURLsSecretOutOfItsHints(t *testing.T) {
+	u, m := newUser(t), newModel(t, nil)
+	for _, address := range []string{strings.Replace(m.url, "://", "://ana:open-sesame@", 1), m.url + "?key=open-sesame"} {
+		p := u.start("run", "--addr", "127.0.0.1:0", "--model", "openai-compatible/m", "--base-url", address, "go")
+		m.next()
+		p.signal(syscall.SIGTERM)
+		said := p.exits(130).stderr.String()
+		contains(t, said, "--base-url URL --session")
+		equal(t, strings.Contains(said, "open-sesame"), false)
+	}
+}
+
 func TestRunPutsTheOutcomeInItsExitStatus(t *testing.T) {
 	u := newUser(t)
 	m := newModel(t, nil)
