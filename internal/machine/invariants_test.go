@@ -242,7 +242,9 @@ func (a *audit) addCall(at int, body event.Body) {
 		a.calls[b.Call].startedAt, a.calls[b.Call].startedWhen = at, a.log[len(a.log)-1].Time
 	case *event.CallFinished:
 		c := a.calls[b.Call]
-		c.ends, c.disowned = c.ends+1, b.Status == event.CallNotStarted && c.starts == 1
+		// A worker's "not started" is logged as cancelled, with nothing to check, if a person asked for that.
+		cameToNothing := b.Status == event.CallNotStarted || b.Status == event.CallCancelled && !b.Check
+		c.ends, c.disowned = c.ends+1, cameToNothing && c.starts == 1
 		a.require(c.ends == 1, "call %s has two results", c.ID)
 		a.require(b.Status != event.CallCompleted || c.starts > 0, "call %s completed without starting", c.ID)
 		a.require(b.Status != event.CallSkipped || c.starts == 0, "call %s began, and is called skipped", c.ID)
