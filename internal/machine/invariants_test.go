@@ -57,14 +57,16 @@ type audit struct {
 	calls        map[string]*auditedCall
 	askers       map[string]string
 
-	log              []event.Event
-	discarded        []int64
-	history          history.History
-	claiming         *event.StepStarted
-	followups        []*auditedMessage
-	lastClaimed      int
-	paused, stopping bool
-	hasStep          bool
+	log       []event.Event
+	discarded []int64
+	history   history.History
+	claiming  *event.StepStarted
+	followups []*auditedMessage
+	// rejectedDebounced says that a hook rejected a follow-up of this turn whose wait was over, for its neighbours too.
+	rejectedDebounced bool
+	lastClaimed       int
+	paused, stopping  bool
+	hasStep           bool
 }
 
 type auditedMessage struct {
@@ -139,7 +141,7 @@ func (a *audit) add(at int, e event.Event) {
 		nothingWakes := !a.hasStep && a.count(func(m *auditedMessage) bool {
 			return m.Mode != event.Followup && m.Mode != event.Inject && !m.Held && m.Original == nil
 		}) == 0
-		a.hasStep = false
+		a.hasStep, a.rejectedDebounced = false, false
 		a.require(b.Outcome != event.Completed || a.forNextStep() == 0 || nothingWakes, "turn %d completed over an unread steer or inject", b.Turn)
 		for id, c := range a.calls {
 			a.require(c.ends == 1, "turn %d ended and call %s has %d results", b.Turn, id, c.ends)
@@ -201,7 +203,7 @@ func (a *audit) addInbox(at int, body event.Body) {
 	case *event.InboxCancelled:
 		leave(b.ID)
 	case *event.InboxRejected:
-		leave(b.ID)
+		a.rejectedDebounced = leave(b.ID).debounced || a.rejectedDebounced
 	case *event.InboxDelivered:
 		m := leave(b.ID)
 		a.require(a.claiming != nil && m.accepted > a.lastClaimed, "message %s entered history out of order", b.ID)
@@ -280,7 +282,7 @@ func (a *audit) endClaim() {
 	}
 	a.claiming = nil
 	a.require(a.forNextStep() == 0, "a step left a steer or an inject behind")
-	a.require(len(a.followups) == 0 || slices.ContainsFunc(a.followups, func(m *auditedMessage) bool { return m.Debounce == 0 || m.debounced }),
+	a.require(len(a.followups) == 0 || a.rejectedDebounced || slices.ContainsFunc(a.followups, func(m *auditedMessage) bool { return m.Debounce == 0 || m.debounced }),
 		"a step claimed follow-ups that were still waiting for their sender")
 	entries := a.history.Entries
 	a.require(len(entries) > 0 && entries[len(entries)-1].Role != event.AssistantRole, "a request is empty or ends on the assistant")
