@@ -4,7 +4,6 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { filePart } from "steerway";
-import { isWorking } from "../dist/react/working.js";
 import { startScript } from "./support/page.js";
 import { startServer } from "./support/server.js";
 
@@ -56,7 +55,7 @@ test("a rewind happens once, though its first reply is lost", async () => {
 
 test("a page does not take a rewound session for one that is working", async () => {
   const session = await conversation("one");
-  const working = async () => isWorking(await session.info());
+  const working = async () => (await session.info()).turn_open;
   await session.rewind({ before: "one" });
   assert.equal(await working(), false);
   await session.pause();
