@@ -149,10 +149,14 @@ test("a steer that did not reach the server stays, as not sent, and a deleted co
   await page.getByRole("alert").waitFor();
   release();
   await shows(...noted("Hello"), "unsent: Hurry");
+  // No load may have the message before the delete.
+  const deleted = Promise.withResolvers();
+  await page.route("**/ai-sdk/*/messages", (route) => deleted.promise.then(() => route.continue()).catch(() => {}));
   await click("Send again");
   await shows(...noted("Hello"), ...noted("Hurry"));
   await page.getByRole("button", { name: "Regenerate" }).waitFor();
   await sessionOf(page).delete();
+  deleted.resolve();
   await shows();
 });
 

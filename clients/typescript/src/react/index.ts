@@ -79,8 +79,8 @@ export function useSession<UIMessage extends ChatMessage>(client: Client, id: st
   const sent = (sending: Promise<Receipt>) => sending.finally(() => poll.current?.abort());
 
   const { items, info, waits, connected, error }: Omit<State, "of"> = state?.of === session ? state : { ...empty, connected: false };
-  const inStep = useChatInStep(session, connected, info, chat);
   const isStored = (id: string) => info?.inbox.some((message) => message.id === id) || items.some((item) => item.type === "message" && item.message.id === id);
+  const inStep = useChatInStep(session, connected, info, chat, isStored);
   return {
     items,
     info,
