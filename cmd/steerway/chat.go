@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -77,7 +76,7 @@ func (c chatCommand) Run(sig signals) (err error) {
 	}
 	session, err = tui.Run(sig.first, tui.Options{
 		Link: link, Session: session, Log: log, ReadAttachment: readAttachment,
-		NewID: func(other string) string { return newChatID(cmp.Or(other, workspace)) },
+		NewID: newChatID,
 	})
 	if err == nil {
 		now := link.Options() // /model may have changed them

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"github.com/steerway/steerway/event"
 	"github.com/steerway/steerway/internal/cli/host"
@@ -14,10 +13,7 @@ func checkMove(owner host.Owner, session event.Session, here string) error {
 	if !session.TurnOpen && len(session.Inbox)+len(session.Deferred) == 0 {
 		return nil
 	}
-	there := session.Workspace
-	if !filepath.IsAbs(there) {
-		there = filepath.Join(owner.Workspace, there)
-	}
+	there := owner.WorkspaceOf(session)
 	if host.SameFolder(there, here) {
 		return nil
 	}

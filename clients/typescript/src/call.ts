@@ -1,5 +1,5 @@
 import { Deltas } from "./deltas.js";
-import { messageOf } from "./errors.js";
+import { bigintAsText, messageOf } from "./errors.js";
 import type { Lease, ReplyOf, Work } from "./lease.js";
 import { following, onAbort, sleep, until } from "./signals.js";
 import type { Entry, ToolCall } from "./types.js";
@@ -163,7 +163,7 @@ async function execute(tool: Tool, work: Work, asked: ToolCall, started: Started
 function outputOf(value: unknown): string {
   if (typeof value === "string") return value;
   try {
-    return JSON.stringify(value, (_, inner) => (typeof inner === "bigint" ? String(inner) : inner)) ?? "";
+    return JSON.stringify(value, bigintAsText) ?? "";
   } catch (error) {
     return `The call ran to its end, but its result cannot be written as JSON: ${messageOf(error)}`;
   }

@@ -84,11 +84,16 @@ export function problemIn(text: string): SteerwayError | undefined {
   }
 }
 
+/** A replacer for `JSON.stringify`, which throws on a bigint. */
+export function bigintAsText(_: string, value: unknown): unknown {
+  return typeof value === "bigint" ? String(value) : value;
+}
+
 /** Never throws: a call whose failure went unrecorded would stay open, and run again. */
 export function messageOf(error: unknown): string {
   if (typeof error !== "object" || error === null) return String(error);
   try {
-    return "message" in error ? String(error.message) : JSON.stringify(error, (_, inner) => (typeof inner === "bigint" ? String(inner) : inner));
+    return "message" in error ? String(error.message) : JSON.stringify(error, bigintAsText);
   } catch {
     return "An object was thrown that cannot be written as text.";
   }

@@ -59,9 +59,17 @@ func (h *Host) checkPlace(ctx context.Context, head store.Head, model string) er
 	return fmt.Errorf("session %s has unfinished work in %s, where `steerway serve` ran it; go on from that folder, or add --workspace . to move the work to this one", head.ID, there)
 }
 
-// SameFolder reports whether two paths lead to one folder that exists.
+// WorkspaceOf returns the folder where a session's tools work under this server.
+func (o Owner) WorkspaceOf(session event.Session) string {
+	if filepath.IsAbs(session.Workspace) {
+		return session.Workspace
+	}
+	return filepath.Join(o.Workspace, session.Workspace)
+}
+
+// SameFolder reports whether two paths are the same, or lead to one folder.
 func SameFolder(a, b string) bool {
 	first, errFirst := os.Stat(a)
 	second, errSecond := os.Stat(b)
-	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+	return filepath.Clean(a) == filepath.Clean(b) || errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }

@@ -162,10 +162,10 @@ func (m *model) switchTo(id string, load func(context.Context, *client.Session) 
 // workspace returns the folder where the session's tools work. Unless the session names it in full,
 // it starts at the server's, which need not be where this chat was started.
 func (m *model) workspace() string {
+	path := m.Link.Conn().Owner.WorkspaceOf(m.info)
 	if filepath.IsAbs(m.info.Workspace) {
-		return m.info.Workspace
+		return path
 	}
-	path := filepath.Join(m.Link.Conn().Owner.Workspace, m.info.Workspace)
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved // as a chat that starts there spells it
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/steerway/steerway/client"
 	"github.com/steerway/steerway/event"
+	"github.com/steerway/steerway/internal/cli/host"
 )
 
 const (
@@ -77,7 +78,7 @@ func readPage(ctx context.Context, api *client.Client, cwd string, after event.O
 		if err != nil && !errors.Is(err, event.ErrNotFound) { // it may have been deleted meanwhile
 			return list, err
 		}
-		if !filepath.IsAbs(info.Workspace) || cwd != "" && !sameFolder(info.Workspace, cwd) {
+		if !filepath.IsAbs(info.Workspace) || cwd != "" && !host.SameFolder(info.Workspace, cwd) {
 			continue
 		}
 		entry := sdk.SessionInfo{SessionId: sdk.SessionId(info.ID), Cwd: info.Workspace, UpdatedAt: new(info.Updated.UTC().Format(time.RFC3339))}

@@ -182,9 +182,3 @@ func (a *agent) session(id sdk.SessionId) (*session, error) {
 func errNotOpen(id sdk.SessionId) error {
 	return event.ErrNotFound.Errorf("session %.140q is not open here; use session/new or session/load first", id)
 }
-
-func sameFolder(a, b string) bool {
-	first, errFirst := os.Stat(a)
-	second, errSecond := os.Stat(b)
-	return filepath.Clean(a) == filepath.Clean(b) || errFirst == nil && errSecond == nil && os.SameFile(first, second)
-}

@@ -99,7 +99,7 @@ func (s *session) replay(ctx context.Context, remote *client.Session, info event
 	}
 	s.locked(func() {
 		s.muted = false
-		if filepath.IsAbs(info.Workspace) && !sameFolder(info.Workspace, cwd) {
+		if filepath.IsAbs(info.Workspace) && !host.SameFolder(info.Workspace, cwd) {
 			s.thread.note("This session works in %s, not in this folder.", info.Workspace)
 		}
 		s.tellHeld()

@@ -40,6 +40,11 @@ class ToolAbandonedError(Exception):
     """Is `ToolFailedError` for a tool that may still be running, whose call is therefore unknown."""
 
 
+def failure_text(error: Exception) -> str:
+    """Returns what the model reads of an error that failed a call."""
+    return str(error) if isinstance(error, ToolFailedError) else f"{type(error).__name__}: {error}"
+
+
 @dataclass
 class Call:
     """A call that may run. Its methods never wait, so they suit blocking and asynchronous tools alike."""
@@ -221,7 +226,7 @@ async def _attempt(tool: Tool, call: Call) -> Result | _Asked | None:
         return Result("failed", str(error))
     except Exception as error:
         log.warning("tool %s failed in session %s", call.tool, call.session, exc_info=True)
-        return Result("failed", f"{type(error).__name__}: {error}")
+        return Result("failed", failure_text(error))
     return Result("completed", "" if output is None else str(output))
 
 

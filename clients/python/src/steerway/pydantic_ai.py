@@ -14,7 +14,7 @@ from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets.function import FunctionToolsetTool
 from pydantic_core import to_jsonable_python
 
-from ._call import Call, Result, ToolAbandonedError, ToolFailedError, running_call
+from ._call import Call, Result, ToolAbandonedError, ToolFailedError, failure_text, running_call
 from ._driver import Driver
 from ._output import sendable
 from ._parts import readable_parts
@@ -167,8 +167,7 @@ class _Steering(AbstractCapability[Any]):
                     raise ToolAbandonedError(_lines("It timed out, and may still be running.", *enqueued)) from error
                 if not enqueued:
                     raise
-                words = str(error) if isinstance(error, ToolFailedError) else f"{type(error).__name__}: {error}"
-                raise ToolFailedError(_lines(words, *enqueued)) from error
+                raise ToolFailedError(_lines(failure_text(error), *enqueued)) from error
             finally:
                 del self._enqueued[running.key]
             if deferral := running._deferral:

@@ -34,7 +34,7 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
-from .._call import Call, ToolFailedError
+from .._call import Call, ToolFailedError, failure_text
 from .._driver import Driver
 
 # The model's host runs these within a request, and they change nothing outside it.
@@ -89,8 +89,7 @@ async def _guarded(tool: FunctionTool, context: ToolContext[Any], arguments: str
     try:
         output = await invoke_function_tool(function_tool=tool, context=context, arguments=arguments)
     except Exception as error:  # the words of a failure are a result too
-        words = str(error) if isinstance(error, ToolFailedError) else f"{type(error).__name__}: {error}"
-        await _check_output(tool, context, words)
+        await _check_output(tool, context, failure_text(error))
         raise
     if tool._is_agent_tool and context.tool_call:
         _refuse_inner_approval(context.tool_call, get_agent_tool_state_scope(context))
